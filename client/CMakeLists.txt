@@ -1,0 +1,4 @@
+add_library(tidemark_client_headers INTERFACE)
+tidemark_expose_headers(tidemark_client_headers INTERFACE)
+
+add_subdirectory(stacks)

@@ -1,0 +1,127 @@
+/* Tidemark's macros for C99 and C++. No start-up call is needed.
+ *
+ * Without TIDEMARK_ENABLE they compile to nothing: their arguments are not evaluated, and there is
+ * nothing to link. Names and labels are copied during the call, so they may be made at run time.
+ * In C++, <tidemark/tidemark.hpp> adds scopes, and lets them be std::string or std::string_view.
+ */
+#ifndef TIDEMARK_TIDEMARK_H
+#define TIDEMARK_TIDEMARK_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Record an allocation after it is made, and a free before it is made. A null pointer is ignored
+ * in the default pool. In a named pool, address 0 is a block, and `ptr` may be an integer. */
+#define TIDEMARK_ALLOC(ptr, size) TIDEMARK_CALL_(tidemark_alloc((uint64_t)(ptr), size))
+#define TIDEMARK_FREE(ptr) TIDEMARK_CALL_(tidemark_free((uint64_t)(ptr)))
+#define TIDEMARK_ALLOC_IN(pool, ptr, size) TIDEMARK_ALLOC_LABELED(pool, ptr, size, TIDEMARK_NONE_)
+#define TIDEMARK_FREE_IN(pool, ptr) \
+    TIDEMARK_CALL_(tidemark_free_in(tidemark_text_of(pool), (uint64_t)(ptr)))
+#define TIDEMARK_ALLOC_LABELED(pool, ptr, size, label) \
+    TIDEMARK_CALL_(                                    \
+        tidemark_alloc_in(tidemark_text_of(pool), (uint64_t)(ptr), size, tidemark_text_of(label)))
+
+/* A use of the block that holds `ptr`. */
+#define TIDEMARK_ACCESS(pool, ptr) \
+    TIDEMARK_CALL_(tidemark_access(tidemark_text_of(pool), (uint64_t)(ptr)))
+
+/* Describes a pool, before its first block. `device` matters for device and managed memory.
+ * `parent` names the pool that its memory is carved from; with NULL it is inferred. */
+#define TIDEMARK_POOL(name, kind, device, parent) \
+    TIDEMARK_CALL_(tidemark_pool(tidemark_text_of(name), kind, device, tidemark_text_of(parent)))
+
+/* Scopes, for where C++'s TIDEMARK_ZONE and TIDEMARK_OWNER do not fit. Each nests per thread. */
+#define TIDEMARK_ZONE_BEGIN(name) TIDEMARK_CALL_(tidemark_zone_begin(tidemark_text_of(name)))
+#define TIDEMARK_ZONE_END() TIDEMARK_CALL_(tidemark_zone_end())
+#define TIDEMARK_OWNER_BEGIN(name) TIDEMARK_CALL_(tidemark_owner_begin(tidemark_text_of(name)))
+#define TIDEMARK_OWNER_END() TIDEMARK_CALL_(tidemark_owner_end())
+
+/* The end of one frame, request or training step. */
+#define TIDEMARK_STEP() TIDEMARK_CALL_(tidemark_step())
+#define TIDEMARK_MARK(text) TIDEMARK_CALL_(tidemark_mark(tidemark_text_of(text)))
+#define TIDEMARK_COUNTER(name, value) \
+    TIDEMARK_CALL_(tidemark_counter(tidemark_text_of(name), (double)(value)))
+/* Without this, a thread goes by its name in the system. */
+#define TIDEMARK_THREAD_NAME(name) TIDEMARK_CALL_(tidemark_thread_name(tidemark_text_of(name)))
+
+/* Finished GPU work, from any API and any thread, in any order. Times are nanoseconds on
+ * CLOCK_MONOTONIC, which TIDEMARK_NOW() reads. `stream` is a number or a handle. */
+#define TIDEMARK_KERNEL(device, stream, name, start, end) \
+    TIDEMARK_CALL_(tidemark_kernel(device, (uint64_t)(stream), tidemark_text_of(name), start, end))
+#define TIDEMARK_COPY(device, stream, name, start, end, bytes) \
+    TIDEMARK_CALL_(                                            \
+        tidemark_copy(device, (uint64_t)(stream), tidemark_text_of(name), start, end, bytes))
+
+enum tidemark_pool_kind {
+    TIDEMARK_POOL_HOST,
+    TIDEMARK_POOL_PINNED,
+    TIDEMARK_POOL_DEVICE,
+    TIDEMARK_POOL_MANAGED
+};
+
+/* ---- What the macros are made of ---- */
+
+#ifdef TIDEMARK_ENABLE
+/* The empty statement after the call keeps it from becoming a jump, which would drop the caller
+ * from the stack. */
+#define TIDEMARK_CALL_(call)  \
+    __extension__({           \
+        call;                 \
+        __asm__ volatile(""); \
+    })
+#define TIDEMARK_NOW() tidemark_now()
+#else
+/* Arguments are still checked, and count as used. */
+#define TIDEMARK_CALL_(call) ((void)(0 ? (call) : (void)0))
+#define TIDEMARK_NOW() ((int64_t)0)
+#endif
+
+#define TIDEMARK_NONE_ ((const char*)0)
+
+struct tidemark_text {
+    const char* data;
+    size_t size;
+};
+
+static __inline__ __attribute__((always_inline, unused)) struct tidemark_text tidemark_text_of(
+    const char* text) {
+    struct tidemark_text view;
+    view.data = text;
+    view.size = text ? __builtin_strlen(text) : 0;
+    return view;
+}
+
+/* An address is passed as an integer so that the compiler sees no read of the block. */
+#define TIDEMARK_API_ __attribute__((visibility("default"), nothrow))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+TIDEMARK_API_ void tidemark_alloc(uint64_t address, uint64_t size);
+TIDEMARK_API_ void tidemark_free(uint64_t address);
+TIDEMARK_API_ void tidemark_alloc_in(struct tidemark_text pool, uint64_t address, uint64_t size,
+                                     struct tidemark_text label);
+TIDEMARK_API_ void tidemark_free_in(struct tidemark_text pool, uint64_t address);
+TIDEMARK_API_ void tidemark_access(struct tidemark_text pool, uint64_t address);
+TIDEMARK_API_ void tidemark_pool(struct tidemark_text name, enum tidemark_pool_kind kind,
+                                 int device, struct tidemark_text parent);
+TIDEMARK_API_ void tidemark_zone_begin(struct tidemark_text name);
+TIDEMARK_API_ void tidemark_zone_end(void);
+TIDEMARK_API_ void tidemark_owner_begin(struct tidemark_text name);
+TIDEMARK_API_ void tidemark_owner_end(void);
+TIDEMARK_API_ void tidemark_step(void);
+TIDEMARK_API_ void tidemark_mark(struct tidemark_text text);
+TIDEMARK_API_ void tidemark_counter(struct tidemark_text name, double value);
+TIDEMARK_API_ void tidemark_thread_name(struct tidemark_text name);
+TIDEMARK_API_ void tidemark_kernel(int device, uint64_t stream, struct tidemark_text name,
+                                   int64_t start, int64_t end);
+TIDEMARK_API_ void tidemark_copy(int device, uint64_t stream, struct tidemark_text name,
+                                 int64_t start, int64_t end, uint64_t bytes);
+TIDEMARK_API_ int64_t tidemark_now(void);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

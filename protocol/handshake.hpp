@@ -1,0 +1,64 @@
+// How a viewer finds an app and is let in.
+//
+//   viewer:  "TIDEHELO", u32 newest format version that it reads, u32 token bytes, the token
+//   app:     "TIDE", u32 Verdict; if Accepted, the stream follows
+//
+// The viewer sends nothing more. No byte of a capture leaves the app before the token is checked.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "protocol/protocol.hpp"
+
+namespace tidemark::protocol {
+
+inline constexpr std::uint16_t kFirstPort = 8187;
+inline constexpr std::size_t kHelloHeaderBytes = 16;
+inline constexpr std::size_t kVerdictBytes = 8;
+inline constexpr std::size_t kMaxTokenBytes = 1024;
+
+enum class Verdict : std::uint32_t { Accepted, WrongToken, ViewerTooOld, TooManyViewers };
+
+struct HelloHeader {
+    std::uint32_t version = 0;
+    std::uint32_t tokenBytes = 0;
+};
+
+Bytes encodeHello(std::string_view token);
+std::optional<HelloHeader> parseHelloHeader(ByteView header);
+Bytes encodeVerdict(Verdict verdict);
+std::optional<Verdict> parseVerdict(ByteView reply);
+
+// Takes a time that tells nothing about where the two differ.
+bool tokensMatch(std::string_view expected, std::string_view offered);
+
+struct Endpoint {
+    std::string host;
+    std::uint16_t port = 0;
+
+    bool operator==(const Endpoint&) const = default;
+};
+
+// "host:port", "[::1]:port" or ":port"; an empty host is 127.0.0.1.
+std::optional<Endpoint> parseEndpoint(std::string_view text);
+std::string toString(const Endpoint& endpoint);
+
+// A listening app keeps one of these, as a bare table payload, in a file named `*.app` in
+// advertDirectory(), and holds an exclusive flock on it. A file that is not locked is stale.
+struct Advert {
+    std::uint32_t pid = 0;
+    std::string name;
+    std::string commandLine;
+    std::int64_t startUnixNs = 0;
+    std::string host;  // numeric, and one that can be connected to from this machine
+    std::uint16_t port = 0;
+    std::string token;
+};
+
+// $TIDEMARK_RUNTIME_DIR, or /tmp/tidemark-UID. It must be the user's own, and closed to others.
+// It does not follow $XDG_RUNTIME_DIR, which differs between a desktop, SSH and a service.
+std::string advertDirectory();
+
+}  // namespace tidemark::protocol

@@ -1,0 +1,76 @@
+// What allocations and frees add up to: totals, peaks, and who held each peak. The collector and
+// the store both keep one, so a checkpoint of the first continues exactly in the second.
+#pragma once
+
+#include <array>
+
+#include "protocol/records.hpp"
+
+namespace tidemark::protocol {
+
+class Ledger {
+public:
+    // The caller's own dense numbering of sites, from 1.
+    using SiteIndex = std::uint32_t;
+
+    Ledger();
+
+    // Has no effect on a pool that has had a block.
+    void definePool(PoolId pool, std::int32_t device);
+    // Starts `site` from nothing. Its pool, and its container unless 0, are defined.
+    void defineSite(SiteIndex site, PoolId pool, SiteIndex container);
+
+    void allocate(SiteIndex site, std::uint64_t size, Time time);
+    void release(SiteIndex site, std::uint64_t size, Time lifetime);
+
+    const Totals& total() const { return scopes_[kTotalScope].totals; }
+    const Totals& pool(PoolId pool) const { return scopes_[pools_[pool].scope].totals; }
+    std::vector<Totals> pools() const;   // by id
+    std::vector<Totals> places() const;  // those that have had a block, host first
+    const Holding& live(SiteIndex site) const { return sites_[site].live; }
+    SiteState siteState(SiteIndex site) const;  // with `site` left 0
+
+    // To continue from a checkpoint: define its pools and sites, restore the totals, which leaves
+    // every site holding nothing, then restore each site that it lists. Totals of an undefined
+    // pool throw FormatError.
+    void restoreTotals(const CheckpointEnd& checkpoint);
+    void restoreSite(SiteIndex site, const SiteState& state);
+
+private:
+    using ScopeIndex = std::uint32_t;
+    static constexpr ScopeIndex kTotalScope = 0;
+    enum Level { TotalLevel, PlaceLevel, PoolLevel, Levels };
+
+    struct Scope {
+        Totals totals;
+        std::uint64_t peakEpoch = 0;  // counts new peaks
+    };
+    struct Pool {
+        ScopeIndex scope = kTotalScope;  // kTotalScope while undefined
+        std::int32_t device = kHost;
+    };
+    // Copying every site at each new peak would be quadratic. A site instead saves what it held
+    // just before its first change after a peak.
+    struct SavedHolding {
+        std::uint64_t peakEpoch = 0;
+        Holding holding;
+    };
+    struct Site {
+        std::array<ScopeIndex, Levels> scopes{};
+        SiteIndex container = 0;
+        std::uint64_t allocations = 0;
+        std::uint64_t allocatedBytes = 0;
+        Holding live;
+        std::array<SavedHolding, Levels> saved;
+    };
+
+    ScopeIndex placeScope(std::int32_t device);
+    Site& aboutToChange(SiteIndex index);
+
+    std::vector<Scope> scopes_;
+    std::vector<ScopeIndex> places_;
+    std::vector<Pool> pools_;
+    std::vector<Site> sites_;
+};
+
+}  // namespace tidemark::protocol

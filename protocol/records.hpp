@@ -1,0 +1,343 @@
+// What the chunks of a stream hold. protocol.hpp tells how they follow one another.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "protocol/protocol.hpp"
+
+namespace tidemark::protocol {
+
+// ---- Process ----
+
+struct Process {
+    std::uint64_t recordingId = 0;  // random; tells a reconnect from another app on the same port
+    std::uint32_t pid = 0;
+    std::string name;
+    std::string commandLine;
+    std::string host;
+    std::int64_t startUnixNs = 0;
+    std::uint32_t stackDepth = 0;  // 0: stacks are off
+    std::uint32_t forkedFrom = 0;  // the pid whose blocks this process inherited
+};
+
+// ---- Definitions and Restated ----
+
+enum class PoolKind : std::uint8_t { Host, Pinned, Device, Managed };
+std::string_view nameOf(PoolKind kind);
+
+inline constexpr std::int32_t kHost = -1;  // in place of a device number
+
+struct TextDef {
+    Id id = 0;
+    std::string text;  // the app's own bytes: not always valid UTF-8
+};
+
+struct ModuleDef {
+    Id id = 0;
+    std::string path;
+    std::string buildId;  // hexadecimal; empty if the binary has none
+};
+
+// Frames run innermost first. An offset is an address in the module's ELF file, inside the call
+// instruction. With module 0 it is an address in the process, such as JIT code.
+struct StackDef {
+    Id id = 0;
+    std::vector<Id> modules;
+    std::vector<std::uint64_t> offsets;
+};
+
+// May be defined again with other values, up to its first block.
+struct PoolDef {
+    PoolId id = 0;
+    std::string name;
+    PoolKind kind = PoolKind::Host;
+    std::int32_t device = kHost;  // kHost for host and pinned memory
+    PoolId parent = 0;
+};
+
+// Defined again when it is renamed.
+struct ThreadDef {
+    Id id = 0;
+    std::uint64_t systemId = 0;
+    std::string name;
+};
+
+struct SiteDef {
+    Id id = 0;
+    PoolId pool = 0;
+    Id stack = 0;
+    Id label = 0;      // text
+    Id owner = 0;      // text: nested owners joined by '/'
+    Id zone = 0;       // text: the innermost zone
+    Id container = 0;  // the site of the parent pool's block that these lie in; defined earlier
+};
+
+struct Definitions {
+    std::vector<TextDef> texts;
+    std::vector<ModuleDef> modules;
+    std::vector<StackDef> stacks;
+    std::vector<PoolDef> pools;
+    std::vector<ThreadDef> threads;
+    std::vector<SiteDef> sites;
+};
+
+// ---- Timeline ----
+
+// Written when it ends. Its bytes are its own thread's, and include those of zones inside it.
+struct Zone {
+    Time start = 0;
+    Time duration = 0;
+    Id thread = 0;
+    Id name = 0;
+    std::uint32_t depth = 0;
+    std::uint64_t allocatedBytes = 0;
+    std::uint64_t freedBytes = 0;
+    std::uint64_t peakBytes = 0;  // the most that allocated less freed came to
+};
+
+struct CounterSample {
+    Time time = 0;
+    Id name = 0;
+    double value = 0;
+};
+
+struct Step {
+    Time time = 0;  // its end
+    Id thread = 0;
+    std::uint64_t number = 0;  // from 1
+};
+
+struct Mark {
+    Time time = 0;
+    Id thread = 0;
+    Id text = 0;
+};
+
+struct Access {
+    Time time = 0;
+    Id thread = 0;
+    PoolId pool = 0;
+    std::uint64_t address = 0;  // anywhere in the block
+};
+
+// From `time` on, the parent's blocks that have held this pool's come to `bytes`.
+struct Reservation {
+    Time time = 0;
+    PoolId pool = 0;
+    std::uint64_t bytes = 0;
+};
+
+// A thread stood still because the collector was behind.
+struct Wait {
+    Time start = 0;
+    Time duration = 0;
+    Id thread = 0;
+};
+
+// Events that the app dropped before `time`. Every figure after it may be wrong.
+struct Loss {
+    Time time = 0;
+    std::uint64_t events = 0;
+};
+
+enum class AnomalyKind : std::uint8_t {
+    UnmatchedFree,           // of an address with no live block, double frees included
+    DoubledAddress,          // allocated while a block was live there; the earlier block is ended
+    ImpossibleSize,          // over kMaxBlockBytes; the block is recorded with size 0
+    UnmatchedScopeEnd,       // a zone or owner ended on a thread where none was open
+    IgnoredPoolDeclaration,  // it came after the pool's first block, or made it its own ancestor
+};
+inline constexpr std::size_t kAnomalyKinds = 5;
+
+// `count` anomalies of one kind, pool and stacks; time and address are the first one's.
+struct Anomaly {
+    AnomalyKind kind = AnomalyKind::UnmatchedFree;
+    Time time = 0;
+    PoolId pool = 0;
+    std::uint64_t address = 0;
+    Id stack = 0;
+    Id earlierStack = 0;  // of the block that a doubled address ended
+    std::uint64_t count = 0;
+};
+
+struct TimelineInfo {
+    Time end = 0;  // everything up to here has been written, Memory chunks included
+    std::uint64_t inheritedFrees = 0;  // of blocks from before a fork; no anomaly
+};
+
+struct Timeline {
+    TimelineInfo info;
+    std::vector<Zone> zones;
+    std::vector<Zone> openZones;  // all that are open at `info.end`; they replace the last list
+    std::vector<CounterSample> counters;
+    std::vector<Step> steps;
+    std::vector<Mark> marks;
+    std::vector<Access> accesses;
+    std::vector<Reservation> reservations;
+    std::vector<Wait> waits;
+    std::vector<Loss> losses;
+    std::vector<Anomaly> anomalies;
+};
+
+// ---- Gpu ----
+
+enum class GpuWorkKind : std::uint8_t { Kernel, Copy };
+
+struct GpuWork {
+    GpuWorkKind kind = GpuWorkKind::Kernel;
+    std::int32_t device = 0;
+    std::uint64_t stream = 0;
+    Id name = 0;
+    Time start = 0;  // may be negative
+    Time duration = 0;
+    std::uint64_t bytes = 0;  // copied
+};
+
+struct Gpu {
+    std::vector<GpuWork> work;
+};
+
+// ---- Checkpoints ----
+
+struct CheckpointStart {
+    Time time = 0;
+    BlockId nextBlock = 1;
+    std::uint64_t liveBlocks = 0;
+};
+
+struct LiveBlock {
+    BlockId id = 0;
+    Time start = 0;
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    Id site = 0;
+    Id thread = 0;
+};
+
+// Sorted by id within one chunk, but not from chunk to chunk.
+struct LiveBlocks {
+    std::vector<LiveBlock> blocks;
+};
+
+// What a site held at one instant.
+struct Holding {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t lentBytes = 0;  // the part of `bytes` that a child pool's blocks took up
+
+    bool operator==(const Holding&) const = default;
+};
+
+struct SiteState {
+    Id site = 0;
+    std::uint64_t allocations = 0;
+    std::uint64_t allocatedBytes = 0;
+    Holding live;
+    Holding atTotalPeak;
+    Holding atPlacePeak;
+    Holding atPoolPeak;
+
+    bool operator==(const SiteState&) const = default;
+};
+
+// Sites that the writer has forgotten are left out; they hold nothing, now or at any peak.
+struct SiteStates {
+    std::vector<SiteState> sites;
+};
+
+// The figures of the whole process, one place or one pool. The first two leave out blocks that
+// lie inside another block, so that each byte counts once.
+struct Totals {
+    std::int32_t key = 0;  // the device number (or kHost) of a place; the id of a pool
+    std::uint64_t allocations = 0;
+    std::uint64_t frees = 0;
+    std::uint64_t allocatedBytes = 0;
+    std::uint64_t freedBytes = 0;
+    std::uint64_t peakBytes = 0;
+    Time peakTime = 0;
+    double lifetimeSumNs = 0;  // of the freed blocks
+    // Of instants with equal bytes, the peak is the first where nested blocks took up the most.
+    std::uint64_t nestedBytes = 0;
+    std::uint64_t nestedBytesAtPeak = 0;
+
+    std::uint64_t liveBytes() const { return allocatedBytes - freedBytes; }
+    std::uint64_t liveCount() const { return allocations - frees; }
+    bool operator==(const Totals&) const = default;
+};
+
+struct ZoneTotals {
+    Id name = 0;  // 0 gathers the zones past the limit on names
+    std::uint64_t count = 0;
+    Time total = 0;
+    Time min = 0;
+    Time max = 0;
+    std::uint64_t allocatedBytes = 0;
+    std::uint64_t freedBytes = 0;
+    std::uint64_t peakBytes = 0;
+};
+
+struct EventCounts {
+    std::uint64_t steps = 0;
+    std::uint64_t marks = 0;
+    std::uint64_t accesses = 0;
+    std::uint64_t kernels = 0;
+    std::uint64_t copies = 0;
+    std::uint64_t waits = 0;
+    Time waitTime = 0;
+    std::uint64_t lostEvents = 0;
+    std::uint64_t inheritedFrees = 0;
+};
+
+struct PoolReserved {
+    PoolId pool = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t peakBytes = 0;
+};
+
+struct CheckpointEnd {
+    Totals total;
+    std::vector<Totals> places;
+    std::vector<Totals> pools;
+    EventCounts counts;
+    std::vector<ZoneTotals> zones;
+    std::vector<Anomaly> anomalies;
+    std::vector<PoolReserved> reserved;
+    std::vector<Zone> openZones;
+};
+
+// ---- End and Tick ----
+
+struct End {
+    Time time = 0;
+};
+
+struct Tick {
+    Time time = 0;
+};
+
+// ---- Symbols ----
+
+// One source frame of a code address. An address with inlined calls has several rows in one chunk,
+// innermost first. A later chunk's rows for an address replace an earlier chunk's.
+struct Symbol {
+    Id module = 0;
+    std::uint64_t offset = 0;
+    std::string function;  // demangled; empty if unknown
+    std::string file;
+    std::uint32_t line = 0;
+    bool inlined = false;
+};
+
+// Why a module's frames have no names. An empty message withdraws an earlier one.
+struct SymbolProblem {
+    Id module = 0;
+    std::string message;
+};
+
+struct Symbols {
+    std::vector<Symbol> symbols;
+    std::vector<SymbolProblem> problems;
+};
+
+}  // namespace tidemark::protocol

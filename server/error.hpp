@@ -1,0 +1,12 @@
+#pragma once
+
+#include <stdexcept>
+
+namespace tidemark::server {
+
+// A fault that the user can act on. The message is one line that names the cause.
+struct Error : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,50 @@
+// Single blocks: for lifetime bars and for details.
+#pragma once
+
+#include "server/query/holders.hpp"
+
+namespace tidemark::server {
+
+struct Block {
+    static constexpr Time kAlive = std::numeric_limits<Time>::max();
+
+    BlockId id = 0;
+    SiteIndex site = 0;
+    ThreadIndex thread = 0;  // 0 if not known
+    std::uint64_t size = 0;
+    std::optional<std::uint64_t> address;
+    Time start = 0;
+    Time end = kAlive;
+    // False: the true time lies further out than the one given. findBlock() tells it, unless it
+    // falls in a gap.
+    bool startKnown = true;
+    bool endKnown = true;
+};
+
+struct LifetimeBar {
+    Block block;
+    int lane = 0;
+};
+
+struct Lifetimes {
+    std::vector<LifetimeBar> bars;         // those in one lane do not overlap
+    std::uint64_t blocksInView = 0;        // shown or not
+    bool blocksInViewExact = true;         // else it is an upper bound
+    std::vector<std::uint64_t> restBytes;  // by column: live at its end, in blocks not shown
+};
+
+// The blocks that matter most in view, by bytes x time, packed into lanes. No one site fills all
+// the lanes while others wait. Blocks of the `preferred` sites (sorted) are placed first.
+Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
+                        const std::vector<SiteIndex>& preferred, const std::stop_token& stop = {});
+
+// The largest `limit` blocks of `set` that come from `sites` (sorted), largest first, then oldest.
+std::vector<Block> listBlocks(const Capture& capture, const BlockSet& set,
+                              const std::vector<SiteIndex>& sites, std::size_t limit,
+                              const std::stop_token& stop = {});
+
+// All that the capture knows of one block.
+std::optional<Block> findBlock(const Capture& capture, BlockId id,
+                               const std::stop_token& stop = {});
+
+}  // namespace tidemark::server

@@ -1,0 +1,39 @@
+// Values over time, one sample for each column. A one-event spike shows at every zoom.
+#pragma once
+
+#include "server/query/types.hpp"
+
+namespace tidemark::server {
+
+struct CurveColumn {
+    bool known = false;  // false before the first value, past the end, and in a gap
+    double min = 0;
+    double max = 0;
+    double last = 0;
+};
+
+using Curve = std::vector<CurveColumn>;
+
+// Live bytes.
+Curve memoryCurve(const Capture& capture, const Scope& scope, const Viewport& view,
+                  const std::stop_token& stop = {});
+
+// What a pool that lies inside its parent has taken from it.
+Curve reservedCurve(const Capture& capture, PoolId pool, const Viewport& view,
+                    const std::stop_token& stop = {});
+
+struct SiteCurve {
+    Curve curve;
+    bool sampled = false;  // too many events in view: short spikes may be missing
+};
+
+// The live bytes of `sites` (sorted).
+SiteCurve siteCurve(const Capture& capture, const std::vector<SiteIndex>& sites,
+                    const Viewport& view, const std::stop_token& stop = {});
+
+// In order of first use. The list only grows; a counter is known by its place in it.
+std::vector<std::string> counterNames(const Capture& capture);
+Curve counterCurve(const Capture& capture, std::size_t counter, const Viewport& view,
+                   const std::stop_token& stop = {});
+
+}  // namespace tidemark::server

@@ -1,0 +1,97 @@
+// What a capture holds, as a whole. These are cheap.
+#pragma once
+
+#include <array>
+
+#include "server/query/types.hpp"
+
+namespace tidemark::server {
+
+struct Gap {
+    enum class Kind {
+        JoinedLate,  // detail is missing; totals, peaks and live blocks are exact
+        Skipped,     // likewise: the viewer fell behind or reconnected
+        Damaged,     // likewise if a checkpoint follows; else the capture ends here
+        Lost,        // the app dropped events; later figures may be wrong
+    };
+    Kind kind = Kind::JoinedLate;
+    TimeRange range;
+    std::string description;  // a sentence for the user
+};
+
+struct PoolInfo {
+    protocol::PoolDef definition;
+    protocol::Totals totals;
+    std::optional<protocol::PoolReserved> reserved;  // for a pool that lies inside its parent
+};
+
+struct Overview {
+    protocol::Process process;
+    Time end = 0;
+    bool ended = false;  // the app closed the stream
+    std::vector<Gap> gaps;
+    std::uint64_t events = 0;  // of all kinds, that this capture holds in detail
+    protocol::Totals total;
+    std::vector<protocol::Totals> places;
+    std::vector<PoolInfo> pools;  // those that have had a block, by id
+    protocol::EventCounts counts;
+    std::array<std::uint64_t, protocol::kAnomalyKinds> anomalyCounts{};
+    std::vector<std::string> symbolProblems;
+
+    bool complete() const { return ended && gaps.empty(); }
+};
+
+const Overview& overviewOf(const Capture& capture);
+
+struct SourceFrame {
+    std::string function;  // empty if unknown: show the module and offset
+    std::string file;
+    std::uint32_t line = 0;
+    bool inlined = false;
+    std::string module;  // its path
+    std::uint64_t offset = 0;
+};
+
+// Innermost first, with inlined calls expanded.
+std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack);
+
+struct SiteInfo {
+    PoolId pool = 0;
+    std::string poolName;
+    StackIndex stack = 0;
+    std::string label;
+    std::string owner;
+    std::string zone;
+};
+
+SiteInfo describeSite(const Capture& capture, SiteIndex site);
+
+struct ThreadInfo {
+    std::uint64_t systemId = 0;
+    std::string name;
+};
+
+ThreadInfo describeThread(const Capture& capture, ThreadIndex thread);
+
+struct ZoneSummary {
+    std::string name;
+    protocol::ZoneTotals totals;
+};
+
+// Longest total first.
+std::vector<ZoneSummary> zoneSummaries(const Capture& capture);
+
+struct AnomalyGroup {
+    protocol::AnomalyKind kind{};
+    std::uint64_t count = 0;
+    Time firstTime = 0;
+    std::string poolName;
+    std::uint64_t firstAddress = 0;
+    StackIndex stack = 0;
+    StackIndex earlierStack = 0;
+};
+
+// Most frequent first.
+std::vector<AnomalyGroup> anomalyGroups(const Capture& capture);
+
+}  // namespace tidemark::server

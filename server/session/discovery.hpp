@@ -1,0 +1,12 @@
+#pragma once
+
+#include <vector>
+
+#include "protocol/handshake.hpp"
+
+namespace tidemark::server {
+
+// This user's apps that wait for viewers, newest first. Removes the adverts of dead ones.
+std::vector<protocol::Advert> runningApps();
+
+}  // namespace tidemark::server

@@ -1,0 +1,25 @@
+// How figures and frames read, the same in the report and in the viewer.
+#pragma once
+
+#include <string_view>
+
+#include "server/query/overview.hpp"
+
+namespace tidemark::server {
+
+std::string formatBytes(std::uint64_t bytes);  // "512 B", "1.50 MiB"
+std::string formatCount(std::uint64_t count);  // "1,234,567"
+std::string formatDuration(Time duration);     // "850 ns", "12.4 ms", "3 min 20 s"
+std::string formatPlace(std::int32_t device);  // "host", "device 0"
+
+std::string_view describe(protocol::AnomalyKind kind);  // "unmatched free"
+
+// The function without its parameters and template arguments; else the module and offset.
+std::string shortFunction(const SourceFrame& frame);
+// "cache.cpp:42"; else the module's file name.
+std::string shortLocation(const SourceFrame& frame);
+// The frame that best names a stack: the innermost that is not an allocator's or the standard
+// library's plumbing. `frames` is not empty.
+std::size_t headlineFrame(const std::vector<SourceFrame>& frames);
+
+}  // namespace tidemark::server
