@@ -1,9 +1,14 @@
 // Captures the calling thread's stack, with or without frame pointers.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
+
+#include "client/stacks/binary_stamps.hpp"
+#include "client/stacks/rule.hpp"
+#include "client/stacks/stack_memory.hpp"
 
 namespace tidemark::client {
 
@@ -28,12 +33,42 @@ struct CapturedStack {
     std::uint64_t fingerprint = 0;
 };
 
-// One for each thread. It takes no lock, and never calls malloc.
+// One for each thread: it learns where that thread's stack lies, so another thread must construct
+// it anew. It takes no lock, never calls malloc, and leaves errno alone.
 class Unwinder {
 public:
     static constexpr std::size_t kMaxFrames = 256;
 
+    Unwinder();
+
+    // `from` must be a call that the calling thread has not yet returned from.
     CapturedStack capture(const CallSite& from, std::size_t maxFrames);
+
+private:
+    static constexpr std::size_t kCapacity = kMaxFrames + 32;
+
+    struct Frame {
+        std::uintptr_t stackPointer;
+        std::uintptr_t framePointer;  // only where the rule uses it
+        Rule rule;
+        std::uint64_t stamp;
+        std::uint64_t hash;  // of this frame and those outside it
+    };
+
+    std::size_t retrace(std::size_t first, std::size_t last, Cursor& cursor);
+    bool isSameCode(std::size_t index);
+    bool leave(Frame& frame, Cursor& cursor);
+    CapturedStack join(std::size_t fresh, std::size_t kept, std::size_t cut);
+
+    StackMemory memory_;
+    BinaryStamps stamps_;
+    // The previous stack is [begin_, cut_), and [cut_, end_) is what once lay beyond its frame
+    // limit. New frames gather from index 0, then move up to meet the part that is kept.
+    std::size_t begin_ = kCapacity;
+    std::size_t cut_ = kCapacity;
+    std::size_t end_ = kCapacity;
+    std::array<std::uintptr_t, kCapacity> addresses_;
+    std::array<Frame, kCapacity> frames_;
 };
 
 }  // namespace tidemark::client

@@ -1,0 +1,74 @@
+#include "client/stacks/machine.hpp"
+
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+
+#include "client/stacks/peek.hpp"
+
+// NOLINTNEXTLINE(bugprone-reserved-identifier): glibc exports it, but declares it in no header.
+extern "C" void* __libc_stack_end;
+
+namespace tidemark::client {
+namespace {
+
+constinit std::atomic<pthread_t> initialThread{0};
+
+// Runs at load too, since after a fork any thread's id equals the process's.
+[[gnu::constructor]] void noteInitialThread() {
+    if (initialThread.load(std::memory_order_relaxed) == 0 && gettid() == getpid())
+        initialThread.store(pthread_self(), std::memory_order_relaxed);
+}
+
+// The length of `call r/m64`, given the two bytes after its opcode; 0 for another instruction.
+unsigned indirectCallLength(std::uint8_t modRm, std::uint8_t sib) {
+    const unsigned mode = modRm >> 6;
+    const unsigned base = modRm & 7;
+    if ((modRm >> 3 & 7) != 2) return 0;
+    if (mode == 3) return 2;
+    const unsigned length = base == 4 ? 3 : 2;
+    if (mode == 1) return length + 1;
+    const bool absolute = base == 5 || (base == 4 && (sib & 7) == 5);
+    return mode == 2 || absolute ? length + 4 : length;
+}
+
+}  // namespace
+
+// The kernel copies the signal set in before it rejects the request, so this changes nothing.
+// Sandboxes allow the call, and unlike mincore or msync it sees through PROT_NONE.
+bool isReadable(std::uintptr_t address) {
+    long result = SYS_rt_sigprocmask;
+    asm volatile("movl $8, %%r10d; syscall"
+                 : "+a"(result)
+                 : "D"(-1L), "S"(address), "d"(0L)
+                 : "rcx", "r10", "r11", "memory");
+    return result == -EINVAL;
+}
+
+bool followsCall(std::uintptr_t address) {
+    constexpr std::uint8_t kDirectCall = 0xe8;
+    constexpr std::uint8_t kIndirectCall = 0xff;
+    if (!isReadable(address - kWordSize)) return false;
+    const auto before = [&](unsigned bytes) { return peek<std::uint8_t>(address - bytes); };
+    if (before(5) == kDirectCall) return true;
+    for (unsigned length = 2; length < kWordSize; ++length) {
+        const std::uint8_t sib = length > 2 ? before(length - 2) : 0;
+        if (before(length) == kIndirectCall &&
+            indirectCallLength(before(length - 1), sib) == length)
+            return true;
+    }
+    return false;
+}
+
+// glibc puts the descriptor of each thread but the first at the top of its stack.
+std::uintptr_t topOfOwnStack() {
+    noteInitialThread();
+    const pthread_t self = pthread_self();
+    if (self != initialThread.load(std::memory_order_relaxed)) return self;
+    return reinterpret_cast<std::uintptr_t>(__libc_stack_end);
+}
+
+}  // namespace tidemark::client
