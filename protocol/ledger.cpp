@@ -1,0 +1,148 @@
+#include "protocol/ledger.hpp"
+
+#include <algorithm>
+
+namespace tidemark::protocol {
+
+Ledger::Ledger() : scopes_(1), pools_(1), sites_(1) {}
+
+void Ledger::definePool(PoolId pool, std::int32_t device) {
+    if (pool >= pools_.size()) pools_.resize(pool + 1);
+    if (pools_[pool].scope == kTotalScope) {
+        pools_[pool].scope = static_cast<ScopeIndex>(scopes_.size());
+        scopes_.push_back({.totals = {.key = static_cast<std::int32_t>(pool)}});
+    }
+    if (this->pool(pool).allocations == 0) pools_[pool].device = device;
+}
+
+Ledger::ScopeIndex Ledger::placeScope(std::int32_t device) {
+    const auto keyOf = [this](ScopeIndex scope) { return scopes_[scope].totals.key; };
+    const auto place = std::ranges::lower_bound(places_, device, {}, keyOf);
+    if (place != places_.end() && keyOf(*place) == device) return *place;
+    scopes_.push_back({.totals = {.key = device}});
+    return *places_.insert(place, static_cast<ScopeIndex>(scopes_.size() - 1));
+}
+
+void Ledger::defineSite(SiteIndex site, PoolId pool, SiteIndex container) {
+    if (site >= sites_.size()) sites_.resize(site + 1);
+    const ScopeIndex place =
+        container != 0 ? sites_[container].scopes[PlaceLevel] : placeScope(pools_[pool].device);
+    sites_[site] = {.scopes = {kTotalScope, place, pools_[pool].scope}, .container = container};
+}
+
+inline Ledger::Site& Ledger::aboutToChange(SiteIndex index) {
+    Site& site = sites_[index];
+#pragma GCC unroll 3
+    for (int level = 0; level < Levels; ++level) {
+        const std::uint64_t epoch = scopes_[site.scopes[level]].peakEpoch;
+        if (site.saved[level].peakEpoch != epoch) site.saved[level] = {epoch, site.live};
+    }
+    return site;
+}
+
+void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
+    Site& changed = aboutToChange(site);
+    ++changed.allocations;
+    changed.allocatedBytes += size;
+    ++changed.live.count;
+    changed.live.bytes += size;
+    const bool nested = changed.container != 0;
+    if (nested) aboutToChange(changed.container).live.lentBytes += size;
+
+#pragma GCC unroll 3
+    for (int level = 0; level < Levels; ++level) {
+        Scope& scope = scopes_[changed.scopes[level]];
+        Totals& totals = scope.totals;
+        if (nested && level != PoolLevel) {
+            totals.nestedBytes += size;
+        } else {
+            ++totals.allocations;
+            totals.allocatedBytes += size;
+        }
+        const std::uint64_t live = totals.liveBytes();
+        if (live < totals.peakBytes) continue;
+        if (live == totals.peakBytes && totals.nestedBytes <= totals.nestedBytesAtPeak) continue;
+        totals.peakBytes = live;
+        totals.nestedBytesAtPeak = totals.nestedBytes;
+        totals.peakTime = time;
+        ++scope.peakEpoch;
+    }
+}
+
+void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
+    Site& changed = aboutToChange(site);
+    --changed.live.count;
+    changed.live.bytes -= size;
+    const bool nested = changed.container != 0;
+    if (nested) aboutToChange(changed.container).live.lentBytes -= size;
+
+#pragma GCC unroll 3
+    for (int level = 0; level < Levels; ++level) {
+        Totals& totals = scopes_[changed.scopes[level]].totals;
+        if (nested && level != PoolLevel) {
+            totals.nestedBytes -= size;
+        } else {
+            ++totals.frees;
+            totals.freedBytes += size;
+            totals.lifetimeSumNs += static_cast<double>(lifetime);
+        }
+    }
+}
+
+std::vector<Totals> Ledger::pools() const {
+    std::vector<Totals> pools;
+    for (const Pool& pool : pools_)
+        if (pool.scope != kTotalScope) pools.push_back(scopes_[pool.scope].totals);
+    return pools;
+}
+
+std::vector<Totals> Ledger::places() const {
+    std::vector<Totals> places;
+    for (const ScopeIndex place : places_)
+        if (scopes_[place].totals.allocations != 0) places.push_back(scopes_[place].totals);
+    return places;
+}
+
+SiteState Ledger::siteState(SiteIndex site) const {
+    const Site& asked = sites_[site];
+    const auto atPeak = [&](Level level) {
+        const SavedHolding& saved = asked.saved[level];
+        return saved.peakEpoch == scopes_[asked.scopes[level]].peakEpoch ? saved.holding
+                                                                         : asked.live;
+    };
+    return {.allocations = asked.allocations,
+            .allocatedBytes = asked.allocatedBytes,
+            .live = asked.live,
+            .atTotalPeak = atPeak(TotalLevel),
+            .atPlacePeak = atPeak(PlaceLevel),
+            .atPoolPeak = atPeak(PoolLevel)};
+}
+
+void Ledger::restoreTotals(const CheckpointEnd& checkpoint) {
+    for (const Totals& totals : checkpoint.pools) {
+        const auto pool = static_cast<PoolId>(totals.key);
+        if (pool >= pools_.size() || pools_[pool].scope == kTotalScope)
+            throw FormatError("a checkpoint has totals of an undefined pool");
+    }
+    if (checkpoint.places.size() > kMaxPools) throw FormatError("a checkpoint has too many places");
+    for (Scope& scope : scopes_) scope = {.totals = {.key = scope.totals.key}};
+    for (Site& site : sites_) site = {.scopes = site.scopes, .container = site.container};
+    scopes_[kTotalScope].totals = checkpoint.total;
+    for (const Totals& totals : checkpoint.pools) scopes_[pools_[totals.key].scope].totals = totals;
+    for (const Totals& totals : checkpoint.places) {
+        const ScopeIndex place = placeScope(totals.key);
+        scopes_[place].totals = totals;
+    }
+}
+
+void Ledger::restoreSite(SiteIndex site, const SiteState& state) {
+    Site& restored = aboutToChange(site);
+    restored.allocations = state.allocations;
+    restored.allocatedBytes = state.allocatedBytes;
+    restored.live = state.live;
+    restored.saved[TotalLevel].holding = state.atTotalPeak;
+    restored.saved[PlaceLevel].holding = state.atPlacePeak;
+    restored.saved[PoolLevel].holding = state.atPoolPeak;
+}
+
+}  // namespace tidemark::protocol

@@ -3,7 +3,8 @@
 // A chunk can be decoded alone. Each event then has its time, block, size, site and thread, which
 // is all that curves and totals need. Only addresses may depend on earlier chunks.
 //
-//   payload = varint events, first block, first time step; varint columns; (varint bytes, bytes)*
+//   payload = varint events, first block, the time step to count from;
+//             varint columns; (varint bytes, bytes)*
 //
 //   ops          a byte per event: the Op in bits 0-1, then time steps since the last event,
 //                where 63 means "add the next value of long pauses"
@@ -44,9 +45,9 @@ struct MemoryEvent {
 };
 
 struct MemoryBatch {
-    BlockId firstBlock = 0;   // the id that the first allocation gets; the rest count up
-    std::vector<Id> sites;    // may hold an id more than once
-    std::vector<Id> threads;  // likewise
+    BlockId firstBlock = 0;  // the id that the first allocation gets; the rest count up
+    std::vector<Id> sites;
+    std::vector<Id> threads;
     std::vector<MemoryEvent> events;
 };
 

@@ -1,0 +1,118 @@
+// The order of tables in each payload, and of columns in each table. This is part of the format:
+// add only at the end of a list.
+#pragma once
+
+#include <tuple>
+
+#include "protocol/handshake.hpp"
+#include "protocol/records.hpp"
+
+namespace tidemark::protocol::schema {
+
+// A column of differences from the row before.
+template <class T>
+struct Delta {
+    T& value;
+};
+template <class T>
+Delta(T&) -> Delta<T>;
+
+// A column of pool ids, which readers use as indexes.
+struct Pool {
+    PoolId& value;
+};
+
+template <class... Columns>
+auto list(Columns&&... columns) {
+    return std::tuple<Columns...>(std::forward<Columns>(columns)...);
+}
+
+// clang-format off
+inline auto columns(Process& r) {
+    return list(r.recordingId, r.pid, r.name, r.commandLine, r.host, r.startUnixNs, r.stackDepth,
+                r.forkedFrom);
+}
+inline auto columns(TextDef& r) { return list(Delta{r.id}, r.text); }
+inline auto columns(ModuleDef& r) { return list(r.id, r.path, r.buildId); }
+inline auto columns(StackDef& r) { return list(Delta{r.id}, r.modules, r.offsets); }
+inline auto columns(PoolDef& r) {
+    return list(Pool{r.id}, r.name, r.kind, r.device, Pool{r.parent});
+}
+inline auto columns(ThreadDef& r) { return list(Delta{r.id}, r.systemId, r.name); }
+inline auto columns(SiteDef& r) {
+    return list(Delta{r.id}, Pool{r.pool}, Delta{r.stack}, Delta{r.label}, r.owner, r.zone,
+                r.container);
+}
+inline auto columns(TimelineInfo& r) { return list(r.end, r.inheritedFrees); }
+inline auto columns(Zone& r) {
+    return list(Delta{r.start}, r.duration, r.thread, r.name, r.depth, r.allocatedBytes,
+                r.freedBytes, r.peakBytes);
+}
+inline auto columns(CounterSample& r) { return list(Delta{r.time}, r.name, r.value); }
+inline auto columns(Step& r) { return list(Delta{r.time}, r.thread, Delta{r.number}); }
+inline auto columns(Mark& r) { return list(Delta{r.time}, r.thread, Delta{r.text}); }
+inline auto columns(Access& r) {
+    return list(Delta{r.time}, r.thread, Pool{r.pool}, Delta{r.address});
+}
+inline auto columns(Reservation& r) { return list(Delta{r.time}, Pool{r.pool}, Delta{r.bytes}); }
+inline auto columns(Wait& r) { return list(Delta{r.start}, r.duration, r.thread); }
+inline auto columns(Loss& r) { return list(r.time, r.events); }
+inline auto columns(Anomaly& r) {
+    return list(r.kind, r.time, Pool{r.pool}, r.address, r.stack, r.earlierStack, r.count);
+}
+inline auto columns(GpuWork& r) {
+    return list(r.kind, r.device, r.stream, r.name, Delta{r.start}, r.duration, r.bytes);
+}
+inline auto columns(CheckpointStart& r) { return list(r.time, r.nextBlock, r.liveBlocks); }
+inline auto columns(LiveBlock& r) {
+    return list(Delta{r.id}, Delta{r.start}, Delta{r.address}, r.size, r.site, r.thread);
+}
+inline auto columns(Holding& r) { return list(r.count, r.bytes, r.lentBytes); }
+inline auto columns(SiteState& r) {
+    return std::tuple_cat(list(Delta{r.site}, r.allocations, r.allocatedBytes), columns(r.live),
+                          columns(r.atTotalPeak), columns(r.atPlacePeak), columns(r.atPoolPeak));
+}
+inline auto columns(Totals& r) {
+    return list(r.key, r.allocations, r.frees, r.allocatedBytes, r.freedBytes, r.peakBytes,
+                r.peakTime, r.lifetimeSumNs, r.nestedBytes, r.nestedBytesAtPeak);
+}
+inline auto columns(ZoneTotals& r) {
+    return list(r.name, r.count, r.total, r.min, r.max, r.allocatedBytes, r.freedBytes,
+                r.peakBytes);
+}
+inline auto columns(EventCounts& r) {
+    return list(r.steps, r.marks, r.accesses, r.kernels, r.copies, r.waits, r.waitTime,
+                r.lostEvents, r.inheritedFrees);
+}
+inline auto columns(PoolReserved& r) { return list(Pool{r.pool}, r.bytes, r.peakBytes); }
+inline auto columns(End& r) { return list(r.time); }
+inline auto columns(Tick& r) { return list(r.time); }
+inline auto columns(Symbol& r) {
+    return list(r.module, Delta{r.offset}, r.function, r.file, r.line, r.inlined);
+}
+inline auto columns(SymbolProblem& r) { return list(r.module, r.message); }
+inline auto columns(Advert& r) {
+    return list(r.pid, r.name, r.commandLine, r.startUnixNs, r.host, r.port, r.token);
+}
+
+// A member that is not a vector is a table of one row, and so is a payload that is a plain record.
+template <class Record>
+auto tables(Record& p) { return list(p); }
+inline auto tables(Definitions& p) {
+    return list(p.texts, p.modules, p.stacks, p.pools, p.threads, p.sites);
+}
+inline auto tables(Timeline& p) {
+    return list(p.info, p.zones, p.openZones, p.counters, p.steps, p.marks, p.accesses,
+                p.reservations, p.waits, p.losses, p.anomalies);
+}
+inline auto tables(Gpu& p) { return list(p.work); }
+inline auto tables(LiveBlocks& p) { return list(p.blocks); }
+inline auto tables(SiteStates& p) { return list(p.sites); }
+inline auto tables(CheckpointEnd& p) {
+    return list(p.total, p.places, p.pools, p.counts, p.zones, p.anomalies, p.reserved,
+                p.openZones);
+}
+inline auto tables(Symbols& p) { return list(p.symbols, p.problems); }
+// clang-format on
+
+}  // namespace tidemark::protocol::schema
