@@ -14,3 +14,5 @@ target_link_libraries(tidemark_stacks PUBLIC tidemark_client_headers)
 # intercepts, and no lazy binding, which takes kilobytes of stack. It unwinds its own frames too.
 target_compile_options(tidemark_stacks PRIVATE
     -fno-exceptions -fno-builtin -fno-plt -fasynchronous-unwind-tables)
+# Keeps moveFrame to single words.
+set_source_files_properties(unwinder.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-slp-vectorize)

@@ -30,13 +30,12 @@ bool StackMemory::growOwnStack(std::uintptr_t address) {
 bool StackMemory::moveWindow(std::uintptr_t address) {
     if (address % kWordSize != 0 || address < kPageSize) return false;
     if (address >= ownBegin_ && address < ownEnd_) {
-        setWindow(ownBegin_, ownEnd_);
+        window_ = {ownBegin_, ownEnd_};
         return true;
     }
     if (!isReadable(address)) return false;
     const std::uintptr_t page = pageOf(address);
-    const bool adjoins = page == windowBegin_ + windowSlots_ + (kWordSize - 1);
-    setWindow(adjoins ? windowBegin_ : page, page + kPageSize);
+    window_ = {page == window_.end() ? window_.begin() : page, page + kPageSize};
     return true;
 }
 

@@ -37,10 +37,7 @@ CapturedStack Unwinder::capture(const CallSite& from, std::size_t maxFrames) {
             if ((reached == lastWanted || frames_[reached].rule.kind == Kind::Outermost) &&
                 isSameCode(reached))
                 return join(fresh, old, reached + 1);
-            for (; old < reached; ++old, ++fresh) {
-                addresses_[fresh] = addresses_[old];
-                frames_[fresh] = frames_[old];
-            }
+            while (old < reached) moveFrame(old++, fresh++);
         }
         const auto [rule, stamp] = ruleCache.find(cursor.address, stamps_);
         addresses_[fresh] = cursor.address;
@@ -48,34 +45,48 @@ CapturedStack Unwinder::capture(const CallSite& from, std::size_t maxFrames) {
         frame.stackPointer = cursor.stackPointer;
         frame.rule = rule;
         frame.stamp = stamp;
-        if (fresh == limit || !leave(frame, cursor)) break;
+        if (fresh == limit || !leave(rule, frame, cursor)) break;
         old = std::max(old, fresh);
     }
     end_ = kCapacity;
     return join(fresh, kCapacity, kCapacity);
 }
 
-// Follows the previous stack from the cursor's frame, `first`, for as long as it still holds, and
+// Follows the previous stack from the cursor's frame, `index`, for as long as it still holds, and
 // returns the frame reached. It reads the slots that a walk would read, but knows their addresses
 // beforehand, so no load waits for another.
-[[gnu::always_inline]] inline std::size_t Unwinder::retrace(std::size_t first, std::size_t last,
+[[gnu::always_inline]] inline std::size_t Unwinder::retrace(std::size_t index, std::size_t last,
                                                             Cursor& cursor) {
+    while (index < last && isSameCode(index)) {
+        const std::size_t reached = retraceRun(index, last, cursor);
+        if (reached == index) break;
+        index = reached;
+    }
+    return index;
+}
+
+// The same within one binary and one window of readable memory, which lets the loop make no call.
+[[gnu::always_inline]] inline std::size_t Unwinder::retraceRun(std::size_t first, std::size_t last,
+                                                               Cursor& cursor) {
+    const StackWindow window = memory_.window();
+    const std::uint64_t stamp = frames_[first].stamp;
+    std::uintptr_t slot = cursor.framePointerSlot;
     std::size_t index = first;
-    for (; index < last; ++index) {
+    for (; index < last && frames_[index].stamp == stamp; ++index) {
         const Frame& frame = frames_[index];
         if (frame.rule.kind != Kind::FromStackPointer) [[unlikely]] {
             if (frame.rule.kind != Kind::FromFramePointer && frame.rule.kind != Kind::Guessed)
                 break;
-            if (!cursor.loadFramePointer(memory_) || cursor.framePointer != frame.framePointer)
+            if (slot == 0 ? cursor.framePointer != frame.framePointer
+                          : !window.holds(slot, frame.framePointer))
                 break;
         }
         const std::uintptr_t cfa = frames_[index + 1].stackPointer;
-        std::uintptr_t returnAddress = 0;
-        if (!isSameCode(index) || !memory_.read(cfa - kWordSize, returnAddress) ||
-            returnAddress - 1 != addresses_[index + 1]) [[unlikely]]
+        if (!window.holds(cfa - kWordSize, addresses_[index + 1] + 1)) [[unlikely]]
             break;
-        cursor.moveTo(returnAddress - 1, cfa, frame.rule);
+        slot = frame.rule.savedFramePointer != 0 ? cfa + frame.rule.savedFramePointer : slot;
     }
+    cursor = {addresses_[index], frames_[index].stackPointer, cursor.framePointer, slot};
     return index;
 }
 
@@ -86,8 +97,7 @@ CapturedStack Unwinder::capture(const CallSite& from, std::size_t maxFrames) {
     return stamp == stamps_.at(addresses_[index]);
 }
 
-[[gnu::always_inline]] inline bool Unwinder::leave(Frame& frame, Cursor& cursor) {
-    const Rule rule = frame.rule;
+[[gnu::always_inline]] inline bool Unwinder::leave(Rule rule, Frame& frame, Cursor& cursor) {
     if (rule.kind == Kind::FromStackPointer) [[likely]]
         return cursor.returnThrough(cursor.stackPointer + rule.cfaOffset, rule, memory_);
     // A copy, so that the cursor itself can stay in registers.
@@ -97,6 +107,15 @@ CapturedStack Unwinder::capture(const CallSite& from, std::size_t maxFrames) {
     frame.framePointer = caller.framePointer;
     cursor = caller;
     return left;
+}
+
+// Word by word: a wider load would have to wait until the recent stores have reached the cache.
+[[gnu::always_inline]] inline void Unwinder::moveFrame(std::size_t from, std::size_t to) {
+    addresses_[to] = addresses_[from];
+    frames_[to].stackPointer = frames_[from].stackPointer;
+    frames_[to].framePointer = frames_[from].framePointer;
+    frames_[to].rule = frames_[from].rule;
+    frames_[to].stamp = frames_[from].stamp;
 }
 
 // Makes one stack of the `fresh` new frames and the old ones in [kept, cut). Positions count from
@@ -114,8 +133,7 @@ CapturedStack Unwinder::capture(const CallSite& from, std::size_t maxFrames) {
         addToHash();
     }
     while (fresh > 0) {
-        addresses_[--index] = addresses_[--fresh];
-        frames_[index] = frames_[fresh];
+        moveFrame(--fresh, --index);
         addToHash();
     }
     begin_ = index;

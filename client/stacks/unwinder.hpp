@@ -55,9 +55,11 @@ private:
         std::uint64_t hash;  // of this frame and those outside it
     };
 
-    std::size_t retrace(std::size_t first, std::size_t last, Cursor& cursor);
+    std::size_t retrace(std::size_t index, std::size_t last, Cursor& cursor);
+    std::size_t retraceRun(std::size_t first, std::size_t last, Cursor& cursor);
     bool isSameCode(std::size_t index);
-    bool leave(Frame& frame, Cursor& cursor);
+    bool leave(Rule rule, Frame& frame, Cursor& cursor);
+    void moveFrame(std::size_t from, std::size_t to);
     CapturedStack join(std::size_t fresh, std::size_t kept, std::size_t cut);
 
     StackMemory memory_;
