@@ -11,6 +11,8 @@ std::string formatBytes(std::uint64_t bytes);  // "512 B", "1.50 MiB"
 std::string formatCount(std::uint64_t count);  // "1,234,567"
 std::string formatDuration(Time duration);     // "850 ns", "12.4 ms", "3 min 20 s"
 std::string formatPlace(std::int32_t device);  // "host", "device 0"
+// "1 block", "1,200 blocks"
+std::string formatCount(std::uint64_t count, std::string_view noun);
 
 std::string_view describe(protocol::AnomalyKind kind);  // "unmatched free"
 
@@ -21,5 +23,8 @@ std::string shortLocation(const SourceFrame& frame);
 // The frame that best names a stack: the innermost that is not an allocator's or the standard
 // library's plumbing. `frames` is not empty.
 std::size_t headlineFrame(const std::vector<SourceFrame>& frames);
+// The frames that tell a stack's story, from its headline outwards: no plumbing, no recursion, and
+// none of the nameless inner frames of a stripped library.
+std::vector<SourceFrame> tellingFrames(const std::vector<SourceFrame>& frames);
 
 }  // namespace tidemark::server

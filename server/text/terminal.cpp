@@ -1,0 +1,81 @@
+#include "server/text/terminal.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <bit>
+
+namespace tidemark::server {
+namespace {
+
+struct Character {
+    char32_t code = 0;
+    std::size_t bytes = 0;  // 0 if it is not UTF-8
+};
+
+Character firstCharacter(std::string_view text) {
+    const auto lead = static_cast<unsigned char>(text.front());
+    const std::size_t bytes = std::countl_one(lead);
+    if (bytes == 0) return {lead, 1};
+    if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
+    char32_t code = lead & (0x7fU >> bytes);
+    for (const char next : text.substr(1, bytes - 1)) {
+        if ((next & 0xc0) != 0x80) return {};
+        code = code << 6 | (next & 0x3f);
+    }
+    constexpr std::array<char32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
+    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    if (code < kSmallest[bytes] || code > 0x10ffff || surrogate) return {};
+    return {code, bytes};
+}
+
+// Includes the line separators, and the marks that turn the text after them around.
+bool isControl(char32_t code) {
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
+std::string escape(char32_t code) {
+    if (code == '\n') return "\\n";
+    if (code == '\t') return "\\t";
+    const auto number = static_cast<unsigned>(code);
+    return code <= 0xff ? fmt::format("\\x{:02x}", number) : fmt::format("\\u{:04x}", number);
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+    std::string shown;
+    while (!text.empty()) {
+        const auto [code, bytes] = firstCharacter(text);
+        if (bytes == 0) {
+            shown += escape(static_cast<unsigned char>(text.front()));
+        } else if (isControl(code)) {
+            shown += escape(code);
+        } else {
+            shown += text.substr(0, bytes);
+        }
+        text.remove_prefix(bytes == 0 ? 1 : bytes);
+    }
+    return shown;
+}
+
+// fmt knows which characters are wide, but tells only by how much it pads.
+std::size_t displayWidth(std::string_view text) {
+    const std::size_t padding = fmt::formatted_size("{:<{}}", text, text.size()) - text.size();
+    return text.size() - padding;
+}
+
+std::string clip(std::string_view text, std::size_t width) {
+    if (displayWidth(text) <= width) return std::string(text);
+    std::size_t end = 0;
+    for (std::size_t used = 0;;) {
+        const std::string_view next = text.substr(end, firstCharacter(text.substr(end)).bytes);
+        used += displayWidth(next);
+        if (next.empty() || used >= width) break;
+        end += next.size();
+    }
+    return std::string(text.substr(0, end)) + "…";
+}
+
+}  // namespace tidemark::server
