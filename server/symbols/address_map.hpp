@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+namespace tidemark::server {
+
+// Finds what covers a code address. Of ranges that start together, the last one added wins.
+template <class Value>
+class AddressMap {
+public:
+    void add(std::uint64_t begin, std::uint64_t end, const Value& value) {
+        // The linker leaves the records of code that it discarded at address 0 or 1.
+        if (begin > 1 && begin < end) ranges_.push_back({begin, end, value});
+    }
+
+    // Call it after the last add().
+    void sort() { std::ranges::stable_sort(ranges_, {}, &Range::begin); }
+
+    const Value* find(std::uint64_t address) const {
+        const auto after = std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
+        if (after == ranges_.begin() || address >= after[-1].end) return nullptr;
+        return &after[-1].value;
+    }
+
+private:
+    struct Range {
+        std::uint64_t begin;
+        std::uint64_t end;
+        Value value;
+    };
+    std::vector<Range> ranges_;
+};
+
+}  // namespace tidemark::server

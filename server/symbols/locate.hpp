@@ -1,0 +1,22 @@
+// Finds the files that describe a module, and makes sure that they are the ones that ran.
+#pragma once
+
+#include <filesystem>
+
+#include "protocol/records.hpp"
+#include "server/symbols/elf_file.hpp"
+
+namespace tidemark::server {
+
+struct LocatedBinary {
+    std::unique_ptr<ElfFile> file;
+    std::string problem;  // why there is no file
+};
+
+LocatedBinary locateBinary(const protocol::ModuleDef& module, const protocol::Process& process);
+
+// By build id, then by the debug link of `binary`, which may be null. Null if there is none.
+std::unique_ptr<ElfFile> locateDebugFile(const protocol::ModuleDef& module, const ElfFile* binary,
+                                         const std::filesystem::path& debugRoot);
+
+}  // namespace tidemark::server

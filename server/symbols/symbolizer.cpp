@@ -1,0 +1,147 @@
+#include "server/symbols/symbolizer.hpp"
+
+#include "protocol/tables.hpp"
+#include "server/symbols/binary.hpp"
+
+namespace tidemark::server {
+
+using namespace protocol;
+
+// Gathers rows into chunks that stay far below the format's limits.
+class Symbolizer::Output {
+public:
+    explicit Output(ChunkPacker& packer) : packer_(packer) {}
+
+    void add(Id module, std::uint64_t offset, std::vector<Symbol> frames) {
+        for (Symbol& frame : frames) {
+            frame.module = module;
+            frame.offset = offset;
+            bytes_ += sizeof frame + frame.function.size() + frame.file.size();
+            pending_.symbols.push_back(std::move(frame));
+        }
+        if (bytes_ > kChunkBytes) flush();
+    }
+
+    void add(SymbolProblem problem) {
+        bytes_ += sizeof problem + problem.message.size();
+        pending_.problems.push_back(std::move(problem));
+        if (bytes_ > kChunkBytes) flush();
+    }
+
+    std::vector<Bytes> finish() {
+        if (bytes_ > 0) flush();
+        return std::move(chunks_);
+    }
+
+private:
+    static constexpr std::size_t kChunkBytes = std::size_t{4} << 20;
+
+    void flush() {
+        chunks_.push_back(packer_.pack(ChunkKind::Symbols, 0, encode(pending_)));
+        pending_ = {};
+        bytes_ = 0;
+    }
+
+    ChunkPacker& packer_;
+    Symbols pending_;
+    std::size_t bytes_ = 0;
+    std::vector<Bytes> chunks_;
+};
+
+Symbolizer::Symbolizer(std::filesystem::path debugRoot) : debugRoot_(std::move(debugRoot)) {}
+
+Symbolizer::~Symbolizer() = default;
+
+bool Symbolizer::needs(ChunkKind kind) {
+    return kind == ChunkKind::Process || kind == ChunkKind::Definitions ||
+           kind == ChunkKind::Restated || kind == ChunkKind::Symbols;
+}
+
+void Symbolizer::observe(ByteView chunk) {
+    const auto header = parseChunkHeader(chunk);
+    if (!header || !needs(header->kind)) return;
+    try {
+        const Bytes payload = unpack(chunk);
+        if (header->kind == ChunkKind::Process) {
+            process_ = decode<Process>(payload);
+        } else if (header->kind == ChunkKind::Symbols) {
+            observe(decode<Symbols>(payload));
+        } else {
+            observe(decode<Definitions>(payload));
+        }
+    } catch (const FormatError&) {
+        // The store meets the same chunk, and shows it as a gap.
+    }
+}
+
+void Symbolizer::observe(const Definitions& definitions) {
+    for (const ModuleDef& definition : definitions.modules) {
+        Module& module = modules_[definition.id];
+        if (!module.definition) module.definition = definition;
+    }
+    for (const StackDef& stack : definitions.stacks) {
+        for (std::size_t i = 0; i < stack.modules.size(); ++i) {
+            if (stack.modules[i] == 0) continue;
+            Module& module = modules_[stack.modules[i]];
+            const std::uint64_t offset = stack.offsets[i];
+            if (module.known.insert(offset).second) module.unresolved.insert(offset);
+        }
+    }
+}
+
+void Symbolizer::observe(const Symbols& symbols) {
+    for (const Symbol& symbol : symbols.symbols) {
+        Module& module = modules_[symbol.module];
+        module.known.insert(symbol.offset);
+        module.unresolved.erase(symbol.offset);
+    }
+    for (const SymbolProblem& problem : symbols.problems) {
+        modules_[problem.module].hasProblem = !problem.message.empty();
+    }
+}
+
+std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
+    Output output(packer_);
+    for (auto& [id, module] : modules_) {
+        const bool deservesRetry = module.hasProblem && !module.binary;
+        if (module.definition && (!module.unresolved.empty() || deservesRetry)) {
+            resolve(id, module, output, stop);
+        }
+        if (stop.stop_requested()) break;
+    }
+    return output.finish();
+}
+
+void Symbolizer::resolve(Id id, Module& module, Output& output, const std::stop_token& stop) {
+    if (!module.binary) module.binary = open(*module.definition);
+    Binary& binary = *module.binary;
+    if (module.hasProblem && binary.found() && binary.problem().empty()) {
+        module.unresolved.insert(module.known.begin(), module.known.end());
+        module.hasProblem = false;
+        output.add({id, ""});
+    }
+
+    bool lacksNames = !binary.found();
+    if (!binary.found()) module.unresolved.clear();
+    while (!module.unresolved.empty() && !stop.stop_requested()) {
+        const std::uint64_t offset = module.unresolved.extract(module.unresolved.begin()).value();
+        std::vector<Symbol> frames = binary.framesAt(offset);
+        lacksNames |= frames.back().function.empty();
+        output.add(id, offset, std::move(frames));
+    }
+
+    // An earlier problem stands, so that opening a capture again changes nothing.
+    if (lacksNames && !module.hasProblem && !binary.problem().empty()) {
+        module.hasProblem = true;
+        problems_.push_back(binary.problem());
+        output.add({id, binary.problem()});
+    }
+}
+
+std::shared_ptr<Binary> Symbolizer::open(const ModuleDef& module) {
+    std::shared_ptr<Binary>& binary = binaries_[{module.path, module.buildId}];
+    if (!binary) binary = std::make_shared<Binary>(module, process_, debugRoot_);
+    return binary;
+}
+
+}  // namespace tidemark::server

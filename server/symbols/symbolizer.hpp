@@ -1,0 +1,55 @@
+// Gives names to the code addresses in a stream, from the binaries on this machine.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <set>
+#include <stop_token>
+#include <unordered_set>
+
+#include "protocol/chunk.hpp"
+#include "protocol/records.hpp"
+
+namespace tidemark::server {
+
+class Binary;
+
+class Symbolizer {
+public:
+    explicit Symbolizer(std::filesystem::path debugRoot = "/usr/lib/debug");
+    ~Symbolizer();
+
+    static bool needs(protocol::ChunkKind kind);
+    // Takes any whole chunk, and notes the addresses that it uses or names.
+    void observe(protocol::ByteView chunk);
+    // Symbols chunks with whatever is new. A module that the stream has a problem with is tried
+    // once more. After a stop request, the rest is left for the next call.
+    std::vector<protocol::Bytes> resolve(const std::stop_token& stop = {});
+    // Those that resolve() has reported.
+    const std::vector<std::string>& problems() const { return problems_; }
+
+private:
+    struct Module {
+        std::optional<protocol::ModuleDef> definition;
+        std::unordered_set<std::uint64_t> known;  // every offset that was used or named
+        std::set<std::uint64_t> unresolved;
+        bool hasProblem = false;
+        std::shared_ptr<Binary> binary;
+    };
+    class Output;
+
+    void observe(const protocol::Definitions& definitions);
+    void observe(const protocol::Symbols& symbols);
+    void resolve(protocol::Id id, Module& module, Output& output, const std::stop_token& stop);
+    std::shared_ptr<Binary> open(const protocol::ModuleDef& module);
+
+    std::filesystem::path debugRoot_;
+    protocol::Process process_;
+    std::map<protocol::Id, Module> modules_;
+    // By path and build id: a library that is loaded again and again is read once.
+    std::map<std::pair<std::string, std::string>, std::shared_ptr<Binary>> binaries_;
+    std::vector<std::string> problems_;
+    protocol::ChunkPacker packer_;
+};
+
+}  // namespace tidemark::server
