@@ -1,0 +1,17 @@
+add_library(tidemark_session STATIC
+    app_stream.cpp
+    capture_file.cpp
+    chunk_scanner.cpp
+    discovery.cpp
+    file.cpp
+    file_indexer.cpp
+    file_session.cpp
+    live_session.cpp
+    output_file.cpp
+    recorder.cpp
+    session_base.cpp
+    spool.cpp
+    tcp_link.cpp)
+target_link_libraries(tidemark_session
+    PUBLIC tidemark_server_base tidemark_query
+    PRIVATE tidemark_store tidemark_symbols)

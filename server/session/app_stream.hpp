@@ -1,0 +1,51 @@
+#pragma once
+
+#include "protocol/records.hpp"
+#include "server/error.hpp"
+#include "server/session/chunk_scanner.hpp"
+#include "server/session/tcp_link.hpp"
+
+namespace tidemark::server {
+
+struct WrongToken : Error {
+    using Error::Error;
+};
+
+// The chunks that a running app sends, from the handshake on.
+class AppStream {
+public:
+    static constexpr std::chrono::milliseconds kPatience = std::chrono::seconds(8);
+
+    // Returns once the app has said who it is. Waits up to `patience` to connect, and as long for
+    // that. The token is chosen as by Session::connect(). Throws Error, WrongToken or Cancelled.
+    AppStream(const protocol::Endpoint& app, const std::optional<std::string>& token,
+              const std::stop_token& stop, std::chrono::milliseconds patience = kPatience);
+    AppStream(const AppStream&) = delete;
+
+    const protocol::Process& process() const { return process_; }
+    protocol::ByteView processChunk() const { return processChunk_; }
+
+    // Waits for as long as the app is silent. Nothing once the stream is over.
+    std::optional<ScannedChunk> next();
+
+    // When it is over:
+    bool appEnded() const { return appEnded_; }
+    bool stopped() const { return link_->state() == TcpLink::State::Stopped; }
+    std::string whyDisconnected() const;
+
+private:
+    void checkVerdict(bool offeredToken);
+    void readProcess();
+    protocol::Bytes receiveGreeting(std::size_t bytes);
+    [[noreturn]] void failGreeting() const;
+
+    std::string address_;
+    std::optional<TcpLink> link_;
+    TcpLink::Clock::time_point deadline_;
+    ChunkScanner scanner_;
+    protocol::Process process_;
+    protocol::Bytes processChunk_;
+    bool appEnded_ = false;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,204 @@
+// Three threads share a spool file: one empties the socket into it, one adds symbols, and one
+// indexes it. So neither slow indexing nor slow symbols make the app leave a gap.
+#include <future>
+#include <utility>
+
+#include "server/query/overview.hpp"
+#include "server/session/event_rate.hpp"
+#include "server/session/file_indexer.hpp"
+#include "server/session/output_file.hpp"
+#include "server/session/session_base.hpp"
+#include "server/session/spool.hpp"
+
+namespace tidemark::server {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+using State = SessionStatus::State;
+
+constexpr Clock::duration kSnapshotInterval = std::chrono::milliseconds(8);
+constexpr int kRestPerSnapshotCost = 4;  // so that snapshots take at most a fifth of a core
+
+struct SpoolFile : ChunkSource {
+    protocol::Bytes read(std::uint64_t offset, std::size_t bytes) const override {
+        return file.read(offset, bytes);
+    }
+
+    File file = File::makeScratch();
+};
+
+// All that outlasts one connection.
+struct Recording {
+    explicit Recording(std::function<void()> grew) : spool(source->file, std::move(grew)) {}
+
+    std::shared_ptr<SpoolFile> source = std::make_shared<SpoolFile>();
+    Store store{source};
+    FileIndexer indexer{source->file, store};
+    Spool spool;
+};
+
+class LiveSession final : public SessionBase {
+public:
+    LiveSession(protocol::Endpoint app, std::optional<std::string> token, Listener listener)
+        : SessionBase(State::Connecting, std::move(listener)),
+          app_(std::move(app)),
+          token_(std::move(token)),
+          indexer_([this](const std::stop_token& quit) { run(quit); }) {}
+
+    ~LiveSession() override {
+        indexer_.request_stop();
+        LiveSession::stop();
+    }
+
+    void stop() override {
+        const std::scoped_lock lock(mutex_);
+        leave_.request_stop();
+    }
+
+    void reconnect() override {
+        const std::scoped_lock lock(mutex_);
+        if (!changeState(State::Disconnected, State::Connecting)) return;
+        leave_ = {};
+        wantsConnection_ = true;
+        wake_.notify_all();
+    }
+
+    void save(const std::filesystem::path& target, const std::stop_token& stop) override {
+        if (!capture()) throw Error("nothing has arrived that could be saved");
+        OutputFile output(target);
+        const Spool::Settled settled = recording_->spool.settle(stop);
+        output.file().copyFrom(recording_->source->file, settled.extent.bytes, stop);
+        output.file().write(settled.extent.bytes, settled.ending);
+        output.commit();
+        publish([&](SessionStatus& now) {
+            savedChunk_ = std::max(savedChunk_, settled.extent.lastEventChunk);
+            now.unsaved = shownChunk_ > savedChunk_;
+        });
+    }
+
+private:
+    void run(const std::stop_token& quit) {
+        while (const auto leave = awaitRequestToConnect(quit)) {
+            publish([](SessionStatus& now) { now.message.clear(); });
+            SessionStatus ending = attend(*leave, quit);
+            publish([&](SessionStatus& now) {
+                now.state = ending.state;
+                now.message = ending.message;
+                now.wrongToken = ending.wrongToken;
+                now.eventsPerSecond = 0;
+            });
+        }
+    }
+
+    std::optional<std::stop_source> awaitRequestToConnect(const std::stop_token& quit) {
+        std::unique_lock lock(mutex_);
+        wake_.wait(lock, quit, [this] { return std::exchange(wantsConnection_, false); });
+        return quit.stop_requested() ? std::nullopt : std::optional(leave_);
+    }
+
+    // One connection, from start to end. Returns how it ended.
+    SessionStatus attend(const std::stop_source& leave, const std::stop_token& quit) {
+        const auto keptOr = [this](State empty) { return capture() ? State::Disconnected : empty; };
+        try {
+            if (!recording_) recording_.emplace([this] { announce(hasNews_); });
+            AppStream stream(app_, token_, leave.get_token());
+            recording_->spool.join(stream);
+            receive(stream, leave, quit);
+            if (stream.appEnded()) return {State::AppEnded};
+            return {State::Disconnected, stream.whyDisconnected()};
+        } catch (const Cancelled&) {
+            return {keptOr(State::Cancelled), "connecting was cancelled"};
+        } catch (const WrongToken& error) {
+            return {keptOr(State::Failed), error.what(), true};
+        } catch (const std::exception& error) {
+            return {keptOr(State::Failed), error.what()};
+        }
+    }
+
+    void receive(AppStream& stream, std::stop_source leave, const std::stop_token& quit) {
+        streamOver_ = false;
+        std::packaged_task<void()> record([&] { recording_->spool.record(stream); });
+        const std::jthread receiver([&](const std::stop_token& unwinding) {
+            const std::stop_callback hangUp(unwinding, [&] { leave.request_stop(); });
+            record();
+            announce(streamOver_);
+        });
+        rate_ = {};
+        do {
+            catchUp(quit);
+        } while (awaitNews());
+        recording_->spool.settle(quit);
+        catchUp(quit);
+        record.get_future().get();
+    }
+
+    void announce(bool& flag) {
+        const std::scoped_lock lock(mutex_);
+        if (!std::exchange(flag, true)) wake_.notify_all();
+    }
+
+    // False once the stream is over. It also returns during a silence, to let the rate fall.
+    bool awaitNews() {
+        std::unique_lock lock(mutex_);
+        wake_.wait_until(lock, snapshotDue_, [this] { return streamOver_; });
+        wake_.wait_for(lock, std::chrono::seconds(1), [this] { return hasNews_ || streamOver_; });
+        hasNews_ = false;
+        return !streamOver_;
+    }
+
+    void catchUp(const std::stop_token& quit) {
+        const Spool::Extent extent = recording_->spool.extent();
+        const Clock::time_point start = Clock::now();
+        while (recording_->indexer.next(extent.bytes)) {
+            if (quit.stop_requested()) throw Cancelled{};
+            const bool inBacklog = Clock::now() > std::max(start, snapshotDue_) + kSnapshotInterval;
+            if (inBacklog) showSnapshot(extent);
+        }
+        if (!extent.tick.empty()) recording_->store.append(extent.tick, extent.bytes);
+        showSnapshot(extent);
+    }
+
+    void showSnapshot(const Spool::Extent& extent) {
+        const Clock::time_point start = Clock::now();
+        CapturePtr snapshot = recording_->store.snapshot();
+        const Clock::duration cost = Clock::now() - start;
+        snapshotDue_ = start + std::max(kSnapshotInterval, cost * (1 + kRestPerSnapshotCost));
+        const double rate = rate_.update(start, overviewOf(*snapshot).events);
+        const auto change = [&](SessionStatus& now) {
+            shownChunk_ = extent.lastEventChunk;
+            now = {.state = State::Live,
+                   .eventsPerSecond = rate,
+                   .unsaved = shownChunk_ > savedChunk_};
+        };
+        publish(change, std::move(snapshot));
+    }
+
+    const protocol::Endpoint app_;
+    const std::optional<std::string> token_;
+
+    std::mutex mutex_;
+    std::condition_variable_any wake_;
+    std::stop_source leave_;
+    bool wantsConnection_ = true;
+    bool hasNews_ = false;
+    bool streamOver_ = false;
+
+    // Sequence numbers of event chunks, which change only inside publish().
+    std::uint64_t shownChunk_ = 0;
+    std::uint64_t savedChunk_ = 0;
+
+    std::optional<Recording> recording_;  // made before the first snapshot
+    Clock::time_point snapshotDue_;
+    EventRate rate_;
+    std::jthread indexer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Session> Session::connect(const protocol::Endpoint& app,
+                                          const std::optional<std::string>& token,
+                                          Listener listener) {
+    return std::make_unique<LiveSession>(app, token, std::move(listener));
+}
+
+}  // namespace tidemark::server

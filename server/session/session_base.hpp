@@ -1,0 +1,33 @@
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+
+#include "server/session/session.hpp"
+
+namespace tidemark::server {
+
+// The status and snapshot that a session's threads share with its users.
+class SessionBase : public Session {
+public:
+    SessionStatus status() const override;
+    CapturePtr capture() const override;
+    void wait() override;
+
+protected:
+    SessionBase(SessionStatus::State state, Listener listener);
+
+    // Changes the status, and with it the capture if one is given; then tells the listener.
+    void publish(const std::function<void(SessionStatus&)>& change, CapturePtr capture = nullptr);
+    // Without telling the listener. False if the state was not `from`.
+    bool changeState(SessionStatus::State from, SessionStatus::State to);
+
+private:
+    const Listener listener_;
+    mutable std::mutex mutex_;
+    std::condition_variable changed_;
+    SessionStatus status_;
+    CapturePtr capture_;
+};
+
+}  // namespace tidemark::server
