@@ -29,7 +29,7 @@ private:
         switch (const auto operation = static_cast<Operation>(code)) {
             case Nop: break;
             case Const1u: return push(in_.byte());
-            case Const1s: return push(in_.fixed<std::int8_t>());
+            case Const1s: return push(std::int64_t{in_.fixed<std::int8_t>()});
             case Const2u: return push(in_.fixed<std::uint16_t>());
             case Const2s: return push(in_.fixed<std::int16_t>());
             case Const4u: return push(in_.fixed<std::uint32_t>());

@@ -15,7 +15,7 @@ function(add_stacks_plugin name frame_size build_id)
 endfunction()
 
 tidemark_add_test(stacks_test
-    SOURCES libraries_test.cpp unwinder_test.cpp witness.cpp
+    SOURCES dwarf_test.cpp libraries_test.cpp unwinder_test.cpp witness.cpp
     LIBRARIES tidemark_stacks stacks_shapes PkgConfig::Libunwind)
 target_compile_definitions(stacks_test PRIVATE PLUGIN_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
 target_link_options(stacks_test PRIVATE LINKER:--build-id=sha1)

@@ -77,13 +77,18 @@ template <std::size_t Size, std::size_t Alignment = 8>
     }
 }
 
-[[gnu::noinline]] void inSignalHandler(const Descent& rest) {
+[[gnu::noinline]] void inSignalHandler(const Descent& rest, int flags) {
     static thread_local const Descent* pending = nullptr;
     pending = &rest;
     struct sigaction action {};
     action.sa_handler = [](int) { next(*pending); };
-    action.sa_flags = SA_NODEFER | SA_ONSTACK;
+    action.sa_flags = flags;
     sigaction(SIGTRAP, &action, nullptr);
+    // For nested signals. ThreadSanitizer would ignore SA_NODEFER.
+    sigset_t trap;
+    sigemptyset(&trap);
+    sigaddset(&trap, SIGTRAP);
+    pthread_sigmask(SIG_UNBLOCK, &trap, nullptr);
     asm volatile("int3" : : : "memory");
     pending = nullptr;
 }
@@ -105,7 +110,8 @@ template <std::size_t Size, std::size_t Alignment = 8>
         case Shape::FrameBehindExpression: return callWithFrameBehindExpression(rest, next);
         case Shape::Catch: return inCatch(rest);
         case Shape::Unwinding: return whileUnwinding(rest);
-        case Shape::Signal: return inSignalHandler(rest);
+        case Shape::Signal: return inSignalHandler(rest, 0);
+        case Shape::SignalOnAlternateStack: return inSignalHandler(rest, SA_ONSTACK);
     }
 }
 

@@ -23,6 +23,7 @@ enum class Shape : std::uint8_t {
     Catch,
     Unwinding,
     Signal,
+    SignalOnAlternateStack,
 };
 
 inline constexpr unsigned kPlainShapes = static_cast<unsigned>(Shape::Catch);

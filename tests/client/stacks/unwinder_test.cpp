@@ -17,7 +17,7 @@
 namespace tidemark::client::test {
 namespace {
 
-constexpr unsigned kAllShapes = static_cast<unsigned>(Shape::Signal) + 1;
+constexpr unsigned kOneStackShapes = static_cast<unsigned>(Shape::SignalOnAlternateStack);
 
 class Mapping {
 public:
@@ -37,7 +37,7 @@ private:
 
 struct Tour {
     unsigned seed = 1;
-    unsigned shapes = kAllShapes;
+    unsigned shapes = kOneStackShapes;
     std::size_t depth = 24;
     std::vector<std::size_t> limits{Unwinder::kMaxFrames};
     int stops = 1500;
@@ -98,7 +98,7 @@ void captureLeaf() { lastSighting = captureAlone(sharedUnwinder); }
 
 TEST(Unwinder, FollowsEachKindOfFrameFreshAndRepeated) {
     Unwinder unwinder;
-    for (unsigned shape = 0; shape < kAllShapes; ++shape) {
+    for (unsigned shape = 0; shape < kOneStackShapes; ++shape) {
         const std::vector<Call> path(3, {static_cast<Shape>(shape), 40});
         for (int repeat = 0; repeat < 3; ++repeat)
             descend(path, [&] {
@@ -156,7 +156,7 @@ TEST(Unwinder, CrossesFromASignalStack) {
     const stack_t stack = memory.asStack();
     stack_t previous;
     ASSERT_EQ(sigaltstack(&stack, &previous), 0);
-    expectLikeLibunwind({.stops = 500});
+    expectLikeLibunwind({.shapes = kOneStackShapes + 1});
     sigaltstack(&previous, nullptr);
 }
 
