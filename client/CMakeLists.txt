@@ -2,3 +2,71 @@ add_library(tidemark_client_headers INTERFACE)
 tidemark_expose_headers(tidemark_client_headers INTERFACE)
 
 add_subdirectory(stacks)
+
+add_library(tidemark_rings STATIC
+    rings/region.cpp
+    rings/ring_writer.cpp
+    system/clock.cpp
+    system/futex.cpp
+    system/pages.cpp)
+target_link_libraries(tidemark_rings PUBLIC tidemark_client_headers)
+
+# What runs on the app's own threads.
+add_library(tidemark_recorder OBJECT
+    recorder/api.cpp
+    recorder/current_thread.cpp
+    recorder/thread_recorder.cpp)
+target_include_directories(tidemark_recorder PRIVATE include)
+target_compile_definitions(tidemark_recorder PRIVATE XXH_INLINE_ALL)
+target_link_libraries(tidemark_recorder PUBLIC tidemark_rings tidemark_stacks)
+foreach(target tidemark_rings tidemark_recorder)
+    target_compile_options(${target} PRIVATE -fno-exceptions -fasynchronous-unwind-tables)
+endforeach()
+
+add_library(tidemark_collector STATIC
+    collector/app_thread.cpp
+    collector/checkpoint.cpp
+    collector/collector.cpp
+    collector/dictionary.cpp
+    collector/live_set.cpp
+    collector/nesting.cpp
+    collector/procfs.cpp
+    collector/record_reader.cpp
+    collector/stream_writer.cpp
+    outputs/advert_file.cpp
+    outputs/file_sink.cpp
+    outputs/history.cpp
+    outputs/outputs.cpp
+    outputs/settings.cpp
+    outputs/viewer_server.cpp)
+target_link_libraries(tidemark_collector PUBLIC tidemark_rings tidemark_protocol Threads::Threads)
+
+# Shared, so that all of an app's binaries record into one capture.
+add_library(tidemark_client SHARED
+    in_app/collector_thread.cpp
+    in_app/host.cpp
+    in_app/isolation.cpp)
+add_library(Tidemark::client ALIAS tidemark_client)
+set_target_properties(tidemark_client PROPERTIES
+    OUTPUT_NAME tidemark
+    EXPORT_NAME client
+    VERSION ${PROJECT_VERSION}
+    SOVERSION 0
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_include_directories(tidemark_client PUBLIC
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_compile_definitions(tidemark_client INTERFACE TIDEMARK_ENABLE)
+target_link_libraries(tidemark_client PRIVATE tidemark_recorder tidemark_collector)
+target_link_options(tidemark_client PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:-z,nodelete,-z,now,--gc-sections)
+# With a C++ runtime and a malloc of its own, the library neither clashes with the app's nor calls
+# its operator new. Sanitizers must see every allocation, so they get the shared ones.
+if(NOT TIDEMARK_SANITIZE)
+    target_sources(tidemark_client PRIVATE in_app/own_malloc.cpp)
+    target_link_options(tidemark_client PRIVATE -static-libstdc++
+        LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
+endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

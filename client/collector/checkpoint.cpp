@@ -1,0 +1,66 @@
+// Writes out the live set, so that a reader can start here and still be exact.
+#include <algorithm>
+
+#include "client/collector/live_set.hpp"
+
+namespace tidemark::client {
+
+using namespace protocol;
+
+namespace {
+
+constexpr std::size_t kRowsPerChunk = 16384;
+
+}  // namespace
+
+void LiveSet::writeCheckpoint(Time time, std::vector<Zone> openZones) {
+    stream_.beginCheckpoint(time, size());
+    std::vector<PoolDef> pools;
+    for (const Pool& pool : pools_) pools.push_back(pool.definition);
+    dictionary_.restate(std::move(pools), [this](const Definitions& definitions) {
+        stream_.addToCheckpoint(ChunkKind::Restated, definitions);
+        region_.reportProgress();
+    });
+    writeLiveBlocks();
+    writeSiteStates();
+    stream_.endCheckpoint({.total = ledger_.total(),
+                           .places = ledger_.places(),
+                           .pools = ledger_.pools(),
+                           .openZones = std::move(openZones)});
+}
+
+void LiveSet::writeLiveBlocks() {
+    LiveBlocks chunk;
+    const auto write = [&] {
+        std::ranges::sort(chunk.blocks, {}, &LiveBlock::id);
+        stream_.addToCheckpoint(ChunkKind::LiveBlocks, chunk);
+        chunk.blocks.clear();
+    };
+    const auto add = [&](const LiveEntry& block) {
+        chunk.blocks.push_back({block.id, block.start, block.address, block.size,
+                                dictionary_.siteId(block.site),
+                                dictionary_.threadId(block.thread)});
+        if (chunk.blocks.size() == kRowsPerChunk) write();
+    };
+    for (Pool& pool : pools_) {
+        pool.live.shrinkIfSparse(keepAlive());
+        pool.live.forEach(add, keepAlive());
+    }
+    if (!chunk.blocks.empty()) write();
+}
+
+void LiveSet::writeSiteStates() {
+    const std::vector<Index> sites = dictionary_.sitesOldestFirst();
+    for (std::size_t first = 0; first < sites.size(); first += kRowsPerChunk) {
+        SiteStates chunk;
+        for (const Index site :
+             std::span(sites).subspan(first, std::min(kRowsPerChunk, sites.size() - first))) {
+            chunk.sites.push_back(ledger_.siteState(site));
+            chunk.sites.back().site = dictionary_.siteId(site);
+        }
+        stream_.addToCheckpoint(ChunkKind::SiteStates, chunk);
+        region_.reportProgress();
+    }
+}
+
+}  // namespace tidemark::client

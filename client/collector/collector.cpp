@@ -1,0 +1,148 @@
+#include "client/collector/collector.hpp"
+
+#include "client/collector/record_reader.hpp"
+#include "client/system/futex.hpp"
+
+namespace tidemark::client {
+
+using namespace protocol;
+
+namespace {
+
+constexpr Time kMillisecond = 1'000'000;
+constexpr Time kWatchedInterval = 15 * kMillisecond;
+constexpr Time kUnwatchedInterval = 100 * kMillisecond;
+constexpr Time kNameInterval = 1000 * kMillisecond;
+
+// A checkpoint takes about 8 bytes an item, so these keep it under a tenth of the stream.
+constexpr std::uint64_t kRecordsPerItem = 64;
+constexpr std::uint64_t kBytesPerItem = 128;
+constexpr std::uint64_t kMinRecords = std::uint64_t{1} << 20;
+constexpr std::uint64_t kMinBytes = std::uint64_t{4} << 20;
+// Checkpoints that viewers ask for take at most a tenth of the collector's time.
+constexpr Time kRestPerCheckpointTime = 10;
+
+}  // namespace
+
+class Collector::Pipeline {
+public:
+    Pipeline(Region& region, const Process& process, std::vector<Sink*> sinks)
+        : region_(region),
+          clock_(region.clock, region.start),
+          merger_(region),
+          stream_(process, std::move(sinks)),
+          dictionary_(stream_),
+          liveSet_(region, stream_, dictionary_, process.forkedFrom != 0),
+          reader_(region, process.pid, clock_, stream_, dictionary_, liveSet_) {}
+
+    void drain() {
+        read();
+        if (clock_.now() >= namesRefreshedAt_ + kNameInterval) {
+            namesRefreshedAt_ = clock_.now();
+            reader_.refreshThreadNames();
+        }
+        if (clock_.now() >= flushedAt_ + interval()) flushOrTick();
+        if (clock_.now() >= restUntil_ && stream_.needsCheckpoint(false)) checkpoint();
+    }
+
+    void sleep(std::uint32_t doorbell) {
+        const Time left = flushedAt_ + interval() - timeNow();
+        if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
+    }
+
+    void finish(bool ended) {
+        read();
+        reader_.refreshThreadNames();
+        reader_.settle(clock_.now());
+        flush();
+        if (stream_.needsCheckpoint(true)) checkpoint();
+        if (ended) stream_.end(reader_.settle());
+    }
+
+private:
+    Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
+    Time interval() const { return stream_.isWatched() ? kWatchedInterval : kUnwatchedInterval; }
+
+    void read() {
+        region_.pagesSinceDrain.store(0);
+        merger_.drain(
+            clock_.advance(), [this](RecordRun& run) { reader_.consume(run); },
+            [this](std::uint32_t ring, const Record& last) { reader_.endThread(ring, last); },
+            [this] { keepWithinBounds(); });
+        if (const std::uint64_t lost = region_.lostEvents.exchange(0))
+            stream_.timeline().losses.push_back({reader_.settle(clock_.now()), lost});
+        keepWithinBounds();
+    }
+
+    void keepWithinBounds() {
+        // Waking a waiting writer for each page would cost more than reading it.
+        if (++pagesRead_ % 16 == 0 || !region_.hasWaiters.load()) region_.reportProgress();
+        if (stream_.shouldFlush()) flush();
+        if (dictionary_.shouldSweep()) sweep();
+        if (isCheckpointDue()) checkpoint();
+    }
+
+    bool isCheckpointDue() const {
+        const std::uint64_t records = reader_.recordsRead() - recordsAtCheckpoint_;
+        const std::uint64_t bytes = stream_.bytesSinceCheckpoint();
+        if (records < kMinRecords && bytes < kMinBytes) return false;
+        const std::uint64_t items = liveSet_.size() + dictionary_.size();
+        return records >= std::max(kMinRecords, items * kRecordsPerItem) ||
+               bytes >= std::max(kMinBytes, items * kBytesPerItem);
+    }
+
+    void flushOrTick() {
+        flushedAt_ = clock_.now();
+        const Time now = reader_.settle(clock_.now());
+        if (reader_.recordsRead() != recordsAtFlush_ || stream_.hasPending())
+            flush();
+        else if (stream_.isWatched())
+            stream_.tick(now);
+    }
+
+    void flush() {
+        recordsAtFlush_ = reader_.recordsRead();
+        const Time end = reader_.settle();
+        stream_.flush(end, reader_.openZones());
+    }
+
+    void sweep() {
+        flush();
+        reader_.markInUse();
+        liveSet_.markInUse();
+        dictionary_.sweep();
+    }
+
+    void checkpoint() {
+        const Time began = timeNow();
+        flush();
+        liveSet_.writeCheckpoint(reader_.settle(), reader_.openZones());
+        recordsAtCheckpoint_ = reader_.recordsRead();
+        restUntil_ = began + (timeNow() - began) * kRestPerCheckpointTime;
+    }
+
+    Region& region_;
+    TickConverter clock_;
+    RingMerger merger_;
+    StreamWriter stream_;
+    Dictionary dictionary_;
+    LiveSet liveSet_;
+    RecordReader reader_;
+    std::uint64_t pagesRead_ = 0;
+    std::uint64_t recordsAtFlush_ = 0;
+    std::uint64_t recordsAtCheckpoint_ = 0;
+    Time flushedAt_ = 0;
+    Time namesRefreshedAt_ = 0;
+    Time restUntil_ = 0;
+};
+
+Collector::Collector(Region& region, const Process& process, std::vector<Sink*> sinks)
+    : pipeline_(std::make_unique<Pipeline>(region, process, std::move(sinks))) {}
+
+Collector::~Collector() = default;
+
+void Collector::drain() { pipeline_->drain(); }
+void Collector::sleep(std::uint32_t doorbell) { pipeline_->sleep(doorbell); }
+void Collector::finish(bool ended) { pipeline_->finish(ended); }
+
+}  // namespace tidemark::client

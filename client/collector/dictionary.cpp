@@ -1,0 +1,168 @@
+#include "client/collector/dictionary.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <unordered_set>
+
+namespace tidemark::client {
+
+using namespace protocol;
+
+namespace {
+
+constexpr unsigned kOffsetBits = 48;
+constexpr std::uint64_t kOffsetMask = (std::uint64_t{1} << kOffsetBits) - 1;
+constexpr std::size_t kMaxModules = (std::size_t{1} << (64 - kOffsetBits)) - 1;
+constexpr std::size_t kLedgerBytesPerSite = 160;
+
+std::string hexOf(ByteView bytes) {
+    constexpr std::string_view kDigits = "0123456789abcdef";
+    std::string hex;
+    for (const std::uint8_t byte : bytes) hex += {kDigits[byte >> 4], kDigits[byte & 15]};
+    return hex;
+}
+
+}  // namespace
+
+Index Dictionary::text(std::string_view text) {
+    if (text.empty()) return 0;
+    const auto [index, isNew] = texts_.intern(text);
+    if (isNew) stream_.definitions().texts.push_back({texts_.id(index), std::string(text)});
+    return index;
+}
+
+void Dictionary::addModule(std::uint64_t identity, std::string path, ByteView buildId) {
+    if (modules_.size() == kMaxModules) return;
+    const ModuleDef module{modules_.size() + 1, std::move(path), hexOf(buildId)};
+    modules_.emplace(identity, module);
+    stream_.definitions().modules.push_back(module);
+}
+
+Index Dictionary::stack(std::span<const FramePayload> frames) {
+    if (frames.empty()) return 0;
+    std::array<std::uint64_t, kMaxFrames> words;
+    frames = frames.first(std::min(frames.size(), kMaxFrames));
+    auto module = modules_.end();
+    for (std::size_t depth = 0; depth < frames.size(); ++depth) {
+        if (module == modules_.end() || module->first != frames[depth].module)
+            module = modules_.find(frames[depth].module);
+        const Id id = module == modules_.end() ? 0 : module->second.id;
+        words[depth] = id << kOffsetBits | (frames[depth].offset & kOffsetMask);
+    }
+    const auto [index, isNew] = stacks_.intern(std::string_view(
+        reinterpret_cast<const char*>(words.data()), frames.size() * sizeof words[0]));
+    if (isNew) stream_.definitions().stacks.push_back(stackDef(index));
+    return index;
+}
+
+StackDef Dictionary::stackDef(Index stack) const {
+    const std::string& key = stacks_.key(stack);
+    StackDef definition{stacks_.id(stack)};
+    definition.offsets.resize(key.size() / sizeof(std::uint64_t));
+    std::memcpy(definition.offsets.data(), key.data(), key.size());
+    definition.modules.reserve(definition.offsets.size());
+    for (std::uint64_t& word : definition.offsets) {
+        definition.modules.push_back(word >> kOffsetBits);
+        word &= kOffsetMask;
+    }
+    return definition;
+}
+
+Index Dictionary::thread(std::uint64_t serial, std::uint64_t systemId) {
+    const auto [index, isNew] = threads_.intern(serial);
+    if (!isNew) return index;
+    namedThreads_.resize(std::max<std::size_t>(namedThreads_.size(), index + 1));
+    namedThreads_[index] = {{threadId(index), systemId}};
+    stream_.definitions().threads.push_back(namedThreads_[index].definition);
+    return index;
+}
+
+void Dictionary::renameThread(Index thread, std::string_view name, bool chose) {
+    auto& [definition, choseItsName] = namedThreads_[thread];
+    if (choseItsName && !chose) return;
+    choseItsName = chose;
+    if (definition.name == name) return;
+    definition.name = name;
+    std::vector<ThreadDef>& pending = stream_.definitions().threads;
+    if (!pending.empty() && pending.back().id == definition.id) pending.pop_back();
+    pending.push_back(definition);
+}
+
+Interner<SiteKey>::Interned Dictionary::lookUpSite(const SiteKey& key, RecentSite& recent) {
+    const auto site = sites_.intern(key);
+    if (site.isNew) stream_.definitions().sites.push_back(siteDef(site.index));
+    recent = {key, site.index};
+    return site;
+}
+
+SiteDef Dictionary::siteDef(Index site) const {
+    const SiteKey& key = sites_.key(site);
+    return {siteId(site),      key.pool,         stackId(key.stack),   textId(key.label),
+            textId(key.owner), textId(key.zone), siteId(key.container)};
+}
+
+std::vector<Index> Dictionary::sitesOldestFirst() const {
+    std::vector<Index> sites;
+    sites.reserve(sites_.size());
+    sites_.forEach([&](Index site) { sites.push_back(site); });
+    std::ranges::sort(sites, {}, [this](Index site) { return siteId(site); });
+    return sites;
+}
+
+std::size_t Dictionary::size() const {
+    return texts_.size() + stacks_.size() + threads_.size() + sites_.size();
+}
+
+std::size_t Dictionary::bytes() const {
+    return texts_.bytes() + stacks_.bytes() + threads_.bytes() + sites_.bytes() +
+           threads_.size() * sizeof(ThreadDef) + sites_.size() * kLedgerBytesPerSite;
+}
+
+void Dictionary::markSite(Index site) {
+    for (; sites_.mark(site); site = sites_.key(site).container) {
+        const SiteKey& key = sites_.key(site);
+        markStack(key.stack);
+        for (const Index text : {key.label, key.owner, key.zone}) markText(text);
+    }
+}
+
+void Dictionary::markWhatTheTallyNames() {
+    std::unordered_set<Id> names;
+    for (const ZoneTotals& zone : stream_.tally().zones()) names.insert(zone.name);
+    texts_.forEach([&](Index text) {
+        if (names.contains(textId(text))) markText(text);
+    });
+    std::unordered_set<Id> stacks;
+    for (const Anomaly& anomaly : stream_.tally().anomalies())
+        stacks.insert({anomaly.stack, anomaly.earlierStack});
+    stacks_.forEach([&](Index stack) {
+        if (stacks.contains(stackId(stack))) markStack(stack);
+    });
+}
+
+void Dictionary::sweep() {
+    markWhatTheTallyNames();
+    texts_.sweep();
+    stacks_.sweep();
+    threads_.sweep();
+    sites_.sweep();
+    recentSites_.fill({});
+    sweepAtBytes_ = std::max(kFirstSweepBytes, bytes() * 2);
+}
+
+void Dictionary::restate(std::vector<PoolDef> pools,
+                         const std::function<void(const Definitions&)>& write) const {
+    Definitions chunk{.pools = std::move(pools)};
+    const auto add = [&](auto& table, auto definition) {
+        table.push_back(std::move(definition));
+        if (rowsOf(chunk) >= kDefinitionsPerChunk) write(std::exchange(chunk, {}));
+    };
+    for (const auto& [identity, module] : modules_) add(chunk.modules, module);
+    texts_.forEach([&](Index text) { add(chunk.texts, TextDef{textId(text), texts_.key(text)}); });
+    stacks_.forEach([&](Index stack) { add(chunk.stacks, stackDef(stack)); });
+    threads_.forEach([&](Index thread) { add(chunk.threads, namedThreads_[thread].definition); });
+    for (const Index site : sitesOldestFirst()) add(chunk.sites, siteDef(site));
+    if (rowsOf(chunk) != 0) write(chunk);
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,101 @@
+// The texts, modules, stacks, threads and sites that events refer to. It defines each in the stream
+// on first use, and forgets what nothing refers to, so that endless labels take bounded memory.
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "client/collector/interner.hpp"
+#include "client/collector/stream_writer.hpp"
+#include "client/rings/record.hpp"
+
+namespace tidemark::client {
+
+struct SiteKey {
+    protocol::PoolId pool;
+    Index stack;
+    Index label;
+    Index owner;
+    Index zone;
+    Index container;
+
+    bool operator==(const SiteKey&) const = default;
+};
+
+class Dictionary {
+public:
+    explicit Dictionary(StreamWriter& stream) : stream_(stream) {}
+
+    Index text(std::string_view text);  // 0 for an empty one
+    bool hasModule(std::uint64_t identity) const { return modules_.contains(identity); }
+    void addModule(std::uint64_t identity, std::string path, protocol::ByteView buildId);
+    Index stack(std::span<const FramePayload> frames);
+    Index thread(std::uint64_t serial, std::uint64_t systemId);
+    // A name that the app `chose` is not replaced by the system's.
+    void renameThread(Index thread, std::string_view name, bool chose);
+
+    Interner<SiteKey>::Interned site(const SiteKey& key) {
+        const std::uint64_t mixed = key.stack * 0x9E3779B1U + key.label * 0x85EBCA6BU +
+                                    key.zone * 0xC2B2AE35U + key.owner * 0x27D4EB2FU +
+                                    key.container * 0x165667B1U + key.pool;
+        RecentSite& recent = recentSites_[mixed % kRecentSites];
+        if (recent.key == key) [[likely]]
+            return {recent.index, false};
+        return lookUpSite(key, recent);
+    }
+
+    std::string_view textAt(Index text) const {
+        return text == 0 ? std::string_view() : texts_.key(text);
+    }
+    const SiteKey& siteAt(Index site) const { return sites_.key(site); }
+    protocol::Id textId(Index text) const { return texts_.id(text); }
+    protocol::Id stackId(Index stack) const { return stacks_.id(stack); }
+    protocol::Id siteId(Index site) const { return sites_.id(site); }
+    protocol::Id threadId(Index thread) const { return threads_.id(thread); }
+    std::vector<Index> sitesOldestFirst() const;
+
+    std::size_t size() const;
+    bool shouldSweep() const { return bytes() > sweepAtBytes_; }
+    // Mark all that is in use, then sweep. Nothing may be pending in the stream.
+    void markText(Index text) { texts_.mark(text); }
+    void markStack(Index stack) { stacks_.mark(stack); }
+    void markThread(Index thread) { threads_.mark(thread); }
+    void markSite(Index site);
+    void sweep();
+
+    // Defines everything again, in chunks. The first holds `pools`.
+    void restate(std::vector<protocol::PoolDef> pools,
+                 const std::function<void(const protocol::Definitions&)>& write) const;
+
+private:
+    static constexpr std::size_t kRecentSites = 4096;
+    static constexpr std::size_t kFirstSweepBytes = std::size_t{12} << 20;
+
+    struct RecentSite {
+        SiteKey key;  // no site has pool 0, so zeros match nothing
+        Index index;
+    };
+
+    struct NamedThread {
+        protocol::ThreadDef definition;
+        bool choseItsName = false;
+    };
+
+    Interner<SiteKey>::Interned lookUpSite(const SiteKey& key, RecentSite& recent);
+    std::size_t bytes() const;
+    void markWhatTheTallyNames();
+    protocol::StackDef stackDef(Index stack) const;
+    protocol::SiteDef siteDef(Index site) const;
+
+    StreamWriter& stream_;
+    Interner<std::string> texts_;
+    Interner<std::string> stacks_;  // a word for each frame: the module's id, then the offset
+    Interner<std::uint64_t> threads_;
+    Interner<SiteKey> sites_;
+    std::vector<NamedThread> namedThreads_{1};
+    std::map<std::uint64_t, protocol::ModuleDef> modules_;  // by identity
+    std::array<RecentSite, kRecentSites> recentSites_{};
+    std::size_t sweepAtBytes_ = kFirstSweepBytes;
+};
+
+}  // namespace tidemark::client

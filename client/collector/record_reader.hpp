@@ -1,0 +1,50 @@
+// Gives each record from the rings its meaning.
+#pragma once
+
+#include "client/collector/live_set.hpp"
+#include "client/collector/ring_merger.hpp"
+#include "client/collector/tick_converter.hpp"
+
+namespace tidemark::client {
+
+class RecordReader {
+public:
+    RecordReader(Region& region, std::uint32_t pid, const TickConverter& clock,
+                 StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet);
+
+    // As RingMerger::drain asks.
+    void consume(RecordRun& run);
+    void endThread(std::uint32_t ring, const Record& last);
+
+    std::uint64_t recordsRead() const { return recordsRead_; }
+
+    // Returns a time, from `time` on, that no record so far is after and none to come is before.
+    protocol::Time settle(protocol::Time time = 0);
+    std::vector<protocol::Zone> openZones() const;
+    void markInUse() const;
+    // Threads are often named after they start, and by another thread.
+    void refreshThreadNames();
+
+private:
+    protocol::Time timeOf(const Record& record) {
+        return time_ = std::max(time_, clock_.timeOf(record.ticks));
+    }
+    BlockEvent blockEventOf(AppThread& thread, const Record& record);
+    void readOther(AppThread& thread, const Record& record);
+    void readDefinition(AppThread& thread, const Record& record);
+    void readScope(AppThread& thread, const Record& record);
+    void readGpuWork(AppThread& thread, const Record& record);
+
+    Region& region_;
+    std::uint32_t pid_;
+    const TickConverter& clock_;
+    StreamWriter& stream_;
+    Dictionary& dictionary_;
+    LiveSet& liveSet_;
+    std::vector<std::unique_ptr<AppThread>> threads_;  // by ring
+    protocol::Time time_ = 0;
+    std::uint64_t recordsRead_ = 0;
+    std::uint64_t steps_ = 0;
+};
+
+}  // namespace tidemark::client

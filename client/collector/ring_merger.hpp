@@ -1,0 +1,97 @@
+// Reads all rings as one sequence, in order of time.
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "client/rings/region.hpp"
+
+namespace tidemark::client {
+
+// Records of one ring that lie side by side.
+struct RecordRun {
+    std::uint32_t ring = 0;
+    const Record* next = nullptr;
+    const Record* end = nullptr;
+    std::uint64_t lastTicks = 0;  // those stamped later must wait for other rings
+};
+
+class RingMerger {
+public:
+    explicit RingMerger(Region& region) : region_(region) {}
+
+    // Hands every published record stamped up to `ticks` to `consume(RecordRun&)`, which moves
+    // `next` on until a record is too late, or is NextPage or ThreadEnd. After ThreadEnd the ring
+    // is another thread's: `endThread(ring, record)` is called for it.
+    //
+    // `ticks` must have been read before this call. If one event caused another, the first was
+    // published before the second was stamped; so if the second is due, the first is seen.
+    template <class Consume, class EndThread, class BetweenPages>
+    void drain(std::uint64_t ticks, Consume consume, EndThread endThread,
+               BetweenPages betweenPages) {
+        findWaitingRings();
+        while (!waiting_.empty() && waiting_.front().ticks <= ticks) {
+            std::ranges::pop_heap(waiting_, isLater);
+            const Waiting first = waiting_.back();
+            waiting_.pop_back();
+            Position& cursor = cursors_[first.ring];
+            const Position pageEnd = (cursor / kPageRecords + 1) * kPageRecords;
+            const bool headIsInPage = first.head > cursor && first.head <= pageEnd;
+            RecordRun run{first.ring, at(cursor), at(headIsInPage ? first.head : pageEnd),
+                          waiting_.empty() ? ticks : std::min(ticks, waiting_.front().ticks)};
+            consume(run);
+            cursor = static_cast<Position>(run.next - region_.records);
+
+            if (run.next != run.end && run.next->ticks <= run.lastTicks) {
+                const Record last = *run.next;
+                region_.pages.giveBack(pageEnd / kPageRecords - 1);
+                cursor = static_cast<Position>(last.first) * kPageRecords;
+                if (last.kind == RecordKind::ThreadEnd) {
+                    endThread(first.ring, last);
+                    recycle(first.ring);
+                }
+                betweenPages();
+            }
+            if (cursor != 0 && cursor != first.head) enqueue(first.ring, first.head);
+        }
+    }
+
+private:
+    struct Waiting {
+        std::uint64_t ticks;
+        std::uint32_t ring;
+        Position head;
+    };
+    static bool isLater(const Waiting& a, const Waiting& b) { return a.ticks > b.ticks; }
+
+    const Record* at(Position position) const { return region_.records + position; }
+
+    void enqueue(std::uint32_t ring, Position head) {
+        waiting_.push_back({at(cursors_[ring])->ticks, ring, head});
+        std::ranges::push_heap(waiting_, isLater);
+    }
+
+    void findWaitingRings() {
+        orderInstructions();
+        waiting_.clear();
+        cursors_.resize(region_.ringIndexes.everUsed() + 1);
+        for (std::uint32_t ring = 1; ring < cursors_.size(); ++ring) {
+            const Position head = region_.rings[ring].head.load(std::memory_order_acquire);
+            if (head == 0) continue;
+            if (cursors_[ring] == 0) cursors_[ring] = region_.rings[ring].start;
+            if (cursors_[ring] != head) enqueue(ring, head);
+        }
+    }
+
+    void recycle(std::uint32_t ring) {
+        cursors_[ring] = 0;
+        region_.rings[ring].head.store(0, std::memory_order_relaxed);
+        region_.ringIndexes.giveBack(ring);
+    }
+
+    Region& region_;
+    std::vector<Position> cursors_;  // by ring; 0 until it is first read
+    std::vector<Waiting> waiting_;   // a heap, earliest first
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "protocol/protocol.hpp"
+
+namespace tidemark::client {
+
+// Where the collector's stream goes. All calls come from the collector's thread.
+class Sink {
+public:
+    enum class Part {
+        Opening,     // the preamble and the Process chunk
+        Events,      // one chunk
+        Checkpoint,  // all the chunks of one
+        Tick,
+    };
+
+    virtual ~Sink() = default;
+
+    virtual void write(Part part, protocol::ByteView bytes) = 0;
+    // Somebody is waiting for each event, so chunks should be short.
+    virtual bool isWatched() const { return false; }
+    // A reader cannot go on without one. If `last`, there will be no other chance.
+    virtual bool needsCheckpoint(bool /*last*/) const { return false; }
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,108 @@
+#include "client/collector/stream_writer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace tidemark::client {
+
+using namespace protocol;
+
+namespace {
+
+constexpr std::size_t kRowsPerChunk = 16384;
+// Repeats of an anomaly are mostly close together. Those that are not, the Tally merges.
+constexpr std::size_t kAnomaliesSearched = 8;
+
+}  // namespace
+
+std::size_t rowsOf(const Definitions& definitions) {
+    return definitions.texts.size() + definitions.modules.size() + definitions.stacks.size() +
+           definitions.pools.size() + definitions.threads.size() + definitions.sites.size();
+}
+
+StreamWriter::StreamWriter(const Process& process, std::vector<Sink*> sinks)
+    : sinks_(std::move(sinks)) {
+    Bytes opening = preamble();
+    const Bytes chunk = packer_.pack(ChunkKind::Process, 0, encode(process));
+    std::ranges::copy(chunk, std::back_inserter(opening));
+    send(Sink::Part::Opening, opening);
+}
+
+void StreamWriter::addAnomaly(const Anomaly& anomaly) {
+    const std::span<Anomaly> pending = timeline_.anomalies;
+    for (Anomaly& group : pending.last(std::min(pending.size(), kAnomaliesSearched)))
+        if (group.kind == anomaly.kind && group.pool == anomaly.pool &&
+            group.stack == anomaly.stack && group.earlierStack == anomaly.earlierStack) {
+            ++group.count;
+            return;
+        }
+    timeline_.anomalies.push_back(anomaly);
+    timeline_.anomalies.back().count = 1;
+}
+
+std::size_t StreamWriter::pendingRows() const {
+    const Timeline& t = timeline_;
+    return rowsOf(definitions_) + gpu_.work.size() + t.zones.size() + t.counters.size() +
+           t.steps.size() + t.marks.size() + t.accesses.size() + t.reservations.size() +
+           t.waits.size() + t.losses.size() + t.anomalies.size() +
+           (t.info.inheritedFrees != 0 ? 1 : 0);
+}
+
+bool StreamWriter::shouldFlush() const {
+    return rowsOf(definitions_) >= kDefinitionsPerChunk || pendingRows() >= kRowsPerChunk;
+}
+
+void StreamWriter::flushBlocks() {
+    if (rowsOf(definitions_) != 0)
+        writeChunk(ChunkKind::Definitions, encode(std::exchange(definitions_, {})));
+    if (!blocks_.empty()) writeChunk(ChunkKind::Memory, blocks_.finish());
+}
+
+void StreamWriter::flush(Time end, std::vector<Zone> openZones) {
+    flushBlocks();
+    if (!gpu_.work.empty()) {
+        tally_.add(gpu_);
+        writeChunk(ChunkKind::Gpu, encode(gpu_));
+        gpu_.work.clear();
+    }
+    timeline_.info.end = end;
+    timeline_.openZones = std::move(openZones);
+    tally_.add(timeline_);
+    writeChunk(ChunkKind::Timeline, encode(std::exchange(timeline_, {})));
+}
+
+void StreamWriter::beginCheckpoint(Time time, std::uint64_t liveBlocks) {
+    addToCheckpoint(ChunkKind::CheckpointStart,
+                    CheckpointStart{time, blocks_.nextBlock(), liveBlocks});
+}
+
+void StreamWriter::endCheckpoint(CheckpointEnd totals) {
+    tally_.save(totals);
+    addToCheckpoint(ChunkKind::CheckpointEnd, totals);
+    send(Sink::Part::Checkpoint, std::exchange(checkpoint_, {}));
+    bytesSinceCheckpoint_ = 0;
+}
+
+void StreamWriter::tick(Time time) {
+    send(Sink::Part::Tick, packer_.pack(ChunkKind::Tick, 0, encode(Tick{time})));
+}
+
+void StreamWriter::end(Time time) { writeChunk(ChunkKind::End, encode(End{time})); }
+
+bool StreamWriter::isWatched() const { return std::ranges::any_of(sinks_, &Sink::isWatched); }
+
+bool StreamWriter::needsCheckpoint(bool last) const {
+    return std::ranges::any_of(sinks_, [&](Sink* sink) { return sink->needsCheckpoint(last); });
+}
+
+void StreamWriter::writeChunk(ChunkKind kind, const Payload& payload) {
+    const Bytes chunk = packer_.pack(kind, ++sequence_, payload);
+    bytesSinceCheckpoint_ += chunk.size();
+    send(Sink::Part::Events, chunk);
+}
+
+void StreamWriter::send(Sink::Part part, ByteView bytes) {
+    for (Sink* const sink : sinks_) sink->write(part, bytes);
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,70 @@
+// Gathers events into numbered chunks, and hands those to the sinks.
+#pragma once
+
+#include "client/collector/sink.hpp"
+#include "protocol/memory_codec.hpp"
+#include "protocol/tables.hpp"
+#include "protocol/tally.hpp"
+
+namespace tidemark::client {
+
+class StreamWriter {
+public:
+    StreamWriter(const protocol::Process& process, std::vector<Sink*> sinks);
+
+    // What the next chunks will hold.
+    protocol::Definitions& definitions() { return definitions_; }
+    protocol::Timeline& timeline() { return timeline_; }
+    protocol::Gpu& gpu() { return gpu_; }
+    protocol::MemoryEncoder& blocks() {
+        if (blocks_.full()) [[unlikely]]
+            flushBlocks();
+        return blocks_;
+    }
+    void addAnomaly(const protocol::Anomaly& anomaly);
+
+    bool hasPending() const { return !blocks_.empty() || pendingRows() != 0; }
+    // True well before any limit of the format; must be asked every few thousand events.
+    bool shouldFlush() const;
+    void flush(protocol::Time end, std::vector<protocol::Zone> openZones);
+
+    // Between these two, only addToCheckpoint() may be called. Nothing may be pending.
+    void beginCheckpoint(protocol::Time time, std::uint64_t liveBlocks);
+    template <class T>
+    void addToCheckpoint(protocol::ChunkKind kind, const T& contents) {
+        const protocol::Bytes chunk = packer_.pack(kind, ++sequence_, protocol::encode(contents));
+        checkpoint_.insert(checkpoint_.end(), chunk.begin(), chunk.end());
+    }
+    void endCheckpoint(protocol::CheckpointEnd totals);
+
+    void tick(protocol::Time time);
+    void end(protocol::Time time);
+
+    const protocol::Tally& tally() const { return tally_; }
+    std::uint64_t bytesSinceCheckpoint() const { return bytesSinceCheckpoint_; }
+    bool isWatched() const;
+    bool needsCheckpoint(bool last) const;
+
+private:
+    std::size_t pendingRows() const;
+    void flushBlocks();
+    void writeChunk(protocol::ChunkKind kind, const protocol::Payload& payload);
+    void send(Sink::Part part, protocol::ByteView bytes);
+
+    std::vector<Sink*> sinks_;
+    protocol::ChunkPacker packer_;
+    std::uint64_t sequence_ = 0;
+    std::uint64_t bytesSinceCheckpoint_ = 0;
+    protocol::Definitions definitions_;
+    protocol::MemoryEncoder blocks_;
+    protocol::Timeline timeline_;
+    protocol::Gpu gpu_;
+    protocol::Tally tally_;
+    protocol::Bytes checkpoint_;
+};
+
+// A chunk of this many of the largest definitions stays well within the format's limit.
+inline constexpr std::size_t kDefinitionsPerChunk = 1024;
+std::size_t rowsOf(const protocol::Definitions& definitions);
+
+}  // namespace tidemark::client

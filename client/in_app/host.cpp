@@ -1,0 +1,80 @@
+// The life of recording in an app that links the client: it starts as the library is loaded, again
+// in a forked child at its first event, and ends after the app's static destructors.
+#include "client/recorder/host.hpp"
+
+#include <unistd.h>
+#include <cstdlib>
+
+#include "client/collector/procfs.hpp"
+#include "client/in_app/collector_thread.hpp"
+#include "client/in_app/isolation.hpp"
+#include "client/recorder/current_thread.hpp"
+#include "client/system/errno_guard.hpp"
+#include "client/system/pages.hpp"
+
+namespace tidemark::client {
+namespace {
+
+// None of these is ever destroyed: other threads may record until the process is gone.
+constinit const Settings* settings = nullptr;
+constinit CollectorThread* collector = nullptr;
+constinit pid_t collectorsProcess = 0;
+
+bool hasCollector() { return collectorsProcess == getpid(); }
+
+void startCollector(Region& region) {
+    try {
+        if (settings == nullptr) settings = new Settings(readSettings());
+        collector = new CollectorThread(region, *settings, collectorsProcess);
+        collectorsProcess = getpid();
+    } catch (const std::exception& error) {
+        region.close();
+        printMessage(std::string("cannot record: ") + error.what());
+    }
+}
+
+// Starting threads from the first event instead could deadlock, since that may come from inside
+// the app's allocator. Events from before this wait in the rings.
+[[gnu::constructor]] void startWithTheApp() {
+    const ErrnoGuard keepErrno;
+    Region* const region = processRegion();
+    if (region == nullptr) return printMessage("cannot record: no address space for the rings");
+    const Unrecorded ownAllocations;
+    watchThisThread();
+    startCollector(*region);
+}
+
+[[gnu::destructor]] void stopWithTheApp() {
+    const ErrnoGuard keepErrno;
+    const Unrecorded ownAllocations;
+    if (hasCollector()) collector->stop();
+}
+
+}  // namespace
+
+Region* openHostRegion() {
+    auto* const region = static_cast<Region*>(mapPages(sizeof(Region), PageUse::WipedOnFork));
+    if (region == nullptr) return nullptr;
+    region->open(settings != nullptr ? settings->stackDepth : readStackDepth());
+    const bool isForkedChild = collectorsProcess != 0;
+    if (isForkedChild) startCollector(*region);
+    return region;
+}
+
+// When main calls pthread_exit, the process should end with its last thread, and ours would keep
+// it alive. The watcher has the app's descriptors, so that stdio is still flushed when it ends.
+void onThreadExit() {
+    if (gettid() != getpid() || !hasCollector()) return;
+    const Unrecorded ownAllocations;
+    try {
+        startWithSignalsBlocked([] {
+            while (procfs::runningThreads(getpid()) > collector->ownThreads() + 1)
+                std::this_thread::sleep_for(std::chrono::milliseconds(50));
+            std::exit(0);
+        }).detach();
+    } catch (const std::exception&) {
+        collector->stop();
+    }
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,52 @@
+#include "client/in_app/isolation.hpp"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <algorithm>
+#include <csignal>
+#include <string>
+
+namespace tidemark::client {
+namespace {
+
+class SignalsBlocked {
+public:
+    SignalsBlocked() {
+        sigset_t all;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &previous_);
+    }
+    SignalsBlocked(const SignalsBlocked&) = delete;
+    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
+
+private:
+    sigset_t previous_{};
+};
+
+}  // namespace
+
+std::thread startWithSignalsBlocked(std::function<void()> body) {
+    const SignalsBlocked inherited;
+    return std::thread(std::move(body));
+}
+
+void takePrivateDescriptors() {
+    if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
+    // Tools in the process, such as ThreadSanitizer, take a number for one file in all threads. So
+    // use up the low numbers, which are the app's, with calls that they do not watch.
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    const auto lowest = static_cast<long>(std::min<rlim_t>(limit.rlim_cur / 2, 400));
+    long filler = syscall(SYS_openat, AT_FDCWD, "/", O_PATH);
+    while (filler >= 0 && filler < lowest) filler = syscall(SYS_dup, filler);
+}
+
+void printMessage(std::string_view message) {
+    const std::string line = std::string("tidemark: ").append(message).append("\n");
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "client/collector/sink.hpp"
+
+namespace tidemark::client {
+
+// Appends the stream to a file, which it keeps locked so that no reader adds symbols meanwhile.
+class FileSink final : public Sink {
+public:
+    // Throws std::system_error: with std::errc::operation_would_block if another process is
+    // writing this file, which is then left as it is.
+    explicit FileSink(std::string path);
+    ~FileSink() override;
+
+    void write(Part part, protocol::ByteView bytes) override;
+
+    // Empty, or why writing has stopped. What was written before can still be opened.
+    const std::string& failure() const { return failure_; }
+
+private:
+    std::string path_;
+    int file_;
+    std::string failure_;
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,36 @@
+// The sinks that the settings ask for. One that cannot be had is left out, with a complaint.
+#pragma once
+
+#include "client/outputs/advert_file.hpp"
+#include "client/outputs/file_sink.hpp"
+#include "client/outputs/settings.hpp"
+#include "client/outputs/viewer_server.hpp"
+#include "protocol/records.hpp"
+
+namespace tidemark::client {
+
+class Outputs {
+public:
+    // Of `serverOptions`, the address and token come from the settings.
+    Outputs(const Settings& settings, const protocol::Process& process,
+            ViewerServer::Options serverOptions);
+
+    std::vector<Sink*> sinks() const;
+    std::optional<protocol::Endpoint> endpoint() const;
+
+    // Returns each complaint once.
+    std::vector<std::string> takeComplaints();
+    void close();
+
+private:
+    void openFile(const Settings& settings, const protocol::Process& process);
+    void listen(const Settings& settings, const protocol::Process& process,
+                ViewerServer::Options options);
+
+    std::unique_ptr<FileSink> file_;
+    std::unique_ptr<ViewerServer> server_;
+    std::unique_ptr<AdvertFile> advert_;
+    std::vector<std::string> complaints_;
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,137 @@
+#include "client/outputs/settings.hpp"
+
+#include <netdb.h>
+#include <strings.h>
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+namespace tidemark::client {
+namespace {
+
+// Empty in a setuid program, whose caller must not choose what it writes or serves.
+std::string variable(const char* name) {
+    const char* const value = secure_getenv(name);
+    return value != nullptr ? value : "";
+}
+
+bool isOneOf(const std::string& value, std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words,
+                               [&](const char* word) { return !strcasecmp(value.c_str(), word); });
+}
+
+std::optional<std::string> numericHost(const std::string& host) {
+    if (host == "localhost") return "127.0.0.1";
+    addrinfo* found = nullptr;
+    if (getaddrinfo(host.c_str(), nullptr, nullptr, &found) != 0) return std::nullopt;
+    std::array<char, NI_MAXHOST> text{};
+    getnameinfo(found->ai_addr, found->ai_addrlen, text.data(), text.size(), nullptr, 0,
+                NI_NUMERICHOST);
+    freeaddrinfo(found);
+    return text.data();
+}
+
+void readListen(Settings& settings) {
+    const std::string value = variable("TIDEMARK_LISTEN");
+    if (value.empty()) return;
+    settings.listen.reset();
+    settings.tryLaterPorts = false;
+    if (isOneOf(value, {"off"})) return;
+    const std::optional<protocol::Endpoint> endpoint = protocol::parseEndpoint(value);
+    if (const auto host = endpoint ? numericHost(endpoint->host) : std::nullopt)
+        settings.listen = {*host, endpoint->port};
+    else
+        settings.complaints.push_back(
+            "TIDEMARK_LISTEN=" + value +
+            (endpoint ? " names no known host" : " is not HOST:PORT or off") +
+            "; no viewer can connect");
+}
+
+void readToken(Settings& settings) {
+    settings.token = variable("TIDEMARK_TOKEN");
+    if (settings.token.size() > protocol::kMaxTokenBytes) {
+        settings.complaints.emplace_back("TIDEMARK_TOKEN is over 1024 bytes; using a random one");
+        settings.token.clear();
+    }
+    if (!settings.token.empty()) return;
+    std::array<char, 33> hex{};
+    std::snprintf(hex.data(), hex.size(), "%016lx%016lx", randomNumber(), randomNumber());
+    settings.token = hex.data();
+}
+
+void readWait(Settings& settings) {
+    const std::string value = variable("TIDEMARK_WAIT");
+    settings.waitForViewer = isOneOf(value, {"1", "true", "yes", "on"});
+    if (!settings.waitForViewer && !isOneOf(value, {"", "0", "false", "no", "off"}))
+        settings.complaints.push_back("TIDEMARK_WAIT=" + value + " is not 0 or 1; not waiting");
+}
+
+void readStacks(Settings& settings) {
+    settings.stackDepth = readStackDepth();
+    const std::string value = variable("TIDEMARK_STACKS");
+    if (const std::string used = std::to_string(settings.stackDepth);
+        !value.empty() && value != used)
+        settings.complaints.push_back("TIDEMARK_STACKS=" + value +
+                                      " is not a number from 0 to 256; using " + used);
+}
+
+void readOutput(Settings& settings) {
+    settings.output = variable("TIDEMARK_OUTPUT");
+    for (const char* const name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
+        const std::string rank = variable(name);
+        if (rank.empty() || rank.find_first_not_of("0123456789") != std::string::npos) continue;
+        settings.rank = rank;
+        return;
+    }
+}
+
+}  // namespace
+
+Settings readSettings() {
+    Settings settings{.advertDirectory = protocol::advertDirectory()};
+    readListen(settings);
+    readToken(settings);
+    readWait(settings);
+    readStacks(settings);
+    readOutput(settings);
+    return settings;
+}
+
+std::uint32_t readStackDepth() {
+    constexpr std::uint32_t kDefault = 64;
+    const char* const value = secure_getenv("TIDEMARK_STACKS");
+    if (value == nullptr) return kDefault;
+    std::size_t depth = 0;
+    const char* const end = value + std::strlen(value);
+    const auto parsed = std::from_chars(value, end, depth);
+    const bool isNumber = parsed.ec == std::errc{} && parsed.ptr == end;
+    return isNumber ? static_cast<std::uint32_t>(std::min(depth, protocol::kMaxFrames)) : kDefault;
+}
+
+std::string outputPath(const Settings& settings, std::uint32_t pid, bool taken) {
+    std::string path;
+    for (std::string_view rest = settings.output; !rest.empty();) {
+        const std::string_view next = rest.substr(0, 2);
+        const bool isField = next == "%p" || next == "%r" || next == "%%";
+        if (next == "%p") taken = false;
+        path += next == "%p"   ? std::to_string(pid)
+                : next == "%r" ? settings.rank
+                               : std::string(1, rest[0]);
+        rest.remove_prefix(isField ? 2 : 1);
+    }
+    if (!taken) return path;
+    constexpr std::string_view kSuffix = ".tide";
+    return path.insert(path.size() - (path.ends_with(kSuffix) ? kSuffix.size() : 0),
+                       "." + std::to_string(pid));
+}
+
+std::uint64_t randomNumber() {
+    std::uint64_t number = 0;
+    arc4random_buf(&number, sizeof number);
+    return number;
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,33 @@
+// Serves the stream to viewers over TCP, on a thread of its own. No viewer can hold up the caller.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "client/collector/sink.hpp"
+#include "protocol/handshake.hpp"
+
+namespace tidemark::client {
+
+class ViewerServer : public Sink {
+public:
+    struct Options {
+        protocol::Endpoint endpoint;  // with a numeric host; port 0 is any free one
+        bool tryLaterPorts = false;
+        std::string token;
+        std::size_t historyBytes = std::size_t{16} << 20;
+        std::function<void()> onThreadStart = [] {};
+        // Called on the server's thread.
+        std::function<void()> onViewerJoined = [] {};
+    };
+
+    // Throws std::system_error if it cannot listen. Viewers are let in once the stream has opened.
+    // Destroying it first sends them the rest of the stream, for as long as they keep reading, up
+    // to a few seconds.
+    static std::unique_ptr<ViewerServer> listen(Options options);
+
+    // Where a viewer on this machine can connect.
+    virtual protocol::Endpoint endpoint() const = 0;
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,131 @@
+#include "client/recorder/current_thread.hpp"
+
+#include <pthread.h>
+#include <sched.h>
+#include <new>
+#include <utility>
+
+#include "client/recorder/host.hpp"
+#include "client/system/errno_guard.hpp"
+#include "client/system/pages.hpp"
+
+namespace tidemark::client {
+
+constinit thread_local ThreadHome* threadHome = nullptr;
+
+namespace {
+
+struct ThreadStatus {
+    bool ignored;    // one of Tidemark's own threads, or one that is starting them
+    bool attaching;  // what it allocates meanwhile is Tidemark's
+    bool exitDelayed;
+    bool exited;  // its ring is gone: each further event borrows one
+    std::uint64_t serial;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local ThreadStatus status{};
+
+// In a page that is wiped on fork.
+struct ProcessStatus {
+    enum class Stage : std::uint8_t { Unopened, Opening, Opened };
+    std::atomic<Stage> stage;
+    Region* region;
+};
+constinit ProcessStatus* process = nullptr;
+constinit pthread_key_t exitKey{};
+constinit pthread_once_t setUpOnce = PTHREAD_ONCE_INIT;
+
+void detach() {
+    ThreadHome* const home = threadHome;
+    if (home == nullptr) return;
+    const bool attached = home->state != ThreadHome::State::Detached;
+    home->state = ThreadHome::State::Recording;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (attached) home->recorder.close();
+    threadHome = nullptr;
+    unmapPages(home, sizeof *home);
+}
+
+void exitThread(void* /*unused*/) {
+    // Sit out one round, in which the app's own TLS destructors free their blocks.
+    if (!status.exitDelayed) {
+        status.exitDelayed = true;
+        return watchThisThread();
+    }
+    status.exited = true;
+    detach();
+    onThreadExit();
+}
+
+void setUp() {
+    if (pthread_key_create(&exitKey, exitThread) != 0) return;
+    process = static_cast<ProcessStatus*>(mapPages(sizeof *process, PageUse::WipedOnFork));
+}
+
+ThreadHome* attach(Region& region) {
+    // A home that is already there was inherited through fork, along with the parent's serial.
+    if (threadHome != nullptr) status.serial = 0;
+    detach();
+    if (status.serial == 0) status.serial = region.threadsSeen.fetch_add(1) + 1;
+    void* const pages = mapPages(sizeof(ThreadHome), PageUse::WipedOnFork);
+    if (pages == nullptr) return nullptr;
+    auto* const home = new (pages) ThreadHome;
+    if (!home->recorder.open(region, status.serial)) {
+        unmapPages(home, sizeof *home);
+        return nullptr;
+    }
+    home->state = ThreadHome::State::Recording;
+    if (!status.exited) watchThisThread();
+    return threadHome = home;
+}
+
+}  // namespace
+
+Region* processRegion() {
+    const Unrecorded ownAllocations;
+    pthread_once(&setUpOnce, setUp);
+    using Stage = ProcessStatus::Stage;
+    if (Stage expected = Stage::Unopened;
+        process != nullptr && process->stage.compare_exchange_strong(expected, Stage::Opening)) {
+        process->region = openHostRegion();
+        process->stage.store(Stage::Opened);
+    }
+    while (process != nullptr && process->stage.load() != Stage::Opened) sched_yield();
+    return process != nullptr ? process->region : nullptr;
+}
+
+void ignoreThisThread() { status.ignored = true; }
+
+Unrecorded::Unrecorded()
+    : wasIgnored_(std::exchange(status.ignored, true)), home_(std::exchange(threadHome, nullptr)) {}
+
+Unrecorded::~Unrecorded() {
+    threadHome = home_;
+    status.ignored = wasIgnored_;
+}
+
+void watchThisThread() { pthread_setspecific(exitKey, &status); }
+
+ThreadHome* beginUnusualEvent() {
+    if (status.ignored || status.attaching) return nullptr;
+    const ErrnoGuard keepErrno;
+    Region* const region = processRegion();
+    if (region == nullptr || region->closed.load()) return nullptr;
+    ThreadHome* home = nullptr;
+    if (threadHome == nullptr || threadHome->state == ThreadHome::State::Detached) {
+        status.attaching = true;
+        home = attach(*region);
+        status.attaching = false;
+    }
+    if (home == nullptr) region->lostEvents.fetch_add(1);
+    return home;
+}
+
+void endUnusualEvent() {
+    const ErrnoGuard keepErrno;
+    if (status.exited)
+        detach();
+    else
+        threadHome->state = ThreadHome::State::Ready;
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,67 @@
+// Gives each thread its recorder: from before main to after its TLS destructors, and across fork.
+#pragma once
+
+#include "client/recorder/thread_recorder.hpp"
+
+namespace tidemark::client {
+
+struct ThreadHome;
+
+// This process's region, opened on first use; null if recording is impossible.
+Region* processRegion();
+
+// Nothing that the calling thread does will be recorded. For Tidemark's own threads.
+void ignoreThisThread();
+
+// Nor is what it does while one of these lives.
+class Unrecorded {
+public:
+    Unrecorded();
+    Unrecorded(const Unrecorded&) = delete;
+    Unrecorded& operator=(const Unrecorded&) = delete;
+    ~Unrecorded();
+
+private:
+    bool wasIgnored_;
+    ThreadHome* home_;
+};
+
+// Makes sure that onThreadExit() is called for this thread, even if it never records.
+void watchThisThread();
+
+// In pages that are wiped on fork, so a child finds its thread Detached.
+struct ThreadHome {
+    enum class State : std::uint8_t { Detached, Ready, Recording };
+    State state;
+    ThreadRecorder recorder;
+};
+
+// Other TLS models may call malloc.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadHome* threadHome;
+
+// Null if the event cannot be recorded.
+ThreadHome* beginUnusualEvent();
+void endUnusualEvent();
+
+template <class Write>
+[[gnu::noinline]] void recordUnusually(Write write) {
+    if (ThreadHome* const home = beginUnusualEvent()) {
+        write(home->recorder);
+        endUnusualEvent();
+    }
+}
+
+// Calls `write` with the thread's recorder, unless a signal handler has interrupted another call.
+template <class Write>
+[[gnu::always_inline]] inline void record(Write write) {
+    ThreadHome* const home = threadHome;
+    if (home == nullptr || home->state != ThreadHome::State::Ready) [[unlikely]]
+        return recordUnusually(write);
+    home->state = ThreadHome::State::Recording;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    write(home->recorder);
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    home->state = ThreadHome::State::Ready;
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,15 @@
+// What the recorder asks of the library that it is built into.
+#pragma once
+
+#include "client/rings/region.hpp"
+
+namespace tidemark::client {
+
+// Returns an opened Region that a collector reads, or will soon; null if there can be none. It is
+// called once in each process, forked children included, and maybe from inside the app's allocator.
+Region* openHostRegion();
+
+// Called as a thread ends without the process ending.
+void onThreadExit();
+
+}  // namespace tidemark::client

@@ -1,0 +1,72 @@
+// What an app's thread writes for the collector. It holds no pointer, so it can cross processes.
+//
+// Names and stacks are not repeated. Each thread has numbered slots for them: it fills a slot with
+// a Define record, then refers to it until it needs the slot for something else. Slot 0 is none.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace tidemark::client {
+
+using Slot = std::uint16_t;
+inline constexpr std::size_t kPoolSlots = 128;
+inline constexpr std::size_t kTextSlots = 1024;
+inline constexpr std::size_t kStackSlots = 4096;
+
+// Longer names, labels and paths are cut.
+inline constexpr std::size_t kMaxTextBytes = 4096;
+
+// clang-format off
+enum class RecordKind : std::uint8_t {
+    //              first       second      slots               payload
+    Allocate,    // address     size        pool, text, stack
+    Free,        // address                 pool, stack
+    Access,      // address                 pool
+    ZoneBegin,   //                         text
+    ZoneEnd,     //                         stack
+    OwnerBegin,  //                         text
+    OwnerEnd,    //                         stack
+    Step,        //
+    Mark,        //                         text
+    Counter,     // double                  text
+    Kernel,      // start       end         text                GpuPayload
+    Copy,        // start       end         text                GpuPayload
+    DeclarePool, // kind        device      pool, text (parent), stack
+    Waited,      // nanoseconds
+    ThreadBegin, // serial      system id
+    ThreadName,  // 1 if chosen             text
+    ThreadEnd,   //
+    // These need no order among threads, and have no time.
+    DefinePool,  //             bytes       pool                the name
+    DefineText,  //             bytes       text                the text
+    DefineStack, //             bytes       stack               FramePayload...
+    DefineModule,// identity    bytes       text (build id's bytes)   build id, path
+    NextPage,    // page
+};
+// clang-format on
+
+struct alignas(32) Record {
+    std::uint64_t ticks = 0;
+    std::uint64_t first = 0;
+    std::uint64_t second = 0;
+    Slot pool = 0;  // 0 is the default pool
+    Slot text = 0;
+    Slot stack = 0;
+    RecordKind kind{};
+    std::uint8_t payloadRecords = 0;  // how many of the records after it are its payload
+};
+static_assert(sizeof(Record) == 32);
+
+struct GpuPayload {
+    std::int64_t device = 0;
+    std::uint64_t stream = 0;
+    std::uint64_t bytes = 0;
+};
+
+struct FramePayload {
+    std::uint64_t module = 0;  // the identity in a DefineModule before it, or 0
+    std::uint64_t offset = 0;
+};
+
+}  // namespace tidemark::client

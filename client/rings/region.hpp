@@ -1,0 +1,65 @@
+// The memory between an app's threads and the collector.
+//
+// Each thread has a ring with one writer and one reader. A ring is a chain of pages, lent from one
+// budget and returned as they are read: a busy thread can run far ahead, while an idle one holds a
+// single page. Between page changes a writer touches nothing that another writer does.
+#pragma once
+
+#include "client/rings/index_pool.hpp"
+#include "client/rings/record.hpp"
+#include "client/system/clock.hpp"
+
+namespace tidemark::client {
+
+inline constexpr std::uint32_t kPageRecords = 256;
+inline constexpr std::uint32_t kMaxRings = 8192;     // a thread past this many loses its events
+inline constexpr std::uint32_t kBudgetPages = 3072;  // 24 MiB; each ring adds one more page
+inline constexpr std::uint32_t kMaxPages = kBudgetPages + kMaxRings;
+// The collector is woken early when this many pages have been taken since it last looked.
+inline constexpr std::uint32_t kWakeAfterPages = 64;
+
+// An index into Region::records.
+using Position = std::uint32_t;
+
+struct alignas(64) Ring {
+    std::atomic<Position> head;  // after the last published record; 0 while the ring is unused
+    Position start;
+};
+
+// Lives in zero-filled pages, and is never constructed.
+struct Region {
+    // Set once, before any thread records.
+    ClockSource clock;
+    std::uint32_t stackDepth;
+    ClockReading start;
+    std::int64_t startUnixNs;
+
+    std::atomic<bool> closed;  // nobody will read any more
+    std::atomic<std::uint64_t> threadsSeen;
+    std::atomic<std::uint64_t> lostEvents;
+
+    alignas(64) std::atomic<std::uint32_t> doorbell;  // the collector sleeps on this
+    std::atomic<std::uint32_t> pagesSinceDrain;
+    IndexPool<kMaxPages> pages;
+    IndexPool<kMaxRings> ringIndexes;
+
+    alignas(64) std::atomic<std::uint32_t> progress;  // writers that lack a page sleep on this
+    std::atomic<bool> hasWaiters;
+    std::atomic<std::uint64_t> stalledAt;  // 1 + `progress` when a writer last gave up on it
+
+    std::array<Ring, kMaxRings> rings;
+    alignas(4096) Record records[std::size_t{kMaxPages} * kPageRecords];
+
+    void open(std::uint32_t frames);
+
+    // For writers. Waits while the collector makes progress, adding to `waitedNs`, and
+    // returns 0 once it has made none for a second.
+    std::uint32_t takePage(std::int64_t& waitedNs);
+    void wakeCollector();
+
+    // For the collector. It must report progress several times a second while it is busy.
+    void reportProgress();
+    void close();
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,92 @@
+#include "client/rings/ring_writer.hpp"
+
+#include "client/system/errno_guard.hpp"
+
+namespace tidemark::client {
+namespace {
+
+// Not memcpy: in an app built with ThreadSanitizer that call is watched while the ring's own
+// ordering is not, so it would be reported as a race.
+void copyPayload(std::uint64_t* destination, std::initializer_list<PayloadBytes> parts) {
+    volatile auto* to = reinterpret_cast<std::byte*>(destination);
+    for (const PayloadBytes part : parts)
+        for (const std::byte byte : part) *to++ = byte;
+}
+
+}  // namespace
+
+bool RingWriter::open(Region& region) {
+    const ErrnoGuard keepErrno;
+    // The page first: waiting for one also lets the collector recycle the rings of ended threads.
+    std::int64_t waitedNs = 0;
+    const std::uint32_t page = region.takePage(waitedNs);
+    if (page == 0) return false;
+    const std::uint32_t index = region.ringIndexes.take();
+    if (index == 0) {
+        region.pages.giveBack(page);
+        return false;
+    }
+    region_ = &region;
+    clock_ = region.clock;
+    head_ = &region.rings[index].head;
+    region.rings[index].start = page * kPageRecords;
+    moveTo(page);
+    return true;
+}
+
+void RingWriter::moveTo(std::uint32_t page) {
+    next_ = region_->records + std::size_t{page} * kPageRecords;
+    last_ = next_ + kPageRecords - 1;
+}
+
+bool RingWriter::turnPage() {
+    const ErrnoGuard keepErrno;
+    std::int64_t waitedNs = 0;
+    const std::uint32_t page = region_->takePage(waitedNs);
+    if (page == 0) return false;
+    *next_ = {.first = page, .kind = RecordKind::NextPage};
+    moveTo(page);
+    if (waitedNs > 0) {
+        *next_ = {.ticks = readTicks(clock_),
+                  .first = static_cast<std::uint64_t>(waitedNs),
+                  .kind = RecordKind::Waited};
+        publish(1);
+    }
+    return true;
+}
+
+void RingWriter::countLost() { region_->lostEvents.fetch_add(1, std::memory_order_relaxed); }
+
+std::uint64_t* RingWriter::reserve(Record record, std::size_t payloadBytes) {
+    record.payloadRecords = (payloadBytes + sizeof(Record) - 1) / sizeof(Record);
+    if (last_ - next_ <= record.payloadRecords && !turnPage()) {
+        countLost();
+        return nullptr;
+    }
+    *next_ = record;
+    return reinterpret_cast<std::uint64_t*>(next_ + 1);
+}
+
+bool RingWriter::writeDefinition(Record record, std::initializer_list<PayloadBytes> parts) {
+    for (const PayloadBytes part : parts) record.second += part.size();
+    std::uint64_t* const space = reserve(record, record.second);
+    if (space == nullptr) return false;
+    copyPayload(space, parts);
+    publishReserved();
+    return true;
+}
+
+void RingWriter::write(Record record, PayloadBytes payload) {
+    std::uint64_t* const space = reserve(record, payload.size());
+    if (space == nullptr) return;
+    copyPayload(space, {payload});
+    next_->ticks = readTicks(clock_);
+    publishReserved();
+}
+
+void RingWriter::close() {
+    *next_ = {.ticks = readTicks(clock_), .kind = RecordKind::ThreadEnd};
+    publish(1);
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,56 @@
+// The writing end of one ring.
+#pragma once
+
+#include <initializer_list>
+#include <span>
+#include <string_view>
+
+#include "client/rings/region.hpp"
+
+namespace tidemark::client {
+
+using PayloadBytes = std::span<const std::byte>;
+
+inline PayloadBytes bytesOf(std::string_view text) { return std::as_bytes(std::span(text)); }
+
+// All zeros is a writer that is not open. None of its calls changes errno.
+class RingWriter {
+public:
+    bool open(Region& region);
+
+    // Stamps `record` with the time, and publishes it. If there is no room it is counted as lost.
+    void write(Record record) {
+        if (next_ == last_ && !turnPage()) [[unlikely]]
+            return countLost();
+        record.ticks = readTicks(clock_);
+        *next_ = record;
+        publish(1);
+    }
+    void write(Record record, PayloadBytes payload);
+
+    // For records that have no time. Returns where to put the payload before calling
+    // publishReserved(), or null if there is no room.
+    std::uint64_t* reserve(Record record, std::size_t payloadBytes);
+    void publishReserved() { publish(1 + next_->payloadRecords); }
+    bool writeDefinition(Record record, std::initializer_list<PayloadBytes> parts);
+
+    // Writes ThreadEnd, for which there is always room, and leaves the ring to the collector.
+    void close();
+
+private:
+    void publish(std::size_t records) {
+        next_ += records;
+        head_->store(static_cast<Position>(next_ - region_->records), std::memory_order_release);
+    }
+    void moveTo(std::uint32_t page);
+    bool turnPage();
+    void countLost();
+
+    Record* next_ = nullptr;
+    Record* last_ = nullptr;  // the page's last record is kept for NextPage or ThreadEnd
+    std::atomic<Position>* head_ = nullptr;
+    Region* region_ = nullptr;
+    ClockSource clock_{};
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,15 @@
+// Sleeping on a word. Unlike std::atomic::wait it has a time limit, and works between processes.
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <cstdint>
+
+namespace tidemark::client {
+
+// Returns at once unless `word` holds `expected`. Returns false if the time ran out.
+bool futexWait(const std::atomic<std::uint32_t>& word, std::uint32_t expected,
+               std::chrono::nanoseconds limit);
+void futexWakeAll(const std::atomic<std::uint32_t>& word);
+
+}  // namespace tidemark::client

@@ -1,0 +1,22 @@
+#include "client/system/pages.hpp"
+
+#include <sys/mman.h>
+
+namespace tidemark::client {
+
+void* mapPages(std::size_t bytes, PageUse use) {
+    void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (pages == MAP_FAILED) return nullptr;
+    if (use == PageUse::WipedOnFork) {
+        madvise(pages, bytes, MADV_WIPEONFORK);
+    } else {
+        madvise(pages, bytes, MADV_HUGEPAGE);
+        madvise(pages, bytes, MADV_DONTFORK);
+    }
+    return pages;
+}
+
+void unmapPages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
+
+}  // namespace tidemark::client
