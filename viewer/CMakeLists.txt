@@ -1,0 +1,75 @@
+find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets)
+
+add_library(tidemark_viewer_lib STATIC
+    details/block_section.cpp
+    details/code_view.cpp
+    details/description.cpp
+    details/details_pane.cpp
+    details/fact_grid.cpp
+    details/section.cpp
+    details/source_file.cpp
+    details/source_section.cpp
+    details/stack_section.cpp
+    launch/options.cpp
+    launch/screenshot.cpp
+    lists/anomaly_list.cpp
+    lists/cells.cpp
+    lists/holder_list.cpp
+    lists/list_panel.cpp
+    lists/zone_list.cpp
+    start/entry_button.cpp
+    start/progress_page.cpp
+    start/start_page.cpp
+    state/document.cpp
+    state/navigator.cpp
+    state/query_runner.cpp
+    state/selection.cpp
+    state/settings.cpp
+    theme/icons.cpp
+    theme/theme.cpp
+    timeline/counter_track.cpp
+    timeline/curve_painter.cpp
+    timeline/gestures.cpp
+    timeline/instant_track.cpp
+    timeline/lifetime_track.cpp
+    timeline/memory_track.cpp
+    timeline/minimap.cpp
+    timeline/overlays.cpp
+    timeline/span_track.cpp
+    timeline/time_scale.cpp
+    timeline/timeline_view.cpp
+    timeline/track.cpp
+    timeline/track_list.cpp
+    widgets/controls.cpp
+    widgets/prompt.cpp
+    widgets/row_model.cpp
+    widgets/row_table.cpp
+    widgets/rows.cpp
+    widgets/text.cpp
+    window/capture_page.cpp
+    window/commands.cpp
+    window/dialogs.cpp
+    window/header_bar.cpp
+    window/main_window.cpp
+    window/shortcut_sheet.cpp
+    window/status_bar.cpp
+)
+set_target_properties(tidemark_viewer_lib PROPERTIES AUTOMOC ON)
+tidemark_expose_headers(tidemark_viewer_lib PUBLIC)
+target_link_libraries(tidemark_viewer_lib
+    PUBLIC Qt6::Widgets tidemark_session tidemark_query tidemark_text)
+
+set(icon ${PROJECT_SOURCE_DIR}/assets/tidemark.svg)
+set_source_files_properties(${icon} PROPERTIES QT_RESOURCE_ALIAS tidemark.svg)
+qt_add_resources(tidemark_viewer_lib tidemark_theme PREFIX /tidemark BASE theme
+    FILES theme/viewer.qss ${icon})
+
+add_executable(tidemark_viewer main.cpp)
+set_target_properties(tidemark_viewer PROPERTIES OUTPUT_NAME tidemark-viewer)
+target_compile_definitions(tidemark_viewer PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tidemark_viewer PRIVATE tidemark_viewer_lib)
+
+install(TARGETS tidemark_viewer)
+install(FILES ${PROJECT_SOURCE_DIR}/assets/tidemark-viewer.desktop
+    DESTINATION ${CMAKE_INSTALL_DATADIR}/applications)
+install(FILES ${icon} DESTINATION ${CMAKE_INSTALL_DATADIR}/icons/hicolor/scalable/apps)

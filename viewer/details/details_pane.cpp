@@ -1,0 +1,150 @@
+#include "viewer/details/details_pane.hpp"
+
+#include <QClipboard>
+#include <QGuiApplication>
+
+#include "viewer/details/block_section.hpp"
+#include "viewer/details/fact_grid.hpp"
+#include "viewer/details/source_section.hpp"
+#include "viewer/details/stack_section.hpp"
+#include "viewer/widgets/controls.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr std::chrono::milliseconds kLeastRest{250};
+
+class Guide : public Section {
+public:
+    Guide() {
+        setHeading("Where to start");
+        auto* body = new QWidget;
+        QBoxLayout* layout = column(body, {16, 4, 16, 8}, 2);
+        for (const auto& [action, result] :
+             {std::pair("Click a row or a bar",
+                        "See its stack, its source and its share of the graph."),
+              {"Drag across the timeline", "List what was allocated there and is still alive."},
+              {"Click a time, or the peak", "List what was alive then."}}) {
+            layout->addWidget(new Label(action, Type::Small));
+            layout->addWidget(paragraph(result, Type::Small, Tone::Faint));
+            layout->addSpacing(10);
+        }
+        layout->addStretch();
+        setBody(body);
+    }
+};
+
+}  // namespace
+
+DetailsPane::DetailsPane(Workspace& workspace)
+    : workspace_(workspace),
+      guide_(new Guide),
+      stacks_{new StackSection, new StackSection},
+      source_(new SourceSection(workspace.document)),
+      blocks_(new BlockSection(workspace)),
+      runner_(workspace.document, kLeastRest) {
+    setStyleName(*this, "panel");
+    setMinimumWidth(320);
+    QBoxLayout* layout = column(this);
+    layout->addWidget(buildHead());
+    layout->addWidget(guide_, 1);
+    for (StackSection* stack : stacks_) {
+        stack->onChosen = [this](const server::SourceFrame& frame) { source_->setFrame(frame); };
+        layout->addWidget(stack, 4);
+    }
+    layout->addWidget(source_, 6);
+    layout->addWidget(blocks_);
+    // Fixed, so that a row stays under the pointer when picking it makes the head grow.
+    blocks_->setFixedHeight(120);
+
+    const auto subjectChanged = [this] { refresh(Urgency::User); };
+    connect(&workspace.selection, &Selection::pickChanged, this, subjectChanged);
+    connect(&workspace.selection, &Selection::previewChanged, this, subjectChanged);
+    connect(&workspace.selection, &Selection::pickUpdated, this, &DetailsPane::present);
+    connect(&workspace.document, &Document::captureChanged, this,
+            [this] { refresh(Urgency::Live); });
+    present();
+}
+
+QWidget* DetailsPane::buildHead() {
+    kind_ = new Label({}, Type::Small, Tone::Muted);
+    title_ = new Label({}, Type::Title);
+    note_ = paragraph({});
+    note_->setContentsMargins(0, 6, 0, 0);
+    facts_ = new FactGrid;
+    QToolButton* copy = toolButton("quiet");
+    copy->setText("Copy");
+    copy->setFont(fontOf(Type::Small));
+    copy->setToolTip("Copy these details and their stack as text");
+    connect(copy, &QToolButton::clicked, this, [this] {
+        QGuiApplication::clipboard()->setText(
+            toPlainText(*workspace_.document.capture(), description_));
+    });
+
+    QBoxLayout* top = row(nullptr);
+    top->addWidget(kind_, 1);
+    top->addWidget(copy);
+    auto* head = new QWidget;
+    QBoxLayout* layout = column(head, {16, 8, 8, 10});
+    layout->addLayout(top);
+    layout->addWidget(title_);
+    layout->addSpacing(8);
+    layout->addWidget(facts_);
+    layout->addWidget(note_);
+    return head;
+}
+
+std::optional<server::Block> DetailsPane::shownBlock() const {
+    const Selection& selection = workspace_.selection;
+    const auto& block = selection.preview() ? selection.preview() : selection.pick().block;
+    return block && wholeBlock_ && wholeBlock_->id == block->id ? wholeBlock_ : block;
+}
+
+Description DetailsPane::describe() const {
+    const server::Capture& capture = *workspace_.document.capture();
+    const Pick& pick = workspace_.selection.pick();
+    if (const std::optional<server::Block> block = shownBlock())
+        return describeBlock(capture, *block);
+    if (pick.group) return describeGroup(capture, *pick.group);
+    if (pick.anomaly) return describeAnomaly(capture, *pick.anomaly);
+    return describeCapture(capture);
+}
+
+void DetailsPane::refresh(Urgency urgency) {
+    present();
+    const std::optional<server::Block> block = shownBlock();
+    if (!block) {
+        runner_.cancel();
+        return;
+    }
+    runner_.run(
+        urgency,
+        [id = block->id](const server::CapturePtr& capture, const std::stop_token& stop) {
+            return server::findBlock(*capture, id, stop);
+        },
+        [this](const std::optional<server::Block>& whole) {
+            wholeBlock_ = whole;
+            present();
+        });
+}
+
+void DetailsPane::present() {
+    description_ = describe();
+    kind_->setText(description_.kind);
+    title_->setText(description_.title);
+    note_->showText(description_.note);
+    facts_->setFacts(description_.facts);
+
+    const std::vector<NamedStack>& named = description_.stacks;
+    for (std::size_t i = 0; i < stacks_.size(); ++i) {
+        const bool changed =
+            i < named.size() && stacks_[i]->setStack(*workspace_.document.capture(), named[i]);
+        if (i == 0 && changed && stacks_[i]->chosen()) source_->setFrame(*stacks_[i]->chosen());
+        stacks_[i]->setVisible(i < named.size());
+    }
+    guide_->setVisible(named.empty());
+    source_->setVisible(!named.empty() && stacks_[0]->chosen());
+    blocks_->setVisible(workspace_.selection.pick().group && !workspace_.selection.preview());
+}
+
+}  // namespace tidemark::viewer

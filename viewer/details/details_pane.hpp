@@ -1,0 +1,49 @@
+// Tells of the block under the pointer, else of what is picked, else of the whole capture.
+#pragma once
+
+#include <QWidget>
+#include <array>
+
+#include "viewer/details/description.hpp"
+#include "viewer/state/query_runner.hpp"
+#include "viewer/state/workspace.hpp"
+
+namespace tidemark::viewer {
+
+class BlockSection;
+class FactGrid;
+class Label;
+class SourceSection;
+class StackSection;
+
+class DetailsPane : public QWidget {
+public:
+    explicit DetailsPane(Workspace& workspace);
+
+    const Description& description() const { return description_; }
+    const SourceSection& source() const { return *source_; }
+    const BlockSection& blocks() const { return *blocks_; }
+
+private:
+    QWidget* buildHead();
+    std::optional<server::Block> shownBlock() const;
+    Description describe() const;
+    void refresh(Urgency urgency);
+    void present();
+
+    Workspace& workspace_;
+    Description description_;
+    // All that is known of the shown block; a bar has only what its view needed.
+    std::optional<server::Block> wholeBlock_;
+    Label* kind_ = nullptr;
+    Label* title_ = nullptr;
+    Label* note_ = nullptr;
+    FactGrid* facts_ = nullptr;
+    QWidget* guide_;
+    std::array<StackSection*, 2> stacks_;
+    SourceSection* source_;
+    BlockSection* blocks_;
+    QueryRunner runner_;
+};
+
+}  // namespace tidemark::viewer

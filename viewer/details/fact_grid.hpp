@@ -1,0 +1,24 @@
+#pragma once
+
+#include <QWidget>
+
+#include "viewer/details/description.hpp"
+
+namespace tidemark::viewer {
+
+// Names and values, two to a line.
+class FactGrid : public QWidget {
+public:
+    void setFacts(const std::vector<Fact>& facts);
+
+protected:
+    bool event(QEvent* event) override;
+    void paintEvent(QPaintEvent* event) override;
+
+private:
+    std::vector<QRect> boxes() const;
+
+    std::vector<Fact> facts_;
+};
+
+}  // namespace tidemark::viewer

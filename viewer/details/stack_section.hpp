@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+
+#include "viewer/details/description.hpp"
+#include "viewer/details/section.hpp"
+
+namespace tidemark::viewer {
+
+class RowTable;
+
+// A stack's frames, innermost first, with repeats folded. One of them is chosen.
+class StackSection : public Section {
+public:
+    StackSection();
+
+    std::function<void(const server::SourceFrame&)> onChosen;
+
+    // Keeps the chosen frame if the frames are the same as before; returns whether they changed.
+    bool setStack(const server::Capture& capture, const NamedStack& named);
+    // Null if there is no stack.
+    const server::SourceFrame* chosen() const;
+
+private:
+    RowTable* table_;
+    std::optional<std::vector<server::SourceFrame>> frames_;
+    std::size_t chosen_ = 0;
+};
+
+}  // namespace tidemark::viewer

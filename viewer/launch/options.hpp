@@ -1,0 +1,24 @@
+// The command line.
+#pragma once
+
+#include <QSize>
+
+#include "viewer/state/document.hpp"
+#include "viewer/state/settings.hpp"
+
+namespace tidemark::viewer {
+
+struct Options {
+    std::optional<Source> source;
+    QString screenshot;
+    std::optional<ThemeChoice> theme;
+    std::optional<QSize> size;
+    bool help = false;
+    bool version = false;
+};
+
+// `arguments` begins with the program's name. Throws server::Error.
+Options parseOptions(const QStringList& arguments);
+const char* usage();
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,70 @@
+#include "viewer/launch/screenshot.hpp"
+
+#include <QDeadlineTimer>
+#include <QEventLoop>
+#include <QImageWriter>
+
+#include "server/error.hpp"
+#include "viewer/lists/list_panel.hpp"
+#include "viewer/widgets/row_table.hpp"
+#include "viewer/window/capture_page.hpp"
+#include "viewer/window/main_window.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long a live app is watched, at least and at most.
+constexpr auto kMoment = 1500ms;
+constexpr auto kPatience = 8s;
+
+void runUntil(const std::function<bool()>& done) {
+    QEventLoop loop;
+    QTimer poll;
+    QObject::connect(&poll, &QTimer::timeout, &loop, [&] {
+        if (done()) loop.quit();
+    });
+    poll.start(25ms);
+    loop.exec();
+}
+
+bool hasNamedData(const Workspace& workspace) {
+    const server::Overview& overview = workspace.document.overview();
+    const std::optional<PickedGroup>& picked = workspace.selection.pick().group;
+    if (!picked) return overview.total.allocations > 0 && overview.total.liveCount() == 0;
+    const auto frames = server::framesOf(*workspace.document.capture(), picked->group.stack);
+    return frames.empty() || !overview.symbolProblems.empty() ||
+           std::ranges::any_of(frames, [](const auto& frame) { return !frame.function.empty(); });
+}
+
+void awaitDrawn(CapturePage& page) {
+    const Document& document = page.workspace().document;
+    const QDeadlineTimer moment(kMoment);
+    const QDeadlineTimer patience(kPatience);
+    runUntil([&] {
+        if (!document.settled() || (document.live() && !moment.hasExpired())) return false;
+        if (page.workspace().selection.pick().empty()) page.lists().table().step(0);
+        return !document.live() || hasNamedData(page.workspace()) || patience.hasExpired();
+    });
+    runUntil([&] { return document.settled(); });
+}
+
+}  // namespace
+
+void takeScreenshot(MainWindow& window, bool awaitsCapture, const QString& file) {
+    std::optional<QString> failure;
+    window.onFailure = [&](const QString& cause) { failure = cause; };
+    runUntil([&] { return !awaitsCapture || window.page() || failure; });
+    window.onFailure = nullptr;
+    if (failure) throw server::Error(failure->toStdString());
+    if (window.page()) awaitDrawn(*window.page());
+
+    QImageWriter writer(file, "png");
+    if (!writer.write(window.grab().toImage())) {
+        throw server::Error(
+            QString("cannot write %1: %2").arg(file, writer.errorString()).toStdString());
+    }
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,75 @@
+#include <QApplication>
+#include <QScreen>
+#include <QSettings>
+#include <cstdio>
+
+#include "viewer/launch/options.hpp"
+#include "viewer/launch/screenshot.hpp"
+#include "viewer/theme/theme.hpp"
+#include "viewer/widgets/text.hpp"
+#include "viewer/window/main_window.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr int kBadInput = 2;
+constexpr QSize kUsualSize{1440, 900};
+
+void complain(const QString& message) {
+    std::fprintf(stderr, "tidemark-viewer: %s\n", qUtf8Printable(displayText(message)));
+}
+
+// Qt aborts when it cannot reach a display, after many lines about plugins.
+void exitIfNoDisplay(QtMsgType type, const QMessageLogContext&, const QString&) {
+    if (type != QtFatalMsg) return;
+    complain("cannot open a display; use --screenshot PNG, or `tidemark report`");
+    std::_Exit(kBadInput);
+}
+
+void dropChatter(QtMsgType type, const QMessageLogContext&, const QString& message) {
+    if (type == QtFatalMsg) complain(message);
+}
+
+int run(const Options& options, char* program) {
+    const bool screenshot = !options.screenshot.isEmpty();
+    if (screenshot) qputenv("QT_QPA_PLATFORM", "offscreen");
+    qInstallMessageHandler(exitIfNoDisplay);
+    int argc = 1;
+    const QApplication application(argc, &program);
+    qInstallMessageHandler(screenshot ? dropChatter : nullptr);
+    QApplication::setOrganizationName("tidemark");
+    QApplication::setApplicationName("tidemark-viewer");
+    QApplication::setDesktopFileName("tidemark-viewer");
+    applyTheme(options.theme.value_or(rememberedTheme()));
+
+    MainWindow window;
+    const QSize room = screenshot ? kUsualSize : window.screen()->availableSize();
+    window.resize(options.size.value_or(kUsualSize.boundedTo(room)));
+    if (!screenshot && !options.size)
+        window.restoreGeometry(QSettings().value("geometry").toByteArray());
+    if (options.source) window.open(*options.source);
+    window.show();
+    if (screenshot) {
+        takeScreenshot(window, options.source.has_value(), options.screenshot);
+        return 0;
+    }
+    const int status = QApplication::exec();
+    QSettings().setValue("geometry", window.saveGeometry());
+    return status;
+}
+
+}  // namespace
+}  // namespace tidemark::viewer
+
+int main(int argc, char** argv) {
+    using namespace tidemark::viewer;
+    try {
+        const Options options = parseOptions(QStringList(argv, argv + argc));
+        if (!options.help && !options.version) return run(options, argv[0]);
+        std::fputs(options.help ? usage() : "tidemark-viewer " TIDEMARK_VERSION "\n", stdout);
+        return 0;
+    } catch (const std::exception& error) {
+        complain(error.what());
+        return kBadInput;
+    }
+}

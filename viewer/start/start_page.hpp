@@ -1,0 +1,47 @@
+// Running apps, an address box and recent captures.
+#pragma once
+
+#include <QWidget>
+#include <functional>
+
+#include "viewer/state/document.hpp"
+
+class QBoxLayout;
+
+namespace tidemark::viewer {
+
+class EntryButton;
+
+class StartPage : public QWidget {
+public:
+    StartPage(std::function<void(const Source&)> open, const std::function<void()>& browse);
+
+    // While a file is dragged over the window.
+    void setDropping(bool dropping);
+
+protected:
+    void showEvent(QShowEvent* event) override;
+    void hideEvent(QHideEvent* event) override;
+
+private:
+    struct EntryList {
+        QWidget* widget = nullptr;
+        QBoxLayout* entries = nullptr;
+        QWidget* whenEmpty = nullptr;
+    };
+
+    static EntryList buildList(QWidget* whenEmpty);
+    QBoxLayout* buildAddressRow();
+    void addEntry(const EntryList& list, EntryButton* entry, const Source& source);
+    void refreshApps();
+    void refreshCaptures();
+
+    std::function<void(const Source&)> open_;
+    EntryList apps_;
+    EntryList captures_;
+    QWidget* captureCard_ = nullptr;
+    std::optional<QStringList> shownApps_;
+    QTimer poll_;
+};
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,75 @@
+#include "viewer/state/document.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr std::chrono::milliseconds kFrame{16};
+
+}  // namespace
+
+QString Source::name() const {
+    return app ? QString::fromStdString(protocol::toString(*app)) : file.section('/', -1);
+}
+
+Document::Document(Source source) : source_(std::move(source)) {
+    rest_.setSingleShot(true);
+    rest_.setTimerType(Qt::PreciseTimer);
+    connect(&rest_, &QTimer::timeout, this, &Document::takeNews);
+
+    const auto listener = [this] {
+        if (!hasNews_.exchange(true)) {
+            QMetaObject::invokeMethod(this, &Document::takeNews, Qt::QueuedConnection);
+        }
+    };
+    session_ = source_.app ? server::Session::connect(*source_.app, source_.token, listener)
+                           : server::Session::open(source_.file.toStdString(), listener);
+    status_.state = source_.app ? State::Connecting : State::Loading;
+    listener();
+}
+
+Document::~Document() = default;
+
+// News after a quiet spell is taken at once; a stream of it, once a frame.
+void Document::takeNews() {
+    if (rest_.isActive() || !hasNews_.exchange(false)) return;
+    rest_.start(kFrame);
+
+    // In this order, a final status never comes with an earlier capture.
+    const State before = status_.state;
+    status_ = session_->status();
+    server::CapturePtr latest = session_->capture();
+    if (latest && (latest != capture_ || status_.state != before)) {
+        capture_ = std::move(latest);
+        ++revision_;
+        emit captureChanged();
+    }
+    emit statusChanged();
+}
+
+void Document::save(const QString& file, std::function<void(const SaveOutcome&)> done) {
+    saving_ = true;
+    saver_ = std::jthread([this, file, done = std::move(done)](const std::stop_token& stop) {
+        SaveOutcome outcome;
+        try {
+            session_->save(file.toStdString(), stop);
+            outcome.saved = true;
+        } catch (const server::Cancelled&) {
+            outcome.saved = false;
+        } catch (const std::exception& error) {
+            outcome.error = QString::fromUtf8(error.what());
+        }
+        const auto finish = [this, done, outcome] {
+            saving_ = false;
+            status_.unsaved = unsaved();
+            emit statusChanged();
+            done(outcome);
+        };
+        QMetaObject::invokeMethod(this, finish, Qt::QueuedConnection);
+    });
+}
+
+void Document::setQueryFault(const QString& message) {
+    if (std::exchange(queryFault_, message) != message) emit statusChanged();
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,81 @@
+// One session as the UI thread sees it: its status and capture change only between events.
+#pragma once
+
+#include <QObject>
+#include <QTimer>
+#include <atomic>
+#include <thread>
+
+#include "server/query/overview.hpp"
+#include "server/session/session.hpp"
+
+namespace tidemark::viewer {
+
+// Where a capture comes from.
+struct Source {
+    QString file;
+    std::optional<protocol::Endpoint> app;
+    std::optional<std::string> token;
+
+    QString name() const;
+};
+
+struct SaveOutcome {
+    bool saved = false;
+    QString error;  // empty if it was saved or cancelled
+};
+
+class Document : public QObject {
+    Q_OBJECT
+
+public:
+    using State = server::SessionStatus::State;
+
+    explicit Document(Source source);
+    ~Document() override;
+
+    const Source& source() const { return source_; }
+    const server::SessionStatus& status() const { return status_; }
+    bool live() const { return status_.state == State::Live; }
+    bool unsaved() const { return session_->status().unsaved; }
+    const server::CapturePtr& capture() const { return capture_; }
+    // Needs a capture.
+    const server::Overview& overview() const { return server::overviewOf(*capture_); }
+    // Rises with each new capture.
+    std::uint64_t revision() const { return revision_; }
+
+    void stop() { session_->stop(); }
+    void reconnect() { session_->reconnect(); }
+
+    void save(const QString& file, std::function<void(const SaveOutcome&)> done);
+    void cancelSave() { saver_.request_stop(); }
+    bool saving() const { return saving_; }
+
+    // Why the last query that failed did so.
+    const QString& queryFault() const { return queryFault_; }
+    void setQueryFault(const QString& message);
+    // False while an answer is due, other than the next update of a live capture.
+    bool settled() const { return answersDue_ == 0; }
+    void countAnswersDue(int change) { answersDue_ += change; }
+
+signals:
+    void captureChanged();
+    void statusChanged();
+
+private:
+    void takeNews();
+
+    Source source_;
+    server::SessionStatus status_;
+    server::CapturePtr capture_;
+    std::uint64_t revision_ = 0;
+    QString queryFault_;
+    int answersDue_ = 0;
+    bool saving_ = false;
+    std::atomic<bool> hasNews_ = false;
+    QTimer rest_;
+    std::unique_ptr<server::Session> session_;
+    std::jthread saver_;
+};
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,51 @@
+// Runs one question at a time off the UI thread, and hands its answer back on it.
+#pragma once
+
+#include "viewer/state/document.hpp"
+
+namespace tidemark::viewer {
+
+enum class Urgency {
+    User,  // the question changed: the one that is running is cancelled
+    Live,  // only the data changed: it waits its turn, so that a slow query still finishes
+};
+
+class QueryRunner : public QObject {
+public:
+    // Live updates are at least `leastRest` apart.
+    explicit QueryRunner(Document& document, std::chrono::milliseconds leastRest = {});
+    ~QueryRunner() override;
+
+    // `work(capture, stop)` may outlive the runner, so it must own all that it uses.
+    // `done(answer)` is not called once the runner is gone.
+    template <class Work, class Done>
+    void run(Urgency urgency, Work work, Done done) {
+        submit(
+            urgency,
+            [capture = document_.capture(), work, done](const std::stop_token& stop) -> Delivery {
+                return [done, answer = work(capture, stop)]() mutable { done(std::move(answer)); };
+            });
+    }
+
+    void cancel();
+
+private:
+    using Delivery = std::function<void()>;
+    using Job = std::function<Delivery(const std::stop_token&)>;
+
+    void submit(Urgency urgency, Job job);
+    void startNext();
+    void finish(const Delivery& delivery, std::chrono::milliseconds cost);
+    void setDue(bool due);
+
+    Document& document_;
+    std::chrono::milliseconds leastRest_;
+    Job next_;
+    bool nextIsUrgent_ = false;
+    bool running_ = false;
+    bool due_ = false;
+    std::stop_source stop_;
+    QTimer rest_;
+};
+
+}  // namespace tidemark::viewer

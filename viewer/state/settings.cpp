@@ -1,0 +1,42 @@
+#include "viewer/state/settings.hpp"
+
+#include <QFileInfo>
+#include <QSettings>
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr int kMostRecent = 8;
+
+QStringList themeNames() { return {"system", "light", "dark"}; }
+
+}  // namespace
+
+std::optional<ThemeChoice> parseTheme(const QString& name) {
+    const qsizetype index = themeNames().indexOf(name);
+    return index < 0 ? std::nullopt : std::optional(static_cast<ThemeChoice>(index));
+}
+
+ThemeChoice rememberedTheme() {
+    return parseTheme(QSettings().value("theme").toString()).value_or(ThemeChoice::System);
+}
+
+void rememberTheme(ThemeChoice choice) {
+    QSettings().setValue("theme", themeNames().at(static_cast<int>(choice)));
+}
+
+QStringList recentCaptures() {
+    QStringList files = QSettings().value("recent").toStringList();
+    files.removeIf([](const QString& file) { return !QFileInfo::exists(file); });
+    return files;
+}
+
+void rememberCapture(const QString& file) {
+    const QString path = QFileInfo(file).absoluteFilePath();
+    QStringList files = recentCaptures();
+    files.removeAll(path);
+    files.prepend(path);
+    QSettings().setValue("recent", files.mid(0, kMostRecent));
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,147 @@
+#include "viewer/theme/theme.hpp"
+
+#include <QApplication>
+#include <QFile>
+#include <QPalette>
+#include <array>
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr Colors kLight{
+    .window = {0xf4, 0xf6, 0xf9},
+    .surface = {0xff, 0xff, 0xff},
+    .raised = {0xea, 0xee, 0xf3},
+    .border = {0xd9, 0xe0, 0xe8},
+    .grid = {0xec, 0xf0, 0xf4},
+    .text = {0x17, 0x21, 0x2d},
+    .muted = {0x55, 0x63, 0x73},
+    .faint = {0x74, 0x82, 0x92},
+    .accent = {0x0b, 0x74, 0xb0},
+    .onAccent = {0xff, 0xff, 0xff},
+    .highlight = {0xd9, 0x77, 0x0a},
+    .live = {0x14, 0x91, 0x7e},
+    .freed = {0xae, 0xb8, 0xc9},
+    .reserved = {0x7c, 0x68, 0xc9},
+    .danger = {0xc2, 0x30, 0x4c},
+};
+
+constexpr Colors kDark{
+    .window = {0x0f, 0x14, 0x1a},
+    .surface = {0x15, 0x1b, 0x23},
+    .raised = {0x21, 0x2a, 0x36},
+    .border = {0x2a, 0x34, 0x42},
+    .grid = {0x1e, 0x26, 0x31},
+    .text = {0xe4, 0xea, 0xf1},
+    .muted = {0x9b, 0xa9, 0xb9},
+    .faint = {0x74, 0x83, 0x96},
+    .accent = {0x4c, 0xb8, 0xe6},
+    .onAccent = {0x08, 0x1a, 0x26},
+    .highlight = {0xf5, 0xb1, 0x4c},
+    .live = {0x45, 0xc4, 0xab},
+    .freed = {0x55, 0x63, 0x7b},
+    .reserved = {0xa9, 0x9b, 0xf0},
+    .danger = {0xf5, 0x80, 0x92},
+    .dark = true,
+};
+
+// Amber is kept for the highlight.
+constexpr std::array<QRgb, 8> kLightNames{0x9cc7ec, 0x93d5c8, 0xc3b8ef, 0xeeb4c6,
+                                          0xc5d69b, 0xa9b6e8, 0xa5d8e8, 0xdcb9e0};
+constexpr std::array<QRgb, 8> kDarkNames{0x356b9c, 0x2a766c, 0x62569f, 0x8f4e69,
+                                         0x5d7340, 0x485a9e, 0x2f7089, 0x7b5289};
+
+const Colors* current = &kLight;
+ThemeChoice currentChoice = ThemeChoice::System;
+
+bool desktopIsDark() {
+    QApplication::setPalette({});
+    const QPalette desktop = QApplication::palette();
+    return desktop.window().color().lightness() < desktop.windowText().color().lightness();
+}
+
+QPalette paletteOf(const Colors& c) {
+    QPalette palette(c.text, c.raised, c.border, c.border, c.border, c.text, c.text, c.surface,
+                     c.window);
+    palette.setColor(QPalette::AlternateBase, c.window);
+    palette.setColor(QPalette::Highlight, c.accent);
+    palette.setColor(QPalette::HighlightedText, c.onAccent);
+    palette.setColor(QPalette::PlaceholderText, c.faint);
+    for (const auto role : {QPalette::Text, QPalette::WindowText, QPalette::ButtonText}) {
+        palette.setColor(QPalette::Disabled, role, c.faint);
+    }
+    return palette;
+}
+
+QString styleSheetOf(const Colors& c) {
+    QFile file(":/tidemark/viewer.qss");
+    file.open(QFile::ReadOnly);
+    QString sheet = QString::fromUtf8(file.readAll());
+    const std::initializer_list<std::pair<const char*, QColor>> names{
+        {"@window", c.window},       {"@surface", c.surface},
+        {"@raised", c.raised},       {"@border", c.border},
+        {"@text", c.text},           {"@muted", c.muted},
+        {"@faint", c.faint},         {"@accent", c.accent},
+        {"@onAccent", c.onAccent},   {"@litAccent", c.accent.lighter(112)},
+        {"@highlight", c.highlight}, {"@tint", faded(c.accent, 0.15)},
+        {"@live", c.live},           {"@danger", c.danger}};
+    for (const auto& [name, color] : names) sheet.replace(name, color.name(QColor::HexArgb));
+    return sheet;
+}
+
+QFont makeFont(const QStringList& families, int pixels, QFont::Weight weight = QFont::Normal) {
+    QFont font(families);
+    font.setPixelSize(pixels);
+    font.setWeight(weight);
+    font.setHintingPreference(QFont::PreferVerticalHinting);
+    font.setStyleStrategy(QFont::NoSubpixelAntialias);
+    return font;
+}
+
+}  // namespace
+
+const Colors& colors() { return *current; }
+
+QColor colorOfName(std::string_view name) {
+    std::uint32_t hash = 2166136261U;  // FNV-1a
+    for (const unsigned char byte : name) hash = (hash ^ byte) * 16777619U;
+    const auto& choices = current->dark ? kDarkNames : kLightNames;
+    return choices[(hash >> 8) % choices.size()];
+}
+
+QColor textColorOn(const QColor& background) {
+    return qGray(background.rgb()) > 140 ? kLight.text : kLight.surface;
+}
+
+QColor faded(QColor color, double opacity) {
+    color.setAlphaF(static_cast<float>(opacity));
+    return color;
+}
+
+QFont fontOf(Type type) {
+    static const QStringList text{"Inter", "sans-serif"};
+    static const std::array fonts{makeFont(text, 13),
+                                  makeFont(text, 13, QFont::DemiBold),
+                                  makeFont(text, 12),
+                                  makeFont(text, 11, QFont::Medium),
+                                  makeFont(text, 15, QFont::DemiBold),
+                                  makeFont(text, 28, QFont::DemiBold),
+                                  makeFont({"DejaVu Sans Mono", "monospace"}, 11)};
+    return fonts.at(static_cast<std::size_t>(type));
+}
+
+void applyTheme(ThemeChoice choice) {
+    if (qApp->styleSheet().isEmpty()) {
+        QApplication::setStyle("Fusion");
+        QApplication::setFont(fontOf(Type::Body));
+    }
+    currentChoice = choice;
+    const bool dark = choice == ThemeChoice::System ? desktopIsDark() : choice == ThemeChoice::Dark;
+    current = dark ? &kDark : &kLight;
+    QApplication::setPalette(paletteOf(*current));
+    qApp->setStyleSheet(styleSheetOf(*current));
+}
+
+ThemeChoice currentTheme() { return currentChoice; }
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "viewer/timeline/curve_painter.hpp"
+
+namespace tidemark::viewer {
+
+class CounterTrack : public Track {
+public:
+    CounterTrack(const TrackContext& context, std::size_t index, const std::string& name);
+
+    QString title() const override { return name_; }
+    std::vector<Legend> legend() const override;
+    int height() const override { return 50; }
+
+    void paint(QPainter& painter, const Plot& plot) const override;
+    std::optional<Tip> tipAt(QPointF point, const Plot& plot) const override;
+
+private:
+    void query(const TrackRequest& request, Urgency urgency) override;
+
+    std::size_t index_;
+    QString name_;
+    Answered<server::Curve> curve_;
+    QueryRunner runner_;
+};
+
+}  // namespace tidemark::viewer

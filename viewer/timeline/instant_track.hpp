@@ -1,0 +1,35 @@
+#pragma once
+
+#include "server/query/spans.hpp"
+#include "viewer/timeline/track.hpp"
+
+namespace tidemark::viewer {
+
+// Steps or marks: things that happen at one instant.
+class InstantTrack : public Track {
+public:
+    enum class Kind { Steps, Marks };
+
+    InstantTrack(const TrackContext& context, Kind kind);
+
+    QString title() const override { return kind_ == Kind::Steps ? "Steps" : "Marks"; }
+    int height() const override { return 24; }
+
+    void paint(QPainter& painter, const Plot& plot) const override;
+    std::optional<Tip> tipAt(QPointF point, const Plot& plot) const override;
+    std::optional<server::BlockSet> questionAt(QPointF point, const Plot& plot) const override;
+
+private:
+    void query(const TrackRequest& request, Urgency urgency) override;
+    void paintSteps(QPainter& painter, const Plot& plot) const;
+    void paintMarks(QPainter& painter, const Plot& plot) const;
+    // The step that runs there, or the mark that stands there.
+    const server::Instant* instantAt(QPointF point, const Plot& plot) const;
+    std::optional<server::TimeRange> rangeOfStep(const server::Instant& step) const;
+
+    Kind kind_;
+    Answered<std::vector<server::Instant>> instants_;
+    QueryRunner runner_;
+};
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,193 @@
+#include "viewer/timeline/overlays.hpp"
+
+#include <QPainter>
+
+#include "viewer/theme/icons.hpp"
+#include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/text.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr double kTickSpacing = 100;
+
+void paintVertical(QPainter& painter, const Plot& plot, double x, const QColor& color) {
+    if (x < plot.area.left() || x > plot.area.right()) return;
+    painter.fillRect(
+        QRectF(std::min(x, plot.area.right() - 1), plot.area.top(), 1, plot.area.height()), color);
+}
+
+void paintRulerBadge(QPainter& painter, const Plot& plot, double x, const QString& text,
+                     const QColor& fill) {
+    const double width = textWidth(text, Type::Caption) + 14;
+    const double left =
+        std::max(std::min(x - width / 2, plot.area.right() - width), plot.area.left());
+    const QRectF badge(std::round(left), plot.area.top() - kRulerHeight + 3, width,
+                       kRulerHeight - 6);
+    paintRounded(painter, badge, 4, fill);
+    paintText(painter, badge, text, Type::Caption, textColorOn(fill), Qt::AlignHCenter);
+}
+
+QRectF boxOf(const server::Gap& gap, const Plot& plot) {
+    const double left = plot.scale.xOf(gap.range.begin);
+    const double width = plot.scale.xOf(gap.range.end) - left;
+    const double widening = std::max(6 - width, 0.0);
+    return QRectF(left - widening / 2, plot.area.top(), width + widening, plot.area.height())
+        .intersected(plot.area);
+}
+
+QString nameOf(server::Gap::Kind kind) {
+    switch (kind) {
+        case server::Gap::Kind::JoinedLate: return "Before the viewer joined";
+        case server::Gap::Kind::Skipped: return "Not received";
+        case server::Gap::Kind::Damaged: return "Damaged";
+        case server::Gap::Kind::Lost: return "Events lost";
+    }
+    return {};
+}
+
+}  // namespace
+
+void paintGrid(QPainter& painter, const Plot& plot) {
+    for (const server::Time time : plot.scale.ticks(plot.scale.tickStep(kTickSpacing))) {
+        paintVertical(painter, plot, plot.scale.xOf(time), colors().grid);
+    }
+}
+
+void paintRuler(QPainter& painter, const Plot& plot) {
+    const double bottom = plot.area.top();
+    const QRectF strip(0, bottom - kRulerHeight, plot.area.right(), kRulerHeight);
+    painter.fillRect(QRectF(0, bottom - 1, strip.width(), 1), colors().border);
+    paintText(painter, {16, strip.top(), kGutterWidth - 20, kRulerHeight},
+              durationText(plot.scale.range.length()) + " in view", Type::Caption, colors().faint);
+    const server::Time step = plot.scale.tickStep(kTickSpacing);
+    for (const server::Time time : plot.scale.ticks(step)) {
+        const double x = plot.scale.xOf(time);
+        painter.fillRect(QRectF(x, bottom - 8, 1, 8), colors().border);
+        const QString text = instantText(time, step);
+        const QRectF box(x + 5, strip.top(), textWidth(text, Type::Caption), kRulerHeight);
+        if (box.right() < strip.right())
+            paintText(painter, box, text, Type::Caption, colors().muted);
+    }
+}
+
+void paintTrackHeader(QPainter& painter, const QRect& box, const Track& track, bool hovered) {
+    constexpr int kTitleHeight = 24;
+    constexpr int kLineHeight = 16;
+    if (hovered) painter.fillRect(box, colors().grid);
+    paintIcon(painter, track.collapsed() ? Icon::Right : Icon::Down,
+              {box.left() + 12, box.top() + 6, 12, 12}, colors().faint);
+    QRectF line(box.left() + 30, box.top(), box.width() - 36, kTitleHeight);
+    paintText(painter, line, track.title(), track.stretches() ? Type::Strong : Type::Small,
+              track.collapsed() ? colors().muted : colors().text);
+
+    line = {line.left(), line.bottom() - 1, line.width(), kLineHeight};
+    for (const Legend& legend : track.legend()) {
+        if (line.bottom() > box.bottom()) break;
+        const bool keyed = legend.swatch.isValid();
+        if (keyed) paintRounded(painter, {line.left(), line.top() + 4, 8, 8}, 2, legend.swatch);
+        paintText(painter, line.adjusted(keyed ? 14 : 0, 0, 0, 0), legend.text, Type::Caption,
+                  keyed ? colors().muted : colors().faint);
+        line.translate(0, kLineHeight);
+    }
+}
+
+void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Gap>& gaps) {
+    for (const server::Gap& gap : gaps) {
+        const QRectF box = boxOf(gap, plot);
+        if (box.isEmpty()) continue;
+        const bool harmful =
+            gap.kind == server::Gap::Kind::Lost || gap.kind == server::Gap::Kind::Damaged;
+        const QColor color = harmful ? colors().danger : colors().faint;
+        painter.fillRect(box, faded(color, 0.07));
+        painter.fillRect(box, QBrush(faded(color, harmful ? 0.6 : 0.3), Qt::BDiagPattern));
+        const double width = textWidth(nameOf(gap.kind), Type::Caption) + 16;
+        if (width + 8 > box.width() || box.height() < 60) continue;
+        const QRectF badge(std::round(box.center().x() - width / 2), box.top() + 56, width, 20);
+        paintRounded(painter, badge, 4, colors().surface, colors().border);
+        paintText(painter, badge, nameOf(gap.kind), Type::Caption, colors().muted,
+                  Qt::AlignHCenter);
+    }
+}
+
+std::optional<Tip> gapTipAt(double x, const Plot& plot, const std::vector<server::Gap>& gaps) {
+    for (const server::Gap& gap : gaps) {
+        if (boxOf(gap, plot).contains(x, plot.area.center().y())) {
+            return Tip{
+                nameOf(gap.kind), {{"Time", rangeText(gap.range)}}, displayText(gap.description)};
+        }
+    }
+    return std::nullopt;
+}
+
+void paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange range) {
+    const double left = plot.scale.xOf(range.begin);
+    const double right = plot.scale.xOf(range.end);
+    if (right < plot.area.left() || left > plot.area.right()) return;
+    const QRectF box = QRectF(left, plot.area.top(), right - left, plot.area.height()) & plot.area;
+    for (const double x : {left, right}) paintVertical(painter, plot, x, colors().accent);
+    if (range.length() == 0) {
+        paintRulerBadge(painter, plot, left, instantText(range.begin, plot.scale.timePerPixel()),
+                        colors().accent);
+        return;
+    }
+    painter.fillRect(box, faded(colors().accent, 0.1));
+    for (const double x : {left, right}) {
+        if (x < plot.area.left()) continue;
+        paintRounded(painter, {x - 2, plot.area.top() + 3, 5, 18}, 2.5, colors().accent);
+    }
+    paintRulerBadge(painter, plot, box.center().x(),
+                    dotted({rangeText(range), durationText(range.length())}), colors().accent);
+}
+
+void paintHoverLine(QPainter& painter, const Plot& plot, double x) {
+    paintVertical(painter, plot, x, faded(colors().text, 0.35));
+    paintRulerBadge(painter, plot, x, instantText(plot.scale.timeAt(x), plot.scale.timePerPixel()),
+                    colors().text);
+}
+
+void paintTip(QPainter& painter, const QRectF& bounds, QPointF pointer, const Tip& tip) {
+    constexpr double kPadding = 10;
+    constexpr double kLine = 18;
+    constexpr double kReach = 14;
+    double nameWidth = 0;
+    double valueWidth = 0;
+    for (const auto& [name, value] : tip.facts) {
+        nameWidth = std::max(nameWidth, textWidth(name, Type::Small) + 12);
+        valueWidth = std::max(valueWidth, textWidth(value, Type::Small));
+    }
+    const double width =
+        std::min(std::max({textWidth(tip.title, Type::Strong), nameWidth + valueWidth,
+                           std::min(textWidth(tip.note, Type::Caption), 280.0)}),
+                 420.0);
+    const double noteHeight =
+        tip.note.isEmpty() ? 0
+                           : QFontMetricsF(fontOf(Type::Caption))
+                                     .boundingRect({0, 0, width, 0}, Qt::TextWordWrap, tip.note)
+                                     .height() +
+                                 4;
+    const double height = kLine * static_cast<double>(tip.facts.size() + 1) + noteHeight;
+
+    QRectF card(pointer + QPointF(kReach, kReach), QSizeF(width + 2 * kPadding, height + 16));
+    if (card.right() > bounds.right()) card.moveRight(pointer.x() - kReach);
+    if (card.bottom() > bounds.bottom()) card.moveBottom(pointer.y() - kReach);
+    card.moveTo(std::round(std::max(card.left(), 0.0)), std::round(std::max(card.top(), 0.0)));
+    paintRounded(painter, card.adjusted(-1, 1, 1, 3), 8, QColor(0, 0, 0, colors().dark ? 70 : 16));
+    paintRounded(painter, card, 7, colors().dark ? colors().raised : colors().surface,
+                 colors().border);
+
+    QRectF line(card.left() + kPadding, card.top() + 7, width, kLine);
+    paintText(painter, line, tip.title, Type::Strong, colors().text);
+    line.translate(0, 2);
+    for (const auto& [name, value] : tip.facts) {
+        line.translate(0, kLine);
+        paintText(painter, line, name, Type::Small, colors().muted);
+        paintText(painter, line.adjusted(nameWidth, 0, 0, 0), value, Type::Small, colors().text);
+    }
+    painter.setFont(fontOf(Type::Caption));
+    painter.setPen(colors().faint);
+    painter.drawText(QRectF(line.left(), line.bottom() + 3, width, noteHeight), Qt::TextWordWrap,
+                     tip.note);
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "server/query/spans.hpp"
+#include "viewer/timeline/track.hpp"
+
+namespace tidemark::viewer {
+
+// The zones of one thread, or the kernels and copies of one GPU stream.
+class SpanTrack : public Track {
+public:
+    SpanTrack(const TrackContext& context, std::size_t index);
+
+    void setSource(const server::SpanTrack& source) { source_ = source; }
+
+    QString title() const override;
+    std::vector<Legend> legend() const override;
+    int height() const override;
+
+    void paint(QPainter& painter, const Plot& plot) const override;
+    std::optional<Tip> tipAt(QPointF point, const Plot& plot) const override;
+    std::optional<server::BlockSet> questionAt(QPointF point, const Plot& plot) const override;
+
+private:
+    void query(const TrackRequest& request, Urgency urgency) override;
+    const server::Span* spanAt(QPointF point, const Plot& plot) const;
+    QColor colorOf(const server::Span& span) const;
+
+    std::size_t index_;
+    server::SpanTrack source_;
+    Answered<std::vector<server::Span>> spans_;
+    QueryRunner runner_;
+};
+
+}  // namespace tidemark::viewer

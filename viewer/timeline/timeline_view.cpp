@@ -1,0 +1,176 @@
+#include "viewer/timeline/timeline_view.hpp"
+
+#include <QPainter>
+#include <QScrollBar>
+
+#include "viewer/theme/theme.hpp"
+#include "viewer/timeline/overlays.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr qint64 kFrameMs = 16;
+// Long enough for the quick answers to one change to share a paint.
+constexpr qint64 kGatherMs = 3;
+
+}  // namespace
+
+TimelineView::TimelineView(Workspace& workspace)
+    : workspace_(workspace), tracks_({workspace, [this] { repaintSoon(); }}) {
+    setAccessibleName("Timeline");
+    setFrameShape(NoFrame);
+    setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    verticalScrollBar()->setSingleStep(24);
+    viewport()->setAttribute(Qt::WA_OpaquePaintEvent);
+    viewport()->setMouseTracking(true);
+
+    sincePaint_.start();
+    nextFrame_.setSingleShot(true);
+    nextFrame_.setTimerType(Qt::PreciseTimer);
+    connect(&nextFrame_, &QTimer::timeout, this, [this] { viewport()->update(); });
+    connect(&workspace.document, &Document::captureChanged, this, [this] {
+        tracks_.discover();
+        layOut();
+    });
+    connect(&workspace.navigator, &Navigator::moved, this, [this] {
+        ++viewRevision_;
+        sync();
+    });
+    connect(&workspace.selection, &Selection::pickChanged, this, [this] {
+        ++pickRevision_;
+        sync();
+    });
+    connect(&workspace.selection, &Selection::questionChanged, this, &TimelineView::repaintSoon);
+    tracks_.discover();
+}
+
+Plot TimelineView::plot() const {
+    const QRectF area(kGutterWidth, kRulerHeight, std::max(viewport()->width() - kGutterWidth, 1),
+                      viewport()->height() - kRulerHeight);
+    return {area, {workspace_.navigator.view(), area.left(), area.width()}};
+}
+
+Plot TimelineView::plotOf(const PlacedTrack& placed) const {
+    Plot own = plot();
+    own.area.moveTop(kRulerHeight + placed.top - verticalScrollBar()->value());
+    own.area.setHeight(placed.height - 1);
+    return own;
+}
+
+const PlacedTrack* TimelineView::trackAt(QPointF point) const {
+    if (point.y() < kRulerHeight) return nullptr;
+    const int y = static_cast<int>(point.y()) - kRulerHeight + verticalScrollBar()->value();
+    const std::span<const PlacedTrack> found = tracks_.between(y, y + 1);
+    return found.empty() ? nullptr : &found.front();
+}
+
+std::span<const PlacedTrack> TimelineView::tracksInSight() const {
+    const int top = verticalScrollBar()->value();
+    return tracks_.between(top, top + viewport()->height() - kRulerHeight);
+}
+
+void TimelineView::setCollapsed(Track& track, bool collapsed) {
+    track.setCollapsed(collapsed);
+    layOut();
+}
+
+void TimelineView::setAllCollapsed(bool collapsed) {
+    for (const PlacedTrack& placed : tracks()) placed.track->setCollapsed(collapsed);
+    layOut();
+}
+
+void TimelineView::setPointer(std::optional<QPointF> pointer) {
+    pointer_ = pointer;
+    repaintSoon();
+}
+
+std::optional<server::Time> TimelineView::pointedTime() const {
+    if (!pointer_ || pointer_->x() < kGutterWidth) return std::nullopt;
+    return plot().scale.timeAt(pointer_->x());
+}
+
+void TimelineView::setDraggedRange(std::optional<server::TimeRange> range) {
+    draggedRange_ = range;
+    repaintSoon();
+}
+
+void TimelineView::resizeEvent(QResizeEvent*) { layOut(); }
+void TimelineView::scrollContentsBy(int, int) { sync(); }
+
+void TimelineView::layOut() {
+    const int room = viewport()->height() - kRulerHeight;
+    tracks_.layOut(room);
+    verticalScrollBar()->setRange(0, std::max(tracks_.height() - room, 0));
+    verticalScrollBar()->setPageStep(room);
+    sync();
+}
+
+void TimelineView::sync() {
+    const server::Viewport view{workspace_.navigator.view(), static_cast<int>(plot().area.width())};
+    for (const PlacedTrack& placed : tracksInSight()) {
+        if (placed.track->collapsed()) continue;
+        placed.track->sync(
+            {view, placed.height, workspace_.document.revision(), viewRevision_, pickRevision_});
+    }
+    repaintSoon();
+}
+
+void TimelineView::repaintSoon() {
+    if (nextFrame_.isActive()) return;
+    nextFrame_.start(static_cast<int>(std::max(kFrameMs - sincePaint_.elapsed(), kGatherMs)));
+}
+
+void TimelineView::paintEvent(QPaintEvent*) {
+    sincePaint_.start();
+    QPainter painter(viewport());
+    const Plot all = plot();
+    const server::Overview& overview = workspace_.document.overview();
+    painter.fillRect(viewport()->rect(), colors().surface);
+    paintGrid(painter, all);
+    paintTracks(painter);
+    paintGaps(painter, all, overview.gaps);
+    paintRuler(painter, all);
+
+    const auto selected =
+        draggedRange_ ? draggedRange_ : workspace_.selection.questionTime(overview);
+    if (selected) paintSelectedTime(painter, all, *selected);
+    if (pointer_ && !draggedRange_) {
+        if (pointedTime()) paintHoverLine(painter, all, pointer_->x());
+        if (const auto tip = tipAt(*pointer_))
+            paintTip(painter, viewport()->rect(), *pointer_, *tip);
+    }
+    if (onPainted) onPainted();
+}
+
+void TimelineView::paintTracks(QPainter& painter) const {
+    const int width = viewport()->width();
+    const PlacedTrack* hovered = pointer_ && !pointedTime() ? trackAt(*pointer_) : nullptr;
+    for (const PlacedTrack& placed : tracksInSight()) {
+        const Plot own = plotOf(placed);
+        const QRect header(0, qRound(own.area.top()), kGutterWidth - 1, placed.height - 1);
+        painter.save();
+        painter.setClipRect(0, kRulerHeight, width, viewport()->height());
+        paintTrackHeader(painter, header, *placed.track, &placed == hovered);
+        painter.fillRect(0, header.bottom() + 1, width, 1, colors().grid);
+        painter.setClipRect(own.area, Qt::IntersectClip);
+        if (!placed.track->collapsed()) placed.track->paint(painter, own);
+        painter.restore();
+    }
+    painter.fillRect(kGutterWidth - 1, kRulerHeight, 1, viewport()->height(), colors().border);
+}
+
+std::optional<Tip> TimelineView::tipAt(QPointF point) const {
+    const PlacedTrack* placed = trackAt(point);
+    if (!placed) return std::nullopt;
+    const Track& track = *placed->track;
+    if (point.x() < kGutterWidth) {
+        return Tip{
+            track.title(), {}, track.collapsed() ? "Click to expand." : "Click to collapse."};
+    }
+    const std::optional<Tip> tip =
+        track.collapsed() ? std::nullopt : track.tipAt(point, plotOf(*placed));
+    return tip ? tip : gapTipAt(point.x(), plot(), workspace_.document.overview().gaps);
+}
+
+}  // namespace tidemark::viewer

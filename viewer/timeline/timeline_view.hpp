@@ -1,0 +1,56 @@
+// The tracks, on one time axis. What the mouse does to them is in gestures.hpp.
+#pragma once
+
+#include <QAbstractScrollArea>
+#include <QElapsedTimer>
+
+#include "viewer/timeline/track_list.hpp"
+
+namespace tidemark::viewer {
+
+class TimelineView : public QAbstractScrollArea {
+public:
+    explicit TimelineView(Workspace& workspace);
+
+    // Called after each paint.
+    std::function<void()> onPainted;
+
+    const std::vector<PlacedTrack>& tracks() const { return tracks_.placed(); }
+    // In the viewport's coordinates.
+    Plot plot() const;
+    Plot plotOf(const PlacedTrack& placed) const;
+    const PlacedTrack* trackAt(QPointF point) const;
+
+    void setCollapsed(Track& track, bool collapsed);
+    void setAllCollapsed(bool collapsed);
+
+    void setPointer(std::optional<QPointF> pointer);
+    // The time under the pointer.
+    std::optional<server::Time> pointedTime() const;
+    // A range that is being dragged out, shown in place of the selected one.
+    void setDraggedRange(std::optional<server::TimeRange> range);
+
+protected:
+    void paintEvent(QPaintEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
+    void scrollContentsBy(int dx, int dy) override;
+
+private:
+    std::span<const PlacedTrack> tracksInSight() const;
+    void layOut();
+    void sync();
+    void repaintSoon();
+    void paintTracks(QPainter& painter) const;
+    std::optional<Tip> tipAt(QPointF point) const;
+
+    Workspace& workspace_;
+    TrackList tracks_;
+    std::uint64_t viewRevision_ = 0;
+    std::uint64_t pickRevision_ = 0;
+    std::optional<QPointF> pointer_;
+    std::optional<server::TimeRange> draggedRange_;
+    QTimer nextFrame_;
+    QElapsedTimer sincePaint_;
+};
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <QTableView>
+#include <functional>
+
+#include "viewer/theme/theme.hpp"
+#include "viewer/widgets/row_model.hpp"
+
+namespace tidemark::viewer {
+
+// A virtual table of Rows, of which one may be selected.
+class RowTable : public QTableView {
+public:
+    explicit RowTable(std::vector<Column> columns, int rowHeight = 28);
+
+    // Called when the user chooses a row, given by its place in the Rows; or clicks beside all.
+    std::function<void(std::optional<std::size_t>)> onChosen;
+    std::function<void()> onSortChanged;
+
+    RowModel& rowModel() const { return *model_; }
+    void setListing(Listing listing);
+    // Shown while there are no rows.
+    void setPlaceholder(const QString& text);
+
+    // Lets the user sort. Rows come sorted by `naturalColumn`, largest first.
+    void enableSorting(int naturalColumn);
+    Ordering ordering(const QString& search) const;
+
+    // Selects a row, or none, without calling onChosen.
+    void mark(std::optional<std::uint64_t> key, bool scrollToIt);
+    // Chooses a neighbour of the selected row, or else the first row.
+    void step(int direction);
+    void setMarkColor(QColor Colors::*color) { markColor_ = color; }
+    QColor markColor() const { return colors().*markColor_; }
+    int hoveredRow() const { return hoveredRow_; }
+
+protected:
+    void currentChanged(const QModelIndex& current, const QModelIndex& previous) override;
+    void mousePressEvent(QMouseEvent* event) override;
+    void keyPressEvent(QKeyEvent* event) override;
+    bool viewportEvent(QEvent* event) override;
+    void paintEvent(QPaintEvent* event) override;
+
+private:
+    void choose(int position);
+
+    RowModel* model_;
+    QString placeholder_;
+    QColor Colors::*markColor_ = &Colors::highlight;
+    int naturalColumn_ = -1;
+    int hoveredRow_ = -1;
+    bool userIsChoosing_ = false;
+};
+
+}  // namespace tidemark::viewer

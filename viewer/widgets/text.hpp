@@ -1,0 +1,40 @@
+// Figures and users' text, ready to be shown.
+#pragma once
+
+#include <QString>
+#include <string_view>
+
+#include "server/query/overview.hpp"
+
+namespace tidemark::viewer {
+
+// One line of bounded length, in which control characters are visible and do nothing.
+QString displayText(std::string_view text);
+QString displayText(const QString& text);
+// Qt's tooltips guess at markup; this one shows `text` as it is.
+QString plainTooltip(const QString& text);
+// The parts that are not empty, with a dot between them.
+QString dotted(std::initializer_list<QString> parts);
+
+QString bytesText(std::uint64_t bytes);
+QString exactBytesText(std::uint64_t bytes);  // "1.50 KiB (1,536 bytes)"
+QString countText(std::uint64_t count);
+QString counted(std::uint64_t count, const char* noun);  // "1 block", "2 blocks"
+QString durationText(server::Time duration);
+QString addressText(std::uint64_t address);
+// A time in the capture, with just the digits that tell it from one `resolution` away.
+QString instantText(server::Time time, server::Time resolution = 1'000'000);
+QString rangeText(server::TimeRange range);
+
+QString threadText(const server::Capture& capture, server::ThreadIndex thread);
+QString scopeText(const server::Overview& overview, server::Scope scope);
+
+// The frame that names a stack.
+struct Headline {
+    QString function;
+    QString location;
+};
+
+Headline headlineOf(const server::Capture& capture, server::StackIndex stack);
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,124 @@
+#include "viewer/window/status_bar.hpp"
+
+#include "viewer/theme/icons.hpp"
+#include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/prompt.hpp"
+#include "viewer/widgets/text.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+using State = Document::State;
+
+constexpr qsizetype kMostListed = 6;
+
+std::pair<QString, Tone> stateOf(const Workspace& workspace) {
+    switch (workspace.document.status().state) {
+        case State::Live:
+            if (workspace.navigator.following()) return {"Live", Tone::Live};
+            return {"Paused, still recording", Tone::Warning};
+        case State::Connecting: return {"Reconnecting…", Tone::Warning};
+        case State::AppEnded: return {"Stopped: the app has ended", Tone::Muted};
+        case State::Loaded:
+            return {workspace.document.overview().complete() ? "Complete capture" : "Saved capture",
+                    Tone::Muted};
+        default: return {"Disconnected", Tone::Danger};
+    }
+}
+
+QToolButton* warningButton() {
+    QToolButton* button = toolButton("warning");
+    button->setFont(fontOf(Type::Small));
+    button->setIcon(iconOf(Icon::Warning, &Colors::highlight));
+    button->setIconSize({14, 14});
+    button->setToolButtonStyle(Qt::ToolButtonTextBesideIcon);
+    button->setToolTip("Click for the details");
+    return button;
+}
+
+QString listed(const QStringList& sentences) {
+    QStringList shown = sentences.mid(0, kMostListed);
+    if (sentences.size() > kMostListed)
+        shown.append(QString("And %1 more.").arg(sentences.size() - kMostListed));
+    return shown.join("\n\n");
+}
+
+}  // namespace
+
+StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
+    : workspace_(workspace),
+      state_(new Label({}, Type::Small)),
+      detail_(new Label({}, Type::Small, Tone::Faint)),
+      unsaved_(new Label("Not saved", Type::Small, Tone::Muted)),
+      gaps_(warningButton()),
+      warnings_(warningButton()) {
+    setStyleName(*this, "status");
+    setFixedHeight(27);
+    QToolButton* help = actionButton(shortcuts, Qt::ToolButtonTextOnly);
+    help->setObjectName("quiet");
+    help->setFont(fontOf(Type::Small));
+
+    QBoxLayout* layout = row(this, {16, 1, 8, 0}, 14);
+    layout->addWidget(state_);
+    layout->addWidget(detail_, 1);
+    layout->addWidget(gaps_);
+    layout->addWidget(warnings_);
+    layout->addWidget(unsaved_);
+    layout->addWidget(help);
+
+    connect(gaps_, &QToolButton::clicked, this,
+            [this] { showMessage(window(), "This capture is incomplete", listed(gaps())); });
+    connect(warnings_, &QToolButton::clicked, this,
+            [this] { showMessage(window(), "Warnings", listed(warnings())); });
+    connect(&workspace.document, &Document::statusChanged, this, &StatusBar::refresh);
+    connect(&workspace.navigator, &Navigator::moved, this, &StatusBar::refresh);
+    refresh();
+}
+
+QStringList StatusBar::gaps() const {
+    const server::Overview& overview = workspace_.document.overview();
+    QStringList sentences;
+    if (!overview.ended && !workspace_.document.live()) {
+        sentences.append("It stops before the app's end, so its live blocks may not be leaks.");
+    }
+    for (const server::Gap& gap : overview.gaps) {
+        sentences.append(rangeText(gap.range) + ": " + displayText(gap.description));
+    }
+    return sentences;
+}
+
+QStringList StatusBar::warnings() const {
+    const Document& document = workspace_.document;
+    QStringList sentences;
+    if (!document.queryFault().isEmpty()) {
+        sentences.append("A view could not be updated: " + displayText(document.queryFault()));
+    }
+    for (const auto* texts : {&document.status().warnings, &document.overview().symbolProblems}) {
+        for (const std::string& text : *texts) sentences.append(displayText(text));
+    }
+    sentences.removeDuplicates();
+    return sentences;
+}
+
+void StatusBar::refresh() {
+    const Document& document = workspace_.document;
+    const server::SessionStatus& status = document.status();
+    const server::Overview& overview = document.overview();
+    const auto [state, tone] = stateOf(workspace_);
+    state_->setText("●  " + state);
+    state_->setTone(tone);
+    const QString rate = countText(std::llround(status.eventsPerSecond)) + " events/s";
+    detail_->setText(dotted({document.live() ? rate : displayText(status.message),
+                             counted(overview.events, "event"), durationText(overview.end)}));
+    unsaved_->setVisible(status.unsaved);
+
+    gaps_->setVisible(!overview.gaps.empty() || (!overview.ended && !document.live()));
+    gaps_->setText(
+        dotted({"Incomplete", overview.gaps.empty() ? "" : counted(overview.gaps.size(), "gap")}));
+    const qsizetype warningCount = warnings().size();
+    warnings_->setVisible(warningCount > 0);
+    warnings_->setText(document.queryFault().isEmpty() ? counted(warningCount, "warning")
+                                                       : "A view is out of date");
+}
+
+}  // namespace tidemark::viewer
