@@ -1,0 +1,16 @@
+find_package(CLI11 REQUIRED)
+
+add_executable(tidemark_cli
+    list_command.cpp
+    main.cpp
+    record_command.cpp
+    report_command.cpp
+    view_command.cpp)
+set_target_properties(tidemark_cli PROPERTIES OUTPUT_NAME tidemark)
+target_link_libraries(tidemark_cli PRIVATE
+    tidemark_report tidemark_session tidemark_text CLI11::CLI11)
+# Parsing a command line needs no speed, and optimising CLI11 takes long.
+set_source_files_properties(main.cpp PROPERTIES
+    COMPILE_OPTIONS -O0
+    COMPILE_DEFINITIONS TIDEMARK_VERSION="${PROJECT_VERSION}")
+install(TARGETS tidemark_cli)

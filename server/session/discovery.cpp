@@ -29,8 +29,7 @@ std::optional<Advert> readAdvert(const fs::path& path) {
     if (!file.isOpen()) return std::nullopt;
     try {
         const struct stat status = file.status();
-        // An app that has only just made its file has yet to lock and fill it.
-        if (status.st_size == 0 || status.st_size > kMaxAdvertBytes) return std::nullopt;
+        if (status.st_size > kMaxAdvertBytes) return std::nullopt;
         if (::flock(file.descriptor(), LOCK_SH | LOCK_NB) == 0) {
             ::unlink(path.c_str());
             return std::nullopt;

@@ -1,0 +1,53 @@
+#include <chrono>
+#include <iostream>
+
+#include "server/cli/commands.hpp"
+#include "server/report/json_writer.hpp"
+#include "server/report/page.hpp"
+#include "server/session/discovery.hpp"
+#include "server/text/format.hpp"
+
+namespace tidemark::server {
+namespace {
+
+using protocol::Advert;
+
+std::string addressOf(const Advert& app) { return protocol::toString({app.host, app.port}); }
+
+Time ageOf(const Advert& app) {
+    const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
+    return std::max<Time>(now.count() - app.startUnixNs, 0);
+}
+
+void listAsJson(const std::vector<Advert>& apps) {
+    JsonWriter json(std::cout);
+    json.objects(apps, [&](const Advert& app) {
+        json.field("pid", app.pid);
+        json.field("name", app.name);
+        json.field("address", addressOf(app));
+        json.field("age_ns", ageOf(app));
+        json.field("command", app.commandLine);
+    });
+    std::cout << '\n';
+}
+
+void listAsText(const std::vector<Advert>& apps) {
+    using enum Table::Style;
+    if (apps.empty()) return say("none of your apps is waiting for a viewer");
+    Table table({{Right, "PID"},
+                 {Elastic, "NAME"},
+                 {Left, "ADDRESS"},
+                 {Right, "AGE"},
+                 {Elastic, "COMMAND"}});
+    for (const Advert& app : apps) {
+        table.add({std::to_string(app.pid), app.name, addressOf(app), formatDuration(ageOf(app)),
+                   app.commandLine});
+    }
+    for (const std::string& line : table.lines(Page::kWidth)) std::cout << line << '\n';
+}
+
+}  // namespace
+
+void ListCommand::run() const { (json ? listAsJson : listAsText)(runningApps()); }
+
+}  // namespace tidemark::server

@@ -1,0 +1,107 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <csignal>
+#include <iostream>
+
+#include "server/cli/commands.hpp"
+#include "server/session/file.hpp"
+#include "server/text/terminal.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr int kBadUsageOrInput = 2;
+
+template <class Command>
+CLI::App& addCommand(CLI::App& app, const Command& command, const std::string& name,
+                     const std::string& summary, const std::string& examples) {
+    return *app.add_subcommand(name, summary)->footer("Examples:\n" + examples)->callback([&] {
+        command.run();
+    });
+}
+
+void addList(CLI::App& app, ListCommand& list) {
+    CLI::App& command = addCommand(app, list, "list", "Show your apps that wait for a viewer",
+                                   "  tidemark list --json | jq -r '.[0].address'");
+    command.add_flag("--json", list.json, "Print JSON");
+}
+
+void addRecord(CLI::App& app, RecordCommand& record) {
+    CLI::App& command =
+        addCommand(app, record, "record", "Save a live stream until the app ends or Ctrl-C",
+                   "  tidemark record :8187 -o run.tide\n"
+                   "  TIDEMARK_TOKEN=secret tidemark record server:8187 -o run.tide");
+    command.add_option("HOST:PORT", record.address, "Where the app listens")
+        ->required()
+        ->type_name("");
+    command.add_option("-o,--output", record.output, "The capture to write")
+        ->required()
+        ->type_name("FILE");
+    command.add_option("--token", record.token, "Default: your own app's, else $TIDEMARK_TOKEN")
+        ->type_name("TOKEN");
+}
+
+void addReport(CLI::App& app, ReportCommand& report) {
+    CLI::App& command =
+        addCommand(app, report, "report", "Print the peak, leaks, busiest sites and zones",
+                   "  tidemark report run.tide --top 20\n"
+                   "  tidemark report run.tide --json | jq .total.peak_bytes");
+    command.add_option("FILE", report.files, "Captures")->required()->type_name("");
+    command.add_flag("--json", report.json, "Print everything, as JSON");
+    command.add_option("--top", report.top, "Rows in each list of the text report")
+        ->check(CLI::Range(1, 1'000'000).description(""))
+        ->type_name("N")
+        ->capture_default_str();
+}
+
+void dispatch(int argc, char** argv) {
+    // The viewer reads its own options.
+    if (argc > 1 && std::string_view(argv[1]) == "view") runViewer({argv + 2, argv + argc});
+
+    CLI::App app("Tidemark shows where a program's memory goes, while it runs.", "tidemark");
+    ListCommand list;
+    RecordCommand record;
+    ReportCommand report;
+    app.set_version_flag("--version", "tidemark " TIDEMARK_VERSION, "Print the version and exit");
+    app.require_subcommand(0, 1);
+    addList(app, list);
+    addRecord(app, record);
+    addReport(app, report);
+    app.add_subcommand("view", "Open the viewer, on a FILE or HOST:PORT if one is given");
+    app.footer(
+        "Examples:\n"
+        "  tidemark list                        find a running app\n"
+        "  tidemark view :8187                  watch it live\n"
+        "  tidemark record :8187 -o run.tide    or save its stream\n"
+        "  tidemark report run.tide             and read the answers");
+    try {
+        app.parse(argc, argv);
+        if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
+    } catch (const CLI::Success& request) {
+        app.exit(request);
+    } catch (const CLI::ParseError& error) {
+        const auto chosen = app.get_subcommands();
+        const std::string command = chosen.empty() ? "" : chosen.front()->get_name() + " ";
+        throw std::invalid_argument(error.what() + ("; see 'tidemark " + command + "--help'"));
+    }
+    if (!std::cout.flush()) throwSystemError("write", "to standard output");
+}
+
+}  // namespace
+
+void say(std::string_view message) { std::cerr << "tidemark: " + printable(message) + "\n"; }
+
+}  // namespace tidemark::server
+
+int main(int argc, char** argv) {
+    // A file that outgrows the user's limit is then an error that can be told.
+    std::signal(SIGXFSZ, SIG_IGN);
+    try {
+        tidemark::server::dispatch(argc, argv);
+        return 0;
+    } catch (const std::exception& error) {
+        tidemark::server::say(error.what());
+        return tidemark::server::kBadUsageOrInput;
+    }
+}

@@ -1,0 +1,71 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <future>
+
+#include "server/cli/commands.hpp"
+#include "server/session/recorder.hpp"
+#include "server/text/format.hpp"
+
+namespace tidemark::server {
+namespace {
+
+// Turns Ctrl-C and SIGTERM into a stop request. Make it before any other thread.
+class Interruption {
+public:
+    Interruption() {
+        sigemptyset(&signals_);
+        sigaddset(&signals_, SIGINT);
+        sigaddset(&signals_, SIGTERM);
+        pthread_sigmask(SIG_BLOCK, &signals_, nullptr);
+        waiter_ = std::jthread([this] {
+            int signal = 0;
+            sigwait(&signals_, &signal);
+            source_.request_stop();
+        });
+    }
+    ~Interruption() { pthread_kill(waiter_.native_handle(), SIGINT); }
+
+    std::stop_token token() const { return source_.get_token(); }
+
+private:
+    sigset_t signals_{};
+    std::stop_source source_;
+    std::jthread waiter_;
+};
+
+std::vector<std::string> runWithProgress(Recorder& recorder) {
+    const bool onTerminal = ::isatty(STDERR_FILENO) == 1;
+    auto running = std::async(std::launch::async, [&] { return recorder.run(); });
+    while (onTerminal &&
+           running.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
+        fmt::print(stderr, "\r\x1b[K{} ", formatBytes(recorder.bytes()));
+    }
+    if (onTerminal) fmt::print(stderr, "\r\x1b[K");
+    return running.get();
+}
+
+}  // namespace
+
+void RecordCommand::run() const {
+    const auto app = protocol::parseEndpoint(address);
+    if (!app) throw Error(fmt::format("'{}' is not an address such as 127.0.0.1:8187", address));
+    const Interruption interruption;
+    std::optional<Recorder> recorder;
+    try {
+        recorder.emplace(*app, token, output, interruption.token());
+    } catch (const Cancelled&) {
+        throw Error("interrupted before the app answered; nothing was saved");
+    }
+
+    const AppStream& stream = recorder->stream();
+    say(fmt::format("recording {} (pid {}) to {}; Ctrl-C stops", stream.process().name,
+                    stream.process().pid, output));
+    for (const std::string& problem : runWithProgress(*recorder)) say("warning: " + problem);
+    const std::string saved = fmt::format("saved {} to {}", formatBytes(recorder->bytes()), output);
+    if (stream.appEnded()) return say("the app ended; " + saved);
+    say(fmt::format("{}; {}, incomplete", stream.whyDisconnected(), saved));
+}
+
+}  // namespace tidemark::server

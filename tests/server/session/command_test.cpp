@@ -1,0 +1,178 @@
+// The `tidemark` command, against scripts and mock apps.
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <utility>
+
+#include "mock_app.hpp"
+#include "session_checks.hpp"
+
+namespace tidemark::test {
+namespace {
+
+using namespace protocol;
+using testing::EndsWith;
+using testing::MatchesRegex;
+using testing::StartsWith;
+
+class CommandTest : public SampleAppTest {
+protected:
+    ~CommandTest() override {
+        if (pid > 0 && ::kill(pid, SIGKILL) == 0) finish();
+    }
+
+    void start(const std::string& arguments, const std::string& program = TIDEMARK_COMMAND) {
+        std::string line =
+            "cd '" + sandbox / "" + "' && exec '" + program + "' >out 2>err " + arguments;
+        std::string shell = "sh";
+        std::string option = "-c";
+        std::array<char*, 4> argv{shell.data(), option.data(), line.data()};
+        ASSERT_EQ(::posix_spawnp(&pid, "sh", nullptr, nullptr, argv.data(), environ), 0);
+    }
+
+    int finish() {
+        int status = 0;
+        ::waitpid(std::exchange(pid, 0), &status, 0);
+        return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+    }
+
+    int run(const std::string& arguments, const std::string& program = TIDEMARK_COMMAND) {
+        start(arguments, program);
+        return finish();
+    }
+
+    std::string text(const std::string& name) const {
+        const Bytes bytes = readBytes(sandbox / name);
+        return {bytes.begin(), bytes.end()};
+    }
+
+    void expectOneLineAndStatus2(const std::string& cause) {
+        EXPECT_EQ(finish(), 2) << cause;
+        EXPECT_THAT(text("err"), AllOf(MatchesRegex("tidemark: [^\n]*\n"), HasSubstr(cause)));
+        EXPECT_EQ(text("out"), "");
+    }
+
+    void startRecording() {
+        start("record " + app.address() + " -o run.tide --token secret");
+        EXPECT_EQ(app.admit(), "secret");
+        script.allocate(site, 100);
+        const Bytes sent = script.flush();
+        app.send(sent);
+        ASSERT_TRUE(eventually([&] { return text("run.tide").size() >= sent.size(); }));
+    }
+
+    void expectRecording(const std::string& farewell, bool complete) {
+        EXPECT_EQ(finish(), 0);
+        EXPECT_THAT(text("err"), HasSubstr(farewell));
+        std::filesystem::remove(sample.module.path);
+        const auto session = load(sandbox / "run.tide");
+        EXPECT_EQ(overviewOf(*session).complete(), complete);
+        EXPECT_EQ(overviewOf(*session).total.liveBytes(), 100U);
+        EXPECT_THAT(reportOf(*session), HasSubstr(kName));
+    }
+
+    MockApp app;
+    pid_t pid = 0;
+};
+
+TEST_F(CommandTest, BadUsageAndBadInputGetOneLine) {
+    sandbox.write("good.tide", script.end());
+    const MockApp deaf(false);
+    const std::map<std::string, std::string> causes{
+        {"", "A command is required"},
+        {"frobnicate", "frobnicate"},
+        {"report", "FILE is required"},
+        {"report good.tide --top 0", "--top"},
+        {"report good.tide --top -1", "--top"},
+        {"report --json good.tide missing.tide", "missing.tide: No such file"},
+        {"report 'two\nlines'", "two\\nlines"},
+        {"report sample.so", "not a Tidemark capture"},
+        {"report good.tide >&-", "standard output"},
+        {"record nowhere -o x.tide", "not an address"},
+        {"record " + deaf.address(), "--output is required"},
+        {"record " + deaf.address() + " -o no/x.tide", "cannot write no/x.tide"},
+        {"record " + deaf.address() + " -o x.tide", "connection refused"}};
+    for (const auto& [arguments, cause] : causes) {
+        start(arguments);
+        expectOneLineAndStatus2(cause);
+    }
+    EXPECT_THAT(sandbox.files(), ElementsAre("err", "good.tide", "out", "sample.so"));
+}
+
+TEST_F(CommandTest, HelpAndVersionAreResults) {
+    EXPECT_EQ(run("record --help"), 0);
+    EXPECT_THAT(text("out"), HasSubstr("Examples:"));
+    EXPECT_EQ(run("--version"), 0);
+    EXPECT_THAT(text("out"), MatchesRegex("tidemark [0-9.]+\n"));
+}
+
+TEST_F(CommandTest, ListsAppsButNotTheirTokens) {
+    EXPECT_EQ(run("list --json"), 0);
+    EXPECT_EQ(text("out"), "[]\n");
+    app.advertise("secret");
+    for (const char* arguments : {"list", "list --json"}) {
+        EXPECT_EQ(run(arguments), 0);
+        EXPECT_THAT(text("out"), AllOf(HasSubstr(app.address()), HasSubstr("./mock -x"),
+                                       Not(HasSubstr("secret"))));
+    }
+}
+
+TEST_F(CommandTest, RecordsUntilTheAppEnds) {
+    startRecording();
+    app.send(script.end());
+    app.hangUp();
+    expectRecording("the app ended", true);
+}
+
+TEST_F(CommandTest, RecordsUntilTheLinkDrops) {
+    startRecording();
+    app.hangUp();
+    expectRecording("lost the connection", false);
+}
+
+TEST_F(CommandTest, RecordsUntilCtrlC) {
+    startRecording();
+    ::kill(pid, SIGINT);
+    expectRecording("incomplete", false);
+}
+
+TEST_F(CommandTest, AnOldFileSurvivesARecordingThatNeverStarts) {
+    sandbox.write("run.tide", Bytes{'o', 'l', 'd'});
+    start("record " + app.address() + " -o run.tide");
+    app.admit(Verdict::WrongToken);
+    expectOneLineAndStatus2("needs a token");
+
+    start("record " + app.address() + " -o run.tide");
+    app.accept();
+    ::kill(pid, SIGTERM);
+    expectOneLineAndStatus2("interrupted");
+    EXPECT_EQ(text("run.tide"), "old");
+    EXPECT_THAT(sandbox.files(), ElementsAre("err", "out", "run.tide", "sample.so"));
+}
+
+TEST_F(CommandTest, ReportsOnSeveralFilesAsAnArrayAndWarnsApart) {
+    script.allocate(site, 100);
+    sandbox.write("a.tide", script.end());
+    std::filesystem::remove(sample.module.path);
+    EXPECT_EQ(run("report a.tide --json"), 0);
+    EXPECT_THAT(text("err"), AllOf(StartsWith("tidemark: warning: "), HasSubstr("is missing")));
+    const std::string one = reportOf(*load(sandbox / "a.tide"));
+    EXPECT_EQ(text("out"), one + "\n");
+    EXPECT_EQ(run("report --json a.tide a.tide"), 0);
+    EXPECT_EQ(text("out"), "[" + one + ",\n" + one + "]\n");
+}
+
+TEST_F(CommandTest, ViewRunsTheViewerThatLiesBesideIt) {
+    std::filesystem::copy_file(TIDEMARK_COMMAND, sandbox / "tidemark");
+    start("view", sandbox / "tidemark");
+    expectOneLineAndStatus2("the viewer is not installed");
+
+    std::filesystem::create_symlink("/bin/echo", sandbox / "tidemark-viewer");
+    EXPECT_EQ(run("view a.tide --screenshot b.png", sandbox / "tidemark"), 0);
+    EXPECT_THAT(text("out"), EndsWith("a.tide --screenshot b.png\n"));
+}
+
+}  // namespace
+}  // namespace tidemark::test

@@ -1,0 +1,156 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <latch>
+
+#include "server/error.hpp"
+#include "server/session/file.hpp"
+#include "session_checks.hpp"
+
+namespace tidemark::test {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace protocol;
+
+class FileSessionTest : public SampleAppTest {
+protected:
+    FileSessionTest() {
+        script.allocate(site, 100);
+        firstPart = script.flush();
+        script.allocate(site, 20);
+        stream = firstPart + script.end();
+        path = sandbox.write("app.tide", stream);
+    }
+
+    void expectSameAfterTheBinaryIsGone(const std::string& report, const std::string& file) {
+        EXPECT_THAT(report, HasSubstr(kName));
+        fs::remove(sample.module.path);
+        const Bytes before = readBytes(file);
+        const auto reopened = load(file);
+        EXPECT_EQ(reportOf(*reopened), report);
+        EXPECT_THAT(reopened->status().warnings, IsEmpty());
+        EXPECT_EQ(readBytes(file), before);
+    }
+
+    void expectSymbolsOnlyInASavedCopy() {
+        const auto session = load(path);
+        EXPECT_EQ(readBytes(path), stream);
+        session->save(sandbox / "copy.tide");
+        expectSameAfterTheBinaryIsGone(reportOf(*session), sandbox / "copy.tide");
+    }
+
+    Bytes firstPart;
+    Bytes stream;
+    std::string path;
+};
+
+TEST_F(FileSessionTest, NamesWhatIsWrongWithAFile) {
+    Bytes newer = stream;
+    ++newer[kPreambleBytes - 2];
+    ASSERT_EQ(::mkfifo((sandbox / "pipe").c_str(), S_IRWXU), 0);
+    const std::map<std::string, std::string> causes{
+        {sandbox / "missing", "No such file"},
+        {sandbox / "adverts", "is a directory"},
+        {sandbox / "pipe", "is not a regular file"},
+        {sandbox.write("empty", {}), "is empty"},
+        {sandbox.write("stub", ByteView(stream).first(5)), "was cut short"},
+        {sample.module.path, "is not a Tidemark capture"},
+        {sandbox.write("newer", newer), "written by a newer Tidemark"}};
+    for (const auto& [file, cause] : causes) {
+        const auto session = load(file);
+        EXPECT_EQ(session->status().state, State::Failed);
+        EXPECT_THAT(session->status().message, AllOf(HasSubstr(file), HasSubstr(cause)));
+        EXPECT_EQ(session->capture(), nullptr);
+    }
+}
+
+TEST_F(FileSessionTest, TheFirstReaderAppendsTheSymbols) {
+    const auto session = load(path);
+    EXPECT_EQ(session->status().state, State::Loaded);
+    EXPECT_TRUE(overviewOf(*session).complete());
+    EXPECT_EQ(overviewOf(*session).total.liveBytes(), 120U);
+    expectSameAfterTheBinaryIsGone(reportOf(*session), path);
+}
+
+TEST_F(FileSessionTest, ATornTailIsNoDamageEvenWithSymbolsAfterIt) {
+    sandbox.write("app.tide", ByteView(stream).first(firstPart.size() + kChunkHeaderBytes + 3));
+    const auto session = load(path);
+    EXPECT_FALSE(overviewOf(*session).ended);
+    EXPECT_THAT(overviewOf(*session).gaps, IsEmpty());
+    EXPECT_EQ(overviewOf(*session).total.liveBytes(), 100U);
+    expectSameAfterTheBinaryIsGone(reportOf(*session), path);
+}
+
+TEST_F(FileSessionTest, ACutAtAnyByteOpensAsIncomplete) {
+    fs::remove(sample.module.path);
+    for (std::size_t size = kPreambleBytes; size < stream.size(); size += 7) {
+        const auto session = load(sandbox.write("cut.tide", ByteView(stream).first(size)));
+        EXPECT_THAT(reportOf(*session), HasSubstr(R"("complete": false)")) << size;
+    }
+}
+
+TEST_F(FileSessionTest, DamageIsAGap) {
+    stream[firstPart.size() + kChunkHeaderBytes + 1] ^= 1;
+    const server::Overview overview = overviewOf(*load(sandbox.write("app.tide", stream)));
+    ASSERT_EQ(overview.gaps.size(), 1U);
+    EXPECT_EQ(overview.gaps[0].kind, server::Gap::Kind::Damaged);
+}
+
+TEST_F(FileSessionTest, LeavesAFileAloneWhileTheAppWritesIt) {
+    server::File writer = server::File::openToRead(path);
+    ASSERT_TRUE(writer.tryLock());
+    expectSymbolsOnlyInASavedCopy();
+}
+
+TEST_F(FileSessionTest, LeavesAReadOnlyFileAlone) {
+    fs::permissions(path, fs::perms::owner_read);
+    expectSymbolsOnlyInASavedCopy();
+}
+
+TEST_F(FileSessionTest, WarnsOfAMissingBinaryUntilItIsBack) {
+    fs::rename(sample.module.path, sandbox / "away");
+    EXPECT_THAT(load(path)->status().warnings, ElementsAre(HasSubstr("sample.so is missing")));
+    EXPECT_THAT(reportOf(*load(path)), Not(HasSubstr(kName)));
+    fs::rename(sandbox / "away", sample.module.path);
+    expectSameAfterTheBinaryIsGone(reportOf(*load(path)), path);
+}
+
+TEST_F(FileSessionTest, SavesOverTheFileThatIsOpenAndThroughALink) {
+    fs::create_symlink(path, sandbox / "link");
+    const auto session = load(path);
+    session->save(path);
+    session->save(sandbox / "link");
+    EXPECT_TRUE(fs::is_symlink(sandbox / "link"));
+    expectSameAfterTheBinaryIsGone(reportOf(*session), path);
+}
+
+TEST_F(FileSessionTest, AFailedSaveLeavesTheTargetAsItWas) {
+    const auto session = load(path);
+    const std::string target = sandbox.write("old.tide", Bytes{1, 2, 3});
+    const std::vector<std::string> files = sandbox.files();
+    std::stop_source cancel;
+    cancel.request_stop();
+    EXPECT_THROW(session->save(target, cancel.get_token()), server::Cancelled);
+    EXPECT_THROW(session->save(sandbox / "no/folder.tide"), server::Error);
+    EXPECT_THROW(session->save(sandbox / "adverts"), server::Error);
+
+    Script nextRun(localProcess(2));
+    sandbox.write("app.tide", nextRun.end() + stream + stream);
+    EXPECT_THROW(session->save(target), server::Error);
+    EXPECT_EQ(readBytes(target), (Bytes{1, 2, 3}));
+    EXPECT_EQ(sandbox.files(), files);
+}
+
+TEST_F(FileSessionTest, ALoadCanBeCancelled) {
+    std::latch stopped(1);
+    const auto session = Session::open(path, [&] { stopped.wait(); });
+    session->stop();
+    stopped.count_down();
+    session->wait();
+    EXPECT_EQ(session->status().state, State::Cancelled);
+    EXPECT_EQ(readBytes(path), stream);
+}
+
+}  // namespace
+}  // namespace tidemark::test
