@@ -1,0 +1,14 @@
+add_library(tidemark_store STATIC
+    catalog_indexer.cpp
+    checkpoint.cpp
+    chunk_reader.cpp
+    details.cpp
+    gap_log.cpp
+    id_map.cpp
+    live_set.cpp
+    memory_indexer.cpp
+    stack_indexer.cpp
+    store.cpp
+    timeline_indexer.cpp
+    top_blocks.cpp)
+target_link_libraries(tidemark_store PUBLIC tidemark_server_base)

@@ -1,0 +1,98 @@
+#include "server/query/overview.hpp"
+
+#include "server/store/capture.hpp"
+
+namespace tidemark::server {
+namespace {
+
+void absorb(protocol::ZoneTotals& sum, const protocol::ZoneTotals& more) {
+    sum.count += more.count;
+    sum.total = static_cast<Time>(static_cast<std::uint64_t>(sum.total) + more.total);
+    sum.min = std::min(sum.min, more.min);
+    sum.max = std::max(sum.max, more.max);
+    sum.allocatedBytes += more.allocatedBytes;
+    sum.freedBytes += more.freedBytes;
+    sum.peakBytes = std::max(sum.peakBytes, more.peakBytes);
+}
+
+}  // namespace
+
+const Overview& overviewOf(const Capture& capture) { return capture.overview; }
+
+std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack) {
+    const Catalog& catalog = capture.catalog;
+    std::vector<SourceFrame> frames;
+    if (stack >= catalog.stacks.size()) return frames;
+    for (const AddressIndex index : catalog.stacks[stack]) {
+        const CodeAddress& address = catalog.addresses[index];
+        const std::string& module = catalog.modulePaths[address.module];
+        if (!address.lines) {
+            frames.push_back({.module = module, .offset = address.offset});
+            continue;
+        }
+        for (const auto& [symbol, hash] : *address.lines)
+            frames.push_back({symbol.function, symbol.file, symbol.line, symbol.inlined, module,
+                              address.offset});
+    }
+    return frames;
+}
+
+SiteInfo describeSite(const Capture& capture, SiteIndex site) {
+    const Catalog& catalog = capture.catalog;
+    if (site >= catalog.sites.size()) return {};
+    const Site& known = catalog.sites[site];
+    return {known.pool,
+            catalog.poolName(known.pool),
+            known.stack,
+            catalog.texts[known.label],
+            catalog.texts[known.owner],
+            catalog.texts[known.zone]};
+}
+
+ThreadInfo describeThread(const Capture& capture, ThreadIndex thread) {
+    const auto& threads = capture.catalog.threads;
+    if (thread >= threads.size()) return {};
+    return {threads[thread].systemId, threads[thread].name};
+}
+
+std::vector<ZoneSummary> zoneSummaries(const Capture& capture) {
+    std::map<TextIndex, protocol::ZoneTotals> byName;
+    for (const protocol::ZoneTotals& totals : capture.timeline.zoneTotals) {
+        const auto [sum, isNew] =
+            byName.try_emplace(capture.catalog.textIds.at(totals.name), totals);
+        if (!isNew) absorb(sum->second, totals);
+    }
+    std::vector<ZoneSummary> zones;
+    zones.reserve(byName.size());
+    for (const auto& [name, totals] : byName)
+        zones.push_back({totals.name != 0 ? capture.catalog.texts[name] : "(other zones)", totals});
+    std::ranges::sort(zones, [](const ZoneSummary& a, const ZoneSummary& b) {
+        return std::tie(b.totals.total, a.name) < std::tie(a.totals.total, b.name);
+    });
+    return zones;
+}
+
+std::vector<AnomalyGroup> anomalyGroups(const Capture& capture) {
+    const Catalog& catalog = capture.catalog;
+    const auto classOf = [&](StackIndex stack) { return catalog.stackClasses[stack].first; };
+    std::vector<protocol::Anomaly> anomalies = capture.timeline.anomalies;
+    std::ranges::stable_sort(anomalies, {}, &protocol::Anomaly::time);
+
+    std::vector<AnomalyGroup> groups;
+    std::map<std::tuple<protocol::AnomalyKind, PoolId, StackIndex, StackIndex>, std::size_t>
+        indexes;
+    for (const protocol::Anomaly& anomaly : anomalies) {
+        const StackIndex stack = catalog.stackIds.at(anomaly.stack);
+        const StackIndex earlier = catalog.stackIds.at(anomaly.earlierStack);
+        const auto [index, isNew] = indexes.try_emplace(
+            {anomaly.kind, anomaly.pool, classOf(stack), classOf(earlier)}, groups.size());
+        if (isNew)
+            groups.push_back({anomaly.kind, 0, anomaly.time, catalog.poolName(anomaly.pool),
+                              anomaly.address, stack, earlier});
+        groups[index->second].count += anomaly.count;
+    }
+    std::ranges::stable_sort(groups, std::greater(), &AnomalyGroup::count);
+    return groups;
+}
+
+}  // namespace tidemark::server

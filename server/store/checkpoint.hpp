@@ -1,0 +1,36 @@
+// A checkpoint that is read in order to go on after a gap.
+#pragma once
+
+#include "server/store/chunk_reader.hpp"
+#include "server/store/live_set.hpp"
+
+namespace tidemark::server {
+
+struct Checkpoint {
+    Time time = 0;
+    std::vector<ChunkRef> liveBlockChunks;
+    LiveSet live;
+    std::unordered_map<SiteIndex, protocol::SiteState> sites;
+    protocol::CheckpointEnd end;
+};
+
+// Gathers its chunks and checks that they agree. All methods throw FormatError.
+class CheckpointLoader {
+public:
+    CheckpointLoader(const Catalog& catalog, const protocol::CheckpointStart& start);
+
+    void addLiveBlocks(protocol::ByteView payload, const ChunkRef& chunk);
+    void add(const protocol::SiteStates& states);
+    Checkpoint finish(protocol::CheckpointEnd end);
+
+private:
+    void checkSites() const;
+    void checkTotals() const;
+
+    const Catalog& catalog_;
+    protocol::CheckpointStart start_;
+    std::vector<Block> blocks_;
+    Checkpoint checkpoint_;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,55 @@
+// The events of one chunk, checked, and with dense indexes in place of ids. Indexing and queries
+// decode through the same functions, so that a position in a chunk means the same to both.
+#pragma once
+
+#include <map>
+
+#include "protocol/memory_codec.hpp"
+#include "server/store/series.hpp"
+#include "server/store/span_run.hpp"
+
+namespace tidemark::server {
+
+using protocol::MemoryEvent;
+
+struct MemoryDetail {
+    // Each event's `site` and `thread` are the catalog's indexes.
+    protocol::MemoryBatch batch;
+    std::vector<SiteIndex> sites;  // those that the events have; some maybe twice
+};
+
+// Lists of items by key, in order of first use.
+template <class Key, class Item>
+class Groups {
+public:
+    std::vector<Item>& of(const Key& key) {
+        const auto [entry, isNew] = indexes_.try_emplace(key, groups_.size());
+        if (isNew) groups_.emplace_back(key, std::vector<Item>());
+        return groups_[entry->second].second;
+    }
+    const std::vector<Item>& at(const Key& key) const { return groups_[indexes_.at(key)].second; }
+
+    std::size_t size() const { return groups_.size(); }
+    auto begin() const { return groups_.begin(); }
+    auto end() const { return groups_.end(); }
+
+private:
+    std::map<Key, std::size_t> indexes_;
+    std::vector<std::pair<Key, std::vector<Item>>> groups_;
+};
+
+// Of a Timeline or a Gpu chunk.
+struct TimelineDetail {
+    Groups<LaneKey, SpanRun> lanes;  // each by start
+    Groups<TextIndex, Sample> counters;
+    Groups<PoolId, Sample> reservations;
+    std::size_t items = 0;
+};
+
+// All of these throw FormatError.
+void decodeDetail(protocol::ByteView payload, const Catalog& catalog, MemoryDetail& detail);
+TimelineDetail detailOf(const protocol::Timeline& timeline, const Catalog& catalog);
+TimelineDetail detailOf(const protocol::Gpu& gpu, const Catalog& catalog);
+std::pair<LaneKey, SpanRun> placeZone(const protocol::Zone& zone, const Catalog& catalog);
+
+}  // namespace tidemark::server

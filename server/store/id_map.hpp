@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "protocol/protocol.hpp"
+
+namespace tidemark::server {
+
+// Turns the stream's ids into dense indexes; 0 stands for none on both sides. A copy may be read on
+// another thread while the original grows, and may then know some later ids too.
+class IdMap {
+public:
+    // `noun` names the kind of id in errors, and is a literal.
+    explicit IdMap(const char* noun);
+
+    bool contains(protocol::Id id) const { return id == 0 || slotOf(id).id.load() == id; }
+    // Throws FormatError if `id` is not defined.
+    std::uint32_t at(protocol::Id id) const;
+    // `id` is new.
+    void add(protocol::Id id, std::uint32_t index);
+
+private:
+    struct Slot {
+        std::atomic<protocol::Id> id;
+        std::uint32_t index = 0;
+    };
+
+    Slot& slotOf(protocol::Id id) const;
+    void place(protocol::Id id, std::uint32_t index);
+
+    const char* noun_;
+    std::shared_ptr<std::vector<Slot>> slots_;
+    std::size_t size_ = 0;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,158 @@
+#include "server/store/live_set.hpp"
+
+#include "protocol/tables.hpp"
+#include "server/store/checks.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr BlockId kMaxBlockId = BlockId{1} << 62;
+
+bool isSparse(std::uint32_t live, const LivePage& page) { return live * 3 <= page.capacity; }
+
+}  // namespace
+
+void decodeLiveBlocks(protocol::ByteView payload, const Catalog& catalog,
+                      std::vector<Block>& blocks) {
+    for (const auto& block : protocol::decode<protocol::LiveBlocks>(payload).blocks) {
+        require(block.site != 0, "a block has no site");
+        require(block.size <= protocol::kMaxBlockBytes, "a block is too large");
+        blocks.push_back({block.id, catalog.siteIds.at(block.site),
+                          catalog.threadIds.at(block.thread), block.size, block.address,
+                          checkedTime(block.start)});
+    }
+}
+
+LiveSet::LiveSet(std::vector<Block> blocks, BlockId nextBlock) {
+    require(nextBlock >= 1 && nextBlock < kMaxBlockId, "a block id is out of range");
+    std::ranges::sort(blocks, {}, &Block::id);
+    BlockId previous = 0;
+    for (const Block& block : blocks) {
+        require(block.id > previous && block.id < nextBlock, "a checkpoint has a wrong block id");
+        previous = block.id;
+        insert(block.id, {block.start, *block.address, block.size, block.site, block.thread});
+    }
+    view_.nextBlock = nextBlock;
+}
+
+void LiveSet::PageIndex::append(const LivePage::Entry& entry) {
+    const std::uint32_t size = page->size.load(std::memory_order_relaxed);
+    const std::size_t word = entry.idInPage / 64;
+    if (present[word] == 0) entriesBefore[word] = static_cast<std::uint16_t>(size);
+    present[word] |= std::uint64_t{1} << (entry.idInPage % 64);
+    entries[size] = entry;
+    page->size.store(size + 1, std::memory_order_release);
+    ++live;
+}
+
+LiveSet::Found LiveSet::find(BlockId id) {
+    const BlockId number = id / LivePage::kIds;
+    PageIndex*& index = recent_[number % recent_.size()];
+    if (index == nullptr || index->number != number) {
+        const auto found = indexes_.find(number);
+        if (found == indexes_.end()) return {};
+        index = &found->second;
+    }
+    const std::size_t word = id % LivePage::kIds / 64;
+    const std::uint64_t bit = std::uint64_t{1} << (id % 64);
+    if ((index->present[word] & bit) == 0) return {};
+    const int place = index->entriesBefore[word] + std::popcount(index->present[word] & (bit - 1));
+    return {index, index->entries + place};
+}
+
+void LiveSet::admit(BlockId firstBlock, std::span<const MemoryEvent> events) {
+    require(firstBlock == view_.nextBlock, "a chunk's blocks do not follow the last chunk's");
+    claimed_.clear();
+    freedHere_.assign(events.size(), 0);
+    for (const MemoryEvent& event : events) {
+        if (!event.isFree) continue;
+        if (event.sameAddressAs != MemoryEvent::kNoEvent) {
+            require(freedHere_[event.sameAddressAs]++ == 0, "a block is freed twice");
+            continue;
+        }
+        Found found = find(event.block);
+        require(found.entry != nullptr, "a freed block is not live");
+        __builtin_prefetch(found.entry);
+        found.event = &event;
+        claimed_.push_back(found);
+    }
+    claim();
+}
+
+// Marks blocks with a version that no view has yet, so taking a mark back is invisible.
+void LiveSet::claim() {
+    for (auto next = claimed_.begin(); next != claimed_.end(); ++next) {
+        LivePage::Entry& entry = *next->entry;
+        const bool live = LivePage::freedIn(entry).load() == LivePage::kNever;
+        if (!live || entry.size != next->event->size || entry.site != next->event->site) {
+            for (const Found& found : std::span(claimed_.begin(), next))
+                LivePage::freedIn(*found.entry).store(LivePage::kNever);
+            throw protocol::FormatError(live ? "a block is freed with another size or site"
+                                             : "a freed block is not live");
+        }
+        LivePage::freedIn(entry).store(view_.version + 1, std::memory_order_relaxed);
+    }
+}
+
+void LiveSet::insert(BlockId id, LivePage::Entry entry) {
+    if (open_ == nullptr || open_->number != id / LivePage::kIds) openPage(id / LivePage::kIds);
+    entry.idInPage = id % LivePage::kIds;
+    entry.freedIn = LivePage::kNever;
+    open_->append(entry);
+    ++view_.count;
+}
+
+void LiveSet::openPage(BlockId number) {
+    PageIndex* closed = std::exchange(open_, &indexes_[number]);
+    // While a chunk has claims on blocks, no entry may move.
+    if (closed != nullptr && claimed_.empty())
+        shrinkIfSparse(*closed);
+    else if (closed != nullptr)
+        sparsePages_.push_back(closed->number);
+
+    if (freeSlots_.empty()) freeSlots_.push_back(view_.pages.push(nullptr));
+    open_->number = number;
+    open_->slot = freeSlots_.back();
+    freeSlots_.pop_back();
+    givePage(*open_, LivePage::kIds);
+}
+
+void LiveSet::givePage(PageIndex& index, std::uint32_t capacity) {
+    auto page = std::make_shared<LivePage>(index.number * LivePage::kIds, capacity);
+    index = {page.get(), page->entries.get(), index.number, index.slot};
+    view_.pages.edit(index.slot) = std::move(page);
+}
+
+// Views that hold the old page keep it; the frees that it will miss are later than they are.
+void LiveSet::shrinkIfSparse(PageIndex& index) {
+    if (&index == open_ || !isSparse(index.live, *index.page)) return;
+    const std::shared_ptr<const LivePage> old = std::move(view_.pages.edit(index.slot));
+    if (index.live == 0) {
+        const BlockId number = index.number;
+        freeSlots_.push_back(index.slot);
+        recent_[number % recent_.size()] = nullptr;
+        indexes_.erase(number);
+        return;
+    }
+    givePage(index, index.live);
+    for (const LivePage::Entry& entry : std::span(old->entries.get(), old->size.load()))
+        if (entry.freedIn == LivePage::kNever) index.append(entry);
+}
+
+void LiveSet::finishChunk() {
+    for (const Found& found : claimed_) {
+        PageIndex& index = *found.index;
+        --index.live;
+        if (isSparse(index.live, *index.page) && !isSparse(index.live + 1, *index.page))
+            sparsePages_.push_back(index.number);
+    }
+    view_.count -= claimed_.size();
+    ++view_.version;
+    claimed_.clear();
+    for (const BlockId number : sparsePages_)
+        if (const auto found = indexes_.find(number); found != indexes_.end())
+            shrinkIfSparse(found->second);
+    sparsePages_.clear();
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,117 @@
+// Replays Memory chunks: pairs frees with blocks, and fills in addresses. A block that is freed in
+// the chunk that made it never enters a page.
+#pragma once
+
+#include <unordered_map>
+
+#include "server/store/details.hpp"
+#include "server/store/live_view.hpp"
+
+namespace tidemark::server {
+
+// The blocks of a LiveBlocks payload. Throws FormatError.
+void decodeLiveBlocks(protocol::ByteView payload, const Catalog& catalog,
+                      std::vector<Block>& blocks);
+
+class LiveSet {
+public:
+    LiveSet() = default;
+    // Continues from a checkpoint. Throws FormatError.
+    LiveSet(std::vector<Block> blocks, BlockId nextBlock);
+    LiveSet(LiveSet&&) = default;
+    LiveSet& operator=(LiveSet&&) = default;
+
+    const LiveView& view() const { return view_; }
+
+    // Visits the blocks that are live here and not in `later`, as ended some time after `seen`.
+    template <class Visit>
+    void forEachMissingFrom(LiveSet& later, Time seen, Visit visit) const {
+        view_.forEach([&](Block block) {
+            if (later.find(block.id).entry != nullptr) return;
+            block.end = std::max(block.start, seen);
+            block.endKnown = false;
+            visit(block);
+        });
+    }
+
+    // Takes `events` in two steps, so that a bad chunk changes nothing. The first throws
+    // FormatError unless they can follow; the second must then be called with the same events.
+    void admit(BlockId firstBlock, std::span<const MemoryEvent> events);
+    template <class OnAllocate, class OnFree>
+    void apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree);
+
+private:
+    static constexpr std::size_t kWords = LivePage::kIds / 64;
+
+    // Finds a page's entries by id: an entry's place is the number of bits set before its own.
+    struct PageIndex {
+        LivePage* page = nullptr;
+        LivePage::Entry* entries = nullptr;
+        BlockId number = 0;
+        std::uint32_t slot = 0;  // in the view
+        std::uint32_t live = 0;
+        std::array<std::uint16_t, kWords> entriesBefore{};
+        std::array<std::uint64_t, kWords> present{};
+
+        void append(const LivePage::Entry& entry);
+    };
+    struct Found {
+        PageIndex* index = nullptr;
+        LivePage::Entry* entry = nullptr;
+        const MemoryEvent* event = nullptr;
+    };
+
+    Found find(BlockId id);
+    void claim();
+    void insert(BlockId id, LivePage::Entry entry);
+    void openPage(BlockId number);
+    void givePage(PageIndex& index, std::uint32_t capacity);
+    void shrinkIfSparse(PageIndex& index);
+    void finishChunk();
+
+    LiveView view_;
+    std::unordered_map<BlockId, PageIndex> indexes_;  // by page number
+    std::vector<PageIndex*> recent_ = std::vector<PageIndex*>(4096);
+    std::vector<std::uint32_t> freeSlots_;
+    PageIndex* open_ = nullptr;
+
+    // Of the chunk at hand.
+    std::vector<Found> claimed_;        // the blocks of earlier chunks that it frees
+    std::vector<BlockId> sparsePages_;  // may repeat
+    std::vector<std::uint8_t> freedHere_;
+    std::vector<std::uint64_t> addresses_;
+};
+
+template <class OnAllocate, class OnFree>
+void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree) {
+    addresses_.resize(events.size());
+    const Found* claimed = claimed_.data();
+    for (std::size_t index = 0; index < events.size(); ++index) {
+        const MemoryEvent& event = events[index];
+        const bool linked = event.sameAddressAs != MemoryEvent::kNoEvent;
+        std::uint64_t& address = addresses_[index];
+        address = linked ? addresses_[event.sameAddressAs] : event.address;
+        if (!event.isFree) {
+            if (freedHere_[index] == 0)
+                insert(event.block, {event.time, address, event.size, event.site, event.thread});
+            view_.nextBlock = event.block + 1;
+            onAllocate(event);
+            continue;
+        }
+        Block block{event.block, event.site, 0, event.size, {}, 0, event.time};
+        if (linked) {
+            block.thread = events[event.sameAddressAs].thread;
+            block.start = events[event.sameAddressAs].time;
+        } else {
+            const LivePage::Entry& entry = *(claimed++)->entry;
+            block.thread = entry.thread;
+            block.start = entry.start;
+            address = entry.address;
+        }
+        block.address = address;
+        onFree(block);
+    }
+    finishChunk();
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,205 @@
+#include "server/store/memory_indexer.hpp"
+
+#include "server/store/checks.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::uint32_t kTotalScope = 0;
+constexpr std::uint64_t kTileCost = 65536;
+// Samples of the holdings come to half a byte per event at most, and take little time to make.
+constexpr std::uint64_t kLeastSampleCost = 8192;
+constexpr std::uint64_t kSampleCostPerHolder = 64;
+constexpr std::uint64_t kSampleCostPerSite = 4;
+
+}  // namespace
+
+MemoryIndexer::MemoryIndexer(Capture& capture)
+    : overview_(capture.overview), catalog_(capture.catalog), index_(capture.memory), sites_(1) {
+    scopeOf({});
+    index_.checkpoints.push({});
+    index_.holdings.push({});
+}
+
+MemoryIndexer::ScopeIndex MemoryIndexer::scopeOf(const Scope& scope) {
+    const auto [entry, isNew] = scopeIndexes_.try_emplace({scope.kind, scope.key});
+    if (isNew) {
+        entry->second = index_.scopes.push({scope});
+        scopes_.emplace_back();
+    }
+    return entry->second;
+}
+
+void MemoryIndexer::learnDefinitions() {
+    for (auto index = static_cast<SiteIndex>(sites_.size()); index < catalog_.sites.size();
+         ++index) {
+        const Site& site = catalog_.sites[index];
+        ledger_.definePool(site.pool, catalog_.pools[site.pool].device);
+        ledger_.defineSite(index, site.pool, site.container);
+        sites_.push_back({scopeOf({Scope::Kind::Pool, static_cast<std::int32_t>(site.pool)}),
+                          scopeOf({Scope::Kind::Place, site.place}), site.container != 0});
+    }
+    index_.sites.growTo(sites_.size());
+}
+
+protocol::Totals MemoryIndexer::totalsOf(ScopeIndex scope) const {
+    const auto [kind, key] = index_.scopes[scope].scope;
+    if (kind == Scope::Kind::Total) return ledger_.total();
+    if (kind == Scope::Kind::Pool) return ledger_.pool(static_cast<PoolId>(key));
+    const std::vector<protocol::Totals> places = ledger_.places();
+    const auto place = std::ranges::find(places, key, &protocol::Totals::key);
+    return place != places.end() ? *place : protocol::Totals{};
+}
+
+void MemoryIndexer::markChanged(SiteIndex site) {
+    if (site != 0 && !std::exchange(sites_[site].changed, true)) changedSites_.push_back(site);
+}
+
+void MemoryIndexer::open(ScopeIndex scope) {
+    if (scopes_[scope].open) return;
+    const protocol::Totals totals = totalsOf(scope);
+    const SeriesWriter writer(index_.scopes.edit(scope).liveBytes, index_.stages.size(),
+                              static_cast<double>(totals.liveBytes()));
+    scopes_[scope] = {writer, totals, true};
+    openScopes_.push_back(scope);
+}
+
+std::size_t MemoryIndexer::add(protocol::ByteView payload, ChunkRef chunk) {
+    decodeDetail(payload, catalog_, detail_);
+    const std::vector<MemoryEvent>& events = detail_.batch.events;
+    if (events.empty()) return 0;
+    require(events.front().time >= lastEventTime_, "time goes back");
+    checkedTime(events.back().time);
+    live_.admit(detail_.batch.firstBlock, events);
+
+    learnDefinitions();
+    open(kTotalScope);
+    for (const SiteIndex site : detail_.sites) {
+        markChanged(site);
+        if (sites_[site].nested) markChanged(catalog_.sites[site].container);
+        open(sites_[site].place);
+        open(sites_[site].pool);
+    }
+    chunk.events = static_cast<std::uint32_t>(events.size());
+    Stage stage{chunk, events.front().time, events.back().time};
+    replay(stage);
+    lastEventTime_ = stage.end;
+    finishStage(stage);
+    return events.size();
+}
+
+void MemoryIndexer::replay(Stage& stage) {
+    const auto draw = [this](SiteIndex site, Time time, std::int64_t bytes) {
+        const SiteScopes& scopes = sites_[site];
+        const auto change = static_cast<double>(bytes);
+        scopes_[scopes.pool].writer.change(time, change);
+        if (scopes.nested) return;
+        scopes_[scopes.place].writer.change(time, change);
+        scopes_[kTotalScope].writer.change(time, change);
+    };
+    BlockId oldestFreed = ~BlockId{0};
+    live_.apply(
+        detail_.batch.events,
+        [&](const MemoryEvent& event) {
+            ledger_.allocate(event.site, event.size, event.time);
+            draw(event.site, event.time, static_cast<std::int64_t>(event.size));
+        },
+        [&](const Block& block) {
+            ledger_.release(block.site, block.size, block.end - block.start);
+            draw(block.site, block.end, -static_cast<std::int64_t>(block.size));
+            tile_.offerEnded(block);
+            oldestFreed = std::min(oldestFreed, block.id);
+        });
+    stage.oldestFreed = oldestFreed;
+}
+
+void MemoryIndexer::finishStage(Stage stage) {
+    const Stage previous = index_.after(index_.stages.size());
+    stage.begin = std::max(stage.begin, previous.end);
+    stage.end = std::max(stage.end, stage.begin);
+    stage.nextBlock = live_.view().nextBlock;
+    stage.liveBlocks = live_.view().count;
+    stage.costSoFar = previous.costSoFar + stage.chunk.cost();
+    index_.stages.push(stage);
+
+    for (const ScopeIndex index : std::exchange(openScopes_, {})) {
+        OpenScope& scope = scopes_[index];
+        scope.open = false;
+        scope.writer.finish();
+        const protocol::Totals after = totalsOf(index);
+        if (after.peakBytes == scope.before.peakBytes &&
+            after.nestedBytesAtPeak == scope.before.nestedBytesAtPeak)
+            continue;
+        index_.scopes.edit(index).stagesToPeak = index_.stages.size();
+        index_.scopes.edit(index).beforePeakStage = scope.before;
+    }
+    if (stage.isLeap() || stage.costSoFar >= nextSampleCost_) sampleHoldings();
+    if (stage.costSoFar >= nextTileCost_) {
+        if (BlockTile tile(tile_.best()); !tile.blocks.empty()) index_.tiles.push(std::move(tile));
+        tile_.clear();
+        nextTileCost_ = stage.costSoFar + kTileCost;
+    }
+    index_.openTile = nullptr;
+}
+
+void MemoryIndexer::sampleHoldings() {
+    HoldingsSample sample{index_.stages.size()};
+    for (SiteIndex site = 1; site < sites_.size(); ++site)
+        if (const protocol::Holding& held = ledger_.live(site); held != protocol::Holding{})
+            sample.sites.emplace_back(site, held);
+    sample.sites.shrink_to_fit();
+    nextSampleCost_ = index_.stages.back().costSoFar +
+                      std::max({kLeastSampleCost, kSampleCostPerHolder * sample.sites.size(),
+                                kSampleCostPerSite * sites_.size()});
+    index_.holdings.push(std::move(sample));
+}
+
+void MemoryIndexer::restore(Checkpoint& checkpoint, Time gapBegin) {
+    require(checkpoint.live.view().nextBlock >= live_.view().nextBlock &&
+                checkpoint.time >= lastEventTime_,
+            "a checkpoint is older than what came before it");
+    learnDefinitions();
+    for (PoolId pool = 1; pool < catalog_.pools.size(); ++pool)
+        if (catalog_.hasPool(pool)) ledger_.definePool(pool, catalog_.pools[pool].device);
+    protocol::Ledger restored = ledger_;
+    restored.restoreTotals(checkpoint.end);
+    for (const auto& [site, state] : checkpoint.sites) restored.restoreSite(site, state);
+
+    for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope) open(scope);
+    ledger_ = std::move(restored);
+    const Time time = checkpoint.time - checkpoint.time % protocol::kBlockTimeStep;
+    for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
+        scopes_[scope].writer.set(time, static_cast<double>(totalsOf(scope).liveBytes()));
+    for (SiteIndex site = 1; site < sites_.size(); ++site) markChanged(site);
+
+    live_.forEachMissingFrom(checkpoint.live, gapBegin,
+                             [this](const Block& block) { tile_.offerEnded(block); });
+    live_ = std::move(checkpoint.live);
+    live_.view().forEach(
+        [this](const Block& block) { lastEventTime_ = std::max(lastEventTime_, block.start); });
+    finishStage({.begin = time, .end = time});
+    noteCheckpoint(std::move(checkpoint.liveBlockChunks));
+}
+
+void MemoryIndexer::noteCheckpoint(std::vector<ChunkRef> liveBlocks) {
+    index_.checkpoints.push({index_.stages.size(), std::move(liveBlocks)});
+}
+
+void MemoryIndexer::publish() {
+    learnDefinitions();
+    for (const SiteIndex site : std::exchange(changedSites_, {})) {
+        sites_[site].changed = false;
+        index_.sites.edit(site) = {ledger_.siteState(site), index_.stages.size()};
+    }
+    index_.live = live_.view();
+    if (!index_.openTile) index_.openTile = std::make_shared<const BlockTile>(tile_.best());
+
+    overview_.total = ledger_.total();
+    overview_.places = ledger_.places();
+    overview_.pools.clear();
+    for (const protocol::Totals& totals : ledger_.pools())
+        if (totals.allocations != 0)
+            overview_.pools.push_back({catalog_.pools[totals.key], totals});
+}
+
+}  // namespace tidemark::server

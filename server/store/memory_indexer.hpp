@@ -1,0 +1,66 @@
+// Builds a capture's MemoryIndex.
+#pragma once
+
+#include "protocol/ledger.hpp"
+#include "server/store/capture.hpp"
+#include "server/store/checkpoint.hpp"
+
+namespace tidemark::server {
+
+class MemoryIndexer {
+public:
+    explicit MemoryIndexer(Capture& capture);
+
+    // These two change nothing if they throw FormatError. add() returns the number of events.
+    std::size_t add(protocol::ByteView payload, ChunkRef chunk);
+    void restore(Checkpoint& checkpoint, Time gapBegin);
+    // For a checkpoint that comes while nothing is missing.
+    void noteCheckpoint(std::vector<ChunkRef> liveBlocks);
+
+    Time end() const { return index_.after(index_.stages.size()).end; }
+    // Brings the capture up to date.
+    void publish();
+
+private:
+    using ScopeIndex = std::uint32_t;
+    struct SiteScopes {
+        ScopeIndex pool = 0;
+        ScopeIndex place = 0;
+        bool nested = false;
+        bool changed = false;  // since the last snapshot
+    };
+    struct OpenScope {
+        SeriesWriter writer;
+        protocol::Totals before;
+        bool open = false;
+    };
+
+    void learnDefinitions();
+    ScopeIndex scopeOf(const Scope& scope);
+    protocol::Totals totalsOf(ScopeIndex scope) const;
+    void markChanged(SiteIndex site);
+    void open(ScopeIndex scope);
+    void replay(Stage& stage);
+    void finishStage(Stage stage);
+    void sampleHoldings();
+
+    Overview& overview_;
+    const Catalog& catalog_;
+    MemoryIndex& index_;
+    protocol::Ledger ledger_;
+    LiveSet live_;
+    MemoryDetail detail_;
+    Time lastEventTime_ = 0;
+
+    std::vector<SiteScopes> sites_;
+    std::vector<SiteIndex> changedSites_;
+    std::map<std::pair<Scope::Kind, std::int32_t>, ScopeIndex> scopeIndexes_;
+    std::vector<OpenScope> scopes_;
+    std::vector<ScopeIndex> openScopes_;
+
+    TopBlocks tile_{BlockTile::kBlocks};
+    std::uint64_t nextTileCost_ = 0;
+    std::uint64_t nextSampleCost_ = 0;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,123 @@
+#include "server/store/stack_indexer.hpp"
+
+#include <algorithm>
+
+#include "server/store/checks.hpp"
+#include "server/store/hash.hpp"
+
+namespace tidemark::server {
+namespace {
+
+std::uint64_t hashOf(const std::string& text) { return std::hash<std::string>()(text); }
+
+std::uint64_t hashOf(const protocol::Symbol& symbol) {
+    if (symbol.function.empty() && symbol.file.empty()) return 0;
+    return mixHash(mixHash(hashOf(symbol.function), hashOf(symbol.file)), symbol.line);
+}
+
+}  // namespace
+
+StackIndexer::StackIndexer(Catalog& catalog) : catalog_(catalog), stacks_(catalog.stacks) {
+    moduleOf(0).defined = true;
+}
+
+StackIndexer::Module& StackIndexer::moduleOf(protocol::Id id) {
+    const auto [entry, isNew] = modules_.try_emplace(id);
+    if (isNew) entry->second.index = catalog_.modulePaths.push({});
+    return entry->second;
+}
+
+AddressIndex StackIndexer::addressOf(protocol::Id module, std::uint64_t offset) {
+    Module& owner = moduleOf(module);
+    const auto [entry, isNew] = owner.addresses.try_emplace(offset);
+    if (isNew) entry->second = catalog_.addresses.push({owner.index, offset});
+    return entry->second;
+}
+
+void StackIndexer::define(const protocol::ModuleDef& module) {
+    Module& known = moduleOf(module.id);
+    if (!std::exchange(known.defined, true)) catalog_.modulePaths.edit(known.index) = module.path;
+}
+
+void StackIndexer::define(const protocol::StackDef& stack) {
+    if (catalog_.stackIds.contains(stack.id)) return;
+    require(stack.offsets.size() <= protocol::kMaxFrames, "a stack is too deep");
+    std::vector<AddressIndex> frames(stack.offsets.size());
+    for (std::size_t frame = 0; frame < frames.size(); ++frame) {
+        require(moduleOf(stack.modules[frame]).defined, "a stack has an undefined module");
+        frames[frame] = addressOf(stack.modules[frame], stack.offsets[frame]);
+    }
+    catalog_.stackIds.add(stack.id, stacks_.indexOf(std::move(frames)));
+}
+
+void StackIndexer::add(const protocol::Symbols& symbols) {
+    std::map<AddressIndex, std::vector<CodeAddress::Line>> linesOf;
+    for (const protocol::Symbol& symbol : symbols.symbols) {
+        auto& lines = linesOf[addressOf(symbol.module, symbol.offset)];
+        if (lines.size() < protocol::kMaxFrames) lines.push_back({symbol, hashOf(symbol)});
+    }
+    for (auto& [address, lines] : linesOf) setLines(address, std::move(lines));
+    for (const protocol::SymbolProblem& problem : symbols.problems) {
+        if (problem.message.empty())
+            problems_.erase(problem.module);
+        else
+            problems_[problem.module] = problem.message;
+    }
+}
+
+void StackIndexer::setLines(AddressIndex address, std::vector<CodeAddress::Line> lines) {
+    auto& known = catalog_.addresses.edit(address).lines;
+    constexpr auto kHash = &CodeAddress::Line::hash;
+    if (!known)
+        symbolsAdded_ = true;
+    else if (!std::ranges::equal(*known, lines, {}, kHash, kHash))
+        symbolsReplaced_ = true;
+    known = std::make_shared<const std::vector<CodeAddress::Line>>(std::move(lines));
+}
+
+void StackIndexer::classify() {
+    if (std::exchange(symbolsReplaced_, false)) {
+        catalog_.stackClasses = {};
+        firstByText_.clear();
+        awaitingSymbols_.clear();
+    }
+    if (std::exchange(symbolsAdded_, false)) {
+        const std::vector<StackIndex> stacks = std::exchange(awaitingSymbols_, {});
+        for (const StackIndex stack : stacks) {
+            const StackClass& old = catalog_.stackClasses[stack];
+            if (old.first == stack) firstByText_.erase(old.textHash);
+        }
+        for (const StackIndex stack : stacks) classify(stack);
+    }
+    while (catalog_.stackClasses.size() < catalog_.stacks.size())
+        classify(catalog_.stackClasses.push({}));
+}
+
+void StackIndexer::classify(StackIndex stack) {
+    std::uint64_t hash = 0;
+    bool complete = true;
+    for (const AddressIndex frame : catalog_.stacks[stack]) {
+        const CodeAddress& address = catalog_.addresses[frame];
+        const auto nameless = [&] {
+            return mixHash(hashOf(catalog_.modulePaths[address.module]), address.offset);
+        };
+        if (!address.lines) {
+            complete = false;
+            hash = mixHash(hash, nameless());
+            continue;
+        }
+        for (const CodeAddress::Line& line : *address.lines)
+            hash = mixHash(hash, line.hash != 0 ? line.hash : nameless());
+    }
+    if (!complete) awaitingSymbols_.push_back(stack);
+    catalog_.stackClasses.edit(stack) = {firstByText_.try_emplace(hash, stack).first->second, hash};
+}
+
+std::vector<std::string> StackIndexer::problems() const {
+    std::vector<std::string> messages;
+    messages.reserve(problems_.size());
+    for (const auto& [module, message] : problems_) messages.push_back(message);
+    return messages;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,198 @@
+// Follows the order of chunks that protocol.hpp lays down, and hands each to its indexer.
+#include "server/store/store.hpp"
+
+#include "protocol/tables.hpp"
+#include "server/store/catalog_indexer.hpp"
+#include "server/store/checks.hpp"
+#include "server/store/gap_log.hpp"
+#include "server/store/memory_indexer.hpp"
+#include "server/store/timeline_indexer.hpp"
+
+namespace tidemark::server {
+
+using protocol::ByteView;
+using protocol::ChunkKind;
+
+namespace {
+
+template <class T>
+T contentsOf(ByteView chunk) {
+    return protocol::decode<T>(protocol::unpack(chunk));
+}
+
+}  // namespace
+
+class Store::Indexer {
+public:
+    explicit Indexer(std::shared_ptr<const ChunkSource> source) {
+        capture_.reader = std::make_shared<ChunkReader>(std::move(source));
+    }
+
+    void append(ByteView chunk, std::uint64_t offset) {
+        snapshot_ = nullptr;
+        const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(chunk);
+        try {
+            require(header.has_value(), "a chunk has no header");
+            if (header->sequence == 0)
+                addUnnumbered(header->kind, chunk);
+            else if (!foreign_)
+                addNumbered(*header, chunk, ChunkRef::to(chunk, offset));
+        } catch (const protocol::FormatError& error) {
+            gaps_.noteDamage(exactUntil_, offset, error.what());
+            if (header && header->sequence != 0) openHole();
+        }
+    }
+
+    void noteDamage(std::uint64_t offset, std::uint64_t bytes) {
+        snapshot_ = nullptr;
+        gaps_.noteDamage(exactUntil_, offset, std::to_string(bytes) + " bytes cannot be read");
+    }
+
+    CapturePtr snapshot() {
+        if (snapshot_) return snapshot_;
+        catalog_.stacks().classify();
+        capture_.overview.symbolProblems = catalog_.stacks().problems();
+        memory_.publish();
+        timeline_.publish();
+        gaps_.publish();
+        return snapshot_ = std::make_shared<const Capture>(capture_);
+    }
+
+private:
+    void addUnnumbered(ChunkKind kind, ByteView chunk) {
+        if (kind == ChunkKind::Process) return addProcess(contentsOf<protocol::Process>(chunk));
+        if (foreign_) return;
+        if (kind == ChunkKind::Symbols) catalog_.stacks().add(contentsOf<protocol::Symbols>(chunk));
+        if (kind == ChunkKind::Tick) extendTo(checkedTime(contentsOf<protocol::Tick>(chunk).time));
+    }
+
+    void addProcess(protocol::Process process) {
+        protocol::Process& known = capture_.overview.process;
+        foreign_ = hasProcess_ && process.recordingId != known.recordingId;
+        require(!foreign_, "the stream of another recording starts here");
+        known = std::move(process);
+        hasProcess_ = true;
+    }
+
+    void addNumbered(const protocol::ChunkHeader& header, ByteView chunk, const ChunkRef& ref) {
+        if (header.sequence < next_) return;
+        if (header.sequence == next_) {
+            loader_.reset();
+            addInOrder(header.kind, chunk, ref);
+            ++next_;
+            return;
+        }
+        if (loader_ && header.sequence < loaderNext_) return;
+        if (header.kind == ChunkKind::CheckpointStart) {
+            openHole();
+            loader_.emplace(capture_.catalog, contentsOf<protocol::CheckpointStart>(chunk));
+            loaderNext_ = header.sequence + 1;
+        } else if (loader_ && header.sequence == loaderNext_) {
+            ++loaderNext_;
+            addToLoader(header.kind, chunk, ref);
+        } else {
+            openHole();
+        }
+    }
+
+    void openHole() {
+        loader_.reset();
+        gaps_.openHole(next_ == 1 ? Gap::Kind::JoinedLate : Gap::Kind::Skipped, exactUntil_);
+    }
+
+    void addInOrder(ChunkKind kind, ByteView chunk, const ChunkRef& ref) {
+        switch (kind) {
+            case ChunkKind::Definitions:
+                catalog_.add(contentsOf<protocol::Definitions>(chunk));
+                break;
+            case ChunkKind::Memory:
+                capture_.overview.events += memory_.add(protocol::unpack(chunk), ref);
+                advanceTo(memory_.end());
+                break;
+            case ChunkKind::Timeline:
+                addTimeline(contentsOf<protocol::Timeline>(chunk), ref);
+                break;
+            case ChunkKind::Gpu: timeline_.add(contentsOf<protocol::Gpu>(chunk), ref); break;
+            case ChunkKind::CheckpointStart: noted_.emplace(); break;
+            case ChunkKind::LiveBlocks:
+                if (noted_) noted_->push_back(ref);
+                break;
+            case ChunkKind::CheckpointEnd:
+                if (noted_) memory_.noteCheckpoint(*std::exchange(noted_, std::nullopt));
+                break;
+            case ChunkKind::End:
+                advanceTo(checkedTime(contentsOf<protocol::End>(chunk).time));
+                capture_.overview.ended = true;
+                break;
+            default: break;
+        }
+        gaps_.closeUnbroken();
+    }
+
+    void addTimeline(const protocol::Timeline& timeline, const ChunkRef& ref) {
+        timeline_.add(timeline, ref);
+        for (const protocol::Loss& loss : timeline.losses)
+            gaps_.noteLoss({loss.time, loss.time}, loss.events);
+        advanceTo(timeline.info.end);
+    }
+
+    void addToLoader(ChunkKind kind, ByteView chunk, const ChunkRef& ref) {
+        if (kind == ChunkKind::Restated) catalog_.add(contentsOf<protocol::Definitions>(chunk));
+        if (kind == ChunkKind::LiveBlocks) loader_->addLiveBlocks(protocol::unpack(chunk), ref);
+        if (kind == ChunkKind::SiteStates) loader_->add(contentsOf<protocol::SiteStates>(chunk));
+        if (kind == ChunkKind::CheckpointEnd)
+            restore(loader_->finish(contentsOf<protocol::CheckpointEnd>(chunk)));
+    }
+
+    void restore(Checkpoint checkpoint) {
+        timeline_.check(checkpoint.end);
+        memory_.restore(checkpoint, exactUntil_);
+        const std::uint64_t lostBefore = timeline_.counts().lostEvents;
+        timeline_.restore(checkpoint.end, checkpoint.time);
+        gaps_.closeAt(checkpoint.time);
+        if (const std::uint64_t lost = timeline_.counts().lostEvents; lost > lostBefore)
+            gaps_.noteLoss({exactUntil_, std::max(exactUntil_, checkpoint.time)},
+                           lost - lostBefore);
+        advanceTo(checkpoint.time);
+        next_ = loaderNext_;
+        loader_.reset();
+        noted_.reset();
+    }
+
+    void advanceTo(Time time) {
+        exactUntil_ = std::max(exactUntil_, time);
+        extendTo(time);
+    }
+    void extendTo(Time time) { capture_.overview.end = std::max(capture_.overview.end, time); }
+
+    Capture capture_;
+    CatalogIndexer catalog_{capture_.catalog};
+    MemoryIndexer memory_{capture_};
+    TimelineIndexer timeline_{capture_};
+    GapLog gaps_{capture_};
+    CapturePtr snapshot_;  // while it is up to date
+
+    bool hasProcess_ = false;
+    bool foreign_ = false;
+    // Stays put in a gap, so that a chunk which is sent again can still close it.
+    std::uint64_t next_ = 1;
+    Time exactUntil_ = 0;
+    std::optional<std::vector<ChunkRef>> noted_;  // the LiveBlocks of a checkpoint that is skipped
+    std::optional<CheckpointLoader> loader_;
+    std::uint64_t loaderNext_ = 0;
+};
+
+Store::Store(std::shared_ptr<const ChunkSource> source)
+    : indexer_(std::make_unique<Indexer>(std::move(source))) {}
+
+Store::~Store() = default;
+
+void Store::append(ByteView chunk, std::uint64_t offset) { indexer_->append(chunk, offset); }
+
+void Store::noteDamage(std::uint64_t offset, std::uint64_t bytes) {
+    indexer_->noteDamage(offset, bytes);
+}
+
+std::shared_ptr<const Capture> Store::snapshot() { return indexer_->snapshot(); }
+
+}  // namespace tidemark::server
