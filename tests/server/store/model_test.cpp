@@ -1,0 +1,264 @@
+// Every memory query against the naive model, on random streams.
+#include <gtest/gtest.h>
+
+#include <set>
+#include <thread>
+
+#include "naive_answers.hpp"
+#include "random_app.hpp"
+#include "server/query/overview.hpp"
+
+namespace tidemark::server::test {
+namespace {
+
+using Kind = BlockSet::Kind;
+
+class RandomStream : public testing::TestWithParam<unsigned> {
+protected:
+    RandomStream() { app.runWhole(); }
+
+    // Takes snapshots on the way, as a live session does.
+    CapturePtr read(const Chunks& stream) {
+        Reader reader;
+        for (const Bytes& chunk : stream) {
+            reader.read({&chunk, 1});
+            if (app.below(5) == 0) reader.snapshot();
+        }
+        return reader.snapshot();
+    }
+
+    // Joins at the first checkpoint, and later skips to the last.
+    Chunks withGaps() const {
+        const auto starts = placesOf(chunks, ChunkKind::CheckpointStart);
+        return without(without(chunks, (starts[1] + starts[2]) / 2, starts[2]), 1, starts[0]);
+    }
+
+    std::vector<BlockSet> anySets() {
+        std::vector<BlockSet> sets;
+        for (const Scope& scope : randomAppScopes()) {
+            for (const Kind kind : {Kind::LiveAtEnd, Kind::LiveAtPeak, Kind::LiveAtTime,
+                                    Kind::LeakedInRange, Kind::Allocated})
+                sets.push_back({kind, app.anyView().range, scope});
+            const Time atEvent = model.blocks[app.below(model.blocks.size())].start;
+            sets.push_back({Kind::LiveAtTime, {atEvent}, scope});
+        }
+        return sets;
+    }
+
+    void expectBlocks(const Capture& capture, const BlockSet& set) {
+        std::vector<ModelBlock> expected = blocksOf(model, set);
+        std::ranges::stable_sort(expected, std::greater(), &ModelBlock::size);
+        expected.resize(std::min<std::size_t>(expected.size(), 40));
+        const std::vector<Block> blocks = listBlocks(capture, set, sitesOf(capture), 40);
+        ASSERT_EQ(blocks.size(), expected.size()) << static_cast<int>(set.kind);
+        for (std::size_t index = 0; index < blocks.size(); ++index) {
+            ASSERT_EQ(blocks[index].id, expected[index].id) << static_cast<int>(set.kind);
+            ASSERT_EQ(differences(capture, blocks[index], model), "");
+            ASSERT_TRUE(blocks[index].address && blocks[index].startKnown);
+            ASSERT_TRUE(blocks[index].endKnown || !overviewOf(capture).complete());
+        }
+    }
+
+    void expectSoundBars(const Capture& capture, const Viewport& view, const Lifetimes& lifetimes) {
+        std::set<BlockId> ids;
+        std::map<std::pair<int, Time>, Time> ends;
+        for (const auto& [block, lane] : lifetimes.bars) {
+            ASSERT_EQ(differences(capture, block, model), "");
+            ASSERT_TRUE(block.start <= view.range.end && block.end >= view.range.begin);
+            ASSERT_TRUE(ids.insert(block.id).second);
+            ASSERT_TRUE(ends.emplace(std::pair(lane, block.start), block.end).second);
+        }
+        std::pair<int, Time> last{-1, 0};
+        for (const auto& [start, end] : ends) {
+            ASSERT_LT(last, start);
+            last = {start.first, end};
+        }
+        const std::uint64_t inView = std::ranges::count_if(model.blocks, [&](const auto& block) {
+            return block.start <= view.range.end && block.end >= view.range.begin;
+        });
+        if (view.range.begin > app.writer.now) return;
+        ASSERT_GE(lifetimes.blocksInView, inView);
+        ASSERT_TRUE(lifetimes.blocksInView == inView || !lifetimes.blocksInViewExact);
+    }
+
+    RandomApp app{GetParam()};
+    const Model& model = app.writer.model;
+    const Chunks& chunks = app.writer.chunks;
+};
+
+bool isInGap(const Capture& capture, Time time) {
+    return std::ranges::any_of(overviewOf(capture).gaps, [time](const Gap& gap) {
+        return gap.range.begin <= time && time < gap.range.end;
+    });
+}
+
+TEST_P(RandomStream, HoldersMatch) {
+    const CapturePtr capture = read(chunks);
+    ASSERT_TRUE(overviewOf(*capture).complete());
+    EXPECT_EQ(overviewOf(*capture).events, model.events.size());
+    for (const BlockSet& set : anySets()) {
+        const Holders holders = findHolders(*capture, set, Grouping::StackAndLabel);
+        ASSERT_EQ(tableOf(holders), holdersOf(model, set)) << static_cast<int>(set.kind);
+        EXPECT_EQ(holders.caveat, "");
+        EXPECT_TRUE(std::ranges::is_sorted(holders.groups, std::greater(), &HolderGroup::bytes));
+        EXPECT_EQ(findHolders(*capture, set, Grouping::Stack).bytes, holders.bytes);
+    }
+    const protocol::Totals& total = overviewOf(*capture).total;
+    EXPECT_EQ(findHolders(*capture, {}, Grouping::Label).bytes, total.liveBytes());
+    EXPECT_EQ(findHolders(*capture, {Kind::LiveAtPeak}, Grouping::Label).bytes, total.peakBytes);
+}
+
+TEST_P(RandomStream, HoldersSurviveGaps) {
+    const CapturePtr capture = read(withGaps());
+    const Overview& overview = overviewOf(*capture);
+    ASSERT_EQ(overview.gaps.size(), 2U);
+    EXPECT_EQ(overview.gaps[0].kind, Gap::Kind::JoinedLate);
+    EXPECT_EQ(overview.gaps[1].kind, Gap::Kind::Skipped);
+    const CapturePtr whole = captureOf(chunks);
+    EXPECT_EQ(overview.total, overviewOf(*whole).total);
+    EXPECT_EQ(overview.places, overviewOf(*whole).places);
+    for (const BlockSet& set : anySets()) {
+        const Holders holders = findHolders(*capture, set, Grouping::Label);
+        if (set.kind == Kind::LiveAtTime && !holders.caveat.empty())
+            EXPECT_TRUE(isInGap(*capture, set.range.begin) && holders.groups.empty());
+        else
+            ASSERT_EQ(tableOf(holders), holdersOf(model, set)) << static_cast<int>(set.kind);
+    }
+}
+
+TEST_P(RandomStream, CurvesMatch) {
+    const CapturePtr capture = read(chunks);
+    for (const Scope& scope : randomAppScopes()) {
+        const Values values = liveBytesOf(model, scope);
+        for (const Viewport& view : {app.anyView(), app.anyView(), {{0, app.writer.now}, 2000}})
+            ASSERT_EQ(differences(memoryCurve(*capture, scope, view),
+                                  curveOf(values, view, app.writer.now)),
+                      "");
+    }
+    Values values = liveBytesOf(model, [](const ModelSite& site) {
+        return site.label == "site 2" || site.label == "site 8";
+    });
+    values.insert(values.begin(), {model.blocks[0].start, 0});
+    for (int round = 0; round < 20; ++round) {
+        const Viewport view = app.anyView();
+        const SiteCurve sites = siteCurve(*capture, sitesOf(*capture, {"site 2", "site 8"}), view);
+        EXPECT_FALSE(sites.sampled);
+        ASSERT_EQ(differences(sites.curve, curveOf(values, view, app.writer.now)), "");
+    }
+}
+
+TEST_P(RandomStream, CurvesAreBlankInGapsAndExactOutside) {
+    const CapturePtr capture = read(withGaps());
+    const Viewport view{{0, app.writer.now}, 500};
+    const Scope host{Scope::Kind::Pool, 1};
+    const auto sites = sitesOf(*capture, {"site 1", "site 2", "site 3", "site 4"});
+    for (const Curve& curve :
+         {memoryCurve(*capture, host, view), siteCurve(*capture, sites, view).curve}) {
+        Curve expected = curveOf(liveBytesOf(model, host), view, app.writer.now);
+        for (const Gap& gap : overviewOf(*capture).gaps) {
+            const int first = columnOf(view, gap.range.begin);
+            const int last = columnOf(view, gap.range.end);
+            for (int column = first; column <= last; ++column)
+                expected[column] =
+                    column == first || column == last ? curve[column] : CurveColumn{};
+        }
+        EXPECT_EQ(differences(curve, expected), "");
+    }
+}
+
+TEST_P(RandomStream, BlocksMatch) {
+    const CapturePtr capture = read(chunks);
+    for (const BlockSet& set : anySets()) expectBlocks(*capture, set);
+    for (int round = 0; round < 50; ++round) {
+        const Block block = findBlock(*capture, 1 + app.below(model.blocks.size())).value();
+        ASSERT_EQ(differences(*capture, block, model), "");
+        ASSERT_TRUE(block.address && block.thread != 0 && block.startKnown && block.endKnown);
+    }
+    EXPECT_FALSE(findBlock(*capture, model.blocks.size() + 1));
+}
+
+TEST_P(RandomStream, BlocksSurviveGaps) {
+    const CapturePtr capture = read(withGaps());
+    for (const BlockSet& set : anySets()) {
+        const bool partial = set.kind == Kind::Allocated || set.kind == Kind::LiveAtPeak ||
+                             (set.kind == Kind::LiveAtTime && isInGap(*capture, set.range.begin));
+        if (!partial) expectBlocks(*capture, set);
+        for (const Block& block : listBlocks(*capture, set, sitesOf(*capture), 40))
+            ASSERT_EQ(differences(*capture, block, model), "");
+    }
+    for (int round = 0; round < 100; ++round) {
+        const ModelBlock& truth = model.blocks[app.below(model.blocks.size())];
+        if (const std::optional<Block> block = findBlock(*capture, truth.id))
+            ASSERT_EQ(differences(*capture, *block, model), "");
+        else
+            ASSERT_TRUE(isInGap(*capture, truth.start) && isInGap(*capture, truth.end));
+    }
+}
+
+TEST_P(RandomStream, BarsAreTrueAndTheRestAddsUp) {
+    const CapturePtr capture = read(chunks);
+    const CapturePtr gapped = read(withGaps());
+    const Values total = liveBytesOf(model, Scope{});
+    for (int round = 0; round < 15; ++round) {
+        const Viewport view = app.anyView();
+        const int lanes = static_cast<int>(1 + app.below(40));
+        expectSoundBars(*gapped, view, findLifetimes(*gapped, view, lanes, {}));
+        const Lifetimes lifetimes = findLifetimes(*capture, view, lanes, {2});
+        expectSoundBars(*capture, view, lifetimes);
+        EXPECT_TRUE(lifetimes.blocksInViewExact);
+
+        const Curve curve = curveOf(total, view, app.writer.now);
+        const int column = static_cast<int>(app.below(view.columns));
+        std::uint64_t bytes = lifetimes.restBytes.at(column);
+        for (const LifetimeBar& bar : lifetimes.bars) {
+            const ModelBlock& block = model.blocks[bar.block.id - 1];
+            EXPECT_LT(bar.lane, lanes);
+            if (curve[column].known && model.sites[block.site].container == 0 &&
+                columnOf(view, block.start) <= column && columnOf(view, block.end) > column)
+                bytes += block.size;
+        }
+        EXPECT_EQ(static_cast<double>(bytes), curve[column].last);
+    }
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomStream, testing::Range(1U, 9U));
+
+TEST(Snapshots, StayTrueWhileAppendingGoesOn) {
+    struct Moment {
+        std::size_t chunks = 0;
+        Table leaks;
+        Table peak;
+        CapturePtr capture;
+    };
+    RandomApp app(99);
+    std::vector<Moment> moments(30);
+    for (Moment& moment : moments) {
+        app.run(500);
+        moment = {app.writer.chunks.size(), holdersOf(app.writer.model, {}),
+                  holdersOf(app.writer.model, {Kind::LiveAtPeak})};
+    }
+    const auto check = [](const Moment& moment) {
+        const Capture& capture = *moment.capture;
+        const Viewport all{{0, overviewOf(capture).end}, 100};
+        const BlockSet leaked{Kind::LeakedInRange, all.range};
+        EXPECT_EQ(tableOf(findHolders(capture, leaked, Grouping::Label)), moment.leaks);
+        EXPECT_EQ(tableOf(findHolders(capture, {Kind::LiveAtPeak}, Grouping::Label)), moment.peak);
+        EXPECT_EQ(memoryCurve(capture, {}, all).back().last, overviewOf(capture).total.liveBytes());
+        EXPECT_FALSE(findLifetimes(capture, all, 8, {}).bars.empty());
+    };
+
+    Reader reader;
+    std::vector<std::jthread> queries;
+    std::size_t done = 0;
+    for (Moment& moment : moments) {
+        reader.read(std::span(app.writer.chunks).subspan(done, moment.chunks - done));
+        done = moment.chunks;
+        moment.capture = reader.snapshot();
+        queries.emplace_back(check, std::cref(moment));
+    }
+    queries.clear();
+    std::ranges::for_each(moments, check);
+}
+
+}  // namespace
+}  // namespace tidemark::server::test
