@@ -16,9 +16,9 @@ constexpr int kBadUsageOrInput = 2;
 template <class Command>
 CLI::App& addCommand(CLI::App& app, const Command& command, const std::string& name,
                      const std::string& summary, const std::string& examples) {
-    return *app.add_subcommand(name, summary)->footer("Examples:\n" + examples)->callback([&] {
-        command.run();
-    });
+    return *app.add_subcommand(name, summary)
+                ->footer("Examples:\n" + examples + "\n")
+                ->callback([&] { command.run(); });
 }
 
 void addList(CLI::App& app, ListCommand& list) {
@@ -74,7 +74,7 @@ void dispatch(int argc, char** argv) {
         "  tidemark list                        find a running app\n"
         "  tidemark view :8187                  watch it live\n"
         "  tidemark record :8187 -o run.tide    or save its stream\n"
-        "  tidemark report run.tide             and read the answers");
+        "  tidemark report run.tide             and read the answers\n");
     try {
         app.parse(argc, argv);
         if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");

@@ -9,6 +9,7 @@
 namespace tidemark::server {
 namespace {
 
+constexpr std::size_t kDepth = 3;
 constexpr std::size_t kFileNameWidth = 30;
 
 StackLine lineOf(SourceFrame frame) {
@@ -19,21 +20,36 @@ StackLine lineOf(SourceFrame frame) {
     return {shortFunction(frame), location};
 }
 
+bool lacksSource(const SourceFrame& frame) { return frame.file.empty(); }
+
+// The headline, and then the callers that the user can look up, if there are any.
+std::vector<SourceFrame> framesToShow(const Capture& capture, StackIndex stack) {
+    std::vector<SourceFrame> frames = tellingFrames(framesOf(capture, stack));
+    if (frames.empty()) return {{.function = "(no stack)"}};
+    if (!std::all_of(frames.begin() + 1, frames.end(), lacksSource)) {
+        frames.erase(std::remove_if(frames.begin() + 1, frames.end(), lacksSource), frames.end());
+    }
+    frames.resize(std::min(frames.size(), kDepth));
+    return frames;
+}
+
 }  // namespace
 
-std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack, std::size_t depth) {
-    const std::vector<SourceFrame> frames = tellingFrames(framesOf(capture, stack));
-    if (frames.empty()) return {{"(no stack)"}};
+std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack) {
     std::vector<StackLine> lines;
-    const auto end = frames.begin() + std::min(depth, frames.size());
-    std::transform(frames.begin(), end, std::back_inserter(lines), lineOf);
-
-    const auto source = std::ranges::find_if(frames, [](const auto& f) { return !f.file.empty(); });
-    if (source != frames.end() && source >= end) {
-        StackLine caller = lineOf(*source);
-        lines.back() = {lines.back().function + " from " + caller.function, caller.location};
-    }
+    std::ranges::transform(framesToShow(capture, stack), std::back_inserter(lines), lineOf);
     return lines;
+}
+
+StackLine stackSummary(const Capture& capture, StackIndex stack) {
+    const std::vector<SourceFrame> frames = framesToShow(capture, stack);
+    StackLine summary = lineOf(frames.front());
+    auto caller = frames.begin() + 1;
+    if (caller != frames.end() && lacksSource(frames.front()) && !lacksSource(*caller)) {
+        summary.location = "via " + lineOf(*caller++).location;
+    }
+    if (caller != frames.end()) summary.caller = "from " + shortFunction(*caller);
+    return summary;
 }
 
 }  // namespace tidemark::server

@@ -7,10 +7,14 @@ namespace tidemark::server {
 struct StackLine {
     std::string function;
     std::string location;
+    std::string caller;  // only in a summary
 };
 
-// The `depth` frames that best tell where a stack comes from; at least one line. If none of them
-// has a source line, the last also names the nearest caller that has.
-std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack, std::size_t depth);
+// The few frames that best tell where a stack comes from; at least one line.
+std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack);
+
+// The same in one line: "grow", "cache.cpp:42", "from load". A function in a library without
+// source lines gets the line that leads into it: "inflate", "via zip.cpp:7".
+StackLine stackSummary(const Capture& capture, StackIndex stack);
 
 }  // namespace tidemark::server

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <numeric>
+#include <set>
 #include <utility>
 
 #include "server/report/answers.hpp"
@@ -16,9 +17,10 @@ namespace {
 using enum Table::Style;
 using protocol::Totals;
 
-constexpr std::size_t kStackDepth = 3;
 // Pools, places and anomalies are few as a rule, and each one matters.
 constexpr std::size_t kLongList = 16;
+
+enum class List { PeakHolders, Leaks, BusiestSites };
 
 template <class T>
 std::span<const T> firstOf(const std::vector<T>& items, std::size_t count) {
@@ -30,10 +32,6 @@ std::string formatShare(std::uint64_t part, std::uint64_t whole) {
     const double percent = 100.0 * static_cast<double>(part) / static_cast<double>(whole);
     if (part > 0 && percent < 1) return "<1%";
     return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
-}
-
-std::string bytesInBlocks(std::uint64_t bytes, std::uint64_t blocks) {
-    return formatBytes(bytes) + " in " + formatCount(blocks, "block");
 }
 
 class TextReport {
@@ -80,8 +78,8 @@ private:
                                    formatCount(counts.lostEvents, "event")));
         }
         if (counts.waits > 0) {
-            page_.line(fmt::format("Threads waited {} for the recorder, {} in all.",
-                                   formatCount(counts.waits, "time"),
+            page_.line(fmt::format("Recording held threads up: {}, {} in all.",
+                                   formatCount(counts.waits, "wait"),
                                    formatDuration(counts.waitTime)));
         }
         if (process.pid != 0 && process.stackDepth == 0) page_.line("Stacks were turned off.");
@@ -89,9 +87,10 @@ private:
 
     void writePools() {
         const Totals& total = overview_.total;
-        page_.heading("Memory", fmt::format("{} allocated, {} freed",
-                                            bytesInBlocks(total.allocatedBytes, total.allocations),
-                                            formatBytes(total.freedBytes)));
+        page_.heading(
+            "Memory",
+            fmt::format("{} allocated in {}, {} freed", formatBytes(total.allocatedBytes),
+                        formatCount(total.allocations, "block"), formatBytes(total.freedBytes)));
         std::vector<PoolInfo> pools = overview_.pools;
         std::ranges::stable_sort(pools, std::greater{},
                                  [](const PoolInfo& pool) { return pool.totals.peakBytes; });
@@ -119,7 +118,7 @@ private:
     void writePeak() {
         page_.heading("Peak", fmt::format("{} at {}", formatBytes(overview_.total.peakBytes),
                                           formatDuration(overview_.total.peakTime)));
-        writeHolders(findPeakHolders(capture_), 1);
+        writeHolders(findPeakHolders(capture_), List::PeakHolders);
     }
 
     void writePlaces() {
@@ -132,7 +131,7 @@ private:
                                          "at " + formatDuration(place.peakTime)};
             const Holders holders = findPeakHolders(capture_, {Scope::Kind::Place, place.key});
             for (const HolderGroup& group : firstOf(holders.groups, 1)) {
-                const StackLine line = stackLines(capture_, group.stack, 1).front();
+                const StackLine line = stackSummary(capture_, group.stack);
                 row.insert(row.end(),
                            {formatShare(group.bytes, holders.bytes), line.function, line.location});
             }
@@ -144,46 +143,52 @@ private:
 
     void writeLeaks() {
         const Holders leaks = findLeaks(capture_);
-        const std::string sum =
-            leaks.groups.empty() ? "none" : bytesInBlocks(leaks.bytes, leaks.count);
-        page_.heading("Leaks", overview_.ended ? sum
-                                               : sum +
-                                                     " live when the capture was cut short; the "
-                                                     "program may have freed them later");
-        writeHolders(leaks, kStackDepth);
+        const std::string sum = leaks.groups.empty() ? "none"
+                                                     : formatBytes(leaks.bytes) + " in " +
+                                                           formatCount(leaks.count, "block");
+        page_.heading("Leaks",
+                      overview_.ended
+                          ? sum
+                          : sum + ", or rather what was live when the capture was cut short");
+        writeHolders(leaks, List::Leaks);
     }
 
     void writeBusiestSites() {
         const Holders sites = findBusiestSites(capture_);
         page_.heading("Busiest sites", "by number of allocations");
-        writeHolders(sites, 1, &HolderGroup::count);
+        writeHolders(sites, List::BusiestSites);
     }
 
-    void writeHolders(const Holders& holders, std::size_t depth,
-                      std::uint64_t HolderGroup::*rank = &HolderGroup::bytes) {
-        const bool byBytes = rank == &HolderGroup::bytes;
+    void writeHolders(const Holders& holders, List list) {
         std::uint64_t restBytes = holders.bytes;
-        Table table({{Right}, {Right}, {Right}, {Elastic}, {Left}, {Elastic}});
+        Table table({{Right}, {Right}, {Right}, {Elastic}, {Left}, {Elastic}, {Elastic}});
         for (const HolderGroup& group : firstOf(holders.groups, top_)) {
-            std::string first = formatBytes(group.bytes);
-            std::string second = formatCount(group.count, "block") + (group.count == 1 ? " " : "");
-            if (!byBytes) std::swap(first, second);
-            std::string share = formatShare(group.*rank, byBytes ? holders.bytes : holders.count);
+            const std::string bytes = formatBytes(group.bytes);
+            const std::string blocks =
+                formatCount(group.count, "block") + (group.count == 1 ? " " : "");
+            std::vector<std::string> row{bytes, formatShare(group.bytes, holders.bytes), blocks};
+            if (list == List::BusiestSites)
+                row = {blocks, formatShare(group.count, holders.count), bytes};
             std::string tag = tagOf(group);
-            for (const auto& [function, location] : stackLines(capture_, group.stack, depth)) {
-                table.add({std::exchange(first, ""), std::exchange(share, ""),
-                           std::exchange(second, ""), function, location, std::exchange(tag, "")});
+            const auto lines = list == List::Leaks
+                                   ? stackLines(capture_, group.stack)
+                                   : std::vector{stackSummary(capture_, group.stack)};
+            for (const auto& [function, location, caller] : lines) {
+                row.insert(row.end(), {function, location, caller, std::exchange(tag, "")});
+                table.add(std::exchange(row, {"", "", ""}));
             }
             restBytes -= group.bytes;
         }
         page_.table(table);
         countTheRest(holders.groups.size(), top_, ", " + formatBytes(restBytes));
-        if (!holders.caveat.empty()) page_.paragraph(holders.caveat);
+        if (!holders.caveat.empty() && caveats_.insert(holders.caveat).second) {
+            page_.paragraph(holders.caveat);
+        }
     }
 
     std::string tagOf(const HolderGroup& group) const {
         std::string tag = group.unusedRest             ? "unused in " + group.poolName
-                          : overview_.pools.size() > 1 ? group.poolName
+                          : overview_.pools.size() > 1 ? "in " + group.poolName
                                                        : "";
         if (group.label.empty()) return tag;
         return fmt::format("\"{}\"{}{}", group.label, tag.empty() ? "" : " ", tag);
@@ -229,8 +234,8 @@ private:
 
         Table table({{Right}, {Elastic}, {Left}});
         const auto addStack = [&](std::string lead, StackIndex stack) {
-            for (const auto& [function, location] : stackLines(capture_, stack, kStackDepth)) {
-                table.add({std::exchange(lead, ""), function, location});
+            for (const StackLine& line : stackLines(capture_, stack)) {
+                table.add({std::exchange(lead, ""), line.function, line.location});
             }
         };
         if (group.kind == protocol::AnomalyKind::DoubledAddress) {
@@ -251,6 +256,7 @@ private:
     const Overview& overview_;
     std::size_t top_;
     std::size_t longTop_;
+    std::set<std::string> caveats_;  // each is said once
 };
 
 }  // namespace

@@ -1,0 +1,210 @@
+#include "server/report/report.hpp"
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "sandbox.hpp"
+#include "script.hpp"
+#include "server/session/session.hpp"
+#include "server/text/terminal.hpp"
+
+namespace tidemark::test {
+namespace {
+
+using namespace protocol;
+using nlohmann::json;
+using testing::HasSubstr;
+
+Process trainer() { return {1, 4242, "trainer", "./trainer --epochs 2", "box", 1, 64}; }
+
+class ReportTest : public testing::Test {
+protected:
+    Id stack(const std::string& function, std::uint32_t line) {
+        return script.namedStack({{.function = "operator new(unsigned long)"},
+                                  {.function = function, .file = "/src/train.cpp", .line = line},
+                                  {.function = "main", .file = "/src/main.cpp", .line = 9}});
+    }
+
+    // Host memory, and tensors that lie inside a segment on a device.
+    void train() {
+        const PoolId device = script.pool({0, "cuda:0", PoolKind::Device, 0});
+        const PoolId tensors = script.pool({0, "tensors", PoolKind::Device, 0, device});
+        const Id parse = script.site({.pool = heap, .stack = stack("parse(Text const&)", 10)});
+        const Id segment = script.site({.pool = device, .stack = stack("growCache()", 20)});
+        const Id forward = stack("Model<float>::forward()", 30);
+        const Id weights = script.site(
+            {.pool = tensors, .stack = forward, .label = script.text("w"), .container = segment});
+        const Id remember = stack("remember()", 40);
+
+        script.allocate(segment, 4096);
+        script.allocate(weights, 3072);
+        script.allocate(script.site({.pool = heap, .stack = remember}), 100);
+        for (const std::uint64_t size : {2000, 10, 10})
+            script.release(script.allocate(parse, size));
+
+        Timeline& timeline = script.timeline();
+        timeline.reservations = {{1'000'000, tensors, 4096}};
+        const Id step = script.text("step");
+        timeline.zones = {{0, 2'000'000, 1, step, 0, 4096, 0, 4096},
+                          {3'000'000, 4'000'000, 1, step}};
+        timeline.waits = {{0, 1500, 1}};
+        timeline.anomalies = {
+            {AnomalyKind::UnmatchedFree, 5000, heap, 0xbad, remember, 0, 2},
+            {AnomalyKind::DoubledAddress, 6000, heap, 0x10, forward, remember, 1}};
+    }
+
+    void open(const Bytes& stream) {
+        const auto session = server::Session::open(sandbox.write("run.tide", stream));
+        session->wait();
+        capture = session->capture();
+        ASSERT_NE(capture, nullptr);
+    }
+
+    std::string text(std::size_t top = 5) const {
+        std::ostringstream out;
+        server::writeTextReport(out, *capture, {top});
+        return out.str();
+    }
+
+    json parsed() const {
+        std::ostringstream out;
+        server::writeJsonReport(out, *capture);
+        return json::parse(out.str());
+    }
+
+    Sandbox sandbox;
+    Script script{trainer()};
+    PoolId heap = script.pool({.name = "default"});
+    server::CapturePtr capture;
+};
+
+TEST_F(ReportTest, TextAnswersInOneScreen) {
+    train();
+    open(script.end());
+    EXPECT_EQ(text(), R"(trainer: 9.00 ms, 11 events, complete
+  pid 4242 on box: ./trainer --epochs 2
+  Recording held threads up: 1 wait, 1.50 µs in all.
+
+Memory: 6.07 KiB allocated in 5 blocks, 1.97 KiB freed
+  pool     kind      allocations     bytes      peak  reserved    at end  reserved
+  cuda:0   device 0            1  4.00 KiB  4.00 KiB            4.00 KiB
+  tensors  device 0            1  3.00 KiB  3.00 KiB  4.00 KiB  3.00 KiB  4.00 KiB
+  default  host                4  2.07 KiB  2.05 KiB               100 B
+
+Peak: 6.05 KiB at 4.00 ms
+  3.00 KiB  50%  1 block   Model::forward  train.cpp:30  from main  "w" in tensors
+  1.95 KiB  32%  1 block   parse           train.cpp:10  from main  in default
+  1.00 KiB  17%  1 block   growCache       train.cpp:20  from main  unused in cuda:0
+     100 B   2%  1 block   remember        train.cpp:40  from main  in default
+
+Peak of each place: with its largest holder
+  host      2.05 KiB  at 4.00 ms  95%  parse           train.cpp:10
+  device 0  4.00 KiB  at 2.00 ms  75%  Model::forward  train.cpp:30
+
+Leaks: 4.10 KiB in 3 blocks
+  3.00 KiB  73%  1 block   Model::forward  train.cpp:30  "w" in tensors
+                           main            main.cpp:9
+  1.00 KiB  24%  1 block   growCache       train.cpp:20  unused in cuda:0
+                           main            main.cpp:9
+     100 B   2%  1 block   remember        train.cpp:40  in default
+                           main            main.cpp:9
+
+Busiest sites: by number of allocations
+  3 blocks  50%  1.97 KiB  parse           train.cpp:10  from main  in default
+  1 block   17%  3.00 KiB  Model::forward  train.cpp:30  from main  "w" in tensors
+  1 block   17%  1.00 KiB  growCache       train.cpp:20  from main  unused in cuda:0
+  1 block   17%     100 B  remember        train.cpp:40  from main  in default
+
+Zones: by total time
+  zone  count    total     mean      max  allocated      peak
+  step      2  6.00 ms  3.00 ms  4.00 ms   4.00 KiB  4.00 KiB
+
+Anomalies: 3
+  2 × unmatched free, first at 5.00 µs, address 0xbad, in pool default
+    by  remember  train.cpp:40
+        main      main.cpp:9
+  1 × doubled address, at 6.00 µs, address 0x10, in pool default
+     allocated by  Model::forward  train.cpp:30
+                   main            main.cpp:9
+    while held by  remember        train.cpp:40
+                   main            main.cpp:9
+)");
+}
+
+TEST_F(ReportTest, JsonHasTheAgreedFields) {
+    train();
+    open(script.end());
+    const json report = parsed();
+    const json expected = json::parse(R"json({
+        "complete": true,
+        "total": {"allocations": 5, "frees": 3, "allocated_bytes": 6216, "freed_bytes": 2020,
+                  "peak_bytes": 6196, "live_count": 2, "live_bytes": 4196,
+                  "mean_lifetime_ns": 1000000},
+        "places": [{"device": null, "peak_bytes": 2100}, {"device": 0, "peak_bytes": 4096}],
+        "pools": [{"name": "default", "kind": "host", "device": null, "parent": null,
+                   "peak_holders": [{"bytes": 2000}, {"bytes": 100}]},
+                  {"name": "cuda:0", "kind": "device", "device": 0},
+                  {"name": "tensors", "parent": "cuda:0", "reserved_bytes": 4096}],
+        "leaks": [{"pool": "tensors", "label": "w", "count": 1, "bytes": 3072,
+                   "stack": [{"line": 0}, {"function": "Model<float>::forward()",
+                                           "file": "/src/train.cpp", "line": 30}]},
+                  {"pool": "cuda:0", "label": "", "bytes": 1024, "unused_rest": true},
+                  {"pool": "default", "bytes": 100}],
+        "peak_holders": [{"bytes": 3072}, {"bytes": 2000}, {"bytes": 1024}, {"bytes": 100}],
+        "busiest_sites": [{"count": 3, "bytes": 2020}],
+        "zones": [{"name": "step", "count": 2, "total_ns": 6000000, "min_ns": 2000000,
+                   "max_ns": 4000000, "allocated_bytes": 4096}],
+        "anomaly_groups": [{"kind": "unmatched_free", "count": 2},
+                           {"earlier_stack": [{"line": 0}, {"line": 40}]}]})json");
+    const json fields = expected.flatten();
+    for (const auto& [pointer, value] : fields.items()) {
+        EXPECT_EQ(report.at(json::json_pointer(pointer)), value) << pointer;
+    }
+    EXPECT_EQ(report.at("findings"), json::array());
+    EXPECT_EQ(report.at("anomalies"), json::parse(R"({
+        "unmatched_frees": 2, "doubled_addresses": 1, "impossible_sizes": 0,
+        "unmatched_scope_ends": 0, "ignored_pool_declarations": 0, "lost_events": 0})"));
+}
+
+TEST_F(ReportTest, TextCountsWhatItCutsAndJsonCutsNothing) {
+    for (std::uint32_t i = 1; i <= 20; ++i) {
+        script.allocate(script.site({.pool = heap, .stack = stack("f()", i)}), i);
+    }
+    open(script.end());
+    EXPECT_THAT(text(2), HasSubstr("and 18 more, 171 B\n"));
+    EXPECT_EQ(parsed().at("leaks").size(), 20U);
+}
+
+TEST_F(ReportTest, SaysWhatIsMissing) {
+    script.allocate(script.site({.pool = heap}), 8);
+    script.timeline().losses = {{1000, 7}};
+    open(script.flush());
+    EXPECT_THAT(text(), AllOf(HasSubstr("incomplete"), HasSubstr("7 events"),
+                              HasSubstr("live when the capture was cut short")));
+    EXPECT_EQ(parsed().at("complete"), false);
+    EXPECT_EQ(parsed().at("anomalies").at("lost_events"), 7);
+}
+
+TEST_F(ReportTest, UsersTextStaysText) {
+    const std::string nasty = "\x1b[2J\r\n\"\\\u009b日" + std::string(200, 'x');
+    Script app({1, 1, nasty, nasty, nasty});
+    const PoolId pool = app.pool({.name = nasty});
+    const Id frames = app.namedStack({{.function = nasty, .file = nasty, .line = 77}});
+    app.allocate(app.site({.pool = pool, .stack = frames, .label = app.text(nasty + "\xff")}), 1);
+    app.timeline().zones = {{0, 1, 1, app.text(nasty)}};
+    app.timeline().anomalies = {{AnomalyKind::UnmatchedFree, 0, pool, 1, frames, 0, 1}};
+    open(app.end());
+
+    std::istringstream lines(text());
+    for (std::string line; std::getline(lines, line);) {
+        EXPECT_EQ(server::printable(line), line);
+        EXPECT_LE(server::displayWidth(line), 100U) << line;
+    }
+    EXPECT_THAT(text(), HasSubstr(":77"));
+    EXPECT_EQ(parsed().at("leaks").at(0).at("label"), nasty + "\ufffd");
+}
+
+}  // namespace
+}  // namespace tidemark::test
