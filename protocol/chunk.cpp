@@ -1,6 +1,7 @@
 #include "protocol/chunk.hpp"
 
 #include <xxhash.h>
+#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include <algorithm>
@@ -18,6 +19,8 @@ constexpr std::size_t kChecksumOffset = 24;
 // Below this, a block header and tables of its own cost a column more than they save.
 constexpr std::size_t kOwnBlockBytes = 512;
 constexpr int kCompressionLevel = 1;
+// Memory columns have either long repeats or none, so a hasty search for them loses little.
+constexpr int kMemoryCompressionLevel = -7;
 
 std::uint64_t checksumOf(ByteView header, ByteView frame) {
     const std::uint64_t seed = XXH3_64bits(header.data(), kChecksumOffset);
@@ -80,7 +83,8 @@ Bytes unpack(ByteView chunk) {
 
 ChunkPacker::ChunkPacker() : compressor_(ZSTD_createCCtx(), ZSTD_freeCCtx) {
     if (!compressor_) throw std::bad_alloc();
-    ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel, kCompressionLevel);
+    // Negative levels would leave entropy coding out.
+    ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_literalCompressionMode, ZSTD_ps_enable);
 }
 
 Bytes ChunkPacker::pack(ChunkKind kind, std::uint64_t sequence, const Payload& payload) {
@@ -94,6 +98,10 @@ Bytes ChunkPacker::pack(ChunkKind kind, std::uint64_t sequence, const Payload& p
         if (ZSTD_compressStream2(compressor_.get(), &frame, &input, directive) != 0)
             throw std::bad_alloc();
     };
+    const bool isMemory = kind == ChunkKind::Memory;
+    ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel,
+                           isMemory ? kMemoryCompressionLevel : kCompressionLevel);
+    ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_minMatch, isMemory ? 7 : 0);
     ZSTD_CCtx_setPledgedSrcSize(compressor_.get(), raw.size());
     for (const std::size_t end : payload.columnEnds)
         if (end >= input.pos + kOwnBlockBytes && end < raw.size()) compressUpTo(end, ZSTD_e_flush);

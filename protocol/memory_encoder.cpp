@@ -10,7 +10,7 @@ using namespace memory_format;
 
 struct MemoryEncoder::Columns {
     static constexpr std::size_t kColumnBytes = (kCapacity + 1) * 2 * kMaxVarintBytes;
-    static constexpr unsigned kShapeCacheBits = 11;
+    static constexpr unsigned kShapeCacheBits = 12;
 
     struct Shape {
         Id site = 0;

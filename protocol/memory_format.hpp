@@ -31,7 +31,7 @@ enum Column : std::size_t {
 template <class T>
 class FreedBySize {
 public:
-    static constexpr unsigned kDepth = 16;
+    static constexpr unsigned kDepth = 8;
 
     class Bin {
     public:

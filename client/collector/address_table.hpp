@@ -1,128 +1,186 @@
-// A hash table keyed by address, for the live set: open addressing, so that a look-up is one cache
-// miss, which can be prefetched.
+// A hash table keyed by address, for the live set.
+//
+// The collector's time goes to cache misses and mispredicted branches here. So a bucket is one
+// cache line with a tag byte for each of twelve entries, all compared at once; nothing moves on
+// erasure; and both the bucket and the entry can be prefetched.
 #pragma once
 
+#include <array>
 #include <bit>
-#include <cstdint>
-#include <memory>
-#include <new>
-#include <span>
+#include <utility>
 
-#include "client/system/pages.hpp"
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
+
+#include "client/collector/slab.hpp"
 
 namespace tidemark::client {
 
-// Entry has `address` and `used()`, which is false for all zeros. Any address is a valid key.
+// Entry has `address` and `used()`, which is false if the rest is zeros. Any address is a valid
+// key. Entries move only in insert() and shrinkIfSparse().
 template <class Entry>
 class AddressTable {
 public:
     std::size_t size() const { return size_; }
 
-    void prefetch(std::uint64_t address) const {
-        const Entry* const entry = entries_.get() + homeOf(address);
-        __builtin_prefetch(entry);
-        __builtin_prefetch(reinterpret_cast<const char*>(entry) + 64);
+    // Call the first well ahead of a look-up, and the second nearer to it. GCC drops a call that
+    // only prefetches, unless it is inlined.
+    [[gnu::always_inline]] void prefetchBucket(std::uint64_t address) const {
+        if (size_ != 0) __builtin_prefetch(&buckets_[hashOf(address).home & mask_]);
+    }
+    [[gnu::always_inline]] void prefetchEntry(std::uint64_t address) const {
+        if (size_ == 0) return;
+        const Hash hash = hashOf(address);
+        const Bucket& bucket = buckets_[hash.home & mask_];
+        // Without a branch: with no match this fetches the last place's entry.
+        const unsigned place = std::countr_zero(bucket.placesOf(hash.tag) | 1U << (kPlaces - 1));
+        const Entry& entry = entries_[bucket.numbers[place]];
+        __builtin_prefetch(&entry);
+        __builtin_prefetch(reinterpret_cast<const char*>(&entry + 1) - 1);
     }
 
-    Entry* find(std::uint64_t address) {
-        if (size_ == 0) return nullptr;
-        Entry& entry = probe(address);
-        return entry.used() ? &entry : nullptr;
-    }
+    Entry* find(std::uint64_t address) const { return search(address, hashOf(address)).entry; }
 
     // The address must not be present.
-    void insert(const Entry& entry) { fill(placeFor(entry.address), entry); }
-
-    // The entry with this address, or an unused one for fill(). Needs room for one more.
-    Entry& placeFor(std::uint64_t address) {
+    Entry& insert(const Entry& entry) {
         if (isCrowded()) [[unlikely]]
             grow([] {});
-        return probe(address);
-    }
-    void fill(Entry& unused, const Entry& entry) {
-        unused = entry;
+        const std::uint32_t number = entries_.add(entry);
+        link(entry.address, number);
         ++size_;
+        return entries_[number];
     }
 
-    // Moves later entries of the same run back, so that no tombstones pile up.
-    void erase(Entry& entry) {
-        std::size_t hole = static_cast<std::size_t>(&entry - entries_.get());
-        for (std::size_t next = (hole + 1) & mask_; entries_[next].used();
-             next = (next + 1) & mask_) {
-            if (((next - homeOf(entries_[next].address)) & mask_) < ((next - hole) & mask_))
-                continue;
-            entries_[hole] = entries_[next];
-            hole = next;
-        }
-        entries_[hole] = {};
+    // Removes the entry and returns it; one that is not used() if there is none.
+    Entry take(std::uint64_t address) {
+        const Hash hash = hashOf(address);
+        const Found found = search(address, hash);
+        if (found.entry == nullptr) return {};
+        for (std::size_t at = hash.home; &buckets_[at & mask_] != found.bucket; at += hash.stride())
+            --buckets_[at & mask_].passedBy;
+        const Entry taken = *found.entry;
+        found.bucket->tags[found.place] = 0;
+        entries_.remove(found.bucket->numbers[found.place]);
         --size_;
+        return taken;
     }
 
     // Going through a large table takes seconds, so these call `keepAlive` now and then.
     template <class Visit, class KeepAlive>
     void forEach(Visit visit, KeepAlive keepAlive) const {
-        visitAll(slots(), visit, keepAlive);
+        forEachNumber([&](std::uint32_t number) { visit(entries_[number]); }, keepAlive);
     }
-    bool isCrowded() const { return size_ >= (mask_ + 1) / 8 * 5; }
+
+    bool isCrowded() const { return size_ == limit_; }
+
     template <class KeepAlive>
     void grow(KeepAlive keepAlive) {
-        resize(std::max(kMinSlots, slots().size() * 2), keepAlive);
+        const std::size_t count = limit_ == 0 ? kMinBuckets : (mask_ + 1) * 2;
+        buckets_ = {};
+        buckets_.grow(count);
+        mask_ = count - 1;
+        limit_ = count * kEntriesPerBucket;
+        forEachNumber([this](std::uint32_t number) { link(entries_[number].address, number); },
+                      keepAlive);
     }
+
     template <class KeepAlive>
     void shrinkIfSparse(KeepAlive keepAlive) {
-        const std::size_t enough = std::bit_ceil(std::max(kMinSlots, size_ * 4));
-        if (enough * sizeof(Entry) * 2 < slots().size_bytes() && slots().size_bytes() > kKeepBytes)
-            resize(enough, keepAlive);
+        if (entries_.end() < kKeepEntries || size_ > entries_.end() / 8) return;
+        AddressTable smaller;
+        forEach([&](const Entry& entry) { smaller.insert(entry); }, keepAlive);
+        *this = std::move(smaller);
     }
 
 private:
-    static constexpr std::size_t kMinSlots = 64;
-    static constexpr std::size_t kKeepBytes = std::size_t{16} << 20;
+    static constexpr unsigned kPlaces = 12;
+    static constexpr std::size_t kEntriesPerBucket = 7;  // any fuller, and overflow is common
+    static constexpr std::size_t kMinBuckets = 64;
+    static constexpr std::size_t kKeepEntries = std::size_t{1} << 18;
 
-    struct Unmap {
-        std::size_t bytes;
-        void operator()(Entry* entries) const { unmapPages(entries, bytes); }
+    struct alignas(64) Bucket {
+        std::array<std::uint8_t, kPlaces> tags;  // 0 where the place is empty
+        std::uint32_t passedBy;                  // entries that found it full and went on
+        std::array<std::uint32_t, kPlaces> numbers;
+
+        // A bit for each place with this tag.
+        unsigned placesOf(std::uint8_t tag) const {
+#ifdef __SSE2__
+            const __m128i all = _mm_load_si128(reinterpret_cast<const __m128i*>(this));
+            const __m128i equal = _mm_cmpeq_epi8(all, _mm_set1_epi8(static_cast<char>(tag)));
+            return static_cast<unsigned>(_mm_movemask_epi8(equal)) & ((1U << kPlaces) - 1);
+#else
+            unsigned places = 0;
+            for (unsigned place = 0; place < kPlaces; ++place)
+                places |= unsigned{tags[place] == tag} << place;
+            return places;
+#endif
+        }
     };
-    using Storage = std::unique_ptr<Entry[], Unmap>;
 
-    std::span<const Entry> slots() const { return {entries_.get(), entries_ ? mask_ + 1 : 0}; }
+    struct Hash {
+        std::size_t home;
+        std::uint8_t tag;
+
+        std::size_t stride() const { return 2 * std::size_t{tag} + 1; }
+    };
+
+    struct Found {
+        Entry* entry = nullptr;
+        Bucket* bucket = nullptr;
+        unsigned place = 0;
+    };
 
     // Two rounds: with one, allocators' regular strides pile up in some table sizes.
-    std::size_t homeOf(std::uint64_t address) const {
-        const std::uint64_t mixed = address * 0x9E3779B97F4A7C15U;
-        return (((mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93U) >> 32) & mask_;
+    static Hash hashOf(std::uint64_t address) {
+        const std::uint64_t once = address * 0x9E3779B97F4A7C15U;
+        const std::uint64_t twice = (once ^ once >> 32) * 0xD6E8FEB86659FD93U;
+        const auto tag = static_cast<std::uint8_t>(twice >> 56);
+        return {twice >> 24, static_cast<std::uint8_t>(tag + (tag == 0 ? 1 : 0))};
     }
 
-    Entry& probe(std::uint64_t address) {
-        std::size_t slot = homeOf(address);
-        while (entries_[slot].used() && entries_[slot].address != address)
-            slot = (slot + 1) & mask_;
-        return entries_[slot];
+    [[gnu::always_inline]] Found search(std::uint64_t address, Hash hash) const {
+        if (size_ == 0) return {};
+        for (std::size_t step = 0; step <= mask_; ++step) {
+            Bucket& bucket = buckets_[(hash.home + step * hash.stride()) & mask_];
+            for (unsigned places = bucket.placesOf(hash.tag); places != 0; places &= places - 1) {
+                const unsigned place = std::countr_zero(places);
+                Entry& entry = entries_[bucket.numbers[place]];
+                if (entry.address == address) [[likely]]
+                    return {&entry, &bucket, place};
+            }
+            if (bucket.passedBy == 0) break;
+        }
+        return {};
     }
 
-    template <class Visit, class KeepAlive>
-    static void visitAll(std::span<const Entry> entries, Visit visit, KeepAlive keepAlive) {
-        for (std::size_t slot = 0; slot < entries.size(); ++slot) {
-            if (entries[slot].used()) visit(entries[slot]);
-            if (slot % 16384 == 16383) keepAlive();
+    void link(std::uint64_t address, std::uint32_t number) {
+        const Hash hash = hashOf(address);
+        for (std::size_t at = hash.home;; at += hash.stride()) {
+            Bucket& bucket = buckets_[at & mask_];
+            if (const unsigned empty = bucket.placesOf(0)) [[likely]] {
+                bucket.tags[std::countr_zero(empty)] = hash.tag;
+                bucket.numbers[std::countr_zero(empty)] = number;
+                return;
+            }
+            ++bucket.passedBy;
         }
     }
 
-    template <class KeepAlive>
-    void resize(std::size_t count, KeepAlive keepAlive) {
-        const std::size_t bytes = count * sizeof(Entry);
-        Storage other(static_cast<Entry*>(mapPages(bytes, PageUse::LargeTable)), Unmap{bytes});
-        if (!other) throw std::bad_alloc();
-        const std::span<const Entry> old = slots();
-        entries_.swap(other);
-        mask_ = count - 1;
-        visitAll(
-            old, [this](const Entry& entry) { probe(entry.address) = entry; }, keepAlive);
+    template <class Visit, class KeepAlive>
+    void forEachNumber(Visit visit, KeepAlive keepAlive) const {
+        for (std::uint32_t number = 1; number != entries_.end(); ++number) {
+            if (entries_[number].used()) visit(number);
+            if (number % 16384 == 0) keepAlive();
+        }
     }
 
-    Storage entries_{nullptr, Unmap{0}};
+    PageArray<Bucket> buckets_;
     std::size_t mask_ = 0;
     std::size_t size_ = 0;
+    std::size_t limit_ = 0;
+    Slab<Entry> entries_;
 };
 
 }  // namespace tidemark::client

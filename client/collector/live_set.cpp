@@ -65,11 +65,10 @@ void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label)
         if (!pool.hasHadBlock) noteFirstBlock(event, size);
         pool.live.grow(keepAlive());
     }
-    LiveEntry* place = &pool.live.placeFor(event.address);
-    if (place->used()) [[unlikely]] {
-        reportAnomaly(AnomalyKind::DoubledAddress, event, dictionary_.siteAt(place->site).stack);
-        end(event, pool, *place);
-        place = &pool.live.placeFor(event.address);
+    if (pool.live.find(event.address) != nullptr) [[unlikely]] {
+        const LiveEntry earlier = pool.live.take(event.address);
+        reportAnomaly(AnomalyKind::DoubledAddress, event, dictionary_.siteAt(earlier.site).stack);
+        end(event, pool, earlier);
     }
     Container* container = nullptr;
     if (pool.parent != nullptr) {
@@ -85,18 +84,19 @@ void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label)
         ledger_.defineSite(site, key.pool, key.container);
     const BlockId id = stream_.blocks().allocate(event.time, thread.id, dictionary_.siteId(site),
                                                  event.address, size);
-    pool.live.fill(*place, {event.address, id, event.time, size, site, thread.index});
+    const LiveEntry& block =
+        pool.live.insert({event.address, id, event.time, size, site, thread.index});
     ledger_.allocate(site, size, event.time);
     thread.countAllocation(size);
 
-    if (container != nullptr && nesting::moveIn(pool, *container, *place))
+    if (container != nullptr && nesting::moveIn(pool, *container, block))
         reportReserved(event.time, pool);
-    if (pool.isParent) nesting::offer(pool, *place);
+    if (pool.isParent) nesting::offer(pool, block);
 }
 
 void LiveSet::release(const BlockEvent& event) {
-    if (LiveEntry* const block = event.pool.live.find(event.address)) [[likely]]
-        return end(event, event.pool, *block);
+    if (const LiveEntry block = event.pool.live.take(event.address); block.used()) [[likely]]
+        return end(event, event.pool, block);
     if (nesting::forgetOrphan(event.pool, event.address)) return;
     if (forked_)
         ++stream_.timeline().info.inheritedFrees;
@@ -104,14 +104,13 @@ void LiveSet::release(const BlockEvent& event) {
         reportAnomaly(AnomalyKind::UnmatchedFree, event);
 }
 
-void LiveSet::end(const BlockEvent& event, Pool& pool, LiveEntry& block) {
+void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block) {
     if (pool.isParent) endTenants(event, pool, block.address);
     if (pool.parent != nullptr) nesting::moveOut(pool, block);
     stream_.blocks().release(event.time, event.thread.id, dictionary_.siteId(block.site),
                              block.address, block.size, block.id);
     ledger_.release(block.site, block.size, event.time - block.start);
     event.thread.countFree(block.size);
-    pool.live.erase(block);
 }
 
 // An arena may be given back with blocks still in it; they end with it.
@@ -121,7 +120,7 @@ void LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t ad
     const Container& container = found->second;
     for (const Container::Tenant& tenant : container.tenants) {
         if (!nesting::isTenant(tenant, container)) continue;
-        end(event, *tenant.pool, *tenant.pool->live.find(tenant.address));
+        end(event, *tenant.pool, tenant.pool->live.take(tenant.address));
         nesting::rememberOrphan(*tenant.pool, tenant.address);
         region_.reportProgress();
     }

@@ -45,7 +45,8 @@ public:
 private:
     void define(const Pool& pool);
     void noteFirstBlock(const BlockEvent& event, std::uint64_t size);
-    void end(const BlockEvent& event, Pool& pool, LiveEntry& block);
+    // The block has been taken out of the pool's table.
+    void end(const BlockEvent& event, Pool& pool, const LiveEntry& block);
     void endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address);
     void reportReserved(protocol::Time time, const Pool& pool);
     void reportAnomaly(protocol::AnomalyKind kind, const BlockEvent& event, Index earlierStack = 0);

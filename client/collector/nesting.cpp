@@ -110,11 +110,10 @@ bool moveIn(Pool& pool, Container& container, const LiveEntry& block) {
 }
 
 void moveOut(Pool& pool, const LiveEntry& block) {
-    Placement* const placement = pool.placements.find(block.address);
-    if (placement == nullptr) return;
-    --placement->container->liveTenants;
-    placement->container->usedBytes -= block.size;
-    pool.placements.erase(*placement);
+    Container* const container = pool.placements.take(block.address).container;
+    if (container == nullptr) return;
+    --container->liveTenants;
+    container->usedBytes -= block.size;
 }
 
 void rememberOrphan(Pool& pool, std::uint64_t address) {
@@ -122,10 +121,6 @@ void rememberOrphan(Pool& pool, std::uint64_t address) {
     pool.orphans.insert({address, true});
 }
 
-bool forgetOrphan(Pool& pool, std::uint64_t address) {
-    Orphan* const orphan = pool.orphans.find(address);
-    if (orphan != nullptr) pool.orphans.erase(*orphan);
-    return orphan != nullptr;
-}
+bool forgetOrphan(Pool& pool, std::uint64_t address) { return pool.orphans.take(address).used(); }
 
 }  // namespace tidemark::client::nesting

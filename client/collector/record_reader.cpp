@@ -10,7 +10,7 @@ using namespace protocol;
 
 namespace {
 
-constexpr std::ptrdiff_t kPrefetchRecords = 12;
+constexpr std::ptrdiff_t kLookAhead = 6;
 
 template <class T>
 std::span<const T> payloadOf(const Record& record, std::size_t bytes) {
@@ -56,9 +56,13 @@ void RecordReader::consume(RecordRun& run) {
             continue;
         }
         const BlockEvent event = blockEventOf(thread, *record);
-        // A guess that is harmless when wrong: that record is a memory event in the same pool.
-        if (run.end - record > kPrefetchRecords)
-            event.pool.live.prefetch(record[kPrefetchRecords].first);
+        // A guess that is harmless when wrong: those records are memory events in the same pool.
+        if (run.end - record > 2 * kLookAhead) {
+            __builtin_prefetch(record + 6 * kLookAhead);
+            event.pool.live.prefetchBucket(record[2 * kLookAhead].first);
+        }
+        if (run.end - record > kLookAhead && record[kLookAhead].kind == RecordKind::Free)
+            event.pool.live.prefetchEntry(record[kLookAhead].first);
         if (record->kind == RecordKind::Allocate)
             liveSet_.allocate(event, record->second, thread.text(record->text));
         else

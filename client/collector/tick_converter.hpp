@@ -20,29 +20,30 @@ public:
         to_ = readBothClocks(source_);
         // A suspended machine may restart its counter; all that was stamped before is then due.
         const bool restarted = to_.ticks < from_.ticks;
-        span_ = restarted ? 0 : static_cast<std::int64_t>(to_.ticks - from_.ticks);
-        nsPerTick_ =
-            span_ == 0 ? 0 : static_cast<double>(to_.ns - from_.ns) / static_cast<double>(span_);
+        const std::uint64_t span = restarted ? 0 : to_.ticks - from_.ticks;
+        base_ = from_.ns - startNs_;
+        nsPerTick_ = span == 0 ? 0 : (Wide(to_.ns - from_.ns) << kFractionBits) / span;
         return restarted ? ~std::uint64_t{0} : to_.ticks;
     }
 
     // A straggler, stamped before the last reading but published after it, gets that time.
     protocol::Time timeOf(std::uint64_t ticks) const {
-        const auto since =
-            std::clamp<std::int64_t>(static_cast<std::int64_t>(ticks - from_.ticks), 0, span_);
-        return from_.ns - startNs_ +
-               static_cast<protocol::Time>(static_cast<double>(since) * nsPerTick_);
+        const std::uint64_t since = std::max(ticks, from_.ticks) - from_.ticks;
+        return base_ + static_cast<protocol::Time>(Wide(since) * nsPerTick_ >> kFractionBits);
     }
 
     protocol::Time now() const { return to_.ns - startNs_; }
 
 private:
+    __extension__ using Wide = unsigned __int128;
+    static constexpr unsigned kFractionBits = 40;
+
     ClockSource source_;
     std::int64_t startNs_;
     ClockReading from_;
     ClockReading to_;
-    std::int64_t span_ = 0;
-    double nsPerTick_ = 0;
+    protocol::Time base_ = 0;
+    std::uint64_t nsPerTick_ = 0;  // in fixed point
 };
 
 }  // namespace tidemark::client

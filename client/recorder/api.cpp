@@ -48,47 +48,41 @@ void recordGpuWork(RecordKind kind, tidemark_text name, std::int64_t start, std:
     });
 }
 
-}  // namespace
-
-void tidemark_alloc(uint64_t address, uint64_t size) {
-    if (address == 0) return;
-    record([=, from = callSite()](ThreadRecorder& thread) {
-        thread.ring().write({.first = address,
-                             .second = size,
-                             .stack = thread.stackSlot(from),
-                             .kind = RecordKind::Allocate});
-    });
-}
-
 // A free has a stack too, since only the collector can tell whether it is an anomaly.
-void tidemark_free(uint64_t address) {
-    if (address == 0) return;
-    record([=, from = callSite()](ThreadRecorder& thread) {
-        thread.ring().write(
-            {.first = address, .stack = thread.stackSlot(from), .kind = RecordKind::Free});
-    });
-}
-
-void tidemark_alloc_in(tidemark_text pool, uint64_t address, uint64_t size, tidemark_text label) {
-    if (isNullInDefaultPool(pool, address)) return;
-    record([=, from = callSite()](ThreadRecorder& thread) {
+[[gnu::noinline]] void recordBlock(RecordKind kind, std::uint64_t address, std::uint64_t size,
+                                   const CallSite& from, tidemark_text pool = {},
+                                   tidemark_text label = {}) {
+    record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = address,
                              .second = size,
                              .pool = thread.poolSlot(viewOf(pool)),
                              .text = thread.textSlot(viewOf(label)),
                              .stack = thread.stackSlot(from),
-                             .kind = RecordKind::Allocate});
+                             .kind = kind});
     });
 }
 
+}  // namespace
+
+void tidemark_alloc(uint64_t address, uint64_t size) {
+    if (address != 0 &&
+        !recordAtOnce({.first = address, .second = size, .kind = RecordKind::Allocate}))
+        recordBlock(RecordKind::Allocate, address, size, callSite());
+}
+
+void tidemark_free(uint64_t address) {
+    if (address != 0 && !recordAtOnce({.first = address, .kind = RecordKind::Free}))
+        recordBlock(RecordKind::Free, address, 0, callSite());
+}
+
+void tidemark_alloc_in(tidemark_text pool, uint64_t address, uint64_t size, tidemark_text label) {
+    if (!isNullInDefaultPool(pool, address))
+        recordBlock(RecordKind::Allocate, address, size, callSite(), pool, label);
+}
+
 void tidemark_free_in(tidemark_text pool, uint64_t address) {
-    if (isNullInDefaultPool(pool, address)) return;
-    record([=, from = callSite()](ThreadRecorder& thread) {
-        thread.ring().write({.first = address,
-                             .pool = thread.poolSlot(viewOf(pool)),
-                             .stack = thread.stackSlot(from),
-                             .kind = RecordKind::Free});
-    });
+    if (!isNullInDefaultPool(pool, address))
+        recordBlock(RecordKind::Free, address, 0, callSite(), pool);
 }
 
 void tidemark_access(tidemark_text pool, uint64_t address) {

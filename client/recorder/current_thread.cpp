@@ -38,8 +38,7 @@ void detach() {
     ThreadHome* const home = threadHome;
     if (home == nullptr) return;
     const bool attached = home->state != ThreadHome::State::Detached;
-    home->state = ThreadHome::State::Recording;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    home->enter(ThreadHome::State::Recording);
     if (attached) home->recorder.close();
     threadHome = nullptr;
     unmapPages(home, sizeof *home);
@@ -73,7 +72,7 @@ ThreadHome* attach(Region& region) {
         unmapPages(home, sizeof *home);
         return nullptr;
     }
-    home->state = ThreadHome::State::Recording;
+    home->enter(ThreadHome::State::Recording);
     if (!status.exited) watchThisThread();
     return threadHome = home;
 }
@@ -125,7 +124,7 @@ void endUnusualEvent() {
     if (status.exited)
         detach();
     else
-        threadHome->state = ThreadHome::State::Ready;
+        threadHome->enter(ThreadHome::State::Ready);
 }
 
 }  // namespace tidemark::client

@@ -34,6 +34,12 @@ struct ThreadHome {
     enum class State : std::uint8_t { Detached, Ready, Recording };
     State state;
     ThreadRecorder recorder;
+
+    void enter(State next) {
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+        state = next;
+        std::atomic_signal_fence(std::memory_order_seq_cst);
+    }
 };
 
 // Other TLS models may call malloc.
@@ -57,11 +63,20 @@ template <class Write>
     ThreadHome* const home = threadHome;
     if (home == nullptr || home->state != ThreadHome::State::Ready) [[unlikely]]
         return recordUnusually(write);
-    home->state = ThreadHome::State::Recording;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
+    home->enter(ThreadHome::State::Recording);
     write(home->recorder);
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    home->state = ThreadHome::State::Ready;
+    home->enter(ThreadHome::State::Ready);
+}
+
+// Writes an event that needs no slots, if there is nothing more to do than that.
+[[gnu::always_inline]] inline bool recordAtOnce(const Record& event) {
+    ThreadHome* const home = threadHome;
+    if (home == nullptr || home->state != ThreadHome::State::Ready || home->recorder.takesStacks())
+        return false;
+    home->enter(ThreadHome::State::Recording);
+    const bool written = home->recorder.ring().writeAtOnce(event);
+    home->enter(ThreadHome::State::Ready);
+    return written;
 }
 
 }  // namespace tidemark::client

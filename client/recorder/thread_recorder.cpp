@@ -53,15 +53,13 @@ void ThreadRecorder::writeSystemName() {
     ring_.write({.text = textSlot(name.data()), .kind = RecordKind::ThreadName});
 }
 
-Slot ThreadRecorder::poolSlot(std::string_view name) {
-    if (name.empty()) return 0;
+Slot ThreadRecorder::findPool(std::string_view name) {
     return pools_.find(hashOf(name), [&](Slot slot) {
         return defineString({.pool = slot, .kind = RecordKind::DefinePool}, name);
     });
 }
 
-Slot ThreadRecorder::textSlot(std::string_view text) {
-    if (text.empty()) return 0;
+Slot ThreadRecorder::findText(std::string_view text) {
     return texts_.find(hashOf(text), [&](Slot slot) {
         return defineString({.text = slot, .kind = RecordKind::DefineText}, text);
     });

@@ -17,15 +17,18 @@ public:
     void close();
 
     RingWriter& ring() { return ring_; }
+    bool takesStacks() const { return stackDepth_ != 0; }
     std::uint64_t& openScopes(bool zones) { return zones ? openZones_ : openOwners_; }
 
     // Each returns 0 for nothing. It does so too if the ring has no room, which counts as a loss.
-    Slot poolSlot(std::string_view name);
-    Slot textSlot(std::string_view text);
+    Slot poolSlot(std::string_view name) { return name.empty() ? 0 : findPool(name); }
+    Slot textSlot(std::string_view text) { return text.empty() ? 0 : findText(text); }
     Slot stackSlot(const CallSite& from) { return stackDepth_ == 0 ? 0 : captureStack(from); }
 
 private:
     void writeSystemName();
+    Slot findPool(std::string_view name);
+    Slot findText(std::string_view text);
     bool defineString(Record record, std::string_view text);
     Slot captureStack(const CallSite& from);
     bool defineModules(std::span<const std::uintptr_t> frames);

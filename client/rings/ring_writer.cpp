@@ -37,6 +37,8 @@ bool RingWriter::open(Region& region) {
 void RingWriter::moveTo(std::uint32_t page) {
     next_ = region_->records + std::size_t{page} * kPageRecords;
     last_ = next_ + kPageRecords - 1;
+    for (std::ptrdiff_t ahead = 0; ahead < kPrefetchRecords; ahead += 2)
+        prefetchForWriting(next_ + ahead);
 }
 
 bool RingWriter::turnPage() {

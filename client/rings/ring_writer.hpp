@@ -1,11 +1,13 @@
 // The writing end of one ring.
 #pragma once
 
+#include <algorithm>
 #include <initializer_list>
 #include <span>
 #include <string_view>
 
 #include "client/rings/region.hpp"
+#include "client/system/prefetch.hpp"
 
 namespace tidemark::client {
 
@@ -19,14 +21,20 @@ public:
     bool open(Region& region);
 
     // Stamps `record` with the time, and publishes it. If there is no room it is counted as lost.
-    void write(Record record) {
+    void write(const Record& record) {
         if (next_ == last_ && !turnPage()) [[unlikely]]
             return countLost();
-        record.ticks = readTicks(clock_);
-        *next_ = record;
-        publish(1);
+        put(record, readTicks(clock_));
     }
     void write(Record record, PayloadBytes payload);
+
+    // The same with no call, so that the caller needs no stack frame. False if that cannot be done.
+    bool writeAtOnce(const Record& record) {
+        if (next_ == last_ || clock_ != ClockSource::CycleCounter) [[unlikely]]
+            return false;
+        put(record, readTicks(ClockSource::CycleCounter));
+        return true;
+    }
 
     // For records that have no time. Returns where to put the payload before calling
     // publishReserved(), or null if there is no room.
@@ -38,6 +46,15 @@ public:
     void close();
 
 private:
+    // The collector's core has each line last. Taking one back can last as long as ten events.
+    static constexpr std::ptrdiff_t kPrefetchRecords = 24;
+
+    void put(Record record, std::uint64_t ticks) {
+        record.ticks = ticks;
+        *next_ = record;
+        prefetchForWriting(std::min(next_ + kPrefetchRecords, last_));
+        publish(1);
+    }
     void publish(std::size_t records) {
         next_ += records;
         head_->store(static_cast<Position>(next_ - region_->records), std::memory_order_release);

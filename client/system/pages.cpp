@@ -17,6 +17,11 @@ void* mapPages(std::size_t bytes, PageUse use) {
     return pages;
 }
 
+void* growPages(void* pages, std::size_t bytes, std::size_t newBytes) {
+    void* const grown = mremap(pages, bytes, newBytes, MREMAP_MAYMOVE);
+    return grown == MAP_FAILED ? nullptr : grown;
+}
+
 void unmapPages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
 
 }  // namespace tidemark::client

@@ -10,8 +10,9 @@ enum class PageUse {
     LargeTable,   // in huge pages if possible, and absent from a forked child
 };
 
-// Null if the kernel refuses.
+// These return null if the kernel refuses.
 void* mapPages(std::size_t bytes, PageUse use);
+void* growPages(void* pages, std::size_t bytes, std::size_t newBytes);
 void unmapPages(void* pages, std::size_t bytes);
 
 }  // namespace tidemark::client

@@ -1,0 +1,12 @@
+find_package(fmt REQUIRED)
+
+add_executable(tidemark-bench-churn churn_app.cpp)
+target_link_libraries(tidemark-bench-churn PRIVATE
+    Tidemark::client tidemark_client_headers Threads::Threads)
+
+add_executable(tidemark-bench-recording recording_bench.cpp)
+target_link_libraries(tidemark-bench-recording PRIVATE
+    tidemark_client_headers tidemark_test_support fmt::fmt)
+target_compile_definitions(tidemark-bench-recording PRIVATE
+    TIDEMARK_CHURN="$<TARGET_FILE:tidemark-bench-churn>"
+    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")

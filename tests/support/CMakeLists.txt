@@ -1,0 +1,2 @@
+add_library(tidemark_test_support STATIC child_process.cpp)
+tidemark_expose_headers(tidemark_test_support PUBLIC)

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <new>
+
+#include "client/system/pages.hpp"
+
+namespace tidemark::client {
+
+// An array of plain data that starts as zeros, costs memory only where it is written, and grows
+// without being copied.
+template <class T>
+class PageArray {
+public:
+    T& operator[](std::size_t index) const { return items_[index]; }
+    std::size_t size() const { return items_.get_deleter().size; }
+
+    void grow(std::size_t size) {
+        void* const pages =
+            items_ ? growPages(items_.get(), this->size() * sizeof(T), size * sizeof(T))
+                   : mapPages(size * sizeof(T), PageUse::LargeTable);
+        if (pages == nullptr) throw std::bad_alloc();
+        [[maybe_unused]] const T* const moved = items_.release();
+        items_ = {static_cast<T*>(pages), Unmap{size}};
+    }
+
+private:
+    struct Unmap {
+        std::size_t size;
+        void operator()(T* items) const { unmapPages(items, size * sizeof(T)); }
+    };
+
+    std::unique_ptr<T[], Unmap> items_{nullptr, Unmap{0}};
+};
+
+// Entries numbered from 1. The last one freed is used next, while it is still in the cache.
+// Entry has an `address`, which links the free ones.
+template <class Entry>
+class Slab {
+public:
+    Entry& operator[](std::uint32_t number) const { return entries_[number]; }
+
+    // May move the other entries.
+    std::uint32_t add(const Entry& entry) {
+        std::uint32_t number = firstFree_;
+        if (number != 0) {
+            firstFree_ = static_cast<std::uint32_t>(entries_[number].address);
+        } else {
+            if (end_ == 0) throw std::bad_alloc();
+            if (end_ >= entries_.size()) entries_.grow(2 * std::size_t{end_} + kFirstEntries);
+            number = end_++;
+        }
+        entries_[number] = entry;
+        return number;
+    }
+
+    void remove(std::uint32_t number) {
+        entries_[number] = {.address = firstFree_};
+        firstFree_ = number;
+    }
+
+    // Free entries are among those before this, and are zeros but for their address.
+    std::uint32_t end() const { return end_; }
+
+private:
+    static constexpr std::size_t kFirstEntries = 256;
+
+    PageArray<Entry> entries_;
+    std::uint32_t end_ = 1;
+    std::uint32_t firstFree_ = 0;
+};
+
+}  // namespace tidemark::client
