@@ -26,6 +26,7 @@ add_library(tidemark_viewer_lib STATIC
     state/selection.cpp
     state/settings.cpp
     theme/icons.cpp
+    theme/style.cpp
     theme/theme.cpp
     timeline/counter_track.cpp
     timeline/curve_painter.cpp

@@ -1,0 +1,25 @@
+find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets Test)
+
+add_executable(tidemark-scripted-app scripted_app.cpp)
+target_compile_options(tidemark-scripted-app PRIVATE -g)
+target_link_libraries(tidemark-scripted-app PRIVATE Tidemark::client Threads::Threads)
+
+add_library(tidemark_viewer_harness STATIC harness.cpp)
+target_compile_options(tidemark_viewer_harness PRIVATE -O0)
+target_compile_definitions(tidemark_viewer_harness PUBLIC
+    SCRIPTED_APP="$<TARGET_FILE:tidemark-scripted-app>")
+target_link_libraries(tidemark_viewer_harness
+    PUBLIC tidemark_viewer_lib tidemark_test_support Qt6::Test)
+add_dependencies(tidemark_viewer_harness tidemark-scripted-app)
+
+tidemark_add_test(viewer_test
+    SOURCES command_line_test.cpp parts_test.cpp window_test.cpp
+    LIBRARIES tidemark_viewer_harness)
+target_compile_definitions(viewer_test PRIVATE
+    VIEWER="$<TARGET_FILE:tidemark_viewer>"
+    DEMO="$<TARGET_FILE:tidemark-demo>"
+    DEMO_LEAK_SOURCE="${PROJECT_SOURCE_DIR}/examples/demo/shop.cpp")
+add_dependencies(viewer_test tidemark_viewer tidemark-demo)
+
+add_executable(tidemark-bench-latency latency_bench.cpp)
+target_link_libraries(tidemark-bench-latency PRIVATE tidemark_viewer_harness)

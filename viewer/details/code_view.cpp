@@ -44,6 +44,7 @@ CodeView::CodeView() {
     setLineWrapMode(NoWrap);
     setFont(fontOf(Type::Code));
     setViewportMargins(kNumberWidth, 0, 0, 0);
+    document()->setDocumentMargin(0);
     new Syntax(document());
 }
 
@@ -98,7 +99,7 @@ void CodeView::paintNumbers() {
         const QRectF box(0, line.top(), kNumberWidth, block.layout()->boundingRect().height());
         const bool marked = block.blockNumber() == markedBlock_;
         if (marked) painter.fillRect(box, markColor());
-        paintText(painter, box.adjusted(0, 0, -6, 0),
+        paintText(painter, box.adjusted(0, 0, -10, 0),
                   QString::number(firstLine_ + block.blockNumber()), Type::Code,
                   marked ? colors().highlight : colors().faint, Qt::AlignRight);
     }

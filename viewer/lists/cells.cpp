@@ -27,9 +27,11 @@ Cell withShare(Cell cell, double whole) {
 
 Cell stackCell(const server::Capture& capture, server::StackIndex stack) {
     const Headline headline = headlineOf(capture, stack);
+    const QString note =
+        dotted({headline.location, headline.caller.isEmpty() ? "" : "via " + headline.caller});
     return {.text = headline.function,
-            .note = headline.location,
-            .tooltip = dotted({headline.function, headline.location}),
+            .note = note,
+            .tooltip = dotted({headline.function, note}),
             .dim = stack == 0};
 }
 

@@ -87,6 +87,13 @@ public:
                 caveat};
     }
 
+    bool usesColumn(int column) const override {
+        if (column != LabelColumn) return true;
+        return options_.grouping != server::Grouping::Label &&
+               std::ranges::any_of(holders_.groups,
+                                   [](const auto& group) { return !group.label.empty(); });
+    }
+
     Pick pickOf(std::size_t row) const override {
         return {.group = {{holders_.groups[row], options_.question, options_.grouping}}};
     }

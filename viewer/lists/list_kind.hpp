@@ -25,6 +25,8 @@ struct Caption {
 class ListRows : public Rows {
 public:
     virtual Caption caption() const = 0;
+    // A column that no row has had a use for stays hidden.
+    virtual bool usesColumn(int) const { return true; }
     virtual Pick pickOf(std::size_t row) const = 0;
     virtual std::optional<std::size_t> rowOf(const Pick& pick) const = 0;
     // Brings what is picked up to date with these rows.

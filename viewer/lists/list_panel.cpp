@@ -107,7 +107,8 @@ QWidget* ListPanel::buildGroupings() {
 void ListPanel::addTab(ListKind kind) {
     auto* table = new RowTable(kind.columns);
     table->enableSorting(kind.naturalColumn);
-    table->setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    table->setColumnHidden(kLabelColumn, kind.grouped);
+
     table->onSortChanged = [this] { query(Urgency::User); };
     table->onChosen = [this](std::optional<std::size_t> row) {
         workspace_.selection.setPick(row ? rows()->pickOf(*row) : Pick{});
@@ -136,7 +137,7 @@ void ListPanel::setGrouping(server::Grouping grouping) {
     for (const Tab& tab : tabs_) {
         if (!tab.kind.grouped) continue;
         tab.table->rowModel().setTitle(0, tab.kind.columns[byLabel ? kLabelColumn : 0].title);
-        tab.table->setColumnHidden(kLabelColumn, byLabel);
+        tab.table->hideColumn(kLabelColumn);
     }
     query(Urgency::User);
 }
@@ -180,6 +181,9 @@ void ListPanel::query(Urgency urgency) {
 void ListPanel::present(Listing listing) {
     const std::size_t shown = listing.order.size();
     table().setListing(std::move(listing));
+    for (int column = 0; column < table().model()->columnCount(); ++column) {
+        if (rows()->usesColumn(column)) table().showColumn(column);
+    }
     Caption caption = rows()->caption();
     if (shown < rows()->size()) {
         caption.summary = dotted(

@@ -21,7 +21,7 @@ const char* outlineOf(Icon icon) {
         case Icon::Reconnect: return "M13.3 9.5A5.5 5.5 0 1 1 12.9 5.5M13.5 2v3.5H10";
         case Icon::Menu: return "M2.5 3.5h11M2.5 8h11M2.5 12.5h11";
         case Icon::Search: return "M11.5 7a4.5 4.5 0 1 1-9 0 4.5 4.5 0 1 1 9 0zM10.5 10.5l3 3";
-        case Icon::Close: return "M4 4l8 8M12 4l-8 8";
+        case Icon::Left: return "M10 4L6 8l4 4";
         case Icon::Up: return "M4 10l4-4 4 4";
         case Icon::Down: return "M4 6l4 4 4-4";
         case Icon::Right: return "M6 4l4 4-4 4";
@@ -68,7 +68,12 @@ public:
     }
 
     QPixmap pixmap(const QSize& size, QIcon::Mode mode, QIcon::State) override {
-        return render(icon_, size, colorIn(mode));
+        // A box that is wider than tall leaves room before a button's text.
+        QPixmap padded(size);
+        padded.fill(Qt::transparent);
+        QPainter(&padded).drawPixmap(0, 0,
+                                     render(icon_, {size.height(), size.height()}, colorIn(mode)));
+        return padded;
     }
 
 private:

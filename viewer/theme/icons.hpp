@@ -17,9 +17,10 @@ enum class Icon {
     Reconnect,
     Menu,
     Search,
-    Close,
+
     Up,
     Down,
+    Left,
     Right,
     Plus,
     Minus,

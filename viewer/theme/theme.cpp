@@ -5,6 +5,8 @@
 #include <QPalette>
 #include <array>
 
+#include "viewer/theme/style.hpp"
+
 namespace tidemark::viewer {
 namespace {
 
@@ -94,7 +96,9 @@ QFont makeFont(const QStringList& families, int pixels, QFont::Weight weight = Q
     font.setPixelSize(pixels);
     font.setWeight(weight);
     font.setHintingPreference(QFont::PreferVerticalHinting);
-    font.setStyleStrategy(QFont::NoSubpixelAntialias);
+    // With shaping, Inter would redraw "0x7f" as "0×7f", and "->" as an arrow.
+    font.setStyleStrategy(
+        QFont::StyleStrategy(QFont::NoSubpixelAntialias | QFont::PreferNoShaping));
     return font;
 }
 
@@ -132,7 +136,7 @@ QFont fontOf(Type type) {
 
 void applyTheme(ThemeChoice choice) {
     if (qApp->styleSheet().isEmpty()) {
-        QApplication::setStyle("Fusion");
+        QApplication::setStyle(makeStyle());
         QApplication::setFont(fontOf(Type::Body));
     }
     currentChoice = choice;

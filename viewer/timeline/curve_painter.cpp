@@ -74,6 +74,7 @@ void paintCurve(QPainter& painter, const TimeScale& time, const ValueScale& valu
     for (const Run& run : runsOf(time, values, view, curve)) {
         painter.save();
         painter.setPen(Qt::NoPen);
+        if (look.hidesWhatIsUnder) fillUnder(painter, run.highs, values.bottom, colors().surface);
         fillUnder(painter, run.highs, values.bottom, faded(look.color, look.fillOpacity));
         QPolygonF band = run.highs;
         std::copy(run.lows.rbegin(), run.lows.rend(), std::back_inserter(band));

@@ -18,6 +18,7 @@ struct ValueScale {
 struct CurveLook {
     QColor color;
     double fillOpacity = 0.2;
+    bool hidesWhatIsUnder = false;  // or two tints would mix to mud
 };
 
 // The line follows each column's maximum, and a band reaches down to its minimum.

@@ -9,7 +9,7 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr double kMarkRadius = 4;
-constexpr double kLeastLabelWidth = 36;
+constexpr double kLeastLabelWidth = 60;
 
 }  // namespace
 
@@ -30,17 +30,17 @@ void InstantTrack::paint(QPainter& painter, const Plot& plot) const {
 }
 
 void InstantTrack::paintSteps(QPainter& painter, const Plot& plot) const {
+    if (instants_.value.empty()) return;
+    const double numberWidth =
+        textWidth(countText(instants_.value.back().stepNumber), Type::Caption) + 10;
     double left = plot.area.left();
     for (const server::Instant& step : instants_.value) {
         const double x = plot.scale.xOf(step.time);
         painter.fillRect(QRectF(x, plot.area.top() + 7, 1, plot.area.height() - 14),
                          faded(colors().faint, 0.7));
-        if (step.count == 1 && x - left > 14) {
-            const QString number = countText(step.stepNumber);
-            if (textWidth(number, Type::Caption) + 6 < x - left) {
-                paintText(painter, {left, plot.area.top(), x - left, plot.area.height()}, number,
-                          Type::Caption, colors().muted, Qt::AlignHCenter);
-            }
+        if (step.count == 1 && x - left > numberWidth) {
+            paintText(painter, {left, plot.area.top(), x - left, plot.area.height()},
+                      countText(step.stepNumber), Type::Caption, colors().muted, Qt::AlignHCenter);
         }
         left = std::max(x, plot.area.left());
     }

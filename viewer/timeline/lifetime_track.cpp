@@ -85,7 +85,7 @@ void LifetimeTrack::paint(QPainter& painter, const Plot& plot) const {
         const QRectF box = boxOf(bar, plot);
         if (!box.intersects(plot.area)) continue;
         const bool alive = bar.block.end == server::Block::kAlive;
-        QColor color = faded(alive ? colors().live : colors().freed, sites.empty() ? 0.85 : 0.4);
+        QColor color = faded(alive ? colors().live : colors().freed, sites.empty() ? 0.9 : 0.6);
         if (std::ranges::binary_search(sites, bar.block.site)) {
             color = faded(colors().highlight, alive ? 1 : 0.6);
         }

@@ -60,8 +60,10 @@ std::vector<Legend> MemoryTrack::legend() const {
         lines.push_back({bytesText(pool()->reserved->bytes) + " reserved", colors().reserved});
     }
     if (!shareSites_.empty()) {
-        lines.push_back(
-            {share_.value.sampled ? "Selected (sampled)" : "Selected", colors().highlight});
+        const std::optional<PickedGroup>& picked = selection().pick().group;
+        const char* name =
+            picked && picked->group.unusedRest ? "Selected, used or not" : "Selected";
+        lines.push_back({share_.value.sampled ? "Selected, sampled" : name, colors().highlight});
     }
     return lines;
 }
@@ -93,6 +95,10 @@ void MemoryTrack::queryShare(const TrackRequest& request, Urgency urgency) {
     // Highlighted sites are all of one pool.
     if (!sites.empty() && !covers(sites.front())) sites.clear();
     if (sites.empty() || (urgency == Urgency::User && sites != shareSites_)) share_ = {};
+    // A view that has not moved shows only the past, which new events cannot change.
+    if (urgency == Urgency::Live && document().live() && sites == shareSites_ &&
+        request.view == share_.view)
+        return;
     shareSites_ = sites;
     if (sites.empty()) {
         shareRunner_.cancel();
@@ -136,7 +142,7 @@ void MemoryTrack::paint(QPainter& painter, const Plot& plot) const {
     }
     paintCurve(painter, plot.scale, values, graph_.view, graph.reserved, {colors().reserved, 0.1});
     paintCurve(painter, plot.scale, values, graph_.view, graph.allocated, {colors().accent, 0.16});
-    paintCurve(painter, plot.scale, values, share_.view, share(), {colors().highlight, 0.5});
+    paintCurve(painter, plot.scale, values, share_.view, share(), {colors().highlight, 0.32, true});
     for (const double value : grid) {
         const QString text = bytesText(wholeBytes(value)).remove(".00").replace(".0 ", " ");
         const QRectF box(plot.area.left() + 3, values.yOf(value) - 7,

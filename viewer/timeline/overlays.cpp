@@ -100,7 +100,7 @@ void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Ga
             gap.kind == server::Gap::Kind::Lost || gap.kind == server::Gap::Kind::Damaged;
         const QColor color = harmful ? colors().danger : colors().faint;
         painter.fillRect(box, faded(color, 0.07));
-        painter.fillRect(box, QBrush(faded(color, harmful ? 0.6 : 0.3), Qt::BDiagPattern));
+        painter.fillRect(box, QBrush(faded(color, harmful ? 0.4 : 0.3), Qt::BDiagPattern));
         const double width = textWidth(nameOf(gap.kind), Type::Caption) + 16;
         if (width + 8 > box.width() || box.height() < 60) continue;
         const QRectF badge(std::round(box.center().x() - width / 2), box.top() + 56, width, 20);

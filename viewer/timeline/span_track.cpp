@@ -12,6 +12,7 @@ using Kind = server::Span::Kind;
 
 constexpr int kMargin = 5;
 constexpr int kRowHeight = 17;
+constexpr int kMostRows = 4096;
 constexpr double kLeastLabelledWidth = 30;
 
 QRectF boxOf(const server::Span& span, const Plot& plot) {
@@ -19,7 +20,8 @@ QRectF boxOf(const server::Span& span, const Plot& plot) {
     const double right = std::min(plot.scale.xOf(span.range.end), plot.area.right() + 4);
     const double width = right - left > 4 ? right - left - 1 : std::max(right - left, 1.0);
     if (span.kind == Kind::Wait) return {left, plot.area.top() + 1, width, kMargin - 2};
-    return {left, plot.area.top() + kMargin + span.row * kRowHeight, width, kRowHeight - 1};
+    return {left, plot.area.top() + kMargin + std::min(span.row, kMostRows) * kRowHeight, width,
+            kRowHeight - 1};
 }
 
 const char* nounOf(Kind kind) {
@@ -57,7 +59,9 @@ std::vector<Legend> SpanTrack::legend() const {
     return {{QString("Thread %1").arg(thread.systemId)}};
 }
 
-int SpanTrack::height() const { return 2 * kMargin + std::max(source_.rows, 1) * kRowHeight; }
+int SpanTrack::height() const {
+    return 2 * kMargin + std::clamp(source_.rows, 1, kMostRows) * kRowHeight;
+}
 
 void SpanTrack::query(const TrackRequest& request, Urgency urgency) {
     fetch(runner_, urgency, request.view, spans_,

@@ -3,8 +3,8 @@
 #include <QPainter>
 #include <QScrollBar>
 
-#include "viewer/theme/theme.hpp"
 #include "viewer/timeline/overlays.hpp"
+#include "viewer/widgets/controls.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -20,7 +20,7 @@ TimelineView::TimelineView(Workspace& workspace)
     setAccessibleName("Timeline");
     setFrameShape(NoFrame);
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
-    setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    reserveScrollBar(*this);
     verticalScrollBar()->setSingleStep(24);
     viewport()->setAttribute(Qt::WA_OpaquePaintEvent);
     viewport()->setMouseTracking(true);
@@ -168,9 +168,10 @@ std::optional<Tip> TimelineView::tipAt(QPointF point) const {
         return Tip{
             track.title(), {}, track.collapsed() ? "Click to expand." : "Click to collapse."};
     }
-    const std::optional<Tip> tip =
-        track.collapsed() ? std::nullopt : track.tipAt(point, plotOf(*placed));
-    return tip ? tip : gapTipAt(point.x(), plot(), workspace_.document.overview().gaps);
+    std::optional<Tip> tip = track.collapsed() ? std::nullopt : track.tipAt(point, plotOf(*placed));
+    std::optional<Tip> gap = gapTipAt(point.x(), plot(), workspace_.document.overview().gaps);
+    if (tip && gap) tip->note = gap->note;
+    return tip ? tip : gap;
 }
 
 }  // namespace tidemark::viewer

@@ -55,7 +55,10 @@ void TrackList::discover() {
 
     for (std::size_t index = 0; const server::SpanTrack& source : server::spanTracks(capture)) {
         const bool thread = source.kind == server::SpanTrack::Kind::Thread;
-        const Key key{thread ? Section::Threads : Section::Streams, source.device, index};
+        // System ids run in the order in which threads were started.
+        const Key key = thread ? Key{Section::Threads,
+                                     server::describeThread(capture, source.thread).systemId, index}
+                               : Key{Section::Streams, source.device, source.stream};
         ensure<SpanTrack>(key, index++).setSource(source);
     }
     for (std::size_t index = 0; const std::string& name : server::counterNames(capture)) {

@@ -1,7 +1,9 @@
 #include "viewer/widgets/controls.hpp"
 
+#include <QAbstractScrollArea>
 #include <QEvent>
 #include <QPainter>
+#include <QScrollBar>
 #include <QStyle>
 #include <array>
 
@@ -79,6 +81,7 @@ QToolButton* actionButton(QAction* action, Qt::ToolButtonStyle look) {
     QToolButton* button = toolButton();
     button->setDefaultAction(action);
     button->setToolButtonStyle(look);
+    if (look == Qt::ToolButtonTextBesideIcon) button->setIconSize({20, 16});
     return button;
 }
 
@@ -92,6 +95,14 @@ QWidget* verticalRule() {
     QWidget* rule = styledBox("rule");
     rule->setFixedSize(1, 24);
     return rule;
+}
+
+void reserveScrollBar(QAbstractScrollArea& area) {
+    area.setVerticalScrollBarPolicy(Qt::ScrollBarAlwaysOn);
+    QScrollBar* bar = area.verticalScrollBar();
+    bar->setEnabled(false);
+    QObject::connect(bar, &QScrollBar::rangeChanged, bar,
+                     [bar](int, int most) { bar->setEnabled(most > 0); });
 }
 
 void setStyleName(QWidget& widget, const char* style) {

@@ -7,6 +7,8 @@
 
 #include "viewer/theme/theme.hpp"
 
+class QAbstractScrollArea;
+
 namespace tidemark::viewer {
 
 // As viewer.qss names them.
@@ -36,6 +38,8 @@ QToolButton* toolButton(const char* style = "");
 QToolButton* actionButton(QAction* action, Qt::ToolButtonStyle look = Qt::ToolButtonIconOnly);
 QWidget* styledBox(const char* style);
 QWidget* verticalRule();
+// Keeps room for the vertical scroll bar, so that nothing shifts when it comes or goes.
+void reserveScrollBar(QAbstractScrollArea& area);
 // Gives a widget of a class of our own the background that viewer.qss has for `style`.
 void setStyleName(QWidget& widget, const char* style);
 void setStyleProperty(QWidget& widget, const char* name, const QVariant& value);

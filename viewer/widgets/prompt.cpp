@@ -33,6 +33,13 @@ Prompt::Prompt(QWidget* parent, const QString& title, const QString& message)
     layout->addLayout(buttons_);
 }
 
+// It is centred by the size that it has when it is shown.
+void Prompt::open() {
+    ensurePolished();
+    layout()->activate();
+    QDialog::open();
+}
+
 void Prompt::addContent(QWidget* content) { content_->addWidget(content); }
 
 QPushButton* Prompt::addButton(const QString& text, const std::function<void()>& chosen) {

@@ -12,6 +12,7 @@ class Prompt : public QDialog {
 public:
     Prompt(QWidget* parent, const QString& title, const QString& message);
 
+    void open() override;
     void addContent(QWidget* content);
     // Each closes the prompt, and then calls `chosen`. Enter presses the default one.
     QPushButton* addButton(const QString& text, const std::function<void()>& chosen = {});

@@ -70,7 +70,7 @@ public:
         }
         const double noteWidth =
             cell.note.isEmpty() ? 0
-                                : std::min(textWidth(cell.note, Type::Small) + 10, box.width() / 2);
+                                : std::min(textWidth(cell.note, Type::Small) + 10, box.width() / 3);
         const double width =
             paintText(*painter, box.adjusted(0, 0, -noteWidth, 0), cell.text, textType(), color);
         paintText(*painter, box.adjusted(width + 10, 0, 0, 0), cell.note, Type::Small,
@@ -118,6 +118,7 @@ RowTable::RowTable(std::vector<Column> columns, int rowHeight)
     setAutoScroll(false);
     setVerticalScrollMode(ScrollPerPixel);
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    reserveScrollBar(*this);
     verticalHeader()->hide();
     verticalHeader()->setMinimumSectionSize(rowHeight);
     verticalHeader()->setDefaultSectionSize(rowHeight);

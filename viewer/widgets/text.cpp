@@ -120,8 +120,14 @@ QString scopeText(const server::Overview& overview, server::Scope scope) {
 Headline headlineOf(const server::Capture& capture, server::StackIndex stack) {
     const std::vector<server::SourceFrame> frames = server::framesOf(capture, stack);
     if (frames.empty()) return {"No stack", {}};
-    const server::SourceFrame& frame = frames[server::headlineFrame(frames)];
-    return {displayText(server::shortFunction(frame)), displayText(server::shortLocation(frame))};
+    const auto frame = frames.begin() + static_cast<std::ptrdiff_t>(server::headlineFrame(frames));
+    // Code with source lines is most likely the user's own.
+    auto caller = std::find_if(frame + 1, frames.end(),
+                               [](const auto& outer) { return !outer.file.empty(); });
+    if (caller == frames.end()) caller = frame + 1;
+    const bool named = caller != frames.end() && !caller->function.starts_with("__");
+    return {displayText(server::shortFunction(*frame)), displayText(server::shortLocation(*frame)),
+            named ? displayText(server::shortFunction(*caller)) : QString()};
 }
 
 }  // namespace tidemark::viewer

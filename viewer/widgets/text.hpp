@@ -33,6 +33,7 @@ QString scopeText(const server::Overview& overview, server::Scope scope);
 struct Headline {
     QString function;
     QString location;
+    QString caller;  // tells apart stacks that end in the same place
 };
 
 Headline headlineOf(const server::Capture& capture, server::StackIndex stack);

@@ -45,7 +45,7 @@ CapturePage::CapturePage(std::unique_ptr<Document> document, const FileCommands&
         [this] { details_->setVisible(details_->isHidden()); }, iconOf(Icon::Panel));
     addListCommands();
 
-    QSplitter* main = split(Qt::Vertical, buildTimelinePanel(), lists_, {6200, 3800});
+    QSplitter* main = split(Qt::Vertical, buildTimelinePanel(), lists_, {6500, 3500});
     QBoxLayout* layout = column(this);
     layout->addWidget(new HeaderBar(workspace_, file, toggleDetails,
                                     [this](std::size_t tab) { lists_->showTab(tab); }));

@@ -2,6 +2,7 @@
 
 #include <QDateTime>
 #include <QFileDialog>
+#include <QFileIconProvider>
 #include <QLineEdit>
 #include <QPointer>
 #include <QProgressBar>
@@ -25,6 +26,9 @@ QFileDialog* fileDialog(QWidget* parent, const QString& title,
         new QFileDialog(parent, title, recent.empty() ? "" : QFileInfo(recent.front()).path(),
                         "Tidemark captures (*.tide);;All files (*)");
     dialog->setAttribute(Qt::WA_DeleteOnClose);
+    static QFileIconProvider icons;
+    dialog->setIconProvider(&icons);
+    dialog->resize(820, 480);
     // Queued, so that the dialog is gone before the next one opens.
     QObject::connect(dialog, &QFileDialog::fileSelected, parent, chosen, Qt::QueuedConnection);
     return dialog;

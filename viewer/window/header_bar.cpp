@@ -92,7 +92,7 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
 void HeaderBar::addLiveCommands() {
     Document& document = workspace_.document;
     Navigator& navigator = workspace_.navigator;
-    pause_ = addCommand(*this, "Pause", {Qt::Key_P, Qt::Key_Space}, [&navigator] {
+    pause_ = addCommand(*this, "Pause", {Qt::Key_P}, [&navigator] {
         navigator.following() ? navigator.pause() : navigator.resume();
     });
     pause_->setToolTip("Hold the timeline still, or follow the app again. Recording goes on. (P)");

@@ -15,7 +15,8 @@ void addGroup(QBoxLayout& parent, const QString& title, std::initializer_list<Sh
     parent.addWidget(new Label(title, Type::Strong));
     for (const Shortcut& shortcut : shortcuts) {
         QBoxLayout* line = row(nullptr, {}, 4);
-        line->addWidget(new Label(shortcut.effect, Type::Small, Tone::Muted), 1);
+        line->addWidget(new Label(shortcut.effect, Type::Small, Tone::Muted));
+        line->addStretch();
         line->addSpacing(24);
         for (const QString& key : shortcut.keys) {
             auto* cap = new Label(key, Type::Caption);
@@ -38,7 +39,7 @@ void showShortcutSheet(QWidget* parent) {
               {"Centre the selection, then fit it", {"F"}},
               {"Show the whole capture", {"0"}},
               {"Scroll the tracks", {"↑", "↓", "Wheel on names"}},
-              {"Pause, resume", {"P", "Space"}}});
+              {"Pause, resume", {"P"}}});
     addGroup(*left, "Capture",
              {{"Open", {"Ctrl+O"}},
               {"Save", {"Ctrl+S"}},
@@ -61,8 +62,8 @@ void showShortcutSheet(QWidget* parent) {
 
     auto* sheet = new QWidget;
     QBoxLayout* columns = row(sheet, {}, 44);
-    columns->addLayout(left, 1);
-    columns->addLayout(right, 1);
+    columns->addLayout(left);
+    columns->addLayout(right);
     auto* prompt = new Prompt(parent, "Shortcuts", {});
     prompt->addContent(sheet);
     prompt->addDefaultButton("Close");

@@ -1,0 +1,141 @@
+#include "harness.hpp"
+
+#include <QtTest/qtestkeyboard.h>
+#include <QtTest/qtestmouse.h>
+#include <QDeadlineTimer>
+#include <QFileDialog>
+#include <QLabel>
+#include <QLineEdit>
+#include <QToolButton>
+
+#include "viewer/details/details_pane.hpp"
+#include "viewer/lists/list_panel.hpp"
+#include "viewer/widgets/prompt.hpp"
+#include "viewer/widgets/row_table.hpp"
+
+namespace tidemark::viewer {
+
+const testing::ScratchFolder& startQt() {
+    static const testing::ScratchFolder folder;
+    if (QCoreApplication::instance()) return folder;
+    qputenv("QT_QPA_PLATFORM", "offscreen");
+    qputenv("XDG_CONFIG_HOME", (folder / "config").c_str());
+    qputenv("TIDEMARK_RUNTIME_DIR", (folder / "adverts").c_str());
+    qunsetenv("TIDEMARK_TOKEN");
+    static std::string name = "tidemark-viewer-test";
+    static char* program = name.data();
+    static int argc = 1;
+    // It is never destroyed: by the time of static destructors, Qt's own are gone.
+    new QApplication(argc, &program);
+    QApplication::setOrganizationName("tidemark");
+    QApplication::setQuitOnLastWindowClosed(false);
+    applyTheme(ThemeChoice::Dark);
+    return folder;
+}
+
+testing::Variables appVariables(testing::Variables more) {
+    more.emplace("TIDEMARK_RUNTIME_DIR", startQt() / "adverts");
+    more.emplace("TIDEMARK_LISTEN", "127.0.0.1:0");
+    return more;
+}
+
+void awaitUi(const std::string& what, const std::function<bool()>& holds) {
+    const QDeadlineTimer limit(std::chrono::minutes(2));
+    QTimer wake;
+    wake.start(5);
+    do {
+        if (limit.hasExpired()) throw std::runtime_error("gave up waiting for " + what);
+        QCoreApplication::processEvents(QEventLoop::WaitForMoreEvents);
+        QCoreApplication::sendPostedEvents(nullptr, QEvent::DeferredDelete);
+    } while (!holds());
+}
+
+Driver::Driver() {
+    window.resize(1280, 720);
+    window.show();
+}
+
+CapturePage& Driver::page() {
+    awaitUi("a capture", [this] {
+        return window.page() && window.page()->isVisible() &&
+               window.page()->workspace().document.settled();
+    });
+    return *window.page();
+}
+
+void Driver::awaitState(Document::State state) {
+    awaitUi("a state", [&] { return page().workspace().document.status().state == state; });
+}
+
+void Driver::press(Qt::Key key, Qt::KeyboardModifiers modifiers) {
+    window.activateWindow();
+    awaitUi("the focus", [this] { return window.isActiveWindow(); });
+    QTest::keyClick(window.windowHandle(), key, modifiers);
+}
+
+void Driver::clickButton(QWidget& parent, const QString& text) {
+    for (QAbstractButton* button : parent.findChildren<QAbstractButton*>()) {
+        if (button->text() != text || !button->isVisible()) continue;
+        QTest::mouseClick(button, Qt::LeftButton);
+        return;
+    }
+    throw std::runtime_error("no button says " + text.toStdString());
+}
+
+void Driver::answerPrompt(const QString& button) {
+    clickButton(awaitShown<Prompt>(window), button);
+}
+
+QString Driver::promptText() {
+    QString text;
+    for (const QLabel* label : awaitShown<Prompt>(window).findChildren<QLabel*>())
+        text += label->text() + '\n';
+    return text;
+}
+
+void Driver::chooseFile(const std::string& path) {
+    auto* name = awaitShown<QFileDialog>(window).findChild<QLineEdit*>("fileNameEdit");
+    name->setText(QString::fromStdString(path));
+    QTest::keyClick(name, Qt::Key_Return);
+}
+
+void Driver::drag(QPointF from, QPointF to, Qt::MouseButton button) {
+    QWidget* surface = page().timeline().viewport();
+    QTest::mousePress(surface, button, {}, from.toPoint());
+    QTest::mouseMove(surface, to.toPoint());
+    QTest::mouseRelease(surface, button, {}, to.toPoint());
+}
+
+void Driver::clickTimeline(QPointF point) {
+    QWidget* surface = page().timeline().viewport();
+    QTest::mouseClick(surface, Qt::LeftButton, {}, point.toPoint());
+    QEvent leave(QEvent::Leave);
+    QCoreApplication::sendEvent(surface, &leave);
+}
+
+void Driver::clickRow(int row) {
+    RowTable& table = page().lists().table();
+    QTest::mouseClick(table.viewport(), Qt::LeftButton, {},
+                      table.visualRect(table.model()->index(row, 0)).center());
+}
+
+std::vector<std::string> Driver::listedRows() {
+    const RowModel& model = page().lists().table().rowModel();
+    std::vector<std::string> rows;
+    for (int row = 0; row < model.rowCount(); ++row) {
+        QStringList cells;
+        for (int column = 0; column < model.columnCount(); ++column)
+            cells.append(model.index(row, column).data().toString());
+        rows.push_back(cells.join('|').toStdString());
+    }
+    return rows;
+}
+
+std::string Driver::fact(const QString& name) {
+    for (const Fact& shown : page().details().description().facts) {
+        if (shown.name == name) return shown.value.toStdString();
+    }
+    throw std::runtime_error("the details do not give " + name.toStdString());
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,60 @@
+// An app for the viewer to watch: scripted-app awkward | threads | pulses COUNT
+#include <tidemark/tidemark.hpp>
+
+#include <chrono>
+#include <cstdio>
+#include <random>
+#include <string>
+#include <thread>
+
+namespace {
+
+void recordAwkwardThings() {
+    TIDEMARK_THREAD_NAME("<i>main</i>");
+    TIDEMARK_ZONE("<h1>zone</h1>");
+    TIDEMARK_MARK("<a href='x'>mark</a>");
+    TIDEMARK_COUNTER("&counter", 1e308);
+    TIDEMARK_ALLOC_LABELED("<u>pool</u>", 0, 4096, "<b>bold</b> &amp; %1\n\xff");
+    TIDEMARK_ALLOC_LABELED("<u>pool</u>", 0x9000, 100, "small");
+    TIDEMARK_ALLOC_LABELED("<u>pool</u>", 0x9000, 200, "small");
+    TIDEMARK_FREE_IN("<u>pool</u>", 0x7000);
+    std::getchar();
+}
+
+void recordManyThreads() {
+    for (int i = 0; i < 1000; ++i) {
+        std::thread([i] {
+            TIDEMARK_ZONE("work");
+            TIDEMARK_ALLOC_IN("jobs", i * 64, 64);
+        }).join();
+    }
+}
+
+// Each adds 1 MiB, at a time that keeps step with no timer.
+void recordPulses(int count) {
+    std::mt19937 random(1);
+    TIDEMARK_ALLOC_IN("pulses", 0, 1);
+    std::getchar();
+    for (int i = 1; i <= count; ++i) {
+        std::this_thread::sleep_for(std::chrono::microseconds(120'000 + random() % 80'000));
+        const std::int64_t now = TIDEMARK_NOW();
+        TIDEMARK_ALLOC_IN("pulses", std::uint64_t{1 << 20} * i, 1 << 20);
+        std::printf("pulse%d=%lld\n", i, static_cast<long long>(now));
+    }
+    std::getchar();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    const std::string script = argc > 1 ? argv[1] : "";
+    if (script == "awkward") {
+        recordAwkwardThings();
+    } else if (script == "threads") {
+        recordManyThreads();
+    } else if (script == "pulses" && argc > 2) {
+        recordPulses(std::stoi(argv[2]));
+    } else {
+        return 2;
+    }
+}

@@ -1,0 +1,375 @@
+// The real window against real apps.
+#include <QtTest/qtestkeyboard.h>
+#include <QtTest/qtestmouse.h>
+#include <gmock/gmock.h>
+#include <QAbstractItemModelTester>
+#include <QHeaderView>
+#include <QLabel>
+#include <QLineEdit>
+#include <QScrollBar>
+#include <QTextDocumentFragment>
+#include <csignal>
+#include <fstream>
+
+#include "harness.hpp"
+#include "viewer/details/block_section.hpp"
+#include "viewer/details/code_view.hpp"
+#include "viewer/details/details_pane.hpp"
+#include "viewer/details/source_section.hpp"
+#include "viewer/lists/list_panel.hpp"
+#include "viewer/start/entry_button.hpp"
+#include "viewer/timeline/lifetime_track.hpp"
+#include "viewer/timeline/memory_track.hpp"
+#include "viewer/widgets/prompt.hpp"
+#include "viewer/widgets/row_table.hpp"
+#include "viewer/widgets/text.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+using State = Document::State;
+using testing::ChildProcess;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
+
+std::string plantedLeakLocation() {
+    std::ifstream source(DEMO_LEAK_SOURCE);
+    int number = 1;
+    for (std::string line;
+         std::getline(source, line) && line.find("planted leak") == std::string::npos;)
+        ++number;
+    return "shop.cpp:" + std::to_string(number);
+}
+
+class Window : public ::testing::Test {
+protected:
+    void clickFirstEntry() {
+        QTest::mouseClick(&awaitShown<EntryButton>(ui.window), Qt::LeftButton);
+    }
+
+    void joinAwkwardApp() {
+        app.emplace(std::vector<std::string>{SCRIPTED_APP, "awkward"},
+                    appVariables({{"TIDEMARK_WAIT", "1"}}));
+        clickFirstEntry();
+        awaitUi("the app's events", [&] {
+            return overview().total.allocations == 3 && overview().anomalyCounts[0] == 1;
+        });
+        awaitUi("its rows", [&] { return ui.listedRows().size() == 2; });
+    }
+
+    // Runs an app to its end, and opens the capture that it wrote.
+    void openCaptureOf(const std::vector<std::string>& command, testing::Variables variables = {}) {
+        variables["TIDEMARK_OUTPUT"] = scratch / "run.tide";
+        ASSERT_EQ(testing::run(command, appVariables(variables)).status, 0);
+        ui.window.open({.file = QString::fromStdString(scratch / "run.tide")});
+        ui.page();
+    }
+
+    void typeAddress(const std::string& address) {
+        auto* box = ui.window.findChild<QLineEdit*>("address");
+        QTest::keyClicks(box, QString::fromStdString(address));
+        QTest::keyClick(box, Qt::Key_Return);
+    }
+
+    const server::Overview& overview() { return ui.page().workspace().document.overview(); }
+    Selection& selection() { return ui.page().workspace().selection; }
+    Navigator& navigator() { return ui.page().workspace().navigator; }
+    std::string title() { return ui.page().lists().caption().title.toStdString(); }
+    QPointF along(double share) {
+        const QRectF area = findTrack<MemoryTrack>(ui.page().timeline()).second.area;
+        return {area.left() + share * area.width(), area.bottom() - 5};
+    }
+
+    const testing::ScratchFolder& qt = startQt();
+    testing::ScratchFolder scratch;
+    std::optional<ChildProcess> app;
+    Driver ui;
+};
+
+TEST_F(Window, FindsTheDemosLeakLiveAndAgainInTheSavedCapture) {
+    ChildProcess demo({DEMO}, appVariables({{"TIDEMARK_WAIT", "1"}}));
+    clickFirstEntry();
+    const QAbstractItemModelTester tester(ui.page().lists().table().model(),
+                                          QAbstractItemModelTester::FailureReportingMode::Fatal);
+    awaitUi("twenty steps", [&] { return overview().counts.steps >= 20; });
+    EXPECT_EQ(title(), "Live now");
+
+    ui.drag(along(0.05), along(0.95));
+    const server::TimeRange range = selection().question().range;
+    EXPECT_THAT(title(), StartsWith("Allocated from "));
+    EXPECT_FALSE(navigator().following());
+    demo.signal(SIGTERM);
+    ui.awaitState(State::AppEnded);
+
+    const std::vector<std::string> inRange = ui.listedRows();
+    ASSERT_THAT(inRange, ElementsAre(HasSubstr(plantedLeakLocation())));
+    ui.clickRow(0);
+    EXPECT_THAT(ui.page().details().source().aside().toStdString(),
+                StartsWith(plantedLeakLocation()));
+    EXPECT_THAT(ui.page().details().source().code().markedText().toStdString(),
+                HasSubstr("planted leak"));
+    EXPECT_EQ(ui.fact("Zone"), "print receipts");
+    const QImage timeline = ui.page().timeline().viewport()->grab().toImage();
+    const auto [lifetimes, plot] = findTrack<LifetimeTrack>(ui.page().timeline());
+    EXPECT_TRUE(
+        std::ranges::any_of(lifetimes->bars(), [&, track = lifetimes, at = plot](const auto& bar) {
+            const QColor drawn = timeline.pixelColor(track->boxOf(bar, at).center().toPoint());
+            return std::abs(drawn.hue() - colors().highlight.hue()) < 8 && drawn.saturation() > 100;
+        }));
+    EXPECT_GE(boundsOf(findTrack<MemoryTrack>(ui.page().timeline()).first->share())->second,
+              selection().pick().group->group.bytes);
+
+    ui.press(Qt::Key_Escape);
+    ui.press(Qt::Key_Escape);
+    const std::vector<std::string> leaks = ui.listedRows();
+    const double leaked = testing::figureIn(demo.wait().out, "sqlite3_memory_used");
+    EXPECT_THAT(leaks.at(0), HasSubstr(bytesText(leaked).toStdString()));
+
+    ui.press(Qt::Key_S, Qt::ControlModifier);
+    ui.chooseFile(scratch / "saved");
+    awaitUi("the save", [&] { return !ui.page().workspace().document.status().unsaved; });
+    ui.press(Qt::Key_W, Qt::ControlModifier);
+    EXPECT_EQ(awaitShown<EntryButton>(ui.window).accessibleName(), "saved.tide");
+    clickFirstEntry();
+    EXPECT_EQ(ui.listedRows(), leaks);
+    selection().askRange(range);
+    EXPECT_EQ(ui.listedRows(), inRange);
+}
+
+TEST_F(Window, TimelineAnswersClicksDragsAndKeys) {
+    openCaptureOf({DEMO, "--seconds", "1"});
+    const auto [memory, plot] = findTrack<MemoryTrack>(ui.page().timeline());
+    ui.clickTimeline(memory->peakBadge(plot).center());
+    EXPECT_EQ(title(), "Holders of the peak");
+    EXPECT_TRUE(
+        ui.page().lists().caption().summary.startsWith(bytesText(overview().total.peakBytes)));
+    ui.clickTimeline(along(0.5));
+    EXPECT_THAT(title(), StartsWith("Alive at "));
+
+    ui.drag(along(0.2), along(0.4));
+    const server::TimeRange first = selection().question().range;
+    ui.drag(along(0.4), along(0.7));
+    EXPECT_EQ(selection().question().range.begin, first.begin);
+    EXPECT_GT(selection().question().range.end, first.end);
+
+    ui.drag(along(0.25), along(0.5), Qt::MiddleButton);
+    const server::TimeRange zoomed = navigator().view();
+    EXPECT_NEAR(zoomed.length(), overview().end / 4.0, overview().end / 100.0);
+    ui.drag(along(0.6), along(0.4), Qt::RightButton);
+    EXPECT_NEAR(navigator().view().begin - zoomed.begin, zoomed.length() / 5.0,
+                zoomed.length() / 100.0);
+    ui.press(Qt::Key_W);
+    EXPECT_LT(navigator().view().length(), zoomed.length());
+    ui.press(Qt::Key_0);
+    EXPECT_EQ(navigator().view(), navigator().extent());
+}
+
+TEST_F(Window, ABarSelectsItsRow) {
+    openCaptureOf({DEMO, "--seconds", "1"});
+    const auto [lifetimes, plot] = findTrack<LifetimeTrack>(ui.page().timeline());
+    const auto found = std::ranges::find(lifetimes->bars(), server::Block::kAlive,
+                                         [](const auto& bar) { return bar.block.end; });
+    ASSERT_NE(found, lifetimes->bars().end());
+    const server::LifetimeBar bar = *found;
+    ui.clickTimeline(lifetimes->boxOf(bar, plot).center());
+
+    EXPECT_TRUE(ui.page().lists().table().selectionModel()->isRowSelected(0));
+    EXPECT_EQ(selection().pick().block->id, bar.block.id);
+    EXPECT_EQ(ui.fact("Size"), exactBytesText(bar.block.size).toStdString());
+    EXPECT_THAT(ui.fact("Address"), StartsWith("0x"));
+    EXPECT_THAT(ui.fact("Thread"), StartsWith("shop "));
+    EXPECT_EQ(ui.fact("Owner"), "receipts");
+    EXPECT_TRUE(ui.page().details().blocks().table().selectionModel()->hasSelection());
+}
+
+TEST_F(Window, SortsSearchesAndGroupsWithoutLosingThePick) {
+    joinAwkwardApp();
+    ui.clickRow(0);
+    RowTable& table = ui.page().lists().table();
+    QHeaderView* header = table.horizontalHeader();
+    QTest::mouseClick(header->viewport(), Qt::LeftButton, {},
+                      {header->sectionPosition(4) + 30, 10});
+    EXPECT_THAT(ui.listedRows(), ElementsAre(HasSubstr("small"), HasSubstr("bold")));
+    EXPECT_TRUE(table.selectionModel()->isRowSelected(1));
+
+    auto* search = ui.window.findChild<QLineEdit*>("search");
+    QTest::keyClicks(search, "SMALL");
+    EXPECT_THAT(ui.listedRows(), ElementsAre(HasSubstr("small")));
+    search->setText("scripted_app.cpp main");
+    awaitUi("a match on an outer frame", [&] { return ui.listedRows().size() == 2; });
+    EXPECT_TRUE(table.selectionModel()->isRowSelected(1));
+    search->setText("nowhere");
+    EXPECT_THAT(ui.listedRows(), IsEmpty());
+    search->clear();
+
+    ui.clickButton(ui.window, "Label");
+    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("small"), StartsWith("<b>bold")));
+}
+
+TEST_F(Window, ShowsBothStacksOfADoubledAddress) {
+    joinAwkwardApp();
+    ui.press(Qt::Key_4);
+    const std::vector<std::string> rows = ui.listedRows();
+    ASSERT_EQ(rows.size(), 2U);
+    ui.clickRow(rows[0].find("doubled") != std::string::npos ? 0 : 1);
+    EXPECT_EQ(ui.fact("Address"), "0x9000");
+    const std::vector<NamedStack>& stacks = ui.page().details().description().stacks;
+    ASSERT_EQ(stacks.size(), 2U);
+    EXPECT_NE(stacks[0].stack, stacks[1].stack);
+}
+
+TEST_F(Window, KeepsMarkupAsText) {
+    joinAwkwardApp();
+    ui.clickRow(0);
+    const std::string label = "<b>bold</b> &amp; %1␊\uFFFD";
+    EXPECT_THAT(ui.listedRows().at(0), HasSubstr("|" + label + "|<u>pool</u>|"));
+    EXPECT_EQ(ui.fact("Label"), label);
+    const QString tooltip =
+        ui.page().lists().table().model()->index(0, 1).data(Qt::ToolTipRole).toString();
+    EXPECT_EQ(QTextDocumentFragment::fromHtml(tooltip).toPlainText().toStdString(), label);
+
+    ui.press(Qt::Key_W, Qt::ControlModifier);
+    ui.promptText();
+    for (const QLabel* shown : ui.window.findChildren<QLabel*>()) {
+        EXPECT_TRUE(shown->text().isEmpty() || shown->textFormat() == Qt::PlainText)
+            << shown->text().toStdString();
+    }
+}
+
+TEST_F(Window, AsksBeforeDroppingAnUnsavedCapture) {
+    joinAwkwardApp();
+    const CapturePage* page = ui.window.page();
+    EXPECT_FALSE(ui.window.close());
+    ui.answerPrompt("Cancel");
+    ui.window.open(ui.page().workspace().document.source());
+    ui.answerPrompt("Cancel");
+    EXPECT_EQ(&ui.page(), page);
+
+    ui.window.open({.file = QString::fromStdString(scratch / "missing.tide")});
+    ui.answerPrompt("Discard");
+    ui.answerPrompt("OK");
+    EXPECT_EQ(&ui.page(), page) << "a failed open must leave the capture";
+
+    ui.press(Qt::Key_W, Qt::ControlModifier);
+    ui.answerPrompt("Discard");
+    awaitUi("the start page", [&] { return !ui.window.page(); });
+}
+
+TEST_F(Window, SavesOnTheWayOutAndStaysIfThatFails) {
+    joinAwkwardApp();
+    ui.window.close();
+    ui.answerPrompt("Save…");
+    ui.chooseFile(scratch / "gone/kept.tide");
+    awaitUi("the refusal", [&] { return ui.promptText().contains("was not saved"); });
+    ui.answerPrompt("OK");
+    EXPECT_TRUE(ui.window.isVisible());
+
+    ui.window.close();
+    ui.answerPrompt("Save…");
+    ui.chooseFile(scratch / "kept.tide");
+    awaitUi("the window to close", [&] { return !ui.window.isVisible(); });
+    ui.window.show();
+    ui.window.open({.file = QString::fromStdString(scratch / "kept.tide")});
+    EXPECT_EQ(ui.listedRows().size(), 2U);
+    EXPECT_EQ(title(), "Alive where the capture stops");
+}
+
+TEST_F(Window, PausesDisconnectsReconnectsAndOutlivesTheApp) {
+    joinAwkwardApp();
+    ui.clickButton(ui.window, "Pause");
+    const server::TimeRange held = navigator().view();
+    awaitUi("time to pass", [&] { return overview().end > held.end; });
+    EXPECT_EQ(navigator().view(), held);
+    ui.clickButton(ui.window, "Resume");
+    EXPECT_GT(navigator().view().end, held.end);
+
+    ui.clickButton(ui.window, "Disconnect");
+    ui.awaitState(State::Disconnected);
+    ui.clickButton(ui.window, "Reconnect");
+    ui.awaitState(State::Live);
+    app->signal(SIGKILL);
+    ui.awaitState(State::Disconnected);
+    EXPECT_EQ(ui.listedRows().size(), 2U);
+    ui.clickButton(ui.window, "Incomplete");
+    EXPECT_TRUE(ui.promptText().contains("may not be leaks"));
+}
+
+TEST_F(Window, AsksForATokenUntilItIsRight) {
+    app.emplace(std::vector<std::string>{SCRIPTED_APP, "awkward"},
+                appVariables({{"TIDEMARK_WAIT", "1"},
+                              {"TIDEMARK_TOKEN", "sesame"},
+                              {"TIDEMARK_RUNTIME_DIR", scratch / "elsewhere"}}));
+    typeAddress(testing::awaitAddress(*app));
+    for (const char* token : {"wrong", "sesame"}) {
+        EXPECT_TRUE(ui.promptText().contains("token"));
+        QTest::keyClicks(awaitShown<Prompt>(ui.window).findChild<QLineEdit*>(), token);
+        ui.answerPrompt("Connect");
+    }
+    ui.awaitState(State::Live);
+}
+
+TEST_F(Window, NamesTheCauseOfBadInput) {
+    std::ofstream(scratch / "<b>notes.tide") << "These are not the bytes of a capture.";
+    for (const char* name : {"<b>notes.tide", "missing.tide"}) {
+        ui.window.open({.file = QString::fromStdString(scratch / name)});
+        EXPECT_THAT(ui.promptText().toStdString(), HasSubstr(name));
+        ui.answerPrompt("OK");
+    }
+    app.emplace(std::vector<std::string>{SCRIPTED_APP, "awkward"},
+                appVariables({{"TIDEMARK_WAIT", "1"}}));
+    const std::string address = testing::awaitAddress(*app);
+    app.reset();
+    typeAddress(address);
+    EXPECT_THAT(ui.promptText().toStdString(), HasSubstr("refused"));
+    EXPECT_EQ(ui.window.page(), nullptr);
+}
+
+TEST_F(Window, QueriesOnlyTheTracksInSight) {
+    openCaptureOf({SCRIPTED_APP, "threads"}, {{"TIDEMARK_STACKS", "0"}});
+    TimelineView& timeline = ui.page().timeline();
+    ASSERT_EQ(timeline.tracks().size(), 1002U);
+    const auto hasSpan = [&](const PlacedTrack& placed) {
+        const Plot plot = timeline.plotOf(placed);
+        for (int x = 0; x < plot.area.width(); ++x) {
+            if (placed.track->tipAt({plot.area.left() + x, plot.area.center().y()}, plot))
+                return true;
+        }
+        return false;
+    };
+    EXPECT_TRUE(hasSpan(timeline.tracks()[2]));
+    EXPECT_FALSE(hasSpan(timeline.tracks()[500]));
+    timeline.verticalScrollBar()->setValue(timeline.tracks()[500].top);
+    ui.page();
+    EXPECT_TRUE(hasSpan(timeline.tracks()[500]));
+    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("No stack")));
+}
+
+TEST_F(Window, ALiveUpdateWaitsForASlowQueryAndAUserCancelsIt) {
+    joinAwkwardApp();
+    QueryRunner runner(ui.page().workspace().document);
+    std::atomic<bool> released = false;
+    std::vector<int> answers;
+    const auto ask = [&](Urgency urgency, int number) {
+        runner.run(
+            urgency,
+            [&released, number](const server::CapturePtr&, const std::stop_token& stop) {
+                while (!released && !stop.stop_requested()) std::this_thread::yield();
+                return number;
+            },
+            [&](int answer) { answers.push_back(answer); });
+    };
+    ask(Urgency::User, 1);
+    ask(Urgency::Live, 2);
+    ask(Urgency::Live, 3);
+    released = true;
+    awaitUi("two answers", [&] { return answers.size() == 2; });
+    ask(Urgency::User, 4);
+    ask(Urgency::User, 5);
+    awaitUi("a third", [&] { return answers.size() == 3; });
+    EXPECT_THAT(answers, ElementsAre(1, 3, 5));
+}
+
+}  // namespace
+}  // namespace tidemark::viewer
