@@ -8,7 +8,7 @@ namespace tidemark::server {
 namespace {
 
 // Enough to decode until the runs of a busy series are as narrow as 2,000 columns.
-constexpr std::uint64_t kMemoryBudget = 1'200'000;
+constexpr std::uint64_t kMemoryBudget = 650'000;
 constexpr std::uint64_t kTimelineBudget = 500'000;
 constexpr std::uint64_t kSiteBudget = 2'000'000;
 

@@ -8,7 +8,7 @@
 namespace tidemark::server {
 namespace {
 
-constexpr std::uint64_t kDecodeBudget = 400'000;
+constexpr std::uint64_t kDecodeBudget = 200'000;
 constexpr std::size_t kCandidates = 2048;
 
 class Candidates {

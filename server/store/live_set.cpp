@@ -70,26 +70,33 @@ void LiveSet::admit(BlockId firstBlock, std::span<const MemoryEvent> events) {
             require(freedHere_[event.sameAddressAs]++ == 0, "a block is freed twice");
             continue;
         }
-        Found found = find(event.block);
-        require(found.entry != nullptr, "a freed block is not live");
-        __builtin_prefetch(found.entry);
-        found.event = &event;
-        claimed_.push_back(found);
+        Claim& next = claimed_.emplace_back();
+        next.found = find(event.block);
+        require(next.found.entry != nullptr, "a freed block is not live");
+        next.copy.size = event.size;
+        next.copy.site = event.site;
     }
     claim();
 }
 
 // Marks blocks with a version that no view has yet, so taking a mark back is invisible.
 void LiveSet::claim() {
-    for (auto next = claimed_.begin(); next != claimed_.end(); ++next) {
-        LivePage::Entry& entry = *next->entry;
-        const bool live = LivePage::freedIn(entry).load() == LivePage::kNever;
-        if (!live || entry.size != next->event->size || entry.site != next->event->site) {
-            for (const Found& found : std::span(claimed_.begin(), next))
-                LivePage::freedIn(*found.entry).store(LivePage::kNever);
+    for (std::size_t index = 0; index < claimed_.size(); ++index) {
+        if (index + kPrefetchDistance < claimed_.size()) {
+            const LivePage::Entry* soon = claimed_[index + kPrefetchDistance].found.entry;
+            __builtin_prefetch(&soon->start);
+            __builtin_prefetch(&soon->freedIn);
+        }
+        auto& [found, copy] = claimed_[index];
+        LivePage::Entry& entry = *found.entry;
+        const bool live = entry.freedIn == LivePage::kNever;
+        if (!live || entry.size != copy.size || entry.site != copy.site) {
+            for (const Claim& made : std::span(claimed_).first(index))
+                LivePage::freedIn(*made.found.entry).store(LivePage::kNever);
             throw protocol::FormatError(live ? "a block is freed with another size or site"
                                              : "a freed block is not live");
         }
+        copy = entry;
         LivePage::freedIn(entry).store(view_.version + 1, std::memory_order_relaxed);
     }
 }
@@ -103,13 +110,13 @@ void LiveSet::insert(BlockId id, LivePage::Entry entry) {
 }
 
 void LiveSet::openPage(BlockId number) {
-    PageIndex* closed = std::exchange(open_, &indexes_[number]);
-    // While a chunk has claims on blocks, no entry may move.
-    if (closed != nullptr && claimed_.empty())
-        shrinkIfSparse(*closed);
-    else if (closed != nullptr)
-        sparsePages_.push_back(closed->number);
-
+    if (PageIndex* closed = std::exchange(open_, &indexes_[number])) {
+        // While a chunk has claims, the counts of live blocks are not up to date.
+        if (claimed_.empty())
+            shrinkIfSparse(*closed);
+        else
+            sparsePages_.push_back(closed->number);
+    }
     if (freeSlots_.empty()) freeSlots_.push_back(view_.pages.push(nullptr));
     open_->number = number;
     open_->slot = freeSlots_.back();
@@ -140,8 +147,8 @@ void LiveSet::shrinkIfSparse(PageIndex& index) {
 }
 
 void LiveSet::finishChunk() {
-    for (const Found& found : claimed_) {
-        PageIndex& index = *found.index;
+    for (const Claim& made : claimed_) {
+        PageIndex& index = *made.found.index;
         --index.live;
         if (isSparse(index.live, *index.page) && !isSparse(index.live + 1, *index.page))
             sparsePages_.push_back(index.number);

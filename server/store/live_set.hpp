@@ -42,6 +42,7 @@ public:
 
 private:
     static constexpr std::size_t kWords = LivePage::kIds / 64;
+    static constexpr std::size_t kPrefetchDistance = 24;
 
     // Finds a page's entries by id: an entry's place is the number of bits set before its own.
     struct PageIndex {
@@ -58,7 +59,11 @@ private:
     struct Found {
         PageIndex* index = nullptr;
         LivePage::Entry* entry = nullptr;
-        const MemoryEvent* event = nullptr;
+    };
+    // A free of an earlier chunk's block. Entries lie far apart, so each is fetched only once.
+    struct Claim {
+        Found found;
+        LivePage::Entry copy;  // first, the size and site that the free states
     };
 
     Found find(BlockId id);
@@ -76,7 +81,7 @@ private:
     PageIndex* open_ = nullptr;
 
     // Of the chunk at hand.
-    std::vector<Found> claimed_;        // the blocks of earlier chunks that it frees
+    std::vector<Claim> claimed_;        // the blocks of earlier chunks that it frees
     std::vector<BlockId> sparsePages_;  // may repeat
     std::vector<std::uint8_t> freedHere_;
     std::vector<std::uint64_t> addresses_;
@@ -85,8 +90,13 @@ private:
 template <class OnAllocate, class OnFree>
 void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree) {
     addresses_.resize(events.size());
-    const Found* claimed = claimed_.data();
+    const Claim* claimed = claimed_.data();
     for (std::size_t index = 0; index < events.size(); ++index) {
+        const std::size_t soon = std::min(index + kPrefetchDistance, events.size() - 1);
+        const std::size_t soonLinked = std::min<std::size_t>(events[soon].sameAddressAs, soon);
+        __builtin_prefetch(&events[soonLinked]);
+        __builtin_prefetch(&addresses_[soonLinked]);
+
         const MemoryEvent& event = events[index];
         const bool linked = event.sameAddressAs != MemoryEvent::kNoEvent;
         std::uint64_t& address = addresses_[index];
@@ -103,7 +113,7 @@ void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, 
             block.thread = events[event.sameAddressAs].thread;
             block.start = events[event.sameAddressAs].time;
         } else {
-            const LivePage::Entry& entry = *(claimed++)->entry;
+            const LivePage::Entry& entry = (claimed++)->copy;
             block.thread = entry.thread;
             block.start = entry.start;
             address = entry.address;

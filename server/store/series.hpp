@@ -61,7 +61,7 @@ public:
     }
 
 private:
-    static constexpr std::uint32_t kRunSamples = 512;
+    static constexpr std::uint32_t kRunSamples = 256;
 
     Series* series_ = nullptr;
     SampleRun run_;

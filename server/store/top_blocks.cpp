@@ -4,6 +4,11 @@
 
 namespace tidemark::server {
 
+void TopBlocks::add(const Block& block, double weight) {
+    candidates_.push_back({block, weight});
+    if (candidates_.size() >= 3 * limit_) prune();
+}
+
 void TopBlocks::prune() {
     std::ranges::sort(candidates_, [](const Candidate& a, const Candidate& b) {
         return a.weight != b.weight ? a.weight > b.weight : a.block.id < b.block.id;

@@ -20,8 +20,7 @@ public:
     void offer(const Block& block, double weight) {
         if (weight <= floor_) return;
         if (block.site < sites_.size() && weight <= sites_[block.site].floor) return;
-        candidates_.push_back({block, weight});
-        if (candidates_.size() >= 3 * limit_) prune();
+        add(block, weight);
     }
     void offerEnded(const Block& block) {
         offer(block, weightOf(block.size, block.end - block.start));
@@ -41,6 +40,7 @@ private:
         std::size_t seen = 0;
     };
 
+    void add(const Block& block, double weight);
     void prune();
 
     std::size_t limit_;
