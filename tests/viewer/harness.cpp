@@ -15,6 +15,16 @@
 
 namespace tidemark::viewer {
 
+namespace {
+
+// Or a tooltip and a preview would stay.
+void leave(QWidget& widget) {
+    QEvent event(QEvent::Leave);
+    QCoreApplication::sendEvent(&widget, &event);
+}
+
+}  // namespace
+
 const testing::ScratchFolder& startQt() {
     static const testing::ScratchFolder folder;
     if (QCoreApplication::instance()) return folder;
@@ -104,13 +114,13 @@ void Driver::drag(QPointF from, QPointF to, Qt::MouseButton button) {
     QTest::mousePress(surface, button, {}, from.toPoint());
     QTest::mouseMove(surface, to.toPoint());
     QTest::mouseRelease(surface, button, {}, to.toPoint());
+    leave(*surface);
 }
 
 void Driver::clickTimeline(QPointF point) {
     QWidget* surface = page().timeline().viewport();
     QTest::mouseClick(surface, Qt::LeftButton, {}, point.toPoint());
-    QEvent leave(QEvent::Leave);
-    QCoreApplication::sendEvent(surface, &leave);
+    leave(*surface);
 }
 
 void Driver::clickRow(int row) {

@@ -17,6 +17,13 @@ bool sameFrame(const SourceFrame& a, const SourceFrame& b) {
            std::tie(b.offset, b.line, b.function, b.file, b.module);
 }
 
+std::size_t firstWithSource(const std::vector<SourceFrame>& frames, std::size_t from) {
+    for (std::size_t i = from; i < frames.size(); ++i) {
+        if (frames[i].file.starts_with('/')) return i;
+    }
+    return from;
+}
+
 // A row's key is the place of its first frame in the stack.
 class FrameRows : public Rows {
 public:
@@ -73,7 +80,7 @@ bool StackSection::setStack(const server::Capture& capture, const NamedStack& na
     explain(frames.empty() ? explainMissingStack(server::overviewOf(capture)) : "");
     if (frames.empty()) return true;
 
-    chosen_ = server::headlineFrame(frames);
+    chosen_ = firstWithSource(frames, server::headlineFrame(frames));
     table_->setListing(arrange(std::make_shared<FrameRows>(std::move(frames))));
     table_->scrollToTop();
     table_->mark(chosen_, false);
