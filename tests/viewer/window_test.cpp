@@ -3,11 +3,14 @@
 #include <QtTest/qtestmouse.h>
 #include <gmock/gmock.h>
 #include <QAbstractItemModelTester>
+#include <QDropEvent>
 #include <QHeaderView>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMimeData>
 #include <QScrollBar>
 #include <QTextDocumentFragment>
+#include <QUrl>
 #include <csignal>
 #include <fstream>
 
@@ -324,6 +327,29 @@ TEST_F(Window, NamesTheCauseOfBadInput) {
     typeAddress(address);
     EXPECT_THAT(ui.promptText().toStdString(), HasSubstr("refused"));
     EXPECT_EQ(ui.window.page(), nullptr);
+}
+
+TEST_F(Window, OpensADroppedFileUnlessTheLoadIsCancelled) {
+    openCaptureOf({DEMO, "--seconds", "0.3"});
+    std::filesystem::copy_file(scratch / "run.tide", scratch / "dropped.tide");
+    QMimeData data;
+    data.setUrls({QUrl::fromLocalFile(QString::fromStdString(scratch / "dropped.tide"))});
+    const auto drop = [&] {
+        QDragEnterEvent enter({9, 9}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QDropEvent release({9, 9}, Qt::CopyAction, &data, Qt::LeftButton, {});
+        QCoreApplication::sendEvent(&ui.window, &enter);
+        QCoreApplication::sendEvent(&ui.window, &release);
+    };
+    ui.press(Qt::Key_W, Qt::ControlModifier);
+    awaitUi("the start page", [&] { return !ui.window.page(); });
+
+    drop();
+    ui.clickButton(ui.window, "Cancel");
+    awaitShown<EntryButton>(ui.window);
+    EXPECT_EQ(ui.window.page(), nullptr);
+    drop();
+    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("printReceipt")));
+    EXPECT_TRUE(ui.window.windowTitle().startsWith("dropped.tide"));
 }
 
 TEST_F(Window, QueriesOnlyTheTracksInSight) {

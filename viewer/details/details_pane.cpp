@@ -44,7 +44,7 @@ DetailsPane::DetailsPane(Workspace& workspace)
       blocks_(new BlockSection(workspace)),
       runner_(workspace.document, kLeastRest) {
     setStyleName(*this, "panel");
-    setMinimumWidth(320);
+    setMinimumWidth(376);
     QBoxLayout* layout = column(this);
     layout->addWidget(buildHead());
     layout->addWidget(guide_, 1);
