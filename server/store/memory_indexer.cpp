@@ -7,9 +7,10 @@ namespace {
 
 constexpr std::uint32_t kTotalScope = 0;
 constexpr std::uint64_t kTileCost = 65536;
-// Samples of the holdings come to half a byte per event at most, and take little time to make.
+// Samples of the holdings come to little over a byte per event at most, and take little time to
+// make.
 constexpr std::uint64_t kLeastSampleCost = 8192;
-constexpr std::uint64_t kSampleCostPerHolder = 64;
+constexpr std::uint64_t kSampleCostPerHolder = 24;
 constexpr std::uint64_t kSampleCostPerSite = 4;
 
 }  // namespace

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <compare>
+#include <tuple>
 
 #include "server/query/spans.hpp"
 #include "server/store/catalog.hpp"
@@ -17,7 +17,10 @@ struct LaneKey {
     std::uint64_t owner = 0;  // a thread's index, or a stream
     std::uint32_t row = 0;
 
-    auto operator<=>(const LaneKey&) const = default;
+    bool operator<(const LaneKey& other) const {
+        return std::tie(kind, device, owner, row) <
+               std::tie(other.kind, other.device, other.owner, other.row);
+    }
 };
 
 // One span or instant of a lane, or several.
