@@ -12,6 +12,7 @@ function(tidemark_add_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(apps)
 add_subdirectory(protocol)
 add_subdirectory(client)
 if(TIDEMARK_BUILD_TOOLS)

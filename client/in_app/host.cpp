@@ -19,6 +19,7 @@ namespace {
 constinit const Settings* settings = nullptr;
 constinit CollectorThread* collector = nullptr;
 constinit pid_t collectorsProcess = 0;
+constinit bool canStartFromAnEvent = false;
 
 bool hasCollector() { return collectorsProcess == getpid(); }
 
@@ -33,14 +34,15 @@ void startCollector(Region& region) {
     }
 }
 
-// Starting threads from the first event instead could deadlock, since that may come from inside
-// the app's allocator. Events from before this wait in the rings.
+// Starting a thread calls calloc and free. From an event that could deadlock, since the event may
+// come from under a lock of the app's own malloc. Events from before this wait in the rings.
 [[gnu::constructor]] void startWithTheApp() {
     const ErrnoGuard keepErrno;
     Region* const region = processRegion();
     if (region == nullptr) return printMessage("cannot record: no address space for the rings");
     const Unrecorded ownAllocations;
     watchThisThread();
+    canStartFromAnEvent = usesSystemAllocator();
     startCollector(*region);
 }
 
@@ -53,10 +55,15 @@ void startCollector(Region& region) {
 }  // namespace
 
 Region* openHostRegion() {
+    const bool isForkedChild = collectorsProcess != 0;
+    if (isForkedChild && !canStartFromAnEvent) {
+        if (!settings->output.empty())
+            printMessage("a forked child is not recorded, since the app has a malloc of its own");
+        return nullptr;
+    }
     auto* const region = static_cast<Region*>(mapPages(sizeof(Region), PageUse::WipedOnFork));
     if (region == nullptr) return nullptr;
     region->open(settings != nullptr ? settings->stackDepth : readStackDepth());
-    const bool isForkedChild = collectorsProcess != 0;
     if (isForkedChild) startCollector(*region);
     return region;
 }

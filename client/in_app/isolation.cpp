@@ -1,5 +1,6 @@
 #include "client/in_app/isolation.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -42,6 +43,16 @@ void takePrivateDescriptors() {
     const auto lowest = static_cast<long>(std::min<rlim_t>(limit.rlim_cur / 2, 400));
     long filler = syscall(SYS_openat, AT_FDCWD, "/", O_PATH);
     while (filler >= 0 && filler < lowest) filler = syscall(SYS_dup, filler);
+}
+
+bool usesSystemAllocator() {
+    const auto binaryOf = [](const char* function) {
+        Dl_info found{};
+        dladdr(dlsym(RTLD_DEFAULT, function), &found);
+        return found.dli_fbase;
+    };
+    const void* const glibc = binaryOf("gnu_get_libc_version");
+    return binaryOf("calloc") == glibc && binaryOf("free") == glibc;
 }
 
 void printMessage(std::string_view message) {

@@ -15,6 +15,9 @@ std::thread startWithSignalsBlocked(std::function<void()> body);
 // close or reuse any descriptor, and its children inherit none of Tidemark's.
 void takePrivateDescriptors();
 
+// Whether malloc is glibc's own, which never calls Tidemark.
+bool usesSystemAllocator();
+
 // One line on the standard error, past stdio and its locks.
 void printMessage(std::string_view message);
 

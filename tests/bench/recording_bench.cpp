@@ -2,7 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <optional>
+#include <functional>
 
 #include "client/system/clock.hpp"
 #include "support/child_process.hpp"

@@ -1,0 +1,83 @@
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+
+#include "client/collector/address_table.hpp"
+#include "client/outputs/history.hpp"
+
+namespace tidemark::client {
+namespace {
+
+struct Entry {
+    std::uint64_t address;
+    std::uint64_t value;
+
+    bool used() const { return value != 0; }
+};
+
+TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
+    std::mt19937_64 random(1);
+    AddressTable<Entry> table;
+    std::map<std::uint64_t, std::uint64_t> model;
+    for (std::uint64_t step = 1; step <= 100'000; ++step) {
+        const std::uint64_t address = random() % 20'000 * 4096;
+        if (model.contains(address))
+            ASSERT_EQ(table.take(address).value, model.extract(address).mapped());
+        else if (table.find(address) == nullptr)
+            model[address] = table.insert({address, step}).value;
+        else
+            FAIL() << "found an address that is absent";
+    }
+    for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.insert({filler * 2 + 1, 1});
+    for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.take(filler * 2 + 1);
+    table.shrinkIfSparse([] {});
+
+    std::map<std::uint64_t, std::uint64_t> listed;
+    table.forEach([&](const Entry& entry) { listed[entry.address] = entry.value; }, [] {});
+    EXPECT_EQ(listed, model);
+    EXPECT_EQ(table.size(), model.size());
+    for (const auto& [address, value] : model) ASSERT_EQ(table.take(address).value, value);
+}
+
+// Each entry is 10,000 bytes of one letter; capitals are checkpoints.
+void add(History& history, std::string_view letters) {
+    for (const char letter : letters) history.add(protocol::Bytes(10'000, letter), letter < 'a');
+}
+
+std::string read(const History& history, History::Cursor& cursor) {
+    std::string letters;
+    for (const SharedBytes& entry : history.read(cursor, SIZE_MAX))
+        letters += static_cast<char>(entry->front());
+    return letters;
+}
+
+TEST(History, ANewViewerStartsEarlyAndOneThatFellBehindStartsLate) {
+    History history(55'000);
+    History::Cursor early;
+    add(history, "ab");
+    EXPECT_EQ(read(history, early), "ab");
+    add(history, "cdEfGhij");
+    History::Cursor late;
+    EXPECT_EQ(read(history, late), "EfGhij");
+    EXPECT_EQ(read(history, early), "Ghij");
+}
+
+TEST(History, AsksForACheckpointOnlyWhenAViewerHasNowhereToStart) {
+    History history(35'000);
+    History::Cursor keepingUp;
+    for (const char* const letter : {"a", "B", "c", "d", "e", "f", "g"}) {
+        add(history, letter);
+        EXPECT_FALSE(history.needsCheckpoint(keepingUp));
+        EXPECT_EQ(read(history, keepingUp), letter);
+    }
+    History::Cursor joining;
+    EXPECT_TRUE(history.needsCheckpoint(joining));
+    EXPECT_EQ(read(history, joining), "");
+    history.add(protocol::Bytes(1'000'000, 'H'), true);
+    add(history, "i");
+    EXPECT_EQ(read(history, joining), "Hi");
+}
+
+}  // namespace
+}  // namespace tidemark::client

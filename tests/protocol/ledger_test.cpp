@@ -1,0 +1,106 @@
+#include "protocol/ledger.hpp"
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "protocol/tally.hpp"
+
+namespace tidemark::protocol {
+namespace {
+
+constexpr Ledger::SiteIndex kSites = 6;
+
+// Pools 1 and 2 are on the host and pool 3 on a device; each has two sites.
+PoolId poolOf(Ledger::SiteIndex site) { return (site + 1) / 2; }
+
+Ledger definedLedger() {
+    Ledger ledger;
+    for (PoolId pool = 1; pool <= 3; ++pool) ledger.definePool(pool, pool == 3 ? 0 : kHost);
+    for (Ledger::SiteIndex site = 1; site <= kSites; ++site)
+        ledger.defineSite(site, poolOf(site), 0);
+    return ledger;
+}
+
+Ledger throughCheckpoint(const Ledger& ledger) {
+    Ledger restored = definedLedger();
+    restored.restoreTotals({ledger.total(), ledger.places(), ledger.pools()});
+    for (Ledger::SiteIndex site = 1; site <= kSites; ++site)
+        restored.restoreSite(site, ledger.siteState(site));
+    return restored;
+}
+
+// Copies everything at each new peak of a run of sites.
+struct NaivePeak {
+    Ledger::SiteIndex first;
+    Ledger::SiteIndex last;
+    std::uint64_t bytes = 0;
+    std::vector<Holding> holdings{kSites + 1};
+
+    void look(const std::vector<Holding>& now) {
+        std::uint64_t live = 0;
+        for (auto site = first; site <= last; ++site) live += now[site].bytes;
+        if (live > bytes) *this = {first, last, live, now};
+    }
+};
+
+TEST(Ledger, PeakHoldersEqualANaiveModelsAlsoAcrossCheckpoints) {
+    std::mt19937 random(1);
+    Ledger ledger = definedLedger();
+    std::vector<std::pair<Ledger::SiteIndex, std::uint64_t>> live;
+    std::vector<Holding> now(kSites + 1);
+    std::vector<NaivePeak> peaks = {{1, 6}, {1, 2}, {3, 4}, {5, 6}, {1, 4}};
+    for (Time time = 0; time < 5000; ++time) {
+        if (live.empty() || random() % 100 < 51) {
+            const auto [site, size] = live.emplace_back(1 + random() % kSites, random() % 100);
+            ledger.allocate(site, size, time);
+            now[site] = {now[site].count + 1, now[site].bytes + size};
+        } else {
+            std::swap(live[random() % live.size()], live.back());
+            const auto [site, size] = live.back();
+            live.pop_back();
+            ledger.release(site, size, 1);
+            now[site] = {now[site].count - 1, now[site].bytes - size};
+        }
+        for (NaivePeak& peak : peaks) peak.look(now);
+        if (random() % 50 == 0) ledger = throughCheckpoint(ledger);
+
+        ASSERT_EQ(ledger.total().peakBytes, peaks[0].bytes);
+        for (Ledger::SiteIndex site = 1; site <= kSites; ++site) {
+            const SiteState state = ledger.siteState(site);
+            ASSERT_EQ(state.live, now[site]);
+            ASSERT_EQ(state.atTotalPeak, peaks[0].holdings[site]);
+            ASSERT_EQ(state.atPoolPeak, peaks[poolOf(site)].holdings[site]);
+            ASSERT_EQ(state.atPlacePeak, peaks[poolOf(site) == 3 ? 3 : 4].holdings[site]);
+        }
+    }
+}
+
+TEST(Ledger, AnArenasPeakIsWhenItWasFullest) {
+    Ledger ledger = definedLedger();
+    ledger.defineSite(3, 2, 1);
+    ledger.allocate(1, 1000, 10);
+    ledger.allocate(3, 600, 20);
+    ledger.release(3, 600, 5);
+    ledger.allocate(3, 100, 30);
+    EXPECT_EQ(ledger.total().peakBytes, 1000U);
+    EXPECT_EQ(ledger.total().peakTime, 20);
+    EXPECT_EQ(ledger.pool(2).peakBytes, 600U);
+    EXPECT_EQ(ledger.siteState(1).atTotalPeak, (Holding{1, 1000, 600}));
+}
+
+TEST(Tally, PastItsLimitsItStillCountsEverything) {
+    Timeline timeline;
+    for (Id id = 1; id <= 20'000; ++id) {
+        timeline.zones.push_back({.duration = 2, .name = id});
+        timeline.anomalies.push_back({.stack = id, .count = 3});
+    }
+    Tally tally;
+    tally.add(timeline);
+    EXPECT_EQ(tally.zones().size(), Tally::kMaxZoneNames + 1);
+    EXPECT_EQ(tally.zones().front().total, 2 * Time{20'000 - Tally::kMaxZoneNames});
+    EXPECT_EQ(tally.anomalies().front().count, 3 * (20'000 - Tally::kMaxAnomalyGroups));
+}
+
+}  // namespace
+}  // namespace tidemark::protocol
