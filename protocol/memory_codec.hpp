@@ -13,8 +13,8 @@
 //   shapes       a shape is a site and a size. 0 takes the next entry of `new shapes`; n is the
 //                chunk's n-th. One for each allocation, and each free of an earlier chunk's block
 //   new shapes   site (as a difference from the last), size
-//   reuses       a byte per allocation. n > 0: the address of the n-th most recently freed block
-//                of about its size (see FreedBySize). 0: the next value of `addresses`
+//   reuses       a byte per allocation. n > 0: the address of the chunk's n-th most recent free
+//                in its size class (memory_format.hpp). 0: the next value of `addresses`
 //   addresses    the difference from the end of the last block given this way
 //   distances    three columns, with the first, second and later bytes of each varint: how many
 //                blocks back the freed one was allocated

@@ -1,3 +1,4 @@
+#include <array>
 #include <limits>
 #include <unordered_map>
 
@@ -114,10 +115,10 @@ private:
         event.block = nextBlock();
         allocations_.push_back(index);
         readShape(event);
-        if (const unsigned rank = columns_[Reuses].byte(); rank != 0) {
-            auto& bin = freed_.of(event.size);
-            require(rank <= bin.size(), "a block reuses an address that was not freed");
-            event.sameAddressAs = bin.take(rank);
+        if (const unsigned freesBack = columns_[Reuses].byte(); freesBack != 0) {
+            const std::vector<std::uint32_t>& frees = frees_[sizeClassOf(event.size)];
+            require(freesBack <= frees.size(), "a block reuses an address that was not freed");
+            event.sameAddressAs = frees[frees.size() - freesBack];
             event.address = events_[event.sameAddressAs].address;
         } else {
             event.sameAddressAs = MemoryEvent::kNoEvent;
@@ -151,7 +152,7 @@ private:
             event.site = allocation.site;
             event.address = allocation.address;
         }
-        freed_.of(event.size).push(index);
+        frees_[sizeClassOf(event.size)].push_back(index);
     }
 
     std::vector<MemoryEvent>& events_;
@@ -166,8 +167,8 @@ private:
     Id lastNewSite_ = 0;
     std::uint64_t lastFreshEnd_ = 0;
     BlockId lastFreed_ = 0;
-    std::vector<std::uint32_t> allocations_;  // event indexes, by block
-    FreedBySize<std::uint32_t> freed_;
+    std::vector<std::uint32_t> allocations_;                      // event indexes, by block
+    std::array<std::vector<std::uint32_t>, kSizeClasses> frees_;  // event indexes
 };
 
 }  // namespace

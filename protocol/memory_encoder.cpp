@@ -1,3 +1,4 @@
+#include <array>
 #include <utility>
 
 #include "protocol/bytes.hpp"
@@ -11,12 +12,19 @@ using namespace memory_format;
 struct MemoryEncoder::Columns {
     static constexpr std::size_t kColumnBytes = (kCapacity + 1) * 2 * kMaxVarintBytes;
     static constexpr unsigned kShapeCacheBits = 12;
+    static constexpr unsigned kFreedCacheBits = 11;
 
     struct Shape {
         Id site = 0;
         std::uint64_t size = 0;
         std::uint32_t number = 0;
         std::uint32_t chunk = 0;  // an entry of an earlier chunk is stale
+    };
+
+    struct Freed {
+        std::uint64_t address = 0;
+        std::uint32_t number = 0;  // among the frees of its size class
+        std::uint32_t chunkAndClass = 0;
     };
 
     Columns() {
@@ -62,15 +70,25 @@ struct MemoryEncoder::Columns {
     }
 
     void putAddress(std::uint64_t address, std::uint64_t size) {
-        auto& bin = freed.of(size);
-        for (unsigned rank = 1; rank <= bin.size(); ++rank)
-            if (bin.at(rank) == address) {
-                bin.take(rank);
-                return putByte(Reuses, rank);
-            }
+        const std::size_t sizeClass = sizeClassOf(size);
+        const Freed& last = freedAt(address);
+        const std::uint32_t freesBack = frees[sizeClass] - last.number;
+        if (last.address == address && last.chunkAndClass == stampOf(sizeClass) &&
+            freesBack <= kMaxFreesBack)
+            return putByte(Reuses, freesBack);
         putByte(Reuses, 0);
         put(Addresses, zigzag(address - std::exchange(lastFreshEnd, address + size)));
     }
+
+    void noteFreed(std::uint64_t address, std::uint64_t size) {
+        const std::size_t sizeClass = sizeClassOf(size);
+        freedAt(address) = {address, frees[sizeClass]++, stampOf(sizeClass)};
+    }
+
+    Freed& freedAt(std::uint64_t address) {
+        return freed[address * 0x9E3779B97F4A7C15U >> (64 - kFreedCacheBits)];
+    }
+    std::uint32_t stampOf(std::size_t sizeClass) const { return chunk * kSizeClasses + sizeClass; }
 
     // Without branches on the length, which is random for a program that frees at random.
     void putDistance(std::uint64_t distance) {
@@ -97,7 +115,8 @@ struct MemoryEncoder::Columns {
     std::uint64_t lastFreshEnd = 0;
     BlockId lastFreed = 0;
     std::array<Shape, std::size_t{1} << kShapeCacheBits> shapeCache{};
-    FreedBySize<std::uint64_t> freed;
+    std::array<std::uint32_t, kSizeClasses> frees{};
+    std::array<Freed, std::size_t{1} << kFreedCacheBits> freed{};
 };
 
 MemoryEncoder::MemoryEncoder(BlockId nextBlock)
@@ -128,7 +147,7 @@ void MemoryEncoder::release(Time time, Id thread, Id site, std::uint64_t address
         columns.putDistance(distance);
     }
     if (block < firstBlock_) columns.putShape(site, size);
-    columns.freed.of(size).push(address);
+    columns.noteFreed(address, size);
 }
 
 Payload MemoryEncoder::finish() {
@@ -144,15 +163,16 @@ Payload MemoryEncoder::finish() {
         appendSized(payload.bytes, {start, std::exchange(columns.next[column], start)});
         payload.columnEnds.push_back(payload.bytes.size());
     }
-    if (++columns.chunk == 0) {
+    if (columns.stampOf(0) + kSizeClasses > UINT32_MAX) {
         columns.shapeCache.fill({});
-        columns.chunk = 1;
+        columns.freed.fill({});
+        columns.chunk = 0;
     }
+    ++columns.chunk;
     columns.shapes = 0;
     columns.lastNewSite = 0;
     columns.lastFreshEnd = 0;
     columns.lastFreed = 0;
-    columns.freed.clear();
     return payload;
 }
 

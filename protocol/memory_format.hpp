@@ -1,7 +1,6 @@
 // What the two ends of the Memory codec must agree on. memory_codec.hpp describes the payload.
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -26,51 +25,14 @@ enum Column : std::size_t {
     ColumnCount
 };
 
-// The chunk's last few frees of about one size. Most allocators hand out the newest of them next,
-// so an address costs about a bit. It starts each chunk empty.
-template <class T>
-class FreedBySize {
-public:
-    static constexpr unsigned kDepth = 8;
+// An allocator mostly hands out an address that was freed a short while ago with about the same
+// size. Sizes are classed as glibc's malloc rounds them, and folded so that powers of two spread.
+inline constexpr std::size_t kSizeClasses = 256;
+inline constexpr std::uint32_t kMaxFreesBack = 255;
 
-    class Bin {
-    public:
-        unsigned size() const { return size_; }
-        // Rank 1 is the newest.
-        T& at(unsigned rank) { return entries_[(top_ - rank) % kDepth]; }
-
-        void push(T entry) {
-            entries_[top_++ % kDepth] = entry;
-            size_ += size_ < kDepth ? 1 : 0;
-        }
-
-        T take(unsigned rank) {
-            const T taken = at(rank);
-            for (; rank > 1; --rank) at(rank) = at(rank - 1);
-            --top_;
-            --size_;
-            return taken;
-        }
-
-        void clear() { size_ = 0; }
-
-    private:
-        unsigned top_ = 0;
-        unsigned size_ = 0;
-        std::array<T, kDepth> entries_{};
-    };
-
-    // Sizes are classed as glibc's malloc rounds them.
-    Bin& of(std::uint64_t size) { return bins_[((size + 7) / 16) % kBins]; }
-
-    void clear() {
-        for (Bin& bin : bins_) bin.clear();
-    }
-
-private:
-    static constexpr std::size_t kBins = 251;  // prime, so that powers of two spread
-
-    std::array<Bin, kBins> bins_{};
-};
+constexpr std::size_t sizeClassOf(std::uint64_t size) {
+    const std::uint64_t granules = (size + 7) / 16;
+    return (granules + (granules >> 8) + (granules >> 16)) % kSizeClasses;
+}
 
 }  // namespace tidemark::protocol::memory_format

@@ -19,6 +19,7 @@
 // hole has a *gap*: it ignores numbered chunks up to the next CheckpointStart, and the state that
 // this checkpoint restates is exact. Numbers that it has seen already (after a reconnect) are
 // ignored. Symbols may come anywhere, also after End. A stream with no End was cut short.
+// Unreadable bytes that only Symbols chunks follow are the torn end of such a stream, not damage.
 //
 // Vocabulary
 //   block   one allocation. Ids count from 1, in the order of allocation.

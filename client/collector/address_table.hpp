@@ -53,7 +53,7 @@ public:
     }
 
     // Removes the entry and returns it; one that is not used() if there is none.
-    Entry take(std::uint64_t address) {
+    [[gnu::always_inline]] Entry take(std::uint64_t address) {
         const Hash hash = hashOf(address);
         const Found found = search(address, hash);
         if (found.entry == nullptr) return {};

@@ -10,7 +10,9 @@ using namespace protocol;
 
 namespace {
 
-constexpr std::ptrdiff_t kLookAhead = 6;
+constexpr std::ptrdiff_t kBatch = 32;
+
+bool isMemoryEvent(const Record& record) { return record.kind <= RecordKind::Free; }
 
 template <class T>
 std::span<const T> payloadOf(const Record& record, std::size_t bytes) {
@@ -34,10 +36,9 @@ RecordReader::RecordReader(Region& region, std::uint32_t pid, const TickConverte
       dictionary_(dictionary),
       liveSet_(liveSet) {}
 
-inline BlockEvent RecordReader::blockEventOf(AppThread& thread, const Record& record) {
-    const auto time = static_cast<std::uint64_t>(timeOf(record));
-    return {static_cast<Time>(time - time % kBlockTimeStep), thread,
-            liveSet_.pool(thread.pool(record.pool)), record.first, thread.stack(record.stack)};
+inline BlockEvent RecordReader::blockEventOf(AppThread& thread, const Record& record, Time time) {
+    return {time, thread, liveSet_.pool(thread.pool(record.pool)), record.first,
+            thread.stack(record.stack)};
 }
 
 void RecordReader::consume(RecordRun& run) {
@@ -46,30 +47,44 @@ void RecordReader::consume(RecordRun& run) {
     AppThread& thread = *threads_[run.ring];
     thread.recordedLately = true;
 
-    const Record* record = run.next;
-    for (; record != run.end && record->ticks <= run.lastTicks; ++record) {
-        if (record->kind > RecordKind::Free) [[unlikely]] {
-            if (record->kind == RecordKind::NextPage || record->kind == RecordKind::ThreadEnd)
-                break;
-            readOther(thread, *record);
-            record += record->payloadRecords;
-            continue;
+    const Record* const first = run.next;
+    while (run.next != run.end && run.next->ticks <= run.lastTicks) {
+        const Record& record = *run.next;
+        if (record.kind == RecordKind::NextPage || record.kind == RecordKind::ThreadEnd) break;
+        if (isMemoryEvent(record)) {
+            readMemoryEvents(thread, run);
+        } else {
+            readOther(thread, record);
+            run.next += 1 + record.payloadRecords;
         }
-        const BlockEvent event = blockEventOf(thread, *record);
-        // A guess that is harmless when wrong: those records are memory events in the same pool.
-        if (run.end - record > 2 * kLookAhead) {
-            __builtin_prefetch(record + 6 * kLookAhead);
-            event.pool.live.prefetchBucket(record[2 * kLookAhead].first);
-        }
-        if (run.end - record > kLookAhead && record[kLookAhead].kind == RecordKind::Free)
-            event.pool.live.prefetchEntry(record[kLookAhead].first);
-        if (record->kind == RecordKind::Allocate)
-            liveSet_.allocate(event, record->second, thread.text(record->text));
+    }
+    recordsRead_ += static_cast<std::uint64_t>(run.next - first);
+}
+
+// In three short loops, so that the cache misses and the arithmetic of many events overlap.
+void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
+    const std::span<const Record> records(run.next, std::min(run.end - run.next, kBatch));
+    // Prefetching in the first event's pool is harmless for those that are in another.
+    const AddressTable<LiveEntry>& table = liveSet_.pool(thread.pool(records[0].pool)).live;
+    std::array<Time, kBatch> times;
+    std::size_t count = 0;
+    for (const Record& record : records) {
+        if (!isMemoryEvent(record) || record.ticks > run.lastTicks) break;
+        __builtin_prefetch(&record + kBatch);
+        table.prefetchBucket(record.first);
+        times[count++] = blockTimeOf(record);
+    }
+    for (const Record& record : records.first(count))
+        if (record.kind == RecordKind::Free) table.prefetchEntry(record.first);
+    for (std::size_t index = 0; index < count; ++index) {
+        const Record& record = records[index];
+        const BlockEvent event = blockEventOf(thread, record, times[index]);
+        if (record.kind == RecordKind::Allocate)
+            liveSet_.allocate(event, record.second, thread.text(record.text));
         else
             liveSet_.release(event);
     }
-    recordsRead_ += static_cast<std::uint64_t>(record - run.next);
-    run.next = record;
+    run.next += count;
 }
 
 void RecordReader::readOther(AppThread& thread, const Record& record) {
@@ -98,7 +113,7 @@ void RecordReader::readOther(AppThread& thread, const Record& record) {
             return timeline.waits.push_back({time_ - waited, waited, thread.id});
         }
         case RecordKind::DeclarePool: {
-            BlockEvent event = blockEventOf(thread, record);
+            BlockEvent event = blockEventOf(thread, record, blockTimeOf(record));
             event.address = 0;
             return liveSet_.declare(event, static_cast<PoolKind>(record.first),
                                     static_cast<std::int32_t>(record.second),

@@ -29,7 +29,12 @@ private:
     protocol::Time timeOf(const Record& record) {
         return time_ = std::max(time_, clock_.timeOf(record.ticks));
     }
-    BlockEvent blockEventOf(AppThread& thread, const Record& record);
+    protocol::Time blockTimeOf(const Record& record) {
+        const auto time = static_cast<std::uint64_t>(timeOf(record));
+        return static_cast<protocol::Time>(time - time % protocol::kBlockTimeStep);
+    }
+    BlockEvent blockEventOf(AppThread& thread, const Record& record, protocol::Time time);
+    void readMemoryEvents(AppThread& thread, RecordRun& run);
     void readOther(AppThread& thread, const Record& record);
     void readDefinition(AppThread& thread, const Record& record);
     void readScope(AppThread& thread, const Record& record);
