@@ -4,3 +4,11 @@ target_link_libraries(tidemark-scenario PRIVATE Tidemark::client Threads::Thread
 
 add_executable(tidemark-locking-allocator locking_allocator.cpp)
 target_link_libraries(tidemark-locking-allocator PRIVATE Tidemark::client)
+
+# For tests that use support/recorded.hpp.
+add_library(tidemark_scenarios INTERFACE)
+target_link_libraries(tidemark_scenarios INTERFACE tidemark_test_support)
+target_compile_definitions(tidemark_scenarios INTERFACE
+    TIDEMARK_SANITIZE="${TIDEMARK_SANITIZE}"
+    TIDEMARK_SCENARIO="$<TARGET_FILE:tidemark-scenario>")
+add_dependencies(tidemark_scenarios tidemark-scenario)

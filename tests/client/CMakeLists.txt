@@ -3,9 +3,7 @@ add_subdirectory(stacks)
 tidemark_add_test(client_test
     SOURCES harmless_test.cpp load_test.cpp macros_test.cpp serving_test.cpp settings_test.cpp
             structures_test.cpp
-    LIBRARIES tidemark_collector tidemark_test_support)
+    LIBRARIES tidemark_collector tidemark_scenarios)
 target_compile_definitions(client_test PRIVATE
-    TIDEMARK_SANITIZE="${TIDEMARK_SANITIZE}"
-    TIDEMARK_SCENARIO="$<TARGET_FILE:tidemark-scenario>"
     TIDEMARK_LOCKING_ALLOCATOR="$<TARGET_FILE:tidemark-locking-allocator>")
-add_dependencies(client_test tidemark-scenario tidemark-locking-allocator)
+add_dependencies(client_test tidemark-locking-allocator)

@@ -4,8 +4,8 @@
 #include <unistd.h>
 #include <csignal>
 
-#include "recorded.hpp"
 #include "support/eventually.hpp"
+#include "support/recorded.hpp"
 
 namespace tidemark::testing {
 namespace {

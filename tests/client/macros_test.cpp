@@ -1,4 +1,4 @@
-#include "recorded.hpp"
+#include "support/recorded.hpp"
 
 namespace tidemark::testing {
 namespace {

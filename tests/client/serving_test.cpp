@@ -8,8 +8,8 @@
 #include "protocol/bytes.hpp"
 #include "protocol/handshake.hpp"
 #include "protocol/tables.hpp"
-#include "recorded.hpp"
 #include "support/eventually.hpp"
+#include "support/recorded.hpp"
 
 namespace tidemark::testing {
 namespace {

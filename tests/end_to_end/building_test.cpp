@@ -1,0 +1,77 @@
+// How other projects build with Tidemark, and without it.
+#include <gmock/gmock.h>
+
+#include "reports.hpp"
+
+namespace tidemark::testing {
+namespace {
+
+using ::testing::HasSubstr;
+using ::testing::Not;
+
+constexpr const char* kOutsideApp = TIDEMARK_SOURCE_DIR "/tests/end_to_end/outside_app";
+
+class Building : public Reported {
+protected:
+    // Runs in the scratch folder, and must be quiet on the standard error.
+    std::string shell(const std::string& script) const {
+        const Outcome ran =
+            run({"bash", "-euc", "cd \"$SCRATCH\"; " + script},
+                {{"SCRATCH", folder / ""},
+                 {"APP", kOutsideApp},
+                 {"INCLUDE", TIDEMARK_SOURCE_DIR "/client/include"},
+                 {"BUILD", TIDEMARK_BINARY_DIR},
+                 {"STRICT", "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"}});
+        EXPECT_EQ(ran.status, 0) << script << "\n" << ran.out;
+        EXPECT_EQ(ran.err, "") << script;
+        return ran.out;
+    }
+
+    void installAndMove() const {
+        shell(R"(cmake --install "$BUILD" --prefix first; mv first prefix)");
+    }
+
+    void expectRecords(const std::string& app) {
+        outcome = run({folder / app}, variables());
+        EXPECT_EQ(told("evaluations"), 1U);
+        const Outcome reported = run({folder / "prefix/bin/tidemark", "report", file, "--json"});
+        EXPECT_EQ(bytesByLabel(Json::parse(reported.out)["leaks"]), (BytesByLabel{{"kept", 64}}));
+    }
+};
+
+TEST_F(Building, WithoutTheSwitchNothingIsLeft) {
+    for (const char* const compile :
+         {R"(cc -std=c99 "$APP/every_macro.c")", R"(c++ -std=c++17 "$APP/every_macro.cpp")"})
+        for (const char* const level : {" -O0", " -O2"}) {
+            shell(std::string(compile) + level + R"( $STRICT -I "$INCLUDE" -o app)");
+            EXPECT_THAT(shell("nm app; readelf --dynamic app"), Not(HasSubstr("idemark")));
+            EXPECT_EQ(shell("./app"), "evaluations=0\n");
+        }
+}
+
+TEST_F(Building, WithFindPackage) {
+    installAndMove();
+    shell(R"(cmake -S "$APP" -B out -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" \
+                 -DCMAKE_CXX_FLAGS="$STRICT"; cmake --build out)");
+    expectRecords("out/app");
+}
+
+TEST_F(Building, WithPkgConfig) {
+    installAndMove();
+    shell(R"(export PKG_CONFIG_PATH=$(find "$PWD/prefix" -name pkgconfig)
+             cc -std=c99 -O2 $STRICT "$APP/every_macro.c" -o app \
+                 $(pkg-config --cflags --libs tidemark))");
+    expectRecords("app");
+}
+
+TEST_F(Building, TheClientBringsOnlyItsOwnSymbolsAndNoLibrary) {
+    EXPECT_EQ(
+        shell(R"(nm -D --defined-only "$BUILD/lib/libtidemark.so" | awk '$3 !~ /^tidemark_/')"),
+        "");
+    EXPECT_EQ(shell(R"(objdump -p "$BUILD/lib/libtidemark.so" |
+                       awk '$1 == "NEEDED" && $2 !~ /^(libc\.|libgcc_s\.|ld-linux)/')"),
+              "");
+}
+
+}  // namespace
+}  // namespace tidemark::testing
