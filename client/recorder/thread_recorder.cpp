@@ -32,6 +32,8 @@ private:
 
 }  // namespace
 
+void prepareStacks() {}
+
 bool ThreadRecorder::open(Region& region, std::uint64_t serial) {
     if (!ring_.open(region)) return false;
     stackDepth_ = region.stackDepth;

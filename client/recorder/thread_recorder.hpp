@@ -9,6 +9,10 @@
 
 namespace tidemark::client {
 
+// Looks for an interpreter whose frames belong in stacks. It takes the loader's lock, so call it
+// from a constructor, not from inside an allocator.
+void prepareStacks();
+
 // Lives in zero-filled pages, most of which a quiet thread never touches.
 class ThreadRecorder {
 public:
