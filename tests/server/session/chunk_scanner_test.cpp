@@ -17,7 +17,7 @@ struct Scan {
     std::vector<std::pair<std::uint64_t, std::uint64_t>> damage;
 };
 
-class ChunkScannerTest : public testing::Test {
+class ChunkScannerTest : public ::testing::Test {
 protected:
     ChunkScannerTest() {
         for (std::uint64_t sequence = 1; sequence <= 5; ++sequence) {

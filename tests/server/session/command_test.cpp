@@ -1,10 +1,5 @@
 // The `tidemark` command, against scripts and mock apps.
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
 #include <csignal>
-#include <utility>
 
 #include "mock_app.hpp"
 #include "session_checks.hpp"
@@ -13,29 +8,21 @@ namespace tidemark::test {
 namespace {
 
 using namespace protocol;
-using testing::EndsWith;
-using testing::MatchesRegex;
-using testing::StartsWith;
+using ::testing::EndsWith;
+using ::testing::MatchesRegex;
+using ::testing::StartsWith;
 
 class CommandTest : public SampleAppTest {
 protected:
-    ~CommandTest() override {
-        if (pid > 0 && ::kill(pid, SIGKILL) == 0) finish();
-    }
-
     void start(const std::string& arguments, const std::string& program = TIDEMARK_COMMAND) {
-        std::string line =
-            "cd '" + sandbox / "" + "' && exec '" + program + "' >out 2>err " + arguments;
-        std::string shell = "sh";
-        std::string option = "-c";
-        std::array<char*, 4> argv{shell.data(), option.data(), line.data()};
-        ASSERT_EQ(::posix_spawnp(&pid, "sh", nullptr, nullptr, argv.data(), environ), 0);
+        const std::string line = "cd '" + sandbox / "" + "' && exec '" + program + "' " + arguments;
+        command.emplace(std::vector<std::string>{"sh", "-c", line},
+                        testing::Variables{{"TIDEMARK_RUNTIME_DIR", sandbox / "adverts"}});
     }
 
     int finish() {
-        int status = 0;
-        ::waitpid(std::exchange(pid, 0), &status, 0);
-        return WIFEXITED(status) ? WEXITSTATUS(status) : -1;
+        outcome = command->wait();
+        return outcome.status;
     }
 
     int run(const std::string& arguments, const std::string& program = TIDEMARK_COMMAND) {
@@ -43,15 +30,10 @@ protected:
         return finish();
     }
 
-    std::string text(const std::string& name) const {
-        const Bytes bytes = readBytes(sandbox / name);
-        return {bytes.begin(), bytes.end()};
-    }
-
     void expectOneLineAndStatus2(const std::string& cause) {
         EXPECT_EQ(finish(), 2) << cause;
-        EXPECT_THAT(text("err"), AllOf(MatchesRegex("tidemark: [^\n]*\n"), HasSubstr(cause)));
-        EXPECT_EQ(text("out"), "");
+        EXPECT_THAT(outcome.err, AllOf(MatchesRegex("tidemark: [^\n]*\n"), HasSubstr(cause)));
+        EXPECT_EQ(outcome.out, "");
     }
 
     void startRecording() {
@@ -60,12 +42,12 @@ protected:
         script.allocate(site, 100);
         const Bytes sent = script.flush();
         app.send(sent);
-        ASSERT_TRUE(eventually([&] { return text("run.tide").size() >= sent.size(); }));
+        eventually("the recording", [&] { return sandbox.read("run.tide").size() >= sent.size(); });
     }
 
     void expectRecording(const std::string& farewell, bool complete) {
         EXPECT_EQ(finish(), 0);
-        EXPECT_THAT(text("err"), HasSubstr(farewell));
+        EXPECT_THAT(outcome.err, HasSubstr(farewell));
         std::filesystem::remove(sample.module.path);
         const auto session = load(sandbox / "run.tide");
         EXPECT_EQ(overviewOf(*session).complete(), complete);
@@ -74,7 +56,8 @@ protected:
     }
 
     MockApp app;
-    pid_t pid = 0;
+    std::optional<testing::ChildProcess> command;
+    testing::Outcome outcome;
 };
 
 TEST_F(CommandTest, BadUsageAndBadInputGetOneLine) {
@@ -98,23 +81,23 @@ TEST_F(CommandTest, BadUsageAndBadInputGetOneLine) {
         start(arguments);
         expectOneLineAndStatus2(cause);
     }
-    EXPECT_THAT(sandbox.files(), ElementsAre("err", "good.tide", "out", "sample.so"));
+    EXPECT_THAT(sandbox.files(), ElementsAre("good.tide", "sample.so"));
 }
 
 TEST_F(CommandTest, HelpAndVersionAreResults) {
     EXPECT_EQ(run("record --help"), 0);
-    EXPECT_THAT(text("out"), HasSubstr("Examples:"));
+    EXPECT_THAT(outcome.out, HasSubstr("Examples:"));
     EXPECT_EQ(run("--version"), 0);
-    EXPECT_THAT(text("out"), MatchesRegex("tidemark [0-9.]+\n"));
+    EXPECT_THAT(outcome.out, MatchesRegex("tidemark [0-9.]+\n"));
 }
 
 TEST_F(CommandTest, ListsAppsButNotTheirTokens) {
     EXPECT_EQ(run("list --json"), 0);
-    EXPECT_EQ(text("out"), "[]\n");
+    EXPECT_EQ(outcome.out, "[]\n");
     app.advertise("secret");
     for (const char* arguments : {"list", "list --json"}) {
         EXPECT_EQ(run(arguments), 0);
-        EXPECT_THAT(text("out"), AllOf(HasSubstr(app.address()), HasSubstr("./mock -x"),
+        EXPECT_THAT(outcome.out, AllOf(HasSubstr(app.address()), HasSubstr("./mock -x"),
                                        Not(HasSubstr("secret"))));
     }
 }
@@ -134,7 +117,7 @@ TEST_F(CommandTest, RecordsUntilTheLinkDrops) {
 
 TEST_F(CommandTest, RecordsUntilCtrlC) {
     startRecording();
-    ::kill(pid, SIGINT);
+    command->signal(SIGINT);
     expectRecording("incomplete", false);
 }
 
@@ -146,10 +129,10 @@ TEST_F(CommandTest, AnOldFileSurvivesARecordingThatNeverStarts) {
 
     start("record " + app.address() + " -o run.tide");
     app.accept();
-    ::kill(pid, SIGTERM);
+    command->signal(SIGTERM);
     expectOneLineAndStatus2("interrupted");
-    EXPECT_EQ(text("run.tide"), "old");
-    EXPECT_THAT(sandbox.files(), ElementsAre("err", "out", "run.tide", "sample.so"));
+    EXPECT_EQ(testing::readFile(sandbox / "run.tide"), "old");
+    EXPECT_THAT(sandbox.files(), ElementsAre("run.tide", "sample.so"));
 }
 
 TEST_F(CommandTest, ReportsOnSeveralFilesAsAnArrayAndWarnsApart) {
@@ -157,11 +140,11 @@ TEST_F(CommandTest, ReportsOnSeveralFilesAsAnArrayAndWarnsApart) {
     sandbox.write("a.tide", script.end());
     std::filesystem::remove(sample.module.path);
     EXPECT_EQ(run("report a.tide --json"), 0);
-    EXPECT_THAT(text("err"), AllOf(StartsWith("tidemark: warning: "), HasSubstr("is missing")));
+    EXPECT_THAT(outcome.err, AllOf(StartsWith("tidemark: warning: "), HasSubstr("is missing")));
     const std::string one = reportOf(*load(sandbox / "a.tide"));
-    EXPECT_EQ(text("out"), one + "\n");
+    EXPECT_EQ(outcome.out, one + "\n");
     EXPECT_EQ(run("report --json a.tide a.tide"), 0);
-    EXPECT_EQ(text("out"), "[" + one + ",\n" + one + "]\n");
+    EXPECT_EQ(outcome.out, "[" + one + ",\n" + one + "]\n");
 }
 
 TEST_F(CommandTest, ViewRunsTheViewerThatLiesBesideIt) {
@@ -171,7 +154,7 @@ TEST_F(CommandTest, ViewRunsTheViewerThatLiesBesideIt) {
 
     std::filesystem::create_symlink("/bin/echo", sandbox / "tidemark-viewer");
     EXPECT_EQ(run("view a.tide --screenshot b.png", sandbox / "tidemark"), 0);
-    EXPECT_THAT(text("out"), EndsWith("a.tide --screenshot b.png\n"));
+    EXPECT_THAT(outcome.out, EndsWith("a.tide --screenshot b.png\n"));
 }
 
 }  // namespace

@@ -26,16 +26,16 @@ protected:
     void expectSameAfterTheBinaryIsGone(const std::string& report, const std::string& file) {
         EXPECT_THAT(report, HasSubstr(kName));
         fs::remove(sample.module.path);
-        const Bytes before = readBytes(file);
+        const Bytes before = sandbox.read(file);
         const auto reopened = load(file);
         EXPECT_EQ(reportOf(*reopened), report);
         EXPECT_THAT(reopened->status().warnings, IsEmpty());
-        EXPECT_EQ(readBytes(file), before);
+        EXPECT_EQ(sandbox.read(file), before);
     }
 
     void expectSymbolsOnlyInASavedCopy() {
         const auto session = load(path);
-        EXPECT_EQ(readBytes(path), stream);
+        EXPECT_EQ(sandbox.read(path), stream);
         session->save(sandbox / "copy.tide");
         expectSameAfterTheBinaryIsGone(reportOf(*session), sandbox / "copy.tide");
     }
@@ -138,7 +138,7 @@ TEST_F(FileSessionTest, AFailedSaveLeavesTheTargetAsItWas) {
     Script nextRun(localProcess(2));
     sandbox.write("app.tide", nextRun.end() + stream + stream);
     EXPECT_THROW(session->save(target), server::Error);
-    EXPECT_EQ(readBytes(target), (Bytes{1, 2, 3}));
+    EXPECT_EQ(sandbox.read(target), (Bytes{1, 2, 3}));
     EXPECT_EQ(sandbox.files(), files);
 }
 
@@ -149,7 +149,7 @@ TEST_F(FileSessionTest, ALoadCanBeCancelled) {
     stopped.count_down();
     session->wait();
     EXPECT_EQ(session->status().state, State::Cancelled);
-    EXPECT_EQ(readBytes(path), stream);
+    EXPECT_EQ(sandbox.read(path), stream);
 }
 
 }  // namespace

@@ -20,8 +20,8 @@ protected:
         script.allocate(site, size);
         liveBytes += size;
         app.send(script.flush());
-        ASSERT_TRUE(
-            eventually([&] { return overviewOf(*session).total.liveBytes() == liveBytes; }));
+        eventually("the allocation",
+                   [&] { return overviewOf(*session).total.liveBytes() == liveBytes; });
     }
 
     void expectEnding(State state, const std::string& cause = "") {
@@ -84,10 +84,10 @@ TEST_F(LiveSessionTest, SavesWhileLiveAndOnlyEventsMakeItUnsavedAgain) {
     goLive();
     EXPECT_TRUE(session->status().unsaved);
     app.send(script.tick(1'000'000'000));
-    ASSERT_TRUE(eventually([&] { return overviewOf(*session).end == 1'000'000'000; }));
+    eventually("the tick", [&] { return overviewOf(*session).end == 1'000'000'000; });
     session->save(sandbox / "live.tide");
     app.send(script.tick(2'000'000'000));
-    ASSERT_TRUE(eventually([&] { return overviewOf(*session).end == 2'000'000'000; }));
+    eventually("the tick", [&] { return overviewOf(*session).end == 2'000'000'000; });
     EXPECT_FALSE(session->status().unsaved);
     sendAllocation(1);
     EXPECT_TRUE(session->status().unsaved);
@@ -160,7 +160,7 @@ TEST_F(LiveSessionTest, GivesUpOnAPeerThatNeverAnswers) {
     const auto connect = [&] {
         server::AppStream(app.endpoint(), "", {}, std::chrono::milliseconds(500));
     };
-    EXPECT_THAT(connect, testing::ThrowsMessage<server::Error>(
+    EXPECT_THAT(connect, ::testing::ThrowsMessage<server::Error>(
                              AnyOf(HasSubstr("does not answer"), HasSubstr("timed out"))));
 }
 

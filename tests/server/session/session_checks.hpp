@@ -9,15 +9,17 @@
 #include "server/query/overview.hpp"
 #include "server/report/report.hpp"
 #include "server/session/session.hpp"
+#include "support/eventually.hpp"
 
 namespace tidemark::test {
 
 using server::Session;
 using State = server::SessionStatus::State;
-using testing::ElementsAre;
-using testing::HasSubstr;
-using testing::IsEmpty;
-using testing::Not;
+using ::testing::ElementsAre;
+using testing::eventually;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Not;
 
 inline std::unique_ptr<Session> load(const std::string& path) {
     auto session = Session::open(path);
@@ -39,7 +41,7 @@ inline server::Overview overviewOf(const Session& session) {
 }
 
 // A script that allocates from the sample library, so that its stack has to be resolved.
-class SampleAppTest : public testing::Test {
+class SampleAppTest : public ::testing::Test {
 protected:
     static constexpr const char* kName = "inlinedHelper";
 

@@ -8,6 +8,13 @@
 
 namespace tidemark::test {
 
+// What a shell command prints. Throws if it fails.
+inline std::string outputOf(const std::string& command) {
+    const testing::Outcome outcome = testing::run({"sh", "-c", command});
+    if (outcome.status != 0) throw std::runtime_error(command + ": " + outcome.err);
+    return outcome.out;
+}
+
 inline std::string buildIdOf(const std::string& path) {
     return outputOf("readelf -n '" + path + "' | sed -n 's/.*Build ID: //p' | tr -d '\\n'");
 }

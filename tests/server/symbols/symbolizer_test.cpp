@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <sstream>
 
@@ -16,10 +17,10 @@ namespace {
 
 namespace fs = std::filesystem;
 using namespace protocol;
-using testing::ElementsAre;
-using testing::Field;
-using testing::HasSubstr;
-using testing::IsEmpty;
+using ::testing::ElementsAre;
+using ::testing::Field;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
 
 constexpr std::string_view kMethod = "sample::Cache<int>::grow(tidemark::test::SampleCall&)";
 
@@ -27,7 +28,7 @@ auto isProblem(const std::string& cause) {
     return ElementsAre(Field(&SymbolProblem::message, HasSubstr(cause)));
 }
 
-class SymbolizerTest : public testing::Test {
+class SymbolizerTest : public ::testing::Test {
 protected:
     // Like one opening of a capture: it sees the symbols that earlier calls made.
     Symbols resolve(const ModuleDef& module, const std::vector<std::uint64_t>& offsets) {
@@ -203,17 +204,13 @@ TEST_F(SymbolizerTest, ReachesTheDeletedExecutableOfARunningApp) {
     const std::string path = sandbox / "cat";
     fs::copy_file("/bin/cat", path);
     const ModuleDef module{1, path, buildIdOf(path)};
-    FILE* input = ::popen(fmt::format("echo $$ >'{0}.pid'; exec '{0}'", path).c_str(), "we");
-    const bool started = eventually([&] {
-        std::ifstream(path + ".pid") >> process.pid;
-        std::error_code ignored;
-        return fs::read_symlink(fmt::format("/proc/{}/exe", process.pid), ignored) == path;
-    });
+    testing::ChildProcess app({path});
+    process.pid = app.pid();
     fs::remove(path);
     const Symbols whileRunning = resolve(module, {0x100});
-    ::pclose(input);
+    app.signal(SIGKILL);
+    app.wait();
 
-    ASSERT_TRUE(started);
     EXPECT_EQ(whileRunning.symbols.size(), 1U);
     saved.clear();
     EXPECT_THAT(resolve(module, {0x100}).problems, isProblem("is missing"));
