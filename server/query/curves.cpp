@@ -101,24 +101,45 @@ private:
     std::size_t nextSample_ = 0;
 };
 
-double bytesIn(const HoldingsSample& sample, const std::vector<bool>& sites) {
-    std::uint64_t bytes = 0;
-    for (const auto& [site, holding] : sample.sites)
-        if (sites[site]) bytes += holding.bytes;
-    return static_cast<double>(bytes);
+// By site: 1 if its blocks add to the curve, -1 if they are taken out of it, else 0.
+using Weights = std::vector<std::int8_t>;
+
+Weights weightsOf(const Capture& capture, const SiteShare& share) {
+    const std::vector<bool> own = maskOf(capture, share.sites);
+    Weights weights(own.size());
+    for (SiteIndex site = 1; site < own.size(); ++site) {
+        const bool lent = share.leavesOutLentBytes && own[capture.catalog.sites[site].container];
+        weights[site] = static_cast<std::int8_t>((own[site] ? 1 : 0) - (lent ? 1 : 0));
+    }
+    return weights;
 }
 
-double bytesAt(const Capture& capture, Time time, const std::vector<bool>& sites,
+double bytesIn(const HoldingsSample& sample, const Weights& sites) {
+    double bytes = 0;
+    for (const auto& [site, holding] : sample.sites)
+        bytes += sites[site] * static_cast<double>(holding.bytes);
+    return bytes;
+}
+
+double bytesAt(const Capture& capture, Time time, const Weights& sites,
                const std::stop_token& stop) {
     const std::vector<protocol::Holding> held = holdingsAt(capture, time, stop);
-    std::uint64_t bytes = 0;
+    double bytes = 0;
     for (SiteIndex site = 1; site < held.size(); ++site)
-        if (sites[site]) bytes += held[site].bytes;
-    return static_cast<double>(bytes);
+        bytes += sites[site] * static_cast<double>(held[site].bytes);
+    return bytes;
 }
 
-void paintSitesExactly(const Capture& capture, const std::vector<bool>& sites,
-                       const TimeRange& range, CurvePainter& painter, const std::stop_token& stop) {
+// Blocks may overlap inside their parent's, and so add up to more than it has.
+Curve atLeastZero(Curve curve) {
+    for (CurveColumn& column : curve)
+        for (double* value : {&column.min, &column.max, &column.last})
+            *value = std::max(*value, 0.0);
+    return curve;
+}
+
+void paintSitesExactly(const Capture& capture, const Weights& sites, const TimeRange& range,
+                       CurvePainter& painter, const std::stop_token& stop) {
     const MemoryIndex& memory = capture.memory;
     double bytes = bytesAt(capture, range.begin - 1, sites, stop);
     painter.add(Sample{std::max(range.begin - 1, memory.stages[0].begin), bytes});
@@ -128,17 +149,16 @@ void paintSitesExactly(const Capture& capture, const std::vector<bool>& sites,
             painter.add(Sample{memory.stages[stage].end, bytes});
         }
         for (const MemoryEvent& event : events) {
-            if (!sites[event.site] || event.time < range.begin) continue;
-            bytes += changeOf(event);
+            if (sites[event.site] == 0 || event.time < range.begin) continue;
+            bytes += sites[event.site] * changeOf(event);
             painter.add(Sample{event.time, bytes});
         }
     };
     visitStages(capture, stagesIn(capture, range), stop, paint);
 }
 
-void paintSitesSampled(const Capture& capture, const std::vector<bool>& sites,
-                       const StageRange& stages, CurvePainter& painter,
-                       const std::stop_token& stop) {
+void paintSitesSampled(const Capture& capture, const Weights& sites, const StageRange& stages,
+                       CurvePainter& painter, const std::stop_token& stop) {
     const MemoryIndex& memory = capture.memory;
     const std::size_t last = sampleBefore(capture, stages.last);
     for (std::size_t index = sampleBefore(capture, stages.first); index <= last; ++index) {
@@ -174,19 +194,20 @@ Curve reservedCurve(const Capture& capture, PoolId pool, const Viewport& view,
                        timelineSource(capture, pick), view, stop);
 }
 
-SiteCurve siteCurve(const Capture& capture, const std::vector<SiteIndex>& sites,
-                    const Viewport& view, const std::stop_token& stop) {
+SiteCurve siteCurve(const Capture& capture, const SiteShare& share, const Viewport& view,
+                    const std::stop_token& stop) {
     throwIfStopped(stop);
     const Columns columns(view);
     if (columns.empty() || capture.memory.stages.empty()) return {Curve(columns.count())};
     const StageRange stages = stagesIn(capture, columns.range());
     const bool sampled = costOf(capture, stages) > kSiteBudget;
+    const Weights weights = weightsOf(capture, share);
     CurvePainter painter(columns);
     if (sampled)
-        paintSitesSampled(capture, maskOf(capture, sites), stages, painter, stop);
+        paintSitesSampled(capture, weights, stages, painter, stop);
     else
-        paintSitesExactly(capture, maskOf(capture, sites), columns.range(), painter, stop);
-    return {painter.finish(capture), sampled};
+        paintSitesExactly(capture, weights, columns.range(), painter, stop);
+    return {atLeastZero(painter.finish(capture)), sampled, std::ranges::count(weights, -1) > 0};
 }
 
 std::vector<std::string> counterNames(const Capture& capture) {

@@ -24,12 +24,20 @@ Curve reservedCurve(const Capture& capture, PoolId pool, const Viewport& view,
 
 struct SiteCurve {
     Curve curve;
-    bool sampled = false;  // too many events in view: short spikes may be missing
+    bool sampled = false;     // too many events in view: short spikes may be missing
+    bool unusedRest = false;  // it leaves out blocks that lie inside the sites' own
 };
 
-// The live bytes of `sites` (sorted).
-SiteCurve siteCurve(const Capture& capture, const std::vector<SiteIndex>& sites,
-                    const Viewport& view, const std::stop_token& stop = {});
+struct SiteShare {
+    std::vector<SiteIndex> sites;     // sorted
+    bool leavesOutLentBytes = false;  // as in BlockSet
+
+    bool operator==(const SiteShare&) const = default;
+};
+
+// The live bytes of some sites.
+SiteCurve siteCurve(const Capture& capture, const SiteShare& share, const Viewport& view,
+                    const std::stop_token& stop = {});
 
 // In order of first use. The list only grows; a counter is known by its place in it.
 std::vector<std::string> counterNames(const Capture& capture);

@@ -49,7 +49,6 @@ Holdings everAllocated(const Capture& capture) {
         const protocol::SiteState& state = capture.memory.sites[site].state;
         held[site] = {state.allocations, state.allocatedBytes};
     }
-    lendToContainers(capture.catalog, held);
     return held;
 }
 
@@ -112,14 +111,14 @@ std::uint64_t keyOf(const Catalog& catalog, const Site& site, Grouping grouping)
 }
 
 // By group, then by site.
-std::vector<Share> sharesOf(const Catalog& catalog, const Holdings& held, const Scope& scope,
+std::vector<Share> sharesOf(const Catalog& catalog, const Holdings& held, const BlockSet& set,
                             Grouping grouping) {
     std::vector<Share> shares;
     for (SiteIndex index = 1; index < held.size(); ++index) {
         const Holding& holding = held[index];
         const Site& site = catalog.sites[index];
-        if (holding.count == 0 || !site.isIn(scope)) continue;
-        const std::uint64_t lent = scope.kind == Scope::Kind::Pool ? 0 : holding.lentBytes;
+        if (holding.count == 0 || !site.isIn(set.scope)) continue;
+        const std::uint64_t lent = set.leavesOutLentBytes() ? holding.lentBytes : 0;
         if (lent != 0 && lent >= holding.bytes) continue;
         shares.push_back({keyOf(catalog, site, grouping), index, holding.count,
                           holding.bytes - lent, lent != 0});
@@ -181,7 +180,7 @@ Holders findHolders(const Capture& capture, const BlockSet& set, Grouping groupi
     if (set.kind == BlockSet::Kind::LiveAtTime && isBlindAt(capture, set.range.begin))
         return {.caveat = "This time lies in a gap, so what was alive then is not known."};
     const Holdings held = holdingsOf(capture, set, stop);
-    const std::vector<Share> shares = sharesOf(capture.catalog, held, set.scope, grouping);
+    const std::vector<Share> shares = sharesOf(capture.catalog, held, set, grouping);
 
     Holders holders{.caveat = caveatOf(capture, set, held)};
     for (auto first = shares.begin(); first != shares.end();) {

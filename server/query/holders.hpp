@@ -18,6 +18,11 @@ struct BlockSet {
     TimeRange range;
     Scope scope;
 
+    // Whether a block counts only with the part that the blocks inside it leave unused. A sum over
+    // time has no such part, since the same bytes are handed out again and again.
+    bool leavesOutLentBytes() const {
+        return kind != Kind::Allocated && scope.kind != Scope::Kind::Pool;
+    }
     bool operator==(const BlockSet&) const = default;
 };
 

@@ -17,6 +17,25 @@ void absorb(protocol::ZoneTotals& sum, const protocol::ZoneTotals& more) {
 
 }  // namespace
 
+NestedTotals Overview::nested() const {
+    NestedTotals all;
+    for (const PoolInfo& pool : pools) {
+        all.allocations += pool.totals.allocations;
+        all.allocatedBytes += pool.totals.allocatedBytes;
+    }
+    if (all.allocations <= total.allocations) return {};
+    return {all.allocations - total.allocations, all.allocatedBytes - total.allocatedBytes};
+}
+
+Time ZoneSummary::mean() const {
+    return totals.total / std::max<Time>(static_cast<Time>(totals.count), 1);
+}
+
+bool AnomalyGroup::hasAddress() const {
+    using enum protocol::AnomalyKind;
+    return kind != UnmatchedScopeEnd && kind != IgnoredPoolDeclaration && kind != ImpossibleTime;
+}
+
 const Overview& overviewOf(const Capture& capture) { return capture.overview; }
 
 std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack) {

@@ -25,6 +25,12 @@ struct PoolInfo {
     std::optional<protocol::PoolReserved> reserved;  // for a pool that lies inside its parent
 };
 
+// The blocks that lie inside another pool's, which the process's totals leave out.
+struct NestedTotals {
+    std::uint64_t allocations = 0;
+    std::uint64_t allocatedBytes = 0;
+};
+
 struct Overview {
     protocol::Process process;
     Time end = 0;
@@ -39,6 +45,10 @@ struct Overview {
     std::vector<std::string> symbolProblems;
 
     bool complete() const { return ended && gaps.empty(); }
+    std::string programName() const {
+        return process.name.empty() ? "Unknown program" : process.name;
+    }
+    NestedTotals nested() const;
 };
 
 const Overview& overviewOf(const Capture& capture);
@@ -76,6 +86,8 @@ ThreadInfo describeThread(const Capture& capture, ThreadIndex thread);
 struct ZoneSummary {
     std::string name;
     protocol::ZoneTotals totals;
+
+    Time mean() const;
 };
 
 // Longest total first.
@@ -89,6 +101,9 @@ struct AnomalyGroup {
     std::uint64_t firstAddress = 0;
     StackIndex stack = 0;
     StackIndex earlierStack = 0;
+
+    // In a named pool, 0 is an address like any other.
+    bool hasAddress() const;
 };
 
 // Most frequent first.

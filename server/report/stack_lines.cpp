@@ -41,6 +41,13 @@ std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack) {
     return lines;
 }
 
+bool lacksSourceLines(const Capture& capture, StackIndex stack) {
+    const std::vector<SourceFrame> frames = tellingFrames(framesOf(capture, stack));
+    // A frame with no name has a missing or stripped binary, which gets a warning of its own.
+    return !frames.empty() && !frames.front().function.empty() &&
+           std::ranges::all_of(frames, lacksSource);
+}
+
 StackLine stackSummary(const Capture& capture, StackIndex stack) {
     const std::vector<SourceFrame> frames = framesToShow(capture, stack);
     StackLine summary = lineOf(frames.front());

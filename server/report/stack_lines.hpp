@@ -17,4 +17,7 @@ std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack);
 // source lines gets the line that leads into it: "inflate", "via zip.cpp:7".
 StackLine stackSummary(const Capture& capture, StackIndex stack);
 
+// Whether the code that made it was built without debug information.
+bool lacksSourceLines(const Capture& capture, StackIndex stack);
+
 }  // namespace tidemark::server

@@ -61,7 +61,7 @@ public:
 private:
     void writeRecording() {
         const protocol::Process& process = overview_.process;
-        page_.heading(process.name.empty() ? "Unknown program" : process.name,
+        page_.heading(overview_.programName(),
                       fmt::format("{}, {}, {}", formatDuration(overview_.end),
                                   formatCount(overview_.events, "event"),
                                   overview_.complete() ? "complete" : "incomplete"));
@@ -91,6 +91,11 @@ private:
             "Memory",
             fmt::format("{} allocated in {}, {} freed", formatBytes(total.allocatedBytes),
                         formatCount(total.allocations, "block"), formatBytes(total.freedBytes)));
+        if (const NestedTotals nested = overview_.nested(); nested.allocations > 0) {
+            page_.line(fmt::format("Inside those, other pools allocated {} in {}.",
+                                   formatBytes(nested.allocatedBytes),
+                                   formatCount(nested.allocations, "block")));
+        }
         std::vector<PoolInfo> pools = overview_.pools;
         std::ranges::stable_sort(pools, std::greater{},
                                  [](const PoolInfo& pool) { return pool.totals.peakBytes; });
@@ -151,6 +156,8 @@ private:
                           ? sum
                           : sum + ", or rather what was live when the capture was cut short");
         writeHolders(leaks, List::Leaks);
+        if (!leaks.groups.empty() && lacksSourceLines(capture_, leaks.groups.front().stack))
+            page_.line("To see files and lines, build the program with -g.");
     }
 
     void writeBusiestSites() {
@@ -205,10 +212,10 @@ private:
                      {Right, "max"},
                      {Right, "allocated"},
                      {Right, "peak"}});
-        for (const auto& [name, totals] : firstOf(zones, top_)) {
-            const Time mean = totals.total / std::max<Time>(static_cast<Time>(totals.count), 1);
-            table.add({name, formatCount(totals.count), formatDuration(totals.total),
-                       formatDuration(mean), formatDuration(totals.max),
+        for (const ZoneSummary& zone : firstOf(zones, top_)) {
+            const protocol::ZoneTotals& totals = zone.totals;
+            table.add({zone.name, formatCount(totals.count), formatDuration(totals.total),
+                       formatDuration(zone.mean()), formatDuration(totals.max),
                        formatBytes(totals.allocatedBytes), formatBytes(totals.peakBytes)});
         }
         page_.table(table);
@@ -228,7 +235,7 @@ private:
         std::string text =
             fmt::format("{} × {}, {}at {}", formatCount(group.count), describe(group.kind),
                         group.count > 1 ? "first " : "", formatDuration(group.firstTime));
-        if (group.firstAddress != 0) text += fmt::format(", address {:#x}", group.firstAddress);
+        if (group.hasAddress()) text += fmt::format(", address {:#x}", group.firstAddress);
         if (!group.poolName.empty()) text += ", in pool " + group.poolName;
         page_.line(text);
 

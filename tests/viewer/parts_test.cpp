@@ -94,7 +94,9 @@ TEST(Text, TimesHaveTheDigitsThatMatter) {
     EXPECT_EQ(instantText(20'500'000, 100'000), "20.5 ms");
     EXPECT_EQ(instantText(1'234'567'891, 1000), "1.234\u202f567 s");
     EXPECT_EQ(instantText(3725 * kSecond, kSecond), "1:02:05");
-    EXPECT_EQ(instantText(-2'000'000), "−2 ms");
+    EXPECT_EQ(instantText(-2'000'000), "−2.00 ms");
+    EXPECT_EQ(instantText(2'540'000), "2.54 ms");
+    EXPECT_EQ(instantText(112'540'000), "112 ms");
 }
 
 TEST(Text, ControlCharactersAreShownAndLengthIsBounded) {

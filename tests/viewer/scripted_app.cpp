@@ -1,4 +1,4 @@
-// An app for the viewer to watch: scripted-app awkward | threads | pulses COUNT
+// An app for the viewer to watch: scripted-app awkward | nested | threads | pulses COUNT
 #include <tidemark/tidemark.hpp>
 
 #include <chrono>
@@ -19,6 +19,20 @@ void recordAwkwardThings() {
     TIDEMARK_ALLOC_LABELED("<u>pool</u>", 0x9000, 200, "small");
     TIDEMARK_FREE_IN("<u>pool</u>", 0x7000);
     std::getchar();
+}
+
+void recordNestedPools() {
+    TIDEMARK_POOL("tensors", TIDEMARK_POOL_HOST, 0, "segments");
+    TIDEMARK_ALLOC_LABELED("segments", 0x10000, 1000, "segment");
+    for (int round = 0; round < 3; ++round) {
+        TIDEMARK_ZONE("round");
+        TIDEMARK_ALLOC_LABELED("tensors", 0x10000, 900, "output");
+        TIDEMARK_FREE_IN("tensors", 0x10000);
+    }
+    TIDEMARK_ALLOC_LABELED("tensors", 0x10000, 300, "weights");
+    TIDEMARK_ZONE_END();  // one too many
+    // So that the blocks are wide enough to point at.
+    std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }
 
 void recordManyThreads() {
@@ -50,6 +64,8 @@ int main(int argc, char** argv) {
     const std::string script = argc > 1 ? argv[1] : "";
     if (script == "awkward") {
         recordAwkwardThings();
+    } else if (script == "nested") {
+        recordNestedPools();
     } else if (script == "threads") {
         recordManyThreads();
     } else if (script == "pulses" && argc > 2) {

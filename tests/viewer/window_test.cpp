@@ -14,7 +14,6 @@
 #include <csignal>
 #include <fstream>
 
-#include "harness.hpp"
 #include "viewer/details/block_section.hpp"
 #include "viewer/details/code_view.hpp"
 #include "viewer/details/details_pane.hpp"
@@ -26,6 +25,7 @@
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/row_table.hpp"
 #include "viewer/widgets/text.hpp"
+#include "window_fixture.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -45,51 +45,6 @@ std::string plantedLeakLocation() {
         ++number;
     return "shop.cpp:" + std::to_string(number);
 }
-
-class Window : public ::testing::Test {
-protected:
-    void clickFirstEntry() {
-        QTest::mouseClick(&awaitShown<EntryButton>(ui.window), Qt::LeftButton);
-    }
-
-    void joinAwkwardApp() {
-        app.emplace(std::vector<std::string>{SCRIPTED_APP, "awkward"},
-                    appVariables({{"TIDEMARK_WAIT", "1"}}));
-        clickFirstEntry();
-        awaitUi("the app's events", [&] {
-            return overview().total.allocations == 3 && overview().anomalyCounts[0] == 1;
-        });
-        awaitUi("its rows", [&] { return ui.listedRows().size() == 2; });
-    }
-
-    // Runs an app to its end, and opens the capture that it wrote.
-    void openCaptureOf(const std::vector<std::string>& command, testing::Variables variables = {}) {
-        variables["TIDEMARK_OUTPUT"] = scratch / "run.tide";
-        ASSERT_EQ(testing::run(command, appVariables(variables)).status, 0);
-        ui.window.open({.file = QString::fromStdString(scratch / "run.tide")});
-        ui.page();
-    }
-
-    void typeAddress(const std::string& address) {
-        auto* box = ui.window.findChild<QLineEdit*>("address");
-        QTest::keyClicks(box, QString::fromStdString(address));
-        QTest::keyClick(box, Qt::Key_Return);
-    }
-
-    const server::Overview& overview() { return ui.page().workspace().document.overview(); }
-    Selection& selection() { return ui.page().workspace().selection; }
-    Navigator& navigator() { return ui.page().workspace().navigator; }
-    std::string title() { return ui.page().lists().caption().title.toStdString(); }
-    QPointF along(double share) {
-        const QRectF area = findTrack<MemoryTrack>(ui.page().timeline()).second.area;
-        return {area.left() + share * area.width(), area.bottom() - 5};
-    }
-
-    const testing::ScratchFolder& qt = startQt();
-    testing::ScratchFolder scratch;
-    std::optional<ChildProcess> app;
-    Driver ui;
-};
 
 TEST_F(Window, FindsTheDemosLeakLiveAndAgainInTheSavedCapture) {
     ChildProcess demo({DEMO}, appVariables({{"TIDEMARK_WAIT", "1"}}));

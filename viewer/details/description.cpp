@@ -37,6 +37,9 @@ QString adviceOn(protocol::AnomalyKind kind) {
                    "earlier block counts as freed here.";
         case ImpossibleSize: return "No machine has this much memory. The block counts as 0 bytes.";
         case UnmatchedScopeEnd: return "A zone or owner ended on a thread where none was open.";
+        case ImpossibleTime:
+            return "GPU work ended before it began, or its times are not on the clock that "
+                   "TIDEMARK_NOW() reads. It is left out.";
         case IgnoredPoolDeclaration:
             return "A pool must be declared before its first block, and cannot lie inside itself.";
     }
@@ -49,15 +52,16 @@ Description describeCapture(const server::Capture& capture) {
     const server::Overview& overview = server::overviewOf(capture);
     const protocol::Process& process = overview.process;
     const protocol::Totals& total = overview.total;
+    const bool known = process.pid != 0;
     const QDateTime start = QDateTime::fromMSecsSinceEpoch(process.startUnixNs / 1'000'000);
-    return {
+    Description description{
         .kind = "Capture",
-        .title = displayText(process.name),
+        .title = displayText(overview.programName()),
         .facts = {
             {"Command", orDash(process.commandLine), true},
-            {"Started", start.toString("yyyy-MM-dd hh:mm:ss"), true},
+            {"Started", known ? start.toString("yyyy-MM-dd hh:mm:ss") : orDash({}), true},
             {"Host", orDash(process.host)},
-            {"Process", QString::number(process.pid)},
+            {"Process", known ? QString::number(process.pid) : orDash({})},
             {"Length", durationText(overview.end)},
             {"Pools", countText(overview.pools.size())},
             {"Peak", exactBytesText(total.peakBytes) + " at " + instantText(total.peakTime), true},
@@ -65,6 +69,16 @@ Description describeCapture(const server::Capture& capture) {
             {"Allocated",
              bytesText(total.allocatedBytes) + " in " + counted(total.allocations, "block"), true},
             {"Freed", bytesText(total.freedBytes) + " in " + counted(total.frees, "block"), true}}};
+    if (const server::NestedTotals nested = overview.nested(); nested.allocations > 0) {
+        description.facts.push_back(
+            {"Nested",
+             bytesText(nested.allocatedBytes) + " in " + counted(nested.allocations, "block"),
+             true});
+        description.note =
+            "Nested blocks lie inside another pool's. The other figures here leave them out, so "
+            "that each byte counts once.";
+    }
+    return description;
 }
 
 Description describeGroup(const server::Capture& capture, const PickedGroup& picked) {
@@ -104,18 +118,34 @@ Description describeBlock(const server::Capture& capture, const server::Block& b
 }
 
 Description describeAnomaly(const server::Capture& capture, const server::AnomalyGroup& anomaly) {
-    Description description{.kind = "Anomaly: " + displayText(server::describe(anomaly.kind)),
-                            .title = headlineOf(capture, anomaly.stack).function,
-                            .facts = {{"Address", addressText(anomaly.firstAddress)},
-                                      {"First at", instantText(anomaly.firstTime, 1000)},
-                                      {"Pool", orDash(anomaly.poolName)},
-                                      {"Count", countText(anomaly.count)}},
-                            .stacks = {{"Stack", anomaly.stack}},
-                            .note = adviceOn(anomaly.kind)};
+    Description description{
+        .kind = "Anomaly: " + displayText(server::describe(anomaly.kind)),
+        .title = headlineOf(capture, anomaly.stack).function,
+        .facts = {{"Address",
+                   anomaly.hasAddress() ? addressText(anomaly.firstAddress) : orDash({})},
+                  {"First at", instantText(anomaly.firstTime, 1000)},
+                  {"Pool", orDash(anomaly.poolName)},
+                  {"Count", countText(anomaly.count)}},
+        .stacks = {{"Stack", anomaly.stack}},
+        .note = adviceOn(anomaly.kind)};
     if (anomaly.kind == protocol::AnomalyKind::DoubledAddress) {
         description.stacks.push_back({"Stack of the earlier block", anomaly.earlierStack});
     }
     return description;
+}
+
+Description describeZone(const server::ZoneSummary& zone) {
+    const protocol::ZoneTotals& totals = zone.totals;
+    return {.kind = "Zone",
+            .title = displayText(zone.name),
+            .facts = {{"Count", countText(totals.count)},
+                      {"Total", durationText(totals.total)},
+                      {"Shortest", durationText(totals.min)},
+                      {"Longest", durationText(totals.max)},
+                      {"Mean", durationText(zone.mean())},
+                      {"Allocated", exactBytesText(totals.allocatedBytes), true},
+                      {"Freed", exactBytesText(totals.freedBytes), true},
+                      {"Peak", exactBytesText(totals.peakBytes), true}}};
 }
 
 QString explainMissingStack(const server::Overview& overview) {

@@ -32,6 +32,7 @@ Description describeCapture(const server::Capture& capture);
 Description describeGroup(const server::Capture& capture, const PickedGroup& picked);
 Description describeBlock(const server::Capture& capture, const server::Block& block);
 Description describeAnomaly(const server::Capture& capture, const server::AnomalyGroup& anomaly);
+Description describeZone(const server::ZoneSummary& zone);
 
 // Why a stack may be missing, and what to do about it.
 QString explainMissingStack(const server::Overview& overview);

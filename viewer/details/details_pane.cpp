@@ -107,6 +107,7 @@ Description DetailsPane::describe() const {
         return describeBlock(capture, *block);
     if (pick.group) return describeGroup(capture, *pick.group);
     if (pick.anomaly) return describeAnomaly(capture, *pick.anomaly);
+    if (pick.zone) return describeZone(*pick.zone);
     return describeCapture(capture);
 }
 

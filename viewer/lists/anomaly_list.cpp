@@ -67,7 +67,7 @@ public:
     void reconcile(Selection& selection) const override {
         const std::optional<std::size_t> row = rowOf(selection.pick());
         if (row && groups_[*row].count != selection.pick().anomaly->count) {
-            selection.updateAnomaly(groups_[*row]);
+            selection.updatePick(pickOf(*row));
         }
     }
 
@@ -84,10 +84,10 @@ ListKind anomalyList() {
                     return "Anomalies (" + countText(totalOf(overview)) + ")";
                 },
             .columns = {{"Where"},
-                        {"Kind", 180},
-                        {"Pool", 100},
+                        {"Kind", 180, false, 140},
+                        {"Pool", 100, false, 72},
                         {"First at", 96, true},
-                        {"Count", 88, true}},
+                        {"Count", 88, true, 72}},
             .naturalColumn = Count,
             .find = [](const server::CapturePtr& capture, const ListOptions&,
                        const std::stop_token&) { return std::make_shared<AnomalyRows>(capture); }};

@@ -136,7 +136,7 @@ private:
                 group.label.empty() ? Cell{.text = "No label", .dim = true} : textCell(group.label);
             cell.note = where;
         }
-        if (group.unusedRest) cell.text = "Unused part of " + cell.text;
+        if (group.unusedRest) cell.text += " (unused part)";
         return cell;
     }
 
@@ -155,10 +155,10 @@ ListKind holderList() {
                     return options.live ? "Live blocks" : "Leaks";
                 },
             .columns = {{"Allocated by"},
-                        {"Label", 124},
-                        {"Pool", 92},
+                        {"Label", 124, false, 84},
+                        {"Pool", 92, false, 72},
                         {"Blocks", 80, true},
-                        {"Size", 212, true}},
+                        {"Size", 212, true, 128}},
             .naturalColumn = Bytes,
             .grouped = true,
             .find =
@@ -171,7 +171,7 @@ ListKind holderList() {
 ListKind busiestList() {
     ListKind kind = holderList();
     kind.name = [](const server::Overview&, const ListOptions&) { return "Busiest sites"; };
-    kind.columns[Count] = {"Allocations", 200, true};
+    kind.columns[Count] = {"Allocations", 200, true, 128};
     kind.columns[Bytes] = {"Allocated", 92, true};
     kind.naturalColumn = Count;
     kind.find = [find = kind.find](const server::CapturePtr& capture, ListOptions options,

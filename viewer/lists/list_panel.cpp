@@ -121,8 +121,10 @@ void ListPanel::addTab(ListKind kind) {
 void ListPanel::showTab(std::size_t index) { tabBar_->setCurrentIndex(static_cast<int>(index)); }
 
 void ListPanel::switchTo(std::size_t index) {
+    const bool focused = table().hasFocus();
     current_ = index;
     for (const Tab& tab : tabs_) tab.table->setVisible(tab.table == &table());
+    if (focused) table().setFocus();
     groupings_->setVisible(tabs_[index].kind.grouped);
     // What it held is out of date, and may be the answer to another question.
     table().setListing({});

@@ -25,7 +25,7 @@ public:
                 return {.text = name, .tooltip = name};
             }
             case Count: return countCell(totals.count);
-            case Mean: return durationCell(meanOf(totals));
+            case Mean: return durationCell(zones_[row].mean());
             case Longest: return durationCell(totals.max);
             case Allocated: return bytesCell(totals.allocatedBytes);
             default: {
@@ -43,20 +43,22 @@ public:
                 "No zones. Put TIDEMARK_ZONE(\"name\") in a scope to time it."};
     }
 
-    Pick pickOf(std::size_t row) const override { return {.zone = zones_[row].name}; }
+    Pick pickOf(std::size_t row) const override { return {.zone = zones_[row]}; }
 
     std::optional<std::size_t> rowOf(const Pick& pick) const override {
-        const auto found = std::ranges::find_if(
-            zones_, [&](const server::ZoneSummary& zone) { return zone.name == pick.zone; });
+        if (!pick.zone) return std::nullopt;
+        const auto found = std::ranges::find(zones_, pick.zone->name, &server::ZoneSummary::name);
         if (found == zones_.end()) return std::nullopt;
         return found - zones_.begin();
     }
 
-private:
-    static server::Time meanOf(const protocol::ZoneTotals& totals) {
-        return totals.total / std::max<server::Time>(static_cast<server::Time>(totals.count), 1);
+    void reconcile(Selection& selection) const override {
+        const std::optional<std::size_t> row = rowOf(selection.pick());
+        if (row && zones_[*row].totals.count != selection.pick().zone->totals.count)
+            selection.updatePick(pickOf(*row));
     }
 
+private:
     std::vector<server::ZoneSummary> zones_;
 };
 
@@ -69,7 +71,7 @@ ListKind zoneList() {
                         {"Mean", 84, true},
                         {"Longest", 84, true},
                         {"Allocated", 96, true},
-                        {"Total time", 212, true}},
+                        {"Total time", 212, true, 96}},
             .naturalColumn = Total,
             .find = [](const server::CapturePtr& capture, const ListOptions&,
                        const std::stop_token&) { return std::make_shared<ZoneRows>(*capture); }};

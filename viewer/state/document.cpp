@@ -11,7 +11,13 @@ QString Source::name() const {
     return app ? QString::fromStdString(protocol::toString(*app)) : file.section('/', -1);
 }
 
-Document::Document(Source source) : source_(std::move(source)) {
+std::unique_ptr<server::Session> openSession(const Source& source,
+                                             const server::Session::Listener& listener) {
+    return source.app ? server::Session::connect(*source.app, source.token, listener)
+                      : server::Session::open(source.file.toStdString(), listener);
+}
+
+Document::Document(Source source, const Opener& open) : source_(std::move(source)) {
     rest_.setSingleShot(true);
     rest_.setTimerType(Qt::PreciseTimer);
     connect(&rest_, &QTimer::timeout, this, &Document::takeNews);
@@ -21,8 +27,7 @@ Document::Document(Source source) : source_(std::move(source)) {
             QMetaObject::invokeMethod(this, &Document::takeNews, Qt::QueuedConnection);
         }
     };
-    session_ = source_.app ? server::Session::connect(*source_.app, source_.token, listener)
-                           : server::Session::open(source_.file.toStdString(), listener);
+    session_ = open(source_, listener);
     status_.state = source_.app ? State::Connecting : State::Loading;
     listener();
 }

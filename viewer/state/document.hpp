@@ -20,6 +20,9 @@ struct Source {
     QString name() const;
 };
 
+std::unique_ptr<server::Session> openSession(const Source& source,
+                                             const server::Session::Listener& listener);
+
 struct SaveOutcome {
     bool saved = false;
     QString error;  // empty if it was saved or cancelled
@@ -31,7 +34,10 @@ class Document : public QObject {
 public:
     using State = server::SessionStatus::State;
 
-    explicit Document(Source source);
+    using Opener = std::function<std::unique_ptr<server::Session>(
+        const Source&, const server::Session::Listener&)>;
+
+    explicit Document(Source source, const Opener& open = openSession);
     ~Document() override;
 
     const Source& source() const { return source_; }

@@ -46,8 +46,8 @@ void Selection::updateGroup(std::optional<PickedGroup> group) {
     }
 }
 
-void Selection::updateAnomaly(const server::AnomalyGroup& anomaly) {
-    pick_.anomaly = anomaly;
+void Selection::updatePick(Pick pick) {
+    pick_ = std::move(pick);
     emit pickUpdated();
 }
 

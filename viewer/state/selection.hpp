@@ -19,7 +19,7 @@ struct Pick {
     std::optional<PickedGroup> group;
     std::optional<server::Block> block;
     std::optional<server::AnomalyGroup> anomaly;
-    std::optional<std::string> zone;
+    std::optional<server::ZoneSummary> zone;
 
     bool empty() const { return !group && !block && !anomaly && !zone; }
 };
@@ -43,7 +43,8 @@ public:
     void pickBlock(const server::Block& block);
     // Brings the group up to date with a newer list, or gives a picked block its group.
     void updateGroup(std::optional<PickedGroup> group);
-    void updateAnomaly(const server::AnomalyGroup& anomaly);
+    // The same anomaly or zone, with newer figures.
+    void updatePick(Pick pick);
     // Sorted.
     std::vector<server::SiteIndex> highlightedSites() const;
 

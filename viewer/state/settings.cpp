@@ -25,6 +25,14 @@ void rememberTheme(ThemeChoice choice) {
     QSettings().setValue("theme", themeNames().at(static_cast<int>(choice)));
 }
 
+QByteArray rememberedSplit(const QString& name) {
+    return QSettings().value("splits/" + name).toByteArray();
+}
+
+void rememberSplit(const QString& name, const QByteArray& state) {
+    QSettings().setValue("splits/" + name, state);
+}
+
 QStringList recentCaptures() {
     QStringList files = QSettings().value("recent").toStringList();
     files.removeIf([](const QString& file) { return !QFileInfo::exists(file); });

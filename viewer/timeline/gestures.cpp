@@ -116,7 +116,7 @@ void Gestures::click(QPointF point) {
         if (const PlacedTrack* placed = view_.trackAt(point)) {
             view_.setCollapsed(*placed->track, !placed->track->collapsed());
         }
-    } else if (const std::optional<server::Block> block = blockAt(point)) {
+    } else if (const std::optional<server::Block> block = view_.blockAt(point)) {
         selection.pickBlock(*block);
     } else if (const std::optional<server::BlockSet> question = questionAt(point)) {
         selection.ask(*question);
@@ -128,7 +128,7 @@ void Gestures::click(QPointF point) {
 }
 
 void Gestures::hover(std::optional<QPointF> point) {
-    const std::optional<server::Block> block = point ? blockAt(*point) : std::nullopt;
+    const std::optional<server::Block> block = point ? view_.blockAt(*point) : std::nullopt;
     const std::optional<server::BlockSet> question = point ? questionAt(*point) : std::nullopt;
     Qt::CursorShape cursor = Qt::ArrowCursor;
     if (point && oppositeEdge(*point)) {
@@ -155,12 +155,6 @@ std::optional<server::Time> Gestures::oppositeEdge(QPointF point) const {
     if (std::abs(scale.xOf(question.range.begin) - point.x()) <= kEdgeReach)
         return question.range.end;
     return std::nullopt;
-}
-
-std::optional<server::Block> Gestures::blockAt(QPointF point) const {
-    const PlacedTrack* placed = view_.trackAt(point);
-    if (!placed || placed->track->collapsed() || inGutter(point)) return std::nullopt;
-    return placed->track->blockAt(point, view_.plotOf(*placed));
 }
 
 std::optional<server::BlockSet> Gestures::questionAt(QPointF point) const {

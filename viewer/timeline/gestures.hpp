@@ -37,7 +37,6 @@ private:
     server::TimeRange draggedTo(QPointF point) const;
     // If `point` is on an edge of the selected range, its other edge.
     std::optional<server::Time> oppositeEdge(QPointF point) const;
-    std::optional<server::Block> blockAt(QPointF point) const;
     std::optional<server::BlockSet> questionAt(QPointF point) const;
 
     TimelineView& view_;

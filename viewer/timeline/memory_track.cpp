@@ -59,10 +59,8 @@ std::vector<Legend> MemoryTrack::legend() const {
     if (pool() && pool()->reserved) {
         lines.push_back({bytesText(pool()->reserved->bytes) + " reserved", colors().reserved});
     }
-    if (!shareSites_.empty()) {
-        const std::optional<PickedGroup>& picked = selection().pick().group;
-        const char* name =
-            picked && picked->group.unusedRest ? "Selected, used or not" : "Selected";
+    if (!picked_.sites.empty()) {
+        const char* name = share_.value.unusedRest ? "Selected, unused" : "Selected";
         lines.push_back({share_.value.sampled ? "Selected, sampled" : name, colors().highlight});
     }
     return lines;
@@ -91,23 +89,25 @@ void MemoryTrack::query(const TrackRequest& request, Urgency urgency) {
 }
 
 void MemoryTrack::queryShare(const TrackRequest& request, Urgency urgency) {
-    std::vector<server::SiteIndex> sites = selection().highlightedSites();
+    const std::optional<PickedGroup>& group = selection().pick().group;
+    server::SiteShare picked{selection().highlightedSites(),
+                             group && group->set.leavesOutLentBytes()};
     // Highlighted sites are all of one pool.
-    if (!sites.empty() && !covers(sites.front())) sites.clear();
-    if (sites.empty() || (urgency == Urgency::User && sites != shareSites_)) share_ = {};
+    if (!picked.sites.empty() && !covers(picked.sites.front())) picked = {};
+    if (picked.sites.empty() || (urgency == Urgency::User && picked != picked_)) share_ = {};
     // A view that has not moved shows only the past, which new events cannot change.
-    if (urgency == Urgency::Live && document().live() && sites == shareSites_ &&
+    if (urgency == Urgency::Live && document().live() && picked == picked_ &&
         request.view == share_.view)
         return;
-    shareSites_ = sites;
-    if (sites.empty()) {
+    picked_ = picked;
+    if (picked.sites.empty()) {
         shareRunner_.cancel();
         return;
     }
     fetch(shareRunner_, urgency, request.view, share_,
-          [sites](const server::Capture& capture, const server::Viewport& view,
-                  const std::stop_token& stop) {
-              return server::siteCurve(capture, sites, view, stop);
+          [picked](const server::Capture& capture, const server::Viewport& view,
+                   const std::stop_token& stop) {
+              return server::siteCurve(capture, picked, view, stop);
           });
 }
 

@@ -43,7 +43,7 @@ private:
     server::Scope scope_;
     Answered<Graph> graph_;
     Answered<server::SiteCurve> share_;
-    std::vector<server::SiteIndex> shareSites_;
+    server::SiteShare picked_;
     QueryRunner graphRunner_;
     QueryRunner shareRunner_;
 };

@@ -17,8 +17,8 @@ void paintVertical(QPainter& painter, const Plot& plot, double x, const QColor& 
         QRectF(std::min(x, plot.area.right() - 1), plot.area.top(), 1, plot.area.height()), color);
 }
 
-void paintRulerBadge(QPainter& painter, const Plot& plot, double x, const QString& text,
-                     const QColor& fill) {
+QRectF paintRulerBadge(QPainter& painter, const Plot& plot, double x, const QString& text,
+                       const QColor& fill) {
     const double width = textWidth(text, Type::Caption) + 14;
     const double left =
         std::max(std::min(x - width / 2, plot.area.right() - width), plot.area.left());
@@ -26,6 +26,7 @@ void paintRulerBadge(QPainter& painter, const Plot& plot, double x, const QStrin
                        kRulerHeight - 6);
     paintRounded(painter, badge, 4, fill);
     paintText(painter, badge, text, Type::Caption, textColorOn(fill), Qt::AlignHCenter);
+    return badge;
 }
 
 QRectF boxOf(const server::Gap& gap, const Plot& plot) {
@@ -54,7 +55,7 @@ void paintGrid(QPainter& painter, const Plot& plot) {
     }
 }
 
-void paintRuler(QPainter& painter, const Plot& plot) {
+void paintRuler(QPainter& painter, const Plot& plot, const std::vector<QRectF>& badges) {
     const double bottom = plot.area.top();
     const QRectF strip(0, bottom - kRulerHeight, plot.area.right(), kRulerHeight);
     painter.fillRect(QRectF(0, bottom - 1, strip.width(), 1), colors().border);
@@ -63,9 +64,13 @@ void paintRuler(QPainter& painter, const Plot& plot) {
     const server::Time step = plot.scale.tickStep(kTickSpacing);
     for (const server::Time time : plot.scale.ticks(step)) {
         const double x = plot.scale.xOf(time);
-        painter.fillRect(QRectF(x, bottom - 8, 1, 8), colors().border);
         const QString text = instantText(time, step);
         const QRectF box(x + 5, strip.top(), textWidth(text, Type::Caption), kRulerHeight);
+        const QRectF reach = box.adjusted(-6, 0, 4, 0);
+        if (std::ranges::any_of(badges,
+                                [&](const QRectF& badge) { return badge.intersects(reach); }))
+            continue;
+        painter.fillRect(QRectF(x, bottom - 8, 1, 8), colors().border);
         if (box.right() < strip.right())
             paintText(painter, box, text, Type::Caption, colors().muted);
     }
@@ -120,30 +125,32 @@ std::optional<Tip> gapTipAt(double x, const Plot& plot, const std::vector<server
     return std::nullopt;
 }
 
-void paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange range) {
+QRectF paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange range) {
     const double left = plot.scale.xOf(range.begin);
     const double right = plot.scale.xOf(range.end);
-    if (right < plot.area.left() || left > plot.area.right()) return;
+    if (right < plot.area.left() || left > plot.area.right()) return {};
     const QRectF box = QRectF(left, plot.area.top(), right - left, plot.area.height()) & plot.area;
     for (const double x : {left, right}) paintVertical(painter, plot, x, colors().accent);
     if (range.length() == 0) {
-        paintRulerBadge(painter, plot, left, instantText(range.begin, plot.scale.timePerPixel()),
-                        colors().accent);
-        return;
+        return paintRulerBadge(painter, plot, left,
+                               instantText(range.begin, plot.scale.timePerPixel()),
+                               colors().accent);
     }
     painter.fillRect(box, faded(colors().accent, 0.1));
     for (const double x : {left, right}) {
         if (x < plot.area.left()) continue;
         paintRounded(painter, {x - 2, plot.area.top() + 3, 5, 18}, 2.5, colors().accent);
     }
-    paintRulerBadge(painter, plot, box.center().x(),
-                    dotted({rangeText(range), durationText(range.length())}), colors().accent);
+    return paintRulerBadge(painter, plot, box.center().x(),
+                           dotted({rangeText(range), durationText(range.length())}),
+                           colors().accent);
 }
 
-void paintHoverLine(QPainter& painter, const Plot& plot, double x) {
+QRectF paintHoverLine(QPainter& painter, const Plot& plot, double x) {
     paintVertical(painter, plot, x, faded(colors().text, 0.35));
-    paintRulerBadge(painter, plot, x, instantText(plot.scale.timeAt(x), plot.scale.timePerPixel()),
-                    colors().text);
+    return paintRulerBadge(painter, plot, x,
+                           instantText(plot.scale.timeAt(x), plot.scale.timePerPixel()),
+                           colors().text);
 }
 
 void paintTip(QPainter& painter, const QRectF& bounds, QPointF pointer, const Tip& tip) {

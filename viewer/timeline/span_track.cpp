@@ -73,7 +73,8 @@ void SpanTrack::query(const TrackRequest& request, Urgency urgency) {
 
 QColor SpanTrack::colorOf(const server::Span& span) const {
     if (span.kind == Kind::Wait) return colors().danger;
-    if (span.name == selection().pick().zone) return colors().highlight;
+    const std::optional<server::ZoneSummary>& picked = selection().pick().zone;
+    if (picked && span.name == picked->name) return colors().highlight;
     return span.name.empty() ? colors().freed : colorOfName(span.name);
 }
 

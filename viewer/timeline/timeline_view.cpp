@@ -28,7 +28,10 @@ TimelineView::TimelineView(Workspace& workspace)
     sincePaint_.start();
     nextFrame_.setSingleShot(true);
     nextFrame_.setTimerType(Qt::PreciseTimer);
-    connect(&nextFrame_, &QTimer::timeout, this, [this] { viewport()->update(); });
+    connect(&nextFrame_, &QTimer::timeout, this, [this] {
+        dropStalePreview();
+        viewport()->update();
+    });
     connect(&workspace.document, &Document::captureChanged, this, [this] {
         tracks_.discover();
         layOut();
@@ -63,6 +66,12 @@ const PlacedTrack* TimelineView::trackAt(QPointF point) const {
     const int y = static_cast<int>(point.y()) - kRulerHeight + verticalScrollBar()->value();
     const std::span<const PlacedTrack> found = tracks_.between(y, y + 1);
     return found.empty() ? nullptr : &found.front();
+}
+
+std::optional<server::Block> TimelineView::blockAt(QPointF point) const {
+    const PlacedTrack* placed = trackAt(point);
+    if (!placed || placed->track->collapsed() || point.x() < kGutterWidth) return std::nullopt;
+    return placed->track->blockAt(point, plotOf(*placed));
 }
 
 std::span<const PlacedTrack> TimelineView::tracksInSight() const {
@@ -121,6 +130,14 @@ void TimelineView::repaintSoon() {
     nextFrame_.start(static_cast<int>(std::max(kFrameMs - sincePaint_.elapsed(), kGatherMs)));
 }
 
+// Bars move from under a pointer that rests, while live and at each zoom.
+void TimelineView::dropStalePreview() {
+    const std::optional<server::Block>& preview = workspace_.selection.preview();
+    if (!preview) return;
+    const std::optional<server::Block> pointed = pointer_ ? blockAt(*pointer_) : std::nullopt;
+    if (!pointed || pointed->id != preview->id) workspace_.selection.setPreview(std::nullopt);
+}
+
 void TimelineView::paintEvent(QPaintEvent*) {
     sincePaint_.start();
     QPainter painter(viewport());
@@ -130,13 +147,15 @@ void TimelineView::paintEvent(QPaintEvent*) {
     paintGrid(painter, all);
     paintTracks(painter);
     paintGaps(painter, all, overview.gaps);
-    paintRuler(painter, all);
 
+    std::vector<QRectF> badges;
     const auto selected =
         draggedRange_ ? draggedRange_ : workspace_.selection.questionTime(overview);
-    if (selected) paintSelectedTime(painter, all, *selected);
+    if (selected) badges.push_back(paintSelectedTime(painter, all, *selected));
+    if (pointedTime() && !draggedRange_)
+        badges.push_back(paintHoverLine(painter, all, pointer_->x()));
+    paintRuler(painter, all, badges);
     if (pointer_ && !draggedRange_) {
-        if (pointedTime()) paintHoverLine(painter, all, pointer_->x());
         if (const auto tip = tipAt(*pointer_))
             paintTip(painter, viewport()->rect(), *pointer_, *tip);
     }

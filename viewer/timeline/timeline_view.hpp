@@ -20,6 +20,7 @@ public:
     Plot plot() const;
     Plot plotOf(const PlacedTrack& placed) const;
     const PlacedTrack* trackAt(QPointF point) const;
+    std::optional<server::Block> blockAt(QPointF point) const;
 
     void setCollapsed(Track& track, bool collapsed);
     void setAllCollapsed(bool collapsed);
@@ -40,6 +41,7 @@ private:
     void layOut();
     void sync();
     void repaintSoon();
+    void dropStalePreview();
     void paintTracks(QPainter& painter) const;
     std::optional<Tip> tipAt(QPointF point) const;
 

@@ -17,6 +17,7 @@ namespace {
 constexpr int kHeaderHeight = 26;
 constexpr int kPadding = 8;
 constexpr int kEdge = 16;
+constexpr int kNarrowWidth = 760;
 
 QRectF textBox(const QRect& cell, int column) {
     return cell.adjusted(column == 0 ? kEdge : kPadding, 0, -kPadding, 0);
@@ -94,6 +95,7 @@ private:
                   Type::Small, colors().faint, Qt::AlignRight);
         QRectF bar(box.left() + kNoteWidth, box.center().y() - 3,
                    box.width() - kNoteWidth - kTextWidth, 6);
+        if (bar.width() <= 0) return;
         paintRounded(painter, bar, 3, faded(colors().faint, 0.16));
         if (*cell.share <= 0) return;
         bar.setWidth(std::max(bar.width() * std::min(*cell.share, 1.0), 2.0));
@@ -218,6 +220,17 @@ bool RowTable::viewportEvent(QEvent* event) {
         if (std::exchange(hoveredRow_, row) != row) viewport()->update();
     }
     return moved || QTableView::viewportEvent(event);
+}
+
+void RowTable::resizeEvent(QResizeEvent* event) {
+    QTableView::resizeEvent(event);
+    const bool narrow = width() < kNarrowWidth;
+    if (std::exchange(narrow_, narrow) == narrow) return;
+    for (int section = 0; const Column& column : model_->columns()) {
+        if (column.narrowWidth != 0)
+            setColumnWidth(section, narrow ? column.narrowWidth : column.width);
+        ++section;
+    }
 }
 
 void RowTable::paintEvent(QPaintEvent* event) {

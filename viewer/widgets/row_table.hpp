@@ -39,6 +39,7 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
     bool viewportEvent(QEvent* event) override;
+    void resizeEvent(QResizeEvent* event) override;
     void paintEvent(QPaintEvent* event) override;
 
 private:
@@ -49,6 +50,7 @@ private:
     QColor Colors::*markColor_ = &Colors::highlight;
     int naturalColumn_ = -1;
     int hoveredRow_ = -1;
+    bool narrow_ = false;
     bool userIsChoosing_ = false;
 };
 

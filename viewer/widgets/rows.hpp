@@ -13,6 +13,7 @@ struct Column {
     QString title;
     int width = 0;  // 0 takes what the others leave
     bool numeric = false;
+    int narrowWidth = 0;  // if it gives way in a narrow table
 };
 
 struct Cell {

@@ -98,6 +98,10 @@ QString instantText(Time time, Time resolution) {
     return sign + minutes + ':' + twoDigits(seconds % 60) + fraction;
 }
 
+QString instantText(Time time) {
+    return instantText(time, std::clamp<Time>(std::abs(time / 100), 1000, kMillisecond));
+}
+
 QString rangeText(server::TimeRange range) {
     const Time resolution = range.length() / 100;
     return instantText(range.begin, resolution) + " to " + instantText(range.end, resolution);

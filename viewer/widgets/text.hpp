@@ -23,7 +23,9 @@ QString counted(std::uint64_t count, const char* noun);  // "1 block", "2 blocks
 QString durationText(server::Time duration);
 QString addressText(std::uint64_t address);
 // A time in the capture, with just the digits that tell it from one `resolution` away.
-QString instantText(server::Time time, server::Time resolution = 1'000'000);
+QString instantText(server::Time time, server::Time resolution);
+// To the millisecond, or finer if that leaves fewer than three digits.
+QString instantText(server::Time time);
 QString rangeText(server::TimeRange range);
 
 QString threadText(const server::Capture& capture, server::ThreadIndex thread);

@@ -6,6 +6,7 @@
 #include "viewer/details/block_section.hpp"
 #include "viewer/details/details_pane.hpp"
 #include "viewer/lists/list_panel.hpp"
+#include "viewer/state/settings.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/timeline/gestures.hpp"
 #include "viewer/timeline/minimap.hpp"
@@ -21,7 +22,7 @@ namespace {
 constexpr double kZoomStep = 0.75;
 constexpr double kPanStep = 0.1;
 
-QSplitter* split(Qt::Orientation orientation, QWidget* first, QWidget* second,
+QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* first, QWidget* second,
                  const QList<int>& sizes) {
     auto* splitter = new QSplitter(orientation);
     splitter->setHandleWidth(1);
@@ -29,6 +30,9 @@ QSplitter* split(Qt::Orientation orientation, QWidget* first, QWidget* second,
     splitter->addWidget(first);
     splitter->addWidget(second);
     splitter->setSizes(sizes);
+    splitter->restoreState(rememberedSplit(name));
+    QObject::connect(splitter, &QSplitter::splitterMoved, splitter,
+                     [splitter, name] { rememberSplit(name, splitter->saveState()); });
     return splitter;
 }
 
@@ -45,11 +49,11 @@ CapturePage::CapturePage(std::unique_ptr<Document> document, const FileCommands&
         [this] { details_->setVisible(details_->isHidden()); }, iconOf(Icon::Panel));
     addListCommands();
 
-    QSplitter* main = split(Qt::Vertical, buildTimelinePanel(), lists_, {6500, 3500});
+    QSplitter* main = split("lists", Qt::Vertical, buildTimelinePanel(), lists_, {6500, 3500});
     QBoxLayout* layout = column(this);
     layout->addWidget(new HeaderBar(workspace_, file, toggleDetails,
                                     [this](std::size_t tab) { lists_->showTab(tab); }));
-    layout->addWidget(split(Qt::Horizontal, main, details_, {6800, 3200}), 1);
+    layout->addWidget(split("details", Qt::Horizontal, main, details_, {6800, 3200}), 1);
     layout->addWidget(new StatusBar(workspace_, file.shortcuts));
     setFocusProxy(timeline_);
 }

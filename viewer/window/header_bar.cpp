@@ -21,6 +21,7 @@ public:
 
     void setFigure(const QString& name, const QString& value) {
         setAccessibleName(name);
+        setAccessibleDescription(value);
         name_ = name;
         value_ = value;
         update();
@@ -112,12 +113,14 @@ void HeaderBar::addLiveCommands() {
 void HeaderBar::refresh() {
     const Document& document = workspace_.document;
     const server::Overview& overview = document.overview();
-    name_->setText(displayText(overview.process.name));
+    name_->setText(displayText(overview.programName()));
+    const auto pid = overview.process.pid;
     origin_->setText(dotted(
-        {displayText(document.source().name()), QString("pid %1").arg(overview.process.pid)}));
+        {displayText(document.source().name()), pid == 0 ? "" : QString("pid %1").arg(pid)}));
     peak_->setFigure("Peak", bytesText(overview.total.peakBytes));
     live_->setFigure(overview.ended ? "Leaked" : "Live", bytesText(overview.total.liveBytes()));
-    allocations_->setFigure("Allocations", countText(overview.total.allocations));
+    allocations_->setFigure("Allocations",
+                            countText(overview.total.allocations + overview.nested().allocations));
 
     const Document::State state = document.status().state;
     pause_->setEnabled(document.live());

@@ -15,11 +15,11 @@ namespace {
 
 using namespace protocol;
 using nlohmann::json;
-using testing::HasSubstr;
+using ::testing::HasSubstr;
 
 Process trainer() { return {1, 4242, "trainer", "./trainer --epochs 2", "box", 1, 64}; }
 
-class ReportTest : public testing::Test {
+class ReportTest : public ::testing::Test {
 protected:
     Id stack(const std::string& function, std::uint32_t line) {
         return script.namedStack({{.function = "operator new(unsigned long)"},
@@ -50,9 +50,8 @@ protected:
         timeline.zones = {{0, 2'000'000, 1, step, 0, 4096, 0, 4096},
                           {3'000'000, 4'000'000, 1, step}};
         timeline.waits = {{0, 1500, 1}};
-        timeline.anomalies = {
-            {AnomalyKind::UnmatchedFree, 5000, heap, 0xbad, remember, 0, 2},
-            {AnomalyKind::DoubledAddress, 6000, heap, 0x10, forward, remember, 1}};
+        timeline.anomalies = {{AnomalyKind::UnmatchedFree, 5000, heap, 0xbad, remember, 0, 2},
+                              {AnomalyKind::DoubledAddress, 6000, heap, 0, forward, remember, 1}};
     }
 
     void open(const Bytes& stream) {
@@ -80,6 +79,13 @@ protected:
     server::CapturePtr capture;
 };
 
+TEST_F(ReportTest, SaysWhyTheLargestLeakHasNoSourceLine) {
+    const Id bare = script.namedStack({{.function = "leak()"}, {.function = "main"}});
+    script.allocate(script.site({.pool = heap, .stack = bare}), 100);
+    open(script.end());
+    EXPECT_THAT(text(), HasSubstr("build the program with -g"));
+}
+
 TEST_F(ReportTest, TextAnswersInOneScreen) {
     train();
     open(script.end());
@@ -88,6 +94,7 @@ TEST_F(ReportTest, TextAnswersInOneScreen) {
   Recording held threads up: 1 wait, 1.50 µs in all.
 
 Memory: 6.07 KiB allocated in 5 blocks, 1.97 KiB freed
+  Inside those, other pools allocated 3.00 KiB in 1 block.
   pool     kind      allocations     bytes      peak  reserved    at end  reserved
   cuda:0   device 0            1  4.00 KiB  4.00 KiB            4.00 KiB
   tensors  device 0            1  3.00 KiB  3.00 KiB  4.00 KiB  3.00 KiB  4.00 KiB
@@ -113,8 +120,8 @@ Leaks: 4.10 KiB in 3 blocks
 
 Busiest sites: by number of allocations
   3 blocks  50%  1.97 KiB  parse           train.cpp:10  from main  in default
+  1 block   17%  4.00 KiB  growCache       train.cpp:20  from main  in cuda:0
   1 block   17%  3.00 KiB  Model::forward  train.cpp:30  from main  "w" in tensors
-  1 block   17%  1.00 KiB  growCache       train.cpp:20  from main  unused in cuda:0
   1 block   17%     100 B  remember        train.cpp:40  from main  in default
 
 Zones: by total time
@@ -125,7 +132,7 @@ Anomalies: 3
   2 × unmatched free, first at 5.00 µs, address 0xbad, in pool default
     by  remember  train.cpp:40
         main      main.cpp:9
-  1 × doubled address, at 6.00 µs, address 0x10, in pool default
+  1 × doubled address, at 6.00 µs, address 0x0, in pool default
      allocated by  Model::forward  train.cpp:30
                    main            main.cpp:9
     while held by  remember        train.cpp:40
@@ -164,7 +171,7 @@ TEST_F(ReportTest, JsonHasTheAgreedFields) {
     }
     EXPECT_EQ(report.at("findings"), json::array());
     EXPECT_EQ(report.at("anomalies"), json::parse(R"({
-        "unmatched_frees": 2, "doubled_addresses": 1, "impossible_sizes": 0,
+        "unmatched_frees": 2, "doubled_addresses": 1, "impossible_sizes": 0, "impossible_times": 0,
         "unmatched_scope_ends": 0, "ignored_pool_declarations": 0, "lost_events": 0})"));
 }
 

@@ -141,9 +141,24 @@ TEST_P(RandomStream, CurvesMatch) {
     values.insert(values.begin(), {model.blocks[0].start, 0});
     for (int round = 0; round < 20; ++round) {
         const Viewport view = app.anyView();
-        const SiteCurve sites = siteCurve(*capture, sitesOf(*capture, {"site 2", "site 8"}), view);
+        const SiteCurve sites =
+            siteCurve(*capture, {sitesOf(*capture, {"site 2", "site 8"})}, view);
         EXPECT_FALSE(sites.sampled);
         ASSERT_EQ(differences(sites.curve, curveOf(values, view, app.writer.now)), "");
+    }
+}
+
+TEST_P(RandomStream, ARowsCurveEndsAtTheRowsBytes) {
+    const CapturePtr capture = read(chunks);
+    for (const std::string label : {"site 1", "site 7", "site 8", "site 11"}) {
+        for (int round = 0; round < 20; ++round) {
+            const Time time = model.blocks[app.below(model.blocks.size())].start;
+            const SiteCurve share =
+                siteCurve(*capture, {sitesOf(*capture, {label}), true}, {{time - 5000, time}, 7});
+            Table rows = holdersOf(model, {Kind::LiveAtTime, {time}});
+            ASSERT_EQ(share.curve.back().last, rows[label].second) << label;
+            ASSERT_EQ(share.unusedRest, label == "site 7" || label == "site 11") << label;
+        }
     }
 }
 
@@ -153,7 +168,7 @@ TEST_P(RandomStream, CurvesAreBlankInGapsAndExactOutside) {
     const Scope host{Scope::Kind::Pool, 1};
     const auto sites = sitesOf(*capture, {"site 1", "site 2", "site 3", "site 4"});
     for (const Curve& curve :
-         {memoryCurve(*capture, host, view), siteCurve(*capture, sites, view).curve}) {
+         {memoryCurve(*capture, host, view), siteCurve(*capture, {sites}, view).curve}) {
         Curve expected = curveOf(liveBytesOf(model, host), view, app.writer.now);
         for (const Gap& gap : overviewOf(*capture).gaps) {
             const int first = columnOf(view, gap.range.begin);

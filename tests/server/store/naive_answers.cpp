@@ -64,7 +64,8 @@ Table holdersOf(const Model& model, const BlockSet& set) {
         const ModelSite& site = model.sites[block.site];
         ++table[site.label].first;
         table[site.label].second += block.size;
-        if (!addsTo(site, set.scope)) lent[model.sites[site.container].label] += block.size;
+        if (set.kind != BlockSet::Kind::Allocated && !addsTo(site, set.scope))
+            lent[model.sites[site.container].label] += block.size;
     }
     for (const auto& [label, bytes] : lent) {
         if (table[label].second > bytes)

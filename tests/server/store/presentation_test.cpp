@@ -130,7 +130,7 @@ TEST(LargeCapture, ASpikeAndALongBlockShowAtEveryZoom) {
             ASSERT_EQ(differences(*capture, bar.block, writer.model), "");
     }
     const SiteCurve sampled =
-        siteCurve(*capture, sitesOf(*capture, {"rare"}), {{0, writer.now}, 10});
+        siteCurve(*capture, {sitesOf(*capture, {"rare"})}, {{0, writer.now}, 10});
     EXPECT_TRUE(sampled.sampled);
     EXPECT_EQ(sampled.curve[3].last, 1 << 20);
     EXPECT_EQ(sampled.curve[9].last, 0);
