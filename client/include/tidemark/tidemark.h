@@ -21,6 +21,26 @@
     TIDEMARK_CALL_(                                    \
         tidemark_alloc_in(tidemark_text_of(pool), (uint64_t)(ptr), size, tidemark_text_of(label)))
 
+/* Makes a call like realloc, records it in the right order, and gives its result:
+ *
+ *     char* grown = TIDEMARK_RESIZE(text, size, 2 * size, realloc(text, 2 * size));
+ *
+ * A null `ptr` is no block. A null result is a failure, or a free if `newSize` is 0. After a
+ * failure or an exception the old block is recorded again. `pool` is evaluated for each event.
+ * Without TIDEMARK_ENABLE, the call alone is left. */
+#define TIDEMARK_RESIZE(ptr, oldSize, newSize, ...) \
+    TIDEMARK_RESIZE_IN(TIDEMARK_NONE_, ptr, oldSize, newSize, __VA_ARGS__)
+#define TIDEMARK_RESIZE_IN(pool, ptr, oldSize, newSize, ...) \
+    TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, (__VA_ARGS__))
+
+/* Blocks known by a number or a handle, such as textures. Each pool has ids of its own, and 0 is
+ * one of them. `pool` is evaluated twice. */
+#define TIDEMARK_ALLOC_ID(pool, id, size) TIDEMARK_ALLOC_ID_LABELED(pool, id, size, TIDEMARK_NONE_)
+#define TIDEMARK_ALLOC_ID_LABELED(pool, id, size, label) \
+    TIDEMARK_ALLOC_LABELED(pool, TIDEMARK_ID_(pool, id), size, label)
+#define TIDEMARK_FREE_ID(pool, id) TIDEMARK_FREE_IN(pool, TIDEMARK_ID_(pool, id))
+#define TIDEMARK_ACCESS_ID(pool, id) TIDEMARK_ACCESS(pool, TIDEMARK_ID_(pool, id))
+
 /* A use of the block that holds `ptr`. */
 #define TIDEMARK_ACCESS(pool, ptr) \
     TIDEMARK_CALL_(tidemark_access(tidemark_text_of(pool), (uint64_t)(ptr)))
@@ -70,10 +90,43 @@ enum tidemark_pool_kind {
         __asm__ volatile(""); \
     })
 #define TIDEMARK_NOW() tidemark_now()
+/* The free comes first: once the block has moved, another thread may be given its address. The
+ * assembly hides where the old address came from, or GCC would warn of a use after free. */
+#define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call)          \
+    __extension__({                                                  \
+        uint64_t tidemarkOld = (uint64_t)(ptr);                      \
+        const uint64_t tidemarkOldSize = (oldSize);                  \
+        const uint64_t tidemarkNewSize = (newSize);                  \
+        __typeof__(call) tidemarkNew;                                \
+        __asm__ volatile("" : "+r"(tidemarkOld));                    \
+        if (tidemarkOld) TIDEMARK_FREE_IN(pool, tidemarkOld);        \
+        TIDEMARK_TRY_(tidemarkNew = (call), TIDEMARK_RESTORE_(pool)) \
+        if (tidemarkNew)                                             \
+            TIDEMARK_ALLOC_IN(pool, tidemarkNew, tidemarkNewSize);   \
+        else if (tidemarkNewSize)                                    \
+            TIDEMARK_RESTORE_(pool);                                 \
+        tidemarkNew;                                                 \
+    })
+#define TIDEMARK_RESTORE_(pool) \
+    (tidemarkOld ? TIDEMARK_ALLOC_IN(pool, tidemarkOld, tidemarkOldSize) : (void)0)
 #else
 /* Arguments are still checked, and count as used. */
 #define TIDEMARK_CALL_(call) ((void)(0 ? (call) : (void)0))
 #define TIDEMARK_NOW() ((int64_t)0)
+#define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call) \
+    (TIDEMARK_ALLOC_IN(pool, ptr, oldSize), TIDEMARK_ALLOC(0, newSize), call)
+#endif
+
+#ifdef __cpp_exceptions
+#define TIDEMARK_TRY_(action, undo) \
+    try {                           \
+        action;                     \
+    } catch (...) {                 \
+        undo;                       \
+        throw;                      \
+    }
+#else
+#define TIDEMARK_TRY_(action, undo) action;
 #endif
 
 #define TIDEMARK_NONE_ ((const char*)0)
@@ -89,6 +142,19 @@ static __inline__ __attribute__((always_inline, unused)) struct tidemark_text ti
     view.data = text;
     view.size = text ? __builtin_strlen(text) : 0;
     return view;
+}
+
+/* Pools nest by address, so each pool's ids are moved to a range of its own, far above any memory.
+ * The name picks one of 2^30 ranges. An id's low 32 bits stay as they are. */
+#define TIDEMARK_ID_(pool, id) (tidemark_first_id_of(tidemark_text_of(pool)) + (uint64_t)(id))
+
+static __inline__ __attribute__((always_inline, unused)) uint64_t tidemark_first_id_of(
+    struct tidemark_text pool) {
+    uint64_t hash = 0;
+    size_t at;
+    for (at = 0; at < pool.size; ++at)
+        hash = (hash ^ (hash >> 32) ^ (unsigned char)pool.data[at]) * UINT64_C(0x9e3779b97f4a7c15);
+    return (UINT64_C(1) << 62) | (hash >> 34 << 32);
 }
 
 /* An address is passed as an integer so that the compiler sees no read of the block. */

@@ -1,8 +1,13 @@
-// Tidemark's macros for C++17: all of <tidemark/tidemark.h>, and scopes.
+// Tidemark's macros for C++17: all of <tidemark/tidemark.h>, scopes and allocators.
 #ifndef TIDEMARK_TIDEMARK_HPP
 #define TIDEMARK_TIDEMARK_HPP
 
 #include <tidemark/tidemark.h>
+#include <tidemark/allocator.hpp>
+#include <tidemark/new_delete.hpp>
+#if __has_include(<memory_resource>)  // libc++ before 16 has none
+#include <tidemark/memory_resource.hpp>
+#endif
 
 #include <string_view>
 
