@@ -126,7 +126,8 @@ ValueScale MemoryTrack::valueScale(const Plot& plot) const {
 
 void MemoryTrack::paint(QPainter& painter, const Plot& plot) const {
     const Graph& graph = graph_.value;
-    if (graph.totals.allocations == 0 && !graph.allocated.empty()) {
+    // Not by the graph's own totals, which may lag while a late join catches up.
+    if (document().overview().total.allocations == 0) {
         paintText(painter, plot.area,
                   document().live() ? "Connected. Waiting for the app's first allocation…"
                                     : "This capture holds no allocations.",
