@@ -5,7 +5,7 @@
 namespace tidemark::client {
 namespace {
 
-using Kind = Location::Kind;
+using Where = Location::Kind;
 
 // DW_CFA_*. The last three hold an operand in their low six bits.
 enum Instruction : std::uint8_t {
@@ -73,7 +73,7 @@ private:
             case DefCfaSf: setCfaBase(); [[fallthrough]];
             case DefCfaOffsetSf: setCfaOffset(scaled(in_.signedLeb())); break;
             case DefCfaRegister: setCfaBase(); break;
-            case DefCfaExpression: row_.cfa = expression(Kind::IsExpression); break;
+            case DefCfaExpression: row_.cfa = expression(Where::IsExpression); break;
             case Offset: locate(OffsetExtended, operand); break;
             case Restore: locate(RestoreExtended, operand); break;
             default: locate(instruction, in_.unsignedLeb());
@@ -92,23 +92,23 @@ private:
         switch (instruction) {
             case RestoreExtended:
             case SameValue: return {};
-            case Undefined: return {Kind::Undefined};
-            case Register: return {Kind::InRegister, registerNumber()};
-            case OffsetExtended: return fromCfa(Kind::AtOffset, in_.unsignedLeb());
-            case OffsetExtendedSf: return fromCfa(Kind::AtOffset, in_.signedLeb());
-            case ValOffset: return fromCfa(Kind::IsOffset, in_.unsignedLeb());
-            case ValOffsetSf: return fromCfa(Kind::IsOffset, in_.signedLeb());
-            case Expression: return expression(Kind::AtExpression);
-            case ValExpression: return expression(Kind::IsExpression);
+            case Undefined: return {Where::Undefined};
+            case Register: return {Where::InRegister, registerNumber()};
+            case OffsetExtended: return fromCfa(Where::AtOffset, in_.unsignedLeb());
+            case OffsetExtendedSf: return fromCfa(Where::AtOffset, in_.signedLeb());
+            case ValOffset: return fromCfa(Where::IsOffset, in_.unsignedLeb());
+            case ValOffsetSf: return fromCfa(Where::IsOffset, in_.signedLeb());
+            case Expression: return expression(Where::AtExpression);
+            case ValExpression: return expression(Where::IsExpression);
             default: in_.fail(); return {};
         }
     }
 
-    Location fromCfa(Kind kind, std::uint64_t units) {
+    Location fromCfa(Where kind, std::uint64_t units) {
         return {.kind = kind, .offset = scaled(units)};
     }
 
-    Location expression(Kind kind) {
+    Location expression(Where kind) {
         const DwarfReader bytes = in_.take(in_.unsignedLeb());
         if (bytes.size() > UINT16_MAX) in_.fail();
         return {.kind = kind,
@@ -118,12 +118,12 @@ private:
 
     // An expression for the CFA suspends its base and offset: hand-written code returns to them.
     void setCfaBase() {
-        row_.cfa = {.kind = Kind::InRegister, .base = registerNumber(), .offset = cfaOffset_};
+        row_.cfa = {.kind = Where::InRegister, .base = registerNumber(), .offset = cfaOffset_};
     }
 
     void setCfaOffset(std::int32_t offset) {
         cfaOffset_ = offset;
-        if (row_.cfa.kind == Kind::InRegister) row_.cfa.offset = offset;
+        if (row_.cfa.kind == Where::InRegister) row_.cfa.offset = offset;
     }
 
     void remember() {
@@ -134,7 +134,7 @@ private:
     void recall() {
         if (depth_ == 0) return in_.fail();
         row_ = remembered_[--depth_];
-        if (row_.cfa.kind == Kind::InRegister) cfaOffset_ = row_.cfa.offset;
+        if (row_.cfa.kind == Where::InRegister) cfaOffset_ = row_.cfa.offset;
     }
 
     void advance(std::uint64_t units) { address_ += units * description_.codeFactor; }

@@ -9,7 +9,7 @@
 namespace tidemark::client {
 namespace {
 
-using Kind = Location::Kind;
+using Where = Location::Kind;
 
 // The client's own frames come on top of the app's.
 constexpr std::size_t kMostSteps = Unwinder::kMaxFrames + 32;
@@ -51,7 +51,7 @@ private:
         caller[kStackPointer] = *cfa;
         caller[kProgramCounter] = 0;
         for (unsigned number = 0; number < kRegisterCount; ++number)
-            if (row.registers[number].kind != Kind::Unchanged)
+            if (row.registers[number].kind != Where::Unchanged)
                 caller[number] = valueOf(description, row.registers[number], *cfa).value_or(0);
         registers_ = caller;
         address_ = caller[kProgramCounter] - (description.isSignalTrampoline ? 0 : 1);
@@ -64,11 +64,11 @@ private:
             return evaluate(expressionOf(description, location), cfa, registers_, memory_);
         };
         switch (location.kind) {
-            case Kind::AtOffset: return load(cfa + location.offset);
-            case Kind::IsOffset: return cfa + location.offset;
-            case Kind::AtExpression: return load(computed().value_or(0));
-            case Kind::IsExpression: return computed();
-            case Kind::InRegister:
+            case Where::AtOffset: return load(cfa + location.offset);
+            case Where::IsOffset: return cfa + location.offset;
+            case Where::AtExpression: return load(computed().value_or(0));
+            case Where::IsExpression: return computed();
+            case Where::InRegister:
                 if (location.base == kRegisterCount) return std::nullopt;
                 return registers_[location.base] + location.offset;
             default: return std::nullopt;

@@ -6,7 +6,7 @@
 namespace tidemark::server {
 namespace {
 
-constexpr std::uint64_t kDecodeBudget = 400'000;
+constexpr std::uint64_t kSpanDecodeBudget = 400'000;
 
 // Reads lanes at the viewport's resolution. They share one budget for decoding.
 class LaneReader {
@@ -24,7 +24,7 @@ public:
                     plan_.want(run->chunk, capture.timeline.chunks[run->chunk],
                                {run->begin, run->end});
         }
-        plan_.settle(kDecodeBudget);
+        plan_.settle(kSpanDecodeBudget);
     }
 
     // By time.

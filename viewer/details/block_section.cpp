@@ -10,9 +10,11 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr std::size_t kMostBlocks = 500;
-constexpr std::chrono::milliseconds kLeastRest{400};
+constexpr std::chrono::milliseconds kBlocksRest{400};
 
-enum Columns { Address, Thread, Start, Size };
+struct BlockColumn {
+    enum { Address, Thread, Start, Size };
+};
 
 class BlockRows : public Rows {
 public:
@@ -26,9 +28,11 @@ public:
     Cell cell(std::size_t row, int column) const override {
         const server::Block& shown = blocks_[row];
         switch (column) {
-            case Address: return {.text = shown.address ? addressText(*shown.address) : "unknown"};
-            case Thread: return {.text = threadText(*capture_, shown.thread), .dim = true};
-            case Start:
+            case BlockColumn::Address:
+                return {.text = shown.address ? addressText(*shown.address) : "unknown"};
+            case BlockColumn::Thread:
+                return {.text = threadText(*capture_, shown.thread), .dim = true};
+            case BlockColumn::Start:
                 return {.text = (shown.startKnown ? "at " : "by ") + instantText(shown.start),
                         .dim = true};
             default: return bytesCell(shown.size);
@@ -46,7 +50,7 @@ BlockSection::BlockSection(Workspace& workspace)
     : workspace_(workspace),
       table_(new RowTable({{"Address", 136}, {"Thread"}, {"Start", 90, true}, {"Size", 80, true}},
                           22)),
-      runner_(workspace.document, kLeastRest) {
+      runner_(workspace.document, kBlocksRest) {
     table_->setAccessibleName("Blocks");
     table_->horizontalHeader()->hide();
     table_->setMarkColor(&Colors::accent);

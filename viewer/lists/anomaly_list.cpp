@@ -10,7 +10,9 @@
 namespace tidemark::viewer {
 namespace {
 
-enum Columns { Site, Kind, Pool, FirstTime, Count };
+struct AnomalyColumn {
+    enum { Site, Kind, Pool, FirstTime, Count };
+};
 
 std::uint64_t keyOf(const server::AnomalyGroup& group) {
     return qHashMulti(0, static_cast<int>(group.kind), group.poolName, group.stack,
@@ -32,10 +34,10 @@ public:
     Cell cell(std::size_t row, int column) const override {
         const server::AnomalyGroup& group = groups_[row];
         switch (column) {
-            case Site: return stackCell(*capture_, group.stack);
-            case Kind: return {.text = displayText(server::describe(group.kind))};
-            case Pool: return {.text = displayText(group.poolName)};
-            case FirstTime:
+            case AnomalyColumn::Site: return stackCell(*capture_, group.stack);
+            case AnomalyColumn::Kind: return {.text = displayText(server::describe(group.kind))};
+            case AnomalyColumn::Pool: return {.text = displayText(group.poolName)};
+            case AnomalyColumn::FirstTime:
                 return {.text = instantText(group.firstTime),
                         .value = static_cast<double>(group.firstTime)};
             default: return countCell(group.count);
@@ -44,7 +46,7 @@ public:
 
     bool matches(std::size_t row, const QString& word) const override {
         const server::AnomalyGroup& group = groups_[row];
-        return cell(row, Kind).text.contains(word, Qt::CaseInsensitive) ||
+        return cell(row, AnomalyColumn::Kind).text.contains(word, Qt::CaseInsensitive) ||
                textMatches(group.poolName, word) || stackMatches(*capture_, group.stack, word) ||
                stackMatches(*capture_, group.earlierStack, word);
     }
@@ -88,7 +90,7 @@ ListKind anomalyList() {
                         {"Pool", 100, false, 72},
                         {"First at", 96, true},
                         {"Count", 88, true, 72}},
-            .naturalColumn = Count,
+            .naturalColumn = AnomalyColumn::Count,
             .find = [](const server::CapturePtr& capture, const ListOptions&,
                        const std::stop_token&) { return std::make_shared<AnomalyRows>(capture); }};
 }

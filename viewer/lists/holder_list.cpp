@@ -6,24 +6,26 @@
 namespace tidemark::viewer {
 namespace {
 
-using Kind = server::BlockSet::Kind;
+using SetKind = server::BlockSet::Kind;
 
-enum Columns { Site, LabelColumn, Pool, Count, Bytes };
+struct HolderColumn {
+    enum { Site, Label, Pool, Count, Bytes };
+};
 
 QString titleOf(const server::Overview& overview, const ListOptions& options) {
     const server::BlockSet& set = options.question;
     const bool whole = set.scope.kind == server::Scope::Kind::Total;
     const QString scope = scopeText(overview, set.scope);
     switch (set.kind) {
-        case Kind::LiveAtEnd:
+        case SetKind::LiveAtEnd:
             if (options.live) return "Live now";
             return overview.ended ? "Leaks: never freed" : "Alive where the capture stops";
-        case Kind::LiveAtPeak: return "Holders of the peak" + (whole ? "" : " of " + scope);
-        case Kind::LiveAtTime:
+        case SetKind::LiveAtPeak: return "Holders of the peak" + (whole ? "" : " of " + scope);
+        case SetKind::LiveAtTime:
             return "Alive at " + instantText(set.range.begin, 1000) + (whole ? "" : " in " + scope);
-        case Kind::LeakedInRange:
+        case SetKind::LeakedInRange:
             return "Allocated from " + rangeText(set.range) + " and still alive";
-        case Kind::Allocated: return "All allocations, freed or not";
+        case SetKind::Allocated: return "All allocations, freed or not";
     }
     return {};
 }
@@ -31,8 +33,8 @@ QString titleOf(const server::Overview& overview, const ListOptions& options) {
 QString emptyTextOf(const server::Overview& overview, const ListOptions& options) {
     if (overview.total.allocations == 0) return "No allocation has been recorded.";
     switch (options.question.kind) {
-        case Kind::LiveAtEnd: return "Every block has been freed.";
-        case Kind::LeakedInRange: return "No block allocated in this range is still alive.";
+        case SetKind::LiveAtEnd: return "Every block has been freed.";
+        case SetKind::LeakedInRange: return "No block allocated in this range is still alive.";
         default: return "No block was alive then.";
     }
 }
@@ -53,10 +55,10 @@ public:
     Cell cell(std::size_t row, int column) const override {
         const server::HolderGroup& group = holders_.groups[row];
         switch (column) {
-            case Site: return siteCell(group);
-            case LabelColumn: return textCell(group.label);
-            case Pool: return textCell(group.poolName);
-            case Count:
+            case HolderColumn::Site: return siteCell(group);
+            case HolderColumn::Label: return textCell(group.label);
+            case HolderColumn::Pool: return textCell(group.poolName);
+            case HolderColumn::Count:
                 return busiest()
                            ? withShare(countCell(group.count), static_cast<double>(holders_.count))
                            : countCell(group.count);
@@ -88,7 +90,7 @@ public:
     }
 
     bool usesColumn(int column) const override {
-        if (column != LabelColumn) return true;
+        if (column != HolderColumn::Label) return true;
         return options_.grouping != server::Grouping::Label &&
                std::ranges::any_of(holders_.groups,
                                    [](const auto& group) { return !group.label.empty(); });
@@ -122,7 +124,7 @@ public:
     }
 
 private:
-    bool busiest() const { return options_.question.kind == Kind::Allocated; }
+    bool busiest() const { return options_.question.kind == SetKind::Allocated; }
 
     static Cell textCell(const std::string& text) {
         return {.text = displayText(text), .tooltip = displayText(text)};
@@ -150,8 +152,9 @@ private:
 ListKind holderList() {
     return {.name =
                 [](const server::Overview&, const ListOptions& options) {
-                    const Kind kind = options.question.kind;
-                    if (kind == Kind::LiveAtPeak || kind == Kind::LiveAtTime) return "Holders";
+                    const SetKind kind = options.question.kind;
+                    if (kind == SetKind::LiveAtPeak || kind == SetKind::LiveAtTime)
+                        return "Holders";
                     return options.live ? "Live blocks" : "Leaks";
                 },
             .columns = {{"Allocated by"},
@@ -159,7 +162,7 @@ ListKind holderList() {
                         {"Pool", 92, false, 72},
                         {"Blocks", 80, true},
                         {"Size", 212, true, 128}},
-            .naturalColumn = Bytes,
+            .naturalColumn = HolderColumn::Bytes,
             .grouped = true,
             .find =
                 [](const server::CapturePtr& capture, const ListOptions& options,
@@ -171,12 +174,12 @@ ListKind holderList() {
 ListKind busiestList() {
     ListKind kind = holderList();
     kind.name = [](const server::Overview&, const ListOptions&) { return "Busiest sites"; };
-    kind.columns[Count] = {"Allocations", 200, true, 128};
-    kind.columns[Bytes] = {"Allocated", 92, true};
-    kind.naturalColumn = Count;
+    kind.columns[HolderColumn::Count] = {"Allocations", 200, true, 128};
+    kind.columns[HolderColumn::Bytes] = {"Allocated", 92, true};
+    kind.naturalColumn = HolderColumn::Count;
     kind.find = [find = kind.find](const server::CapturePtr& capture, ListOptions options,
                                    const std::stop_token& stop) {
-        options.question = {Kind::Allocated};
+        options.question = {SetKind::Allocated};
         return find(capture, options, stop);
     };
     return kind;

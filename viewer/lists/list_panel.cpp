@@ -11,13 +11,13 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr std::chrono::milliseconds kLeastRest{50};
+constexpr std::chrono::milliseconds kListRest{50};
 constexpr int kLabelColumn = 1;
 
 }  // namespace
 
 ListPanel::ListPanel(Workspace& workspace)
-    : workspace_(workspace), runner_(workspace.document, kLeastRest) {
+    : workspace_(workspace), runner_(workspace.document, kListRest) {
     setStyleName(*this, "panel");
     caveat_ = paragraph({}, Type::Small, Tone::Warning);
     caveat_->setContentsMargins(16, 0, 16, 6);

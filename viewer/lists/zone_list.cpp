@@ -6,7 +6,9 @@
 namespace tidemark::viewer {
 namespace {
 
-enum Columns { Name, Count, Mean, Longest, Allocated, Total };
+struct ZoneColumn {
+    enum { Name, Count, Mean, Longest, Allocated, Total };
+};
 
 class ZoneRows : public ListRows {
 public:
@@ -20,14 +22,14 @@ public:
     Cell cell(std::size_t row, int column) const override {
         const protocol::ZoneTotals& totals = zones_[row].totals;
         switch (column) {
-            case Name: {
+            case ZoneColumn::Name: {
                 const QString name = displayText(zones_[row].name);
                 return {.text = name, .tooltip = name};
             }
-            case Count: return countCell(totals.count);
-            case Mean: return durationCell(zones_[row].mean());
-            case Longest: return durationCell(totals.max);
-            case Allocated: return bytesCell(totals.allocatedBytes);
+            case ZoneColumn::Count: return countCell(totals.count);
+            case ZoneColumn::Mean: return durationCell(zones_[row].mean());
+            case ZoneColumn::Longest: return durationCell(totals.max);
+            case ZoneColumn::Allocated: return bytesCell(totals.allocatedBytes);
             default: {
                 // Zones nest and overlap, so there is no whole to give a percentage of.
                 Cell cell = withShare(durationCell(totals.total),
@@ -72,7 +74,7 @@ ListKind zoneList() {
                         {"Longest", 84, true},
                         {"Allocated", 96, true},
                         {"Total time", 212, true, 96}},
-            .naturalColumn = Total,
+            .naturalColumn = ZoneColumn::Total,
             .find = [](const server::CapturePtr& capture, const ListOptions&,
                        const std::stop_token&) { return std::make_shared<ZoneRows>(*capture); }};
 }

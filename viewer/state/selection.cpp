@@ -4,19 +4,19 @@
 
 namespace tidemark::viewer {
 
-using Kind = server::BlockSet::Kind;
+using SetKind = server::BlockSet::Kind;
 
 void Selection::ask(const server::BlockSet& question) {
     if (std::exchange(question_, question) != question) emit questionChanged();
 }
 
-void Selection::askRange(server::TimeRange range) { ask({Kind::LeakedInRange, range}); }
-void Selection::askTime(server::Time time) { ask({Kind::LiveAtTime, {time, time}}); }
-void Selection::askPeak(server::Scope scope) { ask({Kind::LiveAtPeak, {}, scope}); }
+void Selection::askRange(server::TimeRange range) { ask({SetKind::LeakedInRange, range}); }
+void Selection::askTime(server::Time time) { ask({SetKind::LiveAtTime, {time, time}}); }
+void Selection::askPeak(server::Scope scope) { ask({SetKind::LiveAtPeak, {}, scope}); }
 
 std::optional<server::TimeRange> Selection::questionTime(const server::Overview& overview) const {
-    if (question_.kind == Kind::LiveAtEnd) return std::nullopt;
-    if (question_.kind != Kind::LiveAtPeak) return question_.range;
+    if (question_.kind == SetKind::LiveAtEnd) return std::nullopt;
+    if (question_.kind != SetKind::LiveAtPeak) return question_.range;
     const protocol::Totals* totals = totalsOf(overview, question_.scope);
     if (!totals) return std::nullopt;
     return server::TimeRange{totals->peakTime, totals->peakTime};

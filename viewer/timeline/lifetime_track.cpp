@@ -8,11 +8,11 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr int kMargin = 6;
+constexpr int kLaneMargin = 6;
 constexpr int kLaneHeight = 6;
 constexpr int kRestHeight = 20;
 // Bars change lanes from one answer to the next; more often than this, that is only flicker.
-constexpr std::chrono::milliseconds kLeastRest{200};
+constexpr std::chrono::milliseconds kLifetimesRest{200};
 
 QRectF restBand(const Plot& plot) {
     return plot.area.adjusted(0, plot.area.height() - kRestHeight, 0, 0);
@@ -35,7 +35,7 @@ Tip tipOf(const server::Capture& capture, const server::Block& block, server::Ti
 }  // namespace
 
 LifetimeTrack::LifetimeTrack(const TrackContext& context)
-    : Track(context), runner_(document(), kLeastRest) {}
+    : Track(context), runner_(document(), kLifetimesRest) {}
 
 QString LifetimeTrack::shownOfTotal() const {
     const server::Lifetimes& lifetimes = answer_.value.lifetimes;
@@ -51,10 +51,10 @@ std::vector<Legend> LifetimeTrack::legend() const {
             {"All the others", faded(colors().reserved, 0.5)}};
 }
 
-int LifetimeTrack::height() const { return 2 * kMargin + 12 * kLaneHeight + kRestHeight; }
+int LifetimeTrack::height() const { return 2 * kLaneMargin + 12 * kLaneHeight + kRestHeight; }
 
 void LifetimeTrack::query(const TrackRequest& request, Urgency urgency) {
-    const int lanes = (request.height - 2 * kMargin - kRestHeight) / kLaneHeight;
+    const int lanes = (request.height - 2 * kLaneMargin - kRestHeight) / kLaneHeight;
     fetch(runner_, urgency, request.view, answer_,
           [lanes, sites = selection().highlightedSites()](const server::Capture& capture,
                                                           const server::Viewport& view,
@@ -71,7 +71,7 @@ void LifetimeTrack::query(const TrackRequest& request, Urgency urgency) {
 QRectF LifetimeTrack::boxOf(const server::LifetimeBar& bar, const Plot& plot) const {
     const double left = std::max(plot.scale.xOf(bar.block.start), plot.area.left() - 4);
     const double right = std::min(plot.scale.xOf(bar.block.end), plot.area.right() + 4);
-    return {left, plot.area.top() + kMargin + bar.lane * kLaneHeight,
+    return {left, plot.area.top() + kLaneMargin + bar.lane * kLaneHeight,
             std::max(right - left - 0.5, 1.0), kLaneHeight - 2};
 }
 

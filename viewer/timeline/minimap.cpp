@@ -9,13 +9,13 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr double kEdgeReach = 4;
-constexpr std::chrono::milliseconds kLeastRest{100};
+constexpr double kHandleReach = 4;
+constexpr std::chrono::milliseconds kMinimapRest{100};
 
 }  // namespace
 
 Minimap::Minimap(Workspace& workspace)
-    : workspace_(workspace), runner_(workspace.document, kLeastRest) {
+    : workspace_(workspace), runner_(workspace.document, kMinimapRest) {
     setAccessibleName("Minimap");
     setFixedHeight(28);
     setMouseTracking(true);
@@ -73,11 +73,11 @@ Minimap::Drag Minimap::dragFrom(double x) const {
     const server::TimeRange view = workspace_.navigator.view();
     const double left = time.xOf(view.begin);
     const double right = time.xOf(view.end);
-    if (right - left > 4 * kEdgeReach) {
-        if (std::abs(x - left) <= kEdgeReach) return {false, view.end, x};
-        if (std::abs(x - right) <= kEdgeReach) return {false, view.begin, x};
+    if (right - left > 4 * kHandleReach) {
+        if (std::abs(x - left) <= kHandleReach) return {false, view.end, x};
+        if (std::abs(x - right) <= kHandleReach) return {false, view.begin, x};
     }
-    const bool inside = x >= left - kEdgeReach && x <= right + kEdgeReach && view != time.range;
+    const bool inside = x >= left - kHandleReach && x <= right + kHandleReach && view != time.range;
     return {inside, time.timeAt(x) - (inside ? view.begin : 0), x};
 }
 

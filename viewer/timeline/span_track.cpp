@@ -8,7 +8,7 @@
 namespace tidemark::viewer {
 namespace {
 
-using Kind = server::Span::Kind;
+using SpanKind = server::Span::Kind;
 
 constexpr int kMargin = 5;
 constexpr int kRowHeight = 17;
@@ -19,16 +19,16 @@ QRectF boxOf(const server::Span& span, const Plot& plot) {
     const double left = std::max(plot.scale.xOf(span.range.begin), plot.area.left() - 4);
     const double right = std::min(plot.scale.xOf(span.range.end), plot.area.right() + 4);
     const double width = right - left > 4 ? right - left - 1 : std::max(right - left, 1.0);
-    if (span.kind == Kind::Wait) return {left, plot.area.top() + 1, width, kMargin - 2};
+    if (span.kind == SpanKind::Wait) return {left, plot.area.top() + 1, width, kMargin - 2};
     return {left, plot.area.top() + kMargin + std::min(span.row, kMostRows) * kRowHeight, width,
             kRowHeight - 1};
 }
 
-const char* nounOf(Kind kind) {
+const char* nounOf(SpanKind kind) {
     switch (kind) {
-        case Kind::Kernel: return "kernel";
-        case Kind::Copy: return "transfer";
-        case Kind::Wait: return "wait";
+        case SpanKind::Kernel: return "kernel";
+        case SpanKind::Copy: return "transfer";
+        case SpanKind::Wait: return "wait";
         default: return "zone";
     }
 }
@@ -72,7 +72,7 @@ void SpanTrack::query(const TrackRequest& request, Urgency urgency) {
 }
 
 QColor SpanTrack::colorOf(const server::Span& span) const {
-    if (span.kind == Kind::Wait) return colors().danger;
+    if (span.kind == SpanKind::Wait) return colors().danger;
     const std::optional<server::ZoneSummary>& picked = selection().pick().zone;
     if (picked && span.name == picked->name) return colors().highlight;
     return span.name.empty() ? colors().freed : colorOfName(span.name);
@@ -87,9 +87,9 @@ void SpanTrack::paint(QPainter& painter, const Plot& plot) const {
             painter.fillRect(box, color);
         } else {
             // Copies are pills, so that shape tells them from kernels.
-            paintRounded(painter, box, span.kind == Kind::Copy ? 8 : 2, color);
+            paintRounded(painter, box, span.kind == SpanKind::Copy ? 8 : 2, color);
         }
-        if (box.width() >= kLeastLabelledWidth && span.kind != Kind::Wait) {
+        if (box.width() >= kLeastLabelledWidth && span.kind != SpanKind::Wait) {
             paintText(painter, box.intersected(plot.area).adjusted(5, 0, -3, 0), nameOf(span),
                       Type::Caption, textColorOn(color));
         }
@@ -108,13 +108,13 @@ std::optional<Tip> SpanTrack::tipAt(QPointF point, const Plot& plot) const {
     if (!span) return std::nullopt;
     const QString duration = durationText(span->range.length());
     Tip tip{nameOf(*span),
-            {{"Duration", span->kind == Kind::OpenZone ? duration + ", still open" : duration},
+            {{"Duration", span->kind == SpanKind::OpenZone ? duration + ", still open" : duration},
              {"Time", rangeText(span->range)}}};
     if (span->bytes > 0) {
-        tip.facts.emplace_back(span->kind == Kind::Copy ? "Copied" : "Allocated",
+        tip.facts.emplace_back(span->kind == SpanKind::Copy ? "Copied" : "Allocated",
                                exactBytesText(span->bytes));
     }
-    if (span->kind == Kind::Wait) {
+    if (span->kind == SpanKind::Wait) {
         tip.note = "The thread stood still because the recorder was behind.";
     } else if (span->count > 1) {
         tip.note = "Too narrow to tell apart. Zoom in to see each one.";

@@ -6,9 +6,8 @@
 #include <cstring>
 
 // The tests' signals arrive at chosen points, never inside malloc, so their handlers can allocate.
-// NOLINTNEXTLINE(bugprone-reserved-identifier)
 extern "C" [[gnu::visibility("default"), gnu::no_sanitize("thread")]] const char*
-__tsan_default_options() {
+__tsan_default_options() {  // NOLINT(bugprone-reserved-identifier)
     return "report_signal_unsafe=0";
 }
 
