@@ -2,6 +2,7 @@ add_library(tidemark_client_headers INTERFACE)
 tidemark_expose_headers(tidemark_client_headers INTERFACE)
 
 add_subdirectory(stacks)
+add_subdirectory(python)
 
 add_library(tidemark_rings STATIC
     rings/region.cpp
@@ -18,7 +19,7 @@ add_library(tidemark_recorder OBJECT
     recorder/thread_recorder.cpp)
 target_include_directories(tidemark_recorder PRIVATE include)
 target_compile_definitions(tidemark_recorder PRIVATE XXH_INLINE_ALL)
-target_link_libraries(tidemark_recorder PUBLIC tidemark_rings tidemark_stacks)
+target_link_libraries(tidemark_recorder PUBLIC tidemark_python tidemark_rings tidemark_stacks)
 foreach(target tidemark_rings tidemark_recorder)
     target_compile_options(${target} PRIVATE -fno-exceptions -fasynchronous-unwind-tables)
 endforeach()
@@ -29,6 +30,7 @@ add_library(tidemark_collector STATIC
     collector/collector.cpp
     collector/dictionary.cpp
     collector/live_set.cpp
+    collector/mappings.cpp
     collector/nesting.cpp
     collector/procfs.cpp
     collector/record_reader.cpp
@@ -39,6 +41,7 @@ add_library(tidemark_collector STATIC
     outputs/outputs.cpp
     outputs/settings.cpp
     outputs/viewer_server.cpp)
+target_compile_definitions(tidemark_collector PRIVATE ASIO_DISABLE_STD_ALIGNED_ALLOC)
 target_link_libraries(tidemark_collector PUBLIC tidemark_rings tidemark_protocol Threads::Threads)
 
 # Shared, so that all of an app's binaries record into one capture.
@@ -60,13 +63,17 @@ target_compile_definitions(tidemark_client INTERFACE TIDEMARK_ENABLE)
 target_link_libraries(tidemark_client PRIVATE tidemark_recorder tidemark_collector)
 target_link_options(tidemark_client PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-    LINKER:-z,nodelete,-z,now,--gc-sections)
+    LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections)
 # With a C++ runtime and a malloc of its own, the library neither clashes with the app's nor calls
 # its operator new. Sanitizers must see every allocation, so they get the shared ones.
 if(NOT TIDEMARK_SANITIZE)
     target_sources(tidemark_client PRIVATE in_app/own_malloc.cpp)
     target_link_options(tidemark_client PRIVATE -static-libstdc++
         LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
+endif()
+
+if(TIDEMARK_BUILD_TOOLS)
+    add_subdirectory(preload)
 endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

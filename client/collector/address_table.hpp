@@ -45,7 +45,7 @@ public:
     // The address must not be present.
     Entry& insert(const Entry& entry) {
         if (isCrowded()) [[unlikely]]
-            grow([] {});
+            grow();
         const std::uint32_t number = entries_.add(entry);
         link(entry.address, number);
         ++size_;
@@ -66,30 +66,27 @@ public:
         return taken;
     }
 
-    // Going through a large table takes seconds, so these call `keepAlive` now and then.
-    template <class Visit, class KeepAlive>
-    void forEach(Visit visit, KeepAlive keepAlive) const {
-        forEachNumber([&](std::uint32_t number) { visit(entries_[number]); }, keepAlive);
+    template <class Visit>
+    void forEach(Visit visit) const {
+        forEachNumber([&](std::uint32_t number) { visit(entries_[number]); });
     }
 
+    // Growing a large table takes seconds, so a caller may want to know, and do it itself.
     bool isCrowded() const { return size_ == limit_; }
 
-    template <class KeepAlive>
-    void grow(KeepAlive keepAlive) {
+    void grow() {
         const std::size_t count = limit_ == 0 ? kMinBuckets : (mask_ + 1) * 2;
         buckets_ = {};
         buckets_.grow(count);
         mask_ = count - 1;
         limit_ = count * kEntriesPerBucket;
-        forEachNumber([this](std::uint32_t number) { link(entries_[number].address, number); },
-                      keepAlive);
+        forEachNumber([this](std::uint32_t number) { link(entries_[number].address, number); });
     }
 
-    template <class KeepAlive>
-    void shrinkIfSparse(KeepAlive keepAlive) {
+    void shrinkIfSparse() {
         if (entries_.end() < kKeepEntries || size_ > entries_.end() / 8) return;
         AddressTable smaller;
-        forEach([&](const Entry& entry) { smaller.insert(entry); }, keepAlive);
+        forEach([&](const Entry& entry) { smaller.insert(entry); });
         *this = std::move(smaller);
     }
 
@@ -168,12 +165,10 @@ private:
         }
     }
 
-    template <class Visit, class KeepAlive>
-    void forEachNumber(Visit visit, KeepAlive keepAlive) const {
-        for (std::uint32_t number = 1; number != entries_.end(); ++number) {
+    template <class Visit>
+    void forEachNumber(Visit visit) const {
+        for (std::uint32_t number = 1; number != entries_.end(); ++number)
             if (entries_[number].used()) visit(number);
-            if (number % 16384 == 0) keepAlive();
-        }
     }
 
     PageArray<Bucket> buckets_;

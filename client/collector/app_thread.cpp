@@ -76,6 +76,7 @@ void AppThread::listOpenZones(Time now, const Dictionary& dictionary,
 void AppThread::markInUse(Dictionary& dictionary) const {
     dictionary.markThread(index);
     dictionary.markText(owner_);
+    if (resizing) dictionary.markStack(resizing->stack);
     for (const Index owner : outerOwners_) dictionary.markText(owner);
     for (const OpenZone& zone : zones_) dictionary.markText(zone.name);
     for (const Index text : texts_) dictionary.markText(text);

@@ -1,9 +1,14 @@
 // The collector's state for one of the app's threads: its slots, and its open zones and owners.
 #pragma once
 
+#include <optional>
+
 #include "client/collector/dictionary.hpp"
 
 namespace tidemark::client {
+
+// Stands for the pool `malloc`, as 0 does for `default`. Neither exists until it is used.
+inline constexpr protocol::PoolId kMallocPool = protocol::kMaxPools;
 
 class AppThread {
 public:
@@ -16,6 +21,14 @@ public:
     protocol::Id id = 0;
     std::uint64_t systemId = 0;
     bool recordedLately = false;
+
+    // What the first half of a realloc or mremap gave up, for the second half.
+    struct Resizing {
+        std::uint64_t size;
+        Index stack;
+    };
+    std::optional<Resizing> resizing;
+    std::optional<MappingUse> lastUnmapped;
 
     Index zone() const { return zone_; }
     Index owner() const { return owner_; }
@@ -64,7 +77,7 @@ private:
     std::vector<Index> outerOwners_;
     std::uint64_t zonesTooDeep_ = 0;
     std::uint64_t ownersTooDeep_ = 0;
-    std::array<protocol::PoolId, kPoolSlots> pools_{};
+    std::array<protocol::PoolId, kPoolSlots> pools_{0, kMallocPool};
     std::array<Index, kTextSlots> texts_{};
     std::array<Index, kStackSlots> stacks_{};
 };

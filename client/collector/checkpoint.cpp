@@ -9,20 +9,21 @@ using namespace protocol;
 
 namespace {
 
-constexpr std::size_t kRowsPerChunk = 16384;
+constexpr std::size_t kBlocksOrSitesPerChunk = 16384;
 
 }  // namespace
 
 void LiveSet::writeCheckpoint(Time time, std::vector<Zone> openZones) {
     stream_.beginCheckpoint(time, size());
+    std::optional<LongWork> work(region_);
     std::vector<PoolDef> pools;
     for (const Pool& pool : pools_) pools.push_back(pool.definition);
     dictionary_.restate(std::move(pools), [this](const Definitions& definitions) {
         stream_.addToCheckpoint(ChunkKind::Restated, definitions);
-        region_.reportProgress();
     });
     writeLiveBlocks();
     writeSiteStates();
+    work.reset();  // what follows may wait for a disk
     stream_.endCheckpoint({.total = ledger_.total(),
                            .places = ledger_.places(),
                            .pools = ledger_.pools(),
@@ -40,26 +41,25 @@ void LiveSet::writeLiveBlocks() {
         chunk.blocks.push_back({block.id, block.start, block.address, block.size,
                                 dictionary_.siteId(block.site),
                                 dictionary_.threadId(block.thread)});
-        if (chunk.blocks.size() == kRowsPerChunk) write();
+        if (chunk.blocks.size() == kBlocksOrSitesPerChunk) write();
     };
     for (Pool& pool : pools_) {
-        pool.live.shrinkIfSparse(keepAlive());
-        pool.live.forEach(add, keepAlive());
+        pool.live.shrinkIfSparse();
+        pool.live.forEach(add);
     }
     if (!chunk.blocks.empty()) write();
 }
 
 void LiveSet::writeSiteStates() {
     const std::vector<Index> sites = dictionary_.sitesOldestFirst();
-    for (std::size_t first = 0; first < sites.size(); first += kRowsPerChunk) {
+    for (std::size_t first = 0; first < sites.size(); first += kBlocksOrSitesPerChunk) {
         SiteStates chunk;
-        for (const Index site :
-             std::span(sites).subspan(first, std::min(kRowsPerChunk, sites.size() - first))) {
+        for (const Index site : std::span(sites).subspan(
+                 first, std::min(kBlocksOrSitesPerChunk, sites.size() - first))) {
             chunk.sites.push_back(ledger_.siteState(site));
             chunk.sites.back().site = dictionary_.siteId(site);
         }
         stream_.addToCheckpoint(ChunkKind::SiteStates, chunk);
-        region_.reportProgress();
     }
 }
 

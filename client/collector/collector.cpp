@@ -33,7 +33,20 @@ public:
           stream_(process, std::move(sinks)),
           dictionary_(stream_),
           liveSet_(region, stream_, dictionary_, process.forkedFrom != 0),
-          reader_(region, process.pid, clock_, stream_, dictionary_, liveSet_) {}
+          reader_(region, process, clock_, stream_, dictionary_, liveSet_) {}
+
+    void runUntil(const std::atomic<bool>& stop, const std::function<void()>& afterEachRead) {
+        // The doorbell is read first, so that a ring during the drain cuts the sleep short.
+        for (std::uint32_t doorbell = region_.doorbell.load(); !stop.load();
+             doorbell = region_.doorbell.load()) {
+            drain();
+            afterEachRead();
+            sleep(doorbell);
+        }
+    }
+
+    const Totals& total() const { return liveSet_.total(); }
+    std::uint64_t lostEvents() const { return stream_.tally().counts().lostEvents; }
 
     void drain() {
         read();
@@ -49,6 +62,13 @@ public:
         const Time left = flushedAt_ + interval() - timeNow();
         if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
     }
+
+    void plot(std::string_view counter, double value) {
+        stream_.timeline().counters.push_back(
+            {reader_.settle(clock_.now()), dictionary_.textId(dictionary_.text(counter)), value});
+    }
+
+    const Mappings& mappings() const { return reader_.mappings(); }
 
     void finish(bool ended) {
         read();
@@ -72,11 +92,12 @@ private:
         if (const std::uint64_t lost = region_.lostEvents.exchange(0))
             stream_.timeline().losses.push_back({reader_.settle(clock_.now()), lost});
         keepWithinBounds();
+        region_.reportProgress();
     }
 
     void keepWithinBounds() {
         // Waking a waiting writer for each page would cost more than reading it.
-        if (++pagesRead_ % 16 == 0 || !region_.hasWaiters.load()) region_.reportProgress();
+        if (++pagesRead_ % 16 == 0) region_.reportProgress();
         if (stream_.shouldFlush()) flush();
         if (dictionary_.shouldSweep()) sweep();
         if (isCheckpointDue()) checkpoint();
@@ -108,6 +129,7 @@ private:
 
     void sweep() {
         flush();
+        const LongWork work(region_);
         reader_.markInUse();
         liveSet_.markInUse();
         dictionary_.sweep();
@@ -141,8 +163,16 @@ Collector::Collector(Region& region, const Process& process, std::vector<Sink*> 
 
 Collector::~Collector() = default;
 
-void Collector::drain() { pipeline_->drain(); }
-void Collector::sleep(std::uint32_t doorbell) { pipeline_->sleep(doorbell); }
+void Collector::runUntil(const std::atomic<bool>& stop,
+                         const std::function<void()>& afterEachRead) {
+    pipeline_->runUntil(stop, afterEachRead);
+}
+const Totals& Collector::total() const { return pipeline_->total(); }
+std::uint64_t Collector::lostEvents() const { return pipeline_->lostEvents(); }
+void Collector::plot(std::string_view counter, double value) { pipeline_->plot(counter, value); }
+std::uint64_t Collector::mappedBytes(MappingUse use) const {
+    return pipeline_->mappings().bytesOf(use);
+}
 void Collector::finish(bool ended) { pipeline_->finish(ended); }
 
 }  // namespace tidemark::client

@@ -2,6 +2,7 @@
 // and to write a checkpoint. It shares nothing with the app but the region.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "client/collector/sink.hpp"
@@ -15,12 +16,16 @@ public:
     Collector(Region& region, const protocol::Process& process, std::vector<Sink*> sinks);
     ~Collector();
 
-    // Reads all that has been published.
-    void drain();
-    // Sleeps until there is much to read, it is time to flush, or Region::wakeCollector() is
-    // called. `doorbell` is the region's, read before the last drain.
-    void sleep(std::uint32_t doorbell);
-    // Drains, and flushes. If the app `ended` in good order, marks the stream as whole.
+    // Reads the rings until `stop` is set and Region::wakeCollector() is called. It sleeps while
+    // there is little to read.
+    void runUntil(
+        const std::atomic<bool>& stop, const std::function<void()>& afterEachRead = [] {});
+    // Adds a sample to a counter, as of the last read.
+    void plot(std::string_view counter, double value);
+    std::uint64_t mappedBytes(MappingUse use) const;
+    const protocol::Totals& total() const;
+    std::uint64_t lostEvents() const;
+    // Reads what is left, and flushes. If the app `ended` in good order, marks the stream as whole.
     void finish(bool ended);
 
 private:

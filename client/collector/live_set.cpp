@@ -10,12 +10,12 @@ LiveSet::LiveSet(Region& region, StreamWriter& stream, Dictionary& dictionary, b
     : region_(region), stream_(stream), dictionary_(dictionary), forked_(forked) {}
 
 Pool& LiveSet::poolNamed(std::string_view name) {
-    if (!poolsByName_.contains(name) && poolsById_.size() >= kMaxPools - 1) name = "(other pools)";
+    if (!poolsByName_.contains(name) && pools_.size() >= kMaxPools - 2) name = "(other pools)";
     if (const auto known = poolsByName_.find(name); known != poolsByName_.end())
         return *known->second;
     Pool& pool = pools_.emplace_back();
-    pool.definition = {static_cast<PoolId>(poolsById_.size()), std::string(name)};
-    poolsById_.push_back(&pool);
+    pool.definition = {static_cast<PoolId>(pools_.size()), std::string(name)};
+    poolsById_[pool.definition.id] = &pool;
     poolsByName_.emplace(name, &pool);
     define(pool);
     return pool;
@@ -62,8 +62,9 @@ void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label)
     if (event.address < nesting::kLowestAddress) [[unlikely]]
         pool.handsOutOffsets = true;
     if (pool.live.isCrowded()) [[unlikely]] {
+        const LongWork work(region_);
         if (!pool.hasHadBlock) noteFirstBlock(event, size);
-        pool.live.grow(keepAlive());
+        pool.live.grow();
     }
     if (pool.live.find(event.address) != nullptr) [[unlikely]] {
         const LiveEntry earlier = pool.live.take(event.address);
@@ -104,6 +105,19 @@ void LiveSet::release(const BlockEvent& event) {
         reportAnomaly(AnomalyKind::UnmatchedFree, event);
 }
 
+void LiveSet::releaseToResize(const BlockEvent& event) {
+    event.thread.resizing.reset();
+    if (const LiveEntry* const block = event.pool.live.find(event.address))
+        event.thread.resizing = {block->size, dictionary_.siteAt(block->site).stack};
+    release(event);
+}
+
+void LiveSet::undoResize(BlockEvent event) {
+    if (!event.thread.resizing) return;
+    event.stack = event.thread.resizing->stack;
+    allocate(event, event.thread.resizing->size, 0);
+}
+
 void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block) {
     if (pool.isParent) endTenants(event, pool, block.address);
     if (pool.parent != nullptr) nesting::moveOut(pool, block);
@@ -117,18 +131,26 @@ void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block) {
 void LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address) {
     const auto found = parent.containers.find(address);
     if (found == parent.containers.end()) return;
-    const Container& container = found->second;
+    const auto node = parent.containers.extract(found);
+    const Container& container = node.mapped();
     for (const Container::Tenant& tenant : container.tenants) {
         if (!nesting::isTenant(tenant, container)) continue;
-        end(event, *tenant.pool, tenant.pool->live.take(tenant.address));
-        nesting::rememberOrphan(*tenant.pool, tenant.address);
+        Pool& pool = *tenant.pool;
+        const LiveEntry block = pool.live.take(tenant.address);
+        end(event, pool, block);
+        // Which container an offset lies in was a guess, so it lives on if another has room.
+        if (const SiteKey& site = dictionary_.siteAt(block.site);
+            pool.handsOutOffsets && nesting::findContainer(pool, block.address, block.size))
+            allocate({event.time, event.thread, pool, block.address, site.stack}, block.size,
+                     site.label);
+        else
+            nesting::rememberOrphan(pool, tenant.address);
         region_.reportProgress();
     }
     for (Pool* const reserver : container.reservers) {
         reserver->reservedBytes -= container.size;
         reportReserved(event.time, *reserver);
     }
-    parent.containers.erase(found);
 }
 
 void LiveSet::reportReserved(Time time, const Pool& pool) {
@@ -148,8 +170,7 @@ std::size_t LiveSet::size() const {
 
 void LiveSet::markInUse() {
     for (const Pool& pool : pools_)
-        pool.live.forEach([&](const LiveEntry& block) { dictionary_.markThread(block.thread); },
-                          keepAlive());
+        pool.live.forEach([&](const LiveEntry& block) { dictionary_.markThread(block.thread); });
     for (const Index site : dictionary_.sitesOldestFirst()) {
         const SiteState state = ledger_.siteState(site);
         if (state.live.count != 0 || state.atTotalPeak.count != 0 || state.atPlacePeak.count != 0 ||

@@ -25,10 +25,10 @@ public:
     LiveSet(Region& region, StreamWriter& stream, Dictionary& dictionary, bool forked);
 
     Pool& poolNamed(std::string_view name);
-    // Id 0 is the default pool.
     Pool& pool(protocol::PoolId id) {
         Pool* const known = poolsById_[id];
-        return known != nullptr ? *known : *(poolsById_[0] = &poolNamed("default"));
+        return known != nullptr ? *known
+                                : *(poolsById_[id] = &poolNamed(id == 0 ? "default" : "malloc"));
     }
     // The event's address is not used.
     void declare(const BlockEvent& event, protocol::PoolKind kind, std::int32_t device,
@@ -36,7 +36,11 @@ public:
 
     void allocate(const BlockEvent& event, std::uint64_t size, Index label);
     void release(const BlockEvent& event);
+    // A resize that fails shows as a free, and an allocation with the first one's size and stack.
+    void releaseToResize(const BlockEvent& event);
+    void undoResize(BlockEvent event);
 
+    const protocol::Totals& total() const { return ledger_.total(); }
     std::size_t size() const;
     // Marks what live blocks and the holders of peaks refer to.
     void markInUse();
@@ -52,9 +56,6 @@ private:
     void reportAnomaly(protocol::AnomalyKind kind, const BlockEvent& event, Index earlierStack = 0);
     void writeLiveBlocks();
     void writeSiteStates();
-    auto keepAlive() {
-        return [this] { region_.reportProgress(); };
-    }
 
     Region& region_;
     StreamWriter& stream_;
@@ -62,7 +63,7 @@ private:
     bool forked_;
     protocol::Ledger ledger_;
     std::deque<Pool> pools_;
-    std::vector<Pool*> poolsById_{nullptr};
+    std::array<Pool*, kMallocPool + 1> poolsById_{};
     std::map<std::string, Pool*, std::less<>> poolsByName_;
 };
 

@@ -28,7 +28,7 @@ void becomeParent(Pool& parent, std::uint64_t containerBytes) {
     if (parent.isParent && parent.minContainerBytes <= minBytes) return;
     parent.isParent = true;
     parent.minContainerBytes = minBytes;
-    parent.live.forEach([&](const LiveEntry& block) { offer(parent, block); }, [] {});
+    parent.live.forEach([&](const LiveEntry& block) { offer(parent, block); });
 }
 
 bool mayHold(const Pool& candidate, const Pool& pool) {
@@ -56,7 +56,7 @@ void settleParent(Pool& pool, std::deque<Pool>& pools, std::uint64_t address, st
             innermost = block;
             pool.parent = &candidate;
         };
-        candidate.live.forEach(consider, [] {});
+        candidate.live.forEach(consider);
     }
     if (pool.parent == nullptr) return;
     becomeParent(*pool.parent, innermost.size);
@@ -95,7 +95,8 @@ bool moveIn(Pool& pool, Container& container, const LiveEntry& block) {
     std::vector<Container::Tenant>& tenants = container.tenants;
     if (tenants.size() > 4 * container.liveTenants + 64) {
         std::erase_if(tenants, [&](const auto& tenant) { return !isTenant(tenant, container); });
-        std::sort(tenants.begin(), tenants.end());
+        std::ranges::sort(
+            tenants, {}, [](const auto& tenant) { return std::pair(tenant.address, tenant.pool); });
         tenants.erase(std::unique(tenants.begin(), tenants.end()), tenants.end());
     }
     tenants.push_back({&pool, block.address});

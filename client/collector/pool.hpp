@@ -28,7 +28,7 @@ struct Container {
         Pool* pool;
         std::uint64_t address;
 
-        auto operator<=>(const Tenant&) const = default;
+        bool operator==(const Tenant&) const = default;
     };
 
     std::uint64_t size = 0;

@@ -7,6 +7,8 @@
 #include <climits>
 #include <cstdlib>
 
+#include "client/system/clock.hpp"
+
 namespace tidemark::client::procfs {
 namespace {
 
@@ -14,15 +16,28 @@ std::string pathOf(std::uint32_t pid, std::string_view entry) {
     return ("/proc/" + std::to_string(pid) + "/").append(entry);
 }
 
-// The start of the file, less its last newline or NUL.
-std::string readFile(std::uint32_t pid, std::string_view entry) {
-    const int file = open(pathOf(pid, entry).c_str(), O_RDONLY | O_CLOEXEC);
+// Less its last newline or NUL.
+std::string readFile(const std::string& path) {
+    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
     if (file < 0) return {};
-    std::string text(4096, '\0');
-    text.resize(std::max<ssize_t>(read(file, text.data(), text.size()), 0));
+    std::string text;
+    std::array<char, 4096> part{};
+    for (ssize_t bytes = 0; (bytes = read(file, part.data(), part.size())) > 0;)
+        text.append(part.data(), bytes);
     close(file);
     if (text.ends_with('\n') || text.ends_with('\0')) text.pop_back();
     return text;
+}
+
+std::string readFile(std::uint32_t pid, std::string_view entry) {
+    return readFile(pathOf(pid, entry));
+}
+
+// The number after `name`, or 0.
+std::uint64_t fieldOf(const std::string& text, std::string_view name) {
+    const std::size_t at = text.find(name);
+    return at == std::string::npos ? 0
+                                   : std::strtoull(text.c_str() + at + name.size(), nullptr, 10);
 }
 
 std::string readLink(std::uint32_t pid, std::string_view entry) {
@@ -38,6 +53,7 @@ std::string readLink(std::uint32_t pid, std::string_view entry) {
 
 protocol::Process describe(std::uint32_t pid) {
     protocol::Process process{.pid = pid, .commandLine = readFile(pid, "cmdline")};
+    process.commandLine.resize(std::min<std::size_t>(process.commandLine.size(), 4096));
     const std::string program = process.commandLine.substr(0, process.commandLine.find('\0'));
     process.name = program.substr(program.rfind('/') + 1);
     std::ranges::replace(process.commandLine, '\0', ' ');
@@ -51,20 +67,60 @@ std::string threadName(std::uint32_t pid, std::uint64_t systemId) {
     return readFile(pid, "task/" + std::to_string(systemId) + "/comm");
 }
 
-std::string binaryPath(std::uint32_t pid, std::string_view loaderName) {
-    if (loaderName.empty()) return readLink(pid, "exe");
-    const bool isRelative = loaderName.find('/') != std::string_view::npos && loaderName[0] != '/';
-    return isRelative ? readLink(pid, "cwd").append("/").append(loaderName)
-                      : std::string(loaderName);
+BinaryPaths::BinaryPaths(std::uint32_t pid)
+    : pid_(pid), executable_(readLink(pid, "exe")), folder_(readLink(pid, "cwd")) {}
+
+std::string BinaryPaths::of(std::string_view loaderName) {
+    if (loaderName.empty()) return executable_;
+    if (loaderName.find('/') == std::string_view::npos || loaderName[0] == '/')
+        return std::string(loaderName);
+    // The process may have changed folders, before loading it or since.
+    const std::string maps = readFile(pid_, "maps");
+    const std::string ending = std::string(loaderName.substr(loaderName.rfind('/'))) + "\n";
+    if (const std::size_t found = maps.find(ending); found != std::string::npos) {
+        const std::size_t start = maps.find('/', maps.rfind('\n', found) + 1);
+        return maps.substr(start, found + ending.size() - 1 - start);
+    }
+    return (folder_ + "/").append(loaderName);
+}
+
+Resident resident(std::uint32_t pid) {
+    const std::string status = readFile(pid, "status");
+    return {fieldOf(status, "\nRssAnon:") << 10,
+            (fieldOf(status, "\nRssFile:") + fieldOf(status, "\nRssShmem:")) << 10};
+}
+
+std::uint64_t memoryLimit(std::uint32_t pid) {
+    const std::string groups = readFile(pid, "cgroup");
+    const std::size_t unified = groups.rfind("0::/");
+    if (unified == std::string::npos) return 0;
+    std::uint64_t lowest = 0;
+    for (std::string group = groups.substr(unified + 3) + "/"; !group.empty();) {
+        group.resize(group.rfind('/'));
+        const std::uint64_t limit = fieldOf(readFile("/sys/fs/cgroup" + group + "/memory.max"), "");
+        if (limit != 0 && (lowest == 0 || limit < lowest)) lowest = limit;
+    }
+    return lowest;
+}
+
+std::uint32_t parentOf(std::uint32_t pid) { return fieldOf(readFile(pid, "status"), "\nPPid:"); }
+
+std::int64_t startUnixNs(std::uint32_t pid) {
+    constexpr int kFieldsFromNameToStart = 20;
+    const std::string stat = readFile(pid, "stat");
+    std::size_t at = stat.rfind(')');
+    for (int field = 0; field < kFieldsFromNameToStart && at != std::string::npos; ++field)
+        at = stat.find(' ', at + 1);
+    const auto ticks =
+        static_cast<std::int64_t>(at == std::string::npos ? 0 : fieldOf(stat.substr(at), ""));
+    return readClock(CLOCK_REALTIME) - readClock(CLOCK_BOOTTIME) +
+           ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK));
 }
 
 std::size_t runningThreads(std::uint32_t pid) {
     const std::string status = readFile(pid, "status");
-    constexpr std::string_view kField = "\nThreads:";
-    const std::size_t field = status.find(kField);
-    if (field == std::string::npos) return 0;
     const bool mainEnded = status.find("\nState:\tZ") != std::string::npos;
-    return std::strtoul(status.c_str() + field + kField.size(), nullptr, 10) - (mainEnded ? 1 : 0);
+    return fieldOf(status, "\nThreads:") - (mainEnded ? 1 : 0);
 }
 
 }  // namespace tidemark::client::procfs

@@ -13,10 +13,36 @@ protocol::Process describe(std::uint32_t pid);
 // Empty if the thread is gone.
 std::string threadName(std::uint32_t pid, std::uint64_t systemId);
 
-// The absolute path of a binary, given its name as the process's loader has it.
-std::string binaryPath(std::uint32_t pid, std::string_view loaderName);
+// Makes absolute paths of the names that a process's loader has for its binaries. It still answers
+// once the process is gone.
+class BinaryPaths {
+public:
+    explicit BinaryPaths(std::uint32_t pid);
+    std::string of(std::string_view loaderName);
 
-// Not counting a main thread that has ended.
+private:
+    std::uint32_t pid_;
+    std::string executable_;
+    std::string folder_;
+};
+
+struct Resident {
+    std::uint64_t anonymousBytes = 0;
+    std::uint64_t fileBytes = 0;  // shared memory too
+};
+
+// Zeros once the process is gone.
+Resident resident(std::uint32_t pid);
+
+// The lowest memory limit of the process's control group and those above it; 0 if there is none.
+std::uint64_t memoryLimit(std::uint32_t pid);
+
+std::uint32_t parentOf(std::uint32_t pid);
+
+// When it was forked; exec does not change this.
+std::int64_t startUnixNs(std::uint32_t pid);
+
+// Not counting a main thread that has ended; 0 if it cannot be told.
 std::size_t runningThreads(std::uint32_t pid);
 
 }  // namespace tidemark::client::procfs

@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "client/collector/procfs.hpp"
-
 namespace tidemark::client {
 
 using namespace protocol;
@@ -27,10 +25,11 @@ std::string_view textPayloadOf(const Record& record) {
 
 }  // namespace
 
-RecordReader::RecordReader(Region& region, std::uint32_t pid, const TickConverter& clock,
+RecordReader::RecordReader(Region& region, const Process& process, const TickConverter& clock,
                            StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet)
     : region_(region),
-      pid_(pid),
+      pid_(process.pid),
+      forked_(process.forkedFrom != 0),
       clock_(clock),
       stream_(stream),
       dictionary_(dictionary),
@@ -97,6 +96,15 @@ void RecordReader::readOther(AppThread& thread, const Record& record) {
         case RecordKind::OwnerEnd: return readScope(thread, record);
         case RecordKind::Kernel:
         case RecordKind::Copy: return readGpuWork(thread, record);
+        case RecordKind::BadGpuTime:
+            return reportAnomaly(AnomalyKind::ImpossibleTime, thread, record);
+        case RecordKind::FreeToResize:
+            return liveSet_.releaseToResize(blockEventOf(thread, record, blockTimeOf(record)));
+        case RecordKind::ResizeFailed:
+            return liveSet_.undoResize(blockEventOf(thread, record, blockTimeOf(record)));
+        case RecordKind::Map:
+        case RecordKind::Unmap:
+        case RecordKind::Protect: return readMapping(thread, record);
         case RecordKind::Access:
             return timeline.accesses.push_back(
                 {timeOf(record), thread.id, liveSet_.pool(thread.pool(record.pool)).definition.id,
@@ -144,15 +152,30 @@ void RecordReader::readDefinition(AppThread& thread, const Record& record) {
             thread.stack(record.stack) =
                 dictionary_.stack(payloadOf<FramePayload>(record, record.second));
             break;
+        case RecordKind::DefineSource:
+            dictionary_.addSource(record.first, textPayloadOf(record));
+            break;
         case RecordKind::DefineModule: {
             if (dictionary_.hasModule(record.first)) break;
             const ByteView buildId = payloadOf<std::uint8_t>(record, record.text);
             const std::string_view name = textPayloadOf(record).substr(buildId.size());
-            dictionary_.addModule(record.first, procfs::binaryPath(pid_, name), buildId);
+            dictionary_.addModule(record.first, binaryPaths_.of(name), buildId);
             break;
         }
         default: break;
     }
+}
+
+void RecordReader::readMapping(AppThread& thread, const Record& record) {
+    const BlockEvent event{blockTimeOf(record), thread, liveSet_.poolNamed("mmap"), record.first,
+                           thread.stack(record.stack)};
+    const auto use = static_cast<MappingUse>(record.text);
+    if (record.kind == RecordKind::Map)
+        mappings_.map(event, record.second, use);
+    else if (record.kind == RecordKind::Protect)
+        mappings_.protect(event, record.second, use);
+    else
+        mappings_.unmap(event, record.second);
 }
 
 void RecordReader::readScope(AppThread& thread, const Record& record) {
@@ -168,27 +191,26 @@ void RecordReader::readScope(AppThread& thread, const Record& record) {
     const bool wasOpen = record.kind == RecordKind::ZoneEnd
                              ? thread.endZone(time, dictionary_, stream_.timeline())
                              : thread.endOwner();
-    if (!wasOpen)
-        stream_.addAnomaly({.kind = AnomalyKind::UnmatchedScopeEnd,
-                            .time = time,
-                            .stack = dictionary_.stackId(thread.stack(record.stack))});
+    // A forked child ends the scopes that its parent began.
+    if (!wasOpen && !forked_) reportAnomaly(AnomalyKind::UnmatchedScopeEnd, thread, record);
+}
+
+void RecordReader::reportAnomaly(AnomalyKind kind, AppThread& thread, const Record& record) {
+    stream_.addAnomaly({.kind = kind,
+                        .time = timeOf(record),
+                        .stack = dictionary_.stackId(thread.stack(record.stack))});
 }
 
 void RecordReader::readGpuWork(AppThread& thread, const Record& record) {
     const std::span<const GpuPayload> payload = payloadOf<GpuPayload>(record, sizeof(GpuPayload));
     if (payload.empty()) return;
-    const auto captureTime = [&](std::uint64_t monotonicNs) {
-        constexpr Time kFarAway = Time{1} << 61;
-        return std::clamp(static_cast<Time>(monotonicNs), -kFarAway, kFarAway) - region_.start.ns;
-    };
-    const Time start = captureTime(record.first);
     stream_.gpu().work.push_back(
         {.kind = record.kind == RecordKind::Kernel ? GpuWorkKind::Kernel : GpuWorkKind::Copy,
          .device = static_cast<std::int32_t>(payload[0].device),
          .stream = payload[0].stream,
          .name = dictionary_.textId(thread.text(record.text)),
-         .start = start,
-         .duration = std::max<Time>(captureTime(record.second) - start, 0),
+         .start = static_cast<Time>(record.first - region_.start.ns),
+         .duration = static_cast<Time>(record.second - record.first),
          .bytes = payload[0].bytes});
 }
 

@@ -1,7 +1,8 @@
 // Gives each record from the rings its meaning.
 #pragma once
 
-#include "client/collector/live_set.hpp"
+#include "client/collector/mappings.hpp"
+#include "client/collector/procfs.hpp"
 #include "client/collector/ring_merger.hpp"
 #include "client/collector/tick_converter.hpp"
 
@@ -9,13 +10,14 @@ namespace tidemark::client {
 
 class RecordReader {
 public:
-    RecordReader(Region& region, std::uint32_t pid, const TickConverter& clock,
+    RecordReader(Region& region, const protocol::Process& process, const TickConverter& clock,
                  StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet);
 
     // As RingMerger::drain asks.
     void consume(RecordRun& run);
     void endThread(std::uint32_t ring, const Record& last);
 
+    const Mappings& mappings() const { return mappings_; }
     std::uint64_t recordsRead() const { return recordsRead_; }
 
     // Returns a time, from `time` on, that no record so far is after and none to come is before.
@@ -37,15 +39,20 @@ private:
     void readMemoryEvents(AppThread& thread, RecordRun& run);
     void readOther(AppThread& thread, const Record& record);
     void readDefinition(AppThread& thread, const Record& record);
+    void readMapping(AppThread& thread, const Record& record);
+    void reportAnomaly(protocol::AnomalyKind kind, AppThread& thread, const Record& record);
     void readScope(AppThread& thread, const Record& record);
     void readGpuWork(AppThread& thread, const Record& record);
 
     Region& region_;
     std::uint32_t pid_;
+    bool forked_;
     const TickConverter& clock_;
     StreamWriter& stream_;
     Dictionary& dictionary_;
     LiveSet& liveSet_;
+    Mappings mappings_{liveSet_};
+    procfs::BinaryPaths binaryPaths_{pid_};
     std::vector<std::unique_ptr<AppThread>> threads_;  // by ring
     protocol::Time time_ = 0;
     std::uint64_t recordsRead_ = 0;

@@ -22,13 +22,13 @@ public:
 
     // Hands every published record stamped up to `ticks` to `consume(RecordRun&)`, which moves
     // `next` on until a record is too late, or is NextPage or ThreadEnd. After ThreadEnd the ring
-    // is another thread's: `endThread(ring, record)` is called for it.
+    // is another thread's: `endThread(ring, record)` is called for it. `pause()` is called about
+    // once for each page's worth of records.
     //
     // `ticks` must have been read before this call. If one event caused another, the first was
     // published before the second was stamped; so if the second is due, the first is seen.
-    template <class Consume, class EndThread, class BetweenPages>
-    void drain(std::uint64_t ticks, Consume consume, EndThread endThread,
-               BetweenPages betweenPages) {
+    template <class Consume, class EndThread, class Pause>
+    void drain(std::uint64_t ticks, Consume consume, EndThread endThread, Pause pause) {
         findWaitingRings();
         while (!waiting_.empty() && waiting_.front().ticks <= ticks) {
             std::ranges::pop_heap(waiting_, isLater);
@@ -40,6 +40,7 @@ public:
             RecordRun run{first.ring, at(cursor), at(headIsInPage ? first.head : pageEnd),
                           waiting_.empty() ? ticks : std::min(ticks, waiting_.front().ticks)};
             consume(run);
+            recordsSincePause_ += static_cast<std::size_t>(run.next - at(cursor));
             cursor = static_cast<Position>(run.next - region_.records);
 
             if (run.next != run.end && run.next->ticks <= run.lastTicks) {
@@ -50,9 +51,12 @@ public:
                     endThread(first.ring, last);
                     recycle(first.ring);
                 }
-                betweenPages();
             }
-            if (cursor != 0 && cursor != first.head) enqueue(first.ring, first.head);
+            if (recordsSincePause_ >= kPageRecords - 1) {
+                recordsSincePause_ = 0;
+                pause();
+            }
+            if (cursor != 0 && hasMore(cursor, first.head)) enqueue(first.ring, first.head);
         }
     }
 
@@ -63,6 +67,12 @@ private:
         Position head;
     };
     static bool isLater(const Waiting& a, const Waiting& b) { return a.ticks > b.ticks; }
+
+    // No head rests at the start of its own page. One that seems to is at the end of the page
+    // before, which the ring came to later.
+    static bool hasMore(Position cursor, Position head) {
+        return cursor != head || cursor % kPageRecords == 0;
+    }
 
     const Record* at(Position position) const { return region_.records + position; }
 
@@ -79,7 +89,7 @@ private:
             const Position head = region_.rings[ring].head.load(std::memory_order_acquire);
             if (head == 0) continue;
             if (cursors_[ring] == 0) cursors_[ring] = region_.rings[ring].start;
-            if (cursors_[ring] != head) enqueue(ring, head);
+            if (hasMore(cursors_[ring], head)) enqueue(ring, head);
         }
     }
 
@@ -90,6 +100,7 @@ private:
     }
 
     Region& region_;
+    std::size_t recordsSincePause_ = 0;
     std::vector<Position> cursors_;  // by ring; 0 until it is first read
     std::vector<Waiting> waiting_;   // a heap, earliest first
 };

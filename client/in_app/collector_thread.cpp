@@ -80,9 +80,7 @@ void CollectorThread::run() {
 
 void CollectorThread::collect() {
     protocol::Process process = procfs::describe(getpid());
-    process.recordingId = randomNumber();
-    process.startUnixNs = region_.startUnixNs;
-    process.stackDepth = region_.stackDepth;
+    describeRecording(process, region_);
     process.forkedFrom = forkedFrom_;
     Outputs outputs(settings_, process,
                     {.onThreadStart = [] { adoptThread("tidemark-net"); },
@@ -101,11 +99,7 @@ void CollectorThread::collect() {
         started_ = true;
     });
 
-    for (std::uint32_t doorbell = region_.doorbell.load(); !stopping_.load();
-         doorbell = region_.doorbell.load()) {
-        collector.drain();
-        collector.sleep(doorbell);
-    }
+    collector.runUntil(stopping_);
     collector.finish(true);
     region_.close();
     outputs.close();

@@ -2,6 +2,7 @@
 // in a forked child at its first event, and ends after the app's static destructors.
 #include "client/recorder/host.hpp"
 
+#include <cxxabi.h>
 #include <unistd.h>
 #include <cstdlib>
 
@@ -12,6 +13,9 @@
 #include "client/system/errno_guard.hpp"
 #include "client/system/pages.hpp"
 
+// Defined by the library that `tidemark run` preloads, which then takes the macros' calls.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const bool tidemark_preloaded;
+
 namespace tidemark::client {
 namespace {
 
@@ -19,6 +23,7 @@ namespace {
 constinit const Settings* settings = nullptr;
 constinit CollectorThread* collector = nullptr;
 constinit pid_t collectorsProcess = 0;
+constinit pid_t startingThread = 0;
 constinit bool canStartFromAnEvent = false;
 
 bool hasCollector() { return collectorsProcess == getpid(); }
@@ -28,6 +33,7 @@ void startCollector(Region& region) {
         if (settings == nullptr) settings = new Settings(readSettings());
         collector = new CollectorThread(region, *settings, collectorsProcess);
         collectorsProcess = getpid();
+        startingThread = gettid();
     } catch (const std::exception& error) {
         region.close();
         printMessage(std::string("cannot record: ") + error.what());
@@ -37,24 +43,34 @@ void startCollector(Region& region) {
 // Starting a thread calls calloc and free. From an event that could deadlock, since the event may
 // come from under a lock of the app's own malloc. Events from before this wait in the rings.
 [[gnu::constructor]] void startWithTheApp() {
+    if (&tidemark_preloaded != nullptr) return;
     const ErrnoGuard keepErrno;
+    noteStandardError();
     Region* const region = processRegion();
     if (region == nullptr) return printMessage("cannot record: no address space for the rings");
     const Unrecorded ownAllocations;
     watchThisThread();
+    prepareStacks();
     canStartFromAnEvent = usesSystemAllocator();
     startCollector(*region);
 }
 
-[[gnu::destructor]] void stopWithTheApp() {
+void stop(void* /*unused*/) {
     const ErrnoGuard keepErrno;
     const Unrecorded ownAllocations;
     if (hasCollector()) collector->stop();
 }
 
+// Other libraries' destructors may run after this one. A handler added now runs after them all.
+[[gnu::destructor]] void stopWithTheApp() {
+    const Unrecorded ownAllocations;
+    if (hasCollector()) abi::__cxa_atexit(stop, nullptr, nullptr);
+}
+
 }  // namespace
 
 Region* openHostRegion() {
+    if (&tidemark_preloaded != nullptr) return nullptr;
     const bool isForkedChild = collectorsProcess != 0;
     if (isForkedChild && !canStartFromAnEvent) {
         if (!settings->output.empty())
@@ -68,15 +84,16 @@ Region* openHostRegion() {
     return region;
 }
 
-// When main calls pthread_exit, the process should end with its last thread, and ours would keep
-// it alive. The watcher has the app's descriptors, so that stdio is still flushed when it ends.
+// A process whose main calls pthread_exit should end with its last thread, and ours would keep it
+// alive. So once the thread that started them is gone, a watcher takes its place. That has the
+// app's descriptors, so stdio is still flushed at the end.
 void onThreadExit() {
-    if (gettid() != getpid() || !hasCollector()) return;
+    if (gettid() != startingThread || !hasCollector()) return;
     const Unrecorded ownAllocations;
     try {
         startWithSignalsBlocked([] {
-            while (procfs::runningThreads(getpid()) > collector->ownThreads() + 1)
-                std::this_thread::sleep_for(std::chrono::milliseconds(50));
+            while (procfs::runningThreads(getpid()) != collector->ownThreads() + 1)
+                std::this_thread::sleep_for(std::chrono::milliseconds(200));
             std::exit(0);
         }).detach();
     } catch (const std::exception&) {

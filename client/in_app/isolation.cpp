@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <algorithm>
@@ -11,6 +12,15 @@
 
 namespace tidemark::client {
 namespace {
+
+using FileIdentity = std::pair<dev_t, ino_t>;
+constinit FileIdentity standardError;
+
+FileIdentity identityOfStandardError() {
+    struct stat status {};
+    fstat(STDERR_FILENO, &status);
+    return {status.st_dev, status.st_ino};
+}
 
 class SignalsBlocked {
 public:
@@ -55,9 +65,18 @@ bool usesSystemAllocator() {
     return binaryOf("calloc") == glibc && binaryOf("free") == glibc;
 }
 
+void noteStandardError() { standardError = identityOfStandardError(); }
+
 void printMessage(std::string_view message) {
+    if (identityOfStandardError() != standardError) return;
     const std::string line = std::string("tidemark: ").append(message).append("\n");
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+    const SignalsBlocked blocked;
+    if (write(STDERR_FILENO, line.data(), line.size()) >= 0) return;
+    sigset_t raised;
+    sigemptyset(&raised);
+    sigaddset(&raised, errno == EPIPE ? SIGPIPE : SIGXFSZ);
+    const timespec noWait{};
+    sigtimedwait(&raised, nullptr, &noWait);
 }
 
 }  // namespace tidemark::client

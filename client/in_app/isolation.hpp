@@ -18,7 +18,9 @@ void takePrivateDescriptors();
 // Whether malloc is glibc's own, which never calls Tidemark.
 bool usesSystemAllocator();
 
-// One line on the standard error, past stdio and its locks.
+// One line on the standard error, past stdio and its locks. It is dropped if the app has put
+// another file there since noteStandardError().
+void noteStandardError();
 void printMessage(std::string_view message);
 
 }  // namespace tidemark::client

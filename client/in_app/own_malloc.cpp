@@ -1,5 +1,8 @@
 // The linker sends the library's own malloc calls here, straight to glibc's allocator. The app may
 // have replaced malloc with one that holds a lock while it waits for the collector.
+//
+// aligned_alloc is left undefined, so that a use of it fails to link: sanitizers take over
+// __libc_memalign but not __libc_free.
 #include <cstddef>
 
 // NOLINTBEGIN(bugprone-reserved-identifier): glibc and the linker choose these names
@@ -8,15 +11,11 @@ extern "C" {
 void* __libc_malloc(std::size_t size);
 void* __libc_calloc(std::size_t count, std::size_t size);
 void* __libc_realloc(void* block, std::size_t size);
-void* __libc_memalign(std::size_t alignment, std::size_t size);
 void __libc_free(void* block);
 
 void* __wrap_malloc(std::size_t size) { return __libc_malloc(size); }
 void* __wrap_calloc(std::size_t count, std::size_t size) { return __libc_calloc(count, size); }
 void* __wrap_realloc(void* block, std::size_t size) { return __libc_realloc(block, size); }
-void* __wrap_aligned_alloc(std::size_t alignment, std::size_t size) {
-    return __libc_memalign(alignment, size);
-}
 void __wrap_free(void* block) { __libc_free(block); }
 }
 // NOLINTEND(bugprone-reserved-identifier)

@@ -2,8 +2,11 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <system_error>
+
+#include "protocol/tables.hpp"
 
 namespace tidemark::client {
 
@@ -29,6 +32,23 @@ void FileSink::write(Part part, protocol::ByteView bytes) {
             bytes = bytes.subspan(static_cast<std::size_t>(written));
         else if (errno != EINTR)
             failure_ = path_ + " is incomplete: " + std::generic_category().message(errno);
+    }
+}
+
+std::optional<protocol::Process> writerOf(const std::string& path) {
+    struct stat status {};
+    if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+    protocol::Bytes start(16384);
+    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    const ssize_t bytes = pread(file, start.data(), start.size(), protocol::kPreambleBytes);
+    close(file);
+    const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(start);
+    if (!header || static_cast<ssize_t>(header->chunkBytes()) > bytes) return std::nullopt;
+    try {
+        start.resize(header->chunkBytes());
+        return protocol::decode<protocol::Process>(protocol::unpack(start));
+    } catch (const protocol::FormatError&) {
+        return std::nullopt;
     }
 }
 

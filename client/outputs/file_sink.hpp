@@ -1,8 +1,10 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "client/collector/sink.hpp"
+#include "protocol/records.hpp"
 
 namespace tidemark::client {
 
@@ -24,5 +26,8 @@ private:
     int file_;
     std::string failure_;
 };
+
+// Nothing unless `path` is a regular file that starts like a capture.
+std::optional<protocol::Process> writerOf(const std::string& path);
 
 }  // namespace tidemark::client

@@ -3,7 +3,25 @@
 #include <system_error>
 #include <utility>
 
+#include "client/collector/procfs.hpp"
+
 namespace tidemark::client {
+namespace {
+
+// Whether this same process wrote that capture, as another program.
+bool isFromBeforeExec(const std::string& path, const protocol::Process& process) {
+    const std::optional<protocol::Process> writer = writerOf(path);
+    return writer && writer->pid == process.pid && writer->host == process.host &&
+           writer->startUnixNs >= procfs::startUnixNs(process.pid);
+}
+
+}  // namespace
+
+void describeRecording(protocol::Process& process, const Region& region) {
+    process.recordingId = randomNumber();
+    process.startUnixNs = region.startUnixNs;
+    process.stackDepth = region.stackDepth;
+}
 
 Outputs::Outputs(const Settings& settings, const protocol::Process& process,
                  ViewerServer::Options serverOptions) {
@@ -12,17 +30,20 @@ Outputs::Outputs(const Settings& settings, const protocol::Process& process,
 }
 
 void Outputs::openFile(const Settings& settings, const protocol::Process& process) {
-    for (bool taken = process.forkedFrom != 0; !file_; taken = true) {
+    const unsigned firstChoice = process.forkedFrom != 0 || settings.besideOutput ? 1 : 0;
+    for (unsigned choice = firstChoice; !file_; ++choice) {
+        path_ = outputPath(settings, process.pid, choice);
+        if (isFromBeforeExec(path_, process)) continue;
         try {
-            file_ = std::make_unique<FileSink>(outputPath(settings, process.pid, taken));
+            file_ = std::make_unique<FileSink>(path_);
         } catch (const std::system_error& error) {
-            if (taken || error.code() != std::errc::operation_would_block)
-                return complaints_.push_back(std::string(error.what()) + "; no file is saved");
-            complaints_.push_back("another process is writing " +
-                                  outputPath(settings, process.pid, false) + "; saving to " +
-                                  outputPath(settings, process.pid, true));
+            if (error.code() == std::errc::operation_would_block) continue;
+            path_.clear();
+            return complaints_.push_back(std::string(error.what()) + "; no file is saved");
         }
     }
+    if (const std::string wanted = outputPath(settings, process.pid, firstChoice); path_ != wanted)
+        complaints_.push_back(wanted + " is in use; saving to " + path_);
 }
 
 void Outputs::listen(const Settings& settings, const protocol::Process& process,

@@ -5,9 +5,13 @@
 #include "client/outputs/file_sink.hpp"
 #include "client/outputs/settings.hpp"
 #include "client/outputs/viewer_server.hpp"
+#include "client/rings/region.hpp"
 #include "protocol/records.hpp"
 
 namespace tidemark::client {
+
+// Fills in what is not the process's own: a new id, the start and the depth of stacks.
+void describeRecording(protocol::Process& process, const Region& region);
 
 class Outputs {
 public:
@@ -16,6 +20,7 @@ public:
             ViewerServer::Options serverOptions);
 
     std::vector<Sink*> sinks() const;
+    const std::string& path() const { return path_; }  // empty if there is no file
     std::optional<protocol::Endpoint> endpoint() const;
 
     // Returns each complaint once.
@@ -27,6 +32,7 @@ private:
     void listen(const Settings& settings, const protocol::Process& process,
                 ViewerServer::Options options);
 
+    std::string path_;
     std::unique_ptr<FileSink> file_;
     std::unique_ptr<ViewerServer> server_;
     std::unique_ptr<AdvertFile> advert_;

@@ -2,9 +2,11 @@
 
 #include <netdb.h>
 #include <strings.h>
+#include <unistd.h>
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <climits>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
@@ -80,6 +82,9 @@ void readStacks(Settings& settings) {
 
 void readOutput(Settings& settings) {
     settings.output = variable("TIDEMARK_OUTPUT");
+    std::array<char, PATH_MAX> folder{};
+    if (getcwd(folder.data(), folder.size()) != nullptr)
+        settings.folder = std::string(folder.data()) + "/";
     for (const char* const name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
         const std::string rank = variable(name);
         if (rank.empty() || rank.find_first_not_of("0123456789") != std::string::npos) continue;
@@ -111,21 +116,22 @@ std::uint32_t readStackDepth() {
     return isNumber ? static_cast<std::uint32_t>(std::min(depth, protocol::kMaxFrames)) : kDefault;
 }
 
-std::string outputPath(const Settings& settings, std::uint32_t pid, bool taken) {
-    std::string path;
+std::string outputPath(const Settings& settings, std::uint32_t pid, unsigned choice) {
+    std::string path = settings.output.starts_with('/') ? "" : settings.folder;
+    bool hasPid = false;
     for (std::string_view rest = settings.output; !rest.empty();) {
         const std::string_view next = rest.substr(0, 2);
         const bool isField = next == "%p" || next == "%r" || next == "%%";
-        if (next == "%p") taken = false;
+        hasPid = hasPid || next == "%p";
         path += next == "%p"   ? std::to_string(pid)
                 : next == "%r" ? settings.rank
                                : std::string(1, rest[0]);
         rest.remove_prefix(isField ? 2 : 1);
     }
-    if (!taken) return path;
+    std::string mark = choice >= 1 && !hasPid ? "." + std::to_string(pid) : "";
+    if (choice >= 2) mark += "." + std::to_string(choice);
     constexpr std::string_view kSuffix = ".tide";
-    return path.insert(path.size() - (path.ends_with(kSuffix) ? kSuffix.size() : 0),
-                       "." + std::to_string(pid));
+    return path.insert(path.size() - (path.ends_with(kSuffix) ? kSuffix.size() : 0), mark);
 }
 
 std::uint64_t randomNumber() {

@@ -16,7 +16,9 @@ struct Settings {
     std::string token;
     std::string advertDirectory;
     bool waitForViewer = false;
-    std::string output;  // a pattern; see outputPath()
+    std::string output;         // a pattern; see outputPath()
+    bool besideOutput = false;  // that name is another process's
+    std::string folder;         // that a relative output is in, wherever the process has gone since
     std::string rank = "0";
     std::uint32_t stackDepth = 0;
     std::vector<std::string> complaints;  // about values that make no sense, and what holds instead
@@ -26,8 +28,9 @@ Settings readSettings();
 // Settings::stackDepth alone. It does not allocate.
 std::uint32_t readStackDepth();
 
-// Fills in %p and %r. If the file is `taken` by another process, the pid goes into its name.
-std::string outputPath(const Settings& settings, std::uint32_t pid, bool taken);
+// Fills in %p and %r. Choice 0 is the name that was asked for, 1 has the pid in it, and later ones
+// their number too.
+std::string outputPath(const Settings& settings, std::uint32_t pid, unsigned choice);
 
 std::uint64_t randomNumber();
 

@@ -37,8 +37,16 @@ void recordScopeBegin(RecordKind kind, tidemark_text name) {
     });
 }
 
-void recordGpuWork(RecordKind kind, tidemark_text name, std::int64_t start, std::int64_t end,
-                   GpuPayload payload) {
+[[gnu::always_inline]] inline void recordGpuWork(RecordKind kind, tidemark_text name,
+                                                 std::int64_t start, std::int64_t end,
+                                                 GpuPayload payload) {
+    // Wide enough for any real work; a time outside it is on another clock.
+    constexpr std::int64_t kDay = 86'400'000'000'000;
+    const std::int64_t now = readClock(CLOCK_MONOTONIC);
+    if (end < start || start < now - 30 * kDay || end > now + kDay)
+        return record([from = callSite()](ThreadRecorder& thread) {
+            thread.ring().write({.stack = thread.stackSlot(from), .kind = RecordKind::BadGpuTime});
+        });
     record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = static_cast<std::uint64_t>(start),
                              .second = static_cast<std::uint64_t>(end),

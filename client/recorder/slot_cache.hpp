@@ -29,7 +29,7 @@ public:
 private:
     static constexpr std::size_t kWays = 4;
 
-    std::array<std::uint64_t, Slots> hashes_;  // the first set is unused, since slot 0 means none
+    std::array<std::uint64_t, Slots> hashes_;  // the first set's slots have fixed meanings
     std::size_t misses_;
 };
 

@@ -10,6 +10,7 @@
 namespace tidemark::client {
 
 using Slot = std::uint16_t;
+inline constexpr Slot kMallocPoolSlot = 1;  // needs no definition
 inline constexpr std::size_t kPoolSlots = 128;
 inline constexpr std::size_t kTextSlots = 1024;
 inline constexpr std::size_t kStackSlots = 4096;
@@ -22,6 +23,11 @@ enum class RecordKind : std::uint8_t {
     //              first       second      slots               payload
     Allocate,    // address     size        pool, text, stack
     Free,        // address                 pool, stack
+    FreeToResize,// address                 pool
+    ResizeFailed,// address                 pool
+    Map,         // address     bytes       text (MappingUse), stack
+    Unmap,       // address     bytes
+    Protect,     // address     bytes       text (MappingUse), stack
     Access,      // address                 pool
     ZoneBegin,   //                         text
     ZoneEnd,     //                         stack
@@ -32,6 +38,7 @@ enum class RecordKind : std::uint8_t {
     Counter,     // double                  text
     Kernel,      // start       end         text                GpuPayload
     Copy,        // start       end         text                GpuPayload
+    BadGpuTime,  //                         stack
     DeclarePool, // kind        device      pool, text (parent), stack
     Waited,      // nanoseconds
     ThreadBegin, // serial      system id
@@ -42,6 +49,7 @@ enum class RecordKind : std::uint8_t {
     DefineText,  //             bytes       text                the text
     DefineStack, //             bytes       stack               FramePayload...
     DefineModule,// identity    bytes       text (build id's bytes)   build id, path
+    DefineSource,// identity    bytes                           an interpreter's frame
     NextPage,    // page
 };
 // clang-format on
@@ -57,6 +65,14 @@ struct alignas(32) Record {
     std::uint8_t payloadRecords = 0;  // how many of the records after it are its payload
 };
 static_assert(sizeof(Record) == 32);
+
+enum class MappingUse : std::uint8_t {
+    Anonymous,
+    Inaccessible,
+    Sparse,  // with MAP_NORESERVE: the program does not mean to touch it all
+    File,
+    AsLastUnmapped,  // by this thread: the second half of an mremap
+};
 
 struct GpuPayload {
     std::int64_t device = 0;

@@ -11,6 +11,7 @@ using namespace std::chrono_literals;
 // debugger, say) does not take its collector for stalled.
 constexpr auto kNap = 100ms;
 constexpr int kNapsBeforeGivingUp = 10;
+constexpr int kNapsDuringLongWork = 300;
 
 std::uint32_t tryTakePage(Region& region) {
     return region.pages.take(kBudgetPages + region.ringIndexes.everUsed());
@@ -24,8 +25,9 @@ std::uint32_t waitForPage(Region& region, std::int64_t& waitedNs) {
         region.hasWaiters.store(true);
         region.wakeCollector();
         if (!futexWait(region.progress, progress, kNap)) ++naps;
+        const int patience = region.inLongWork.load() ? kNapsDuringLongWork : kNapsBeforeGivingUp;
         if (region.progress.load() != progress) naps = 0;
-        if (naps == kNapsBeforeGivingUp) region.stalledAt.store(progress + 1ULL);
+        if (naps >= patience) region.stalledAt.store(progress + 1ULL);
 
         const std::int64_t now = readClock(CLOCK_MONOTONIC);
         waitedNs += now - lastLook;

@@ -45,6 +45,7 @@ struct Region {
 
     alignas(64) std::atomic<std::uint32_t> progress;  // writers that lack a page sleep on this
     std::atomic<bool> hasWaiters;
+    std::atomic<bool> inLongWork;
     std::atomic<std::uint64_t> stalledAt;  // 1 + `progress` when a writer last gave up on it
 
     std::array<Ring, kMaxRings> rings;
@@ -57,9 +58,26 @@ struct Region {
     std::uint32_t takePage(std::int64_t& waitedNs);
     void wakeCollector();
 
-    // For the collector. It must report progress several times a second while it is busy.
+    // For the collector. While busy it must report progress several times a second, or hold a
+    // LongWork.
     void reportProgress();
     void close();
+};
+
+// Tells writers to be patient while the collector goes through millions of blocks or names.
+class LongWork {
+public:
+    explicit LongWork(Region& region) : region_(region), outer_(region.inLongWork.exchange(true)) {}
+    LongWork(const LongWork&) = delete;
+    LongWork& operator=(const LongWork&) = delete;
+    ~LongWork() {
+        region_.reportProgress();
+        region_.inLongWork.store(outer_);
+    }
+
+private:
+    Region& region_;
+    bool outer_;
 };
 
 }  // namespace tidemark::client

@@ -23,6 +23,7 @@ constexpr std::array<AnomalyNames, protocol::kAnomalyKinds> kAnomalyNames{{
     {"impossible_size", "impossible_sizes"},
     {"unmatched_scope_end", "unmatched_scope_ends"},
     {"ignored_pool_declaration", "ignored_pool_declarations"},
+    {"impossible_time", "impossible_times"},
 }};
 
 std::string_view nameOf(Gap::Kind kind) {

@@ -62,6 +62,7 @@ std::string_view describe(protocol::AnomalyKind kind) {
         case DoubledAddress: return "doubled address";
         case ImpossibleSize: return "impossible size";
         case UnmatchedScopeEnd: return "unmatched scope end";
+        case ImpossibleTime: return "impossible time";
         case IgnoredPoolDeclaration: return "ignored pool declaration";
     }
     return "anomaly";

@@ -12,3 +12,10 @@ target_compile_definitions(tidemark_scenarios INTERFACE
     TIDEMARK_SANITIZE="${TIDEMARK_SANITIZE}"
     TIDEMARK_SCENARIO="$<TARGET_FILE:tidemark-scenario>")
 add_dependencies(tidemark_scenarios tidemark-scenario)
+
+if(TIDEMARK_BUILD_TOOLS)
+    add_executable(tidemark-plain plain_program.c)
+    target_compile_options(tidemark-plain PRIVATE -fno-builtin)
+    add_executable(tidemark-plain-new plain_new.cpp)
+    add_library(tidemark-plain-plugin MODULE plain_new.cpp)
+endif()

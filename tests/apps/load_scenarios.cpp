@@ -145,6 +145,31 @@ SCENARIO(shortLivedThreads) {
         }).join();
 }
 
+// Each thread ends on another record of a page, and pages are used again in every order.
+SCENARIO(threadsOfEveryLength) {
+    std::uint64_t marks = 0;
+    for (std::uint64_t thread = 0; thread < number; ++thread)
+        std::thread([&] {
+            for (std::uint64_t mark = 0; mark < 490 + thread % 32; ++mark, ++marks) TIDEMARK_STEP();
+        }).join();
+    tell("steps", marks);
+}
+
+// No thread fills a page, but together they have more rows than a chunk may.
+SCENARIO(manyBriefThreads) {
+    std::latch allDone(static_cast<std::ptrdiff_t>(number));
+    std::latch allStarted(static_cast<std::ptrdiff_t>(number));
+    std::vector<std::jthread> threads;
+    threads.reserve(number);
+    for (std::uint64_t thread = 0; thread < number; ++thread)
+        threads.emplace_back([&] {
+            TIDEMARK_STEP();
+            allStarted.arrive_and_wait();
+            for (int step = 1; step < 230; ++step) TIDEMARK_STEP();
+            allDone.arrive_and_wait();
+        });
+}
+
 SCENARIO(manyThreads) {
     std::latch allStarted(static_cast<std::ptrdiff_t>(number));
     std::vector<std::jthread> threads;

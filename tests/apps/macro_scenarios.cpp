@@ -62,6 +62,8 @@ SCENARIO(mistakes) {
     TIDEMARK_ALLOC_LABELED("default", kHeap + 32, 7, "doubled");  // the doubled address
     TIDEMARK_ALLOC_LABELED("default", kHeap + 64, SIZE_MAX, "huge");
     TIDEMARK_ZONE_END();
+    TIDEMARK_KERNEL(0, 0, "wall clock", INT64_MAX / 5, INT64_MAX / 5 + 1);
+    TIDEMARK_KERNEL(0, 0, "backwards", 2, 1);
     TIDEMARK_POOL("offsets", TIDEMARK_POOL_DEVICE, 0, nullptr);
     TIDEMARK_POOL("egg", TIDEMARK_POOL_HOST, 0, "hen");
     TIDEMARK_POOL("hen", TIDEMARK_POOL_HOST, 0, "egg");
@@ -88,6 +90,8 @@ SCENARIO(offsetPools) {
     TIDEMARK_ALLOC_LABELED("heaps", kHeap, 1 << 20, "heap");
     TIDEMARK_ALLOC_LABELED("buffers", 0, 1000, "carved");
     TIDEMARK_ALLOC_LABELED("buffers", 1 << 19, 2000, "carved");
+    TIDEMARK_ALLOC_LABELED("heaps", kHeap + (1 << 20), 1 << 20, "heap");
+    TIDEMARK_FREE_IN("heaps", kHeap);
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ SCENARIO(churns) {
 
 SCENARIO(forks) {
     TIDEMARK_ALLOC_LABELED("default", kHeap, 100, "parent");
+    TIDEMARK_ZONE("open across the fork");
     const pid_t child = fork();
     if (child == 0) {
         TIDEMARK_FREE(kHeap);
@@ -36,7 +37,7 @@ SCENARIO(forks) {
         return churn(number);
     }
     const pid_t silentChild = fork();
-    if (silentChild == 0) return;
+    if (silentChild == 0) std::exit(0);
     int status = 0;
     waitpid(silentChild, nullptr, 0);
     waitpid(child, &status, 0);
@@ -44,6 +45,10 @@ SCENARIO(forks) {
     tell("child_status", status);
     TIDEMARK_ALLOC_LABELED("default", kHeap + 32, 20, "parent");
 }
+
+SCENARIO(execs) { execl("/proc/self/exe", "tidemark-scenario", "everyMacro", nullptr); }
+
+SCENARIO(putsItsOwnFileOnStandardError) { dup2(STDOUT_FILENO, STDERR_FILENO); }
 
 SCENARIO(reusesEveryDescriptor) {
     TIDEMARK_ALLOC(kHeap, 100);

@@ -1,3 +1,5 @@
+add_subdirectory(adapters)
+add_subdirectory(python)
 add_subdirectory(stacks)
 
 tidemark_add_test(client_test

@@ -101,6 +101,13 @@ TEST_F(Harmless, AFullDiskIsReportedAndTheAppGoesOn) {
     EXPECT_EQ(outcome.err, "tidemark: /dev/full is incomplete: No space left on device\n");
 }
 
+TEST_F(Harmless, MessagesNeitherKillTheAppNorLandInItsFiles) {
+    const Variables complaining = variables({{"TIDEMARK_OUTPUT", "/dev/full"}});
+    EXPECT_EQ(run(scenario("putsItsOwnFileOnStandardError"), complaining).out, "");
+    const std::string intoBrokenPipe = R"(exec 2> >(:); wait $!; exec "$0" everyMacro)";
+    EXPECT_EQ(run({"bash", "-c", intoBrokenPipe, TIDEMARK_SCENARIO}, complaining).status, 0);
+}
+
 TEST_F(Harmless, AKilledAppLeavesWhatItHadRecorded) {
     ChildProcess app(scenario("churns", 1000), variables());
     app.awaitOutput("paused");

@@ -28,6 +28,16 @@ TEST_F(Load, RingsOfEndedThreadsAreUsedAgain) {
     EXPECT_EQ(replay.anomalyCount() + replay.lostEvents, 0U);
 }
 
+TEST_F(Load, AThreadMayEndAnywhereInAPage) {
+    const Replay replay = record("threadsOfEveryLength", 2000);
+    EXPECT_EQ(replay.timeline.steps.size(), told("steps"));
+}
+
+TEST_F(Load, ChunksStayWithinTheFormatsLimitsThoughNoPageIsFull) {
+    if (kSanitized) GTEST_SKIP() << "too many threads for a sanitizer";
+    EXPECT_EQ(record("manyBriefThreads", 2000).timeline.steps.size(), 460'000U);
+}
+
 TEST_F(Load, ManyThreadsAtOnce) {
     const Replay replay = record("manyThreads", 300);
     EXPECT_EQ(replay.peakBytes, 3000U);

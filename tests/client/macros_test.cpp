@@ -77,6 +77,7 @@ TEST_F(Macros, MistakesAreCountedAndRecordingGoesOn) {
     EXPECT_EQ(replay.anomalyCount(AnomalyKind::UnmatchedFree), 4U);
     EXPECT_EQ(replay.anomalyCount(AnomalyKind::DoubledAddress), 1U);
     EXPECT_EQ(replay.anomalyCount(AnomalyKind::ImpossibleSize), 1U);
+    EXPECT_EQ(replay.anomalyCount(AnomalyKind::ImpossibleTime), 2U);
     EXPECT_EQ(replay.anomalyCount(AnomalyKind::UnmatchedScopeEnd), 1U);
     EXPECT_EQ(replay.anomalyCount(AnomalyKind::IgnoredPoolDeclaration), 2U);
     for (const Anomaly& anomaly : replay.timeline.anomalies) {
@@ -104,6 +105,7 @@ TEST_F(Macros, OffsetsNestOnlyWhereAParentIsDeclared) {
     const Replay replay = record("offsetPools");
     EXPECT_EQ(replay.pool("indices").parent, 0U);
     EXPECT_EQ(replay.liveBytes, 4096U + 256 + (1 << 20));
+    EXPECT_EQ(replay.liveBytesByLabel().at("carved"), 3000U);
 }
 
 TEST_F(Macros, RandomArenasMatchTheAppsOwnCount) {

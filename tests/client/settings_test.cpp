@@ -35,11 +35,18 @@ TEST_F(Settings, TwoAppsNeverWriteOneFile) {
     first.awaitOutput("paused");
     ChildProcess second(scenario("everyMacro"), variables());
     const std::string beside = folder / ("capture." + std::to_string(second.pid()) + ".tide");
-    EXPECT_EQ(second.wait().err,
-              "tidemark: another process is writing " + file + "; saving to " + beside + "\n");
+    EXPECT_EQ(second.wait().err, "tidemark: " + file + " is in use; saving to " + beside + "\n");
     first.sendLine();
     first.wait();
     EXPECT_EQ(Replay(readFile(file)).frees, 10U);
+    EXPECT_EQ(Replay(readFile(beside)).peakBytes, 1500U);
+}
+
+TEST_F(Settings, ExecDoesNotWriteOverTheEarlierProgramsCapture) {
+    ChildProcess app(scenario("execs"), variables());
+    const std::string beside = folder / ("capture." + std::to_string(app.pid()) + ".tide");
+    EXPECT_EQ(app.wait().status, 0);
+    EXPECT_TRUE(Replay(readFile(file)).process.commandLine.ends_with("execs 0"));
     EXPECT_EQ(Replay(readFile(beside)).peakBytes, 1500U);
 }
 

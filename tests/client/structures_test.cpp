@@ -31,10 +31,10 @@ TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
     }
     for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.insert({filler * 2 + 1, 1});
     for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.take(filler * 2 + 1);
-    table.shrinkIfSparse([] {});
+    table.shrinkIfSparse();
 
     std::map<std::uint64_t, std::uint64_t> listed;
-    table.forEach([&](const Entry& entry) { listed[entry.address] = entry.value; }, [] {});
+    table.forEach([&](const Entry& entry) { listed[entry.address] = entry.value; });
     EXPECT_EQ(listed, model);
     EXPECT_EQ(table.size(), model.size());
     for (const auto& [address, value] : model) ASSERT_EQ(table.take(address).value, value);

@@ -12,14 +12,14 @@
 
 /* Record an allocation after it is made, and a free before it is made. A null pointer is ignored
  * in the default pool. In a named pool, address 0 is a block, and `ptr` may be an integer. */
-#define TIDEMARK_ALLOC(ptr, size) TIDEMARK_CALL_(tidemark_alloc((uint64_t)(ptr), size))
-#define TIDEMARK_FREE(ptr) TIDEMARK_CALL_(tidemark_free((uint64_t)(ptr)))
+#define TIDEMARK_ALLOC(ptr, size) TIDEMARK_CALL_(tidemark_alloc(TIDEMARK_AS_(uint64_t, ptr), size))
+#define TIDEMARK_FREE(ptr) TIDEMARK_CALL_(tidemark_free(TIDEMARK_AS_(uint64_t, ptr)))
 #define TIDEMARK_ALLOC_IN(pool, ptr, size) TIDEMARK_ALLOC_LABELED(pool, ptr, size, TIDEMARK_NONE_)
 #define TIDEMARK_FREE_IN(pool, ptr) \
-    TIDEMARK_CALL_(tidemark_free_in(tidemark_text_of(pool), (uint64_t)(ptr)))
-#define TIDEMARK_ALLOC_LABELED(pool, ptr, size, label) \
-    TIDEMARK_CALL_(                                    \
-        tidemark_alloc_in(tidemark_text_of(pool), (uint64_t)(ptr), size, tidemark_text_of(label)))
+    TIDEMARK_CALL_(tidemark_free_in(tidemark_text_of(pool), TIDEMARK_AS_(uint64_t, ptr)))
+#define TIDEMARK_ALLOC_LABELED(pool, ptr, size, label)                                          \
+    TIDEMARK_CALL_(tidemark_alloc_in(tidemark_text_of(pool), TIDEMARK_AS_(uint64_t, ptr), size, \
+                                     tidemark_text_of(label)))
 
 /* Makes a call like realloc, records it in the right order, and gives its result:
  *
@@ -43,7 +43,7 @@
 
 /* A use of the block that holds `ptr`. */
 #define TIDEMARK_ACCESS(pool, ptr) \
-    TIDEMARK_CALL_(tidemark_access(tidemark_text_of(pool), (uint64_t)(ptr)))
+    TIDEMARK_CALL_(tidemark_access(tidemark_text_of(pool), TIDEMARK_AS_(uint64_t, ptr)))
 
 /* Describes a pool, before its first block. `device` matters for device and managed memory.
  * `parent` names the pool that its memory is carved from; with NULL it is inferred. */
@@ -60,17 +60,18 @@
 #define TIDEMARK_STEP() TIDEMARK_CALL_(tidemark_step())
 #define TIDEMARK_MARK(text) TIDEMARK_CALL_(tidemark_mark(tidemark_text_of(text)))
 #define TIDEMARK_COUNTER(name, value) \
-    TIDEMARK_CALL_(tidemark_counter(tidemark_text_of(name), (double)(value)))
+    TIDEMARK_CALL_(tidemark_counter(tidemark_text_of(name), TIDEMARK_AS_(double, value)))
 /* Without this, a thread goes by its name in the system. */
 #define TIDEMARK_THREAD_NAME(name) TIDEMARK_CALL_(tidemark_thread_name(tidemark_text_of(name)))
 
 /* Finished GPU work, from any API and any thread, in any order. Times are nanoseconds on
  * CLOCK_MONOTONIC, which TIDEMARK_NOW() reads. `stream` is a number or a handle. */
-#define TIDEMARK_KERNEL(device, stream, name, start, end) \
-    TIDEMARK_CALL_(tidemark_kernel(device, (uint64_t)(stream), tidemark_text_of(name), start, end))
-#define TIDEMARK_COPY(device, stream, name, start, end, bytes) \
-    TIDEMARK_CALL_(                                            \
-        tidemark_copy(device, (uint64_t)(stream), tidemark_text_of(name), start, end, bytes))
+#define TIDEMARK_KERNEL(device, stream, name, start, end)                                          \
+    TIDEMARK_CALL_(tidemark_kernel(device, TIDEMARK_AS_(uint64_t, stream), tidemark_text_of(name), \
+                                   start, end))
+#define TIDEMARK_COPY(device, stream, name, start, end, bytes)                                   \
+    TIDEMARK_CALL_(tidemark_copy(device, TIDEMARK_AS_(uint64_t, stream), tidemark_text_of(name), \
+                                 start, end, bytes))
 
 enum tidemark_pool_kind {
     TIDEMARK_POOL_HOST,
@@ -94,7 +95,7 @@ enum tidemark_pool_kind {
  * assembly hides where the old address came from, or GCC would warn of a use after free. */
 #define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call)          \
     __extension__({                                                  \
-        uint64_t tidemarkOld = (uint64_t)(ptr);                      \
+        uint64_t tidemarkOld = TIDEMARK_AS_(uint64_t, ptr);          \
         const uint64_t tidemarkOldSize = (oldSize);                  \
         const uint64_t tidemarkNewSize = (newSize);                  \
         __typeof__(call) tidemarkNew;                                \
@@ -112,7 +113,7 @@ enum tidemark_pool_kind {
 #else
 /* Arguments are still checked, and count as used. */
 #define TIDEMARK_CALL_(call) ((void)(0 ? (call) : (void)0))
-#define TIDEMARK_NOW() ((int64_t)0)
+#define TIDEMARK_NOW() TIDEMARK_AS_(int64_t, 0)
 #define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call) \
     (TIDEMARK_ALLOC_IN(pool, ptr, oldSize), TIDEMARK_ALLOC(0, newSize), call)
 #endif
@@ -129,15 +130,23 @@ enum tidemark_pool_kind {
 #define TIDEMARK_TRY_(action, undo) action;
 #endif
 
+#ifdef __cplusplus
+#define TIDEMARK_AS_(type, value) (type(value))
+#define TIDEMARK_NONE_ static_cast<const char*>(__null)
+#else
+#define TIDEMARK_AS_(type, value) ((type)(value))
 #define TIDEMARK_NONE_ ((const char*)0)
+#endif
+
+/* Never a symbol of its own, and unlike a static function it may be used in an inline one. */
+#define TIDEMARK_INLINE_ extern __inline__ __attribute__((always_inline, gnu_inline))
 
 struct tidemark_text {
     const char* data;
     size_t size;
 };
 
-static __inline__ __attribute__((always_inline, unused)) struct tidemark_text tidemark_text_of(
-    const char* text) {
+TIDEMARK_INLINE_ struct tidemark_text tidemark_text_of(const char* text) {
     struct tidemark_text view;
     view.data = text;
     view.size = text ? __builtin_strlen(text) : 0;
@@ -146,14 +155,15 @@ static __inline__ __attribute__((always_inline, unused)) struct tidemark_text ti
 
 /* Pools nest by address, so each pool's ids are moved to a range of its own, far above any memory.
  * The name picks one of 2^30 ranges. An id's low 32 bits stay as they are. */
-#define TIDEMARK_ID_(pool, id) (tidemark_first_id_of(tidemark_text_of(pool)) + (uint64_t)(id))
+#define TIDEMARK_ID_(pool, id) \
+    (tidemark_first_id_of(tidemark_text_of(pool)) + TIDEMARK_AS_(uint64_t, id))
 
-static __inline__ __attribute__((always_inline, unused)) uint64_t tidemark_first_id_of(
-    struct tidemark_text pool) {
+TIDEMARK_INLINE_ uint64_t tidemark_first_id_of(struct tidemark_text pool) {
     uint64_t hash = 0;
     size_t at;
     for (at = 0; at < pool.size; ++at)
-        hash = (hash ^ (hash >> 32) ^ (unsigned char)pool.data[at]) * UINT64_C(0x9e3779b97f4a7c15);
+        hash = (hash ^ (hash >> 32) ^ TIDEMARK_AS_(uint8_t, pool.data[at])) *
+               UINT64_C(0x9e3779b97f4a7c15);
     return (UINT64_C(1) << 62) | (hash >> 34 << 32);
 }
 

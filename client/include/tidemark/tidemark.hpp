@@ -12,8 +12,7 @@
 #include <string_view>
 
 // Lets every macro take a std::string or std::string_view.
-[[gnu::always_inline, maybe_unused]] static inline tidemark_text tidemark_text_of(
-    std::string_view text) {
+TIDEMARK_INLINE_ tidemark_text tidemark_text_of(std::string_view text) {
     return {text.data(), text.size()};
 }
 
