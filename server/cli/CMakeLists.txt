@@ -5,10 +5,12 @@ add_executable(tidemark_cli
     main.cpp
     record_command.cpp
     report_command.cpp
+    run_command.cpp
+    symbolize_command.cpp
     view_command.cpp)
 set_target_properties(tidemark_cli PROPERTIES OUTPUT_NAME tidemark)
 target_link_libraries(tidemark_cli PRIVATE
-    tidemark_report tidemark_session tidemark_text CLI11::CLI11)
+    tidemark_report tidemark_run tidemark_session tidemark_text CLI11::CLI11)
 # Parsing a command line needs no speed, and optimising CLI11 takes long.
 set_source_files_properties(main.cpp PROPERTIES
     COMPILE_OPTIONS -O0

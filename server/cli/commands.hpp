@@ -32,6 +32,22 @@ struct ReportCommand {
     void run() const;
 };
 
+struct RunCommand {
+    std::vector<std::string> command;
+    std::string output;
+    bool view = false;
+
+    // Ends this process as the program ended.
+    [[noreturn]] void run() const;
+};
+
+struct SymbolizeCommand {
+    std::string file;
+    std::vector<std::string> debugFolders;
+
+    void run() const;
+};
+
 // Becomes the viewer.
 [[noreturn]] void runViewer(std::vector<std::string> arguments);
 

@@ -55,6 +55,31 @@ void addReport(CLI::App& app, ReportCommand& report) {
         ->capture_default_str();
 }
 
+void addRun(CLI::App& app, RunCommand& run) {
+    CLI::App& command = addCommand(app, run, "run", "Profile an unchanged program",
+                                   "  tidemark run -o run.tide -- ./server --port 80\n"
+                                   "  tidemark run --view -- python3 train.py");
+    command.positionals_at_end();
+    command.add_option("-o,--output", run.output, "Default: PROGRAM.PID.tide")->type_name("FILE");
+    command.add_flag("--view", run.view, "Open the viewer on it, live");
+    command.add_option("CMD", run.command, "The program and its arguments")
+        ->required()
+        ->type_name("");
+}
+
+void addSymbolize(CLI::App& app, SymbolizeCommand& symbolize) {
+    CLI::App& command =
+        addCommand(app, symbolize, "symbolize", "Add names from debug files to a capture",
+                   "  tidemark symbolize run.tide --debug-dir build");
+    command.add_option("FILE", symbolize.file, "The capture")->required()->type_name("");
+    command
+        .add_option("--debug-dir", symbolize.debugFolders,
+                    "Holds debug files or unstripped binaries, at any depth")
+        ->allow_extra_args(false)
+        ->check(CLI::ExistingDirectory.description(""))
+        ->type_name("DIR");
+}
+
 void dispatch(int argc, char** argv) {
     // The viewer reads its own options.
     if (argc > 1 && std::string_view(argv[1]) == "view") runViewer({argv + 2, argv + argc});
@@ -63,14 +88,19 @@ void dispatch(int argc, char** argv) {
     ListCommand list;
     RecordCommand record;
     ReportCommand report;
+    RunCommand run;
+    SymbolizeCommand symbolize;
     app.set_version_flag("--version", "tidemark " TIDEMARK_VERSION, "Print the version and exit");
     app.require_subcommand(0, 1);
+    addRun(app, run);
     addList(app, list);
     addRecord(app, record);
     addReport(app, report);
+    addSymbolize(app, symbolize);
     app.add_subcommand("view", "Open the viewer, on a FILE or HOST:PORT if one is given");
     app.footer(
         "Examples:\n"
+        "  tidemark run -- ./app                profile any program\n"
         "  tidemark list                        find a running app\n"
         "  tidemark view :8187                  watch it live\n"
         "  tidemark record :8187 -o run.tide    or save its stream\n"
@@ -95,8 +125,9 @@ void say(std::string_view message) { std::cerr << "tidemark: " + printable(messa
 }  // namespace tidemark::server
 
 int main(int argc, char** argv) {
-    // A file that outgrows the user's limit is then an error that can be told.
-    std::signal(SIGXFSZ, SIG_IGN);
+    // A file that outgrows the user's limit is then an error that can be told. A handler,
+    // unlike SIG_IGN, is not passed on to the programs that this one starts.
+    std::signal(SIGXFSZ, [](int) {});
     try {
         tidemark::server::dispatch(argc, argv);
         return 0;

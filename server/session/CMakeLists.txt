@@ -1,4 +1,5 @@
 add_library(tidemark_session STATIC
+    add_symbols.cpp
     app_stream.cpp
     capture_file.cpp
     chunk_scanner.cpp

@@ -7,6 +7,9 @@
 #include <array>
 #include <climits>
 
+#include "server/symbols/debug_info.hpp"
+#include "server/symbols/symbolizer.hpp"
+
 namespace tidemark::server {
 namespace {
 
@@ -73,6 +76,19 @@ std::unique_ptr<ElfFile> findByDebugLink(const ModuleDef& module, const ElfFile&
     return nullptr;
 }
 
+// A folder of the user's own may hold debug files, or unstripped binaries, under any names.
+std::unique_ptr<ElfFile> findAnywhereUnder(const std::string& id, const fs::path& folder) {
+    std::error_code error;
+    for (fs::recursive_directory_iterator
+             entry(folder, fs::directory_options::skip_permission_denied, error),
+         end;
+         !error && entry != end; entry.increment(error)) {
+        auto file = ElfFile::open(entry->path());
+        if (file && file->buildId() == id && !DebugInfo(*file).empty()) return file;
+    }
+    return nullptr;
+}
+
 }  // namespace
 
 LocatedBinary locateBinary(const ModuleDef& module, const Process& process) {
@@ -96,6 +112,8 @@ std::unique_ptr<ElfFile> locateDebugFile(const ModuleDef& module, const ElfFile*
                                          const fs::path& debugRoot) {
     auto file = findByBuildId(module.buildId, debugRoot);
     if (!file && binary != nullptr) file = findByDebugLink(module, *binary, debugRoot);
+    if (!file && !module.buildId.empty() && debugRoot != kSystemDebugRoot)
+        file = findAnywhereUnder(module.buildId, debugRoot);
     return file;
 }
 

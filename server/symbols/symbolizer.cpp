@@ -96,14 +96,14 @@ void Symbolizer::observe(const Symbols& symbols) {
         module.unresolved.erase(symbol.offset);
     }
     for (const SymbolProblem& problem : symbols.problems) {
-        modules_[problem.module].hasProblem = !problem.message.empty();
+        modules_[problem.module].problem = problem.message;
     }
 }
 
 std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
     Output output(packer_);
     for (auto& [id, module] : modules_) {
-        const bool deservesRetry = module.hasProblem && !module.binary;
+        const bool deservesRetry = !module.problem.empty() && !module.binary;
         if (module.definition && (!module.unresolved.empty() || deservesRetry)) {
             resolve(id, module, output, stop);
         }
@@ -115,9 +115,9 @@ std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
 void Symbolizer::resolve(Id id, Module& module, Output& output, const std::stop_token& stop) {
     if (!module.binary) module.binary = open(*module.definition);
     Binary& binary = *module.binary;
-    if (module.hasProblem && binary.found() && binary.problem().empty()) {
+    if (!module.problem.empty() && binary.found() && binary.problem().empty()) {
         module.unresolved.insert(module.known.begin(), module.known.end());
-        module.hasProblem = false;
+        module.problem.clear();
         output.add({id, ""});
     }
 
@@ -131,11 +131,18 @@ void Symbolizer::resolve(Id id, Module& module, Output& output, const std::stop_
     }
 
     // An earlier problem stands, so that opening a capture again changes nothing.
-    if (lacksNames && !module.hasProblem && !binary.problem().empty()) {
-        module.hasProblem = true;
+    if (lacksNames && module.problem.empty() && !binary.problem().empty()) {
+        module.problem = binary.problem();
         problems_.push_back(binary.problem());
         output.add({id, binary.problem()});
     }
+}
+
+std::vector<std::string> Symbolizer::standingProblems() const {
+    std::vector<std::string> standing;
+    for (const auto& [id, module] : modules_)
+        if (!module.problem.empty()) standing.push_back(module.problem);
+    return standing;
 }
 
 std::shared_ptr<Binary> Symbolizer::open(const ModuleDef& module) {

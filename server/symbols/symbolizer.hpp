@@ -14,9 +14,11 @@ namespace tidemark::server {
 
 class Binary;
 
+inline constexpr const char* kSystemDebugRoot = "/usr/lib/debug";
+
 class Symbolizer {
 public:
-    explicit Symbolizer(std::filesystem::path debugRoot = "/usr/lib/debug");
+    explicit Symbolizer(std::filesystem::path debugRoot = kSystemDebugRoot);
     ~Symbolizer();
 
     static bool needs(protocol::ChunkKind kind);
@@ -27,13 +29,15 @@ public:
     std::vector<protocol::Bytes> resolve(const std::stop_token& stop = {});
     // Those that resolve() has reported.
     const std::vector<std::string>& problems() const { return problems_; }
+    // Those too that the stream came with, and that still hold.
+    std::vector<std::string> standingProblems() const;
 
 private:
     struct Module {
         std::optional<protocol::ModuleDef> definition;
         std::unordered_set<std::uint64_t> known;  // every offset that was used or named
         std::set<std::uint64_t> unresolved;
-        bool hasProblem = false;
+        std::string problem;
         std::shared_ptr<Binary> binary;
     };
     class Output;

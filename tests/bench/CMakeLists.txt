@@ -10,3 +10,8 @@ target_link_libraries(tidemark-bench-recording PRIVATE
 target_compile_definitions(tidemark-bench-recording PRIVATE
     TIDEMARK_CHURN="$<TARGET_FILE:tidemark-bench-churn>"
     TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
+
+add_executable(tidemark-bench-run run_bench.cpp)
+target_link_libraries(tidemark-bench-run PRIVATE tidemark_test_support fmt::fmt)
+target_compile_definitions(tidemark-bench-run PRIVATE
+    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")

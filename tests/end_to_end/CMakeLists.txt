@@ -1,16 +1,21 @@
 find_package(nlohmann_json REQUIRED)
 
 tidemark_add_test(end_to_end_test
-    SOURCES building_test.cpp captures_test.cpp
+    SOURCES building_test.cpp captures_test.cpp run_test.cpp
     LIBRARIES tidemark_scenarios nlohmann_json::nlohmann_json)
 target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
     TIDEMARK_BINARY_DIR="${PROJECT_BINARY_DIR}"
     TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
+    TIDEMARK_PLAIN="$<TARGET_FILE:tidemark-plain>"
+    TIDEMARK_PLAIN_NEW="$<TARGET_FILE:tidemark-plain-new>"
+    TIDEMARK_PLAIN_PLUGIN="$<TARGET_FILE:tidemark-plain-plugin>"
     TIDEMARK_DEMO="$<TARGET_FILE:tidemark-demo>"
     TIDEMARK_HELLO="$<TARGET_FILE:tidemark-hello>")
-add_dependencies(end_to_end_test tidemark_cli tidemark-demo tidemark-hello)
+add_dependencies(end_to_end_test tidemark_cli tidemark-demo tidemark-hello
+    tidemark-plain tidemark-plain-new tidemark-plain-plugin)
 
 # Never built here: this only shows the files to the linter.
-add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL outside_app/every_macro.cpp)
+add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL
+    outside_app/calls_back_at_exit.c outside_app/every_macro.cpp outside_app/frees_in_callback.c)
 target_link_libraries(tidemark_outside_app PRIVATE Tidemark::client)

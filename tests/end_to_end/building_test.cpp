@@ -20,6 +20,9 @@ protected:
                 {{"SCRATCH", folder / ""},
                  {"APP", kOutsideApp},
                  {"INCLUDE", TIDEMARK_SOURCE_DIR "/client/include"},
+                 {"CLIENT", "-DTIDEMARK_ENABLE -I" TIDEMARK_SOURCE_DIR
+                            "/client/include -L" TIDEMARK_BINARY_DIR
+                            "/lib -ltidemark -Wl,-rpath," TIDEMARK_BINARY_DIR "/lib"},
                  {"BUILD", TIDEMARK_BINARY_DIR},
                  {"STRICT", "-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror"}});
         EXPECT_EQ(ran.status, 0) << script << "\n" << ran.out;
@@ -33,6 +36,7 @@ protected:
 
     void expectRecords(const std::string& app) {
         outcome = run({folder / app}, variables());
+        EXPECT_EQ(outcome.status, 0) << outcome.err;
         EXPECT_EQ(told("evaluations"), 1U);
         const Outcome reported = run({folder / "prefix/bin/tidemark", "report", file, "--json"});
         EXPECT_EQ(bytesByLabel(Json::parse(reported.out)["leaks"]), (BytesByLabel{{"kept", 64}}));
@@ -40,8 +44,8 @@ protected:
 };
 
 TEST_F(Building, WithoutTheSwitchNothingIsLeft) {
-    for (const char* const compile :
-         {R"(cc -std=c99 "$APP/every_macro.c")", R"(c++ -std=c++17 "$APP/every_macro.cpp")"})
+    for (const char* const compile : {R"(cc -std=c99 "$APP/every_macro.c")",
+                                      R"(c++ -std=c++17 -Wold-style-cast "$APP/every_macro.cpp")"})
         for (const char* const level : {" -O0", " -O2"}) {
             shell(std::string(compile) + level + R"( $STRICT -I "$INCLUDE" -o app)");
             EXPECT_THAT(shell("nm app; readelf --dynamic app"), Not(HasSubstr("idemark")));
@@ -62,6 +66,21 @@ TEST_F(Building, WithPkgConfig) {
              cc -std=c99 -O2 $STRICT "$APP/every_macro.c" -o app \
                  $(pkg-config --cflags --libs tidemark))");
     expectRecords("app");
+}
+
+TEST_F(Building, WithASanitizerAgainstTheOrdinaryLibrary) {
+    installAndMove();
+    for (const std::string sanitizer : {"address", "thread"}) {
+        shell("cc -fsanitize=" + sanitizer + R"( "$APP/every_macro.c" -o app $CLIENT)");
+        expectRecords("app");
+    }
+}
+
+TEST_F(Building, ALibrarysDestructorIsSeenWhereverItIsLinked) {
+    shell(R"(cc -shared -fPIC "$APP/calls_back_at_exit.c" -o liblate.so
+             cc "$APP/frees_in_callback.c" -o app $CLIENT "$PWD/liblate.so")");
+    run({folder / "app"}, variables());
+    EXPECT_EQ(report(file)["total"]["frees"], 1);
 }
 
 TEST_F(Building, TheClientBringsOnlyItsOwnSymbolsAndNoLibrary) {

@@ -150,7 +150,7 @@ TEST_F(CommandTest, ReportsOnSeveralFilesAsAnArrayAndWarnsApart) {
 TEST_F(CommandTest, ViewRunsTheViewerThatLiesBesideIt) {
     std::filesystem::copy_file(TIDEMARK_COMMAND, sandbox / "tidemark");
     start("view", sandbox / "tidemark");
-    expectOneLineAndStatus2("the viewer is not installed");
+    expectOneLineAndStatus2("is not installed");
 
     std::filesystem::create_symlink("/bin/echo", sandbox / "tidemark-viewer");
     EXPECT_EQ(run("view a.tide --screenshot b.png", sandbox / "tidemark"), 0);

@@ -1,0 +1,16 @@
+add_library(tidemark_preload MODULE
+    host.cpp malloc_hooks.cpp mapping_hooks.cpp new_hooks.cpp next.cpp)
+# Linked as C, so that any use of the C++ runtime fails to build.
+set_target_properties(tidemark_preload PROPERTIES
+    OUTPUT_NAME tidemark-preload
+    LINKER_LANGUAGE C
+    LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/tidemark
+    LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
+target_compile_options(tidemark_preload PRIVATE
+    -fno-exceptions -fno-builtin -fasynchronous-unwind-tables)
+target_link_libraries(tidemark_preload PRIVATE tidemark_recorder)
+target_link_options(tidemark_preload PRIVATE
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+    LINKER:-z,now,-z,defs,--gc-sections,--wrap=mmap,--wrap=munmap)
+install(TARGETS tidemark_preload DESTINATION ${CMAKE_INSTALL_LIBDIR}/tidemark)

@@ -1,0 +1,38 @@
+// What the hooks of the preloaded library share. The library needs libc alone: a C++ runtime that
+// is loaded ahead of the program's own can break it.
+#pragma once
+
+#include "client/preload/next.hpp"
+#include "client/recorder/current_thread.hpp"
+#include "client/system/errno_guard.hpp"
+
+#define TIDEMARK_HOOK [[gnu::visibility("default")]]
+
+namespace tidemark::client {
+
+struct HookStatus {
+    // An allocator may be built on its own malloc, or on mmap. Only the outer call is a block.
+    bool inAllocator;
+    const void* lastBlock;
+};
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local HookStatus hookStatus;
+
+template <class Call>
+[[gnu::always_inline]] inline auto insideAllocator(Call call) {
+    struct Inside {
+        bool outer = hookStatus.inAllocator;
+        Inside() { hookStatus.inAllocator = true; }
+        ~Inside() { hookStatus.inAllocator = outer; }
+    } const inside;
+    return call();
+}
+
+// These do nothing for a null block, or inside the allocator.
+void recordMalloc(const void* block, std::size_t size, const CallSite& from);
+// With no stack: the allocator itself stops at a bad free, and stacks are most of the cost.
+void recordFree(const void* block, RecordKind kind = RecordKind::Free);
+
+// Safe to call more than once.
+void findNewAndDelete();
+
+}  // namespace tidemark::client

@@ -1,0 +1,101 @@
+// mmap and its kin. As with blocks, a range is given up before the call and taken after it.
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <cstdarg>
+
+#include "client/preload/hook.hpp"
+#include "client/stacks/modules.hpp"
+
+using namespace tidemark::client;
+
+namespace {
+
+// An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
+// its background threads call from outside any hook, so the caller's binary is asked for too.
+bool isAllocators(const CallSite& from) {
+    if (hookStatus.inAllocator) return true;
+    const auto allocator = findModule(reinterpret_cast<std::uintptr_t>(next().malloc));
+    return allocator && from.returnAddress - allocator->begin < allocator->end - allocator->begin;
+}
+
+void recordRange(RecordKind kind, const void* start, size_t bytes, const CallSite& from,
+                 MappingUse use = {}) {
+    const auto page = static_cast<std::uintptr_t>(getpagesize());
+    const auto address = reinterpret_cast<std::uintptr_t>(start);
+    // The kernel refuses these.
+    if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47) return;
+    if (isAllocators(from)) return;
+    record([&](ThreadRecorder& thread) {
+        thread.ring().write({.first = address,
+                             .second = (bytes + page - 1) / page * page,
+                             .text = static_cast<Slot>(use),
+                             .stack = kind == RecordKind::Unmap ? Slot{0} : thread.stackSlot(from),
+                             .kind = kind});
+    });
+}
+
+MappingUse useOf(int protection) {
+    return protection == PROT_NONE ? MappingUse::Inaccessible : MappingUse::Anonymous;
+}
+
+[[gnu::always_inline]] inline void* map(void* hint, size_t bytes, int protection, int flags,
+                                        int file, off_t offset) {
+    void* const start = next().mmap(hint, bytes, protection, flags, file, offset);
+    MappingUse use = useOf(protection);
+    if (use == MappingUse::Anonymous && (flags & MAP_NORESERVE) != 0) use = MappingUse::Sparse;
+    if ((flags & MAP_ANONYMOUS) == 0) use = MappingUse::File;
+    recordRange(RecordKind::Map, start, bytes, callSite(), use);
+    return start;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
+extern "C" {
+
+TIDEMARK_HOOK void* mmap(void* hint, size_t bytes, int protection, int flags, int file,
+                         off_t offset) noexcept {
+    return map(hint, bytes, protection, flags, file, offset);
+}
+
+TIDEMARK_HOOK void* mmap64(void* hint, size_t bytes, int protection, int flags, int file,
+                           off64_t offset) noexcept {
+    return map(hint, bytes, protection, flags, file, offset);
+}
+
+TIDEMARK_HOOK int munmap(void* start, size_t bytes) noexcept {
+    recordRange(RecordKind::Unmap, start, bytes, callSite());
+    return next().munmap(start, bytes);
+}
+
+TIDEMARK_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
+    const int result = next().mprotect(start, bytes, protection);
+    if (result == 0) recordRange(RecordKind::Protect, start, bytes, callSite(), useOf(protection));
+    return result;
+}
+
+TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags, ...) noexcept {
+    va_list rest;
+    va_start(rest, flags);
+    void* const target =
+        (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+    va_end(rest);
+    const CallSite from = callSite();
+    recordRange(RecordKind::Unmap, start, bytes, from);
+    void* const moved = next().mremap(start, bytes, newBytes, flags, target);
+    if (moved == MAP_FAILED || (flags & MREMAP_DONTUNMAP) != 0)
+        recordRange(RecordKind::Map, start, bytes, from, MappingUse::AsLastUnmapped);
+    recordRange(RecordKind::Map, moved, newBytes, from, MappingUse::AsLastUnmapped);
+    return moved;
+}
+
+// The linker sends the recorder's own calls here, past the hooks.
+void* __wrap_mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) {
+    return reinterpret_cast<void*>(syscall(SYS_mmap, hint, bytes, protection, flags, file, offset));
+}
+int __wrap_munmap(void* start, size_t bytes) {
+    return static_cast<int>(syscall(SYS_munmap, start, bytes));
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)

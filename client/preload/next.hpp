@@ -1,0 +1,33 @@
+// The functions that the program would call without Tidemark.
+#pragma once
+
+#include <sys/types.h>
+#include <atomic>
+
+namespace tidemark::client {
+
+struct NextFunctions {
+    void* (*malloc)(size_t);
+    void* (*calloc)(size_t, size_t);
+    void* (*realloc)(void*, size_t);
+    void (*free)(void*);
+    void* (*alignedAlloc)(size_t, size_t);
+    void* (*memalign)(size_t, size_t);
+    int (*posixMemalign)(void**, size_t, size_t);
+    void* (*valloc)(size_t);
+    void* (*pvalloc)(size_t);
+    void* (*mmap)(void*, size_t, int, int, int, off_t);
+    int (*munmap)(void*, size_t);
+    int (*mprotect)(void*, size_t, int);
+    void* (*mremap)(void*, size_t, size_t, int, ...);
+};
+
+extern constinit std::atomic<const NextFunctions*> foundNextFunctions;
+const NextFunctions& findNextFunctions();
+
+inline const NextFunctions& next() {
+    const NextFunctions* const found = foundNextFunctions.load(std::memory_order_acquire);
+    return found != nullptr ? *found : findNextFunctions();
+}
+
+}  // namespace tidemark::client

@@ -1,0 +1,95 @@
+#include "server/run/process_recording.hpp"
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "client/collector/collector.hpp"
+#include "client/collector/procfs.hpp"
+#include "client/outputs/outputs.hpp"
+#include "client/rings/rendezvous.hpp"
+#include "server/run/system_gauges.hpp"
+
+namespace tidemark::server {
+
+using namespace std::chrono_literals;
+
+ProcessRecording::ProcessRecording(File link, std::uint32_t pid, Options options)
+    : link_(std::move(link)),
+      process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
+      regionFile_(memfd_create("tidemark", MFD_CLOEXEC), "rings"),
+      options_(std::move(options)),
+      result_{client::procfs::describe(pid)} {
+    if (!process_.isOpen() || ftruncate(regionFile_.descriptor(), sizeof *region_) != 0)
+        throwSystemError("record", process_.name());
+    void* const pages = mmap(nullptr, sizeof *region_, PROT_READ | PROT_WRITE, MAP_SHARED,
+                             regionFile_.descriptor(), 0);
+    if (pages == MAP_FAILED) throwSystemError("record", process_.name());
+    region_ = static_cast<client::Region*>(pages);
+    region_->open(options_.settings.stackDepth);
+    thread_ = std::thread([this] { run(); });
+}
+
+ProcessRecording::~ProcessRecording() {
+    finish(false);
+    munmap(region_, sizeof *region_);
+}
+
+const RecordedProcess& ProcessRecording::finish(bool ended) {
+    if (!thread_.joinable()) return result_;
+    ended_ = ended;
+    stopping_ = true;
+    shutdown(link_.descriptor(), SHUT_RD);
+    region_->wakeCollector();
+    thread_.join();
+    return result_;
+}
+
+void ProcessRecording::run() {
+    try {
+        collect();
+    } catch (const std::exception& error) {
+        result_.complaints.push_back("stopped recording " + process_.name() + ": " + error.what());
+    }
+    region_->close();
+    shutdown(link_.descriptor(), SHUT_RDWR);
+}
+
+void ProcessRecording::collect() {
+    protocol::Process& process = result_.process;
+    recv(link_.descriptor(), &process.forkedFrom, sizeof process.forkedFrom, 0);
+    client::describeRecording(process, *region_);
+    std::atomic<bool> viewerJoined = false;
+    client::Outputs outputs(options_.settings, process, {.onViewerJoined = [&] {
+                                viewerJoined = true;
+                                region_->wakeCollector();
+                            }});
+    client::Collector collector(*region_, process, outputs.sinks());
+    if (options_.startViewer && outputs.endpoint()) {
+        options_.startViewer(*outputs.endpoint());
+        while (!viewerJoined && !stopping_ && options_.isViewerComing())
+            std::this_thread::sleep_for(10ms);
+    }
+    SystemGauges gauges(process.pid, collector);
+    handOverRegion();
+
+    collector.runUntil(stopping_, [&] { gauges.sampleIfDue(); });
+    collector.finish(ended_);
+    outputs.close();
+    result_ = {process,
+               outputs.path(),
+               ended_,
+               collector.total(),
+               collector.lostEvents(),
+               gauges.peakAnonymousBytes(),
+               outputs.takeComplaints()};
+}
+
+void ProcessRecording::handOverRegion() {
+    client::rendezvous::Reply reply;
+    *CMSG_FIRSTHDR(&reply.message) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+    reply.descriptor() = regionFile_.descriptor();
+    sendmsg(link_.descriptor(), &reply.message, MSG_NOSIGNAL);
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,61 @@
+// Collects one preloaded process's events, from outside it. The rings are shared memory, so even a
+// process that is killed is read up to its last event.
+#pragma once
+
+#include <functional>
+#include <thread>
+
+#include "client/outputs/settings.hpp"
+#include "client/rings/region.hpp"
+#include "protocol/records.hpp"
+#include "server/session/file.hpp"
+
+namespace tidemark::server {
+
+struct RecordedProcess {
+    protocol::Process process;
+    std::string path;
+    bool ended = false;
+    protocol::Totals total;
+    std::uint64_t lostEvents = 0;
+    std::uint64_t peakAnonymousBytes = 0;  // resident
+    std::vector<std::string> complaints;
+};
+
+class ProcessRecording {
+public:
+    struct Options {
+        client::Settings settings;
+        // If set, it is called with the address for viewers, and the process is held until one has
+        // joined or `isViewerComing` says that none will.
+        std::function<void(const protocol::Endpoint&)> startViewer;
+        std::function<bool()> isViewerComing;
+    };
+
+    // `link` is the process's connection; see client/rings/rendezvous.hpp. Throws Error.
+    ProcessRecording(File link, std::uint32_t pid, Options options);
+    ~ProcessRecording();
+
+    // A descriptor that becomes readable when the process is gone.
+    int exitSignal() const { return process_.descriptor(); }
+    // Reads what is left, and closes the capture. A process that has not `ended` goes on
+    // unrecorded.
+    const RecordedProcess& finish(bool ended);
+
+private:
+    void run();
+    void collect();
+    void handOverRegion();
+
+    File link_;
+    File process_;
+    File regionFile_;
+    client::Region* region_ = nullptr;
+    const Options options_;
+    RecordedProcess result_;
+    std::atomic<bool> ended_ = false;
+    std::atomic<bool> stopping_ = false;
+    std::thread thread_;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,31 @@
+// Finding, checking and starting the program that is to be profiled.
+#pragma once
+
+#include <sys/types.h>
+#include <csignal>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <vector>
+
+namespace tidemark::server {
+
+// Looks in PATH as a shell does. Throws an Error with the cause and the remedy if the program is
+// missing, or the loader would not preload a library into it.
+std::filesystem::path findPreloadableProgram(const std::string& command);
+
+// A file that is installed with this command, given its path from the command's folder.
+std::filesystem::path besideThisCommand(const std::filesystem::path& relative);
+
+struct Launch {
+    std::filesystem::path program;
+    std::vector<std::string> arguments;            // from argv[0]
+    std::map<std::string, std::string> variables;  // beside this process's own
+    sigset_t signalMask{};
+    bool detached = false;  // out of the terminal's reach, and with no descriptor but stderr
+};
+
+// Throws Error.
+pid_t start(const Launch& launch);
+
+}  // namespace tidemark::server

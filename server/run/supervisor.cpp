@@ -1,0 +1,214 @@
+#include "server/run/supervisor.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <map>
+#include <utility>
+
+#include "client/collector/procfs.hpp"
+#include "client/rings/rendezvous.hpp"
+#include "server/error.hpp"
+#include "server/run/program.hpp"
+
+namespace tidemark::server {
+namespace {
+
+// What a process did before exec is kept only past this. Shells and launchers stay far below it.
+constexpr std::uint64_t kAllocationsWorthKeeping = 20'000;
+// Descendants that outlive the program by more go on unrecorded.
+constexpr std::chrono::milliseconds kGrace{1000};
+
+void checkWritable(const std::filesystem::path& output) {
+    const bool exists = access(output.c_str(), F_OK) == 0;
+    if (exists && std::filesystem::is_directory(output))
+        errno = EISDIR;
+    else if (access((exists ? output : output.parent_path()).c_str(), W_OK) == 0)
+        return;
+    throw Error(fmt::format("cannot write {}: {}; choose another file with -o", output.string(),
+                            std::generic_category().message(errno)));
+}
+
+std::string preloadList() {
+    const std::string library = besideThisCommand(TIDEMARK_PRELOAD_FROM_BINDIR);
+    if (library.find_first_of(" :") != std::string::npos)
+        throw Error("cannot preload " + library +
+                    ": move Tidemark to a path with no space or colon");
+    const char* const others = std::getenv("LD_PRELOAD");
+    return others != nullptr && *others != '\0' ? library + ":" + others : library;
+}
+
+File listenForProcesses(const std::string& name) {
+    File listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "a socket");
+    const sockaddr_un address = client::rendezvous::addressOf(name);
+    if (bind(listener.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) !=
+            0 ||
+        listen(listener.descriptor(), SOMAXCONN) != 0)
+        throwSystemError("listen on", listener.name());
+    return listener;
+}
+
+// Returns a descriptor that receives them. Ctrl-Z still stops this process along with the program.
+File blockSignals(sigset_t& previous) {
+    sigset_t signals;
+    sigemptyset(&signals);
+    for (const int signal :
+         {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ, SIGCHLD})
+        sigaddset(&signals, signal);
+    std::signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, &previous);
+    return {signalfd(-1, &signals, SFD_CLOEXEC), "signals"};
+}
+
+// Each process takes about ten. The program has started by now, so it keeps its own limit.
+void allowManyDescriptors() {
+    rlimit limit{};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+class Supervisor {
+public:
+    explicit Supervisor(const RunRequest& request)
+        : launch_{findPreloadableProgram(request.command.at(0)), request.command},
+          socketName_(fmt::format("tidemark-{:016x}", client::randomNumber())),
+          listener_(listenForProcesses(socketName_)),
+          signals_(blockSignals(launch_.signalMask)) {
+        settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
+                                                  : request.output;
+        checkWritable(client::outputPath(settings_, 0, 0));
+        if (request.view) viewer_ = besideThisCommand("tidemark-viewer");
+        launch_.variables = {{"LD_PRELOAD", preloadList()},
+                             {client::rendezvous::kVariable, socketName_}};
+        result_.complaints = settings_.complaints;
+    }
+
+    RunResult run() {
+        program_ = start(launch_);
+        allowManyDescriptors();
+        while (!programEnded_) handleNext(-1);
+        const auto limit = std::chrono::steady_clock::now() + kGrace;
+        while (!recordings_.empty() && std::chrono::steady_clock::now() < limit) handleNext(20);
+        while (!recordings_.empty()) keep(finish(recordings_.begin()->first, false));
+        return std::move(result_);
+    }
+
+private:
+    void handleNext(int timeoutMs) {
+        std::vector<pollfd> watched{{signals_.descriptor(), POLLIN},
+                                    {listener_.descriptor(), POLLIN}};
+        std::vector<std::uint32_t> pids;
+        for (const auto& [pid, recording] : recordings_) {
+            watched.push_back({recording->exitSignal(), POLLIN});
+            pids.push_back(pid);
+        }
+        poll(watched.data(), watched.size(), timeoutMs);
+        for (std::size_t index = 0; index < pids.size(); ++index)
+            if (watched[index + 2].revents != 0) keep(finish(pids[index], true));
+        if (watched[1].revents != 0) admit();
+        if (watched[0].revents != 0) handleSignal();
+    }
+
+    void handleSignal() {
+        signalfd_siginfo signal{};
+        if (read(signals_.descriptor(), &signal, sizeof signal) <= 0 || programEnded_) return;
+        const auto sender = static_cast<pid_t>(signal.ssi_pid);
+        if (signal.ssi_signo == SIGCHLD)
+            programEnded_ = waitpid(program_, &result_.waitStatus, WNOHANG) == program_;
+        // The terminal's signals reach the program by themselves, as do its own to its group.
+        else if (signal.ssi_code <= SI_USER && sender != program_ && sender != getpid())
+            kill(program_, static_cast<int>(signal.ssi_signo));
+    }
+
+    void admit() {
+        File link(accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC), "a process");
+        ucred peer{};
+        socklen_t size = sizeof peer;
+        // Root's programs may change user; anybody else's processes are not ours.
+        if (getsockopt(link.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+            (peer.uid != geteuid() && !descendsFromProgram(peer.pid)))
+            return;
+        const auto pid = static_cast<std::uint32_t>(peer.pid);
+        if (recordings_.contains(pid)) setAside(finish(pid, true));
+        try {
+            recordings_[pid] =
+                std::make_unique<ProcessRecording>(std::move(link), pid, optionsFor(peer.pid));
+        } catch (const std::exception& error) {
+            result_.complaints.emplace_back(error.what());
+        }
+    }
+
+    bool descendsFromProgram(pid_t pid) const {
+        while (pid > 1 && pid != program_) pid = static_cast<pid_t>(client::procfs::parentOf(pid));
+        return pid == program_;
+    }
+
+    ProcessRecording::Options optionsFor(pid_t pid) {
+        ProcessRecording::Options options{settings_};
+        options.settings.besideOutput = pid != program_;
+        options.settings.tryLaterPorts |= pid != program_;
+        if (pid != program_ || viewer_.empty()) return options;
+        // A wrapper that execs gets a new viewer for the real program, in place of its own.
+        options.startViewer = [this](const protocol::Endpoint& endpoint) {
+            if (viewerPid_ != 0) kill(viewerPid_, SIGTERM);
+            viewerPid_ =
+                start({viewer_, {viewer_, toString(endpoint)}, {}, launch_.signalMask, true});
+        };
+        options.isViewerComing = [this] {
+            if (waitpid(viewerPid_, nullptr, WNOHANG) != 0) viewerPid_ = 0;
+            return viewerPid_ != 0;
+        };
+        return options;
+    }
+
+    RecordedProcess finish(std::uint32_t pid, bool ended) {
+        RecordedProcess recorded = recordings_.extract(pid).mapped()->finish(ended);
+        for (std::string& line : recorded.complaints) result_.complaints.push_back(std::move(line));
+        return recorded;
+    }
+
+    void keep(RecordedProcess recorded) {
+        if (recorded.path.empty()) return;
+        if (recorded.process.pid == static_cast<std::uint32_t>(program_))
+            result_.program = std::move(recorded);
+        else
+            result_.others.push_back(std::move(recorded));
+    }
+
+    // The process has become another program, which takes over its file's name.
+    void setAside(RecordedProcess recorded) {
+        std::error_code ignored;
+        if (!std::filesystem::is_regular_file(recorded.path, ignored)) return;
+        if (recorded.total.allocations < kAllocationsWorthKeeping) {
+            std::filesystem::remove(recorded.path, ignored);
+            return;
+        }
+        const std::string aside = client::outputPath(settings_, recorded.process.pid, ++execs_ + 1);
+        std::filesystem::rename(std::exchange(recorded.path, aside), aside, ignored);
+        result_.others.push_back(std::move(recorded));
+    }
+
+    Launch launch_;
+    std::string socketName_;
+    File listener_;
+    File signals_;
+    client::Settings settings_ = client::readSettings();
+    std::filesystem::path viewer_;
+    pid_t viewerPid_ = 0;  // used by one recording's thread at a time
+    pid_t program_ = 0;
+    bool programEnded_ = false;
+    unsigned execs_ = 0;
+    std::map<std::uint32_t, std::unique_ptr<ProcessRecording>> recordings_;
+    RunResult result_;
+};
+
+}  // namespace
+
+RunResult runProgram(const RunRequest& request) { return Supervisor(request).run(); }
+
+}  // namespace tidemark::server

@@ -1,0 +1,25 @@
+// Runs a program with the recorder preloaded, and records it and all its descendants.
+#pragma once
+
+#include "server/run/process_recording.hpp"
+
+namespace tidemark::server {
+
+struct RunRequest {
+    std::vector<std::string> command;
+    std::string output;  // as for TIDEMARK_OUTPUT; if empty, the program's name and its pid
+    bool view = false;
+};
+
+struct RunResult {
+    int waitStatus = 0;
+    std::optional<RecordedProcess> program;  // nothing if it never loaded the recorder
+    std::vector<RecordedProcess> others;
+    std::vector<std::string> complaints;
+};
+
+// Returns once the program has ended. If it throws Error, nothing was run. It blocks signals for
+// good, so no other thread may be running.
+RunResult runProgram(const RunRequest& request);
+
+}  // namespace tidemark::server

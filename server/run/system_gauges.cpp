@@ -1,0 +1,35 @@
+#include "server/run/system_gauges.hpp"
+
+#include <utility>
+
+#include "client/collector/procfs.hpp"
+
+namespace tidemark::server {
+
+SystemGauges::SystemGauges(std::uint32_t pid, client::Collector& collector)
+    : pid_(pid), collector_(collector) {
+    plot("Limit (MiB)", client::procfs::memoryLimit(pid));
+}
+
+void SystemGauges::sampleIfDue() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < due_) return;
+    due_ = now + std::chrono::milliseconds(20);
+
+    using client::MappingUse;
+    const client::procfs::Resident resident = client::procfs::resident(pid_);
+    if (resident.anonymousBytes == 0) return;  // the process is gone
+    peakAnonymousBytes_ = std::max(peakAnonymousBytes_, resident.anonymousBytes);
+    plot("Resident anon (MiB)", resident.anonymousBytes);
+    plot("Resident files (MiB)", resident.fileBytes);
+    plot("Mapped files (MiB)", collector_.mappedBytes(MappingUse::File));
+    plot("Reserved (MiB)", collector_.mappedBytes(MappingUse::Inaccessible) +
+                               collector_.mappedBytes(MappingUse::Sparse));
+}
+
+void SystemGauges::plot(std::string_view counter, std::uint64_t bytes) {
+    if (std::exchange(plotted_[counter], bytes) != bytes)
+        collector_.plot(counter, static_cast<double>(bytes) / (1 << 20));
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,29 @@
+// Plots what the kernel counts beside the heap, so that the difference from `top` can be seen.
+#pragma once
+
+#include <chrono>
+#include <map>
+#include <string_view>
+
+#include "client/collector/collector.hpp"
+
+namespace tidemark::server {
+
+class SystemGauges {
+public:
+    SystemGauges(std::uint32_t pid, client::Collector& collector);
+
+    void sampleIfDue();
+    std::uint64_t peakAnonymousBytes() const { return peakAnonymousBytes_; }
+
+private:
+    void plot(std::string_view counter, std::uint64_t bytes);
+
+    std::uint32_t pid_;
+    client::Collector& collector_;
+    std::chrono::steady_clock::time_point due_;
+    std::map<std::string_view, std::uint64_t> plotted_;
+    std::uint64_t peakAnonymousBytes_ = 0;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,204 @@
+// `tidemark run`, on programs that know nothing of Tidemark.
+#include <gmock/gmock.h>
+
+#include <csignal>
+#include <fstream>
+#include <regex>
+
+#include "reports.hpp"
+#include "support/eventually.hpp"
+
+namespace tidemark::testing {
+namespace {
+
+using Words = std::vector<std::string>;
+
+class Running : public Reported {
+protected:
+    Words profiled(const Words& command) const {
+        Words words{TIDEMARK_COMMAND, "run", "-o", file, "--"};
+        words.insert(words.end(), command.begin(), command.end());
+        return words;
+    }
+
+    Json profile(const Words& command, Variables chosen = {}) {
+        outcome = run(profiled(command), variables(std::move(chosen)));
+        EXPECT_EQ(outcome.status, 0) << outcome.err;
+        Json answers = reportOn(file);
+        EXPECT_EQ(answers["complete"], true);
+        EXPECT_EQ(answers["anomaly_groups"].size(), 0U);
+        return answers;
+    }
+
+    // Unlike report(), it allows warnings: the system's programs are stripped.
+    static Json reportOn(const std::string& capture) {
+        return Json::parse(run({TIDEMARK_COMMAND, "report", capture, "--json"}).out);
+    }
+
+    std::map<std::string, Json> othersByName() const {
+        std::map<std::string, Json> others;
+        for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
+            if (entry.path().extension() == ".tide" && entry.path() != file) {
+                const Json other = reportOn(entry.path());
+                others[other["process"]["name"]] = other;
+            }
+        return others;
+    }
+
+    static int leaksOfSize(const Json& answers, int bytes) {
+        return static_cast<int>(std::ranges::count_if(
+            answers["leaks"], [&](const Json& leak) { return leak["bytes"] == bytes; }));
+    }
+};
+
+TEST_F(Running, SeesTheWholeMallocFamily) {
+    const Json family = profile({TIDEMARK_PLAIN, "family"});
+    EXPECT_EQ(family["pools"][0]["name"], "malloc");
+    EXPECT_EQ(family["total"]["live_bytes"], 511);
+    EXPECT_EQ(family["total"]["live_count"], 9);
+    EXPECT_EQ(family["total"]["peak_bytes"], 5511);
+    EXPECT_TRUE(passesThrough(Json::array({family["leaks"][0]["stack"][0]}), "malloc(256)"));
+}
+
+TEST_F(Running, CountsEachNewOnceWithAnyAllocator) {
+    for (const char* const allocator :
+         {"", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"}) {
+        SCOPED_TRACE(allocator);
+        // Debian's mimalloc aborts where new should throw, with or without Tidemark.
+        const Variables preloaded = variables({{"LD_PRELOAD", allocator}});
+        EXPECT_EQ(run(profiled({TIDEMARK_PLAIN_NEW}), preloaded).status,
+                  run({TIDEMARK_PLAIN_NEW}, preloaded).status);
+        const Json answers = reportOn(file);
+        EXPECT_EQ(leaksOfSize(answers, 1024), 3);
+        EXPECT_EQ(std::ranges::count_if(answers["busiest_sites"],
+                                        [](const Json& site) { return site["count"] == 100; }),
+                  3);
+        EXPECT_EQ(answers["anomaly_groups"].size(), 0U);
+    }
+}
+
+TEST_F(Running, ACppPluginOfACProgramStillThrows) {
+    const Json answers = profile({"/usr/bin/python3", "-c",
+                                  "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).useNew())",
+                                  TIDEMARK_PLAIN_PLUGIN});
+    EXPECT_GE(leaksOfSize(answers, 1024), 3);
+}
+
+TEST_F(Running, OnlyUsableAnonymousMappingsCount) {
+    const Json mapped = profile({TIDEMARK_PLAIN, "mappings"});
+    EXPECT_EQ(mapped["pools"][0]["name"], "mmap");
+    EXPECT_EQ(mapped["total"]["live_bytes"], 31 * 4096);
+    EXPECT_EQ(mapped["total"]["peak_bytes"], 31 * 4096);
+}
+
+TEST_F(Running, AgreesWithValgrindOnSqlite) {
+    const Words sqlite{
+        "sqlite3", ":memory:",
+        "CREATE TABLE t AS SELECT value, hex(value) AS h FROM generate_series(1, 5000);"
+        "SELECT length(group_concat(h)) FROM t"};
+    Words checked{"valgrind", "--tool=memcheck"};
+    checked.insert(checked.end(), sqlite.begin(), sqlite.end());
+    const std::string summary = std::regex_replace(run(checked).err, std::regex(","), "");
+    std::smatch found;
+    ASSERT_TRUE(
+        std::regex_search(summary, found, std::regex(R"((\d+) allocs \d+ frees (\d+) bytes)")));
+    const Json total = profile(sqlite)["total"];
+    EXPECT_EQ(total["allocations"], std::stoull(found[1]));
+    // SQLite asks how large its blocks really are, which differs under valgrind.
+    EXPECT_NEAR(total["allocated_bytes"], std::stod(found[2]), std::stod(found[2]) / 100);
+}
+
+TEST_F(Running, AKilledProgramIsWholeUpToItsLastAllocation) {
+    const std::string copy = folder / "program";
+    std::filesystem::copy_file(TIDEMARK_PLAIN, copy);
+    EXPECT_EQ(run(profiled({copy, "killsItself"}), variables()).status, 128 + SIGKILL);
+    std::filesystem::remove(copy);
+    const Json leak = report(file)["leaks"][0];
+    EXPECT_EQ(leak["count"], 1000);
+    EXPECT_TRUE(passesThrough(leak["stack"], "just before the kill"));
+}
+
+TEST_F(Running, AStrippedProgramGetsItsNamesAfterwards) {
+    std::filesystem::create_directories(folder / "debug/deeper");
+    run({"objcopy", "--only-keep-debug", TIDEMARK_PLAIN, folder / "debug/deeper/any name"});
+    run({"strip", TIDEMARK_PLAIN, "-o", folder / "stripped"});
+    EXPECT_EQ(profile({folder / "stripped", "family"})["leaks"][0]["stack"][0]["line"], 0);
+    EXPECT_THAT(outcome.err, ::testing::HasSubstr("is stripped"));
+    std::filesystem::remove(folder / "stripped");
+
+    outcome = run({TIDEMARK_COMMAND, "symbolize", file, "--debug-dir", folder / "debug"});
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_EQ(outcome.err, "");
+    EXPECT_TRUE(passesThrough(report(file)["leaks"][0]["stack"], "malloc(256)"));
+}
+
+TEST_F(Running, AChildsInheritedBlocksAreNeitherLeaksNorAnomalies) {
+    EXPECT_EQ(profile({TIDEMARK_PLAIN, "forks"})["total"]["live_bytes"], 100);
+    const Json child = othersByName().at("tidemark-plain");
+    EXPECT_EQ(child["total"]["live_bytes"], 7);
+    EXPECT_EQ(child["events"]["inherited_frees"], 1);
+    EXPECT_EQ(child["anomaly_groups"].size(), 0U);
+}
+
+TEST_F(Running, FollowsAShellThroughPipesAndExec) {
+    const Json last = profile({"bash", "-c", R"(seq 3 | tac; exec "$0" family)", TIDEMARK_PLAIN});
+    EXPECT_EQ(outcome.out, "3\n2\n1\n");
+    EXPECT_EQ(last["total"]["live_bytes"], 511);
+    EXPECT_THAT(othersByName(),
+                ::testing::ElementsAre(::testing::Key("seq"), ::testing::Key("tac")));
+}
+
+TEST_F(Running, MacrosLandInTheSameCapture) {
+    const Json both = profile(scenario("everyMacro"));
+    EXPECT_EQ(bytesByLabel(both["leaks"])["sky 1"], 800U);
+    EXPECT_THAT(both["pools"].dump(), ::testing::HasSubstr(R"("name":"malloc")"));
+    EXPECT_TRUE(othersByName().empty());
+}
+
+TEST_F(Running, InputStatusSignalsAndDescriptorsPassThrough) {
+    const Words looks{"bash", "-c",
+                      "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd/; exit 7"};
+    outcome = run(profiled(looks), variables());
+    EXPECT_EQ(outcome.status, 7);
+    EXPECT_EQ(outcome.out, run(looks).out);
+
+    ChildProcess waiting(
+        profiled(
+            {"bash", "-c", "trap 'exit 9' TERM; read; echo got; while :; do read -t 0.05; done"}),
+        variables());
+    waiting.sendLine();
+    waiting.awaitOutput("got");
+    waiting.signal(SIGTERM);
+    EXPECT_EQ(waiting.wait().status, 9);
+}
+
+TEST_F(Running, TheProgramGoesOnIfTheCollectorDies) {
+    const std::string done = folder / "done";
+    run(profiled({"bash", "-c",
+                  R"(kill -KILL $PPID; for i in {1..60000}; do x="$i"; done; echo ok >"$0")",
+                  done}),
+        variables());
+    eventually("the program to finish", [&] { return readFile(done) == "ok\n"; });
+    EXPECT_EQ(reportOn(file)["complete"], false);
+}
+
+TEST_F(Running, WhatCannotBeProfiledIsRefusedBeforeItRuns) {
+    std::ofstream(folder / "main.c") << "int main(void) { return 0; }\n";
+    ASSERT_EQ(run({"cc", "-static", folder / "main.c", "-o", folder / "static"}).status, 0);
+    const std::vector<std::pair<Words, std::string>> cases = {
+        {profiled({"no-such-program"}), "it is not in PATH"},
+        {profiled({folder / "main.c"}), "not an executable file"},
+        {profiled({folder / "static"}), "linked statically"},
+        {{TIDEMARK_COMMAND, "run", "-o", folder / "no/such.tide", "--", "echo"}, "cannot write"},
+    };
+    for (const auto& [command, cause] : cases) {
+        outcome = run(command, variables());
+        EXPECT_EQ(outcome.status, 2);
+        EXPECT_EQ(outcome.out, "");
+        EXPECT_THAT(outcome.err, ::testing::HasSubstr(cause));
+    }
+    EXPECT_FALSE(std::filesystem::exists(file));
+}
+
+}  // namespace
+}  // namespace tidemark::testing
