@@ -43,7 +43,8 @@ int run(const Options& options, char* program) {
     applyTheme(options.theme.value_or(rememberedTheme()));
 
     MainWindow window;
-    const QSize room = screenshot ? kUsualSize : window.screen()->availableSize();
+    // The title bar takes room too, and how much is known only once the window is shown.
+    const QSize room = screenshot ? kUsualSize : window.screen()->availableSize() * 0.92;
     window.resize(options.size.value_or(kUsualSize.boundedTo(room)));
     if (!screenshot && !options.size)
         window.restoreGeometry(QSettings().value("geometry").toByteArray());

@@ -70,10 +70,9 @@ void removeAll(QBoxLayout& layout) {
 StartPage::StartPage(std::function<void(const Source&)> open, const std::function<void()>& browse)
     : open_(std::move(open)),
       apps_(buildList(buildHint("No app is waiting for a viewer.",
-                                "Add the macros to yours, link Tidemark::client and start it. It "
-                                "will appear here by itself.",
-                                "#include <tidemark/tidemark.h>\n\nTIDEMARK_ALLOC(ptr, size);\n"
-                                "TIDEMARK_FREE(ptr);"))),
+                                "Start any program like this, or one that has the macros and links "
+                                "Tidemark::client. It will appear here by itself.",
+                                "tidemark run -- ./app"))),
       captures_(buildList(buildHint("No captures yet.",
                                     "Save one from a live app, or have the app write its own.",
                                     "TIDEMARK_OUTPUT=run.tide ./app"))) {
