@@ -40,11 +40,27 @@ struct ModuleDef {
 };
 
 // Frames run innermost first. An offset is an address in the module's ELF file, inside the call
-// instruction. With module 0 it is an address in the process, such as JIT code.
+// instruction. With module 0 it is an address in the process, such as JIT code, or else
+// kSourceOffset plus the id of a SourceDef.
 struct StackDef {
     Id id = 0;
     std::vector<Id> modules;
     std::vector<std::uint64_t> offsets;
+};
+
+inline constexpr std::uint64_t kSourceOffset = std::uint64_t{1} << 48;
+
+// A frame of interpreted code.
+struct SourceDef {
+    Id id = 0;
+    Id function = 0;  // text
+    Id file = 0;      // text
+    std::uint32_t line = 0;
+};
+
+// Why frames are missing from the stacks.
+struct StackNote {
+    Id text = 0;
 };
 
 // May be defined again with other values, up to its first block.
@@ -80,6 +96,8 @@ struct Definitions {
     std::vector<PoolDef> pools;
     std::vector<ThreadDef> threads;
     std::vector<SiteDef> sites;
+    std::vector<SourceDef> sources;
+    std::vector<StackNote> stackNotes;
 };
 
 // ---- Timeline ----
@@ -147,8 +165,9 @@ enum class AnomalyKind : std::uint8_t {
     ImpossibleSize,          // over kMaxBlockBytes; the block is recorded with size 0
     UnmatchedScopeEnd,       // a zone or owner ended on a thread where none was open
     IgnoredPoolDeclaration,  // it came after the pool's first block, or made it its own ancestor
+    ImpossibleTime,  // GPU work that ends before it starts, or is on another clock; it is left out
 };
-inline constexpr std::size_t kAnomalyKinds = 5;
+inline constexpr std::size_t kAnomalyKinds = 6;
 
 // `count` anomalies of one kind, pool and stacks; time and address are the first one's.
 struct Anomaly {

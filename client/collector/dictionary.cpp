@@ -4,6 +4,8 @@
 #include <cstring>
 #include <unordered_set>
 
+#include "client/stacks/source_payload.hpp"
+
 namespace tidemark::client {
 
 using namespace protocol;
@@ -12,7 +14,8 @@ namespace {
 
 constexpr unsigned kOffsetBits = 48;
 constexpr std::uint64_t kOffsetMask = (std::uint64_t{1} << kOffsetBits) - 1;
-constexpr std::size_t kMaxModules = (std::size_t{1} << (64 - kOffsetBits)) - 1;
+constexpr std::uint64_t kSourceFrame = (std::uint64_t{1} << (64 - kOffsetBits)) - 1;
+constexpr std::size_t kMaxModules = kSourceFrame - 1;
 constexpr std::size_t kLedgerBytesPerSite = 160;
 
 std::string hexOf(ByteView bytes) {
@@ -20,6 +23,12 @@ std::string hexOf(ByteView bytes) {
     std::string hex;
     for (const std::uint8_t byte : bytes) hex += {kDigits[byte >> 4], kDigits[byte & 15]};
     return hex;
+}
+
+std::vector<std::uint64_t> wordsOf(const std::string& stack) {
+    std::vector<std::uint64_t> words(stack.size() / sizeof(std::uint64_t));
+    std::memcpy(words.data(), stack.data(), stack.size());
+    return words;
 }
 
 }  // namespace
@@ -38,12 +47,50 @@ void Dictionary::addModule(std::uint64_t identity, std::string path, ByteView bu
     stream_.definitions().modules.push_back(module);
 }
 
+void Dictionary::addSource(std::uint64_t identity, std::string_view payload) {
+    if (identity == kStackNoteIdentity) return addStackNote(payload);
+    constexpr std::size_t kHeaderBytes = offsetof(SourcePayload, names);
+    if (payload.size() < kHeaderBytes) return;
+    SourcePayload header;
+    std::memcpy(&header, payload.data(), kHeaderBytes);
+    const std::string_view names = payload.substr(kHeaderBytes);
+    const std::string_view function = names.substr(0, header.functionBytes);
+    std::vector<SourceKey>& slots = sourceSlots_[identity / kSourceSlots];
+    const std::size_t slot = identity % kSourceSlots;
+    slots.resize(std::max(slots.size(), slot + 1));
+    slots[slot] = {text(function), text(names.substr(function.size())), header.line};
+}
+
+void Dictionary::addStackNote(std::string_view note) {
+    if (stackNote_ != 0) return;
+    stackNote_ = text(note);
+    stream_.definitions().stackNotes.push_back({textId(stackNote_)});
+}
+
+Index Dictionary::source(std::uint64_t identity) {
+    const auto slots = sourceSlots_.find(identity / kSourceSlots);
+    const std::size_t slot = identity % kSourceSlots;
+    const bool isFilled = slots != sourceSlots_.end() && slot < slots->second.size();
+    const auto [index, isNew] = sources_.intern(isFilled ? slots->second[slot] : SourceKey{});
+    if (isNew) stream_.definitions().sources.push_back(sourceDef(index));
+    return index;
+}
+
+SourceDef Dictionary::sourceDef(Index source) const {
+    const SourceKey& key = sources_.key(source);
+    return {sources_.id(source), textId(key.function), textId(key.file), key.line};
+}
+
 Index Dictionary::stack(std::span<const FramePayload> frames) {
     if (frames.empty()) return 0;
     std::array<std::uint64_t, kMaxFrames> words;
     frames = frames.first(std::min(frames.size(), kMaxFrames));
     auto module = modules_.end();
     for (std::size_t depth = 0; depth < frames.size(); ++depth) {
+        if (frames[depth].module == kSourceModule) {
+            words[depth] = kSourceFrame << kOffsetBits | source(frames[depth].offset);
+            continue;
+        }
         if (module == modules_.end() || module->first != frames[depth].module)
             module = modules_.find(frames[depth].module);
         const Id id = module == modules_.end() ? 0 : module->second.id;
@@ -56,14 +103,13 @@ Index Dictionary::stack(std::span<const FramePayload> frames) {
 }
 
 StackDef Dictionary::stackDef(Index stack) const {
-    const std::string& key = stacks_.key(stack);
-    StackDef definition{stacks_.id(stack)};
-    definition.offsets.resize(key.size() / sizeof(std::uint64_t));
-    std::memcpy(definition.offsets.data(), key.data(), key.size());
+    StackDef definition{.id = stacks_.id(stack), .offsets = wordsOf(stacks_.key(stack))};
     definition.modules.reserve(definition.offsets.size());
     for (std::uint64_t& word : definition.offsets) {
-        definition.modules.push_back(word >> kOffsetBits);
+        const Id module = word >> kOffsetBits;
+        definition.modules.push_back(module == kSourceFrame ? 0 : module);
         word &= kOffsetMask;
+        if (module == kSourceFrame) word = kSourceOffset + sources_.id(static_cast<Index>(word));
     }
     return definition;
 }
@@ -110,11 +156,11 @@ std::vector<Index> Dictionary::sitesOldestFirst() const {
 }
 
 std::size_t Dictionary::size() const {
-    return texts_.size() + stacks_.size() + threads_.size() + sites_.size();
+    return texts_.size() + sources_.size() + stacks_.size() + threads_.size() + sites_.size();
 }
 
 std::size_t Dictionary::bytes() const {
-    return texts_.bytes() + stacks_.bytes() + threads_.bytes() + sites_.bytes() +
+    return texts_.bytes() + sources_.bytes() + stacks_.bytes() + threads_.bytes() + sites_.bytes() +
            threads_.size() * sizeof(ThreadDef) + sites_.size() * kLedgerBytesPerSite;
 }
 
@@ -140,11 +186,33 @@ void Dictionary::markWhatTheTallyNames() {
     });
 }
 
+// Keeps what the remaining stacks and threads' slots refer to, and marks its texts.
+void Dictionary::sweepSources() {
+    if (sourceSlots_.empty() && sources_.size() == 0) return;
+    const auto markNames = [this](const SourceKey& key) {
+        markText(key.function);
+        markText(key.file);
+    };
+    decltype(sourceSlots_) kept;
+    threads_.forEach(
+        [&](Index thread) { kept.insert(sourceSlots_.extract(threads_.key(thread))); });
+    sourceSlots_ = std::move(kept);
+    for (const auto& [serial, slots] : sourceSlots_) std::ranges::for_each(slots, markNames);
+    stacks_.forEach([this](Index stack) {
+        for (const std::uint64_t word : wordsOf(stacks_.key(stack)))
+            if (word >> kOffsetBits == kSourceFrame) sources_.mark(static_cast<Index>(word));
+    });
+    sources_.sweep();
+    sources_.forEach([&](Index source) { markNames(sources_.key(source)); });
+}
+
 void Dictionary::sweep() {
     markWhatTheTallyNames();
-    texts_.sweep();
+    markText(stackNote_);
     stacks_.sweep();
     threads_.sweep();
+    sweepSources();
+    texts_.sweep();
     sites_.sweep();
     recentSites_.fill({});
     sweepAtBytes_ = std::max(kFirstSweepBytes, bytes() * 2);
@@ -153,16 +221,19 @@ void Dictionary::sweep() {
 void Dictionary::restate(std::vector<PoolDef> pools,
                          const std::function<void(const Definitions&)>& write) const {
     Definitions chunk{.pools = std::move(pools)};
+    std::size_t rows = 0;
     const auto add = [&](auto& table, auto definition) {
         table.push_back(std::move(definition));
-        if (rowsOf(chunk) >= kDefinitionsPerChunk) write(std::exchange(chunk, {}));
+        if (++rows % kDefinitionsPerChunk == 0) write(std::exchange(chunk, {}));
     };
     for (const auto& [identity, module] : modules_) add(chunk.modules, module);
     texts_.forEach([&](Index text) { add(chunk.texts, TextDef{textId(text), texts_.key(text)}); });
+    if (stackNote_ != 0) add(chunk.stackNotes, StackNote{textId(stackNote_)});
+    sources_.forEach([&](Index source) { add(chunk.sources, sourceDef(source)); });
     stacks_.forEach([&](Index stack) { add(chunk.stacks, stackDef(stack)); });
     threads_.forEach([&](Index thread) { add(chunk.threads, namedThreads_[thread].definition); });
     for (const Index site : sitesOldestFirst()) add(chunk.sites, siteDef(site));
-    if (rowsOf(chunk) != 0) write(chunk);
+    if (rows % kDefinitionsPerChunk != 0 || !chunk.pools.empty()) write(chunk);
 }
 
 }  // namespace tidemark::client

@@ -1,5 +1,6 @@
-// The texts, modules, stacks, threads and sites that events refer to. It defines each in the stream
-// on first use, and forgets what nothing refers to, so that endless labels take bounded memory.
+// The texts, modules, sources, stacks, threads and sites that events refer to. It defines each in
+// the stream on first use, and forgets what nothing refers to, so that endless labels take bounded
+// memory.
 #pragma once
 
 #include <functional>
@@ -29,6 +30,7 @@ public:
     Index text(std::string_view text);  // 0 for an empty one
     bool hasModule(std::uint64_t identity) const { return modules_.contains(identity); }
     void addModule(std::uint64_t identity, std::string path, protocol::ByteView buildId);
+    void addSource(std::uint64_t identity, std::string_view payload);  // see source_payload.hpp
     Index stack(std::span<const FramePayload> frames);
     Index thread(std::uint64_t serial, std::uint64_t systemId);
     // A name that the app `chose` is not replaced by the system's.
@@ -81,19 +83,35 @@ private:
         bool choseItsName = false;
     };
 
+    struct SourceKey {
+        Index function;
+        Index file;
+        std::uint32_t line;
+
+        bool operator==(const SourceKey&) const = default;
+    };
+
+    void addStackNote(std::string_view note);
+    Index source(std::uint64_t identity);
     Interner<SiteKey>::Interned lookUpSite(const SiteKey& key, RecentSite& recent);
     std::size_t bytes() const;
     void markWhatTheTallyNames();
+    void sweepSources();
+    protocol::SourceDef sourceDef(Index source) const;
     protocol::StackDef stackDef(Index stack) const;
     protocol::SiteDef siteDef(Index site) const;
 
     StreamWriter& stream_;
     Interner<std::string> texts_;
-    Interner<std::string> stacks_;  // a word for each frame: the module's id, then the offset
+    Interner<SourceKey> sources_;
+    // A word for each frame: the module's id, then the offset; or kSourceFrame, then its index.
+    Interner<std::string> stacks_;
     Interner<std::uint64_t> threads_;
     Interner<SiteKey> sites_;
     std::vector<NamedThread> namedThreads_{1};
-    std::map<std::uint64_t, protocol::ModuleDef> modules_;  // by identity
+    std::map<std::uint64_t, protocol::ModuleDef> modules_;                   // by identity
+    std::unordered_map<std::uint64_t, std::vector<SourceKey>> sourceSlots_;  // by thread's serial
+    Index stackNote_ = 0;
     std::array<RecentSite, kRecentSites> recentSites_{};
     std::size_t sweepAtBytes_ = kFirstSweepBytes;
 };

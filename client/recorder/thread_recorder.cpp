@@ -5,13 +5,18 @@
 #include <xxhash.h>
 #include <algorithm>
 
-#include "client/stacks/modules.hpp"
-
 namespace tidemark::client {
 namespace {
 
 constexpr std::size_t kMaxBuildIdBytes = 64;
 constexpr std::string_view kEllipsis = "\u2026";
+// The most native frames that an ordinary call between Python functions takes.
+constexpr std::size_t kNativePerPythonFrame = 4;
+
+using MergedFrame = python::PythonStack::Merged;
+
+MergedFrame asMerged(std::uintptr_t address) { return {address, nullptr}; }
+MergedFrame asMerged(MergedFrame frame) { return frame; }
 
 std::uint64_t hashOf(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
@@ -32,11 +37,12 @@ private:
 
 }  // namespace
 
-void prepareStacks() {}
+void prepareStacks() { python::findInterpreter(); }
 
 bool ThreadRecorder::open(Region& region, std::uint64_t serial) {
     if (!ring_.open(region)) return false;
     stackDepth_ = region.stackDepth;
+    serial_ = serial;
     ring_.write({.first = serial,
                  .second = static_cast<std::uint64_t>(gettid()),
                  .kind = RecordKind::ThreadBegin});
@@ -75,45 +81,73 @@ bool ThreadRecorder::defineString(Record record, std::string_view text) {
 }
 
 Slot ThreadRecorder::captureStack(const CallSite& from) {
+    if (python::Interpreter* const python = python::interpreter.load(std::memory_order_acquire))
+        return captureWithPython(*python, from);
     const CapturedStack stack = unwinder_.capture(from, stackDepth_);
-    return stacks_.find(stack.fingerprint,
-                        [&](Slot slot) { return defineStack(slot, stack.frames); });
+    return stacks_.find(stack.fingerprint, [&](Slot slot) {
+        noteUnreadablePython();
+        return defineStack(slot, stack.frames);
+    });
+}
+
+[[gnu::noinline]] Slot ThreadRecorder::captureWithPython(python::Interpreter& python,
+                                                         const CallSite& from) {
+    // Even the shortest stack must reach through the interpreter to its eval loop.
+    const std::size_t reach = std::max<std::size_t>(stackDepth_, 16) * kNativePerPythonFrame;
+    const CapturedStack native = unwinder_.capture(from, reach);
+    const std::uint64_t hash = python_.capture(python, unwinder_, native.frames, stackDepth_);
+    return stacks_.find(native.fingerprint + hash, [&](Slot slot) {
+        if (hash != 0) return defineStack(slot, python_.merge(native.frames, stackDepth_));
+        const std::size_t depth = std::min<std::size_t>(native.frames.size(), stackDepth_);
+        return defineStack(slot, native.frames.first(depth));
+    });
+}
+
+void ThreadRecorder::noteUnreadablePython() {
+    const std::string_view note = python::whyUnreadable();
+    if (notedPython_ || note.empty()) return;
+    notedPython_ = ring_.writeDefinition(
+        {.first = kStackNoteIdentity, .kind = RecordKind::DefineSource}, {bytesOf(note)});
 }
 
 // The thread does this itself, since by the time the collector looks a library may be unloaded.
-bool ThreadRecorder::defineModules(std::span<const std::uintptr_t> frames) {
-    ModuleFinder finder;
-    for (const std::uintptr_t frame : frames) {
-        if (!finder.moveTo(frame) || finder.module().identity == 0) continue;
-        const LoadedModule& module = finder.module();
-        const auto define = [&](Slot /*unused*/) {
-            const auto id = module.buildId.first(std::min(module.buildId.size(), kMaxBuildIdBytes));
-            const PayloadBytes path = bytesOf(module.path);
-            return ring_.writeDefinition(
-                {.first = module.identity,
-                 .text = static_cast<Slot>(id.size()),
-                 .kind = RecordKind::DefineModule},
-                {std::as_bytes(id), path.first(std::min(path.size(), kMaxTextBytes))});
-        };
-        if (modules_.find(module.identity, define) == 0) return false;
-    }
-    return true;
+bool ThreadRecorder::defineModule(const LoadedModule& module) {
+    const auto define = [&](Slot /*unused*/) {
+        const auto id = module.buildId.first(std::min(module.buildId.size(), kMaxBuildIdBytes));
+        const PayloadBytes path = bytesOf(module.path);
+        return ring_.writeDefinition(
+            {.first = module.identity,
+             .text = static_cast<Slot>(id.size()),
+             .kind = RecordKind::DefineModule},
+            {std::as_bytes(id), path.first(std::min(path.size(), kMaxTextBytes))});
+    };
+    return module.identity == 0 || modules_.find(module.identity, define) != 0;
 }
 
-bool ThreadRecorder::defineStack(Slot slot, std::span<const std::uintptr_t> frames) {
-    if (!defineModules(frames)) return false;
-    const std::size_t bytes = frames.size() * sizeof(FramePayload);
-    std::uint64_t* payload =
-        ring_.reserve({.second = bytes, .stack = slot, .kind = RecordKind::DefineStack}, bytes);
-    if (payload == nullptr) return false;
+std::optional<std::size_t> ThreadRecorder::sourceSlot(const python::PythonStack::Frame& frame) {
+    return sources_.find(python_.keyOf(frame), [&](std::size_t slot) {
+        return ring_.writeDefinition(
+            {.first = sourceIdentity(serial_, slot), .kind = RecordKind::DefineSource},
+            {python_.describe(frame)});
+    });
+}
+
+template <class Frame>
+bool ThreadRecorder::defineStack(Slot slot, std::span<const Frame> frames) {
     ModuleFinder finder;
-    for (const std::uintptr_t frame : frames) {
-        finder.moveTo(frame);
-        *payload++ = finder.module().identity;
-        *payload++ = frame - finder.module().bias;
+    for (std::size_t depth = 0; depth < frames.size(); ++depth) {
+        const auto [address, interpreted] = asMerged(frames[depth]);
+        if (interpreted != nullptr) {
+            const std::optional<std::size_t> source = sourceSlot(*interpreted);
+            if (!source) return false;
+            payload_[depth] = {kSourceModule, sourceIdentity(serial_, *source)};
+        } else {
+            if (finder.moveTo(address) && !defineModule(finder.module())) return false;
+            payload_[depth] = {finder.module().identity, address - finder.module().bias};
+        }
     }
-    ring_.publishReserved();
-    return true;
+    return ring_.writeDefinition({.stack = slot, .kind = RecordKind::DefineStack},
+                                 {std::as_bytes(std::span(payload_).first(frames.size()))});
 }
 
 }  // namespace tidemark::client

@@ -3,14 +3,17 @@
 
 #include <string_view>
 
+#include "client/python/python_stack.hpp"
+#include "client/python/source_slots.hpp"
 #include "client/recorder/slot_cache.hpp"
 #include "client/rings/ring_writer.hpp"
+#include "client/stacks/modules.hpp"
 #include "client/stacks/unwinder.hpp"
 
 namespace tidemark::client {
 
-// Looks for an interpreter whose frames belong in stacks. It takes the loader's lock, so call it
-// from a constructor, not from inside an allocator.
+// Looks for an interpreter whose frames belong in stacks. Call it from a constructor, not from
+// inside an allocator.
 void prepareStacks();
 
 // Lives in zero-filled pages, most of which a quiet thread never touches.
@@ -35,11 +38,17 @@ private:
     Slot findText(std::string_view text);
     bool defineString(Record record, std::string_view text);
     Slot captureStack(const CallSite& from);
-    bool defineModules(std::span<const std::uintptr_t> frames);
-    bool defineStack(Slot slot, std::span<const std::uintptr_t> frames);
+    Slot captureWithPython(python::Interpreter& python, const CallSite& from);
+    bool defineModule(const LoadedModule& module);
+    std::optional<std::size_t> sourceSlot(const python::PythonStack::Frame& frame);
+    void noteUnreadablePython();
+    template <class Frame>
+    bool defineStack(Slot slot, std::span<const Frame> frames);
 
     RingWriter ring_;
     std::uint32_t stackDepth_;
+    bool notedPython_;
+    std::uint64_t serial_;
     std::uint64_t openZones_;
     std::uint64_t openOwners_;
     SlotCache<kPoolSlots> pools_;
@@ -47,6 +56,9 @@ private:
     SlotCache<kTextSlots> texts_;
     Unwinder unwinder_;
     SlotCache<kStackSlots> stacks_;
+    std::array<FramePayload, Unwinder::kMaxFrames> payload_;
+    python::PythonStack python_;
+    python::SourceSlots sources_;
 };
 
 }  // namespace tidemark::client

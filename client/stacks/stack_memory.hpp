@@ -40,6 +40,8 @@ public:
     }
 
     StackWindow window() const { return window_; }
+    std::uintptr_t ownBegin() const { return ownBegin_; }
+    std::uintptr_t ownEnd() const { return ownEnd_; }
 
     bool read(std::uintptr_t address, std::uintptr_t& word) {
         if (!window_.covers(address) && !moveWindow(address)) [[unlikely]]

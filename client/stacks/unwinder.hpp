@@ -44,6 +44,13 @@ public:
     // `from` must be a call that the calling thread has not yet returned from.
     CapturedStack capture(const CallSite& from, std::size_t maxFrames);
 
+    // The memory of a frame of the latest stack, other than its last.
+    AddressRange extentOf(std::size_t depth) const {
+        return {frames_[begin_ + depth].stackPointer, frames_[begin_ + depth + 1].stackPointer};
+    }
+    // As much of the thread's own stack as captures have met, and what they used themselves.
+    AddressRange ownStack() const { return {memory_.ownBegin() - kPageSize, memory_.ownEnd()}; }
+
 private:
     static constexpr std::size_t kCapacity = kMaxFrames + 32;
 

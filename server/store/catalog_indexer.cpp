@@ -12,6 +12,8 @@ CatalogIndexer::CatalogIndexer(Catalog& catalog)
 void CatalogIndexer::add(const protocol::Definitions& definitions) {
     for (const auto& text : definitions.texts) define(text);
     for (const auto& module : definitions.modules) stacks_.define(module);
+    for (const auto& source : definitions.sources) stacks_.define(source);
+    for (const auto& note : definitions.stackNotes) stacks_.add(note);
     for (const auto& stack : definitions.stacks) stacks_.define(stack);
     for (const auto& pool : definitions.pools) define(pool);
     for (const auto& thread : definitions.threads) define(thread);

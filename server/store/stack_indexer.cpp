@@ -39,6 +39,30 @@ void StackIndexer::define(const protocol::ModuleDef& module) {
     if (!std::exchange(known.defined, true)) catalog_.modulePaths.edit(known.index) = module.path;
 }
 
+// A line that is defined again under a new id keeps its address, and so its stacks.
+void StackIndexer::define(const protocol::SourceDef& source) {
+    require(source.id < protocol::kSourceOffset, "a source's id is out of range");
+    const TextIndex function = catalog_.textIds.at(source.function);
+    const TextIndex file = catalog_.textIds.at(source.file);
+    const std::uint64_t offset = protocol::kSourceOffset + source.id;
+    Module& none = moduleOf(0);
+    if (none.addresses.contains(offset)) return;
+    const auto [known, isNew] = sources_.try_emplace({function, file, source.line});
+    if (isNew) {
+        const protocol::Symbol symbol{0, offset, catalog_.texts[function], catalog_.texts[file],
+                                      source.line};
+        known->second =
+            catalog_.addresses.push({none.index, offset,
+                                     std::make_shared<const std::vector<CodeAddress::Line>>(
+                                         1, CodeAddress::Line{symbol, hashOf(symbol)})});
+    }
+    none.addresses.emplace(offset, known->second);
+}
+
+void StackIndexer::add(const protocol::StackNote& note) {
+    notes_.insert(catalog_.textIds.at(note.text));
+}
+
 void StackIndexer::define(const protocol::StackDef& stack) {
     if (catalog_.stackIds.contains(stack.id)) return;
     require(stack.offsets.size() <= protocol::kMaxFrames, "a stack is too deep");
@@ -115,7 +139,8 @@ void StackIndexer::classify(StackIndex stack) {
 
 std::vector<std::string> StackIndexer::problems() const {
     std::vector<std::string> messages;
-    messages.reserve(problems_.size());
+    messages.reserve(notes_.size() + problems_.size());
+    for (const TextIndex note : notes_) messages.push_back(catalog_.texts[note]);
     for (const auto& [module, message] : problems_) messages.push_back(message);
     return messages;
 }

@@ -1,7 +1,8 @@
-// Keeps the catalog's modules, stacks and symbols, which may come in any order.
+// Keeps the catalog's modules, sources, stacks and symbols, which may come in any order.
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "server/store/catalog.hpp"
 #include "server/store/interner.hpp"
@@ -13,6 +14,8 @@ public:
     explicit StackIndexer(Catalog& catalog);
 
     void define(const protocol::ModuleDef& module);
+    void define(const protocol::SourceDef& source);
+    void add(const protocol::StackNote& note);
     void define(const protocol::StackDef& stack);
     void add(const protocol::Symbols& symbols);
 
@@ -35,6 +38,8 @@ private:
     Catalog& catalog_;
     Interner<std::vector<AddressIndex>> stacks_;
     std::unordered_map<protocol::Id, Module> modules_;
+    std::map<std::tuple<TextIndex, TextIndex, std::uint32_t>, AddressIndex> sources_;
+    std::set<TextIndex> notes_;
     std::map<protocol::Id, std::string> problems_;
     std::unordered_map<std::uint64_t, StackIndex> firstByText_;
     std::vector<StackIndex> awaitingSymbols_;

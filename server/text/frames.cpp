@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "protocol/records.hpp"
 #include "server/text/format.hpp"
 #include "server/text/function_name.hpp"
 
@@ -26,7 +27,25 @@ bool namesAnAllocator(std::string name) {
     return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
 }
 
+bool isPython(const SourceFrame& frame) {
+    return frame.module.empty() && frame.offset >= protocol::kSourceOffset;
+}
+
+bool isImportMachinery(const SourceFrame& frame) {
+    return frame.file.starts_with("<frozen importlib");
+}
+
+// Python code from outside its standard library.
+bool isOwnPython(const SourceFrame& frame) {
+    const auto liesIn = [&](const char* part) {
+        return frame.file.find(part) != std::string::npos;
+    };
+    return isPython(frame) && !frame.file.starts_with("<frozen ") &&
+           (liesIn("-packages/") || !(liesIn("/lib/python3.") || liesIn("/lib64/python3.")));
+}
+
 bool isPlumbing(const SourceFrame& frame) {
+    if (isPython(frame)) return isImportMachinery(frame);
     if (startsWithAny(fileName(frame.module), {"libc.so", "libstdc++.so", "libc++.so", "ld-linux",
                                                "libpthread.so", "libtidemark"})) {
         return true;
@@ -48,6 +67,7 @@ bool standsFor(const SourceFrame& caller, const SourceFrame& frame) {
 }  // namespace
 
 std::string shortFunction(const SourceFrame& frame) {
+    if (isPython(frame)) return frame.function;
     if (!frame.function.empty()) return bareFunctionName(frame.function);
     if (frame.module.empty()) return fmt::format("{:#x}", frame.offset);
     return fmt::format("{}+{:#x}", fileName(frame.module), frame.offset);
@@ -60,9 +80,13 @@ std::string shortLocation(const SourceFrame& frame) {
 }
 
 std::size_t headlineFrame(const std::vector<SourceFrame>& frames) {
-    auto found = std::ranges::find_if(frames, [](const SourceFrame& frame) {
-        return !frame.function.empty() && !isPlumbing(frame);
-    });
+    auto found = std::ranges::find_if(frames, isOwnPython);
+    if (found == frames.end()) found = std::ranges::find_if(frames, isPython);
+    if (found == frames.end()) {
+        found = std::ranges::find_if(frames, [](const SourceFrame& frame) {
+            return !frame.function.empty() && !isPlumbing(frame);
+        });
+    }
     if (found == frames.end()) found = std::ranges::find_if_not(frames, isPlumbing);
     return found == frames.end() ? 0 : found - frames.begin();
 }
