@@ -67,8 +67,10 @@ std::string threadName(std::uint32_t pid, std::uint64_t systemId) {
     return readFile(pid, "task/" + std::to_string(systemId) + "/comm");
 }
 
+std::string executable(std::uint32_t pid) { return readLink(pid, "exe"); }
+
 BinaryPaths::BinaryPaths(std::uint32_t pid)
-    : pid_(pid), executable_(readLink(pid, "exe")), folder_(readLink(pid, "cwd")) {}
+    : pid_(pid), executable_(executable(pid)), folder_(readLink(pid, "cwd")) {}
 
 std::string BinaryPaths::of(std::string_view loaderName) {
     if (loaderName.empty()) return executable_;

@@ -13,6 +13,9 @@ protocol::Process describe(std::uint32_t pid);
 // Empty if the thread is gone.
 std::string threadName(std::uint32_t pid, std::uint64_t systemId);
 
+// Empty once the process is gone.
+std::string executable(std::uint32_t pid);
+
 // Makes absolute paths of the names that a process's loader has for its binaries. It still answers
 // once the process is gone.
 class BinaryPaths {

@@ -17,7 +17,8 @@ constexpr std::size_t kAnomaliesSearched = 8;
 
 std::size_t rowsOf(const Definitions& definitions) {
     return definitions.texts.size() + definitions.modules.size() + definitions.stacks.size() +
-           definitions.pools.size() + definitions.threads.size() + definitions.sites.size();
+           definitions.pools.size() + definitions.threads.size() + definitions.sites.size() +
+           definitions.sources.size() + definitions.stackNotes.size();
 }
 
 StreamWriter::StreamWriter(const Process& process, std::vector<Sink*> sinks)

@@ -8,7 +8,13 @@
 
 #define TIDEMARK_HOOK [[gnu::visibility("default")]]
 
+// NOLINTNEXTLINE(bugprone-reserved-identifier): every sanitizer with a heap of its own has this
+extern "C" [[gnu::weak, gnu::visibility("default")]] std::size_t __sanitizer_get_heap_size();
+
 namespace tidemark::client {
+
+// A sanitizer calls the hooks before it can bear any call back, so such a program is not recorded.
+inline bool isSanitized() { return __sanitizer_get_heap_size != nullptr; }
 
 struct HookStatus {
     // An allocator may be built on its own malloc, or on mmap. Only the outer call is a block.

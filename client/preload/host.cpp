@@ -13,6 +13,12 @@
 // The linked client stands down when it finds this; the macros then come here too.
 extern "C" TIDEMARK_HOOK const bool tidemark_preloaded = true;
 
+// AddressSanitizer would refuse to start behind a preloaded library.
+extern "C" TIDEMARK_HOOK const char*
+__asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
+    return "verify_asan_link_order=0";
+}
+
 namespace tidemark::client {
 namespace {
 
@@ -22,6 +28,9 @@ constinit std::uint32_t recordedPid = 0;
 
 // Raw calls, since the wrappers are cancellation points and malloc is none.
 int receiveRegionFile(int link) {
+    const timeval patience{.tv_sec = 30};
+    for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
+        setsockopt(link, SOL_SOCKET, way, &patience, sizeof patience);
     if (syscall(SYS_connect, link, &collectorAddress, sizeof collectorAddress) != 0 ||
         syscall(SYS_sendto, link, &recordedPid, sizeof recordedPid, MSG_NOSIGNAL, nullptr, 0) < 0)
         return -1;
@@ -33,10 +42,11 @@ int receiveRegionFile(int link) {
 
 [[gnu::constructor]] void startWithTheProgram() {
     const ErrnoGuard keepErrno;
+    findNewAndDelete();
+    if (isSanitized()) return;
     processRegion();
     const Unrecorded ownAllocations;
     prepareStacks();
-    findNewAndDelete();
 }
 
 }  // namespace

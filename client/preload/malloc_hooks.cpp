@@ -9,7 +9,7 @@ namespace tidemark::client {
 constinit thread_local HookStatus hookStatus{};
 
 void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
-    if (block == nullptr || hookStatus.inAllocator) return;
+    if (block == nullptr || hookStatus.inAllocator || isSanitized()) return;
     hookStatus.lastBlock = block;
     record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = reinterpret_cast<std::uintptr_t>(block),
@@ -21,7 +21,7 @@ void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
 }
 
 void recordFree(const void* block, RecordKind kind) {
-    if (block == nullptr || hookStatus.inAllocator) return;
+    if (block == nullptr || hookStatus.inAllocator || isSanitized()) return;
     record([=](ThreadRecorder& thread) {
         thread.ring().write({.first = reinterpret_cast<std::uintptr_t>(block),
                              .pool = kMallocPoolSlot,

@@ -14,7 +14,7 @@ namespace {
 // An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
 // its background threads call from outside any hook, so the caller's binary is asked for too.
 bool isAllocators(const CallSite& from) {
-    if (hookStatus.inAllocator) return true;
+    if (hookStatus.inAllocator || isSanitized()) return true;
     const auto allocator = findModule(reinterpret_cast<std::uintptr_t>(next().malloc));
     return allocator && from.returnAddress - allocator->begin < allocator->end - allocator->begin;
 }
@@ -43,7 +43,7 @@ MappingUse useOf(int protection) {
                                         int file, off_t offset) {
     void* const start = next().mmap(hint, bytes, protection, flags, file, offset);
     MappingUse use = useOf(protection);
-    if (use == MappingUse::Anonymous && (flags & MAP_NORESERVE) != 0) use = MappingUse::Sparse;
+    if ((flags & MAP_NORESERVE) != 0) use = MappingUse::Sparse;
     if ((flags & MAP_ANONYMOUS) == 0) use = MappingUse::File;
     recordRange(RecordKind::Map, start, bytes, callSite(), use);
     return start;

@@ -1,7 +1,9 @@
 // operator new and delete. A C++ runtime's own go through malloc and are seen there, but jemalloc,
 // tcmalloc and mimalloc bring some that do not.
 #include <dlfcn.h>
-#include <cstdlib>
+#include <link.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <new>
 
 #include "client/preload/hook.hpp"
@@ -51,39 +53,36 @@ const Operator& operatorOf(Form form) {
     return operators[form];
 }
 
-// A C program, such as Python, has no C++ runtime in sight, though its plugins come here for new.
-// Only a failure needs theirs, to call the new-handler and to throw.
-void* pluginsRuntime(Form form) {
-    for (const char* const library : {"libstdc++.so.6", "libc++.so.1"})
-        if (void* const runtime = dlopen(library, RTLD_LAZY | RTLD_NOLOAD))
-            return dlsym(runtime, operators[form].name);
-    return nullptr;
-}
-
-void* mallocFor(std::size_t size) { return std::malloc(size); }
-void* mallocFor(std::size_t size, std::align_val_t alignment) {
-    const auto bytes = static_cast<std::size_t>(alignment);
-    return size > SIZE_MAX - bytes ? nullptr
-                                   : std::aligned_alloc(bytes, (size + bytes - 1) / bytes * bytes);
-}
-void* mallocFor(std::size_t size, const std::nothrow_t& /*tag*/) { return mallocFor(size); }
-void* mallocFor(std::size_t size, std::align_val_t alignment, const std::nothrow_t& /*tag*/) {
-    return mallocFor(size, alignment);
+// A C program, such as Python, has no operators to forward to, and its plugins must get their own.
+// The loader passes over a symbol that is local.
+void hideUnforwardedOperators() {
+    const auto tableOf = [](Elf64_Sxword tag) {
+        const Elf64_Dyn* entry = _DYNAMIC;
+        while (entry->d_tag != tag) ++entry;
+        return entry->d_un.d_ptr;
+    };
+    // The linker puts the names right after the symbols, in pages that hold no code.
+    const std::uintptr_t symbols = tableOf(DT_SYMTAB);
+    const std::uintptr_t names = tableOf(DT_STRTAB);
+    const std::uintptr_t start = symbols - symbols % getpagesize();
+    const auto protect = [&](int access) {
+        return next().mprotect(reinterpret_cast<void*>(start), names - start, access) == 0;
+    };
+    if (!protect(PROT_READ | PROT_WRITE)) return;
+    for (Elf64_Sym& symbol :
+         std::span(reinterpret_cast<Elf64_Sym*>(symbols), (names - symbols) / sizeof(Elf64_Sym)))
+        for (const Operator& form : operators)
+            if (form.next == nullptr &&
+                std::string_view(form.name) == reinterpret_cast<char*>(names + symbol.st_name))
+                symbol.st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
+    protect(PROT_READ);
 }
 
 // The next one may throw, so nothing here may need undoing.
 template <Form Which, class... Extra>
 [[gnu::always_inline]] inline void* forwardNew(std::size_t size, Extra... extra) {
     const Operator& form = operatorOf(Which);
-    void* function = form.next;
-    if (function == nullptr) {
-        if (void* const block = mallocFor(size, extra...)) return block;
-        function = pluginsRuntime(Which);
-        if (function == nullptr && (std::is_same_v<Extra, const std::nothrow_t&> || ...))
-            return nullptr;
-        if (function == nullptr) std::abort();
-    }
-    const auto allocate = reinterpret_cast<void* (*)(std::size_t, Extra...)>(function);
+    const auto allocate = reinterpret_cast<void* (*)(std::size_t, Extra...)>(form.next);
     if (!form.belongsToAllocator) return allocate(size, extra...);
     hookStatus.lastBlock = nullptr;
     void* const block = allocate(size, extra...);
@@ -94,7 +93,6 @@ template <Form Which, class... Extra>
 template <Form Which, class... Extra>
 void forwardDelete(void* block, Extra... extra) {
     const Operator& form = operatorOf(Which);
-    if (form.next == nullptr) return std::free(block);
     const auto release = reinterpret_cast<void (*)(void*, Extra...)>(form.next);
     if (!form.belongsToAllocator) return release(block, extra...);
     recordFree(block);
@@ -114,6 +112,7 @@ void findNewAndDelete() {
         form.belongsToAllocator = form.next != nullptr && binaryOf(form.next) == allocator;
     }
     while (dlerror() != nullptr) continue;
+    hideUnforwardedOperators();
     operatorsFound.store(true);
 }
 

@@ -49,7 +49,7 @@ enum class RecordKind : std::uint8_t {
     DefineText,  //             bytes       text                the text
     DefineStack, //             bytes       stack               FramePayload...
     DefineModule,// identity    bytes       text (build id's bytes)   build id, path
-    DefineSource,// identity    bytes                           an interpreter's frame
+    DefineSource,// identity    bytes                           see stacks/source_payload.hpp
     NextPage,    // page
 };
 // clang-format on
@@ -81,7 +81,7 @@ struct GpuPayload {
 };
 
 struct FramePayload {
-    std::uint64_t module = 0;  // the identity in a DefineModule before it, or 0
+    std::uint64_t module = 0;  // the identity in a DefineModule before it, kSourceModule, or 0
     std::uint64_t offset = 0;
 };
 

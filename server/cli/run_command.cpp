@@ -15,9 +15,10 @@
 namespace tidemark::server {
 namespace {
 
+constexpr std::uint64_t kSlack = std::uint64_t{64} << 20;
+
 // Allocators, stacks and code generators add to resident memory, but seldom this much.
 bool muchIsUnseen(const RecordedProcess& recorded) {
-    constexpr std::uint64_t kSlack = std::uint64_t{64} << 20;
     return recorded.peakAnonymousBytes > 3 * recorded.total.peakBytes + kSlack;
 }
 
@@ -35,7 +36,11 @@ void summarise(const RecordedProcess& recorded) {
             fmt::format("warning: {} of anonymous memory was resident, far more than was seen; the "
                         "program may have an allocator of its own linked in",
                         formatBytes(recorded.peakAnonymousBytes)));
-    say("saved " + recorded.path + "; read it with 'tidemark report' or 'tidemark view'");
+    if (recorded.peakAnonymousBytes != 0 &&
+        total.peakBytes > 3 * recorded.peakAnonymousBytes + kSlack)
+        say(fmt::format(
+            "much of the peak was never touched: about {} of anonymous memory was resident",
+            formatBytes(recorded.peakAnonymousBytes)));
 }
 
 void summarise(const std::vector<RecordedProcess>& others) {
@@ -72,18 +77,21 @@ void RunCommand::run() const {
         say(fmt::format("{} was ended by a signal: {}", command[0],
                         strsignal(WTERMSIG(result.waitStatus))));
     if (result.program) {
+        summarise(*result.program);
         try {
             const std::vector<std::string> problems = addSymbols(result.program->path);
             for (const std::string& problem : problems) say("warning: " + problem);
             if (!problems.empty())
                 say("for names, install its -dbgsym package or use 'tidemark symbolize "
                     "--debug-dir'");
+            say("saved " + result.program->path +
+                "; read it with 'tidemark report' or 'tidemark view'");
         } catch (const Error& error) {
             say(error.what());
         }
-        summarise(*result.program);
     } else {
-        say("nothing was recorded of " + command[0] + ": it did not load the preloaded library");
+        say("nothing was recorded of " + command[0] +
+            (result.complaints.empty() ? ": it has a sanitizer, or too little address space" : ""));
     }
     if (!result.others.empty()) summarise(result.others);
     endLike(result.waitStatus);

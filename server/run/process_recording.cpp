@@ -17,13 +17,13 @@ using namespace std::chrono_literals;
 ProcessRecording::ProcessRecording(File link, std::uint32_t pid, Options options)
     : link_(std::move(link)),
       process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
-      regionFile_(memfd_create("tidemark", MFD_CLOEXEC), "rings"),
+      regionFile_(std::in_place, memfd_create("tidemark", MFD_CLOEXEC), "rings"),
       options_(std::move(options)),
       result_{client::procfs::describe(pid)} {
-    if (!process_.isOpen() || ftruncate(regionFile_.descriptor(), sizeof *region_) != 0)
+    if (!process_.isOpen() || ftruncate(regionFile_->descriptor(), sizeof *region_) != 0)
         throwSystemError("record", process_.name());
     void* const pages = mmap(nullptr, sizeof *region_, PROT_READ | PROT_WRITE, MAP_SHARED,
-                             regionFile_.descriptor(), 0);
+                             regionFile_->descriptor(), 0);
     if (pages == MAP_FAILED) throwSystemError("record", process_.name());
     region_ = static_cast<client::Region*>(pages);
     region_->open(options_.settings.stackDepth);
@@ -71,25 +71,28 @@ void ProcessRecording::collect() {
             std::this_thread::sleep_for(10ms);
     }
     SystemGauges gauges(process.pid, collector);
+    const std::string program = client::procfs::executable(process.pid);
     handOverRegion();
 
-    collector.runUntil(stopping_, [&] { gauges.sampleIfDue(); });
+    std::string laterProgram;
+    collector.runUntil(stopping_, [&] {
+        if (!gauges.sampleIfDue()) return;
+        const std::string now = client::procfs::executable(process.pid);
+        if (!now.empty() && now != program) laterProgram = now;
+    });
     collector.finish(ended_);
     outputs.close();
-    result_ = {process,
-               outputs.path(),
-               ended_,
-               collector.total(),
-               collector.lostEvents(),
-               gauges.peakAnonymousBytes(),
-               outputs.takeComplaints()};
+    result_ = {process,           outputs.path(),          ended_,
+               collector.total(), collector.lostEvents(),  gauges.peakAnonymousBytes(),
+               laterProgram,      outputs.takeComplaints()};
 }
 
 void ProcessRecording::handOverRegion() {
     client::rendezvous::Reply reply;
     *CMSG_FIRSTHDR(&reply.message) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    reply.descriptor() = regionFile_.descriptor();
+    reply.descriptor() = regionFile_->descriptor();
     sendmsg(link_.descriptor(), &reply.message, MSG_NOSIGNAL);
+    regionFile_.reset();
 }
 
 }  // namespace tidemark::server

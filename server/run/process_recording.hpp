@@ -19,6 +19,7 @@ struct RecordedProcess {
     protocol::Totals total;
     std::uint64_t lostEvents = 0;
     std::uint64_t peakAnonymousBytes = 0;  // resident
+    std::string laterProgram;              // that it was seen to exec
     std::vector<std::string> complaints;
 };
 
@@ -49,7 +50,7 @@ private:
 
     File link_;
     File process_;
-    File regionFile_;
+    std::optional<File> regionFile_;
     client::Region* region_ = nullptr;
     const Options options_;
     RecordedProcess result_;

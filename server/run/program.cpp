@@ -56,6 +56,9 @@ std::string obstacleIn(const fs::path& path, int interpreters = 0) {
     if (text.starts_with("#!")) {
         std::string interpreter;
         std::istringstream(text.substr(2)) >> interpreter;
+        if (!isExecutable(interpreter))
+            return path.string() + " needs " + interpreter +
+                   ", which is missing; mend its first line";
         return obstacleIn(interpreter, interpreters + 1);
     }
     if (!text.starts_with(ELFMAG) || text.size() < sizeof(Elf64_Ehdr)) return "";
@@ -122,6 +125,12 @@ pid_t start(const Launch& launch) {
     pid_t pid = 0;
     errno = posix_spawn(&pid, launch.program.c_str(), &files, &attributes,
                         pointersTo(arguments).data(), pointersTo(environment).data());
+    if (errno == ENOEXEC) {  // a script with no #! line, which shells run too
+        arguments[0] = launch.program;
+        arguments.insert(arguments.begin(), "/bin/sh");
+        errno = posix_spawn(&pid, "/bin/sh", &files, &attributes, pointersTo(arguments).data(),
+                            pointersTo(environment).data());
+    }
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     if (errno != 0) throwSystemError("run", launch.program.string());

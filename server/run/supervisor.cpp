@@ -7,10 +7,12 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <algorithm>
 #include <map>
 #include <utility>
 
 #include "client/collector/procfs.hpp"
+#include "client/outputs/file_sink.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
 #include "server/run/program.hpp"
@@ -18,19 +20,26 @@
 namespace tidemark::server {
 namespace {
 
-// What a process did before exec is kept only past this. Shells and launchers stay far below it.
+// What a process did before exec is kept only past one of these, which shells stay far below.
 constexpr std::uint64_t kAllocationsWorthKeeping = 20'000;
+constexpr std::uint64_t kPeakWorthKeeping = std::uint64_t{8} << 20;
 // Descendants that outlive the program by more go on unrecorded.
 constexpr std::chrono::milliseconds kGrace{1000};
 
-void checkWritable(const std::filesystem::path& output) {
+void checkOutput(const std::filesystem::path& output) {
+    const auto refuse = [&](const std::string& cause) {
+        throw Error(fmt::format("cannot write {}: {}; choose another file with -o", output.string(),
+                                cause));
+    };
     const bool exists = access(output.c_str(), F_OK) == 0;
-    if (exists && std::filesystem::is_directory(output))
-        errno = EISDIR;
-    else if (access((exists ? output : output.parent_path()).c_str(), W_OK) == 0)
-        return;
-    throw Error(fmt::format("cannot write {}: {}; choose another file with -o", output.string(),
-                            std::generic_category().message(errno)));
+    if (access((exists ? output : output.parent_path()).c_str(), W_OK) != 0)
+        refuse(std::generic_category().message(errno));
+    if (!exists) return;
+    if (!std::filesystem::is_regular_file(output)) refuse("it is not a regular file");
+    // `-o python3 train.py` is an easy slip.
+    if (std::filesystem::file_size(output) != 0 && output.extension() != ".tide" &&
+        !client::writerOf(output))
+        refuse("it exists, and is no capture");
 }
 
 std::string preloadList() {
@@ -55,10 +64,8 @@ File listenForProcesses(const std::string& name) {
 // Returns a descriptor that receives them. Ctrl-Z still stops this process along with the program.
 File blockSignals(sigset_t& previous) {
     sigset_t signals;
-    sigemptyset(&signals);
-    for (const int signal :
-         {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ, SIGCHLD})
-        sigaddset(&signals, signal);
+    sigfillset(&signals);
+    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&signals, signal);
     std::signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &signals, &previous);
     return {signalfd(-1, &signals, SFD_CLOEXEC), "signals"};
@@ -72,6 +79,13 @@ void allowManyDescriptors() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// A pipe must close when the program closes it.
+void letGoOfInputAndOutput() {
+    const File nothing(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null");
+    for (const int standard : {STDIN_FILENO, STDOUT_FILENO})
+        if (fcntl(standard, F_GETFD) == 0) dup2(nothing.descriptor(), standard);
+}
+
 class Supervisor {
 public:
     explicit Supervisor(const RunRequest& request)
@@ -81,7 +95,7 @@ public:
           signals_(blockSignals(launch_.signalMask)) {
         settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
                                                   : request.output;
-        checkWritable(client::outputPath(settings_, 0, 0));
+        checkOutput(client::outputPath(settings_, 0, 0));
         if (request.view) viewer_ = besideThisCommand("tidemark-viewer");
         launch_.variables = {{"LD_PRELOAD", preloadList()},
                              {client::rendezvous::kVariable, socketName_}};
@@ -91,6 +105,8 @@ public:
     RunResult run() {
         program_ = start(launch_);
         allowManyDescriptors();
+        letGoOfInputAndOutput();
+        spare_.emplace(fcntl(listener_.descriptor(), F_DUPFD_CLOEXEC, 0), "spare");
         while (!programEnded_) handleNext(-1);
         const auto limit = std::chrono::steady_clock::now() + kGrace;
         while (!recordings_.empty() && std::chrono::steady_clock::now() < limit) handleNext(20);
@@ -120,13 +136,29 @@ private:
         const auto sender = static_cast<pid_t>(signal.ssi_pid);
         if (signal.ssi_signo == SIGCHLD)
             programEnded_ = waitpid(program_, &result_.waitStatus, WNOHANG) == program_;
-        // The terminal's signals reach the program by themselves, as do its own to its group.
-        else if (signal.ssi_code <= SI_USER && sender != program_ && sender != getpid())
+        // The terminal's signals reach the program by themselves, as do its own to its group. But a
+        // hangup goes to the session's leader alone.
+        else if (signal.ssi_code <= SI_USER ? sender != program_ && sender != getpid()
+                                            : signal.ssi_signo == SIGHUP && getsid(0) == getpid())
             kill(program_, static_cast<int>(signal.ssi_signo));
+    }
+
+    // With no descriptor left, a process must still hear that it will not be recorded.
+    void turnAway() {
+        spare_.reset();
+        close(accept(listener_.descriptor(), nullptr, nullptr));
+        spare_.emplace(dup(listener_.descriptor()), "spare");
+        complain("some processes were not recorded: too many open files; see ulimit -n");
+    }
+
+    void complain(std::string line) {
+        if (std::ranges::find(result_.complaints, line) == result_.complaints.end())
+            result_.complaints.push_back(std::move(line));
     }
 
     void admit() {
         File link(accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC), "a process");
+        if (!link.isOpen()) return turnAway();
         ucred peer{};
         socklen_t size = sizeof peer;
         // Root's programs may change user; anybody else's processes are not ours.
@@ -139,7 +171,7 @@ private:
             recordings_[pid] =
                 std::make_unique<ProcessRecording>(std::move(link), pid, optionsFor(peer.pid));
         } catch (const std::exception& error) {
-            result_.complaints.emplace_back(error.what());
+            complain(error.what());
         }
     }
 
@@ -168,12 +200,16 @@ private:
 
     RecordedProcess finish(std::uint32_t pid, bool ended) {
         RecordedProcess recorded = recordings_.extract(pid).mapped()->finish(ended);
-        for (std::string& line : recorded.complaints) result_.complaints.push_back(std::move(line));
+        for (std::string& line : recorded.complaints) complain(std::move(line));
         return recorded;
     }
 
     void keep(RecordedProcess recorded) {
         if (recorded.path.empty()) return;
+        if (!recorded.laterProgram.empty())
+            complain(recorded.process.name + " became " + recorded.laterProgram +
+                     ", which was not recorded: it is static, setuid or sanitized, or LD_PRELOAD "
+                     "was cleared");
         if (recorded.process.pid == static_cast<std::uint32_t>(program_))
             result_.program = std::move(recorded);
         else
@@ -184,12 +220,15 @@ private:
     void setAside(RecordedProcess recorded) {
         std::error_code ignored;
         if (!std::filesystem::is_regular_file(recorded.path, ignored)) return;
-        if (recorded.total.allocations < kAllocationsWorthKeeping) {
-            std::filesystem::remove(recorded.path, ignored);
+        if (recorded.total.allocations < kAllocationsWorthKeeping &&
+            recorded.total.peakBytes < kPeakWorthKeeping) {
+            std::filesystem::resize_file(recorded.path, 0, ignored);
             return;
         }
         const std::string aside = client::outputPath(settings_, recorded.process.pid, ++execs_ + 1);
-        std::filesystem::rename(std::exchange(recorded.path, aside), aside, ignored);
+        std::filesystem::rename(
+            std::filesystem::canonical(std::exchange(recorded.path, aside), ignored), aside,
+            ignored);
         result_.others.push_back(std::move(recorded));
     }
 
@@ -197,6 +236,7 @@ private:
     std::string socketName_;
     File listener_;
     File signals_;
+    std::optional<File> spare_;
     client::Settings settings_ = client::readSettings();
     std::filesystem::path viewer_;
     pid_t viewerPid_ = 0;  // used by one recording's thread at a time

@@ -11,20 +11,21 @@ SystemGauges::SystemGauges(std::uint32_t pid, client::Collector& collector)
     plot("Limit (MiB)", client::procfs::memoryLimit(pid));
 }
 
-void SystemGauges::sampleIfDue() {
+bool SystemGauges::sampleIfDue() {
     const auto now = std::chrono::steady_clock::now();
-    if (now < due_) return;
+    if (now < due_) return false;
     due_ = now + std::chrono::milliseconds(20);
 
     using client::MappingUse;
     const client::procfs::Resident resident = client::procfs::resident(pid_);
-    if (resident.anonymousBytes == 0) return;  // the process is gone
+    if (resident.anonymousBytes == 0) return false;  // the process is gone
     peakAnonymousBytes_ = std::max(peakAnonymousBytes_, resident.anonymousBytes);
     plot("Resident anon (MiB)", resident.anonymousBytes);
     plot("Resident files (MiB)", resident.fileBytes);
     plot("Mapped files (MiB)", collector_.mappedBytes(MappingUse::File));
     plot("Reserved (MiB)", collector_.mappedBytes(MappingUse::Inaccessible) +
                                collector_.mappedBytes(MappingUse::Sparse));
+    return true;
 }
 
 void SystemGauges::plot(std::string_view counter, std::uint64_t bytes) {

@@ -13,7 +13,8 @@ class SystemGauges {
 public:
     SystemGauges(std::uint32_t pid, client::Collector& collector);
 
-    void sampleIfDue();
+    // Returns whether it took a sample.
+    bool sampleIfDue();
     std::uint64_t peakAnonymousBytes() const { return peakAnonymousBytes_; }
 
 private:

@@ -45,6 +45,7 @@ static int mappings(void) {
     char* const reserved = mmap(NULL, (size_t)1 << 34, PROT_NONE, anonymous, -1, 0);
     mprotect(reserved + page, 2 * page, usable);
     kept = mmap(NULL, (size_t)1 << 30, usable, anonymous | MAP_NORESERVE, -1, 0);
+    mprotect(mmap(NULL, page, PROT_NONE, anonymous | MAP_NORESERVE, -1, 0), page, usable);
     kept = mmap(NULL, (size_t)1 << 28, PROT_READ, MAP_SHARED, memfd_create("file", 0), 0);
     return 0;
 }

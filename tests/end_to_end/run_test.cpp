@@ -84,6 +84,35 @@ TEST_F(Running, ACppPluginOfACProgramStillThrows) {
     EXPECT_GE(leaksOfSize(answers, 1024), 3);
 }
 
+TEST_F(Running, APluginOfACProgramKeepsItsOwnNew) {
+    std::ofstream(folder / "own.cpp") << R"(
+        static char arena[64];
+        void* operator new(unsigned long) { return arena; }
+        extern "C" int usesOwnNew() { return new char == arena; })";
+    ASSERT_EQ(run({"c++", "-shared", "-fPIC", folder / "own.cpp", "-o", folder / "own.so"}).status,
+              0);
+    profile({"/usr/bin/python3", "-c",
+             "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).usesOwnNew())",
+             folder / "own.so"});
+    EXPECT_EQ(outcome.out, "1\n");
+}
+
+TEST_F(Running, SanitizedProgramsRunUnrecorded) {
+    std::ofstream(folder / "main.c") << "int main(void) { return 5; }\n";
+    for (const std::string sanitizer : {"address", "thread"}) {
+        run({"cc", "-fsanitize=" + sanitizer, folder / "main.c", "-o", folder / "sanitized"});
+        outcome = run(profiled({folder / "sanitized"}), variables());
+        EXPECT_EQ(outcome.status, 5) << outcome.err;
+        EXPECT_THAT(outcome.err, ::testing::HasSubstr("it has a sanitizer"));
+    }
+}
+
+TEST_F(Running, TooFewDescriptorsHoldNothingUp) {
+    const std::string script =
+        R"(ulimit -n 24; "$0" run -o "$1" -- sh -c 'seq 2 | cat | cat | cat | tac')";
+    EXPECT_EQ(run({"bash", "-c", script, TIDEMARK_COMMAND, file}, variables()).out, "2\n1\n");
+}
+
 TEST_F(Running, OnlyUsableAnonymousMappingsCount) {
     const Json mapped = profile({TIDEMARK_PLAIN, "mappings"});
     EXPECT_EQ(mapped["pools"][0]["name"], "mmap");
@@ -189,6 +218,8 @@ TEST_F(Running, WhatCannotBeProfiledIsRefusedBeforeItRuns) {
         {profiled({"no-such-program"}), "it is not in PATH"},
         {profiled({folder / "main.c"}), "not an executable file"},
         {profiled({folder / "static"}), "linked statically"},
+        {{TIDEMARK_COMMAND, "run", "-o", folder / "main.c", "--", "echo"}, "is no capture"},
+        {{TIDEMARK_COMMAND, "run", "-o", "/dev/null", "--", "echo"}, "not a regular file"},
         {{TIDEMARK_COMMAND, "run", "-o", folder / "no/such.tide", "--", "echo"}, "cannot write"},
     };
     for (const auto& [command, cause] : cases) {
