@@ -47,6 +47,7 @@ target_link_libraries(tidemark_collector PUBLIC tidemark_rings tidemark_protocol
 # Shared, so that all of an app's binaries record into one capture.
 add_library(tidemark_client SHARED
     in_app/collector_thread.cpp
+    in_app/exit_handlers.cpp
     in_app/host.cpp
     in_app/isolation.cpp)
 add_library(Tidemark::client ALIAS tidemark_client)
@@ -63,7 +64,7 @@ target_compile_definitions(tidemark_client INTERFACE TIDEMARK_ENABLE)
 target_link_libraries(tidemark_client PRIVATE tidemark_recorder tidemark_collector)
 target_link_options(tidemark_client PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-    LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections)
+    LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections,--wrap=__cxa_atexit)
 # With a C++ runtime and a malloc of its own, the library neither clashes with the app's nor calls
 # its operator new. Sanitizers must see every allocation, so they get the shared ones.
 if(NOT TIDEMARK_SANITIZE)

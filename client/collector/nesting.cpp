@@ -20,7 +20,8 @@ bool hasRoom(const Container& container, std::uint64_t size) {
 }
 
 Container& makeContainer(Pool& parent, const LiveEntry& block) {
-    return parent.containers.try_emplace(block.address, block.size, block.site).first->second;
+    return parent.containers.try_emplace(block.address, Container{block.size, block.site})
+        .first->second;
 }
 
 void becomeParent(Pool& parent, std::uint64_t containerBytes) {

@@ -2,12 +2,12 @@
 // in a forked child at its first event, and ends after the app's static destructors.
 #include "client/recorder/host.hpp"
 
-#include <cxxabi.h>
 #include <unistd.h>
 #include <cstdlib>
 
 #include "client/collector/procfs.hpp"
 #include "client/in_app/collector_thread.hpp"
+#include "client/in_app/exit_handlers.hpp"
 #include "client/in_app/isolation.hpp"
 #include "client/recorder/current_thread.hpp"
 #include "client/system/errno_guard.hpp"
@@ -64,7 +64,7 @@ void stop(void* /*unused*/) {
 // Other libraries' destructors may run after this one. A handler added now runs after them all.
 [[gnu::destructor]] void stopWithTheApp() {
     const Unrecorded ownAllocations;
-    if (hasCollector()) abi::__cxa_atexit(stop, nullptr, nullptr);
+    if (hasCollector()) addExitHandler(stop);
 }
 
 }  // namespace

@@ -10,8 +10,17 @@
 #include <csignal>
 #include <string>
 
+#include "client/system/signals_blocked.hpp"
+
 namespace tidemark::client {
 namespace {
+
+// A sanitizer needs the standard error for its report.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+constexpr unsigned kFirstClosed = STDERR_FILENO + 1;
+#else
+constexpr unsigned kFirstClosed = 0;
+#endif
 
 using FileIdentity = std::pair<dev_t, ino_t>;
 constinit FileIdentity standardError;
@@ -22,21 +31,6 @@ FileIdentity identityOfStandardError() {
     return {status.st_dev, status.st_ino};
 }
 
-class SignalsBlocked {
-public:
-    SignalsBlocked() {
-        sigset_t all;
-        sigfillset(&all);
-        pthread_sigmask(SIG_SETMASK, &all, &previous_);
-    }
-    SignalsBlocked(const SignalsBlocked&) = delete;
-    SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-    ~SignalsBlocked() { pthread_sigmask(SIG_SETMASK, &previous_, nullptr); }
-
-private:
-    sigset_t previous_{};
-};
-
 }  // namespace
 
 std::thread startWithSignalsBlocked(std::function<void()> body) {
@@ -45,7 +39,7 @@ std::thread startWithSignalsBlocked(std::function<void()> body) {
 }
 
 void takePrivateDescriptors() {
-    if (close_range(0, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
+    if (close_range(kFirstClosed, ~0U, CLOSE_RANGE_UNSHARE) != 0) return;
     // Tools in the process, such as ThreadSanitizer, take a number for one file in all threads. So
     // use up the low numbers, which are the app's, with calls that they do not watch.
     rlimit limit{};

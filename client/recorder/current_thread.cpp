@@ -8,6 +8,7 @@
 #include "client/recorder/host.hpp"
 #include "client/system/errno_guard.hpp"
 #include "client/system/pages.hpp"
+#include "client/system/signals_blocked.hpp"
 
 namespace tidemark::client {
 
@@ -34,6 +35,11 @@ constinit ProcessStatus* process = nullptr;
 constinit pthread_key_t exitKey{};
 constinit pthread_once_t setUpOnce = PTHREAD_ONCE_INIT;
 
+bool isOpened() {
+    ProcessStatus* const known = __atomic_load_n(&process, __ATOMIC_ACQUIRE);
+    return known != nullptr && known->stage.load() == ProcessStatus::Stage::Opened;
+}
+
 void detach() {
     ThreadHome* const home = threadHome;
     if (home == nullptr) return;
@@ -57,7 +63,8 @@ void exitThread(void* /*unused*/) {
 
 void setUp() {
     if (pthread_key_create(&exitKey, exitThread) != 0) return;
-    process = static_cast<ProcessStatus*>(mapPages(sizeof *process, PageUse::WipedOnFork));
+    void* const page = mapPages(sizeof *process, PageUse::WipedOnFork);
+    __atomic_store_n(&process, static_cast<ProcessStatus*>(page), __ATOMIC_RELEASE);
 }
 
 ThreadHome* attach(Region& region) {
@@ -106,15 +113,24 @@ void watchThisThread() { pthread_setspecific(exitKey, &status); }
 
 ThreadHome* beginUnusualEvent() {
     if (status.ignored || status.attaching) return nullptr;
-    const ErrnoGuard keepErrno;
-    Region* const region = processRegion();
-    if (region == nullptr || region->closed.load()) return nullptr;
-    ThreadHome* home = nullptr;
-    if (threadHome == nullptr || threadHome->state == ThreadHome::State::Detached) {
-        status.attaching = true;
-        home = attach(*region);
-        status.attaching = false;
+    if (isOpened() && (process->region == nullptr || process->region->closed.load()))
+        return nullptr;
+    if (threadHome != nullptr && threadHome->state == ThreadHome::State::Recording) {
+        if (isOpened()) process->region->lostEvents.fetch_add(1);
+        return nullptr;
     }
+    const ErrnoGuard keepErrno;
+    // A handler's events would be taken for Tidemark's own allocations, and go uncounted.
+    const SignalsBlocked blocked;
+    Region* const region = processRegion();
+    if (region == nullptr) return nullptr;
+    if (threadHome != nullptr && threadHome->state == ThreadHome::State::Ready) {
+        threadHome->enter(ThreadHome::State::Recording);  // a handler got here first
+        return threadHome;
+    }
+    status.attaching = true;
+    ThreadHome* const home = attach(*region);
+    status.attaching = false;
     if (home == nullptr) region->lostEvents.fetch_add(1);
     return home;
 }

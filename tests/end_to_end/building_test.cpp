@@ -83,6 +83,14 @@ TEST_F(Building, ALibrarysDestructorIsSeenWhereverItIsLinked) {
     EXPECT_EQ(report(file)["total"]["frees"], 1);
 }
 
+// Its threads outlive static destructors, so it must register nothing but its own end.
+TEST_F(Building, TheClientDestroysNoStatics) {
+    EXPECT_EQ(
+        shell(
+            R"(objdump -d "$BUILD/lib/libtidemark.so" | grep -cE '(call|jmp) .*<__cxa_atexit@plt')"),
+        "1\n");
+}
+
 TEST_F(Building, TheClientBringsOnlyItsOwnSymbolsAndNoLibrary) {
     EXPECT_EQ(
         shell(R"(nm -D --defined-only "$BUILD/lib/libtidemark.so" | awk '$3 !~ /^tidemark_/')"),

@@ -115,7 +115,7 @@ public:
             picked = pickOf(*row).group;
         } else if (picked && picked->set == options_.question &&
                    picked->grouping == options_.grouping) {
-            // All its blocks are freed, for now; it stays picked in case more come.
+            // All its blocks are freed; it stays picked in case more come.
             picked->group.count = picked->group.bytes = 0;
         } else {
             picked.reset();

@@ -14,6 +14,12 @@ __tsan_default_options() {  // NOLINT(bugprone-reserved-identifier)
 namespace tidemark::client::test {
 namespace {
 
+// libunwind sets itself up on first use, in a way that ThreadSanitizer cannot follow.
+[[gnu::constructor]] void setUpLibunwind() {
+    void* frame = nullptr;
+    unw_backtrace(&frame, 1);
+}
+
 bool isSignalTrampoline(std::uintptr_t address) {
     constexpr char kSigreturn[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
     return std::memcmp(reinterpret_cast<void*>(address), kSigreturn, sizeof kSigreturn - 1) == 0;
