@@ -55,6 +55,7 @@ struct Advert {
     std::string host;  // numeric, and one that can be connected to from this machine
     std::uint16_t port = 0;
     std::string token;
+    std::int32_t rank = -1;  // as in Process
 };
 
 // $TIDEMARK_RUNTIME_DIR, or /tmp/tidemark-UID. It must be the user's own, and closed to others.

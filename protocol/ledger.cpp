@@ -23,11 +23,13 @@ Ledger::ScopeIndex Ledger::placeScope(std::int32_t device) {
     return *places_.insert(place, static_cast<ScopeIndex>(scopes_.size() - 1));
 }
 
-void Ledger::defineSite(SiteIndex site, PoolId pool, SiteIndex container) {
+void Ledger::defineSite(SiteIndex site, PoolId pool, SiteIndex container, Counting counting) {
     if (site >= sites_.size()) sites_.resize(site + 1);
     const ScopeIndex place =
         container != 0 ? sites_[container].scopes[PlaceLevel] : placeScope(pools_[pool].device);
-    sites_[site] = {.scopes = {kTotalScope, place, pools_[pool].scope}, .container = container};
+    sites_[site] = {.scopes = {kTotalScope, place, pools_[pool].scope},
+                    .container = container,
+                    .counting = counting};
 }
 
 inline Ledger::Site& Ledger::aboutToChange(SiteIndex index) {
@@ -42,9 +44,12 @@ inline Ledger::Site& Ledger::aboutToChange(SiteIndex index) {
 
 void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
     Site& changed = aboutToChange(site);
-    ++changed.allocations;
-    changed.allocatedBytes += size;
-    ++changed.live.count;
+    const auto [weight, continues] = changed.counting;
+    if (!continues) [[likely]] {
+        changed.allocations += weight;
+        changed.allocatedBytes += size;
+    }
+    changed.live.count += weight;
     changed.live.bytes += size;
     const bool nested = changed.container != 0;
     if (nested) aboutToChange(changed.container).live.lentBytes += size;
@@ -55,8 +60,11 @@ void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
         Totals& totals = scope.totals;
         if (nested && level != PoolLevel) {
             totals.nestedBytes += size;
+        } else if (continues) [[unlikely]] {
+            totals.frees -= weight;
+            totals.freedBytes -= size;
         } else {
-            ++totals.allocations;
+            totals.allocations += weight;
             totals.allocatedBytes += size;
         }
         const std::uint64_t live = totals.liveBytes();
@@ -71,7 +79,8 @@ void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
 
 void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
     Site& changed = aboutToChange(site);
-    --changed.live.count;
+    const std::uint32_t weight = changed.counting.weight;
+    changed.live.count -= weight;
     changed.live.bytes -= size;
     const bool nested = changed.container != 0;
     if (nested) aboutToChange(changed.container).live.lentBytes -= size;
@@ -82,9 +91,9 @@ void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
         if (nested && level != PoolLevel) {
             totals.nestedBytes -= size;
         } else {
-            ++totals.frees;
+            totals.frees += weight;
             totals.freedBytes += size;
-            totals.lifetimeSumNs += static_cast<double>(lifetime);
+            totals.lifetimeSumNs += static_cast<double>(lifetime) * weight;
         }
     }
 }
@@ -126,7 +135,8 @@ void Ledger::restoreTotals(const CheckpointEnd& checkpoint) {
     }
     if (checkpoint.places.size() > kMaxPools) throw FormatError("a checkpoint has too many places");
     for (Scope& scope : scopes_) scope = {.totals = {.key = scope.totals.key}};
-    for (Site& site : sites_) site = {.scopes = site.scopes, .container = site.container};
+    for (Site& site : sites_)
+        site = {.scopes = site.scopes, .container = site.container, .counting = site.counting};
     scopes_[kTotalScope].totals = checkpoint.total;
     for (const Totals& totals : checkpoint.pools) scopes_[pools_[totals.key].scope].totals = totals;
     for (const Totals& totals : checkpoint.places) {

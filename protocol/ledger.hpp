@@ -18,7 +18,7 @@ public:
     // Has no effect on a pool that has had a block.
     void definePool(PoolId pool, std::int32_t device);
     // Starts `site` from nothing. Its pool, and its container unless 0, are defined.
-    void defineSite(SiteIndex site, PoolId pool, SiteIndex container);
+    void defineSite(SiteIndex site, PoolId pool, SiteIndex container, Counting counting = {});
 
     void allocate(SiteIndex site, std::uint64_t size, Time time);
     void release(SiteIndex site, std::uint64_t size, Time lifetime);
@@ -58,6 +58,7 @@ private:
     struct Site {
         std::array<ScopeIndex, Levels> scopes{};
         SiteIndex container = 0;
+        Counting counting;
         std::uint64_t allocations = 0;
         std::uint64_t allocatedBytes = 0;
         Holding live;

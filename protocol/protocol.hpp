@@ -24,7 +24,7 @@
 // Vocabulary
 //   block   one allocation. Ids count from 1, in the order of allocation.
 //   pool    one allocator. Its blocks are keyed by address, and may lie inside its parent's.
-//   site    what blocks have in common: pool, stack, label, owner, zone and containing site.
+//   site    what blocks have in common: pool, stack, label, owner, zone, kind and containing site.
 //   place   the host, or one device. Each has its own peak.
 //
 // Ids are defined before their first use and never recur; 0 means none. A writer may forget an

@@ -10,6 +10,8 @@ namespace tidemark::protocol {
 
 // ---- Process ----
 
+inline constexpr std::int32_t kNoRank = -1;
+
 struct Process {
     std::uint64_t recordingId = 0;  // random; tells a reconnect from another app on the same port
     std::uint32_t pid = 0;
@@ -17,8 +19,10 @@ struct Process {
     std::string commandLine;
     std::string host;
     std::int64_t startUnixNs = 0;
-    std::uint32_t stackDepth = 0;  // 0: stacks are off
-    std::uint32_t forkedFrom = 0;  // the pid whose blocks this process inherited
+    std::uint32_t stackDepth = 0;   // 0: stacks are off
+    std::uint32_t forkedFrom = 0;   // the pid whose blocks this process inherited
+    std::uint64_t sampleBytes = 0;  // if not 0, the figures of the pool `malloc` are estimates
+    std::int32_t rank = kNoRank;
 };
 
 // ---- Definitions and Restated ----
@@ -79,6 +83,17 @@ struct ThreadDef {
     std::string name;
 };
 
+// How a site's blocks are counted.
+struct Counting {
+    // In a sampled capture, each stands for this many blocks, and its size is theirs together.
+    std::uint32_t weight = 1;
+    // Each is what remains of the block freed by the event before it, which was cut short or given
+    // another owner. It is no allocation, and takes that free back, with as many bytes as it has.
+    bool continues = false;
+
+    bool operator==(const Counting&) const = default;
+};
+
 struct SiteDef {
     Id id = 0;
     PoolId pool = 0;
@@ -87,6 +102,9 @@ struct SiteDef {
     Id owner = 0;      // text: nested owners joined by '/'
     Id zone = 0;       // text: the innermost zone
     Id container = 0;  // the site of the parent pool's block that these lie in; defined earlier
+    Id kind = 0;       // text: how they were made, such as "pitched"
+    std::uint64_t stream = 0;  // the GPU stream that they were made on; 0 for none, or the default
+    Counting counting;
 };
 
 struct Definitions {
@@ -103,6 +121,8 @@ struct Definitions {
 // ---- Timeline ----
 
 // Written when it ends. Its bytes are its own thread's, and include those of zones inside it.
+// Zones timed by their caller have no bytes, and are on a thread of their own with system id 0.
+// Their depth is only a row in which none overlap, and their start may be negative.
 struct Zone {
     Time start = 0;
     Time duration = 0;
@@ -112,6 +132,15 @@ struct Zone {
     std::uint64_t allocatedBytes = 0;
     std::uint64_t freedBytes = 0;
     std::uint64_t peakBytes = 0;  // the most that allocated less freed came to
+};
+
+// A value that the app measured in its innermost zone.
+struct ZoneMetric {
+    Time time = 0;
+    Id thread = 0;
+    Id zone = 0;  // text
+    Id name = 0;  // text
+    double value = 0;
 };
 
 struct CounterSample {
@@ -132,14 +161,65 @@ struct Mark {
     Id text = 0;
 };
 
+enum class AccessKind : std::uint8_t {
+    Use,
+    Read,
+    Write,
+    Possible,  // an argument of a kernel points into the block
+};
+
 struct Access {
-    Time time = 0;
+    Time time = 0;  // for GPU work, when it was launched
     Id thread = 0;
     PoolId pool = 0;
     std::uint64_t address = 0;  // anywhere in the block
+    BlockId block = 0;          // 0 if none was live there
+    AccessKind kind = AccessKind::Use;
+    std::uint64_t correlation = 0;  // of the GPU work; 0 for a use on the host
 };
 
-// From `time` on, the parent's blocks that have held this pool's come to `bytes`.
+// The label that came with the free of a block.
+struct FreeLabel {
+    Time time = 0;
+    BlockId block = 0;
+    Id label = 0;
+};
+
+// What a device's driver said at `time`, beside what had been recorded by then.
+struct DeviceSnapshot {
+    Time time = 0;
+    std::int32_t device = 0;
+    std::uint64_t freeBytes = 0;
+    std::uint64_t totalBytes = 0;
+    std::uint64_t recordedBytes = 0;  // live on the device, each byte once
+    // Of the caching allocators on the device; if it has none, both are `recordedBytes`.
+    std::uint64_t reservedBytes = 0;
+    std::uint64_t allocatedBytes = 0;
+    std::uint64_t peakReservedBytes = 0;
+    std::uint64_t peakAllocatedBytes = 0;
+};
+
+// An allocation that failed. Its pool may never have had a block.
+struct OutOfMemory {
+    Time time = 0;
+    Id thread = 0;
+    PoolId pool = 0;
+    Id stack = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t liveBytes = 0;      // in the pool
+    std::uint64_t reservedBytes = 0;  // by the pool; 0 if it reserves none
+    std::uint64_t deviceFreeBytes = 0;
+    std::uint64_t deviceTotalBytes = 0;  // 0 if not known
+};
+
+// One line for the user, on something that is not being recorded, or is recorded in part.
+struct Notice {
+    Time time = 0;
+    std::string text;
+};
+
+// From `time` on, the pool keeps `bytes` for its blocks: as its allocator says, or else the size of
+// the parent's blocks that have held some.
 struct Reservation {
     Time time = 0;
     PoolId pool = 0;
@@ -182,7 +262,10 @@ struct Anomaly {
 
 struct TimelineInfo {
     Time end = 0;  // everything up to here has been written, Memory chunks included
-    std::uint64_t inheritedFrees = 0;  // of blocks from before a fork; no anomaly
+    std::uint64_t inheritedFrees = 0;     // of blocks from before a fork; no anomaly
+    std::uint64_t pausedAllocations = 0;  // left out, because the app had paused recording
+    std::uint64_t pausedFrees = 0;        // of those; no anomaly
+    std::uint64_t droppedGpuRecords = 0;  // kernels and copies that the driver had no room for
 };
 
 struct Timeline {
@@ -197,11 +280,30 @@ struct Timeline {
     std::vector<Wait> waits;
     std::vector<Loss> losses;
     std::vector<Anomaly> anomalies;
+    std::vector<ZoneMetric> metrics;
+    std::vector<FreeLabel> freeLabels;
+    std::vector<DeviceSnapshot> snapshots;
+    std::vector<OutOfMemory> failures;
+    std::vector<Notice> notices;
 };
 
 // ---- Gpu ----
 
-enum class GpuWorkKind : std::uint8_t { Kernel, Copy };
+enum class GpuWorkKind : std::uint8_t { Kernel, Copy, Memset };
+
+struct Extent {
+    std::uint32_t x = 0;
+    std::uint32_t y = 0;
+    std::uint32_t z = 0;
+};
+
+// The call on the host that asked for GPU work. Its thread is 0 if that call was not seen.
+struct Launch {
+    Time time = 0;
+    Id thread = 0;
+    Id stack = 0;
+    Id zone = 0;  // text
+};
 
 struct GpuWork {
     GpuWorkKind kind = GpuWorkKind::Kernel;
@@ -210,7 +312,11 @@ struct GpuWork {
     Id name = 0;
     Time start = 0;  // may be negative
     Time duration = 0;
-    std::uint64_t bytes = 0;  // copied
+    std::uint64_t bytes = 0;        // copied or set
+    std::uint64_t correlation = 0;  // 0 for none. All the work of one graph launch shares one.
+    Extent grid;
+    Extent block;
+    Launch launch;
 };
 
 struct Gpu {
@@ -296,6 +402,15 @@ struct ZoneTotals {
     std::uint64_t peakBytes = 0;
 };
 
+struct MetricTotals {
+    Id zone = 0;  // both are 0 for the metrics past the limit on names
+    Id name = 0;
+    std::uint64_t count = 0;
+    double sum = 0;
+    double min = 0;
+    double max = 0;
+};
+
 struct EventCounts {
     std::uint64_t steps = 0;
     std::uint64_t marks = 0;
@@ -306,6 +421,12 @@ struct EventCounts {
     Time waitTime = 0;
     std::uint64_t lostEvents = 0;
     std::uint64_t inheritedFrees = 0;
+    std::uint64_t pausedAllocations = 0;
+    std::uint64_t pausedFrees = 0;
+    std::uint64_t droppedGpuRecords = 0;
+    std::uint64_t memsets = 0;
+    std::uint64_t failures = 0;
+    std::uint64_t unmatchedAccesses = 0;
 };
 
 struct PoolReserved {
@@ -323,6 +444,10 @@ struct CheckpointEnd {
     std::vector<Anomaly> anomalies;
     std::vector<PoolReserved> reserved;
     std::vector<Zone> openZones;
+    std::vector<MetricTotals> metrics;
+    std::vector<DeviceSnapshot> snapshots;  // the last of each device
+    std::vector<OutOfMemory> failures;
+    std::vector<Notice> notices;
 };
 
 // ---- End and Tick ----

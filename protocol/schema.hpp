@@ -30,7 +30,7 @@ auto list(Columns&&... columns) {
 // clang-format off
 inline auto columns(Process& r) {
     return list(r.recordingId, r.pid, r.name, r.commandLine, r.host, r.startUnixNs, r.stackDepth,
-                r.forkedFrom);
+                r.forkedFrom, r.sampleBytes, r.rank);
 }
 inline auto columns(TextDef& r) { return list(Delta{r.id}, r.text); }
 inline auto columns(ModuleDef& r) { return list(r.id, r.path, r.buildId); }
@@ -43,9 +43,11 @@ inline auto columns(PoolDef& r) {
 inline auto columns(ThreadDef& r) { return list(Delta{r.id}, r.systemId, r.name); }
 inline auto columns(SiteDef& r) {
     return list(Delta{r.id}, Pool{r.pool}, Delta{r.stack}, Delta{r.label}, r.owner, r.zone,
-                r.container);
+                r.container, r.kind, r.stream, r.counting.weight, r.counting.continues);
 }
-inline auto columns(TimelineInfo& r) { return list(r.end, r.inheritedFrees); }
+inline auto columns(TimelineInfo& r) {
+    return list(r.end, r.inheritedFrees, r.pausedAllocations, r.pausedFrees, r.droppedGpuRecords);
+}
 inline auto columns(Zone& r) {
     return list(Delta{r.start}, r.duration, r.thread, r.name, r.depth, r.allocatedBytes,
                 r.freedBytes, r.peakBytes);
@@ -54,8 +56,22 @@ inline auto columns(CounterSample& r) { return list(Delta{r.time}, r.name, r.val
 inline auto columns(Step& r) { return list(Delta{r.time}, r.thread, Delta{r.number}); }
 inline auto columns(Mark& r) { return list(Delta{r.time}, r.thread, Delta{r.text}); }
 inline auto columns(Access& r) {
-    return list(Delta{r.time}, r.thread, Pool{r.pool}, Delta{r.address});
+    return list(Delta{r.time}, r.thread, Pool{r.pool}, Delta{r.address}, Delta{r.block}, r.kind,
+                Delta{r.correlation});
 }
+inline auto columns(ZoneMetric& r) {
+    return list(Delta{r.time}, r.thread, r.zone, r.name, r.value);
+}
+inline auto columns(FreeLabel& r) { return list(Delta{r.time}, Delta{r.block}, r.label); }
+inline auto columns(DeviceSnapshot& r) {
+    return list(Delta{r.time}, r.device, r.freeBytes, r.totalBytes, r.recordedBytes,
+                r.reservedBytes, r.allocatedBytes, r.peakReservedBytes, r.peakAllocatedBytes);
+}
+inline auto columns(OutOfMemory& r) {
+    return list(r.time, r.thread, Pool{r.pool}, r.stack, r.bytes, r.liveBytes, r.reservedBytes,
+                r.deviceFreeBytes, r.deviceTotalBytes);
+}
+inline auto columns(Notice& r) { return list(r.time, r.text); }
 inline auto columns(Reservation& r) { return list(Delta{r.time}, Pool{r.pool}, Delta{r.bytes}); }
 inline auto columns(Wait& r) { return list(Delta{r.start}, r.duration, r.thread); }
 inline auto columns(Loss& r) { return list(r.time, r.events); }
@@ -63,7 +79,9 @@ inline auto columns(Anomaly& r) {
     return list(r.kind, r.time, Pool{r.pool}, r.address, r.stack, r.earlierStack, r.count);
 }
 inline auto columns(GpuWork& r) {
-    return list(r.kind, r.device, r.stream, r.name, Delta{r.start}, r.duration, r.bytes);
+    return list(r.kind, r.device, r.stream, r.name, Delta{r.start}, r.duration, r.bytes,
+                Delta{r.correlation}, r.grid.x, r.grid.y, r.grid.z, r.block.x, r.block.y, r.block.z,
+                Delta{r.launch.time}, r.launch.thread, r.launch.stack, r.launch.zone);
 }
 inline auto columns(CheckpointStart& r) { return list(r.time, r.nextBlock, r.liveBlocks); }
 inline auto columns(LiveBlock& r) {
@@ -82,9 +100,11 @@ inline auto columns(ZoneTotals& r) {
     return list(r.name, r.count, r.total, r.min, r.max, r.allocatedBytes, r.freedBytes,
                 r.peakBytes);
 }
+inline auto columns(MetricTotals& r) { return list(r.zone, r.name, r.count, r.sum, r.min, r.max); }
 inline auto columns(EventCounts& r) {
     return list(r.steps, r.marks, r.accesses, r.kernels, r.copies, r.waits, r.waitTime,
-                r.lostEvents, r.inheritedFrees);
+                r.lostEvents, r.inheritedFrees, r.pausedAllocations, r.pausedFrees,
+                r.droppedGpuRecords, r.memsets, r.failures, r.unmatchedAccesses);
 }
 inline auto columns(PoolReserved& r) { return list(Pool{r.pool}, r.bytes, r.peakBytes); }
 inline auto columns(End& r) { return list(r.time); }
@@ -94,7 +114,7 @@ inline auto columns(Symbol& r) {
 }
 inline auto columns(SymbolProblem& r) { return list(r.module, r.message); }
 inline auto columns(Advert& r) {
-    return list(r.pid, r.name, r.commandLine, r.startUnixNs, r.host, r.port, r.token);
+    return list(r.pid, r.name, r.commandLine, r.startUnixNs, r.host, r.port, r.token, r.rank);
 }
 
 // A member that is not a vector is a table of one row, and so is a payload that is a plain record.
@@ -106,14 +126,15 @@ inline auto tables(Definitions& p) {
 }
 inline auto tables(Timeline& p) {
     return list(p.info, p.zones, p.openZones, p.counters, p.steps, p.marks, p.accesses,
-                p.reservations, p.waits, p.losses, p.anomalies);
+                p.reservations, p.waits, p.losses, p.anomalies, p.metrics, p.freeLabels,
+                p.snapshots, p.failures, p.notices);
 }
 inline auto tables(Gpu& p) { return list(p.work); }
 inline auto tables(LiveBlocks& p) { return list(p.blocks); }
 inline auto tables(SiteStates& p) { return list(p.sites); }
 inline auto tables(CheckpointEnd& p) {
     return list(p.total, p.places, p.pools, p.counts, p.zones, p.anomalies, p.reserved,
-                p.openZones);
+                p.openZones, p.metrics, p.snapshots, p.failures, p.notices);
 }
 inline auto tables(Symbols& p) { return list(p.symbols, p.problems); }
 // clang-format on

@@ -16,7 +16,8 @@ constexpr std::size_t kColumns =
 
 constexpr std::uint64_t largest(bool /*type*/) { return 1; }
 constexpr std::uint64_t largest(PoolKind /*type*/) { return std::uint64_t(PoolKind::Managed); }
-constexpr std::uint64_t largest(GpuWorkKind /*type*/) { return std::uint64_t(GpuWorkKind::Copy); }
+constexpr std::uint64_t largest(GpuWorkKind /*type*/) { return std::uint64_t(GpuWorkKind::Memset); }
+constexpr std::uint64_t largest(AccessKind /*type*/) { return std::uint64_t(AccessKind::Possible); }
 constexpr std::uint64_t largest(AnomalyKind /*type*/) { return kAnomalyKinds - 1; }
 template <std::integral T>
 constexpr std::uint64_t largest(T /*type*/) {

@@ -26,6 +26,15 @@ void Tally::add(const Timeline& timeline) {
     counts_.accesses += timeline.accesses.size();
     counts_.waits += timeline.waits.size();
     counts_.inheritedFrees += timeline.info.inheritedFrees;
+    counts_.pausedAllocations += timeline.info.pausedAllocations;
+    counts_.pausedFrees += timeline.info.pausedFrees;
+    counts_.droppedGpuRecords += timeline.info.droppedGpuRecords;
+    counts_.failures += timeline.failures.size();
+    for (const Access& access : timeline.accesses) counts_.unmatchedAccesses += access.block == 0;
+    for (const ZoneMetric& metric : timeline.metrics) add(metric);
+    for (const DeviceSnapshot& snapshot : timeline.snapshots) add(snapshot);
+    for (const OutOfMemory& failure : timeline.failures) add(failure);
+    for (const Notice& notice : timeline.notices) add(notice);
     for (const Wait& wait : timeline.waits) accumulate(counts_.waitTime, wait.duration);
     for (const Loss& loss : timeline.losses) counts_.lostEvents += loss.events;
     for (const Zone& zone : timeline.zones) add(zone);
@@ -37,8 +46,11 @@ void Tally::add(const Timeline& timeline) {
 }
 
 void Tally::add(const Gpu& gpu) {
-    for (const GpuWork& work : gpu.work)
-        ++(work.kind == GpuWorkKind::Kernel ? counts_.kernels : counts_.copies);
+    for (const GpuWork& work : gpu.work) {
+        counts_.kernels += work.kind == GpuWorkKind::Kernel;
+        counts_.copies += work.kind == GpuWorkKind::Copy;
+        counts_.memsets += work.kind == GpuWorkKind::Memset;
+    }
 }
 
 void Tally::add(const Zone& zone) {
@@ -65,6 +77,35 @@ void Tally::add(Anomaly anomaly) {
     if (!isNew) group->second.count += anomaly.count;
 }
 
+void Tally::add(const ZoneMetric& metric) {
+    std::pair key(metric.zone, metric.name);
+    if (metrics_.size() >= kMaxZoneNames && !metrics_.contains(key)) key = {};
+    const MetricTotals first{key.first, key.second, 0, 0, metric.value, metric.value};
+    MetricTotals& totals = metrics_.try_emplace(key, first).first->second;
+    ++totals.count;
+    totals.sum += metric.value;
+    totals.min = std::min(totals.min, metric.value);
+    totals.max = std::max(totals.max, metric.value);
+}
+
+void Tally::add(const DeviceSnapshot& snapshot) {
+    if (snapshots_.size() < kMaxPools || snapshots_.contains(snapshot.device))
+        snapshots_[snapshot.device] = snapshot;
+}
+
+void Tally::add(const OutOfMemory& failure) {
+    if (failures_.size() == kMaxFailures) failures_.pop_back();
+    failures_.push_back(failure);
+}
+
+void Tally::add(const Notice& notice) {
+    if (std::ranges::find(notices_, notice.text, &Notice::text) != notices_.end()) return;
+    if (notices_.size() == kMaxNotices) notices_.pop_back();
+    notices_.push_back(notice);
+}
+
+std::vector<MetricTotals> Tally::metrics() const { return valuesOf(metrics_); }
+std::vector<DeviceSnapshot> Tally::snapshots() const { return valuesOf(snapshots_); }
 std::vector<ZoneTotals> Tally::zones() const { return valuesOf(zones_); }
 std::vector<Anomaly> Tally::anomalies() const { return valuesOf(anomalies_); }
 std::vector<PoolReserved> Tally::reserved() const { return valuesOf(reserved_); }
@@ -74,6 +115,10 @@ void Tally::save(CheckpointEnd& checkpoint) const {
     checkpoint.zones = zones();
     checkpoint.anomalies = anomalies();
     checkpoint.reserved = reserved();
+    checkpoint.metrics = metrics();
+    checkpoint.snapshots = snapshots();
+    checkpoint.failures = failures_;
+    checkpoint.notices = notices_;
 }
 
 void Tally::restore(const CheckpointEnd& checkpoint) {
@@ -82,6 +127,11 @@ void Tally::restore(const CheckpointEnd& checkpoint) {
     for (const ZoneTotals& zone : checkpoint.zones) zones_[zone.name] = zone;
     for (const Anomaly& anomaly : checkpoint.anomalies) anomalies_[keyOf(anomaly)] = anomaly;
     for (const PoolReserved& reserved : checkpoint.reserved) reserved_[reserved.pool] = reserved;
+    for (const MetricTotals& totals : checkpoint.metrics)
+        metrics_[{totals.zone, totals.name}] = totals;
+    for (const DeviceSnapshot& snapshot : checkpoint.snapshots) add(snapshot);
+    for (const OutOfMemory& failure : checkpoint.failures) add(failure);
+    for (const Notice& notice : checkpoint.notices) add(notice);
 }
 
 }  // namespace tidemark::protocol

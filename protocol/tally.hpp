@@ -14,6 +14,9 @@ public:
     static constexpr std::size_t kMaxZoneNames = 16384;
     // Further anomalies are still counted, in groups that have no stacks.
     static constexpr std::size_t kMaxAnomalyGroups = 1024;
+    // Past this many, each new one replaces the last: the first and the fatal one matter most.
+    static constexpr std::size_t kMaxFailures = 64;
+    static constexpr std::size_t kMaxNotices = 64;
 
     void add(const Timeline& timeline);
     void add(const Gpu& gpu);
@@ -22,6 +25,10 @@ public:
     std::vector<ZoneTotals> zones() const;
     std::vector<Anomaly> anomalies() const;
     std::vector<PoolReserved> reserved() const;
+    std::vector<MetricTotals> metrics() const;
+    std::vector<DeviceSnapshot> snapshots() const;  // the last of each device
+    const std::vector<OutOfMemory>& failures() const { return failures_; }
+    const std::vector<Notice>& notices() const { return notices_; }  // each text once
 
     void save(CheckpointEnd& checkpoint) const;
     void restore(const CheckpointEnd& checkpoint);
@@ -32,11 +39,19 @@ private:
 
     void add(const Zone& zone);
     void add(Anomaly anomaly);
+    void add(const ZoneMetric& metric);
+    void add(const DeviceSnapshot& snapshot);
+    void add(const OutOfMemory& failure);
+    void add(const Notice& notice);
 
     EventCounts counts_;
     std::map<Id, ZoneTotals> zones_;
     std::map<AnomalyKey, Anomaly> anomalies_;
     std::map<PoolId, PoolReserved> reserved_;
+    std::map<std::pair<Id, Id>, MetricTotals> metrics_;
+    std::map<std::int32_t, DeviceSnapshot> snapshots_;
+    std::vector<OutOfMemory> failures_;
+    std::vector<Notice> notices_;
 };
 
 }  // namespace tidemark::protocol
