@@ -1,0 +1,22 @@
+#pragma once
+
+#include "server/compare/difference.hpp"
+#include "server/compare/job.hpp"
+
+namespace tidemark::server {
+
+// The member whose peak stands out above those of its peers.
+struct Outlier {
+    std::size_t member = 0;
+    std::size_t typical = 0;  // the peer with the median peak
+    Scope scope;              // of `member`, in which it stands out: the total, or a place
+    std::uint64_t peakBytes = 0;
+    std::uint64_t typicalPeakBytes = 0;
+    Difference holders;   // from the typical member's peak to the outlier's
+    std::string message;  // a sentence
+};
+
+// Nothing if the peaks are alike.
+std::optional<Outlier> findOutlier(const Job& job, const std::stop_token& stop = {});
+
+}  // namespace tidemark::server

@@ -1,0 +1,37 @@
+// What a reader must know to take a capture's figures rightly: the same sentences in the text
+// report, the JSON, the viewer and the summary of a run.
+#pragma once
+
+#include <string_view>
+
+#include "server/query/overview.hpp"
+
+namespace tidemark::server {
+
+struct Caveat {
+    std::string_view kind;  // a fixed word, such as "sampled"; docs/command-line.md lists them
+    std::string text;       // one or two sentences
+    bool warns = true;      // false if it only explains
+};
+
+// Warnings first. It is cheap.
+std::vector<Caveat> caveatsOf(const Capture& capture);
+
+// Whether the scope's figures include a sampled pool's. Such a figure is shown with a leading "~".
+bool isEstimate(const Overview& overview, const Scope& scope = {});
+
+// The highest values of the counters that `tidemark run` plots.
+struct ResidentMemory {
+    std::uint64_t anonymousBytes = 0;
+    std::uint64_t fileBytes = 0;
+    std::uint64_t mappedFileBytes = 0;
+    std::uint64_t reservedBytes = 0;
+    std::uint64_t limitBytes = 0;  // 0 if there is none
+};
+
+std::optional<ResidentMemory> peakResidentMemory(const Capture& capture);
+
+// Whether much was resident and not seen, or seen and never touched. `peakBytes` is the host's.
+std::optional<Caveat> residentMismatch(std::uint64_t peakBytes, std::uint64_t anonymousBytes);
+
+}  // namespace tidemark::server

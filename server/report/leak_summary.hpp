@@ -1,0 +1,13 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+namespace tidemark::server {
+
+// "leaked 1.41 MiB in 90 blocks, most by printReceipt at shop.cpp:14; the runtimes keep 75.0 KiB",
+// or "no leaks". It reads only from the last checkpoint on, and uses the symbols that the file
+// has. Throws Error.
+std::string summariseLeaks(const std::filesystem::path& capture);
+
+}  // namespace tidemark::server
