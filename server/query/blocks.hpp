@@ -11,7 +11,7 @@ struct Block {
     BlockId id = 0;
     SiteIndex site = 0;
     ThreadIndex thread = 0;  // 0 if not known
-    std::uint64_t size = 0;
+    std::uint64_t size = 0;  // of all the blocks that it stands for: see SiteInfo::counting
     std::optional<std::uint64_t> address;
     Time start = 0;
     Time end = kAlive;
@@ -37,6 +37,10 @@ struct Lifetimes {
 // the lanes while others wait. Blocks of the `preferred` sites (sorted) are placed first.
 Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
                         const std::vector<SiteIndex>& preferred, const std::stop_token& stop = {});
+// The same, of the blocks that pass `filter`.
+Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
+                        const std::vector<SiteIndex>& preferred, const Filter& filter,
+                        const std::stop_token& stop = {});
 
 // The largest `limit` blocks of `set` that come from `sites` (sorted), largest first, then oldest.
 std::vector<Block> listBlocks(const Capture& capture, const BlockSet& set,

@@ -31,6 +31,7 @@ struct SiteCurve {
 struct SiteShare {
     std::vector<SiteIndex> sites;     // sorted
     bool leavesOutLentBytes = false;  // as in BlockSet
+    Filter filter;
 
     bool operator==(const SiteShare&) const = default;
 };
@@ -43,5 +44,14 @@ SiteCurve siteCurve(const Capture& capture, const SiteShare& share, const Viewpo
 std::vector<std::string> counterNames(const Capture& capture);
 Curve counterCurve(const Capture& capture, std::size_t counter, const Viewport& view,
                    const std::stop_token& stop = {});
+
+// The counters of `tidemark run` that belong on the heap's scale.
+enum class Gauge { ResidentAnonymous, Limit };
+
+// Those that the capture has, if `scope` is the whole process, the host or the pool `malloc`.
+std::vector<Gauge> gaugesOf(const Capture& capture, const Scope& scope);
+// In bytes.
+Curve gaugeCurve(const Capture& capture, Gauge gauge, const Viewport& view,
+                 const std::stop_token& stop = {});
 
 }  // namespace tidemark::server

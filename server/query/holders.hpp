@@ -13,25 +13,34 @@ struct BlockSet {
         LiveAtTime,     // after every event up to `range.begin`
         LeakedInRange,  // allocated in `range`, and live at the end
         Allocated,      // ever, freed or not
+        AllocatedInRange,
+        KeptInRange,       // allocated in `range`, and still live when that ends
+        Temporary,         // freed before the thread that allocated them made any other allocation
+        TemporaryInRange,  // those freed in `range`
     };
     Kind kind = Kind::LiveAtEnd;
     TimeRange range;
     Scope scope;
+    Filter filter;
 
+    // Whether its blocks were all live at one instant. If not, it is a sum over time.
+    bool isLive() const {
+        return kind != Kind::Allocated && kind != Kind::AllocatedInRange &&
+               kind != Kind::Temporary && kind != Kind::TemporaryInRange;
+    }
     // Whether a block counts only with the part that the blocks inside it leave unused. A sum over
     // time has no such part, since the same bytes are handed out again and again.
-    bool leavesOutLentBytes() const {
-        return kind != Kind::Allocated && scope.kind != Scope::Kind::Pool;
-    }
+    bool leavesOutLentBytes() const { return isLive() && scope.kind != Scope::Kind::Pool; }
     bool operator==(const BlockSet&) const = default;
 };
 
-// Groups never span pools. Stacks with the same functions, files and lines are one.
-enum class Grouping { StackAndLabel, Stack, Label };
+// Only groups by owner, zone or thread span pools. Stacks with the same functions, files and lines
+// are one. A block's thread is the one that allocated it.
+enum class Grouping { StackAndLabel, Stack, Label, Owner, Zone, Thread, Pool };
 
 struct HolderGroup {
     std::uint64_t key = 0;  // the same for this group in later snapshots and other block sets
-    PoolId pool = 0;
+    PoolId pool = 0;        // 0 if it has several
     std::string poolName;
     std::string label;     // empty if it has none, or several
     StackIndex stack = 0;  // of its largest site, if it has several
@@ -40,6 +49,10 @@ struct HolderGroup {
     // Its blocks hold a child pool's, which are listed by themselves; `bytes` is the rest.
     bool unusedRest = false;
     std::vector<SiteIndex> sites;  // sorted
+    // When grouped by one: the owner's whole path, the zone, the thread or the pool. Empty for the
+    // blocks that have no owner or zone.
+    std::string name;
+    ThreadIndex thread = 0;  // when grouped by thread; put it in a Filter to get at the blocks
 };
 
 struct Holders {

@@ -23,6 +23,32 @@ struct PoolInfo {
     protocol::PoolDef definition;
     protocol::Totals totals;
     std::optional<protocol::PoolReserved> reserved;  // for a pool that lies inside its parent
+    std::uint64_t accesses = 0;                      // that this capture holds in detail
+};
+
+// An allocation that failed.
+struct Failure {
+    Time time = 0;
+    ThreadIndex thread = 0;
+    protocol::PoolDef pool;  // may never have had a block
+    StackIndex stack = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t liveBytes = 0;      // in the pool
+    std::uint64_t reservedBytes = 0;  // by the pool; 0 if it reserves none
+    std::uint64_t deviceFreeBytes = 0;
+    std::uint64_t deviceTotalBytes = 0;  // 0 if not known
+};
+
+// The values that the app measured under one name in zones of one name.
+struct MetricSummary {
+    std::string zone;  // empty outside any zone
+    std::string name;
+    std::uint64_t count = 0;
+    double sum = 0;
+    double min = 0;
+    double max = 0;
+
+    double mean() const { return count == 0 ? 0 : sum / static_cast<double>(count); }
 };
 
 // The blocks that lie inside another pool's, which the process's totals leave out.
@@ -43,6 +69,10 @@ struct Overview {
     protocol::EventCounts counts;
     std::array<std::uint64_t, protocol::kAnomalyKinds> anomalyCounts{};
     std::vector<std::string> symbolProblems;
+    std::vector<protocol::Notice> notices;  // each text once
+    std::vector<Failure> failures;          // the first 63 and the last; `counts` has their number
+    std::vector<protocol::DeviceSnapshot> snapshots;  // the last of each device
+    std::vector<MetricSummary> metrics;               // by zone, then name
 
     bool complete() const { return ended && gaps.empty(); }
     std::string programName() const {
@@ -72,9 +102,30 @@ struct SiteInfo {
     std::string label;
     std::string owner;
     std::string zone;
+    std::string kind;  // how its blocks were made, such as "pitched"
+    std::uint64_t stream = 0;
+    protocol::Counting counting;
+    SiteIndex container = 0;  // the site of the parent pool's block that its blocks start in
+    std::int32_t place = protocol::kHost;  // a nested site's is its container's
 };
 
 SiteInfo describeSite(const Capture& capture, SiteIndex site);
+
+// One more than the highest index of each kind.
+struct IndexLimits {
+    SiteIndex sites = 0;
+    StackIndex stacks = 0;
+    TextIndex texts = 0;
+    ThreadIndex threads = 0;
+};
+
+IndexLimits indexLimitsOf(const Capture& capture);
+// Equal texts have one index. It lives as long as the capture.
+const std::string& textOf(const Capture& capture, TextIndex text);
+// The first of the stacks that have the same functions, files and lines as `stack`.
+StackIndex canonicalStack(const Capture& capture, StackIndex stack);
+// By id, with those that have had no block.
+std::vector<protocol::PoolDef> definedPools(const Capture& capture);
 
 struct ThreadInfo {
     std::uint64_t systemId = 0;
@@ -86,6 +137,7 @@ ThreadInfo describeThread(const Capture& capture, ThreadIndex thread);
 struct ZoneSummary {
     std::string name;
     protocol::ZoneTotals totals;
+    std::vector<MetricSummary> metrics;  // by name
 
     Time mean() const;
 };

@@ -24,6 +24,7 @@ using protocol::Time;
 // Dense from 1, with 0 for none, and the same in every snapshot of one capture.
 using SiteIndex = std::uint32_t;
 using StackIndex = std::uint32_t;
+using TextIndex = std::uint32_t;
 using ThreadIndex = std::uint32_t;
 
 struct Cancelled {};
@@ -34,8 +35,12 @@ struct TimeRange {
     Time end = 0;
 
     Time length() const { return end - begin; }
+    bool contains(Time time) const { return begin <= time && time <= end; }
     bool operator==(const TimeRange&) const = default;
 };
+
+// No capture has a time outside it.
+inline constexpr TimeRange kAllTime{-(Time{1} << 61), Time{1} << 61};
 
 // A range cut into equal columns, usually one for each pixel.
 struct Viewport {
@@ -52,6 +57,21 @@ struct Scope {
     std::int32_t key = 0;  // as in protocol::Totals
 
     bool operator==(const Scope&) const = default;
+};
+
+// Narrows a view to the blocks that meet all of its conditions. Text and pools cost little; a
+// thread or a size makes a query go through the blocks one by one.
+struct Filter {
+    // Part of a function, file, label, owner, zone or pool name. ASCII case is ignored.
+    std::string text;
+    std::vector<PoolId> pools;  // empty: any
+    ThreadIndex thread = 0;     // that allocated the block; 0: any
+    // Of one block: a sampled one's size is divided by its weight.
+    std::uint64_t minSize = 0;
+    std::uint64_t maxSize = std::numeric_limits<std::uint64_t>::max();
+
+    bool empty() const { return *this == Filter{}; }
+    bool operator==(const Filter&) const = default;
 };
 
 }  // namespace tidemark::server

@@ -8,7 +8,6 @@
 
 namespace tidemark::server {
 
-using TextIndex = std::uint32_t;
 using ModuleIndex = std::uint32_t;
 using AddressIndex = std::uint32_t;
 

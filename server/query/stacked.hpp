@@ -1,0 +1,34 @@
+// The memory graph, narrowed by a filter and split into bands by a grouping.
+#pragma once
+
+#include "server/query/curves.hpp"
+#include "server/query/holders.hpp"
+
+namespace tidemark::server {
+
+struct Stacking {
+    Scope scope;
+    Filter filter;
+    Grouping grouping = Grouping::Stack;
+    std::size_t bands = 8;  // at most; 0 gives the filtered graph alone
+
+    bool operator==(const Stacking&) const = default;
+};
+
+struct Band {
+    HolderGroup group;          // its bytes are the most that the band shows; its count is 0
+    std::vector<double> bytes;  // by column
+};
+
+// Each column is split at the instant of its total's `max`, so bands and rest add up to that.
+struct StackedCurves {
+    Curve total;
+    std::vector<Band> bands;   // the groups that hold most in view, largest first
+    std::vector<double> rest;  // by column
+    bool sampled = false;      // too many events in view: short spikes may be missing
+};
+
+StackedCurves stackedCurves(const Capture& capture, const Stacking& stacking, const Viewport& view,
+                            const std::stop_token& stop = {});
+
+}  // namespace tidemark::server
