@@ -3,6 +3,7 @@ find_library(TIDEMARK_ZSTD_ARCHIVE libzstd.a REQUIRED)
 
 add_library(tidemark_protocol STATIC
     chunk.cpp
+    csv.cpp
     handshake.cpp
     ledger.cpp
     memory_decoder.cpp

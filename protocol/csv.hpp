@@ -1,0 +1,34 @@
+// Users' text in exported files, and the two tables that an app can also write by itself.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "protocol/records.hpp"
+
+namespace tidemark::protocol {
+
+// Valid UTF-8 that stands for any bytes. NUL and stray bytes become \x00 and \x80 to \xFF, and a
+// backslash that would read as one of these escapes becomes \x5C. Other text stays as it is.
+std::string escapeBytes(std::string_view bytes);
+std::string unescapeBytes(std::string_view text);
+
+namespace csv {
+
+// One cell, quoted if need be. Its bytes are escaped, and an apostrophe goes before what a
+// spreadsheet would take for a formula.
+void appendText(std::string& out, std::string_view text);
+// What appendText() was given, from a cell whose quotes have been removed.
+std::string textOf(std::string_view cell);
+
+inline constexpr std::string_view kTimelineHeader = "timestamp_ms,event,size_bytes,source\n";
+// `source` is the event's label, or else its pool's name.
+void appendTimelineRow(std::string& out, Time time, bool isFree, std::uint64_t size,
+                       std::string_view source);
+
+inline constexpr std::string_view kZonesHeader =
+    "Name,Count,Total_us,Average_us,Min_us,Max_us,Memory_Allocated,Memory_Freed,Peak_Memory\n";
+void appendZoneRow(std::string& out, std::string_view name, const ZoneTotals& totals);
+
+}  // namespace csv
+}  // namespace tidemark::protocol
