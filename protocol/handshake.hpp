@@ -56,6 +56,7 @@ struct Advert {
     std::uint16_t port = 0;
     std::string token;
     std::int32_t rank = -1;  // as in Process
+    std::string output;      // the file that the stream is also written to, if any
 };
 
 // $TIDEMARK_RUNTIME_DIR, or /tmp/tidemark-UID. It must be the user's own, and closed to others.

@@ -12,7 +12,7 @@ void Ledger::definePool(PoolId pool, std::int32_t device) {
         pools_[pool].scope = static_cast<ScopeIndex>(scopes_.size());
         scopes_.push_back({.totals = {.key = static_cast<std::int32_t>(pool)}});
     }
-    if (this->pool(pool).allocations == 0) pools_[pool].device = device;
+    if (!this->pool(pool).hasHadBlock()) pools_[pool].device = device;
 }
 
 Ledger::ScopeIndex Ledger::placeScope(std::int32_t device) {
@@ -44,8 +44,8 @@ inline Ledger::Site& Ledger::aboutToChange(SiteIndex index) {
 
 void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
     Site& changed = aboutToChange(site);
-    const auto [weight, continues] = changed.counting;
-    if (!continues) [[likely]] {
+    const auto [weight, continues, earlier] = changed.counting;
+    if (!continues && !earlier) [[likely]] {
         changed.allocations += weight;
         changed.allocatedBytes += size;
     }
@@ -63,6 +63,9 @@ void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
         } else if (continues) [[unlikely]] {
             totals.frees -= weight;
             totals.freedBytes -= size;
+        } else if (earlier) [[unlikely]] {
+            totals.earlierBlocks += weight;
+            totals.earlierBytes += size;
         } else {
             totals.allocations += weight;
             totals.allocatedBytes += size;
@@ -108,7 +111,7 @@ std::vector<Totals> Ledger::pools() const {
 std::vector<Totals> Ledger::places() const {
     std::vector<Totals> places;
     for (const ScopeIndex place : places_)
-        if (scopes_[place].totals.allocations != 0) places.push_back(scopes_[place].totals);
+        if (scopes_[place].totals.hasHadBlock()) places.push_back(scopes_[place].totals);
     return places;
 }
 

@@ -90,6 +90,8 @@ struct Counting {
     // Each is what remains of the block freed by the event before it, which was cut short or given
     // another owner. It is no allocation, and takes that free back, with as many bytes as it has.
     bool continues = false;
+    // Each was made before an imported history begins. It is live, but counts as no allocation.
+    bool earlier = false;
 
     bool operator==(const Counting&) const = default;
 };
@@ -176,6 +178,8 @@ struct Access {
     BlockId block = 0;          // 0 if none was live there
     AccessKind kind = AccessKind::Use;
     std::uint64_t correlation = 0;  // of the GPU work; 0 for a use on the host
+    // How many allocations and frees came before it, whose times are too coarse to tell; or 0.
+    std::uint64_t position = 0;
 };
 
 // The label that came with the free of a block.
@@ -385,9 +389,12 @@ struct Totals {
     // Of instants with equal bytes, the peak is the first where nested blocks took up the most.
     std::uint64_t nestedBytes = 0;
     std::uint64_t nestedBytesAtPeak = 0;
+    std::uint64_t earlierBlocks = 0;  // see Counting
+    std::uint64_t earlierBytes = 0;
 
-    std::uint64_t liveBytes() const { return allocatedBytes - freedBytes; }
-    std::uint64_t liveCount() const { return allocations - frees; }
+    std::uint64_t liveBytes() const { return earlierBytes + allocatedBytes - freedBytes; }
+    std::uint64_t liveCount() const { return earlierBlocks + allocations - frees; }
+    bool hasHadBlock() const { return allocations != 0 || earlierBlocks != 0; }
     bool operator==(const Totals&) const = default;
 };
 

@@ -43,7 +43,7 @@ inline auto columns(PoolDef& r) {
 inline auto columns(ThreadDef& r) { return list(Delta{r.id}, r.systemId, r.name); }
 inline auto columns(SiteDef& r) {
     return list(Delta{r.id}, Pool{r.pool}, Delta{r.stack}, Delta{r.label}, r.owner, r.zone,
-                r.container, r.kind, r.stream, r.counting.weight, r.counting.continues);
+                r.container, r.kind, r.stream, r.counting.weight, r.counting.continues, r.counting.earlier);
 }
 inline auto columns(TimelineInfo& r) {
     return list(r.end, r.inheritedFrees, r.pausedAllocations, r.pausedFrees, r.droppedGpuRecords);
@@ -57,7 +57,7 @@ inline auto columns(Step& r) { return list(Delta{r.time}, r.thread, Delta{r.numb
 inline auto columns(Mark& r) { return list(Delta{r.time}, r.thread, Delta{r.text}); }
 inline auto columns(Access& r) {
     return list(Delta{r.time}, r.thread, Pool{r.pool}, Delta{r.address}, Delta{r.block}, r.kind,
-                Delta{r.correlation});
+                Delta{r.correlation}, Delta{r.position});
 }
 inline auto columns(ZoneMetric& r) {
     return list(Delta{r.time}, r.thread, r.zone, r.name, r.value);
@@ -94,7 +94,8 @@ inline auto columns(SiteState& r) {
 }
 inline auto columns(Totals& r) {
     return list(r.key, r.allocations, r.frees, r.allocatedBytes, r.freedBytes, r.peakBytes,
-                r.peakTime, r.lifetimeSumNs, r.nestedBytes, r.nestedBytesAtPeak);
+                r.peakTime, r.lifetimeSumNs, r.nestedBytes, r.nestedBytesAtPeak,
+                r.earlierBlocks, r.earlierBytes);
 }
 inline auto columns(ZoneTotals& r) {
     return list(r.name, r.count, r.total, r.min, r.max, r.allocatedBytes, r.freedBytes,
@@ -114,7 +115,8 @@ inline auto columns(Symbol& r) {
 }
 inline auto columns(SymbolProblem& r) { return list(r.module, r.message); }
 inline auto columns(Advert& r) {
-    return list(r.pid, r.name, r.commandLine, r.startUnixNs, r.host, r.port, r.token, r.rank);
+    return list(r.pid, r.name, r.commandLine, r.startUnixNs, r.host, r.port, r.token, r.rank,
+                r.output);
 }
 
 // A member that is not a vector is a table of one row, and so is a payload that is a plain record.
