@@ -31,6 +31,7 @@ struct Region {
     // Set once, before any thread records.
     ClockSource clock;
     std::uint32_t stackDepth;
+    std::uint64_t sampleBytes;  // 0 records every malloc
     ClockReading start;
     std::int64_t startUnixNs;
 

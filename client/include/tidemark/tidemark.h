@@ -17,9 +17,36 @@
 #define TIDEMARK_ALLOC_IN(pool, ptr, size) TIDEMARK_ALLOC_LABELED(pool, ptr, size, TIDEMARK_NONE_)
 #define TIDEMARK_FREE_IN(pool, ptr) \
     TIDEMARK_CALL_(tidemark_free_in(tidemark_text_of(pool), TIDEMARK_AS_(uint64_t, ptr)))
+#define TIDEMARK_FREE_LABELED(pool, ptr, label)                                               \
+    TIDEMARK_CALL_(tidemark_free_labeled(tidemark_text_of(pool), TIDEMARK_AS_(uint64_t, ptr), \
+                                         tidemark_text_of(label)))
 #define TIDEMARK_ALLOC_LABELED(pool, ptr, size, label)                                          \
     TIDEMARK_CALL_(tidemark_alloc_in(tidemark_text_of(pool), TIDEMARK_AS_(uint64_t, ptr), size, \
                                      tidemark_text_of(label)))
+
+/* Frees every live block of a pool, as when an arena is reset. */
+#define TIDEMARK_FREE_ALL(pool) TIDEMARK_CALL_(tidemark_free_all(tidemark_text_of(pool)))
+
+/* For a pool that knows only sizes. Its usage stops at zero. */
+#define TIDEMARK_ALLOC_SIZE(pool, size) TIDEMARK_ALLOC_SIZE_LABELED(pool, size, TIDEMARK_NONE_)
+#define TIDEMARK_FREE_SIZE(pool, size) TIDEMARK_FREE_SIZE_LABELED(pool, size, TIDEMARK_NONE_)
+#define TIDEMARK_ALLOC_SIZE_LABELED(pool, size, label) \
+    TIDEMARK_CALL_(tidemark_alloc_size(tidemark_text_of(pool), size, tidemark_text_of(label)))
+#define TIDEMARK_FREE_SIZE_LABELED(pool, size, label) \
+    TIDEMARK_CALL_(tidemark_free_size(tidemark_text_of(pool), size, tidemark_text_of(label)))
+
+/* An allocation that failed. */
+#define TIDEMARK_OUT_OF_MEMORY(pool, size) \
+    TIDEMARK_CALL_(tidemark_out_of_memory(tidemark_text_of(pool), size, 0, 0))
+
+/* What a caching allocator keeps, used or not. Without this it is inferred from the parent. */
+#define TIDEMARK_RESERVED(pool, bytes) \
+    TIDEMARK_CALL_(tidemark_reserved(tidemark_text_of(pool), bytes))
+
+/* Gives the live block that holds `ptr` to another owner from now on. */
+#define TIDEMARK_SET_OWNER(pool, ptr, owner)                                               \
+    TIDEMARK_CALL_(tidemark_set_owner(tidemark_text_of(pool), TIDEMARK_AS_(uint64_t, ptr), \
+                                      tidemark_text_of(owner)))
 
 /* Makes a call like realloc, records it in the right order, and gives its result:
  *
@@ -56,11 +83,22 @@
 #define TIDEMARK_OWNER_BEGIN(name) TIDEMARK_CALL_(tidemark_owner_begin(tidemark_text_of(name)))
 #define TIDEMARK_OWNER_END() TIDEMARK_CALL_(tidemark_owner_end())
 
+/* A zone that the caller has timed: it has just ended, or lies between two TIDEMARK_NOW(). */
+#define TIDEMARK_ZONE_DURATION(name, nanoseconds) \
+    TIDEMARK_CALL_(tidemark_zone_duration(tidemark_text_of(name), nanoseconds))
+#define TIDEMARK_ZONE_SPAN(name, start, end) \
+    TIDEMARK_CALL_(tidemark_zone_span(tidemark_text_of(name), start, end))
+/* A value measured in the thread's innermost zone, such as the rows that it read. */
+#define TIDEMARK_ZONE_METRIC(name, value) \
+    TIDEMARK_CALL_(tidemark_zone_metric(tidemark_text_of(name), TIDEMARK_AS_(double, value)))
+
 /* The end of one frame, request or training step. */
 #define TIDEMARK_STEP() TIDEMARK_CALL_(tidemark_step())
 #define TIDEMARK_MARK(text) TIDEMARK_CALL_(tidemark_mark(tidemark_text_of(text)))
 #define TIDEMARK_COUNTER(name, value) \
     TIDEMARK_CALL_(tidemark_counter(tidemark_text_of(name), TIDEMARK_AS_(double, value)))
+#define TIDEMARK_COUNTER_ADD(name, amount) \
+    TIDEMARK_CALL_(tidemark_counter_add(tidemark_text_of(name), TIDEMARK_AS_(double, amount)))
 /* Without this, a thread goes by its name in the system. */
 #define TIDEMARK_THREAD_NAME(name) TIDEMARK_CALL_(tidemark_thread_name(tidemark_text_of(name)))
 
@@ -179,16 +217,34 @@ TIDEMARK_API_ void tidemark_free(uint64_t address);
 TIDEMARK_API_ void tidemark_alloc_in(struct tidemark_text pool, uint64_t address, uint64_t size,
                                      struct tidemark_text label);
 TIDEMARK_API_ void tidemark_free_in(struct tidemark_text pool, uint64_t address);
+TIDEMARK_API_ void tidemark_free_labeled(struct tidemark_text pool, uint64_t address,
+                                         struct tidemark_text label);
+TIDEMARK_API_ void tidemark_free_all(struct tidemark_text pool);
+TIDEMARK_API_ void tidemark_alloc_size(struct tidemark_text pool, uint64_t size,
+                                       struct tidemark_text label);
+TIDEMARK_API_ void tidemark_free_size(struct tidemark_text pool, uint64_t size,
+                                      struct tidemark_text label);
+TIDEMARK_API_ void tidemark_resize_begin(struct tidemark_text pool, uint64_t address);
+TIDEMARK_API_ void tidemark_resize_end(struct tidemark_text pool, uint64_t address, uint64_t size);
+TIDEMARK_API_ void tidemark_out_of_memory(struct tidemark_text pool, uint64_t size,
+                                          uint64_t deviceFree, uint64_t deviceTotal);
+TIDEMARK_API_ void tidemark_reserved(struct tidemark_text pool, uint64_t bytes);
+TIDEMARK_API_ void tidemark_set_owner(struct tidemark_text pool, uint64_t address,
+                                      struct tidemark_text owner);
 TIDEMARK_API_ void tidemark_access(struct tidemark_text pool, uint64_t address);
 TIDEMARK_API_ void tidemark_pool(struct tidemark_text name, enum tidemark_pool_kind kind,
                                  int device, struct tidemark_text parent);
 TIDEMARK_API_ void tidemark_zone_begin(struct tidemark_text name);
 TIDEMARK_API_ void tidemark_zone_end(void);
+TIDEMARK_API_ void tidemark_zone_duration(struct tidemark_text name, int64_t nanoseconds);
+TIDEMARK_API_ void tidemark_zone_span(struct tidemark_text name, int64_t start, int64_t end);
+TIDEMARK_API_ void tidemark_zone_metric(struct tidemark_text name, double value);
 TIDEMARK_API_ void tidemark_owner_begin(struct tidemark_text name);
 TIDEMARK_API_ void tidemark_owner_end(void);
 TIDEMARK_API_ void tidemark_step(void);
 TIDEMARK_API_ void tidemark_mark(struct tidemark_text text);
 TIDEMARK_API_ void tidemark_counter(struct tidemark_text name, double value);
+TIDEMARK_API_ void tidemark_counter_add(struct tidemark_text name, double amount);
 TIDEMARK_API_ void tidemark_thread_name(struct tidemark_text name);
 TIDEMARK_API_ void tidemark_kernel(int device, uint64_t stream, struct tidemark_text name,
                                    int64_t start, int64_t end);
