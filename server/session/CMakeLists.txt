@@ -6,6 +6,7 @@ add_library(tidemark_session STATIC
     discovery.cpp
     file.cpp
     file_indexer.cpp
+    file_scanner.cpp
     file_session.cpp
     live_session.cpp
     output_file.cpp

@@ -7,48 +7,8 @@ namespace tidemark::server {
 
 using namespace protocol;
 
-// Gathers rows into chunks that stay far below the format's limits.
-class Symbolizer::Output {
-public:
-    explicit Output(ChunkPacker& packer) : packer_(packer) {}
-
-    void add(Id module, std::uint64_t offset, std::vector<Symbol> frames) {
-        for (Symbol& frame : frames) {
-            frame.module = module;
-            frame.offset = offset;
-            bytes_ += sizeof frame + frame.function.size() + frame.file.size();
-            pending_.symbols.push_back(std::move(frame));
-        }
-        if (bytes_ > kChunkBytes) flush();
-    }
-
-    void add(SymbolProblem problem) {
-        bytes_ += sizeof problem + problem.message.size();
-        pending_.problems.push_back(std::move(problem));
-        if (bytes_ > kChunkBytes) flush();
-    }
-
-    std::vector<Bytes> finish() {
-        if (bytes_ > 0) flush();
-        return std::move(chunks_);
-    }
-
-private:
-    static constexpr std::size_t kChunkBytes = std::size_t{4} << 20;
-
-    void flush() {
-        chunks_.push_back(packer_.pack(ChunkKind::Symbols, 0, encode(pending_)));
-        pending_ = {};
-        bytes_ = 0;
-    }
-
-    ChunkPacker& packer_;
-    Symbols pending_;
-    std::size_t bytes_ = 0;
-    std::vector<Bytes> chunks_;
-};
-
-Symbolizer::Symbolizer(std::filesystem::path debugRoot) : debugRoot_(std::move(debugRoot)) {}
+Symbolizer::Symbolizer(std::filesystem::path debugRoot, BinaryCache* cache)
+    : debugRoot_(std::move(debugRoot)), cache_(cache) {}
 
 Symbolizer::~Symbolizer() = default;
 
@@ -101,24 +61,23 @@ void Symbolizer::observe(const Symbols& symbols) {
 }
 
 std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
-    Output output(packer_);
     for (auto& [id, module] : modules_) {
         const bool deservesRetry = !module.problem.empty() && !module.binary;
         if (module.definition && (!module.unresolved.empty() || deservesRetry)) {
-            resolve(id, module, output, stop);
+            resolve(id, module, stop);
         }
         if (stop.stop_requested()) break;
     }
-    return output.finish();
+    return output_.take();
 }
 
-void Symbolizer::resolve(Id id, Module& module, Output& output, const std::stop_token& stop) {
+void Symbolizer::resolve(Id id, Module& module, const std::stop_token& stop) {
     if (!module.binary) module.binary = open(*module.definition);
     Binary& binary = *module.binary;
     if (!module.problem.empty() && binary.found() && binary.problem().empty()) {
         module.unresolved.insert(module.known.begin(), module.known.end());
         module.problem.clear();
-        output.add({id, ""});
+        output_.add({id, ""});
     }
 
     bool lacksNames = !binary.found();
@@ -127,14 +86,14 @@ void Symbolizer::resolve(Id id, Module& module, Output& output, const std::stop_
         const std::uint64_t offset = module.unresolved.extract(module.unresolved.begin()).value();
         std::vector<Symbol> frames = binary.framesAt(offset);
         lacksNames |= frames.back().function.empty();
-        output.add(id, offset, std::move(frames));
+        output_.add(id, offset, std::move(frames));
     }
 
     // An earlier problem stands, so that opening a capture again changes nothing.
     if (lacksNames && module.problem.empty() && !binary.problem().empty()) {
         module.problem = binary.problem();
         problems_.push_back(binary.problem());
-        output.add({id, binary.problem()});
+        output_.add({id, binary.problem()});
     }
 }
 
@@ -147,7 +106,10 @@ std::vector<std::string> Symbolizer::standingProblems() const {
 
 std::shared_ptr<Binary> Symbolizer::open(const ModuleDef& module) {
     std::shared_ptr<Binary>& binary = binaries_[{module.path, module.buildId}];
-    if (!binary) binary = std::make_shared<Binary>(module, process_, debugRoot_);
+    if (!binary && cache_ != nullptr) binary = cache_->find(module);
+    if (binary) return binary;
+    binary = std::make_shared<Binary>(module, process_, debugRoot_);
+    if (cache_ != nullptr) cache_->offer(module, binary);
     return binary;
 }
 

@@ -7,18 +7,18 @@
 #include <stop_token>
 #include <unordered_set>
 
-#include "protocol/chunk.hpp"
-#include "protocol/records.hpp"
+#include "server/symbols/binary_cache.hpp"
+#include "server/symbols/symbol_chunks.hpp"
 
 namespace tidemark::server {
-
-class Binary;
 
 inline constexpr const char* kSystemDebugRoot = "/usr/lib/debug";
 
 class Symbolizer {
 public:
-    explicit Symbolizer(std::filesystem::path debugRoot = kSystemDebugRoot);
+    // All who share a `cache` have the same `debugRoot`.
+    explicit Symbolizer(std::filesystem::path debugRoot = kSystemDebugRoot,
+                        BinaryCache* cache = nullptr);
     ~Symbolizer();
 
     static bool needs(protocol::ChunkKind kind);
@@ -40,20 +40,20 @@ private:
         std::string problem;
         std::shared_ptr<Binary> binary;
     };
-    class Output;
 
     void observe(const protocol::Definitions& definitions);
     void observe(const protocol::Symbols& symbols);
-    void resolve(protocol::Id id, Module& module, Output& output, const std::stop_token& stop);
+    void resolve(protocol::Id id, Module& module, const std::stop_token& stop);
     std::shared_ptr<Binary> open(const protocol::ModuleDef& module);
 
     std::filesystem::path debugRoot_;
+    BinaryCache* cache_;
     protocol::Process process_;
     std::map<protocol::Id, Module> modules_;
     // By path and build id: a library that is loaded again and again is read once.
     std::map<std::pair<std::string, std::string>, std::shared_ptr<Binary>> binaries_;
     std::vector<std::string> problems_;
-    protocol::ChunkPacker packer_;
+    SymbolChunks output_;
 };
 
 }  // namespace tidemark::server

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "server/session/chunk_scanner.hpp"
+#include "server/session/file.hpp"
+
+namespace tidemark::server {
+
+// The chunks of a file, which may still be growing.
+class FileScanner {
+public:
+    explicit FileScanner(const File& file);
+    FileScanner(const FileScanner&) = delete;
+
+    // The next chunk that lies within the file's first `bytes`.
+    std::optional<ScannedChunk> next(std::uint64_t bytes);
+
+private:
+    std::size_t read(std::span<std::uint8_t> into);
+
+    const File& file_;
+    std::uint64_t position_ = protocol::kPreambleBytes;
+    std::uint64_t limit_ = 0;
+    ChunkScanner scanner_;
+};
+
+}  // namespace tidemark::server
