@@ -15,7 +15,11 @@ target_link_libraries(tidemark_rings PUBLIC tidemark_client_headers)
 # What runs on the app's own threads.
 add_library(tidemark_recorder OBJECT
     recorder/api.cpp
+    recorder/backend_api.cpp
     recorder/current_thread.cpp
+    recorder/pool_declarations.cpp
+    recorder/query_api.cpp
+    recorder/requester.cpp
     recorder/thread_recorder.cpp)
 target_include_directories(tidemark_recorder PRIVATE include)
 target_compile_definitions(tidemark_recorder PRIVATE XXH_INLINE_ALL)
@@ -25,22 +29,33 @@ foreach(target tidemark_rings tidemark_recorder)
 endforeach()
 
 add_library(tidemark_collector STATIC
+    answers/answers.cpp
+    answers/figures.cpp
+    answers/summary.cpp
     collector/app_thread.cpp
+    collector/block_changes.cpp
     collector/checkpoint.cpp
     collector/collector.cpp
     collector/dictionary.cpp
+    collector/event_window.cpp
+    collector/gpu_reader.cpp
     collector/live_set.cpp
     collector/mappings.cpp
     collector/nesting.cpp
+    collector/pause.cpp
+    collector/pool_facts.cpp
     collector/procfs.cpp
     collector/record_reader.cpp
+    collector/sized_pools.cpp
     collector/stream_writer.cpp
+    collector/timeline_reader.cpp
     outputs/advert_file.cpp
     outputs/file_sink.cpp
     outputs/history.cpp
     outputs/outputs.cpp
     outputs/settings.cpp
     outputs/viewer_server.cpp)
+target_include_directories(tidemark_collector PRIVATE include)
 target_compile_definitions(tidemark_collector PRIVATE ASIO_DISABLE_STD_ALIGNED_ALLOC)
 target_link_libraries(tidemark_collector PUBLIC tidemark_rings tidemark_protocol Threads::Threads)
 

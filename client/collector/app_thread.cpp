@@ -4,13 +4,22 @@ namespace tidemark::client {
 
 using namespace protocol;
 
-bool AppThread::beginZone(Index name, Time time) {
+bool AppThread::uncountAllocation(BlockId block) {
+    if (last_.block != block) return false;
+    allocatedBytes_ -= last_.size;
+    highestNetBytes_ = last_.highestNetBytesBefore;
+    last_ = {};
+    return true;
+}
+
+bool AppThread::beginZone(Index name, Time time, bool paused) {
+    last_ = {};
     if (zones_.size() == kMaxDepth) {
         ++zonesTooDeep_;
         return false;
     }
-    zones_.push_back(
-        {time, name, allocatedBytes_, freedBytes_, std::exchange(highestNetBytes_, netBytes())});
+    zones_.push_back({time, name, allocatedBytes_, freedBytes_,
+                      std::exchange(highestNetBytes_, netBytes()), paused});
     zone_ = name;
     return true;
 }
@@ -33,9 +42,12 @@ bool AppThread::endZone(Time time, const Dictionary& dictionary, Timeline& timel
     }
     if (zones_.empty()) return false;
     const OpenZone& open = zones_.back();
-    timeline.zones.push_back(zoneAt(zones_.size() - 1, time, dictionary));
-    timeline.zones.back().peakBytes =
-        static_cast<std::uint64_t>(highestNetBytes_) - (open.allocatedBefore - open.freedBefore);
+    if (!open.beganInPause) {
+        timeline.zones.push_back(zoneAt(zones_.size() - 1, time, dictionary));
+        timeline.zones.back().peakBytes = static_cast<std::uint64_t>(highestNetBytes_) -
+                                          (open.allocatedBefore - open.freedBefore);
+    }
+    last_ = {};
     highestNetBytes_ = std::max(highestNetBytes_, open.outerHighestNetBytes);
     zones_.pop_back();
     zone_ = zones_.empty() ? 0 : zones_.back().name;
@@ -70,13 +82,12 @@ bool AppThread::endOwner() {
 void AppThread::listOpenZones(Time now, const Dictionary& dictionary,
                               std::vector<Zone>& zones) const {
     for (std::size_t depth = 0; depth < zones_.size() && zones.size() < kMaxRows; ++depth)
-        zones.push_back(zoneAt(depth, now, dictionary));
+        if (!zones_[depth].beganInPause) zones.push_back(zoneAt(depth, now, dictionary));
 }
 
 void AppThread::markInUse(Dictionary& dictionary) const {
     dictionary.markThread(index);
     dictionary.markText(owner_);
-    if (resizing) dictionary.markStack(resizing->stack);
     for (const Index owner : outerOwners_) dictionary.markText(owner);
     for (const OpenZone& zone : zones_) dictionary.markText(zone.name);
     for (const Index text : texts_) dictionary.markText(text);

@@ -22,25 +22,23 @@ public:
     std::uint64_t systemId = 0;
     bool recordedLately = false;
 
-    // What the first half of a realloc or mremap gave up, for the second half.
-    struct Resizing {
-        std::uint64_t size;
-        Index stack;
-    };
-    std::optional<Resizing> resizing;
-    std::optional<MappingUse> lastUnmapped;
+    std::optional<MappingUse> lastUnmapped;  // for the second half of an mremap
 
     Index zone() const { return zone_; }
     Index owner() const { return owner_; }
 
-    void countAllocation(std::uint64_t size) {
+    void countAllocation(protocol::BlockId block, std::uint64_t size) {
+        last_ = {block, size, highestNetBytes_};
         allocatedBytes_ += size;
         highestNetBytes_ = std::max(highestNetBytes_, netBytes());
     }
+    // For a block that was allocated only to be handed on by another pool. It works, and returns
+    // true, if that was the thread's last allocation and no zone has begun or ended since.
+    bool uncountAllocation(protocol::BlockId block);
     void countFree(std::uint64_t size) { freedBytes_ += size; }
 
     // These return false for a scope that is nested too deeply to be kept.
-    bool beginZone(Index name, protocol::Time time);
+    bool beginZone(Index name, protocol::Time time, bool paused);
     bool beginOwner(Index name, Dictionary& dictionary);
     // These return false if none is open.
     bool endZone(protocol::Time time, const Dictionary& dictionary, protocol::Timeline& timeline);
@@ -60,6 +58,12 @@ private:
         std::uint64_t allocatedBefore;
         std::uint64_t freedBefore;
         std::int64_t outerHighestNetBytes;
+        bool beganInPause;
+    };
+    struct LastAllocation {
+        protocol::BlockId block = 0;
+        std::uint64_t size = 0;
+        std::int64_t highestNetBytesBefore = 0;
     };
 
     std::int64_t netBytes() const {
@@ -73,6 +77,7 @@ private:
     std::uint64_t allocatedBytes_ = 0;
     std::uint64_t freedBytes_ = 0;
     std::int64_t highestNetBytes_ = 0;  // since the innermost zone began
+    LastAllocation last_;
     std::vector<OpenZone> zones_;
     std::vector<Index> outerOwners_;
     std::uint64_t zonesTooDeep_ = 0;

@@ -1,5 +1,6 @@
 #include "client/collector/collector.hpp"
 
+#include "client/answers/answers.hpp"
 #include "client/collector/record_reader.hpp"
 #include "client/system/futex.hpp"
 
@@ -33,7 +34,15 @@ public:
           stream_(process, std::move(sinks)),
           dictionary_(stream_),
           liveSet_(region, stream_, dictionary_, process.forkedFrom != 0),
-          reader_(region, process, clock_, stream_, dictionary_, liveSet_) {}
+          reader_(region, process, clock_, stream_, dictionary_, liveSet_,
+                  [this](const Record& request, std::string_view text) {
+                      answers_.answer(request, text);
+                  }),
+          answers_(region, process.pid, stream_, liveSet_,
+                   {liveSet_, stream_, dictionary_, reader_.counters()},
+                   {.now = [this] { return reader_.settle(); },
+                    .flush = [this] { flush(); },
+                    .checkpoint = [this] { checkpoint(); }}) {}
 
     void runUntil(const std::atomic<bool>& stop, const std::function<void()>& afterEachRead) {
         // The doorbell is read first, so that a ring during the drain cuts the sleep short.
@@ -46,22 +55,7 @@ public:
     }
 
     const Totals& total() const { return liveSet_.total(); }
-    std::uint64_t lostEvents() const { return stream_.tally().counts().lostEvents; }
-
-    void drain() {
-        read();
-        if (clock_.now() >= namesRefreshedAt_ + kNameInterval) {
-            namesRefreshedAt_ = clock_.now();
-            reader_.refreshThreadNames();
-        }
-        if (clock_.now() >= flushedAt_ + interval()) flushOrTick();
-        if (clock_.now() >= restUntil_ && stream_.needsCheckpoint(false)) checkpoint();
-    }
-
-    void sleep(std::uint32_t doorbell) {
-        const Time left = flushedAt_ + interval() - timeNow();
-        if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
-    }
+    const Tally& tally() const { return stream_.tally(); }
 
     void plot(std::string_view counter, double value) {
         stream_.timeline().counters.push_back(
@@ -83,16 +77,38 @@ private:
     Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
     Time interval() const { return stream_.isWatched() ? kWatchedInterval : kUnwatchedInterval; }
 
+    void drain() {
+        read();
+        if (clock_.now() >= namesRefreshedAt_ + kNameInterval) {
+            namesRefreshedAt_ = clock_.now();
+            reader_.refreshThreadNames();
+        }
+        if (clock_.now() >= flushedAt_ + interval()) flushOrTick();
+        if (clock_.now() >= restUntil_ && stream_.needsCheckpoint(false)) checkpoint();
+    }
+
+    void sleep(std::uint32_t doorbell) {
+        const Time left = flushedAt_ + interval() - timeNow();
+        if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
+    }
+
     void read() {
+        // Reported first, so that a request in this read hears of them.
+        reportLosses();
         region_.pagesSinceDrain.store(0);
         merger_.drain(
             clock_.advance(), [this](RecordRun& run) { reader_.consume(run); },
             [this](std::uint32_t ring, const Record& last) { reader_.endThread(ring, last); },
             [this] { keepWithinBounds(); });
-        if (const std::uint64_t lost = region_.lostEvents.exchange(0))
-            stream_.timeline().losses.push_back({reader_.settle(clock_.now()), lost});
+        reportLosses();
+        liveSet_.pause().countAllocations();
         keepWithinBounds();
         region_.reportProgress();
+    }
+
+    void reportLosses() {
+        if (const std::uint64_t lost = region_.lostEvents.exchange(0))
+            stream_.timeline().losses.push_back({reader_.settle(clock_.now()), lost});
     }
 
     void keepWithinBounds() {
@@ -132,6 +148,7 @@ private:
         const LongWork work(region_);
         reader_.markInUse();
         liveSet_.markInUse();
+        dictionary_.markWhatItNames(stream_.recentTally());
         dictionary_.sweep();
     }
 
@@ -150,6 +167,7 @@ private:
     Dictionary dictionary_;
     LiveSet liveSet_;
     RecordReader reader_;
+    Answers answers_;
     std::uint64_t pagesRead_ = 0;
     std::uint64_t recordsAtFlush_ = 0;
     std::uint64_t recordsAtCheckpoint_ = 0;
@@ -168,7 +186,8 @@ void Collector::runUntil(const std::atomic<bool>& stop,
     pipeline_->runUntil(stop, afterEachRead);
 }
 const Totals& Collector::total() const { return pipeline_->total(); }
-std::uint64_t Collector::lostEvents() const { return pipeline_->lostEvents(); }
+std::uint64_t Collector::lostEvents() const { return tally().counts().lostEvents; }
+const Tally& Collector::tally() const { return pipeline_->tally(); }
 void Collector::plot(std::string_view counter, double value) { pipeline_->plot(counter, value); }
 std::uint64_t Collector::mappedBytes(MappingUse use) const {
     return pipeline_->mappings().bytesOf(use);

@@ -7,7 +7,7 @@
 
 #include "client/collector/sink.hpp"
 #include "client/rings/region.hpp"
-#include "protocol/records.hpp"
+#include "protocol/tally.hpp"
 
 namespace tidemark::client {
 
@@ -25,6 +25,7 @@ public:
     std::uint64_t mappedBytes(MappingUse use) const;
     const protocol::Totals& total() const;
     std::uint64_t lostEvents() const;
+    const protocol::Tally& tally() const;
     // Reads what is left, and flushes. If the app `ended` in good order, marks the stream as whole.
     void finish(bool ended);
 

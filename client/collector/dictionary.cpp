@@ -114,6 +114,26 @@ StackDef Dictionary::stackDef(Index stack) const {
     return definition;
 }
 
+Index Dictionary::traits(const Traits& traits) {
+    const auto [weight, continues, earlier] = traits.counting;
+    if (traits.kind == 0 && traits.stream == 0 && traits.counting == Counting{}) return 0;
+    return traits_.intern(TraitsKey{traits.stream, traits.kind, weight, continues, earlier}).index;
+}
+
+Traits Dictionary::traitsAt(Index traits) const {
+    if (traits == 0) return {};
+    const TraitsKey& key = traits_.key(traits);
+    return {key.kind, key.stream, {key.weight, key.continues != 0, key.earlier != 0}};
+}
+
+std::map<Id, Index> Dictionary::textsWithIds(const std::set<Id>& ids) const {
+    std::map<Id, Index> found;
+    texts_.forEach([&](Index text) {
+        if (ids.contains(textId(text))) found.emplace(textId(text), text);
+    });
+    return found;
+}
+
 Index Dictionary::thread(std::uint64_t serial, std::uint64_t systemId) {
     const auto [index, isNew] = threads_.intern(serial);
     if (!isNew) return index;
@@ -143,8 +163,10 @@ Interner<SiteKey>::Interned Dictionary::lookUpSite(const SiteKey& key, RecentSit
 
 SiteDef Dictionary::siteDef(Index site) const {
     const SiteKey& key = sites_.key(site);
-    return {siteId(site),      key.pool,         stackId(key.stack),   textId(key.label),
-            textId(key.owner), textId(key.zone), siteId(key.container)};
+    const Traits traits = traitsAt(key.traits);
+    return {siteId(site),      key.pool,         stackId(key.stack),    textId(key.label),
+            textId(key.owner), textId(key.zone), siteId(key.container), textId(traits.kind),
+            traits.stream,     traits.counting};
 }
 
 std::vector<Index> Dictionary::sitesOldestFirst() const {
@@ -169,17 +191,22 @@ void Dictionary::markSite(Index site) {
         const SiteKey& key = sites_.key(site);
         markStack(key.stack);
         for (const Index text : {key.label, key.owner, key.zone}) markText(text);
+        if (traits_.mark(key.traits)) markText(traits_.key(key.traits).kind);
     }
 }
 
-void Dictionary::markWhatTheTallyNames() {
-    std::unordered_set<Id> names;
-    for (const ZoneTotals& zone : stream_.tally().zones()) names.insert(zone.name);
-    texts_.forEach([&](Index text) {
-        if (names.contains(textId(text))) markText(text);
-    });
+void Dictionary::markWhatItNames(const Tally& tally) {
+    std::set<Id> names;
+    for (const ZoneTotals& zone : tally.zones()) names.insert(zone.name);
+    for (const MetricTotals& metric : tally.metrics()) names.insert({metric.zone, metric.name});
+    for (const auto& [id, text] : textsWithIds(names)) markText(text);
+    for (const OutOfMemory& failure : tally.failures())
+        threads_.forEach([&](Index thread) {
+            if (threadId(thread) == failure.thread) markThread(thread);
+        });
     std::unordered_set<Id> stacks;
-    for (const Anomaly& anomaly : stream_.tally().anomalies())
+    for (const OutOfMemory& failure : tally.failures()) stacks.insert(failure.stack);
+    for (const Anomaly& anomaly : tally.anomalies())
         stacks.insert({anomaly.stack, anomaly.earlierStack});
     stacks_.forEach([&](Index stack) {
         if (stacks.contains(stackId(stack))) markStack(stack);
@@ -207,12 +234,13 @@ void Dictionary::sweepSources() {
 }
 
 void Dictionary::sweep() {
-    markWhatTheTallyNames();
+    markWhatItNames(stream_.tally());
     markText(stackNote_);
     stacks_.sweep();
     threads_.sweep();
     sweepSources();
     texts_.sweep();
+    traits_.sweep();
     sites_.sweep();
     recentSites_.fill({});
     sweepAtBytes_ = std::max(kFirstSweepBytes, bytes() * 2);

@@ -5,6 +5,7 @@
 
 #include <functional>
 #include <map>
+#include <set>
 
 #include "client/collector/interner.hpp"
 #include "client/collector/stream_writer.hpp"
@@ -19,8 +20,16 @@ struct SiteKey {
     Index owner;
     Index zone;
     Index container;
+    Index traits;
 
     bool operator==(const SiteKey&) const = default;
+};
+
+// What few sites have.
+struct Traits {
+    Index kind = 0;  // text
+    std::uint64_t stream = 0;
+    protocol::Counting counting;
 };
 
 class Dictionary {
@@ -32,6 +41,7 @@ public:
     void addModule(std::uint64_t identity, std::string path, protocol::ByteView buildId);
     void addSource(std::uint64_t identity, std::string_view payload);  // see source_payload.hpp
     Index stack(std::span<const FramePayload> frames);
+    Index traits(const Traits& traits);  // 0 for the defaults
     Index thread(std::uint64_t serial, std::uint64_t systemId);
     // A name that the app `chose` is not replaced by the system's.
     void renameThread(Index thread, std::string_view name, bool chose);
@@ -39,7 +49,8 @@ public:
     Interner<SiteKey>::Interned site(const SiteKey& key) {
         const std::uint64_t mixed = key.stack * 0x9E3779B1U + key.label * 0x85EBCA6BU +
                                     key.zone * 0xC2B2AE35U + key.owner * 0x27D4EB2FU +
-                                    key.container * 0x165667B1U + key.pool;
+                                    key.container * 0x165667B1U + key.traits * 0x61C88647U +
+                                    key.pool;
         RecentSite& recent = recentSites_[mixed % kRecentSites];
         if (recent.key == key) [[likely]]
             return {recent.index, false};
@@ -50,6 +61,9 @@ public:
         return text == 0 ? std::string_view() : texts_.key(text);
     }
     const SiteKey& siteAt(Index site) const { return sites_.key(site); }
+    Traits traitsAt(Index traits) const;
+    // Those of `ids` that are not forgotten. It goes through all texts.
+    std::map<protocol::Id, Index> textsWithIds(const std::set<protocol::Id>& ids) const;
     protocol::Id textId(Index text) const { return texts_.id(text); }
     protocol::Id stackId(Index stack) const { return stacks_.id(stack); }
     protocol::Id siteId(Index site) const { return sites_.id(site); }
@@ -63,6 +77,7 @@ public:
     void markStack(Index stack) { stacks_.mark(stack); }
     void markThread(Index thread) { threads_.mark(thread); }
     void markSite(Index site);
+    void markWhatItNames(const protocol::Tally& tally);
     void sweep();
 
     // Defines everything again, in chunks. The first holds `pools`.
@@ -91,11 +106,20 @@ private:
         bool operator==(const SourceKey&) const = default;
     };
 
+    struct TraitsKey {
+        std::uint64_t stream;
+        Index kind;
+        std::uint32_t weight;
+        std::uint32_t continues;
+        std::uint32_t earlier;
+
+        bool operator==(const TraitsKey&) const = default;
+    };
+
     void addStackNote(std::string_view note);
     Index source(std::uint64_t identity);
     Interner<SiteKey>::Interned lookUpSite(const SiteKey& key, RecentSite& recent);
     std::size_t bytes() const;
-    void markWhatTheTallyNames();
     void sweepSources();
     protocol::SourceDef sourceDef(Index source) const;
     protocol::StackDef stackDef(Index stack) const;
@@ -107,6 +131,7 @@ private:
     // A word for each frame: the module's id, then the offset; or kSourceFrame, then its index.
     Interner<std::string> stacks_;
     Interner<std::uint64_t> threads_;
+    Interner<TraitsKey> traits_;
     Interner<SiteKey> sites_;
     std::vector<NamedThread> namedThreads_{1};
     std::map<std::uint64_t, protocol::ModuleDef> modules_;                   // by identity

@@ -1,5 +1,8 @@
 #include "client/collector/live_set.hpp"
 
+#include <algorithm>
+#include <bit>
+
 #include "client/collector/nesting.hpp"
 
 namespace tidemark::client {
@@ -15,6 +18,7 @@ Pool& LiveSet::poolNamed(std::string_view name) {
         return *known->second;
     Pool& pool = pools_.emplace_back();
     pool.definition = {static_cast<PoolId>(pools_.size()), std::string(name)};
+    if (name == "malloc") pool.smallestExactBytes = std::bit_floor(region_.sampleBytes);
     poolsById_[pool.definition.id] = &pool;
     poolsByName_.emplace(name, &pool);
     define(pool);
@@ -47,13 +51,43 @@ void LiveSet::declare(const BlockEvent& event, PoolKind kind, std::int32_t devic
     define(pool);
 }
 
-void LiveSet::noteFirstBlock(const BlockEvent& event, std::uint64_t size) {
-    event.pool.hasHadBlock = true;
+[[gnu::noinline]] void LiveSet::makeRoom(const BlockEvent& event, std::uint64_t size) {
+    const LongWork work(region_);
+    event.pool.live.grow();
+    if (std::exchange(event.pool.hasHadBlock, true)) return;
     nesting::settleParent(event.pool, pools_, event.address, size);
     if (event.pool.parent != nullptr) define(event.pool);
 }
 
-void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label) {
+Index LiveSet::siteOf(const SiteKey& key) {
+    const auto [site, isNew] = dictionary_.site(key);
+    if (isNew) [[unlikely]]
+        ledger_.defineSite(site, key.pool, key.container,
+                           dictionary_.traitsAt(key.traits).counting);
+    return site;
+}
+
+void LiveSet::addToWindow(EventWindow::Event event, Pool& pool) {
+    event.poolBytesAfter = ledger_.pool(pool.definition.id).liveBytes();
+    event.totalBytesAfter = total().liveBytes();
+    pool.peakSinceReset = std::max(pool.peakSinceReset, event.poolBytesAfter);
+    peakSinceReset_ = std::max(peakSinceReset_, event.totalBytesAfter);
+    window_.add(event);
+}
+
+[[gnu::flatten]] void LiveSet::place(const BlockEvent& event, std::uint64_t size, SiteKey site) {
+    size = clearAddress(event, size);
+    const LiveEntry& block = enter(event, size, site);
+    event.thread.countAllocation(block.id, size);
+    addToWindow({event.time, EventWindow::kIsAllocation, event.address, size, 0, 0, block.site, 0},
+                event.pool);
+}
+
+BlockId LiveSet::allocateAt(const BlockEvent& event, std::uint64_t size, Index site) {
+    return enterAt(event, clearAddress(event, size), site, nullptr).id;
+}
+
+std::uint64_t LiveSet::clearAddress(const BlockEvent& event, std::uint64_t size) {
     Pool& pool = event.pool;
     if (size > kMaxBlockBytes) [[unlikely]] {
         reportAnomaly(AnomalyKind::ImpossibleSize, event);
@@ -61,76 +95,124 @@ void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label)
     }
     if (event.address < nesting::kLowestAddress) [[unlikely]]
         pool.handsOutOffsets = true;
-    if (pool.live.isCrowded()) [[unlikely]] {
-        const LongWork work(region_);
-        if (!pool.hasHadBlock) noteFirstBlock(event, size);
-        pool.live.grow();
-    }
-    if (pool.live.find(event.address) != nullptr) [[unlikely]] {
-        const LiveEntry earlier = pool.live.take(event.address);
-        reportAnomaly(AnomalyKind::DoubledAddress, event, dictionary_.siteAt(earlier.site).stack);
-        end(event, pool, earlier);
-    }
-    Container* container = nullptr;
-    if (pool.parent != nullptr) {
-        nesting::forgetOrphan(pool, event.address);
-        container = nesting::findContainer(pool, event.address, size);
-    }
-
-    AppThread& thread = event.thread;
-    const SiteKey key{pool.definition.id, event.stack,   label,
-                      thread.owner(),     thread.zone(), container ? container->site : 0};
-    const auto [site, isNewSite] = dictionary_.site(key);
-    if (isNewSite) [[unlikely]]
-        ledger_.defineSite(site, key.pool, key.container);
-    const BlockId id = stream_.blocks().allocate(event.time, thread.id, dictionary_.siteId(site),
-                                                 event.address, size);
-    const LiveEntry& block =
-        pool.live.insert({event.address, id, event.time, size, site, thread.index});
-    ledger_.allocate(site, size, event.time);
-    thread.countAllocation(size);
-
-    if (container != nullptr && nesting::moveIn(pool, *container, block))
-        reportReserved(event.time, pool);
-    if (pool.isParent) nesting::offer(pool, block);
+    if (pool.live.isCrowded()) [[unlikely]]
+        makeRoom(event, size);
+    if (pool.live.find(event.address) != nullptr) [[unlikely]]
+        endDoubled(event);
+    return size;
 }
 
-void LiveSet::release(const BlockEvent& event) {
+[[gnu::noinline]] void LiveSet::endDoubled(const BlockEvent& event) {
+    const LiveEntry earlier = event.pool.live.take(event.address);
+    if (std::ranges::find(resizes_, earlier.id, &Resize::block) == resizes_.end())
+        reportAnomaly(AnomalyKind::DoubledAddress, event, dictionary_.siteAt(earlier.site).stack);
+    end(event, event.pool, earlier);
+}
+
+const LiveEntry& LiveSet::enter(const BlockEvent& event, std::uint64_t size, SiteKey site) {
+    Pool& pool = event.pool;
+    site.pool = pool.definition.id;
+    site.container = 0;
+    Container* const container =
+        pool.parent != nullptr ? findContainer(event, size, site.container) : nullptr;
+    return enterAt(event, size, siteOf(site), container);
+}
+
+const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, Index index,
+                                  Container* container) {
+    Pool& pool = event.pool;
+    const BlockId id = stream_.blocks().allocate(event.time, event.thread.id,
+                                                 dictionary_.siteId(index), event.address, size);
+    ++memoryEvents_;
+    const LiveEntry& block =
+        pool.live.insert({event.address, id, event.time, size, index, event.thread.index});
+    ledger_.allocate(index, size, event.time);
+    if (container != nullptr || pool.isParent || pool.extents) [[unlikely]]
+        locate(event, block, container);
+    return block;
+}
+
+[[gnu::noinline]] Container* LiveSet::findContainer(const BlockEvent& event, std::uint64_t size,
+                                                    Index& site) {
+    Pool& parent = *event.pool.parent;
+    nesting::forgetOrphan(event.pool, event.address);
+    Container* const container = nesting::findContainer(event.pool, event.address, size);
+    if (container == nullptr) {
+        // It lies in a block that sampling left out, and that the parent's estimate includes.
+        if (parent.smallestExactBytes != 0) site = siteOf({.pool = parent.definition.id});
+        return nullptr;
+    }
+    site = container->site;
+    if (const LiveEntry* const twin = parent.live.find(event.address);
+        twin != nullptr && twin->size == size && event.thread.uncountAllocation(twin->id))
+        container->countsInZones = false;
+    return container;
+}
+
+[[gnu::noinline]] void LiveSet::locate(const BlockEvent& event, const LiveEntry& block,
+                                       Container* container) {
+    Pool& pool = event.pool;
+    if (container != nullptr)
+        if (const std::uint64_t more = nesting::moveIn(pool, *container, block);
+            more != 0 && !pool.tellsItsReserve)
+            setReserved(event.time, pool, pool.reservedBytes + more);
+    if (pool.isParent) nesting::offer(pool, block);
+    if (pool.extents) pool.extents->emplace(block.address, block.size);
+}
+
+[[gnu::flatten]] void LiveSet::release(const BlockEvent& event, Index label) {
     if (const LiveEntry block = event.pool.live.take(event.address); block.used()) [[likely]]
-        return end(event, event.pool, block);
-    if (nesting::forgetOrphan(event.pool, event.address)) return;
-    if (forked_)
+        return end(event, event.pool, block, label);
+    explainUnmatchedFree(event);
+}
+
+bool LiveSet::releaseIfLive(const BlockEvent& event) {
+    const LiveEntry block = event.pool.live.take(event.address);
+    if (block.used()) end(event, event.pool, block);
+    return block.used();
+}
+
+[[gnu::noinline]] void LiveSet::explainUnmatchedFree(const BlockEvent& event) {
+    if (nesting::forgetOrphan(event.pool, event.address) || pause_.explainsFree()) return;
+    if (event.pool.definition.name == "malloc" && hiddenFrees_ < region_.hiddenAllocations.load())
+        ++hiddenFrees_;
+    else if (forked_)
         ++stream_.timeline().info.inheritedFrees;
     else
         reportAnomaly(AnomalyKind::UnmatchedFree, event);
 }
 
-void LiveSet::releaseToResize(const BlockEvent& event) {
-    event.thread.resizing.reset();
-    if (const LiveEntry* const block = event.pool.live.find(event.address))
-        event.thread.resizing = {block->size, dictionary_.siteAt(block->site).stack};
-    release(event);
+void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
+    if (leave(event, pool, block, label)) event.thread.countFree(block.size);
+    addToWindow({event.time, block.start, block.address, block.size, 0, 0, block.site, label},
+                pool);
 }
 
-void LiveSet::undoResize(BlockEvent event) {
-    if (!event.thread.resizing) return;
-    event.stack = event.thread.resizing->stack;
-    allocate(event, event.thread.resizing->size, 0);
-}
-
-void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block) {
-    if (pool.isParent) endTenants(event, pool, block.address);
-    if (pool.parent != nullptr) nesting::moveOut(pool, block);
+bool LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
+    bool countsInZones = true;
+    if (pool.isParent || pool.parent != nullptr || pool.extents || label != 0) [[unlikely]]
+        countsInZones = dislodge(event, pool, block, label);
     stream_.blocks().release(event.time, event.thread.id, dictionary_.siteId(block.site),
                              block.address, block.size, block.id);
+    ++memoryEvents_;
     ledger_.release(block.site, block.size, event.time - block.start);
-    event.thread.countFree(block.size);
+    return countsInZones;
+}
+
+[[gnu::noinline]] bool LiveSet::dislodge(const BlockEvent& event, Pool& pool,
+                                         const LiveEntry& block, Index label) {
+    const bool countsInZones = !pool.isParent || endTenants(event, pool, block.address);
+    if (pool.parent != nullptr) nesting::moveOut(pool, block);
+    if (pool.extents) pool.extents->erase(block.address);
+    if (label != 0)
+        stream_.timeline().freeLabels.push_back({event.time, block.id, dictionary_.textId(label)});
+    return countsInZones;
 }
 
 // An arena may be given back with blocks still in it; they end with it.
-void LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address) {
+bool LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address) {
     const auto found = parent.containers.find(address);
-    if (found == parent.containers.end()) return;
+    if (found == parent.containers.end()) return true;
     const auto node = parent.containers.extract(found);
     const Container& container = node.mapped();
     for (const Container::Tenant& tenant : container.tenants) {
@@ -139,25 +221,21 @@ void LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t ad
         const LiveEntry block = pool.live.take(tenant.address);
         end(event, pool, block);
         // Which container an offset lies in was a guess, so it lives on if another has room.
-        if (const SiteKey& site = dictionary_.siteAt(block.site);
-            pool.handsOutOffsets && nesting::findContainer(pool, block.address, block.size))
-            allocate({event.time, event.thread, pool, block.address, site.stack}, block.size,
-                     site.label);
+        if (pool.handsOutOffsets && nesting::findContainer(pool, block.address, block.size))
+            place({event.time, event.thread, pool, block.address, 0}, block.size,
+                  dictionary_.siteAt(block.site));
         else
             nesting::rememberOrphan(pool, tenant.address);
         region_.reportProgress();
     }
-    for (Pool* const reserver : container.reservers) {
-        reserver->reservedBytes -= container.size;
-        reportReserved(event.time, *reserver);
-    }
+    for (Pool* const reserver : container.reservers)
+        if (!reserver->tellsItsReserve)
+            setReserved(event.time, *reserver, reserver->reservedBytes - container.size);
+    return container.countsInZones;
 }
 
-void LiveSet::reportReserved(Time time, const Pool& pool) {
-    stream_.timeline().reservations.push_back({time, pool.definition.id, pool.reservedBytes});
-}
-
-void LiveSet::reportAnomaly(AnomalyKind kind, const BlockEvent& event, Index earlierStack) {
+[[gnu::noinline]] void LiveSet::reportAnomaly(AnomalyKind kind, const BlockEvent& event,
+                                              Index earlierStack) {
     stream_.addAnomaly({kind, event.time, event.pool.definition.id, event.address,
                         dictionary_.stackId(event.stack), dictionary_.stackId(earlierStack)});
 }
@@ -169,6 +247,10 @@ std::size_t LiveSet::size() const {
 }
 
 void LiveSet::markInUse() {
+    window_.forEach([this](std::uint64_t /*sequence*/, const EventWindow::Event& event) {
+        dictionary_.markSite(event.site);
+        dictionary_.markText(event.freeLabel);
+    });
     for (const Pool& pool : pools_)
         pool.live.forEach([&](const LiveEntry& block) { dictionary_.markThread(block.thread); });
     for (const Index site : dictionary_.sitesOldestFirst()) {

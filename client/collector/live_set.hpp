@@ -4,8 +4,9 @@
 #include <deque>
 
 #include "client/collector/app_thread.hpp"
+#include "client/collector/event_window.hpp"
+#include "client/collector/pause.hpp"
 #include "client/collector/pool.hpp"
-#include "client/rings/region.hpp"
 #include "protocol/ledger.hpp"
 
 namespace tidemark::client {
@@ -24,6 +25,7 @@ public:
     // In a forked child, a free with no allocation is taken for that of an inherited block.
     LiveSet(Region& region, StreamWriter& stream, Dictionary& dictionary, bool forked);
 
+    // ---- Blocks come and go: live_set.cpp ----
     Pool& poolNamed(std::string_view name);
     Pool& pool(protocol::PoolId id) {
         Pool* const known = poolsById_[id];
@@ -34,26 +36,86 @@ public:
     void declare(const BlockEvent& event, protocol::PoolKind kind, std::int32_t device,
                  std::string_view parent);
 
-    void allocate(const BlockEvent& event, std::uint64_t size, Index label);
-    void release(const BlockEvent& event);
-    // A resize that fails shows as a free, and an allocation with the first one's size and stack.
-    void releaseToResize(const BlockEvent& event);
-    void undoResize(BlockEvent event);
+    // In the thread's owner and zone.
+    void allocate(const BlockEvent& event, std::uint64_t size, Index label, Index traits = 0) {
+        place(event, size,
+              {0, event.stack, label, event.thread.owner(), event.thread.zone(), 0, traits});
+    }
+    // The pool and container of `site` are filled in here.
+    void place(const BlockEvent& event, std::uint64_t size, SiteKey site);
+    // For a caller that knows the site, container and all.
+    Index siteOf(const SiteKey& key);
+    protocol::BlockId allocateAt(const BlockEvent& event, std::uint64_t size, Index site);
+    void release(const BlockEvent& event, Index label = 0);
+    // The same, but it is no anomaly if there is no block. Returns whether there was one.
+    bool releaseIfLive(const BlockEvent& event);
+    void reportAnomaly(protocol::AnomalyKind kind, const BlockEvent& event, Index earlierStack = 0);
+
+    // ---- Live blocks change: block_changes.cpp ----
+    void releaseAll(const BlockEvent& event);
+    // Frees all of a block but `size` bytes at `address`.
+    void shorten(const BlockEvent& event, std::uint64_t address, std::uint64_t size,
+                 Index label = 0);
+    // Of the block around the event's address. One that holds other blocks keeps its owner.
+    void setOwner(const BlockEvent& event, Index owner);
+    // A block lives on between these two, unless its address is given to another. They nest.
+    void beginResize(const BlockEvent& event, bool sampled);
+    void endResize(const BlockEvent& event, bool blockStays);
+
+    // ---- What else happens to pools: pool_facts.cpp ----
+    // Of `access`, the pool, block and position are filled in here.
+    void access(Pool& pool, protocol::Access access);
+    // The same for the innermost block around each word, if there is one.
+    void accessAny(std::span<const std::uint64_t> words, protocol::Access access);
+    // From now on the pool's reserved bytes are not inferred.
+    void tellReserved(protocol::Time time, Pool& pool, std::uint64_t bytes);
+    void fail(const BlockEvent& event, std::uint64_t size, DevicePayload device);
+    void snapshot(protocol::Time time, std::int32_t device, DevicePayload memory);
 
     const protocol::Totals& total() const { return ledger_.total(); }
+    protocol::Ledger& ledger() { return ledger_; }
+    std::deque<Pool>& pools() { return pools_; }
+    Pause& pause() { return pause_; }
+    EventWindow& window() { return window_; }
+    std::uint64_t& peakSinceReset() { return peakSinceReset_; }
     std::size_t size() const;
-    // Marks what live blocks and the holders of peaks refer to.
+    // Marks what live blocks, the holders of peaks and the window refer to.
     void markInUse();
     void writeCheckpoint(protocol::Time time, std::vector<protocol::Zone> openZones);
 
 private:
+    struct Resize {
+        protocol::Id thread;
+        Pool* pool;
+        std::uint64_t address;
+        protocol::BlockId block;  // 0 if there was none
+        bool sampled;
+    };
+
     void define(const Pool& pool);
-    void noteFirstBlock(const BlockEvent& event, std::uint64_t size);
-    // The block has been taken out of the pool's table.
-    void end(const BlockEvent& event, Pool& pool, const LiveEntry& block);
-    void endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address);
-    void reportReserved(protocol::Time time, const Pool& pool);
-    void reportAnomaly(protocol::AnomalyKind kind, const BlockEvent& event, Index earlierStack = 0);
+    // Grows the pool's table. At its first block, that is also when its parent is settled.
+    void makeRoom(const BlockEvent& event, std::uint64_t size);
+    void endDoubled(const BlockEvent& event);
+    // Returns the size to record.
+    std::uint64_t clearAddress(const BlockEvent& event, std::uint64_t size);
+    // Neither of these tells the window or the thread. The first takes an address with no block,
+    // and the second a block that has been taken out of the pool's table. That one returns whether
+    // the block counts in zones, as do dislodge() and endTenants().
+    const LiveEntry& enter(const BlockEvent& event, std::uint64_t size, SiteKey site);
+    bool leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label);
+    const LiveEntry& enterAt(const BlockEvent& event, std::uint64_t size, Index index,
+                             Container* container);
+    Container* findContainer(const BlockEvent& event, std::uint64_t size, Index& site);
+    void locate(const BlockEvent& event, const LiveEntry& block, Container* container);
+    bool dislodge(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label);
+    void end(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label = 0);
+    bool endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address);
+    void addToWindow(EventWindow::Event event, Pool& pool);
+    void explainUnmatchedFree(const BlockEvent& event);
+    void carryOn(const BlockEvent& event, const LiveEntry& block, std::uint64_t address,
+                 std::uint64_t size, SiteKey site, Index label);
+    const LiveEntry* blockAround(Pool& pool, std::uint64_t address);
+    void setReserved(protocol::Time time, Pool& pool, std::uint64_t bytes);
     void writeLiveBlocks();
     void writeSiteStates();
 
@@ -62,6 +124,12 @@ private:
     Dictionary& dictionary_;
     bool forked_;
     protocol::Ledger ledger_;
+    Pause pause_{region_, stream_};
+    EventWindow window_;
+    std::uint64_t peakSinceReset_ = 0;
+    std::uint64_t memoryEvents_ = 0;
+    std::uint64_t hiddenFrees_ = 0;
+    std::vector<Resize> resizes_;
     std::deque<Pool> pools_;
     std::array<Pool*, kMallocPool + 1> poolsById_{};
     std::map<std::string, Pool*, std::less<>> poolsByName_;

@@ -10,11 +10,15 @@ std::vector<Mappings::Range> Mappings::overlapping(std::uint64_t start, std::uin
     return found;
 }
 
-void Mappings::add(const BlockEvent& event, const Range& range) {
-    if (range.start >= range.end) return;
+void Mappings::remember(const Range& range) {
     ranges_.emplace(range.end, range);
     bytes_[static_cast<std::size_t>(range.use)] += range.end - range.start;
-    if (range.use == MappingUse::Anonymous)
+}
+
+void Mappings::add(const BlockEvent& event, Range range) {
+    range.isBlock = range.use == MappingUse::Anonymous && !liveSet_.pause().isOn();
+    remember(range);
+    if (range.isBlock)
         liveSet_.allocate({event.time, event.thread, event.pool, range.start, range.stack},
                           range.end - range.start, 0);
 }
@@ -23,10 +27,18 @@ void Mappings::cut(const BlockEvent& event, const Range& range, std::uint64_t st
                    std::uint64_t end) {
     ranges_.erase(range.end);
     bytes_[static_cast<std::size_t>(range.use)] -= range.end - range.start;
-    if (range.use == MappingUse::Anonymous)
-        liveSet_.release({event.time, event.thread, event.pool, range.start, 0});
-    add(event, {range.start, start, range.use, range.stack});
-    add(event, {end, range.end, range.use, range.stack});
+    std::vector<Range> left;
+    for (const auto& [from, to] : {std::pair(range.start, start), std::pair(end, range.end)})
+        if (from < to) left.push_back({from, to, range.use, range.stack, range.isBlock});
+    for (const Range& part : left) remember(part);
+    if (!range.isBlock) return;
+
+    const auto at = [&](const Range& part) {
+        return BlockEvent{event.time, event.thread, event.pool, part.start, part.stack};
+    };
+    if (left.empty()) return liveSet_.release(at(range));
+    liveSet_.shorten(at(range), left[0].start, left[0].end - left[0].start);
+    if (left.size() == 2) liveSet_.allocate(at(left[1]), left[1].end - left[1].start, 0);
 }
 
 void Mappings::map(const BlockEvent& event, std::uint64_t bytes, MappingUse use) {

@@ -10,8 +10,8 @@ class Mappings {
 public:
     explicit Mappings(LiveSet& liveSet) : liveSet_(liveSet) {}
 
-    // The event's address and `bytes` are whole pages. A block that is cut ends, and what is left
-    // of it begins anew with the same stack.
+    // The event's address and `bytes` are whole pages. Of a block that is cut in two, the second
+    // part counts as a new one with the same stack.
     void map(const BlockEvent& event, std::uint64_t bytes, MappingUse use);
     void unmap(const BlockEvent& event, std::uint64_t bytes);
     void protect(const BlockEvent& event, std::uint64_t bytes, MappingUse use);
@@ -24,10 +24,12 @@ private:
         std::uint64_t end;
         MappingUse use;
         Index stack;  // only of an anonymous one, whose block keeps it from being forgotten
+        bool isBlock = false;
     };
 
     std::vector<Range> overlapping(std::uint64_t start, std::uint64_t end) const;
-    void add(const BlockEvent& event, const Range& range);
+    void add(const BlockEvent& event, Range range);
+    void remember(const Range& range);
     void cut(const BlockEvent& event, const Range& range, std::uint64_t start, std::uint64_t end);
 
     LiveSet& liveSet_;

@@ -20,20 +20,45 @@ bool hasRoom(const Container& container, std::uint64_t size) {
 }
 
 Container& makeContainer(Pool& parent, const LiveEntry& block) {
-    return parent.containers.try_emplace(block.address, Container{block.size, block.site})
+    return parent.containers
+        .try_emplace(block.address, Container{block.address, block.size, block.site})
         .first->second;
 }
 
 void becomeParent(Pool& parent, std::uint64_t containerBytes) {
-    const std::uint64_t minBytes = std::min(kMinContainerBytes, containerBytes);
+    const std::uint64_t minBytes =
+        std::max(std::min(kMinContainerBytes, containerBytes), parent.smallestExactBytes);
     if (parent.isParent && parent.minContainerBytes <= minBytes) return;
     parent.isParent = true;
+    parent.offersAllBlocks = false;
     parent.minContainerBytes = minBytes;
-    parent.live.forEach([&](const LiveEntry& block) { offer(parent, block); });
+}
+
+// Visits the adjacent containers from `first` on, up to the one that holds `end`. Returns whether
+// they reach that far.
+template <class Visit>
+bool walkTo(Pool& parent, std::uint64_t first, std::uint64_t end, Visit visit) {
+    for (auto next = parent.containers.find(first);
+         next != parent.containers.end() && next->first == first; ++next) {
+        visit(next->second);
+        if (end - first <= next->second.size) return true;
+        first += next->second.size;
+    }
+    return false;
+}
+
+Container* findAround(Pool& parent, std::uint64_t address, std::uint64_t size) {
+    auto around = parent.containers.upper_bound(address);
+    if (around == parent.containers.begin()) return nullptr;
+    auto& [start, container] = *--around;
+    if (address - start >= container.size) return nullptr;
+    const std::uint64_t inside = std::min(size, container.size - (address - start));
+    const bool fits = inside == size || walkTo(parent, start, address + size, [](Container&) {});
+    return fits && hasRoom(container, inside) ? &container : nullptr;
 }
 
 bool mayHold(const Pool& candidate, const Pool& pool) {
-    return !candidate.handsOutOffsets && !isAncestorOrSelf(pool, candidate) &&
+    return !pool.standsAlone && !candidate.handsOutOffsets && !isAncestorOrSelf(pool, candidate) &&
            (!pool.declared || pool.definition.device == candidate.definition.device);
 }
 
@@ -52,6 +77,7 @@ void settleParent(Pool& pool, std::deque<Pool>& pools, std::uint64_t address, st
         if (declaredParent != nullptr ? &candidate != declaredParent : !mayHold(candidate, pool))
             continue;
         const auto consider = [&](const LiveEntry& block) {
+            if (block.size < candidate.smallestExactBytes) return;
             if (!encloses(block.address, block.size, address, size)) return;
             if (std::pair(block.size, innermost.id) >= std::pair(innermost.size, block.id)) return;
             innermost = block;
@@ -68,19 +94,21 @@ void settleParent(Pool& pool, std::deque<Pool>& pools, std::uint64_t address, st
 }
 
 void offer(Pool& parent, const LiveEntry& block) {
-    if (block.size >= parent.minContainerBytes) makeContainer(parent, block);
+    if (parent.offersAllBlocks && block.size >= parent.minContainerBytes)
+        makeContainer(parent, block);
 }
 
 Container* findContainer(Pool& pool, std::uint64_t address, std::uint64_t size) {
     Pool& parent = *pool.parent;
-    if (auto around = parent.containers.upper_bound(address); around != parent.containers.begin()) {
-        auto& [start, container] = *--around;
-        if (encloses(start, container.size, address, size) && hasRoom(container, size))
-            return &container;
-    }
-    if (const LiveEntry* const twin = parent.live.find(address))
+    if (Container* const around = findAround(parent, address, size)) return around;
+    if (const LiveEntry* const twin = parent.live.find(address);
+        twin != nullptr && twin->size >= parent.smallestExactBytes)
         if (Container& container = makeContainer(parent, *twin); hasRoom(container, size))
             return &container;
+    if (!std::exchange(parent.offersAllBlocks, true)) {
+        parent.live.forEach([&](const LiveEntry& block) { offer(parent, block); });
+        if (Container* const around = findAround(parent, address, size)) return around;
+    }
     if (pool.handsOutOffsets)
         for (auto& [start, container] : parent.containers)
             if (hasRoom(container, size)) return &container;
@@ -92,7 +120,7 @@ bool isTenant(const Container::Tenant& tenant, const Container& container) {
     return placement != nullptr && placement->container == &container;
 }
 
-bool moveIn(Pool& pool, Container& container, const LiveEntry& block) {
+std::uint64_t moveIn(Pool& pool, Container& container, const LiveEntry& block) {
     std::vector<Container::Tenant>& tenants = container.tenants;
     if (tenants.size() > 4 * container.liveTenants + 64) {
         std::erase_if(tenants, [&](const auto& tenant) { return !isTenant(tenant, container); });
@@ -102,20 +130,30 @@ bool moveIn(Pool& pool, Container& container, const LiveEntry& block) {
     }
     tenants.push_back({&pool, block.address});
     ++container.liveTenants;
-    container.usedBytes += block.size;
-    pool.placements.insert({block.address, &container});
+    const std::uint64_t offset = block.address - container.address;
+    const bool reachesOn = offset < container.size && block.size > container.size - offset;
+    const std::uint64_t inside = reachesOn ? container.size - offset : block.size;
+    container.usedBytes += inside;
+    pool.placements.insert({block.address, &container, inside});
 
-    if (std::ranges::find(container.reservers, &pool) != container.reservers.end()) return false;
-    container.reservers.push_back(&pool);
-    pool.reservedBytes += container.size;
-    return true;
+    std::uint64_t newlyReserved = 0;
+    const auto reserve = [&](Container& entered) {
+        if (std::ranges::find(entered.reservers, &pool) != entered.reservers.end()) return;
+        entered.reservers.push_back(&pool);
+        newlyReserved += entered.size;
+    };
+    if (reachesOn)
+        walkTo(*pool.parent, container.address, block.address + block.size, reserve);
+    else
+        reserve(container);
+    return newlyReserved;
 }
 
 void moveOut(Pool& pool, const LiveEntry& block) {
-    Container* const container = pool.placements.take(block.address).container;
-    if (container == nullptr) return;
-    --container->liveTenants;
-    container->usedBytes -= block.size;
+    const Placement placement = pool.placements.take(block.address);
+    if (!placement.used()) return;
+    --placement.container->liveTenants;
+    placement.container->usedBytes -= placement.bytes;
 }
 
 void rememberOrphan(Pool& pool, std::uint64_t address) {

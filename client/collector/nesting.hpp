@@ -19,11 +19,12 @@ void settleParent(Pool& pool, std::deque<Pool>& pools, std::uint64_t address, st
 // Called with each new block of a pool that is a parent.
 void offer(Pool& parent, const LiveEntry& block);
 
-// The parent's block that a new block lies in, if any. Offsets go to the first one with room.
+// The parent's block that a new block lies in, if any; it may reach on into adjacent ones. Offsets
+// go to the first one with room.
 Container* findContainer(Pool& pool, std::uint64_t address, std::uint64_t size);
 
-// Returns whether the pool's reserved bytes grew.
-bool moveIn(Pool& pool, Container& container, const LiveEntry& block);
+// Returns the size of the containers that the pool had not been in before.
+std::uint64_t moveIn(Pool& pool, Container& container, const LiveEntry& block);
 void moveOut(Pool& pool, const LiveEntry& block);
 bool isTenant(const Container::Tenant& tenant, const Container& container);
 

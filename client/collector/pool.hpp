@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "client/collector/address_table.hpp"
 #include "client/collector/interner.hpp"
@@ -31,10 +32,12 @@ struct Container {
         bool operator==(const Tenant&) const = default;
     };
 
+    std::uint64_t address = 0;
     std::uint64_t size = 0;
     Index site = 0;
     std::uint64_t usedBytes = 0;
     std::size_t liveTenants = 0;
+    bool countsInZones = true;
     std::vector<Tenant> tenants;   // those that have left are weeded out now and then
     std::vector<Pool*> reservers;  // the pools that have had a block in it
 };
@@ -42,6 +45,7 @@ struct Container {
 struct Placement {
     std::uint64_t address;
     Container* container;
+    std::uint64_t bytes;  // that lie in it; the rest are in the containers after it
 
     bool used() const { return container != nullptr; }
 };
@@ -59,14 +63,25 @@ struct Pool {
     AddressTable<LiveEntry> live;
     bool declared = false;
     bool hasHadBlock = false;
-    bool handsOutOffsets = false;  // its addresses say nothing about where its blocks lie
+    bool standsAlone = false;              // no parent is inferred for it
+    bool handsOutOffsets = false;          // its addresses say nothing about where its blocks lie
+    std::uint64_t smallestExactBytes = 0;  // if not 0, smaller blocks are samples
+    // Sizes by address. It is kept only once somebody has asked what lies around an address.
+    std::optional<std::map<std::uint64_t, std::uint64_t>> extents;
+
+    protocol::Totals atReset;
+    std::uint64_t peakSinceReset = 0;
 
     Pool* parent = nullptr;
     AddressTable<Placement> placements;
     AddressTable<Orphan> orphans;
     std::uint64_t reservedBytes = 0;
+    std::uint64_t peakReservedBytes = 0;
+    bool tellsItsReserve = false;
 
     bool isParent = false;
+    // While each child block starts where its container does, the others need not be kept in order.
+    bool offersAllBlocks = false;
     std::uint64_t minContainerBytes = 0;
     std::map<std::uint64_t, Container> containers;  // by address
 };

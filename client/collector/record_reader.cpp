@@ -1,6 +1,6 @@
 #include "client/collector/record_reader.hpp"
 
-#include <bit>
+#include "client/collector/payload.hpp"
 
 namespace tidemark::client {
 
@@ -12,28 +12,19 @@ constexpr std::ptrdiff_t kBatch = 32;
 
 bool isMemoryEvent(const Record& record) { return record.kind <= RecordKind::Free; }
 
-template <class T>
-std::span<const T> payloadOf(const Record& record, std::size_t bytes) {
-    return {reinterpret_cast<const T*>(&record + 1),
-            std::min(bytes, record.payloadRecords * sizeof(Record)) / sizeof(T)};
-}
-
-std::string_view textPayloadOf(const Record& record) {
-    const std::span<const char> text = payloadOf<char>(record, record.second);
-    return {text.data(), text.size()};
-}
-
 }  // namespace
 
 RecordReader::RecordReader(Region& region, const Process& process, const TickConverter& clock,
-                           StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet)
+                           StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet,
+                           OnRequest onRequest)
     : region_(region),
       pid_(process.pid),
-      forked_(process.forkedFrom != 0),
       clock_(clock),
       stream_(stream),
       dictionary_(dictionary),
-      liveSet_(liveSet) {}
+      liveSet_(liveSet),
+      onRequest_(std::move(onRequest)),
+      timeline_(region, process.forkedFrom != 0, stream, dictionary, liveSet.pause()) {}
 
 inline BlockEvent RecordReader::blockEventOf(AppThread& thread, const Record& record, Time time) {
     return {time, thread, liveSet_.pool(thread.pool(record.pool)), record.first,
@@ -81,54 +72,79 @@ void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
         if (record.kind == RecordKind::Allocate)
             liveSet_.allocate(event, record.second, thread.text(record.text));
         else
-            liveSet_.release(event);
+            liveSet_.release(event, thread.text(record.text));
     }
     run.next += count;
 }
 
 void RecordReader::readOther(AppThread& thread, const Record& record) {
-    Timeline& timeline = stream_.timeline();
-    const Index text = thread.text(record.text);
+    if (record.kind >= RecordKind::ThreadBegin) return readDefinition(thread, record);
+    if (record.kind <= RecordKind::DeclarePool) return readBlockEvent(thread, record);
     switch (record.kind) {
-        case RecordKind::ZoneBegin:
-        case RecordKind::ZoneEnd:
-        case RecordKind::OwnerBegin:
-        case RecordKind::OwnerEnd: return readScope(thread, record);
-        case RecordKind::Kernel:
-        case RecordKind::Copy: return readGpuWork(thread, record);
-        case RecordKind::BadGpuTime:
-            return reportAnomaly(AnomalyKind::ImpossibleTime, thread, record);
-        case RecordKind::FreeToResize:
-            return liveSet_.releaseToResize(blockEventOf(thread, record, blockTimeOf(record)));
-        case RecordKind::ResizeFailed:
-            return liveSet_.undoResize(blockEventOf(thread, record, blockTimeOf(record)));
         case RecordKind::Map:
         case RecordKind::Unmap:
         case RecordKind::Protect: return readMapping(thread, record);
         case RecordKind::Access:
-            return timeline.accesses.push_back(
-                {timeOf(record), thread.id, liveSet_.pool(thread.pool(record.pool)).definition.id,
-                 record.first});
-        case RecordKind::Step:
-            return timeline.steps.push_back({timeOf(record), thread.id, ++steps_});
-        case RecordKind::Mark:
-            return timeline.marks.push_back({timeOf(record), thread.id, dictionary_.textId(text)});
-        case RecordKind::Counter:
-            return timeline.counters.push_back(
-                {timeOf(record), dictionary_.textId(text), std::bit_cast<double>(record.first)});
-        case RecordKind::Waited: {
-            const Time waited = std::min(timeOf(record), static_cast<Time>(record.first));
-            return timeline.waits.push_back({time_ - waited, waited, thread.id});
+        case RecordKind::AccessAny: return readAccess(thread, record);
+        case RecordKind::Launch: return gpu_.readLaunch(thread, record, timeOf(record));
+        case RecordKind::GpuWork: return gpu_.readWork(thread, record);
+        case RecordKind::Snapshot:
+            return liveSet_.snapshot(timeOf(record), static_cast<std::int32_t>(record.first),
+                                     payloadOf<DevicePayload>(record));
+        case RecordKind::Request:
+            timeOf(record);
+            return onRequest_(record, dictionary_.textAt(thread.text(record.text)));
+        default: return timeline_.read(thread, record, timeOf(record));
+    }
+}
+
+void RecordReader::readBlockEvent(AppThread& thread, const Record& record) {
+    BlockEvent event = blockEventOf(thread, record, blockTimeOf(record));
+    const Index text = thread.text(record.text);
+    switch (record.kind) {
+        case RecordKind::AllocateOn: {
+            const auto [stream, kindBytes] = payloadOf<TraitsPayload>(record);
+            std::string_view kind = textPayloadOf(record, sizeof(TraitsPayload) + kindBytes);
+            kind.remove_prefix(std::min(kind.size(), sizeof(TraitsPayload)));
+            return liveSet_.allocate(event, record.second, text,
+                                     dictionary_.traits({dictionary_.text(kind), stream}));
         }
-        case RecordKind::DeclarePool: {
-            BlockEvent event = blockEventOf(thread, record, blockTimeOf(record));
+        case RecordKind::AllocateSampled: {
+            const std::uint32_t weight = 1U << record.text % 32;
+            return liveSet_.allocate(event, record.second * weight, 0,
+                                     dictionary_.traits({.counting = {weight}}));
+        }
+        case RecordKind::FreeSampled:
+            if (liveSet_.releaseIfLive(event)) region_.sampled.remove(event.address);
+            return;
+        case RecordKind::AllocateSize: return sizedPools_.allocate(event, record.second, text);
+        case RecordKind::FreeSize: return sizedPools_.release(event, record.second, text);
+        case RecordKind::FreeAll: sizedPools_.forget(event.pool); return liveSet_.releaseAll(event);
+        case RecordKind::ResizeBegin: return liveSet_.beginResize(event, record.second != 0);
+        case RecordKind::ResizeEnd: return liveSet_.endResize(event, record.first != 0);
+        case RecordKind::SetOwner: return liveSet_.setOwner(event, text);
+        case RecordKind::Reserved:
+            return liveSet_.tellReserved(event.time, event.pool, record.first);
+        case RecordKind::OutOfMemory:
+            return liveSet_.fail(event, record.first, payloadOf<DevicePayload>(record));
+        default:
             event.address = 0;
             return liveSet_.declare(event, static_cast<PoolKind>(record.first),
                                     static_cast<std::int32_t>(record.second),
                                     dictionary_.textAt(text));
-        }
-        default: return readDefinition(thread, record);
     }
+}
+
+void RecordReader::readAccess(AppThread& thread, const Record& record) {
+    Access access{.time = timeOf(record), .thread = thread.id};
+    if (record.kind == RecordKind::Access) {
+        access.address = record.first;
+        return liveSet_.access(liveSet_.pool(thread.pool(record.pool)), access);
+    }
+    access.kind = std::min(static_cast<AccessKind>(record.text), AccessKind::Possible);
+    access.correlation = record.first;
+    liveSet_.accessAny(payloadOf<std::uint64_t>(record, record.second * sizeof(std::uint64_t)),
+                       access);
 }
 
 void RecordReader::readDefinition(AppThread& thread, const Record& record) {
@@ -143,22 +159,24 @@ void RecordReader::readDefinition(AppThread& thread, const Record& record) {
                                      record.first != 0);
             break;
         case RecordKind::DefinePool:
-            thread.pool(record.pool) = liveSet_.poolNamed(textPayloadOf(record)).definition.id;
+            thread.pool(record.pool) =
+                liveSet_.poolNamed(textPayloadOf(record, record.second)).definition.id;
             break;
         case RecordKind::DefineText:
-            thread.text(record.text) = dictionary_.text(textPayloadOf(record));
+            thread.text(record.text) = dictionary_.text(textPayloadOf(record, record.second));
             break;
         case RecordKind::DefineStack:
             thread.stack(record.stack) =
                 dictionary_.stack(payloadOf<FramePayload>(record, record.second));
             break;
         case RecordKind::DefineSource:
-            dictionary_.addSource(record.first, textPayloadOf(record));
+            dictionary_.addSource(record.first, textPayloadOf(record, record.second));
             break;
         case RecordKind::DefineModule: {
             if (dictionary_.hasModule(record.first)) break;
             const ByteView buildId = payloadOf<std::uint8_t>(record, record.text);
-            const std::string_view name = textPayloadOf(record).substr(buildId.size());
+            const std::string_view name =
+                textPayloadOf(record, record.second).substr(buildId.size());
             dictionary_.addModule(record.first, binaryPaths_.of(name), buildId);
             break;
         }
@@ -176,42 +194,6 @@ void RecordReader::readMapping(AppThread& thread, const Record& record) {
         mappings_.protect(event, record.second, use);
     else
         mappings_.unmap(event, record.second);
-}
-
-void RecordReader::readScope(AppThread& thread, const Record& record) {
-    const Time time = timeOf(record);
-    const Index name = thread.text(record.text);
-    if (record.kind == RecordKind::ZoneBegin || record.kind == RecordKind::OwnerBegin) {
-        const bool kept = record.kind == RecordKind::ZoneBegin
-                              ? thread.beginZone(name, time)
-                              : thread.beginOwner(name, dictionary_);
-        if (!kept) region_.lostEvents.fetch_add(1);
-        return;
-    }
-    const bool wasOpen = record.kind == RecordKind::ZoneEnd
-                             ? thread.endZone(time, dictionary_, stream_.timeline())
-                             : thread.endOwner();
-    // A forked child ends the scopes that its parent began.
-    if (!wasOpen && !forked_) reportAnomaly(AnomalyKind::UnmatchedScopeEnd, thread, record);
-}
-
-void RecordReader::reportAnomaly(AnomalyKind kind, AppThread& thread, const Record& record) {
-    stream_.addAnomaly({.kind = kind,
-                        .time = timeOf(record),
-                        .stack = dictionary_.stackId(thread.stack(record.stack))});
-}
-
-void RecordReader::readGpuWork(AppThread& thread, const Record& record) {
-    const std::span<const GpuPayload> payload = payloadOf<GpuPayload>(record, sizeof(GpuPayload));
-    if (payload.empty()) return;
-    stream_.gpu().work.push_back(
-        {.kind = record.kind == RecordKind::Kernel ? GpuWorkKind::Kernel : GpuWorkKind::Copy,
-         .device = static_cast<std::int32_t>(payload[0].device),
-         .stream = payload[0].stream,
-         .name = dictionary_.textId(thread.text(record.text)),
-         .start = static_cast<Time>(record.first - region_.start.ns),
-         .duration = static_cast<Time>(record.second - record.first),
-         .bytes = payload[0].bytes});
 }
 
 void RecordReader::endThread(std::uint32_t ring, const Record& last) {
@@ -233,6 +215,8 @@ std::vector<Zone> RecordReader::openZones() const {
 }
 
 void RecordReader::markInUse() const {
+    gpu_.markInUse();
+    timeline_.markInUse();
     for (const auto& thread : threads_)
         if (thread) thread->markInUse(dictionary_);
 }

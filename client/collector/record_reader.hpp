@@ -1,23 +1,30 @@
 // Gives each record from the rings its meaning.
 #pragma once
 
+#include "client/collector/gpu_reader.hpp"
 #include "client/collector/mappings.hpp"
 #include "client/collector/procfs.hpp"
 #include "client/collector/ring_merger.hpp"
+#include "client/collector/sized_pools.hpp"
 #include "client/collector/tick_converter.hpp"
+#include "client/collector/timeline_reader.hpp"
 
 namespace tidemark::client {
 
 class RecordReader {
 public:
+    using OnRequest = std::function<void(const Record& request, std::string_view text)>;
+
     RecordReader(Region& region, const protocol::Process& process, const TickConverter& clock,
-                 StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet);
+                 StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet,
+                 OnRequest onRequest);
 
     // As RingMerger::drain asks.
     void consume(RecordRun& run);
     void endThread(std::uint32_t ring, const Record& last);
 
     const Mappings& mappings() const { return mappings_; }
+    std::map<Index, double>& counters() { return timeline_.counters(); }
     std::uint64_t recordsRead() const { return recordsRead_; }
 
     // Returns a time, from `time` on, that no record so far is after and none to come is before.
@@ -40,23 +47,24 @@ private:
     void readOther(AppThread& thread, const Record& record);
     void readDefinition(AppThread& thread, const Record& record);
     void readMapping(AppThread& thread, const Record& record);
-    void reportAnomaly(protocol::AnomalyKind kind, AppThread& thread, const Record& record);
-    void readScope(AppThread& thread, const Record& record);
-    void readGpuWork(AppThread& thread, const Record& record);
+    void readBlockEvent(AppThread& thread, const Record& record);
+    void readAccess(AppThread& thread, const Record& record);
 
     Region& region_;
     std::uint32_t pid_;
-    bool forked_;
     const TickConverter& clock_;
     StreamWriter& stream_;
     Dictionary& dictionary_;
     LiveSet& liveSet_;
+    OnRequest onRequest_;
     Mappings mappings_{liveSet_};
+    SizedPools sizedPools_{liveSet_};
+    GpuReader gpu_{region_.start.ns, stream_, dictionary_};
+    TimelineReader timeline_;
     procfs::BinaryPaths binaryPaths_{pid_};
     std::vector<std::unique_ptr<AppThread>> threads_;  // by ring
     protocol::Time time_ = 0;
     std::uint64_t recordsRead_ = 0;
-    std::uint64_t steps_ = 0;
 };
 
 }  // namespace tidemark::client

@@ -17,6 +17,8 @@ public:
     virtual ~Sink() = default;
 
     virtual void write(Part part, protocol::ByteView bytes) = 0;
+    // As in errno, if writing has stopped for good.
+    virtual int error() const { return 0; }
     // Somebody is waiting for each event, so chunks should be short.
     virtual bool isWatched() const { return false; }
     // A reader cannot go on without one. If `last`, there will be no other chance.

@@ -22,11 +22,20 @@ std::size_t rowsOf(const Definitions& definitions) {
 }
 
 StreamWriter::StreamWriter(const Process& process, std::vector<Sink*> sinks)
-    : sinks_(std::move(sinks)) {
-    Bytes opening = preamble();
+    : sinks_(std::move(sinks)), opening_(preamble()) {
     const Bytes chunk = packer_.pack(ChunkKind::Process, 0, encode(process));
-    std::ranges::copy(chunk, std::back_inserter(opening));
-    send(Sink::Part::Opening, opening);
+    std::ranges::copy(chunk, std::back_inserter(opening_));
+    send(Sink::Part::Opening, opening_);
+}
+
+void StreamWriter::addSink(Sink& sink) {
+    sink.write(Sink::Part::Opening, opening_);
+    sinks_.push_back(&sink);
+}
+
+void StreamWriter::removeSink(Sink& sink, Time time) {
+    sink.write(Sink::Part::Events, packer_.pack(ChunkKind::End, sequence_ + 1, encode(End{time})));
+    std::erase(sinks_, &sink);
 }
 
 void StreamWriter::addAnomaly(const Anomaly& anomaly) {
@@ -43,10 +52,13 @@ void StreamWriter::addAnomaly(const Anomaly& anomaly) {
 
 std::size_t StreamWriter::pendingRows() const {
     const Timeline& t = timeline_;
+    const std::uint64_t counted = t.info.inheritedFrees | t.info.pausedAllocations |
+                                  t.info.pausedFrees | t.info.droppedGpuRecords;
     return rowsOf(definitions_) + gpu_.work.size() + t.zones.size() + t.counters.size() +
            t.steps.size() + t.marks.size() + t.accesses.size() + t.reservations.size() +
-           t.waits.size() + t.losses.size() + t.anomalies.size() +
-           (t.info.inheritedFrees != 0 ? 1 : 0);
+           t.waits.size() + t.losses.size() + t.anomalies.size() + t.metrics.size() +
+           t.freeLabels.size() + t.snapshots.size() + t.failures.size() + t.notices.size() +
+           (counted != 0 ? 1 : 0);
 }
 
 bool StreamWriter::shouldFlush() const {
@@ -69,7 +81,15 @@ void StreamWriter::flush(Time end, std::vector<Zone> openZones) {
     timeline_.info.end = end;
     timeline_.openZones = std::move(openZones);
     tally_.add(timeline_);
+    if (recentTally_) recentTally_->add(timeline_);
     writeChunk(ChunkKind::Timeline, encode(std::exchange(timeline_, {})));
+}
+
+void StreamWriter::leaveGap(BlockId nextBlock) {
+    flushBlocks();
+    ++sequence_;
+    std::destroy_at(&blocks_);
+    std::construct_at(&blocks_, nextBlock);
 }
 
 void StreamWriter::beginCheckpoint(Time time, std::uint64_t liveBlocks) {
@@ -89,6 +109,11 @@ void StreamWriter::tick(Time time) {
 }
 
 void StreamWriter::end(Time time) { writeChunk(ChunkKind::End, encode(End{time})); }
+
+int StreamWriter::sinkError() const {
+    const auto failed = std::ranges::find_if(sinks_, &Sink::error);
+    return failed != sinks_.end() ? (*failed)->error() : 0;
+}
 
 bool StreamWriter::isWatched() const { return std::ranges::any_of(sinks_, &Sink::isWatched); }
 

@@ -1,6 +1,8 @@
 // Gathers events into numbered chunks, and hands those to the sinks.
 #pragma once
 
+#include <optional>
+
 #include "client/collector/sink.hpp"
 #include "protocol/memory_codec.hpp"
 #include "protocol/tables.hpp"
@@ -28,6 +30,9 @@ public:
     bool shouldFlush() const;
     void flush(protocol::Time end, std::vector<protocol::Zone> openZones);
 
+    // For a stream that is rebuilt from one with a gap. A checkpoint must come next.
+    void leaveGap(protocol::BlockId nextBlock);
+
     // Between these two, only addToCheckpoint() may be called. Nothing may be pending.
     void beginCheckpoint(protocol::Time time, std::uint64_t liveBlocks);
     template <class T>
@@ -37,11 +42,21 @@ public:
     }
     void endCheckpoint(protocol::CheckpointEnd totals);
 
+    // A sink that is added late needs a checkpoint next. One that is removed gets an End of its
+    // own.
+    void addSink(Sink& sink);
+    void removeSink(Sink& sink, protocol::Time time);
+
     void tick(protocol::Time time);
     void end(protocol::Time time);
 
     const protocol::Tally& tally() const { return tally_; }
+    protocol::Tally& tally() { return tally_; }
+    // The same, from the last restartTally() on.
+    const protocol::Tally& recentTally() const { return recentTally_ ? *recentTally_ : tally_; }
+    void restartTally() { recentTally_.emplace(); }
     std::uint64_t bytesSinceCheckpoint() const { return bytesSinceCheckpoint_; }
+    int sinkError() const;
     bool isWatched() const;
     bool needsCheckpoint(bool last) const;
 
@@ -60,6 +75,8 @@ private:
     protocol::Timeline timeline_;
     protocol::Gpu gpu_;
     protocol::Tally tally_;
+    std::optional<protocol::Tally> recentTally_;
+    protocol::Bytes opening_;
     protocol::Bytes checkpoint_;
 };
 

@@ -27,12 +27,16 @@ FileSink::~FileSink() { close(file_); }
 
 void FileSink::write(Part part, protocol::ByteView bytes) {
     if (part == Part::Tick) return;
-    while (!bytes.empty() && failure_.empty()) {
+    while (!bytes.empty() && error_ == 0) {
         if (const ssize_t written = ::write(file_, bytes.data(), bytes.size()); written >= 0)
             bytes = bytes.subspan(static_cast<std::size_t>(written));
         else if (errno != EINTR)
-            failure_ = path_ + " is incomplete: " + std::generic_category().message(errno);
+            error_ = errno;
     }
+}
+
+std::string FileSink::failure() const {
+    return error_ == 0 ? "" : path_ + " is incomplete: " + std::generic_category().message(error_);
 }
 
 std::optional<protocol::Process> writerOf(const std::string& path) {

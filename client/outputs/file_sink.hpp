@@ -17,14 +17,15 @@ public:
     ~FileSink() override;
 
     void write(Part part, protocol::ByteView bytes) override;
+    int error() const override { return error_; }
 
     // Empty, or why writing has stopped. What was written before can still be opened.
-    const std::string& failure() const { return failure_; }
+    std::string failure() const;
 
 private:
     std::string path_;
     int file_;
-    std::string failure_;
+    int error_ = 0;
 };
 
 // Nothing unless `path` is a regular file that starts like a capture.

@@ -16,27 +16,25 @@ namespace tidemark::client {
 // A sanitizer calls the hooks before it can bear any call back, so such a program is not recorded.
 inline bool isSanitized() { return __sanitizer_get_heap_size != nullptr; }
 
-struct HookStatus {
-    // An allocator may be built on its own malloc, or on mmap. Only the outer call is a block.
-    bool inAllocator;
-    const void* lastBlock;
-};
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local HookStatus hookStatus;
+// An allocator may be built on its own malloc, or on mmap. Only the outer call is a block.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local bool insideAllocatorNow;
+// The last block that this thread's hooks have seen.
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local const void* lastBlock;
 
 template <class Call>
 [[gnu::always_inline]] inline auto insideAllocator(Call call) {
     struct Inside {
-        bool outer = hookStatus.inAllocator;
-        Inside() { hookStatus.inAllocator = true; }
-        ~Inside() { hookStatus.inAllocator = outer; }
+        bool outer = insideAllocatorNow;
+        Inside() { insideAllocatorNow = true; }
+        ~Inside() { insideAllocatorNow = outer; }
     } const inside;
     return call();
 }
 
-// These do nothing for a null block, or inside the allocator.
+// These do nothing inside the allocator. A null block is an allocation that failed.
 void recordMalloc(const void* block, std::size_t size, const CallSite& from);
 // With no stack: the allocator itself stops at a bad free, and stacks are most of the cost.
-void recordFree(const void* block, RecordKind kind = RecordKind::Free);
+void recordFree(const void* block);
 
 // Safe to call more than once.
 void findNewAndDelete();

@@ -6,26 +6,65 @@
 
 namespace tidemark::client {
 
-constinit thread_local HookStatus hookStatus{};
+constinit thread_local bool insideAllocatorNow = false;
+constinit thread_local const void* lastBlock = nullptr;
 
-void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
-    if (block == nullptr || hookStatus.inAllocator || isSanitized()) return;
-    hookStatus.lastBlock = block;
+namespace {
+
+std::uint64_t addressOf(const void* block) { return reinterpret_cast<std::uintptr_t>(block); }
+
+bool isPassedOver() { return insideAllocatorNow || isSanitized(); }
+
+[[gnu::noinline]] void recordFailure(std::size_t size, const CallSite& from) {
     record([&](ThreadRecorder& thread) {
-        thread.ring().write({.first = reinterpret_cast<std::uintptr_t>(block),
-                             .second = size,
+        thread.ring().write({.first = size,
                              .pool = kMallocPoolSlot,
                              .stack = thread.stackSlot(from),
-                             .kind = RecordKind::Allocate});
+                             .kind = RecordKind::OutOfMemory});
     });
 }
 
-void recordFree(const void* block, RecordKind kind) {
-    if (block == nullptr || hookStatus.inAllocator || isSanitized()) return;
+// False for most blocks that sampling has left out.
+bool mayBeRecorded(ThreadRecorder& thread, const void* block) {
+    return !thread.sampler().isOn() || thread.ring().region().sampled.mayHold(addressOf(block));
+}
+
+}  // namespace
+
+void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
+    if (isPassedOver()) return;
+    if (block == nullptr) [[unlikely]] {
+        if (size != 0) recordFailure(size, from);
+        return;
+    }
+    lastBlock = block;
+    record([&](ThreadRecorder& thread) {
+        if (hidingOwnMemory) [[unlikely]] {
+            thread.ring().region().hiddenAllocations.fetch_add(1);
+            return;
+        }
+        Record event{.first = addressOf(block), .second = size, .pool = kMallocPoolSlot};
+        if (thread.sampler().isOn()) {
+            const std::optional<unsigned> logWeight = thread.sampler().draw(size);
+            if (!logWeight) return;
+            event.text = static_cast<Slot>(*logWeight);
+            event.kind = RecordKind::AllocateSampled;
+        }
+        if (thread.ring().skipsAllocation()) return;
+        if (thread.sampler().isOn()) thread.ring().region().sampled.add(event.first);
+        event.stack = thread.stackSlot(from);
+        thread.ring().write(event);
+    });
+}
+
+void recordFree(const void* block) {
+    if (block == nullptr || isPassedOver()) return;
     record([=](ThreadRecorder& thread) {
-        thread.ring().write({.first = reinterpret_cast<std::uintptr_t>(block),
-                             .pool = kMallocPoolSlot,
-                             .kind = kind});
+        if (!mayBeRecorded(thread, block)) return;
+        thread.ring().write(
+            {.first = addressOf(block),
+             .pool = kMallocPoolSlot,
+             .kind = thread.sampler().isOn() ? RecordKind::FreeSampled : RecordKind::Free});
     });
 }
 
@@ -39,11 +78,31 @@ template <class Function, class... Arguments>
     return block;
 }
 
-// The free comes first, since another thread can be given the address before realloc returns.
+// Another thread can be given the old address before realloc returns. Returns whether to end it.
+bool beginResize(const void* block) {
+    bool begun = false;
+    if (block == nullptr || isPassedOver()) return begun;
+    record([&](ThreadRecorder& thread) {
+        begun = mayBeRecorded(thread, block);
+        if (!begun) return;
+        thread.ring().write({.first = addressOf(block),
+                             .second = thread.sampler().isOn(),
+                             .pool = kMallocPoolSlot,
+                             .kind = RecordKind::ResizeBegin});
+    });
+    return begun;
+}
+
+// One that changes nothing still counts as a free and an allocation, as it does for valgrind.
 [[gnu::always_inline]] inline void* reallocate(void* block, std::size_t size) {
-    recordFree(block, RecordKind::FreeToResize);
-    void* const resized = allocate(next().realloc, size, block, size);
-    if (resized == nullptr && size != 0) recordFree(block, RecordKind::ResizeFailed);
+    const bool begun = beginResize(block);
+    void* const resized = insideAllocator([&] { return next().realloc(block, size); });
+    if (begun)
+        record([failed = resized == nullptr && size != 0](ThreadRecorder& thread) {
+            thread.ring().write(
+                {.first = failed, .pool = kMallocPoolSlot, .kind = RecordKind::ResizeEnd});
+        });
+    recordMalloc(resized, size, callSite());
     return resized;
 }
 
@@ -85,7 +144,7 @@ TIDEMARK_HOOK void* pvalloc(size_t size) noexcept { return allocate(next().pvall
 
 TIDEMARK_HOOK int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
     const int error = insideAllocator([&] { return next().posixMemalign(block, alignment, size); });
-    if (error == 0) recordMalloc(*block, size, callSite());
+    if (error != EINVAL) recordMalloc(error == 0 ? *block : nullptr, size, callSite());
     return error;
 }
 

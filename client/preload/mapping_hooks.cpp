@@ -14,7 +14,7 @@ namespace {
 // An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
 // its background threads call from outside any hook, so the caller's binary is asked for too.
 bool isAllocators(const CallSite& from) {
-    if (hookStatus.inAllocator || isSanitized()) return true;
+    if (insideAllocatorNow || isSanitized()) return true;
     const auto allocator = findModule(reinterpret_cast<std::uintptr_t>(next().malloc));
     return allocator && from.returnAddress - allocator->begin < allocator->end - allocator->begin;
 }
@@ -25,7 +25,7 @@ void recordRange(RecordKind kind, const void* start, size_t bytes, const CallSit
     const auto address = reinterpret_cast<std::uintptr_t>(start);
     // The kernel refuses these.
     if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47) return;
-    if (isAllocators(from)) return;
+    if (isAllocators(from) || (hidingOwnMemory && kind == RecordKind::Map)) return;
     record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = address,
                              .second = (bytes + page - 1) / page * page,

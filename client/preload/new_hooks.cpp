@@ -84,9 +84,9 @@ template <Form Which, class... Extra>
     const Operator& form = operatorOf(Which);
     const auto allocate = reinterpret_cast<void* (*)(std::size_t, Extra...)>(form.next);
     if (!form.belongsToAllocator) return allocate(size, extra...);
-    hookStatus.lastBlock = nullptr;
+    lastBlock = nullptr;
     void* const block = allocate(size, extra...);
-    if (block != hookStatus.lastBlock) recordMalloc(block, size, callSite());
+    if (block != lastBlock) recordMalloc(block, size, callSite());
     return block;
 }
 

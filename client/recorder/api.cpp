@@ -1,24 +1,15 @@
 // The functions behind the macros.
-#include <tidemark/tidemark.h>
-
 #include <bit>
 
-#include "client/recorder/current_thread.hpp"
+#include "client/recorder/api_helpers.hpp"
+#include "client/recorder/pool_declarations.hpp"
 
 using namespace tidemark::client;
 
 namespace {
 
-std::string_view viewOf(tidemark_text text) { return {text.data, text.size}; }
-
-bool isNullInDefaultPool(tidemark_text pool, std::uint64_t address) {
-    return address == 0 && (pool.size == 0 || viewOf(pool) == "default");
-}
-
-void recordText(RecordKind kind, tidemark_text text, std::uint64_t first = 0) {
-    record([=](ThreadRecorder& thread) {
-        thread.ring().write({.first = first, .text = thread.textSlot(viewOf(text)), .kind = kind});
-    });
+void recordValue(RecordKind kind, tidemark_text name, double value) {
+    recordNamed({.first = std::bit_cast<std::uint64_t>(value), .kind = kind}, name);
 }
 
 void recordScopeBegin(RecordKind kind, tidemark_text name) {
@@ -37,35 +28,18 @@ void recordScopeBegin(RecordKind kind, tidemark_text name) {
     });
 }
 
-[[gnu::always_inline]] inline void recordGpuWork(RecordKind kind, tidemark_text name,
-                                                 std::int64_t start, std::int64_t end,
-                                                 GpuPayload payload) {
-    // Wide enough for any real work; a time outside it is on another clock.
-    constexpr std::int64_t kDay = 86'400'000'000'000;
-    const std::int64_t now = readClock(CLOCK_MONOTONIC);
-    if (end < start || start < now - 30 * kDay || end > now + kDay)
-        return record([from = callSite()](ThreadRecorder& thread) {
-            thread.ring().write({.stack = thread.stackSlot(from), .kind = RecordKind::BadGpuTime});
-        });
-    record([&](ThreadRecorder& thread) {
-        thread.ring().write({.first = static_cast<std::uint64_t>(start),
-                             .second = static_cast<std::uint64_t>(end),
-                             .text = thread.textSlot(viewOf(name)),
-                             .kind = kind},
-                            std::as_bytes(std::span(&payload, 1)));
-    });
-}
-
 // A free has a stack too, since only the collector can tell whether it is an anomaly.
 [[gnu::noinline]] void recordBlock(RecordKind kind, std::uint64_t address, std::uint64_t size,
                                    const CallSite& from, tidemark_text pool = {},
                                    tidemark_text label = {}) {
     record([&](ThreadRecorder& thread) {
+        if (kind == RecordKind::Allocate && thread.ring().skipsAllocation()) return;
+        const bool paused = thread.ring().region().paused.load(std::memory_order_relaxed);
         thread.ring().write({.first = address,
                              .second = size,
                              .pool = thread.poolSlot(viewOf(pool)),
                              .text = thread.textSlot(viewOf(label)),
-                             .stack = thread.stackSlot(from),
+                             .stack = paused ? Slot{0} : thread.stackSlot(from),
                              .kind = kind});
     });
 }
@@ -93,44 +67,92 @@ void tidemark_free_in(tidemark_text pool, uint64_t address) {
         recordBlock(RecordKind::Free, address, 0, callSite(), pool);
 }
 
-void tidemark_access(tidemark_text pool, uint64_t address) {
-    if (isNullInDefaultPool(pool, address)) return;
-    record([=](ThreadRecorder& thread) {
-        thread.ring().write(
-            {.first = address, .pool = thread.poolSlot(viewOf(pool)), .kind = RecordKind::Access});
+void tidemark_free_labeled(tidemark_text pool, uint64_t address, tidemark_text label) {
+    if (!isNullInDefaultPool(pool, address))
+        recordBlock(RecordKind::Free, address, 0, callSite(), pool, label);
+}
+
+void tidemark_free_all(tidemark_text pool) { recordNamed({.kind = RecordKind::FreeAll}, {}, pool); }
+
+void tidemark_alloc_size(tidemark_text pool, uint64_t size, tidemark_text label) {
+    recordBlock(RecordKind::AllocateSize, 0, size, callSite(), pool, label);
+}
+
+void tidemark_free_size(tidemark_text pool, uint64_t size, tidemark_text label) {
+    recordBlock(RecordKind::FreeSize, 0, size, callSite(), pool, label);
+}
+
+void tidemark_resize_begin(tidemark_text pool, uint64_t address) {
+    recordNamed({.first = address, .kind = RecordKind::ResizeBegin}, {}, pool);
+}
+
+void tidemark_resize_end(tidemark_text pool, int blockStays) {
+    recordBlock(RecordKind::ResizeEnd, blockStays != 0, 0, callSite(), pool);
+}
+
+void tidemark_out_of_memory(tidemark_text pool, uint64_t size, uint64_t deviceFree,
+                            uint64_t deviceTotal) {
+    record([=, from = callSite()](ThreadRecorder& thread) {
+        const DevicePayload device{deviceFree, deviceTotal};
+        thread.ring().write({.first = size,
+                             .pool = thread.poolSlot(viewOf(pool)),
+                             .stack = thread.stackSlot(from),
+                             .kind = RecordKind::OutOfMemory},
+                            {objectBytes(device)});
     });
+}
+
+void tidemark_reserved(tidemark_text pool, uint64_t bytes) {
+    recordNamed({.first = bytes, .kind = RecordKind::Reserved}, {}, pool);
+}
+
+void tidemark_set_owner(tidemark_text pool, uint64_t address, tidemark_text owner) {
+    recordNamed({.first = address, .kind = RecordKind::SetOwner}, owner, pool);
+}
+
+void tidemark_access(tidemark_text pool, uint64_t address) {
+    if (!isNullInDefaultPool(pool, address))
+        recordNamed({.first = address, .kind = RecordKind::Access}, {}, pool);
 }
 
 void tidemark_pool(tidemark_text name, tidemark_pool_kind kind, int device, tidemark_text parent) {
     record([=, from = callSite()](ThreadRecorder& thread) {
-        thread.ring().write({.first = static_cast<std::uint64_t>(kind),
-                             .second = static_cast<std::uint64_t>(device),
-                             .pool = thread.poolSlot(viewOf(name)),
-                             .text = thread.textSlot(viewOf(parent)),
-                             .stack = thread.stackSlot(from),
-                             .kind = RecordKind::DeclarePool});
+        declarePool(thread, {viewOf(name), kind, device, viewOf(parent)}, thread.stackSlot(from));
     });
 }
 
 void tidemark_zone_begin(tidemark_text name) { recordScopeBegin(RecordKind::ZoneBegin, name); }
 void tidemark_zone_end() { recordScopeEnd(RecordKind::ZoneEnd, callSite()); }
+
+void tidemark_zone_span(tidemark_text name, int64_t start, int64_t end) {
+    recordSpan(RecordKind::ZoneSpan, name, start, end, callSite());
+}
+
+void tidemark_zone_duration(tidemark_text name, int64_t nanoseconds) {
+    const std::int64_t now = readClock(CLOCK_MONOTONIC);
+    recordSpan(RecordKind::ZoneSpan, name, now - std::max<std::int64_t>(nanoseconds, -1), now,
+               callSite());
+}
+
+void tidemark_zone_metric(tidemark_text name, double value) {
+    recordValue(RecordKind::ZoneMetric, name, value);
+}
+
 void tidemark_owner_begin(tidemark_text name) { recordScopeBegin(RecordKind::OwnerBegin, name); }
 void tidemark_owner_end() { recordScopeEnd(RecordKind::OwnerEnd, callSite()); }
-void tidemark_step() { recordText(RecordKind::Step, {}); }
-void tidemark_mark(tidemark_text text) { recordText(RecordKind::Mark, text); }
-void tidemark_thread_name(tidemark_text name) { recordText(RecordKind::ThreadName, name, 1); }
+void tidemark_step() { recordNamed({.kind = RecordKind::Step}, {}); }
+void tidemark_mark(tidemark_text text) { recordNamed({.kind = RecordKind::Mark}, text); }
+
+void tidemark_thread_name(tidemark_text name) {
+    recordNamed({.first = 1, .kind = RecordKind::ThreadName}, name);
+}
 
 void tidemark_counter(tidemark_text name, double value) {
-    recordText(RecordKind::Counter, name, std::bit_cast<std::uint64_t>(value));
+    recordValue(RecordKind::Counter, name, value);
 }
 
-void tidemark_kernel(int device, uint64_t stream, tidemark_text name, int64_t start, int64_t end) {
-    recordGpuWork(RecordKind::Kernel, name, start, end, {device, stream, 0});
-}
-
-void tidemark_copy(int device, uint64_t stream, tidemark_text name, int64_t start, int64_t end,
-                   uint64_t bytes) {
-    recordGpuWork(RecordKind::Copy, name, start, end, {device, stream, bytes});
+void tidemark_counter_add(tidemark_text name, double amount) {
+    recordValue(RecordKind::CounterAdd, name, amount);
 }
 
 int64_t tidemark_now() { return readClock(CLOCK_MONOTONIC); }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/recorder/host.hpp"
+#include "client/recorder/pool_declarations.hpp"
 #include "client/system/errno_guard.hpp"
 #include "client/system/pages.hpp"
 #include "client/system/signals_blocked.hpp"
@@ -13,6 +14,7 @@
 namespace tidemark::client {
 
 constinit thread_local ThreadHome* threadHome = nullptr;
+constinit thread_local bool hidingOwnMemory = false;
 
 namespace {
 
@@ -80,6 +82,7 @@ ThreadHome* attach(Region& region) {
         return nullptr;
     }
     home->enter(ThreadHome::State::Recording);
+    if (status.serial == 1) repeatPoolDeclarations(home->recorder);
     if (!status.exited) watchThisThread();
     return threadHome = home;
 }

@@ -45,6 +45,9 @@ struct ThreadHome {
 // Other TLS models may call malloc.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadHome* threadHome;
 
+// Set by tidemark_hide_own_memory().
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local bool hidingOwnMemory;
+
 // Null if the event cannot be recorded.
 ThreadHome* beginUnusualEvent();
 void endUnusualEvent();
@@ -74,7 +77,9 @@ template <class Write>
     if (home == nullptr || home->state != ThreadHome::State::Ready || home->recorder.takesStacks())
         return false;
     home->enter(ThreadHome::State::Recording);
-    const bool written = home->recorder.ring().writeAtOnce(event);
+    RingWriter& ring = home->recorder.ring();
+    const bool written =
+        (event.kind == RecordKind::Allocate && ring.skipsAllocation()) || ring.writeAtOnce(event);
     home->enter(ThreadHome::State::Ready);
     return written;
 }

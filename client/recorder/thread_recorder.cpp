@@ -43,6 +43,7 @@ bool ThreadRecorder::open(Region& region, std::uint64_t serial) {
     if (!ring_.open(region)) return false;
     stackDepth_ = region.stackDepth;
     serial_ = serial;
+    sampler_.start(region.sampleBytes, readTicks(region.clock));
     ring_.write({.first = serial,
                  .second = static_cast<std::uint64_t>(gettid()),
                  .kind = RecordKind::ThreadBegin});

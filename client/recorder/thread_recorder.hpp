@@ -5,6 +5,7 @@
 
 #include "client/python/python_stack.hpp"
 #include "client/python/source_slots.hpp"
+#include "client/recorder/sampler.hpp"
 #include "client/recorder/slot_cache.hpp"
 #include "client/rings/ring_writer.hpp"
 #include "client/stacks/modules.hpp"
@@ -24,6 +25,7 @@ public:
     void close();
 
     RingWriter& ring() { return ring_; }
+    Sampler& sampler() { return sampler_; }
     bool takesStacks() const { return stackDepth_ != 0; }
     std::uint64_t& openScopes(bool zones) { return zones ? openZones_ : openOwners_; }
 
@@ -51,6 +53,7 @@ private:
     std::uint64_t serial_;
     std::uint64_t openZones_;
     std::uint64_t openOwners_;
+    Sampler sampler_;
     SlotCache<kPoolSlots> pools_;
     SlotCache<256> modules_;
     SlotCache<kTextSlots> texts_;

@@ -4,6 +4,7 @@
 // a Define record, then refers to it until it needs the slot for something else. Slot 0 is none.
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 
@@ -22,24 +23,43 @@ inline constexpr std::size_t kMaxTextBytes = 4096;
 enum class RecordKind : std::uint8_t {
     //              first       second      slots               payload
     Allocate,    // address     size        pool, text, stack
-    Free,        // address                 pool, stack
-    FreeToResize,// address                 pool
-    ResizeFailed,// address                 pool
+    Free,        // address                 pool, text, stack
+    AllocateOn,  // address     size        pool, text, stack   TraitsPayload
+    AllocateSampled,// address  size        pool, text (log2 of its weight), stack
+    FreeSampled, // address                 pool
+    AllocateSize,//             size        pool, text, stack
+    FreeSize,    //             size        pool, text, stack
+    FreeAll,     //                         pool
+    ResizeBegin, // address     1 if sampled  pool
+    ResizeEnd,   // 1 if the block stays    pool, stack
+    SetOwner,    // address                 pool, text
+    Reserved,    // bytes                   pool
+    OutOfMemory, // bytes                   pool, stack         DevicePayload
+    DeclarePool, // kind        device      pool, text (parent), stack
+    // Those above are about one pool.
     Map,         // address     bytes       text (MappingUse), stack
     Unmap,       // address     bytes
     Protect,     // address     bytes       text (MappingUse), stack
     Access,      // address                 pool
+    AccessAny,   // correlation words       text (AccessKind)   the words
     ZoneBegin,   //                         text
     ZoneEnd,     //                         stack
+    ZoneSpan,    // start       end         text
+    ZoneMetric,  // double                  text
     OwnerBegin,  //                         text
     OwnerEnd,    //                         stack
     Step,        //
     Mark,        //                         text
     Counter,     // double                  text
-    Kernel,      // start       end         text                GpuPayload
-    Copy,        // start       end         text                GpuPayload
-    BadGpuTime,  //                         stack
-    DeclarePool, // kind        device      pool, text (parent), stack
+    CounterAdd,  // double                  text
+    Launch,      // correlation             stack
+    GpuWork,     // start       end         text                GpuPayload
+    GpuDropped,  // records
+    Snapshot,    // device                                      DevicePayload
+    BadTime,     //                         stack
+    Notice,      //                         text
+    Pause,       // 1, or 0 to resume
+    Request,     // see requests.hpp
     Waited,      // nanoseconds
     ThreadBegin, // serial      system id
     ThreadName,  // 1 if chosen             text
@@ -74,10 +94,26 @@ enum class MappingUse : std::uint8_t {
     AsLastUnmapped,  // by this thread: the second half of an mremap
 };
 
+inline constexpr std::size_t kMaxAccessWords = 512;  // in one record
+
+struct TraitsPayload {
+    std::uint64_t stream = 0;
+    std::uint64_t kindBytes = 0;  // of the text that follows
+};
+
+struct DevicePayload {
+    std::uint64_t freeBytes = 0;
+    std::uint64_t totalBytes = 0;
+};
+
 struct GpuPayload {
-    std::int64_t device = 0;
+    std::uint32_t kind = 0;
+    std::int32_t device = 0;
     std::uint64_t stream = 0;
     std::uint64_t bytes = 0;
+    std::uint64_t correlation = 0;
+    std::array<std::uint32_t, 3> grid{};
+    std::array<std::uint32_t, 3> block{};
 };
 
 struct FramePayload {

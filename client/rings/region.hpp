@@ -7,6 +7,8 @@
 
 #include "client/rings/index_pool.hpp"
 #include "client/rings/record.hpp"
+#include "client/rings/requests.hpp"
+#include "client/rings/sample_filter.hpp"
 #include "client/system/clock.hpp"
 
 namespace tidemark::client {
@@ -24,6 +26,7 @@ using Position = std::uint32_t;
 struct alignas(64) Ring {
     std::atomic<Position> head;  // after the last published record; 0 while the ring is unused
     Position start;
+    std::atomic<std::uint64_t> pausedAllocations;  // by all threads that have had this ring
 };
 
 // Lives in zero-filled pages, and is never constructed.
@@ -35,9 +38,11 @@ struct Region {
     ClockReading start;
     std::int64_t startUnixNs;
 
+    std::atomic<bool> paused;
     std::atomic<bool> closed;  // nobody will read any more
     std::atomic<std::uint64_t> threadsSeen;
     std::atomic<std::uint64_t> lostEvents;
+    std::atomic<std::uint64_t> hiddenAllocations;  // hooks' own; as many frees may be unmatched
 
     alignas(64) std::atomic<std::uint32_t> doorbell;  // the collector sleeps on this
     std::atomic<std::uint32_t> pagesSinceDrain;
@@ -50,6 +55,8 @@ struct Region {
     std::atomic<std::uint64_t> stalledAt;  // 1 + `progress` when a writer last gave up on it
 
     std::array<Ring, kMaxRings> rings;
+    SampleFilter sampled;
+    RequestChannel requests;
     alignas(4096) Record records[std::size_t{kMaxPages} * kPageRecords];
 
     void open(std::uint32_t frames);

@@ -1,6 +1,6 @@
 // How a preloaded process gets its region from `tidemark run`. It connects to the abstract Unix
-// socket that the variable names, and sends the u32 pid that it was forked from, or 0. One byte
-// comes back, with the descriptor of an opened Region, once the collector is ready.
+// socket that the variable names, and sends the u32 pid that it was forked from, or 0. Once the
+// collector is ready, a Reply comes back with an opened Region.
 #pragma once
 
 #include <sys/socket.h>
@@ -19,7 +19,7 @@ inline sockaddr_un addressOf(std::string_view name) {
     return address;
 }
 
-// One byte, with room for one descriptor.
+// The region is in the System V segment if one is named, and else in the file.
 struct Reply {
     Reply() = default;
     Reply(const Reply&) = delete;
@@ -27,8 +27,8 @@ struct Reply {
 
     int& descriptor() { return *reinterpret_cast<int*>(CMSG_DATA(CMSG_FIRSTHDR(&message))); }
 
-    char byte = 0;
-    iovec data{&byte, 1};
+    int segment = -1;
+    iovec data{&segment, sizeof segment};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
     msghdr message{nullptr, 0, &data, 1, control.data(), control.size(), 0};
 };

@@ -28,8 +28,8 @@ bool RingWriter::open(Region& region) {
     }
     region_ = &region;
     clock_ = region.clock;
-    head_ = &region.rings[index].head;
-    region.rings[index].start = page * kPageRecords;
+    ring_ = &region.rings[index];
+    ring_->start = page * kPageRecords;
     moveTo(page);
     return true;
 }
@@ -78,10 +78,12 @@ bool RingWriter::writeDefinition(Record record, std::initializer_list<PayloadByt
     return true;
 }
 
-void RingWriter::write(Record record, PayloadBytes payload) {
-    std::uint64_t* const space = reserve(record, payload.size());
+void RingWriter::write(Record record, std::initializer_list<PayloadBytes> payload) {
+    std::size_t bytes = 0;
+    for (const PayloadBytes part : payload) bytes += part.size();
+    std::uint64_t* const space = reserve(record, bytes);
     if (space == nullptr) return;
-    copyPayload(space, {payload});
+    copyPayload(space, payload);
     next_->ticks = readTicks(clock_);
     publishReserved();
 }

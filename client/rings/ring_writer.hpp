@@ -15,6 +15,11 @@ using PayloadBytes = std::span<const std::byte>;
 
 inline PayloadBytes bytesOf(std::string_view text) { return std::as_bytes(std::span(text)); }
 
+template <class T>
+PayloadBytes objectBytes(const T& object) {
+    return std::as_bytes(std::span(&object, 1));
+}
+
 // All zeros is a writer that is not open. None of its calls changes errno.
 class RingWriter {
 public:
@@ -22,11 +27,26 @@ public:
 
     // Stamps `record` with the time, and publishes it. If there is no room it is counted as lost.
     void write(const Record& record) {
-        if (next_ == last_ && !turnPage()) [[unlikely]]
-            return countLost();
-        put(record, readTicks(clock_));
+        if (!tryWrite(record)) [[unlikely]]
+            countLost();
     }
-    void write(Record record, PayloadBytes payload);
+    bool tryWrite(const Record& record) {
+        if (next_ == last_ && !turnPage()) [[unlikely]]
+            return false;
+        put(record, readTicks(clock_));
+        return true;
+    }
+    void write(Record record, std::initializer_list<PayloadBytes> payload);
+
+    Region& region() const { return *region_; }
+    // If recording is paused, counts an allocation as left out.
+    bool skipsAllocation() {
+        if (!region_->paused.load(std::memory_order_relaxed)) [[likely]]
+            return false;
+        std::atomic<std::uint64_t>& count = ring_->pausedAllocations;
+        count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+        return true;
+    }
 
     // The same with no call, so that the caller needs no stack frame. False if that cannot be done.
     bool writeAtOnce(const Record& record) {
@@ -57,7 +77,8 @@ private:
     }
     void publish(std::size_t records) {
         next_ += records;
-        head_->store(static_cast<Position>(next_ - region_->records), std::memory_order_release);
+        ring_->head.store(static_cast<Position>(next_ - region_->records),
+                          std::memory_order_release);
     }
     void moveTo(std::uint32_t page);
     bool turnPage();
@@ -65,7 +86,7 @@ private:
 
     Record* next_ = nullptr;
     Record* last_ = nullptr;  // the page's last record is kept for NextPage or ThreadEnd
-    std::atomic<Position>* head_ = nullptr;
+    Ring* ring_ = nullptr;
     Region* region_ = nullptr;
     ClockSource clock_{};
 };

@@ -10,7 +10,7 @@ void* mapPages(std::size_t bytes, PageUse use) {
     if (pages == MAP_FAILED) return nullptr;
     if (use == PageUse::WipedOnFork) {
         madvise(pages, bytes, MADV_WIPEONFORK);
-    } else {
+    } else if (use == PageUse::LargeTable) {
         madvise(pages, bytes, MADV_HUGEPAGE);
         madvise(pages, bytes, MADV_DONTFORK);
     }

@@ -6,6 +6,7 @@
 namespace tidemark::client {
 
 enum class PageUse {
+    Plain,
     WipedOnFork,  // a forked child finds zeros, and so knows that it must start afresh
     LargeTable,   // in huge pages if possible, and absent from a forked child
 };

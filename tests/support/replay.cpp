@@ -61,7 +61,13 @@ private:
                                replay_.texts.at(site.zone),
                                replay_.stacks.at(site.stack).id,
                                0,
-                               site.container != 0};
+                               site.container != 0,
+                               0,
+                               0,
+                               0,
+                               replay_.texts.at(site.kind),
+                               site.stream,
+                               site.counting};
     }
 
     Replay::Block blockOf(const LiveBlock& live) const {
@@ -82,8 +88,9 @@ private:
                 const Replay::Block& block = replay_.live.at(event.block);
                 require(block.size == event.size, "a free has its block's size");
                 event.address = block.address;
-                replay_.frees += block.nested ? 0 : 1;
+                replay_.frees += block.nested ? 0 : block.counting.weight;
                 replay_.liveBytes -= block.nested ? 0 : block.size;
+                if (replay_.freed.size() < 100'000) replay_.freed[event.block] = block;
                 replay_.live.erase(event.block);
                 continue;
             }
@@ -93,8 +100,12 @@ private:
                 blockOf({event.block, event.time, event.address, event.size,
                          batch_.sites[event.site], batch_.threads[event.thread]});
             if (block.nested) continue;
-            ++replay_.allocations;
-            replay_.allocatedBytes += block.size;
+            if (block.counting.continues) {
+                replay_.frees -= block.counting.weight;
+            } else {
+                replay_.allocations += block.counting.weight;
+                replay_.allocatedBytes += block.size;
+            }
             replay_.peakBytes = std::max(replay_.peakBytes, replay_.liveBytes += block.size);
         }
     }
@@ -104,6 +115,9 @@ private:
         time_ = more.info.end;
         Timeline& all = replay_.timeline;
         all.info.inheritedFrees += more.info.inheritedFrees;
+        all.info.pausedAllocations += more.info.pausedAllocations;
+        all.info.pausedFrees += more.info.pausedFrees;
+        all.info.droppedGpuRecords += more.info.droppedGpuRecords;
         all.openZones = more.openZones;
         addAll(all.zones, more.zones);
         addAll(all.counters, more.counters);
@@ -113,6 +127,11 @@ private:
         addAll(all.reservations, more.reservations);
         addAll(all.waits, more.waits);
         addAll(all.anomalies, more.anomalies);
+        addAll(all.metrics, more.metrics);
+        addAll(all.freeLabels, more.freeLabels);
+        addAll(all.snapshots, more.snapshots);
+        addAll(all.failures, more.failures);
+        addAll(all.notices, more.notices);
         for (const Loss& loss : more.losses) replay_.lostEvents += loss.events;
     }
 

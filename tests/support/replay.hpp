@@ -21,6 +21,9 @@ struct Replay {
         std::uint64_t address = 0;
         std::uint64_t size = 0;
         protocol::Time start = 0;
+        std::string kind;
+        std::uint64_t stream = 0;
+        protocol::Counting counting;
     };
 
     // Throws if the stream breaks a rule, or a checkpoint disagrees with the events before it.
@@ -42,6 +45,7 @@ struct Replay {
     std::map<Id, protocol::PoolDef> pools;
     std::map<Id, protocol::ThreadDef> threads;
     std::map<protocol::BlockId, Block> live;
+    std::map<protocol::BlockId, Block> freed;  // the first 100,000
     // Blocks that lie in another are left out of these.
     std::uint64_t allocations = 0;
     std::uint64_t frees = 0;

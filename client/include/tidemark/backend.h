@@ -53,8 +53,8 @@ TIDEMARK_API_ void tidemark_device_snapshot(int device, uint64_t freeBytes, uint
  * `tidemark run`, the report and the viewer. */
 TIDEMARK_API_ void tidemark_notice(struct tidemark_text line);
 
-/* Sets whether `tidemark run` passes over this thread's malloc, free and mmap, and returns the last
- * setting. It keeps a hook's own memory out of the capture; free such memory the same way. */
+/* Sets whether `tidemark run` leaves out what this thread gets from malloc and mmap, and returns
+ * the last setting. It keeps a hook's own memory out of the capture. Any thread may free that. */
 TIDEMARK_API_ int tidemark_hide_own_memory(int hide);
 
 #ifdef __cplusplus

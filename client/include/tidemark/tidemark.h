@@ -52,8 +52,8 @@
  *
  *     char* grown = TIDEMARK_RESIZE(text, size, 2 * size, realloc(text, 2 * size));
  *
- * A null `ptr` is no block. A null result is a failure, or a free if `newSize` is 0. After a
- * failure or an exception the old block is recorded again. `pool` is evaluated for each event.
+ * A null `ptr` is no block. A null result is a failure, or a free if `newSize` is 0. A failure,
+ * an exception, and the same address and size record nothing. `pool` is evaluated for each event.
  * Without TIDEMARK_ENABLE, the call alone is left. */
 #define TIDEMARK_RESIZE(ptr, oldSize, newSize, ...) \
     TIDEMARK_RESIZE_IN(TIDEMARK_NONE_, ptr, oldSize, newSize, __VA_ARGS__)
@@ -129,25 +129,27 @@ enum tidemark_pool_kind {
         __asm__ volatile(""); \
     })
 #define TIDEMARK_NOW() tidemark_now()
-/* The free comes first: once the block has moved, another thread may be given its address. The
- * assembly hides where the old address came from, or GCC would warn of a use after free. */
-#define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call)          \
-    __extension__({                                                  \
-        uint64_t tidemarkOld = TIDEMARK_AS_(uint64_t, ptr);          \
-        const uint64_t tidemarkOldSize = (oldSize);                  \
-        const uint64_t tidemarkNewSize = (newSize);                  \
-        __typeof__(call) tidemarkNew;                                \
-        __asm__ volatile("" : "+r"(tidemarkOld));                    \
-        if (tidemarkOld) TIDEMARK_FREE_IN(pool, tidemarkOld);        \
-        TIDEMARK_TRY_(tidemarkNew = (call), TIDEMARK_RESTORE_(pool)) \
-        if (tidemarkNew)                                             \
-            TIDEMARK_ALLOC_IN(pool, tidemarkNew, tidemarkNewSize);   \
-        else if (tidemarkNewSize)                                    \
-            TIDEMARK_RESTORE_(pool);                                 \
-        tidemarkNew;                                                 \
+/* It begins before the call: once the block has moved, another thread may be given its address.
+ * The assembly hides where the old address came from, or GCC would warn of a use after free. */
+#define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call)                                       \
+    __extension__({                                                                               \
+        uint64_t tidemarkOld = TIDEMARK_AS_(uint64_t, ptr);                                       \
+        const uint64_t tidemarkOldSize = (oldSize);                                               \
+        const uint64_t tidemarkNewSize = (newSize);                                               \
+        __typeof__(call) tidemarkNew;                                                             \
+        int tidemarkStays;                                                                        \
+        __asm__ volatile("" : "+r"(tidemarkOld));                                                 \
+        if (tidemarkOld) tidemark_resize_begin(tidemark_text_of(pool), tidemarkOld);              \
+        TIDEMARK_TRY_(tidemarkNew = (call), TIDEMARK_RESIZE_END_(pool, 1))                        \
+        tidemarkStays = tidemarkNew ? TIDEMARK_AS_(uint64_t, tidemarkNew) == tidemarkOld &&       \
+                                          tidemarkNewSize == tidemarkOldSize                      \
+                                    : tidemarkNewSize != 0;                                       \
+        TIDEMARK_RESIZE_END_(pool, tidemarkStays);                                                \
+        if (tidemarkNew && !tidemarkStays) TIDEMARK_ALLOC_IN(pool, tidemarkNew, tidemarkNewSize); \
+        tidemarkNew;                                                                              \
     })
-#define TIDEMARK_RESTORE_(pool) \
-    (tidemarkOld ? TIDEMARK_ALLOC_IN(pool, tidemarkOld, tidemarkOldSize) : (void)0)
+#define TIDEMARK_RESIZE_END_(pool, stays) \
+    (tidemarkOld ? tidemark_resize_end(tidemark_text_of(pool), stays) : (void)0)
 #else
 /* Arguments are still checked, and count as used. */
 #define TIDEMARK_CALL_(call) ((void)(0 ? (call) : (void)0))
@@ -225,7 +227,7 @@ TIDEMARK_API_ void tidemark_alloc_size(struct tidemark_text pool, uint64_t size,
 TIDEMARK_API_ void tidemark_free_size(struct tidemark_text pool, uint64_t size,
                                       struct tidemark_text label);
 TIDEMARK_API_ void tidemark_resize_begin(struct tidemark_text pool, uint64_t address);
-TIDEMARK_API_ void tidemark_resize_end(struct tidemark_text pool, uint64_t address, uint64_t size);
+TIDEMARK_API_ void tidemark_resize_end(struct tidemark_text pool, int blockStays);
 TIDEMARK_API_ void tidemark_out_of_memory(struct tidemark_text pool, uint64_t size,
                                           uint64_t deviceFree, uint64_t deviceTotal);
 TIDEMARK_API_ void tidemark_reserved(struct tidemark_text pool, uint64_t bytes);

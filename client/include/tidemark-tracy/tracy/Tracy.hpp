@@ -15,8 +15,7 @@
     TIDEMARK_TRACY_UNLESS_NULL_(ptr, TIDEMARK_ALLOC_IN(pool, tidemarkBlock, size))
 #define TracyFreeN(ptr, pool) \
     TIDEMARK_TRACY_UNLESS_NULL_(ptr, TIDEMARK_FREE_IN(pool, tidemarkBlock))
-#define TracyMemoryDiscard(pool) \
-    TIDEMARK_TRACY_((TIDEMARK_TRACY_IGNORE_(pool), ::tidemark::detail::markIgnoredDiscard()))
+#define TracyMemoryDiscard(pool) TIDEMARK_TRACY_(TIDEMARK_FREE_ALL(pool))
 
 #define TracyAllocS(ptr, size, depth) TracyAlloc(ptr, size)
 #define TracyFreeS(ptr, depth) TracyFree(ptr)
@@ -188,14 +187,6 @@ void ignoreAll(const Arguments&... /*arguments*/) {}
 [[gnu::always_inline]] inline void endFrame(const char* series) {
     if (series == nullptr) return TIDEMARK_STEP();
     TIDEMARK_MARK(series);
-}
-
-[[gnu::always_inline]] inline void markIgnoredDiscard() {
-#ifdef TIDEMARK_ENABLE
-    static bool marked = false;
-    if (!__atomic_test_and_set(&marked, __ATOMIC_RELAXED))
-        TIDEMARK_MARK("TracyMemoryDiscard is not supported: the discarded blocks stay live");
-#endif
 }
 
 }  // namespace detail

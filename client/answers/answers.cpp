@@ -1,0 +1,98 @@
+#include "client/answers/answers.hpp"
+
+#include <sys/stat.h>
+#include <unistd.h>
+#include <system_error>
+
+#include "client/system/futex.hpp"
+
+namespace tidemark::client {
+
+void Answers::answer(const Record& request, std::string_view text) {
+    const auto kind = static_cast<RequestKind>(request.first & 0xFF);
+    std::size_t offset = 0;
+    if (kind == RequestKind::More) {
+        offset = std::min<std::size_t>(request.second, last_.bytes.size());
+    } else {
+        figures_.setNow(pipeline_.now());
+        try {
+            last_ = compose(kind, request.second, text);
+        } catch (const std::bad_alloc&) {
+            last_ = Answer::ofError(ENOMEM);
+        }
+    }
+    RequestChannel& channel = region_.requests;
+    channel.shape = last_.shape;
+    const std::size_t sent =
+        last_.bytes.copy(reinterpret_cast<char*>(channel.part.data()), channel.part.size(), offset);
+    if (offset + sent == last_.bytes.size()) std::string().swap(last_.bytes);
+    channel.lastAnswered.store(static_cast<std::uint32_t>(request.first >> 8));
+    futexWakeAll(channel.lastAnswered);
+}
+
+Answer Answers::compose(RequestKind kind, std::uint64_t number, std::string_view text) {
+    switch (kind) {
+        case RequestKind::Totals: return answerWith(figures_.totals(text));
+        case RequestKind::Pools: return figures_.pools();
+        case RequestKind::LiveBlocks: {
+            const LongWork work(region_);
+            return figures_.liveBlocks(text);
+        }
+        case RequestKind::FreedBlocks: return figures_.freedBlocks(text);
+        case RequestKind::Events: return figures_.events(text, number);
+        case RequestKind::Counter: return answerWith(figures_.counterValues()[text]);
+        case RequestKind::Counters: return figures_.counters();
+        case RequestKind::TimelineCsv: {
+            const LongWork work(region_);
+            return Answer::ofText(figures_.timelineCsv());
+        }
+        case RequestKind::SetWindow:
+            if (number > EventWindow::kMaxCapacity) return Answer::ofError(EINVAL);
+            liveSet_.window().setCapacity(number);
+            return {};
+        case RequestKind::StartCapture: return Answer::ofError(startCapture(std::string(text)));
+        default: return composeAfterFlush(kind);
+    }
+}
+
+Answer Answers::composeAfterFlush(RequestKind kind) {
+    pipeline_.flush();
+    switch (kind) {
+        case RequestKind::Zones: return figures_.zones();
+        case RequestKind::Metrics: return figures_.metrics();
+        case RequestKind::Summary: return Answer::ofText(summaryOf(figures_));
+        case RequestKind::ZonesCsv: return Answer::ofText(figures_.zonesCsv());
+        case RequestKind::Reset: figures_.reset(); return {};
+        case RequestKind::StopCapture: return Answer::ofError(stopCapture());
+        default: return Answer::ofError(stream_.sinkError());
+    }
+}
+
+int Answers::startCapture(std::string path) {
+    if (capture_) return EBUSY;
+    if (path.empty()) return ENOENT;
+    if (pid_ != static_cast<std::uint32_t>(getpid())) {
+        // The file is opened with this process's rights, so they must be the app's too.
+        const std::string process = "/proc/" + std::to_string(pid_);
+        struct stat status {};
+        if (stat(process.c_str(), &status) != 0 || status.st_uid != geteuid()) return EPERM;
+        path = process + (path.front() == '/' ? "/root" : "/cwd/") + path;
+    }
+    pipeline_.flush();
+    try {
+        capture_ = std::make_unique<FileSink>(std::move(path));
+    } catch (const std::system_error& error) {
+        return error.code().value();
+    }
+    stream_.addSink(*capture_);
+    pipeline_.checkpoint();
+    return capture_->error() != 0 ? stopCapture() : 0;
+}
+
+int Answers::stopCapture() {
+    if (!capture_) return EINVAL;
+    stream_.removeSink(*capture_, pipeline_.now());
+    return std::exchange(capture_, nullptr)->error();
+}
+
+}  // namespace tidemark::client

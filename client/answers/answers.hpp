@@ -1,0 +1,45 @@
+// The collector's end of the request channel; see rings/requests.hpp.
+#pragma once
+
+#include "client/answers/figures.hpp"
+#include "client/outputs/file_sink.hpp"
+
+namespace tidemark::client {
+
+class Answers {
+public:
+    // What only the collector's pipeline can do.
+    struct Pipeline {
+        std::function<protocol::Time()> now;
+        std::function<void()> flush;
+        std::function<void()> checkpoint;
+    };
+
+    Answers(Region& region, std::uint32_t pid, StreamWriter& stream, LiveSet& liveSet,
+            Figures figures, Pipeline pipeline)
+        : region_(region),
+          pid_(pid),
+          stream_(stream),
+          liveSet_(liveSet),
+          figures_(figures),
+          pipeline_(std::move(pipeline)) {}
+
+    void answer(const Record& request, std::string_view text);
+
+private:
+    Answer compose(RequestKind kind, std::uint64_t number, std::string_view text);
+    Answer composeAfterFlush(RequestKind kind);
+    int startCapture(std::string path);
+    int stopCapture();
+
+    Region& region_;
+    std::uint32_t pid_;
+    StreamWriter& stream_;
+    LiveSet& liveSet_;
+    Figures figures_;
+    Pipeline pipeline_;
+    Answer last_;
+    std::unique_ptr<FileSink> capture_;
+};
+
+}  // namespace tidemark::client
