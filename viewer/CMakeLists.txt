@@ -21,7 +21,9 @@ add_library(tidemark_viewer_lib STATIC
     start/progress_page.cpp
     start/start_page.cpp
     state/document.cpp
+    state/lens.cpp
     state/navigator.cpp
+    state/peers.cpp
     state/query_runner.cpp
     state/selection.cpp
     state/settings.cpp
@@ -58,7 +60,8 @@ add_library(tidemark_viewer_lib STATIC
 set_target_properties(tidemark_viewer_lib PROPERTIES AUTOMOC ON)
 tidemark_expose_headers(tidemark_viewer_lib PUBLIC)
 target_link_libraries(tidemark_viewer_lib
-    PUBLIC Qt6::Widgets tidemark_session tidemark_query tidemark_text)
+    PUBLIC Qt6::Widgets tidemark_session tidemark_query tidemark_text tidemark_caveats
+        tidemark_compare tidemark_findings tidemark_leaks)
 
 set(icon ${PROJECT_SOURCE_DIR}/assets/tidemark.svg)
 set_source_files_properties(${icon} PROPERTIES QT_RESOURCE_ALIAS tidemark.svg)

@@ -22,6 +22,11 @@ std::optional<server::TimeRange> Selection::questionTime(const server::Overview&
     return server::TimeRange{totals->peakTime, totals->peakTime};
 }
 
+server::Time Selection::cursor(const server::Overview& overview) const {
+    const std::optional<server::TimeRange> time = questionTime(overview);
+    return time ? time->end : overview.end;
+}
+
 void Selection::setPick(Pick pick) {
     pick_ = std::move(pick);
     emit pickChanged();
@@ -54,6 +59,7 @@ void Selection::updatePick(Pick pick) {
 std::vector<server::SiteIndex> Selection::highlightedSites() const {
     if (pick_.group) return pick_.group->group.sites;
     if (pick_.block) return {pick_.block->site};
+    if (pick_.finding) return pick_.finding->finding().sites;
     return {};
 }
 

@@ -3,15 +3,26 @@
 
 #include <QObject>
 
-#include "server/query/blocks.hpp"
-#include "server/query/overview.hpp"
+#include "server/findings/findings.hpp"
+#include "server/query/gpu_work.hpp"
+#include "server/query/tables.hpp"
 
 namespace tidemark::viewer {
 
 struct PickedGroup {
     server::HolderGroup group;
-    server::BlockSet set;  // what the group's figures are about
+    server::BlockSet set;  // what the group's figures are about, with the filter
     server::Grouping grouping = server::Grouping::StackAndLabel;
+    // A node of a tree: `group.name` is its name, and `group.stack` one of the stacks through it.
+    bool isBranch = false;
+};
+
+struct PickedFinding {
+    server::CapturePtr capture;  // the snapshot that was searched
+    std::shared_ptr<const server::Findings> findings;
+    std::size_t index = 0;
+
+    const server::Finding& finding() const { return findings->list[index]; }
 };
 
 // A block may be picked together with its group; the others stand alone.
@@ -20,15 +31,21 @@ struct Pick {
     std::optional<server::Block> block;
     std::optional<server::AnomalyGroup> anomaly;
     std::optional<server::ZoneSummary> zone;
+    std::optional<server::KernelSummary> kernel;  // all the GPU work of one name
+    std::optional<server::GpuWorkInfo> gpuWork;
+    std::optional<server::Failure> failure;
+    std::optional<PickedFinding> finding;
 
-    bool empty() const { return !group && !block && !anomaly && !zone; }
+    bool empty() const {
+        return !group && !block && !anomaly && !zone && !kernel && !gpuWork && !failure && !finding;
+    }
 };
 
 class Selection : public QObject {
     Q_OBJECT
 
 public:
-    // Which blocks the list shows.
+    // Which blocks the list shows. Its filter is empty: the Lens has that.
     const server::BlockSet& question() const { return question_; }
     void ask(const server::BlockSet& question);
     void askRange(server::TimeRange range);
@@ -36,6 +53,8 @@ public:
     void askPeak(server::Scope scope);
     // The range or instant that the question is about.
     std::optional<server::TimeRange> questionTime(const server::Overview& overview) const;
+    // The instant that the question is about: the end of a range, else of the capture.
+    server::Time cursor(const server::Overview& overview) const;
 
     const Pick& pick() const { return pick_; }
     void setPick(Pick pick);
@@ -43,7 +62,7 @@ public:
     void pickBlock(const server::Block& block);
     // Brings the group up to date with a newer list, or gives a picked block its group.
     void updateGroup(std::optional<PickedGroup> group);
-    // The same anomaly or zone, with newer figures.
+    // The same anomaly, zone, kernel or finding, with newer figures.
     void updatePick(Pick pick);
     // Sorted.
     std::vector<server::SiteIndex> highlightedSites() const;
