@@ -1,5 +1,7 @@
 add_library(tidemark_preload MODULE
-    host.cpp malloc_hooks.cpp mapping_hooks.cpp new_hooks.cpp next.cpp)
+    host.cpp malloc_hooks.cpp mapping_hooks.cpp new_hooks.cpp next.cpp
+    ../torch/allocator_hooks.cpp ../torch/c10.cpp ../torch/operator_observer.cpp)
+target_include_directories(tidemark_preload PRIVATE ../include)
 # Linked as C, so that any use of the C++ runtime fails to build.
 set_target_properties(tidemark_preload PROPERTIES
     OUTPUT_NAME tidemark-preload
@@ -8,7 +10,7 @@ set_target_properties(tidemark_preload PROPERTIES
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 target_compile_options(tidemark_preload PRIVATE
-    -fno-exceptions -fno-builtin -fasynchronous-unwind-tables)
+    -fno-exceptions -fno-rtti -fno-builtin -fasynchronous-unwind-tables)
 target_link_libraries(tidemark_preload PRIVATE tidemark_recorder)
 target_link_options(tidemark_preload PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
