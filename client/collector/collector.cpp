@@ -55,6 +55,7 @@ public:
     }
 
     const Totals& total() const { return liveSet_.total(); }
+    std::vector<Totals> places() { return liveSet_.ledger().places(); }
     const Tally& tally() const { return stream_.tally(); }
 
     void plot(std::string_view counter, double value) {
@@ -186,6 +187,10 @@ void Collector::runUntil(const std::atomic<bool>& stop,
     pipeline_->runUntil(stop, afterEachRead);
 }
 const Totals& Collector::total() const { return pipeline_->total(); }
+std::uint64_t Collector::hostPeakBytes() const {
+    const std::vector<Totals> places = pipeline_->places();
+    return !places.empty() && places.front().key == kHost ? places.front().peakBytes : 0;
+}
 std::uint64_t Collector::lostEvents() const { return tally().counts().lostEvents; }
 const Tally& Collector::tally() const { return pipeline_->tally(); }
 void Collector::plot(std::string_view counter, double value) { pipeline_->plot(counter, value); }

@@ -24,6 +24,7 @@ public:
     void plot(std::string_view counter, double value);
     std::uint64_t mappedBytes(MappingUse use) const;
     const protocol::Totals& total() const;
+    std::uint64_t hostPeakBytes() const;
     std::uint64_t lostEvents() const;
     const protocol::Tally& tally() const;
     // Reads what is left, and flushes. If the app `ended` in good order, marks the stream as whole.
