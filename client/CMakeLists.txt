@@ -22,7 +22,7 @@ add_library(tidemark_recorder OBJECT
     recorder/requester.cpp
     recorder/thread_recorder.cpp)
 target_include_directories(tidemark_recorder PRIVATE include)
-target_compile_definitions(tidemark_recorder PRIVATE XXH_INLINE_ALL)
+target_compile_definitions(tidemark_recorder PRIVATE TIDEMARK_ENABLE XXH_INLINE_ALL)
 target_link_libraries(tidemark_recorder PUBLIC tidemark_python tidemark_rings tidemark_stacks)
 foreach(target tidemark_rings tidemark_recorder)
     target_compile_options(${target} PRIVATE -fno-exceptions -fasynchronous-unwind-tables)
@@ -91,5 +91,8 @@ endif()
 if(TIDEMARK_BUILD_TOOLS)
     add_subdirectory(preload)
 endif()
+
+add_subdirectory(cuda)
+add_subdirectory(nvtx)
 
 include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

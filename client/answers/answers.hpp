@@ -12,7 +12,7 @@ public:
     struct Pipeline {
         std::function<protocol::Time()> now;
         std::function<void()> flush;
-        std::function<void()> checkpoint;
+        std::function<void()> checkpoint;  // straight after a flush
     };
 
     Answers(Region& region, std::uint32_t pid, StreamWriter& stream, LiveSet& liveSet,

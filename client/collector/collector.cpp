@@ -42,7 +42,7 @@ public:
                    {liveSet_, stream_, dictionary_, reader_.counters()},
                    {.now = [this] { return reader_.settle(); },
                     .flush = [this] { flush(); },
-                    .checkpoint = [this] { checkpoint(); }}) {}
+                    .checkpoint = [this] { restate(); }}) {}
 
     void runUntil(const std::atomic<bool>& stop, const std::function<void()>& afterEachRead) {
         // The doorbell is read first, so that a ring during the drain cuts the sleep short.
@@ -156,9 +156,13 @@ private:
     void checkpoint() {
         const Time began = timeNow();
         flush();
+        restate();
+        restUntil_ = began + (timeNow() - began) * kRestPerCheckpointTime;
+    }
+
+    void restate() {
         liveSet_.writeCheckpoint(reader_.settle(), reader_.openZones());
         recordsAtCheckpoint_ = reader_.recordsRead();
-        restUntil_ = began + (timeNow() - began) * kRestPerCheckpointTime;
     }
 
     Region& region_;

@@ -1,9 +1,13 @@
 add_executable(tidemark-scenario
-    load_scenarios.cpp macro_scenarios.cpp process_scenarios.cpp scenario.cpp)
+    backend_scenarios.cpp load_scenarios.cpp macro_scenarios.cpp process_scenarios.cpp
+    query_scenarios.cpp scenario.cpp)
 target_link_libraries(tidemark-scenario PRIVATE Tidemark::client Threads::Threads)
 
 add_executable(tidemark-locking-allocator locking_allocator.cpp)
 target_link_libraries(tidemark-locking-allocator PRIVATE Tidemark::client)
+
+add_executable(tidemark-query-disabled query_disabled.cpp)
+target_include_directories(tidemark-query-disabled PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
 
 # For tests that use support/recorded.hpp.
 add_library(tidemark_scenarios INTERFACE)

@@ -3,9 +3,14 @@ add_subdirectory(python)
 add_subdirectory(stacks)
 
 tidemark_add_test(client_test
-    SOURCES harmless_test.cpp load_test.cpp macros_test.cpp serving_test.cpp settings_test.cpp
-            structures_test.cpp
+    SOURCES harmless_test.cpp load_test.cpp macros_test.cpp query_test.cpp sampling_test.cpp
+            serving_test.cpp settings_test.cpp structures_test.cpp
     LIBRARIES tidemark_collector tidemark_scenarios)
 target_compile_definitions(client_test PRIVATE
-    TIDEMARK_LOCKING_ALLOCATOR="$<TARGET_FILE:tidemark-locking-allocator>")
-add_dependencies(client_test tidemark-locking-allocator)
+    TIDEMARK_LOCKING_ALLOCATOR="$<TARGET_FILE:tidemark-locking-allocator>"
+    TIDEMARK_QUERY_DISABLED="$<TARGET_FILE:tidemark-query-disabled>")
+add_dependencies(client_test tidemark-locking-allocator tidemark-query-disabled)
+if(TIDEMARK_BUILD_TOOLS)
+    target_compile_definitions(client_test PRIVATE TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
+    add_dependencies(client_test tidemark_cli)
+endif()

@@ -50,8 +50,9 @@ TEST_F(Adapters, AnArenaBetweenTwoResourcesCountsOnce) {
 TEST_F(Adapters, AResizeAllocatesMovesFreesOrKeepsTheBlock) {
     const Replay replay = record("resizes");
     EXPECT_EQ(outcome.out, "calls=6 failed=1\n");
+    EXPECT_EQ(replay.allocations, 3U);
     EXPECT_EQ(replay.peakBytes, 5000U);
-    EXPECT_EQ(replay.allocatedBytes, 100U + 5000 + 30 + 30);
+    EXPECT_EQ(replay.allocatedBytes, 100U + 5000 + 30);
     ASSERT_EQ(replay.live.size(), 1U);
     EXPECT_EQ(replay.live.begin()->second.pool, "default");
     EXPECT_EQ(replay.liveBytes, 30U);
@@ -68,7 +69,8 @@ TEST_F(Adapters, AnotherThreadMayReuseTheAddressDuringAResize) {
 }
 
 TEST_F(Adapters, AResizeThatThrowsKeepsTheBlock) {
-    EXPECT_EQ(record("resizeThrows").liveBytes, 100U);
+    const Replay replay = record("resizeThrows");
+    EXPECT_EQ(std::pair(replay.liveBytes, replay.frees), std::pair(100UL, 0UL));
     EXPECT_EQ(outcome.out, "refused=1\n");
 }
 
@@ -151,15 +153,12 @@ TEST_F(NewDelete, WithoutTheSwitchNothingIsReplaced) {
 
 using Tracy = Recorded;
 
-TEST_F(Tracy, MemoryMacrosRecordBlocksAndADiscardIsMarkedOnce) {
+TEST_F(Tracy, MemoryMacrosRecordBlocksAndADiscardFreesThem) {
     const Replay replay = record("tracyMemory");
     EXPECT_EQ(replay.allocatedBytes, 511U);
-    ASSERT_EQ(replay.live.size(), 1U);
-    EXPECT_EQ(replay.live.begin()->second.pool, "named");
-    EXPECT_EQ(replay.liveBytes, 256U);
+    EXPECT_EQ(replay.freed.rbegin()->second.pool, "named");
+    EXPECT_EQ(replay.liveBytes, 0U);
     EXPECT_EQ(replay.anomalyCount(), 0U);
-    ASSERT_EQ(replay.timeline.marks.size(), 1U);
-    EXPECT_THAT(replay.texts.at(replay.timeline.marks[0].text), HasSubstr("TracyMemoryDiscard"));
 }
 
 TEST_F(Tracy, ActiveZonesHaveTheirOwnOrTheirFunctionsName) {

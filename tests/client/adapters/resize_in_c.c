@@ -21,6 +21,7 @@ void resizeInC(void) {
     block = TIDEMARK_RESIZE_IN("text", block, 5000, 0, reallocate(block, 0));
 
     kept = TIDEMARK_RESIZE(block, 0, 30, reallocate(block, 30));
+    kept = TIDEMARK_RESIZE(kept, 30, 30, kept);
     block = TIDEMARK_RESIZE(kept, 30, 20000, reallocate(kept, 20000));
     printf("calls=%d failed=%d\n", calls, block == NULL);
 }

@@ -1,0 +1,110 @@
+// Arenas, pools of sizes, and what hooks for GPUs and frameworks call.
+#include <tidemark/backend.h>
+#include <array>
+#include <cstdlib>
+#include <random>
+
+#include "scenario.hpp"
+
+namespace {
+
+SCENARIO(arenaReset) {
+    TIDEMARK_ALLOC_LABELED("heap", kHeap, 4096, "chunk");
+    for (int round = 0; round < 2; ++round) {
+        for (std::uint64_t block = 0; block < 4; ++block)
+            TIDEMARK_ALLOC_IN("frame", kHeap + block * 64, 64);
+        TIDEMARK_FREE_ALL("frame");
+    }
+    TIDEMARK_FREE_ALL("never used");
+    TIDEMARK_ALLOC_LABELED("frame", kHeap, 10, "after");
+}
+
+SCENARIO(sizesAlone) {
+    std::mt19937_64 random(number);
+    std::uint64_t usage = 0;
+    std::uint64_t peak = 0;
+    std::uint64_t allocated = 0;
+    std::uint64_t tooLarge = 0;
+    for (int call = 0; call < 5000; ++call) {
+        const std::uint64_t size = 1 + random() % 40;
+        if (random() % 2 == 0) {
+            TIDEMARK_ALLOC_SIZE("budget", size);
+            allocated += size;
+            peak = std::max(peak, usage += size);
+        } else {
+            TIDEMARK_FREE_SIZE("budget", size);
+            tooLarge += size > usage;
+            usage -= std::min(size, usage);
+        }
+    }
+    tell("usage", usage);
+    tell("peak", peak);
+    tell("allocated", allocated);
+    tell("tooLarge", tooLarge);
+}
+
+SCENARIO(ownerChanges) {
+    TIDEMARK_ALLOC_IN("heap", kHeap, 1000);
+    TIDEMARK_ALLOC_IN("tensors", kHeap, 600);
+    TIDEMARK_SET_OWNER("tensors", kHeap + 599, "weights");
+    TIDEMARK_SET_OWNER("tensors", kHeap, "weights");
+    TIDEMARK_SET_OWNER("tensors", kHeap + 600, "nothing there");
+    TIDEMARK_SET_OWNER("heap", kHeap, "holds another");
+    TIDEMARK_ALLOC_IN("heap", kHeap + 0x1000, 50);
+    TIDEMARK_SET_OWNER("heap", kHeap + 0x1000, "index");
+}
+
+SCENARIO(twinsInAZone) {
+    TIDEMARK_ZONE("forward");
+    TIDEMARK_ALLOC_IN("heap", kHeap, 1000);
+    TIDEMARK_ALLOC_IN("tensors", kHeap, 1000);
+    TIDEMARK_FREE_IN("tensors", kHeap);
+    TIDEMARK_FREE_IN("heap", kHeap);
+}
+
+SCENARIO(mallocsForSampling) {
+    static std::array<void* volatile, 200'000> blocks;
+    TIDEMARK_POOL("lent", TIDEMARK_POOL_HOST, 0, "malloc");
+    for (void* volatile& block : blocks) block = std::malloc(40);
+    for (void* volatile& block : blocks) block = std::realloc(block, 200);
+    for (void* volatile& block : blocks) std::free(block);
+    for (std::size_t block = 0; block < 100'000; ++block) blocks[block] = std::malloc(100);
+    for (std::size_t block = 0; block < 20'000; ++block)
+        TIDEMARK_ALLOC_LABELED("lent", blocks[block], 100, "lent");
+    blocks.back() = std::malloc(1'000'003);
+    tell("allocations", 500'000);
+    tell("peak", 40'000'000);
+    tell("left", 11'000'003);
+}
+
+SCENARIO(deviceWork) {
+    const auto text = [](const char* characters) { return tidemark_text_of(characters); };
+    TIDEMARK_POOL("driver", TIDEMARK_POOL_DEVICE, 1, nullptr);
+    TIDEMARK_POOL("cache", TIDEMARK_POOL_DEVICE, 1, "driver");
+    for (std::uint64_t page = 0; page < 3; ++page)
+        tidemark_alloc_on(text("driver"), kHeap + page * 4096, 4096, {}, text("virtual"), 7);
+    TIDEMARK_ALLOC_LABELED("cache", kHeap + 1000, 5000, "across two pages");
+    TIDEMARK_ALLOC_LABELED("cache", kHeap + 6000, 100, "after it");
+    {
+        TIDEMARK_ZONE("launching");
+        tidemark_launch(42);
+    }
+    const std::array<std::uint64_t, 5> words{3, kHeap + 5999, kHeap + 1000, kHeap + 9000,
+                                             kHeap - 1};
+    tidemark_access_any(TIDEMARK_ACCESS_POSSIBLE, words.data(), words.size(), 42);
+    TIDEMARK_ACCESS("cache", kHeap + 6100);
+    const std::int64_t now = TIDEMARK_NOW();
+    for (const std::uint64_t correlation : {42, 43}) {
+        const tidemark_work work{
+            TIDEMARK_WORK_KERNEL, 1,         7,          text("add"), now, now + 10, 0,
+            correlation,          {8, 4, 1}, {128, 1, 1}};
+        tidemark_gpu_work(&work);
+    }
+    tidemark_gpu_dropped(5);
+    tidemark_device_snapshot(1, 70'000, 100'000);
+    TIDEMARK_RESERVED("cache", 12'288);
+    tidemark_out_of_memory(text("cache"), 90'000, 70'000, 100'000);
+    tidemark_notice(text("no driver"));
+}
+
+}  // namespace
