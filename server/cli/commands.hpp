@@ -36,6 +36,8 @@ struct RunCommand {
     std::vector<std::string> command;
     std::string output;
     bool view = false;
+    std::uint64_t sampleBytes = 0;
+    std::vector<std::string> suppressions;
 
     // Ends this process as the program ended.
     [[noreturn]] void run() const;
@@ -50,6 +52,9 @@ struct SymbolizeCommand {
 
 // Becomes the viewer.
 [[noreturn]] void runViewer(std::vector<std::string> arguments);
+
+// A capture or another tool's file, with its warnings said.
+CapturePtr loadCapture(const std::string& file);
 
 // One line on standard error.
 void say(std::string_view message);

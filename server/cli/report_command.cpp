@@ -13,15 +13,6 @@
 namespace tidemark::server {
 namespace {
 
-CapturePtr load(const std::string& file) {
-    const std::unique_ptr<Session> session = Session::open(file);
-    session->wait();
-    const SessionStatus status = session->status();
-    if (status.state != SessionStatus::State::Loaded) throw Error(status.message);
-    for (const std::string& warning : status.warnings) say("warning: " + warning);
-    return session->capture();
-}
-
 bool terminalTakesBold() {
     const char* terminal = std::getenv("TERM");
     return ::isatty(STDOUT_FILENO) == 1 && std::getenv("NO_COLOR") == nullptr &&
@@ -30,6 +21,15 @@ bool terminalTakesBold() {
 
 }  // namespace
 
+CapturePtr loadCapture(const std::string& file) {
+    const std::unique_ptr<Session> session = Session::open(file);
+    session->wait();
+    const SessionStatus status = session->status();
+    if (status.state != SessionStatus::State::Loaded) throw Error(status.message);
+    for (const std::string& warning : status.warnings) say("warning: " + warning);
+    return session->capture();
+}
+
 void ReportCommand::run() const {
     // A bad file is found before anything is printed, so that no JSON is left half written.
     for (const std::string& file : files) std::ignore = CaptureFile(file);
@@ -37,7 +37,7 @@ void ReportCommand::run() const {
     const bool several = files.size() > 1;
     if (json && several) std::cout << '[';
     for (const std::string& file : files) {
-        const CapturePtr capture = load(file);
+        const CapturePtr capture = loadCapture(file);
         if (&file != &files.front()) std::cout << (json ? ",\n" : "\n");
         if (json) {
             writeJsonReport(std::cout, *capture);

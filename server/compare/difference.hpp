@@ -28,6 +28,10 @@ struct DifferenceSide {
     const Holders& holders;
 };
 
+inline bool isByStack(Grouping grouping) {
+    return grouping == Grouping::Stack || grouping == Grouping::StackAndLabel;
+}
+
 // Both lists have the same `grouping`. Across captures, stacks are matched by their functions, so
 // that a rebuild or shifted lines change nothing.
 Difference findDifference(const DifferenceSide& before, const DifferenceSide& after,

@@ -39,7 +39,8 @@ struct CombinedPeak {
     std::uint64_t bytes = 0;            // the most that the members held at one time
     Time time = 0;                      // the job's
     std::vector<std::uint64_t> shares;  // by member, at that time
-    // Equal to `bytes`, unless a gap hides a time at which the sum may have been higher.
+    // Equal to `bytes`, unless a gap hides a time at which the sum may have been higher, or there
+    // were too many such times to look at.
     std::uint64_t upperBound = 0;
     std::uint64_t sumOfPeaks = 0;
 };

@@ -27,4 +27,7 @@ struct Leaks {
 Leaks findLeaks(const Capture& capture, const Suppressions& rules = {}, const BlockSet& set = {},
                 Grouping grouping = Grouping::StackAndLabel, const std::stop_token& stop = {});
 
+// `set` with only the sites of `holders`: for a tree or a histogram of the leaks alone.
+BlockSet narrowedTo(BlockSet set, const Holders& holders);
+
 }  // namespace tidemark::server

@@ -6,8 +6,15 @@
 
 namespace tidemark::server {
 
+// The purpose of blocks that a stripped C library made deep inside a call that has no name.
+inline constexpr std::string_view kLibraryState = "the C library's state";
+
 // What the C or C++ runtime keeps this stack's blocks for until exit, such as "stdio buffers".
 // Empty if they are the program's to free, or if that cannot be told.
 std::string_view runtimePurpose(const std::vector<SourceFrame>& frames);
+
+// Where the program called a function of a stripped C library that left no name on the stack, as
+// setenv and fopen do by ending in a jump. Null if it did not.
+const SourceFrame* namelessLibraryCall(const std::vector<SourceFrame>& frames);
 
 }  // namespace tidemark::server

@@ -4,7 +4,7 @@
 
 namespace tidemark::server {
 
-Holders findLeaks(const Capture& capture) {
+Holders findLive(const Capture& capture) {
     return findHolders(capture, {BlockSet::Kind::LiveAtEnd}, Grouping::StackAndLabel);
 }
 

@@ -5,7 +5,7 @@
 
 namespace tidemark::server {
 
-Holders findLeaks(const Capture& capture);
+Holders findLive(const Capture& capture);
 Holders findPeakHolders(const Capture& capture, const Scope& scope = {});
 // By stack, with the most allocations first.
 Holders findBusiestSites(const Capture& capture);

@@ -4,6 +4,7 @@
 
 #include <string_view>
 
+#include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
 
 namespace tidemark::server {
@@ -14,11 +15,15 @@ struct Caveat {
     bool warns = true;      // false if it only explains
 };
 
+// The kind that explains the difference from `top`.
+inline constexpr std::string_view kResidentCaveat = "resident";
+
 // Warnings first. It is cheap.
 std::vector<Caveat> caveatsOf(const Capture& capture);
 
 // Whether the scope's figures include a sampled pool's. Such a figure is shown with a leading "~".
 bool isEstimate(const Overview& overview, const Scope& scope = {});
+bool isEstimate(const Overview& overview, const HolderGroup& group);
 
 // The highest values of the counters that `tidemark run` plots.
 struct ResidentMemory {

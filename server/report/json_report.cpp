@@ -109,7 +109,7 @@ private:
                          findPeakHolders(capture_, {Scope::Kind::Place, place.key}));
         });
         json_.key("pools").objects(overview_.pools, [&](const auto& pool) { writePool(pool); });
-        writeHolders("leaks", findLeaks(capture_));
+        writeHolders("leaks", findLive(capture_));
         writeHolders("peak_holders", findPeakHolders(capture_));
         writeHolders("busiest_sites", findBusiestSites(capture_));
     }

@@ -22,6 +22,8 @@ void JsonWriter::value(std::string_view text) {
     }
 }
 
+void JsonWriter::value(double number) { literal(nlohmann::json(number).dump()); }
+
 JsonWriter& JsonWriter::key(std::string_view name) {
     value(name);
     buffer_ += ": ";

@@ -24,6 +24,8 @@ public:
             literal(std::to_string(number));
         }
     }
+    // Null unless it is finite.
+    void value(double number);
     void null() { literal("null"); }
 
     // Names the next value.
@@ -31,6 +33,15 @@ public:
     template <class Value>
     void field(std::string_view name, const Value& contents) {
         key(name).value(contents);
+    }
+
+    template <class Value>
+    void fieldOrNull(std::string_view name, const Value* contents) {
+        contents != nullptr ? field(name, *contents) : key(name).null();
+    }
+    template <class Values>
+    void values(const Values& contents) {
+        array(contents, [&](const auto& item) { value(item); });
     }
 
     template <class WriteFields>

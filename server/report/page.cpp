@@ -23,14 +23,17 @@ void Page::line(std::string_view text) {
     out_ << kIndent << clip(printable(text), kBodyWidth) << '\n';
 }
 
-void Page::paragraph(std::string_view text) {
-    while (text.size() > kBodyWidth) {
-        const std::size_t space = text.rfind(' ', kBodyWidth);
+void Page::paragraph(std::string_view text, std::string_view inset) {
+    const std::string whole = printable(text);
+    const std::size_t width = kBodyWidth - inset.size();
+    std::string_view rest = whole;
+    while (displayWidth(rest) > width) {
+        const std::size_t space = std::min(rest.rfind(' ', width), rest.find(' ', width));
         if (space == std::string_view::npos) break;
-        line(text.substr(0, space));
-        text.remove_prefix(space + 1);
+        line(std::string(inset).append(rest.substr(0, space)));
+        rest.remove_prefix(space + 1);
     }
-    line(text);
+    line(std::string(inset).append(rest));
 }
 
 void Page::table(const Table& table) {

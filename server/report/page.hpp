@@ -19,7 +19,7 @@ public:
     // Clipped to one line.
     void line(std::string_view text);
     // Wrapped at spaces.
-    void paragraph(std::string_view text);
+    void paragraph(std::string_view text, std::string_view inset = "");
     void table(const Table& table);
 
 private:

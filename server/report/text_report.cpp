@@ -27,13 +27,6 @@ std::span<const T> firstOf(const std::vector<T>& items, std::size_t count) {
     return std::span(items).first(std::min(count, items.size()));
 }
 
-std::string formatShare(std::uint64_t part, std::uint64_t whole) {
-    if (whole == 0) return "";
-    const double percent = 100.0 * static_cast<double>(part) / static_cast<double>(whole);
-    if (part > 0 && percent < 1) return "<1%";
-    return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
-}
-
 class TextReport {
 public:
     TextReport(std::ostream& out, const Capture& capture, const TextOptions& options)
@@ -107,7 +100,7 @@ private:
                      {Right, "reserved"},
                      {Right, "at end"},
                      {Right, "reserved"}});
-        for (const auto& [definition, totals, reserved] : firstOf(pools, longTop_)) {
+        for (const auto& [definition, totals, reserved, accesses] : firstOf(pools, longTop_)) {
             std::string kind(protocol::nameOf(definition.kind));
             if (definition.device != protocol::kHost) kind += fmt::format(" {}", definition.device);
             table.add({definition.name, kind, formatCount(totals.allocations),
@@ -147,7 +140,7 @@ private:
     }
 
     void writeLeaks() {
-        const Holders leaks = findLeaks(capture_);
+        const Holders leaks = findLive(capture_);
         const std::string sum = leaks.groups.empty() ? "none"
                                                      : formatBytes(leaks.bytes) + " in " +
                                                            formatCount(leaks.count, "block");

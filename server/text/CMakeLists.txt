@@ -1,2 +1,2 @@
-add_library(tidemark_text STATIC format.cpp frames.cpp function_name.cpp table.cpp terminal.cpp)
+add_library(tidemark_text STATIC format.cpp frames.cpp function_name.cpp quantities.cpp table.cpp terminal.cpp)
 target_link_libraries(tidemark_text PUBLIC tidemark_server_base)

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -25,6 +26,13 @@ std::string formatLength(std::uint64_t ns) {
     return fmt::format("{} h {} min", minutes / 60, minutes % 60);
 }
 
+std::uint64_t magnitude(std::int64_t value) {
+    const auto bits = static_cast<std::uint64_t>(value);
+    return value < 0 ? 0 - bits : bits;
+}
+
+std::string signOf(std::int64_t value) { return value < 0 ? "-" : value > 0 ? "+" : ""; }
+
 }  // namespace
 
 std::string formatBytes(std::uint64_t bytes) {
@@ -46,9 +54,27 @@ std::string formatCount(std::uint64_t count, std::string_view noun) {
     return fmt::format("{} {}{}", formatCount(count), noun, count == 1 ? "" : "s");
 }
 
+std::string formatShare(std::uint64_t part, std::uint64_t whole) {
+    if (whole == 0) return "";
+    const double percent = 100.0 * static_cast<double>(part) / static_cast<double>(whole);
+    if (part > 0 && percent < 1) return "<1%";
+    return fmt::format("{:.0f}%", part < whole ? std::min(percent, 99.0) : percent);
+}
+
+std::string formatByteChange(std::int64_t bytes) {
+    return signOf(bytes) + formatBytes(magnitude(bytes));
+}
+
+std::string formatCountChange(std::int64_t count) {
+    return signOf(count) + formatCount(magnitude(count));
+}
+
+std::string markedIf(bool estimate, const std::string& figure) {
+    return estimate ? "~" + figure : figure;
+}
+
 std::string formatDuration(Time duration) {
-    const auto ns = static_cast<std::uint64_t>(duration);
-    return duration < 0 ? "-" + formatLength(0 - ns) : formatLength(ns);
+    return (duration < 0 ? "-" : "") + formatLength(magnitude(duration));
 }
 
 std::string formatPlace(std::int32_t device) {

@@ -13,6 +13,11 @@ std::string formatDuration(Time duration);     // "850 ns", "12.4 ms", "3 min 20
 std::string formatPlace(std::int32_t device);  // "host", "device 0"
 // "1 block", "1,200 blocks"
 std::string formatCount(std::uint64_t count, std::string_view noun);
+std::string formatShare(std::uint64_t part, std::uint64_t whole);  // "42%", "<1%"
+std::string formatByteChange(std::int64_t bytes);                  // "+1.50 MiB", "-12 B", "0 B"
+std::string formatCountChange(std::int64_t count);                 // "+1,200"
+// "~1.50 MiB"
+std::string markedIf(bool estimate, const std::string& figure);
 
 std::string_view describe(protocol::AnomalyKind kind);  // "unmatched free"
 
@@ -20,6 +25,8 @@ std::string_view describe(protocol::AnomalyKind kind);  // "unmatched free"
 std::string shortFunction(const SourceFrame& frame);
 // "cache.cpp:42"; else the module's file name.
 std::string shortLocation(const SourceFrame& frame);
+// An allocator, the standard library, the start of a thread, or the like.
+bool isPlumbing(const SourceFrame& frame);
 // The frame that best names a stack: the innermost that is not an allocator's or the standard
 // library's plumbing. `frames` is not empty.
 std::size_t headlineFrame(const std::vector<SourceFrame>& frames);

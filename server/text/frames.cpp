@@ -6,17 +6,10 @@
 #include "protocol/records.hpp"
 #include "server/text/format.hpp"
 #include "server/text/function_name.hpp"
+#include "server/text/words.hpp"
 
 namespace tidemark::server {
 namespace {
-
-using Words = std::initializer_list<std::string_view>;
-
-std::string_view fileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-bool startsWithAny(std::string_view text, Words prefixes) {
-    return std::ranges::any_of(prefixes, [&](auto prefix) { return text.starts_with(prefix); });
-}
 
 // Also a program's own wrappers, such as xmalloc and sqlite3_realloc64.
 bool namesAnAllocator(std::string name) {
@@ -27,33 +20,43 @@ bool namesAnAllocator(std::string name) {
     return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
 }
 
+// It is linked statically as a rule.
+bool isCudaRuntime(std::string_view name) {
+    return startsWithAny(name, {"libcudart_static_", "__cudart"}) ||
+           (name.size() > 4 && name.starts_with("cuda") && name[4] >= 'A' && name[4] <= 'Z');
+}
+
 bool isPython(const SourceFrame& frame) {
     return frame.module.empty() && frame.offset >= protocol::kSourceOffset;
 }
 
-bool isImportMachinery(const SourceFrame& frame) {
-    return frame.file.starts_with("<frozen importlib");
+bool liesIn(const SourceFrame& frame, std::string_view part) {
+    return frame.file.find(part) != std::string::npos;
 }
 
-// Python code from outside its standard library.
+// The import machinery, and Tidemark's own module.
+bool isPythonPlumbing(const SourceFrame& frame) {
+    const std::string_view folder = std::string_view(frame.file).substr(0, frame.file.rfind('/'));
+    return frame.file.starts_with("<frozen importlib") ||
+           (fileName(folder) == "tidemark" &&
+            startsWithAny(fileName(frame.file), {"_", "torch.py", "cupy.py"}));
+}
+
+bool isTellingPython(const SourceFrame& frame) {
+    return isPython(frame) && !isPythonPlumbing(frame);
+}
+
+bool isInstalledPython(const SourceFrame& frame) {
+    return isTellingPython(frame) && liesIn(frame, "-packages/");
+}
+
+// Not the standard library, a package, or the script in bin/ that only starts one.
 bool isOwnPython(const SourceFrame& frame) {
-    const auto liesIn = [&](const char* part) {
-        return frame.file.find(part) != std::string::npos;
-    };
-    return isPython(frame) && !frame.file.starts_with("<frozen ") &&
-           (liesIn("-packages/") || !(liesIn("/lib/python3.") || liesIn("/lib64/python3.")));
-}
-
-bool isPlumbing(const SourceFrame& frame) {
-    if (isPython(frame)) return isImportMachinery(frame);
-    if (startsWithAny(fileName(frame.module), {"libc.so", "libstdc++.so", "libc++.so", "ld-linux",
-                                               "libpthread.so", "libtidemark"})) {
-        return true;
-    }
-    if (frame.file.find("/include/c++/") != std::string::npos) return true;
-    const std::string name = bareFunctionName(frame.function);
-    return name == "_start" || startsWithAny(name, {"std::", "__gnu_cxx::", "__libc_"}) ||
-           namesAnAllocator(name);
+    const bool launches =
+        frame.function == "<module>" && liesIn(frame, "/bin/") && !frame.file.ends_with(".py");
+    return isTellingPython(frame) && !launches && !frame.file.starts_with("<frozen ") &&
+           !liesIn(frame, "-packages/") && !liesIn(frame, "/lib/python3.") &&
+           !liesIn(frame, "/lib64/python3.");
 }
 
 // Whether `caller` says all that `frame` would.
@@ -65,6 +68,20 @@ bool standsFor(const SourceFrame& caller, const SourceFrame& frame) {
 }
 
 }  // namespace
+
+bool isPlumbing(const SourceFrame& frame) {
+    if (isPython(frame)) return isPythonPlumbing(frame);
+    if (startsWithAny(fileName(frame.module),
+                      {"libc.so", "libstdc++.so", "libc++.so", "ld-linux", "libpthread.so",
+                       "libtidemark", "libcupti.so", "libcuda.so", "libcudart.so"})) {
+        return true;
+    }
+    if (liesIn(frame, "/include/c++/")) return true;
+    const std::string name = bareFunctionName(frame.function);
+    return name == "_start" ||
+           startsWithAny(name, {"std::", "__gnu_cxx::", "__libc_", "tidemark::detail::"}) ||
+           isCudaRuntime(name) || namesAnAllocator(name);
+}
 
 std::string shortFunction(const SourceFrame& frame) {
     if (isPython(frame)) return frame.function;
@@ -81,6 +98,8 @@ std::string shortLocation(const SourceFrame& frame) {
 
 std::size_t headlineFrame(const std::vector<SourceFrame>& frames) {
     auto found = std::ranges::find_if(frames, isOwnPython);
+    if (found == frames.end()) found = std::ranges::find_if(frames, isInstalledPython);
+    if (found == frames.end()) found = std::ranges::find_if(frames, isTellingPython);
     if (found == frames.end()) found = std::ranges::find_if(frames, isPython);
     if (found == frames.end()) {
         found = std::ranges::find_if(frames, [](const SourceFrame& frame) {

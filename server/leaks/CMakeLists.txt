@@ -1,0 +1,2 @@
+add_library(tidemark_leaks STATIC leaks.cpp runtime.cpp suppressions.cpp)
+target_link_libraries(tidemark_leaks PUBLIC tidemark_query PRIVATE tidemark_text)

@@ -1,0 +1,167 @@
+#include "server/report/caveats.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/query/curves.hpp"
+#include "server/text/format.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::string_view kSampledPool = "malloc";
+constexpr std::size_t kGapsTold = 5;
+// Allocators, stacks and code generators add to resident memory, but seldom this much.
+constexpr std::uint64_t kResidentFactor = 3;
+constexpr std::uint64_t kResidentSlack = std::uint64_t{64} << 20;
+
+using Caveats = std::vector<Caveat>;
+
+void addGaps(const Overview& overview, Caveats& caveats) {
+    if (!overview.ended)
+        caveats.push_back({"cut_short", "The capture was cut short, before the program's end."});
+    const std::size_t told = std::min(overview.gaps.size(), kGapsTold);
+    for (const Gap& gap : std::span(overview.gaps).first(told))
+        caveats.push_back({"gap", gap.description});
+    if (const std::size_t more = overview.gaps.size() - told; more > 0)
+        caveats.push_back({"gap", "The capture has " + formatCount(more, "more gap") + "."});
+    if (overview.counts.lostEvents > 0)
+        caveats.push_back(
+            {"lost_events", fmt::format("In all, {} went unrecorded; any figure may be wrong.",
+                                        formatCount(overview.counts.lostEvents, "event"))});
+}
+
+void addOmissions(const Overview& overview, Caveats& caveats) {
+    const protocol::EventCounts& counts = overview.counts;
+    if (isEstimate(overview))
+        caveats.push_back(
+            {"sampled", fmt::format("Allocations were sampled, about one in every {}. Each figure "
+                                    "that includes the pool malloc is an estimate, marked ~.",
+                                    formatBytes(overview.process.sampleBytes))});
+    if (counts.pausedAllocations > 0)
+        caveats.push_back(
+            {"paused", fmt::format("The program paused recording, so no figure includes {} made "
+                                   "meanwhile ({} since freed).",
+                                   formatCount(counts.pausedAllocations, "allocation"),
+                                   formatCount(counts.pausedFrees))});
+    if (counts.droppedGpuRecords > 0)
+        caveats.push_back({"dropped_gpu_records",
+                           fmt::format("The driver dropped {}, so kernels and copies are missing.",
+                                       formatCount(counts.droppedGpuRecords, "GPU record"))});
+    for (const protocol::Notice& notice : overview.notices)
+        caveats.push_back({"notice", notice.text});
+}
+
+void addCircumstances(const Overview& overview, Caveats& caveats) {
+    const protocol::Process& process = overview.process;
+    if (overview.counts.waits > 0)
+        caveats.push_back({"waits",
+                           fmt::format("Recording held threads up: {}, {} in all.",
+                                       formatCount(overview.counts.waits, "wait"),
+                                       formatDuration(overview.counts.waitTime)),
+                           false});
+    if (process.pid != 0 && process.stackDepth == 0)
+        caveats.push_back({"no_stacks", "Stacks were turned off.", false});
+    if (process.forkedFrom != 0)
+        caveats.push_back({"forked",
+                           fmt::format("No figure includes the blocks inherited from pid {}.",
+                                       process.forkedFrom),
+                           false});
+}
+
+std::uint64_t hostPeak(const Overview& overview) {
+    const auto host = std::ranges::find(overview.places, protocol::kHost, &protocol::Totals::key);
+    return host == overview.places.end() ? 0 : host->peakBytes;
+}
+
+std::string explainTop(const Overview& overview, const ResidentMemory& resident) {
+    const std::uint64_t seen = hostPeak(overview);
+    const std::uint64_t anonymous = resident.anonymousBytes;
+    const auto estimate = [&](std::uint64_t bytes) {
+        return markedIf(isEstimate(overview), formatBytes(bytes));
+    };
+    std::string text = fmt::format(
+        "In top, RES is up to {} of code and files plus {} of anonymous memory, which is {}.",
+        formatBytes(resident.fileBytes), formatBytes(anonymous),
+        anonymous >= seen
+            ? estimate(anonymous - seen) + " above the peak (stacks, statics, allocator overhead)"
+            : estimate(seen - anonymous) + " below the peak (untouched or short-lived blocks)");
+    if (resident.mappedFileBytes + resident.reservedBytes >= kResidentSlack)
+        text +=
+            fmt::format(" VIRT also has {} of mapped files and {} of reservations.",
+                        formatBytes(resident.mappedFileBytes), formatBytes(resident.reservedBytes));
+    return text;
+}
+
+void addResident(const Overview& overview, const ResidentMemory& resident, Caveats& caveats) {
+    if (const auto mismatch = residentMismatch(hostPeak(overview), resident.anonymousBytes))
+        caveats.push_back(*mismatch);
+    if (resident.limitBytes != 0 && resident.anonymousBytes > resident.limitBytes / 10 * 9)
+        caveats.push_back(
+            {"near_limit",
+             fmt::format("Anonymous memory reached {}, and the control group's limit is {}.",
+                         formatBytes(resident.anonymousBytes), formatBytes(resident.limitBytes))});
+    caveats.push_back({kResidentCaveat, explainTop(overview, resident), false});
+}
+
+// `counter` is in MiB.
+std::uint64_t highestBytes(const Capture& capture, std::string_view counter) {
+    const std::vector<std::string> names = counterNames(capture);
+    const std::size_t index = std::ranges::find(names, counter) - names.begin();
+    const Curve curve = counterCurve(capture, index, {{0, overviewOf(capture).end}, 1});
+    const double bytes = curve.front().max * (1 << 20);
+    return bytes > 0 && bytes < 0x1p60 ? std::llround(bytes) : 0;
+}
+
+}  // namespace
+
+std::vector<Caveat> caveatsOf(const Capture& capture) {
+    const Overview& overview = overviewOf(capture);
+    Caveats caveats;
+    addGaps(overview, caveats);
+    addOmissions(overview, caveats);
+    addCircumstances(overview, caveats);
+    if (const auto resident = peakResidentMemory(capture))
+        addResident(overview, *resident, caveats);
+    std::ranges::stable_sort(caveats, std::greater{}, &Caveat::warns);
+    return caveats;
+}
+
+bool isEstimate(const Overview& overview, const Scope& scope) {
+    if (overview.process.sampleBytes == 0) return false;
+    if (scope.kind == Scope::Kind::Total) return true;
+    if (scope.kind == Scope::Kind::Place) return scope.key == protocol::kHost;
+    return std::ranges::any_of(overview.pools, [&](const PoolInfo& pool) {
+        return pool.totals.key == scope.key && pool.definition.name == kSampledPool;
+    });
+}
+
+bool isEstimate(const Overview& overview, const HolderGroup& group) {
+    return overview.process.sampleBytes != 0 && (group.pool == 0 || group.poolName == kSampledPool);
+}
+
+std::optional<ResidentMemory> peakResidentMemory(const Capture& capture) {
+    const std::uint64_t anonymous = highestBytes(capture, "Resident anon (MiB)");
+    if (anonymous == 0) return std::nullopt;
+    return ResidentMemory{anonymous, highestBytes(capture, "Resident files (MiB)"),
+                          highestBytes(capture, "Mapped files (MiB)"),
+                          highestBytes(capture, "Reserved (MiB)"),
+                          highestBytes(capture, "Limit (MiB)")};
+}
+
+std::optional<Caveat> residentMismatch(std::uint64_t peakBytes, std::uint64_t anonymousBytes) {
+    if (anonymousBytes > kResidentFactor * peakBytes + kResidentSlack)
+        return Caveat{"unseen",
+                      fmt::format("{} of anonymous memory was resident, far more than was seen; "
+                                  "the program may have an allocator of its own linked in.",
+                                  formatBytes(anonymousBytes))};
+    if (anonymousBytes != 0 && peakBytes > kResidentFactor * anonymousBytes + kResidentSlack)
+        return Caveat{"untouched", fmt::format("Much of the peak was never touched: about {} of "
+                                               "anonymous memory was resident.",
+                                               formatBytes(anonymousBytes))};
+    return std::nullopt;
+}
+
+}  // namespace tidemark::server
