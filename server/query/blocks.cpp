@@ -52,7 +52,7 @@ void findEnds(const Capture& capture, std::span<Block> blocks, std::size_t first
     const BlockId newest = std::ranges::max(blocks, {}, &Block::id).id;
     memory.live.forEach([&](const Block& alive) { open.erase(alive.id); }, oldest, newest + 1);
 
-    MemoryDetail detail;
+    protocol::MemoryBatch batch;
     bool leapt = false;
     for (std::size_t index = first; index < memory.stages.size() && !open.empty(); ++index) {
         const Stage& stage = memory.stages[index];
@@ -61,8 +61,8 @@ void findEnds(const Capture& capture, std::span<Block> blocks, std::size_t first
             if (stage.chunk.cost() > budget) break;
             budget -= stage.chunk.cost();
             throwIfStopped(stop);
-            capture.reader->scanMemory(stage.chunk, capture.catalog, detail);
-            for (const MemoryEvent& event : detail.batch.events) {
+            capture.reader->scanMemory(stage.chunk, capture.catalog, batch);
+            for (const MemoryEvent& event : batch.events) {
                 if (event.block > newest || event.block < oldest || !event.isFree) continue;
                 if (const auto ended = open.extract(event.block)) ended.mapped()->end = event.time;
             }

@@ -17,7 +17,26 @@ enum class DeviceFigure {
 };
 inline constexpr std::size_t kDeviceFigures = 8;
 
-double figureOf(const protocol::DeviceSnapshot& snapshot, DeviceFigure figure);
+inline std::uint64_t usedBytesOf(const protocol::DeviceSnapshot& snapshot) {
+    return snapshot.totalBytes > snapshot.freeBytes ? snapshot.totalBytes - snapshot.freeBytes : 0;
+}
+
+inline double figureOf(const protocol::DeviceSnapshot& snapshot, DeviceFigure figure) {
+    const auto over = [](std::uint64_t part, std::uint64_t whole) {
+        return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+    };
+    switch (figure) {
+        case DeviceFigure::Used: return over(usedBytesOf(snapshot), 1);
+        case DeviceFigure::Total: return over(snapshot.totalBytes, 1);
+        case DeviceFigure::Reserved: return over(snapshot.reservedBytes, 1);
+        case DeviceFigure::Allocated: return over(snapshot.allocatedBytes, 1);
+        case DeviceFigure::PeakReserved: return over(snapshot.peakReservedBytes, 1);
+        case DeviceFigure::PeakAllocated: return over(snapshot.peakAllocatedBytes, 1);
+        case DeviceFigure::DeviceUse: return over(usedBytesOf(snapshot), snapshot.totalBytes);
+        case DeviceFigure::ReservedUse: break;
+    }
+    return over(snapshot.allocatedBytes, snapshot.reservedBytes);
+}
 
 Curve deviceCurve(const Capture& capture, std::int32_t device, DeviceFigure figure,
                   const Viewport& view, const std::stop_token& stop = {});

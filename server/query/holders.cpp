@@ -36,7 +36,7 @@ Holdings leakedIn(const Capture& capture, const TimeRange& range) {
     Holdings held(capture.memory.sites.size());
     capture.memory.live.forEach([&](const Block& block) {
         if (block.start < range.begin || block.start > range.end) return;
-        ++held[block.site].count;
+        held[block.site].count += capture.catalog.sites[block.site].weight;
         held[block.site].bytes += block.size;
     });
     lendToContainers(capture.catalog, held);

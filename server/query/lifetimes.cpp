@@ -150,21 +150,23 @@ struct EventsSoFar {
 };
 
 // In a gap, the most allocations and the fewest frees that there can have been.
-EventsSoFar eventsUpTo(const Capture& capture, Time time) {
+EventsSoFar countUpTo(const Capture& capture, Time time) {
     const MemoryIndex& memory = capture.memory;
     const std::size_t over = stagesUpTo(capture, time);
     const Stage before = memory.after(over);
-    EventsSoFar events{before.nextBlock - 1, before.nextBlock - 1 - before.liveBlocks};
+    EventsSoFar events{before.allocations, before.frees};
     if (over == memory.stages.size()) return events;
     const Stage& stage = memory.stages[over];
     if (stage.isLeap()) {
-        if (time >= before.end) events.allocations = stage.nextBlock - 1;
+        if (time >= before.end) events.allocations = stage.allocations;
     } else if (stage.begin <= time) {
         const auto detail = capture.memoryDetail(over);
-        for (const MemoryEvent& event : detail->batch.events) {
-            if (event.time > time) break;
-            events.frees += static_cast<std::uint64_t>(event.isFree);
-            events.allocations += static_cast<std::uint64_t>(!event.isFree);
+        for (const MemoryEvent& event : eventsUpTo(detail->batch.events, time)) {
+            const Site& site = capture.catalog.sites[event.site];
+            const bool continues = site.continues != 0;
+            const std::uint64_t weight = site.weight;
+            events.frees += event.isFree ? weight : continues ? -weight : 0;
+            events.allocations += event.isFree || continues ? 0 : weight;
         }
     }
     return events;
@@ -210,7 +212,7 @@ Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
     gather(capture, range, candidates, stop);
     Lifetimes lifetimes{packLanes(candidates.preferred(), candidates.others(), columns, lanes)};
     lifetimes.blocksInView =
-        eventsUpTo(capture, range.end).allocations - eventsUpTo(capture, range.begin - 1).frees;
+        countUpTo(capture, range.end).allocations - countUpTo(capture, range.begin - 1).frees;
     lifetimes.blocksInViewExact = !fallsBeforeLeap(capture, range.end) &&
                                   !(range.begin > 0 && fallsBeforeLeap(capture, range.begin - 1));
     lifetimes.restBytes = restOf(capture, view, lifetimes.bars, stop);

@@ -65,7 +65,35 @@ SiteInfo describeSite(const Capture& capture, SiteIndex site) {
             known.stack,
             catalog.texts[known.label],
             catalog.texts[known.owner],
-            catalog.texts[known.zone]};
+            catalog.texts[known.zone],
+            catalog.texts[known.kind],
+            known.stream,
+            known.counting(),
+            known.container,
+            known.place};
+}
+
+IndexLimits indexLimitsOf(const Capture& capture) {
+    const Catalog& catalog = capture.catalog;
+    const auto sizeOf = [](const auto& table) { return static_cast<std::uint32_t>(table.size()); };
+    return {sizeOf(catalog.sites), sizeOf(catalog.stacks), sizeOf(catalog.texts),
+            sizeOf(catalog.threads)};
+}
+
+const std::string& textOf(const Capture& capture, TextIndex text) {
+    return capture.catalog.texts[text < capture.catalog.texts.size() ? text : 0];
+}
+
+StackIndex canonicalStack(const Capture& capture, StackIndex stack) {
+    const SharedVector<StackClass>& classes = capture.catalog.stackClasses;
+    return stack < classes.size() ? classes[stack].first : 0;
+}
+
+std::vector<protocol::PoolDef> definedPools(const Capture& capture) {
+    std::vector<protocol::PoolDef> pools;
+    for (PoolId pool = 1; pool < capture.catalog.pools.size(); ++pool)
+        if (capture.catalog.hasPool(pool)) pools.push_back(capture.catalog.pools[pool]);
+    return pools;
 }
 
 ThreadInfo describeThread(const Capture& capture, ThreadIndex thread) {

@@ -59,6 +59,7 @@ struct NestedTotals {
 
 struct Overview {
     protocol::Process process;
+    Time begin = 0;  // negative if a zone or GPU work started before the recording
     Time end = 0;
     bool ended = false;  // the app closed the stream
     std::vector<Gap> gaps;

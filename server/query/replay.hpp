@@ -2,13 +2,13 @@
 #pragma once
 
 #include "server/query/stages.hpp"
-#include "server/store/live_set.hpp"
 
 namespace tidemark::server {
 
 class Replay {
 public:
     using EndVisitor = std::function<void(const Block&)>;
+    using LeapVisitor = std::function<void(const BlockEvent&, const Block&)>;
 
     // Stands after the first `stages` stages.
     Replay(const Capture& capture, std::size_t stages, std::stop_token stop);
@@ -19,16 +19,27 @@ public:
     void runThroughTime(Time time);
     void runThroughBlock(BlockId allocated);
 
+    // For a caller that walks the stages itself. `visit` is as in BlockTracker::play().
+    template <class Visit>
+    void play(std::span<const MemoryEvent> events, Visit visit) {
+        admit(events);
+        tracker_.play(live_, events, visit);
+    }
+    // Tells of the blocks that vanish, and then of those that appear.
+    void leap(std::size_t stage, const LeapVisitor& visit);
+
     const LiveView& live() const { return live_.view(); }
+    const BlockTracker& tracker() const { return tracker_; }
 
 private:
-    std::size_t checkpointBefore(std::size_t stages) const;
-    LiveSet load(const CheckpointRef& checkpoint) const;
-    void play(std::span<const MemoryEvent> events, const EndVisitor& onEnd);
+    void load(const CheckpointRef& checkpoint);
+    void admit(std::span<const MemoryEvent> events);
+    void skip(std::span<const MemoryEvent> events);
 
     const Capture& capture_;
     std::stop_token stop_;
     LiveSet live_;
+    BlockTracker tracker_;
     std::size_t stages_ = 0;
 };
 

@@ -14,7 +14,9 @@ struct BlockEvent {
     enum class Kind : std::uint8_t {
         Allocate,
         Continue,  // no allocation: what remains of the block of the Cut before it, under a new id
-        Present,   // live where the scan begins, or born in a gap and live after it; oldest first
+        // Live where the scan begins, or born in a gap and live after it, oldest first; or made
+        // before an imported history.
+        Present,
         Free,
         Cut,     // no free: the next event is a Continue
         Vanish,  // ended somewhere in the gap that begins at `time`
@@ -32,7 +34,8 @@ struct BlockEvent {
     ThreadIndex allocatingThread = 0;  // of the block
     std::uint32_t weight = 1;          // the blocks that it stands for
     Kind kind = Kind::Allocate;
-    bool temporary = false;  // a Free before the allocating thread made any other allocation
+    bool temporary = false;      // a Free before the allocating thread made any other allocation
+    std::uint64_t position = 0;  // as in protocol::Access
 
     bool adds() const { return kind <= Kind::Present; }
 };

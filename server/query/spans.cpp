@@ -111,8 +111,13 @@ std::vector<Span> spansOf(const Capture& capture, std::size_t index, LaneReader&
 std::vector<Instant> instantsOf(const Capture& capture, const Lane& lane, const Viewport& view,
                                 const std::stop_token& stop) {
     std::vector<Instant> instants;
-    for (const SpanRun& run : LaneReader(capture, view, {&lane}, stop).read(lane))
-        instants.push_back({run.begin, run.count, run.stepNumber, capture.catalog.texts[run.name]});
+    for (const SpanRun& run : LaneReader(capture, view, {&lane}, stop).read(lane)) {
+        if (lane.key.kind == LaneKey::Kind::Failures)
+            instants.push_back(
+                {run.begin, run.count, 0, capture.catalog.poolName(run.number), run.bytes});
+        else
+            instants.push_back({run.begin, run.count, run.number, capture.catalog.texts[run.name]});
+    }
     return instants;
 }
 
@@ -123,6 +128,24 @@ std::vector<SpanTrack> spanTracks(const Capture& capture) {
     for (std::size_t track = 0; track < tracks.size(); ++track)
         tracks[track] = capture.timeline.tracks[track].info;
     return tracks;
+}
+
+std::vector<TrackGroup> trackGroups(const Capture& capture) {
+    std::map<std::int32_t, std::vector<std::size_t>> byDevice;
+    for (const protocol::Totals& place : capture.overview.places) byDevice[place.key];
+    for (const protocol::DeviceSnapshot& last : capture.overview.snapshots) byDevice[last.device];
+    const std::vector<SpanTrack> tracks = spanTracks(capture);
+    for (std::size_t index = 0; index < tracks.size(); ++index) {
+        const bool onHost = tracks[index].kind == SpanTrack::Kind::Thread;
+        byDevice[onHost ? protocol::kHost : tracks[index].device].push_back(index);
+    }
+    std::vector<TrackGroup> groups{{protocol::kHost, byDevice[protocol::kHost]}};
+    for (auto& [device, members] : byDevice) {
+        if (device == protocol::kHost) continue;
+        std::ranges::sort(members, {}, [&](std::size_t index) { return tracks[index].stream; });
+        groups.push_back({device, std::move(members)});
+    }
+    return groups;
 }
 
 std::vector<std::vector<Span>> findSpans(const Capture& capture,
@@ -150,6 +173,28 @@ std::vector<Instant> findSteps(const Capture& capture, const Viewport& view,
 std::vector<Instant> findMarks(const Capture& capture, const Viewport& view,
                                const std::stop_token& stop) {
     return instantsOf(capture, capture.timeline.marks, view, stop);
+}
+
+std::vector<Instant> findFailures(const Capture& capture, const Viewport& view,
+                                  const std::stop_token& stop) {
+    return instantsOf(capture, capture.timeline.failures, view, stop);
+}
+
+std::vector<StepRange> listSteps(const Capture& capture, const std::stop_token& stop) {
+    std::vector<StepRange> steps;
+    const auto add = [&](const Event& event) {
+        const auto& step = std::get<protocol::Step>(event);
+        const Time begin = steps.empty() ? 0 : steps.back().range.end + 1;
+        StepRange& added =
+            steps.emplace_back(StepRange{step.number, {std::min(begin, step.time), step.time}});
+        for (const TimeRange& spot : capture.blindSpots) {
+            if (spot.end < added.range.begin || spot.end > step.time) continue;
+            added.range.begin = spot.end;
+            added.whole = false;
+        }
+    };
+    scanEvents(capture, kAllTime, eventKinds<protocol::Step>(), add, stop);
+    return steps;
 }
 
 }  // namespace tidemark::server

@@ -1,11 +1,36 @@
 #include "server/query/stages.hpp"
 
 #include "server/query/columns.hpp"
+#include "server/store/read_ahead.hpp"
 
 namespace tidemark::server {
 namespace {
 
 constexpr std::uint64_t kLongestCachedWalk = 2'200'000;
+
+// Passes the cache by, and decodes the next chunks meanwhile.
+void scanStages(const Capture& capture, const StageRange& stages, const std::stop_token& stop,
+                const StageVisitor& visit) {
+    ReadAhead ahead;
+    protocol::MemoryBatch batch;
+    std::size_t started = stages.first;
+    for (std::size_t index = stages.first; index < stages.last; ++index) {
+        throwIfStopped(stop);
+        for (; started < stages.last && ahead.pending() < ReadAhead::kDepth; ++started) {
+            const Stage& stage = capture.memory.stages[started];
+            if (stage.isLeap()) continue;
+            ahead.start(stage.chunk.bytes, [&capture, &stage](protocol::MemoryBatch& into) {
+                capture.reader->scanMemory(stage.chunk, capture.catalog, into);
+            });
+        }
+        if (capture.memory.stages[index].isLeap()) {
+            visit(index, {});
+        } else {
+            ahead.take(batch);
+            visit(index, batch.events);
+        }
+    }
+}
 
 }  // namespace
 
@@ -27,20 +52,30 @@ std::uint64_t costOf(const Capture& capture, const StageRange& stages) {
 
 void visitStages(const Capture& capture, const StageRange& stages, const std::stop_token& stop,
                  const StageVisitor& visit) {
-    const bool cached = costOf(capture, stages) <= kLongestCachedWalk;
-    MemoryDetail scanned;
+    if (costOf(capture, stages) > kLongestCachedWalk)
+        return scanStages(capture, stages, stop, visit);
     for (std::size_t index = stages.first; index < stages.last; ++index) {
         throwIfStopped(stop);
-        const Stage& stage = capture.memory.stages[index];
-        if (stage.isLeap()) {
+        if (capture.memory.stages[index].isLeap())
             visit(index, {});
-        } else if (cached) {
+        else
             visit(index, capture.memoryDetail(index)->batch.events);
-        } else {
-            capture.reader->scanMemory(stage.chunk, capture.catalog, scanned);
-            visit(index, scanned.batch.events);
-        }
     }
+}
+
+std::span<const MemoryEvent> eventsUpTo(std::span<const MemoryEvent> events, Time time) {
+    return {events.begin(), std::ranges::upper_bound(events, time, {}, &MemoryEvent::time)};
+}
+
+const CheckpointRef& checkpointBefore(const Capture& capture, std::size_t stages) {
+    const SharedLog<CheckpointRef>& checkpoints = capture.memory.checkpoints;
+    const auto isBefore = [stages](const CheckpointRef& ref) { return ref.stages <= stages; };
+    return checkpoints[checkpoints.partitionPoint(isBefore) - 1];
+}
+
+TimeRange gapBefore(const Capture& capture, std::size_t leap) {
+    const Time end = capture.memory.stages[leap].end;
+    return {std::min(checkpointBefore(capture, leap + 1).resumption->gapBegin, end), end};
 }
 
 std::size_t sampleBefore(const Capture& capture, std::size_t stages) {
@@ -62,27 +97,30 @@ std::vector<protocol::Holding> holdingsAt(const Capture& capture, Time time,
     }
     const HoldingsSample& sample = memory.holdings[sampleBefore(capture, over)];
     for (const auto& [site, holding] : sample.sites) held[site] = holding;
-    std::vector<SiteIndex> containers(held.size());
+    std::vector<std::pair<std::uint32_t, SiteIndex>> weightsAndContainers(held.size());
     for (SiteIndex site = 1; site < held.size(); ++site)
-        containers[site] = capture.catalog.sites[site].container;
+        weightsAndContainers[site] = {capture.catalog.sites[site].weight,
+                                      capture.catalog.sites[site].container};
 
     const StageRange rest{sample.stages, over + (memory.stages[over].begin <= time ? 1 : 0)};
     visitStages(capture, rest, stop, [&](std::size_t, std::span<const MemoryEvent> events) {
         for (const MemoryEvent& event : events) {
             if (event.time > time) break;
             const std::uint64_t sign = 1 - 2 * static_cast<std::uint64_t>(event.isFree);
-            held[event.site].count += sign;
+            const auto [weight, container] = weightsAndContainers[event.site];
+            held[event.site].count += sign * weight;
             held[event.site].bytes += sign * event.size;
-            if (const SiteIndex container = containers[event.site]; container != 0)
-                held[container].lentBytes += sign * event.size;
+            if (container != 0) held[container].lentBytes += sign * event.size;
         }
     });
     return held;
 }
 
-bool isBlindAt(const Capture& capture, Time time) {
-    return std::ranges::any_of(capture.blindSpots, [time](const TimeRange& spot) {
-        return spot.begin < time && time < spot.end;
+bool isBlindAt(const Capture& capture, Time time) { return isBlindIn(capture, {time, time}); }
+
+bool isBlindIn(const Capture& capture, const TimeRange& range) {
+    return std::ranges::any_of(capture.blindSpots, [&](const TimeRange& spot) {
+        return spot.begin < range.end && range.begin < spot.end;
     });
 }
 

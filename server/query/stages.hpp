@@ -23,6 +23,13 @@ using StageVisitor = std::function<void(std::size_t stage, std::span<const Memor
 void visitStages(const Capture& capture, const StageRange& stages, const std::stop_token& stop,
                  const StageVisitor& visit);
 
+std::span<const MemoryEvent> eventsUpTo(std::span<const MemoryEvent> events, Time time);
+
+// The latest that follows at most `stages` stages.
+const CheckpointRef& checkpointBefore(const Capture& capture, std::size_t stages);
+// `leap` is a stage.
+TimeRange gapBefore(const Capture& capture, std::size_t leap);
+
 // The index of the latest of the holdings samples that follows at most `stages` stages.
 std::size_t sampleBefore(const Capture& capture, std::size_t stages);
 // By site, after every event up to `time`.
@@ -30,6 +37,7 @@ std::vector<protocol::Holding> holdingsAt(const Capture& capture, Time time,
                                           const std::stop_token& stop);
 
 bool isBlindAt(const Capture& capture, Time time);
+bool isBlindIn(const Capture& capture, const TimeRange& range);
 // By site: whether it is one of `sites`.
 std::vector<bool> maskOf(const Capture& capture, const std::vector<SiteIndex>& sites);
 

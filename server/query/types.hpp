@@ -69,6 +69,7 @@ struct Filter {
     // Of one block: a sampled one's size is divided by its weight.
     std::uint64_t minSize = 0;
     std::uint64_t maxSize = std::numeric_limits<std::uint64_t>::max();
+    std::optional<std::vector<SiteIndex>> sites;  // only these, if given
 
     bool empty() const { return *this == Filter{}; }
     bool operator==(const Filter&) const = default;

@@ -1,4 +1,5 @@
 add_library(tidemark_store STATIC
+    block_tracker.cpp
     catalog_indexer.cpp
     checkpoint.cpp
     chunk_reader.cpp
@@ -7,6 +8,8 @@ add_library(tidemark_store STATIC
     id_map.cpp
     live_set.cpp
     memory_indexer.cpp
+    metric_sums.cpp
+    records.cpp
     stack_indexer.cpp
     store.cpp
     timeline_indexer.cpp

@@ -2,9 +2,11 @@
 // every large member shares its storage with its copies. Only queries look inside.
 #pragma once
 
+#include "server/query/devices.hpp"
 #include "server/query/overview.hpp"
+#include "server/store/block_tracker.hpp"
 #include "server/store/chunk_reader.hpp"
-#include "server/store/live_view.hpp"
+#include "server/store/spread.hpp"
 #include "server/store/top_blocks.hpp"
 
 namespace tidemark::server {
@@ -19,14 +21,28 @@ struct Stage {
     BlockId nextBlock = 1;
     std::uint64_t liveBlocks = 0;
     std::uint64_t costSoFar = 0;
+    // Of all pools, counted as the Ledger does.
+    std::uint64_t allocations = 0;  // with the blocks from before an imported history
+    std::uint64_t frees = 0;
 
     bool isLeap() const { return chunk.events == 0; }
+};
+
+// The rest of a checkpoint that closed a gap.
+struct Resumption {
+    Time gapBegin = 0;
+    protocol::CheckpointStart start;
+    std::vector<ChunkRef> siteStates;
+    ChunkRef end;
+    std::size_t timelineChunks = 0;  // that came before it
 };
 
 // Where a replay can start. There is one after each leap.
 struct CheckpointRef {
     std::size_t stages = 0;  // that came before it
     std::vector<ChunkRef> liveBlocks;
+    BlockTracker::State tracker;
+    std::optional<Resumption> resumption;  // after a leap
 };
 
 // What the sites held. There is one after each leap.
@@ -40,12 +56,14 @@ struct ScopeHistory {
     Series liveBytes;              // its runs' chunks are stages
     std::size_t stagesToPeak = 0;  // the last of these made the peak
     protocol::Totals beforePeakStage;
+    std::shared_ptr<const Spread> spread;  // of a pool that has had events
 };
 
 // Not renewed at a new peak: a site that has not changed since then held what it holds now.
 struct SiteRecord {
     protocol::SiteState state;
     std::size_t stages = 0;
+    Amount temporaries;
 };
 
 struct MemoryIndex {
@@ -55,6 +73,7 @@ struct MemoryIndex {
     SharedVector<ScopeHistory> scopes;
     SharedVector<SiteRecord> sites;
     LiveView live;
+    std::shared_ptr<const Origins> origins;
     Pyramid<BlockTile> tiles;
     std::shared_ptr<const BlockTile> openTile;
 
@@ -77,6 +96,7 @@ struct OpenZone {
     std::size_t track = 0;
     std::uint32_t row = 0;
     SpanRun span;
+    protocol::Zone zone;  // resolved
 };
 
 struct Counter {
@@ -84,16 +104,25 @@ struct Counter {
     Series values;
 };
 
+struct DeviceHistory {
+    std::int32_t device = 0;
+    std::array<Series, kDeviceFigures> figures;
+};
+
 struct TimelineIndex {
-    SharedLog<ChunkRef> chunks;  // Timeline and Gpu
+    SharedLog<ChunkRef> chunks;         // Timeline and Gpu
+    SharedLog<ChunkContents> contents;  // of each of those
     SharedVector<Track> tracks;
     Lane steps{{LaneKey::Kind::Steps}};
     Lane marks{{LaneKey::Kind::Marks}};
+    Lane failures{{LaneKey::Kind::Failures}};
     SharedVector<Counter> counters;
     SharedVector<Series> reserved;  // by pool
+    SharedVector<DeviceHistory> devices;
     std::vector<OpenZone> openZones;
     std::vector<protocol::ZoneTotals> zoneTotals;
     std::vector<protocol::Anomaly> anomalies;
+    bool accessesNameBlocks = false;  // those of older captures do not
 };
 
 class Capture {
@@ -101,6 +130,7 @@ public:
     Overview overview;
     // Where detail is missing, in order. The last ends at Block::kAlive if no checkpoint followed.
     std::vector<TimeRange> blindSpots;
+    Time endedAt = 0;  // as the End chunk says; GPU work may outlast it
     Catalog catalog;
     MemoryIndex memory;
     TimelineIndex timeline;
@@ -116,6 +146,9 @@ public:
     }
     std::shared_ptr<const TimelineDetail> timelineDetail(std::size_t chunk) const {
         return reader->timeline(timeline.chunks[chunk], catalog);
+    }
+    Records records(std::size_t chunk) const {
+        return reader->records(timeline.chunks[chunk], catalog);
     }
 };
 

@@ -36,7 +36,15 @@ struct Site {
     TextIndex zone = 0;
     SiteIndex container = 0;
     std::int32_t place = protocol::kHost;  // a nested site's is its container's
+    TextIndex kind = 0;
+    std::uint64_t stream = 0;
+    std::uint32_t weight = 1;
+    // No bools, since a site is interned by its bytes and may have no padding.
+    std::uint16_t continues = 0;
+    std::uint16_t earlier = 0;
 
+    protocol::Counting counting() const { return {weight, continues != 0, earlier != 0}; }
+    bool allocates() const { return continues == 0 && earlier == 0; }
     bool isIn(const Scope& scope) const {
         if (scope.kind == Scope::Kind::Total) return true;
         return scope.key ==
@@ -51,6 +59,7 @@ struct Site {
 struct Catalog {
     SharedLog<std::string> texts;
     SharedVector<std::string> modulePaths;
+    SharedVector<std::string> moduleBuildIds;
     SharedVector<CodeAddress> addresses;
     SharedLog<std::vector<AddressIndex>> stacks;
     SharedVector<StackClass> stackClasses;  // by stack

@@ -44,6 +44,7 @@ void CatalogIndexer::define(const protocol::ThreadDef& thread) {
 void CatalogIndexer::define(const protocol::SiteDef& site) {
     if (catalog_.siteIds.contains(site.id)) return;
     require(catalog_.hasPool(site.pool), "a site has an undefined pool");
+    require(site.counting.weight != 0, "a site's blocks stand for none");
     const SiteIndex container = catalog_.siteIds.at(site.container);
     const SiteIndex index = sites_.indexOf({
         .pool = site.pool,
@@ -54,6 +55,11 @@ void CatalogIndexer::define(const protocol::SiteDef& site) {
         .container = container,
         .place =
             container != 0 ? catalog_.sites[container].place : catalog_.pools[site.pool].device,
+        .kind = catalog_.textIds.at(site.kind),
+        .stream = site.stream,
+        .weight = site.counting.weight,
+        .continues = static_cast<std::uint16_t>(site.counting.continues),
+        .earlier = static_cast<std::uint16_t>(site.counting.earlier),
     });
     catalog_.siteIds.add(site.id, index);
     poolsWithSites_.set(site.pool);

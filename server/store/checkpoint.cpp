@@ -39,7 +39,8 @@ void CheckpointLoader::addLiveBlocks(protocol::ByteView payload, const ChunkRef&
 }
 
 // Several of the writer's sites may be one site here.
-void CheckpointLoader::add(const protocol::SiteStates& states) {
+void CheckpointLoader::add(const protocol::SiteStates& states, const ChunkRef& chunk) {
+    checkpoint_.resumption.siteStates.push_back(chunk);
     for (const protocol::SiteState& state : states.sites) {
         require(state.site != 0, "a checkpoint has the state of no site");
         protocol::SiteState& sum = checkpoint_.sites[catalog_.siteIds.at(state.site)];
@@ -52,9 +53,11 @@ void CheckpointLoader::add(const protocol::SiteStates& states) {
     }
 }
 
-Checkpoint CheckpointLoader::finish(protocol::CheckpointEnd end) {
+Checkpoint CheckpointLoader::finish(protocol::CheckpointEnd end, const ChunkRef& chunk) {
     require(blocks_.size() == start_.liveBlocks, "a checkpoint lacks some of its blocks");
     checkpoint_.end = std::move(end);
+    checkpoint_.resumption.start = start_;
+    checkpoint_.resumption.end = chunk;
     checkSites();
     checkTotals();
     checkpoint_.live = LiveSet(std::move(blocks_), start_.nextBlock);
@@ -65,9 +68,9 @@ void CheckpointLoader::checkSites() const {
     std::unordered_map<SiteIndex, Holding> held;
     for (const Block& block : blocks_) {
         require(block.start <= checkpoint_.time, "a checkpoint has a block from after it");
-        held[block.site] += {1, block.size};
-        if (const SiteIndex container = catalog_.sites[block.site].container; container != 0)
-            held[container].lentBytes += block.size;
+        const Site& site = catalog_.sites[block.site];
+        held[block.site] += {site.weight, block.size};
+        if (site.container != 0) held[site.container].lentBytes += block.size;
     }
     for (const auto& [site, state] : checkpoint_.sites) {
         require(held[site] == state.live, "a checkpoint's sites do not hold its blocks");

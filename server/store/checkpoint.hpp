@@ -1,8 +1,7 @@
 // A checkpoint that is read in order to go on after a gap.
 #pragma once
 
-#include "server/store/chunk_reader.hpp"
-#include "server/store/live_set.hpp"
+#include "server/store/capture.hpp"
 
 namespace tidemark::server {
 
@@ -12,6 +11,7 @@ struct Checkpoint {
     LiveSet live;
     std::unordered_map<SiteIndex, protocol::SiteState> sites;
     protocol::CheckpointEnd end;
+    Resumption resumption;
 };
 
 // Gathers its chunks and checks that they agree. All methods throw FormatError.
@@ -20,8 +20,8 @@ public:
     CheckpointLoader(const Catalog& catalog, const protocol::CheckpointStart& start);
 
     void addLiveBlocks(protocol::ByteView payload, const ChunkRef& chunk);
-    void add(const protocol::SiteStates& states);
-    Checkpoint finish(protocol::CheckpointEnd end);
+    void add(const protocol::SiteStates& states, const ChunkRef& chunk);
+    Checkpoint finish(protocol::CheckpointEnd end, const ChunkRef& chunk);
 
 private:
     void checkSites() const;

@@ -36,8 +36,17 @@ protocol::Bytes ChunkReader::payload(const ChunkRef& chunk) const {
 }
 
 void ChunkReader::scanMemory(const ChunkRef& chunk, const Catalog& catalog,
-                             MemoryDetail& detail) const {
-    decodeDetail(payload(chunk), catalog, detail);
+                             protocol::MemoryBatch& batch) const {
+    protocol::decodeMemory(payload(chunk), batch);
+    resolve(batch, catalog);
+}
+
+Records ChunkReader::records(const ChunkRef& chunk, const Catalog& catalog) const {
+    const protocol::Bytes bytes = read(chunk);
+    const protocol::Bytes tables = protocol::unpack(bytes);
+    if (protocol::parseChunkHeader(bytes)->kind == protocol::ChunkKind::Gpu)
+        return resolve(Records{.gpu = protocol::decode<protocol::Gpu>(tables)}, catalog);
+    return resolve(Records{protocol::decode<protocol::Timeline>(tables)}, catalog);
 }
 
 std::shared_ptr<const MemoryDetail> ChunkReader::memory(const ChunkRef& chunk,
@@ -45,7 +54,8 @@ std::shared_ptr<const MemoryDetail> ChunkReader::memory(const ChunkRef& chunk,
     if (const auto cached = recall(chunk))
         return std::static_pointer_cast<const MemoryDetail>(cached);
     auto detail = std::make_shared<MemoryDetail>();
-    scanMemory(chunk, catalog, *detail);
+    protocol::decodeMemory(payload(chunk), detail->batch);
+    detail->sites = resolve(detail->batch, catalog);
     remember(chunk, detail);
     return detail;
 }
@@ -54,12 +64,7 @@ std::shared_ptr<const TimelineDetail> ChunkReader::timeline(const ChunkRef& chun
                                                             const Catalog& catalog) {
     if (const auto cached = recall(chunk))
         return std::static_pointer_cast<const TimelineDetail>(cached);
-    const protocol::Bytes bytes = read(chunk);
-    const protocol::Bytes tables = protocol::unpack(bytes);
-    auto detail = std::make_shared<const TimelineDetail>(
-        protocol::parseChunkHeader(bytes)->kind == protocol::ChunkKind::Gpu
-            ? detailOf(protocol::decode<protocol::Gpu>(tables), catalog)
-            : detailOf(protocol::decode<protocol::Timeline>(tables), catalog));
+    auto detail = std::make_shared<const TimelineDetail>(detailOf(records(chunk, catalog)));
     remember(chunk, detail);
     return detail;
 }

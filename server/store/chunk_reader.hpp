@@ -30,7 +30,9 @@ public:
     std::shared_ptr<const TimelineDetail> timeline(const ChunkRef& chunk, const Catalog& catalog);
 
     // These pass the cache by, so that a long scan does not empty it.
-    void scanMemory(const ChunkRef& chunk, const Catalog& catalog, MemoryDetail& detail) const;
+    void scanMemory(const ChunkRef& chunk, const Catalog& catalog,
+                    protocol::MemoryBatch& batch) const;
+    Records records(const ChunkRef& chunk, const Catalog& catalog) const;
     protocol::Bytes payload(const ChunkRef& chunk) const;
 
 private:

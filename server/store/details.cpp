@@ -16,13 +16,19 @@ std::vector<std::uint32_t> indexesOf(const std::vector<protocol::Id>& ids, const
     return indexes;
 }
 
-SpanRun spanOf(Span::Kind kind, Time start, Time duration) {
-    require(duration >= 0, "a span ends before it starts");
-    const Time end = checkedTime(checkedTime(start) + checkedTime(duration));
-    return {.begin = start, .end = end, .kind = kind};
+SpanRun spanOf(Span::Kind kind, Time start, Time duration, protocol::Id name = 0,
+               std::uint64_t bytes = 0) {
+    return {.begin = start,
+            .end = start + duration,
+            .bytes = bytes,
+            .name = static_cast<TextIndex>(name),
+            .kind = kind};
 }
 
-SpanRun instantAt(Time time) { return {.begin = checkedTime(time), .end = time}; }
+Span::Kind kindOf(const protocol::GpuWork& work) {
+    if (work.kind == protocol::GpuWorkKind::Kernel) return Span::Kind::Kernel;
+    return work.kind == protocol::GpuWorkKind::Copy ? Span::Kind::Copy : Span::Kind::Memset;
+}
 
 void finish(TimelineDetail& detail) {
     for (const auto& [key, spans] : detail.lanes) {
@@ -32,74 +38,82 @@ void finish(TimelineDetail& detail) {
     }
     for (const auto& [name, samples] : detail.counters) detail.items += samples.size();
     for (const auto& [pool, samples] : detail.reservations) detail.items += samples.size();
+    for (const auto& [device, snapshots] : detail.snapshots) detail.items += snapshots.size();
 }
 
-void addSamples(const protocol::Timeline& timeline, const Catalog& catalog,
-                TimelineDetail& detail) {
+void addSpans(const Records& records, TimelineDetail& detail) {
+    for (const protocol::Zone& zone : records.timeline.zones) {
+        const auto [key, span] = placeZone(zone);
+        detail.lanes.of(key).push_back(span);
+    }
+    for (const protocol::Wait& wait : records.timeline.waits)
+        detail.lanes.of({.kind = LaneKey::Kind::Waits, .owner = wait.thread})
+            .push_back(spanOf(Span::Kind::Wait, wait.start, wait.duration));
+    for (const protocol::GpuWork& work : records.gpu.work)
+        detail.lanes.of({LaneKey::Kind::Gpu, work.device, work.stream})
+            .push_back(spanOf(kindOf(work), work.start, work.duration, work.name, work.bytes));
+}
+
+void addInstants(const protocol::Timeline& timeline, TimelineDetail& detail) {
+    for (const protocol::Step& step : timeline.steps)
+        detail.lanes.of({LaneKey::Kind::Steps})
+            .push_back({.begin = step.time, .end = step.time, .number = step.number});
+    for (const protocol::Mark& mark : timeline.marks)
+        detail.lanes.of({LaneKey::Kind::Marks}).push_back(spanOf({}, mark.time, 0, mark.text));
+    for (const protocol::OutOfMemory& failure : timeline.failures)
+        detail.lanes.of({LaneKey::Kind::Failures}).push_back(placeFailure(failure));
+}
+
+void addSamples(const protocol::Timeline& timeline, TimelineDetail& detail) {
     for (const protocol::CounterSample& sample : timeline.counters) {
         // Infinities and NaN have no place on a curve.
         if (!std::isfinite(sample.value)) continue;
-        detail.counters.of(catalog.textIds.at(sample.name))
-            .push_back({checkedTime(sample.time), sample.value});
+        detail.counters.of(sample.name).push_back({sample.time, sample.value});
     }
-    for (const protocol::Reservation& change : timeline.reservations) {
-        require(catalog.hasPool(change.pool), "an undefined pool reserves memory");
+    for (const protocol::Reservation& change : timeline.reservations)
         detail.reservations.of(change.pool)
-            .push_back({checkedTime(change.time), static_cast<double>(change.bytes)});
-    }
+            .push_back({change.time, static_cast<double>(change.bytes)});
+    for (const protocol::DeviceSnapshot& snapshot : timeline.snapshots)
+        detail.snapshots.of(snapshot.device).push_back(snapshot);
 }
 
 }  // namespace
 
-void decodeDetail(protocol::ByteView payload, const Catalog& catalog, MemoryDetail& detail) {
-    protocol::decodeMemory(payload, detail.batch);
-    detail.sites = indexesOf(detail.batch.sites, catalog.siteIds);
-    require(std::ranges::count(detail.sites, 0U) == 0, "a block has no site");
-    const std::vector<ThreadIndex> threads = indexesOf(detail.batch.threads, catalog.threadIds);
-    for (MemoryEvent& event : detail.batch.events) {
-        event.site = detail.sites[event.site];
+std::vector<SiteIndex> resolve(protocol::MemoryBatch& batch, const Catalog& catalog) {
+    std::vector<SiteIndex> sites = indexesOf(batch.sites, catalog.siteIds);
+    require(std::ranges::count(sites, 0U) == 0, "a block has no site");
+    const std::vector<ThreadIndex> threads = indexesOf(batch.threads, catalog.threadIds);
+    for (MemoryEvent& event : batch.events) {
+        event.site = sites[event.site];
         event.thread = threads[event.thread];
     }
+    return sites;
 }
 
-std::pair<LaneKey, SpanRun> placeZone(const protocol::Zone& zone, const Catalog& catalog) {
-    SpanRun span = spanOf(Span::Kind::Zone, zone.start, zone.duration);
-    span.name = catalog.textIds.at(zone.name);
-    span.bytes = zone.allocatedBytes;
-    return {{.owner = catalog.threadIds.at(zone.thread), .row = std::min(zone.depth, kLastRow)},
-            span};
+std::pair<LaneKey, SpanRun> placeZone(const protocol::Zone& zone) {
+    return {{.owner = zone.thread, .row = std::min(zone.depth, kLastRow)},
+            spanOf(Span::Kind::Zone, zone.start, zone.duration, zone.name, zone.allocatedBytes)};
 }
 
-TimelineDetail detailOf(const protocol::Timeline& timeline, const Catalog& catalog) {
+SpanRun placeFailure(const protocol::OutOfMemory& failure) {
+    return {
+        .begin = failure.time, .end = failure.time, .bytes = failure.bytes, .number = failure.pool};
+}
+
+std::vector<Sample> samplesOf(std::span<const protocol::DeviceSnapshot> snapshots,
+                              DeviceFigure figure) {
+    std::vector<Sample> samples;
+    samples.reserve(snapshots.size());
+    for (const protocol::DeviceSnapshot& snapshot : snapshots)
+        samples.push_back({snapshot.time, figureOf(snapshot, figure)});
+    return samples;
+}
+
+TimelineDetail detailOf(const Records& records) {
     TimelineDetail detail;
-    for (const protocol::Zone& zone : timeline.zones) {
-        const auto [key, span] = placeZone(zone, catalog);
-        detail.lanes.of(key).push_back(span);
-    }
-    for (const protocol::Wait& wait : timeline.waits)
-        detail.lanes.of({.kind = LaneKey::Kind::Waits, .owner = catalog.threadIds.at(wait.thread)})
-            .push_back(spanOf(Span::Kind::Wait, wait.start, wait.duration));
-    for (const protocol::Step& step : timeline.steps)
-        detail.lanes.of({LaneKey::Kind::Steps}).emplace_back(instantAt(step.time)).stepNumber =
-            step.number;
-    for (const protocol::Mark& mark : timeline.marks)
-        detail.lanes.of({LaneKey::Kind::Marks}).emplace_back(instantAt(mark.time)).name =
-            catalog.textIds.at(mark.text);
-    addSamples(timeline, catalog, detail);
-    finish(detail);
-    return detail;
-}
-
-TimelineDetail detailOf(const protocol::Gpu& gpu, const Catalog& catalog) {
-    TimelineDetail detail;
-    for (const protocol::GpuWork& work : gpu.work) {
-        const bool copy = work.kind == protocol::GpuWorkKind::Copy;
-        SpanRun span =
-            spanOf(copy ? Span::Kind::Copy : Span::Kind::Kernel, work.start, work.duration);
-        span.name = catalog.textIds.at(work.name);
-        span.bytes = work.bytes;
-        detail.lanes.of({LaneKey::Kind::Gpu, work.device, work.stream}).push_back(span);
-    }
+    addSpans(records, detail);
+    addInstants(records.timeline, detail);
+    addSamples(records.timeline, detail);
     finish(detail);
     return detail;
 }

@@ -5,6 +5,8 @@
 #include <map>
 
 #include "protocol/memory_codec.hpp"
+#include "server/query/devices.hpp"
+#include "server/store/records.hpp"
 #include "server/store/series.hpp"
 #include "server/store/span_run.hpp"
 
@@ -43,13 +45,18 @@ struct TimelineDetail {
     Groups<LaneKey, SpanRun> lanes;  // each by start
     Groups<TextIndex, Sample> counters;
     Groups<PoolId, Sample> reservations;
+    Groups<std::int32_t, protocol::DeviceSnapshot> snapshots;  // by device
     std::size_t items = 0;
 };
 
-// All of these throw FormatError.
-void decodeDetail(protocol::ByteView payload, const Catalog& catalog, MemoryDetail& detail);
-TimelineDetail detailOf(const protocol::Timeline& timeline, const Catalog& catalog);
-TimelineDetail detailOf(const protocol::Gpu& gpu, const Catalog& catalog);
-std::pair<LaneKey, SpanRun> placeZone(const protocol::Zone& zone, const Catalog& catalog);
+// Gives a decoded batch the catalog's indexes, and returns its sites. Throws FormatError.
+std::vector<SiteIndex> resolve(protocol::MemoryBatch& batch, const Catalog& catalog);
+
+// These take resolved records.
+TimelineDetail detailOf(const Records& records);
+std::pair<LaneKey, SpanRun> placeZone(const protocol::Zone& zone);
+SpanRun placeFailure(const protocol::OutOfMemory& failure);
+std::vector<Sample> samplesOf(std::span<const protocol::DeviceSnapshot> snapshots,
+                              DeviceFigure figure);
 
 }  // namespace tidemark::server

@@ -22,12 +22,16 @@ public:
     LiveSet& operator=(LiveSet&&) = default;
 
     const LiveView& view() const { return view_; }
+    bool contains(BlockId id) {
+        const LivePage::Entry* entry = find(id).entry;
+        return entry != nullptr && entry->freedIn == LivePage::kNever;
+    }
 
     // Visits the blocks that are live here and not in `later`, as ended some time after `seen`.
     template <class Visit>
     void forEachMissingFrom(LiveSet& later, Time seen, Visit visit) const {
         view_.forEach([&](Block block) {
-            if (later.find(block.id).entry != nullptr) return;
+            if (later.contains(block.id)) return;
             block.end = std::max(block.start, seen);
             block.endKnown = false;
             visit(block);
@@ -35,7 +39,8 @@ public:
     }
 
     // Takes `events` in two steps, so that a bad chunk changes nothing. The first throws
-    // FormatError unless they can follow; the second must then be called with the same events.
+    // FormatError unless they can follow; the second must then be called with the same events,
+    // and calls back with each event and its block.
     void admit(BlockId firstBlock, std::span<const MemoryEvent> events);
     template <class OnAllocate, class OnFree>
     void apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree);
@@ -105,7 +110,8 @@ void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, 
             if (freedHere_[index] == 0)
                 insert(event.block, {event.time, address, event.size, event.site, event.thread});
             view_.nextBlock = event.block + 1;
-            onAllocate(event);
+            onAllocate(event, Block{event.block, event.site, event.thread, event.size, address,
+                                    event.time});
             continue;
         }
         Block block{event.block, event.site, 0, event.size, {}, 0, event.time};
@@ -119,7 +125,7 @@ void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, 
             address = entry.address;
         }
         block.address = address;
-        onFree(block);
+        onFree(event, block);
     }
     finishChunk();
 }

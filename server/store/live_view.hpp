@@ -45,6 +45,9 @@ struct LiveView {
     BlockId nextBlock = 1;
     std::uint64_t count = 0;
 
+    // How many allocations and frees led to it.
+    std::uint64_t position() const { return 2 * (nextBlock - 1) - count; }
+
     // Visits the blocks with ids in [first, last), in no order.
     template <class Visit>
     void forEach(Visit visit, BlockId first = 0, BlockId last = ~BlockId{0}) const {

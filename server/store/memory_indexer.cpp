@@ -26,7 +26,8 @@ MemoryIndexer::ScopeIndex MemoryIndexer::scopeOf(const Scope& scope) {
     const auto [entry, isNew] = scopeIndexes_.try_emplace({scope.kind, scope.key});
     if (isNew) {
         entry->second = index_.scopes.push({scope});
-        scopes_.emplace_back();
+        OpenScope& added = scopes_.emplace_back();
+        if (scope.kind == Scope::Kind::Pool) added.spread = std::make_unique<Spread>();
     }
     return entry->second;
 }
@@ -36,11 +37,12 @@ void MemoryIndexer::learnDefinitions() {
          ++index) {
         const Site& site = catalog_.sites[index];
         ledger_.definePool(site.pool, catalog_.pools[site.pool].device);
-        ledger_.defineSite(index, site.pool, site.container);
+        ledger_.defineSite(index, site.pool, site.container, site.counting());
         sites_.push_back({scopeOf({Scope::Kind::Pool, static_cast<std::int32_t>(site.pool)}),
                           scopeOf({Scope::Kind::Place, site.place}), site.container != 0});
     }
     index_.sites.growTo(sites_.size());
+    tracker_.learn(catalog_);
 }
 
 protocol::Totals MemoryIndexer::totalsOf(ScopeIndex scope) const {
@@ -58,28 +60,32 @@ void MemoryIndexer::markChanged(SiteIndex site) {
 
 void MemoryIndexer::open(ScopeIndex scope) {
     if (scopes_[scope].open) return;
-    const protocol::Totals totals = totalsOf(scope);
-    const SeriesWriter writer(index_.scopes.edit(scope).liveBytes, index_.stages.size(),
-                              static_cast<double>(totals.liveBytes()));
-    scopes_[scope] = {writer, totals, true};
+    OpenScope& opened = scopes_[scope];
+    opened.before = totalsOf(scope);
+    opened.writer = SeriesWriter(index_.scopes.edit(scope).liveBytes, index_.stages.size(),
+                                 static_cast<double>(opened.before.liveBytes()));
+    opened.open = opened.changed = true;
     openScopes_.push_back(scope);
 }
 
-std::size_t MemoryIndexer::add(protocol::ByteView payload, ChunkRef chunk) {
-    decodeDetail(payload, catalog_, detail_);
+std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
+    decoded.take(detail_.batch);
+    detail_.sites = resolve(detail_.batch, catalog_);
     const std::vector<MemoryEvent>& events = detail_.batch.events;
     if (events.empty()) return 0;
     require(events.front().time >= lastEventTime_, "time goes back");
     checkedTime(events.back().time);
+    learnDefinitions();
+    tracker_.check(detail_, catalog_);
     live_.admit(detail_.batch.firstBlock, events);
 
-    learnDefinitions();
     open(kTotalScope);
     for (const SiteIndex site : detail_.sites) {
         markChanged(site);
         if (sites_[site].nested) markChanged(catalog_.sites[site].container);
         open(sites_[site].place);
         open(sites_[site].pool);
+        originsChanged_ = originsChanged_ || catalog_.sites[site].continues != 0;
     }
     chunk.events = static_cast<std::uint32_t>(events.size());
     Stage stage{chunk, events.front().time, events.back().time};
@@ -89,28 +95,43 @@ std::size_t MemoryIndexer::add(protocol::ByteView payload, ChunkRef chunk) {
     return events.size();
 }
 
+inline void MemoryIndexer::draw(const SiteScopes& site, Time time, std::int64_t bytes) {
+    const auto change = static_cast<double>(bytes);
+    scopes_[site.pool].writer.change(time, change);
+    if (site.nested) return;
+    scopes_[site.place].writer.change(time, change);
+    scopes_[kTotalScope].writer.change(time, change);
+}
+
+void MemoryIndexer::takeBackLastFree() {
+    const BlockEvent& cut = tracker_.lastFree();
+    SiteScopes& site = sites_[cut.site];
+    scopes_[site.pool].spread->lifetimeBin(cut).remove(cut);
+    if (cut.temporary) site.temporaries.remove(cut);
+    markChanged(cut.site);
+}
+
 void MemoryIndexer::replay(Stage& stage) {
-    const auto draw = [this](SiteIndex site, Time time, std::int64_t bytes) {
-        const SiteScopes& scopes = sites_[site];
-        const auto change = static_cast<double>(bytes);
-        scopes_[scopes.pool].writer.change(time, change);
-        if (scopes.nested) return;
-        scopes_[scopes.place].writer.change(time, change);
-        scopes_[kTotalScope].writer.change(time, change);
-    };
     BlockId oldestFreed = ~BlockId{0};
-    live_.apply(
-        detail_.batch.events,
-        [&](const MemoryEvent& event) {
+    const auto take = [&](const BlockEvent& event, const Block& block)
+        __attribute__((always_inline)) {
+        SiteScopes& site = sites_[event.site];
+        Spread& spread = *scopes_[site.pool].spread;
+        if (event.adds()) {
             ledger_.allocate(event.site, event.size, event.time);
-            draw(event.site, event.time, static_cast<std::int64_t>(event.size));
-        },
-        [&](const Block& block) {
-            ledger_.release(block.site, block.size, block.end - block.start);
-            draw(block.site, block.end, -static_cast<std::int64_t>(block.size));
-            tile_.offerEnded(block);
-            oldestFreed = std::min(oldestFreed, block.id);
-        });
+            draw(site, event.time, static_cast<std::int64_t>(event.size));
+            if (event.kind == BlockEvent::Kind::Allocate) spread.sizeBin(event).add(event);
+            if (event.kind == BlockEvent::Kind::Continue) takeBackLastFree();
+            return;
+        }
+        ledger_.release(event.site, event.size, block.end - block.start);
+        draw(site, event.time, -static_cast<std::int64_t>(event.size));
+        spread.lifetimeBin(event).add(event);
+        if (event.temporary) site.temporaries.add(event);
+        tile_.offerEnded(block);
+        oldestFreed = std::min(oldestFreed, block.id);
+    };
+    tracker_.play(live_, detail_.batch.events, take);
     stage.oldestFreed = oldestFreed;
 }
 
@@ -121,6 +142,10 @@ void MemoryIndexer::finishStage(Stage stage) {
     stage.nextBlock = live_.view().nextBlock;
     stage.liveBlocks = live_.view().count;
     stage.costSoFar = previous.costSoFar + stage.chunk.cost();
+    for (const protocol::Totals& pool : ledger_.pools()) {
+        stage.allocations += pool.allocations + pool.earlierBlocks;
+        stage.frees += pool.frees;
+    }
     index_.stages.push(stage);
 
     for (const ScopeIndex index : std::exchange(openScopes_, {})) {
@@ -155,7 +180,7 @@ void MemoryIndexer::sampleHoldings() {
     index_.holdings.push(std::move(sample));
 }
 
-void MemoryIndexer::restore(Checkpoint& checkpoint, Time gapBegin) {
+void MemoryIndexer::restore(Checkpoint& checkpoint) {
     require(checkpoint.live.view().nextBlock >= live_.view().nextBlock &&
                 checkpoint.time >= lastEventTime_,
             "a checkpoint is older than what came before it");
@@ -173,34 +198,43 @@ void MemoryIndexer::restore(Checkpoint& checkpoint, Time gapBegin) {
         scopes_[scope].writer.set(time, static_cast<double>(totalsOf(scope).liveBytes()));
     for (SiteIndex site = 1; site < sites_.size(); ++site) markChanged(site);
 
-    live_.forEachMissingFrom(checkpoint.live, gapBegin,
+    live_.forEachMissingFrom(checkpoint.live, checkpoint.resumption.gapBegin,
                              [this](const Block& block) { tile_.offerEnded(block); });
     live_ = std::move(checkpoint.live);
+    tracker_.leapTo(live_);
+    originsChanged_ = true;
     live_.view().forEach(
         [this](const Block& block) { lastEventTime_ = std::max(lastEventTime_, block.start); });
     finishStage({.begin = time, .end = time});
-    noteCheckpoint(std::move(checkpoint.liveBlockChunks));
+    index_.checkpoints.push({index_.stages.size(), std::move(checkpoint.liveBlockChunks),
+                             tracker_.state(), std::move(checkpoint.resumption)});
 }
 
 void MemoryIndexer::noteCheckpoint(std::vector<ChunkRef> liveBlocks) {
-    index_.checkpoints.push({index_.stages.size(), std::move(liveBlocks)});
+    if (index_.checkpoints.back().stages == index_.stages.size()) return;
+    index_.checkpoints.push({index_.stages.size(), std::move(liveBlocks), tracker_.state()});
 }
 
 void MemoryIndexer::publish() {
     learnDefinitions();
     for (const SiteIndex site : std::exchange(changedSites_, {})) {
         sites_[site].changed = false;
-        index_.sites.edit(site) = {ledger_.siteState(site), index_.stages.size()};
+        index_.sites.edit(site) = {ledger_.siteState(site), index_.stages.size(),
+                                   sites_[site].temporaries};
     }
+    for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
+        if (std::exchange(scopes_[scope].changed, false) && scopes_[scope].spread)
+            index_.scopes.edit(scope).spread = std::make_shared<Spread>(*scopes_[scope].spread);
     index_.live = live_.view();
+    if (std::exchange(originsChanged_, false))
+        index_.origins = std::make_shared<Origins>(tracker_.origins());
     if (!index_.openTile) index_.openTile = std::make_shared<const BlockTile>(tile_.best());
 
     overview_.total = ledger_.total();
     overview_.places = ledger_.places();
     overview_.pools.clear();
     for (const protocol::Totals& totals : ledger_.pools())
-        if (totals.allocations != 0)
-            overview_.pools.push_back({catalog_.pools[totals.key], totals});
+        if (totals.hasHadBlock()) overview_.pools.push_back({catalog_.pools[totals.key], totals});
 }
 
 }  // namespace tidemark::server

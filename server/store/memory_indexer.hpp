@@ -4,6 +4,7 @@
 #include "protocol/ledger.hpp"
 #include "server/store/capture.hpp"
 #include "server/store/checkpoint.hpp"
+#include "server/store/read_ahead.hpp"
 
 namespace tidemark::server {
 
@@ -11,9 +12,10 @@ class MemoryIndexer {
 public:
     explicit MemoryIndexer(Capture& capture);
 
-    // These two change nothing if they throw FormatError. add() returns the number of events.
-    std::size_t add(protocol::ByteView payload, ChunkRef chunk);
-    void restore(Checkpoint& checkpoint, Time gapBegin);
+    // These two change nothing if they throw FormatError. add() takes the oldest batch of
+    // `decoded`, and returns the number of its events.
+    std::size_t add(ReadAhead& decoded, ChunkRef chunk);
+    void restore(Checkpoint& checkpoint);
     // For a checkpoint that comes while nothing is missing.
     void noteCheckpoint(std::vector<ChunkRef> liveBlocks);
 
@@ -28,11 +30,14 @@ private:
         ScopeIndex place = 0;
         bool nested = false;
         bool changed = false;  // since the last snapshot
+        Amount temporaries;
     };
     struct OpenScope {
         SeriesWriter writer;
         protocol::Totals before;
         bool open = false;
+        std::unique_ptr<Spread> spread;  // of a pool
+        bool changed = false;            // since the last snapshot
     };
 
     void learnDefinitions();
@@ -41,6 +46,8 @@ private:
     void markChanged(SiteIndex site);
     void open(ScopeIndex scope);
     void replay(Stage& stage);
+    void draw(const SiteScopes& site, Time time, std::int64_t bytes);
+    void takeBackLastFree();
     void finishStage(Stage stage);
     void sampleHoldings();
 
@@ -49,6 +56,8 @@ private:
     MemoryIndex& index_;
     protocol::Ledger ledger_;
     LiveSet live_;
+    BlockTracker tracker_;
+    bool originsChanged_ = true;
     MemoryDetail detail_;
     Time lastEventTime_ = 0;
 

@@ -11,7 +11,7 @@ namespace tidemark::server {
 
 // Spans that are drawn side by side, or instants of one kind.
 struct LaneKey {
-    enum class Kind { Zones, Waits, Gpu, Steps, Marks };
+    enum class Kind { Zones, Waits, Gpu, Steps, Marks, Failures };
     Kind kind = Kind::Zones;
     std::int32_t device = 0;
     std::uint64_t owner = 0;  // a thread's index, or a stream
@@ -30,7 +30,7 @@ struct SpanRun {
     std::uint64_t count = 1;
     std::uint64_t bytes = 0;
     // These three are the earliest one's.
-    std::uint64_t stepNumber = 0;
+    std::uint64_t number = 0;  // a step's, or the id of a failure's pool
     TextIndex name = 0;
     Span::Kind kind = Span::Kind::Zone;
     bool mixedNames = false;
@@ -42,7 +42,7 @@ struct SpanRun {
         mixedNames = mixedNames || other.mixedNames || name != other.name;
         if (other.begin < begin) {
             begin = other.begin;
-            stepNumber = other.stepNumber;
+            number = other.number;
             name = other.name;
             kind = other.kind;
         }

@@ -24,6 +24,7 @@ StackIndexer::StackIndexer(Catalog& catalog) : catalog_(catalog), stacks_(catalo
 StackIndexer::Module& StackIndexer::moduleOf(protocol::Id id) {
     const auto [entry, isNew] = modules_.try_emplace(id);
     if (isNew) entry->second.index = catalog_.modulePaths.push({});
+    catalog_.moduleBuildIds.growTo(catalog_.modulePaths.size());
     return entry->second;
 }
 
@@ -36,7 +37,9 @@ AddressIndex StackIndexer::addressOf(protocol::Id module, std::uint64_t offset) 
 
 void StackIndexer::define(const protocol::ModuleDef& module) {
     Module& known = moduleOf(module.id);
-    if (!std::exchange(known.defined, true)) catalog_.modulePaths.edit(known.index) = module.path;
+    if (std::exchange(known.defined, true)) return;
+    catalog_.modulePaths.edit(known.index) = module.path;
+    catalog_.moduleBuildIds.edit(known.index) = module.buildId;
 }
 
 // A line that is defined again under a new id keeps its address, and so its stacks.

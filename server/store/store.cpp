@@ -20,6 +20,11 @@ T contentsOf(ByteView chunk) {
     return protocol::decode<T>(protocol::unpack(chunk));
 }
 
+bool isMemory(ByteView chunk) {
+    const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(chunk);
+    return header && header->kind == ChunkKind::Memory;
+}
+
 }  // namespace
 
 class Store::Indexer {
@@ -28,8 +33,51 @@ public:
         capture_.reader = std::make_shared<ChunkReader>(std::move(source));
     }
 
+    // Chunks wait their turn while the Memory chunks among them are decoded on other threads.
     void append(ByteView chunk, std::uint64_t offset) {
         snapshot_ = nullptr;
+        const auto bytes = std::make_shared<const protocol::Bytes>(chunk.begin(), chunk.end());
+        if (isMemory(chunk))
+            decoded_.start(chunk.size(), [bytes](protocol::MemoryBatch& batch) {
+                protocol::decodeMemory(protocol::unpack(*bytes), batch);
+            });
+        waiting_.emplace_back(bytes, offset);
+        while (!waiting_.empty() && (decoded_.pending() >= ReadAhead::kDepth ||
+                                     waiting_.size() > kMostWaiting || !isMemory(oldest())))
+            indexOldest();
+    }
+
+    void noteDamage(std::uint64_t offset, std::uint64_t bytes) {
+        snapshot_ = nullptr;
+        while (!waiting_.empty()) indexOldest();
+        gaps_.noteDamage(exactUntil_, offset, std::to_string(bytes) + " bytes cannot be read");
+    }
+
+    CapturePtr snapshot() {
+        if (snapshot_) return snapshot_;
+        while (!waiting_.empty()) indexOldest();
+        catalog_.stacks().classify();
+        capture_.overview.symbolProblems = catalog_.stacks().problems();
+        memory_.publish();
+        timeline_.publish();
+        gaps_.publish();
+        return snapshot_ = std::make_shared<const Capture>(capture_);
+    }
+
+private:
+    static constexpr std::size_t kMostWaiting = 4 * ReadAhead::kDepth;
+
+    ByteView oldest() const { return *waiting_.front().first; }
+
+    void indexOldest() {
+        const auto [bytes, offset] = std::move(waiting_.front());
+        waiting_.pop_front();
+        const std::size_t pending = decoded_.pending();
+        index(*bytes, offset);
+        if (isMemory(*bytes) && decoded_.pending() == pending) decoded_.skip();
+    }
+
+    void index(ByteView chunk, std::uint64_t offset) {
         const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(chunk);
         try {
             require(header.has_value(), "a chunk has no header");
@@ -43,22 +91,6 @@ public:
         }
     }
 
-    void noteDamage(std::uint64_t offset, std::uint64_t bytes) {
-        snapshot_ = nullptr;
-        gaps_.noteDamage(exactUntil_, offset, std::to_string(bytes) + " bytes cannot be read");
-    }
-
-    CapturePtr snapshot() {
-        if (snapshot_) return snapshot_;
-        catalog_.stacks().classify();
-        capture_.overview.symbolProblems = catalog_.stacks().problems();
-        memory_.publish();
-        timeline_.publish();
-        gaps_.publish();
-        return snapshot_ = std::make_shared<const Capture>(capture_);
-    }
-
-private:
     void addUnnumbered(ChunkKind kind, ByteView chunk) {
         if (kind == ChunkKind::Process) return addProcess(contentsOf<protocol::Process>(chunk));
         if (foreign_) return;
@@ -106,7 +138,7 @@ private:
                 catalog_.add(contentsOf<protocol::Definitions>(chunk));
                 break;
             case ChunkKind::Memory:
-                capture_.overview.events += memory_.add(protocol::unpack(chunk), ref);
+                capture_.overview.events += memory_.add(decoded_, ref);
                 advanceTo(memory_.end());
                 break;
             case ChunkKind::Timeline:
@@ -121,7 +153,8 @@ private:
                 if (noted_) memory_.noteCheckpoint(*std::exchange(noted_, std::nullopt));
                 break;
             case ChunkKind::End:
-                advanceTo(checkedTime(contentsOf<protocol::End>(chunk).time));
+                capture_.endedAt = checkedTime(contentsOf<protocol::End>(chunk).time);
+                advanceTo(capture_.endedAt);
                 capture_.overview.ended = true;
                 break;
             default: break;
@@ -139,14 +172,17 @@ private:
     void addToLoader(ChunkKind kind, ByteView chunk, const ChunkRef& ref) {
         if (kind == ChunkKind::Restated) catalog_.add(contentsOf<protocol::Definitions>(chunk));
         if (kind == ChunkKind::LiveBlocks) loader_->addLiveBlocks(protocol::unpack(chunk), ref);
-        if (kind == ChunkKind::SiteStates) loader_->add(contentsOf<protocol::SiteStates>(chunk));
+        if (kind == ChunkKind::SiteStates)
+            loader_->add(contentsOf<protocol::SiteStates>(chunk), ref);
         if (kind == ChunkKind::CheckpointEnd)
-            restore(loader_->finish(contentsOf<protocol::CheckpointEnd>(chunk)));
+            restore(loader_->finish(contentsOf<protocol::CheckpointEnd>(chunk), ref));
     }
 
     void restore(Checkpoint checkpoint) {
-        timeline_.check(checkpoint.end);
-        memory_.restore(checkpoint, exactUntil_);
+        checkRecords(checkpoint.end, capture_.catalog);
+        checkpoint.resumption.gapBegin = exactUntil_;
+        checkpoint.resumption.timelineChunks = capture_.timeline.chunks.size();
+        memory_.restore(checkpoint);
         const std::uint64_t lostBefore = timeline_.counts().lostEvents;
         timeline_.restore(checkpoint.end, checkpoint.time);
         gaps_.closeAt(checkpoint.time);
@@ -171,6 +207,8 @@ private:
     TimelineIndexer timeline_{capture_};
     GapLog gaps_{capture_};
     CapturePtr snapshot_;  // while it is up to date
+    std::deque<std::pair<std::shared_ptr<const protocol::Bytes>, std::uint64_t>> waiting_;
+    ReadAhead decoded_;  // a batch for each Memory chunk that waits
 
     bool hasProcess_ = false;
     bool foreign_ = false;
