@@ -80,8 +80,8 @@ void CollectorThread::run() {
 
 void CollectorThread::collect() {
     protocol::Process process = procfs::describe(getpid());
-    describeRecording(process, region_);
     process.forkedFrom = forkedFrom_;
+    describeRecording(process, region_, settings_);
     Outputs outputs(settings_, process,
                     {.onThreadStart = [] { adoptThread("tidemark-net"); },
                      .onViewerJoined =

@@ -17,10 +17,12 @@ bool isFromBeforeExec(const std::string& path, const protocol::Process& process)
 
 }  // namespace
 
-void describeRecording(protocol::Process& process, const Region& region) {
+void describeRecording(protocol::Process& process, const Region& region, const Settings& settings) {
     process.recordingId = randomNumber();
     process.startUnixNs = region.startUnixNs;
     process.stackDepth = region.stackDepth;
+    process.sampleBytes = region.sampleBytes;
+    if (settings.holdsRank && process.forkedFrom == 0) process.rank = settings.rank.number;
 }
 
 Outputs::Outputs(const Settings& settings, const protocol::Process& process,
@@ -57,7 +59,7 @@ void Outputs::listen(const Settings& settings, const protocol::Process& process,
         advert_ = std::make_unique<AdvertFile>(
             settings.advertDirectory,
             protocol::Advert{process.pid, process.name, process.commandLine, process.startUnixNs,
-                             bound.host, bound.port, settings.token});
+                             bound.host, bound.port, settings.token, process.rank, path_});
     } catch (const std::system_error& error) {
         complaints_.push_back(std::string(error.what()) +
                               (server_ ? "; viewers will need the address and TIDEMARK_TOKEN"

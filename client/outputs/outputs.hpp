@@ -10,8 +10,9 @@
 
 namespace tidemark::client {
 
-// Fills in what is not the process's own: a new id, the start and the depth of stacks.
-void describeRecording(protocol::Process& process, const Region& region);
+// Fills in what is not the process's own: a new id, the start, and how it is recorded. `forkedFrom`
+// must be set.
+void describeRecording(protocol::Process& process, const Region& region, const Settings& settings);
 
 class Outputs {
 public:

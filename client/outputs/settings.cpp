@@ -85,15 +85,24 @@ void readOutput(Settings& settings) {
     std::array<char, PATH_MAX> folder{};
     if (getcwd(folder.data(), folder.size()) != nullptr)
         settings.folder = std::string(folder.data()) + "/";
-    for (const char* const name : {"RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"}) {
-        const std::string rank = variable(name);
-        if (rank.empty() || rank.find_first_not_of("0123456789") != std::string::npos) continue;
-        settings.rank = rank;
-        return;
-    }
+    settings.rank = findRank([](const std::string& name) { return variable(name.c_str()); });
 }
 
 }  // namespace
+
+Rank findRank(const std::function<std::string(const std::string& name)>& valueOf) {
+    for (const auto& [name, sizeName] : {std::pair("RANK", "WORLD_SIZE"),
+                                         {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+                                         {"PMI_RANK", "PMI_SIZE"},
+                                         {"SLURM_PROCID", "SLURM_NTASKS"}}) {
+        const std::string value = valueOf(name);
+        const char* const end = value.data() + value.size();
+        std::int32_t number = -1;
+        if (std::from_chars(value.data(), end, number).ptr == end && number >= 0)
+            return {number, name, valueOf(sizeName) == "1"};
+    }
+    return {};
+}
 
 Settings readSettings() {
     Settings settings{.advertDirectory = protocol::advertDirectory()};
@@ -118,17 +127,19 @@ std::uint32_t readStackDepth() {
 
 std::string outputPath(const Settings& settings, std::uint32_t pid, unsigned choice) {
     std::string path = settings.output.starts_with('/') ? "" : settings.folder;
+    const std::string rank = std::to_string(std::max(settings.rank.number, 0));
     bool hasPid = false;
+    bool hasRank = false;
     for (std::string_view rest = settings.output; !rest.empty();) {
         const std::string_view next = rest.substr(0, 2);
         const bool isField = next == "%p" || next == "%r" || next == "%%";
         hasPid = hasPid || next == "%p";
-        path += next == "%p"   ? std::to_string(pid)
-                : next == "%r" ? settings.rank
-                               : std::string(1, rest[0]);
+        hasRank = hasRank || next == "%r";
+        path += next == "%p" ? std::to_string(pid) : next == "%r" ? rank : std::string(1, rest[0]);
         rest.remove_prefix(isField ? 2 : 1);
     }
     std::string mark = choice >= 1 && !hasPid ? "." + std::to_string(pid) : "";
+    if (choice == 0 && settings.nameByRank && !hasRank) mark = ".rank" + rank;
     if (choice >= 2) mark += "." + std::to_string(choice);
     constexpr std::string_view kSuffix = ".tide";
     return path.insert(path.size() - (path.ends_with(kSuffix) ? kSuffix.size() : 0), mark);

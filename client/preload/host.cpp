@@ -3,6 +3,7 @@
 #include "client/recorder/host.hpp"
 
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <cstdlib>
@@ -27,17 +28,27 @@ constinit sockaddr_un collectorAddress{};
 constinit std::uint32_t recordedPid = 0;
 
 // Raw calls, since the wrappers are cancellation points and malloc is none.
-int receiveRegionFile(int link) {
+bool receiveReply(int link, rendezvous::Reply& reply) {
     const timeval patience{.tv_sec = 30};
     for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
         setsockopt(link, SOL_SOCKET, way, &patience, sizeof patience);
     if (syscall(SYS_connect, link, &collectorAddress, sizeof collectorAddress) != 0 ||
         syscall(SYS_sendto, link, &recordedPid, sizeof recordedPid, MSG_NOSIGNAL, nullptr, 0) < 0)
-        return -1;
-    rendezvous::Reply reply;
+        return false;
     const long received =
         TEMP_FAILURE_RETRY(syscall(SYS_recvmsg, link, &reply.message, MSG_CMSG_CLOEXEC));
-    return received == 1 && reply.message.msg_controllen != 0 ? reply.descriptor() : -1;
+    return received == sizeof reply.segment && reply.message.msg_controllen != 0;
+}
+
+void* mapRegion(rendezvous::Reply& reply) {
+    if (reply.segment < 0)
+        return mmap(nullptr, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, reply.descriptor(),
+                    0);
+    // In another IPC namespace, the number could be that of the program's own segment.
+    shmid_ds status{};
+    if (shmctl(reply.segment, IPC_STAT, &status) != 0 || status.shm_segsz != sizeof(Region))
+        return MAP_FAILED;
+    return shmat(reply.segment, nullptr, 0);
 }
 
 [[gnu::constructor]] void startWithTheProgram() {
@@ -59,11 +70,12 @@ Region* openHostRegion() {
     }
     const int link = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
     if (link < 0) return nullptr;
-    const int file = receiveRegionFile(link);
+    rendezvous::Reply reply;
+    const bool answered = receiveReply(link, reply);
     syscall(SYS_close, link);
-    if (file < 0) return nullptr;
-    void* const region = mmap(nullptr, sizeof(Region), PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
-    syscall(SYS_close, file);
+    if (!answered) return nullptr;
+    void* const region = mapRegion(reply);
+    syscall(SYS_close, reply.descriptor());
     if (region == MAP_FAILED) return nullptr;
     madvise(region, sizeof(Region), MADV_DONTFORK);
     madvise(region, sizeof(Region), MADV_DONTDUMP);

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <chrono>
 #include <iostream>
 
@@ -24,6 +25,7 @@ void listAsJson(const std::vector<Advert>& apps) {
     json.objects(apps, [&](const Advert& app) {
         json.field("pid", app.pid);
         json.field("name", app.name);
+        if (app.rank >= 0) json.field("rank", app.rank);
         json.field("address", addressOf(app));
         json.field("age_ns", ageOf(app));
         json.field("command", app.commandLine);
@@ -34,13 +36,16 @@ void listAsJson(const std::vector<Advert>& apps) {
 void listAsText(const std::vector<Advert>& apps) {
     using enum Table::Style;
     if (apps.empty()) return say("none of your apps is waiting for a viewer");
+    const bool anyRank = std::ranges::any_of(apps, [](const Advert& app) { return app.rank >= 0; });
     Table table({{Right, "PID"},
                  {Elastic, "NAME"},
                  {Left, "ADDRESS"},
+                 {Right, anyRank ? "RANK" : ""},
                  {Right, "AGE"},
                  {Elastic, "COMMAND"}});
     for (const Advert& app : apps) {
-        table.add({std::to_string(app.pid), app.name, addressOf(app), formatDuration(ageOf(app)),
+        table.add({std::to_string(app.pid), app.name, addressOf(app),
+                   app.rank >= 0 ? std::to_string(app.rank) : "", formatDuration(ageOf(app)),
                    app.commandLine});
     }
     for (const std::string& line : table.lines(Page::kWidth)) std::cout << line << '\n';

@@ -62,6 +62,16 @@ void addRun(CLI::App& app, RunCommand& run) {
     command.positionals_at_end();
     command.add_option("-o,--output", run.output, "Default: PROGRAM.PID.tide")->type_name("FILE");
     command.add_flag("--view", run.view, "Open the viewer on it, live");
+    command
+        .add_option("--sample", run.sampleBytes,
+                    "Record about one malloc in each BYTES, as in 512K")
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->check(CLI::Range(1, 1 << 30).description(""))
+        ->envname("TIDEMARK_SAMPLE")
+        ->type_name("BYTES");
+    command.add_option("--suppressions", run.suppressions, "Leaks to leave out of the summary")
+        ->allow_extra_args(false)
+        ->type_name("FILE");
     command.add_option("CMD", run.command, "The program and its arguments")
         ->required()
         ->type_name("");
@@ -127,7 +137,7 @@ void say(std::string_view message) { std::cerr << "tidemark: " + printable(messa
 int main(int argc, char** argv) {
     // A file that outgrows the user's limit is then an error that can be told. A handler,
     // unlike SIG_IGN, is not passed on to the programs that this one starts.
-    std::signal(SIGXFSZ, [](int) {});
+    if (std::signal(SIGXFSZ, [](int) {}) == SIG_IGN) std::signal(SIGXFSZ, SIG_IGN);
     try {
         tidemark::server::dispatch(argc, argv);
         return 0;

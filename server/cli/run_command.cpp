@@ -5,52 +5,113 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <set>
 
 #include "server/cli/commands.hpp"
-#include "server/error.hpp"
+#include "server/report/caveats.hpp"
+#include "server/report/leak_summary.hpp"
 #include "server/run/supervisor.hpp"
-#include "server/session/add_symbols.hpp"
 #include "server/text/format.hpp"
 
 namespace tidemark::server {
 namespace {
 
-constexpr std::uint64_t kSlack = std::uint64_t{64} << 20;
+bool isSampled(const RecordedProcess& recorded) { return recorded.process.sampleBytes != 0; }
 
-// Allocators, stacks and code generators add to resident memory, but seldom this much.
-bool muchIsUnseen(const RecordedProcess& recorded) {
-    return recorded.peakAnonymousBytes > 3 * recorded.total.peakBytes + kSlack;
+std::string peakOf(const RecordedProcess& recorded) {
+    return markedIf(isSampled(recorded), formatBytes(recorded.total.peakBytes));
 }
 
-void summarise(const RecordedProcess& recorded) {
+std::string titleOf(const RecordedProcess& recorded) {
+    const protocol::Process& process = recorded.process;
+    return process.rank < 0 ? process.name
+                            : fmt::format("{} (rank {})", process.name, process.rank);
+}
+
+const RecordedProcess& highestOf(const std::vector<RecordedProcess>& processes) {
+    return *std::ranges::max_element(
+        processes, {}, [](const RecordedProcess& one) { return one.total.peakBytes; });
+}
+
+void sayFigures(const RecordedProcess& recorded) {
     const protocol::Totals& total = recorded.total;
+    const auto mark = [&](const std::string& figure) {
+        return markedIf(isSampled(recorded), figure);
+    };
     say(fmt::format("{}: peak {}, {} in {} allocations, {} in {} blocks live at the end",
-                    recorded.process.name, formatBytes(total.peakBytes),
-                    formatBytes(total.allocatedBytes), formatCount(total.allocations),
-                    formatBytes(total.liveBytes()), formatCount(total.liveCount())));
-    if (recorded.lostEvents != 0)
-        say(fmt::format("warning: {} events were lost, so these figures may be wrong",
-                        formatCount(recorded.lostEvents)));
-    if (muchIsUnseen(recorded))
-        say(
-            fmt::format("warning: {} of anonymous memory was resident, far more than was seen; the "
-                        "program may have an allocator of its own linked in",
-                        formatBytes(recorded.peakAnonymousBytes)));
-    if (recorded.peakAnonymousBytes != 0 &&
-        total.peakBytes > 3 * recorded.peakAnonymousBytes + kSlack)
-        say(fmt::format(
-            "much of the peak was never touched: about {} of anonymous memory was resident",
-            formatBytes(recorded.peakAnonymousBytes)));
+                    titleOf(recorded), peakOf(recorded), mark(formatBytes(total.allocatedBytes)),
+                    mark(formatCount(total.allocations)), mark(formatBytes(total.liveBytes())),
+                    mark(formatCount(total.liveCount()))));
+    if (isSampled(recorded))
+        say("figures with ~ are estimates, from one sample in about " +
+            formatBytes(recorded.process.sampleBytes));
+    if (const auto mismatch = residentMismatch(recorded.hostPeakBytes, recorded.peakAnonymousBytes))
+        say((mismatch->warns ? "warning: " : "") + mismatch->text);
 }
 
-void summarise(const std::vector<RecordedProcess>& others) {
-    const RecordedProcess& largest = *std::ranges::max_element(
-        others, {}, [](const RecordedProcess& other) { return other.total.peakBytes; });
+void sayLeaks(const RunResult& result, const Suppressions& rules) {
+    if (!result.symbols.error.empty()) return say(result.symbols.error);
+    try {
+        say(summariseLeaks(result.program->path, rules));
+    } catch (const std::exception& error) {
+        say(error.what());
+    }
+    for (const std::string& problem : result.symbols.problems) say("warning: " + problem);
+    if (!result.symbols.problems.empty())
+        say("for names, install its -dbgsym package or use 'tidemark symbolize --debug-dir'");
+    say("saved " + result.program->path + "; read it with 'tidemark report' or 'tidemark view'");
+}
+
+// Of every process, since a wrapper's or a launcher's own capture has none of them.
+void sayTroubles(const RunResult& result) {
+    constexpr std::size_t kMaxLines = 10;
+    std::set<std::string> said;
+    const auto sayOnce = [&](const std::string& line) {
+        if (said.insert(line).second && said.size() <= kMaxLines) say(line);
+    };
+    const auto tell = [&](const RecordedProcess& recorded) {
+        for (const protocol::Notice& notice : recorded.notices) sayOnce(notice.text);
+        if (recorded.lostEvents != 0)
+            sayOnce(fmt::format("warning: {} events were lost, so the figures of {} may be wrong",
+                                formatCount(recorded.lostEvents), recorded.path));
+        if (recorded.failures != 0)
+            sayOnce(fmt::format("{} ran out of memory: {}, the last for {}; see {}",
+                                titleOf(recorded),
+                                formatCount(recorded.failures, "failed allocation"),
+                                formatBytes(recorded.lastFailedBytes), recorded.path));
+    };
+    if (result.program) tell(*result.program);
+    std::ranges::for_each(result.others, tell);
+    if (said.size() > kMaxLines)
+        say(fmt::format("and {} more such lines", said.size() - kMaxLines));
+}
+
+void sayOthers(const std::vector<RecordedProcess>& others) {
+    const RecordedProcess& highest = highestOf(others);
     say(fmt::format("other captures beside it: {}; the highest peak is {} of {}, in {}",
-                    formatCount(others.size()), formatBytes(largest.total.peakBytes),
-                    largest.process.name, largest.path));
+                    formatCount(others.size()), peakOf(highest), titleOf(highest), highest.path));
     if (const auto running = std::ranges::count(others, false, &RecordedProcess::ended))
         say(fmt::format("processes that go on unrecorded, with incomplete captures: {}", running));
+}
+
+std::string quotedForShell(const std::string& word) {
+    const auto isPlain = [](unsigned char c) { return std::isalnum(c) || std::strchr("/._-+", c); };
+    if (std::ranges::all_of(word, isPlain)) return word;
+    std::string quoted = "'";
+    for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+    return quoted + "'";
+}
+
+// Under mpirun, each rank has a `tidemark` of its own, which knows only how the others are named.
+void sayHowToCompare(const RunResult& result) {
+    std::string files;
+    if (result.ranks.size() > 1) {
+        for (const RecordedProcess& rank : result.ranks) files += " " + quotedForShell(rank.path);
+    } else if (result.ranks.size() == 1 && result.ranks[0].process.rank == 0) {
+        for (const std::string& part : result.rankPattern)
+            files += (files.empty() ? " " : "[0-9]*") + quotedForShell(part);
+    }
+    if (!files.empty()) say("compare the ranks with: tidemark report" + files);
 }
 
 // So that whoever waits for this process sees what they would have seen of the program.
@@ -71,29 +132,22 @@ void summarise(const std::vector<RecordedProcess>& others) {
 }  // namespace
 
 void RunCommand::run() const {
-    const RunResult result = runProgram({command, output, view});
+    const Suppressions rules = readSuppressions({suppressions.begin(), suppressions.end()});
+    const RunResult result = runProgram({command, output, view, sampleBytes});
     for (const std::string& complaint : result.complaints) say(complaint);
     if (WIFSIGNALED(result.waitStatus))
         say(fmt::format("{} was ended by a signal: {}", command[0],
                         strsignal(WTERMSIG(result.waitStatus))));
+    sayTroubles(result);
     if (result.program) {
-        summarise(*result.program);
-        try {
-            const std::vector<std::string> problems = addSymbols(result.program->path);
-            for (const std::string& problem : problems) say("warning: " + problem);
-            if (!problems.empty())
-                say("for names, install its -dbgsym package or use 'tidemark symbolize "
-                    "--debug-dir'");
-            say("saved " + result.program->path +
-                "; read it with 'tidemark report' or 'tidemark view'");
-        } catch (const Error& error) {
-            say(error.what());
-        }
+        sayFigures(*result.program);
+        sayLeaks(result, rules);
     } else {
         say("nothing was recorded of " + command[0] +
             (result.complaints.empty() ? ": it has a sanitizer, or too little address space" : ""));
     }
-    if (!result.others.empty()) summarise(result.others);
+    if (!result.others.empty()) sayOthers(result.others);
+    sayHowToCompare(result);
     endLike(result.waitStatus);
 }
 

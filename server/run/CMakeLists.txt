@@ -1,4 +1,13 @@
-add_library(tidemark_run STATIC program.cpp process_recording.cpp supervisor.cpp system_gauges.cpp)
+add_library(tidemark_run STATIC
+    environment.cpp
+    process_recording.cpp
+    program.cpp
+    ranks.cpp
+    shared_region.cpp
+    signal_relay.cpp
+    supervisor.cpp
+    symbol_queue.cpp
+    system_gauges.cpp)
 target_link_libraries(tidemark_run PUBLIC tidemark_collector tidemark_session)
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tidemark_run PRIVATE

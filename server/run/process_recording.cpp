@@ -1,13 +1,13 @@
 #include "server/run/process_recording.hpp"
 
-#include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "client/collector/collector.hpp"
 #include "client/collector/procfs.hpp"
 #include "client/outputs/outputs.hpp"
-#include "client/rings/rendezvous.hpp"
+#include "server/error.hpp"
 #include "server/run/system_gauges.hpp"
 
 namespace tidemark::server {
@@ -17,23 +17,17 @@ using namespace std::chrono_literals;
 ProcessRecording::ProcessRecording(File link, std::uint32_t pid, Options options)
     : link_(std::move(link)),
       process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
-      regionFile_(std::in_place, memfd_create("tidemark", MFD_CLOEXEC), "rings"),
+      region_(process_.name()),
       options_(std::move(options)),
       result_{client::procfs::describe(pid)} {
-    if (!process_.isOpen() || ftruncate(regionFile_->descriptor(), sizeof *region_) != 0)
-        throwSystemError("record", process_.name());
-    void* const pages = mmap(nullptr, sizeof *region_, PROT_READ | PROT_WRITE, MAP_SHARED,
-                             regionFile_->descriptor(), 0);
-    if (pages == MAP_FAILED) throwSystemError("record", process_.name());
-    region_ = static_cast<client::Region*>(pages);
+    if (!process_.isOpen())
+        throw Error("cannot record " + process_.name() + ": it cannot be watched");
+    region_->sampleBytes = options_.settings.sampleBytes;
     region_->open(options_.settings.stackDepth);
     thread_ = std::thread([this] { run(); });
 }
 
-ProcessRecording::~ProcessRecording() {
-    finish(false);
-    munmap(region_, sizeof *region_);
-}
+ProcessRecording::~ProcessRecording() { finish(false); }
 
 const RecordedProcess& ProcessRecording::finish(bool ended) {
     if (!thread_.joinable()) return result_;
@@ -58,7 +52,7 @@ void ProcessRecording::run() {
 void ProcessRecording::collect() {
     protocol::Process& process = result_.process;
     recv(link_.descriptor(), &process.forkedFrom, sizeof process.forkedFrom, 0);
-    client::describeRecording(process, *region_);
+    client::describeRecording(process, *region_, options_.settings);
     std::atomic<bool> viewerJoined = false;
     client::Outputs outputs(options_.settings, process, {.onViewerJoined = [&] {
                                 viewerJoined = true;
@@ -72,7 +66,7 @@ void ProcessRecording::collect() {
     }
     SystemGauges gauges(process.pid, collector);
     const std::string program = client::procfs::executable(process.pid);
-    handOverRegion();
+    region_.handOver(link_);
 
     std::string laterProgram;
     collector.runUntil(stopping_, [&] {
@@ -85,14 +79,11 @@ void ProcessRecording::collect() {
     result_ = {process,           outputs.path(),          ended_,
                collector.total(), collector.lostEvents(),  gauges.peakAnonymousBytes(),
                laterProgram,      outputs.takeComplaints()};
-}
-
-void ProcessRecording::handOverRegion() {
-    client::rendezvous::Reply reply;
-    *CMSG_FIRSTHDR(&reply.message) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    reply.descriptor() = regionFile_->descriptor();
-    sendmsg(link_.descriptor(), &reply.message, MSG_NOSIGNAL);
-    regionFile_.reset();
+    const protocol::Tally& tally = collector.tally();
+    result_.hostPeakBytes = collector.hostPeakBytes();
+    result_.notices = tally.notices();
+    result_.failures = tally.counts().failures;
+    if (!tally.failures().empty()) result_.lastFailedBytes = tally.failures().back().bytes;
 }
 
 }  // namespace tidemark::server

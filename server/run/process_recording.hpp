@@ -6,9 +6,8 @@
 #include <thread>
 
 #include "client/outputs/settings.hpp"
-#include "client/rings/region.hpp"
 #include "protocol/records.hpp"
-#include "server/session/file.hpp"
+#include "server/run/shared_region.hpp"
 
 namespace tidemark::server {
 
@@ -21,6 +20,10 @@ struct RecordedProcess {
     std::uint64_t peakAnonymousBytes = 0;  // resident
     std::string laterProgram;              // that it was seen to exec
     std::vector<std::string> complaints;
+    std::vector<protocol::Notice> notices;
+    std::uint64_t hostPeakBytes = 0;
+    std::uint64_t failures = 0;  // allocations that failed
+    std::uint64_t lastFailedBytes = 0;
 };
 
 class ProcessRecording {
@@ -46,12 +49,10 @@ public:
 private:
     void run();
     void collect();
-    void handOverRegion();
 
     File link_;
     File process_;
-    std::optional<File> regionFile_;
-    client::Region* region_ = nullptr;
+    SharedRegion region_;
     const Options options_;
     RecordedProcess result_;
     std::atomic<bool> ended_ = false;

@@ -2,8 +2,9 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <spawn.h>
+#include <sys/wait.h>
 #include <unistd.h>
+#include <array>
 #include <cstring>
 #include <sstream>
 
@@ -85,6 +86,21 @@ std::vector<char*> pointersTo(std::vector<std::string>& strings) {
     return pointers;
 }
 
+// In the child. Unlike posix_spawn, this can leave SIGCHLD ignored.
+void prepareToExec(const Launch& launch, int& report) {
+    if (launch.detached) {
+        setsid();
+        report = fcntl(report, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        const int nothing = open("/dev/null", O_RDWR);
+        dup2(nothing, STDIN_FILENO);
+        dup2(nothing, STDOUT_FILENO);
+        close_range(STDERR_FILENO + 1, report - 1, 0);
+        closefrom(report + 1);
+    }
+    if (launch.signals.ignoresChildren) std::signal(SIGCHLD, SIG_IGN);
+    sigprocmask(SIG_SETMASK, &launch.signals.mask, nullptr);
+}
+
 }  // namespace
 
 fs::path findPreloadableProgram(const std::string& command) {
@@ -110,30 +126,23 @@ pid_t start(const Launch& launch) {
     for (const auto& [name, value] : launch.variables)
         environment.emplace_back(name).append("=" + value);
 
-    posix_spawn_file_actions_t files;
-    posix_spawn_file_actions_init(&files);
-    if (launch.detached) {
-        posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-        posix_spawn_file_actions_adddup2(&files, STDIN_FILENO, STDOUT_FILENO);
-        posix_spawn_file_actions_addclosefrom_np(&files, STDERR_FILENO + 1);
+    const std::vector<char*> argumentList = pointersTo(arguments);
+    const std::vector<char*> variableList = pointersTo(environment);
+
+    std::array<int, 2> report{-1, -1};
+    const pid_t pid = pipe2(report.data(), O_CLOEXEC) == 0 ? fork() : -1;
+    if (pid == 0) {
+        prepareToExec(launch, report[1]);
+        // As in a shell, a script with no #! line goes to sh.
+        execvpe(launch.program.c_str(), argumentList.data(), variableList.data());
+        _exit(write(report[1], &errno, sizeof errno) > 0 ? 126 : 127);
     }
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes,
-                             POSIX_SPAWN_SETSIGMASK | (launch.detached ? POSIX_SPAWN_SETSID : 0));
-    posix_spawnattr_setsigmask(&attributes, &launch.signalMask);
-    pid_t pid = 0;
-    errno = posix_spawn(&pid, launch.program.c_str(), &files, &attributes,
-                        pointersTo(arguments).data(), pointersTo(environment).data());
-    if (errno == ENOEXEC) {  // a script with no #! line, which shells run too
-        arguments[0] = launch.program;
-        arguments.insert(arguments.begin(), "/bin/sh");
-        errno = posix_spawn(&pid, "/bin/sh", &files, &attributes, pointersTo(arguments).data(),
-                            pointersTo(environment).data());
-    }
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&files);
-    if (errno != 0) throwSystemError("run", launch.program.string());
+    int cause = pid < 0 ? errno : 0;
+    close(report[1]);
+    if (pid > 0 && read(report[0], &cause, sizeof cause) > 0) waitpid(pid, nullptr, 0);
+    close(report[0]);
+    errno = cause;
+    if (cause != 0) throwSystemError("run", launch.program.string());
     return pid;
 }
 

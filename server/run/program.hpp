@@ -17,11 +17,17 @@ std::filesystem::path findPreloadableProgram(const std::string& command);
 // A file that is installed with this command, given its path from the command's folder.
 std::filesystem::path besideThisCommand(const std::filesystem::path& relative);
 
+// What a program inherits, and this process changes for itself.
+struct SignalState {
+    sigset_t mask{};
+    bool ignoresChildren = false;
+};
+
 struct Launch {
     std::filesystem::path program;
     std::vector<std::string> arguments;            // from argv[0]
     std::map<std::string, std::string> variables;  // beside this process's own
-    sigset_t signalMask{};
+    SignalState signals;
     bool detached = false;  // out of the terminal's reach, and with no descriptor but stderr
 };
 

@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/resource.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <algorithm>
@@ -15,7 +14,9 @@
 #include "client/outputs/file_sink.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
-#include "server/run/program.hpp"
+#include "server/run/environment.hpp"
+#include "server/run/ranks.hpp"
+#include "server/run/signal_relay.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -42,15 +43,6 @@ void checkOutput(const std::filesystem::path& output) {
         refuse("it exists, and is no capture");
 }
 
-std::string preloadList() {
-    const std::string library = besideThisCommand(TIDEMARK_PRELOAD_FROM_BINDIR);
-    if (library.find_first_of(" :") != std::string::npos)
-        throw Error("cannot preload " + library +
-                    ": move Tidemark to a path with no space or colon");
-    const char* const others = std::getenv("LD_PRELOAD");
-    return others != nullptr && *others != '\0' ? library + ":" + others : library;
-}
-
 File listenForProcesses(const std::string& name) {
     File listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "a socket");
     const sockaddr_un address = client::rendezvous::addressOf(name);
@@ -59,16 +51,6 @@ File listenForProcesses(const std::string& name) {
         listen(listener.descriptor(), SOMAXCONN) != 0)
         throwSystemError("listen on", listener.name());
     return listener;
-}
-
-// Returns a descriptor that receives them. Ctrl-Z still stops this process along with the program.
-File blockSignals(sigset_t& previous) {
-    sigset_t signals;
-    sigfillset(&signals);
-    for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) sigdelset(&signals, signal);
-    std::signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &signals, &previous);
-    return {signalfd(-1, &signals, SFD_CLOEXEC), "signals"};
 }
 
 // Each process takes about ten. The program has started by now, so it keeps its own limit.
@@ -91,14 +73,14 @@ public:
     explicit Supervisor(const RunRequest& request)
         : launch_{findPreloadableProgram(request.command.at(0)), request.command},
           socketName_(fmt::format("tidemark-{:016x}", client::randomNumber())),
-          listener_(listenForProcesses(socketName_)),
-          signals_(blockSignals(launch_.signalMask)) {
+          listener_(listenForProcesses(socketName_)) {
         settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
                                                   : request.output;
         checkOutput(client::outputPath(settings_, 0, 0));
         if (request.view) viewer_ = besideThisCommand("tidemark-viewer");
-        launch_.variables = {{"LD_PRELOAD", preloadList()},
-                             {client::rendezvous::kVariable, socketName_}};
+        settings_.sampleBytes = request.sampleBytes;
+        launch_.variables = recordingVariables(socketName_);
+        launch_.signals = signals_.original();
         result_.complaints = settings_.complaints;
     }
 
@@ -111,12 +93,26 @@ public:
         const auto limit = std::chrono::steady_clock::now() + kGrace;
         while (!recordings_.empty() && std::chrono::steady_clock::now() < limit) handleNext(20);
         while (!recordings_.empty()) keep(finish(recordings_.begin()->first, false));
+        signals_.release();
+        settle();
         return std::move(result_);
     }
 
 private:
+    void settle() {
+        std::map<std::string, SymbolQueue::Outcome> symbols = symbols_.finish();
+        std::vector<RecordedProcess*> all;
+        for (RecordedProcess& other : result_.others) all.push_back(&other);
+        if (result_.program) {
+            result_.symbols = std::move(symbols[result_.program->path]);
+            all.push_back(&*result_.program);
+        }
+        result_.ranks = settleRanks(all, settings_);
+        result_.rankPattern = rankPattern(settings_);
+    }
+
     void handleNext(int timeoutMs) {
-        std::vector<pollfd> watched{{signals_.descriptor(), POLLIN},
+        std::vector<pollfd> watched{{programEnded_ ? -1 : signals_.descriptor(), POLLIN},
                                     {listener_.descriptor(), POLLIN}};
         std::vector<std::uint32_t> pids;
         for (const auto& [pid, recording] : recordings_) {
@@ -131,16 +127,9 @@ private:
     }
 
     void handleSignal() {
-        signalfd_siginfo signal{};
-        if (read(signals_.descriptor(), &signal, sizeof signal) <= 0 || programEnded_) return;
-        const auto sender = static_cast<pid_t>(signal.ssi_pid);
-        if (signal.ssi_signo == SIGCHLD)
-            programEnded_ = waitpid(program_, &result_.waitStatus, WNOHANG) == program_;
-        // The terminal's signals reach the program by themselves, as do its own to its group. But a
-        // hangup goes to the session's leader alone.
-        else if (signal.ssi_code <= SI_USER ? sender != program_ && sender != getpid()
-                                            : signal.ssi_signo == SIGHUP && getsid(0) == getpid())
-            kill(program_, static_cast<int>(signal.ssi_signo));
+        const std::optional<int> status = signals_.handleNext(program_);
+        programEnded_ = status.has_value();
+        result_.waitStatus = status.value_or(0);
     }
 
     // With no descriptor left, a process must still hear that it will not be recorded.
@@ -166,10 +155,14 @@ private:
             (peer.uid != geteuid() && !descendsFromProgram(peer.pid)))
             return;
         const auto pid = static_cast<std::uint32_t>(peer.pid);
-        if (recordings_.contains(pid)) setAside(finish(pid, true));
+        std::optional<RecordedProcess> before;
+        if (recordings_.contains(pid)) before = finish(pid, true);
+        ranks_.release(pid, before.has_value());
+        ProcessRecording::Options options = optionsFor(peer.pid);
+        if (before) setAside(std::move(*before), options.settings);
         try {
             recordings_[pid] =
-                std::make_unique<ProcessRecording>(std::move(link), pid, optionsFor(peer.pid));
+                std::make_unique<ProcessRecording>(std::move(link), pid, std::move(options));
         } catch (const std::exception& error) {
             complain(error.what());
         }
@@ -182,14 +175,16 @@ private:
 
     ProcessRecording::Options optionsFor(pid_t pid) {
         ProcessRecording::Options options{settings_};
-        options.settings.besideOutput = pid != program_;
-        options.settings.tryLaterPorts |= pid != program_;
-        if (pid != program_ || viewer_.empty()) return options;
-        // A wrapper that execs gets a new viewer for the real program, in place of its own.
+        client::Settings& settings = options.settings;
+        ranks_.admit(pid, pid == program_, settings);
+        settings.tryLaterPorts |= pid != program_ || settings.rank.number > 0;
+        const bool isFirstRank = settings.holdsRank && settings.rank.number == 0;
+        if (viewer_.empty() || (pid != program_ && (!isFirstRank || settings.besideOutput)))
+            return options;
+        // A wrapper that execs, or a launcher, gives up its viewer for one on the real program.
         options.startViewer = [this](const protocol::Endpoint& endpoint) {
-            if (viewerPid_ != 0) kill(viewerPid_, SIGTERM);
-            viewerPid_ =
-                start({viewer_, {viewer_, toString(endpoint)}, {}, launch_.signalMask, true});
+            if (const pid_t earlier = viewerPid_; earlier != 0) kill(earlier, SIGTERM);
+            viewerPid_ = start({viewer_, {viewer_, toString(endpoint)}, {}, launch_.signals, true});
         };
         options.isViewerComing = [this] {
             if (waitpid(viewerPid_, nullptr, WNOHANG) != 0) viewerPid_ = 0;
@@ -205,7 +200,9 @@ private:
     }
 
     void keep(RecordedProcess recorded) {
+        ranks_.release(recorded.process.pid, false);
         if (recorded.path.empty()) return;
+        symbols_.add(recorded.path);
         if (!recorded.laterProgram.empty())
             complain(recorded.process.name + " became " + recorded.laterProgram +
                      ", which was not recorded: it is static, setuid or sanitized, or LD_PRELOAD "
@@ -216,30 +213,37 @@ private:
             result_.others.push_back(std::move(recorded));
     }
 
-    // The process has become another program, which takes over its file's name.
-    void setAside(RecordedProcess recorded) {
+    // The process has become another program, which has `next` for its settings.
+    void setAside(RecordedProcess recorded, const client::Settings& next) {
+        const std::uint32_t pid = recorded.process.pid;
         std::error_code ignored;
         if (!std::filesystem::is_regular_file(recorded.path, ignored)) return;
         if (recorded.total.allocations < kAllocationsWorthKeeping &&
             recorded.total.peakBytes < kPeakWorthKeeping) {
-            std::filesystem::resize_file(recorded.path, 0, ignored);
+            if (recorded.path == client::outputPath(next, pid, next.besideOutput ? 1 : 0))
+                std::filesystem::resize_file(recorded.path, 0, ignored);
+            else
+                std::filesystem::remove(recorded.path, ignored);
             return;
         }
-        const std::string aside = client::outputPath(settings_, recorded.process.pid, ++execs_ + 1);
+        const std::string aside = client::outputPath(next, pid, ++execs_ + 1);
         std::filesystem::rename(
             std::filesystem::canonical(std::exchange(recorded.path, aside), ignored), aside,
             ignored);
+        symbols_.add(aside);
         result_.others.push_back(std::move(recorded));
     }
 
     Launch launch_;
     std::string socketName_;
     File listener_;
-    File signals_;
+    SignalRelay signals_;
+    SymbolQueue symbols_;
+    Ranks ranks_;
     std::optional<File> spare_;
     client::Settings settings_ = client::readSettings();
     std::filesystem::path viewer_;
-    pid_t viewerPid_ = 0;  // used by one recording's thread at a time
+    std::atomic<pid_t> viewerPid_ = 0;
     pid_t program_ = 0;
     bool programEnded_ = false;
     unsigned execs_ = 0;

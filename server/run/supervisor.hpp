@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/run/process_recording.hpp"
+#include "server/run/symbol_queue.hpp"
 
 namespace tidemark::server {
 
@@ -9,17 +10,21 @@ struct RunRequest {
     std::vector<std::string> command;
     std::string output;  // as for TIDEMARK_OUTPUT; if empty, the program's name and its pid
     bool view = false;
+    std::uint64_t sampleBytes = 0;
 };
 
 struct RunResult {
     int waitStatus = 0;
     std::optional<RecordedProcess> program;  // nothing if it never loaded the recorder
     std::vector<RecordedProcess> others;
+    std::vector<RecordedProcess> ranks;    // of those two, one for each rank, in order
+    std::vector<std::string> rankPattern;  // see rankPattern()
+    SymbolQueue::Outcome symbols;          // of the program's capture
     std::vector<std::string> complaints;
 };
 
-// Returns once the program has ended. If it throws Error, nothing was run. It blocks signals for
-// good, so no other thread may be running.
+// Returns once the program has ended and every capture has its symbols. If it throws Error, nothing
+// was run. It blocks signals and forks, so no other thread may be running.
 RunResult runProgram(const RunRequest& request);
 
 }  // namespace tidemark::server

@@ -1,7 +1,16 @@
 find_package(nlohmann_json REQUIRED)
 
+add_executable(tidemark-runtime-user apps/runtime_user.cpp)
+target_link_libraries(tidemark-runtime-user PRIVATE Threads::Threads)
+foreach(app tidemark-stepper tidemark-stepper-edited)
+    add_executable(${app} apps/stepper.cpp)
+    target_compile_options(${app} PRIVATE -g)
+    target_link_libraries(${app} PRIVATE Tidemark::client)
+endforeach()
+target_compile_definitions(tidemark-stepper-edited PRIVATE EDITED)
+
 tidemark_add_test(end_to_end_test
-    SOURCES building_test.cpp captures_test.cpp run_test.cpp
+    SOURCES building_test.cpp captures_test.cpp run_job_test.cpp run_test.cpp
     LIBRARIES tidemark_scenarios nlohmann_json::nlohmann_json)
 target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"
@@ -10,9 +19,13 @@ target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_PLAIN="$<TARGET_FILE:tidemark-plain>"
     TIDEMARK_PLAIN_NEW="$<TARGET_FILE:tidemark-plain-new>"
     TIDEMARK_PLAIN_PLUGIN="$<TARGET_FILE:tidemark-plain-plugin>"
+    TIDEMARK_RUNTIME_USER="$<TARGET_FILE:tidemark-runtime-user>"
+    TIDEMARK_STEPPER="$<TARGET_FILE:tidemark-stepper>"
+    TIDEMARK_STEPPER_EDITED="$<TARGET_FILE:tidemark-stepper-edited>"
     TIDEMARK_DEMO="$<TARGET_FILE:tidemark-demo>"
     TIDEMARK_HELLO="$<TARGET_FILE:tidemark-hello>")
 add_dependencies(end_to_end_test tidemark_cli tidemark-demo tidemark-hello
+    tidemark-runtime-user tidemark-stepper tidemark-stepper-edited
     tidemark-plain tidemark-plain-new tidemark-plain-plugin)
 
 # Never built here: this only shows the files to the linter.

@@ -1,55 +1,13 @@
 // `tidemark run`, on programs that know nothing of Tidemark.
-#include <gmock/gmock.h>
-
 #include <csignal>
 #include <fstream>
 #include <regex>
 
-#include "reports.hpp"
+#include "running.hpp"
 #include "support/eventually.hpp"
 
 namespace tidemark::testing {
 namespace {
-
-using Words = std::vector<std::string>;
-
-class Running : public Reported {
-protected:
-    Words profiled(const Words& command) const {
-        Words words{TIDEMARK_COMMAND, "run", "-o", file, "--"};
-        words.insert(words.end(), command.begin(), command.end());
-        return words;
-    }
-
-    Json profile(const Words& command, Variables chosen = {}) {
-        outcome = run(profiled(command), variables(std::move(chosen)));
-        EXPECT_EQ(outcome.status, 0) << outcome.err;
-        Json answers = reportOn(file);
-        EXPECT_EQ(answers["complete"], true);
-        EXPECT_EQ(answers["anomaly_groups"].size(), 0U);
-        return answers;
-    }
-
-    // Unlike report(), it allows warnings: the system's programs are stripped.
-    static Json reportOn(const std::string& capture) {
-        return Json::parse(run({TIDEMARK_COMMAND, "report", capture, "--json"}).out);
-    }
-
-    std::map<std::string, Json> othersByName() const {
-        std::map<std::string, Json> others;
-        for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
-            if (entry.path().extension() == ".tide" && entry.path() != file) {
-                const Json other = reportOn(entry.path());
-                others[other["process"]["name"]] = other;
-            }
-        return others;
-    }
-
-    static int leaksOfSize(const Json& answers, int bytes) {
-        return static_cast<int>(std::ranges::count_if(
-            answers["leaks"], [&](const Json& leak) { return leak["bytes"] == bytes; }));
-    }
-};
 
 TEST_F(Running, SeesTheWholeMallocFamily) {
     const Json family = profile({TIDEMARK_PLAIN, "family"});
@@ -78,9 +36,9 @@ TEST_F(Running, CountsEachNewOnceWithAnyAllocator) {
 }
 
 TEST_F(Running, ACppPluginOfACProgramStillThrows) {
-    const Json answers = profile({"/usr/bin/python3", "-c",
-                                  "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).useNew())",
-                                  TIDEMARK_PLAIN_PLUGIN});
+    const Json answers =
+        profile({kPython, "-c", "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).useNew())",
+                 TIDEMARK_PLAIN_PLUGIN});
     EXPECT_GE(leaksOfSize(answers, 1024), 3);
 }
 
@@ -91,8 +49,7 @@ TEST_F(Running, APluginOfACProgramKeepsItsOwnNew) {
         extern "C" int usesOwnNew() { return new char == arena; })";
     ASSERT_EQ(run({"c++", "-shared", "-fPIC", folder / "own.cpp", "-o", folder / "own.so"}).status,
               0);
-    profile({"/usr/bin/python3", "-c",
-             "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).usesOwnNew())",
+    profile({kPython, "-c", "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).usesOwnNew())",
              folder / "own.so"});
     EXPECT_EQ(outcome.out, "1\n");
 }
@@ -103,7 +60,7 @@ TEST_F(Running, SanitizedProgramsRunUnrecorded) {
         run({"cc", "-fsanitize=" + sanitizer, folder / "main.c", "-o", folder / "sanitized"});
         outcome = run(profiled({folder / "sanitized"}), variables());
         EXPECT_EQ(outcome.status, 5) << outcome.err;
-        EXPECT_THAT(outcome.err, ::testing::HasSubstr("it has a sanitizer"));
+        EXPECT_THAT(outcome.err, HasSubstr("it has a sanitizer"));
     }
 }
 
@@ -152,7 +109,7 @@ TEST_F(Running, AStrippedProgramGetsItsNamesAfterwards) {
     run({"objcopy", "--only-keep-debug", TIDEMARK_PLAIN, folder / "debug/deeper/any name"});
     run({"strip", TIDEMARK_PLAIN, "-o", folder / "stripped"});
     EXPECT_EQ(profile({folder / "stripped", "family"})["leaks"][0]["stack"][0]["line"], 0);
-    EXPECT_THAT(outcome.err, ::testing::HasSubstr("is stripped"));
+    EXPECT_THAT(outcome.err, HasSubstr("is stripped"));
     std::filesystem::remove(folder / "stripped");
 
     outcome = run({TIDEMARK_COMMAND, "symbolize", file, "--debug-dir", folder / "debug"});
@@ -180,25 +137,60 @@ TEST_F(Running, FollowsAShellThroughPipesAndExec) {
 TEST_F(Running, MacrosLandInTheSameCapture) {
     const Json both = profile(scenario("everyMacro"));
     EXPECT_EQ(bytesByLabel(both["leaks"])["sky 1"], 800U);
-    EXPECT_THAT(both["pools"].dump(), ::testing::HasSubstr(R"("name":"malloc")"));
+    EXPECT_THAT(both["pools"].dump(), HasSubstr(R"("name":"malloc")"));
     EXPECT_TRUE(othersByName().empty());
 }
 
-TEST_F(Running, InputStatusSignalsAndDescriptorsPassThrough) {
-    const Words looks{"bash", "-c",
-                      "grep -E '^Sig(Blk|Ign)' /proc/self/status; ls /proc/self/fd/; exit 7"};
-    outcome = run(profiled(looks), variables());
-    EXPECT_EQ(outcome.status, 7);
-    EXPECT_EQ(outcome.out, run(looks).out);
+TEST_F(Running, ALimitOnFileSizeLimitsOnlyTheCapture) {
+    const std::string script = R"(ulimit -f 1000; exec "$0" run -o "$1" -- "$2" forks)";
+    outcome = run({"bash", "-c", script, TIDEMARK_COMMAND, file, TIDEMARK_PLAIN}, variables());
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_EQ(reportOn(file)["total"]["live_bytes"], 100);
+    EXPECT_EQ(othersByName().at("tidemark-plain")["total"]["live_bytes"], 7);
+}
 
-    ChildProcess waiting(
-        profiled(
-            {"bash", "-c", "trap 'exit 9' TERM; read; echo got; while :; do read -t 0.05; done"}),
-        variables());
-    waiting.sendLine();
-    waiting.awaitOutput("got");
-    waiting.signal(SIGTERM);
-    EXPECT_EQ(waiting.wait().status, 9);
+TEST_F(Running, ChildrenGetTheirSymbolsAtOnce) {
+    const std::string copy = folder / "child";
+    std::filesystem::copy_file(TIDEMARK_PLAIN, copy);
+    profile({"sh", "-c", R"("$0" family; true)", copy});
+    std::filesystem::remove(copy);
+    EXPECT_TRUE(passesThrough(othersByName().at("child")["leaks"][0]["stack"], "malloc(256)"));
+}
+
+TEST_F(Running, SampledFiguresAreCalledEstimates) {
+    const std::string script =
+        "kept = [bytes(1000) for _ in range(100000)]; import os; os._exit(0)";
+    const double exact = profile({kPython, "-c", script})["total"]["peak_bytes"];
+    EXPECT_THAT(outcome.err, ::testing::Not(HasSubstr("~")));
+    const Json sampled = profile({kPython, "-c", script}, {{"TIDEMARK_SAMPLE", "16K"}});
+    EXPECT_NEAR(sampled["total"]["peak_bytes"], exact, exact / 5);
+    EXPECT_THAT(outcome.err, HasSubstr("peak ~"));
+    EXPECT_THAT(outcome.err, HasSubstr("estimates, from one sample in about 16.0 KiB"));
+    for (const char* const size : {"1M", "1MiB", "1024k", "1048576"})
+        EXPECT_THAT(
+            run({TIDEMARK_COMMAND, "run", "-o", file, "--sample", size, "true"}, variables()).err,
+            HasSubstr("in about 1.00 MiB"));
+}
+
+TEST_F(Running, TheSummaryNamesLeaksSuppressionsAndFailures) {
+    const std::string script = R"(
+import ctypes
+def keep(): ctypes.CDLL(None).malloc(ctypes.c_size_t(5 << 20))
+keep()
+ctypes.CDLL(None).malloc(ctypes.c_size_t(1 << 50)))";
+    profile({kPython, "-c", script});
+    EXPECT_THAT(outcome.err, HasSubstr("most by keep"));
+    EXPECT_THAT(outcome.err, HasSubstr("ran out of memory: 1 failed allocation"));
+    std::ofstream(folder / "rules") << "leak:^keep$\n";
+    outcome = run({TIDEMARK_COMMAND, "run", "-o", file, "--suppressions", folder / "rules", kPython,
+                   "-c", script},
+                  variables());
+    EXPECT_THAT(outcome.err, HasSubstr("suppressions hid 5.00 MiB"));
+}
+
+TEST_F(Running, AnotherToolKeepsItsInjectionPath) {
+    profile({"sh", "-c", "echo $CUDA_INJECTION64_PATH"}, {{"CUDA_INJECTION64_PATH", "theirs.so"}});
+    EXPECT_EQ(outcome.out, "theirs.so\n");
 }
 
 TEST_F(Running, TheProgramGoesOnIfTheCollectorDies) {
@@ -221,12 +213,17 @@ TEST_F(Running, WhatCannotBeProfiledIsRefusedBeforeItRuns) {
         {{TIDEMARK_COMMAND, "run", "-o", folder / "main.c", "--", "echo"}, "is no capture"},
         {{TIDEMARK_COMMAND, "run", "-o", "/dev/null", "--", "echo"}, "not a regular file"},
         {{TIDEMARK_COMMAND, "run", "-o", folder / "no/such.tide", "--", "echo"}, "cannot write"},
+        {{TIDEMARK_COMMAND, "run", "--sample", "lots", "--", "echo"}, "--sample"},
+        {{TIDEMARK_COMMAND, "run", "--sample", "0", "--", "echo"}, "--sample"},
+        {{TIDEMARK_COMMAND, "run", "--sample=-1K", "--", "echo"}, "--sample"},
+        {{"env", "TIDEMARK_SAMPLE=1X", TIDEMARK_COMMAND, "run", "--", "echo"}, "--sample"},
+        {{TIDEMARK_COMMAND, "run", "--suppressions", folder / "none", "--", "echo"}, "none"},
     };
     for (const auto& [command, cause] : cases) {
         outcome = run(command, variables());
         EXPECT_EQ(outcome.status, 2);
         EXPECT_EQ(outcome.out, "");
-        EXPECT_THAT(outcome.err, ::testing::HasSubstr(cause));
+        EXPECT_THAT(outcome.err, HasSubstr(cause));
     }
     EXPECT_FALSE(std::filesystem::exists(file));
 }

@@ -1,0 +1,39 @@
+#include "server/run/environment.hpp"
+
+#include "client/rings/rendezvous.hpp"
+#include "server/error.hpp"
+#include "server/run/program.hpp"
+
+namespace tidemark::server {
+namespace {
+
+std::string inherited(const char* name) {
+    const char* const value = std::getenv(name);
+    return value != nullptr ? value : "";
+}
+
+// An empty entry would stand for the current folder.
+std::string joinPaths(const std::string& first, const std::string& second) {
+    return first + (first.empty() || second.empty() ? "" : ":") + second;
+}
+
+}  // namespace
+
+std::map<std::string, std::string> recordingVariables(const std::string& socketName) {
+    const std::filesystem::path preload = besideThisCommand(TIDEMARK_PRELOAD_FROM_BINDIR);
+    if (preload.string().find_first_of(" :") != std::string::npos)
+        throw Error("cannot preload " + preload.string() +
+                    ": move Tidemark to a path with no space or colon");
+    const std::filesystem::path parts = preload.parent_path();
+    std::map<std::string, std::string> variables{
+        {"LD_PRELOAD", joinPaths(preload, inherited("LD_PRELOAD"))},
+        {"PYTHONPATH", joinPaths(inherited("PYTHONPATH"), parts / "python/under_run")},
+        {client::rendezvous::kVariable, socketName}};
+    for (const auto& [name, library] : {std::pair("CUDA_INJECTION64_PATH", "libtidemark-cuda.so"),
+                                        {"NVTX_INJECTION64_PATH", "libtidemark-nvtx.so"}})
+        if (std::getenv(name) == nullptr && std::filesystem::exists(parts / library))
+            variables[name] = parts / library;
+    return variables;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,31 @@
+// A process's rings, in memory that it shares with this one.
+#pragma once
+
+#include <optional>
+
+#include "client/rings/region.hpp"
+#include "server/session/file.hpp"
+
+namespace tidemark::server {
+
+class SharedRegion {
+public:
+    // Zero-filled. Throws an Error that names `process`.
+    explicit SharedRegion(const std::string& process);
+    SharedRegion(const SharedRegion&) = delete;
+    SharedRegion& operator=(const SharedRegion&) = delete;
+    ~SharedRegion();
+
+    client::Region& operator*() const { return *region_; }
+    client::Region* operator->() const { return region_; }
+
+    // See client/rings/rendezvous.hpp.
+    void handOver(const File& link);
+
+private:
+    std::optional<File> file_;
+    int segment_ = -1;
+    client::Region* region_ = nullptr;
+};
+
+}  // namespace tidemark::server
