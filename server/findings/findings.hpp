@@ -77,14 +77,14 @@ struct FindingOptions {
 struct Slack;
 
 struct Findings {
-    std::vector<Finding> list;  // failed allocations first, then by bytes
+    std::vector<Finding> list;  // most bytes first
     // With every listed lifetime tightened: the total, then each place and pool concerned.
     std::vector<Saving> together;
     // Sentences on what could not be judged, or was left out.
     std::vector<std::string> caveats;
     // False if there were too few steps, or too little time, to tell growth from warm-up.
     bool judgedGrowth = true;
-    std::shared_ptr<const Slack> slack;  // for WhatIfCurve
+    std::shared_ptr<Slack> slack;  // for WhatIfCurve
 };
 
 // Reads the whole capture. `progress` is called on this thread, with values from 0 to 1.

@@ -1,0 +1,16 @@
+add_library(tidemark_findings STATIC
+    findings.cpp
+    fragmentation.cpp
+    growth.cpp
+    misuse.cpp
+    out_of_memory.cpp
+    readings.cpp
+    savings.cpp
+    site_groups.cpp
+    slack.cpp
+    temporaries.cpp
+    trend.cpp
+    use_tracker.cpp
+    what_if_curve.cpp
+    wording.cpp)
+target_link_libraries(tidemark_findings PUBLIC tidemark_query PRIVATE tidemark_text)

@@ -1,0 +1,105 @@
+#include "server/findings/findings.hpp"
+
+#include <numeric>
+
+#include "server/findings/fragmentation.hpp"
+#include "server/findings/growth.hpp"
+#include "server/findings/out_of_memory.hpp"
+#include "server/findings/progress.hpp"
+#include "server/findings/savings.hpp"
+#include "server/findings/temporaries.hpp"
+#include "server/findings/use_tracker.hpp"
+#include "server/query/overview.hpp"
+
+namespace tidemark::server {
+namespace {
+
+// Lost frees look like growth, and lost allocations like anything.
+void doubtAfterLosses(const Overview& overview, Findings& findings) {
+    const auto loss = std::ranges::find(overview.gaps, Gap::Kind::Lost, &Gap::kind);
+    if (loss == overview.gaps.end()) return;
+    for (Finding& finding : findings.list) {
+        if (finding.range.end < loss->range.begin) continue;
+        finding.certain = false;
+        finding.message += " The app dropped events, so this may be wrong.";
+    }
+}
+
+void addCaveats(const Overview& overview, Findings& findings) {
+    if (!overview.gaps.empty())
+        findings.caveats.emplace_back("What happened in the capture's gaps was not judged.");
+    if (overview.counts.pausedAllocations != 0)
+        findings.caveats.emplace_back("What happened while recording was paused was not judged.");
+    if (overview.process.sampleBytes != 0)
+        findings.caveats.emplace_back("Sampling hides findings at sites with few bytes.");
+}
+
+void rankByBytes(Findings& findings) {
+    std::vector<std::uint32_t> order(findings.list.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, std::greater(),
+                             [&](std::uint32_t index) { return findings.list[index].bytes; });
+    std::vector<Finding> ranked;
+    std::vector<std::uint32_t> places(order.size());
+    for (const std::uint32_t index : order) {
+        places[index] = ranked.size();
+        ranked.push_back(std::move(findings.list[index]));
+    }
+    findings.list = std::move(ranked);
+    if (!findings.slack) return;
+    for (Absence& absence : findings.slack->absences) absence.finding = places[absence.finding];
+}
+
+}  // namespace
+
+Findings findFindings(const Capture& capture, const FindingOptions& options,
+                      const std::stop_token& stop, const std::function<void(double)>& progress) {
+    const Overview& overview = overviewOf(capture);
+    const SiteGroups groups(capture);
+    const std::vector<StepRange> steps = listSteps(capture, stop);
+    GrowthFinder growth(groups, planReadings(capture, steps, options.warmUpSteps));
+    TemporaryFinder temporaries(groups);
+    FragmentationFinder fragmentation(groups, steps);
+    std::optional<UseTracker> uses;
+    if (!options.growthOnly && std::ranges::any_of(overview.pools, &PoolInfo::accesses))
+        uses.emplace(groups);
+
+    // With accesses, a second pass takes the last third.
+    Progress told(progress, overview.events + (uses ? overview.events / 2 : 0));
+    const auto addBlocks = [&](std::span<const BlockEvent> events) {
+        growth.add(events);
+        told.advance(events.size());
+        if (options.growthOnly) return;
+        temporaries.add(events);
+        fragmentation.add(events);
+        if (uses) uses->add(events);
+    };
+    const auto addOperation = [&](const Event& event) {
+        uses->add(event);
+        told.advance(1);
+    };
+    if (uses)
+        scanAll(capture, kAllTime, eventKinds<protocol::Access, protocol::Zone>(), addBlocks,
+                addOperation, stop);
+    else
+        scanBlocks(capture, kAllTime, addBlocks, stop);
+
+    Findings findings;
+    addCaveats(overview, findings);
+    if (!options.growthOnly) explainFailures(capture, findings, stop);
+    growth.finish(findings);
+    if (!options.growthOnly) {
+        Misuses misuses = uses ? uses->finish() : Misuses{};
+        uses.reset();
+        reportMisuses(groups, std::move(misuses), findings);
+        fragmentation.finish(findings, stop);
+        temporaries.finish(findings);
+    }
+    rankByBytes(findings);
+    if (findings.slack) workOutSavings(capture, findings, stop);
+    doubtAfterLosses(overview, findings);
+    told.finish();
+    return findings;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,34 @@
+// Finds the sites that allocate and at once free, many times.
+#pragma once
+
+#include "server/findings/site_groups.hpp"
+#include "server/query/scan.hpp"
+
+namespace tidemark::server {
+
+class TemporaryFinder {
+public:
+    explicit TemporaryFinder(const SiteGroups& groups) : groups_(groups), churn_(groups.size()) {}
+
+    void add(std::span<const BlockEvent> events);
+    void finish(Findings& findings) const;
+
+private:
+    struct Churn {
+        std::uint64_t allocations = 0;
+        // Of the temporary ones:
+        std::uint64_t seen = 0;  // fewer than `count`, if sampled
+        std::uint64_t count = 0;
+        std::uint64_t bytes = 0;
+        std::uint64_t largest = 0;
+        BlockId largestBlock = 0;
+        TimeRange range;
+    };
+
+    Finding describe(GroupIndex group) const;
+
+    const SiteGroups& groups_;
+    std::vector<Churn> churn_;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,33 @@
+// What the kinds of finding share in how they are told.
+#pragma once
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "server/findings/findings.hpp"
+#include "server/text/format.hpp"
+
+namespace tidemark::server {
+
+inline constexpr std::size_t kMaxFindingsOfAKind = 10;
+inline constexpr std::size_t kMaxExamples = 5;  // blocks or holders of one finding
+
+Evidence bytesEvidence(std::string key, std::string caption, std::uint64_t bytes);
+Evidence countEvidence(std::string key, std::string caption, std::uint64_t count);
+Evidence durationEvidence(std::string key, std::string caption, Time duration);
+
+// Tells of the `count` findings of a kind that are too small to list.
+void noteUnlisted(Findings& findings, FindingKind kind, std::size_t count);
+
+// Cuts `candidates` down to the few with the highest `rankOf`, highest first.
+template <class Candidate, class Rank>
+void keepWeightiest(std::vector<Candidate>& candidates, Rank rankOf, FindingKind kind,
+                    Findings& findings) {
+    std::ranges::sort(candidates, std::greater(), rankOf);
+    if (candidates.size() <= kMaxFindingsOfAKind) return;
+    noteUnlisted(findings, kind, candidates.size() - kMaxFindingsOfAKind);
+    candidates.resize(kMaxFindingsOfAKind);
+}
+
+}  // namespace tidemark::server
