@@ -8,6 +8,7 @@ add_library(tidemark_rings STATIC
     rings/region.cpp
     rings/ring_writer.cpp
     system/clock.cpp
+    system/cpus.cpp
     system/futex.cpp
     system/pages.cpp)
 target_link_libraries(tidemark_rings PUBLIC tidemark_client_headers)

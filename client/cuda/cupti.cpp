@@ -1,0 +1,79 @@
+#include "client/cuda/cupti.hpp"
+
+#include <link.h>
+#include <vector>
+
+#include "client/cuda/driver.hpp"
+#include "client/cuda/switches.hpp"
+
+namespace tidemark::client::cuda {
+namespace {
+
+// The path of a loaded library whose file name begins with `name`, or nothing.
+std::string loadedCopyOf(std::string_view name) {
+    struct Search {
+        std::string_view name;
+        const char* path = "";
+    } search{name};
+    dl_iterate_phdr(
+        [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
+            auto& wanted = *static_cast<Search*>(data);
+            const std::string_view path = library->dlpi_name;
+            if (!path.substr(path.rfind('/') + 1).starts_with(wanted.name)) return 0;
+            wanted.path = library->dlpi_name;
+            return 1;
+        },
+        &search);
+    return search.path;
+}
+
+// Each ends in a slash, but for the empty one, which stands for the loader's own search.
+std::vector<std::string> foldersToSearch() {
+    std::vector<std::string> folders;
+    // Python's packages keep CUPTI beside the runtime, or in a package next to it.
+    if (const std::string runtime = loadedCopyOf("libcudart.so"); !runtime.empty()) {
+        const std::string beside = runtime.substr(0, runtime.rfind('/') + 1);
+        folders = {beside, beside + "../../cuda_cupti/lib/"};
+    }
+    folders.emplace_back();
+    for (const std::string_view root : {valueOf("CUDA_HOME"), std::string_view("/usr/local/cuda")})
+        for (const char* const folder : {"/lib64/", "/extras/CUPTI/lib64/"})
+            if (!root.empty()) folders.push_back(std::string(root) + folder);
+    folders.emplace_back(TIDEMARK_CUPTI_FOLDER "/");
+    return folders;
+}
+
+// Two copies of CUPTI cannot both attach, so the app's is the only choice if it has one.
+std::vector<std::string> candidates() {
+    if (const std::string_view chosen = valueOf(kCuptiVariable); !chosen.empty())
+        return {std::string(chosen)};
+    if (const std::string loaded = loadedCopyOf("libcupti"); !loaded.empty()) return {loaded};
+    int driverVersion = 0;
+    driver().cuDriverGetVersion(&driverVersion);
+    std::vector<std::string> paths;
+    for (const std::string& folder : foldersToSearch())
+        for (int major = driverVersion / 1000; major >= 12; --major)
+            paths.push_back(folder + "libcupti.so." + std::to_string(major));
+    return paths;
+}
+
+void* openCupti() {
+    for (const std::string& path : candidates())
+        if (void* const handle = dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) return handle;
+    return nullptr;
+}
+
+}  // namespace
+
+const Cupti& cupti() {
+    static const Cupti table{{openCupti()}};
+    return table;
+}
+
+std::string describe(CUptiResult result) {
+    const char* name = nullptr;
+    cupti().cuptiGetResultString(result, &name);
+    return std::string(name != nullptr ? name : "error") + " (" + std::to_string(result) + ")";
+}
+
+}  // namespace tidemark::client::cuda

@@ -1,0 +1,3 @@
+if(TARGET tidemark_cuda_headers)
+    tidemark_add_injection(nvtx injection.cpp names.cpp ranges.cpp)
+endif()
