@@ -10,6 +10,24 @@
 
 namespace tidemark::server {
 
+struct ImportCommand {
+    std::string file;
+    std::string output;
+
+    void run() const;
+};
+
+struct ExportCommand {
+    std::string file;
+    std::string format;
+    std::string output;
+    bool perDevice = false;
+    std::optional<std::string> pool;
+    std::optional<std::string> weight;
+
+    void run() const;
+};
+
 struct ListCommand {
     bool json = false;
 

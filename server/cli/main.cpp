@@ -21,6 +21,44 @@ CLI::App& addCommand(CLI::App& app, const Command& command, const std::string& n
                 ->callback([&] { command.run(); });
 }
 
+void addImport(CLI::App& app, ImportCommand& convert) {
+    CLI::App& command = addCommand(app, convert, "import", "Make a capture of another tool's file",
+                                   "  tidemark import snapshot.pickle -o snapshot.tide\n"
+                                   "  tidemark import heaptrack.app.1234.zst -o app.tide");
+    command
+        .add_option("FILE", convert.file,
+                    "From PyTorch, heaptrack, RMM or msmemscope, or a jsonl or CSV export")
+        ->required()
+        ->type_name("");
+    command.add_option("-o,--output", convert.output, "The capture to write")
+        ->required()
+        ->type_name("FILE");
+}
+
+void addExport(CLI::App& app, ExportCommand& options) {
+    CLI::App& command = addCommand(app, options, "export", "Write a capture for another tool",
+                                   "  tidemark export run.tide --format sqlite -o run.sqlite\n"
+                                   "  tidemark export run.tide --format folded --by live -o -");
+    command.add_option("FILE", options.file, "The capture")->required()->type_name("");
+    command
+        .add_option("--format", options.format,
+                    "jsonl, timeline-csv, zones-csv, events-csv, sqlite, chrome, folded or pprof")
+        ->required()
+        ->type_name("F");
+    command
+        .add_option("-o,--output", options.output, "The file to write, or - for standard output")
+        ->required()
+        ->type_name("OUT");
+    command.add_flag("--per-device", options.perDevice,
+                     "events-csv, sqlite: a file for each device");
+    command
+        .add_option("--pool", options.pool, "timeline-csv, folded, pprof: only this pool's blocks")
+        ->type_name("NAME");
+    command
+        .add_option("--by", options.weight, "folded: peak (the default), live, allocated or count")
+        ->type_name("WEIGHT");
+}
+
 void addList(CLI::App& app, ListCommand& list) {
     CLI::App& command = addCommand(app, list, "list", "Show your apps that wait for a viewer",
                                    "  tidemark list --json | jq -r '.[0].address'");
@@ -95,6 +133,8 @@ void dispatch(int argc, char** argv) {
     if (argc > 1 && std::string_view(argv[1]) == "view") runViewer({argv + 2, argv + argc});
 
     CLI::App app("Tidemark shows where a program's memory goes, while it runs.", "tidemark");
+    ImportCommand convert;
+    ExportCommand exporting;
     ListCommand list;
     RecordCommand record;
     ReportCommand report;
@@ -106,6 +146,8 @@ void dispatch(int argc, char** argv) {
     addList(app, list);
     addRecord(app, record);
     addReport(app, report);
+    addImport(app, convert);
+    addExport(app, exporting);
     addSymbolize(app, symbolize);
     app.add_subcommand("view", "Open the viewer, on a FILE or HOST:PORT if one is given");
     app.footer(

@@ -1,0 +1,90 @@
+#include "server/export/export.hpp"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "server/error.hpp"
+#include "server/export/job.hpp"
+#include "server/query/columns.hpp"
+#include "server/query/overview.hpp"
+#include "server/query/spans.hpp"
+#include "server/report/caveats.hpp"
+
+namespace tidemark::server {
+namespace {
+
+using enum ExportFormat;
+
+constexpr std::array<ExportFormatInfo, 8> kFormats{{
+    {Jsonl, "jsonl", "Everything (JSON Lines)", ".jsonl"},
+    {TimelineCsv, "timeline-csv", "Allocations and frees (CSV)", ".csv", false, true},
+    {ZonesCsv, "zones-csv", "Zone totals (CSV)", ".csv"},
+    {EventsCsv, "events-csv", "Every event (CSV)", ".csv", true},
+    {Sqlite, "sqlite", "SQLite database", ".sqlite", true},
+    {Chrome, "chrome", "Trace for Perfetto", ".json"},
+    {Folded, "folded", "Folded stacks", ".folded", false, true},
+    {Pprof, "pprof", "Profile for pprof", ".pb.gz", false, true},
+}};
+
+// In the same order.
+constexpr std::array kWriters{writeJsonl,  writeTimelineCsv, writeZonesCsv,     writeEventsCsv,
+                              writeSqlite, writeChromeTrace, writeFoldedStacks, writePprof};
+
+void checkOptions(const ExportOptions& options, const std::filesystem::path& output) {
+    const ExportFormatInfo& format = kFormats.at(static_cast<std::size_t>(options.format));
+    if (options.perDevice && !format.takesPerDevice)
+        throw Error("only events-csv and sqlite can be written per device");
+    if (options.pool && !format.takesPool)
+        throw Error("only timeline-csv, folded and pprof can be limited to a pool");
+    if (options.weight && options.format != Folded)
+        throw Error("only folded stacks have a weight to choose");
+    if (output == "-" && (options.perDevice || options.format == Sqlite))
+        throw Error("this export needs a file, and cannot go to standard output");
+    if (options.perDevice && (!output.has_filename() || std::filesystem::is_directory(output)))
+        throw Error("the output needs a file's name, to which each device's number is added");
+}
+
+PoolId poolNamed(const Capture& capture, const std::string& name) {
+    std::string names;
+    for (const protocol::PoolDef& pool : definedPools(capture)) {
+        if (pool.name == name) return pool.id;
+        names += (names.empty() ? "; it has " : ", ") + pool.name;
+    }
+    throw Error(fmt::format("the capture has no pool named {}{}", name, names));
+}
+
+std::vector<std::int32_t> devicesOf(const Capture& capture) {
+    std::set<std::int32_t> devices;
+    for (const TrackGroup& group : trackGroups(capture)) devices.insert(group.device);
+    for (const protocol::PoolDef& pool : definedPools(capture)) devices.insert(pool.device);
+    devices.erase(protocol::kHost);
+    return {devices.begin(), devices.end()};
+}
+
+}  // namespace
+
+std::span<const ExportFormatInfo> exportFormats() { return kFormats; }
+
+Exported exportCapture(const Capture& capture, const ExportOptions& options,
+                       const std::filesystem::path& output, const std::stop_token& stop,
+                       const std::function<void(double)>& progress) {
+    checkOptions(options, output);
+    const PoolId pool = options.pool ? poolNamed(capture, *options.pool) : 0;
+    const auto devices = options.perDevice ? devicesOf(capture) : std::vector<std::int32_t>();
+    Outputs outputs(output, devices);
+    ExportJob job{capture, pool, options.weight.value_or(FoldedWeight::PeakBytes),
+                  outputs, stop, {progress, overviewOf(capture).events}};
+    for (const Caveat& caveat : caveatsOf(capture))
+        if (caveat.warns) job.warnings.push_back(caveat.text);
+    if (options.perDevice && devices.empty())
+        job.warnings.emplace_back("The capture has no device, so one file holds all its events.");
+
+    kWriters.at(static_cast<std::size_t>(options.format))(job);
+    throwIfStopped(stop);
+    Exported exported{outputs.commit(), std::move(job.warnings)};
+    job.progress.finish();
+    return exported;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,29 @@
+// One export under way, and the writer of each format.
+#pragma once
+
+#include "server/export/export.hpp"
+#include "server/export/output.hpp"
+#include "server/findings/progress.hpp"
+
+namespace tidemark::server {
+
+struct ExportJob {
+    const Capture& capture;
+    PoolId pool = 0;  // 0 for the process's total
+    FoldedWeight weight = FoldedWeight::PeakBytes;
+    Outputs& outputs;
+    std::stop_token stop;
+    Progress progress;
+    std::vector<std::string> warnings;
+};
+
+void writeJsonl(ExportJob& job);
+void writeTimelineCsv(ExportJob& job);
+void writeZonesCsv(ExportJob& job);
+void writeEventsCsv(ExportJob& job);
+void writeSqlite(ExportJob& job);
+void writeChromeTrace(ExportJob& job);
+void writeFoldedStacks(ExportJob& job);
+void writePprof(ExportJob& job);
+
+}  // namespace tidemark::server

@@ -1,0 +1,56 @@
+// Where an export goes. Files take their names only once all of them are whole.
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "protocol/records.hpp"
+#include "server/session/output_file.hpp"
+
+namespace tidemark::server {
+
+class Output {
+public:
+    // "-" is standard output.
+    explicit Output(std::filesystem::path path);
+
+    const std::filesystem::path& path() const { return path_; }
+    // Null for standard output.
+    OutputFile* file() { return file_ ? &*file_ : nullptr; }
+
+    // What is appended here is written by a later flush.
+    std::string& buffer() { return buffer_; }
+    void flushIfFull() {
+        if (buffer_.size() >= kBufferBytes) flush();
+    }
+    void flush();
+
+private:
+    static constexpr std::size_t kBufferBytes = 256 << 10;
+
+    std::filesystem::path path_;
+    std::optional<OutputFile> file_;
+    std::string buffer_;
+    std::uint64_t written_ = 0;
+};
+
+// One output, or one for each device.
+class Outputs {
+public:
+    Outputs(const std::filesystem::path& path, std::vector<std::int32_t> devices);
+
+    std::size_t size() const { return outputs_.size(); }
+    Output& operator[](std::size_t index) { return outputs_[index]; }
+    // Events of no device go to all.
+    bool takes(std::size_t index, std::int32_t device) const {
+        return devices_.empty() || device == protocol::kHost || devices_[index] == device;
+    }
+
+    std::vector<std::filesystem::path> commit();
+
+private:
+    std::vector<std::int32_t> devices_;
+    std::deque<Output> outputs_;
+};
+
+}  // namespace tidemark::server
