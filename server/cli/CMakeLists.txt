@@ -1,6 +1,9 @@
 find_package(CLI11 REQUIRED)
 
 add_executable(tidemark_cli
+    answer_options.cpp
+    check_command.cpp
+    diff_command.cpp
     export_command.cpp
     import_command.cpp
     list_command.cpp

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/report/report.hpp"
+#include "server/query/types.hpp"
 
 namespace tidemark::server {
 
@@ -38,14 +38,6 @@ struct RecordCommand {
     std::string address;
     std::string output;
     std::optional<std::string> token;
-
-    void run() const;
-};
-
-struct ReportCommand {
-    std::vector<std::string> files;
-    bool json = false;
-    std::size_t top = TextOptions{}.top;
 
     void run() const;
 };

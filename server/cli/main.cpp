@@ -4,6 +4,7 @@
 #include <csignal>
 #include <iostream>
 
+#include "server/cli/answer_arguments.hpp"
 #include "server/cli/commands.hpp"
 #include "server/session/file.hpp"
 #include "server/text/terminal.hpp"
@@ -11,15 +12,8 @@
 namespace tidemark::server {
 namespace {
 
+constexpr int kCheckFailed = 1;
 constexpr int kBadUsageOrInput = 2;
-
-template <class Command>
-CLI::App& addCommand(CLI::App& app, const Command& command, const std::string& name,
-                     const std::string& summary, const std::string& examples) {
-    return *app.add_subcommand(name, summary)
-                ->footer("Examples:\n" + examples + "\n")
-                ->callback([&] { command.run(); });
-}
 
 void addImport(CLI::App& app, ImportCommand& convert) {
     CLI::App& command = addCommand(app, convert, "import", "Make a capture of another tool's file",
@@ -80,19 +74,6 @@ void addRecord(CLI::App& app, RecordCommand& record) {
         ->type_name("TOKEN");
 }
 
-void addReport(CLI::App& app, ReportCommand& report) {
-    CLI::App& command =
-        addCommand(app, report, "report", "Print the peak, leaks, busiest sites and zones",
-                   "  tidemark report run.tide --top 20\n"
-                   "  tidemark report run.tide --json | jq .total.peak_bytes");
-    command.add_option("FILE", report.files, "Captures")->required()->type_name("");
-    command.add_flag("--json", report.json, "Print everything, as JSON");
-    command.add_option("--top", report.top, "Rows in each list of the text report")
-        ->check(CLI::Range(1, 1'000'000).description(""))
-        ->type_name("N")
-        ->capture_default_str();
-}
-
 void addRun(CLI::App& app, RunCommand& run) {
     CLI::App& command = addCommand(app, run, "run", "Profile an unchanged program",
                                    "  tidemark run -o run.tide -- ./server --port 80\n"
@@ -138,6 +119,8 @@ void dispatch(int argc, char** argv) {
     ListCommand list;
     RecordCommand record;
     ReportCommand report;
+    DiffCommand diff;
+    CheckCommand check;
     RunCommand run;
     SymbolizeCommand symbolize;
     app.set_version_flag("--version", "tidemark " TIDEMARK_VERSION, "Print the version and exit");
@@ -146,6 +129,8 @@ void dispatch(int argc, char** argv) {
     addList(app, list);
     addRecord(app, record);
     addReport(app, report);
+    addDiff(app, diff);
+    addCheck(app, check);
     addImport(app, convert);
     addExport(app, exporting);
     addSymbolize(app, symbolize);
@@ -156,7 +141,9 @@ void dispatch(int argc, char** argv) {
         "  tidemark list                        find a running app\n"
         "  tidemark view :8187                  watch it live\n"
         "  tidemark record :8187 -o run.tide    or save its stream\n"
-        "  tidemark report run.tide             and read the answers\n");
+        "  tidemark report run.tide             and read the answers\n"
+        "  tidemark diff old.tide new.tide      see what changed\n"
+        "  tidemark check run.tide              fail a CI job on leaks\n");
     try {
         app.parse(argc, argv);
         if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");
@@ -183,6 +170,8 @@ int main(int argc, char** argv) {
     try {
         tidemark::server::dispatch(argc, argv);
         return 0;
+    } catch (const tidemark::server::CheckFailed&) {
+        return tidemark::server::kCheckFailed;
     } catch (const std::exception& error) {
         tidemark::server::say(error.what());
         return tidemark::server::kBadUsageOrInput;

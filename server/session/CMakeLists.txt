@@ -1,19 +1,20 @@
+add_library(tidemark_files STATIC file.cpp output_file.cpp)
+target_link_libraries(tidemark_files PUBLIC tidemark_server_base)
+
 add_library(tidemark_session STATIC
     add_symbols.cpp
     app_stream.cpp
     capture_file.cpp
     chunk_scanner.cpp
     discovery.cpp
-    file.cpp
     file_indexer.cpp
     file_scanner.cpp
     file_session.cpp
     live_session.cpp
-    output_file.cpp
     recorder.cpp
     session_base.cpp
     spool.cpp
     tcp_link.cpp)
 target_link_libraries(tidemark_session
-    PUBLIC tidemark_server_base tidemark_query
-    PRIVATE tidemark_store tidemark_symbols)
+    PUBLIC tidemark_files tidemark_query
+    PRIVATE tidemark_import tidemark_store tidemark_symbols)

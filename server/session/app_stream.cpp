@@ -30,13 +30,18 @@ bool advertises(const Advert& advert, const Endpoint& app) {
            (advert.host == app.host || (onLoopback && app.host == "localhost"));
 }
 
+std::optional<Advert> advertOf(const Endpoint& app) {
+    for (const Advert& advert : runningApps())
+        if (advertises(advert, app)) return advert;
+    return std::nullopt;
+}
+
 // An advert's token goes to its own numeric address: "localhost" also names another one, where
 // somebody else may listen.
-Credentials credentialsFor(const Endpoint& app, const std::optional<std::string>& token) {
+Credentials credentialsFor(const Endpoint& app, const std::optional<std::string>& token,
+                           const std::optional<Advert>& advert) {
     if (token) return {app, *token};
-    for (const Advert& advert : runningApps()) {
-        if (advertises(advert, app)) return {{advert.host, advert.port}, advert.token};
-    }
+    if (advert) return {{advert->host, advert->port}, advert->token};
     const char* variable = std::getenv("TIDEMARK_TOKEN");
     return {app, variable != nullptr ? variable : ""};
 }
@@ -47,7 +52,8 @@ AppStream::AppStream(const Endpoint& app, const std::optional<std::string>& toke
                      const std::stop_token& stop, std::chrono::milliseconds patience)
     : address_(toString(app)),
       scanner_([this](auto into) { return link_->receive(into, deadline_); }) {
-    const Credentials credentials = credentialsFor(app, token);
+    const std::optional<Advert> advert = advertOf(app);
+    const Credentials credentials = credentialsFor(app, token, advert);
     if (credentials.token.size() > kMaxTokenBytes) {
         throw WrongToken(fmt::format("the token is longer than {} bytes", kMaxTokenBytes));
     }
@@ -56,6 +62,7 @@ AppStream::AppStream(const Endpoint& app, const std::optional<std::string>& toke
     link_->send(encodeHello(credentials.token), deadline_);
     checkVerdict(!credentials.token.empty());
     readProcess();
+    if (advert && advert->pid == process_.pid) savedTo_ = advert->output;
     deadline_ = Clock::time_point::max();
 }
 

@@ -23,6 +23,8 @@ public:
     AppStream(const AppStream&) = delete;
 
     const protocol::Process& process() const { return process_; }
+    // The file that an app of this user's also writes its stream to, if any.
+    const std::string& savedTo() const { return savedTo_; }
     protocol::ByteView processChunk() const { return processChunk_; }
 
     // Waits for as long as the app is silent. Nothing once the stream is over.
@@ -45,6 +47,7 @@ private:
     ChunkScanner scanner_;
     protocol::Process process_;
     protocol::Bytes processChunk_;
+    std::string savedTo_;
     bool appEnded_ = false;
 };
 

@@ -21,8 +21,8 @@ auto versionOf(const struct stat& file) {
 
 }  // namespace
 
-CaptureFile::CaptureFile(const std::filesystem::path& path)
-    : file_(File::openToRead(path)),
+CaptureFile::CaptureFile(File file)
+    : file_(std::move(file)),
       opened_(file_.status()),
       start_(file_.read(0, std::min<std::uint64_t>(size(), kStartBytes))) {
     if (start_.empty()) throw Error(file_.name() + " is empty");

@@ -9,7 +9,8 @@ namespace tidemark::server {
 class CaptureFile : public ChunkSource {
 public:
     // Throws Error unless it is a capture that this version can read.
-    explicit CaptureFile(const std::filesystem::path& path);
+    explicit CaptureFile(File file);
+    explicit CaptureFile(const std::filesystem::path& path) : CaptureFile(File::openToRead(path)) {}
 
     const File& file() const { return file_; }
     std::uint64_t size() const { return opened_.st_size; }

@@ -72,7 +72,7 @@ public:
         output.commit();
         publish([&](SessionStatus& now) {
             savedChunk_ = std::max(savedChunk_, settled.extent.lastEventChunk);
-            now.unsaved = shownChunk_ > savedChunk_;
+            now.unsaved = now.savedTo.empty() && shownChunk_ > savedChunk_;
         });
     }
 
@@ -103,6 +103,7 @@ private:
             if (!recording_) recording_.emplace([this] { announce(hasNews_); });
             AppStream stream(app_, token_, leave.get_token());
             recording_->spool.join(stream);
+            savedTo_ = stream.savedTo();
             receive(stream, leave, quit);
             if (stream.appEnded()) return {State::AppEnded};
             return {State::Disconnected, stream.whyDisconnected()};
@@ -168,7 +169,8 @@ private:
             shownChunk_ = extent.lastEventChunk;
             now = {.state = State::Live,
                    .eventsPerSecond = rate,
-                   .unsaved = shownChunk_ > savedChunk_};
+                   .unsaved = savedTo_.empty() && shownChunk_ > savedChunk_,
+                   .savedTo = savedTo_};
         };
         publish(change, std::move(snapshot));
     }
@@ -188,6 +190,7 @@ private:
     std::uint64_t savedChunk_ = 0;
 
     std::optional<Recording> recording_;  // made before the first snapshot
+    std::string savedTo_;
     Clock::time_point snapshotDue_;
     EventRate rate_;
     std::jthread indexer_;

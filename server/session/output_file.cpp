@@ -43,6 +43,14 @@ File createInPlaceOf(const fs::path& target, const fs::path& temporary) {
 
 }  // namespace
 
+void checkIsNotInput(const fs::path& target, const File& input) {
+    struct stat replaced {};
+    const struct stat read = input.status();
+    if (::stat(target.c_str(), &replaced) == 0 && replaced.st_dev == read.st_dev &&
+        replaced.st_ino == read.st_ino)
+        throw Error("cannot write " + target.string() + ": it is the file that is being read");
+}
+
 OutputFile::OutputFile(const fs::path& target)
     : target_(followLinks(target)),
       temporary_(temporaryBeside(target_)),

@@ -4,6 +4,9 @@
 
 namespace tidemark::server {
 
+// Throws Error if writing `target` would replace `input`, under whatever name.
+void checkIsNotInput(const std::filesystem::path& target, const File& input);
+
 // A new file that takes the place of `target` only on commit(). Until then it lies beside it under
 // another name, and is removed if it is given up. It is locked for as long as it is open.
 class OutputFile {

@@ -28,6 +28,7 @@ struct SessionStatus {
     double progress = 0;         // from 0 to 1, while Loading
     double eventsPerSecond = 0;  // while Live
     bool unsaved = false;        // it holds events that are in no file of the user's
+    std::string savedTo;         // the file that a local app, or its `tidemark run`, also writes
 
     bool busy() const {
         return state == State::Loading || state == State::Connecting || state == State::Live;
@@ -40,7 +41,8 @@ public:
     // destructor has returned.
     using Listener = std::function<void()>;
 
-    // Neither blocks nor throws: a fault shows as State::Failed.
+    // Neither blocks nor throws: a fault shows as State::Failed. A file of another format is
+    // imported, and is itself never written to.
     static std::unique_ptr<Session> open(const std::filesystem::path& file, Listener listener = {});
     // With no token, uses the advert of this user's app at that address, else $TIDEMARK_TOKEN.
     static std::unique_ptr<Session> connect(const protocol::Endpoint& app,

@@ -1,0 +1,31 @@
+#include "server/cli/commands.hpp"
+#include "server/cli/interruption.hpp"
+#include "server/error.hpp"
+#include "server/import/import.hpp"
+#include "server/session/output_file.hpp"
+
+namespace tidemark::server {
+namespace {
+
+Imported importUntilInterrupted(const File& input, File& output, const std::stop_token& stop) {
+    try {
+        return importFile(input, output, {stop});
+    } catch (const Cancelled&) {
+        throw Error("interrupted; nothing was saved");
+    }
+}
+
+}  // namespace
+
+void ImportCommand::run() const {
+    const File input = File::openToRead(file);
+    checkIsNotInput(output, input);
+    const Interruption interruption;
+    OutputFile capture(output);
+    const Imported imported = importUntilInterrupted(input, capture.file(), interruption.token());
+    capture.commit();
+    for (const std::string& notice : imported.notices) say("note: " + notice);
+    say("read " + file + " as " + imported.format + ", and saved " + output);
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,213 @@
+// An msmemscope dump may hold several processes. Each has a pool for each allocator and device,
+// and the caching allocators lie inside the driver's, HAL.
+#include <algorithm>
+#include <utility>
+
+#include "server/import/formats/formats.hpp"
+#include "server/import/formats/memscope_rows.hpp"
+
+namespace tidemark::server::importing {
+namespace {
+
+class DumpReplay {
+public:
+    using Kind = MemscopeRow::Kind;
+
+    DumpReplay(MemscopeDump dump, CaptureBuilder& builder)
+        : dump_(std::move(dump)), builder_(builder) {}
+
+    void run() {
+        if (dump_.rows.empty()) return;
+        const Time origin = builder_.process().startUnixNs = dump_.rows.front().time;
+        if (dump_.processes.size() == 1) builder_.process().pid = *dump_.processes.begin();
+        if (dump_.processes.size() > 1) {
+            builder_.notice(fmt::format("The dump holds {} processes, and the totals add them up.",
+                                        dump_.processes.size()));
+        }
+        for (const MemscopeRow& row : dump_.rows) {
+            builder_.advanceTo(row.time - origin);
+            replay(row);
+        }
+        for (const auto& [key, work] : kernels_) addUnfinished(work);
+    }
+
+private:
+    using KernelKey = std::tuple<std::uint32_t, std::int32_t, std::uint64_t, std::uint64_t>;
+
+    void replay(const MemscopeRow& row) {
+        switch (row.kind) {
+            case Kind::Allocate: return allocate(row);
+            case Kind::Free: return release(row);
+            case Kind::Access:
+                return builder_.access({.time = builder_.now(),
+                                        .thread = row.thread,
+                                        .pool = poolOf(row),
+                                        .address = row.address,
+                                        .kind = row.access},
+                                       true);
+            case Kind::OperatorBegin:
+            case Kind::RangeBegin:
+            case Kind::StepRangeBegin:
+                openZones_[row.thread].push_back(row.kind);
+                return builder_.beginZone(row.thread, row.name);
+            case Kind::OperatorEnd:
+            case Kind::RangeEnd: return endZone(row);
+            case Kind::Step: return endStep(row);
+            case Kind::Mark:
+                return builder_.timeline().marks.push_back({builder_.now(), row.thread, row.name});
+            case Kind::KernelLaunch:
+            case Kind::KernelBegin:
+            case Kind::KernelEnd: return followKernel(row);
+            case Kind::Snapshot: return builder_.snapshot(dump_.snapshots[row.address]);
+            case Kind::OutOfMemory:
+                return builder_.failAllocation({.thread = row.thread,
+                                                .pool = poolOf(row),
+                                                .stack = row.stack,
+                                                .bytes = row.size});
+        }
+    }
+
+    std::string poolName(std::string_view allocator, std::int32_t device,
+                         std::uint32_t process) const {
+        std::string name(allocator);
+        if (device != protocol::kHost) name += fmt::format(":{}", device);
+        if (device == protocol::kHost && !allocator.starts_with("HOST")) name += ":host";
+        if (dump_.processes.size() > 1) name += fmt::format(" (process {})", process);
+        return name;
+    }
+
+    PoolId declare(std::string_view allocator, std::int32_t device, std::uint32_t process) {
+        using protocol::PoolKind;
+        const bool nests = allocator != "HAL" && allocator != "HOST";
+        if (nests) declare("HAL", device, process);
+        const PoolKind kind = device != protocol::kHost ? PoolKind::Device
+                              : allocator == "HOST"     ? PoolKind::Host
+                                                        : PoolKind::Pinned;
+        return builder_.declarePool(poolName(allocator, device, process), kind, device,
+                                    nests ? poolName("HAL", device, process) : "");
+    }
+
+    // A row with no device belongs to the pool that has its block.
+    PoolId poolOf(const MemscopeRow& row) {
+        const std::string& allocator = dump_.allocators[row.allocator];
+        std::map<std::int32_t, PoolId>& byDevice = pools_[{row.process, row.allocator}];
+        if (!row.device && row.kind != Kind::Allocate && !byDevice.empty()) {
+            for (const auto& [device, pool] : byDevice)
+                if (builder_.blockAt(pool, row.address) != 0) return pool;
+            return byDevice.rbegin()->second;
+        }
+        const bool onHost = allocator.starts_with("HOST");
+        if (!row.device && !onHost)
+            builder_.count("Rows with no device, which were put on device 0");
+        const std::int32_t device = onHost ? protocol::kHost : row.device.value_or(0);
+        PoolId& pool = byDevice[device];
+        if (pool == 0) pool = declare(allocator, device, row.process);
+        return pool;
+    }
+
+    void allocate(const MemscopeRow& row) {
+        const PoolId pool = poolOf(row);
+        noteReserved(row, pool);
+        if (row.earlier)
+            builder_.count("Blocks from while tracing was off, which count as no allocations");
+        builder_.allocate(row.thread,
+                          {.pool = pool,
+                           .stack = row.stack,
+                           .label = row.name,
+                           .owner = row.owner,
+                           .counting = {.earlier = row.earlier}},
+                          row.address, row.size);
+    }
+
+    // The driver's frees may name the thread's current device, and not the block's.
+    void release(MemscopeRow row) {
+        PoolId pool = poolOf(row);
+        if (builder_.blockAt(pool, row.address) == 0) {
+            row.device.reset();
+            if (const PoolId other = poolOf(row); builder_.blockAt(other, row.address) != 0)
+                pool = other;
+        }
+        builder_.release(row.thread, pool, row.address, row.stack);
+        noteReserved(row, pool);
+    }
+
+    void noteReserved(const MemscopeRow& row, PoolId pool) {
+        if (row.reserved && std::exchange(reserved_[pool], row.reserved) != row.reserved)
+            builder_.reserve(pool, *row.reserved);
+    }
+
+    // An end has no name. It closes the innermost zone of its sort, and any inside that.
+    void endZone(const MemscopeRow& row) {
+        std::vector<Kind>& open = openZones_[row.thread];
+        const auto match = std::find_if(open.rbegin(), open.rend(), [&](Kind kind) {
+            return (kind == Kind::OperatorBegin) == (row.kind == Kind::OperatorEnd);
+        });
+        if (match == open.rend()) {
+            return builder_.timeline().anomalies.push_back(
+                {.kind = protocol::AnomalyKind::UnmatchedScopeEnd,
+                 .time = builder_.now(),
+                 .count = 1});
+        }
+        const auto inside = static_cast<std::size_t>(match - open.rbegin());
+        builder_.count("Zones that were ended with the one around them", inside);
+        for (std::size_t ended = 0; ended <= inside; ++ended, open.pop_back()) {
+            builder_.endZone(row.thread);
+            if (open.back() == Kind::StepRangeBegin) endStep(row);
+        }
+    }
+
+    // Processes take their steps together, so one of them speaks for all.
+    void endStep(const MemscopeRow& row) {
+        if (!steppingProcess_) steppingProcess_ = row.process;
+        if (row.process != *steppingProcess_)
+            return builder_.count("Skipped steps of other processes");
+        builder_.timeline().steps.push_back({builder_.now(), row.thread, ++steps_});
+    }
+
+    void followKernel(const MemscopeRow& row) {
+        const std::int32_t device = std::max(row.device.value_or(0), 0);
+        const auto [entry, isNew] =
+            kernels_.try_emplace({row.process, device, row.address, row.size});
+        protocol::GpuWork& work = entry->second;
+        if (!isNew && row.kind == Kind::KernelLaunch) addUnfinished(work);
+        if (isNew || row.kind == Kind::KernelLaunch)
+            work = {
+                .device = device, .stream = row.address, .name = row.name, .start = builder_.now()};
+        if (row.kind == Kind::KernelLaunch) {
+            work.correlation = ++launches_;
+            work.launch = {builder_.now(), row.thread, row.stack,
+                           builder_.innermostZone(row.thread)};
+        } else if (row.kind == Kind::KernelBegin) {
+            work.start = builder_.now();
+        } else {
+            work.duration = builder_.now() - work.start;
+            builder_.gpu().work.push_back(work);
+            kernels_.erase(entry);
+        }
+    }
+
+    void addUnfinished(const protocol::GpuWork& work) {
+        builder_.count("Kernels whose run was not recorded, and that are shown with no duration");
+        builder_.gpu().work.push_back(work);
+    }
+
+    MemscopeDump dump_;
+    CaptureBuilder& builder_;
+    // By process and allocator, then by device.
+    std::map<std::pair<std::uint32_t, std::uint16_t>, std::map<std::int32_t, PoolId>> pools_;
+    std::map<PoolId, std::optional<std::uint64_t>> reserved_;
+    std::map<Id, std::vector<Kind>> openZones_;
+    std::map<KernelKey, protocol::GpuWork> kernels_;  // by process, device, stream and task
+    std::optional<std::uint32_t> steppingProcess_;
+    std::uint64_t steps_ = 0;
+    std::uint64_t launches_ = 0;
+};
+
+}  // namespace
+
+Ending readMemscope(Input& /*input*/, Table& table, CaptureBuilder& builder) {
+    DumpReplay(loadMemscopeDump(table, builder), builder).run();
+    return {};
+}
+
+}  // namespace tidemark::server::importing

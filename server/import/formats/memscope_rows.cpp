@@ -1,0 +1,294 @@
+#include "server/import/formats/memscope_rows.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "server/import/formats/python_frame.hpp"
+#include "server/symbols/names.hpp"
+
+namespace tidemark::server::importing {
+namespace {
+
+using RowKind = MemscopeRow::Kind;
+
+constexpr std::size_t kMaxAllocators = 64;
+// As Unix times, these are 1973 to 2255 in microseconds, and 1970 in nanoseconds.
+constexpr Time kLeastMicroseconds = 100'000'000'000'000;
+constexpr Time kMostMicroseconds = 9'000'000'000'000'000;
+
+struct RowType {
+    std::string_view event;
+    std::string_view type;  // empty for any
+    RowKind kind;
+};
+
+constexpr std::array<RowType, 20> kRowTypes{{
+    {"malloc", "", RowKind::Allocate},
+    {"free", "", RowKind::Free},
+    {"access", "", RowKind::Access},
+    {"oplaunch", "atenstart", RowKind::OperatorBegin},
+    {"oplaunch", "atbstart", RowKind::OperatorBegin},
+    {"oplaunch", "atenend", RowKind::OperatorEnd},
+    {"oplaunch", "atbend", RowKind::OperatorEnd},
+    {"kernellaunch", "kernelstart", RowKind::OperatorBegin},  // ATB's, on the host
+    {"kernellaunch", "kernelend", RowKind::OperatorEnd},
+    {"kernellaunch", "kernellaunch", RowKind::KernelLaunch},
+    {"kernellaunch", "kernelexecutestart", RowKind::KernelBegin},
+    {"kernellaunch", "kernelexecuteend", RowKind::KernelEnd},
+    {"mstx", "mark", RowKind::Mark},
+    {"mstx", "rangestart", RowKind::RangeBegin},
+    {"mstx", "rangeend", RowKind::RangeEnd},
+    {"system", "step", RowKind::Step},
+    {"system", "", RowKind::Mark},
+    {"snapshot", "", RowKind::Snapshot},
+    {"oomsnapshot", "", RowKind::Snapshot},
+    {"oomdetail", "oomtrigger", RowKind::OutOfMemory},
+}};
+
+// The database keeps the quotes that the CSV needs.
+std::string_view withoutQuotes(std::string_view text) {
+    const bool quoted = text.size() >= 2 && text.starts_with('"') && text.ends_with('"');
+    return quoted ? text.substr(1, text.size() - 2) : text;
+}
+
+// {key:value,key:value}, where a value may hold commas. In the database all of them are quoted.
+class Attributes {
+public:
+    explicit Attributes(std::string_view text) {
+        if (text.starts_with('{') && text.ends_with('}')) text = text.substr(1, text.size() - 2);
+        for (std::size_t colon = text.find(':'); colon != text.npos; colon = text.find(':')) {
+            std::size_t end = text.npos;
+            for (std::size_t next = colon; end == text.npos && next != text.npos;) {
+                const std::size_t from = next;
+                next = text.find(':', from + 1);
+                const std::size_t comma = text.substr(from, next - from).rfind(',');
+                if (next != text.npos && comma != text.npos) end = from + comma;
+            }
+            const std::string_view pair = text.substr(0, end);
+            pairs_.emplace_back(withoutQuotes(trimmed(pair.substr(0, colon))),
+                                withoutQuotes(trimmed(pair.substr(colon + 1))));
+            text.remove_prefix(std::min(pair.size() + 1, text.size()));
+        }
+    }
+
+    std::string_view operator[](std::string_view key) const {
+        const auto found = std::ranges::find(pairs_, key, &Pair::first);
+        return found != pairs_.end() && found->second != "N/A" ? found->second : "";
+    }
+
+    // Releases differ in their keys.
+    std::uint64_t count(std::string_view key, std::string_view otherKey = {}) const {
+        if ((*this)[key].empty()) return otherKey.empty() ? 0 : count(otherKey);
+        return parseCount((*this)[key], key);
+    }
+
+private:
+    using Pair = std::pair<std::string_view, std::string_view>;
+
+    std::vector<Pair> pairs_;
+};
+
+// From "path(symbol+0x1a) [0x7f00]", as backtrace_symbols() writes it.
+Frame backtraceFrameOf(std::string_view line, StackTable& stacks) {
+    const std::size_t open = line.rfind('(');
+    const std::size_t plus = line.rfind("+0x");
+    const std::size_t close = line.rfind(')');
+    if (close == line.npos || open > plus || plus > close) return stacks.named(line);
+    return stacks.native({{.function = demangle(line.substr(open + 1, plus - open - 1))}},
+                         stacks.module(line.substr(0, open)),
+                         digitsValue(line.substr(plus + 3, close - plus - 3), 16).value_or(0));
+}
+
+class DumpLoader {
+public:
+    DumpLoader(Table& table, CaptureBuilder& builder) : table_(table), builder_(builder) {}
+
+    MemscopeDump load() {
+        while (table_.next()) readRow();
+        if (inMicroseconds_)
+            builder_.notice(
+                "The timestamps are too small for nanoseconds, and are taken as microseconds.");
+        std::ranges::stable_sort(
+            dump_.rows, {}, [](const MemscopeRow& row) { return std::pair(row.time, row.order); });
+        return std::move(dump_);
+    }
+
+private:
+    std::string_view cell(const Column& column) const {
+        const std::string_view text = table_.text(column);
+        return text == "N/A" ? "" : text;
+    }
+
+    std::uint64_t countOrZero(const Column& column) const {
+        return cell(column).empty() || cell(column) == "-1" ? 0 : table_.count(column);
+    }
+
+    void readRow() {
+        const Time time = timeOfRow();
+        const std::string event = keyword(cell(event_));
+        const std::string type = keyword(cell(type_));
+        if (event.empty()) fail("Event is empty");
+        const auto known = std::ranges::find_if(kRowTypes, [&](const RowType& candidate) {
+            return candidate.event == event && (candidate.type.empty() || candidate.type == type);
+        });
+        if (known == kRowTypes.end()) {
+            return builder_.count(fmt::format("Skipped rows of event {} and type {}",
+                                              excerpt(cell(event_)), excerpt(cell(type_))));
+        }
+        MemscopeRow row{.time = time, .order = countOrZero(id_), .kind = known->kind};
+        row.process = static_cast<std::uint32_t>(countOrZero(process_));
+        row.device = deviceOfRow();
+        row.thread = threadOf(row.process);
+        row.name = builder_.text(nameOfRow(event));
+        describe(row, Attributes(cell(attributes_)));
+        dump_.rows.push_back(row);
+    }
+
+    Time timeOfRow() {
+        const Time time = table_.integer(time_);
+        if (time < 0) fail("{} is negative", time_.name);
+        if (time < kLeastMicroseconds || time > kMostMicroseconds) return time;
+        inMicroseconds_ = true;
+        return time * 1000;
+    }
+
+    std::optional<std::int32_t> deviceOfRow() const {
+        if (cell(device_).empty()) return std::nullopt;
+        const std::string word = keyword(cell(device_));
+        if (word == "cpu" || word == "host") return protocol::kHost;
+        const std::int64_t device = table_.integer(device_);
+        if (device >= std::int64_t{protocol::kMaxPools}) fail("device {} is out of range", device);
+        return static_cast<std::int32_t>(std::max<std::int64_t>(device, protocol::kHost));
+    }
+
+    Id threadOf(std::uint32_t process) {
+        if (process != 0) dump_.processes.insert(process);
+        const std::uint64_t systemId = countOrZero(thread_);
+        Id& thread = threads_[{process, systemId}];
+        if (thread == 0) thread = builder_.addThread(systemId, {});
+        return thread;
+    }
+
+    std::string_view nameOfRow(std::string_view event) const {
+        const std::string_view name = withoutQuotes(cell(name_));
+        return name.empty() && (event == "system" || event == "kernellaunch") ? cell(type_) : name;
+    }
+
+    void describe(MemscopeRow& row, const Attributes& attributes) {
+        switch (row.kind) {
+            case RowKind::Allocate:
+            case RowKind::Free: return describeBlock(row, attributes);
+            case RowKind::Access: return describeAccess(row, attributes);
+            case RowKind::RangeBegin:
+                if (withoutQuotes(cell(name_)) == "step start") row.kind = RowKind::StepRangeBegin;
+                return;
+            case RowKind::KernelLaunch: row.stack = stackOfRow(); [[fallthrough]];
+            case RowKind::KernelBegin:
+            case RowKind::KernelEnd:
+                row.address = digitsValue(attributes["streamId"]).value_or(0);
+                row.size = digitsValue(attributes["taskId"]).value_or(0);
+                return;
+            case RowKind::Snapshot: return addSnapshot(row, attributes);
+            case RowKind::OutOfMemory:
+                row.allocator = allocatorNamed("HAL");
+                row.size = attributes.count("req_size");
+                row.stack = stackOfRow();
+                return;
+            default: return;
+        }
+    }
+
+    std::uint16_t allocatorNamed(std::string_view name) {
+        if (name.empty()) fail("Event Type is empty");
+        std::vector<std::string>& names = dump_.allocators;
+        std::string upper(name);
+        for (char& letter : upper)
+            letter = letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
+        const auto index = std::ranges::find(names, upper) - names.begin();
+        if (index == std::ssize(names)) names.push_back(upper);
+        if (names.size() > kMaxAllocators) fail("there are over {} event types", kMaxAllocators);
+        return static_cast<std::uint16_t>(index);
+    }
+
+    void describeBlock(MemscopeRow& row, const Attributes& attributes) {
+        const bool pinned = attributes["pinned"] == "true" && keyword(cell(type_)) == "host";
+        row.allocator = allocatorNamed(pinned ? "HOST_PINNED" : cell(type_));
+        row.address = table_.count(pointer_);
+        row.stack = stackOfRow();
+        const std::string& allocator = dump_.allocators[row.allocator];
+        if (!attributes["total"].empty() && allocator != "HAL" && !allocator.starts_with("HOST"))
+            row.reserved = attributes.count("total");
+        if (row.kind == RowKind::Free) return;
+        row.size = parseCount(attributes["size"], "the size in Attr");
+        row.earlier = attributes["shadow"] == "true";
+        std::string owner(attributes["owner"].substr(attributes["owner"].starts_with('@') ? 1 : 0));
+        std::ranges::replace(owner, '@', '/');
+        row.owner = builder_.text(owner);
+        const std::string_view verdict = attributes["inefficient_type"];
+        if (row.name == 0)
+            row.name = builder_.text(verdict.empty() ? attributes["inefficient"] : verdict);
+    }
+
+    void describeAccess(MemscopeRow& row, const Attributes& attributes) {
+        const std::string type = keyword(cell(type_));
+        if (type == "read") row.access = protocol::AccessKind::Read;
+        if (type == "write") row.access = protocol::AccessKind::Write;
+        row.allocator = allocatorNamed(attributes["type"].empty() ? "PTA" : attributes["type"]);
+        row.address = table_.count(pointer_);
+    }
+
+    void addSnapshot(MemscopeRow& row, const Attributes& attributes) {
+        row.address = dump_.snapshots.size();
+        dump_.snapshots.push_back(
+            {.device = std::max(row.device.value_or(0), 0),
+             .freeBytes = attributes.count("free", "free_mem"),
+             .totalBytes = attributes.count("total", "total_mem"),
+             .reservedBytes = attributes.count("reserved"),
+             .allocatedBytes = attributes.count("allocated"),
+             .peakReservedBytes = attributes.count("max_reserved", "peak_reserved"),
+             .peakAllocatedBytes = attributes.count("max_allocated", "peak_allocated")});
+    }
+
+    // Both run innermost first, and C's frames lie inside Python's.
+    Id stackOfRow() {
+        StackTable& stacks = builder_.stacks();
+        std::vector<Frame> frames;
+        for (const Column* column : {&nativeStack_, &pythonStack_}) {
+            for (std::string_view rest = withoutQuotes(cell(*column)); !rest.empty();) {
+                const std::size_t end = std::min(rest.find_first_of("\r\n"), rest.size());
+                const std::string_view line = trimmed(rest.substr(0, end));
+                rest.remove_prefix(std::min(end + 1, rest.size()));
+                if (line.empty() || line == "NA") continue;
+                const auto python = pythonFrameOf(line, stacks);
+                frames.push_back(python ? *python : backtraceFrameOf(line, stacks));
+            }
+        }
+        return stacks.stack(frames);
+    }
+
+    Table& table_;
+    CaptureBuilder& builder_;
+    Column id_ = table_.column("ID");
+    Column event_ = table_.requiredColumn("Event");
+    Column type_ = table_.requiredColumn("Event Type");
+    Column name_ = table_.column("Name");
+    Column time_ = table_.requiredColumn("Timestamp(ns)");
+    Column process_ = table_.requiredColumn("Process Id");
+    Column thread_ = table_.column("Thread Id");
+    Column device_ = table_.requiredColumn("Device Id");
+    Column pointer_ = table_.requiredColumn("Ptr");
+    Column attributes_ = table_.requiredColumn("Attr");
+    Column pythonStack_ = table_.column("Call Stack(Python)");
+    Column nativeStack_ = table_.column("Call Stack(C)");
+    MemscopeDump dump_;
+    std::map<std::pair<std::uint32_t, std::uint64_t>, Id> threads_;
+    bool inMicroseconds_ = false;
+};
+
+}  // namespace
+
+MemscopeDump loadMemscopeDump(Table& table, CaptureBuilder& builder) {
+    return DumpLoader(table, builder).load();
+}
+
+}  // namespace tidemark::server::importing

@@ -1,0 +1,54 @@
+// The rows of an msmemscope dump, in order of time. It writes a block's rows only when that ends.
+#pragma once
+
+#include "server/import/builder/capture_builder.hpp"
+#include "server/import/syntax/table.hpp"
+
+namespace tidemark::server::importing {
+
+struct MemscopeRow {
+    enum class Kind : std::uint8_t {
+        Allocate,
+        Free,
+        Access,
+        OperatorBegin,
+        OperatorEnd,
+        RangeBegin,
+        StepRangeBegin,
+        RangeEnd,
+        Step,
+        Mark,
+        KernelLaunch,
+        KernelBegin,
+        KernelEnd,
+        Snapshot,
+        OutOfMemory,
+    };
+
+    Time time = 0;  // Unix
+    std::uint64_t order = 0;
+    Kind kind = Kind::Mark;
+    protocol::AccessKind access{};
+    bool earlier = false;
+    std::uint16_t allocator = 0;  // an index in `allocators`
+    std::uint32_t process = 0;
+    std::optional<std::int32_t> device;
+    Id thread = 0;
+    Id name = 0;
+    Id owner = 0;
+    Id stack = 0;
+    std::uint64_t address = 0;  // a kernel's stream; a snapshot's index in `snapshots`
+    std::uint64_t size = 0;     // a kernel's task
+    std::optional<std::uint64_t> reserved;
+};
+
+struct MemscopeDump {
+    std::vector<MemscopeRow> rows;
+    std::vector<std::string> allocators;  // such as HAL and PTA
+    std::vector<protocol::DeviceSnapshot> snapshots;
+    std::set<std::uint32_t> processes;
+};
+
+MemscopeDump loadMemscopeDump(Table& table, CaptureBuilder& builder);
+
+}  // namespace tidemark::server::importing

@@ -1,0 +1,45 @@
+// The records of docs/jsonl.md that stand for one of the protocol's each.
+#pragma once
+
+#include "server/import/formats/event_clock.hpp"
+#include "server/import/formats/record_names.hpp"
+
+namespace tidemark::server::importing {
+
+class RecordFields {
+public:
+    RecordFields(CaptureBuilder& builder, RecordNames& names)
+        : builder_(builder), names_(names), clock_(builder) {}
+
+    // If it has none, that of the last record that had one.
+    Time time(const Value& record, Time duration = 0);
+
+    protocol::Zone zone(const Value& record);
+    protocol::GpuWork gpuWork(protocol::GpuWorkKind kind, const Value& record);
+    protocol::DeviceSnapshot snapshot(const Value& record);
+    protocol::OutOfMemory failure(const Value& record);
+    protocol::Anomaly anomaly(const Value& record);
+    protocol::Notice notice(const Value& record);
+
+    protocol::SiteState siteState(const Value& record);
+    protocol::CheckpointEnd checkpointEnd(const Value& record);
+
+private:
+    protocol::Totals totals(const Value& record, std::int32_t key);
+
+    CaptureBuilder& builder_;
+    RecordNames& names_;
+    EventClock clock_;
+    Time lastTime_ = 0;
+};
+
+// Adds the fields of an `uncounted` record to a TimelineInfo or to EventCounts.
+template <class Counts>
+void addUncounted(const Value& record, Counts& counts) {
+    counts.inheritedFrees += record["inherited_frees"].countOr(0);
+    counts.pausedAllocations += record["paused_allocations"].countOr(0);
+    counts.pausedFrees += record["paused_frees"].countOr(0);
+    counts.droppedGpuRecords += record["dropped_gpu_records"].countOr(0);
+}
+
+}  // namespace tidemark::server::importing

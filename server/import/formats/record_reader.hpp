@@ -1,0 +1,55 @@
+// Builds a capture from the records of docs/jsonl.md, which are also the rows of events-csv.
+#pragma once
+
+#include "server/import/builder/made_up_addresses.hpp"
+#include "server/import/formats/formats.hpp"
+#include "server/import/formats/record_fields.hpp"
+
+namespace tidemark::server::importing {
+
+class RecordReader {
+public:
+    explicit RecordReader(CaptureBuilder& builder) : builder_(builder) {}
+
+    RecordNames& names() { return names_; }
+    void read(const Value& record);
+    Ending finish();
+
+private:
+    // Where the block is that the file knows by an id.
+    struct Block {
+        PoolId pool = 0;
+        std::uint64_t address = 0;
+        BlockId id = 0;
+    };
+    struct OpenGap {
+        Time time = 0;
+        bool sinceStart = false;
+        std::optional<Restatement> restatement;
+    };
+
+    // These return whether they know the type.
+    bool readBlockEvent(std::string_view type, const Value& record);
+    bool readSpan(std::string_view type, const Value& record);
+    bool readInstant(std::string_view type, const Value& record);
+    bool readCheckpointPart(std::string_view type, const Value& record);
+
+    void allocate(const Value& record, std::string_view type);
+    void release(const Value& record);
+    void access(const Value& record);
+    const Block* liveBlock(const Value& id) const;
+    void readGap(const Value& record);
+    void addLiveBlock(const Value& record, Restatement& restatement);
+    void closeGap();
+
+    CaptureBuilder& builder_;
+    RecordNames names_{builder_};
+    RecordFields fields_{builder_, names_};
+    MadeUpAddresses addresses_;
+    std::unordered_map<std::uint64_t, Block> blocks_;
+    std::optional<OpenGap> gap_;
+    std::uint64_t step_ = 0;
+    Ending ending_{false};
+};
+
+}  // namespace tidemark::server::importing

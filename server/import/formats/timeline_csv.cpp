@@ -1,0 +1,91 @@
+// timeline-csv has sizes and no addresses, so a free is paired by its size and source.
+#include <map>
+
+#include "protocol/csv.hpp"
+#include "server/import/builder/made_up_addresses.hpp"
+#include "server/import/formats/event_clock.hpp"
+#include "server/import/formats/formats.hpp"
+#include "server/import/syntax/words.hpp"
+
+namespace tidemark::server::importing {
+namespace {
+
+class TimelineReader {
+public:
+    TimelineReader(Table& table, CaptureBuilder& builder)
+        : table_(table),
+          builder_(builder),
+          clock_(builder),
+          pool_(builder.pool("default")),
+          thread_(builder.addThread(0, "all threads")) {}
+
+    void readRow() {
+        builder_.advanceTo(clock_.of(table_.scaled(time_, 6)));
+        const std::string event = keyword(table_.text(event_));
+        const std::uint64_t size = table_.count(size_);
+        const Id label = builder_.text(protocol::csv::textOf(table_.text(source_)));
+        if (event == "alloc") return allocate({.pool = pool_, .label = label}, size);
+        if (event == "dealloc") return release(label, size);
+        fail("event is {}, which is not alloc or dealloc", excerpt(table_.text(event_)));
+    }
+
+private:
+    using Blocks = std::map<std::pair<Id, std::uint64_t>, AlikeBlocks>;
+
+    void allocate(const protocol::SiteDef& site, std::uint64_t size) {
+        builder_.allocate(thread_, site, live_[{site.label, size}].add(addresses_), size);
+        bySize_.emplace(size, site.label);
+    }
+
+    void end(Id blockLabel, std::uint64_t size, Id freeLabel) {
+        const auto alike = live_.find({blockLabel, size});
+        builder_.release(thread_, pool_, *alike->second.takeNewest(addresses_), 0,
+                         freeLabel != blockLabel ? freeLabel : 0);
+        if (!alike->second.empty()) return;
+        live_.erase(alike);
+        bySize_.erase({size, blockLabel});
+    }
+
+    // A free may have a label of its own, or take only a part of a block.
+    void release(Id label, std::uint64_t size) {
+        if (live_.contains({label, size})) return end(label, size, label);
+        const auto ofSource = live_.lower_bound({label, size});
+        const auto ofSize = bySize_.lower_bound({size, 0});
+        if (ofSize != bySize_.end() && ofSize->first == size) {
+            builder_.count("Frees paired by size alone, since no block had their source");
+            return end(ofSize->second, size, label);
+        }
+        if (ofSource == live_.end() || ofSource->first.first != label)
+            return builder_.release(thread_, pool_, 0);
+        builder_.count("Frees taken for a part of a larger block of their source");
+        const std::uint64_t whole = ofSource->first.second;
+        end(label, whole, label);
+        allocate({.pool = pool_, .label = label, .counting = {.continues = true}}, whole - size);
+    }
+
+    Table& table_;
+    CaptureBuilder& builder_;
+    EventClock clock_;
+    PoolId pool_;
+    Id thread_;
+    Column time_ = table_.requiredColumn("timestamp_ms");
+    Column event_ = table_.requiredColumn("event");
+    Column size_ = table_.requiredColumn("size_bytes");
+    Column source_ = table_.column("source");
+    MadeUpAddresses addresses_;
+    Blocks live_;                                    // by label and size
+    std::set<std::pair<std::uint64_t, Id>> bySize_;  // the same keys, the other way round
+};
+
+}  // namespace
+
+Ending readTimelineCsv(Input& /*input*/, Table& table, CaptureBuilder& builder) {
+    builder.notice(
+        "A timeline has no addresses. They are made up, and a free ends the newest block of its "
+        "size and source.");
+    TimelineReader reader(table, builder);
+    while (table.next()) reader.readRow();
+    return {};
+}
+
+}  // namespace tidemark::server::importing

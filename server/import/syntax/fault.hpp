@@ -1,0 +1,26 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <cstdint>
+#include <stdexcept>
+
+namespace tidemark::server::importing {
+
+// What is wrong with a file. importFile() adds the file's name and the position.
+struct Fault : std::runtime_error {
+    using std::runtime_error::runtime_error;
+};
+
+template <class... Arguments>
+[[noreturn]] void fail(fmt::format_string<Arguments...> cause, Arguments&&... arguments) {
+    throw Fault(fmt::format(cause, std::forward<Arguments>(arguments)...));
+}
+
+// Where a reader has got to, such as line 7.
+struct Position {
+    std::string_view unit;  // empty for the file as a whole
+    std::uint64_t number = 0;
+};
+
+}  // namespace tidemark::server::importing

@@ -1,0 +1,153 @@
+#include "server/import/syntax/words.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <limits>
+
+#include "server/import/syntax/fault.hpp"
+
+namespace tidemark::server::importing {
+namespace {
+
+constexpr std::size_t kExcerptBytes = 40;
+constexpr std::uint64_t kMaxExponent = 400;
+
+struct Decimal {
+    bool negative = false;
+    std::uint64_t magnitude = 0;
+    bool rounded = false;
+};
+
+bool isDigit(char letter) { return letter >= '0' && letter <= '9'; }
+
+bool hasHexPrefix(std::string_view text) {
+    return text.starts_with("0x") || text.starts_with("0X");
+}
+
+// Returns whether it was a minus.
+bool takeSign(std::string_view& text) {
+    const bool negative = text.starts_with('-');
+    if (negative || text.starts_with('+')) text.remove_prefix(1);
+    return negative;
+}
+
+std::optional<std::int64_t> takeExponent(std::string_view& text) {
+    const std::size_t letter = text.find_first_of("eE");
+    if (letter == std::string_view::npos) return 0;
+    std::string_view digits = text.substr(letter + 1);
+    text = text.substr(0, letter);
+    const bool negative = takeSign(digits);
+    const auto exponent = digitsValue(digits);
+    if (!exponent || *exponent > kMaxExponent) return std::nullopt;
+    return static_cast<std::int64_t>(*exponent) * (negative ? -1 : 1);
+}
+
+std::optional<Decimal> decimalOf(std::string_view text, int decimals) {
+    Decimal number{takeSign(text)};
+    if (const auto plain = decimals == 0 ? digitsValue(text) : std::nullopt)
+        return Decimal{number.negative, *plain};
+    const auto exponent = takeExponent(text);
+    const std::size_t point = std::min(text.find('.'), text.size());
+    std::string digits(text);
+    digits.erase(point, 1);
+    if (!exponent || digits.empty() || !std::ranges::all_of(digits, isDigit)) return std::nullopt;
+
+    const std::int64_t whole = static_cast<std::int64_t>(point) + *exponent + decimals;
+    const auto kept = static_cast<std::size_t>(std::max<std::int64_t>(whole, 0));
+    digits.resize(std::max(digits.size(), kept + 1), '0');
+    const auto magnitude = kept == 0 ? 0 : digitsValue(std::string_view(digits).substr(0, kept));
+    const bool roundsUp = whole >= 0 && digits[kept] >= '5';
+    if (!magnitude || __builtin_add_overflow(*magnitude, roundsUp ? 1 : 0, &number.magnitude))
+        return std::nullopt;
+    number.rounded = digits.find_first_not_of('0', kept) != std::string::npos;
+    return number;
+}
+
+[[noreturn]] void refuse(std::string_view text, std::string_view name, std::string_view wanted) {
+    if (text.empty()) fail("{} is empty", name);
+    fail("{} is {}, which is not {}", name, excerpt(text), wanted);
+}
+
+bool fitsSigned(const Decimal& number) {
+    return number.magnitude <= std::uint64_t{std::numeric_limits<std::int64_t>::max()};
+}
+
+std::int64_t signedValue(const Decimal& number) {
+    return static_cast<std::int64_t>(number.magnitude) * (number.negative ? -1 : 1);
+}
+
+}  // namespace
+
+std::string_view trimmed(std::string_view text) {
+    const auto isBlank = [](char letter) { return letter == ' ' || letter == '\t'; };
+    while (!text.empty() && isBlank(text.front())) text.remove_prefix(1);
+    while (!text.empty() && isBlank(text.back())) text.remove_suffix(1);
+    return text;
+}
+
+std::string lowerCase(std::string_view text) {
+    std::string lower(text);
+    for (char& letter : lower)
+        if (letter >= 'A' && letter <= 'Z') letter += 'a' - 'A';
+    return lower;
+}
+
+std::string keyword(std::string_view text) {
+    std::string word = lowerCase(text);
+    std::erase_if(word,
+                  [](char letter) { return (letter < 'a' || letter > 'z') && !isDigit(letter); });
+    return word;
+}
+
+std::string excerpt(std::string_view text) {
+    std::string shown(text.substr(0, kExcerptBytes));
+    // A message is a C string, and one line.
+    std::ranges::replace_if(
+        shown, [](unsigned char letter) { return letter < ' '; }, '?');
+    return fmt::format("'{}{}'", shown, text.size() > kExcerptBytes ? "..." : "");
+}
+
+bool isCodeFence(std::string_view line) { return line.starts_with("```"); }
+
+std::optional<std::uint64_t> digitsValue(std::string_view text, int base) {
+    std::uint64_t value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);
+    return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+}
+
+std::uint64_t parseCount(std::string_view text, std::string_view name) {
+    if (hasHexPrefix(text)) return parseHex(text, name);
+    const auto number = decimalOf(text, 0);
+    if (!number || number->rounded || (number->negative && number->magnitude != 0))
+        refuse(text, name, "a plain whole number from 0 to 2^64");
+    return number->magnitude;
+}
+
+std::int64_t parseInteger(std::string_view text, std::string_view name) {
+    const auto number = decimalOf(text, 0);
+    if (!number || number->rounded || !fitsSigned(*number))
+        refuse(text, name, "a plain whole number of up to 64 bits");
+    return signedValue(*number);
+}
+
+std::int64_t parseScaled(std::string_view text, int decimals, std::string_view name) {
+    const auto number = decimalOf(text, decimals);
+    if (!number) refuse(text, name, "a plain number such as 1234.5");
+    if (!fitsSigned(*number)) refuse(text, name, "in range");
+    return signedValue(*number);
+}
+
+std::uint64_t parseHex(std::string_view text, std::string_view name) {
+    const auto value = digitsValue(text.substr(hasHexPrefix(text) ? 2 : 0), 16);
+    if (!value) refuse(text, name, "a hexadecimal number of up to 64 bits");
+    return *value;
+}
+
+double parseReal(std::string_view text, std::string_view name) {
+    double value = 0;
+    const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+    if (error != std::errc() || end != text.end()) refuse(text, name, "a number");
+    return value;
+}
+
+}  // namespace tidemark::server::importing
