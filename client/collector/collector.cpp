@@ -1,7 +1,10 @@
 #include "client/collector/collector.hpp"
 
+#include <unistd.h>
+
 #include "client/answers/answers.hpp"
 #include "client/collector/record_reader.hpp"
+#include "client/system/cpus.hpp"
 #include "client/system/futex.hpp"
 
 namespace tidemark::client {
@@ -29,6 +32,7 @@ class Collector::Pipeline {
 public:
     Pipeline(Region& region, const Process& process, std::vector<Sink*> sinks)
         : region_(region),
+          isInApp_(process.pid == static_cast<std::uint32_t>(getpid())),
           clock_(region.clock, region.start),
           merger_(region),
           stream_(process, std::move(sinks)),
@@ -91,6 +95,10 @@ private:
     void sleep(std::uint32_t doorbell) {
         const Time left = flushedAt_ + interval() - timeNow();
         if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
+        // Linux tends to wake a thread on its waker's core, where it takes turns with the app while
+        // another core idles. Inside the app, a seccomp filter may forbid the call.
+        if (!isInApp_ && region_.pagesSinceDrain.load() >= kWakeAfterPages)
+            stepAsideFrom(region_.busyCpu.load());
     }
 
     void read() {
@@ -166,6 +174,7 @@ private:
     }
 
     Region& region_;
+    bool isInApp_;
     TickConverter clock_;
     RingMerger merger_;
     StreamWriter stream_;

@@ -1,5 +1,7 @@
 #include "client/rings/region.hpp"
 
+#include <sched.h>
+
 #include "client/system/futex.hpp"
 
 namespace tidemark::client {
@@ -49,7 +51,10 @@ std::uint32_t Region::takePage(std::int64_t& waitedNs) {
     if (closed.load()) return 0;
     std::uint32_t page = tryTakePage(*this);
     if (page == 0) page = waitForPage(*this, waitedNs);
-    if (page != 0 && pagesSinceDrain.fetch_add(1) + 1 == kWakeAfterPages) wakeCollector();
+    if (page != 0 && pagesSinceDrain.fetch_add(1) + 1 == kWakeAfterPages) {
+        busyCpu.store(sched_getcpu());
+        wakeCollector();
+    }
     return page;
 }
 

@@ -46,6 +46,7 @@ struct Region {
 
     alignas(64) std::atomic<std::uint32_t> doorbell;  // the collector sleeps on this
     std::atomic<std::uint32_t> pagesSinceDrain;
+    std::atomic<int> busyCpu;  // of the writer that rang last
     IndexPool<kMaxPages> pages;
     IndexPool<kMaxRings> ringIndexes;
 

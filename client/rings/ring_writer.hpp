@@ -33,7 +33,7 @@ public:
     bool tryWrite(const Record& record) {
         if (next_ == last_ && !turnPage()) [[unlikely]]
             return false;
-        put(record, readTicks(clock_));
+        put(record, readTicks(clock_, isAlone()));
         return true;
     }
     void write(Record record, std::initializer_list<PayloadBytes> payload);
@@ -52,7 +52,7 @@ public:
     bool writeAtOnce(const Record& record) {
         if (next_ == last_ || clock_ != ClockSource::CycleCounter) [[unlikely]]
             return false;
-        put(record, readTicks(ClockSource::CycleCounter));
+        put(record, readTicks(ClockSource::CycleCounter, isAlone()));
         return true;
     }
 
@@ -69,6 +69,8 @@ private:
     // The collector's core has each line last. Taking one back can last as long as ten events.
     static constexpr std::ptrdiff_t kPrefetchRecords = 24;
 
+    // Loads keep their order, so a thread that has seen another's free also sees that thread here.
+    bool isAlone() const { return region_->threadsSeen.load(std::memory_order_acquire) == 1; }
     void put(Record record, std::uint64_t ticks) {
         record.ticks = ticks;
         *next_ = record;

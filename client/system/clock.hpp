@@ -27,11 +27,12 @@ inline void orderInstructions() {
 }
 
 // Never earlier than the loads before it. If it were, a thread could stamp an allocation before
-// the free that made the address available.
-inline std::uint64_t readTicks([[maybe_unused]] ClockSource source) {
+// the free that made the address available. A thread that is `alone` is spared that wait.
+inline std::uint64_t readTicks([[maybe_unused]] ClockSource source,
+                               [[maybe_unused]] bool alone = false) {
 #ifdef __x86_64__
     if (source == ClockSource::CycleCounter) [[likely]] {
-        orderInstructions();
+        if (!alone) orderInstructions();
         return __builtin_ia32_rdtsc();
     }
 #endif
