@@ -1,16 +1,32 @@
 add_library(tidemark_query STATIC
+    address_map.cpp
+    band_walk.cpp
+    block_filter.cpp
     blocks.cpp
     curve_painter.cpp
     curves.cpp
     decode_plan.cpp
+    devices.cpp
     event_stream.cpp
+    gap_caveat.cpp
+    gpu_work.cpp
+    groups.cpp
+    histograms.cpp
     holders.cpp
+    kernel_table.cpp
     lane_packer.cpp
+    lending.cpp
     lifetimes.cpp
+    live_blocks.cpp
     overview.cpp
     replay.cpp
     scan_all.cpp
     scan_blocks.cpp
+    shares.cpp
     spans.cpp
-    stages.cpp)
+    stacked.cpp
+    stages.cpp
+    tree.cpp
+    tree_paths.cpp
+    zone_table.cpp)
 target_link_libraries(tidemark_query PUBLIC tidemark_store)

@@ -44,4 +44,16 @@ struct AddressMap {
 AddressMap addressMapOf(const Capture& capture, PoolId pool, Time time,
                         const std::stop_token& stop = {});
 
+struct PoolEvent {
+    Time time = 0;
+    BlockId block = 0;
+    std::uint64_t address = 0;
+    std::uint64_t size = 0;
+    bool isFree = false;
+};
+
+// The pool's first allocation or free after `time` if `later`, else its last one before.
+std::optional<PoolEvent> adjacentEvent(const Capture& capture, PoolId pool, Time time, bool later,
+                                       const std::stop_token& stop = {});
+
 }  // namespace tidemark::server

@@ -37,10 +37,10 @@ struct Lifetimes {
 // the lanes while others wait. Blocks of the `preferred` sites (sorted) are placed first.
 Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
                         const std::vector<SiteIndex>& preferred, const std::stop_token& stop = {});
-// The same, of the blocks that pass `filter`.
+// The same, of the blocks that pass `filter`. Those `pinned` that are in view get a bar first.
 Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
                         const std::vector<SiteIndex>& preferred, const Filter& filter,
-                        const std::stop_token& stop = {});
+                        const std::vector<Block>& pinned, const std::stop_token& stop = {});
 
 // The largest `limit` blocks of `set` that come from `sites` (sorted), largest first, then oldest.
 std::vector<Block> listBlocks(const Capture& capture, const BlockSet& set,

@@ -10,7 +10,6 @@ namespace {
 // Enough to decode until the runs of a busy series are as narrow as 2,000 columns.
 constexpr std::uint64_t kMemoryBudget = 650'000;
 constexpr std::uint64_t kTimelineBudget = 500'000;
-constexpr std::uint64_t kSiteBudget = 2'000'000;
 
 // Where a series' samples can be had again.
 struct SampleSource {
@@ -46,6 +45,12 @@ Curve paintSeries(const Capture& capture, const Series* series, const SampleSour
     return painter.finish(capture);
 }
 
+template <class Item>
+std::span<const Item> partOf(const std::vector<Item>& items, const SampleRun& leaf) {
+    return std::span(items).subspan(leaf.first, leaf.count);
+}
+
+// `pick` gives a leaf's samples, out of its chunk's detail.
 template <class Pick>
 SampleSource timelineSource(const Capture& capture, Pick pick) {
     return {kTimelineBudget,
@@ -54,8 +59,8 @@ SampleSource timelineSource(const Capture& capture, Pick pick) {
             },
             [&capture, pick](const SampleRun& leaf, std::vector<Sample>& samples) {
                 const auto detail = capture.timelineDetail(leaf.chunk);
-                const auto first = pick(*detail).begin() + leaf.first;
-                samples.assign(first, first + leaf.count);
+                const auto picked = pick(*detail, leaf);
+                samples.assign(picked.begin(), picked.end());
             }};
 }
 
@@ -101,74 +106,16 @@ private:
     std::size_t nextSample_ = 0;
 };
 
-// By site: 1 if its blocks add to the curve, -1 if they are taken out of it, else 0.
-using Weights = std::vector<std::int8_t>;
-
-Weights weightsOf(const Capture& capture, const SiteShare& share) {
-    const std::vector<bool> own = maskOf(capture, share.sites);
-    Weights weights(own.size());
-    for (SiteIndex site = 1; site < own.size(); ++site) {
-        const bool lent = share.leavesOutLentBytes && own[capture.catalog.sites[site].container];
-        weights[site] = static_cast<std::int8_t>((own[site] ? 1 : 0) - (lent ? 1 : 0));
-    }
-    return weights;
+std::optional<std::size_t> counterOf(const Capture& capture, Gauge gauge) {
+    for (std::size_t counter = 0; counter < capture.timeline.counters.size(); ++counter)
+        if (gaugeOfCounter(capture.catalog.texts[capture.timeline.counters[counter].name]) == gauge)
+            return counter;
+    return std::nullopt;
 }
 
-double bytesIn(const HoldingsSample& sample, const Weights& sites) {
-    double bytes = 0;
-    for (const auto& [site, holding] : sample.sites)
-        bytes += sites[site] * static_cast<double>(holding.bytes);
-    return bytes;
-}
-
-double bytesAt(const Capture& capture, Time time, const Weights& sites,
-               const std::stop_token& stop) {
-    const std::vector<protocol::Holding> held = holdingsAt(capture, time, stop);
-    double bytes = 0;
-    for (SiteIndex site = 1; site < held.size(); ++site)
-        bytes += sites[site] * static_cast<double>(held[site].bytes);
-    return bytes;
-}
-
-// Blocks may overlap inside their parent's, and so add up to more than it has.
-Curve atLeastZero(Curve curve) {
-    for (CurveColumn& column : curve)
-        for (double* value : {&column.min, &column.max, &column.last})
-            *value = std::max(*value, 0.0);
-    return curve;
-}
-
-void paintSitesExactly(const Capture& capture, const Weights& sites, const TimeRange& range,
-                       CurvePainter& painter, const std::stop_token& stop) {
-    const MemoryIndex& memory = capture.memory;
-    double bytes = bytesAt(capture, range.begin - 1, sites, stop);
-    painter.add(Sample{std::max(range.begin - 1, memory.stages[0].begin), bytes});
-    const auto paint = [&](std::size_t stage, std::span<const MemoryEvent> events) {
-        if (events.empty()) {
-            bytes = bytesIn(memory.holdings[sampleBefore(capture, stage + 1)], sites);
-            painter.add(Sample{memory.stages[stage].end, bytes});
-        }
-        for (const MemoryEvent& event : events) {
-            if (sites[event.site] == 0 || event.time < range.begin) continue;
-            bytes += sites[event.site] * changeOf(event);
-            painter.add(Sample{event.time, bytes});
-        }
-    };
-    visitStages(capture, stagesIn(capture, range), stop, paint);
-}
-
-void paintSitesSampled(const Capture& capture, const Weights& sites, const StageRange& stages,
-                       CurvePainter& painter, const std::stop_token& stop) {
-    const MemoryIndex& memory = capture.memory;
-    const std::size_t last = sampleBefore(capture, stages.last);
-    for (std::size_t index = sampleBefore(capture, stages.first); index <= last; ++index) {
-        throwIfStopped(stop);
-        const HoldingsSample& sample = memory.holdings[index];
-        const Time time = std::max(memory.after(sample.stages).end, memory.stages[0].begin);
-        painter.add(Sample{time, bytesIn(sample, sites)});
-    }
-    const Time end = memory.stages.back().end;
-    painter.add(Sample{end, bytesAt(capture, end, sites, stop)});
+bool isOnHeapScale(const Capture& capture, const Scope& scope) {
+    if (scope.kind == Scope::Kind::Pool) return capture.catalog.poolName(scope.key) == "malloc";
+    return scope.kind == Scope::Kind::Total || scope.key == protocol::kHost;
 }
 
 }  // namespace
@@ -187,27 +134,11 @@ Curve memoryCurve(const Capture& capture, const Scope& scope, const Viewport& vi
 Curve reservedCurve(const Capture& capture, PoolId pool, const Viewport& view,
                     const std::stop_token& stop) {
     const SharedVector<Series>& reserved = capture.timeline.reserved;
-    const auto pick = [pool](const TimelineDetail& detail) -> const std::vector<Sample>& {
-        return detail.reservations.at(pool);
+    const auto pick = [pool](const TimelineDetail& detail, const SampleRun& leaf) {
+        return partOf(detail.reservations.at(pool), leaf);
     };
     return paintSeries(capture, pool < reserved.size() ? &reserved[pool] : nullptr,
                        timelineSource(capture, pick), view, stop);
-}
-
-SiteCurve siteCurve(const Capture& capture, const SiteShare& share, const Viewport& view,
-                    const std::stop_token& stop) {
-    throwIfStopped(stop);
-    const Columns columns(view);
-    if (columns.empty() || capture.memory.stages.empty()) return {Curve(columns.count())};
-    const StageRange stages = stagesIn(capture, columns.range());
-    const bool sampled = costOf(capture, stages) > kSiteBudget;
-    const Weights weights = weightsOf(capture, share);
-    CurvePainter painter(columns);
-    if (sampled)
-        paintSitesSampled(capture, weights, stages, painter, stop);
-    else
-        paintSitesExactly(capture, weights, columns.range(), painter, stop);
-    return {atLeastZero(painter.finish(capture)), sampled, std::ranges::count(weights, -1) > 0};
 }
 
 std::vector<std::string> counterNames(const Capture& capture) {
@@ -220,10 +151,44 @@ std::vector<std::string> counterNames(const Capture& capture) {
 Curve counterCurve(const Capture& capture, std::size_t counter, const Viewport& view,
                    const std::stop_token& stop) {
     const SharedVector<Counter>& counters = capture.timeline.counters;
-    const auto pick = [&](const TimelineDetail& detail) -> const std::vector<Sample>& {
-        return detail.counters.at(counters[counter].name);
+    const auto pick = [&](const TimelineDetail& detail, const SampleRun& leaf) {
+        return partOf(detail.counters.at(counters[counter].name), leaf);
     };
     return paintSeries(capture, counter < counters.size() ? &counters[counter].values : nullptr,
+                       timelineSource(capture, pick), view, stop);
+}
+
+std::optional<Gauge> gaugeOfCounter(std::string_view name) {
+    if (name == "Resident anon (MiB)") return Gauge::ResidentAnonymous;
+    if (name == "Limit (MiB)") return Gauge::Limit;
+    return std::nullopt;
+}
+
+std::vector<Gauge> gaugesOf(const Capture& capture, const Scope& scope) {
+    std::vector<Gauge> gauges;
+    for (const Gauge gauge : {Gauge::ResidentAnonymous, Gauge::Limit})
+        if (isOnHeapScale(capture, scope) && counterOf(capture, gauge)) gauges.push_back(gauge);
+    return gauges;
+}
+
+Curve gaugeCurve(const Capture& capture, Gauge gauge, const Viewport& view,
+                 const std::stop_token& stop) {
+    const std::size_t counter =
+        counterOf(capture, gauge).value_or(capture.timeline.counters.size());
+    Curve curve = counterCurve(capture, counter, view, stop);
+    for (CurveColumn& column : curve)
+        for (double* value : {&column.min, &column.max, &column.last}) *value *= 1 << 20;
+    return curve;
+}
+
+Curve deviceCurve(const Capture& capture, std::int32_t device, DeviceFigure figure,
+                  const Viewport& view, const std::stop_token& stop) {
+    const DeviceHistory* history = capture.timeline.find(device);
+    const auto pick = [=](const TimelineDetail& detail, const SampleRun& leaf) {
+        return samplesOf(partOf(detail.snapshots.at(device), leaf), figure);
+    };
+    return paintSeries(capture,
+                       history != nullptr ? &history->figures[std::size_t(figure)] : nullptr,
                        timelineSource(capture, pick), view, stop);
 }
 

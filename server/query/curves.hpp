@@ -48,6 +48,7 @@ Curve counterCurve(const Capture& capture, std::size_t counter, const Viewport& 
 // The counters of `tidemark run` that belong on the heap's scale.
 enum class Gauge { ResidentAnonymous, Limit };
 
+std::optional<Gauge> gaugeOfCounter(std::string_view name);
 // Those that the capture has, if `scope` is the whole process, the host or the pool `malloc`.
 std::vector<Gauge> gaugesOf(const Capture& capture, const Scope& scope);
 // In bytes.

@@ -19,6 +19,14 @@ std::vector<std::size_t> chunksWith(const Capture& capture, EventKinds kinds,
     return chunks;
 }
 
+void visitChunks(const Capture& capture, EventKinds kinds, const TimeRange& range,
+                 const std::stop_token& stop, const std::function<void(const Records&)>& visit) {
+    for (const std::size_t chunk : chunksWith(capture, kinds, range)) {
+        throwIfStopped(stop);
+        visit(capture.records(chunk));
+    }
+}
+
 EventStream::EventStream(const Capture& capture, const TimeRange& range, EventKinds kinds,
                          std::stop_token stop)
     : capture_(capture),

@@ -8,6 +8,8 @@ namespace tidemark::server {
 // The chunks that may have events of `kinds` in `range`, in the stream's order.
 std::vector<std::size_t> chunksWith(const Capture& capture, EventKinds kinds,
                                     const TimeRange& range);
+void visitChunks(const Capture& capture, EventKinds kinds, const TimeRange& range,
+                 const std::stop_token& stop, const std::function<void(const Records&)>& visit);
 
 // Gives their events by time. A chunk is held from its first event to its last.
 class EventStream {

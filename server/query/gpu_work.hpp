@@ -21,7 +21,8 @@ struct GpuWorkInfo {
     std::string launchZone;
 };
 
-// The work behind a Span of a stream's track. Of a merged span it gives the first.
+// The work behind a Span of a stream's track. If none has just that range, the first that overlaps
+// it.
 std::optional<GpuWorkInfo> findGpuWork(const Capture& capture, std::size_t track,
                                        const TimeRange& span, const std::stop_token& stop = {});
 

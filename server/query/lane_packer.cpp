@@ -58,8 +58,8 @@ private:
 };
 
 // The blocks that there is room for, in the order in which they got it.
-std::vector<Block> choose(const std::vector<Block>& preferred, const std::vector<Block>& others,
-                          Lanes trial) {
+std::vector<Block> choose(const std::vector<Block>& pinned, const std::vector<Block>& preferred,
+                          const std::vector<Block>& others, Lanes trial) {
     std::vector<Block> chosen;
     std::vector<const Block*> waiting;
     std::unordered_map<SiteIndex, double> shares;
@@ -72,6 +72,8 @@ std::vector<Block> choose(const std::vector<Block>& preferred, const std::vector
             chosen.push_back(block);
         }
     };
+    for (const Block& block : pinned)
+        if (trial.place(block)) chosen.push_back(block);
     for (const Block& block : preferred) offer(block, kPreferredShare);
     for (const Block& block : others) offer(block, kOtherShare);
     for (const Block* block : waiting)
@@ -104,13 +106,14 @@ std::vector<LifetimeBar> packSteadily(std::vector<Block> blocks, Lanes lanes, bo
 
 }  // namespace
 
-std::vector<LifetimeBar> packLanes(const std::vector<Block>& preferred,
+std::vector<LifetimeBar> packLanes(const std::vector<Block>& pinned,
+                                   const std::vector<Block>& preferred,
                                    const std::vector<Block>& others, const Columns& columns,
                                    int lanes) {
     if (lanes <= 0) return {};
     const Lanes empty(columns, lanes);
-    const std::vector<Block> chosen = choose(preferred, others, empty);
-    const bool crowded = chosen.size() < preferred.size() + others.size();
+    const std::vector<Block> chosen = choose(pinned, preferred, others, empty);
+    const bool crowded = chosen.size() < pinned.size() + preferred.size() + others.size();
     std::vector<LifetimeBar> bars = packSteadily(chosen, empty, crowded);
 
     // Steadiness may cost a crowded view some of its lesser bars, but none of its main ones.

@@ -6,9 +6,10 @@
 
 namespace tidemark::server {
 
-// Both lists are weightiest first. Living blocks take the first lanes, oldest first, so a leak
-// reads as a staircase.
-std::vector<LifetimeBar> packLanes(const std::vector<Block>& preferred,
+// The lists get room in this order, and each is weightiest first. Living blocks take the first
+// lanes, oldest first, so a leak reads as a staircase.
+std::vector<LifetimeBar> packLanes(const std::vector<Block>& pinned,
+                                   const std::vector<Block>& preferred,
                                    const std::vector<Block>& others, const Columns& columns,
                                    int lanes);
 

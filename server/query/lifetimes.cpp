@@ -1,30 +1,53 @@
 // Gathers the candidates for lifetime bars: living blocks, the top blocks of the tiles, and, when
 // few events are in view, every block that one of them touches.
-#include "server/query/curves.hpp"
+#include "server/query/block_filter.hpp"
 #include "server/query/lane_packer.hpp"
-#include "server/query/stages.hpp"
+#include "server/query/live_blocks.hpp"
+#include "server/query/stacked.hpp"
 #include "server/store/hash.hpp"
 
 namespace tidemark::server {
 namespace {
 
 constexpr std::uint64_t kDecodeBudget = 200'000;
+// Tiles know no filter, and may have none of the blocks that pass one. So it is worth a replay.
+constexpr std::uint64_t kFilteredBudget = 12'000'000;
 constexpr std::size_t kCandidates = 2048;
 
 class Candidates {
 public:
-    Candidates(const TimeRange& view, std::vector<bool> preferredSites)
-        : view_(view), preferredSites_(std::move(preferredSites)) {}
+    // `filter` may be null.
+    Candidates(const TimeRange& view, std::vector<bool> preferredSites, const BlockFilter* filter)
+        : view_(view), preferredSites_(std::move(preferredSites)), filter_(filter) {}
 
-    void offer(const Block& block) {
-        if (block.start > view_.end || block.end < view_.begin) return;
+    // False if it is out of view, or does not pass.
+    bool offer(const Block& block) {
+        if (!isInView(block)) return false;
+        if (filter_ != nullptr && !filter_->passes(block)) return false;
         (preferredSites_[block.site] ? preferred_ : others_).offer(block, weightInView(block));
+        return true;
     }
 
-    std::vector<Block> preferred() { return preferred_.best(); }
-    std::vector<Block> others() { return others_.best(); }
+    void pin(const Block& block) {
+        if (isInView(block) && !isPinned(block)) pinned_.push_back(block);
+    }
+
+    const std::vector<Block>& pinned() const { return pinned_; }
+    std::vector<Block> preferred() { return unpinned(preferred_.best()); }
+    std::vector<Block> others() { return unpinned(others_.best()); }
 
 private:
+    bool isInView(const Block& block) const {
+        return block.start <= view_.end && block.end >= view_.begin;
+    }
+    bool isPinned(const Block& block) const {
+        return std::ranges::find(pinned_, block.id, &Block::id) != pinned_.end();
+    }
+    std::vector<Block> unpinned(std::vector<Block> blocks) const {
+        std::erase_if(blocks, [this](const Block& block) { return isPinned(block); });
+        return blocks;
+    }
+
     // Living blocks are not done yet. All but the newest count as filling the view, and draw lots,
     // so the bars of a leak are spread over its whole course.
     double weightInView(const Block& block) const {
@@ -37,6 +60,8 @@ private:
 
     TimeRange view_;
     std::vector<bool> preferredSites_;
+    const BlockFilter* filter_;
+    std::vector<Block> pinned_;
     TopBlocks preferred_{kCandidates};
     TopBlocks others_{kCandidates};
 };
@@ -144,6 +169,23 @@ void gather(const Capture& capture, const TimeRange& view, Candidates& candidate
     });
 }
 
+// Offers every block in view, and counts those that pass. Those that outlast the stages have no
+// end.
+std::uint64_t gatherAll(const Capture& capture, const TimeRange& view, Candidates& candidates,
+                        const std::stop_token& stop) {
+    std::uint64_t count = 0;
+    const auto offer = [&](const Block& block) {
+        if (!candidates.offer(block)) return;
+        const Site& site = capture.catalog.sites[block.site];
+        if (site.continues == 0 || block.start < view.begin) count += site.weight;
+    };
+    const StageRange stages = stagesIn(capture, view);
+    Replay replay(capture, stages.first, stop);
+    replay.runTo(stages.last, offer);
+    replay.live().forEach(offer);
+    return count;
+}
+
 struct EventsSoFar {
     std::uint64_t allocations = 0;
     std::uint64_t frees = 0;
@@ -177,17 +219,18 @@ bool fallsBeforeLeap(const Capture& capture, Time time) {
     return over < capture.memory.stages.size() && capture.memory.stages[over].isLeap();
 }
 
-std::vector<std::uint64_t> restOf(const Capture& capture, const Viewport& view,
-                                  const std::vector<LifetimeBar>& bars,
-                                  const std::stop_token& stop) {
-    const Columns columns(view);
+// `total` has the bytes of the blocks that pass `filter`, which may be null.
+std::vector<std::uint64_t> restOf(const Capture& capture, const Columns& columns,
+                                  const Curve& total, const std::vector<LifetimeBar>& bars,
+                                  const BlockFilter* filter) {
     std::vector<std::uint64_t> changes(columns.count() + 1);
     for (const auto& [block, lane] : bars) {
-        if (capture.catalog.sites[block.site].container != 0) continue;
+        if (filter != nullptr && !filter->passes(block)) continue;
+        const SiteIndex container = capture.catalog.sites[block.site].container;
+        if (container != 0 && (filter == nullptr || filter->passesSite(container))) continue;
         changes[std::max(columns.of(block.start), 0)] += block.size;
         changes[columns.of(block.end)] -= block.size;
     }
-    const Curve total = memoryCurve(capture, {}, view, stop);
     std::vector<std::uint64_t> rest(total.size());
     std::uint64_t shown = 0;
     for (std::size_t column = 0; column < rest.size(); ++column) {
@@ -198,24 +241,62 @@ std::vector<std::uint64_t> restOf(const Capture& capture, const Viewport& view,
     return rest;
 }
 
+Lifetimes fromTiles(const Capture& capture, const Columns& columns, int lanes,
+                    Candidates& candidates, const std::stop_token& stop) {
+    const TimeRange& range = columns.range();
+    gather(capture, range, candidates, stop);
+    return {
+        packLanes(candidates.pinned(), candidates.preferred(), candidates.others(), columns, lanes),
+        countUpTo(capture, range.end).allocations - countUpTo(capture, range.begin - 1).frees,
+        !fallsBeforeLeap(capture, range.end) &&
+            !(range.begin > 0 && fallsBeforeLeap(capture, range.begin - 1))};
+}
+
+Lifetimes fromReplay(const Capture& capture, const Columns& columns, int lanes,
+                     Candidates& candidates, const std::stop_token& stop) {
+    const std::uint64_t count = gatherAll(capture, columns.range(), candidates, stop);
+    std::vector<Block> blocks = candidates.preferred();
+    const std::size_t preferred = blocks.size();
+    for (const Block& block : candidates.others()) blocks.push_back(block);
+    const std::size_t next = stagesIn(capture, columns.range()).last;
+    const Time seen = std::min(columns.range().end, capture.horizon());
+    findEnds(capture, blocks, next, seen, kDecodeBudget, stop);
+    const auto others = blocks.begin() + static_cast<std::ptrdiff_t>(preferred);
+    return {packLanes(candidates.pinned(), {blocks.begin(), others}, {others, blocks.end()},
+                      columns, lanes),
+            count};
+}
+
 }  // namespace
 
 Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
                         const std::vector<SiteIndex>& preferred, const std::stop_token& stop) {
+    return findLifetimes(capture, view, lanes, preferred, {}, {}, stop);
+}
+
+Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
+                        const std::vector<SiteIndex>& preferred, const Filter& filter,
+                        const std::vector<Block>& pinned, const std::stop_token& stop) {
     throwIfStopped(stop);
     const Columns columns(view);
     const TimeRange& range = columns.range();
     if (columns.empty() || range.begin > capture.overview.end)
         return {.restBytes = std::vector<std::uint64_t>(columns.count())};
 
-    Candidates candidates(range, maskOf(capture, preferred));
-    gather(capture, range, candidates, stop);
-    Lifetimes lifetimes{packLanes(candidates.preferred(), candidates.others(), columns, lanes)};
-    lifetimes.blocksInView =
-        countUpTo(capture, range.end).allocations - countUpTo(capture, range.begin - 1).frees;
-    lifetimes.blocksInViewExact = !fallsBeforeLeap(capture, range.end) &&
-                                  !(range.begin > 0 && fallsBeforeLeap(capture, range.begin - 1));
-    lifetimes.restBytes = restOf(capture, view, lifetimes.bars, stop);
+    const auto narrowing =
+        filter.empty() ? nullptr : std::make_unique<BlockFilter>(capture, filter);
+    Candidates candidates(range, maskOf(capture, preferred), narrowing.get());
+    for (const Block& block : pinned)
+        if (block.site < capture.catalog.sites.size()) candidates.pin(block);
+    const bool replays = narrowing && !isBlindIn(capture, range) &&
+                         costOf(capture, stagesIn(capture, range)) <= kFilteredBudget;
+    Lifetimes lifetimes =
+        (replays ? fromReplay : fromTiles)(capture, columns, lanes, candidates, stop);
+    if (narrowing && !replays) lifetimes.blocksInViewExact = false;
+    const Curve total =
+        narrowing ? stackedCurves(capture, {.filter = filter, .bands = 0}, view, stop).total
+                  : memoryCurve(capture, {}, view, stop);
+    lifetimes.restBytes = restOf(capture, columns, total, lifetimes.bars, narrowing.get());
     return lifetimes;
 }
 

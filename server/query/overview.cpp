@@ -1,21 +1,9 @@
 #include "server/query/overview.hpp"
 
+#include "server/query/frames.hpp"
 #include "server/store/capture.hpp"
 
 namespace tidemark::server {
-namespace {
-
-void absorb(protocol::ZoneTotals& sum, const protocol::ZoneTotals& more) {
-    sum.count += more.count;
-    sum.total = static_cast<Time>(static_cast<std::uint64_t>(sum.total) + more.total);
-    sum.min = std::min(sum.min, more.min);
-    sum.max = std::max(sum.max, more.max);
-    sum.allocatedBytes += more.allocatedBytes;
-    sum.freedBytes += more.freedBytes;
-    sum.peakBytes = std::max(sum.peakBytes, more.peakBytes);
-}
-
-}  // namespace
 
 NestedTotals Overview::nested() const {
     NestedTotals all;
@@ -25,10 +13,6 @@ NestedTotals Overview::nested() const {
     }
     if (all.allocations <= total.allocations) return {};
     return {all.allocations - total.allocations, all.allocatedBytes - total.allocatedBytes};
-}
-
-Time ZoneSummary::mean() const {
-    return totals.total / std::max<Time>(static_cast<Time>(totals.count), 1);
 }
 
 bool AnomalyGroup::hasAddress() const {
@@ -42,17 +26,7 @@ std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack) {
     const Catalog& catalog = capture.catalog;
     std::vector<SourceFrame> frames;
     if (stack >= catalog.stacks.size()) return frames;
-    for (const AddressIndex index : catalog.stacks[stack]) {
-        const CodeAddress& address = catalog.addresses[index];
-        const std::string& module = catalog.modulePaths[address.module];
-        if (!address.lines) {
-            frames.push_back({.module = module, .offset = address.offset});
-            continue;
-        }
-        for (const auto& [symbol, hash] : *address.lines)
-            frames.push_back({symbol.function, symbol.file, symbol.line, symbol.inlined, module,
-                              address.offset});
-    }
+    for (const AddressIndex index : catalog.stacks[stack]) appendFrames(catalog, index, frames);
     return frames;
 }
 
@@ -100,23 +74,6 @@ ThreadInfo describeThread(const Capture& capture, ThreadIndex thread) {
     const auto& threads = capture.catalog.threads;
     if (thread >= threads.size()) return {};
     return {threads[thread].systemId, threads[thread].name};
-}
-
-std::vector<ZoneSummary> zoneSummaries(const Capture& capture) {
-    std::map<TextIndex, protocol::ZoneTotals> byName;
-    for (const protocol::ZoneTotals& totals : capture.timeline.zoneTotals) {
-        const auto [sum, isNew] =
-            byName.try_emplace(capture.catalog.textIds.at(totals.name), totals);
-        if (!isNew) absorb(sum->second, totals);
-    }
-    std::vector<ZoneSummary> zones;
-    zones.reserve(byName.size());
-    for (const auto& [name, totals] : byName)
-        zones.push_back({totals.name != 0 ? capture.catalog.texts[name] : "(other zones)", totals});
-    std::ranges::sort(zones, [](const ZoneSummary& a, const ZoneSummary& b) {
-        return std::tie(b.totals.total, a.name) < std::tie(a.totals.total, b.name);
-    });
-    return zones;
 }
 
 std::vector<AnomalyGroup> anomalyGroups(const Capture& capture) {

@@ -23,8 +23,7 @@ struct BlockEvent {
     };
 
     Time time = 0;
-    // When the block was allocated. It carries over from a Cut to its Continue, if that was
-    // scanned.
+    // When the block was allocated. It carries over from a Cut to its Continue.
     Time start = 0;
     BlockId block = 0;
     std::uint64_t size = 0;  // of all `weight` blocks together
@@ -76,10 +75,10 @@ using EventVisitor = std::function<void(const Event&)>;
 void scanEvents(const Capture& capture, const TimeRange& range, EventKinds kinds,
                 const EventVisitor& visit, const std::stop_token& stop = {});
 
-// Both, merged by time, with block events first among equals. Block times are rounded down, so an
-// Access or FreeLabel may be up to kBlockTimeStep later than its block's free; it still comes
-// before that. Accesses of older captures, which name no block, get the one that is live at their
-// address.
+// Both, merged by time, with block events first among equals. Block times are rounded down, so
+// within one kBlockTimeStep an Access stands at its position; one with none, and a FreeLabel, come
+// before their block's free. Accesses of older captures, which name no block, get the one that is
+// live at their address.
 void scanAll(const Capture& capture, const TimeRange& range, EventKinds kinds,
              const BlockVisitor& visitBlocks, const EventVisitor& visitEvent,
              const std::stop_token& stop = {});

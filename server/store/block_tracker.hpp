@@ -11,6 +11,7 @@ namespace tidemark::server {
 class Origins {
 public:
     Time of(const Block& block) const {
+        if (starts_.empty()) return block.start;
         const auto found = starts_.find(block.id);
         return found != starts_.end() ? found->second : block.start;
     }

@@ -1,0 +1,81 @@
+#include "server/query/block_filter.hpp"
+
+#include <bitset>
+
+namespace tidemark::server {
+namespace {
+
+char lowered(char c) { return c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c; }
+
+template <class Search>
+bool remembered(std::vector<std::optional<bool>>& memo, std::size_t index, Search search) {
+    if (index >= memo.size()) memo.resize(index + 1);
+    std::optional<bool>& found = memo[index];
+    if (!found) found = search();
+    return *found;
+}
+
+}  // namespace
+
+TextMatcher::TextMatcher(const Catalog& catalog, std::string_view wanted)
+    : catalog_(catalog), wanted_(wanted) {
+    std::ranges::transform(wanted_, wanted_.begin(), lowered);
+}
+
+bool TextMatcher::matches(std::string_view text) const {
+    return wanted_.empty() || !std::ranges::search(text, wanted_, {}, lowered).empty();
+}
+
+bool TextMatcher::text(TextIndex text) {
+    return remembered(texts_, text, [&] { return matches(catalog_.texts[text]); });
+}
+
+bool TextMatcher::address(AddressIndex address) {
+    return remembered(addresses_, address, [&] {
+        const auto& lines = catalog_.addresses[address].lines;
+        return lines && std::ranges::any_of(*lines, [this](const CodeAddress::Line& line) {
+                   return matches(line.symbol.function) || matches(line.symbol.file);
+               });
+    });
+}
+
+bool TextMatcher::stack(StackIndex stack) {
+    return remembered(stacks_, stack, [&] {
+        return std::ranges::any_of(catalog_.stacks[stack],
+                                   [this](AddressIndex frame) { return address(frame); });
+    });
+}
+
+bool TextMatcher::site(const Site& site) {
+    return wanted_.empty() ||
+           remembered(pools_, site.pool, [&] { return matches(catalog_.poolName(site.pool)); }) ||
+           text(site.label) || text(site.owner) || text(site.zone) || stack(site.stack);
+}
+
+BlockFilter::BlockFilter(const Capture& capture, const Filter& filter, const Scope& scope)
+    : weights_(capture.catalog.sites.size()),
+      thread_(filter.thread),
+      minSize_(filter.minSize),
+      maxSize_(filter.maxSize),
+      splitsSites_(thread_ != 0 || minSize_ != 0 || maxSize_ != Filter{}.maxSize) {
+    std::bitset<protocol::kMaxPools> pools;
+    if (filter.pools.empty()) pools.set();
+    for (const PoolId pool : filter.pools)
+        if (pool < pools.size()) pools.set(pool);
+    TextMatcher matcher(capture.catalog, filter.text);
+    for (SiteIndex index = 1; index < weights_.size(); ++index) {
+        const Site& site = capture.catalog.sites[index];
+        if (site.isIn(scope) && pools[site.pool] && matcher.site(site))
+            weights_[index] = site.weight;
+    }
+    if (filter.sites) keepOnly(*filter.sites);
+}
+
+void BlockFilter::keepOnly(const std::vector<SiteIndex>& sites) {
+    std::vector<std::uint32_t> kept(weights_.size());
+    for (const SiteIndex site : sites)
+        if (site < kept.size()) kept[site] = weights_[site];
+    weights_ = std::move(kept);
+}
+
+}  // namespace tidemark::server

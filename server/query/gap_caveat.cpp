@@ -1,0 +1,53 @@
+#include "server/query/gap_caveat.hpp"
+
+#include "server/query/live_blocks.hpp"
+#include "server/query/shares.hpp"
+
+namespace tidemark::server {
+namespace {
+
+bool lacksAllocations(const Capture& capture, const Scope& scope) {
+    std::vector<std::uint64_t> counted(capture.catalog.pools.size());
+    std::vector<bool> elsewhere(counted.size());
+    for (SiteIndex index = 1; index < capture.memory.sites.size(); ++index) {
+        const Site& site = capture.catalog.sites[index];
+        counted[site.pool] += capture.memory.sites[index].state.allocations;
+        elsewhere[site.pool] = !site.isIn(scope);
+    }
+    return std::ranges::any_of(capture.overview.pools, [&](const PoolInfo& info) {
+        const protocol::PoolDef& pool = info.definition;
+        const bool inScope = counted[pool.id] != 0
+                                 ? !elsewhere[pool.id]
+                                 : Site{.pool = pool.id, .place = pool.device}.isIn(scope);
+        return inScope && counted[pool.id] < info.totals.allocations;
+    });
+}
+
+}  // namespace
+
+std::string gapCaveatOf(const Capture& capture, const BlockSet& set, bool blockByBlock) {
+    const bool atPeak = set.kind == BlockSet::Kind::LiveAtPeak;
+    const Time last = atPeak         ? Block::kAlive
+                      : set.isLive() ? instantOf(capture, set)
+                                     : summedRangeOf(set).end;
+    if (set.isLive() && isBlindAt(capture, last))
+        return "This time lies in a gap, so what was alive then is not known.";
+    if (capture.cutOff() && last > capture.horizon())
+        return "The capture breaks off at a gap, so this is the state before it.";
+    const auto spoils = [&](const Gap& gap) {
+        return gap.kind == Gap::Kind::Lost && gap.range.begin <= last;
+    };
+    if (std::ranges::any_of(capture.overview.gaps, spoils))
+        return "The app dropped events, so these figures may be wrong.";
+    if (atPeak && blockByBlock && isPeakInGap(capture, set.scope))
+        return "The peak lies in a gap, so only the blocks that outlived the gap are counted.";
+    if (set.kind == BlockSet::Kind::Allocated && !blockByBlock)
+        return lacksAllocations(capture, set.scope) ? "Sites that held nothing at the end of a gap "
+                                                      "may lack their earlier allocations."
+                                                    : "";
+    if (!set.isLive() && isBlindIn(capture, summedRangeOf(set)))
+        return "Blocks that came and went in a gap are missing.";
+    return "";
+}
+
+}  // namespace tidemark::server

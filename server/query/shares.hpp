@@ -1,0 +1,40 @@
+// What each site has of a BlockSet. Holders and trees are made of these.
+#pragma once
+
+#include "server/store/capture.hpp"
+
+namespace tidemark::server {
+
+struct Share {
+    SiteIndex site = 0;
+    ThreadIndex thread = 0;  // if split by thread
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    bool lends = false;  // `bytes` leaves out some that hold a child pool's blocks
+};
+
+struct Shares {
+    std::vector<Share> list;  // by site, then thread
+    std::string caveat;
+};
+
+Shares findShares(const Capture& capture, const BlockSet& set, bool byThread,
+                  const std::stop_token& stop);
+
+// These are for a set that is a sum over time.
+inline bool isOfTemporaries(const BlockSet& set) {
+    return set.kind == BlockSet::Kind::Temporary || set.kind == BlockSet::Kind::TemporaryInRange;
+}
+inline TimeRange summedRangeOf(const BlockSet& set) {
+    const bool ever =
+        set.kind == BlockSet::Kind::Allocated || set.kind == BlockSet::Kind::Temporary;
+    return ever ? kAllTime : set.range;
+}
+// Whether `event` is the first that a scan of `range` shows of a block allocated in it.
+inline bool isBirthIn(const TimeRange& range, const BlockEvent& event, const Catalog& catalog) {
+    return event.kind == BlockEvent::Kind::Allocate ||
+           (event.kind == BlockEvent::Kind::Present && range.contains(event.start) &&
+            catalog.sites[event.site].allocates());
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,205 @@
+// One walk finds the groups that hold most in view, and a second draws them.
+#include "server/query/stacked.hpp"
+
+#include <numeric>
+
+#include "server/query/band_walk.hpp"
+#include "server/query/curve_painter.hpp"
+#include "server/query/groups.hpp"
+
+namespace tidemark::server {
+namespace {
+
+class Maxima final : public BandWatcher {
+public:
+    explicit Maxima(std::size_t bands) : most_(bands + 1) {}
+
+    void allChanged(Time /*time*/, Bytes bytes) override {
+        for (std::size_t band = 0; band < bytes.size(); ++band)
+            most_[band] = std::max(most_[band], bytes[band]);
+    }
+    void twoChanged(Time /*time*/, Bytes bytes, BandIndex one, BandIndex other) override {
+        most_[one] = std::max(most_[one], bytes[one]);
+        most_[other] = std::max(most_[other], bytes[other]);
+    }
+
+    std::vector<BandIndex> largest(std::size_t limit) const {
+        std::vector<BandIndex> bands;
+        for (BandIndex band = 1; band < most_.size(); ++band)
+            if (most_[band] > 0) bands.push_back(band);
+        std::ranges::stable_sort(bands, std::greater(),
+                                 [&](BandIndex band) { return most_[band]; });
+        bands.resize(std::min(bands.size(), limit));
+        return bands;
+    }
+
+private:
+    std::vector<std::int64_t> most_;
+};
+
+// Keeps the total, and each column's bands at its highest.
+class BandPainter final : public BandWatcher {
+public:
+    BandPainter(const Columns& columns, std::size_t bands)
+        : columns_(columns), total_(columns), now_(bands + 1), splits_(columns.count()) {}
+
+    void allChanged(Time time, Bytes bytes) override {
+        moveTo(time);
+        for (BandIndex band = 1; band < bytes.size(); ++band) set(band, bytes[band]);
+        paint(time);
+    }
+    void twoChanged(Time time, Bytes bytes, BandIndex one, BandIndex other) override {
+        moveTo(time);
+        if (one != 0) set(one, bytes[one]);
+        if (other != 0) set(other, bytes[other]);
+        paint(time);
+    }
+
+    // The last band is the rest.
+    StackedCurves finish(const Capture& capture) {
+        moveTo(Block::kAlive);
+        const std::vector<double> blank(columns_.count());
+        StackedCurves curves{total_.finish(capture),
+                             std::vector<Band>(now_.size() - 2, {{}, blank}), blank};
+        for (std::size_t column = 0; column < splits_.size(); ++column) {
+            // Where a band is negative, the others have too much. The smallest give it up.
+            double left = curves.total[column].max;
+            for (std::size_t band = 0; band < curves.bands.size(); ++band)
+                left -= curves.bands[band].bytes[column] =
+                    std::clamp(splits_[column][band + 1], 0.0, left);
+            curves.rest[column] = left;
+        }
+        return curves;
+    }
+
+private:
+    void set(BandIndex band, std::int64_t bytes) {
+        sum_ += static_cast<double>(bytes) - std::exchange(now_[band], static_cast<double>(bytes));
+    }
+
+    void moveTo(Time time) {
+        for (const int last = columns_.of(time); column_ < last;) {
+            highest_ = sum_;
+            if (++column_ < columns_.count()) splits_[column_] = now_;
+        }
+    }
+
+    void paint(Time time) {
+        total_.add(Sample{time, std::max(sum_, 0.0)});
+        if (sum_ <= highest_ || column_ < 0 || column_ == columns_.count()) return;
+        highest_ = sum_;
+        splits_[column_] = now_;
+    }
+
+    const Columns& columns_;
+    CurvePainter total_;
+    std::vector<double> now_;  // by band
+    double sum_ = 0;
+    double highest_ = 0;
+    int column_ = -1;
+    std::vector<std::vector<double>> splits_;  // by column
+};
+
+StackedCurves paintBands(const Capture& capture, const Banding& banding, const Columns& columns,
+                         const std::stop_token& stop) {
+    BandPainter painter(columns, banding.bands);
+    const bool sampled = !columns.empty() && !capture.memory.stages.empty() &&
+                         walkBands(capture, banding, columns.range(), painter, stop);
+    StackedCurves curves = painter.finish(capture);
+    curves.sampled = sampled;
+    return curves;
+}
+
+Banding oneBand(const Capture& capture, const BlockFilter& filter, bool leavesOutLentBytes) {
+    return {filter, leavesOutLentBytes, 1, std::vector<BandIndex>(capture.catalog.sites.size(), 1)};
+}
+
+// Gives each group a band.
+void splitByGroup(const Catalog& catalog, Grouping grouping, Banding& banding) {
+    if (grouping == Grouping::Thread) {
+        banding.bySite.clear();
+        banding.byThread.resize(banding.bands = catalog.threads.size());
+        std::iota(banding.byThread.begin(), banding.byThread.end(), 1);
+        return;
+    }
+    std::unordered_map<std::uint64_t, BandIndex> bands;
+    for (SiteIndex site = 1; site < banding.bySite.size(); ++site)
+        if (banding.filter.passesSite(site))
+            banding.bySite[site] =
+                bands.try_emplace(groupKeyOf(catalog, {site}, grouping), bands.size() + 1)
+                    .first->second;
+    banding.bands = std::max<std::size_t>(bands.size(), 1);
+}
+
+// Numbers the bands of `kept` in that order, and makes one more of all the others.
+void keepBands(const std::vector<BandIndex>& kept, Banding& banding) {
+    std::vector<BandIndex> renumbered(banding.bands + 1, static_cast<BandIndex>(kept.size() + 1));
+    for (BandIndex place = 0; place < kept.size(); ++place) renumbered[kept[place]] = place + 1;
+    for (std::vector<BandIndex>* bands : {&banding.bySite, &banding.byThread})
+        for (BandIndex& band : *bands) band = renumbered[band];
+    banding.bands = kept.size() + 1;
+}
+
+// By site: whether blocks of a child pool lie in its own.
+std::vector<bool> lendersOf(const Catalog& catalog) {
+    std::vector<bool> lends(catalog.sites.size());
+    for (SiteIndex site = 1; site < lends.size(); ++site)
+        lends[catalog.sites[site].container] = true;
+    return lends;
+}
+
+void describeBands(const Catalog& catalog, const Banding& banding, Grouping grouping,
+                   std::vector<Band>& bands) {
+    const std::vector<bool> lends = lendersOf(catalog);
+    for (BandIndex index = 1; index <= bands.size(); ++index) {
+        const auto thread = static_cast<ThreadIndex>(std::ranges::find(banding.byThread, index) -
+                                                     banding.byThread.begin());
+        std::vector<Share> shares;
+        for (SiteIndex site = 1; site < lends.size(); ++site)
+            if (banding.filter.passesSite(site) &&
+                (banding.bySite.empty() || banding.bySite[site] == index))
+                shares.push_back({site, thread, 0, 0, banding.leavesOutLentBytes && lends[site]});
+        Band& band = bands[index - 1];
+        band.group = groupOf(catalog, shares, grouping);
+        band.group.bytes =
+            static_cast<std::uint64_t>(std::min(std::ranges::max(band.bytes), 0x1p63));
+    }
+    std::ranges::stable_sort(bands, std::greater(),
+                             [](const Band& band) { return band.group.bytes; });
+}
+
+}  // namespace
+
+StackedCurves stackedCurves(const Capture& capture, const Stacking& stacking, const Viewport& view,
+                            const std::stop_token& stop) {
+    throwIfStopped(stop);
+    const Columns columns(view);
+    const BlockFilter filter(capture, stacking.filter, stacking.scope);
+    Banding banding = oneBand(capture, filter, stacking.scope.kind != Scope::Kind::Pool);
+    if (stacking.bands != 0 && !columns.empty() && !capture.memory.stages.empty()) {
+        splitByGroup(capture.catalog, stacking.grouping, banding);
+        Maxima maxima(banding.bands);
+        walkBands(capture, banding, columns.range(), maxima, stop);
+        keepBands(maxima.largest(stacking.bands), banding);
+    }
+    StackedCurves curves = paintBands(capture, banding, columns, stop);
+    describeBands(capture.catalog, banding, stacking.grouping, curves.bands);
+    return curves;
+}
+
+SiteCurve siteCurve(const Capture& capture, const SiteShare& share, const Viewport& view,
+                    const std::stop_token& stop) {
+    throwIfStopped(stop);
+    BlockFilter filter(capture, share.filter);
+    filter.keepOnly(share.sites);
+    StackedCurves curves = paintBands(capture, oneBand(capture, filter, share.leavesOutLentBytes),
+                                      Columns(view), stop);
+    SiteCurve curve{std::move(curves.total), curves.sampled};
+    for (SiteIndex site = 1; site < capture.catalog.sites.size() && share.leavesOutLentBytes;
+         ++site)
+        if (!filter.passesSite(site) && filter.passesSite(capture.catalog.sites[site].container))
+            curve.unusedRest = true;
+    return curve;
+}
+
+}  // namespace tidemark::server
