@@ -85,8 +85,9 @@ namespace csv {
 
 void appendText(std::string& out, std::string_view text) {
     const std::string escaped = escapeBytes(text);
-    // Some spreadsheets also split cells at semicolons and tabs.
-    const bool quoted = escaped.find_first_of(",\"\n\r;\t") != std::string::npos;
+    // Some readers also split cells at semicolons and tabs, or trim them.
+    const bool quoted = escaped.find_first_of(",\"\n\r;\t") != std::string::npos ||
+                        text.starts_with(' ') || text.ends_with(' ');
     if (quoted) out += '"';
     if (readsAsFormula(escaped)) out += '\'';
     for (const char c : escaped) out.append(c == '"' ? 2 : 1, c);

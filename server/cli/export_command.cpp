@@ -1,6 +1,7 @@
-#include <csignal>
+#include <algorithm>
 
 #include "server/cli/commands.hpp"
+#include "server/cli/interruption.hpp"
 #include "server/error.hpp"
 #include "server/export/export.hpp"
 #include "server/session/output_file.hpp"
@@ -9,9 +10,6 @@ namespace tidemark::server {
 namespace {
 
 constexpr std::array<std::string_view, 4> kWeightNames{"peak", "live", "allocated", "count"};
-
-std::stop_source exportStopper;
-volatile std::sig_atomic_t exportSignal = 0;
 
 ExportFormat formatNamed(const std::string& name) {
     std::string names;
@@ -29,17 +27,6 @@ FoldedWeight weightNamed(const std::string& name) {
     return static_cast<FoldedWeight>(known - kWeightNames.begin());
 }
 
-// So that an interrupted export can remove what it has written.
-void stopOnSignals() {
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-        const auto before = std::signal(signal, [](int received) {
-            exportSignal = received;
-            exportStopper.request_stop();
-        });
-        if (before == SIG_IGN) std::signal(signal, SIG_IGN);
-    }
-}
-
 }  // namespace
 
 void ExportCommand::run() const try {
@@ -47,14 +34,15 @@ void ExportCommand::run() const try {
     if (weight) options.weight = weightNamed(*weight);
     checkIsNotInput(output, File::openToRead(file));
     const CapturePtr capture = loadCapture(file);
-    if (output != "-") stopOnSignals();
-    const Exported exported = exportCapture(*capture, options, output, exportStopper.get_token());
+    // So that an interrupted export can remove the files that it has begun.
+    std::optional<Interruption> interruption;
+    const std::stop_token stop = output != "-" ? interruption.emplace().token() : std::stop_token();
+    const Exported exported = exportCapture(*capture, options, output, stop);
     for (const std::string& warning : exported.warnings) say("warning: " + warning);
     if (!perDevice) return;
     for (const std::filesystem::path& path : exported.files) say("wrote " + path.string());
 } catch (const Cancelled&) {
-    std::signal(exportSignal, SIG_DFL);
-    std::raise(exportSignal);
+    throw Error("interrupted, so nothing was written");
 }
 
 }  // namespace tidemark::server

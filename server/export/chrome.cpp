@@ -59,24 +59,12 @@ private:
     Value last_;
 };
 
-// Zones that their caller timed, and GPU work, may start before the capture does.
-Time originOf(const ExportJob& job) {
-    Time origin = 0;
-    const auto note = [&](const Event& event) {
-        const auto* zone = std::get_if<protocol::Zone>(&event);
-        origin = std::min(origin, zone != nullptr ? zone->start : timeOf(event));
-    };
-    scanEvents(job.capture, kAllTime, eventKinds<protocol::Zone, protocol::GpuWork>(), note,
-               job.stop);
-    return origin;
-}
-
 class ChromeWriter final : public WalkVisitor {
 public:
     explicit ChromeWriter(ExportJob& job)
         : job_(job),
           catalog_(job.capture.catalog),
-          trace_(job.capture, job.outputs[0], originOf(job)) {
+          trace_(job.capture, job.outputs[0], job.capture.overview.begin) {
         const Overview& overview = job.capture.overview;
         const Time stretch =
             overview.events > kMaxExactEvents ? overview.end / kThinnedStretches : 0;
