@@ -1,0 +1,182 @@
+// Shapes of live bytes that are growth, and shapes that are not.
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <random>
+
+#include "finding_checks.hpp"
+#include "stream_writer.hpp"
+
+namespace tidemark::server::test {
+namespace {
+
+// The number of 1 KiB blocks that a site holds in a step, which counts from 1.
+using Shape = std::function<int(int step)>;
+
+constexpr Time kStepTime = 10'000'000;
+
+class ShapedApp {
+public:
+    explicit ShapedApp(bool marksSteps) : marksSteps_(marksSteps) {}
+
+    void run(int steps, const Shape& shape) {
+        for (const int last = step_ + steps; step_ < last;) {
+            writer.now += kStepTime / 2;
+            hold(shape(++step_));
+            writer.now += kStepTime / 2;
+            if (marksSteps_) writer.timeline.steps.push_back({writer.now, 1, std::uint64_t(step_)});
+        }
+        writer.flush();
+    }
+
+    void hold(std::size_t blocks) {
+        while (held_.size() < blocks)
+            held_.push_back(writer.allocate(site_, 1024, (held_.size() + 1) << 12));
+        for (; held_.size() > blocks; held_.pop_back()) writer.release(held_.back());
+    }
+
+    StreamWriter writer;
+
+private:
+    bool marksSteps_;
+    int step_ = 0;
+    std::size_t site_ = writer.site("site", 1);
+    std::vector<std::size_t> held_;
+};
+
+Findings findingsOf(bool marksSteps, int steps, const Shape& shape, FindingOptions options = {}) {
+    ShapedApp app(marksSteps);
+    app.run(steps, shape);
+    app.writer.end();
+    options.growthOnly = true;
+    return findFindings(*captureOf(app.writer.chunks), options);
+}
+
+int rising(int step) { return 2 * step; }
+
+TEST(Growth, IsFoundInEveryShapeThatKeepsRising) {
+    const std::map<std::string, Shape> shapes{
+        {"steady", rising},
+        {"after a large warm-up", [](int step) { return std::min(step, 10) * 100 + step; }},
+        {"now and then", [](int step) { return 4 * (step / 9); }},
+        {"with a one-off jump", [](int step) { return step + (step > 60 ? 900 : 0); }},
+        {"under a sawtooth", [](int step) { return step + step % 8 * 10; }},
+        {"starting late", [](int step) { return std::max(step - 50, 0); }},
+        {"faster and faster", [](int step) { return step * step / 20; }},
+        {"by doubling", [](int step) { return int(std::bit_ceil(unsigned(step))) * 4; }},
+        {"freed at exit", [](int step) { return step < 118 ? step : 0; }},
+    };
+    for (const auto& [name, shape] : shapes)
+        for (const bool marksSteps : {true, false})
+            EXPECT_EQ(kindsAndLabelsOf(findingsOf(marksSteps, 120, shape)), "growth site")
+                << name << (marksSteps ? ", by steps" : ", over time");
+}
+
+TEST(Growth, IsNotFoundInShapesThatSettle) {
+    const std::map<std::string, Shape> shapes{
+        {"set-up", [](int) { return 500; }},
+        {"warm-up", [](int step) { return std::min(step, 5) * 100; }},
+        {"a cache that fills late", [](int step) { return std::min(step, 90) * 3; }},
+        {"a cache that fills ever slower",
+         [](int step) { return int(1000 * (1 - std::exp(-step / 25.0))); }},
+        {"a cache that is freed at exit",
+         [](int step) { return step < 118 ? std::min(step, 60) : 0; }},
+        {"one-off jumps",
+         [](int step) { return (step > 20) * 50 + (step > 70) * 50 + (step > 115) * 50; }},
+        {"a short sawtooth", [](int step) { return step % 7 * 10; }},
+        {"a long sawtooth", [](int step) { return step % 50 * 10; }},
+        {"one tooth and a half", [](int step) { return step % 80 * 10; }},
+        {"a hill", [](int step) { return 60 - std::abs(step - 60); }},
+        {"work at the very end", [](int step) { return std::max(step - 100, 0) * 20; }},
+    };
+    for (const auto& [name, shape] : shapes)
+        for (const bool marksSteps : {true, false})
+            EXPECT_EQ(kindsAndLabelsOf(findingsOf(marksSteps, 120, shape)), "")
+                << name << (marksSteps ? ", by steps" : ", over time");
+}
+
+TEST(Growth, IsNotFoundInNoise) {
+    std::mt19937 random(1);
+    for (int round = 0; round < 60; ++round) {
+        const Shape noise = [&](int) { return 20 + random() % 20; };
+        EXPECT_EQ(kindsAndLabelsOf(findingsOf(round % 2 == 0, 12 + 3 * round, noise)), "") << round;
+    }
+}
+
+TEST(Growth, HasAnExactRateAndSize) {
+    for (const int steps : {4, 7, 48, 49, 1000}) {
+        const Finding finding = findingsOf(true, steps, rising).list.at(0);
+        EXPECT_EQ(evidenceOf(finding, "bytes_per_step"), 2048);
+        EXPECT_EQ(evidenceOf(finding, "bytes_per_second"), 204'800);
+        EXPECT_EQ(finding.bytes, (steps - 1) * 2048U);
+        EXPECT_EQ(finding.range, (TimeRange{kStepTime, steps * kStepTime}));
+    }
+    const Finding timed = findingsOf(false, 1000, rising).list.at(0);
+    EXPECT_NEAR(evidenceOf(timed, "bytes_per_second"), 204'800, 2000);
+}
+
+TEST(Growth, SkipsTheWarmUpThatItIsGiven) {
+    const Shape lateCache = [](int step) { return std::min(step, 96); };
+    EXPECT_EQ(findingsOf(true, 100, lateCache).list.size(), 1U);
+    const Findings skipped = findingsOf(true, 100, lateCache, {96});
+    EXPECT_TRUE(skipped.judgedGrowth && skipped.list.empty());
+    EXPECT_EQ(findingsOf(true, 100, rising, {96}).list.at(0).bytes, 4 * 2048U);
+}
+
+TEST(Growth, SaysWhenItCannotTell) {
+    for (const Findings& findings :
+         {findingsOf(true, 100, rising, {99}), findingsOf(true, 3, rising)}) {
+        EXPECT_FALSE(findings.judgedGrowth);
+        EXPECT_TRUE(findings.list.empty());
+        EXPECT_TRUE(findings.caveats.at(0).starts_with("Growth was not judged"));
+    }
+}
+
+TEST(Growth, IsFoundInAProgramThatStillRunsAndWasJoinedLate) {
+    for (const bool marksSteps : {true, false}) {
+        ShapedApp app(marksSteps);
+        app.run(200, rising);
+        app.writer.checkpoint();
+        app.run(30, rising);
+        const Chunks& chunks = app.writer.chunks;
+        const Chunks late = without(chunks, 1, placesOf(chunks, ChunkKind::CheckpointStart).at(0));
+        const Finding finding = findFindings(*captureOf(late)).list.at(0);
+        EXPECT_NEAR(evidenceOf(finding, "bytes_per_second"), 204'800, 10'000);
+        EXPECT_GE(finding.range.begin, 200 * kStepTime);
+    }
+}
+
+TEST(Growth, IsNotMadeUpByAGap) {
+    ShapedApp app(false);
+    app.run(5, [](int) { return 10; });
+    const std::size_t gap = app.writer.chunks.size();
+    app.run(100, rising);
+    app.writer.checkpoint();
+    app.run(20, [](int) { return 300; });
+    const Chunks& chunks = app.writer.chunks;
+    const Findings findings = findFindings(
+        *captureOf(without(chunks, gap, placesOf(chunks, ChunkKind::CheckpointStart).at(0))));
+    EXPECT_EQ(kindsAndLabelsOf(findings), "");
+    EXPECT_EQ(findings.caveats.size(), 1U);
+}
+
+TEST(Growth, IsDoubtedAfterLostEvents) {
+    ShapedApp app(true);
+    app.writer.timeline.losses.push_back({kStepTime, 5});
+    app.run(20, rising);
+    EXPECT_FALSE(findFindings(*captureOf(app.writer.chunks)).list.at(0).certain);
+}
+
+TEST(Growth, IsFoundWhenEachBlockHasItsOwnLabel) {
+    StreamWriter writer;
+    for (std::uint64_t step = 1; step <= 20; ++step) {
+        writer.allocate(writer.site("request " + std::to_string(step), 1), 100, step << 12);
+        writer.timeline.steps.push_back({writer.now += kStepTime, 1, step});
+        writer.now += kStepTime;
+    }
+    writer.end();
+    EXPECT_EQ(findFindings(*captureOf(writer.chunks)).list.at(0).sites.size(), 20U);
+}
+
+}  // namespace
+}  // namespace tidemark::server::test
