@@ -1,6 +1,9 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+set(TIDEMARK_TEST_TORCH_PYTHON ${PROJECT_BINARY_DIR}/pytorch/bin/python
+    CACHE FILEPATH "A Python that has PyTorch; without one, those tests are skipped")
+
 # tidemark_add_test(name SOURCES file... LIBRARIES target...)
 function(tidemark_add_test name)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;LIBRARIES")
@@ -19,6 +22,8 @@ if(TIDEMARK_BUILD_TOOLS)
     add_subdirectory(server)
     add_subdirectory(end_to_end)
     add_subdirectory(bench)
+    add_subdirectory(gpu)
+    add_subdirectory(python)
 endif()
 if(TIDEMARK_BUILD_VIEWER)
     add_subdirectory(viewer)

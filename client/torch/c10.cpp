@@ -31,9 +31,9 @@ void* lookUpFrom(const void* caller, const char* name) {
 }
 
 // Takes no lock: a second thread may come here while it holds the loader's. Both find the same.
+// The loader's own blocks are recorded as ever, since it also frees earlier ones.
 void findRealFunctions(const void* caller) {
     const ErrnoGuard keepErrno;
-    const Unrecorded ownAllocations;
     const auto find = [&]<class Function>(Function*& function, const char* name) {
         auto* const found = reinterpret_cast<Function*>(lookUpFrom(caller, name));
         __atomic_store_n(&function, found, __ATOMIC_RELAXED);
