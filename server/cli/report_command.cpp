@@ -1,52 +1,61 @@
-#include <unistd.h>
-
-#include <cstdlib>
 #include <iostream>
-#include <tuple>
 
-#include "server/cli/commands.hpp"
-#include "server/error.hpp"
-#include "server/session/capture_file.hpp"
-#include "server/session/session.hpp"
-#include "server/text/terminal.hpp"
+#include "server/cli/answer_commands.hpp"
+#include "server/report/job_report.hpp"
 
 namespace tidemark::server {
 namespace {
 
-bool terminalTakesBold() {
-    const char* terminal = std::getenv("TERM");
-    return ::isatty(STDOUT_FILENO) == 1 && std::getenv("NO_COLOR") == nullptr &&
-           terminal != nullptr && std::string_view(terminal) != "dumb";
+ReportOptions reportOptionsFor(ReportCommand command, const Capture& capture,
+                               const Suppressions& rules) {
+    ReportOptions options = command.optionsFor(capture, rules);
+    options.range = rangeOf(capture, command.times, options.scope);
+    options.order = enumeratorOf<TableOrder>(kTableOrderNames, command.order);
+    options.zones = command.zones;
+    options.kernels = command.kernels;
+    options.findings = command.findings;
+
+    const bool showsBlocks = command.histograms || !command.tree.empty();
+    const bool timesAreForTables =
+        (command.zones || command.kernels) && command.metric.empty() && command.grouping.empty();
+    if (!showsBlocks && (!command.asksQuestion() || timesAreForTables)) return options;
+    // Sizes and lifetimes are asked of all blocks, unless a moment is given.
+    if (command.histograms && command.metric.empty() && command.times.at.empty())
+        command.metric = nameOf(Metric::Allocated);
+    options.question = command.questionFor(capture, options, command.times);
+    if (!command.tree.empty())
+        options.question->tree = enumeratorOf<TreeOrder>(kTreeOrderNames, command.tree);
+    options.question->histograms = command.histograms;
+    return options;
 }
 
 }  // namespace
 
-CapturePtr loadCapture(const std::string& file) {
-    const std::unique_ptr<Session> session = Session::open(file);
-    session->wait();
-    const SessionStatus status = session->status();
-    if (status.state != SessionStatus::State::Loaded) throw Error(status.message);
-    for (const std::string& warning : status.warnings) say("warning: " + warning);
-    return session->capture();
-}
-
 void ReportCommand::run() const {
-    // A bad file is found before anything is printed, so that no JSON is left half written.
-    for (const std::string& file : files) std::ignore = CaptureFile(file);
+    if (jobOnly && files.size() < 2) throw Error("--job needs several captures");
+    const Suppressions rules = readRules();
+    const std::vector<CapturePtr> captures = loadAll();
+    std::vector<ReportOptions> options;
+    for (std::size_t file = 0; file < files.size(); ++file)
+        options.push_back(aboutFile(
+            *this, file, [&] { return reportOptionsFor(*this, *captures[file], rules); }));
+    std::optional<JobReport> job;
+    if (captures.size() > 1) job.emplace(captures, rules);
 
-    const bool several = files.size() > 1;
-    if (json && several) std::cout << '[';
-    for (const std::string& file : files) {
-        const CapturePtr capture = loadCapture(file);
-        if (&file != &files.front()) std::cout << (json ? ",\n" : "\n");
-        if (json) {
-            writeJsonReport(std::cout, *capture);
-        } else {
-            if (several) std::cout << "==> " << printable(file) << " <==\n";
-            writeTextReport(std::cout, *capture, {top, terminalTakesBold()});
-        }
+    if (json) {
+        return printEach(*this, [&](std::size_t file) {
+            writeJsonReport(std::cout, *captures[file], options[file], [&](JsonWriter& writer) {
+                if (job) job->writeJson(writer, file);
+            });
+        });
     }
-    if (json) std::cout << (several ? "]\n" : "\n");
+    if (!jobOnly)
+        printEach(*this, [&](std::size_t file) {
+            writeTextReport(std::cout, *captures[file], options[file]);
+        });
+    if (!job) return;
+    if (!jobOnly) std::cout << "\n==> together <==\n";
+    job->writeText(std::cout, top, options.front().bold);
 }
 
 }  // namespace tidemark::server

@@ -1,12 +1,17 @@
 #include "server/leaks/leaks.hpp"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
+#include "server/leaks/address_memo.hpp"
 #include "server/leaks/runtime.hpp"
+#include "server/text/format.hpp"
 
 namespace tidemark::server {
 namespace {
+
+constexpr std::string_view kImports = "Python's imports";
 
 struct Verdict {
     std::string_view purpose;
@@ -14,12 +19,64 @@ struct Verdict {
     std::pair<std::string, std::uint64_t> namelessCall;  // its module and offset, if it is one
 };
 
-Verdict judge(const std::vector<SourceFrame>& frames, const Suppressions& rules) {
-    Verdict verdict{runtimePurpose(frames), findSuppression(rules, frames)};
-    if (const SourceFrame* call = namelessLibraryCall(frames))
-        verdict.namelessCall = {call->module, call->offset};
-    return verdict;
-}
+class Judge {
+public:
+    Judge(const Capture& capture, const Suppressions& rules)
+        : capture_(capture), traitsAt_(capture, [&rules](const std::vector<SourceFrame>& frames) {
+              return Traits{findSuppression(rules, frames), std::ranges::all_of(frames, isRuntime),
+                            std::ranges::any_of(frames, isImportMachinery),
+                            std::ranges::any_of(frames, isOwnPython)};
+          }) {}
+
+    Verdict operator()(StackIndex stack) {
+        const Addresses addresses = addressesOf(capture_, stack);
+        Verdict verdict = judgeInnermost(addresses);
+        const Traits* python = findFirst(
+            addresses, [](const Traits& traits) { return traits.imports || traits.isOwnPython; });
+        // What the user's own modules do as they are imported is the user's.
+        if (verdict.purpose.empty() && python != nullptr && python->imports)
+            verdict.purpose = kImports;
+        if (const Traits* hidden =
+                findFirst(addresses, [](const Traits& traits) { return traits.rule.has_value(); }))
+            verdict.rule = hidden->rule;
+        return verdict;
+    }
+
+private:
+    using Addresses = std::span<const std::uint32_t>;
+
+    struct Traits {
+        std::optional<std::size_t> rule;
+        bool isRuntime = false;
+        bool imports = false;
+        bool isOwnPython = false;
+    };
+
+    template <class Test>
+    const Traits* findFirst(Addresses addresses, const Test& test) {
+        const auto found = std::ranges::find_if(addresses, test, std::ref(traitsAt_));
+        return found == addresses.end() ? nullptr : &traitsAt_(*found);
+    }
+
+    const Verdict& judgeInnermost(Addresses addresses) {
+        std::vector<std::uint32_t> inner;
+        for (const std::uint32_t address : addresses)
+            if (!traitsAt_(inner.emplace_back(address)).isRuntime) break;
+        const auto [known, isNew] = verdicts_.try_emplace(inner);
+        if (!isNew) return known->second;
+        std::vector<SourceFrame> frames;
+        for (const std::uint32_t address : inner)
+            std::ranges::move(framesAt(capture_, address), std::back_inserter(frames));
+        known->second.purpose = runtimePurpose(frames);
+        if (const SourceFrame* call = namelessLibraryCall(frames))
+            known->second.namelessCall = {call->module, call->offset};
+        return known->second;
+    }
+
+    const Capture& capture_;
+    AddressMemo<Traits> traitsAt_;
+    std::map<std::vector<std::uint32_t>, Verdict> verdicts_;  // by the innermost addresses
+};
 
 // One call of the program's reaches one function. If that keeps some of its blocks, it keeps all.
 void spreadAlongCalls(std::vector<Verdict>& verdicts) {
@@ -52,11 +109,12 @@ BlockSet narrowedTo(BlockSet set, const Holders& holders) {
 Leaks findLeaks(const Capture& capture, const Suppressions& rules, const BlockSet& set,
                 Grouping grouping, const std::stop_token& stop) {
     Holders live = findHolders(capture, set, Grouping::StackAndLabel, stop);
+    Judge judge(capture, rules);
     std::vector<Verdict> verdicts;
     verdicts.reserve(live.groups.size());
     for (const HolderGroup& group : live.groups) {
         if (stop.stop_requested()) throw Cancelled();
-        verdicts.push_back(judge(framesOf(capture, group.stack), rules));
+        verdicts.push_back(judge(group.stack));
     }
     spreadAlongCalls(verdicts);
 

@@ -83,14 +83,6 @@ bool isInModule(const SourceFrame& frame, Words names) {
 bool isLoader(const SourceFrame& frame) { return isInModule(frame, {"ld-linux", "ld-2."}); }
 bool isLibc(const SourceFrame& frame) { return isInModule(frame, {"libc.so", "libc-2."}); }
 
-bool isRuntime(const SourceFrame& frame) {
-    return isLibc(frame) || isLoader(frame) ||
-           isInModule(frame, {"libstdc++.so", "libc++.so", "libc++abi.so", "libgcc_s", "libpthread",
-                              "libdl.so", "libdl-2.", "libresolv", "libnss_"}) ||
-           frame.module.find("/gconv/") != std::string::npos ||
-           startsWithAny(bareFunctionName(frame.function), {"std::", "operator new"});
-}
-
 std::string plainName(const SourceFrame& frame) {
     std::string name = bareFunctionName(frame.function);
     if (name.starts_with("__GI_")) name.erase(0, 4);
@@ -127,6 +119,14 @@ bool isDeepInLibrary(Frames inner) {
 }
 
 }  // namespace
+
+bool isRuntime(const SourceFrame& frame) {
+    return isLibc(frame) || isLoader(frame) ||
+           isInModule(frame, {"libstdc++.so", "libc++.so", "libc++abi.so", "libgcc_s", "libpthread",
+                              "libdl.so", "libdl-2.", "libresolv", "libnss_"}) ||
+           frame.module.find("/gconv/") != std::string::npos ||
+           startsWithAny(bareFunctionName(frame.function), {"std::", "operator new"});
+}
 
 const SourceFrame* namelessLibraryCall(const std::vector<SourceFrame>& frames) {
     const auto caller = std::ranges::find_if_not(frames, isLibc);

@@ -9,6 +9,9 @@ namespace tidemark::server {
 // The purpose of blocks that a stripped C library made deep inside a call that has no name.
 inline constexpr std::string_view kLibraryState = "the C library's state";
 
+// Whether it is the runtimes' code. Nothing past the first frame that is not matters below.
+bool isRuntime(const SourceFrame& frame);
+
 // What the C or C++ runtime keeps this stack's blocks for until exit, such as "stdio buffers".
 // Empty if they are the program's to free, or if that cannot be told.
 std::string_view runtimePurpose(const std::vector<SourceFrame>& frames);

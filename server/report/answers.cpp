@@ -1,22 +1,159 @@
 #include "server/report/answers.hpp"
 
 #include <algorithm>
+#include <map>
+
+#include "server/query/scan.hpp"
+#include "server/text/format.hpp"
 
 namespace tidemark::server {
+namespace {
 
-Holders findLive(const Capture& capture) {
-    return findHolders(capture, {BlockSet::Kind::LiveAtEnd}, Grouping::StackAndLabel);
+Holders mostBlocksFirst(Holders holders) {
+    std::ranges::stable_sort(holders.groups, std::greater{}, &HolderGroup::count);
+    return holders;
 }
 
-Holders findPeakHolders(const Capture& capture, const Scope& scope) {
-    return findHolders(capture, {.kind = BlockSet::Kind::LiveAtPeak, .scope = scope},
-                       Grouping::StackAndLabel);
+// Zones or kernels, which come longest total first.
+template <class Summary>
+std::vector<Summary> inOrder(std::vector<Summary> rows, TableOrder order) {
+    const auto figure = [order](const Summary& row) -> std::uint64_t {
+        switch (order) {
+            case TableOrder::Count: return row.totals.count;
+            case TableOrder::Mean: return row.mean();
+            case TableOrder::Min: return row.totals.min;
+            case TableOrder::Max: return row.totals.max;
+            case TableOrder::Allocated: return row.totals.allocatedBytes;
+            case TableOrder::Freed: return row.totals.freedBytes;
+            case TableOrder::Peak: return row.totals.peakBytes;
+            default: return 0;
+        }
+    };
+    if (order == TableOrder::Name)
+        std::ranges::stable_sort(rows, {}, &Summary::name);
+    else
+        std::ranges::stable_sort(rows, std::greater{}, figure);
+    return rows;
 }
 
-Holders findBusiestSites(const Capture& capture) {
-    Holders sites = findHolders(capture, {BlockSet::Kind::Allocated}, Grouping::Stack);
-    std::ranges::stable_sort(sites.groups, std::greater{}, &HolderGroup::count);
-    return sites;
+BlockSet blocksOf(const Capture& capture, const Question& question, const Suppressions& rules) {
+    if (question.metric != Metric::Leaked) return question.set;
+    return narrowedTo(question.set, findLeaks(capture, rules, question.set).leaked);
+}
+
+Holders holdersOf(const Capture& capture, const BlockSet& set, const Question& question) {
+    Holders holders = findHolders(capture, set, question.grouping);
+    return goesByCount(question.metric) ? mostBlocksFirst(std::move(holders)) : std::move(holders);
+}
+
+bool meetsFilter(const Finding& finding, const Filter& filter,
+                 const std::vector<SiteIndex>& matching) {
+    if (finding.sites.empty())
+        return filter.pools.empty() || std::ranges::count(filter.pools, finding.pool) > 0;
+    return std::ranges::any_of(
+        finding.sites, [&](SiteIndex site) { return std::ranges::binary_search(matching, site); });
+}
+
+}  // namespace
+
+Holders findHolders(const Capture& capture, const Question& question, const Suppressions& rules) {
+    return holdersOf(capture, blocksOf(capture, question, rules), question);
+}
+
+std::vector<MetricSummary> metricsOf(const Overview& overview,
+                                     const std::vector<ZoneSummary>& zones) {
+    std::vector<MetricSummary> metrics;
+    for (const ZoneSummary& zone : zones)
+        metrics.insert(metrics.end(), zone.metrics.begin(), zone.metrics.end());
+    for (const MetricSummary& metric : overview.metrics)
+        if (metric.zone.empty()) metrics.push_back(metric);
+    return metrics;
+}
+
+void applyFilter(const Capture& capture, const Filter& filter, Findings& findings) {
+    if (filter.empty()) return;
+    const Holders passing =
+        findHolders(capture, {.kind = BlockSet::Kind::Allocated, .filter = filter}, Grouping::Pool);
+    const std::vector<SiteIndex> matching = *narrowedTo({}, passing).filter.sites;
+    const auto misses = [&](const Finding& one) { return !meetsFilter(one, filter, matching); };
+    if (std::erase_if(findings.list, misses) > 0) findings.together.clear();
+}
+
+Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsFindings)
+    : capture_(capture),
+      options_(options),
+      findings_(std::async(needsFindings ? std::launch::async : std::launch::deferred,
+                           [&capture] { return findFindings(capture); })) {}
+
+Holders Answers::peakHolders(const Scope& scope, Grouping grouping) const {
+    return findHolders(capture_, {BlockSet::Kind::LiveAtPeak, {}, scope, options_.filter},
+                       grouping);
+}
+
+Leaks Answers::leaks() const {
+    return findLeaks(capture_, options_.suppressions, {.filter = options_.filter});
+}
+
+Holders Answers::busiestSites() const {
+    return mostBlocksFirst(findHolders(
+        capture_, {.kind = BlockSet::Kind::Allocated, .filter = options_.filter}, Grouping::Stack));
+}
+
+std::vector<ZoneSummary> Answers::zones() const {
+    return inOrder(zoneTable(capture_, options_.range, options_.filter), options_.order);
+}
+
+std::vector<KernelSummary> Answers::kernels() const {
+    return inOrder(kernelTable(capture_, options_.range, options_.filter), options_.order);
+}
+
+std::vector<DeviceAnswer> Answers::devices() const {
+    using protocol::DeviceSnapshot;
+    const Overview& overview = overviewOf(capture_);
+    std::map<std::int32_t, DeviceAnswer> byNumber;
+    for (const protocol::Totals& place : overview.places)
+        if (place.key != protocol::kHost) byNumber[place.key].totals = place;
+    if (!overview.snapshots.empty())
+        scanEvents(capture_, kAllTime, eventKinds<DeviceSnapshot>(), [&](const Event& event) {
+            const auto& snapshot = std::get<DeviceSnapshot>(event);
+            byNumber[snapshot.device].snapshots.push_back(snapshot);
+        });
+    for (const DeviceSnapshot& last : overview.snapshots)
+        if (auto& snapshots = byNumber[last.device].snapshots; snapshots.empty())
+            snapshots.push_back(last);  // a checkpoint restated it
+
+    std::vector<DeviceAnswer> devices;
+    for (auto& [number, device] : byNumber) {
+        device.totals.key = number;
+        if (!device.snapshots.empty()) {
+            const Time fullest =
+                std::ranges::min(device.snapshots, {}, &DeviceSnapshot::freeBytes).time;
+            device.fullest = breakdownAt(capture_, number, fullest);
+            device.last = breakdownAt(capture_, number, kAllTime.end);
+        }
+        devices.push_back(std::move(device));
+    }
+    return devices;
+}
+
+Selection Answers::selection(const Question& question) const {
+    const BlockSet set = blocksOf(capture_, question, options_.suppressions);
+    Selection selection{holdersOf(capture_, set, question)};
+    if (question.tree)
+        selection.tree = buildTree(capture_, set,
+                                   {.grouping = question.grouping,
+                                    .bottomUp = question.tree == TreeOrder::BottomUp,
+                                    .byCount = goesByCount(question.metric),
+                                    .byLine = true,
+                                    .hides = isPlumbing});
+    if (question.histograms) selection.histograms = findHistograms(capture_, set);
+    return selection;
+}
+
+Findings Answers::findings() {
+    Findings findings = findings_.get();
+    applyFilter(capture_, options_.filter, findings);
+    return findings;
 }
 
 }  // namespace tidemark::server

@@ -1,16 +1,13 @@
 #include <algorithm>
-#include <cmath>
 
-#include "server/query/overview.hpp"
 #include "server/report/answers.hpp"
-#include "server/report/json_writer.hpp"
-#include "server/report/report.hpp"
+#include "server/report/caveats.hpp"
+#include "server/report/json_sheet.hpp"
 
 namespace tidemark::server {
 namespace {
 
 using protocol::Totals;
-constexpr auto kOneLine = JsonWriter::Layout::OneLine;
 
 // By protocol::AnomalyKind.
 struct AnomalyNames {
@@ -26,164 +23,87 @@ constexpr std::array<AnomalyNames, protocol::kAnomalyKinds> kAnomalyNames{{
     {"impossible_time", "impossible_times"},
 }};
 
-std::string_view nameOf(Gap::Kind kind) {
-    switch (kind) {
-        case Gap::Kind::JoinedLate: return "joined_late";
-        case Gap::Kind::Skipped: return "skipped";
-        case Gap::Kind::Damaged: return "damaged";
-        case Gap::Kind::Lost: return "lost";
-    }
-    return "unknown";
-}
-
-Time meanLifetime(const Totals& totals) {
-    if (totals.frees == 0) return 0;
-    return std::llround(totals.lifetimeSumNs / static_cast<double>(totals.frees));
-}
-
 class JsonReport {
 public:
-    JsonReport(std::ostream& out, const Capture& capture)
-        : json_(out), capture_(capture), overview_(overviewOf(capture)) {}
+    JsonReport(std::ostream& out, const Capture& capture, const ReportOptions& options)
+        : options_(options),
+          overview_(overviewOf(capture)),
+          answers_(capture, options, true),
+          json_(out),
+          sheet_(json_, capture) {}
 
-    void write() {
+    void write(const MoreFields& more) {
         json_.object([&] {
-            writeRecording();
+            sheet_.recording();
+            if (more) more(json_);
             writeMemory();
-            json_.key("zones").objects(
-                zoneSummaries(capture_), [&](const auto& zone) { writeZone(zone); }, kOneLine);
-            json_.key("findings").array(std::array<int, 0>{}, [](int) {});
+            if (const auto& question = options_.question)
+                json_.key("selection").object([&] {
+                    sheet_.selection(*question, answers_.selection(*question));
+                });
+            sheet_.devices(answers_.devices());
+            sheet_.failures();
+            sheet_.zones(answers_.zones());
+            sheet_.kernels(answers_.kernels());
+            sheet_.findings(answers_.findings());
             json_.key("anomalies").object([&] { writeAnomalyCounts(); });
-            json_.key("anomaly_groups").objects(anomalyGroups(capture_), [&](const auto& group) {
-                writeAnomaly(group);
-            });
+            json_.key("anomaly_groups")
+                .objects(anomalyGroups(sheet_.capture),
+                         [&](const auto& group) { writeAnomalyGroup(group); });
         });
     }
 
 private:
-    void writeRecording() {
-        json_.field("complete", overview_.complete());
-        json_.field("ended", overview_.ended);
-        json_.field("duration_ns", overview_.end);
-        json_.key("process").object([&] { writeProcess(overview_.process); });
-        json_.key("events").object([&] { writeEvents(overview_.counts); });
-        json_.key("gaps").objects(overview_.gaps, [&](const Gap& gap) {
-            json_.field("kind", nameOf(gap.kind));
-            json_.field("start_ns", gap.range.begin);
-            json_.field("end_ns", gap.range.end);
-            json_.field("description", gap.description);
-        });
-        json_.key("symbol_problems").array(overview_.symbolProblems, [&](const auto& problem) {
-            json_.value(problem);
-        });
-    }
-
-    void writeProcess(const protocol::Process& process) {
-        json_.field("name", process.name);
-        json_.field("pid", process.pid);
-        json_.field("command", process.commandLine);
-        json_.field("host", process.host);
-        json_.field("start_unix_ns", process.startUnixNs);
-        json_.field("stack_depth", process.stackDepth);
-        json_.field("forked_from", process.forkedFrom);
-    }
-
-    void writeEvents(const protocol::EventCounts& counts) {
-        json_.field("in_detail", overview_.events);
-        json_.field("steps", counts.steps);
-        json_.field("marks", counts.marks);
-        json_.field("accesses", counts.accesses);
-        json_.field("kernels", counts.kernels);
-        json_.field("copies", counts.copies);
-        json_.field("waits", counts.waits);
-        json_.field("wait_ns", counts.waitTime);
-        json_.field("inherited_frees", counts.inheritedFrees);
-    }
-
     void writeMemory() {
-        json_.key("total").object([&] { writeTotals(overview_.total); });
+        json_.key("total").object([&] { sheet_.totals(overview_.total, {}); });
+        writeResident();
         json_.key("places").objects(overview_.places, [&](const Totals& place) {
-            writeDevice(place.key);
-            writeTotals(place);
-            writeHolders("peak_holders",
-                         findPeakHolders(capture_, {Scope::Kind::Place, place.key}));
+            const Scope scope{Scope::Kind::Place, place.key};
+            sheet_.device(place.key);
+            sheet_.totals(place, scope);
+            writePeak(scope);
         });
         json_.key("pools").objects(overview_.pools, [&](const auto& pool) { writePool(pool); });
-        writeHolders("leaks", findLive(capture_));
-        writeHolders("peak_holders", findPeakHolders(capture_));
-        writeHolders("busiest_sites", findBusiestSites(capture_));
+        sheet_.leaks(answers_.leaks());
+        writePeak({});
+        sheet_.holders("busiest_sites", answers_.busiestSites());
     }
 
-    void writeTotals(const Totals& totals) {
-        json_.field("allocations", totals.allocations);
-        json_.field("frees", totals.frees);
-        json_.field("allocated_bytes", totals.allocatedBytes);
-        json_.field("freed_bytes", totals.freedBytes);
-        json_.field("peak_bytes", totals.peakBytes);
-        json_.field("peak_time_ns", totals.peakTime);
-        json_.field("live_count", totals.liveCount());
-        json_.field("live_bytes", totals.liveBytes());
-        json_.field("mean_lifetime_ns", meanLifetime(totals));
+    void writePeak(const Scope& scope) {
+        sheet_.holders("peak_holders", answers_.peakHolders(scope));
+        sheet_.holders("peak_owners", answers_.peakHolders(scope, Grouping::Owner),
+                       Grouping::Owner);
     }
 
-    template <class Value>
-    void fieldOrNull(std::string_view name, const Value* value) {
-        value != nullptr ? json_.field(name, *value) : json_.key(name).null();
-    }
-
-    void writeDevice(std::int32_t device) {
-        fieldOrNull("device", device == protocol::kHost ? nullptr : &device);
+    void writeResident() {
+        const std::optional<ResidentMemory> resident = peakResidentMemory(sheet_.capture);
+        if (!resident) return json_.key("resident").null();
+        json_.key("resident").object([&] {
+            json_.field("peak_anonymous_bytes", resident->anonymousBytes);
+            json_.field("peak_file_bytes", resident->fileBytes);
+            json_.field("peak_mapped_file_bytes", resident->mappedFileBytes);
+            json_.field("peak_reserved_bytes", resident->reservedBytes);
+            json_.fieldOrNull("limit_bytes",
+                              resident->limitBytes != 0 ? &resident->limitBytes : nullptr);
+        });
     }
 
     void writePool(const PoolInfo& pool) {
         const protocol::PoolDef& definition = pool.definition;
+        const Scope scope{Scope::Kind::Pool, static_cast<std::int32_t>(definition.id)};
         const auto parent = std::ranges::find_if(overview_.pools, [&](const PoolInfo& other) {
             return other.definition.id == definition.parent;
         });
         json_.field("name", definition.name);
         json_.field("kind", protocol::nameOf(definition.kind));
-        writeDevice(definition.device);
-        fieldOrNull("parent", parent == overview_.pools.end() ? nullptr : &parent->definition.name);
-        writeTotals(pool.totals);
-        fieldOrNull("reserved_bytes", pool.reserved ? &pool.reserved->bytes : nullptr);
-        fieldOrNull("peak_reserved_bytes", pool.reserved ? &pool.reserved->peakBytes : nullptr);
-        const Scope scope{Scope::Kind::Pool, static_cast<std::int32_t>(definition.id)};
-        writeHolders("peak_holders", findPeakHolders(capture_, scope));
-    }
-
-    void writeHolders(const std::string& name, const Holders& holders) {
-        json_.key(name).objects(holders.groups, [&](const HolderGroup& group) {
-            json_.field("pool", group.poolName);
-            json_.field("label", group.label);
-            json_.field("count", group.count);
-            json_.field("bytes", group.bytes);
-            json_.field("unused_rest", group.unusedRest);
-            writeStack("stack", group.stack);
-        });
-        if (!holders.caveat.empty()) json_.field(name + "_caveat", holders.caveat);
-    }
-
-    void writeStack(std::string_view name, StackIndex stack) {
-        const auto writeFrame = [&](const SourceFrame& frame) {
-            json_.field("function", frame.function);
-            json_.field("file", frame.file);
-            json_.field("line", frame.line);
-            json_.field("inlined", frame.inlined);
-            json_.field("module", frame.module);
-            json_.field("offset", frame.offset);
-        };
-        json_.key(name).objects(framesOf(capture_, stack), writeFrame, kOneLine);
-    }
-
-    void writeZone(const ZoneSummary& zone) {
-        json_.field("name", zone.name);
-        json_.field("count", zone.totals.count);
-        json_.field("total_ns", zone.totals.total);
-        json_.field("min_ns", zone.totals.min);
-        json_.field("max_ns", zone.totals.max);
-        json_.field("allocated_bytes", zone.totals.allocatedBytes);
-        json_.field("freed_bytes", zone.totals.freedBytes);
-        json_.field("peak_bytes", zone.totals.peakBytes);
+        sheet_.device(definition.device);
+        json_.fieldOrNull("parent",
+                          parent == overview_.pools.end() ? nullptr : &parent->definition.name);
+        sheet_.totals(pool.totals, scope);
+        json_.fieldOrNull("reserved_bytes", pool.reserved ? &pool.reserved->bytes : nullptr);
+        json_.fieldOrNull("peak_reserved_bytes",
+                          pool.reserved ? &pool.reserved->peakBytes : nullptr);
+        writePeak(scope);
     }
 
     void writeAnomalyCounts() {
@@ -193,25 +113,28 @@ private:
         json_.field("lost_events", overview_.counts.lostEvents);
     }
 
-    void writeAnomaly(const AnomalyGroup& group) {
+    void writeAnomalyGroup(const AnomalyGroup& group) {
         json_.field("kind", kAnomalyNames.at(static_cast<std::size_t>(group.kind)).kind);
         json_.field("count", group.count);
         json_.field("pool", group.poolName);
         json_.field("first_time_ns", group.firstTime);
         json_.field("first_address", group.firstAddress);
-        writeStack("stack", group.stack);
-        writeStack("earlier_stack", group.earlierStack);
+        sheet_.stack("stack", group.stack);
+        sheet_.stack("earlier_stack", group.earlierStack);
     }
 
-    JsonWriter json_;
-    const Capture& capture_;
+    const ReportOptions& options_;
     const Overview& overview_;
+    Answers answers_;
+    JsonWriter json_;
+    JsonSheet sheet_;
 };
 
 }  // namespace
 
-void writeJsonReport(std::ostream& out, const Capture& capture) {
-    JsonReport(out, capture).write();
+void writeJsonReport(std::ostream& out, const Capture& capture, const ReportOptions& options,
+                     const MoreFields& more) {
+    JsonReport(out, capture, options).write(more);
 }
 
 }  // namespace tidemark::server

@@ -26,6 +26,8 @@ public:
     }
     // Null unless it is finite.
     void value(double number);
+    // A value that is JSON already.
+    void literal(std::string_view text);
     void null() { literal("null"); }
 
     // Names the next value.
@@ -68,7 +70,6 @@ private:
         bool empty = true;
     };
 
-    void literal(std::string_view text);
     void open(char bracket, Layout layout);
     void close(char bracket);
     void startLine();

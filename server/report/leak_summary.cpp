@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "server/leaks/leaks.hpp"
+#include "server/leaks/python_lines.hpp"
 #include "server/report/caveats.hpp"
 #include "server/report/stack_lines.hpp"
 #include "server/session/capture_file.hpp"
@@ -49,7 +50,8 @@ std::string summariseLeaks(const std::filesystem::path& path, const Suppressions
     if (!leaks.leaked.groups.empty()) {
         text = fmt::format("leaked {} in {}", markedIf(estimate, formatBytes(leaks.leaked.bytes)),
                            markedIf(estimate, formatCount(leaks.leaked.count, "block")));
-        if (const StackIndex stack = leaks.leaked.groups.front().stack; stack != 0) {
+        if (const StackIndex stack = joinByPythonLine(*capture, leaks.leaked).groups.front().stack;
+            stack != 0) {
             const StackLine line = stackSummary(*capture, stack);
             text += fmt::format(", most by {} ({})", line.function, line.location);
         }

@@ -9,8 +9,22 @@
 namespace tidemark::server {
 namespace {
 
-constexpr std::size_t kDepth = 3;
 constexpr std::size_t kFileNameWidth = 30;
+
+bool lacksSource(const SourceFrame& frame) { return frame.file.empty(); }
+
+// The headline, and then the callers that the user can look up, if there are any.
+std::vector<SourceFrame> framesToShow(const Capture& capture, StackIndex stack, std::size_t depth) {
+    std::vector<SourceFrame> frames = tellingFrames(framesOf(capture, stack));
+    if (frames.empty()) return {{.function = "(no stack)"}};
+    if (!std::all_of(frames.begin() + 1, frames.end(), lacksSource)) {
+        frames.erase(std::remove_if(frames.begin() + 1, frames.end(), lacksSource), frames.end());
+    }
+    frames.resize(std::min(frames.size(), depth));
+    return frames;
+}
+
+}  // namespace
 
 StackLine lineOf(SourceFrame frame) {
     // Clipped here, so that a long file name never costs the line number.
@@ -20,24 +34,9 @@ StackLine lineOf(SourceFrame frame) {
     return {shortFunction(frame), location};
 }
 
-bool lacksSource(const SourceFrame& frame) { return frame.file.empty(); }
-
-// The headline, and then the callers that the user can look up, if there are any.
-std::vector<SourceFrame> framesToShow(const Capture& capture, StackIndex stack) {
-    std::vector<SourceFrame> frames = tellingFrames(framesOf(capture, stack));
-    if (frames.empty()) return {{.function = "(no stack)"}};
-    if (!std::all_of(frames.begin() + 1, frames.end(), lacksSource)) {
-        frames.erase(std::remove_if(frames.begin() + 1, frames.end(), lacksSource), frames.end());
-    }
-    frames.resize(std::min(frames.size(), kDepth));
-    return frames;
-}
-
-}  // namespace
-
-std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack) {
+std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack, std::size_t depth) {
     std::vector<StackLine> lines;
-    std::ranges::transform(framesToShow(capture, stack), std::back_inserter(lines), lineOf);
+    std::ranges::transform(framesToShow(capture, stack, depth), std::back_inserter(lines), lineOf);
     return lines;
 }
 
@@ -49,7 +48,7 @@ bool lacksSourceLines(const Capture& capture, StackIndex stack) {
 }
 
 StackLine stackSummary(const Capture& capture, StackIndex stack) {
-    const std::vector<SourceFrame> frames = framesToShow(capture, stack);
+    const std::vector<SourceFrame> frames = framesToShow(capture, stack, kShortStack);
     StackLine summary = lineOf(frames.front());
     auto caller = frames.begin() + 1;
     if (caller != frames.end() && lacksSource(frames.front()) && !lacksSource(*caller)) {

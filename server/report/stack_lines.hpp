@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/query/overview.hpp"
 
 namespace tidemark::server {
 
@@ -10,8 +10,13 @@ struct StackLine {
     std::string caller;  // only in a summary
 };
 
+inline constexpr std::size_t kShortStack = 3;
+inline constexpr std::size_t kLongStack = 8;
+
+StackLine lineOf(SourceFrame frame);
+
 // The few frames that best tell where a stack comes from; at least one line.
-std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack);
+std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack, std::size_t depth);
 
 // The same in one line: "grow", "cache.cpp:42", "from load". A function in a library without
 // source lines gets the line that leads into it: "inflate", "via zip.cpp:7".

@@ -25,6 +25,9 @@ std::string_view describe(protocol::AnomalyKind kind);  // "unmatched free"
 std::string shortFunction(const SourceFrame& frame);
 // "cache.cpp:42"; else the module's file name.
 std::string shortLocation(const SourceFrame& frame);
+// Not the standard library, a package, or the script in bin/ that only starts one.
+bool isOwnPython(const SourceFrame& frame);
+bool isImportMachinery(const SourceFrame& frame);
 // An allocator, the standard library, the start of a thread, or the like.
 bool isPlumbing(const SourceFrame& frame);
 // The frame that best names a stack: the innermost that is not an allocator's or the standard

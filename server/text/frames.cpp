@@ -37,7 +37,7 @@ bool liesIn(const SourceFrame& frame, std::string_view part) {
 // The import machinery, and Tidemark's own module.
 bool isPythonPlumbing(const SourceFrame& frame) {
     const std::string_view folder = std::string_view(frame.file).substr(0, frame.file.rfind('/'));
-    return frame.file.starts_with("<frozen importlib") ||
+    return isImportMachinery(frame) ||
            (fileName(folder) == "tidemark" &&
             startsWithAny(fileName(frame.file), {"_", "torch.py", "cupy.py"}));
 }
@@ -50,15 +50,6 @@ bool isInstalledPython(const SourceFrame& frame) {
     return isTellingPython(frame) && liesIn(frame, "-packages/");
 }
 
-// Not the standard library, a package, or the script in bin/ that only starts one.
-bool isOwnPython(const SourceFrame& frame) {
-    const bool launches =
-        frame.function == "<module>" && liesIn(frame, "/bin/") && !frame.file.ends_with(".py");
-    return isTellingPython(frame) && !launches && !frame.file.starts_with("<frozen ") &&
-           !liesIn(frame, "-packages/") && !liesIn(frame, "/lib/python3.") &&
-           !liesIn(frame, "/lib64/python3.");
-}
-
 // Whether `caller` says all that `frame` would.
 bool standsFor(const SourceFrame& caller, const SourceFrame& frame) {
     if (caller.module != frame.module) return false;
@@ -69,6 +60,18 @@ bool standsFor(const SourceFrame& caller, const SourceFrame& frame) {
 
 }  // namespace
 
+bool isOwnPython(const SourceFrame& frame) {
+    const bool launches =
+        frame.function == "<module>" && liesIn(frame, "/bin/") && !frame.file.ends_with(".py");
+    return isTellingPython(frame) && !launches && !frame.file.starts_with("<frozen ") &&
+           !liesIn(frame, "-packages/") && !liesIn(frame, "/lib/python3.") &&
+           !liesIn(frame, "/lib64/python3.");
+}
+
+bool isImportMachinery(const SourceFrame& frame) {
+    return frame.file.starts_with("<frozen importlib");
+}
+
 bool isPlumbing(const SourceFrame& frame) {
     if (isPython(frame)) return isPythonPlumbing(frame);
     if (startsWithAny(fileName(frame.module),
@@ -76,7 +79,8 @@ bool isPlumbing(const SourceFrame& frame) {
                        "libtidemark", "libcupti.so", "libcuda.so", "libcudart.so"})) {
         return true;
     }
-    if (liesIn(frame, "/include/c++/")) return true;
+    if (liesIn(frame, "/include/c++/") || (liesIn(frame, "/include/") && liesIn(frame, "/bits/")))
+        return true;
     const std::string name = bareFunctionName(frame.function);
     return name == "_start" ||
            startsWithAny(name, {"std::", "__gnu_cxx::", "__libc_", "tidemark::detail::"}) ||

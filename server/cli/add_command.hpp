@@ -1,0 +1,15 @@
+#pragma once
+
+#include <CLI/App.hpp>
+
+namespace tidemark::server {
+
+template <class Command>
+CLI::App& addCommand(CLI::App& app, const Command& command, const std::string& name,
+                     const std::string& summary, const std::string& examples) {
+    return *app.add_subcommand(name, summary)
+                ->footer("Examples:\n" + examples + "\n")
+                ->callback([&] { command.run(); });
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,78 @@
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "server/cli/answer_commands.hpp"
+#include "server/cli/commands.hpp"
+#include "server/session/session.hpp"
+#include "server/text/terminal.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::size_t kLoadedAtOnce = 4;
+
+CapturePtr awaitCapture(Session& session) {
+    session.wait();
+    const SessionStatus status = session.status();
+    if (status.state != SessionStatus::State::Loaded) throw Error(status.message);
+    for (const std::string& warning : status.warnings) say("warning: " + warning);
+    return session.capture();
+}
+
+bool terminalTakesBold() {
+    const char* terminal = std::getenv("TERM");
+    return ::isatty(STDOUT_FILENO) == 1 && std::getenv("NO_COLOR") == nullptr &&
+           terminal != nullptr && std::string_view(terminal) != "dumb";
+}
+
+}  // namespace
+
+CapturePtr loadCapture(const std::string& file) { return awaitCapture(*Session::open(file)); }
+
+Suppressions AnswerOptions::readRules() const {
+    return readSuppressions({suppressions.begin(), suppressions.end()});
+}
+
+std::vector<CapturePtr> AnswerOptions::loadAll() const {
+    std::vector<std::unique_ptr<Session>> sessions;
+    std::vector<CapturePtr> captures;
+    while (captures.size() < files.size()) {
+        while (sessions.size() < std::min(files.size(), captures.size() + kLoadedAtOnce))
+            sessions.push_back(Session::open(files[sessions.size()]));
+        const std::unique_ptr<Session> next = std::move(sessions[captures.size()]);
+        captures.push_back(awaitCapture(*next));
+    }
+    return captures;
+}
+
+ReportOptions AnswerOptions::optionsFor(const Capture& capture, const Suppressions& rules) const {
+    return {top, terminalTakesBold(), rules, filterOf(capture, filter), scopeOf(capture, filter)};
+}
+
+Question AnswerOptions::questionFor(const Capture& capture, const ReportOptions& options,
+                                    const TimeWords& when) const {
+    Question question = questionOf(capture, enumeratorOf<Metric>(kMetricNames, metric), when,
+                                   options.scope, options.filter);
+    question.grouping = enumeratorOf<Grouping>(kGroupingNames, grouping);
+    return question;
+}
+
+bool AnswerOptions::asksQuestion() const {
+    return !times.at.empty() || times.hasRange() || !metric.empty() || !grouping.empty();
+}
+
+void printEach(const AnswerOptions& options, const std::function<void(std::size_t)>& print) {
+    const bool several = options.files.size() > 1;
+    if (options.json && several) std::cout << '[';
+    for (std::size_t file = 0; file < options.files.size(); ++file) {
+        if (file > 0) std::cout << (options.json ? ",\n" : "\n");
+        if (!options.json && several)
+            std::cout << "==> " << printable(options.files[file]) << " <==\n";
+        print(file);
+    }
+    if (options.json) std::cout << (several ? "]\n" : "\n");
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,88 @@
+#include "server/report/check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "server/error.hpp"
+#include "server/query/curves.hpp"
+#include "server/query/spans.hpp"
+#include "server/report/answers.hpp"
+#include "server/report/question.hpp"
+#include "server/text/format.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr int kSearchColumns = 1024;
+
+// The first time that is no longer warm-up.
+Time afterWarmUp(const Capture& capture, std::uint64_t steps) {
+    if (steps == 0) return 0;
+    const std::uint64_t all = overviewOf(capture).counts.steps;
+    if (steps >= all)
+        throw Error(fmt::format("--warm-up {} leaves nothing to check: the capture has {}", steps,
+                                formatCount(all, "step")));
+    return rangeOf(capture, {.at = fmt::format("step:{}", steps)}, {}).end + 1;
+}
+
+// Narrows in on the first column that has the maximum.
+CheckResult::Peak peakSince(const Capture& capture, const Scope& scope, Time since) {
+    CheckResult::Peak peak;
+    for (TimeRange range{since, std::max(overviewOf(capture).end, since + 1)};;) {
+        const Time width = range.length() / kSearchColumns + 1;
+        range.end = range.begin + width * kSearchColumns;
+        const Curve curve = memoryCurve(capture, scope, {range, kSearchColumns});
+        const auto highest = std::ranges::max_element(curve, {}, &CurveColumn::max);
+        peak.bytes = std::max(peak.bytes, static_cast<std::uint64_t>(highest->max));
+        peak.time = range.begin + width * (highest - curve.begin());
+        if (width == 1) return peak;
+        range = {peak.time, peak.time + width};
+    }
+}
+
+CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, Time since) {
+    const protocol::Totals totals = totalsOf(overviewOf(capture), scope);
+    CheckResult::Peak peak{totals.peakBytes, totals.peakTime};
+    BlockSet set{.kind = BlockSet::Kind::LiveAtPeak, .scope = scope};
+    if (totals.peakTime < since) {
+        peak = peakSince(capture, scope, since);
+        set = {BlockSet::Kind::LiveAtTime, {peak.time, peak.time}, scope};
+    }
+    peak.holders = findHolders(capture, set, Grouping::StackAndLabel);
+    return peak;
+}
+
+CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
+                               const ReportOptions& options) {
+    CheckResult::Growth growth{
+        findFindings(capture, {.warmUpSteps = limits.warmUpSteps, .growthOnly = true})};
+    applyFilter(capture, options.filter, growth.findings);
+    std::vector<Finding> kept;
+    for (Finding& finding : growth.findings.list) {
+        const bool hidden =
+            findSuppression(options.suppressions, framesOf(capture, finding.stack)).has_value();
+        (hidden ? growth.suppressed : kept).push_back(std::move(finding));
+    }
+    growth.findings.list = std::move(kept);
+    return growth;
+}
+
+}  // namespace
+
+CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options) {
+    const Time since = afterWarmUp(capture, limits.warmUpSteps.value_or(0));
+    CheckResult result{limits, overviewOf(capture).complete()};
+    if (limits.maxPeak) result.peak = findPeak(capture, options.scope, since);
+    if (limits.maxLeaked)
+        result.leaks =
+            findLeaks(capture, options.suppressions,
+                      {since > 0 ? BlockSet::Kind::LeakedInRange : BlockSet::Kind::LiveAtEnd,
+                       {since, kAllTime.end},
+                       options.scope,
+                       options.filter});
+    if (limits.noGrowth) result.growth = findGrowth(capture, limits, options);
+    return result;
+}
+
+}  // namespace tidemark::server

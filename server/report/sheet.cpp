@@ -1,0 +1,82 @@
+#include "server/report/sheet.hpp"
+
+#include <fmt/core.h>
+
+#include <utility>
+
+#include "server/report/caveats.hpp"
+#include "server/report/stack_lines.hpp"
+#include "server/text/format.hpp"
+
+namespace tidemark::server {
+
+Sheet::Sheet(Page& onPage, const Capture& ofCapture, std::size_t rows)
+    : page(onPage), capture(ofCapture), overview(overviewOf(ofCapture)), top(rows) {}
+
+std::string Sheet::bytes(std::uint64_t figure, const Scope& scope) const {
+    return markedIf(isEstimate(overview, scope), formatBytes(figure));
+}
+
+std::string Sheet::bytes(std::uint64_t figure, const HolderGroup& group) const {
+    return markedIf(isEstimate(overview, group), formatBytes(figure));
+}
+
+std::string Sheet::blocks(std::uint64_t figure, const Scope& scope) const {
+    return markedIf(isEstimate(overview, scope), formatCount(figure, "block"));
+}
+
+std::string Sheet::blocks(std::uint64_t figure, const HolderGroup& group) const {
+    return markedIf(isEstimate(overview, group), formatCount(figure, "block"));
+}
+
+std::string Sheet::count(std::uint64_t figure, const Scope& scope) const {
+    return markedIf(isEstimate(overview, scope), formatCount(figure));
+}
+
+std::string Sheet::sum(const Holders& holders, const Scope& scope) const {
+    if (holders.groups.empty()) return isEstimate(overview, scope) ? "none was sampled" : "none";
+    return bytes(holders.bytes, scope) + " in " + blocks(holders.count, scope);
+}
+
+std::string Sheet::tagOf(const HolderGroup& group) const {
+    std::string tag = group.poolName.empty()      ? ""
+                      : group.unusedRest          ? "unused in " + group.poolName
+                      : overview.pools.size() > 1 ? "in " + group.poolName
+                                                  : "";
+    if (group.label.empty()) return tag;
+    return fmt::format("\"{}\"{}{}", group.label, tag.empty() ? "" : " ", tag);
+}
+
+void Sheet::countTheRest(std::size_t all, std::size_t shown, std::string_view detail) const {
+    if (all > shown) page.line(fmt::format("and {} more{}", formatCount(all - shown), detail));
+}
+
+void Sheet::sayOnce(const std::string& sentence) {
+    if (!sentence.empty() && said.insert(sentence).second) page.paragraph(sentence);
+}
+
+void writeRecording(Sheet& sheet) {
+    const Overview& overview = sheet.overview;
+    const protocol::Process& process = overview.process;
+    sheet.page.heading(
+        overview.programName(),
+        fmt::format(
+            "{}, {}, {}{}", formatDuration(overview.end), formatCount(overview.events, "event"),
+            overview.counts.steps > 0 ? formatCount(overview.counts.steps, "step") + ", " : "",
+            overview.complete() ? "complete" : "incomplete"));
+    if (process.pid != 0)
+        sheet.page.line(fmt::format(
+            "{}pid {} on {}: {}",
+            process.rank != protocol::kNoRank ? fmt::format("rank {}, ", process.rank) : "",
+            process.pid, process.host, process.commandLine));
+    for (const Caveat& caveat : caveatsOf(sheet.capture))
+        if (caveat.kind != kResidentCaveat) sheet.page.paragraph(caveat.text);
+}
+
+void addStack(Table& table, const Capture& capture, std::string lead, StackIndex stack,
+              std::size_t depth) {
+    for (const StackLine& line : stackLines(capture, stack, depth))
+        table.add({std::exchange(lead, ""), line.function, line.location});
+}
+
+}  // namespace tidemark::server
