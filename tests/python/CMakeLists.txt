@@ -7,5 +7,5 @@ foreach(test test_module test_hooks test_torch.Training test_torch.Watching test
         WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
     set_tests_properties(python.${test} PROPERTIES
         ENVIRONMENT "${variables}"
-        SKIP_REGULAR_EXPRESSION "OK \\(skipped=")
+        SKIP_REGULAR_EXPRESSION "(OK|NO TESTS RAN) \\(skipped=")
 endforeach()

@@ -1,5 +1,7 @@
 """The tidemark module, with and without the profiler."""
 
+import json
+
 from profiled import COMMAND, SOURCE, Profiled, named, peak_by_owner
 
 EVERYTHING = """
@@ -71,7 +73,9 @@ class Module(Profiled):
         self.assertEqual(named(zones, "fetch")["count"], 6)
         self.assertEqual(named(zones, "odd \\udc80 \N{SNOWMAN}")["count"], 1)
         self.assertEqual((report["events"]["steps"], report["events"]["marks"]), (3, 1))
-        self.assertEqual(named(report["counters"], "loss")["max"], 0.5)
+        self.start(COMMAND, "export", self.capture, "--format", "jsonl", "-o", "events.jsonl")
+        events = map(json.loads, (self.folder / "events.jsonl").read_text().splitlines())
+        self.assertEqual([e["value"] for e in events if e.get("name") == "loss"], [0.5] * 3)
         self.assertEqual(peak_by_owner(report)["cache/rows"], 3_000_000)
 
     def test_it_does_nothing_when_not_profiled(self):
