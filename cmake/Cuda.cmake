@@ -70,7 +70,7 @@ function(tidemark_add_cuda_program name source)
     set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/${name})
     cmake_path(ABSOLUTE_PATH source)
     add_custom_command(OUTPUT ${program}
-        COMMAND ${TIDEMARK_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 -g -x cu ${source}
+        COMMAND ${TIDEMARK_NVCC} -ccbin ${CMAKE_CXX_COMPILER} -std=c++17 -g -arch=all-major ${source}
                 -o ${program} -MD -MF ${CMAKE_CURRENT_BINARY_DIR}/${name}.d ${ARGN}
         DEPENDS ${source}
         DEPFILE ${CMAKE_CURRENT_BINARY_DIR}/${name}.d

@@ -1,6 +1,7 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
 
-# The parts of the two hosts that concern CUDA. They need no toolkit.
+# The parts of the two hosts that concern CUDA. They need no toolkit. Their constructors run in
+# this order.
 target_sources(tidemark_client PRIVATE switch_on.cpp)
 foreach(host tidemark_client tidemark_preload)
     if(TARGET ${host})

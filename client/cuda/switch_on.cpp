@@ -1,9 +1,11 @@
 // In an app that links the client, names the hooks to the CUDA driver and to NVTX. That costs an
 // app that uses neither nothing: each loads its hook only when it is first used.
 #include <dlfcn.h>
+#include <libgen.h>
 #include <unistd.h>
+#include <array>
+#include <climits>
 #include <deque>
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -19,9 +21,9 @@ struct Environment {
     std::vector<char*> entries;
 
     // A variable that is already set belongs to another tool.
-    void offer(const char* variable, const std::filesystem::path& hook) {
+    void offer(const char* variable, const std::string& hook) {
         if (std::getenv(variable) == nullptr && access(hook.c_str(), R_OK) == 0)
-            added.push_back(variable + ("=" + hook.string()));
+            added.push_back(variable + ("=" + hook));
     }
 
     // Not setenv, which may free the old array while another thread reads it.
@@ -39,15 +41,15 @@ struct Environment {
     const ErrnoGuard keepErrno;
     Dl_info self{};
     dladdr(reinterpret_cast<void*>(offerHooks), &self);
-    std::error_code error;
-    const auto folder =
-        std::filesystem::canonical(self.dli_fname, error).parent_path() / "tidemark";
-    if (error) return;
+    // Not std::filesystem, which would free with our malloc what realpath takes from the app's.
+    std::array<char, PATH_MAX> path{};
+    if (realpath(self.dli_fname, path.data()) == nullptr) return;
+    const std::string folder = std::string(dirname(path.data())) + "/tidemark/";
     static auto* const environment = new Environment;
     if (!isSwitchedOff(kCudaSwitch))
-        environment->offer("CUDA_INJECTION64_PATH", folder / "libtidemark-cuda.so");
+        environment->offer("CUDA_INJECTION64_PATH", folder + "libtidemark-cuda.so");
     if (!isSwitchedOff(kNvtxSwitch))
-        environment->offer("NVTX_INJECTION64_PATH", folder / "libtidemark-nvtx.so");
+        environment->offer("NVTX_INJECTION64_PATH", folder + "libtidemark-nvtx.so");
     environment->publish();
 }
 
