@@ -1,9 +1,11 @@
 add_subdirectory(adapters)
+add_subdirectory(cuda)
+add_subdirectory(nvtx)
 add_subdirectory(python)
 add_subdirectory(stacks)
 
 tidemark_add_test(client_test
-    SOURCES harmless_test.cpp load_test.cpp macros_test.cpp query_test.cpp sampling_test.cpp
+    SOURCES harmless_test.cpp load_test.cpp macros_test.cpp query_test.cpp estimates_test.cpp
             serving_test.cpp settings_test.cpp structures_test.cpp
     LIBRARIES tidemark_collector tidemark_scenarios)
 target_compile_definitions(client_test PRIVATE

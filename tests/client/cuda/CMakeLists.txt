@@ -1,0 +1,33 @@
+if(NOT TARGET tidemark_cuda_headers OR TIDEMARK_CUDA_VERSION LESS 13000)
+    add_test(NAME Cuda.NeedsTheToolkitOfCuda13 COMMAND sh -c "exit 77")
+    set_tests_properties(Cuda.NeedsTheToolkitOfCuda13 PROPERTIES SKIP_RETURN_CODE 77)
+    return()
+endif()
+
+add_subdirectory(simulated)
+
+add_executable(tidemark-cuda-scenario header_scenarios.cpp memory_scenarios.cpp work_scenarios.cpp)
+target_link_libraries(tidemark-cuda-scenario PRIVATE Tidemark::client tidemark_simulated_cupti)
+add_executable(tidemark-cuda-scenario-off header_scenarios.cpp)
+target_link_libraries(tidemark-cuda-scenario-off PRIVATE tidemark_simulated_driver)
+set_target_properties(tidemark-cuda-scenario-off PROPERTIES CXX_STANDARD 17)
+foreach(app tidemark-cuda-scenario tidemark-cuda-scenario-off)
+    target_link_libraries(${app} PRIVATE tidemark_adapter_main)
+    target_include_directories(${app} SYSTEM PRIVATE ${TIDEMARK_CUDA_INCLUDE}/cccl)
+    target_compile_options(${app} PRIVATE -O0)
+    set_target_properties(${app} PROPERTIES ENABLE_EXPORTS ON)
+endforeach()
+
+tidemark_add_test(cuda_test SOURCES cuda_test.cpp LIBRARIES tidemark_scenarios)
+target_compile_definitions(cuda_test PRIVATE
+    TIDEMARK_CUDA_HOOK="$<TARGET_FILE:tidemark_cuda>"
+    TIDEMARK_NVTX_HOOK="$<TARGET_FILE:tidemark_nvtx>"
+    TIDEMARK_CUDA_SCENARIO="$<TARGET_FILE:tidemark-cuda-scenario>")
+add_dependencies(cuda_test tidemark-cuda-scenario tidemark-cuda-scenario-off)
+if(TIDEMARK_BUILD_TOOLS)
+    target_compile_definitions(cuda_test PRIVATE
+        TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
+        TIDEMARK_SIMULATED_CUPTI="$<TARGET_FILE:tidemark_simulated_cupti>"
+        TIDEMARK_CUDA_EXAMPLE="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/tidemark-cuda-example")
+    add_dependencies(cuda_test tidemark_cli tidemark_preload tidemark-cuda-example-nvcc)
+endif()

@@ -1,0 +1,294 @@
+#include "machine.hpp"
+
+#include <dlfcn.h>
+#include <unistd.h>
+#include <chrono>
+#include <cstdio>
+#include <thread>
+#include <utility>
+
+namespace simulated {
+namespace {
+
+thread_local CUcontext current = nullptr;
+thread_local CUcontext beforePush = nullptr;
+thread_local bool inResourceCallback = false;
+thread_local std::uint32_t lastCorrelation = 0;
+thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+Machine& enter() {
+    if (inResourceCallback) punish("a driver call from a resource callback");
+    return machine();
+}
+
+void announceContext(CUpti_CallbackId id, CUcontext context) {
+    const CUpti_ResourceData data{context};
+    announce(CUPTI_CB_DOMAIN_RESOURCE, id, &data);
+}
+
+CUresult parameterOf(CUfunction function, bool asKernel, std::size_t index, std::size_t* offset,
+                     std::size_t* size) {
+    enter();
+    if (function->isLibraryKernel != asKernel) return CUDA_ERROR_INVALID_HANDLE;
+    if (index >= function->parameters.size()) return CUDA_ERROR_INVALID_VALUE;
+    std::tie(*offset, *size) = function->parameters[index];
+    return CUDA_SUCCESS;
+}
+
+template <class Value, class Answer>
+CUresult give(Value* place, const Answer& answer) {
+    enter();
+    *place = answer;
+    return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+Machine& machine() {
+    static auto* const only = new Machine;
+    return *only;
+}
+
+void punish(const char* offence) {
+    std::fprintf(stderr, "the simulated driver got %s\n", offence);
+    _exit(70);
+}
+
+void requireNoCapture(const char* call) {
+    if (enter().captures > 0 && captureMode != CU_STREAM_CAPTURE_MODE_RELAXED) punish(call);
+}
+
+std::int64_t gpuNow() {
+    return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
+}
+
+void startDriver() {
+    static std::once_flag started;
+    std::call_once(started, [] {
+        // The runtime's exit handler is older than any of the hook's.
+        std::atexit([] {
+            for (const int device : {0, 1})
+                DRIVER_DOES([&] { return destroyContext(device); }, cuDevicePrimaryCtxRelease_v2,
+                            device);
+        });
+        const char* const path = std::getenv("CUDA_INJECTION64_PATH");
+        if (path == nullptr) return;
+        void* const hook = dlopen(path, RTLD_NOW);
+        if (hook == nullptr) punish(dlerror());
+        if (reinterpret_cast<int (*)()>(dlsym(hook, "InitializeInjection"))() != 1)
+            punish("an injection that failed");
+    });
+}
+
+void useDevice(int device) {
+    static std::atomic<unsigned long long> lastId = 0;
+    startDriver();
+    CUcontext context = &machine().contexts.at(device);
+    if (!context->alive) {
+        const auto create = [&] {
+            context->device = device;
+            context->id = ++lastId;
+            announceContext(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
+            machine().usedBytes[device] = kContextBytes;
+            context->alive = true;
+            return CUDA_SUCCESS;
+        };
+        DRIVER_DOES(create, cuDevicePrimaryCtxRetain, &context, device);
+    }
+    current = context;
+}
+
+CUcontext currentContext() { return current; }
+
+CUresult destroyContext(int device) {
+    CUctx_st& context = machine().contexts.at(device);
+    if (!context.alive) return CUDA_SUCCESS;
+    announceContext(CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING, &context);
+    context.alive = false;
+    return CUDA_SUCCESS;
+}
+
+void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+    if (!machine().enabled.contains({domain, id})) return;
+    inResourceCallback = domain == CUPTI_CB_DOMAIN_RESOURCE;
+    machine().subscriber(nullptr, domain, id, data);
+    inResourceCallback = false;
+}
+
+CUresult call(CUpti_CallbackId id, const void* parameters, const std::function<CUresult()>& body) {
+    static std::atomic<std::uint32_t> calls = 0;
+    std::uint64_t carried = 0xdeadbeef;
+    CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
+                            .functionParams = parameters,
+                            .context = current,
+                            .correlationData = &carried,
+                            .correlationId = lastCorrelation = ++calls};
+    const std::tuple before(current, captureMode, errno);
+    announce(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    if (before != std::tuple(current, captureMode, errno)) punish("a thread that was changed");
+    CUresult result = body();
+    data.callbackSite = CUPTI_API_EXIT;
+    data.functionReturnValue = &result;
+    const std::tuple after(current, captureMode, errno);
+    announce(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
+    if (after != std::tuple(current, captureMode, errno)) punish("a thread that was changed");
+    return result;
+}
+
+std::uint32_t correlation() { return lastCorrelation; }
+
+void awaitRound() {
+    const int before = machine().flushes;
+    while (machine().flushes < before + 2)
+        std::this_thread::sleep_for(std::chrono::milliseconds(5));
+}
+
+void addRecord(const void* record, std::size_t bytes) {
+    const std::scoped_lock lock(machine().mutex);
+    if (!machine().activities.contains(static_cast<const CUpti_Activity*>(record)->kind)) return;
+    const auto* const first = static_cast<const std::uint8_t*>(record);
+    machine().records.insert(machine().records.end(), first, first + bytes);
+}
+
+void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds) {
+    TIDEMARK_KERNEL_RECORD kernel{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
+    kernel.start = std::max(gpuNow(), stream->busyUntil);
+    kernel.end = stream->busyUntil = kernel.start + nanoseconds;
+    kernel.deviceId = current->device;
+    kernel.streamId = stream->id;
+    kernel.correlationId = lastCorrelation;
+    kernel.name = name;
+    kernel.gridX = 40;
+    kernel.gridY = 5;
+    kernel.gridZ = 6;
+    kernel.blockX = 128;
+    kernel.blockY = 2;
+    kernel.blockZ = 3;
+    addRecord(&kernel, sizeof kernel);
+}
+
+}  // namespace simulated
+
+using namespace simulated;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+CUresult cuDriverGetVersion(int* version) {
+    return give(version, std::getenv("SIMULATED_OLD_DRIVER") != nullptr ? 11080 : CUDA_VERSION);
+}
+
+CUresult cuCtxPushCurrent(CUcontext context) {
+    if (!context->alive) punish("a context that is not ready, or is gone");
+    beforePush = current;
+    return give(&current, context);
+}
+
+CUresult cuCtxPopCurrent(CUcontext* context) {
+    return give(context, std::exchange(current, beforePush));
+}
+
+CUresult cuCtxGetId(CUcontext /*context*/, unsigned long long* id) {
+    return current != nullptr && current->alive ? give(id, current->id)
+                                                : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult cuMemGetInfo(std::size_t* unused, std::size_t* total) {
+    if (current == nullptr || !current->alive) punish("a query with no context");
+    *unused = kDeviceBytes - machine().usedBytes[current->device];
+    ++machine().memoryQueries;
+    return give(total, kDeviceBytes);
+}
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+    return give(mode, std::exchange(captureMode, *mode));
+}
+
+CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
+    if (stream == CU_STREAM_PER_THREAD) stream = &machine().perThreadStream;
+    return give(status, stream->capturing != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE
+                                                     : CU_STREAM_CAPTURE_STATUS_NONE);
+}
+
+CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
+    requireNoCapture("a query of a pool during a capture");
+    if (!pool->alive) punish("a pool that is gone");
+    if (attribute != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) return CUDA_ERROR_INVALID_VALUE;
+    return give(static_cast<cuuint64_t*>(value), pool->reserved);
+}
+
+CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
+                                      void* value) {
+    requireNoCapture("a query of graph memory during a capture");
+    if (attribute != CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT) return CUDA_ERROR_INVALID_VALUE;
+    return give(static_cast<cuuint64_t*>(value), machine().graphBytes.at(device));
+}
+
+CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* asked, void** answers,
+                                CUdeviceptr address) {
+    const std::scoped_lock lock(enter().mutex);
+    const auto found = machine().poolPointers.find(address);
+    if (found == machine().poolPointers.end()) return CUDA_SUCCESS;
+    CUmemoryPool pool = found->second;
+    for (unsigned index = 0; index < count; ++index) {
+        void* const answer = answers[index];
+        switch (asked[index]) {
+            case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: give((CUmemoryPool*)answer, pool); break;
+            case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: give((int*)answer, pool->device); break;
+            case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: give((int*)answer, pool->memoryType); break;
+            case CU_POINTER_ATTRIBUTE_IS_MANAGED: give((bool*)answer, pool->managed); break;
+            default: return CUDA_ERROR_INVALID_VALUE;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemGetAllocationGranularity(std::size_t* page, const CUmemAllocationProp* /*properties*/,
+                                       CUmemAllocationGranularity_flags /*which*/) {
+    return give(page, 2 * kMiB);
+}
+
+CUresult cuFuncGetParamInfo(CUfunction function, std::size_t index, std::size_t* offset,
+                            std::size_t* size) {
+    return parameterOf(function, false, index, offset, size);
+}
+
+CUresult cuKernelGetParamInfo(CUkernel kernel, std::size_t index, std::size_t* offset,
+                              std::size_t* size) {
+    return parameterOf(reinterpret_cast<CUfunction>(kernel), true, index, offset, size);
+}
+
+CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
+    for (std::size_t index = 0; nodes != nullptr && index < *count; ++index)
+        nodes[index] = &graph->nodes.at(index);
+    return give(count, graph->nodes.size());
+}
+
+CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
+    return give(type, node->type);
+}
+
+CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* kernel) {
+    return give(kernel, node->kernel);
+}
+
+CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* copy) {
+    return give(copy, node->copy);
+}
+
+CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS* fill) {
+    return give(&fill->dst, node->address);
+}
+
+CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* made) {
+    made->poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, current->device};
+    made->bytesize = node->bytes;
+    return give(&made->dptr, node->address);
+}
+
+CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
+    return give(address, node->address);
+}
+
+CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* child) {
+    return give(child, node->child);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

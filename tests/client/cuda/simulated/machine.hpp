@@ -1,0 +1,133 @@
+// A machine with two GPUs, simulated as far as the hook can tell. It is built as libcuda.so.1 and
+// libcupti.so, from NVIDIA's headers, and it ends the process if the hook does something that a
+// real driver would punish. It shows that the hook's logic is right, not that a driver behaves like
+// this.
+#pragma once
+
+#include <cupti.h>
+
+#include <array>
+#include <atomic>
+#include <deque>
+#include <functional>
+#include <map>
+#include <mutex>
+#include <set>
+#include <vector>
+
+#include "places.hpp"
+
+// The types behind the driver's handles. The names are NVIDIA's.
+// NOLINTBEGIN(readability-identifier-naming)
+struct CUctx_st {
+    int device = 0;
+    unsigned long long id = 0;
+    std::atomic<bool> alive = false;
+};
+
+struct CUfunc_st {
+    const char* name = "";
+    std::vector<std::pair<std::size_t, std::size_t>> parameters;  // offset and size
+    bool isLibraryKernel = false;                                 // so its handle is a CUkernel
+};
+
+struct CUgraphNode_st {
+    CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+    CUDA_KERNEL_NODE_PARAMS kernel{};
+    CUDA_MEMCPY3D copy{};
+    CUdeviceptr address = 0;  // that it sets, allocates or frees
+    std::size_t bytes = 0;
+    CUgraph child = nullptr;
+};
+
+struct CUgraph_st {
+    std::deque<CUgraphNode_st> nodes;
+};
+
+struct CUstream_st {
+    std::uint32_t id = 0;
+    CUgraph capturing = nullptr;
+    std::int64_t busyUntil = 0;
+};
+
+struct CUmemPoolHandle_st {
+    int device = 0;
+    std::atomic<std::uint64_t> reserved = 0;
+    CUmemorytype memoryType = CU_MEMORYTYPE_DEVICE;
+    bool managed = false;
+    std::atomic<bool> alive = true;
+};
+// NOLINTEND(readability-identifier-naming)
+
+namespace simulated {
+
+inline constexpr std::uint64_t kDeviceBytes = 16384 * kMiB;
+inline constexpr std::uint64_t kContextBytes = 300 * kMiB;
+
+struct Machine {
+    std::mutex mutex;  // for the containers
+    std::array<CUctx_st, 2> contexts;
+    std::array<std::atomic<std::uint64_t>, 2> usedBytes{};
+    std::array<std::atomic<std::uint64_t>, 2> graphBytes{};
+    std::map<CUdeviceptr, CUmemoryPool> poolPointers;
+    CUstream_st legacyStream{7};
+    CUstream_st perThreadStream{8};
+    std::atomic<int> captures = 0;
+    std::atomic<int> memoryQueries = 0;
+
+    CUpti_CallbackFunc subscriber = nullptr;
+    std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
+    std::set<CUpti_ActivityKind> activities;
+    CUpti_BuffersCallbackRequestFunc requestBuffer = nullptr;
+    CUpti_BuffersCallbackCompleteFunc completeBuffer = nullptr;
+    std::vector<std::uint8_t> records;
+    std::atomic<std::size_t> droppedRecords = 0;
+    std::atomic<int> flushes = 0;
+};
+
+Machine& machine();
+[[noreturn]] void punish(const char* offence);
+void requireNoCapture(const char* call);
+
+// CUPTI's clock, which is not Tidemark's.
+std::int64_t gpuNow();
+
+// Loads the injection, as cuInit does.
+void startDriver();
+// Starts the driver, makes the device's primary context if need be, and makes it current.
+void useDevice(int device);
+CUcontext currentContext();
+CUresult destroyContext(int device);
+void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+
+// Runs `body` between the two callbacks of a driver call.
+CUresult call(CUpti_CallbackId id, const void* parameters, const std::function<CUresult()>& body);
+// Of this thread's last call.
+std::uint32_t correlation();
+
+// Returns once the hook's thread has done a whole round since the call.
+void awaitRound();
+
+void addRecord(const void* record, std::size_t bytes);
+// Puts a kernel on the stream, behind its other work.
+void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds);
+
+}  // namespace simulated
+
+// Calls the driver's function `name` with the arguments that follow. `body` gives its result.
+#define DRIVER_DOES(body, name, ...)                                          \
+    [&] {                                                                     \
+        const name##_params given{__VA_ARGS__};                               \
+        return simulated::call(CUPTI_DRIVER_TRACE_CBID_##name, &given, body); \
+    }()
+#define DRIVER_GIVES(result, name, ...)                                                        \
+    [&] {                                                                                      \
+        const name##_params given{__VA_ARGS__};                                                \
+        return simulated::call(CUPTI_DRIVER_TRACE_CBID_##name, &given, [] { return result; }); \
+    }()
+#define DRIVER(name, ...)                                              \
+    [&] {                                                              \
+        const name##_params given{__VA_ARGS__};                        \
+        return simulated::call(CUPTI_DRIVER_TRACE_CBID_##name, &given, \
+                               [] { return CUDA_SUCCESS; });           \
+    }()

@@ -1,0 +1,54 @@
+"""Runs programs with Tidemark and without, and reads what was recorded."""
+
+import collections
+import json
+import os
+import subprocess
+
+
+def output_of(command, variables=None):
+    done = subprocess.run(
+        [str(word) for word in command],
+        env={**os.environ, **(variables or {})},
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=240,
+    )
+    if done.returncode != 0:
+        words = " ".join(map(str, command))
+        raise RuntimeError(f"{words} ended with status {done.returncode}:\n{done.stderr[-2000:]}")
+    return done.stdout
+
+
+def objects_in(output):
+    return [json.loads(line) for line in output.splitlines() if line.startswith("{")]
+
+
+class Recording:
+    """One run of `command` under `tidemark run`. `told` is what the program printed."""
+
+    def __init__(self, tidemark, capture, command, variables=None):
+        self.tidemark, self.capture = tidemark, capture
+        self.told = objects_in(output_of([tidemark, "run", "-o", capture, "--", *command], variables))
+
+    def report(self):
+        return json.loads(output_of([self.tidemark, "report", self.capture, "--json"]))
+
+    def events(self):
+        """The lines of the JSONL export by type. A block has its site's fields too, and `freed`."""
+        exported = self.capture.with_suffix(".jsonl")
+        output_of([self.tidemark, "export", self.capture, "--format", "jsonl", "-o", exported])
+        events = collections.defaultdict(list)
+        for line in objects_in(exported.read_text(errors="replace")):
+            if isinstance(line.get("address"), str):
+                line["address"] = int(line["address"], 0)
+            events[line["type"]].append(collections.defaultdict(int, line))
+        exported.unlink()
+        sites = {site["id"]: site for site in events["site"]}
+        freed = {free["id"] for free in events["free"]}
+        for block in events["alloc"]:
+            block.update({**sites.get(block["site"], {}), **block, "freed": block["id"] in freed})
+        for notice in events["notice"]:
+            print(f"  notice: {notice['text']}")
+        return events
