@@ -43,6 +43,7 @@ add_library(tidemark_collector STATIC
     collector/live_set.cpp
     collector/mappings.cpp
     collector/nesting.cpp
+    collector/page_map.cpp
     collector/pause.cpp
     collector/pool_facts.cpp
     collector/procfs.cpp

@@ -50,6 +50,7 @@ Answer Answers::compose(RequestKind kind, std::uint64_t number, std::string_view
             if (number > EventWindow::kMaxCapacity) return Answer::ofError(EINVAL);
             liveSet_.window().setCapacity(number);
             return {};
+        case RequestKind::LookAtPages: pipeline_.lookAtPages(); return {};
         case RequestKind::StartCapture: return Answer::ofError(startCapture(std::string(text)));
         default: return composeAfterFlush(kind);
     }

@@ -13,6 +13,7 @@ public:
         std::function<protocol::Time()> now;
         std::function<void()> flush;
         std::function<void()> checkpoint;  // straight after a flush
+        std::function<void()> lookAtPages;
     };
 
     Answers(Region& region, std::uint32_t pid, StreamWriter& stream, LiveSet& liveSet,

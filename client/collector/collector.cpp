@@ -46,7 +46,8 @@ public:
                    {liveSet_, stream_, dictionary_, reader_.counters()},
                    {.now = [this] { return reader_.settle(); },
                     .flush = [this] { flush(); },
-                    .checkpoint = [this] { restate(); }}) {}
+                    .checkpoint = [this] { restate(); },
+                    .lookAtPages = [this] { lookAtPages(); }}) {}
 
     void runUntil(const std::atomic<bool>& stop, const std::function<void()>& afterEachRead) {
         // The doorbell is read first, so that a ring during the drain cuts the sleep short.
@@ -67,7 +68,7 @@ public:
             {reader_.settle(clock_.now()), dictionary_.textId(dictionary_.text(counter)), value});
     }
 
-    const Mappings& mappings() const { return reader_.mappings(); }
+    const Mappings& mappings() { return reader_.mappings(); }
 
     void finish(bool ended) {
         read();
@@ -80,10 +81,17 @@ public:
 
 private:
     Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
-    Time interval() const { return stream_.isWatched() ? kWatchedInterval : kUnwatchedInterval; }
+    Time interval() {
+        const bool isUrgent = stream_.isWatched() || reader_.mappings().hasSparse();
+        return isUrgent ? kWatchedInterval : kUnwatchedInterval;
+    }
 
     void drain() {
         read();
+        if (reader_.mappings().isLookDue()) {
+            reader_.settle(clock_.now());
+            lookAtPages();
+        }
         if (clock_.now() >= namesRefreshedAt_ + kNameInterval) {
             namesRefreshedAt_ = clock_.now();
             reader_.refreshThreadNames();
@@ -113,6 +121,11 @@ private:
         liveSet_.pause().countAllocations();
         keepWithinBounds();
         region_.reportProgress();
+    }
+
+    void lookAtPages() {
+        const LongWork work(region_);
+        reader_.mappings().lookForTouched(reader_.settle());
     }
 
     void reportLosses() {

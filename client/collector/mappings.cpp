@@ -1,6 +1,16 @@
 #include "client/collector/mappings.hpp"
 
+#include "client/collector/procfs.hpp"
+
 namespace tidemark::client {
+namespace {
+
+// Looking takes about 4 ms for each GiB, and at most a tenth of the collector's time.
+constexpr std::uint64_t kLargestLookedAt = std::uint64_t{128} << 30;
+constexpr std::int64_t kRestPerLookTime = 10;
+constexpr std::int64_t kMinRestNs = 5'000'000;
+
+}  // namespace
 
 std::vector<Mappings::Range> Mappings::overlapping(std::uint64_t start, std::uint64_t end) const {
     std::vector<Range> found;
@@ -15,12 +25,24 @@ void Mappings::remember(const Range& range) {
     bytes_[static_cast<std::size_t>(range.use)] += range.end - range.start;
 }
 
+Mappings::Range Mappings::rangeOf(const BlockEvent& event, std::uint64_t start, std::uint64_t end,
+                                  MappingUse use) {
+    if (use == MappingUse::Large)
+        use = pages_.isReadable() ? MappingUse::Sparse : MappingUse::Anonymous;
+    if (use == MappingUse::Sparse) residentAtLastLook_ = 0;
+    return {start,
+            end,
+            use,
+            {.stack = event.stack, .owner = event.thread.owner(), .zone = event.thread.zone()},
+            event.thread.index};
+}
+
 void Mappings::add(const BlockEvent& event, Range range) {
     range.isBlock = range.use == MappingUse::Anonymous && !liveSet_.pause().isOn();
     remember(range);
     if (range.isBlock)
-        liveSet_.allocate({event.time, event.thread, event.pool, range.start, range.stack},
-                          range.end - range.start, 0);
+        liveSet_.place({event.time, event.thread, event.pool, range.start, range.site.stack},
+                       range.end - range.start, range.site);
 }
 
 void Mappings::cut(const BlockEvent& event, const Range& range, std::uint64_t start,
@@ -29,16 +51,17 @@ void Mappings::cut(const BlockEvent& event, const Range& range, std::uint64_t st
     bytes_[static_cast<std::size_t>(range.use)] -= range.end - range.start;
     std::vector<Range> left;
     for (const auto& [from, to] : {std::pair(range.start, start), std::pair(end, range.end)})
-        if (from < to) left.push_back({from, to, range.use, range.stack, range.isBlock});
+        if (from < to)
+            left.push_back({from, to, range.use, range.site, range.thread, range.isBlock});
     for (const Range& part : left) remember(part);
     if (!range.isBlock) return;
 
     const auto at = [&](const Range& part) {
-        return BlockEvent{event.time, event.thread, event.pool, part.start, part.stack};
+        return BlockEvent{event.time, event.thread, event.pool, part.start, part.site.stack};
     };
     if (left.empty()) return liveSet_.release(at(range));
     liveSet_.shorten(at(range), left[0].start, left[0].end - left[0].start);
-    if (left.size() == 2) liveSet_.allocate(at(left[1]), left[1].end - left[1].start, 0);
+    if (left.size() == 2) liveSet_.place(at(left[1]), left[1].end - left[1].start, range.site);
 }
 
 void Mappings::map(const BlockEvent& event, std::uint64_t bytes, MappingUse use) {
@@ -47,26 +70,76 @@ void Mappings::map(const BlockEvent& event, std::uint64_t bytes, MappingUse use)
     const std::uint64_t end = event.address + bytes;
     for (const Range& range : overlapping(event.address, end))
         cut(event, range, event.address, end);
-    if (known) add(event, {event.address, end, *known, event.stack});
+    if (known) add(event, rangeOf(event, event.address, end, *known));
 }
 
 void Mappings::unmap(const BlockEvent& event, std::uint64_t bytes) {
     const std::uint64_t end = event.address + bytes;
-    event.thread.lastUnmapped.reset();
+    std::optional<MappingUse>& use = event.thread.lastUnmapped;
+    use.reset();
     for (const Range& range : overlapping(event.address, end)) {
-        event.thread.lastUnmapped = range.use;
+        if (use != MappingUse::Sparse) use = range.use;
         cut(event, range, event.address, end);
     }
 }
 
 void Mappings::protect(const BlockEvent& event, std::uint64_t bytes, MappingUse use) {
-    const bool opens = use == MappingUse::Anonymous;
+    const bool opens = use != MappingUse::Inaccessible;
     const std::uint64_t end = event.address + bytes;
     for (const Range& range : overlapping(event.address, end)) {
         if (range.use != (opens ? MappingUse::Inaccessible : MappingUse::Anonymous)) continue;
         cut(event, range, event.address, end);
-        add(event, {std::max(range.start, event.address), std::min(range.end, end),
-                    opens ? MappingUse::Anonymous : MappingUse::Inaccessible, event.stack});
+        add(event, rangeOf(event, std::max(range.start, event.address), std::min(range.end, end),
+                           std::min(use, MappingUse::Large)));
+    }
+}
+
+bool Mappings::isLookDue() {
+    if (!hasSparse() || readClock(CLOCK_MONOTONIC) < nextLookNs_) return false;
+    nextLookNs_ = readClock(CLOCK_MONOTONIC) + kMinRestNs;
+    const procfs::Resident resident = procfs::resident(pid_);
+    const std::uint64_t bytes = resident.anonymousBytes + resident.fileBytes;
+    return std::exchange(residentAtLastLook_, bytes) != bytes;
+}
+
+void Mappings::lookForTouched(protocol::Time time) {
+    const std::int64_t began = readClock(CLOCK_MONOTONIC);
+    std::vector<PageMap::Span> touched;
+    for (const auto& [end, range] : ranges_)
+        if (range.use == MappingUse::Sparse && end - range.start <= kLargestLookedAt)
+            std::ranges::copy(pages_.touchedIn({range.start, end}), std::back_inserter(touched));
+    for (const PageMap::Span span : touched) markTouched(time, span);
+    nextLookNs_ =
+        began + std::max(kMinRestNs, (readClock(CLOCK_MONOTONIC) - began) * kRestPerLookTime);
+}
+
+void Mappings::takeAsTouched(protocol::Time time, std::uint64_t address, std::uint64_t bytes) {
+    constexpr std::uint64_t kMask = PageMap::kGranuleBytes - 1;
+    const auto around = ranges_.upper_bound(address);
+    if (around == ranges_.end() || around->second.start > address) return;
+    if (around->second.use == MappingUse::Sparse ||
+        (around->second.isBlock && bytes > around->second.end - address))
+        markTouched(time, {address & ~kMask, (address + bytes + kMask) & ~kMask});
+}
+
+void Mappings::markTouched(protocol::Time time, PageMap::Span span) {
+    for (const Range& range : overlapping(span.start, span.end)) {
+        if (range.use != MappingUse::Sparse) continue;
+        mapper_.index = range.thread;
+        mapper_.id = dictionary_.threadId(range.thread);
+        const BlockEvent event{time, mapper_, liveSet_.poolNamed("mmap"), 0, 0};
+        cut(event, range, span.start, span.end);
+        add(event, {std::max(range.start, span.start), std::min(range.end, span.end),
+                    MappingUse::Anonymous, range.site, range.thread});
+    }
+}
+
+void Mappings::markInUse() const {
+    for (const auto& [end, range] : ranges_) {
+        dictionary_.markStack(range.site.stack);
+        dictionary_.markText(range.site.owner);
+        dictionary_.markText(range.site.zone);
+        dictionary_.markThread(range.thread);
     }
 }
 

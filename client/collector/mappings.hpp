@@ -1,14 +1,17 @@
 // The ranges that a preloaded program has mapped. Accessible anonymous ones are blocks of the pool
-// `mmap`. Files and reservations are only added up, so that they never pass for heap.
+// `mmap`. Files and reservations are only added up, so that they never pass for heap. A large or
+// MAP_NORESERVE mapping is a reservation whose parts become blocks as they are touched.
 #pragma once
 
 #include "client/collector/live_set.hpp"
+#include "client/collector/page_map.hpp"
 
 namespace tidemark::client {
 
 class Mappings {
 public:
-    explicit Mappings(LiveSet& liveSet) : liveSet_(liveSet) {}
+    Mappings(std::uint32_t pid, LiveSet& liveSet, Dictionary& dictionary)
+        : pid_(pid), liveSet_(liveSet), dictionary_(dictionary), pages_(pid) {}
 
     // The event's address and `bytes` are whole pages. Of a block that is cut in two, the second
     // part counts as a new one with the same stack.
@@ -16,25 +19,42 @@ public:
     void unmap(const BlockEvent& event, std::uint64_t bytes);
     void protect(const BlockEvent& event, std::uint64_t bytes, MappingUse use);
 
+    bool hasSparse() const { return bytesOf(MappingUse::Sparse) != 0; }
+    // Whether resident memory has changed since the last look, and that was long enough ago.
+    bool isLookDue();
+    void lookForTouched(protocol::Time time);
+    // For a block of another pool that is about to be recorded there, so that it has a container.
+    void takeAsTouched(protocol::Time time, std::uint64_t address, std::uint64_t bytes);
+
     std::uint64_t bytesOf(MappingUse use) const { return bytes_[static_cast<std::size_t>(use)]; }
+    void markInUse() const;
 
 private:
     struct Range {
         std::uint64_t start;
         std::uint64_t end;
         MappingUse use;
-        Index stack;  // only of an anonymous one, whose block keeps it from being forgotten
+        SiteKey site;
+        Index thread;
         bool isBlock = false;
     };
 
     std::vector<Range> overlapping(std::uint64_t start, std::uint64_t end) const;
+    Range rangeOf(const BlockEvent& event, std::uint64_t start, std::uint64_t end, MappingUse use);
     void add(const BlockEvent& event, Range range);
     void remember(const Range& range);
     void cut(const BlockEvent& event, const Range& range, std::uint64_t start, std::uint64_t end);
+    void markTouched(protocol::Time time, PageMap::Span span);
 
+    std::uint32_t pid_;
     LiveSet& liveSet_;
+    Dictionary& dictionary_;
     std::map<std::uint64_t, Range> ranges_;  // by end
-    std::array<std::uint64_t, static_cast<std::size_t>(MappingUse::AsLastUnmapped)> bytes_{};
+    std::array<std::uint64_t, static_cast<std::size_t>(MappingUse::Large)> bytes_{};
+    PageMap pages_;
+    AppThread mapper_;  // stands in for the thread that mapped what is found touched
+    std::uint64_t residentAtLastLook_ = 0;
+    std::int64_t nextLookNs_ = 0;
 };
 
 }  // namespace tidemark::client

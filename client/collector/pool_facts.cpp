@@ -90,6 +90,10 @@ void LiveSet::snapshot(Time time, std::int32_t device, DevicePayload memory) {
         if (totals.key == device) place = totals;
     snapshot.recordedBytes = place.liveBytes();
     for (const Pool& pool : pools_) {
+        // Managed memory is on the device only where it was touched there, which nothing tells.
+        if (pool.definition.device == device && pool.definition.kind == PoolKind::Managed &&
+            pool.parent == nullptr)
+            snapshot.recordedBytes -= ledger_.pool(pool.definition.id).liveBytes();
         if (pool.definition.device != device || pool.peakReservedBytes == 0 ||
             (pool.parent != nullptr && pool.parent->peakReservedBytes != 0))
             continue;

@@ -31,6 +31,11 @@ inline BlockEvent RecordReader::blockEventOf(AppThread& thread, const Record& re
             thread.stack(record.stack)};
 }
 
+inline void RecordReader::prepareContainer(const Record& allocation, Time time) {
+    if (mappings_.hasSparse() && allocation.pool != kMallocPoolSlot) [[unlikely]]
+        mappings_.takeAsTouched(time, allocation.first, allocation.second);
+}
+
 void RecordReader::consume(RecordRun& run) {
     if (run.ring >= threads_.size()) threads_.resize(run.ring + 1);
     if (!threads_[run.ring]) threads_[run.ring] = std::make_unique<AppThread>();
@@ -69,10 +74,12 @@ void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
     for (std::size_t index = 0; index < count; ++index) {
         const Record& record = records[index];
         const BlockEvent event = blockEventOf(thread, record, times[index]);
-        if (record.kind == RecordKind::Allocate)
+        if (record.kind == RecordKind::Allocate) {
+            prepareContainer(record, event.time);
             liveSet_.allocate(event, record.second, thread.text(record.text));
-        else
+        } else {
             liveSet_.release(event, thread.text(record.text));
+        }
     }
     run.next += count;
 }
@@ -103,6 +110,7 @@ void RecordReader::readBlockEvent(AppThread& thread, const Record& record) {
     const Index text = thread.text(record.text);
     switch (record.kind) {
         case RecordKind::AllocateOn: {
+            prepareContainer(record, event.time);
             const auto [stream, kindBytes] = payloadOf<TraitsPayload>(record);
             std::string_view kind = textPayloadOf(record, sizeof(TraitsPayload) + kindBytes);
             kind.remove_prefix(std::min(kind.size(), sizeof(TraitsPayload)));
@@ -215,6 +223,7 @@ std::vector<Zone> RecordReader::openZones() const {
 }
 
 void RecordReader::markInUse() const {
+    mappings_.markInUse();
     gpu_.markInUse();
     timeline_.markInUse();
     for (const auto& thread : threads_)

@@ -23,7 +23,7 @@ public:
     void consume(RecordRun& run);
     void endThread(std::uint32_t ring, const Record& last);
 
-    const Mappings& mappings() const { return mappings_; }
+    Mappings& mappings() { return mappings_; }
     std::map<Index, double>& counters() { return timeline_.counters(); }
     std::uint64_t recordsRead() const { return recordsRead_; }
 
@@ -48,6 +48,7 @@ private:
     void readDefinition(AppThread& thread, const Record& record);
     void readMapping(AppThread& thread, const Record& record);
     void readBlockEvent(AppThread& thread, const Record& record);
+    void prepareContainer(const Record& allocation, protocol::Time time);
     void readAccess(AppThread& thread, const Record& record);
 
     Region& region_;
@@ -57,7 +58,7 @@ private:
     Dictionary& dictionary_;
     LiveSet& liveSet_;
     OnRequest onRequest_;
-    Mappings mappings_{liveSet_};
+    Mappings mappings_{pid_, liveSet_, dictionary_};
     SizedPools sizedPools_{liveSet_};
     GpuReader gpu_{region_.start.ns, stream_, dictionary_};
     TimelineReader timeline_;

@@ -1,8 +1,10 @@
 // The malloc family. Each call is forwarded to whichever allocator the program uses.
 #include <malloc.h>
+#include <sys/auxv.h>
 #include <cstdlib>
 
 #include "client/preload/hook.hpp"
+#include "client/stacks/modules.hpp"
 
 namespace tidemark::client {
 
@@ -12,6 +14,14 @@ constinit thread_local const void* lastBlock = nullptr;
 namespace {
 
 std::uint64_t addressOf(const void* block) { return reinterpret_cast<std::uintptr_t>(block); }
+
+constinit AddressRange loaderCode;
+
+[[gnu::constructor]] void findLoader() {
+    const ErrnoGuard keepErrno;
+    if (const auto loader = findModule(getauxval(AT_BASE)))
+        loaderCode = {loader->begin, loader->end};
+}
 
 bool isPassedOver() { return insideAllocatorNow || isSanitized(); }
 
@@ -78,6 +88,11 @@ template <class Function, class... Arguments>
     return block;
 }
 
+// The loader gets each binary's description from calloc, before it maps the binary.
+void noteIfFromLoader(const void* caller) {
+    if (loaderCode.contains(addressOf(caller))) binariesLoaded.fetch_add(1);
+}
+
 // Another thread can be given the old address before realloc returns. Returns whether to end it.
 bool beginResize(const void* block) {
     bool begun = false;
@@ -117,6 +132,7 @@ extern "C" {
 TIDEMARK_HOOK void* malloc(size_t size) noexcept { return allocate(next().malloc, size, size); }
 
 TIDEMARK_HOOK void* calloc(size_t count, size_t size) noexcept {
+    noteIfFromLoader(__builtin_return_address(0));
     return allocate(next().calloc, count * size, count, size);
 }
 

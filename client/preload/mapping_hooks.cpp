@@ -5,11 +5,17 @@
 #include <cstdarg>
 
 #include "client/preload/hook.hpp"
+#include "client/recorder/requester.hpp"
 #include "client/stacks/modules.hpp"
 
 using namespace tidemark::client;
 
 namespace {
+
+// Runtimes and BLAS libraries map this much in case they need it.
+constexpr size_t kLargeBytes = size_t{96} << 20;
+
+constinit std::atomic<bool> hasSparseMappings = false;
 
 // An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
 // its background threads call from outside any hook, so the caller's binary is asked for too.
@@ -26,6 +32,9 @@ void recordRange(RecordKind kind, const void* start, size_t bytes, const CallSit
     // The kernel refuses these.
     if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47) return;
     if (isAllocators(from) || (hidingOwnMemory && kind == RecordKind::Map)) return;
+    if (use == MappingUse::Sparse || use == MappingUse::Large) hasSparseMappings.store(true);
+    if (kind == RecordKind::Unmap && bytes >= kLargeBytes / 4 && hasSparseMappings.load())
+        ask({RequestKind::LookAtPages});
     record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = address,
                              .second = (bytes + page - 1) / page * page,
@@ -35,14 +44,20 @@ void recordRange(RecordKind kind, const void* start, size_t bytes, const CallSit
     });
 }
 
-MappingUse useOf(int protection) {
-    return protection == PROT_NONE ? MappingUse::Inaccessible : MappingUse::Anonymous;
+MappingUse useOf(int protection, size_t bytes) {
+    if (protection == PROT_NONE) return MappingUse::Inaccessible;
+    return bytes >= kLargeBytes ? MappingUse::Large : MappingUse::Anonymous;
+}
+
+[[gnu::destructor]] void lookBeforeExit() {
+    if (hasSparseMappings.load()) ask({RequestKind::LookAtPages});
 }
 
 [[gnu::always_inline]] inline void* map(void* hint, size_t bytes, int protection, int flags,
                                         int file, off_t offset) {
     void* const start = next().mmap(hint, bytes, protection, flags, file, offset);
-    MappingUse use = useOf(protection);
+    MappingUse use =
+        useOf(protection, (flags & (MAP_POPULATE | MAP_LOCKED | MAP_HUGETLB)) != 0 ? 0 : bytes);
     if ((flags & MAP_NORESERVE) != 0) use = MappingUse::Sparse;
     if ((flags & MAP_ANONYMOUS) == 0) use = MappingUse::File;
     recordRange(RecordKind::Map, start, bytes, callSite(), use);
@@ -71,7 +86,8 @@ TIDEMARK_HOOK int munmap(void* start, size_t bytes) noexcept {
 
 TIDEMARK_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
     const int result = next().mprotect(start, bytes, protection);
-    if (result == 0) recordRange(RecordKind::Protect, start, bytes, callSite(), useOf(protection));
+    if (result == 0)
+        recordRange(RecordKind::Protect, start, bytes, callSite(), useOf(protection, bytes));
     return result;
 }
 

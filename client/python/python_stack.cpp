@@ -95,6 +95,15 @@ bool PythonStack::hasStarted(const Frame& frame) const {
            frame.instruction >= peek<std::int32_t>(frame.code + layout.code.firstTraceable);
 }
 
+// Nested imports would fill a stack with these. Python's own tracebacks leave them out too.
+bool PythonStack::isImportMachinery(const Frame& frame) const {
+    constexpr std::string_view kFile = "<frozen importlib._bootstrap";
+    const Layout& layout = python_->layout;
+    std::array<char, kFile.size() + 16> file;
+    const std::size_t bytes = copyString(layout, pointerAt(frame.code + layout.code.file), file);
+    return std::string_view(file.data(), bytes).starts_with(kFile);
+}
+
 std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uintptr_t> native,
                                                         std::size_t maxFrames) {
     maxFrames = std::min(maxFrames, merged_.size());
@@ -105,7 +114,8 @@ std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uin
     std::size_t next = 0;
     const auto addThoseRunBy = [&](std::size_t evalLoop) {
         for (; next < count_ && frames_[next].evalLoop <= evalLoop; ++next)
-            if (hasStarted(frames_[next])) add({0, &frames_[next]});
+            if (hasStarted(frames_[next]) && !isImportMachinery(frames_[next]))
+                add({0, &frames_[next]});
     };
     std::size_t evalLoops = 0;
     for (const std::uintptr_t address : native) {

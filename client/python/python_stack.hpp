@@ -44,6 +44,7 @@ private:
     std::uint64_t walk(AddressRange evalFrame, AddressRange ownStack, std::size_t maxFrames);
     bool isAnchor(std::uintptr_t address, AddressRange evalFrame) const;
     bool hasStarted(const Frame& frame) const;
+    bool isImportMachinery(const Frame& frame) const;
 
     Interpreter* python_;
     std::size_t count_;

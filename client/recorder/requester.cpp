@@ -1,6 +1,9 @@
 #include "client/recorder/requester.hpp"
 
+#include <utility>
+
 #include "client/recorder/current_thread.hpp"
+#include "client/system/copy_unwatched.hpp"
 #include "client/system/errno_guard.hpp"
 #include "client/system/futex.hpp"
 #include "client/system/pages.hpp"
@@ -12,6 +15,8 @@ constexpr std::chrono::milliseconds kRequestNap{100};
 constexpr int kNapsForAnAnswer = 50;
 constexpr int kNapsForLongWork = 600;
 constexpr std::size_t kSizeFieldBytes = 16;  // before a reply, and keeps it aligned
+
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool isAsking = false;
 
 // Sleeps on `word` until `done(value)`, for as long as the collector makes progress.
 template <class Done>
@@ -51,12 +56,6 @@ int exchange(Region& region, const Request& request) {
     return error != 0 ? error : channel.shape.error;
 }
 
-// Not memcpy, for the reason given in ring_writer.cpp.
-void copyPart(std::byte* to, const std::byte* from, std::size_t bytes) {
-    volatile std::byte* next = to;
-    for (const std::byte byte : std::span(from, bytes)) *next++ = byte;
-}
-
 void turnOffsetsIntoPointers(std::byte* data, const ReplyShape& shape) {
     for (std::size_t row = 0; row < shape.rows; ++row)
         for (std::uintptr_t& pointer :
@@ -78,11 +77,22 @@ Reply fetch(Region& region, const Request& request) {
             releaseReply(data);
             return {error};
         }
-        copyPart(data + done, region.requests.part.data(),
-                 std::min(shape.bytes - done, RequestChannel::kPartBytes));
+        copyUnwatched(data + done, {region.requests.part.data(),
+                                    std::min(shape.bytes - done, RequestChannel::kPartBytes)});
     }
     turnOffsetsIntoPointers(data, shape);
     return {0, shape.rows, shape.bytes, data};
+}
+
+Reply takeChannelAndFetch(Region& region, const Request& request) {
+    std::atomic<std::uint32_t>& taken = region.requests.taken;
+    if (const int error =
+            await(region, taken, [&](std::uint32_t /*value*/) { return taken.exchange(1) == 0; }))
+        return {error};
+    const Reply reply = fetch(region, request);
+    taken.store(0);
+    futexWakeAll(taken);
+    return reply;
 }
 
 }  // namespace
@@ -91,13 +101,9 @@ Reply ask(const Request& request) {
     const ErrnoGuard keepErrno;
     Region* const region = processRegion();
     if (region == nullptr) return {ENOTSUP};
-    std::atomic<std::uint32_t>& taken = region->requests.taken;
-    if (const int error =
-            await(*region, taken, [&](std::uint32_t /*value*/) { return taken.exchange(1) == 0; }))
-        return {error};
-    const Reply reply = fetch(*region, request);
-    taken.store(0);
-    futexWakeAll(taken);
+    if (std::exchange(isAsking, true)) return {EDEADLK};  // this is a signal handler
+    const Reply reply = takeChannelAndFetch(*region, request);
+    isAsking = false;
     return reply;
 }
 

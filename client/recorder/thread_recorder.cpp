@@ -20,21 +20,6 @@ MergedFrame asMerged(MergedFrame frame) { return frame; }
 
 std::uint64_t hashOf(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
-// Finds the modules of a stack's frames; neighbours are mostly in the same one.
-class ModuleFinder {
-public:
-    // Returns whether the module differs from the last frame's.
-    bool moveTo(std::uintptr_t address) {
-        if (address >= module_.begin && address < module_.end) return false;
-        module_ = findModule(address).value_or(LoadedModule{});
-        return true;
-    }
-    const LoadedModule& module() const { return module_; }
-
-private:
-    LoadedModule module_;
-};
-
 }  // namespace
 
 void prepareStacks() { python::findInterpreter(); }
@@ -96,7 +81,7 @@ Slot ThreadRecorder::captureStack(const CallSite& from) {
     // Even the shortest stack must reach through the interpreter to its eval loop.
     const std::size_t reach = std::max<std::size_t>(stackDepth_, 16) * kNativePerPythonFrame;
     const CapturedStack native = unwinder_.capture(from, reach);
-    const std::uint64_t hash = python_.capture(python, unwinder_, native.frames, stackDepth_);
+    const std::uint64_t hash = python_.capture(python, unwinder_, native.frames, reach);
     return stacks_.find(native.fingerprint + hash, [&](Slot slot) {
         if (hash != 0) return defineStack(slot, python_.merge(native.frames, stackDepth_));
         const std::size_t depth = std::min<std::size_t>(native.frames.size(), stackDepth_);
@@ -135,7 +120,7 @@ std::optional<std::size_t> ThreadRecorder::sourceSlot(const python::PythonStack:
 
 template <class Frame>
 bool ThreadRecorder::defineStack(Slot slot, std::span<const Frame> frames) {
-    ModuleFinder finder;
+    moduleFinder_.beginStack();
     for (std::size_t depth = 0; depth < frames.size(); ++depth) {
         const auto [address, interpreted] = asMerged(frames[depth]);
         if (interpreted != nullptr) {
@@ -143,8 +128,9 @@ bool ThreadRecorder::defineStack(Slot slot, std::span<const Frame> frames) {
             if (!source) return false;
             payload_[depth] = {kSourceModule, sourceIdentity(serial_, *source)};
         } else {
-            if (finder.moveTo(address) && !defineModule(finder.module())) return false;
-            payload_[depth] = {finder.module().identity, address - finder.module().bias};
+            const LoadedModule& module = moduleFinder_.find(address);
+            if (!defineModule(module)) return false;
+            payload_[depth] = {module.identity, address - module.bias};
         }
     }
     return ring_.writeDefinition({.stack = slot, .kind = RecordKind::DefineStack},

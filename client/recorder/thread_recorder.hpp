@@ -8,7 +8,7 @@
 #include "client/recorder/sampler.hpp"
 #include "client/recorder/slot_cache.hpp"
 #include "client/rings/ring_writer.hpp"
-#include "client/stacks/modules.hpp"
+#include "client/stacks/module_finder.hpp"
 #include "client/stacks/unwinder.hpp"
 
 namespace tidemark::client {
@@ -57,6 +57,7 @@ private:
     SlotCache<kPoolSlots> pools_;
     SlotCache<256> modules_;
     SlotCache<kTextSlots> texts_;
+    ModuleFinder moduleFinder_;
     Unwinder unwinder_;
     SlotCache<kStackSlots> stacks_;
     std::array<FramePayload, Unwinder::kMaxFrames> payload_;

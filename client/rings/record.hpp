@@ -89,8 +89,9 @@ static_assert(sizeof(Record) == 32);
 enum class MappingUse : std::uint8_t {
     Anonymous,
     Inaccessible,
-    Sparse,  // with MAP_NORESERVE: the program does not mean to touch it all
+    Sparse,  // the program may not mean to touch it all, as with MAP_NORESERVE
     File,
+    Large,           // Sparse if its pages can be watched, else Anonymous
     AsLastUnmapped,  // by this thread: the second half of an mremap
 };
 

@@ -33,6 +33,7 @@ enum class RequestKind : std::uint8_t {
     StartCapture,
     StopCapture,
     Flush,
+    LookAtPages,  // of sparse mappings, before they go
 };
 
 // A reply is rows of one of the structs in <tidemark/query.h>, then the texts that they name. A

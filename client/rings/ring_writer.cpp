@@ -1,16 +1,17 @@
 #include "client/rings/ring_writer.hpp"
 
+#include "client/system/copy_unwatched.hpp"
 #include "client/system/errno_guard.hpp"
 
 namespace tidemark::client {
 namespace {
 
-// Not memcpy: in an app built with ThreadSanitizer that call is watched while the ring's own
-// ordering is not, so it would be reported as a race.
 void copyPayload(std::uint64_t* destination, std::initializer_list<PayloadBytes> parts) {
-    volatile auto* to = reinterpret_cast<std::byte*>(destination);
-    for (const PayloadBytes part : parts)
-        for (const std::byte byte : part) *to++ = byte;
+    auto* to = reinterpret_cast<std::byte*>(destination);
+    for (const PayloadBytes part : parts) {
+        copyUnwatched(to, part);
+        to += part.size();
+    }
 }
 
 }  // namespace

@@ -7,6 +7,7 @@ add_library(tidemark_stacks STATIC
     full_unwind.cpp
     machine.cpp
     rule.cpp
+    stack_memo.cpp
     stack_memory.cpp
     unwinder.cpp)
 target_link_libraries(tidemark_stacks PUBLIC tidemark_client_headers)

@@ -12,6 +12,8 @@ constexpr std::uint64_t kGeneratedCode = kGoldenRatio;
 
 }  // namespace
 
+constinit std::atomic<std::uint64_t> binariesLoaded = 0;
+
 std::uint64_t BinaryStamps::lookUp(std::uintptr_t address) {
     auto binary = std::ranges::find_if(
         binaries_, [&](const Binary& known) { return known.mapping.contains(address); });

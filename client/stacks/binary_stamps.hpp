@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 
@@ -9,10 +10,17 @@
 
 namespace tidemark::client {
 
-// One for each thread. It asks the loader once per capture about each binary on the stack.
+// Whoever can tell adds to this before the loader maps a binary. While it is 0, nobody can.
+extern constinit std::atomic<std::uint64_t> binariesLoaded;
+
+// One for each thread. It asks the loader about each binary on the stack once per capture, unless
+// it knows that none has been loaded since.
 class BinaryStamps {
 public:
     void beginCapture() {
+        const std::uint64_t loaded = binariesLoaded.load(std::memory_order_acquire);
+        if (loaded != 0 && loaded == loadedAtLastCapture_) return;
+        loadedAtLastCapture_ = loaded;
         ++capture_;
         latest_ = {};
     }
@@ -38,6 +46,7 @@ private:
     AddressRange latest_;
     std::uint64_t latestStamp_ = 0;
     std::uint64_t capture_ = 0;
+    std::uint64_t loadedAtLastCapture_ = 0;
     std::size_t added_ = 0;
     std::array<Binary, 24> binaries_;
 };

@@ -13,7 +13,7 @@ using Kind = Rule::Kind;
 
 constinit RuleCache ruleCache;
 
-static_assert(std::is_trivially_destructible_v<Unwinder> && sizeof(Unwinder) <= 16 << 10);
+static_assert(std::is_trivially_destructible_v<Unwinder> && sizeof(Unwinder) <= 72 << 10);
 
 }  // namespace
 
@@ -23,6 +23,51 @@ Unwinder::Unwinder() = default;
 CapturedStack Unwinder::capture(const CallSite& from, std::size_t maxFrames) {
     const std::size_t limit = std::min(maxFrames, kMaxFrames);
     if (limit == 0) return {{}, 1};
+    const std::uint64_t loaded = binariesLoaded.load(std::memory_order_acquire);
+    recalled_ = memo_.find(from, limit, loaded);
+    if (recalled_ != nullptr) return {memo_.framesOf(*recalled_), recalled_->fingerprint};
+    const CapturedStack stack = walk(from, limit);
+    if (memo_.begin(from, 2 * stack.frames.size())) memorise(from, stack, limit, loaded);
+    return stack;
+}
+
+// Gives up on a stack that depends on more than its slots and the frame pointer.
+[[gnu::noinline]] void Unwinder::memorise(const CallSite& from, const CapturedStack& stack,
+                                          std::size_t limit, std::uint64_t loaded) {
+    const std::span<const Frame> frames(&frames_[begin_], stack.frames.size());
+    const AddressRange own{memory_.ownBegin(), memory_.ownEnd()};
+    const auto check = [&](std::uintptr_t slot, std::uintptr_t word) {
+        return own.contains(slot) && memo_.check(slot, word);
+    };
+    const bool unloadable = std::ranges::any_of(frames, &Frame::stamp);
+    if ((frames.size() < limit && frames.back().rule.kind != Kind::Outermost) ||
+        (unloadable && loaded == 0) || !own.contains(from.stackPointer))
+        return;
+    for (std::size_t depth = 1; depth < frames.size(); ++depth)
+        if (!check(frames[depth].stackPointer - kWordSize, stack.frames[depth])) return;
+
+    StackMemo::Stack entry{.stackPointer = from.stackPointer,
+                           .fingerprint = stack.fingerprint,
+                           .binariesLoaded = unloadable ? loaded : 0,
+                           .frames = static_cast<std::uint16_t>(frames.size()),
+                           .limit = static_cast<std::uint16_t>(limit)};
+    std::uintptr_t slot = 0;
+    for (std::size_t depth = 0; depth + 1 < frames.size(); ++depth) {
+        const Frame& frame = frames[depth];
+        if (frame.rule.kind != Kind::FromStackPointer) {
+            if (frame.rule.kind != Kind::FromFramePointer || frame.framePointer == 0) return;
+            if (slot == 0)
+                entry.framePointer = frame.framePointer;
+            else if (!check(slot, frame.framePointer - 1))
+                return;
+        }
+        if (frame.rule.savedFramePointer != 0)
+            slot = frames[depth + 1].stackPointer + frame.rule.savedFramePointer;
+    }
+    memo_.end(entry);
+}
+
+[[gnu::noinline]] CapturedStack Unwinder::walk(const CallSite& from, std::size_t limit) {
     memory_.begin(from.stackPointer);
     stamps_.beginCapture();
     Cursor cursor{from.returnAddress - 1, from.stackPointer, from.framePointer};

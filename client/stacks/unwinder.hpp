@@ -8,16 +8,10 @@
 
 #include "client/stacks/binary_stamps.hpp"
 #include "client/stacks/rule.hpp"
+#include "client/stacks/stack_memo.hpp"
 #include "client/stacks/stack_memory.hpp"
 
 namespace tidemark::client {
-
-// Where a stack begins: the state of the app's function at its call into the client.
-struct CallSite {
-    std::uintptr_t returnAddress = 0;
-    std::uintptr_t stackPointer = 0;
-    std::uintptr_t framePointer = 0;
-};
 
 // Must be inlined into the function that the app called.
 [[gnu::always_inline]] inline CallSite callSite() {
@@ -46,6 +40,9 @@ public:
 
     // The memory of a frame of the latest stack, other than its last.
     AddressRange extentOf(std::size_t depth) const {
+        if (recalled_ != nullptr)
+            return {memo_.stackPointerOf(*recalled_, depth),
+                    memo_.stackPointerOf(*recalled_, depth + 1)};
         return {frames_[begin_ + depth].stackPointer, frames_[begin_ + depth + 1].stackPointer};
     }
     // As much of the thread's own stack as captures have met, and what they used themselves.
@@ -62,6 +59,9 @@ private:
         std::uint64_t hash;  // of this frame and those outside it
     };
 
+    CapturedStack walk(const CallSite& from, std::size_t limit);
+    void memorise(const CallSite& from, const CapturedStack& stack, std::size_t limit,
+                  std::uint64_t loaded);
     std::size_t retrace(std::size_t index, std::size_t last, Cursor& cursor);
     std::size_t retraceRun(std::size_t first, std::size_t last, Cursor& cursor);
     bool isSameCode(std::size_t index);
@@ -71,13 +71,15 @@ private:
 
     StackMemory memory_;
     BinaryStamps stamps_;
-    // The previous stack is [begin_, cut_), and [cut_, end_) is what once lay beyond its frame
-    // limit. New frames gather from index 0, then move up to meet the part that is kept.
+    const StackMemo::Stack* recalled_ = nullptr;  // the latest stack, unless it was walked
+    // The stack of the previous walk is [begin_, cut_), and [cut_, end_) is what once lay beyond
+    // its frame limit. New frames gather from index 0, then move up to meet the part that is kept.
     std::size_t begin_ = kCapacity;
     std::size_t cut_ = kCapacity;
     std::size_t end_ = kCapacity;
     std::array<std::uintptr_t, kCapacity> addresses_;
     std::array<Frame, kCapacity> frames_;
+    StackMemo memo_;
 };
 
 }  // namespace tidemark::client

@@ -1,4 +1,5 @@
 // Arenas, pools of sizes, and what hooks for GPUs and frameworks call.
+#include <sys/mman.h>
 #include <tidemark/backend.h>
 #include <array>
 #include <cstdlib>
@@ -75,6 +76,19 @@ SCENARIO(mallocsForSampling) {
     tell("allocations", 500'000);
     tell("peak", 40'000'000);
     tell("left", 11'000'003);
+}
+
+// `number` is 1 to unmap before the end.
+SCENARIO(barelyTouchedMapping) {
+    constexpr std::size_t kMiB = 1 << 20;
+    const auto start = reinterpret_cast<std::uintptr_t>(
+        mmap(nullptr, 1024 * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    auto* const aligned = reinterpret_cast<volatile char*>((start / kMiB / 2 + 1) * 2 * kMiB);
+    for (std::size_t offset = 0; offset < 20 * kMiB; offset += 4096) aligned[offset] = 1;
+    aligned[500 * kMiB] = 1;
+    TIDEMARK_ALLOC_LABELED("arena", aligned + 600 * kMiB, 3 * kMiB, "untouched");
+    TIDEMARK_ALLOC_LABELED("arena", aligned + 603 * kMiB, 3 * kMiB, "untouched");
+    if (number == 1) munmap(reinterpret_cast<void*>(start), 1024 * kMiB);
 }
 
 SCENARIO(deviceWork) {

@@ -24,3 +24,14 @@ add_stacks_plugin(small 24 0x24010203040506070809)
 add_stacks_plugin(large 88 0x88010203040506070809)
 add_stacks_plugin(small_no_id 24 none)
 add_stacks_plugin(large_no_id 88 none)
+
+# A sanitizer's runtime cannot be preloaded into another's program.
+if(NOT TIDEMARK_SANITIZE)
+    add_library(stacks_malloc_witness MODULE malloc_witness.cpp)
+    target_link_libraries(stacks_malloc_witness PRIVATE tidemark_stacks PkgConfig::Libunwind)
+    target_sources(stacks_test PRIVATE real_programs_test.cpp)
+    target_link_libraries(stacks_test PRIVATE tidemark_test_support)
+    target_compile_definitions(stacks_test PRIVATE
+        MALLOC_WITNESS="$<TARGET_FILE:stacks_malloc_witness>")
+    add_dependencies(stacks_test stacks_malloc_witness)
+endif()
