@@ -62,7 +62,7 @@ AppStream::AppStream(const Endpoint& app, const std::optional<std::string>& toke
     link_->send(encodeHello(credentials.token), deadline_);
     checkVerdict(!credentials.token.empty());
     readProcess();
-    if (advert && advert->pid == process_.pid) savedTo_ = advert->output;
+    if (advert) savedTo_ = advert->output;
     deadline_ = Clock::time_point::max();
 }
 

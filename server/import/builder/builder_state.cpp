@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "client/collector/nesting.hpp"
 #include "client/system/pages.hpp"
 #include "server/import/syntax/fault.hpp"
 #include "server/query/types.hpp"
@@ -69,6 +70,14 @@ void CaptureBuilder::State::checkContinuation(const protocol::Counting& counting
             "what is kept must follow the free of a block of its pool and weight, and be no "
             "larger");
     if (pool(poolId).live.find(address) != nullptr) fail("what is kept lies on another block");
+}
+
+void CaptureBuilder::State::evictTenants(PoolId parent, std::uint64_t address) {
+    const auto found = pool(parent).containers.find(address);
+    if (found == pool(parent).containers.end()) return;
+    for (const client::Container::Tenant& tenant : found->second.tenants)
+        if (client::nesting::isTenant(tenant, found->second))
+            client::nesting::moveOut(*tenant.pool, *tenant.pool->live.find(tenant.address));
 }
 
 void CaptureBuilder::State::makeRoom() {

@@ -33,6 +33,8 @@ struct CaptureBuilder::State {
     void checkContinuation(const protocol::Counting& counting, PoolId poolId, std::uint64_t address,
                            std::uint64_t size);
 
+    void evictTenants(PoolId parent, std::uint64_t address);
+
     // Call before adding anything to the stream.
     void makeRoom();
     void checkpointIfDue();
@@ -62,6 +64,7 @@ struct CaptureBuilder::State {
     std::optional<Freed> justFreed;
     std::uint64_t calls = 0;
     std::uint64_t blocksSinceCheckpoint = 0;
+    bool keepsTenantsAlive = false;
     bool inGap = false;
     std::vector<std::string> notices;
     std::map<std::string, std::uint64_t, std::less<>> counts;

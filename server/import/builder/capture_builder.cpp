@@ -112,8 +112,11 @@ void CaptureBuilder::release(Id thread, PoolId pool, std::uint64_t address, Id s
         state_->justFreed = {pool, state_->dictionary.traitsAt(traits).counting.weight,
                              block->size};
     }
+    if (state_->keepsTenantsAlive) state_->evictTenants(pool, address);
     state_->liveSet.release(state_->eventAt(thread, pool, address, stack), indexOf(label));
 }
+
+void CaptureBuilder::keepTenantsAlive() { state_->keepsTenantsAlive = true; }
 
 BlockId CaptureBuilder::blockAt(PoolId pool, std::uint64_t address) const {
     const client::LiveEntry* const block = state_->pool(pool).live.find(address);
@@ -207,26 +210,23 @@ void CaptureBuilder::count(std::string_view what, std::uint64_t times) {
     (known != counts.end() ? known->second : counts[std::string(what)]) += times;
 }
 
-void CaptureBuilder::markDamage(Time time) {
-    state_->flush(std::max(checkedTime(time), now()));
-    state_->sink.write(client::Sink::Part::Events, protocol::Bytes(kDamageBytes));
-}
-
-void CaptureBuilder::leaveGap(Time time, bool sinceStart, const Restatement* restatement) {
+// Readers find the gap as they found it in the exported capture: unreadable bytes, a hole in the
+// chunks' numbers, or both.
+void CaptureBuilder::leaveGap(const GapInFile& gap) {
     const BlockId next = state_->stream.blocks().nextBlock();
-    if (restatement != nullptr && restatement->start.nextBlock < next)
-        fail("'next_block' is less than the number of blocks so far");
-    if (state_->stream.hasPending() || !sinceStart)
-        state_->flush(std::max(checkedTime(time), now()));
-    state_->stream.leaveGap(restatement != nullptr ? restatement->start.nextBlock : next);
-    if (sinceStart && next == 1) state_->sink.forgetStart();
-    state_->inGap = restatement == nullptr;
-    if (restatement == nullptr) return;
+    const std::optional<Restatement>& restatement = gap.restatement;
+    if (restatement && (restatement->start.nextBlock < next || restatement->start.time < now()))
+        fail("a checkpoint's time or 'next_block' is less than those of the events before it");
+    state_->flush(std::max(gap.time, now()));
+    if (gap.sinceStart && gap.eventsMissing && next == 1) state_->sink.forgetStart();
+    if (gap.damaged) state_->sink.write(client::Sink::Part::Events, protocol::Bytes(kDamageBytes));
+    if (!gap.eventsMissing) return;
+    state_->stream.leaveGap(restatement ? restatement->start.nextBlock : next);
+    state_->inGap = !restatement;
+    if (!restatement) return;
     state_->restore(*restatement);
-    const Time end = checkedTime(restatement->start.time);
-    if (end < now()) fail("a checkpoint is older than the events before it");
-    state_->now = end;
-    state_->liveSet.writeCheckpoint(end, restatement->end.openZones);
+    state_->now = restatement->start.time;
+    state_->liveSet.writeCheckpoint(now(), restatement->end.openZones);
 }
 
 std::vector<std::string> CaptureBuilder::finish(bool ended, std::optional<Time> end) {

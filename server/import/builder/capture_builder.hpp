@@ -23,6 +23,15 @@ struct Restatement {
     protocol::CheckpointEnd end;
 };
 
+struct GapInFile {
+    Time time = 0;
+    bool sinceStart = false;
+    bool damaged = false;
+    bool eventsMissing = false;
+    std::optional<Restatement>
+        restatement;  // if events are missing and there is none, figures stop
+};
+
 // Any call may throw Fault, Error or Cancelled. Ids are those that this builder gave out.
 class CaptureBuilder {
 public:
@@ -55,6 +64,8 @@ public:
     BlockId allocateAtSite(Id thread, Id site, std::uint64_t address, std::uint64_t size);
     // An unmatched free is an anomaly, listed with `stack`.
     void release(Id thread, PoolId pool, std::uint64_t address, Id stack = 0, Id label = 0);
+    // For a file that frees the blocks inside another by itself: they no longer end with it.
+    void keepTenantsAlive();
     // The block that starts there, or 0.
     BlockId blockAt(PoolId pool, std::uint64_t address) const;
     // With `findBlock`, its block is the one that holds its address.
@@ -81,11 +92,7 @@ public:
     // Gives one notice at the end, with the total: "`what`: 12."
     void count(std::string_view what, std::uint64_t times = 1);
 
-    // ---- Gaps ----
-    // Bytes that no reader can use, as in the capture that was exported.
-    void markDamage(Time time);
-    // Events are missing from `time` on. With no restatement, the figures stop there.
-    void leaveGap(Time time, bool sinceStart, const Restatement* restatement);
+    void leaveGap(const GapInFile& gap);
 
     // Zones that are still open stay so. Returns the notices.
     std::vector<std::string> finish(bool ended, std::optional<Time> end = {});

@@ -218,6 +218,7 @@ private:
 }  // namespace
 
 Ending readEventsCsv(Input& /*input*/, Table& table, CaptureBuilder& builder) {
+    builder.keepTenantsAlive();
     return EventRows(table, builder).read();
 }
 

@@ -127,7 +127,7 @@ private:
         const Time time = timeOfRow();
         const std::string event = keyword(cell(event_));
         const std::string type = keyword(cell(type_));
-        if (event.empty()) fail("Event is empty");
+        if (event.empty()) fail("Event is {}, which names no event", excerpt(cell(event_)));
         const auto known = std::ranges::find_if(kRowTypes, [&](const RowType& candidate) {
             return candidate.event == event && (candidate.type.empty() || candidate.type == type);
         });

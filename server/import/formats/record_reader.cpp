@@ -174,13 +174,12 @@ bool RecordReader::readInstant(std::string_view type, const Value& record) {
 void RecordReader::readGap(const Value& record) {
     enum { Skipped, JoinedLate, Damaged };
     const std::size_t kind = choiceOf(record["kind"], {"skipped", "joined_late", "damaged"});
-    const Time time = fields_.time(record);
-    if (kind == Damaged) builder_.markDamage(time);
-    if (record["events_missing"].flag()) gap_ = {time, kind == JoinedLate};
+    gap_ = {fields_.time(record), kind == JoinedLate, kind == Damaged,
+            record["events_missing"].flag()};
 }
 
 bool RecordReader::readCheckpointPart(std::string_view type, const Value& record) {
-    if (type == "checkpoint") {
+    if (type == "checkpoint" && gap_->eventsMissing) {
         gap_->restatement = {{fields_.time(record), record["next_block"].count()}};
         blocks_.clear();
         return true;
@@ -194,7 +193,7 @@ bool RecordReader::readCheckpointPart(std::string_view type, const Value& record
         addTo(restatement.sites[state.site], state);
     } else if (type == "checkpoint_end") {
         restatement.end = fields_.checkpointEnd(record);
-        builder_.leaveGap(gap_->time, gap_->sinceStart, &restatement);
+        builder_.leaveGap(*gap_);
         step_ = restatement.end.counts.steps;
         gap_.reset();
     } else {
@@ -223,7 +222,7 @@ void RecordReader::addLiveBlock(const Value& record, Restatement& restatement) {
 void RecordReader::closeGap() {
     if (!gap_) return;
     if (gap_->restatement) fail("a checkpoint has no 'checkpoint_end'");
-    builder_.leaveGap(gap_->time, gap_->sinceStart, nullptr);
+    builder_.leaveGap(*gap_);
     gap_.reset();
 }
 

@@ -22,11 +22,6 @@ private:
         std::uint64_t address = 0;
         BlockId id = 0;
     };
-    struct OpenGap {
-        Time time = 0;
-        bool sinceStart = false;
-        std::optional<Restatement> restatement;
-    };
 
     // These return whether they know the type.
     bool readBlockEvent(std::string_view type, const Value& record);
@@ -47,7 +42,7 @@ private:
     RecordFields fields_{builder_, names_};
     MadeUpAddresses addresses_;
     std::unordered_map<std::uint64_t, Block> blocks_;
-    std::optional<OpenGap> gap_;
+    std::optional<GapInFile> gap_;
     std::uint64_t step_ = 0;
     Ending ending_{false};
 };

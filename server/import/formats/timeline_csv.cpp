@@ -23,6 +23,7 @@ public:
         builder_.advanceTo(clock_.of(table_.scaled(time_, 6)));
         const std::string event = keyword(table_.text(event_));
         const std::uint64_t size = table_.count(size_);
+        if (size > protocol::kMaxBlockBytes) fail("size_bytes is over 256 TiB");
         const Id label = builder_.text(protocol::csv::textOf(table_.text(source_)));
         if (event == "alloc") return allocate({.pool = pool_, .label = label}, size);
         if (event == "dealloc") return release(label, size);
@@ -35,32 +36,44 @@ private:
     void allocate(const protocol::SiteDef& site, std::uint64_t size) {
         builder_.allocate(thread_, site, live_[{site.label, size}].add(addresses_), size);
         bySize_.emplace(size, site.label);
+        liveBytes_ += size;
     }
 
     void end(Id blockLabel, std::uint64_t size, Id freeLabel) {
         const auto alike = live_.find({blockLabel, size});
         builder_.release(thread_, pool_, *alike->second.takeNewest(addresses_), 0,
                          freeLabel != blockLabel ? freeLabel : 0);
+        liveBytes_ -= size;
         if (!alike->second.empty()) return;
         live_.erase(alike);
         bySize_.erase({size, blockLabel});
     }
 
-    // A free may have a label of its own, or take only a part of a block.
+    // A free may have a label of its own, or take only a part of a block. Whichever blocks it is
+    // taken from, the total stays the running sum of the rows.
     void release(Id label, std::uint64_t size) {
         if (live_.contains({label, size})) return end(label, size, label);
-        const auto ofSource = live_.lower_bound({label, size});
-        const auto ofSize = bySize_.lower_bound({size, 0});
-        if (ofSize != bySize_.end() && ofSize->first == size) {
-            builder_.count("Frees paired by size alone, since no block had their source");
-            return end(ofSize->second, size, label);
+        if (size > liveBytes_ || size == 0) return builder_.release(thread_, pool_, 0);
+        builder_.count(
+            "Frees that match no block's size and source, and were taken from the nearest");
+        while (size != 0) {
+            const auto [whole, source] = nearestBlock(label, size);
+            end(source, whole, label);
+            if (whole > size)
+                allocate({.pool = pool_, .label = source, .counting = {.continues = true}},
+                         whole - size);
+            size -= std::min(size, whole);
         }
-        if (ofSource == live_.end() || ofSource->first.first != label)
-            return builder_.release(thread_, pool_, 0);
-        builder_.count("Frees taken for a part of a larger block of their source");
-        const std::uint64_t whole = ofSource->first.second;
-        end(label, whole, label);
-        allocate({.pool = pool_, .label = label, .counting = {.continues = true}}, whole - size);
+    }
+
+    // Of that size, else a larger one of that source, else any larger one, else the largest.
+    std::pair<std::uint64_t, Id> nearestBlock(Id label, std::uint64_t size) const {
+        const auto ofSize = bySize_.lower_bound({size, 0});
+        if (ofSize == bySize_.end()) return *bySize_.rbegin();
+        const auto ofSource = live_.lower_bound({label, size});
+        if (ofSize->first == size || ofSource == live_.end() || ofSource->first.first != label)
+            return *ofSize;
+        return {ofSource->first.second, label};
     }
 
     Table& table_;
@@ -72,6 +85,7 @@ private:
     Column event_ = table_.requiredColumn("event");
     Column size_ = table_.requiredColumn("size_bytes");
     Column source_ = table_.column("source");
+    std::uint64_t liveBytes_ = 0;
     MadeUpAddresses addresses_;
     Blocks live_;                                    // by label and size
     std::set<std::pair<std::uint64_t, Id>> bySize_;  // the same keys, the other way round

@@ -46,7 +46,7 @@ void TracePool::begin(Id thread) {
     netBytes_ = earlierBytes_ += rest;
     if (earlierBytes_ == 0) return;
 
-    const std::string name = name_ + " (earlier)";
+    const std::string name = "earlier:" + name_;
     earlierPool_ = builder_.declarePool(name, kind_, device_);
     const protocol::SiteDef site{.pool = earlierPool_,
                                  .label = builder_.text("allocated before the trace"),

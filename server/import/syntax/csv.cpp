@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <utility>
 
 #include "server/import/syntax/table.hpp"
 #include "server/import/syntax/words.hpp"
@@ -54,8 +53,10 @@ private:
         input_.setPosition(start);
 
         cells.clear();
-        for (std::size_t begin = 0; const std::size_t end : ends_)
-            cells.emplace_back(storage_.data() + begin, end - std::exchange(begin, end));
+        for (std::size_t begin = 0; const std::size_t end : ends_) {
+            cells.emplace_back(storage_.data() + begin, end - begin);
+            begin = end;
+        }
         if (!storage_.empty()) checkWidth();
     }
 

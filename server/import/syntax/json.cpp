@@ -16,6 +16,11 @@ bool isSpace(char letter) {
     return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
 }
 
+// JSON has no such numbers, but Python and PyTorch's profiler write them.
+bool isNonFinite(std::string_view token) {
+    return token.starts_with("inf") || token.starts_with("Inf") || token.starts_with("NaN");
+}
+
 // Finds where a value ends, without checking it.
 class ValueEnd {
 public:
@@ -81,6 +86,7 @@ struct JsonParser::Copier {
 
     Tree::Id copy(ondemand::value value, std::size_t depth) {
         if (depth > kMaxJsonDepth) fail("values are nested over {} deep", kMaxJsonDepth);
+        if (isNonFinite(value.raw_json_token())) return copyToken(value.raw_json_token());
         switch (value.type().value()) {
             case ondemand::json_type::array: {
                 const Tree::Id list = tree.addContainer(Kind::List);

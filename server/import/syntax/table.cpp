@@ -16,12 +16,43 @@ bool wasRounded(std::string_view text) {
            digitsValue(text.substr(letter + 2)).value_or(0) >= kFirstRoundedExponent;
 }
 
-// Such as 256.000, which is 256 in one country and 256000 in the next.
-bool mayHaveThousandsMark(std::string_view text) {
-    if (text.starts_with('-')) text.remove_prefix(1);
-    const std::size_t mark = text.find_first_of(".,");
-    return mark >= 1 && mark <= 3 && text[0] != '0' && text.size() == mark + 4 &&
-           digitsValue(text.substr(mark + 1));
+struct Grouped {
+    std::string digits;
+    std::size_t marks = 0;
+    std::string_view fraction;  // with its point or comma
+};
+
+// From such as 1,234,567.5
+std::optional<Grouped> groupedBy(std::string_view mark, std::string_view text) {
+    const std::size_t first = text.find(mark);
+    if (first > 3 || text[0] == '0' || !digitsValue(text.substr(0, first))) return std::nullopt;
+    Grouped number{std::string(text.substr(0, first))};
+    for (text.remove_prefix(first); text.starts_with(mark); ++number.marks) {
+        const std::string_view group = text.substr(mark.size(), 3);
+        if (group.size() != 3 || !digitsValue(group)) return std::nullopt;
+        number.digits += group;
+        text.remove_prefix(mark.size() + 3);
+    }
+    number.fraction = text;
+    const bool ends = text.empty() || text[0] == '.' || text[0] == ',';
+    return ends ? std::optional(number) : std::nullopt;
+}
+
+// Where it is sure that they are. 256.000 is 256 in one country and 256000 in the next.
+std::string withoutThousandsMarks(std::string_view text, bool whole, std::string_view name) {
+    for (const std::string_view mark : {",", ".", " ", "\u00a0", "\u202f"}) {
+        const std::optional<Grouped> number = groupedBy(mark, text);
+        if (!number || (mark == "." && !whole)) continue;
+        if ((mark == "," || mark == ".") && number->marks == 1 && number->fraction.empty()) {
+            if (!whole) break;
+            if (text.ends_with("000"))
+                fail("{} is {}: write it as a whole number, with no thousands mark", name,
+                     excerpt(text));
+        }
+        return number->digits +
+               (number->fraction.empty() ? "" : "." + std::string(number->fraction.substr(1)));
+    }
+    return std::string(text);
 }
 
 }  // namespace
@@ -40,8 +71,8 @@ Column Table::requiredColumn(std::string_view name) const {
     return found;
 }
 
-std::string Table::numeral(const Column& column) const {
-    std::string number(trimmed(text(column)));
+std::string Table::numeral(const Column& column, bool whole) const {
+    std::string number = withoutThousandsMarks(trimmed(text(column)), whole, column.name);
     if (wasRounded(number)) {
         fail("{} is {}: a spreadsheet has rounded it, so use the original file", column.name,
              excerpt(number));
@@ -52,25 +83,17 @@ std::string Table::numeral(const Column& column) const {
     return number;
 }
 
-std::string Table::wholeNumeral(const Column& column) const {
-    if (mayHaveThousandsMark(text(column))) {
-        fail("{} is {}: write it as a whole number, with no thousands mark", column.name,
-             excerpt(text(column)));
-    }
-    return numeral(column);
-}
-
 std::uint64_t Table::count(const Column& column) const {
     if (const auto plain = digitsValue(text(column))) return *plain;
-    return parseCount(wholeNumeral(column), column.name);
+    return parseCount(numeral(column, true), column.name);
 }
 
 std::int64_t Table::integer(const Column& column) const {
-    return parseInteger(wholeNumeral(column), column.name);
+    return parseInteger(numeral(column, true), column.name);
 }
 
 std::int64_t Table::scaled(const Column& column, int decimals) const {
-    return parseScaled(numeral(column), decimals, column.name);
+    return parseScaled(numeral(column, false), decimals, column.name);
 }
 
 double Table::real(const Column& column) const {

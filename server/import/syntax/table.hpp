@@ -39,8 +39,7 @@ protected:
     bool hasDecimalComma = false;
 
 private:
-    std::string numeral(const Column& column) const;
-    std::string wholeNumeral(const Column& column) const;
+    std::string numeral(const Column& column, bool whole) const;
 };
 
 // A kind of CSV file, known by the columns that it must have.

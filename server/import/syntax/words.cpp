@@ -100,10 +100,12 @@ std::string keyword(std::string_view text) {
 }
 
 std::string excerpt(std::string_view text) {
-    std::string shown(text.substr(0, kExcerptBytes));
+    std::size_t length = std::min(text.size(), kExcerptBytes);
+    while (length > 0 && length < text.size() && (text[length] & 0xc0) == 0x80) --length;
+    std::string shown(text.substr(0, length));
     // A message is a C string, and one line.
     std::ranges::replace_if(
-        shown, [](unsigned char letter) { return letter < ' '; }, '?');
+        shown, [](unsigned char letter) { return letter < ' '; }, ' ');
     return fmt::format("'{}{}'", shown, text.size() > kExcerptBytes ? "..." : "");
 }
 

@@ -164,6 +164,15 @@ TEST_F(LiveSessionTest, GivesUpOnAPeerThatNeverAnswers) {
                              AnyOf(HasSubstr("does not answer"), HasSubstr("timed out"))));
 }
 
+TEST_F(LiveSessionTest, IsNotUnsavedWhileTheAppWritesAFile) {
+    app.advertise("secret", "127.0.0.1", "/runs/app.tide");
+    goLive();
+    EXPECT_EQ(session->status().savedTo, "/runs/app.tide");
+    app.send(script.end());
+    expectEnding(State::AppEnded);
+    EXPECT_FALSE(session->status().unsaved);
+}
+
 TEST_F(LiveSessionTest, TakesTheTokenFromTheAdvert) {
     ::setenv("TIDEMARK_TOKEN", "from the environment", 1);
     app.advertise("advertised");

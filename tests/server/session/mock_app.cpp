@@ -46,9 +46,11 @@ MockApp::~MockApp() {
     for (const int descriptor : {listener_, viewer_, advert_}) ::close(descriptor);
 }
 
-void MockApp::advertise(const std::string& token, const std::string& host) {
+void MockApp::advertise(const std::string& token, const std::string& host,
+                        const std::string& output) {
     const std::string path = advertDirectory() + "/" + std::to_string(port_) + ".app";
-    const Bytes advert = encode(Advert{77, "mock", "./mock -x", port_, host, port_, token}).bytes;
+    const Bytes advert =
+        encode(Advert{77, "mock", "./mock -x", port_, host, port_, token, -1, output}).bytes;
     advert_ = checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
     checked(::flock(advert_, LOCK_EX));
     checked(::write(advert_, advert.data(), advert.size()));

@@ -15,7 +15,8 @@ public:
     protocol::Endpoint endpoint() const { return {"127.0.0.1", port_}; }
     std::string address() const { return toString(endpoint()); }
     // Puts up and locks an advert for this port on `host`.
-    void advertise(const std::string& token, const std::string& host = "127.0.0.1");
+    void advertise(const std::string& token, const std::string& host = "127.0.0.1",
+                   const std::string& output = "");
 
     // Waits for a viewer's hello, and returns its token.
     std::string accept();

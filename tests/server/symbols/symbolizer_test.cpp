@@ -32,7 +32,7 @@ class SymbolizerTest : public ::testing::Test {
 protected:
     // Like one opening of a capture: it sees the symbols that earlier calls made.
     Symbols resolve(const ModuleDef& module, const std::vector<std::uint64_t>& offsets) {
-        server::Symbolizer symbolizer(sandbox / "debug");
+        server::Symbolizer symbolizer(sandbox / "debug", cache ? &*cache : nullptr);
         const StackDef stack{1, std::vector(offsets.size(), module.id), offsets};
         ChunkPacker packer;
         symbolizer.observe(packer.pack(ChunkKind::Process, 0, encode(process)));
@@ -72,9 +72,19 @@ protected:
     }
 
     Sandbox sandbox;
+    std::optional<server::BinaryCache> cache;
     Process process = localProcess();
     std::vector<Bytes> saved;
 };
+
+TEST_F(SymbolizerTest, ASharedCacheOpensABinaryOnce) {
+    const SampleCopy sample(sandbox);
+    cache.emplace();
+    expectFullDetail(sample);
+    fs::remove(sample.module.path);
+    saved.clear();
+    expectFullDetail(sample);
+}
 
 TEST_F(SymbolizerTest, ExpandsInlinedCallsAndResolvesOnlyOnce) {
     const SampleCopy sample(sandbox);

@@ -1,0 +1,8 @@
+tidemark_add_test(import_test
+    SOURCES bad_input_test.cpp formats_test.cpp real_files_test.cpp
+    LIBRARIES tidemark_import tidemark_scenarios tidemark_server_fixtures tidemark_session)
+add_dependencies(import_test tidemark_cli)
+target_compile_definitions(import_test PRIVATE
+    SOURCE_ROOT="${PROJECT_SOURCE_DIR}"
+    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
+    TORCH_PYTHON="${TIDEMARK_TEST_TORCH_PYTHON}")
