@@ -1,22 +1,39 @@
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets)
 
 add_library(tidemark_viewer_lib STATIC
+    charts/flame_graph.cpp
+    charts/histogram_view.cpp
+    details/address_canvas.cpp
+    details/address_layout.cpp
+    details/address_map_view.cpp
     details/block_section.cpp
     details/code_view.cpp
     details/description.cpp
     details/details_pane.cpp
     details/fact_grid.cpp
+    details/gpu_description.cpp
+    details/link_section.cpp
     details/section.cpp
     details/source_file.cpp
     details/source_section.cpp
     details/stack_section.cpp
     launch/options.cpp
     launch/screenshot.cpp
-    lists/anomaly_list.cpp
+    lists/anomaly_tab.cpp
+    lists/branches.cpp
     lists/cells.cpp
-    lists/holder_list.cpp
+    lists/changes.cpp
+    lists/compare_tab.cpp
+    lists/findings_tab.cpp
+    lists/holder_rows.cpp
     lists/list_panel.cpp
-    lists/zone_list.cpp
+    lists/list_view.cpp
+    lists/memory_tab.cpp
+    lists/ranks_tab.cpp
+    lists/subject.cpp
+    lists/tab.cpp
+    lists/timing_tabs.cpp
+    lists/tree_view.cpp
     start/entry_button.cpp
     start/progress_page.cpp
     start/start_page.cpp
@@ -25,43 +42,61 @@ add_library(tidemark_viewer_lib STATIC
     state/navigator.cpp
     state/peers.cpp
     state/query_runner.cpp
+    state/relations.cpp
     state/selection.cpp
     state/settings.cpp
     theme/icons.cpp
     theme/style.cpp
     theme/theme.cpp
+    timeline/band_stack.cpp
+    timeline/byte_axis.cpp
     timeline/counter_track.cpp
     timeline/curve_painter.cpp
     timeline/gestures.cpp
     timeline/instant_track.cpp
+    timeline/job_track.cpp
     timeline/lifetime_track.cpp
     timeline/memory_track.cpp
+    timeline/memory_track_text.cpp
     timeline/minimap.cpp
     timeline/overlays.cpp
+    timeline/references.cpp
+    timeline/series_colors.cpp
     timeline/span_track.cpp
     timeline/time_scale.cpp
     timeline/timeline_view.cpp
     timeline/track.cpp
     timeline/track_list.cpp
+    timeline/what_if_layer.cpp
+    timeline/wording.cpp
+    widgets/choices.cpp
     widgets/controls.cpp
     widgets/prompt.cpp
     widgets/row_model.cpp
     widgets/row_table.cpp
     widgets/rows.cpp
     widgets/text.cpp
+    window/banners.cpp
     window/capture_page.cpp
     window/commands.cpp
     window/dialogs.cpp
+    window/export_dialog.cpp
+    window/filter_box.cpp
     window/header_bar.cpp
+    window/main_menu.cpp
     window/main_window.cpp
     window/shortcut_sheet.cpp
     window/status_bar.cpp
 )
 set_target_properties(tidemark_viewer_lib PROPERTIES AUTOMOC ON)
 tidemark_expose_headers(tidemark_viewer_lib PUBLIC)
+target_precompile_headers(tidemark_viewer_lib PRIVATE
+    <QAbstractItemView> <QBoxLayout> <QMenu> <QMouseEvent> <QPainter> <QPushButton>
+    <filesystem> <functional> <map> <stop_token> <thread>)
 target_link_libraries(tidemark_viewer_lib
     PUBLIC Qt6::Widgets tidemark_session tidemark_query tidemark_text tidemark_caveats
-        tidemark_compare tidemark_findings tidemark_leaks)
+        tidemark_compare tidemark_findings tidemark_leaks
+    PRIVATE tidemark_export tidemark_report)
 
 set(icon ${PROJECT_SOURCE_DIR}/assets/tidemark.svg)
 set_source_files_properties(${icon} PROPERTIES QT_RESOURCE_ALIAS tidemark.svg)

@@ -48,10 +48,11 @@ int run(const Options& options, char* program) {
     window.resize(options.size.value_or(kUsualSize.boundedTo(room)));
     if (!screenshot && !options.size)
         window.restoreGeometry(QSettings().value("geometry").toByteArray());
-    if (options.source) window.open(*options.source);
+    window.setSuppressions(options.suppressions);
+    if (!options.sources.empty()) window.openAll(options.sources);
     window.show();
     if (screenshot) {
-        takeScreenshot(window, options.source.has_value(), options.screenshot);
+        takeScreenshot(window, !options.sources.empty(), options.screenshot);
         return 0;
     }
     const int status = QApplication::exec();

@@ -2,9 +2,9 @@
 
 #include <QHeaderView>
 
-#include "viewer/lists/cells.hpp"
+#include "server/report/caveats.hpp"
+#include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/row_table.hpp"
-#include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -35,7 +35,7 @@ public:
             case BlockColumn::Start:
                 return {.text = (shown.startKnown ? "at " : "by ") + instantText(shown.start),
                         .dim = true};
-            default: return bytesCell(shown.size);
+            default: return bytesCell(ownSize(*capture_, shown.size, shown.site));
         }
     }
 
@@ -88,10 +88,15 @@ void BlockSection::query(Urgency urgency) {
             return arrange(std::make_shared<BlockRows>(
                 capture, server::listBlocks(*capture, set, sites, kMostBlocks, stop)));
         },
-        [this, total = picked->group.count](Listing listing) {
+        [this, total = picked->group.count,
+         estimate =
+             server::isEstimate(workspace_.document.overview(), picked->group)](Listing listing) {
             const std::size_t shown = listing.order.size();
-            const QString part = shown == kMostBlocks ? "largest %1 of %2" : "%1 of %2 known";
-            setHeading("Blocks", shown < total ? part.arg(countText(shown), countText(total))
+            const QString part = shown == kMostBlocks ? "largest %1 of %2"
+                                 : estimate           ? "%1 sampled of %2"
+                                                      : "%1 of %2 known";
+            setHeading("Blocks", shown < total ? part.arg(countText(shown),
+                                                          estimated(estimate, countText(total)))
                                                : countText(shown));
             table_->setPlaceholder(total == 0 ? "All have been freed."
                                               : "The capture has only their totals.");

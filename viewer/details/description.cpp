@@ -1,24 +1,24 @@
 #include "viewer/details/description.hpp"
 
 #include <QDateTime>
+#include <QLocale>
 
+#include "server/report/caveats.hpp"
 #include "server/text/format.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/timeline/wording.hpp"
 
 namespace tidemark::viewer {
 namespace {
 
-QString orDash(const std::string& text) { return text.empty() ? "—" : displayText(text); }
-
 void addSiteFacts(std::vector<Fact>& facts, const server::Capture& capture,
                   const std::vector<server::SiteIndex>& sites) {
     const auto common = [&](std::string server::SiteInfo::*field) -> QString {
-        if (sites.empty()) return orDash({});
+        if (sites.empty()) return textOrDash({});
         const std::string first = server::describeSite(capture, sites.front()).*field;
         const bool shared = std::ranges::all_of(sites, [&](server::SiteIndex site) {
             return server::describeSite(capture, site).*field == first;
         });
-        return shared ? orDash(first) : "several";
+        return shared ? textOrDash(first) : "several";
     };
     facts.insert(facts.end(), {{"Pool", common(&server::SiteInfo::poolName)},
                                {"Label", common(&server::SiteInfo::label)},
@@ -46,35 +46,110 @@ QString adviceOn(protocol::AnomalyKind kind) {
     return {};
 }
 
+QString metricText(double value) { return QLocale(QLocale::English).toString(value, 'g', 6); }
+
+LinkList listMetrics(const std::vector<server::MetricSummary>& metrics) {
+    LinkList list{.heading = metrics.empty() ? "" : "Metrics", .aside = "mean"};
+    for (const server::MetricSummary& metric : metrics) {
+        list.links.push_back(
+            {.text = displayText(metric.name),
+             .note = QString("%1 to %2 in %3, sum %4")
+                         .arg(metricText(metric.min), metricText(metric.max),
+                              counted(metric.count, "value"), metricText(metric.sum)),
+             .figure = metricText(metric.mean())});
+    }
+    return list;
+}
+
+LinkList listHolders(const server::Capture& capture, const server::Finding& finding) {
+    const bool failed = finding.kind == server::FindingKind::OutOfMemory;
+    LinkList list{.heading = failed ? "Who held the memory" : "Whose blocks pin segments"};
+    const server::BlockSet then{server::BlockSet::Kind::LiveAtTime,
+                                {finding.range.end, finding.range.end}};
+    for (const server::HolderGroup& group : finding.holders) {
+        list.links.push_back(
+            {.text = groupTitle(capture, group, server::Grouping::StackAndLabel),
+             .note = headlineOf(capture, group.stack).location,
+             .figure =
+                 sizeText(group.bytes, server::isEstimate(server::overviewOf(capture), group)),
+             .target = PickedGroup{group, then}});
+    }
+    return list;
+}
+
+QString kindOf(const PickedGroup& picked) {
+    using enum server::Grouping;
+    if (picked.isBranch) return "allocated within";
+    switch (picked.grouping) {
+        case Label: return "labelled";
+        case Owner: return "owned by";
+        case Zone: return "allocated in the zone";
+        case Thread: return "allocated on";
+        case Pool: return "in the pool";
+        default: return "allocated by";
+    }
+}
+
 }  // namespace
+
+QString textOrDash(const std::string& text) { return text.empty() ? "—" : displayText(text); }
+
+std::vector<Fact> factsOf(const protocol::ZoneTotals& totals, server::Time mean, bool estimate) {
+    return {{"Count", countText(totals.count)},
+            {"Total", durationText(totals.total)},
+            {"Shortest", durationText(totals.min)},
+            {"Longest", durationText(totals.max)},
+            {"Mean", durationText(mean)},
+            {"Allocated", exactSizeText(totals.allocatedBytes, estimate), true},
+            {"Freed", exactSizeText(totals.freedBytes, estimate), true},
+            {"Peak", exactSizeText(totals.peakBytes, estimate), true}};
+}
+
+Link linkTo(const server::Capture& capture, const server::Block& block) {
+    const server::SiteInfo site = server::describeSite(capture, block.site);
+    return {.text = siteTitle(capture, block.site),
+            .note = dotted({displayText(site.owner), "from " + instantText(block.start)}),
+            .figure = bytesText(ownSize(capture, block.size, block.site)),
+            .target = block};
+}
 
 Description describeCapture(const server::Capture& capture) {
     const server::Overview& overview = server::overviewOf(capture);
     const protocol::Process& process = overview.process;
     const protocol::Totals& total = overview.total;
     const bool known = process.pid != 0;
+    const bool estimate = server::isEstimate(overview);
+    const auto inBlocks = [estimate](std::uint64_t bytes, std::uint64_t blocks) {
+        return sizeText(bytes, estimate) + " in " + estimated(estimate, counted(blocks, "block"));
+    };
     const QDateTime start = QDateTime::fromMSecsSinceEpoch(process.startUnixNs / 1'000'000);
     Description description{
         .kind = "Capture",
         .title = displayText(overview.programName()),
-        .facts = {
-            {"Command", orDash(process.commandLine), true},
-            {"Started", known ? start.toString("yyyy-MM-dd hh:mm:ss") : orDash({}), true},
-            {"Host", orDash(process.host)},
-            {"Process", known ? QString::number(process.pid) : orDash({})},
-            {"Length", durationText(overview.end)},
-            {"Pools", countText(overview.pools.size())},
-            {"Peak", exactBytesText(total.peakBytes) + " at " + instantText(total.peakTime), true},
-            {"Live", exactBytesText(total.liveBytes()), true},
-            {"Allocated",
-             bytesText(total.allocatedBytes) + " in " + counted(total.allocations, "block"), true},
-            {"Freed", bytesText(total.freedBytes) + " in " + counted(total.frees, "block"), true}}};
+        .facts = {{"Command", textOrDash(process.commandLine), true},
+                  {"Started", known ? start.toString("yyyy-MM-dd hh:mm:ss") : textOrDash({}), true},
+                  {"Host", textOrDash(process.host)},
+                  {"Process", known ? QString::number(process.pid) : textOrDash({})},
+                  {"Length", durationText(overview.end)},
+                  {"Pools", countText(overview.pools.size())},
+                  {"Peak",
+                   exactSizeText(total.peakBytes, estimate) + " at " + instantText(total.peakTime),
+                   true},
+                  {overview.ended ? "At the end" : "Live",
+                   exactSizeText(total.liveBytes(), estimate), true},
+                  {"Allocated", inBlocks(total.allocatedBytes, total.allocations), true},
+                  {"Freed", inBlocks(total.freedBytes, total.frees), true}},
+        .related = listDevices(overview)};
+    if (process.rank != protocol::kNoRank)
+        description.kind += QString(" of rank %1").arg(process.rank);
+    for (const server::Caveat& caveat : server::caveatsOf(capture)) {
+        if (caveat.kind == server::kResidentCaveat)
+            description.note = displayText(caveat.text) + ' ';
+    }
     if (const server::NestedTotals nested = overview.nested(); nested.allocations > 0) {
         description.facts.push_back(
-            {"Nested",
-             bytesText(nested.allocatedBytes) + " in " + counted(nested.allocations, "block"),
-             true});
-        description.note =
+            {"Nested", inBlocks(nested.allocatedBytes, nested.allocations), true});
+        description.note +=
             "Nested blocks lie inside another pool's. The other figures here leave them out, so "
             "that each byte counts once.";
     }
@@ -83,12 +158,18 @@ Description describeCapture(const server::Capture& capture) {
 
 Description describeGroup(const server::Capture& capture, const PickedGroup& picked) {
     const server::HolderGroup& group = picked.group;
-    const bool byLabel = picked.grouping == server::Grouping::Label;
+    const bool estimate = server::isEstimate(server::overviewOf(capture), group);
+    const bool oneStack =
+        (isByStack(picked.grouping) && !picked.isBranch) || group.sites.size() < 2;
+    const server::Grouping naming =
+        isByStack(picked.grouping) && group.stack != 0 ? server::Grouping::Stack : picked.grouping;
     Description description{
-        .kind = counted(group.count, "block") + (byLabel ? " labelled" : " allocated by"),
-        .title = byLabel ? orDash(group.label) : headlineOf(capture, group.stack).function,
-        .facts = {{"Size", exactBytesText(group.bytes), true}},
-        .stacks = {{byLabel && group.sites.size() > 1 ? "Stack of the largest site" : "Stack",
+        .kind = estimated(estimate, counted(group.count, "block")) + ' ' + kindOf(picked),
+        .title = picked.isBranch ? displayText(group.name) : groupTitle(capture, group, naming),
+        .facts = {{"Size", exactSizeText(group.bytes, estimate), true}},
+        .stacks = {{oneStack          ? "Stack"
+                    : picked.isBranch ? "One of its stacks"
+                                      : "Stack of the largest site",
                     group.stack}}};
     addSiteFacts(description.facts, capture, group.sites);
     if (group.unusedRest) {
@@ -100,20 +181,32 @@ Description describeGroup(const server::Capture& capture, const PickedGroup& pic
 }
 
 Description describeBlock(const server::Capture& capture, const server::Block& block) {
-    const server::StackIndex stack = server::describeSite(capture, block.site).stack;
+    const server::SiteInfo site = server::describeSite(capture, block.site);
     const bool alive = block.end == server::Block::kAlive;
     const server::Time end = alive ? server::overviewOf(capture).end : block.end;
     const bool exact = block.startKnown && block.endKnown;
     Description description{
         .kind = dotted({"Block " + countText(block.id), alive ? "still alive" : "freed"}),
-        .title = headlineOf(capture, stack).function,
-        .facts = {{"Size", exactBytesText(block.size), true},
+        .title = site.stack == 0 ? siteTitle(capture, block.site)
+                                 : headlineOf(capture, site.stack).function,
+        .facts = {{"Size", exactBytesText(ownSize(capture, block.size, block.site)), true},
                   {"Address", block.address ? addressText(*block.address) : "unknown"},
                   {"Thread", threadText(capture, block.thread)},
                   {"Start", (block.startKnown ? "" : "≤ ") + instantText(block.start, 1000)},
                   {"Lifetime", (exact && !alive ? "" : "≥ ") + durationText(end - block.start)}},
-        .stacks = {{"Stack", stack}}};
-    addSiteFacts(description.facts, capture, {block.site});
+        .stacks = {{"Stack", site.stack}}};
+    std::vector<Fact>& facts = description.facts;
+    addSiteFacts(facts, capture, {block.site});
+    if (!site.kind.empty()) facts.push_back({"Kind", displayText(site.kind)});
+    if (site.place != protocol::kHost)
+        facts.push_back({"Stream", site.stream == 0 ? "default" : streamName(site.stream)});
+    if (site.counting.weight > 1)
+        facts.push_back({"Stands for", standsForText(capture, block.size, block.site), true});
+    if (site.counting.continues) {
+        description.note = "This is what remained of a block that was cut short or changed owner.";
+    } else if (site.counting.earlier) {
+        description.note = "It was allocated before the recorded history begins.";
+    }
     return description;
 }
 
@@ -122,9 +215,9 @@ Description describeAnomaly(const server::Capture& capture, const server::Anomal
         .kind = "Anomaly: " + displayText(server::describe(anomaly.kind)),
         .title = headlineOf(capture, anomaly.stack).function,
         .facts = {{"Address",
-                   anomaly.hasAddress() ? addressText(anomaly.firstAddress) : orDash({})},
+                   anomaly.hasAddress() ? addressText(anomaly.firstAddress) : textOrDash({})},
                   {"First at", instantText(anomaly.firstTime, 1000)},
-                  {"Pool", orDash(anomaly.poolName)},
+                  {"Pool", textOrDash(anomaly.poolName)},
                   {"Count", countText(anomaly.count)}},
         .stacks = {{"Stack", anomaly.stack}},
         .note = adviceOn(anomaly.kind)};
@@ -134,18 +227,45 @@ Description describeAnomaly(const server::Capture& capture, const server::Anomal
     return description;
 }
 
-Description describeZone(const server::ZoneSummary& zone) {
-    const protocol::ZoneTotals& totals = zone.totals;
+Description describeZone(const server::Overview& overview, const server::ZoneSummary& zone) {
     return {.kind = "Zone",
             .title = displayText(zone.name),
-            .facts = {{"Count", countText(totals.count)},
-                      {"Total", durationText(totals.total)},
-                      {"Shortest", durationText(totals.min)},
-                      {"Longest", durationText(totals.max)},
-                      {"Mean", durationText(zone.mean())},
-                      {"Allocated", exactBytesText(totals.allocatedBytes), true},
-                      {"Freed", exactBytesText(totals.freedBytes), true},
-                      {"Peak", exactBytesText(totals.peakBytes), true}}};
+            .facts = factsOf(zone.totals, zone.mean(), server::isEstimate(overview)),
+            .related = listMetrics(zone.metrics)};
+}
+
+Description describeFinding(const server::Capture& capture, const server::Finding& finding,
+                            const Relations& relations) {
+    const QString kind = displayText(server::titleOf(finding.kind));
+    Description description{.kind = dotted({kind + " in " + displayText(finding.poolName),
+                                            finding.certain ? "" : "not certain"}),
+                            .title = finding.stack != 0
+                                         ? dotted({headlineOf(capture, finding.stack).function,
+                                                   displayText(finding.label)})
+                                     : finding.label.empty() ? kind
+                                                             : displayText(finding.label),
+                            .lead = displayText(finding.message),
+                            .note = displayText(finding.advice)};
+    if (finding.stack != 0) description.stacks = {{"Stack", finding.stack}};
+    for (const server::Evidence& evidence : finding.evidence)
+        description.facts.push_back(
+            {displayText(evidence.caption), displayText(evidence.text), true});
+    for (const server::Saving& saving : finding.savings) {
+        if (saving.bytes() == 0) continue;
+        const bool estimate = server::isEstimate(server::overviewOf(capture), saving.scope);
+        description.facts.push_back({"Peak, " + displayText(saving.scopeName),
+                                     sizeText(saving.peakAfter, estimate) + " in place of " +
+                                         sizeText(saving.peakBefore, estimate),
+                                     true});
+    }
+    if (!finding.holders.empty()) {
+        description.related = listHolders(capture, finding);
+    } else if (!finding.blocks.empty()) {
+        description.related = {.heading = "Examples", .placeholder = "Working…"};
+        for (const server::TouchedBlock& example : relations.blocks())
+            description.related.links.push_back(linkTo(capture, example.block));
+    }
+    return description;
 }
 
 QString explainMissingStack(const server::Overview& overview) {
@@ -159,7 +279,12 @@ QString explainMissingStack(const server::Overview& overview) {
 
 QString toPlainText(const server::Capture& capture, const Description& description) {
     QString text = description.kind + '\n' + description.title + '\n';
+    if (!description.lead.isEmpty()) text += description.lead + '\n';
     for (const Fact& fact : description.facts) text += fact.name + ": " + fact.value + '\n';
+    if (!description.note.isEmpty()) text += description.note + '\n';
+    if (!description.related.links.empty()) text += description.related.heading + ":\n";
+    for (const Link& link : description.related.links)
+        text += "  " + dotted({link.text, link.note, link.figure}) + '\n';
     for (const NamedStack& named : description.stacks) {
         text += named.heading + ":\n";
         for (const server::SourceFrame& frame : server::framesOf(capture, named.stack)) {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <QString>
+#include <variant>
 
-#include "viewer/state/selection.hpp"
+#include "server/query/devices.hpp"
+#include "viewer/state/relations.hpp"
 
 namespace tidemark::viewer {
 
@@ -20,19 +22,58 @@ struct NamedStack {
     server::StackIndex stack = 0;
 };
 
+// A row of something that belongs to the described thing.
+struct Link {
+    // What a click picks, or asks about.
+    using Target = std::variant<std::monostate, server::Block, server::GpuWorkInfo, PickedGroup,
+                                server::BlockSet>;
+
+    QString text;
+    QString note;
+    QString figure;
+    std::optional<double> share;
+    Target target;
+};
+
+struct LinkList {
+    QString heading;  // empty if there is no list
+    QString aside;
+    QString placeholder;
+    std::vector<Link> links;
+};
+
 struct Description {
     QString kind;
     QString title;
+    QString lead;  // a paragraph above the facts
     std::vector<Fact> facts;
     std::vector<NamedStack> stacks;
     QString note;
+    LinkList related;
 };
 
 Description describeCapture(const server::Capture& capture);
 Description describeGroup(const server::Capture& capture, const PickedGroup& picked);
 Description describeBlock(const server::Capture& capture, const server::Block& block);
 Description describeAnomaly(const server::Capture& capture, const server::AnomalyGroup& anomaly);
-Description describeZone(const server::ZoneSummary& zone);
+Description describeZone(const server::Overview& overview, const server::ZoneSummary& zone);
+Description describeFinding(const server::Capture& capture, const server::Finding& finding,
+                            const Relations& relations);
+
+Description describeGpuWork(const server::Capture& capture, const server::GpuWorkInfo& work,
+                            const Relations& relations);
+Description describeKernel(const server::KernelSummary& kernel);
+Description describeFailure(const server::Capture& capture, const server::Failure& failure);
+Description describeDevice(const server::DeviceBreakdown& breakdown);
+// To the description of their block.
+void addUses(Description& description, const server::Capture& capture,
+             const server::BlockUses& uses);
+
+// Parts of descriptions.
+QString textOrDash(const std::string& text);
+std::vector<Fact> factsOf(const protocol::ZoneTotals& totals, server::Time mean, bool estimate);
+Link linkTo(const server::Capture& capture, const server::Block& block);
+LinkList listDevices(const server::Overview& overview);
 
 // Why a stack may be missing, and what to do about it.
 QString explainMissingStack(const server::Overview& overview);

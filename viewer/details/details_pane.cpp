@@ -2,9 +2,11 @@
 
 #include <QClipboard>
 #include <QGuiApplication>
+#include <QScrollArea>
 
 #include "viewer/details/block_section.hpp"
 #include "viewer/details/fact_grid.hpp"
+#include "viewer/details/link_section.hpp"
 #include "viewer/details/source_section.hpp"
 #include "viewer/details/stack_section.hpp"
 #include "viewer/widgets/controls.hpp"
@@ -13,6 +15,7 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr std::chrono::milliseconds kLeastRest{250};
+constexpr int kLeastSectionHeight = 98;
 
 class Guide : public Section {
 public:
@@ -41,18 +44,31 @@ DetailsPane::DetailsPane(Workspace& workspace)
       guide_(new Guide),
       stacks_{new StackSection, new StackSection},
       source_(new SourceSection(workspace.document)),
+      related_(new LinkSection(workspace)),
       blocks_(new BlockSection(workspace)),
-      runner_(workspace.document, kLeastRest) {
+      runner_(workspace.document, kLeastRest),
+      breakdownRunner_(workspace.document, kLeastRest) {
     setStyleName(*this, "panel");
     setMinimumWidth(376);
-    QBoxLayout* layout = column(this);
+    // It scrolls only when a short window cannot give each section its least height.
+    auto* scroll = new QScrollArea;
+    scroll->setWidgetResizable(true);
+    scroll->setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
+    scroll->setFocusPolicy(Qt::NoFocus);
+    QWidget* content = styledBox("scrolled");
+    QBoxLayout* layout = column(content);
+    scroll->setWidget(content);
+    column(this)->addWidget(scroll);
     layout->addWidget(buildHead());
-    layout->addWidget(guide_, 1);
     for (StackSection* stack : stacks_) {
         stack->onChosen = [this](const server::SourceFrame& frame) { source_->setFrame(frame); };
+        stack->setMinimumHeight(kLeastSectionHeight);
         layout->addWidget(stack, 4);
     }
+    source_->setMinimumHeight(kLeastSectionHeight);
     layout->addWidget(source_, 6);
+    layout->addWidget(related_, 1);
+    layout->addWidget(guide_, 1);
     layout->addWidget(blocks_);
     // Fixed, so that a row stays under the pointer when picking it makes the head grow.
     blocks_->setFixedHeight(120);
@@ -61,14 +77,21 @@ DetailsPane::DetailsPane(Workspace& workspace)
     connect(&workspace.selection, &Selection::pickChanged, this, subjectChanged);
     connect(&workspace.selection, &Selection::previewChanged, this, subjectChanged);
     connect(&workspace.selection, &Selection::pickUpdated, this, &DetailsPane::present);
-    connect(&workspace.document, &Document::captureChanged, this,
-            [this] { refresh(Urgency::Live); });
+    connect(&workspace.document, &Document::captureChanged, this, [this] {
+        refresh(Urgency::Live);
+        queryBreakdown(Urgency::Live);
+    });
+    connect(&workspace.selection, &Selection::questionChanged, this,
+            [this] { queryBreakdown(Urgency::User); });
+    connect(&workspace.relations, &Relations::changed, this, &DetailsPane::present);
     present();
 }
 
 QWidget* DetailsPane::buildHead() {
     kind_ = new Label({}, Type::Small, Tone::Muted);
     title_ = new Label({}, Type::Title);
+    lead_ = paragraph({}, Type::Small, Tone::Normal);
+    lead_->setContentsMargins(0, 0, 0, 6);
     note_ = paragraph({});
     note_->setContentsMargins(0, 6, 0, 0);
     facts_ = new FactGrid;
@@ -89,6 +112,7 @@ QWidget* DetailsPane::buildHead() {
     layout->addLayout(top);
     layout->addWidget(title_);
     layout->addSpacing(8);
+    layout->addWidget(lead_);
     layout->addWidget(facts_);
     layout->addWidget(note_);
     return head;
@@ -103,12 +127,53 @@ std::optional<server::Block> DetailsPane::shownBlock() const {
 Description DetailsPane::describe() const {
     const server::Capture& capture = *workspace_.document.capture();
     const Pick& pick = workspace_.selection.pick();
-    if (const std::optional<server::Block> block = shownBlock())
-        return describeBlock(capture, *block);
+    const Relations& relations = workspace_.relations;
+    if (const std::optional<server::Block> block = shownBlock()) {
+        Description description = describeBlock(capture, *block);
+        if (pick.block && pick.block->id == block->id)
+            addUses(description, capture, relations.uses());
+        return description;
+    }
     if (pick.group) return describeGroup(capture, *pick.group);
     if (pick.anomaly) return describeAnomaly(capture, *pick.anomaly);
-    if (pick.zone) return describeZone(*pick.zone);
+    if (pick.zone) return describeZone(workspace_.document.overview(), *pick.zone);
+    if (pick.kernel) return describeKernel(*pick.kernel);
+    if (pick.gpuWork) return describeGpuWork(capture, *pick.gpuWork, relations);
+    if (pick.failure) return describeFailure(capture, *pick.failure);
+    if (pick.finding) return describeFinding(capture, pick.finding->finding(), relations);
+    if (breakdown_) return describeDevice(*breakdown_);
     return describeCapture(capture);
+}
+
+std::optional<std::int32_t> DetailsPane::askedDevice() const {
+    using enum server::Scope::Kind;
+    const server::Overview& overview = workspace_.document.overview();
+    const auto [kind, key] = workspace_.selection.question().scope;
+    const server::PoolInfo* pool = kind == Pool ? findPool(overview, key) : nullptr;
+    const std::int32_t place = kind == Place ? key
+                               : pool        ? pool->definition.device
+                                             : protocol::kHost;
+    return place == protocol::kHost ? std::nullopt : std::optional(place);
+}
+
+void DetailsPane::queryBreakdown(Urgency urgency) {
+    const auto show = [this](std::optional<server::DeviceBreakdown> breakdown) {
+        breakdown_ = std::move(breakdown);
+        present();
+    };
+    const std::optional<std::int32_t> device = askedDevice();
+    if (!device) {
+        breakdownRunner_.cancel();
+        if (breakdown_) show(std::nullopt);
+        return;
+    }
+    breakdownRunner_.run(
+        urgency,
+        [device, time = workspace_.selection.cursor(workspace_.document.overview())](
+            const server::CapturePtr& capture, const std::stop_token& stop) {
+            return server::breakdownAt(*capture, *device, time, stop);
+        },
+        show);
 }
 
 void DetailsPane::refresh(Urgency urgency) {
@@ -133,6 +198,7 @@ void DetailsPane::present() {
     description_ = describe();
     kind_->setText(description_.kind);
     title_->setText(description_.title);
+    lead_->showText(description_.lead);
     note_->showText(description_.note);
     facts_->setFacts(description_.facts);
 
@@ -143,7 +209,12 @@ void DetailsPane::present() {
         if (i == 0 && changed && stacks_[i]->chosen()) source_->setFrame(*stacks_[i]->chosen());
         stacks_[i]->setVisible(i < named.size());
     }
-    guide_->setVisible(named.empty());
+    const bool listed = !description_.related.heading.isEmpty();
+    const bool guides =
+        named.empty() && (!listed || (workspace_.selection.pick().empty() && !breakdown_));
+    related_->setLinks(description_.related, named.empty() && !guides);
+    related_->setVisible(listed);
+    guide_->setVisible(guides);
     source_->setVisible(!named.empty() && stacks_[0]->chosen());
     blocks_->setVisible(workspace_.selection.pick().group && !workspace_.selection.preview());
 }

@@ -1,4 +1,5 @@
-// Tells of the block under the pointer, else of what is picked, else of the whole capture.
+// Tells of the block under the pointer, else of what is picked, else of the device that was
+// clicked, else of the whole capture.
 #pragma once
 
 #include <QWidget>
@@ -13,6 +14,7 @@ namespace tidemark::viewer {
 class BlockSection;
 class FactGrid;
 class Label;
+class LinkSection;
 class SourceSection;
 class StackSection;
 
@@ -23,11 +25,15 @@ public:
     const Description& description() const { return description_; }
     const SourceSection& source() const { return *source_; }
     const BlockSection& blocks() const { return *blocks_; }
+    const LinkSection& related() const { return *related_; }
 
 private:
     QWidget* buildHead();
     std::optional<server::Block> shownBlock() const;
     Description describe() const;
+    // The device whose memory the question is about.
+    std::optional<std::int32_t> askedDevice() const;
+    void queryBreakdown(Urgency urgency);
     void refresh(Urgency urgency);
     void present();
 
@@ -35,15 +41,19 @@ private:
     Description description_;
     // All that is known of the shown block; a bar has only what its view needed.
     std::optional<server::Block> wholeBlock_;
+    std::optional<server::DeviceBreakdown> breakdown_;
     Label* kind_ = nullptr;
     Label* title_ = nullptr;
+    Label* lead_ = nullptr;
     Label* note_ = nullptr;
     FactGrid* facts_ = nullptr;
     QWidget* guide_;
     std::array<StackSection*, 2> stacks_;
     SourceSection* source_;
+    LinkSection* related_;
     BlockSection* blocks_;
     QueryRunner runner_;
+    QueryRunner breakdownRunner_;
 };
 
 }  // namespace tidemark::viewer

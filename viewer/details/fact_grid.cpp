@@ -10,7 +10,7 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr int kLineHeight = 20;
-constexpr int kNameWidth = 66;
+constexpr double kLeastNameWidth = 66;
 
 }  // namespace
 
@@ -47,10 +47,15 @@ bool FactGrid::event(QEvent* event) {
 
 void FactGrid::paintEvent(QPaintEvent*) {
     QPainter painter(this);
+    double nameWidth = kLeastNameWidth;
+    for (const Fact& fact : facts_)
+        nameWidth = std::max(nameWidth, textWidth(fact.name, Type::Small) + 10);
+    nameWidth = std::min(nameWidth, width() * 0.45);
     for (std::size_t i = 0; const QRect& box : boxes()) {
         const Fact& fact = facts_[i++];
-        paintText(painter, box, fact.name, Type::Small, colors().faint);
-        paintText(painter, box.adjusted(kNameWidth, 0, -6, 0), fact.value, Type::Small,
+        paintText(painter, {box.topLeft(), QSizeF(nameWidth - 6, box.height())}, fact.name,
+                  Type::Small, colors().faint);
+        paintText(painter, QRectF(box).adjusted(nameWidth, 0, -6, 0), fact.value, Type::Small,
                   colors().text);
     }
 }

@@ -34,7 +34,7 @@ QSize sizeOf(const QString& text) {
 
 Options parseOptions(const QStringList& arguments) {
     QCommandLineParser parser;
-    for (const char* name : {"screenshot", "token", "theme", "size"})
+    for (const char* name : {"screenshot", "token", "theme", "size", "suppressions"})
         parser.addOption({name, "", "value"});
     parser.addOption(QCommandLineOption(QStringList{"h", "help"}));
     parser.addOption(QCommandLineOption("version"));
@@ -43,13 +43,17 @@ Options parseOptions(const QStringList& arguments) {
     Options options{.screenshot = parser.value("screenshot"),
                     .help = parser.isSet("help"),
                     .version = parser.isSet("version")};
-    const QStringList targets = parser.positionalArguments();
-    if (targets.size() > 1) refuse("Give one file or one address.");
-    if (!targets.empty()) options.source = sourceOf(targets.front());
+    for (const QString& target : parser.positionalArguments())
+        options.sources.push_back(sourceOf(target));
     if (parser.isSet("token")) {
-        if (!options.source || !options.source->app) refuse("--token goes with HOST:PORT.");
-        options.source->token = parser.value("token").toStdString();
+        if (std::ranges::none_of(options.sources, [](const Source& one) { return !!one.app; }))
+            refuse("--token goes with HOST:PORT.");
+        for (Source& source : options.sources) source.token = parser.value("token").toStdString();
     }
+    std::vector<std::filesystem::path> ruleFiles;
+    for (const QString& file : parser.values("suppressions"))
+        ruleFiles.emplace_back(file.toStdString());
+    options.suppressions = server::readSuppressions(ruleFiles);
     if (parser.isSet("screenshot") && options.screenshot.isEmpty())
         refuse("--screenshot takes a file name.");
     if (parser.isSet("size")) options.size = sizeOf(parser.value("size"));
@@ -61,20 +65,23 @@ Options parseOptions(const QStringList& arguments) {
 }
 
 const char* usage() {
-    return R"(Usage: tidemark-viewer [FILE | HOST:PORT] [OPTIONS]
+    return R"(Usage: tidemark-viewer [FILE | HOST:PORT]... [OPTIONS]
 
-Shows a saved capture or a running app. With neither, lists the running apps.
+Shows saved captures, other tools' files or running apps. Several are overlaid and compared.
+With none, lists the running apps.
 
 Options:
-  --screenshot PNG   Save the window once it is drawn, and exit. Needs no display.
-  --token TOKEN      The app's token. Default: found for your own apps, else $TIDEMARK_TOKEN.
-  --theme THEME      light, dark or system, for this run.
-  --size WxH         The window's size, such as 1280x720.
-  -h, --help         Show this text.
-  --version          Show the version.
+  --suppressions FILE  Hide the leaks that its "leak:pattern" rules match. May be repeated.
+  --screenshot PNG     Save the window once it is drawn, and exit. Needs no display.
+  --token TOKEN        The app's token. Default: found for your own apps, else $TIDEMARK_TOKEN.
+  --theme THEME        light, dark or system, for this run.
+  --size WxH           The window's size, such as 1280x720.
+  -h, --help           Show this text.
+  --version            Show the version.
 
 Examples:
   tidemark-viewer localhost:8187
+  tidemark-viewer before.tide after.tide
   tidemark-viewer run.tide --screenshot run.png --theme dark
 )";
 }

@@ -3,13 +3,15 @@
 
 #include <QSize>
 
+#include "server/leaks/suppressions.hpp"
 #include "viewer/state/document.hpp"
 #include "viewer/state/settings.hpp"
 
 namespace tidemark::viewer {
 
 struct Options {
-    std::optional<Source> source;
+    std::vector<Source> sources;
+    server::Suppressions suppressions;
     QString screenshot;
     std::optional<ThemeChoice> theme;
     std::optional<QSize> size;

@@ -44,7 +44,7 @@ void awaitDrawn(CapturePage& page) {
     const QDeadlineTimer patience(kPatience);
     runUntil([&] {
         if (!document.settled() || (document.live() && !moment.hasExpired())) return false;
-        if (page.workspace().selection.pick().empty()) page.lists().table().step(0);
+        if (page.workspace().selection.pick().empty()) page.lists().current().table()->step(0);
         return !document.live() || hasNamedData(page.workspace()) || patience.hasExpired();
     });
     runUntil([&] { return document.settled(); });

@@ -1,16 +1,24 @@
 #include "viewer/lists/cells.hpp"
 
+#include <array>
+
 #include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 
-Cell countCell(std::uint64_t count) {
-    return {.text = countText(count), .value = static_cast<double>(count)};
+QString estimated(bool estimate, const QString& figure) { return estimate ? '~' + figure : figure; }
+
+Cell textCell(const std::string& text) {
+    return {.text = displayText(text), .tooltip = displayText(text)};
 }
 
-Cell bytesCell(std::uint64_t bytes) {
-    return {.text = bytesText(bytes),
-            .tooltip = exactBytesText(bytes),
+Cell countCell(std::uint64_t count, bool estimate) {
+    return {.text = estimated(estimate, countText(count)), .value = static_cast<double>(count)};
+}
+
+Cell bytesCell(std::uint64_t bytes, bool estimate) {
+    return {.text = estimated(estimate, bytesText(bytes)),
+            .tooltip = estimate ? "An estimate from samples" : exactBytesText(bytes),
             .value = static_cast<double>(bytes)};
 }
 
@@ -18,9 +26,14 @@ Cell durationCell(server::Time duration) {
     return {.text = durationText(duration), .value = static_cast<double>(duration)};
 }
 
+Cell withBar(Cell cell, double largest) {
+    cell.share = largest > 0 ? std::clamp(cell.value / largest, -1.0, 1.0) : 0;
+    return cell;
+}
+
 Cell withShare(Cell cell, double whole) {
-    const double share = whole > 0 ? std::clamp(cell.value / whole, 0.0, 1.0) : 0;
-    cell.share = share;
+    cell = withBar(std::move(cell), whole);
+    const double share = cell.share.value_or(0);
     cell.note = share > 0 && share < 0.01 ? "<1%" : QString("%1%").arg(qRound(100 * share));
     return cell;
 }
@@ -35,16 +48,25 @@ Cell stackCell(const server::Capture& capture, server::StackIndex stack) {
             .dim = stack == 0};
 }
 
-bool textMatches(const std::string& text, const QString& word) {
-    return QString::fromStdString(text).contains(word, Qt::CaseInsensitive);
+Cell groupCell(const server::Capture& capture, const server::HolderGroup& group,
+               server::Grouping grouping) {
+    Cell cell = stackCell(capture, group.stack);
+    if (!server::isByStack(grouping)) {
+        const QString where = (group.sites.size() > 1 ? "largest site: " : "") + cell.text;
+        const std::string& name = grouping == server::Grouping::Label ? group.label : group.name;
+        cell = name.empty()
+                   ? Cell{.text = "No " + groupColumnTitle(grouping).toLower(), .dim = true}
+                   : textCell(name);
+        if (group.stack != 0) cell.note = where;
+    }
+    if (group.unusedRest) cell.text += " (unused part)";
+    return cell;
 }
 
-bool stackMatches(const server::Capture& capture, server::StackIndex stack, const QString& word) {
-    return std::ranges::any_of(server::framesOf(capture, stack), [&](const auto& frame) {
-        const std::string place =
-            frame.file.empty() ? frame.module : frame.file + ':' + std::to_string(frame.line);
-        return textMatches(frame.function, word) || textMatches(place, word);
-    });
+QString groupColumnTitle(server::Grouping grouping) {
+    static constexpr std::array kTitles{"Allocated by", "Allocated by", "Label", "Owner",
+                                        "Zone",         "Thread",       "Pool"};
+    return kTitles.at(static_cast<std::size_t>(grouping));
 }
 
 }  // namespace tidemark::viewer

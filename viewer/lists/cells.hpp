@@ -1,19 +1,26 @@
 // The cells that lists have in common.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/compare/difference.hpp"
 #include "viewer/widgets/rows.hpp"
 
 namespace tidemark::viewer {
 
-Cell countCell(std::uint64_t count);
-Cell bytesCell(std::uint64_t bytes);
+// With a leading "~" if it is an estimate.
+QString estimated(bool estimate, const QString& figure);
+
+Cell textCell(const std::string& text);
+Cell countCell(std::uint64_t count, bool estimate = false);
+Cell bytesCell(std::uint64_t bytes, bool estimate = false);
 Cell durationCell(server::Time duration);
 // Adds a bar and a percentage.
 Cell withShare(Cell cell, double whole);
+// Adds a bar alone, for figures that add up to nothing.
+Cell withBar(Cell cell, double largest);
 Cell stackCell(const server::Capture& capture, server::StackIndex stack);
-// Whether any frame's function or file holds `word`.
-bool stackMatches(const server::Capture& capture, server::StackIndex stack, const QString& word);
-bool textMatches(const std::string& text, const QString& word);
+// What the group is known by: its stack, or its name.
+Cell groupCell(const server::Capture& capture, const server::HolderGroup& group,
+               server::Grouping grouping);
+QString groupColumnTitle(server::Grouping grouping);
 
 }  // namespace tidemark::viewer

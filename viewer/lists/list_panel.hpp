@@ -1,67 +1,35 @@
-// The tabs under the timeline. Only the one in front is queried.
+// The tabs under the timeline. Only those that the capture has something for are shown.
 #pragma once
 
-#include <QWidget>
+#include "viewer/lists/tab.hpp"
 
-#include "viewer/lists/list_kind.hpp"
-#include "viewer/state/query_runner.hpp"
-#include "viewer/state/workspace.hpp"
-
-class QBoxLayout;
-class QLineEdit;
+class QStackedWidget;
 class QTabBar;
-class QToolButton;
 
 namespace tidemark::viewer {
 
-class Label;
-class RowTable;
+class MemoryTab;
 
 class ListPanel : public QWidget {
 public:
-    explicit ListPanel(Workspace& workspace);
+    ListPanel(Workspace& workspace, QAction* enlarge);
 
-    RowTable& table() const { return *tabs_.at(current_).table; }
-    const Caption& caption() const { return caption_; }
-    void showTab(std::size_t index);
-    std::size_t tabCount() const { return tabs_.size(); }
-    void focusSearch();
-    // False if there was no search to end.
-    bool endSearch();
+    Tab& current() const;
+    MemoryTab& memory() const { return *memory_; }
+    // Those that are shown, from the left.
+    std::vector<Tab*> tabs() const;
+    void showTab(const Tab& tab);
+    // The tab whose name starts so, if it is shown.
+    void showTab(const QString& name);
 
 private:
-    struct Tab {
-        ListKind kind;
-        RowTable* table = nullptr;
-    };
+    void switchTo(int index);
+    void rename();
 
-    QWidget* buildTabRow();
-    QBoxLayout* buildCaptionRow();
-    QWidget* buildGroupings();
-    void addTab(ListKind kind);
-    void switchTo(std::size_t index);
-    void setGrouping(server::Grouping grouping);
-
-    ListOptions options() const;
-    const ListRows* rows() const;
-    void query(Urgency urgency);
-    void present(Listing listing);
-    void showCaption(Caption caption);
-    void followPick(bool scrollToIt);
-
-    Workspace& workspace_;
-    std::vector<Tab> tabs_;
-    std::size_t current_ = 0;
-    server::Grouping grouping_ = server::Grouping::StackAndLabel;
-    Caption caption_;
-    QTabBar* tabBar_ = nullptr;
-    QLineEdit* search_ = nullptr;
-    QWidget* groupings_ = nullptr;
-    Label* title_ = nullptr;
-    Label* summary_ = nullptr;
-    Label* caveat_ = nullptr;
-    QToolButton* reset_ = nullptr;
-    QueryRunner runner_;
+    std::vector<Tab*> tabs_;
+    MemoryTab* memory_;
+    QTabBar* tabBar_;
+    QStackedWidget* pages_;
 };
 
 }  // namespace tidemark::viewer

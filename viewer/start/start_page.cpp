@@ -5,6 +5,7 @@
 #include <QLineEdit>
 #include <QPushButton>
 #include <QScrollArea>
+#include <map>
 
 #include "server/session/discovery.hpp"
 #include "viewer/start/entry_button.hpp"
@@ -67,7 +68,15 @@ void removeAll(QBoxLayout& layout) {
 
 }  // namespace
 
-StartPage::StartPage(std::function<void(const Source&)> open, const std::function<void()>& browse)
+Source sourceOf(const protocol::Advert& app) {
+    return {.app = {{app.host, app.port}}, .token = app.token};
+}
+
+QString nameOf(const protocol::Advert& app) {
+    return dotted({displayText(app.name), app.rank < 0 ? "" : QString("rank %1").arg(app.rank)});
+}
+
+StartPage::StartPage(Opener open, const std::function<void()>& browse)
     : open_(std::move(open)),
       apps_(buildList(buildHint("No app is waiting for a viewer.",
                                 "Start any program like this, or one that has the macros and links "
@@ -82,7 +91,7 @@ StartPage::StartPage(std::function<void(const Source&)> open, const std::functio
     connect(openButton, &QPushButton::clicked, this, browse);
     QBoxLayout* openRow = row(nullptr, {}, 12);
     openRow->addWidget(openButton);
-    openRow->addWidget(new Label("or drop a .tide file here", Type::Small, Tone::Faint), 1);
+    openRow->addWidget(new Label("or drop one or more files here", Type::Small, Tone::Faint), 1);
     captureCard_ = buildCard("Recent captures", captures_.widget, openRow);
 
     QBoxLayout* cards = row(nullptr, {}, 20);
@@ -125,7 +134,7 @@ QBoxLayout* StartPage::buildAddressRow() {
         if (typed.isEmpty()) {
             address->setFocus();
         } else if (const auto app = protocol::parseEndpoint(typed.toStdString())) {
-            open_({.app = app});
+            open_({Source{.app = app}});
         } else {
             showMessage(window(), "That is not an address",
                         "Give a host and a port, such as localhost:8187 or [::1]:8187.");
@@ -149,13 +158,32 @@ void StartPage::showEvent(QShowEvent*) {
 
 void StartPage::hideEvent(QHideEvent*) { poll_.stop(); }
 
-void StartPage::addEntry(const EntryList& list, EntryButton* entry, const Source& source) {
-    connect(entry, &EntryButton::clicked, this, [this, source] { open_(source); });
+void StartPage::addEntry(const EntryList& list, EntryButton* entry,
+                         const std::vector<Source>& sources) {
+    connect(entry, &EntryButton::clicked, this, [this, sources] { open_(sources); });
     list.entries->addWidget(entry);
 }
 
+// The ranks of one job run the same command.
+void StartPage::addJobs(const std::vector<protocol::Advert>& apps) {
+    std::map<std::string, std::vector<Source>> jobs;
+    for (const protocol::Advert& app : apps) {
+        if (app.rank >= 0) jobs[app.commandLine].push_back(sourceOf(app));
+    }
+    for (const auto& [command, ranks] : jobs) {
+        if (ranks.size() < 2) continue;
+        addEntry(apps_,
+                 new EntryButton(Icon::Pulse, "All " + counted(ranks.size(), "rank"),
+                                 displayText(command), "overlaid"),
+                 ranks);
+    }
+}
+
 void StartPage::refreshApps() {
-    const std::vector<protocol::Advert> apps = server::runningApps();
+    std::vector<protocol::Advert> apps = server::runningApps();
+    std::ranges::stable_sort(apps, {}, [](const protocol::Advert& app) {
+        return static_cast<std::uint32_t>(app.rank);  // those with none come last
+    });
     QStringList identities;
     for (const protocol::Advert& app : apps) {
         identities.append(QString("%1 %2 %3").arg(app.pid).arg(app.port).arg(app.startUnixNs));
@@ -163,13 +191,13 @@ void StartPage::refreshApps() {
     if (std::exchange(shownApps_, identities) == identities) return;
     removeAll(*apps_.entries);
     apps_.whenEmpty->setVisible(apps.empty());
+    addJobs(apps);
     for (const protocol::Advert& app : apps) {
         const QString aside =
             dotted({QString("pid %1").arg(app.pid), QString("port %1").arg(app.port)});
         addEntry(apps_,
-                 new EntryButton(Icon::Pulse, displayText(app.name), displayText(app.commandLine),
-                                 aside),
-                 {.app = {{app.host, app.port}}, .token = app.token});
+                 new EntryButton(Icon::Pulse, nameOf(app), displayText(app.commandLine), aside),
+                 {sourceOf(app)});
     }
 }
 
@@ -184,7 +212,7 @@ void StartPage::refreshCaptures() {
         addEntry(captures_,
                  new EntryButton(Icon::File, displayText(info.fileName()), displayText(info.path()),
                                  aside),
-                 {.file = file});
+                 {Source{.file = file}});
     }
 }
 

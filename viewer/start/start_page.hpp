@@ -12,9 +12,14 @@ namespace tidemark::viewer {
 
 class EntryButton;
 
+Source sourceOf(const protocol::Advert& app);
+QString nameOf(const protocol::Advert& app);  // "python3 · rank 1"
+
 class StartPage : public QWidget {
 public:
-    StartPage(std::function<void(const Source&)> open, const std::function<void()>& browse);
+    using Opener = std::function<void(const std::vector<Source>&)>;
+
+    StartPage(Opener open, const std::function<void()>& browse);
 
     // While a file is dragged over the window.
     void setDropping(bool dropping);
@@ -32,11 +37,12 @@ private:
 
     static EntryList buildList(QWidget* whenEmpty);
     QBoxLayout* buildAddressRow();
-    void addEntry(const EntryList& list, EntryButton* entry, const Source& source);
+    void addEntry(const EntryList& list, EntryButton* entry, const std::vector<Source>& sources);
+    void addJobs(const std::vector<protocol::Advert>& apps);
     void refreshApps();
     void refreshCaptures();
 
-    std::function<void(const Source&)> open_;
+    Opener open_;
     EntryList apps_;
     EntryList captures_;
     QWidget* captureCard_ = nullptr;

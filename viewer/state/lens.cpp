@@ -1,5 +1,7 @@
 #include "viewer/state/lens.hpp"
 
+#include <algorithm>
+
 namespace tidemark::viewer {
 
 void Lens::setFilter(const server::Filter& filter) {
@@ -28,6 +30,28 @@ void Lens::setStacked(bool stacked) {
 void Lens::setSuppressions(server::Suppressions rules) {
     suppressions_ = std::move(rules);
     emit suppressionsChanged();
+}
+
+server::Filter carriedOver(const server::Filter& filter, const server::Capture& from,
+                           const server::Capture& to) {
+    server::Filter carried{
+        .text = filter.text, .minSize = filter.minSize, .maxSize = filter.maxSize};
+    for (const protocol::PoolDef& pool : server::definedPools(from)) {
+        if (std::ranges::count(filter.pools, pool.id) == 0) continue;
+        for (const protocol::PoolDef& theirs : server::definedPools(to)) {
+            if (theirs.name == pool.name) carried.pools.push_back(theirs.id);
+        }
+    }
+    if (filter.thread != 0) {
+        const std::string name = server::describeThread(from, filter.thread).name;
+        for (server::ThreadIndex thread = server::indexLimitsOf(to).threads; thread-- > 1;) {
+            if (server::describeThread(to, thread).name == name) carried.thread = thread;
+        }
+    }
+    if (carried.pools.empty() != filter.pools.empty() ||
+        (carried.thread == 0) != (filter.thread == 0))
+        carried.sites.emplace();
+    return carried;
 }
 
 }  // namespace tidemark::viewer

@@ -38,4 +38,9 @@ private:
     server::Suppressions suppressions_;
 };
 
+// The same filter for another capture, whose pools and threads are matched by name. If it lacks
+// them, no block passes.
+server::Filter carriedOver(const server::Filter& filter, const server::Capture& from,
+                           const server::Capture& to);
+
 }  // namespace tidemark::viewer

@@ -12,6 +12,7 @@ using server::TimeRange;
 constexpr Time kLongest = Time{1} << 60;
 // Zooming about a point this near the newest data keeps following it.
 constexpr double kFollowingEdge = 0.1;
+constexpr double kLeastRevealed = 0.02;  // of the view
 
 Time scaled(Time time, double factor) {
     constexpr auto kLimit = static_cast<double>(kLongest);
@@ -22,6 +23,8 @@ Time scaled(Time time, double factor) {
 
 Navigator::Navigator(bool live) : followedLength_(live ? kLiveWindow : kLongest), live_(live) {}
 
+void Navigator::setBegin(Time begin) { begin_ = std::clamp(begin, -kLongest, Time{0}); }
+
 void Navigator::setEnd(Time end, bool live) {
     end_ = std::clamp(end, kShortestView, kLongest);
     live_ = live;
@@ -31,7 +34,7 @@ void Navigator::setEnd(Time end, bool live) {
 void Navigator::pause() { show(view_); }
 
 void Navigator::resume() {
-    follow(view_.begin == 0 ? std::max(view_.length(), kLiveWindow) : view_.length());
+    follow(view_.begin == begin_ ? std::max(view_.length(), kLiveWindow) : view_.length());
 }
 
 void Navigator::show(TimeRange range) {
@@ -45,8 +48,8 @@ void Navigator::showAll() { follow(kLongest); }
 void Navigator::zoom(double factor, std::optional<Time> anchor) {
     const Time length = std::max(scaled(view_.length(), factor), kShortestView);
     const bool nearEnd = !anchor || view_.end - *anchor < scaled(view_.length(), kFollowingEdge);
-    if (following_ && (length >= end_ || (live_ && nearEnd))) {
-        follow(length >= end_ ? kLongest : length);
+    if (following_ && (length >= extent().length() || (live_ && nearEnd))) {
+        follow(length >= extent().length() ? kLongest : length);
         return;
     }
     const Time fixed = anchor.value_or(view_.begin + view_.length() / 2);
@@ -74,9 +77,21 @@ void Navigator::zoomTo(TimeRange range) {
     show({range.begin - margin, range.end + margin});
 }
 
+void Navigator::reveal(TimeRange range) {
+    const bool tiny = range.length() > 0 && range.length() < scaled(view_.length(), kLeastRevealed);
+    if (tiny) {
+        const Time margin = scaled(range.length(), 2);
+        show({range.begin - margin, range.end + margin});
+    } else if (range.length() > view_.length()) {
+        zoomTo(range);
+    } else if (!view_.contains(range.begin) || !view_.contains(range.end)) {
+        show(centred(range));
+    }
+}
+
 TimeRange Navigator::bounded(TimeRange range) const {
-    const Time length = std::clamp(range.length(), kShortestView, end_);
-    const Time begin = std::clamp(range.begin, Time{0}, end_ - length);
+    const Time length = std::clamp(range.length(), kShortestView, extent().length());
+    const Time begin = std::clamp(range.begin, begin_, end_ - length);
     return {begin, begin + length};
 }
 

@@ -18,7 +18,9 @@ public:
     explicit Navigator(bool live);
 
     server::TimeRange view() const { return view_; }
-    server::TimeRange extent() const { return {0, end_}; }
+    server::TimeRange extent() const { return {begin_, end_}; }
+    // Below 0 if another capture that is open began earlier.
+    void setBegin(server::Time begin);
     void setEnd(server::Time end, bool live);
 
     // Whether the view keeps to the newest data.
@@ -36,6 +38,8 @@ public:
     // Centres `range`; if it is centred already, zooms to it.
     void focus(server::TimeRange range);
     void zoomTo(server::TimeRange range);
+    // Moves only if `range` is out of view, or too small to make out.
+    void reveal(server::TimeRange range);
 
 signals:
     // Not sent when the view only keeps up with new data.
@@ -46,6 +50,7 @@ private:
     server::TimeRange centred(server::TimeRange range) const;
     void follow(server::Time length);
 
+    server::Time begin_ = 0;
     server::Time end_ = kShortestView;
     server::Time followedLength_;
     server::TimeRange view_{0, kShortestView};

@@ -12,19 +12,25 @@ class Peers : public QObject {
 public:
     explicit Peers(Document& shown);
 
-    // All that are open, with the shown one. Each has a capture, and outlives this or the next
-    // call.
+    // All that are open, with the shown one. Each has a capture, and outlives this.
     void setDocuments(std::vector<Document*> documents);
     Document& documentOf(const server::JobMember& member) const {
         return *documents_[member.given];
     }
 
     bool several() const { return job_.members.size() > 1; }
+    // False if no two of them ran at the same time. Each then has the offset 0, so that two runs
+    // lie over each other; their sum means nothing.
+    bool together() const { return together_; }
     const server::Job& job() const { return job_; }
     // The member that is shown in detail. The timeline is in its time.
     const server::JobMember& shown() const;
     // A view of the timeline in the job's time.
     server::Viewport jobView(server::Viewport view) const;
+    // In the timeline's time: the shown member, and those that ran with it.
+    server::TimeRange extent() const;
+    QString nameOf(const server::JobMember& member) const;
+    void requestShow(std::size_t given) { emit showRequested(documents_.at(given)); }
 
 signals:
     void membersChanged();
@@ -33,11 +39,13 @@ signals:
     void showRequested(Document* document);
 
 private:
+    void takeNews();
     void align();
 
     Document& shown_;
     std::vector<Document*> documents_;
     server::Job job_;
+    bool together_ = false;
 };
 
 }  // namespace tidemark::viewer

@@ -8,13 +8,10 @@
 namespace tidemark::viewer {
 namespace {
 
-using namespace std::chrono_literals;
-
 // More threads than cores, so that a quick query never queues behind slow ones.
 constexpr int kThreads = 16;
 // A query rests this many times as long as it ran, which leaves the cores to the app.
 constexpr int kRestPerWork = 3;
-constexpr std::chrono::milliseconds kLongestRest = 1s;
 
 QThreadPool& workers() {
     static QThreadPool* const pool = [] {
@@ -27,8 +24,9 @@ QThreadPool& workers() {
 
 }  // namespace
 
-QueryRunner::QueryRunner(Document& document, std::chrono::milliseconds leastRest)
-    : document_(document), leastRest_(leastRest) {
+QueryRunner::QueryRunner(Document& document, std::chrono::milliseconds leastRest,
+                         std::chrono::milliseconds longestRest)
+    : document_(document), leastRest_(leastRest), longestRest_(longestRest) {
     rest_.setSingleShot(true);
     connect(&rest_, &QTimer::timeout, this, &QueryRunner::startNext);
 }
@@ -85,7 +83,7 @@ void QueryRunner::finish(const Delivery& delivery, std::chrono::milliseconds cos
     if (!stop_.stop_requested()) delivery();
     running_ = false;
     setDue(nextIsUrgent_);
-    rest_.start(std::clamp(cost * kRestPerWork, leastRest_, kLongestRest));
+    rest_.start(std::clamp(cost * kRestPerWork, leastRest_, longestRest_));
     startNext();
 }
 

@@ -12,8 +12,9 @@ enum class Urgency {
 
 class QueryRunner : public QObject {
 public:
-    // Live updates are at least `leastRest` apart.
-    explicit QueryRunner(Document& document, std::chrono::milliseconds leastRest = {});
+    // Between live updates it rests for a few times as long as the last one took, within limits.
+    explicit QueryRunner(Document& document, std::chrono::milliseconds leastRest = {},
+                         std::chrono::milliseconds longestRest = std::chrono::seconds(1));
     ~QueryRunner() override;
 
     // `work(capture, stop)` may outlive the runner, so it must own all that it uses.
@@ -40,6 +41,7 @@ private:
 
     Document& document_;
     std::chrono::milliseconds leastRest_;
+    std::chrono::milliseconds longestRest_;
     Job next_;
     bool nextIsUrgent_ = false;
     bool running_ = false;

@@ -21,6 +21,9 @@ const char* outlineOf(Icon icon) {
         case Icon::Reconnect: return "M13.3 9.5A5.5 5.5 0 1 1 12.9 5.5M13.5 2v3.5H10";
         case Icon::Menu: return "M2.5 3.5h11M2.5 8h11M2.5 12.5h11";
         case Icon::Search: return "M11.5 7a4.5 4.5 0 1 1-9 0 4.5 4.5 0 1 1 9 0zM10.5 10.5l3 3";
+        case Icon::Filter: return "M2.5 4h11M4.5 8h7M6.5 12h3";
+        case Icon::Close: return "M4.5 4.5l7 7M11.5 4.5l-7 7";
+        case Icon::Enlarge: return "M5 5.5l3-3 3 3M5 10.5l3 3 3-3";
         case Icon::Left: return "M10 4L6 8l4 4";
         case Icon::Up: return "M4 10l4-4 4 4";
         case Icon::Down: return "M4 6l4 4 4-4";

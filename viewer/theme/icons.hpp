@@ -17,6 +17,9 @@ enum class Icon {
     Reconnect,
     Menu,
     Search,
+    Filter,
+    Close,
+    Enlarge,
 
     Up,
     Down,

@@ -80,13 +80,21 @@ QString styleSheetOf(const Colors& c) {
     file.open(QFile::ReadOnly);
     QString sheet = QString::fromUtf8(file.readAll());
     const std::initializer_list<std::pair<const char*, QColor>> names{
-        {"@window", c.window},       {"@surface", c.surface},
-        {"@raised", c.raised},       {"@border", c.border},
-        {"@text", c.text},           {"@muted", c.muted},
-        {"@faint", c.faint},         {"@accent", c.accent},
-        {"@onAccent", c.onAccent},   {"@litAccent", c.accent.lighter(112)},
-        {"@highlight", c.highlight}, {"@tint", faded(c.accent, 0.15)},
-        {"@live", c.live},           {"@danger", c.danger}};
+        {"@window", c.window},
+        {"@surface", c.surface},
+        {"@raised", c.raised},
+        {"@border", c.border},
+        {"@text", c.text},
+        {"@muted", c.muted},
+        {"@faint", c.faint},
+        {"@accent", c.accent},
+        {"@onAccent", c.onAccent},
+        {"@litAccent", c.accent.lighter(112)},
+        {"@highlight", c.highlight},
+        {"@tint", faded(c.accent, 0.15)},
+        {"@warm", faded(c.highlight, 0.11)},
+        {"@live", c.live},
+        {"@danger", c.danger}};
     for (const auto& [name, color] : names) sheet.replace(name, color.name(QColor::HexArgb));
     return sheet;
 }

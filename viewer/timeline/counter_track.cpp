@@ -18,7 +18,7 @@ QString valueText(double value, int digits) {
 CounterTrack::CounterTrack(const TrackContext& context, std::size_t index, const std::string& name)
     : Track(context), index_(index), name_(displayText(name)), runner_(document()) {}
 
-std::vector<Legend> CounterTrack::legend() const {
+std::vector<Legend> CounterTrack::legend() {
     const auto bounds = boundsOf(curve_.value);
     if (!bounds) return {};
     return {{valueText(bounds->first, 4) + " to " + valueText(bounds->second, 4)}};
@@ -45,8 +45,8 @@ std::optional<Tip> CounterTrack::tipAt(QPointF point, const Plot& plot) const {
     if (!column) return std::nullopt;
     Tip tip{name_, {{"Value", valueText(column->last, 12)}}};
     if (column->min < column->max) {
-        tip.facts.emplace_back("In this pixel",
-                               valueText(column->min, 6) + " to " + valueText(column->max, 6));
+        tip.facts.push_back(
+            {"In this pixel", valueText(column->min, 6) + " to " + valueText(column->max, 6)});
     }
     return tip;
 }

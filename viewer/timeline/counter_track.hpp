@@ -9,7 +9,7 @@ public:
     CounterTrack(const TrackContext& context, std::size_t index, const std::string& name);
 
     QString title() const override { return name_; }
-    std::vector<Legend> legend() const override;
+    std::vector<Legend> legend() override;
     int height() const override { return 50; }
 
     void paint(QPainter& painter, const Plot& plot) const override;

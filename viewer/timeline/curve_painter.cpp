@@ -50,11 +50,24 @@ void fillUnder(QPainter& painter, QPolygonF line, double bottom, const QColor& c
     painter.drawPolygon(line);
 }
 
+void fill(QPainter& painter, const Run& run, double bottom, const CurveLook& look) {
+    painter.setPen(Qt::NoPen);
+    if (look.hidesWhatIsUnder) fillUnder(painter, run.highs, bottom, colors().surface);
+    fillUnder(painter, run.highs, bottom, faded(look.color, look.fillOpacity));
+    if (run.highs == run.lows) return;
+    QPolygonF band = run.highs;
+    std::copy(run.lows.rbegin(), run.lows.rend(), std::back_inserter(band));
+    painter.setBrush(faded(look.color, 0.25));
+    painter.drawPolygon(band);
+}
+
 // Qt strokes hairlines many times faster than wider ones, so a line is a few of them.
-void stroke(QPainter& painter, const QPolygonF& line, const QColor& color) {
+void stroke(QPainter& painter, const QPolygonF& line, const CurveLook& look) {
     const double ratio = painter.device()->devicePixelRatio();
     painter.setRenderHint(QPainter::Antialiasing);
-    painter.setPen(QPen(color, 0));
+    QPen pen(look.color, 0);
+    if (look.dashed) pen.setDashPattern({4 * ratio, 3 * ratio});
+    painter.setPen(pen);
     painter.drawPolyline(line);
     for (int pass = 1; pass <= qRound(ratio); ++pass) {
         const double shift = 0.5 * pass / ratio;
@@ -73,14 +86,8 @@ void paintCurve(QPainter& painter, const TimeScale& time, const ValueScale& valu
                 const server::Viewport& view, const server::Curve& curve, const CurveLook& look) {
     for (const Run& run : runsOf(time, values, view, curve)) {
         painter.save();
-        painter.setPen(Qt::NoPen);
-        if (look.hidesWhatIsUnder) fillUnder(painter, run.highs, values.bottom, colors().surface);
-        fillUnder(painter, run.highs, values.bottom, faded(look.color, look.fillOpacity));
-        QPolygonF band = run.highs;
-        std::copy(run.lows.rbegin(), run.lows.rend(), std::back_inserter(band));
-        painter.setBrush(faded(look.color, 0.25));
-        painter.drawPolygon(band);
-        stroke(painter, run.highs, look.color);
+        if (look.fillOpacity > 0) fill(painter, run, values.bottom, look);
+        stroke(painter, run.highs, look);
         painter.restore();
     }
 }
@@ -95,6 +102,11 @@ std::optional<std::pair<double, double>> boundsOf(const server::Curve& curve) {
         }
     }
     return bounds;
+}
+
+double highestOf(const server::Curve& curve) {
+    const auto bounds = boundsOf(curve);
+    return bounds ? std::max(bounds->second, 0.0) : 0;
 }
 
 const server::CurveColumn* columnAt(const TimeScale& time, const server::Viewport& view,

@@ -13,12 +13,14 @@ struct ValueScale {
     double bottom = 1;
 
     double yOf(double value) const;
+    double valueAt(double y) const { return low + (bottom - y) / (bottom - top) * (high - low); }
 };
 
 struct CurveLook {
     QColor color;
-    double fillOpacity = 0.2;
+    double fillOpacity = 0.2;       // 0 leaves a line alone
     bool hidesWhatIsUnder = false;  // or two tints would mix to mud
+    bool dashed = false;
 };
 
 // The line follows each column's maximum, and a band reaches down to its minimum.
@@ -27,6 +29,8 @@ void paintCurve(QPainter& painter, const TimeScale& time, const ValueScale& valu
 
 // The least and the greatest finite value; nothing if the curve has none.
 std::optional<std::pair<double, double>> boundsOf(const server::Curve& curve);
+// The greatest, and at least 0.
+double highestOf(const server::Curve& curve);
 // Null where it is not known.
 const server::CurveColumn* columnAt(const TimeScale& time, const server::Viewport& view,
                                     const server::Curve& curve, double x);

@@ -112,10 +112,12 @@ bool Gestures::wheel(const QWheelEvent& event) {
 
 void Gestures::click(QPointF point) {
     Selection& selection = workspace_.selection;
-    if (inGutter(point)) {
-        if (const PlacedTrack* placed = view_.trackAt(point)) {
+    const PlacedTrack* placed = view_.trackAt(point);
+    if (const Action action = actionAt(point)) {
+        action();
+    } else if (inGutter(point) || (placed && placed->track->isGroup())) {
+        if (placed && !view_.legendAt(point))
             view_.setCollapsed(*placed->track, !placed->track->collapsed());
-        }
     } else if (const std::optional<server::Block> block = view_.blockAt(point)) {
         selection.pickBlock(*block);
     } else if (const std::optional<server::BlockSet> question = questionAt(point)) {
@@ -133,7 +135,8 @@ void Gestures::hover(std::optional<QPointF> point) {
     Qt::CursorShape cursor = Qt::ArrowCursor;
     if (point && oppositeEdge(*point)) {
         cursor = Qt::SizeHorCursor;
-    } else if (block || (question && question->kind != SetKind::LiveAtTime)) {
+    } else if (block || (point && actionAt(*point)) ||
+               (question && question->kind != SetKind::LiveAtTime)) {
         cursor = Qt::PointingHandCursor;
     }
     view_.viewport()->setCursor(cursor);
@@ -161,6 +164,13 @@ std::optional<server::BlockSet> Gestures::questionAt(QPointF point) const {
     const PlacedTrack* placed = view_.trackAt(point);
     if (!placed || placed->track->collapsed() || inGutter(point)) return std::nullopt;
     return placed->track->questionAt(point, view_.plotOf(*placed));
+}
+
+Action Gestures::actionAt(QPointF point) const {
+    if (const std::optional<Legend> legend = view_.legendAt(point)) return legend->onClick;
+    const PlacedTrack* placed = view_.trackAt(point);
+    if (!placed || placed->track->collapsed() || inGutter(point)) return {};
+    return placed->track->actionAt(point, view_.plotOf(*placed));
 }
 
 }  // namespace tidemark::viewer

@@ -38,6 +38,7 @@ private:
     // If `point` is on an edge of the selected range, its other edge.
     std::optional<server::Time> oppositeEdge(QPointF point) const;
     std::optional<server::BlockSet> questionAt(QPointF point) const;
+    Action actionAt(QPointF point) const;
 
     TimelineView& view_;
     Workspace& workspace_;

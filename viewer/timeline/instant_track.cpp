@@ -11,14 +11,25 @@ namespace {
 constexpr double kMarkRadius = 4;
 constexpr double kLeastLabelWidth = 60;
 
+QPolygonF shapeOf(InstantTrack::Kind kind) {
+    if (kind == InstantTrack::Kind::Failures) return {{{-6, -5}, {6, -5}, {0, 6}}};
+    return {{{-kMarkRadius, 0}, {0, -kMarkRadius}, {kMarkRadius, 0}, {0, kMarkRadius}}};
+}
+
 }  // namespace
 
 InstantTrack::InstantTrack(const TrackContext& context, Kind kind)
     : Track(context), kind_(kind), runner_(document()) {}
 
+QString InstantTrack::title() const {
+    return kind_ == Kind::Steps ? "Steps" : kind_ == Kind::Marks ? "Marks" : "Out of memory";
+}
+
 void InstantTrack::query(const TrackRequest& request, Urgency urgency) {
     fetch(runner_, urgency, request.view, instants_,
-          kind_ == Kind::Steps ? &server::findSteps : &server::findMarks);
+          kind_ == Kind::Steps   ? &server::findSteps
+          : kind_ == Kind::Marks ? &server::findMarks
+                                 : &server::findFailures);
 }
 
 void InstantTrack::paint(QPainter& painter, const Plot& plot) const {
@@ -46,29 +57,40 @@ void InstantTrack::paintSteps(QPainter& painter, const Plot& plot) const {
     }
 }
 
+QString InstantTrack::labelOf(const server::Instant& instant) const {
+    const QString text = displayText(instant.text);
+    if (instant.count > 1) return text + " +" + countText(instant.count - 1);
+    return kind_ == Kind::Failures ? bytesText(instant.bytes) + " in " + text : text;
+}
+
 void InstantTrack::paintMarks(QPainter& painter, const Plot& plot) const {
     const std::vector<server::Instant>& marks = instants_.value;
-    const double y = plot.area.center().y();
+    const bool failures = kind_ == Kind::Failures;
+    const QPolygonF shape = shapeOf(kind_);
+    double taken = plot.area.left();
     painter.setRenderHint(QPainter::Antialiasing);
     for (std::size_t i = 0; i < marks.size(); ++i) {
         const double x = plot.scale.xOf(marks[i].time);
         painter.setPen(Qt::NoPen);
-        painter.setBrush(colors().reserved);
-        painter.drawPolygon(QPolygonF{{x - kMarkRadius, y},
-                                      {x, y - kMarkRadius},
-                                      {x + kMarkRadius, y},
-                                      {x, y + kMarkRadius}});
-        const double next =
-            i + 1 < marks.size() ? plot.scale.xOf(marks[i + 1].time) : plot.area.right();
-        const QRectF box(x + 8, plot.area.top(), next - x - 16, plot.area.height());
+        painter.setBrush(failures ? colors().danger : colors().reserved);
+        painter.drawPolygon(shape.translated(x, plot.area.center().y()));
+        const bool last = i + 1 == marks.size();
+        const double next = last ? plot.area.right() : plot.scale.xOf(marks[i + 1].time);
+        const QRectF before(taken, plot.area.top(), x - taken - 10, plot.area.height());
+        const QRectF after(x + 9, plot.area.top(), next - x - 17, plot.area.height());
+        // A failure is often the last thing that a program does.
+        const bool flips = failures && last && before.width() > after.width();
+        const QRectF box = flips ? before : after;
+        taken = x + 17;
         if (box.width() < kLeastLabelWidth) continue;
-        const QString more = marks[i].count > 1 ? " +" + countText(marks[i].count - 1) : "";
-        paintText(painter, box, displayText(marks[i].text) + more, Type::Caption, colors().muted);
+        taken += paintText(painter, box, labelOf(marks[i]), Type::Caption,
+                           failures ? colors().danger : colors().muted,
+                           flips ? Qt::AlignRight : Qt::AlignLeft);
     }
 }
 
 const server::Instant* InstantTrack::instantAt(QPointF point, const Plot& plot) const {
-    const double reach = kind_ == Kind::Marks ? kMarkRadius + 2 : 0;
+    const double reach = kind_ == Kind::Steps ? 0 : kMarkRadius + 3;
     const auto found = std::ranges::lower_bound(
         instants_.value, plot.scale.timeAt(point.x() - reach), {}, &server::Instant::time);
     if (found == instants_.value.end()) return nullptr;
@@ -90,7 +112,13 @@ std::optional<Tip> InstantTrack::tipAt(QPointF point, const Plot& plot) const {
     Tip tip{step ? "Step " + countText(instant->stepNumber) : displayText(instant->text),
             {{step ? "Ends at" : "At", instantText(instant->time, 1000)}}};
     if (const auto range = rangeOfStep(*instant)) {
-        tip.facts.emplace_back("Duration", durationText(range->length()));
+        tip.facts.push_back({"Duration", durationText(range->length())});
+    }
+    if (kind_ == Kind::Failures) {
+        tip.title = "Out of memory in " + tip.title;
+        tip.facts.push_back({instant->count > 1 ? "Asked for, in all" : "Asked for",
+                             exactBytesText(instant->bytes)});
+        tip.note = "Click to see who asked, and who held the memory.";
     }
     if (instant->count > 1) {
         tip.note =
@@ -107,6 +135,24 @@ std::optional<server::BlockSet> InstantTrack::questionAt(QPointF point, const Pl
         return server::BlockSet{SetKind::LeakedInRange, *range};
     }
     return server::BlockSet{SetKind::LiveAtTime, {instant->time, instant->time}};
+}
+
+const server::Failure* InstantTrack::failureOf(const server::Instant& instant) const {
+    const std::vector<server::Failure>& failures = document().overview().failures;
+    const auto found = std::ranges::find(failures, instant.time, &server::Failure::time);
+    return kind_ == Kind::Failures && found != failures.end() ? &*found : nullptr;
+}
+
+Action InstantTrack::actionAt(QPointF point, const Plot& plot) {
+    const server::Instant* instant = instantAt(point, plot);
+    const server::Failure* found = instant ? failureOf(*instant) : nullptr;
+    if (!found) return {};
+    return [&selection = workspace().selection, failure = *found] {
+        selection.ask({server::BlockSet::Kind::LiveAtTime,
+                       {failure.time, failure.time},
+                       {server::Scope::Kind::Place, failure.pool.device}});
+        selection.setPick({.failure = failure});
+    };
 }
 
 }  // namespace tidemark::viewer

@@ -2,8 +2,9 @@
 
 #include <QPainter>
 
+#include "server/report/caveats.hpp"
+#include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
-#include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -25,10 +26,14 @@ Tip tipOf(const server::Capture& capture, const server::Block& block, server::Ti
     const QString lifetime = (block.startKnown && block.endKnown ? "" : "at least ") +
                              durationText((alive ? now : block.end) - block.start);
     Tip tip{dotted({headline.function, headline.location}),
-            {{"Size", exactBytesText(block.size)},
+            {{"Size", exactBytesText(ownSize(capture, block.size, block.site))},
              {"Lifetime", lifetime + (alive ? ", still alive" : ", freed")},
              {"Pool", displayText(site.poolName)}}};
-    if (!site.label.empty()) tip.facts.emplace_back("Label", displayText(site.label));
+    for (const Tip::Line& line : {Tip::Line{"Label", displayText(site.label)},
+                                  {"Owner", displayText(site.owner)},
+                                  {"Stands for", standsForText(capture, block.size, block.site)}}) {
+        if (!line.value.isEmpty()) tip.facts.push_back(line);
+    }
     return tip;
 }
 
@@ -37,35 +42,54 @@ Tip tipOf(const server::Capture& capture, const server::Block& block, server::Ti
 LifetimeTrack::LifetimeTrack(const TrackContext& context)
     : Track(context), runner_(document(), kLifetimesRest) {}
 
+QString LifetimeTrack::title() const {
+    return answer_.value.filter.isEmpty() ? "Lifetimes" : "Lifetimes, filtered";
+}
+
+bool LifetimeTrack::estimate() const { return server::isEstimate(document().overview()); }
+
 QString LifetimeTrack::shownOfTotal() const {
     const server::Lifetimes& lifetimes = answer_.value.lifetimes;
     return QString("%1 of %2%3")
         .arg(countText(bars().size()), lifetimes.blocksInViewExact ? "" : "≤ ",
-             countText(lifetimes.blocksInView));
+             estimated(estimate(), countText(lifetimes.blocksInView)));
 }
 
-std::vector<Legend> LifetimeTrack::legend() const {
-    return {{shownOfTotal() + " blocks"},
-            {"Still alive", colors().live},
-            {"Freed", colors().freed},
-            {"All the others", faded(colors().reserved, 0.5)}};
+std::vector<Legend> LifetimeTrack::legend() {
+    const QString& filter = answer_.value.filter;
+    std::vector<Legend> lines{
+        {.text = shownOfTotal() + " blocks", .note = filter.isEmpty() ? "" : "Only " + filter},
+        {"Still alive", colors().live},
+        {"Freed", colors().freed},
+        {"All the others", faded(colors().reserved, 0.5)}};
+    if (selection().pick().gpuWork && !workspace().relations.blocks().empty())
+        lines.insert(lines.begin() + 1, {"May be touched", colors().highlight});
+    return lines;
 }
 
 int LifetimeTrack::height() const { return 2 * kLaneMargin + 12 * kLaneHeight + kRestHeight; }
 
 void LifetimeTrack::query(const TrackRequest& request, Urgency urgency) {
     const int lanes = (request.height - 2 * kLaneMargin - kRestHeight) / kLaneHeight;
-    fetch(runner_, urgency, request.view, answer_,
-          [lanes, sites = selection().highlightedSites()](const server::Capture& capture,
-                                                          const server::Viewport& view,
-                                                          const std::stop_token& stop) {
-              Answer answer{server::findLifetimes(capture, view, lanes, sites, stop)};
-              for (const std::uint64_t bytes : answer.lifetimes.restBytes) {
-                  const auto value = static_cast<double>(bytes);
-                  answer.rest.push_back({bytes > 0, value, value, value});
-              }
-              return answer;
-          });
+    std::vector<server::Block> pinned;
+    for (const auto& touched : workspace().relations.blocks()) {
+        if (pinned.empty() || pinned.back().id != touched.block.id) pinned.push_back(touched.block);
+    }
+    if (const auto& picked = selection().pick().block) pinned.push_back(*picked);
+    fetch(
+        runner_, urgency, request.view, answer_,
+        [lanes, pinned, sites = selection().highlightedSites(), filter = workspace().lens.filter()](
+            const server::Capture& capture, const server::Viewport& view,
+            const std::stop_token& stop) {
+            Answer answer{.lifetimes = server::findLifetimes(capture, view, lanes, sites, filter,
+                                                             pinned, stop),
+                          .filter = filterSummary(capture, filter)};
+            for (const std::uint64_t bytes : answer.lifetimes.restBytes) {
+                const auto value = static_cast<double>(bytes);
+                answer.rest.push_back({bytes > 0, value, value, value});
+            }
+            return answer;
+        });
 }
 
 QRectF LifetimeTrack::boxOf(const server::LifetimeBar& bar, const Plot& plot) const {
@@ -78,6 +102,8 @@ QRectF LifetimeTrack::boxOf(const server::LifetimeBar& bar, const Plot& plot) co
 void LifetimeTrack::paint(QPainter& painter, const Plot& plot) const {
     paintRest(painter, plot);
     const std::vector<server::SiteIndex> sites = selection().highlightedSites();
+    const Relations& relations = workspace().relations;
+    const bool dims = !sites.empty() || !relations.blocks().empty();
     const auto isBlock = [](const std::optional<server::Block>& block, server::BlockId id) {
         return block && block->id == id;
     };
@@ -85,8 +111,10 @@ void LifetimeTrack::paint(QPainter& painter, const Plot& plot) const {
         const QRectF box = boxOf(bar, plot);
         if (!box.intersects(plot.area)) continue;
         const bool alive = bar.block.end == server::Block::kAlive;
-        QColor color = faded(alive ? colors().live : colors().freed, sites.empty() ? 0.9 : 0.6);
-        if (std::ranges::binary_search(sites, bar.block.site)) {
+        QColor color = faded(alive ? colors().live : colors().freed, dims ? 0.6 : 0.9);
+        if (relations.hasBlock(bar.block.id)) {
+            color = colors().highlight;
+        } else if (std::ranges::binary_search(sites, bar.block.site)) {
             color = faded(colors().highlight, alive ? 1 : 0.6);
         }
         if (isBlock(selection().pick().block, bar.block.id) ||
@@ -97,6 +125,20 @@ void LifetimeTrack::paint(QPainter& painter, const Plot& plot) const {
         } else {
             painter.fillRect(box, color);
         }
+    }
+    for (const server::LifetimeBar& bar : bars()) {
+        if (isBlock(selection().pick().block, bar.block.id))
+            paintAccesses(painter, plot, boxOf(bar, plot));
+    }
+}
+
+void LifetimeTrack::paintAccesses(QPainter& painter, const Plot& plot, const QRectF& bar) const {
+    double drawn = plot.area.left() - 2;
+    for (const server::BlockAccess& access : workspace().relations.uses().accesses) {
+        const double x = std::round(plot.scale.xOf(access.time));
+        if (x < drawn + 2 || x > plot.area.right()) continue;
+        painter.fillRect(QRectF(x, bar.top() - 3, 1, bar.height() + 6), colors().text);
+        drawn = x;
     }
 }
 
@@ -124,9 +166,10 @@ std::optional<Tip> LifetimeTrack::tipAt(QPointF point, const Plot& plot) const {
     const std::vector<std::uint64_t>& rest = answer_.value.lifetimes.restBytes;
     const std::optional<std::size_t> column = plot.scale.columnAt(answer_.view, point.x());
     if (!restBand(plot).contains(point) || !column || *column >= rest.size()) return std::nullopt;
-    return Tip{"Blocks without a bar",
-               {{"Live here", exactBytesText(rest[*column])}, {"Bars in view", shownOfTotal()}},
-               "Bars go to the blocks with the most bytes × time. Zoom in to see more."};
+    return Tip{
+        "Blocks without a bar",
+        {{"Live here", exactSizeText(rest[*column], estimate())}, {"Bars in view", shownOfTotal()}},
+        "Bars go to the blocks with the most bytes × time. Zoom in to see more."};
 }
 
 }  // namespace tidemark::viewer

@@ -9,8 +9,8 @@ class LifetimeTrack : public Track {
 public:
     explicit LifetimeTrack(const TrackContext& context);
 
-    QString title() const override { return "Lifetimes"; }
-    std::vector<Legend> legend() const override;
+    QString title() const override;
+    std::vector<Legend> legend() override;
     int height() const override;
     bool stretches() const override { return true; }
 
@@ -25,11 +25,14 @@ private:
     struct Answer {
         server::Lifetimes lifetimes;
         server::Curve rest;
+        QString filter;  // empty if it is not filtered
     };
 
     void query(const TrackRequest& request, Urgency urgency) override;
-    bool dependsOnPick() const override { return true; }
+    Inputs inputs() const override { return {.pick = true, .lens = true}; }
+    bool estimate() const;
     QString shownOfTotal() const;
+    void paintAccesses(QPainter& painter, const Plot& plot, const QRectF& bar) const;
     void paintRest(QPainter& painter, const Plot& plot) const;
 
     Answered<Answer> answer_;

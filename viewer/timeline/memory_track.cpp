@@ -1,99 +1,105 @@
 #include "viewer/timeline/memory_track.hpp"
 
 #include <QPainter>
-#include <cmath>
 
-#include "server/text/format.hpp"
+#include "server/report/caveats.hpp"
+#include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
-#include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 namespace {
 
 using ScopeKind = server::Scope::Kind;
 
-constexpr double kHeadroom = 26;  // for the peak's badge
-constexpr double kLeastGridSpacing = 26;
-
-std::uint64_t wholeBytes(double value) {
-    return static_cast<std::uint64_t>(std::clamp(value, 0.0, 0x1p63));
-}
-
-// Powers of two, which are round in binary units.
-std::vector<double> gridValues(const ValueScale& values) {
-    const double least = values.high * kLeastGridSpacing / (values.bottom - values.top);
-    const double step = std::exp2(std::ceil(std::log2(std::max(least, 1.0))));
-    std::vector<double> lines;
-    for (int i = 1; i * step <= values.high; ++i) lines.push_back(i * step);
-    return lines;
+bool liesIn(const server::Capture& capture, server::SiteIndex site, server::Scope scope) {
+    const server::SiteInfo info = server::describeSite(capture, site);
+    if (scope.kind == ScopeKind::Place) return info.place == scope.key;
+    return info.pool == static_cast<server::PoolId>(scope.key);
 }
 
 }  // namespace
 
 MemoryTrack::MemoryTrack(const TrackContext& context, server::Scope scope)
-    : Track(context), scope_(scope), graphRunner_(document()), shareRunner_(document()) {}
+    : Track(context),
+      plan_{scope},
+      whatIf_(context, scope),
+      graphRunner_(document()),
+      shareRunner_(document()),
+      pickRunner_(document()) {}
 
 const server::PoolInfo* MemoryTrack::pool() const {
-    return scope_.kind == ScopeKind::Pool ? findPool(document().overview(), scope_.key) : nullptr;
+    const server::Scope& scope = plan_.scope;
+    return scope.kind == ScopeKind::Pool ? findPool(document().overview(), scope.key) : nullptr;
 }
 
-QString MemoryTrack::title() const {
-    const server::Overview& overview = document().overview();
-    if (scope_.kind == ScopeKind::Total) return overview.pools.size() > 1 ? "All memory" : "Memory";
-    const QString name = scopeText(overview, scope_);
-    return scope_.kind == ScopeKind::Place ? "All on " + name : name;
+bool MemoryTrack::estimate() const {
+    return server::isEstimate(document().overview(), plan_.scope);
 }
 
-std::vector<Legend> MemoryTrack::legend() const {
-    const server::Overview& overview = document().overview();
-    std::vector<Legend> lines;
-    if (pool()) {
-        const protocol::PoolDef& definition = pool()->definition;
-        const QString kind = displayText(protocol::nameOf(definition.kind));
-        const QString place = displayText(server::formatPlace(definition.device));
-        lines.push_back({place.startsWith(kind) ? "Pool on " + place : dotted({kind, place})});
-    } else if (overview.pools.size() == 1) {
-        lines.push_back({"Pool " + displayText(overview.pools.front().definition.name)});
-    }
-    lines.push_back({bytesText(graph_.value.totals.liveBytes()) + " live", colors().accent});
-    if (pool() && pool()->reserved) {
-        lines.push_back({bytesText(pool()->reserved->bytes) + " reserved", colors().reserved});
-    }
-    if (!picked_.sites.empty()) {
-        const char* name = share_.value.unusedRest ? "Selected, unused" : "Selected";
-        lines.push_back({share_.value.sampled ? "Selected, sampled" : name, colors().highlight});
-    }
-    return lines;
+// By what the legend may come to hold, so that nothing shifts when the user picks something.
+int MemoryTrack::height() const {
+    const std::size_t lines = 3 + (plan_.reservingPool != 0 ? 1 : 0) + (plan_.device ? 2 : 0) +
+                              plan_.gauges.size() +
+                              (workspace().lens.stacking() ? BandStack::kMostBands : 0);
+    return std::max(plan_.scope.kind == ScopeKind::Total ? 116 : 92, heightOfHeader(lines));
 }
 
-int MemoryTrack::height() const { return scope_.kind == ScopeKind::Total ? 116 : 92; }
+bool MemoryTrack::showsPick() const { return whatIf_.saving() && whatIf_.saving()->bytes() > 0; }
 
 void MemoryTrack::query(const TrackRequest& request, Urgency urgency) {
-    const bool nested = pool() && pool()->reserved;
-    fetch(graphRunner_, urgency, request.view, graph_,
-          [scope = scope_, nested](const server::Capture& capture, const server::Viewport& view,
-                                   const std::stop_token& stop) {
-              Graph graph{.allocated = server::memoryCurve(capture, scope, view, stop)};
-              if (nested) graph.reserved = server::reservedCurve(capture, scope.key, view, stop);
-              if (const auto* totals = totalsOf(server::overviewOf(capture), scope)) {
-                  graph.totals = *totals;
-              }
-              for (const server::Curve* curve : {&graph.allocated, &graph.reserved}) {
-                  if (const auto bounds = boundsOf(*curve)) {
-                      graph.highest = std::max(graph.highest, bounds->second);
-                  }
-              }
-              return graph;
-          });
+    TrackRequest withoutPick = request;
+    withoutPick.pickRevision = 0;
+    if (std::exchange(graphAsked_, withoutPick) != withoutPick) queryGraph(request.view, urgency);
     queryShare(request, urgency);
+    whatIf_.query(request.view, urgency);
+}
+
+void MemoryTrack::queryGraph(const server::Viewport& view, Urgency urgency) {
+    const Lens& lens = workspace().lens;
+    const server::Stacking stacking{plan_.scope, lens.filter(), lens.grouping(),
+                                    lens.stacking() ? BandStack::kMostBands : 0};
+    const auto work = [plan = plan_, stacking, view](const server::CapturePtr& capture,
+                                                     const std::stop_token& stop) {
+        const bool filtered = !stacking.filter.empty();
+        server::StackedCurves curves;
+        if (filtered || stacking.bands > 0) {
+            curves = server::stackedCurves(*capture, stacking, view, stop);
+        } else {
+            curves.total = server::memoryCurve(*capture, plan.scope, view, stop);
+        }
+        Graph graph{.allocated = curves.total,
+                    .references = findReferences(*capture, plan, filtered, view, stop),
+                    .filter = filterSummary(*capture, stacking.filter),
+                    .coarse = curves.sampled};
+        if (stacking.bands > 0) graph.stacking = stacking.grouping;
+        if (plan.reservingPool != 0 && !filtered)
+            graph.reserved = server::reservedCurve(*capture, plan.reservingPool, view, stop);
+        if (const auto* totals = totalsOf(server::overviewOf(*capture), plan.scope))
+            graph.totals = *totals;
+        graph.highest = std::max(highestOf(graph.allocated), highestOf(graph.reserved));
+        if (stacking.bands == 0) curves = {};
+        return std::pair(std::move(graph), std::move(curves));
+    };
+    graphRunner_.run(urgency, work, [this, view, grouping = stacking.grouping](auto answer) {
+        graph_ = {view, std::move(answer.first)};
+        stack_.set(*document().capture(), std::move(answer.second), grouping, context().bandColors);
+        context().repaint();
+    });
 }
 
 void MemoryTrack::queryShare(const TrackRequest& request, Urgency urgency) {
     const std::optional<PickedGroup>& group = selection().pick().group;
-    server::SiteShare picked{selection().highlightedSites(),
-                             group && group->set.leavesOutLentBytes()};
-    // Highlighted sites are all of one pool.
-    if (!picked.sites.empty() && !covers(picked.sites.front())) picked = {};
+    server::SiteShare picked{
+        selection().highlightedSites(),
+        group && group->set.leavesOutLentBytes() && plan_.scope.kind != ScopeKind::Pool,
+        group ? group->set.filter : workspace().lens.filter()};
+    if (plan_.scope.kind != ScopeKind::Total) {
+        std::erase_if(picked.sites, [this](server::SiteIndex site) {
+            return !liesIn(*document().capture(), site, plan_.scope);
+        });
+    }
+    // The gap between the real curve and the what-if one says more than a share would.
+    if (whatIf_.saving()) picked = {};
     if (picked.sites.empty() || (urgency == Urgency::User && picked != picked_)) share_ = {};
     // A view that has not moved shows only the past, which new events cannot change.
     if (urgency == Urgency::Live && document().live() && picked == picked_ &&
@@ -111,23 +117,16 @@ void MemoryTrack::queryShare(const TrackRequest& request, Urgency urgency) {
           });
 }
 
-bool MemoryTrack::covers(server::SiteIndex site) const {
-    if (scope_.kind == ScopeKind::Total) return true;
-    const server::PoolInfo* owner =
-        findPool(document().overview(), server::describeSite(*document().capture(), site).pool);
-    if (scope_.kind == ScopeKind::Pool) return owner == pool();
-    return owner && owner->definition.device == scope_.key;
+double MemoryTrack::top() const {
+    return scaleTop(std::max(graph_.value.highest, highestOf(whatIf())), graph_.value.references,
+                    askedFor_);
 }
 
-ValueScale MemoryTrack::valueScale(const Plot& plot) const {
-    return {0, std::max(graph_.value.highest, 1.0), plot.area.top() + kHeadroom,
-            plot.area.bottom()};
-}
+ValueScale MemoryTrack::valueScale(const Plot& plot) const { return byteScale(plot, top()); }
 
 void MemoryTrack::paint(QPainter& painter, const Plot& plot) const {
-    const Graph& graph = graph_.value;
     // Not by the graph's own totals, which may lag while a late join catches up.
-    if (document().overview().total.allocations == 0) {
+    if (!document().overview().total.hasHadBlock() && graph_.value.references.empty()) {
         paintText(painter, plot.area,
                   document().live() ? "Connected. Waiting for the app's first allocation…"
                                     : "This capture holds no allocations.",
@@ -135,87 +134,101 @@ void MemoryTrack::paint(QPainter& painter, const Plot& plot) const {
         return;
     }
     const ValueScale values = valueScale(plot);
-    const std::vector<double> grid = graph.highest > 0 ? gridValues(values) : std::vector<double>();
-    for (const double value : grid) {
-        painter.fillRect(
-            QRectF(plot.area.left(), std::round(values.yOf(value)), plot.area.width(), 1),
-            colors().grid);
+    paintByteGrid(painter, plot, values);
+    paintCurves(painter, plot, values);
+    paintByteLabels(painter, plot, values);
+    paintBadges(painter, plot, values);
+    if (!graph_.value.filter.isEmpty() && graph_.value.highest == 0) {
+        paintText(painter, plot.area.adjusted(0, 4, 0, 22 - plot.area.height()),
+                  "Nothing in view passes the filter.", Type::Small, colors().muted,
+                  Qt::AlignHCenter);
     }
-    paintCurve(painter, plot.scale, values, graph_.view, graph.reserved, {colors().reserved, 0.1});
-    paintCurve(painter, plot.scale, values, graph_.view, graph.allocated, {colors().accent, 0.16});
-    paintCurve(painter, plot.scale, values, share_.view, share(), {colors().highlight, 0.32, true});
-    for (const double value : grid) {
-        const QString text = bytesText(wholeBytes(value)).remove(".00").replace(".0 ", " ");
-        const QRectF box(plot.area.left() + 3, values.yOf(value) - 7,
-                         textWidth(text, Type::Caption) + 6, 15);
-        paintRounded(painter, box, 3, faded(colors().surface, 0.75));
-        paintText(painter, box, text, Type::Caption, colors().faint, Qt::AlignHCenter);
-    }
-    paintPeak(painter, plot);
 }
 
-QString MemoryTrack::peakText() const { return "Peak " + bytesText(graph_.value.totals.peakBytes); }
+void MemoryTrack::paintCurves(QPainter& painter, const Plot& plot, const ValueScale& values) const {
+    const Graph& graph = graph_.value;
+    const auto draw = [&](const server::Curve& curve, const CurveLook& look) {
+        paintCurve(painter, plot.scale, values, graph_.view, curve, look);
+    };
+    const auto drawReferences = [&](bool dashed) {
+        for (const Reference& reference : graph.references) {
+            if (reference.highest <= values.high && reference.look().dashed == dashed)
+                draw(reference.curve, reference.look());
+        }
+    };
+    drawReferences(false);
+    draw(graph.reserved, {colors().reserved, 0.1});
+    draw(graph.allocated,
+         graph.stacking ? CurveLook{colors().freed, 0.35, true} : CurveLook{colors().accent, 0.16});
+    stack_.paint(painter, plot, values, graph_.view, selection().pick());
+    if (!stack_.picked(selection().pick())) {
+        paintCurve(painter, plot.scale, values, share_.view, share(),
+                   {colors().highlight, graph.stacking ? 0 : 0.32, !graph.stacking});
+    }
+    whatIf_.paint(painter, plot, values);
+    drawReferences(true);
+}
 
-QRectF MemoryTrack::peakBadge(const Plot& plot) const {
+Badge MemoryTrack::peak(const Plot& plot) const {
     const protocol::Totals& totals = graph_.value.totals;
-    const server::TimeRange range = plot.scale.range;
-    if (totals.peakBytes == 0 || totals.peakTime < range.begin || totals.peakTime > range.end) {
-        return {};
-    }
-    const double width = textWidth(peakText(), Type::Caption) + 16;
-    const double left =
-        std::min(plot.scale.xOf(totals.peakTime) - width / 2, plot.area.right() - width - 2);
-    const double y = valueScale(plot).yOf(static_cast<double>(totals.peakBytes));
-    return {std::round(std::max(left, plot.area.left() + 2)), std::round(y) - 23, width, 18};
+    if (totals.peakBytes == 0 || !graph_.value.filter.isEmpty()) return {};
+    return {plot, totals.peakTime, valueScale(plot).yOf(static_cast<double>(totals.peakBytes)),
+            "Peak " + sizeText(totals.peakBytes, estimate())};
 }
 
-void MemoryTrack::paintPeak(QPainter& painter, const Plot& plot) const {
-    const QRectF badge = peakBadge(plot);
-    if (badge.isEmpty()) return;
+void MemoryTrack::paintBadges(QPainter& painter, const Plot& plot, const ValueScale& values) const {
     const server::BlockSet& question = selection().question();
     const bool asked =
-        question.kind == server::BlockSet::Kind::LiveAtPeak && question.scope == scope_;
-    const QPointF peak(plot.scale.xOf(graph_.value.totals.peakTime), badge.top() + 23);
-    paintRounded(painter, {peak - QPointF(4, 4), QSizeF(8, 8)}, 4, colors().text, colors().surface);
-    paintRounded(painter, badge, 9, asked ? colors().accent : colors().raised,
-                 asked ? colors().accent : colors().border);
-    paintText(painter, badge, peakText(), Type::Caption, asked ? colors().onAccent : colors().text,
-              Qt::AlignHCenter);
-}
-
-std::optional<Tip> MemoryTrack::tipAt(QPointF point, const Plot& plot) const {
-    const Graph& graph = graph_.value;
-    if (peakBadge(plot).contains(point)) {
-        return Tip{"Peak of " + scopeText(document().overview(), scope_),
-                   {{"Size", exactBytesText(graph.totals.peakBytes)},
-                    {"At", instantText(graph.totals.peakTime, 1000)}},
-                   "Click to list who held it."};
+        question.kind == server::BlockSet::Kind::LiveAtPeak && question.scope == plan_.scope;
+    const Badge real = peak(plot);
+    Badge lowered = whatIf_.badge(plot, values);
+    if (lowered.box.intersects(real.box.adjusted(-4, 0, 4, 10))) {
+        const bool fits = real.box.right() + lowered.box.width() + 8 < plot.area.right();
+        lowered.box.moveLeft(fits ? real.box.right() + 6
+                                  : real.box.left() - lowered.box.width() - 6);
     }
-    const server::CurveColumn* live = columnAt(plot.scale, graph_.view, graph.allocated, point.x());
-    if (!live) return std::nullopt;
-    Tip tip{title(),
-            {{"Live", exactBytesText(wholeBytes(live->last))}},
-            "Click to list what was alive then."};
-    if (live->max != live->min) {
-        tip.facts.emplace_back("In this pixel", bytesText(wholeBytes(live->min)) + " to " +
-                                                    bytesText(wholeBytes(live->max)));
-    }
-    if (const auto* reserved = columnAt(plot.scale, graph_.view, graph.reserved, point.x())) {
-        tip.facts.emplace_back("Reserved", exactBytesText(wholeBytes(reserved->last)));
-    }
-    if (const auto* picked = columnAt(plot.scale, share_.view, share(), point.x())) {
-        tip.facts.emplace_back("Selected", exactBytesText(wholeBytes(picked->last)));
-    }
-    return tip;
+    real.paint(painter, asked ? colors().accent : QColor());
+    lowered.paint(painter, colors().live);
 }
 
 std::optional<server::BlockSet> MemoryTrack::questionAt(QPointF point, const Plot& plot) const {
     using Kind = server::BlockSet::Kind;
-    if (peakBadge(plot).adjusted(0, 0, 0, 8).contains(point)) {
-        return server::BlockSet{Kind::LiveAtPeak, {}, scope_};
+    const QRectF badge = peakBadge(plot);
+    if (!badge.isEmpty() && badge.adjusted(0, 0, 0, 8).contains(point)) {
+        return server::BlockSet{Kind::LiveAtPeak, {}, plan_.scope};
     }
     const server::Time time = plot.scale.timeAt(point.x());
-    return server::BlockSet{Kind::LiveAtTime, {time, time}, scope_};
+    return server::BlockSet{Kind::LiveAtTime, {time, time}, plan_.scope};
+}
+
+Action MemoryTrack::actionAt(QPointF point, const Plot& plot) {
+    const std::optional<std::size_t> column = plot.scale.columnAt(graph_.view, point.x());
+    const BandStack::Band* band =
+        column ? stack_.bandAt(*column, valueScale(plot).valueAt(point.y())) : nullptr;
+    if (!band || peakBadge(plot).contains(point)) return {};
+    return [this, question = *questionAt(point, plot), key = band->group.key] {
+        pickBand(question, key);
+    };
+}
+
+void MemoryTrack::pickBand(const server::BlockSet& question, std::uint64_t key) {
+    workspace().selection.ask(question);
+    const PickedGroup wanted{.set = workspace().lens.filtered(question),
+                             .grouping = workspace().lens.grouping()};
+    pickRunner_.run(
+        Urgency::User,
+        [wanted, key](const server::CapturePtr& capture, const std::stop_token& stop) {
+            Pick pick;
+            for (auto& group :
+                 server::findHolders(*capture, wanted.set, wanted.grouping, stop).groups) {
+                if (group.key != key) continue;
+                pick.group = wanted;
+                if (group.thread != 0) pick.group->set.filter.thread = group.thread;
+                pick.group->group = std::move(group);
+            }
+            return pick;
+        },
+        [this](Pick pick) { workspace().selection.setPick(std::move(pick)); });
 }
 
 }  // namespace tidemark::viewer

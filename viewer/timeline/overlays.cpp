@@ -10,6 +10,14 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr double kTickSpacing = 100;
+constexpr double kSwatchWidth = 14;
+
+void paintSwatch(QPainter& painter, const QRectF& line, const QColor& color, bool dashed) {
+    const QRectF box(line.left(), std::round(line.center().y()) - 4, 8, 8);
+    if (!dashed) return paintRounded(painter, box, 2, color);
+    for (const double x : {-1, 5})
+        painter.fillRect(QRectF(box.left() + x, box.top() + 3, 4, 2), color);
+}
 
 void paintVertical(QPainter& painter, const Plot& plot, double x, const QColor& color) {
     if (x < plot.area.left() || x > plot.area.right()) return;
@@ -76,25 +84,44 @@ void paintRuler(QPainter& painter, const Plot& plot, const std::vector<QRectF>& 
     }
 }
 
-void paintTrackHeader(QPainter& painter, const QRect& box, const Track& track, bool hovered) {
-    constexpr int kTitleHeight = 24;
-    constexpr int kLineHeight = 16;
-    if (hovered) painter.fillRect(box, colors().grid);
+void paintTrackHeader(QPainter& painter, const QRect& box, Track& track, bool hovered) {
+    if (track.isGroup()) {
+        painter.fillRect(box.adjusted(0, 0, 1, 0), hovered ? colors().border : colors().raised);
+    } else if (hovered) {
+        painter.fillRect(box, colors().grid);
+    }
+    const int indent = track.isGroup() ? 4 : 12;
     paintIcon(painter, track.collapsed() ? Icon::Right : Icon::Down,
-              {box.left() + 12, box.top() + 6, 12, 12}, colors().faint);
-    QRectF line(box.left() + 30, box.top(), box.width() - 36, kTitleHeight);
-    paintText(painter, line, track.title(), track.stretches() ? Type::Strong : Type::Small,
-              track.collapsed() ? colors().muted : colors().text);
+              {box.left() + indent, box.top() + 6, 12, 12}, colors().faint);
+    QRectF line(box.left() + indent + 18, box.top(), box.width() - indent - 22, kTitleHeight);
+    const bool strong = track.isGroup() || (track.stretches() && !track.collapsed());
+    paintText(painter, line, track.title(), strong ? Type::Strong : Type::Small,
+              track.collapsed() && !track.isGroup() ? colors().muted : colors().text);
+    if (track.collapsed()) return;
 
-    line = {line.left(), line.bottom() - 1, line.width(), kLineHeight};
+    line = {line.left(), line.bottom() - 1, line.width(), kLegendLineHeight};
     for (const Legend& legend : track.legend()) {
         if (line.bottom() > box.bottom()) break;
         const bool keyed = legend.swatch.isValid();
-        if (keyed) paintRounded(painter, {line.left(), line.top() + 4, 8, 8}, 2, legend.swatch);
-        paintText(painter, line.adjusted(keyed ? 14 : 0, 0, 0, 0), legend.text, Type::Caption,
-                  keyed ? colors().muted : colors().faint);
-        line.translate(0, kLineHeight);
+        if (keyed) paintSwatch(painter, line, legend.swatch, legend.dashed);
+        paintText(painter, line.adjusted(keyed ? kSwatchWidth : 0, 0, 0, 0), legend.text,
+                  Type::Caption, keyed ? colors().muted : colors().faint);
+        line.translate(0, kLegendLineHeight);
     }
+}
+
+void paintSummary(QPainter& painter, const QRectF& area, const Track& track, bool hovered) {
+    if (track.isGroup()) painter.fillRect(area, hovered ? colors().border : colors().raised);
+    paintText(painter, area.adjusted(6, 0, 0, 0), track.summary(), Type::Caption,
+              track.isGroup() ? colors().muted : colors().faint);
+}
+
+std::optional<Legend> legendAt(Track& track, double y, double height) {
+    if (y < kTitleHeight || track.collapsed()) return std::nullopt;
+    const auto line = static_cast<std::size_t>((y - kTitleHeight) / kLegendLineHeight);
+    const std::vector<Legend> lines = track.legend();
+    const bool drawn = kTitleHeight + static_cast<double>(line + 1) * kLegendLineHeight <= height;
+    return drawn && line < lines.size() ? std::optional(lines[line]) : std::nullopt;
 }
 
 void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Gap>& gaps) {
@@ -123,6 +150,23 @@ std::optional<Tip> gapTipAt(double x, const Plot& plot, const std::vector<server
         }
     }
     return std::nullopt;
+}
+
+void paintFailures(QPainter& painter, const Plot& plot,
+                   const std::vector<server::Failure>& failures) {
+    for (const server::Failure& failure : failures)
+        paintVertical(painter, plot, plot.scale.xOf(failure.time), faded(colors().danger, 0.55));
+}
+
+void paintPickedTime(QPainter& painter, const Plot& plot, server::TimeRange range) {
+    const double left = plot.scale.xOf(range.begin);
+    const double right = plot.scale.xOf(range.end);
+    const QRectF box =
+        QRectF(left, plot.area.top(), std::max(right - left, 1.0), plot.area.height()) & plot.area;
+    painter.fillRect(box, faded(colors().highlight, 0.06));
+    painter.fillRect(QRectF(box.topLeft(), QSizeF(box.width(), 2)), colors().highlight);
+    for (const double x : {left, right})
+        paintVertical(painter, plot, x, faded(colors().highlight, 0.55));
 }
 
 QRectF paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange range) {
@@ -159,8 +203,11 @@ void paintTip(QPainter& painter, const QRectF& bounds, QPointF pointer, const Ti
     constexpr double kReach = 14;
     double nameWidth = 0;
     double valueWidth = 0;
-    for (const auto& [name, value] : tip.facts) {
-        nameWidth = std::max(nameWidth, textWidth(name, Type::Small) + 12);
+    const bool keyed = std::ranges::any_of(tip.facts, &QColor::isValid, &Tip::Line::swatch);
+    const double indent = keyed ? kSwatchWidth : 0;
+    for (const auto& [name, value, swatch] : tip.facts) {
+        nameWidth =
+            std::max(nameWidth, indent + std::min(textWidth(name, Type::Small), 280.0) + 12);
         valueWidth = std::max(valueWidth, textWidth(value, Type::Small));
     }
     const double width =
@@ -186,9 +233,11 @@ void paintTip(QPainter& painter, const QRectF& bounds, QPointF pointer, const Ti
     QRectF line(card.left() + kPadding, card.top() + 7, width, kLine);
     paintText(painter, line, tip.title, Type::Strong, colors().text);
     line.translate(0, 2);
-    for (const auto& [name, value] : tip.facts) {
+    for (const auto& [name, value, swatch] : tip.facts) {
         line.translate(0, kLine);
-        paintText(painter, line, name, Type::Small, colors().muted);
+        if (swatch.isValid()) paintSwatch(painter, line, swatch, false);
+        paintText(painter, line.adjusted(indent, 0, nameWidth - width - 10, 0), name, Type::Small,
+                  colors().muted);
         paintText(painter, line.adjusted(nameWidth, 0, 0, 0), value, Type::Small, colors().text);
     }
     painter.setFont(fontOf(Type::Caption));

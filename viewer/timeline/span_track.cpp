@@ -2,8 +2,9 @@
 
 #include <QPainter>
 
+#include "server/report/caveats.hpp"
+#include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
-#include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -28,6 +29,7 @@ const char* nounOf(SpanKind kind) {
     switch (kind) {
         case SpanKind::Kernel: return "kernel";
         case SpanKind::Copy: return "transfer";
+        case SpanKind::Memset: return "memset";
         case SpanKind::Wait: return "wait";
         default: return "zone";
     }
@@ -38,25 +40,59 @@ QString nameOf(const server::Span& span) {
     return displayText(span.name) + (span.count > 1 ? " ×" + countText(span.count) : "");
 }
 
+// Shape tells the kinds apart: kernels are boxes, copies pills, and memsets hollow pills.
+void paintSpan(QPainter& painter, const Plot& plot, const server::Span& span, const QColor& color) {
+    const QRectF box = boxOf(span, plot);
+    const bool hollow = span.kind == SpanKind::Memset;
+    if (box.width() < 8) {
+        painter.fillRect(box, color);
+    } else if (hollow) {
+        paintRounded(painter, box, 8, faded(color, 0.3), color);
+    } else {
+        paintRounded(painter, box, span.kind == SpanKind::Copy ? 8 : 2, color);
+    }
+    if (box.width() >= kLeastLabelledWidth && span.kind != SpanKind::Wait) {
+        paintText(painter, box.intersected(plot.area).adjusted(5, 0, -3, 0), nameOf(span),
+                  Type::Caption, hollow ? colors().text : textColorOn(color));
+    }
+}
+
 }  // namespace
 
 SpanTrack::SpanTrack(const TrackContext& context, std::size_t index)
-    : Track(context), index_(index), runner_(document()) {}
+    : Track(context), index_(index), runner_(document()), pickRunner_(document()) {}
 
 QString SpanTrack::title() const {
-    if (source_.kind == server::SpanTrack::Kind::Thread) {
-        return threadText(*document().capture(), source_.thread);
-    }
-    const bool handle = source_.stream > 0xffff;
-    return dotted(
-        {QString("GPU %1").arg(source_.device),
-         handle ? addressText(source_.stream) : QString("stream %1").arg(source_.stream)});
+    if (isStream()) return "Stream " + streamName(source_.stream);
+    return isTimedByApp() ? "Timed by the app" : threadText(*document().capture(), source_.thread);
 }
 
-std::vector<Legend> SpanTrack::legend() const {
-    if (source_.kind != server::SpanTrack::Kind::Thread || source_.thread == 0) return {};
+bool SpanTrack::isTimedByApp() const {
+    return !isStream() && source_.thread != 0 &&
+           server::describeThread(*document().capture(), source_.thread).systemId == 0;
+}
+
+std::vector<Legend> SpanTrack::legend() {
+    if (isStream() || source_.thread == 0 || isTimedByApp()) return {};
     const server::ThreadInfo thread = server::describeThread(*document().capture(), source_.thread);
     return {{QString("Thread %1").arg(thread.systemId)}};
+}
+
+bool SpanTrack::ran(const server::GpuWorkInfo& work) const {
+    return isStream() && work.device == source_.device && work.stream == source_.stream;
+}
+
+bool SpanTrack::showsPick() const {
+    return selection().pick().gpuWork && ran(*selection().pick().gpuWork);
+}
+
+std::vector<server::TimeRange> SpanTrack::markedWork() const {
+    if (showsPick()) return {selection().pick().gpuWork->range};
+    std::vector<server::TimeRange> ranges;
+    for (const server::GpuWorkInfo& work : workspace().relations.uses().work) {
+        if (ran(work)) ranges.push_back(work.range);
+    }
+    return ranges;
 }
 
 int SpanTrack::height() const {
@@ -73,26 +109,24 @@ void SpanTrack::query(const TrackRequest& request, Urgency urgency) {
 
 QColor SpanTrack::colorOf(const server::Span& span) const {
     if (span.kind == SpanKind::Wait) return colors().danger;
-    const std::optional<server::ZoneSummary>& picked = selection().pick().zone;
-    if (picked && span.name == picked->name) return colors().highlight;
+    const Pick& pick = selection().pick();
+    if (isStream() ? pick.kernel && span.name == pick.kernel->name
+                   : pick.zone && span.name == pick.zone->name)
+        return colors().highlight;
     return span.name.empty() ? colors().freed : colorOfName(span.name);
 }
 
 void SpanTrack::paint(QPainter& painter, const Plot& plot) const {
+    const std::vector<server::TimeRange> marks = markedWork();
     for (const server::Span& span : spans_.value) {
-        const QRectF box = boxOf(span, plot);
-        if (!box.intersects(plot.area)) continue;
-        const QColor color = colorOf(span);
-        if (box.width() < 8) {
-            painter.fillRect(box, color);
-        } else {
-            // Copies are pills, so that shape tells them from kernels.
-            paintRounded(painter, box, span.kind == SpanKind::Copy ? 8 : 2, color);
-        }
-        if (box.width() >= kLeastLabelledWidth && span.kind != SpanKind::Wait) {
-            paintText(painter, box.intersected(plot.area).adjusted(5, 0, -3, 0), nameOf(span),
-                      Type::Caption, textColorOn(color));
-        }
+        if (!boxOf(span, plot).intersects(plot.area)) continue;
+        auto mark =
+            std::ranges::lower_bound(marks, span.range.begin, {}, &server::TimeRange::begin);
+        const bool whole = mark != marks.end() && *mark == span.range;
+        paintSpan(painter, plot, span, whole ? colors().highlight : colorOf(span));
+        if (span.count == 1) continue;
+        for (; mark != marks.end() && mark->begin <= span.range.end; ++mark)
+            painter.fillRect(boxOf({span.kind, *mark, span.row}, plot), colors().highlight);
     }
 }
 
@@ -111,13 +145,20 @@ std::optional<Tip> SpanTrack::tipAt(QPointF point, const Plot& plot) const {
             {{"Duration", span->kind == SpanKind::OpenZone ? duration + ", still open" : duration},
              {"Time", rangeText(span->range)}}};
     if (span->bytes > 0) {
-        tip.facts.emplace_back(span->kind == SpanKind::Copy ? "Copied" : "Allocated",
-                               exactBytesText(span->bytes));
+        const char* verb = span->kind == SpanKind::Memset ? "Set"
+                           : isStream()                   ? "Copied"
+                                                          : "Allocated";
+        const bool estimate = !isStream() && server::isEstimate(document().overview());
+        tip.facts.push_back({verb, exactSizeText(span->bytes, estimate)});
     }
     if (span->kind == SpanKind::Wait) {
         tip.note = "The thread stood still because the recorder was behind.";
     } else if (span->count > 1) {
         tip.note = "Too narrow to tell apart. Zoom in to see each one.";
+    } else if (isStream()) {
+        tip.note = "Click to see where it was launched, and its blocks.";
+    } else if (isTimedByApp()) {
+        tip.note = "The app gave this duration, so no thread or bytes are known.";
     }
     return tip;
 }
@@ -126,6 +167,25 @@ std::optional<server::BlockSet> SpanTrack::questionAt(QPointF point, const Plot&
     const server::Span* span = spanAt(point, plot);
     if (!span) return std::nullopt;
     return server::BlockSet{server::BlockSet::Kind::LeakedInRange, span->range};
+}
+
+Action SpanTrack::actionAt(QPointF point, const Plot& plot) {
+    const server::Span* span = isStream() ? spanAt(point, plot) : nullptr;
+    if (!span) return {};
+    server::TimeRange range = span->range;
+    if (span->count > 1)
+        range.begin = std::clamp(plot.scale.timeAt(point.x()), range.begin, range.end);
+    return [this, range] {
+        pickRunner_.run(
+            Urgency::User,
+            [index = index_, range](const server::CapturePtr& capture,
+                                    const std::stop_token& stop) {
+                return server::findGpuWork(*capture, index, range, stop);
+            },
+            [this](const std::optional<server::GpuWorkInfo>& work) {
+                workspace().selection.setPick({.gpuWork = work});
+            });
+    };
 }
 
 }  // namespace tidemark::viewer

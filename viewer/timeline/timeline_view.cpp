@@ -16,7 +16,7 @@ constexpr qint64 kGatherMs = 3;
 }  // namespace
 
 TimelineView::TimelineView(Workspace& workspace)
-    : workspace_(workspace), tracks_({workspace, [this] { repaintSoon(); }}) {
+    : workspace_(workspace), tracks_(workspace, [this] { repaintSoon(); }) {
     setAccessibleName("Timeline");
     setFrameShape(NoFrame);
     setHorizontalScrollBarPolicy(Qt::ScrollBarAlwaysOff);
@@ -32,9 +32,24 @@ TimelineView::TimelineView(Workspace& workspace)
         dropStalePreview();
         viewport()->update();
     });
-    connect(&workspace.document, &Document::captureChanged, this, [this] {
-        tracks_.discover();
-        layOut();
+    connect(&workspace.document, &Document::captureChanged, this, &TimelineView::rediscover);
+    connect(&workspace.peers, &Peers::membersChanged, this, [this] {
+        ++peersRevision_;
+        rediscover();
+    });
+    connect(&workspace.peers, &Peers::captureChanged, this, [this] {
+        ++peersRevision_;
+        if (workspace_.peers.several()) sync();
+    });
+    for (const auto signal : {&Lens::filterChanged, &Lens::stackingChanged}) {
+        connect(&workspace.lens, signal, this, [this] {
+            ++lensRevision_;
+            layOut();
+        });
+    }
+    connect(&workspace.relations, &Relations::changed, this, [this] {
+        if (!workspace_.relations.blocks().empty()) ++pickRevision_;
+        sync();
     });
     connect(&workspace.navigator, &Navigator::moved, this, [this] {
         ++viewRevision_;
@@ -42,6 +57,7 @@ TimelineView::TimelineView(Workspace& workspace)
     });
     connect(&workspace.selection, &Selection::pickChanged, this, [this] {
         ++pickRevision_;
+        revealPick();
         sync();
     });
     connect(&workspace.selection, &Selection::questionChanged, this, &TimelineView::repaintSoon);
@@ -74,6 +90,13 @@ std::optional<server::Block> TimelineView::blockAt(QPointF point) const {
     return placed->track->blockAt(point, plotOf(*placed));
 }
 
+std::optional<Legend> TimelineView::legendAt(QPointF point) const {
+    const PlacedTrack* placed = trackAt(point);
+    if (!placed || point.x() >= kGutterWidth) return std::nullopt;
+    const QRectF area = plotOf(*placed).area;
+    return viewer::legendAt(*placed->track, point.y() - area.top(), area.height());
+}
+
 std::span<const PlacedTrack> TimelineView::tracksInSight() const {
     const int top = verticalScrollBar()->value();
     return tracks_.between(top, top + viewport()->height() - kRulerHeight);
@@ -85,7 +108,7 @@ void TimelineView::setCollapsed(Track& track, bool collapsed) {
 }
 
 void TimelineView::setAllCollapsed(bool collapsed) {
-    for (const PlacedTrack& placed : tracks()) placed.track->setCollapsed(collapsed);
+    tracks_.setAllCollapsed(collapsed);
     layOut();
 }
 
@@ -107,6 +130,30 @@ void TimelineView::setDraggedRange(std::optional<server::TimeRange> range) {
 void TimelineView::resizeEvent(QResizeEvent*) { layOut(); }
 void TimelineView::scrollContentsBy(int, int) { sync(); }
 
+void TimelineView::rediscover() {
+    tracks_.discover();
+    layOut();
+}
+
+void TimelineView::revealPick() {
+    const std::vector<Track*> showing = tracks_.showingPick();
+    const auto placeOf = [this](const Track* track) {
+        return std::ranges::find(tracks(), track, &PlacedTrack::track);
+    };
+    const auto inSight = [&](const Track* track) {
+        const auto placed = placeOf(track);
+        return placed != tracks().end() && !track->collapsed() &&
+               plot().area.contains(plotOf(*placed).area.center());
+    };
+    if (showing.empty() || std::ranges::any_of(showing, inSight)) return;
+    tracks_.uncover(*showing.front());
+    layOut();
+    const PlacedTrack& placed = *placeOf(showing.front());
+    QScrollBar& bar = *verticalScrollBar();
+    bar.setValue(
+        std::min(std::max(bar.value(), placed.top + placed.height - bar.pageStep()), placed.top));
+}
+
 void TimelineView::layOut() {
     const int room = viewport()->height() - kRulerHeight;
     tracks_.layOut(room);
@@ -119,8 +166,8 @@ void TimelineView::sync() {
     const server::Viewport view{workspace_.navigator.view(), static_cast<int>(plot().area.width())};
     for (const PlacedTrack& placed : tracksInSight()) {
         if (placed.track->collapsed()) continue;
-        placed.track->sync(
-            {view, placed.height, workspace_.document.revision(), viewRevision_, pickRevision_});
+        placed.track->sync({view, placed.height, workspace_.document.revision(), viewRevision_,
+                            pickRevision_, lensRevision_, peersRevision_});
     }
     repaintSoon();
 }
@@ -133,8 +180,8 @@ void TimelineView::repaintSoon() {
 // Bars move from under a pointer that rests, while live and at each zoom.
 void TimelineView::dropStalePreview() {
     const std::optional<server::Block>& preview = workspace_.selection.preview();
-    if (!preview) return;
-    const std::optional<server::Block> pointed = pointer_ ? blockAt(*pointer_) : std::nullopt;
+    if (!preview || !pointer_) return;
+    const std::optional<server::Block> pointed = blockAt(*pointer_);
     if (!pointed || pointed->id != preview->id) workspace_.selection.setPreview(std::nullopt);
 }
 
@@ -147,6 +194,10 @@ void TimelineView::paintEvent(QPaintEvent*) {
     paintGrid(painter, all);
     paintTracks(painter);
     paintGaps(painter, all, overview.gaps);
+    paintFailures(painter, all, overview.failures);
+    const Pick& pick = workspace_.selection.pick();
+    if (pick.gpuWork) paintPickedTime(painter, all, pick.gpuWork->range);
+    if (pick.finding) paintPickedTime(painter, all, pick.finding->finding().range);
 
     std::vector<QRectF> badges;
     const auto selected =
@@ -164,7 +215,9 @@ void TimelineView::paintEvent(QPaintEvent*) {
 
 void TimelineView::paintTracks(QPainter& painter) const {
     const int width = viewport()->width();
-    const PlacedTrack* hovered = pointer_ && !pointedTime() ? trackAt(*pointer_) : nullptr;
+    painter.fillRect(kGutterWidth - 1, kRulerHeight, 1, viewport()->height(), colors().border);
+    const PlacedTrack* hovered = pointer_ ? trackAt(*pointer_) : nullptr;
+    if (hovered && pointedTime() && !hovered->track->isGroup()) hovered = nullptr;
     for (const PlacedTrack& placed : tracksInSight()) {
         const Plot own = plotOf(placed);
         const QRect header(0, qRound(own.area.top()), kGutterWidth - 1, placed.height - 1);
@@ -173,16 +226,20 @@ void TimelineView::paintTracks(QPainter& painter) const {
         paintTrackHeader(painter, header, *placed.track, &placed == hovered);
         painter.fillRect(0, header.bottom() + 1, width, 1, colors().grid);
         painter.setClipRect(own.area, Qt::IntersectClip);
-        if (!placed.track->collapsed()) placed.track->paint(painter, own);
+        if (placed.track->collapsed() || placed.track->isGroup()) {
+            paintSummary(painter, own.area, *placed.track, &placed == hovered);
+        } else {
+            placed.track->paint(painter, own);
+        }
         painter.restore();
     }
-    painter.fillRect(kGutterWidth - 1, kRulerHeight, 1, viewport()->height(), colors().border);
 }
 
 std::optional<Tip> TimelineView::tipAt(QPointF point) const {
     const PlacedTrack* placed = trackAt(point);
     if (!placed) return std::nullopt;
     const Track& track = *placed->track;
+    if (const auto legend = legendAt(point)) return Tip{legend->text, {}, legend->note};
     if (point.x() < kGutterWidth) {
         return Tip{
             track.title(), {}, track.collapsed() ? "Click to expand." : "Click to collapse."};

@@ -21,6 +21,8 @@ public:
     Plot plotOf(const PlacedTrack& placed) const;
     const PlacedTrack* trackAt(QPointF point) const;
     std::optional<server::Block> blockAt(QPointF point) const;
+    std::optional<Legend> legendAt(QPointF point) const;
+    std::optional<Tip> tipAt(QPointF point) const;
 
     void setCollapsed(Track& track, bool collapsed);
     void setAllCollapsed(bool collapsed);
@@ -38,17 +40,20 @@ protected:
 
 private:
     std::span<const PlacedTrack> tracksInSight() const;
+    void rediscover();
     void layOut();
+    void revealPick();
     void sync();
     void repaintSoon();
     void dropStalePreview();
     void paintTracks(QPainter& painter) const;
-    std::optional<Tip> tipAt(QPointF point) const;
 
     Workspace& workspace_;
     TrackList tracks_;
     std::uint64_t viewRevision_ = 0;
     std::uint64_t pickRevision_ = 0;
+    std::uint64_t lensRevision_ = 0;
+    std::uint64_t peersRevision_ = 0;
     std::optional<QPointF> pointer_;
     std::optional<server::TimeRange> draggedRange_;
     QTimer nextFrame_;

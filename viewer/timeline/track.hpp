@@ -6,11 +6,21 @@
 
 #include "viewer/state/query_runner.hpp"
 #include "viewer/state/workspace.hpp"
+#include "viewer/timeline/series_colors.hpp"
 #include "viewer/timeline/time_scale.hpp"
 
 class QPainter;
 
 namespace tidemark::viewer {
+
+inline constexpr int kTitleHeight = 24;
+inline constexpr int kLegendLineHeight = 16;
+
+inline int heightOfHeader(std::size_t legendLines) {
+    return kTitleHeight + static_cast<int>(legendLines) * kLegendLineHeight + 4;
+}
+
+using Action = std::function<void()>;
 
 // Where a track lies, and how time runs across it.
 struct Plot {
@@ -20,8 +30,14 @@ struct Plot {
 
 // What the timeline says of the thing under the pointer.
 struct Tip {
+    struct Line {
+        QString name;
+        QString value;
+        QColor swatch;
+    };
+
     QString title;
-    std::vector<std::pair<QString, QString>> facts;
+    std::vector<Line> facts;
     QString note;
 };
 
@@ -29,11 +45,15 @@ struct Tip {
 struct Legend {
     QString text;
     QColor swatch;
+    bool dashed = false;
+    QString note;  // for its tooltip
+    Action onClick;
 };
 
 struct TrackContext {
     Workspace& workspace;
     std::function<void()> repaint;
+    BandColors& bandColors;
 };
 
 // All that a track's answer depends on.
@@ -43,6 +63,8 @@ struct TrackRequest {
     std::uint64_t dataRevision = 0;
     std::uint64_t viewRevision = 0;  // rises when the user moves the view
     std::uint64_t pickRevision = 0;
+    std::uint64_t lensRevision = 0;
+    std::uint64_t peersRevision = 0;
 
     bool operator==(const TrackRequest&) const = default;
 };
@@ -60,10 +82,15 @@ public:
     virtual ~Track() = default;
 
     virtual QString title() const = 0;
-    virtual std::vector<Legend> legend() const { return {}; }
+    // Shown in place of its plot while it is collapsed.
+    virtual QString summary() const { return {}; }
+    virtual std::vector<Legend> legend() { return {}; }
     virtual int height() const = 0;
     // Whether it has a use for more height.
     virtual bool stretches() const { return false; }
+    virtual bool isGroup() const { return false; }
+    // Whether it is worth bringing into sight for what has just been picked.
+    virtual bool showsPick() const { return false; }
 
     // Asks again if anything has changed. Only tracks in sight get this.
     void sync(const TrackRequest& request);
@@ -73,13 +100,24 @@ public:
     virtual std::optional<server::Block> blockAt(QPointF, const Plot&) const { return {}; }
     // What a click there asks about. With none, it is a click on empty space.
     virtual std::optional<server::BlockSet> questionAt(QPointF, const Plot&) const { return {}; }
+    // What a click there does in place of that.
+    virtual Action actionAt(QPointF, const Plot&) { return {}; }
 
-    bool collapsed() const { return collapsed_; }
+    bool collapsed() const { return collapsed_.value_or(minor_); }
+    // A minor track is collapsed until the user says otherwise.
+    void setMinor(bool minor) { minor_ = minor; }
     void setCollapsed(bool collapsed) { collapsed_ = collapsed; }
 
 protected:
+    // What its answer depends on, beside the view and the capture.
+    struct Inputs {
+        bool pick = false;
+        bool lens = false;
+        bool peers = false;
+    };
+
     virtual void query(const TrackRequest& request, Urgency urgency) = 0;
-    virtual bool dependsOnPick() const { return false; }
+    virtual Inputs inputs() const { return {}; }
 
     // Runs `work(capture, view, stop)` and keeps its answer in `answered`.
     template <class T, class Work>
@@ -96,13 +134,16 @@ protected:
             });
     }
 
+    const TrackContext& context() const { return context_; }
+    Workspace& workspace() const { return context_.workspace; }
     Document& document() const { return context_.workspace.document; }
     const Selection& selection() const { return context_.workspace.selection; }
 
 private:
     const TrackContext& context_;
     std::optional<TrackRequest> asked_;
-    bool collapsed_ = false;
+    std::optional<bool> collapsed_;
+    bool minor_ = false;
 };
 
 }  // namespace tidemark::viewer

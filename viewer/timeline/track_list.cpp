@@ -1,83 +1,207 @@
 #include "viewer/timeline/track_list.hpp"
 
+#include "server/query/devices.hpp"
+#include "server/report/caveats.hpp"
 #include "viewer/timeline/counter_track.hpp"
+#include "viewer/timeline/group_header.hpp"
 #include "viewer/timeline/instant_track.hpp"
+#include "viewer/timeline/job_track.hpp"
 #include "viewer/timeline/lifetime_track.hpp"
 #include "viewer/timeline/memory_track.hpp"
 #include "viewer/timeline/span_track.hpp"
+#include "viewer/timeline/wording.hpp"
 
 namespace tidemark::viewer {
 namespace {
 
-constexpr int kCollapsedHeight = 24;
-constexpr int kMostStretch = 160;
+using ScopeKind = server::Scope::Kind;
 
-int leastHeight(const Track& track) {
-    return track.collapsed() ? kCollapsedHeight : track.height();
-}
+constexpr int kMostStretch = 160;
+constexpr std::int64_t kTopGroup = std::numeric_limits<std::int64_t>::min();
+constexpr std::int64_t kCounterGroup = std::numeric_limits<std::int64_t>::max();
+
+int leastHeight(const Track& track) { return track.collapsed() ? kTitleHeight : track.height(); }
 bool stretches(const Track& track) { return track.stretches() && !track.collapsed(); }
+
+const protocol::DeviceSnapshot* lastSnapshot(const server::Overview& overview,
+                                             std::int32_t device) {
+    const auto found =
+        std::ranges::find(overview.snapshots, device, &protocol::DeviceSnapshot::device);
+    return found == overview.snapshots.end() ? nullptr : &*found;
+}
+
+std::vector<const server::PoolInfo*> poolsOn(const server::Overview& overview, std::int32_t place) {
+    std::vector<const server::PoolInfo*> pools;
+    for (const server::PoolInfo& pool : overview.pools) {
+        if (pool.definition.device == place) pools.push_back(&pool);
+    }
+    return pools;
+}
+
+QString summaryOf(const server::Overview& overview, const server::TrackGroup& group) {
+    const server::Scope scope{ScopeKind::Place, group.device};
+    const protocol::Totals* totals = totalsOf(overview, scope);
+    const protocol::DeviceSnapshot* snapshot = lastSnapshot(overview, group.device);
+    const std::size_t pools = poolsOn(overview, group.device).size();
+    const char* noun = group.device == protocol::kHost ? "thread" : "stream";
+    return dotted(
+        {totals ? "Peak " + sizeText(totals->peakBytes, server::isEstimate(overview, scope)) : "",
+         snapshot && snapshot->totalBytes > 0 ? "capacity " + bytesText(snapshot->totalBytes) : "",
+         pools > 0 ? counted(pools, "pool") : "",
+         group.tracks.empty() ? "" : counted(group.tracks.size(), noun)});
+}
 
 }  // namespace
 
 template <class T, class... Arguments>
 T& TrackList::ensure(const Key& key, const Arguments&... arguments) {
+    tracks_.insert(earlier_.extract(key));
     std::unique_ptr<Track>& track = tracks_[key];
     if (!track) track = std::make_unique<T>(context_, arguments...);
     return static_cast<T&>(*track);
 }
 
 void TrackList::discover() {
-    using Kind = server::Scope::Kind;
+    earlier_ = std::exchange(tracks_, {});
+    const std::vector<server::TrackGroup> groups =
+        server::trackGroups(*context_.workspace.document.capture());
+    const bool hasDevices = std::ranges::any_of(
+        groups, [](const server::TrackGroup& group) { return group.device != protocol::kHost; });
+    discoverTop(hasDevices);
+    for (const server::TrackGroup& group : groups) {
+        discoverMemory(group.device, hasDevices);
+        discoverSpans(group);
+        const auto first = tracks_.lower_bound({group.device});
+        if (!hasDevices || first == tracks_.end() || first->first.group != group.device) continue;
+        ensure<GroupHeader>({group.device}, placeTitle(group.device))
+            .setSummary(summaryOf(context_.workspace.document.overview(), group));
+    }
+    discoverCounters(hasDevices);
+    earlier_.clear();
+}
+
+void TrackList::discoverTop(bool hasDevices) {
+    using enum InstantTrack::Kind;
     const server::Capture& capture = *context_.workspace.document.capture();
     const server::Overview& overview = server::overviewOf(capture);
+    if (overview.counts.marks > 0) ensure<InstantTrack>({kTopGroup, Section::Marks}, Marks);
+    if (overview.counts.steps > 0) ensure<InstantTrack>({kTopGroup, Section::Steps}, Steps);
+    if (overview.counts.failures > 0)
+        ensure<InstantTrack>({kTopGroup, Section::Failures}, Failures);
 
-    if (overview.counts.marks > 0)
-        ensure<InstantTrack>({Section::Marks, 0, 0}, InstantTrack::Kind::Marks);
-    if (overview.counts.steps > 0)
-        ensure<InstantTrack>({Section::Steps, 0, 0}, InstantTrack::Kind::Steps);
-    ensure<MemoryTrack>({Section::Total, 0, 0}, server::Scope{});
-    ensure<LifetimeTrack>({Section::Lifetimes, 0, 0});
-
-    // A graph that would only repeat another is left out.
-    std::map<std::int32_t, int> poolsByPlace;
-    for (const server::PoolInfo& pool : overview.pools) {
-        const protocol::PoolDef& definition = pool.definition;
-        if (overview.pools.size() > 1) {
-            ensure<MemoryTrack>(
-                {Section::Memory, definition.device, definition.id},
-                server::Scope{Kind::Pool, static_cast<std::int32_t>(definition.id)});
-        }
-        if (++poolsByPlace[definition.device] > 1 && overview.places.size() > 1) {
-            ensure<MemoryTrack>({Section::Memory, definition.device, -1},
-                                server::Scope{Kind::Place, definition.device});
-        }
+    using enum server::JobMemory;
+    for (std::uint64_t order = 0; const server::JobMemory memory : {Total, Devices, Host}) {
+        ++order;
+        if (!context_.workspace.peers.several() || hasDevices == (memory == Total)) continue;
+        if (context_.workspace.peers.together())
+            ensure<JobSumTrack>({kTopGroup, Section::Job, order, 0}, memory)
+                .setMinor(memory == Host);
+        ensure<JobMembersTrack>({kTopGroup, Section::Job, order, 1}, memory)
+            .setMinor(memory == Host);
     }
 
-    for (std::size_t index = 0; const server::SpanTrack& source : server::spanTracks(capture)) {
-        const bool thread = source.kind == server::SpanTrack::Kind::Thread;
-        // System ids run in the order in which threads were started.
-        const Key key = thread ? Key{Section::Threads,
-                                     server::describeThread(capture, source.thread).systemId, index}
-                               : Key{Section::Streams, source.device, source.stream};
-        ensure<SpanTrack>(key, index++).setSource(source);
-    }
-    for (std::size_t index = 0; const std::string& name : server::counterNames(capture)) {
-        ensure<CounterTrack>({Section::Counters, 0, index}, index, name);
-        ++index;
+    GraphPlan plan;
+    if (!hasDevices) plan.gauges = server::gaugesOf(capture, {});
+    if (overview.pools.size() == 1 && overview.pools.front().reserved && !hasDevices)
+        plan.reservingPool = overview.pools.front().definition.id;
+    auto& total = ensure<MemoryTrack>({kTopGroup, Section::Total}, plan.scope);
+    total.setPlan(plan);
+    // Beside a device's own graph, a sum over the host and the devices says little.
+    total.setMinor(hasDevices && !overview.pools.empty());
+    ensure<LifetimeTrack>({kTopGroup, Section::Lifetimes});
+}
+
+// With devices there are many graphs, so each place has its most telling ones expanded: those of
+// its caching pools, or else its total. A graph that would only repeat another is left out.
+void TrackList::discoverMemory(std::int32_t place, bool hasDevices) {
+    const server::Capture& capture = *context_.workspace.document.capture();
+    const server::Overview& overview = server::overviewOf(capture);
+    const std::vector<const server::PoolInfo*> pools = poolsOn(overview, place);
+    const bool host = place == protocol::kHost;
+    const auto device = lastSnapshot(overview, place) ? std::optional(place) : std::nullopt;
+    const auto caches = [host](const server::PoolInfo* pool) { return !host && pool->reserved; };
+    const auto add = [&](std::uint64_t order, GraphPlan plan, bool leads, bool whole) {
+        if (hasDevices && whole) plan.gauges = server::gaugesOf(capture, plan.scope);
+        if (leads || whole) plan.device = device;
+        auto& track = ensure<MemoryTrack>({place, Section::Memory, order}, plan.scope);
+        track.setMinor(hasDevices && (!leads || (host && plan.gauges.empty())));
+        track.setPlan(std::move(plan));
+    };
+    if (hasDevices && (pools.size() > 1 || (pools.empty() && device)))
+        add(0, {{ScopeKind::Place, place}}, std::ranges::none_of(pools, caches), true);
+    if (!hasDevices && pools.size() == 1) return;
+    for (const server::PoolInfo* pool : pools) {
+        const server::PoolId id = pool->definition.id;
+        const bool alone = pools.size() == 1;
+        add(id, {{ScopeKind::Pool, static_cast<std::int32_t>(id)}, pool->reserved ? id : 0},
+            alone || caches(pool), alone);
     }
 }
 
-void TrackList::layOut(int room) {
-    int stretching = 0;
-    for (const auto& [key, track] : tracks_) {
-        room -= leastHeight(*track);
-        stretching += stretches(*track) ? 1 : 0;
+void TrackList::discoverSpans(const server::TrackGroup& group) {
+    const server::Capture& capture = *context_.workspace.document.capture();
+    const std::vector<server::SpanTrack> sources = server::spanTracks(capture);
+    for (const std::size_t index : group.tracks) {
+        const server::SpanTrack& source = sources[index];
+        // System ids run in the order in which threads were started. Zones that the app timed
+        // have the id 0, which wraps round to the end.
+        const std::uint64_t order =
+            source.kind == server::SpanTrack::Kind::Thread
+                ? server::describeThread(capture, source.thread).systemId - 1
+                : source.stream;
+        ensure<SpanTrack>({group.device, Section::Rows, order, index}, index).setSource(source);
     }
+}
+
+void TrackList::discoverCounters(bool hasDevices) {
+    const std::vector<std::string> names =
+        server::counterNames(*context_.workspace.document.capture());
+    std::size_t shown = 0;
+    for (std::size_t index = 0; index < names.size(); ++index) {
+        if (server::gaugeOfCounter(names[index])) continue;
+        ensure<CounterTrack>({kCounterGroup, Section::Rows, index}, index, names[index]);
+        ++shown;
+    }
+    if (hasDevices && shown > 0)
+        ensure<GroupHeader>({kCounterGroup}, "Counters").setSummary(counted(shown, "counter"));
+}
+
+void TrackList::layOut(int room) {
+    std::vector<Track*> shown;
+    std::optional<std::int64_t> hiddenGroup;
+    for (const auto& [key, track] : tracks_) {
+        if (key.group == hiddenGroup) continue;
+        if (track->isGroup() && track->collapsed()) hiddenGroup = key.group;
+        shown.push_back(track.get());
+        room -= leastHeight(*track);
+    }
+    const auto stretching = static_cast<int>(
+        std::ranges::count_if(shown, [](const Track* track) { return stretches(*track); }));
     const int extra = std::clamp(room / std::max(stretching, 1), 0, kMostStretch);
     placed_.clear();
+    for (Track* track : shown)
+        placed_.push_back({track, height(), leastHeight(*track) + (stretches(*track) ? extra : 0)});
+}
+
+void TrackList::setAllCollapsed(bool collapsed) {
+    for (const auto& [key, track] : tracks_) track->setCollapsed(collapsed && !track->isGroup());
+}
+
+std::vector<Track*> TrackList::showingPick() const {
+    std::vector<Track*> showing;
     for (const auto& [key, track] : tracks_) {
-        placed_.push_back(
-            {track.get(), height(), leastHeight(*track) + (stretches(*track) ? extra : 0)});
+        if (track->showsPick()) showing.push_back(track.get());
+    }
+    std::ranges::stable_sort(showing, {}, &Track::collapsed);
+    return showing;
+}
+
+void TrackList::uncover(const Track& track) {
+    for (const auto& [key, own] : tracks_) {
+        if (own.get() != &track) continue;
+        own->setCollapsed(false);
+        if (const auto header = tracks_.find({key.group}); header != tracks_.end())
+            header->second->setCollapsed(false);
     }
 }
 

@@ -46,9 +46,9 @@ void RowModel::replaceRows(Listing listing) {
     emit layoutChanged();
 }
 
-void RowModel::setTitle(int column, const QString& title) {
-    columns_.at(column).title = title;
-    emit headerDataChanged(Qt::Horizontal, column, column);
+void RowModel::setColumns(std::vector<Column> columns) {
+    columns_ = std::move(columns);
+    emit headerDataChanged(Qt::Horizontal, 0, columnCount() - 1);
 }
 
 bool RowModel::holds(const QModelIndex& index) const {
@@ -75,7 +75,9 @@ QVariant RowModel::data(const QModelIndex& index, int role) const {
     if (!index.isValid() || (role != Qt::DisplayRole && role != Qt::ToolTipRole)) return {};
     const Cell cell = cellAt(index);
     if (role == Qt::ToolTipRole) return plainTooltip(cell.tooltip);
-    return cell.note.isEmpty() ? cell.text : cell.text + "  " + cell.note;
+    QStringList parts{cell.text, cell.note, cell.detail};
+    parts.removeAll(QString());
+    return parts.join("  ");
 }
 
 QVariant RowModel::headerData(int section, Qt::Orientation orientation, int role) const {

@@ -15,7 +15,8 @@ public:
     void setListing(Listing listing);
     const Listing& listing() const { return listing_; }
     const std::vector<Column>& columns() const { return columns_; }
-    void setTitle(int column, const QString& title);
+    // As many as before.
+    void setColumns(std::vector<Column> columns);
 
     Cell cellAt(const QModelIndex& index) const;
     // -1 if no row that is shown has it.

@@ -23,6 +23,11 @@ QRectF textBox(const QRect& cell, int column) {
     return cell.adjusted(column == 0 ? kEdge : kPadding, 0, -kPadding, 0);
 }
 
+QRect foldBox(const QRect& area, const Cell& cell) {
+    const int left = area.left() + kEdge - 4 + std::min(cell.indent, area.width() * 3 / 5);
+    return {left, area.top(), 18, area.height()};
+}
+
 class Header : public QHeaderView {
 public:
     explicit Header(const RowModel& rows) : QHeaderView(Qt::Horizontal), rows_(rows) {
@@ -62,12 +67,18 @@ public:
         if (selected) paintSelection(*painter, option.rect, index.column() == 0);
 
         const Cell cell = table_.rowModel().cellAt(index);
-        const QRectF box = textBox(option.rect, index.column());
+        QRectF box = textBox(option.rect, index.column());
         const QColor color = cell.dim ? colors().faint : colors().text;
         if (cell.share) paintShare(*painter, box, cell, selected);
         if (table_.rowModel().columns().at(index.column()).numeric) {
             paintText(*painter, box, cell.text, textType(), color, Qt::AlignRight);
             return;
+        }
+        box.setLeft(paintMarks(*painter, option.rect, cell).value_or(box.left()));
+        if (!cell.detail.isEmpty()) {
+            box.adjust(0, 4, 0, -box.height() / 2);
+            paintText(*painter, box.translated(0, box.height()), cell.detail, Type::Small,
+                      colors().muted);
         }
         const double noteWidth =
             cell.note.isEmpty() ? 0
@@ -83,23 +94,41 @@ private:
         return table_.verticalHeader()->defaultSectionSize() < 26 ? Type::Small : Type::Body;
     }
 
+    // Returns where the text starts, if there is anything before it.
+    static std::optional<double> paintMarks(QPainter& painter, const QRect& area,
+                                            const Cell& cell) {
+        if (cell.swatch.isValid()) {
+            paintRounded(painter, QRectF(area.left() + kEdge, area.center().y() - 3, 8, 8), 2,
+                         cell.swatch);
+            return area.left() + kEdge + 16;
+        }
+        if (cell.fold == Fold::None) return std::nullopt;
+        const QRect box = foldBox(area, cell);
+        if (cell.fold != Fold::Leaf) {
+            paintIcon(painter, cell.fold == Fold::Open ? Icon::Down : Icon::Right,
+                      {box.left() + 2, box.center().y() - 5, 12, 12}, colors().faint);
+        }
+        return box.right() + 1;
+    }
+
     void paintSelection(QPainter& painter, const QRect& cell, bool first) const {
         painter.fillRect(cell, faded(table_.markColor(), table_.hasFocus() ? 0.16 : 0.11));
         if (first) painter.fillRect(cell.left(), cell.top(), 3, cell.height(), table_.markColor());
     }
 
     static void paintShare(QPainter& painter, const QRectF& box, const Cell& cell, bool selected) {
-        constexpr double kNoteWidth = 44;
-        constexpr double kTextWidth = 80;
-        paintText(painter, {box.left(), box.top(), kNoteWidth - 8, box.height()}, cell.note,
+        constexpr double kTextWidth = 84;
+        const double noteWidth = cell.note.isEmpty() ? 6 : 44;
+        paintText(painter, {box.left(), box.top(), noteWidth - 8, box.height()}, cell.note,
                   Type::Small, colors().faint, Qt::AlignRight);
-        QRectF bar(box.left() + kNoteWidth, box.center().y() - 3,
-                   box.width() - kNoteWidth - kTextWidth, 6);
-        if (bar.width() <= 0) return;
+        QRectF bar(box.left() + noteWidth, box.center().y() - 3,
+                   box.width() - noteWidth - kTextWidth, 6);
+        if (bar.width() < 16) return;
         paintRounded(painter, bar, 3, faded(colors().faint, 0.16));
-        if (*cell.share <= 0) return;
-        bar.setWidth(std::max(bar.width() * std::min(*cell.share, 1.0), 2.0));
-        paintRounded(painter, bar, 3, selected ? colors().highlight : colors().accent);
+        if (*cell.share == 0) return;
+        bar.setWidth(std::max(bar.width() * std::min(std::abs(*cell.share), 1.0), 2.0));
+        const QColor color = *cell.share < 0 ? colors().freed : colors().accent;
+        paintRounded(painter, bar, 3, selected ? colors().highlight : color);
     }
 
     RowTable& table_;
@@ -124,40 +153,57 @@ RowTable::RowTable(std::vector<Column> columns, int rowHeight)
     verticalHeader()->hide();
     verticalHeader()->setMinimumSectionSize(rowHeight);
     verticalHeader()->setDefaultSectionSize(rowHeight);
+    sizeColumns();
+}
+
+void RowTable::sizeColumns() {
     for (int section = 0; const Column& column : model_->columns()) {
-        horizontalHeader()->resizeSection(section, column.width);
+        const int width = narrow_ && column.narrowWidth != 0 ? column.narrowWidth : column.width;
+        if (column.narrowWidth == kDropped) setColumnHidden(section, width == kDropped);
+        if (width > 0) setColumnWidth(section, width);
         horizontalHeader()->setSectionResizeMode(
             section++, column.width == 0 ? QHeaderView::Stretch : QHeaderView::Interactive);
     }
 }
 
+void RowTable::setColumns(const std::vector<Column>& columns, int naturalColumn) {
+    if (columns == model_->columns()) return;
+    model_->setColumns(columns);
+    sizeColumns();
+    naturalColumn_ = sortedColumn_ = naturalColumn;
+    horizontalHeader()->setSortIndicator(naturalColumn, Qt::DescendingOrder);
+}
+
 void RowTable::setListing(Listing listing) { model_->setListing(std::move(listing)); }
+
+void RowTable::useColumn(int column) {
+    setColumnHidden(column, narrow_ && model_->columns().at(column).narrowWidth == kDropped);
+}
 
 void RowTable::setPlaceholder(const QString& text) {
     if (std::exchange(placeholder_, text) != text) viewport()->update();
 }
 
 void RowTable::enableSorting(int naturalColumn) {
-    naturalColumn_ = naturalColumn;
+    naturalColumn_ = sortedColumn_ = naturalColumn;
     QHeaderView* header = horizontalHeader();
     header->setSectionsClickable(true);
     header->setSortIndicatorShown(true);
     header->setSortIndicator(naturalColumn, Qt::DescendingOrder);
-    connect(
-        header, &QHeaderView::sectionClicked, this,
-        [this, header, sorted = naturalColumn](int section) mutable {
-            if (std::exchange(sorted, section) != section && model_->columns()[section].numeric) {
-                header->setSortIndicator(section, Qt::DescendingOrder);
-            }
-            onSortChanged();
-        });
+    connect(header, &QHeaderView::sectionClicked, this, [this, header](int section) {
+        if (std::exchange(sortedColumn_, section) != section &&
+            model_->columns()[section].numeric) {
+            header->setSortIndicator(section, Qt::DescendingOrder);
+        }
+        onSortChanged();
+    });
 }
 
-Ordering RowTable::ordering(const QString& search) const {
+Ordering RowTable::ordering() const {
     const int column = horizontalHeader()->sortIndicatorSection();
     const bool descending = horizontalHeader()->sortIndicatorOrder() == Qt::DescendingOrder;
-    if (column == naturalColumn_ && descending) return {search};
-    return {search, column, model_->columns().at(column).numeric, descending};
+    if (naturalColumn_ < 0 || (column == naturalColumn_ && descending)) return {};
+    return {column, model_->columns().at(column).numeric, descending};
 }
 
 void RowTable::mark(std::optional<std::uint64_t> key, bool scrollToIt) {
@@ -181,6 +227,14 @@ void RowTable::choose(int position) {
     if (onChosen) onChosen(row);
 }
 
+// With no `open`, it does the opposite of what is. False if the row has nothing under it.
+bool RowTable::fold(int position, std::optional<bool> open) {
+    const Fold now = model_->cellAt(model_->index(position, 0)).fold;
+    if (now != Fold::Open && now != Fold::Closed) return false;
+    onFolded(model_->listing().order.at(position), open.value_or(now == Fold::Closed));
+    return true;
+}
+
 // Focus and live updates also move the current index; those choose nothing.
 void RowTable::currentChanged(const QModelIndex& current, const QModelIndex& previous) {
     QTableView::currentChanged(current, previous);
@@ -190,10 +244,16 @@ void RowTable::currentChanged(const QModelIndex& current, const QModelIndex& pre
 void RowTable::mousePressEvent(QMouseEvent* event) {
     const QModelIndex index = indexAt(event->pos());
     if (index.isValid()) {
-        choose(index.row());
+        const bool onMark =
+            foldBox(visualRect(index), model_->cellAt(index)).contains(event->pos());
+        if (!(onMark && index.column() == 0 && fold(index.row(), {}))) choose(index.row());
     } else if (onChosen) {
         onChosen(std::nullopt);
     }
+}
+
+void RowTable::mouseDoubleClickEvent(QMouseEvent* event) {
+    if (!fold(rowAt(event->pos().y()), {})) mousePressEvent(event);
 }
 
 void RowTable::keyPressEvent(QKeyEvent* event) {
@@ -205,6 +265,8 @@ void RowTable::keyPressEvent(QKeyEvent* event) {
         QGuiApplication::clipboard()->setText(cells.join('\t'));
     } else if (event->key() == Qt::Key_Down || event->key() == Qt::Key_Up) {
         step(event->key() == Qt::Key_Down ? 1 : -1);
+    } else if (event->key() == Qt::Key_Right || event->key() == Qt::Key_Left) {
+        fold(currentIndex().row(), event->key() == Qt::Key_Right);
     } else if (event->text().isEmpty()) {
         const QScopedValueRollback choosing(userIsChoosing_, true);
         QTableView::keyPressEvent(event);
@@ -225,12 +287,7 @@ bool RowTable::viewportEvent(QEvent* event) {
 void RowTable::resizeEvent(QResizeEvent* event) {
     QTableView::resizeEvent(event);
     const bool narrow = width() < kNarrowWidth;
-    if (std::exchange(narrow_, narrow) == narrow) return;
-    for (int section = 0; const Column& column : model_->columns()) {
-        if (column.narrowWidth != 0)
-            setColumnWidth(section, narrow ? column.narrowWidth : column.width);
-        ++section;
-    }
+    if (std::exchange(narrow_, narrow) != narrow) sizeColumns();
 }
 
 void RowTable::paintEvent(QPaintEvent* event) {

@@ -6,6 +6,7 @@
 #include "viewer/details/block_section.hpp"
 #include "viewer/details/details_pane.hpp"
 #include "viewer/lists/list_panel.hpp"
+#include "viewer/lists/memory_tab.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/timeline/gestures.hpp"
@@ -13,6 +14,8 @@
 #include "viewer/timeline/overlays.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/row_table.hpp"
+#include "viewer/window/banners.hpp"
+#include "viewer/window/filter_box.hpp"
 #include "viewer/window/header_bar.hpp"
 #include "viewer/window/status_bar.hpp"
 
@@ -21,6 +24,8 @@ namespace {
 
 constexpr double kZoomStep = 0.75;
 constexpr double kPanStep = 0.1;
+constexpr std::size_t kNumberedTabs = 8;
+constexpr int kTimelineBesideLargeLists = 260;
 
 QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* first, QWidget* second,
                  const QList<int>& sizes) {
@@ -38,28 +43,52 @@ QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* firs
 
 }  // namespace
 
-CapturePage::CapturePage(std::unique_ptr<Document> document, const FileCommands& file)
-    : document_(std::move(document)),
-      workspace_(*document_),
+CapturePage::CapturePage(Document& document, const FileCommands& file)
+    : workspace_(document),
       timeline_(new TimelineView(workspace_)),
-      lists_(new ListPanel(workspace_)),
+      lists_(new ListPanel(workspace_, addCommand(
+                                           *this, "Enlarge or shrink this panel", {Qt::Key_E},
+                                           [this] { toggleLargeLists(); }, iconOf(Icon::Enlarge)))),
       details_(new DetailsPane(workspace_)) {
     QAction* toggleDetails = addCommand(
         *this, "Show or hide the details", {Qt::Key_Q},
         [this] { details_->setVisible(details_->isHidden()); }, iconOf(Icon::Panel));
-    addListCommands();
+    auto* header = new HeaderBar(workspace_, file, toggleDetails,
+                                 [this](Measure measure, const server::BlockSet& question) {
+                                     lists_->memory().showMeasure(measure, question);
+                                     lists_->showTab(lists_->memory());
+                                 });
+    addListCommands(header->filter());
+    auto* status = new StatusBar(workspace_, file.shortcuts);
+    auto* warnings = new WarningBanner([status] { status->showWarnings(); });
+    status->onCaveats = [warnings](const QStringList& all) { warnings->setWarnings(all); };
 
-    QSplitter* main = split("lists", Qt::Vertical, buildTimelinePanel(), lists_, {6500, 3500});
+    listSplit_ = split("lists", Qt::Vertical, buildTimelinePanel(), lists_, {6100, 3900});
     QBoxLayout* layout = column(this);
-    layout->addWidget(new HeaderBar(workspace_, file, toggleDetails,
-                                    [this](std::size_t tab) { lists_->showTab(tab); }));
-    layout->addWidget(split("details", Qt::Horizontal, main, details_, {6800, 3200}), 1);
-    layout->addWidget(new StatusBar(workspace_, file.shortcuts));
+    layout->addWidget(header);
+    layout->addWidget(warnings);
+    layout->addWidget(filterBanner(workspace_));
+    layout->addWidget(split("details", Qt::Horizontal, listSplit_, details_, {6800, 3200}), 1);
+    layout->addWidget(status);
     setFocusProxy(timeline_);
 }
 
 // The views use the workspace, so they go before it.
 CapturePage::~CapturePage() { qDeleteAll(findChildren<QWidget*>(Qt::FindDirectChildrenOnly)); }
+
+void CapturePage::takeOverFrom(const CapturePage& other) {
+    const Workspace& theirs = other.workspace_;
+    server::Filter filter = carriedOver(theirs.lens.filter(), *theirs.document.capture(),
+                                        *workspace_.document.capture());
+    filter.sites.reset();  // a pool or thread that this capture lacks is left out of it
+    workspace_.lens.setFilter(filter);
+    workspace_.lens.setGrouping(theirs.lens.grouping());
+    workspace_.lens.setStacked(theirs.lens.stacking().has_value());
+    if (theirs.selection.question() == server::BlockSet{server::BlockSet::Kind::LiveAtPeak})
+        workspace_.selection.askPeak({});
+    lists_->showTab(other.lists_->current().name().section(" (", 0, 0));
+    if (other.details_->isHidden()) details_->hide();
+}
 
 QWidget* CapturePage::buildTimelinePanel() {
     QWidget* panel = styledBox("panel");
@@ -124,32 +153,68 @@ void CapturePage::addTimelineCommands(QBoxLayout& buttons, QMenu& menu) {
     });
 }
 
-void CapturePage::addListCommands() {
+void CapturePage::addListCommands(FilterBox& filter) {
     const auto step = [this](int direction) {
         return [this, direction] {
             const Pick& pick = workspace_.selection.pick();
-            (pick.block && pick.group ? details_->blocks().table() : lists_->table())
-                .step(direction);
+            RowTable* table =
+                pick.block && pick.group ? &details_->blocks().table() : lists_->current().table();
+            if (table) table->step(direction);
         };
     };
     addCommand(*this, "Previous", {Qt::Key_Comma}, step(-1));
     addCommand(*this, "Next", {Qt::Key_Period}, step(1));
-    addCommand(*this, "Search", {Qt::Key_Slash, QKeySequence::Find},
-               [this] { lists_->focusSearch(); });
-    addCommand(*this, "Deselect", {Qt::Key_Escape}, [this] {
-        if (!lists_->endSearch()) workspace_.selection.stepBack();
+    addCommand(*this, "Filter", {Qt::Key_Slash, QKeySequence::Find}, [&filter] {
+        filter.setFocus();
+        filter.selectAll();
     });
-    for (std::size_t tab = 0; tab < lists_->tabCount(); ++tab) {
-        addCommand(*this, "Show a list", {QKeySequence(QString::number(tab + 1))},
-                   [this, tab] { lists_->showTab(tab); });
+    connect(&filter, &QLineEdit::returnPressed, this, [this] {
+        setFocus();
+        if (RowTable* table = lists_->current().table()) {
+            table->setFocus();
+            table->step(0);
+        }
+    });
+    addCommand(*this, "Deselect", {Qt::Key_Escape}, [this, &filter] { stepBack(filter); });
+    for (std::size_t place = 0; place < kNumberedTabs; ++place) {
+        addCommand(*this, "Show a tab", {QKeySequence(QString::number(place + 1))}, [this, place] {
+            const std::vector<Tab*> tabs = lists_->tabs();
+            if (place < tabs.size()) lists_->showTab(*tabs[place]);
+        });
+    }
+}
+
+// Undoes one thing each time, and the filter last.
+void CapturePage::stepBack(FilterBox& filter) {
+    if (filter.hasFocus()) {
+        filter.clear();
+        setFocus();
+    } else if (lists_->current().stepBack()) {
+        return;
+    } else if (workspace_.selection.empty()) {
+        workspace_.lens.setFilter({});
+    } else {
+        workspace_.selection.stepBack();
+    }
+}
+
+void CapturePage::toggleLargeLists() {
+    if (usualSizes_.empty()) {
+        usualSizes_ = listSplit_->sizes();
+        listSplit_->setSizes({kTimelineBesideLargeLists, height() - kTimelineBesideLargeLists});
+    } else {
+        listSplit_->setSizes(std::exchange(usualSizes_, {}));
     }
 }
 
 std::optional<server::TimeRange> CapturePage::selectedTime() const {
-    const server::Overview& overview = document_->overview();
+    const server::Overview& overview = workspace_.document.overview();
     const Pick& pick = workspace_.selection.pick();
     if (pick.block) return {{pick.block->start, std::min(pick.block->end, overview.end)}};
     if (pick.anomaly) return {{pick.anomaly->firstTime, pick.anomaly->firstTime}};
+    if (pick.gpuWork) return pick.gpuWork->range;
+    if (pick.failure) return {{pick.failure->time, pick.failure->time}};
+    if (pick.finding) return pick.finding->finding().range;
     return workspace_.selection.questionTime(overview);
 }
 

@@ -10,8 +10,10 @@ namespace tidemark::viewer {
 struct FileCommands {
     QAction* start = nullptr;
     QAction* open = nullptr;
+    QAction* add = nullptr;
     QAction* save = nullptr;
     QAction* shortcuts = nullptr;
+    QAction* quit = nullptr;
     QMenu* menu = nullptr;
 };
 

@@ -8,6 +8,7 @@
 #include <QProgressBar>
 #include <QRegularExpression>
 
+#include "server/error.hpp"
 #include "viewer/start/progress_page.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/widgets/prompt.hpp"
@@ -18,29 +19,6 @@ namespace {
 
 // A save that ends sooner shows no dialog.
 constexpr std::chrono::milliseconds kQuickSave{200};
-
-QFileDialog* fileDialog(QWidget* parent, const QString& title,
-                        const std::function<void(const QString&)>& chosen) {
-    const QStringList recent = recentCaptures();
-    auto* dialog =
-        new QFileDialog(parent, title, recent.empty() ? "" : QFileInfo(recent.front()).path(),
-                        "Tidemark captures (*.tide);;All files (*)");
-    dialog->setAttribute(Qt::WA_DeleteOnClose);
-    static QFileIconProvider icons;
-    dialog->setIconProvider(&icons);
-    dialog->resize(820, 480);
-    // Queued, so that the dialog is gone before the next one opens.
-    QObject::connect(dialog, &QFileDialog::fileSelected, parent, chosen, Qt::QueuedConnection);
-    return dialog;
-}
-
-// The app's name is the app's to choose, so it may not steer the path.
-QString suggestedName(const Document& document) {
-    if (!document.source().app) return document.source().name();
-    static const QRegularExpression kUnsafe("[^A-Za-z0-9_-]+");
-    return displayText(document.overview().process.name).left(64).replace(kUnsafe, "_") +
-           QDateTime::currentDateTime().toString("-yyyyMMdd-hhmmss") + ".tide";
-}
 
 void saveWithProgress(QWidget* parent, Document& document, const QString& file,
                       const std::function<void()>& saved) {
@@ -62,14 +40,59 @@ void saveWithProgress(QWidget* parent, Document& document, const QString& file,
 
 }  // namespace
 
-void askFileToOpen(QWidget* parent, const std::function<void(const QString&)>& chosen) {
-    QFileDialog* dialog = fileDialog(parent, "Open a capture", chosen);
-    dialog->setFileMode(QFileDialog::ExistingFile);
+QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& filters,
+                        const FilesChosen& chosen) {
+    const QStringList recent = recentCaptures();
+    auto* dialog =
+        new QFileDialog(parent, title, recent.empty() ? "" : QFileInfo(recent.front()).path(),
+                        filters + ";;All files (*)");
+    dialog->setAttribute(Qt::WA_DeleteOnClose);
+    static QFileIconProvider icons;
+    dialog->setIconProvider(&icons);
+    dialog->resize(820, 480);
+    // Queued, so that the dialog is gone before the next one opens.
+    QObject::connect(dialog, &QFileDialog::filesSelected, parent, chosen, Qt::QueuedConnection);
+    return dialog;
+}
+
+// The app's name is the app's to choose, so it may not steer the path.
+QString suggestedStem(const Document& document) {
+    if (!document.source().app) return QFileInfo(document.source().file).completeBaseName();
+    static const QRegularExpression kUnsafe("[^A-Za-z0-9_-]+");
+    return displayText(document.overview().process.name).left(64).replace(kUnsafe, "_") +
+           QDateTime::currentDateTime().toString("-yyyyMMdd-hhmmss");
+}
+
+void askCapturesToOpen(QWidget* parent, const QString& title, const FilesChosen& chosen) {
+    QFileDialog* dialog =
+        fileDialog(parent, title,
+                   "Captures and other tools' files (*.tide *.pickle *.pkl *.json "
+                   "*.jsonl *.csv *.gz *.zst *.db *.log *.txt);;"
+                   "Tidemark captures (*.tide)",
+                   chosen);
+    dialog->setFileMode(QFileDialog::ExistingFiles);
     dialog->open();
 }
 
-void askToken(QWidget* parent, const Source& source, const QString& refusal,
-              const std::function<void(const Source&)>& retry) {
+void askSuppressions(QWidget* parent, const std::function<void(server::Suppressions)>& loaded) {
+    const auto read = [parent, loaded](const QStringList& files) {
+        std::vector<std::filesystem::path> paths;
+        for (const QString& file : files) paths.emplace_back(file.toStdString());
+        try {
+            loaded(server::readSuppressions(paths));
+        } catch (const server::Error& error) {
+            showMessage(parent, "The suppressions were not loaded",
+                        displayText(std::string(error.what())));
+        }
+    };
+    QFileDialog* dialog =
+        fileDialog(parent, "Load suppressions", "Suppressions (*.supp *.txt)", read);
+    dialog->setFileMode(QFileDialog::ExistingFiles);
+    dialog->open();
+}
+
+void askToken(QWidget* parent, const QString& refusal,
+              const std::function<void(const std::string&)>& retry) {
     auto* prompt = new Prompt(parent, "This app needs its token",
                               refusal + "\n\nEnter the TIDEMARK_TOKEN that it was started with.");
     auto* token = new QLineEdit;
@@ -78,9 +101,7 @@ void askToken(QWidget* parent, const Source& source, const QString& refusal,
     token->setEchoMode(QLineEdit::Password);
     prompt->addContent(token);
     prompt->addButton("Cancel");
-    prompt->addDefaultButton("Connect", [source, token, retry] {
-        retry({.app = source.app, .token = token->text().toStdString()});
-    });
+    prompt->addDefaultButton("Connect", [token, retry] { retry(token->text().toStdString()); });
     token->setFocus();
     prompt->open();
 }
@@ -100,13 +121,13 @@ void askSaveOrDiscard(QWidget* parent, const Document& document, const std::func
 
 void saveCapture(QWidget* parent, Document& document, const std::function<void()>& saved) {
     QFileDialog* dialog =
-        fileDialog(parent, "Save the capture",
-                   [parent, alive = QPointer(&document), saved](const QString& file) {
-                       if (alive) saveWithProgress(parent, *alive, file, saved);
+        fileDialog(parent, "Save the capture", "Tidemark captures (*.tide)",
+                   [parent, alive = QPointer(&document), saved](const QStringList& files) {
+                       if (alive) saveWithProgress(parent, *alive, files.front(), saved);
                    });
     dialog->setAcceptMode(QFileDialog::AcceptSave);
     dialog->setDefaultSuffix("tide");
-    dialog->selectFile(suggestedName(document));
+    dialog->selectFile(suggestedStem(document) + ".tide");
     dialog->open();
 }
 

@@ -4,13 +4,29 @@
 #include <QWidget>
 #include <functional>
 
+#include "server/leaks/suppressions.hpp"
 #include "viewer/state/document.hpp"
+
+class QFileDialog;
+class QMenu;
 
 namespace tidemark::viewer {
 
-void askFileToOpen(QWidget* parent, const std::function<void(const QString&)>& chosen);
-void askToken(QWidget* parent, const Source& source, const QString& refusal,
-              const std::function<void(const Source&)>& retry);
+using FilesChosen = std::function<void(const QStringList&)>;
+
+// It starts in the folder of the last capture, and is yet to be opened.
+QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& filters,
+                        const FilesChosen& chosen);
+// A name, without an extension, for a file that is made from the capture.
+QString suggestedStem(const Document& document);
+
+void askCapturesToOpen(QWidget* parent, const QString& title, const FilesChosen& chosen);
+// Says what is wrong with a file that cannot be read.
+void askSuppressions(QWidget* parent, const std::function<void(server::Suppressions)>& loaded);
+// One item for each format. `page` must not outlive the document.
+void addExports(QMenu& menu, QWidget* page, Document& document);
+void askToken(QWidget* parent, const QString& refusal,
+              const std::function<void(const std::string&)>& retry);
 void askSaveOrDiscard(QWidget* parent, const Document& document, const std::function<void()>& save,
                       const std::function<void()>& discard);
 // Asks for a file and writes it, with progress. `saved` is called only if all went well.

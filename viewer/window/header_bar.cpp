@@ -1,10 +1,15 @@
 #include "viewer/window/header_bar.hpp"
 
+#include <QMenu>
 #include <QPainter>
 
+#include "server/report/caveats.hpp"
+#include "viewer/lists/cells.hpp"
 #include "viewer/theme/icons.hpp"
+#include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/text.hpp"
+#include "viewer/window/filter_box.hpp"
 
 namespace tidemark::viewer {
 
@@ -12,7 +17,7 @@ namespace tidemark::viewer {
 class Figure : public QAbstractButton {
 public:
     explicit Figure(const QString& tip) {
-        setFixedSize(116, 42);
+        setFixedSize(108, 42);
         setAttribute(Qt::WA_Hover);
         setFocusPolicy(Qt::TabFocus);
         setCursor(Qt::PointingHandCursor);
@@ -41,28 +46,30 @@ private:
 };
 
 HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* toggleDetails,
-                     const std::function<void(std::size_t)>& showList)
+                     const ShowMeasure& show)
     : workspace_(workspace),
       name_(new Label({}, Type::Title)),
       origin_(new Label({}, Type::Caption, Tone::Faint)),
+      switcher_(new MenuButton("Choose the capture to show in detail", Type::Title,
+                               [this](QMenu& menu) { fillPeerMenu(menu); })),
       peak_(new Figure("List who held the peak")),
       live_(new Figure("List the blocks that are still alive")),
-      allocations_(new Figure("List the busiest sites")) {
+      allocations_(new Figure("List who allocates most often")),
+      filter_(new FilterBox(workspace)),
+      runner_(workspace.document) {
     setStyleName(*this, "header");
     setFixedHeight(52);
-    const auto lists = [this, showList](const server::BlockSet& question) {
-        return [this, showList, question] {
-            workspace_.selection.ask(question);
-            showList(0);
-        };
-    };
-    connect(peak_, &Figure::clicked, this, lists({server::BlockSet::Kind::LiveAtPeak}));
-    connect(live_, &Figure::clicked, this, lists({}));
-    connect(allocations_, &Figure::clicked, this, [showList] { showList(1); });
+    connect(peak_, &Figure::clicked, this,
+            [show] { show(Measure::Live, {server::BlockSet::Kind::LiveAtPeak}); });
+    connect(live_, &Figure::clicked, this, [show] { show(Measure::Live, {}); });
+    connect(allocations_, &Figure::clicked, this, [show] { show(Measure::Count, {}); });
 
     auto* identity = new QWidget;
     identity->setMaximumWidth(300);
-    QBoxLayout* names = column(identity, {4, 8, 16, 9});
+    QBoxLayout* names = column(identity, {0, 4, 12, 7});
+    name_->setContentsMargins(6, 4, 0, 0);
+    origin_->setContentsMargins(6, 0, 0, 0);
+    names->addWidget(switcher_);
     names->addWidget(name_);
     names->addWidget(origin_);
     QToolButton* more = toolButton();
@@ -78,16 +85,59 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
         layout->addWidget(part);
     }
     layout->addStretch(1);
+    filter_->setMinimumWidth(150);
+    filter_->setMaximumWidth(260);
+    layout->addWidget(filter_, 8);
+    layout->addSpacing(6);
     addLiveCommands();
-    layout->addWidget(actionButton(file.save, Qt::ToolButtonTextBesideIcon));
-    layout->addWidget(actionButton(file.open, Qt::ToolButtonTextBesideIcon));
+    addButton(file.save);
+    addButton(file.open);
     layout->addWidget(verticalRule());
     layout->addWidget(actionButton(toggleDetails));
     layout->addWidget(more);
 
     connect(&workspace.document, &Document::statusChanged, this, &HeaderBar::refresh);
     connect(&workspace.navigator, &Navigator::moved, this, &HeaderBar::refresh);
+    connect(&workspace.peers, &Peers::membersChanged, this, &HeaderBar::refresh);
+    connect(&workspace.document, &Document::captureChanged, this, &HeaderBar::countLeaks);
+    connect(&workspace.lens, &Lens::suppressionsChanged, this, &HeaderBar::countLeaks);
+    countLeaks();
     refresh();
+}
+
+void HeaderBar::addButton(QAction* action) {
+    buttons_.push_back(actionButton(action, Qt::ToolButtonTextBesideIcon));
+    layout()->addWidget(buttons_.back());
+}
+
+void HeaderBar::resizeEvent(QResizeEvent*) {
+    constexpr int kRoomForWords = 1200;
+    const bool words = width() >= kRoomForWords;
+    for (QToolButton* button : buttons_) {
+        button->setToolButtonStyle(words ? Qt::ToolButtonTextBesideIcon : Qt::ToolButtonIconOnly);
+        button->setIconSize({words ? 20 : 16, 16});
+    }
+}
+
+void HeaderBar::fillPeerMenu(QMenu& menu) {
+    Peers& peers = workspace_.peers;
+    for (const server::JobMember& member : peers.job().members) {
+        addChoice(menu, peers.nameOf(member), &member == &peers.shown(),
+                  [&peers, given = member.given] { peers.requestShow(given); });
+    }
+}
+
+void HeaderBar::countLeaks() {
+    if (!workspace_.document.overview().ended) return;
+    runner_.run(
+        Urgency::User,
+        [rules = workspace_.lens.suppressions()](const auto& capture, const std::stop_token& stop) {
+            return server::findLeaks(*capture, rules, {}, {}, stop).leaked.bytes;
+        },
+        [this](std::uint64_t bytes) {
+            leakedBytes_ = bytes;
+            refresh();
+        });
 }
 
 void HeaderBar::addLiveCommands() {
@@ -104,23 +154,33 @@ void HeaderBar::addLiveCommands() {
         *this, "Reconnect", {Qt::CTRL | Qt::Key_R}, [&document] { document.reconnect(); },
         iconOf(Icon::Reconnect));
     for (QAction* action : {pause_, disconnect_, reconnect_}) {
-        QToolButton* button = actionButton(action, Qt::ToolButtonTextBesideIcon);
-        connect(action, &QAction::enabledChanged, button, &QWidget::setVisible);
-        layout()->addWidget(button);
+        addButton(action);
+        connect(action, &QAction::enabledChanged, buttons_.back(), &QWidget::setVisible);
     }
 }
 
 void HeaderBar::refresh() {
     const Document& document = workspace_.document;
     const server::Overview& overview = document.overview();
-    name_->setText(displayText(overview.programName()));
+    const Peers& peers = workspace_.peers;
+    const QString program = displayText(overview.programName());
+    name_->showText(peers.several() ? "" : program);
+    switcher_->setVisible(peers.several());
+    switcher_->setLabel(peers.nameOf(peers.shown()));
     const auto pid = overview.process.pid;
-    origin_->setText(dotted(
-        {displayText(document.source().name()), pid == 0 ? "" : QString("pid %1").arg(pid)}));
-    peak_->setFigure("Peak", bytesText(overview.total.peakBytes));
-    live_->setFigure(overview.ended ? "Leaked" : "Live", bytesText(overview.total.liveBytes()));
-    allocations_->setFigure("Allocations",
-                            countText(overview.total.allocations + overview.nested().allocations));
+    origin_->setText(peers.several()
+                         ? dotted({program, QString("one of %1").arg(peers.job().members.size())})
+                         : dotted({displayText(document.source().name()),
+                                   pid == 0 ? "" : QString("pid %1").arg(pid)}));
+
+    const bool estimate = server::isEstimate(overview);
+    const auto live = overview.ended ? leakedBytes_ : overview.total.liveBytes();
+    peak_->setFigure("Peak", estimated(estimate, bytesText(overview.total.peakBytes)));
+    live_->setFigure(overview.ended ? "Leaked" : "Live",
+                     live ? estimated(estimate, bytesText(*live)) : "…");
+    allocations_->setFigure(
+        "Allocations",
+        estimated(estimate, countText(overview.total.allocations + overview.nested().allocations)));
 
     const Document::State state = document.status().state;
     pause_->setEnabled(document.live());

@@ -3,32 +3,49 @@
 
 #include <QWidget>
 
-#include "viewer/state/workspace.hpp"
+#include "viewer/lists/subject.hpp"
 #include "viewer/window/commands.hpp"
+
+class QToolButton;
 
 namespace tidemark::viewer {
 
 class Figure;
-class Label;
+class FilterBox;
 
 class HeaderBar : public QWidget {
 public:
+    using ShowMeasure = std::function<void(Measure, const server::BlockSet&)>;
+
     HeaderBar(Workspace& workspace, const FileCommands& file, QAction* toggleDetails,
-              const std::function<void(std::size_t)>& showList);
+              const ShowMeasure& show);
+
+    FilterBox& filter() const { return *filter_; }
+
+protected:
+    void resizeEvent(QResizeEvent* event) override;
 
 private:
     void addLiveCommands();
+    void addButton(QAction* action);
+    void fillPeerMenu(QMenu& menu);
+    void countLeaks();
     void refresh();
 
     Workspace& workspace_;
     Label* name_;
     Label* origin_;
+    MenuButton* switcher_;
     Figure* peak_;
     Figure* live_;
     Figure* allocations_;
+    FilterBox* filter_;
+    std::vector<QToolButton*> buttons_;
     QAction* pause_ = nullptr;
     QAction* disconnect_ = nullptr;
     QAction* reconnect_ = nullptr;
+    std::optional<std::uint64_t> leakedBytes_;
+    QueryRunner runner_;
 };
 
 }  // namespace tidemark::viewer

@@ -1,11 +1,10 @@
 #include "viewer/window/main_window.hpp"
 
-#include <QActionGroup>
 #include <QCloseEvent>
-#include <QMenu>
 #include <QMimeData>
 #include <QStackedWidget>
 
+#include "viewer/lists/list_panel.hpp"
 #include "viewer/start/progress_page.hpp"
 #include "viewer/start/start_page.hpp"
 #include "viewer/theme/icons.hpp"
@@ -19,23 +18,19 @@ namespace {
 
 using State = Document::State;
 
-void addThemeChoices(QMenu& menu) {
-    auto* group = new QActionGroup(&menu);
-    for (const auto& choice : {std::pair(ThemeChoice::System, "Follow the desktop's theme"),
-                               {ThemeChoice::Light, "Light theme"},
-                               {ThemeChoice::Dark, "Dark theme"}}) {
-        QAction* action = menu.addAction(choice.second, &menu, [theme = choice.first] {
-            rememberTheme(theme);
-            applyTheme(theme);
-        });
-        action->setCheckable(true);
-        action->setChecked(choice.first == currentTheme());
-        group->addAction(action);
+constexpr qsizetype kMostCauses = 6;
+
+std::vector<Source> droppedFiles(const QMimeData& data) {
+    std::vector<Source> files;
+    for (const QUrl& url : data.urls()) {
+        if (url.isLocalFile()) files.push_back({.file = url.toLocalFile()});
     }
+    return files;
 }
 
-QString droppedFile(const QMimeData& data) {
-    return data.urls().size() == 1 ? data.urls().front().toLocalFile() : QString();
+bool isReady(const Document& document) {
+    const State state = document.status().state;
+    return document.capture() && state != State::Loading && state != State::Failed;
 }
 
 // In a title, Qt takes a lone "[*]" for the place of its own mark.
@@ -49,7 +44,8 @@ QString titleOf(const Document& document) {
 
 MainWindow::MainWindow()
     : pages_(new QStackedWidget),
-      start_(new StartPage([this](const Source& source) { open(source); }, [this] { browse(); })),
+      start_(
+          new StartPage([this](const auto& sources) { openAll(sources); }, [this] { browse(); })),
       progress_(new ProgressPage([this] { abandonOpening(); })) {
     setWindowIcon(logo());
     setAcceptDrops(true);
@@ -61,115 +57,150 @@ MainWindow::MainWindow()
     showCurrentPage();
 }
 
-MainWindow::~MainWindow() = default;
+// The page uses the documents.
+MainWindow::~MainWindow() { delete page_; }
 
-void MainWindow::addCommands() {
-    commands_.open = addCommand(
-        *this, "Open…", {QKeySequence::Open}, [this] { browse(); }, iconOf(Icon::Open));
-    commands_.save = addCommand(
-        *this, "Save…", {QKeySequence::Save},
-        [this] {
-            Document& document = page_->workspace().document;
-            if (!document.saving()) saveCapture(this, document, [] {});
-        },
-        iconOf(Icon::Save));
-    commands_.open->setIconText("Open");
-    commands_.save->setIconText("Save");
-    commands_.start = addCommand(
-        *this, "Back to the start page", {Qt::CTRL | Qt::Key_W},
-        [this] { whenSafeToDrop([this] { setPage(nullptr); }); }, iconOf(Icon::Back));
-    commands_.shortcuts = addCommand(*this, "Shortcuts", {Qt::Key_Question, Qt::Key_F1},
-                                     [this] { showShortcutSheet(this); });
-
-    QMenu* menu = commands_.menu = new QMenu(this);
-    menu->addActions({commands_.open, commands_.save, commands_.start});
-    menu->addSeparator();
-    addThemeChoices(*menu);
-    menu->addSeparator();
-    menu->addActions({commands_.shortcuts,
-                      addCommand(*this, "Quit", {Qt::CTRL | Qt::Key_Q}, [this] { close(); })});
+void MainWindow::openAll(const std::vector<Source>& sources) {
+    whenSafeToDrop([this, sources] { beginOpening(sources, false); });
 }
 
-void MainWindow::browse() {
-    askFileToOpen(this, [this](const QString& file) { open({.file = file}); });
+void MainWindow::add(const std::vector<Source>& sources) { beginOpening(sources, true); }
+
+void MainWindow::setSuppressions(server::Suppressions rules) {
+    suppressions_ = std::move(rules);
+    if (page_) page_->workspace().lens.setSuppressions(suppressions_);
 }
 
-void MainWindow::open(const Source& source) {
-    whenSafeToDrop([this, source] { beginOpening(source); });
-}
+bool MainWindow::saving() const { return std::ranges::any_of(documents_, &Document::saving); }
 
-void MainWindow::whenSafeToDrop(const std::function<void()>& proceed) {
-    Document* document = page_ ? &page_->workspace().document : nullptr;
-    if (document && document->saving()) return;
-    // Later, because the button that asked for it may be on the page that goes.
-    const auto later = [this, proceed] { QTimer::singleShot(0, this, proceed); };
-    if (!document) {
-        proceed();
-    } else if (!document->unsaved()) {
-        later();
-    } else {
+// Asks about each unsaved capture from `first` on.
+void MainWindow::whenSafeToDrop(const std::function<void()>& proceed, std::size_t first) {
+    if (saving()) return;
+    if (documents_.empty()) return proceed();
+    for (std::size_t index = first; index < documents_.size(); ++index) {
+        Document& document = *documents_[index];
+        if (!document.unsaved()) continue;
+        const auto next = [this, proceed, index] { whenSafeToDrop(proceed, index + 1); };
         abandonOpening();
         askSaveOrDiscard(
-            this, *document, [this, document, later] { saveCapture(this, *document, later); },
-            later);
+            this, document, [this, &document, next] { saveCapture(this, document, next); }, next);
+        return;
     }
+    // Later, because the button that asked for it may be on the page that goes.
+    QTimer::singleShot(0, this, proceed);
 }
 
-void MainWindow::beginOpening(const Source& source) {
-    opening_ = std::make_unique<Document>(source);
-    // Queued, because following it may end the document.
-    connect(opening_.get(), &Document::statusChanged, this, &MainWindow::followOpening,
-            Qt::QueuedConnection);
-    progress_->describe(*opening_);
+void MainWindow::beginOpening(const std::vector<Source>& sources, bool adding) {
+    opening_.clear();
+    adding_ = adding;
+    for (const Source& source : sources) {
+        opening_.push_back(std::make_unique<Document>(source));
+        // Queued, because following it may end the document.
+        connect(opening_.back().get(), &Document::statusChanged, this, &MainWindow::followOpening,
+                Qt::QueuedConnection);
+    }
+    followOpening();
     showCurrentPage();
 }
 
 void MainWindow::followOpening() {
-    if (!opening_) return;
-    const Source source = opening_->source();
-    const server::SessionStatus status = opening_->status();
-    if (opening_->capture() && status.state != State::Loading && status.state != State::Failed) {
-        opening_->disconnect(this);
-        if (!source.app) rememberCapture(source.file);
-        setPage(new CapturePage(std::move(opening_), commands_));
-    } else if (status.busy()) {
-        progress_->describe(*opening_);
-    } else {
-        abandonOpening();
-        reportFailure(source, status);
+    const auto awaited = std::ranges::find_if(opening_, [](const auto& document) {
+        return !isReady(*document) && document->status().busy();
+    });
+    if (awaited != opening_.end()) {
+        progress_->describe(**awaited);
+    } else if (!opening_.empty()) {
+        finishOpening();
     }
+}
+
+void MainWindow::finishOpening() {
+    Documents ready;
+    Documents failed;
+    for (std::unique_ptr<Document>& document : std::exchange(opening_, {})) {
+        document->disconnect(this);
+        (isReady(*document) ? ready : failed).push_back(std::move(document));
+    }
+    const bool opened = !ready.empty();
+    if (opened && !adding_) closeAll();
+    for (std::unique_ptr<Document>& document : ready) {
+        if (!document->source().app) rememberCapture(document->source().file);
+        documents_.push_back(std::move(document));
+    }
+    if (page_) {
+        tellPeers();
+        if (opened) page_->lists().showTab("Compare");
+    } else if (opened) {
+        showDocument(*documents_.front());
+    }
+    showCurrentPage();
+    if (!failed.empty()) reportFailures(failed, adding_ || opened);
 }
 
 void MainWindow::abandonOpening() {
-    opening_.reset();
+    opening_.clear();
     showCurrentPage();
 }
 
-void MainWindow::reportFailure(const Source& source, const server::SessionStatus& status) {
-    const QString cause = displayText(status.message);
+void MainWindow::reportFailures(const Documents& failed, bool adding) {
+    QStringList causes;
+    std::vector<Source> locked;
+    for (const std::unique_ptr<Document>& document : failed) {
+        causes.append(displayText(document->status().message));
+        if (document->status().wrongToken) locked.push_back(document->source());
+    }
     if (onFailure) {
-        onFailure(cause);
-    } else if (status.wrongToken) {
-        askToken(this, source, cause, [this](const Source& again) { beginOpening(again); });
+        onFailure(causes.front());
+    } else if (locked.size() == failed.size()) {
+        askToken(this, causes.front(), [this, locked, adding](const std::string& token) {
+            std::vector<Source> again = locked;
+            for (Source& source : again) source.token = token;
+            beginOpening(again, adding);
+        });
     } else {
-        showMessage(this, source.app ? "Could not connect" : "Could not open the capture", cause);
+        showMessage(
+            this, failed.front()->source().app ? "Could not connect" : "Could not open the capture",
+            causes.mid(0, kMostCauses).join("\n\n"));
     }
 }
 
-void MainWindow::setPage(CapturePage* page) {
-    delete std::exchange(page_, page);
-    if (page_) pages_->addWidget(page_);
+// The way of looking goes along from one capture of a set to the next.
+void MainWindow::showDocument(Document& document) {
+    if (page_ && &page_->workspace().document == &document) return;
+    const std::unique_ptr<CapturePage> before(
+        std::exchange(page_, new CapturePage(document, commands_)));
+    Workspace& workspace = page_->workspace();
+    workspace.lens.setSuppressions(suppressions_);
+    tellPeers();
+    if (before) page_->takeOverFrom(*before);
+    // Queued, because the view that asks is on the page that goes.
+    connect(
+        &workspace.peers, &Peers::showRequested, this,
+        [this](Document* wanted) { showDocument(*wanted); }, Qt::QueuedConnection);
+    pages_->addWidget(page_);
     showCurrentPage();
+}
+
+void MainWindow::closeAll() {
+    delete std::exchange(page_, nullptr);
+    documents_.clear();
+    showCurrentPage();
+}
+
+void MainWindow::tellPeers() {
+    std::vector<Document*> all;
+    for (const std::unique_ptr<Document>& document : documents_) all.push_back(document.get());
+    page_->workspace().peers.setDocuments(std::move(all));
 }
 
 void MainWindow::showCurrentPage() {
     QWidget* current = start_;
     if (page_) current = page_;
-    if (opening_) current = progress_;
+    if (!opening_.empty()) current = progress_;
     pages_->setCurrentWidget(current);
     current->setFocus();
-    commands_.save->setEnabled(current == page_);
-    commands_.start->setEnabled(current == page_);
+    for (QAction* action : {commands_.add, commands_.save, commands_.start})
+        action->setEnabled(current == page_);
     setWindowTitle(page_ ? titleOf(page_->workspace().document) : "Tidemark");
 }
 
@@ -179,17 +210,16 @@ bool MainWindow::event(QEvent* event) {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
-    const Document* document = page_ ? &page_->workspace().document : nullptr;
-    if (!document || !(document->unsaved() || document->saving())) return;
+    if (!saving() && std::ranges::none_of(documents_, &Document::unsaved)) return;
     event->ignore();
     whenSafeToDrop([this] {
-        setPage(nullptr);
+        closeAll();
         close();
     });
 }
 
 void MainWindow::dragEnterEvent(QDragEnterEvent* event) {
-    if (droppedFile(*event->mimeData()).isEmpty()) return;
+    if (droppedFiles(*event->mimeData()).empty()) return;
     event->acceptProposedAction();
     start_->setDropping(true);
 }
@@ -199,7 +229,7 @@ void MainWindow::dragLeaveEvent(QDragLeaveEvent*) { start_->setDropping(false); 
 void MainWindow::dropEvent(QDropEvent* event) {
     start_->setDropping(false);
     event->acceptProposedAction();
-    open({.file = droppedFile(*event->mimeData())});
+    openAll(droppedFiles(*event->mimeData()));
 }
 
 }  // namespace tidemark::viewer

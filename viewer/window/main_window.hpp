@@ -1,9 +1,10 @@
-// Moves between the start page, a load in progress and a capture, and never drops an unsaved one
-// without asking.
+// Moves between the start page, a load in progress and the captures that are open, and never drops
+// an unsaved one without asking.
 #pragma once
 
 #include <QMainWindow>
 
+#include "server/leaks/suppressions.hpp"
 #include "viewer/state/document.hpp"
 #include "viewer/window/commands.hpp"
 
@@ -23,8 +24,13 @@ public:
     // If set, it gets the cause of a failed open() in place of a dialog.
     std::function<void(const QString&)> onFailure;
 
-    // The capture that is shown stays until the new one has something to show.
-    void open(const Source& source);
+    // The captures that are open stay until the new ones have something to show.
+    void open(const Source& source) { openAll({source}); }
+    void openAll(const std::vector<Source>& sources);
+    // Keeps those that are open.
+    void add(const std::vector<Source>& sources);
+    // For every capture from now on.
+    void setSuppressions(server::Suppressions rules);
     // Null while no capture is open.
     CapturePage* page() const { return page_; }
 
@@ -36,21 +42,32 @@ protected:
     void dropEvent(QDropEvent* event) override;
 
 private:
+    using Documents = std::vector<std::unique_ptr<Document>>;
+
     void addCommands();
+    void fillMenu(QMenu& menu);
+    void addRunningApps(QMenu& menu);
     void browse();
-    void whenSafeToDrop(const std::function<void()>& proceed);
-    void beginOpening(const Source& source);
+    bool saving() const;
+    void whenSafeToDrop(const std::function<void()>& proceed, std::size_t first = 0);
+    void beginOpening(const std::vector<Source>& sources, bool adding);
     void followOpening();
+    void finishOpening();
     void abandonOpening();
-    void reportFailure(const Source& source, const server::SessionStatus& status);
-    void setPage(CapturePage* page);
+    void reportFailures(const Documents& failed, bool adding);
+    void showDocument(Document& document);
+    void closeAll();
+    void tellPeers();
     void showCurrentPage();
 
     QStackedWidget* pages_;
     StartPage* start_;
     ProgressPage* progress_;
     CapturePage* page_ = nullptr;
-    std::unique_ptr<Document> opening_;
+    Documents documents_;
+    Documents opening_;
+    bool adding_ = false;
+    server::Suppressions suppressions_;
     FileCommands commands_;
 };
 

@@ -42,6 +42,7 @@ void showShortcutSheet(QWidget* parent) {
               {"Pause, resume", {"P"}}});
     addGroup(*left, "Capture",
              {{"Open", {"Ctrl+O"}},
+              {"Add a capture to compare", {"Ctrl+Shift+O"}},
               {"Save", {"Ctrl+S"}},
               {"Reconnect", {"Ctrl+R"}},
               {"Back to the start page", {"Ctrl+W"}}});
@@ -51,11 +52,14 @@ void showShortcutSheet(QWidget* parent) {
               {"What was alive at a time", {"Click the graph"}},
               {"One block", {"Click its bar"}},
               {"Previous, next row or block", {",", "."}},
-              {"Search", {"/", "Ctrl+F"}},
+              {"Open, close a branch", {"→", "←"}},
+              {"Back in the flame graph", {"Backspace"}},
+              {"Filter", {"/", "Ctrl+F"}},
               {"Copy the row", {"Ctrl+C"}},
               {"Deselect", {"Esc"}}});
     addGroup(*right, "Window",
-             {{"Switch lists", {"1", "2", "3", "4"}},
+             {{"Switch tabs", {"1 to 8"}},
+              {"Enlarge the tabs", {"E"}},
               {"Show or hide the details", {"Q"}},
               {"This sheet", {"?"}},
               {"Quit", {"Ctrl+Q"}}});

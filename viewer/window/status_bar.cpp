@@ -10,7 +10,8 @@ namespace {
 
 using State = Document::State;
 
-constexpr qsizetype kMostListed = 6;
+constexpr qsizetype kMostListed = 8;
+constexpr std::chrono::milliseconds kCaveatRest{1000};
 
 std::pair<QString, Tone> stateOf(const Workspace& workspace) {
     switch (workspace.document.status().state) {
@@ -49,30 +50,61 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
     : workspace_(workspace),
       state_(new Label({}, Type::Small)),
       detail_(new Label({}, Type::Small, Tone::Faint)),
-      unsaved_(new Label("Not saved", Type::Small, Tone::Muted)),
+      unsaved_(new Label({}, Type::Small, Tone::Muted)),
       gaps_(warningButton()),
-      warnings_(warningButton()) {
+      warnings_(warningButton()),
+      notes_(toolButton("quiet")),
+      runner_(workspace.document, kCaveatRest) {
     setStyleName(*this, "status");
     setFixedHeight(27);
     QToolButton* help = actionButton(shortcuts, Qt::ToolButtonTextOnly);
     help->setObjectName("quiet");
     help->setFont(fontOf(Type::Small));
+    notes_->setFont(fontOf(Type::Small));
+    notes_->setToolTip("How to take these figures");
 
     QBoxLayout* layout = row(this, {16, 1, 8, 0}, 14);
     layout->addWidget(state_);
     layout->addWidget(detail_, 1);
     layout->addWidget(gaps_);
     layout->addWidget(warnings_);
+    layout->addWidget(notes_);
     layout->addWidget(unsaved_);
     layout->addWidget(help);
 
     connect(gaps_, &QToolButton::clicked, this,
             [this] { showMessage(window(), "This capture is incomplete", listed(gaps())); });
-    connect(warnings_, &QToolButton::clicked, this,
-            [this] { showMessage(window(), "Warnings", listed(warnings())); });
+    connect(warnings_, &QToolButton::clicked, this, &StatusBar::showWarnings);
+    connect(notes_, &QToolButton::clicked, this,
+            [this] { showMessage(window(), "About these figures", listed(caveats(false))); });
+    connect(&workspace.document, &Document::captureChanged, this, &StatusBar::findCaveats);
     connect(&workspace.document, &Document::statusChanged, this, &StatusBar::refresh);
     connect(&workspace.navigator, &Navigator::moved, this, &StatusBar::refresh);
+    findCaveats();
     refresh();
+}
+
+void StatusBar::showWarnings() { showMessage(window(), "Warnings", listed(warnings())); }
+
+void StatusBar::findCaveats() {
+    runner_.run(
+        Urgency::Live,
+        [](const server::CapturePtr& capture, const auto&) { return server::caveatsOf(*capture); },
+        [this](std::vector<server::Caveat> found) {
+            caveats_ = std::move(found);
+            refresh();
+            if (onCaveats) onCaveats(caveats(true));
+        });
+}
+
+// Gaps have a button of their own, which also tells their times.
+QStringList StatusBar::caveats(bool warning) const {
+    QStringList sentences;
+    for (const server::Caveat& caveat : caveats_) {
+        if (caveat.warns == warning && caveat.kind != "gap" && caveat.kind != "cut_short")
+            sentences.append(displayText(caveat.text));
+    }
+    return sentences;
 }
 
 QStringList StatusBar::gaps() const {
@@ -89,7 +121,7 @@ QStringList StatusBar::gaps() const {
 
 QStringList StatusBar::warnings() const {
     const Document& document = workspace_.document;
-    QStringList sentences;
+    QStringList sentences = caveats(true);
     if (!document.queryFault().isEmpty()) {
         sentences.append("A view could not be updated: " + displayText(document.queryFault()));
     }
@@ -110,7 +142,13 @@ void StatusBar::refresh() {
     const QString rate = countText(std::llround(status.eventsPerSecond)) + " events/s";
     detail_->setText(dotted({document.live() ? rate : displayText(status.message),
                              counted(overview.events, "event"), durationText(overview.end)}));
-    unsaved_->setVisible(status.unsaved);
+    const QString file = displayText(status.savedTo).section('/', -1);
+    const QString kept =
+        file.isEmpty() ? "" : (document.live() ? "Saving to " : "Saved to ") + file;
+    unsaved_->showText(status.unsaved ? "Not saved" : kept);
+    const qsizetype noteCount = caveats(false).size();
+    notes_->setVisible(noteCount > 0);
+    notes_->setText(counted(noteCount, "note"));
 
     gaps_->setVisible(!overview.gaps.empty() || (!overview.ended && !document.live()));
     gaps_->setText(

@@ -3,6 +3,8 @@
 
 #include <QWidget>
 
+#include "server/report/caveats.hpp"
+#include "viewer/state/query_runner.hpp"
 #include "viewer/state/workspace.hpp"
 
 class QAction;
@@ -16,8 +18,15 @@ class StatusBar : public QWidget {
 public:
     StatusBar(Workspace& workspace, QAction* shortcuts);
 
+    // Gets the warnings that bear on the figures, whenever they may have changed.
+    std::function<void(const QStringList&)> onCaveats;
+
+    void showWarnings();
+
 private:
     void refresh();
+    void findCaveats();
+    QStringList caveats(bool warning) const;
     QStringList gaps() const;
     QStringList warnings() const;
 
@@ -27,6 +36,9 @@ private:
     Label* unsaved_;
     QToolButton* gaps_;
     QToolButton* warnings_;
+    QToolButton* notes_;
+    std::vector<server::Caveat> caveats_;
+    QueryRunner runner_;
 };
 
 }  // namespace tidemark::viewer

@@ -1,0 +1,123 @@
+#include "viewer/lists/changes.hpp"
+
+#include "server/compare/difference.hpp"
+#include "server/report/caveats.hpp"
+#include "server/text/format.hpp"
+#include "viewer/lists/cells.hpp"
+#include "viewer/widgets/text.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+struct ChangeColumn {
+    enum { Site, Label, Before, After, Count, Bytes };
+};
+static_assert(ChangeColumn::Bytes == kChangeColumn);
+
+server::Holders holdersOf(const Side& side, const std::stop_token& stop) {
+    const Subject& subject = side.subject;
+    if (!subject.sortsLeaks())
+        return server::findHolders(*side.capture, subject.set, subject.grouping, stop);
+    return server::findLeaks(*side.capture, subject.rules, subject.set, subject.grouping, stop)
+        .leaked;
+}
+
+class ChangeRows : public ListRows {
+public:
+    ChangeRows(Side before, Side after, std::vector<server::Change> changes)
+        : before_(std::move(before)), after_(std::move(after)), changes_(std::move(changes)) {}
+
+    std::size_t size() const override { return changes_.size(); }
+    std::uint64_t key(std::size_t row) const override { return namedBy(changes_[row]).key; }
+
+    Cell cell(std::size_t row, int column) const override {
+        const server::Change& change = changes_[row];
+        const bool wasEstimate = server::isEstimate(overviewOf(*before_.capture), change.before);
+        const bool isEstimate = server::isEstimate(overviewOf(*after_.capture), change.after);
+        const auto signedCell = [&](std::int64_t value, const std::string& text) {
+            return Cell{.text = estimated(wasEstimate || isEstimate, displayText(text)),
+                        .value = static_cast<double>(value)};
+        };
+        switch (column) {
+            case ChangeColumn::Site:
+                return groupCell(*sideOf(change).capture, namedBy(change), after_.subject.grouping);
+            case ChangeColumn::Label: return textCell(namedBy(change).label);
+            case ChangeColumn::Before: return sizeCell(change.before, wasEstimate);
+            case ChangeColumn::After: return sizeCell(change.after, isEstimate);
+            case ChangeColumn::Count:
+                return signedCell(change.count(), server::formatCountChange(change.count()));
+            default: {
+                Cell cell =
+                    withBar(signedCell(change.bytes(), server::formatByteChange(change.bytes())),
+                            std::abs(static_cast<double>(changes_.front().bytes())));
+                cell.value = std::abs(cell.value);
+                return cell;
+            }
+        }
+    }
+
+    bool usesColumn(int column) const override {
+        return column != ChangeColumn::Label || (isByStack(after_.subject.grouping) &&
+                                                 std::ranges::any_of(changes_, [](const auto& one) {
+                                                     return !namedBy(one).label.empty();
+                                                 }));
+    }
+
+    // The other views know only the capture that is shown.
+    Pick pickOf(std::size_t row) const override {
+        const Side& side = sideOf(changes_[row]);
+        if (side.capture != after_.capture) return {};
+        return {.group = side.subject.picked(namedBy(changes_[row]), false)};
+    }
+
+    std::optional<std::size_t> rowOf(const Pick& pick) const override {
+        return placeOf(changes_, [&](const server::Change& change) {
+            return pick.group && pick.group->group.key == namedBy(change).key;
+        });
+    }
+
+    void reconcile(Selection& selection) const override {
+        const std::optional<std::size_t> row = rowOf(selection.pick());
+        selection.updateGroup(row ? pickOf(*row).group : std::nullopt);
+    }
+
+private:
+    static const server::HolderGroup& namedBy(const server::Change& change) {
+        return change.isGone() ? change.before : change.after;
+    }
+    const Side& sideOf(const server::Change& change) const {
+        return change.isGone() ? before_ : after_;
+    }
+    static Cell sizeCell(const server::HolderGroup& group, bool estimate) {
+        return group.count == 0 ? Cell{.text = "—", .dim = true} : bytesCell(group.bytes, estimate);
+    }
+
+    Side before_;
+    Side after_;
+    std::vector<server::Change> changes_;
+};
+
+}  // namespace
+
+std::vector<Column> changeColumns(server::Grouping grouping) {
+    return {{groupColumnTitle(grouping)}, {"Label", 110, false, kDropped},
+            {"Before", 88, true},         {"After", 88, true},
+            {"Blocks", 80, true},         {"Change", 170, true, 100}};
+}
+
+TableAnswer findChanges(const Side& before, const Side& after, const std::stop_token& stop) {
+    const server::Holders was = holdersOf(before, stop);
+    const server::Holders is = holdersOf(after, stop);
+    server::Difference difference = server::findDifference(
+        {*before.capture, was}, {*after.capture, is}, after.subject.grouping, stop);
+    const bool estimate = server::isEstimate(overviewOf(*before.capture)) ||
+                          server::isEstimate(overviewOf(*after.capture));
+    const QString change = displayText(server::formatByteChange(difference.bytes));
+    return {std::make_shared<ChangeRows>(before, after, std::move(difference.changes)),
+            {.summary =
+                 estimated(estimate, change) + ", to " + estimated(estimate, bytesText(is.bytes)),
+             .whenEmpty = "Nothing differs.",
+             .caveat = displayText(was.caveat.empty() ? is.caveat : was.caveat)}};
+}
+
+}  // namespace tidemark::viewer

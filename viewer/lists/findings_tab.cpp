@@ -1,0 +1,225 @@
+// What is worth changing. The search reads the whole capture, so a running app is searched only
+// when the user looks or asks, and once more when it ends.
+#include <QToolButton>
+
+#include "server/report/caveats.hpp"
+#include "viewer/lists/cells.hpp"
+#include "viewer/lists/tab.hpp"
+#include "viewer/widgets/choices.hpp"
+#include "viewer/widgets/prompt.hpp"
+#include "viewer/widgets/text.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+struct FindingColumn {
+    enum { What, Saving, Bytes };
+};
+
+constexpr int kFindingRowHeight = 46;
+
+const server::Saving* largestOf(const std::vector<server::Saving>& savings) {
+    const auto found = std::ranges::max_element(savings, {}, &server::Saving::bytes);
+    return found == savings.end() || found->bytes() == 0 ? nullptr : &*found;
+}
+
+QString savingText(const server::Saving& saving) {
+    const QString peak = saving.scope == server::Scope{}
+                             ? "the peak"
+                             : "the peak of " + displayText(saving.scopeName);
+    return QString("%1 from %2 to %3")
+        .arg(peak, bytesText(saving.peakBefore), bytesText(saving.peakAfter));
+}
+
+class FindingRows : public ListRows {
+public:
+    FindingRows(PickedFinding search, std::vector<std::size_t> shown)
+        : search_(std::move(search)), shown_(std::move(shown)) {}
+
+    std::size_t size() const override { return shown_.size(); }
+    std::uint64_t key(std::size_t row) const override { return at(row).key; }
+
+    Cell cell(std::size_t row, int column) const override {
+        const server::Finding& finding = at(row);
+        const bool estimate = server::isEstimate(
+            server::overviewOf(*search_.capture),
+            {server::Scope::Kind::Pool, static_cast<std::int32_t>(finding.pool)});
+        if (column == FindingColumn::What) return whatCell(finding);
+        if (column == FindingColumn::Bytes) {
+            return withBar(bytesCell(finding.bytes, estimate), static_cast<double>(at(0).bytes));
+        }
+        const server::Saving* saving = largestOf(finding.savings);
+        if (!saving) return {.text = "—", .dim = true};
+        Cell cell = bytesCell(saving->bytes(), estimate);
+        cell.tooltip = "It would lower " + savingText(*saving);
+        return cell;
+    }
+
+    bool usesColumn(int column) const override {
+        return column != FindingColumn::Saving || std::ranges::any_of(shown_, [this](auto index) {
+                   return largestOf(search_.findings->list[index].savings) != nullptr;
+               });
+    }
+
+    Pick pickOf(std::size_t row) const override {
+        return {.finding = {{search_.capture, search_.findings, shown_[row]}}};
+    }
+
+    std::optional<std::size_t> rowOf(const Pick& pick) const override {
+        return placeOf(shown_, [&](std::size_t index) {
+            return pick.finding && search_.findings->list[index].key == pick.finding->finding().key;
+        });
+    }
+
+    void reconcile(Selection& selection) const override {
+        const std::optional<std::size_t> row = rowOf(selection.pick());
+        if (row && selection.pick().finding->findings != search_.findings)
+            selection.updatePick(pickOf(*row));
+    }
+
+private:
+    const server::Finding& at(std::size_t row) const { return search_.findings->list[shown_[row]]; }
+
+    Cell whatCell(const server::Finding& finding) const {
+        const Headline place = headlineOf(*search_.capture, finding.stack);
+        const QString message = displayText(finding.message);
+        return {.text = displayText(server::titleOf(finding.kind)),
+                .note = dotted({finding.stack == 0 ? "" : place.function, place.location,
+                                displayText(finding.label)}),
+                .tooltip = message + "\n\n" + displayText(finding.advice),
+                .detail = message};
+    }
+
+    PickedFinding search_;
+    std::vector<std::size_t> shown_;
+};
+
+std::vector<std::size_t> passing(const PickedFinding& search, const server::Filter& filter,
+                                 const std::stop_token& stop) {
+    std::vector<server::SiteIndex> sites;
+    if (!filter.empty()) {
+        const server::BlockSet all{.kind = server::BlockSet::Kind::Allocated, .filter = filter};
+        for (const server::HolderGroup& group :
+             server::findHolders(*search.capture, all, server::Grouping::Pool, stop).groups) {
+            sites.insert(sites.end(), group.sites.begin(), group.sites.end());
+        }
+        std::ranges::sort(sites);
+    }
+    const auto passes = [&](auto site) { return std::ranges::binary_search(sites, site); };
+    std::vector<std::size_t> shown;
+    for (std::size_t index = 0; index < search.findings->list.size(); ++index) {
+        if (filter.empty() || std::ranges::any_of(search.findings->list[index].sites, passes))
+            shown.push_back(index);
+    }
+    return shown;
+}
+
+Caption findingsCaption(const server::Findings& findings, std::size_t shown) {
+    const server::Saving* together = largestOf(findings.together);
+    Caption caption{"Worth changing", counted(shown, "finding")};
+    if (shown < findings.list.size()) {
+        caption.summary = countText(shown) + " of " + counted(findings.list.size(), "finding");
+        caption.whenEmpty = "None passes the filter.";
+    } else if (together) {
+        caption.summary += " · together they would lower " + savingText(*together);
+    } else {
+        caption.whenEmpty = "Nothing was found.";
+        for (const std::string& caveat : findings.caveats)
+            caption.whenEmpty += '\n' + displayText(caveat);
+    }
+    return caption;
+}
+
+class FindingsTab : public TableTab {
+public:
+    explicit FindingsTab(Workspace& shared)
+        : TableTab(shared,
+                   new ListView(
+                       shared,
+                       {{"Finding"}, {"Lowers the peak by", 132, true}, {"Bytes", 160, true, 96}},
+                       FindingColumn::Bytes, kFindingRowHeight)),
+          searcher_(shared.document),
+          notes_(chip({}, "What could not be judged, or was left out", [this] { showNotes(); })),
+          again_(chip("Search again", "Search all that has arrived", [this] { search(); })) {
+        addCaptionRow();
+        addAtEnd(notes_);
+        addAtEnd(again_);
+        addBody(list);
+        notes_->hide();
+        list->onChosen = [this, pick = list->onChosen](std::optional<std::size_t> row) {
+            pick(row);
+            if (const auto& picked = workspace.selection.pick().finding)
+                workspace.navigator.reveal(picked->finding().range);
+        };
+        connect(&shared.document, &Document::captureChanged, this, &FindingsTab::followCapture);
+        followCapture();
+    }
+
+    QString name() const override {
+        const std::size_t count = found_ ? found_->findings->list.size() : 0;
+        return count == 0 ? "Findings" : "Findings (" + countText(count) + ")";
+    }
+
+private:
+    void followCapture() {
+        const Document& document = workspace.document;
+        again_->setVisible(document.status().busy());
+        if (!document.status().busy() && searched_ != document.capture()) search();
+    }
+
+    void search() {
+        searched_ = workspace.document.capture();
+        runner.cancel();
+        searching_ = true;
+        showCaption({"Worth changing", "Searching…", "Reading the whole capture…"});
+        searcher_.run(
+            Urgency::User,
+            [](const server::CapturePtr& capture, const std::stop_token& stop) {
+                return PickedFinding{capture, std::make_shared<const server::Findings>(
+                                                  server::findFindings(*capture, {}, stop))};
+            },
+            [this](PickedFinding found) {
+                found_ = std::move(found);
+                searching_ = false;
+                const std::size_t notes = found_->findings->caveats.size();
+                notes_->setText(counted(notes, "note"));
+                notes_->setVisible(notes > 0 && !found_->findings->list.empty());
+                onRenamed();
+                refresh(Urgency::User);
+            });
+    }
+
+    void query(Urgency urgency) override {
+        if (urgency == Urgency::Live) return;
+        if (!searched_) search();
+        if (searching_ || !found_) return;
+        ask(urgency, [found = *found_, filter = workspace.lens.filter(),
+                      live = workspace.document.live()](const auto&, const std::stop_token& stop) {
+            const std::vector<std::size_t> shown = passing(found, filter, stop);
+            TableAnswer answer{std::make_shared<FindingRows>(found, shown),
+                               findingsCaption(*found.findings, shown.size())};
+            if (live)
+                answer.caption.title += ", up to " + instantText(overviewOf(*found.capture).end);
+            return answer;
+        });
+    }
+
+    void showNotes() {
+        QStringList notes;
+        for (const std::string& note : found_->findings->caveats) notes.append(displayText(note));
+        showMessage(window(), "About these findings", notes.join("\n\n"));
+    }
+
+    QueryRunner searcher_;
+    server::CapturePtr searched_;
+    bool searching_ = false;
+    std::optional<PickedFinding> found_;
+    QToolButton* notes_;
+    QToolButton* again_;
+};
+
+}  // namespace
+
+Tab* makeFindingsTab(Workspace& workspace) { return new FindingsTab(workspace); }
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,130 @@
+// Groups of blocks, one in each row.
+#include "server/compare/difference.hpp"
+#include "server/report/caveats.hpp"
+#include "viewer/lists/cells.hpp"
+#include "viewer/lists/subject.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+struct HolderColumn {
+    enum { Site, Label, Pool, Count, Bytes };
+};
+
+// Why each group is no leak, if the subject is about those that are none.
+std::vector<std::string> reasonsOf(const Subject& subject, const server::Leaks& leaks) {
+    std::vector<std::string> reasons;
+    if (subject.measure == Measure::Runtime) {
+        reasons.assign(leaks.purposes.begin(), leaks.purposes.end());
+    } else if (subject.measure == Measure::Suppressed) {
+        for (const std::size_t rule : leaks.suppressedBy)
+            reasons.push_back("leak:" + leaks.rules[rule].rule.pattern);
+    }
+    return reasons;
+}
+
+class HolderRows : public ListRows {
+public:
+    HolderRows(server::CapturePtr capture, Subject subject, server::Holders holders,
+               std::vector<std::string> reasons)
+        : capture_(std::move(capture)),
+          subject_(std::move(subject)),
+          holders_(std::move(holders)),
+          reasons_(std::move(reasons)) {
+        if (!subject_.byCount()) return;
+        std::ranges::stable_sort(holders_.groups, std::greater(), &server::HolderGroup::count);
+    }
+
+    std::size_t size() const override { return holders_.groups.size(); }
+    std::uint64_t key(std::size_t row) const override { return holders_.groups[row].key; }
+
+    Cell cell(std::size_t row, int column) const override {
+        const server::HolderGroup& group = holders_.groups[row];
+        const bool estimate = server::isEstimate(server::overviewOf(*capture_), group);
+        switch (column) {
+            case HolderColumn::Site: return groupCell(*capture_, group, subject_.grouping);
+            case HolderColumn::Label:
+                return textCell(reasons_.empty() ? group.label : reasons_[row]);
+            case HolderColumn::Pool:
+                return group.pool == 0 ? Cell{.text = "several", .dim = true}
+                                       : textCell(group.poolName);
+            case HolderColumn::Count:
+                return shared(countCell(group.count, estimate), column, holders_.count);
+            default: return shared(bytesCell(group.bytes, estimate), column, holders_.bytes);
+        }
+    }
+
+    bool usesColumn(int column) const override {
+        if (column == HolderColumn::Pool) return subject_.grouping != server::Grouping::Pool;
+        if (column != HolderColumn::Label || !reasons_.empty()) return true;
+        return server::isByStack(subject_.grouping) &&
+               !std::ranges::all_of(holders_.groups, &std::string::empty,
+                                    &server::HolderGroup::label);
+    }
+
+    Pick pickOf(std::size_t row) const override {
+        return {.group = subject_.picked(holders_.groups[row], false)};
+    }
+
+    std::optional<std::size_t> rowOf(const Pick& pick) const override {
+        return placeOf(holders_.groups, [&](const server::HolderGroup& group) {
+            if (!pick.block) return pick.group && pick.group->group.key == group.key;
+            return std::ranges::binary_search(group.sites, pick.block->site) &&
+                   (group.thread == 0 || group.thread == pick.block->thread);
+        });
+    }
+
+    void reconcile(Selection& selection) const override {
+        std::optional<PickedGroup> picked = selection.pick().group;
+        if (const std::optional<std::size_t> row = rowOf(selection.pick())) {
+            picked = pickOf(*row).group;
+        } else if (picked && subject_.live && !picked->isBranch && subject_.isAbout(*picked)) {
+            // All its blocks are freed; it stays picked in case more come.
+            picked->group.count = picked->group.bytes = 0;
+        } else {
+            picked.reset();
+        }
+        selection.updateGroup(std::move(picked));
+    }
+
+private:
+    Cell shared(const Cell& cell, int column, std::uint64_t whole) const {
+        return column == holderOrder(subject_) ? withShare(cell, static_cast<double>(whole)) : cell;
+    }
+
+    server::CapturePtr capture_;
+    Subject subject_;
+    server::Holders holders_;
+    std::vector<std::string> reasons_;
+};
+
+}  // namespace
+
+ListRowsPtr holderRows(server::CapturePtr capture, Subject subject, server::Holders holders,
+                       const std::optional<server::Leaks>& leaks) {
+    std::vector<std::string> reasons;
+    if (leaks) reasons = reasonsOf(subject, *leaks);
+    return std::make_shared<HolderRows>(std::move(capture), std::move(subject), std::move(holders),
+                                        std::move(reasons));
+}
+
+std::vector<Column> holderColumns(const Subject& subject) {
+    std::vector<Column> columns{{groupColumnTitle(subject.grouping)},
+                                {"Label", 124, false, 84},
+                                {"Pool", 104, false, 72},
+                                {"Blocks", 88, true},
+                                {subject.set.isLive() ? "Size" : "Allocated", 220, true, 136}};
+    if (subject.measure == Measure::Runtime) columns[HolderColumn::Label] = {"Kept for", 160};
+    if (subject.measure == Measure::Suppressed) columns[HolderColumn::Label] = {"Rule", 160};
+    if (subject.byCount()) {
+        columns[HolderColumn::Count] = {"Allocations", 212, true, 136};
+        columns[HolderColumn::Bytes] = {"Allocated", 96, true};
+    }
+    return columns;
+}
+
+int holderOrder(const Subject& subject) {
+    return subject.byCount() ? HolderColumn::Count : HolderColumn::Bytes;
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,284 @@
+#include "viewer/lists/memory_tab.hpp"
+
+#include <QMenu>
+#include <QStackedWidget>
+#include <array>
+
+#include "server/report/caveats.hpp"
+#include "server/text/format.hpp"
+#include "viewer/charts/flame_graph.hpp"
+#include "viewer/charts/histogram_view.hpp"
+#include "viewer/lists/cells.hpp"
+#include "viewer/lists/tree_view.hpp"
+#include "viewer/widgets/choices.hpp"
+#include "viewer/widgets/text.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+using server::Grouping;
+using Question = server::BlockSet;
+
+constexpr std::array kGroupingLabels{
+    "By stack and label", "By stack", "By label", "By owner", "By zone", "By thread", "By pool"};
+
+QString idleRulesText(const server::Leaks& leaks) {
+    constexpr qsizetype kMostNamed = 5;
+    QStringList idle;
+    for (const server::SuppressionUse& use : leaks.rules) {
+        if (use.count == 0) idle.append("leak:" + displayText(use.rule.pattern));
+    }
+    if (idle.empty()) return {};
+    return counted(idle.size(), "rule") + " hid nothing: " + idle.mid(0, kMostNamed).join(", ") +
+           (idle.size() > kMostNamed ? ", …" : "");
+}
+
+void showChip(QToolButton& button, const QString& text) {
+    button.setText(text);
+    button.setVisible(!text.isEmpty());
+}
+
+}  // namespace
+
+MenuButton* groupingButton(Lens& lens) {
+    auto* button = new MenuButton("Group the blocks", Type::Small, [&lens](QMenu& menu) {
+        for (int index = 0; const char* label : kGroupingLabels) {
+            const auto grouping = static_cast<Grouping>(index++);
+            addChoice(menu, label, grouping == lens.grouping(), [&lens, grouping] {
+                lens.setGrouping(grouping);
+                lens.setStacked(grouping != Grouping::StackAndLabel);
+            });
+        }
+        menu.addSeparator();
+        addChoice(menu, "Stack the memory graph by this", lens.stacking().has_value(),
+                  [&lens] { lens.setStacked(!lens.stacking()); });
+    });
+    const auto follow = [button, &lens] {
+        button->setLabel(kGroupingLabels.at(static_cast<std::size_t>(lens.grouping())));
+    };
+    QObject::connect(&lens, &Lens::groupingChanged, button, follow);
+    follow();
+    return button;
+}
+
+// Of the last three, it has the one that its form needs.
+struct MemoryTab::Answer {
+    Subject subject;
+    Caption caption;
+    QString runtime;
+    QString suppressed;
+    ListRowsPtr rows;
+    BranchesPtr branches;
+    std::optional<server::Histograms> histograms;
+};
+
+MemoryTab::MemoryTab(Workspace& shared)
+    : Tab(shared),
+      shape_{.hides = server::isPlumbing},
+      forms_(new Segments({"List", "Tree", "Flame", "Histograms"},
+                          [this](int form) { setForm(static_cast<Form>(form)); })),
+      bodies_(new QStackedWidget),
+      list_(new ListView(shared, holderColumns({}), holderOrder({}))),
+      tree_(new TreeView(shared)),
+      flame_(new FlameGraph(shared.selection)),
+      histograms_(new HistogramView(shared.lens)) {
+    addControls();
+    for (QWidget* body : std::initializer_list<QWidget*>{list_, tree_, flame_, histograms_})
+        bodies_->addWidget(body);
+    addBody(bodies_);
+    showCaption({.title = subjectOf(shared, measure_, {}).title(shared.document.overview())});
+    updateControls();
+
+    const auto again = [this] { refresh(Urgency::User); };
+    flame_->onZoomed = [this] { updateControls(); };
+    connect(&shared.lens, &Lens::groupingChanged, this, again);
+    connect(&shared.lens, &Lens::suppressionsChanged, this, again);
+    connect(&shared.selection, &Selection::questionChanged, this, &MemoryTab::followQuestion);
+}
+
+void MemoryTab::addControls() {
+    addCaptionRow("Choose which blocks to show", [this](QMenu& menu) { fillSubjectMenu(menu); });
+    const auto shows = [this](Measure measure) {
+        return [this, measure] { showMeasure(measure, workspace.selection.question()); };
+    };
+    addBeforeSummary(clear_ = chip("Clear", "Go back to all live blocks (Esc)",
+                                   [this] { showMeasure(Measure::Live, {}); }));
+    addAfterSummary(runtime_ = chip({}, "Not leaks: the C and C++ runtimes keep these until exit",
+                                    shows(Measure::Runtime)));
+    addAfterSummary(suppressed_ =
+                        chip({}, "List what the suppressions hide", shows(Measure::Suppressed)));
+    addAtEnd(back_ = chip("Back", "Undo the last zoom (Backspace). Esc undoes all.",
+                          [this] { flame_->back(); }));
+    addAtEnd(shapeButton_ = new MenuButton("Shape the tree", Type::Small,
+                                           [this](QMenu& menu) { fillShapeMenu(menu); }));
+    addAtEnd(grouping_ = groupingButton(workspace.lens));
+    runtime_->hide();
+    suppressed_->hide();
+}
+
+void MemoryTab::fillSubjectMenu(QMenu& menu) {
+    const Question selected = workspace.selection.question();
+    const bool ranged = selected.kind == Question::Kind::LeakedInRange;
+    const Question peak{Question::Kind::LiveAtPeak};
+    const auto offer = [&](Measure measure, const Question& question) {
+        addChoice(menu,
+                  subjectOf(workspace, measure, question).title(workspace.document.overview()),
+                  measure == measure_ && question == selected,
+                  [this, measure, question] { showMeasure(measure, question); });
+    };
+    offer(Measure::Live, {});
+    offer(Measure::Live, peak);
+    addChoice(menu, "The peak by owner", false, [this, peak] {
+        workspace.lens.setGrouping(Grouping::Owner);
+        workspace.lens.setStacked(true);
+        shape_.bottomUp = false;
+        setForm(Form::Tree);
+        showMeasure(Measure::Live, peak);
+    });
+    menu.addSeparator();
+    if (selected != Question{} && selected != peak) offer(Measure::Live, selected);
+    if (ranged) offer(Measure::Kept, selected);
+    for (const Measure sum : {Measure::Bytes, Measure::Count, Measure::Temporaries})
+        offer(sum, ranged ? selected : Question{});
+}
+
+void MemoryTab::fillShapeMenu(QMenu& menu) {
+    const auto offer = [&](const char* text, bool checked, const std::function<void()>& change) {
+        addChoice(menu, text, checked, [this, change] {
+            change();
+            refresh(Urgency::User);
+        });
+    };
+    offer("Top-down: callers first", !shape_.bottomUp, [this] { shape_.bottomUp = false; });
+    offer("Bottom-up: allocating functions first", shape_.bottomUp,
+          [this] { shape_.bottomUp = true; });
+    menu.addSeparator();
+    offer("Keep a function's lines apart", shape_.byLine,
+          [this] { shape_.byLine = !shape_.byLine; });
+    offer("Show the frames of allocators and runtimes", !shape_.hides,
+          [this] { shape_.hides = shape_.hides ? nullptr : server::isPlumbing; });
+}
+
+RowTable* MemoryTab::table() const { return dynamic_cast<RowTable*>(bodies_->currentWidget()); }
+
+QWidget* MemoryTab::corner() const { return forms_; }
+
+bool MemoryTab::stepBack() {
+    if (form_ == Form::Flame && flame_->zoomed()) {
+        flame_->reset();
+    } else if (workspace.selection.empty() && measure_ != Measure::Live) {
+        showMeasure(Measure::Live, {});
+    } else {
+        return false;
+    }
+    return true;
+}
+
+void MemoryTab::showMeasure(Measure measure, const Question& question) {
+    workspace.selection.ask(question);
+    measure_ = measure;
+    refresh(Urgency::User);
+}
+
+// A sum over time goes on with any range, but has nothing to say of an instant.
+void MemoryTab::followQuestion() {
+    const Question::Kind kind = workspace.selection.question().kind;
+    const bool fits = kind == Question::Kind::LeakedInRange ||
+                      (kind == Question::Kind::LiveAtEnd && measure_ != Measure::Kept);
+    if (!fits) measure_ = Measure::Live;
+    refresh(Urgency::User);
+}
+
+void MemoryTab::setForm(Form form) {
+    form_ = form;
+    forms_->setCurrent(static_cast<int>(form));
+    refresh(Urgency::User);
+}
+
+void MemoryTab::query(Urgency urgency) {
+    if (urgency == Urgency::User) {
+        list_->setOutdated();
+        tree_->setOutdated();
+    }
+    runner.run(
+        urgency,
+        [subject = subjectOf(workspace, measure_, workspace.selection.question()), form = form_,
+         shape = shape_](const server::CapturePtr& capture, const std::stop_token& stop) {
+            return find(capture, subject, form, shape, stop);
+        },
+        [this, urgency](Answer answer) { present(std::move(answer), urgency); });
+}
+
+MemoryTab::Answer MemoryTab::find(const server::CapturePtr& capture, const Subject& subject,
+                                  Form form, server::TreeOptions shape,
+                                  const std::stop_token& stop) {
+    const server::Overview& overview = server::overviewOf(*capture);
+    std::optional<server::Leaks> leaks;
+    if (subject.sortsLeaks())
+        leaks = server::findLeaks(*capture, subject.rules, subject.set, subject.grouping, stop);
+    const Question set =
+        leaks ? server::narrowedTo(subject.set, subject.partOf(*leaks)) : subject.set;
+
+    Answer answer{subject};
+    if (form == Form::Tree || form == Form::Flame) {
+        shape.grouping = subject.grouping;
+        shape.byCount = subject.byCount();
+        answer.branches = std::make_shared<Branches>(Branches{
+            capture, subject, server::buildTree(*capture, set, shape, stop), shape.bottomUp});
+        const server::TreeNode& all = answer.branches->root();
+        answer.caption =
+            subject.caption(overview, all.count, all.bytes, answer.branches->tree.caveat);
+    } else {
+        server::Holders holders = leaks
+                                      ? subject.partOf(*leaks)
+                                      : server::findHolders(*capture, set, subject.grouping, stop);
+        answer.caption = subject.caption(overview, holders.count, holders.bytes, holders.caveat);
+        if (form == Form::List) {
+            answer.rows = holderRows(capture, subject, std::move(holders), leaks);
+        } else {
+            answer.histograms = server::findHistograms(*capture, set, stop);
+            answer.caption.caveat = displayText(answer.histograms->caveat);
+        }
+    }
+    if (leaks && subject.measure == Measure::Suppressed)
+        answer.caption.caveat = idleRulesText(*leaks);
+    if (leaks && subject.measure == Measure::Live) {
+        const auto sizeOf = [&](const server::Holders& part) {
+            return estimated(server::isEstimate(overview), bytesText(part.bytes));
+        };
+        if (leaks->runtime.count > 0) answer.runtime = sizeOf(leaks->runtime) + " kept by runtimes";
+        if (!leaks->rules.empty()) answer.suppressed = sizeOf(leaks->suppressed) + " suppressed";
+    }
+    return answer;
+}
+
+void MemoryTab::present(Answer answer, Urgency urgency) {
+    bodies_->setCurrentIndex(static_cast<int>(form_));
+    if (answer.rows) {
+        list_->setColumns(holderColumns(answer.subject), holderOrder(answer.subject));
+        list_->setRows(std::move(answer.rows), urgency);
+    } else if (answer.histograms) {
+        const bool estimate =
+            server::isEstimate(workspace.document.overview(), answer.subject.set.scope);
+        histograms_->setHistograms(*answer.histograms, estimate, answer.caption.whenEmpty);
+    } else if (form_ == Form::Tree) {
+        tree_->setBranches(std::move(answer.branches), urgency);
+    } else {
+        flame_->setBranches(std::move(answer.branches), answer.caption.whenEmpty);
+    }
+    showChip(*runtime_, answer.runtime);
+    showChip(*suppressed_, answer.suppressed);
+    showCaption(std::move(answer.caption));
+    updateControls();
+}
+
+void MemoryTab::updateControls() {
+    const bool setAside = measure_ == Measure::Runtime || measure_ == Measure::Suppressed;
+    clear_->setVisible(setAside || workspace.selection.question() != Question{});
+    back_->setVisible(form_ == Form::Flame && flame_->zoomed());
+    shapeButton_->setVisible(form_ == Form::Tree || form_ == Form::Flame);
+    shapeButton_->setLabel(shape_.bottomUp ? "Bottom-up" : "Top-down");
+    grouping_->setVisible(form_ != Form::Histograms && !setAside);
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,109 @@
+#include "viewer/lists/subject.hpp"
+
+#include "server/report/caveats.hpp"
+#include "viewer/lists/cells.hpp"
+#include "viewer/widgets/text.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+using SetKind = server::BlockSet::Kind;
+
+server::BlockSet setOf(Measure measure, const server::BlockSet& question) {
+    const auto over = [&](SetKind inRange, SetKind whole) {
+        return question.kind == SetKind::LeakedInRange ? server::BlockSet{inRange, question.range}
+                                                       : server::BlockSet{whole};
+    };
+    switch (measure) {
+        case Measure::Kept: return over(SetKind::KeptInRange, SetKind::LiveAtEnd);
+        case Measure::Bytes:
+        case Measure::Count: return over(SetKind::AllocatedInRange, SetKind::Allocated);
+        case Measure::Temporaries: return over(SetKind::TemporaryInRange, SetKind::Temporary);
+        default: return question;
+    }
+}
+
+QString emptyTextOf(const Subject& subject, const server::Overview& overview) {
+    if (overview.total.allocations == 0) return "No allocation has been recorded.";
+    if (!subject.set.filter.empty()) return "No such block passes the filter.";
+    if (subject.measure == Measure::Runtime) return "The runtimes keep nothing.";
+    if (subject.measure == Measure::Suppressed) return "The suppressions hide nothing.";
+    switch (subject.set.kind) {
+        case SetKind::LiveAtEnd:
+            return overview.total.liveCount() == 0 ? "Every block has been freed." : "No leaks.";
+        case SetKind::LeakedInRange: return "No block allocated in this range is still alive.";
+        case SetKind::KeptInRange: return "No block allocated in this range outlives it.";
+        case SetKind::AllocatedInRange: return "Nothing was allocated in this range.";
+        case SetKind::Temporary:
+        case SetKind::TemporaryInRange: return "No block was freed before the next was allocated.";
+        default: return "No block was alive then.";
+    }
+}
+
+}  // namespace
+
+Subject subjectOf(const Workspace& workspace, Measure measure, const server::BlockSet& question) {
+    const Lens& lens = workspace.lens;
+    const bool setAside = measure == Measure::Runtime || measure == Measure::Suppressed;
+    return {measure, lens.filtered(setOf(measure, question)),
+            setAside ? server::Grouping::StackAndLabel : lens.grouping(), workspace.document.live(),
+            lens.suppressions()};
+}
+
+bool Subject::sortsLeaks() const {
+    const bool atEnd = set.kind == SetKind::LiveAtEnd || set.kind == SetKind::LeakedInRange;
+    return atEnd && (!live || !rules.empty() || measure != Measure::Live);
+}
+
+const server::Holders& Subject::partOf(const server::Leaks& leaks) const {
+    if (measure == Measure::Runtime) return leaks.runtime;
+    return measure == Measure::Suppressed ? leaks.suppressed : leaks.leaked;
+}
+
+PickedGroup Subject::picked(server::HolderGroup group, bool isBranch) const {
+    PickedGroup result{std::move(group), set, grouping, isBranch};
+    if (result.group.thread != 0) result.set.filter.thread = result.group.thread;
+    return result;
+}
+
+bool Subject::isAbout(const PickedGroup& other) const {
+    return other.grouping == grouping &&
+           other.set == picked({.thread = other.group.thread}, false).set;
+}
+
+QString Subject::title(const server::Overview& overview) const {
+    const bool whole = set.scope.kind == server::Scope::Kind::Total;
+    const QString scope = scopeText(overview, set.scope);
+    const QString from = " from " + rangeText(set.range);
+    const QString made = set.kind == SetKind::LeakedInRange ? ", allocated" + from : "";
+    if (measure == Measure::Runtime) return "Kept by the runtimes" + made;
+    if (measure == Measure::Suppressed) return "Suppressed" + made;
+    const QString sum = measure == Measure::Bytes ? "Bytes allocated" : "Number of allocations";
+    switch (set.kind) {
+        case SetKind::LiveAtEnd:
+            if (live) return "Live now";
+            return overview.ended ? "Leaks: never freed" : "Alive where the capture stops";
+        case SetKind::LiveAtPeak: return "Holders of the peak" + (whole ? "" : " of " + scope);
+        case SetKind::LiveAtTime:
+            return "Alive at " + instantText(set.range.begin, 1000) + (whole ? "" : " in " + scope);
+        case SetKind::LeakedInRange: return "Allocated" + from + " and still alive";
+        case SetKind::KeptInRange: return "Allocated" + from + " and alive then";
+        case SetKind::Allocated: return sum + ", freed or not";
+        case SetKind::AllocatedInRange: return sum + from;
+        case SetKind::Temporary: return "Temporaries: freed at once";
+        case SetKind::TemporaryInRange: return "Temporaries" + from;
+    }
+    return {};
+}
+
+Caption Subject::caption(const server::Overview& overview, std::uint64_t count, std::uint64_t bytes,
+                         const std::string& caveat) const {
+    const bool estimate = server::isEstimate(overview, set.scope);
+    return {title(overview),
+            estimated(estimate, bytesText(bytes)) + " in " +
+                estimated(estimate, counted(count, "block")),
+            caveat.empty() ? emptyTextOf(*this, overview) : "Nothing can be listed.",
+            displayText(caveat)};
+}
+
+}  // namespace tidemark::viewer

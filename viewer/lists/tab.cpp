@@ -1,0 +1,86 @@
+#include "viewer/lists/tab.hpp"
+
+#include "viewer/widgets/choices.hpp"
+#include "viewer/widgets/controls.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr std::chrono::milliseconds kLeastTabRest{50};
+constexpr std::chrono::seconds kLongestTabRest{60};
+// An answer that comes sooner needs no notice.
+constexpr std::chrono::milliseconds kSlowAnswer{250};
+
+}  // namespace
+
+Tab::Tab(Workspace& shared)
+    : workspace(shared), runner(shared.document, kLeastTabRest, kLongestTabRest) {
+    column(this);
+    slow_.setSingleShot(true);
+    connect(&slow_, &QTimer::timeout, this, [this] { summary_->setText("Working…"); });
+    connect(&workspace.document, &Document::captureChanged, this,
+            [this] { refresh(Urgency::Live); });
+    connect(&workspace.lens, &Lens::filterChanged, this, [this] { refresh(Urgency::User); });
+}
+
+void Tab::addCaptionRow(const QString& purpose, const std::function<void(QMenu&)>& fill) {
+    auto* box = new QWidget;
+    box->setFixedHeight(32);
+    captionRow_ = row(box, {fill ? 10 : 16, 6, 10, 0}, 8);
+    if (fill) {
+        captionRow_->addWidget(titleMenu_ = new MenuButton(purpose, Type::Strong, fill));
+    } else {
+        captionRow_->addWidget(title_ = new Label({}, Type::Strong));
+    }
+    captionRow_->addWidget(summary_ = new Label({}, Type::Small, Tone::Muted));
+    captionRow_->addLayout(afterSummary_ = row(nullptr, {}, 6));
+    captionRow_->addStretch();
+    caveat_ = paragraph({}, Type::Small, Tone::Warning);
+    caveat_->setContentsMargins(16, 2, 16, 4);
+    caveat_->hide();
+    layout()->addWidget(box);
+    layout()->addWidget(caveat_);
+}
+
+void Tab::addBeforeSummary(QWidget* control) {
+    captionRow_->insertWidget(captionRow_->indexOf(summary_), control);
+}
+
+void Tab::addAfterSummary(QWidget* control) { afterSummary_->addWidget(control); }
+
+void Tab::addAtEnd(QWidget* control) { captionRow_->addWidget(control); }
+
+void Tab::addBody(QWidget* body) { static_cast<QBoxLayout*>(layout())->addWidget(body, 1); }
+
+void Tab::showCaption(Caption caption) {
+    slow_.stop();
+    caption_ = std::move(caption);
+    if (title_) title_->setText(caption_.title);
+    if (titleMenu_) titleMenu_->setLabel(caption_.title);
+    summary_->setText(caption_.summary);
+    caveat_->showText(caption_.caveat);
+    if (table()) table()->setPlaceholder(caption_.whenEmpty);
+}
+
+void Tab::refresh(Urgency urgency) {
+    if (!isVisible()) return;
+    if (urgency == Urgency::User && summary_) slow_.start(kSlowAnswer);
+    query(urgency);
+}
+
+void Tab::showEvent(QShowEvent*) { refresh(Urgency::User); }
+
+void Tab::hideEvent(QHideEvent*) { runner.cancel(); }
+
+void TableTab::ask(Urgency urgency, const Finder& find) {
+    if (urgency == Urgency::User) list->setOutdated();
+    runner.run(urgency, find,
+               [this, urgency](TableAnswer answer) { present(std::move(answer), urgency); });
+}
+
+void TableTab::present(TableAnswer answer, Urgency urgency) {
+    showCaption(std::move(answer.caption));
+    list->setRows(std::move(answer.rows), urgency);
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,101 @@
+#include "viewer/widgets/choices.hpp"
+
+#include <QButtonGroup>
+#include <QMenu>
+#include <QPainter>
+
+#include "viewer/theme/icons.hpp"
+#include "viewer/widgets/controls.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+constexpr int kButtonHeight = 26;
+constexpr int kButtonMargin = 6;
+constexpr int kChevronRoom = 22;
+
+}  // namespace
+
+MenuButton::MenuButton(const QString& purpose, Type type, const std::function<void(QMenu&)>& fill)
+    : type_(type) {
+    setAccessibleName(purpose);
+    setToolTip(purpose);
+    setFocusPolicy(Qt::TabFocus);
+    setAttribute(Qt::WA_Hover);
+    setSizePolicy(QSizePolicy::Maximum, QSizePolicy::Fixed);
+    setPopupMode(InstantPopup);
+    setMenu(new QMenu(this));
+    fillOnShow(*menu(), fill);
+}
+
+void MenuButton::setLabel(const QString& label) {
+    if (std::exchange(label_, label) == label) return;
+    setAccessibleDescription(label);
+    updateGeometry();
+    update();
+}
+
+QSize MenuButton::sizeHint() const {
+    return {qRound(textWidth(label_, type_)) + kButtonMargin + kChevronRoom, kButtonHeight};
+}
+
+QSize MenuButton::minimumSizeHint() const { return sizeHint().boundedTo({120, kButtonHeight}); }
+
+void MenuButton::paintEvent(QPaintEvent*) {
+    QPainter painter(this);
+    if (underMouse() || hasFocus() || isDown()) paintRounded(painter, rect(), 6, colors().raised);
+    paintText(painter, rect().adjusted(kButtonMargin, 0, -kChevronRoom, 0), label_, type_,
+              colors().text);
+    paintIcon(painter, Icon::Down, {width() - kChevronRoom + 4, height() / 2 - 6, 12, 12},
+              colors().muted);
+}
+
+Segments::Segments(const QStringList& names, const std::function<void(int)>& chosen)
+    : group_(new QButtonGroup(this)) {
+    QBoxLayout* layout = row(this, {}, 1);
+    for (int index = 0; const QString& name : names) {
+        QToolButton* button = toolButton("segment");
+        button->setText(name);
+        button->setFont(fontOf(Type::Small));
+        button->setCheckable(true);
+        group_->addButton(button, index++);
+        layout->addWidget(button);
+    }
+    setCurrent(0);
+    connect(group_, &QButtonGroup::idClicked, this, chosen);
+}
+
+void Segments::setCurrent(int index) { group_->button(index)->setChecked(true); }
+
+void fillOnShow(QMenu& menu, const std::function<void(QMenu&)>& fill) {
+    QObject::connect(&menu, &QMenu::aboutToShow, &menu, [&menu, fill] {
+        menu.clear();
+        qDeleteAll(menu.findChildren<QMenu*>(Qt::FindDirectChildrenOnly));
+        fill(menu);
+    });
+}
+
+QString menuText(const QString& text) {
+    constexpr qsizetype kLongestItem = 80;
+    QString shown = text.size() > kLongestItem ? text.left(kLongestItem) + "…" : text;
+    return shown.replace('&', "&&");
+}
+
+QAction* addChoice(QMenu& menu, const QString& text, bool checked,
+                   const std::function<void()>& chosen) {
+    QAction* action = menu.addAction(menuText(text), &menu, chosen);
+    action->setCheckable(true);
+    action->setChecked(checked);
+    return action;
+}
+
+QToolButton* chip(const QString& text, const QString& tip, const std::function<void()>& clicked) {
+    QToolButton* button = toolButton("chip");
+    button->setText(text);
+    button->setFont(fontOf(Type::Caption));
+    button->setToolTip(tip);
+    QObject::connect(button, &QToolButton::clicked, button, clicked);
+    return button;
+}
+
+}  // namespace tidemark::viewer
