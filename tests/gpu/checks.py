@@ -15,6 +15,8 @@ HERE = pathlib.Path(__file__).resolve().parent
 MIB = 1 << 20
 # What the driver may take beside a block of 512 MiB: page tables, and a pool's first chunk.
 DRIVER_SLACK = 40 * MIB
+# Only malloc is sampled: tensors and the GPU stay exact.
+SAMPLED = "--sample", "1M"
 
 
 class Checks:
@@ -31,12 +33,14 @@ class Checks:
         within = f" (within {slack:.0f})" if slack else ""
         self.verdict(passed, f"{what}: Tidemark {ours}, {source} {theirs}{within}")
 
-    def record(self, name, command, variables=None):
+    def record(self, name, command, variables=None, flags=()):
         capture = self.options.captures / f"{name}.tide"
-        return Recording(self.options.tidemark, capture, command, variables)
+        return Recording(self.options.tidemark, capture, command, variables, flags)
 
     def probe(self, task):
-        recording = self.record(task, [self.options.probe, task], {"TIDEMARK_CUPTI": self.options.cupti})
+        recording = self.record(
+            task, [self.options.probe, task], {"TIDEMARK_CUPTI": self.options.cupti}
+        )
         return recording.told, recording.events()
 
     def allocations(self):
@@ -56,15 +60,21 @@ class Checks:
             for block in events["alloc"]
             if block["address"] == asked["address"] and str(block["kind"]).startswith(kind)
         ]
-        self.compare(f"{kind}: pool, size, freed", found, "asked", [(asked["pool"], asked["size"], True)])
+        self.compare(
+            f"{kind}: pool, size, freed", found, "asked", [(asked["pool"], asked["size"], True)]
+        )
         # Managed memory takes none of the device's until it is touched there.
         taken = 0 if kind in ("managed", "pinned") else sum(size for _, size, _ in found)
         driver = asked["before"] - asked["after"]
         self.compare(f"{kind}: bytes on the device", taken, "cudaMemGetInfo", driver, DRIVER_SLACK)
         held = next(mark["time"] for mark in events["mark"] if mark["text"] == kind)
         earlier = [snapshot for snapshot in events["snapshot"] if snapshot["time"] < held]
-        free = max(earlier, key=lambda snapshot: snapshot["time"])["free_bytes"] if earlier else None
-        self.compare(f"{kind}: free in the snapshot", free, "cudaMemGetInfo", asked["after"], 4 * MIB)
+        free = (
+            max(earlier, key=lambda snapshot: snapshot["time"])["free_bytes"] if earlier else None
+        )
+        self.compare(
+            f"{kind}: free in the snapshot", free, "cudaMemGetInfo", asked["after"], 4 * MIB
+        )
 
     def kernels(self):
         """Kernel counts, streams and durations, against CUDA events"""
@@ -73,7 +83,9 @@ class Checks:
             name = run["name"]
             found = [k for k in events["kernel"] if (k["launch"] or {}).get("zone") == name]
             self.compare(f"{name}: kernels", len(found), "launched", run["count"])
-            self.compare(f"{name}: names", {k["name"] for k in found}, "source", {"spin(char*, long)"})
+            self.compare(
+                f"{name}: names", {k["name"] for k in found}, "source", {"spin(char*, long)"}
+            )
             if name != "graph":  # which runs on streams of its own
                 streams = {k["stream"] for k in found}
                 self.compare(f"{name}: streams", streams, "cudaStreamGetId", {run["stream"]})
@@ -82,7 +94,9 @@ class Checks:
             zone = next(zone for zone in events["zone"] if zone["name"] == name)
             first, last = zone["time"], zone["time"] + zone["duration"] + 100_000
             inside = sum(first <= k["time"] and k["time"] + k["duration"] <= last for k in found)
-            self.compare(f"{name}: kernels before the host's wait ends", inside, "launched", run["count"])
+            self.compare(
+                f"{name}: kernels before the host's wait ends", inside, "launched", run["count"]
+            )
             using = {a["correlation"] for a in events["access"] if a["address"] == run["data"]}
             users = sum(k["correlation"] in using for k in found)
             self.compare(f"{name}: kernels that may use the block", users, "launched", run["count"])
@@ -95,30 +109,53 @@ class Checks:
             setting = f"expandable_segments:{expandable}"
             variables = {"PYTORCH_CUDA_ALLOC_CONF": setting, "PYTORCH_ALLOC_CONF": setting}
             name = "training-expandable" if expandable else "training"
-            recording = self.record(name, [sys.executable, HERE / "train.py"], variables)
+            recording = self.record(name, [sys.executable, HERE / "train.py"], variables, SAMPLED)
             theirs, report = recording.told[-1], recording.report()
             pools = {pool["name"]: pool for pool in report["pools"]}
             tensors, driver = pools.get("torch:cuda:0", {}), pools.get("cuda:0", {})
             device = next((place for place in report["places"] if place["device"] == 0), {})
             for what, ours, source, figure, slack in (
                 ("peak", tensors.get("peak_bytes"), "max_memory_allocated", "allocated", 0),
-                ("reserved", tensors.get("peak_reserved_bytes"), "max_memory_reserved", "reserved", 0),
+                (
+                    "reserved",
+                    tensors.get("peak_reserved_bytes"),
+                    "max_memory_reserved",
+                    "reserved",
+                    0,
+                ),
                 # Libraries such as cuBLAS take a little from the driver themselves.
-                ("driver's blocks", driver.get("peak_bytes"), "max_memory_reserved", "reserved", 128 * MIB),
-                ("device, counted once", device.get("peak_bytes"), "max_memory_reserved", "reserved", 128 * MIB),
+                (
+                    "driver's blocks",
+                    driver.get("peak_bytes"),
+                    "max_memory_reserved",
+                    "reserved",
+                    128 * MIB,
+                ),
+                (
+                    "device, counted once",
+                    device.get("peak_bytes"),
+                    "max_memory_reserved",
+                    "reserved",
+                    128 * MIB,
+                ),
             ):
                 self.compare(f"{setting}: {what}", ours, source, theirs[figure], slack)
 
     def out_of_memory(self):
         """A forced out-of-memory"""
         (asked,), events = self.probe("out-of-memory")
-        self.compare("events", len(events["out_of_memory"]), "failed calls", int(asked["result"] == 2))
+        self.compare(
+            "events", len(events["out_of_memory"]), "failed calls", int(asked["result"] == 2)
+        )
         for event in events["out_of_memory"]:
             self.compare("size", event["bytes"], "asked", asked["size"], 2 * MIB)
             self.compare("live in the pool", event["live_bytes"], "held", asked["held"])
-            self.compare("free", event["device_free_bytes"], "cudaMemGetInfo", asked["free"], DRIVER_SLACK)
+            self.compare(
+                "free", event["device_free_bytes"], "cudaMemGetInfo", asked["free"], DRIVER_SLACK
+            )
             self.compare("total", event["device_total_bytes"], "cudaMemGetInfo", asked["total"])
-            self.verdict(bool(event["stack"]), "it has a stack")
+            frames = next((s["frames"] for s in events["stack"] if s["id"] == event["stack"]), [])
+            self.verdict(any(f.get("function") == "main" for f in frames), "its stack reaches main")
 
     def step_time(self):
         """Step time: at most 5% more than without Tidemark"""
@@ -127,15 +164,20 @@ class Checks:
             (
                 objects_in(output_of(train))[-1],
                 self.record("step-time", train).told[-1],
+                self.record("step-time-sampled", train, flags=SAMPLED).told[-1],
                 objects_in(output_of([*train, "--history"]))[-1],
             )
             for _ in range(3)
         ]
         for figure in "step", "small_step":
-            plain, ours, history = (statistics.median(run[figure] for run in runs) for runs in zip(*rounds))
-            line = (
-                f"plain {plain * 1e3:.2f} ms, Tidemark {ours * 1e3:.2f} ms ({ours / plain - 1:+.1%}), "
-                f"PyTorch's memory history {history * 1e3:.2f} ms ({history / plain - 1:+.1%})"
+            times = [
+                statistics.median(run[figure] for run in runs) for runs in zip(*rounds, strict=True)
+            ]
+            plain, ours = times[:2]
+            ways = "plain", "Tidemark", "Tidemark --sample 1M", "PyTorch's memory history"
+            line = ", ".join(
+                f"{way} {time * 1e3:.2f} ms ({time / plain - 1:+.1%})"
+                for way, time in zip(ways, times, strict=True)
             )
             if figure == "step":
                 self.verdict(ours <= 1.05 * plain, line)
@@ -154,7 +196,14 @@ class Checks:
             self.compare(f"TIDEMARK_CUDA={cupti}: labelled blocks", sizes, "asked", [64 * MIB])
 
 
-ALL = Checks.allocations, Checks.kernels, Checks.training, Checks.out_of_memory, Checks.step_time, Checks.example
+ALL = (
+    Checks.allocations,
+    Checks.kernels,
+    Checks.training,
+    Checks.out_of_memory,
+    Checks.step_time,
+    Checks.example,
+)
 
 
 def find_cupti():
@@ -168,7 +217,9 @@ def find_cupti():
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("numbers", nargs="*", type=int, help=f"which checks, 1 to {len(ALL)}; default: all")
+    parser.add_argument(
+        "numbers", nargs="*", type=int, help=f"which checks, 1 to {len(ALL)}; default: all"
+    )
     parser.add_argument("--captures", type=pathlib.Path, help="the folder to keep them in")
     parser.add_argument("--tidemark", default=HERE / "bin/tidemark")
     parser.add_argument("--probe", default=HERE / "bin/tidemark-gpu-probe")
@@ -179,8 +230,8 @@ def main():
 
     found = subprocess.run([options.probe], capture_output=True, text=True)
     if found.returncode == 77:
-        print(f"Skipped: this machine has no usable GPU ({found.stdout.strip()}). Nothing was checked.")
-        print(f"The bundle is {HERE}. Copy that folder to a machine with a GPU, and start ./run in it.")
+        print(f"Skipped: no usable GPU here ({found.stdout.strip()}), so nothing was checked.")
+        print(f"The bundle is {HERE}. Copy it to a machine with a GPU, and start ./run in it.")
         return 0
 
     options.captures = options.captures or pathlib.Path(tempfile.mkdtemp(prefix="tidemark-gpu-"))

@@ -28,9 +28,11 @@ def objects_in(output):
 class Recording:
     """One run of `command` under `tidemark run`. `told` is what the program printed."""
 
-    def __init__(self, tidemark, capture, command, variables=None):
+    def __init__(self, tidemark, capture, command, variables=None, flags=()):
         self.tidemark, self.capture = tidemark, capture
-        self.told = objects_in(output_of([tidemark, "run", "-o", capture, "--", *command], variables))
+        self.told = objects_in(
+            output_of([tidemark, "run", *flags, "-o", capture, "--", *command], variables)
+        )
 
     def report(self):
         return json.loads(output_of([self.tidemark, "report", self.capture, "--json"]))

@@ -1,6 +1,7 @@
-if(NOT TARGET tidemark_cuda_headers OR TIDEMARK_CUDA_VERSION LESS 13000)
-    add_test(NAME Cuda.NeedsTheToolkitOfCuda13 COMMAND sh -c "exit 77")
-    set_tests_properties(Cuda.NeedsTheToolkitOfCuda13 PROPERTIES SKIP_RETURN_CODE 77)
+# The CUPTI of 13.2 overflows its stack at any call unless a real driver is loaded.
+if(NOT TARGET tidemark_cuda_headers OR NOT TIDEMARK_CUDA_VERSION MATCHES "^130[01]0$")
+    add_test(NAME Cuda.NeedsToolkit13.0Or13.1 COMMAND sh -c "exit 77")
+    set_tests_properties(Cuda.NeedsToolkit13.0Or13.1 PROPERTIES SKIP_RETURN_CODE 77)
     return()
 endif()
 
