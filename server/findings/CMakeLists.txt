@@ -1,4 +1,5 @@
 add_library(tidemark_findings STATIC
+    block_budget.cpp
     findings.cpp
     fragmentation.cpp
     growth.cpp
@@ -13,4 +14,4 @@ add_library(tidemark_findings STATIC
     use_tracker.cpp
     what_if_curve.cpp
     wording.cpp)
-target_link_libraries(tidemark_findings PUBLIC tidemark_query PRIVATE tidemark_text)
+target_link_libraries(tidemark_findings PUBLIC tidemark_query PRIVATE tidemark_leaks tidemark_text)

@@ -94,7 +94,7 @@ std::uint64_t GrowthFinder::leastBytes(const SiteGroup& group) const {
 }
 
 std::optional<GrowthFinder::Candidate> GrowthFinder::judge(GroupIndex group) const {
-    if (histories_[group].size() < kLeastLevels - 1) return {};
+    if (histories_[group].size() < kLeastLevels - 1 || groups_[group].imports) return {};
     const std::vector<Level> levels = levelsOf(group);
     TrendRules rules = readings_.bySteps ? kRulesForSteps : kRulesForTime;
     rules.mayTearDown = overviewOf(groups_.capture()).ended;

@@ -10,6 +10,7 @@ namespace tidemark::server {
 namespace {
 
 constexpr std::uint64_t kAlwaysWorthTelling = 1 << 20;
+constexpr std::size_t kMaxAwayFromPeak = 3;  // of one kind
 constexpr std::uint32_t kUnlisted = ~std::uint32_t{0};
 
 bool covers(const Absence& absence, Moment moment) {
@@ -82,8 +83,8 @@ Finding describeMisuse(const SiteGroups& groups, const Misuse& misuse, const Poo
     Finding finding = groups.startFinding(misuse.kind, misuse.group, std::move(sites));
     const protocol::EventCounts& counts = overviewOf(groups.capture()).counts;
     // Where few blocks have accesses, the others are more likely unwatched than unused.
-    const bool unwatched =
-        misuse.kind == FindingKind::NeverUsed && 10 * pool.usedBlocks < pool.blocks;
+    const bool unwatched = misuse.kind == FindingKind::NeverUsed &&
+                           (pool.byOperators || 10 * pool.usedBlocks < pool.blocks);
     finding.certain = !pool.guessed && !unwatched && !groups[misuse.group].sampled &&
                       counts.pausedAllocations == 0 && counts.droppedGpuRecords == 0;
     finding.bytes = bytes;
@@ -116,7 +117,10 @@ std::vector<std::uint32_t> chooseMisuses(const SiteGroups& groups, const Misuses
     };
     std::vector<std::uint32_t> chosen;
     for (auto& [kind, candidates] : byKind) {
-        keepWeightiest(candidates, rankOf, kind, findings);
+        const std::size_t gainful = std::ranges::count_if(
+            candidates, [&](std::uint32_t index) { return bool(atPeaks[index]); });
+        keepWeightiest(candidates, rankOf, kind, findings,
+                       std::min(gainful + kMaxAwayFromPeak, kMaxFindingsOfAKind));
         chosen.insert(chosen.end(), candidates.begin(), candidates.end());
     }
     return chosen;
@@ -125,6 +129,7 @@ std::vector<std::uint32_t> chooseMisuses(const SiteGroups& groups, const Misuses
 }  // namespace
 
 void reportMisuses(const SiteGroups& groups, Misuses misuses, Findings& findings) {
+    std::ranges::move(misuses.caveats, std::back_inserter(findings.caveats));
     const std::vector<std::uint64_t> bytes = mostAbsentAtOnce(misuses.slack, misuses.list.size());
     const std::vector<std::uint32_t> chosen = chooseMisuses(groups, misuses, bytes, findings);
     if (chosen.empty()) return;

@@ -33,7 +33,8 @@ struct PoolUse {
     PeakMoments placePeak;
     std::uint64_t blocks = 0;
     std::uint64_t usedBlocks = 0;
-    bool guessed = false;  // some accesses are only possible ones
+    bool byOperators = false;  // a use inside an operator is not seen
+    bool guessed = false;      // some accesses are only possible ones
 };
 
 struct Misuses {
@@ -43,6 +44,7 @@ struct Misuses {
     Slack parentSlack;
     std::vector<PoolUse> pools;             // by id
     std::vector<std::uint64_t> groupBytes;  // allocated
+    std::vector<std::string> caveats;
 };
 
 // Adds those that matter to `findings`, with their slack and the scopes of their savings.

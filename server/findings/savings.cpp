@@ -92,12 +92,14 @@ std::string peakName(const Saving& saving) {
 
 std::string tellSaving(const Capture& capture, const Finding& finding) {
     const std::string_view remedy = remedyOf(finding.kind);
-    // A device's peak is what runs out. Otherwise the widest scope that gains says the most.
+    // A device's peak is what runs out. Otherwise take the widest scope that gains noticeably.
     std::vector<Saving> savings = finding.savings;
     if (savings[1].scope.key != protocol::kHost && savings[1].peakBefore != savings[0].peakBefore)
         std::swap(savings[0], savings[1]);
-    const auto gain = std::ranges::find_if(savings, [](const Saving& s) { return s.bytes() > 0; });
-    if (gain == savings.end()) return fmt::format("{} would not by itself lower the peak.", remedy);
+    auto gain = std::ranges::find_if(
+        savings, [](const Saving& s) { return s.bytes() > s.peakBefore / 100; });
+    if (gain == savings.end()) gain = std::ranges::max_element(savings, {}, &Saving::bytes);
+    if (gain->bytes() == 0) return "Mending this alone would not lower the peak.";
 
     std::string before = formatBytes(gain->peakBefore);
     std::string after = formatBytes(gain->peakAfter);
@@ -108,6 +110,7 @@ std::string tellSaving(const Capture& capture, const Finding& finding) {
     std::string text =
         fmt::format("{} {} {} from {} to {}", remedy, finding.certain ? "lowers" : "may lower",
                     peakName(*gain), before, after);
+    if (!capture.blindSpots.empty()) text += ", unless a gap hides a higher one";
     const bool nested = capture.catalog.sites[finding.sites.front()].container != 0;
     if (nested && gain->scope.kind == Scope::Kind::Pool)
         text += "; the total falls only if the pool then takes less from its parent";

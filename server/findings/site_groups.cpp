@@ -2,14 +2,17 @@
 
 #include <unordered_set>
 
+#include "server/leaks/address_memo.hpp"
 #include "server/store/capture.hpp"
 #include "server/store/hash.hpp"
+#include "server/text/format.hpp"
 
 namespace tidemark::server {
 namespace {
 
 // A stack with more is taken to name each block, and a leak there would be split into crumbs.
 constexpr std::size_t kMaxLabelsPerStack = 16;
+constexpr std::uint64_t kImportOrigin = 1;
 
 // "request 7" and "request 12" are alike.
 std::uint64_t shapeOfLabel(std::string label) {
@@ -17,55 +20,96 @@ std::uint64_t shapeOfLabel(std::string label) {
     return std::hash<std::string>()(label);
 }
 
-// By site.
-std::vector<std::uint64_t> groupKeysOf(const Catalog& catalog) {
-    std::vector<std::uint64_t> origins(catalog.sites.size());
-    std::vector<std::uint64_t> keys(origins.size());
+// By stack: its innermost line of the user's own Python, since that is the one they can change; or
+// kImportOrigin for the importing of a library; else the whole stack.
+std::vector<std::uint64_t> originsOf(const Capture& capture) {
+    AddressMemo<std::uint64_t> originAt(capture, [](const std::vector<SourceFrame>& frames) {
+        if (frames.empty()) return std::uint64_t{0};
+        if (isOwnPython(frames[0]))
+            return mixHash(std::hash<std::string>()(frames[0].file), frames[0].line);
+        return isImportMachinery(frames[0]) ? kImportOrigin : 0;
+    });
+    std::vector<std::uint64_t> origins(capture.catalog.stacks.size());
+    for (StackIndex stack = 0; stack < origins.size(); ++stack) {
+        const auto addresses = addressesOf(capture, stack);
+        const auto telling = std::ranges::find_if(addresses, std::ref(originAt));
+        origins[stack] = telling != addresses.end() ? originAt(*telling)
+                                                    : capture.catalog.stackClasses[stack].textHash;
+    }
+    return origins;
+}
+
+// Parts the sites of one key by their labels, unless there are too many.
+void addLabelsToKeys(const Catalog& catalog, std::vector<std::uint64_t>& keys) {
+    std::vector<std::pair<SiteIndex, std::uint64_t>> labelled;
     std::unordered_set<std::uint64_t> seen;
     std::unordered_map<std::uint64_t, std::size_t> labelCounts;
     for (SiteIndex index = 1; index < keys.size(); ++index) {
         const Site& site = catalog.sites[index];
-        origins[index] = mixHash(site.pool, catalog.stackClasses[site.stack].textHash);
-        keys[index] = mixHash(origins[index], shapeOfLabel(catalog.texts[site.label]));
-        if (site.stack != 0 && seen.insert(keys[index]).second) ++labelCounts[origins[index]];
+        if (site.label == 0) continue;
+        const std::uint64_t key = mixHash(keys[index], shapeOfLabel(catalog.texts[site.label]));
+        labelled.emplace_back(index, key);
+        std::size_t& count = labelCounts[keys[index]];
+        if (site.stack != 0 && count <= kMaxLabelsPerStack && seen.insert(key).second) ++count;
     }
-    for (SiteIndex index = 1; index < keys.size(); ++index)
-        if (labelCounts[origins[index]] > kMaxLabelsPerStack) keys[index] = origins[index];
-    return keys;
+    for (const auto& [index, key] : labelled)
+        if (labelCounts[keys[index]] <= kMaxLabelsPerStack) keys[index] = key;
 }
 
 }  // namespace
 
 SiteGroups::SiteGroups(const Capture& capture)
     : capture_(capture), groups_(1), sites_(capture.catalog.sites.size()) {
-    const std::vector<std::uint64_t> keys = groupKeysOf(capture.catalog);
-    std::unordered_map<std::uint64_t, GroupIndex> indexes;
+    const Catalog& catalog = capture.catalog;
+    const std::vector<std::uint64_t> origins = originsOf(capture);
+    std::vector<bool> lends(sites_.size());
+    std::vector<std::uint64_t> keys(sites_.size());
+    for (SiteIndex index = 1; index < sites_.size(); ++index)
+        lends[catalog.sites[index].container] = true;
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
-        const Site& site = capture.catalog.sites[index];
-        const auto [entry, isNew] = indexes.try_emplace(keys[index], groups_.size());
-        if (isNew) groups_.push_back({site.pool, site.stack, keys[index]});
-        SiteGroup& group = groups_[entry->second];
-        group.sites.push_back(index);
-        group.sampled = group.sampled || site.weight > 1;
-        sites_[index] = {entry->second, site.container, site.pool, site.place};
-        if (site.container != 0) groups_[sites_[site.container].group].lends = true;
+        const Site& site = catalog.sites[index];
+        keys[index] = mixHash(2 * site.pool + lends[index], origins[site.stack]);
+    }
+    addLabelsToKeys(catalog, keys);
+
+    std::vector<GroupIndex> slots(2 * sites_.size());  // a hash table, by key
+    for (SiteIndex index = 1; index < sites_.size(); ++index) {
+        const Site& site = catalog.sites[index];
+        std::size_t slot = keys[index] % slots.size();
+        while (slots[slot] != 0 && groups_[slots[slot]].key != keys[index])
+            slot = (slot + 1) % slots.size();
+        if (slots[slot] == 0) {
+            slots[slot] = groups_.size();
+            groups_.push_back(
+                {keys[index], site.pool, lends[index], origins[site.stack] == kImportOrigin});
+        }
+        groups_[slots[slot]].sampled |= site.weight > 1;
+        sites_[index] = {slots[slot], site.container, site.pool, site.place};
     }
 }
 
 Finding SiteGroups::startFinding(FindingKind kind, GroupIndex group,
                                  std::vector<SiteIndex> sites) const {
     const Catalog& catalog = capture_.catalog;
-    const SiteGroup& known = groups_[group];
-    if (sites.empty()) sites = known.sites;
-    const TextIndex label = catalog.sites[sites.front()].label;
+    if (sites.empty())
+        for (SiteIndex site = 1; site < sites_.size(); ++site)
+            if (sites_[site].group == group) sites.push_back(site);
+    const auto weightOf = [&](SiteIndex site) {
+        const SiteRecord& record = capture_.memory.sites[site];
+        return std::tuple(kind == FindingKind::Growth ? record.state.live.bytes : 0,
+                          kind == FindingKind::Temporary ? record.temporaries.count : 0,
+                          record.state.allocatedBytes,
+                          catalog.stackClasses[catalog.sites[site].stack].textHash);
+    };
+    const Site& chief = catalog.sites[std::ranges::max(sites, {}, weightOf)];
     const bool oneLabel = std::ranges::all_of(
-        sites, [&](SiteIndex site) { return catalog.sites[site].label == label; });
+        sites, [&](SiteIndex site) { return catalog.sites[site].label == chief.label; });
     return {.kind = kind,
-            .key = mixHash(known.key, static_cast<std::uint64_t>(kind)),
-            .pool = known.pool,
-            .poolName = catalog.poolName(known.pool),
-            .label = oneLabel ? catalog.texts[label] : "",
-            .stack = known.stack,
+            .key = mixHash(groups_[group].key, static_cast<std::uint64_t>(kind)),
+            .pool = chief.pool,
+            .poolName = catalog.poolName(chief.pool),
+            .label = oneLabel ? catalog.texts[chief.label] : "",
+            .stack = chief.stack,
             .sites = std::move(sites)};
 }
 

@@ -1,4 +1,5 @@
-// The sites that one finding may speak of: those of one pool and stack, with labels that are alike.
+// The sites that one finding may speak of: those of one pool and one stack or line of Python, with
+// labels that are alike.
 #pragma once
 
 #include "server/findings/findings.hpp"
@@ -8,12 +9,11 @@ namespace tidemark::server {
 using GroupIndex = std::uint32_t;  // 0 for none
 
 struct SiteGroup {
-    PoolId pool = 0;
-    StackIndex stack = 0;
     std::uint64_t key = 0;  // depends on text only
-    bool lends = false;     // some of its blocks hold a child pool's
+    PoolId pool = 0;
+    bool lends = false;    // its blocks hold a child pool's
+    bool imports = false;  // Python made them while importing libraries
     bool sampled = false;
-    std::vector<SiteIndex> sites;
 };
 
 // What a pass needs to know of each event's site.

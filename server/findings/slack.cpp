@@ -26,6 +26,15 @@ std::vector<Edge> edgesOf(const Slack& slack) {
     return edges;
 }
 
+// A site adds at most to the total, a place and a pool.
+struct SiteScopes {
+    std::array<std::uint16_t, 3> indexes{};
+    std::uint16_t count = 0;
+
+    const std::uint16_t* begin() const { return indexes.data(); }
+    const std::uint16_t* end() const { return indexes.data() + count; }
+};
+
 class SlackReplay {
 public:
     SlackReplay(const Capture& capture, const Slack& slack, const std::vector<Scope>& scopes,
@@ -37,7 +46,7 @@ public:
         for (SiteIndex site = 1; site < scopesOf_.size(); ++site)
             for (std::size_t scope = 0; scope < scopes.size(); ++scope)
                 if (capture.catalog.sites[site].addsTo(scopes[scope]))
-                    scopesOf_[site].push_back(scope);
+                    scopesOf_[site].indexes.at(scopesOf_[site].count++) = scope;
     }
 
     void add(const BlockEvent& event) {
@@ -74,7 +83,7 @@ private:
     const Slack& slack_;
     SlackListener& listener_;
     std::vector<Edge> edges_;
-    std::vector<std::vector<std::size_t>> scopesOf_;  // by site
+    std::vector<SiteScopes> scopesOf_;  // by site
     std::size_t next_ = 0;
     std::uint64_t events_ = 0;
 };

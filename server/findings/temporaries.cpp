@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::uint64_t kLeastTemporaries = 500;
 constexpr std::uint64_t kLeastSeenTemporaries = 8;
-constexpr std::uint64_t kLeastShareOfPool = 200;  // one in this many
+constexpr std::uint64_t kLeastShareOfPool = 50;  // one in this many
 constexpr Time kAtOnce = 1'000'000;
 // Sampling hides the allocations in between, so only a very short life tells.
 constexpr Time kAtOnceIfSampled = 5'000;
@@ -60,7 +60,8 @@ void TemporaryFinder::finish(Findings& findings) const {
         const bool many = churn.count >= kLeastTemporaries && churn.seen >= kLeastSeenTemporaries;
         const bool matters = churn.count >= pool.allocations / kLeastShareOfPool ||
                              churn.bytes >= pool.allocatedBytes / kLeastShareOfPool;
-        if (many && matters && 2 * churn.count >= churn.allocations && !groups_[group].lends)
+        if (many && matters && 10 * churn.count >= churn.allocations && !groups_[group].lends &&
+            !groups_[group].imports)
             candidates.push_back(group);
     }
     const auto rankOf = [this](GroupIndex group) {

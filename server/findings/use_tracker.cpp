@@ -7,6 +7,8 @@ namespace tidemark::server {
 namespace {
 
 constexpr std::uint64_t kIdleOperations = 3000;
+// A block is early or late once at most, but idle any number of times.
+constexpr std::size_t kMaxAbsences = 3 * BlockBudget::kBlocks;
 constexpr Time kLeastIdleTime = 100'000'000;
 // Accesses this close, with no block event between, may be one operation's: all are needed at once.
 constexpr std::uint64_t kOperationReach = 16;
@@ -29,22 +31,27 @@ void addExample(Misuse& misuse, const Misuse::Example& example) {
 UseTracker::UseTracker(const SiteGroups& groups)
     : groups_(groups),
       overview_(groups.capture().overview),
-      sites_(groups.capture().catalog.sites.size()) {
+      sites_(groups.capture().catalog.sites.size()),
+      budget_(groups.capture()) {
     misuses_.pools.resize(groups.capture().catalog.pools.size());
     misuses_.groupBytes.resize(groups.size());
     std::vector<bool> accessed(misuses_.pools.size());
     for (const PoolInfo& pool : overview_.pools) accessed[pool.definition.id] = pool.accesses != 0;
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
         const SiteFacts& site = groups.of(index);
+        const Catalog& catalog = groups.capture().catalog;
+        const bool byOperators = catalog.pools[site.pool].name.starts_with("torch:");
+        misuses_.pools[site.pool].byOperators = byOperators;
         sites_[index] = {&pools_[site.pool], &places_[site.place],
-                         accessed[site.pool] && !groups[site.group].lends};
+                         accessed[site.pool] && !groups[site.group].lends, byOperators,
+                         !byOperators || catalog.sites[index].zone != 0};
     }
 }
 
-inline void UseTracker::Traffic::add(const BlockEvent& event, Moment moment) {
+inline void UseTracker::Traffic::add(const BlockEvent& event, Moment moment, bool counts) {
     if (!event.adds()) {
         live -= event.size;
-        if (event.kind != BlockEvent::Kind::Free) return;
+        if (event.kind != BlockEvent::Kind::Free || !counts) return;
         ++frees;
         freedBytes += event.size;
         return;
@@ -53,7 +60,7 @@ inline void UseTracker::Traffic::add(const BlockEvent& event, Moment moment) {
     if (live > peak) peakMoments.first = moment;
     if (live >= peak) peakMoments.last = moment;
     peak = std::max(peak, live);
-    if (event.kind != BlockEvent::Kind::Allocate) return;
+    if (event.kind != BlockEvent::Kind::Allocate || !counts) return;
     ++allocations;
     allocatedBytes += event.size;
 }
@@ -68,10 +75,11 @@ void UseTracker::add(std::span<const BlockEvent> events) {
             if (event.kind == BlockEvent::Kind::Cut) cut(event, *use, moment);
             uses_.erase(event.block);
         }
-        site.pool->add(event, moment);
-        if (groups_.of(event.site).container == 0) site.place->add(event, moment);
-        if (site.followed && event.adds()) begin(event, moment);
-        if (event.kind == BlockEvent::Kind::Free) operationsAtFree_ = operations_;
+        site.pool->add(event, moment, site.watched);
+        if (groups_.of(event.site).container == 0) site.place->add(event, moment, site.watched);
+        if (site.followed && event.adds() && (continuing_ || budget_.admits(event)))
+            begin(event, moment);
+        if (event.kind == BlockEvent::Kind::Free && site.followed) accessesAtFree_ = accesses_;
         if (event.adds()) continuing_.reset();
         previous_ = event;
     }
@@ -88,14 +96,14 @@ void UseTracker::begin(const BlockEvent& event, Moment moment) {
     }
     const SiteTraffic& traffic = sites_[event.site];
     const SiteFacts& site = groups_.of(event.site);
-    const bool allocated = event.kind == BlockEvent::Kind::Allocate &&
-                           groups_.capture().catalog.sites[event.site].allocates();
+    const bool allocated = event.kind == BlockEvent::Kind::Allocate && traffic.watched;
     Use& use =
         uses_.insert(event.block, {.unneeded = unneeded,
                                    .block = event.block,
                                    .group = site.group,
                                    .seenFromStart = allocated,
                                    .operations = operations_,
+                                   .accesses = accesses_,
                                    .others = {traffic.pool->frees, traffic.place->freedBytes},
                                    .firstAllocations = traffic.pool->allocations,
                                    .firstFrees = traffic.pool->frees});
@@ -123,7 +131,8 @@ void UseTracker::end(Use& use, const Point& point, bool freed) {
         misuses_.list[*use.early].grossBytes += size;
 
     std::optional<std::uint32_t> misuse;
-    if (!use.used && use.seenFromStart) {
+    const bool scratch = sites_[use.unneeded.site].byOperators && accesses_ == use.accesses;
+    if (!use.used && use.seenFromStart && !scratch) {
         misuse = record(FindingKind::NeverUsed, use, point);
     } else if (use.used && freed && othersAllocated(use)) {
         misuse = record(FindingKind::LateFree, use, point);
@@ -156,6 +165,7 @@ void UseTracker::add(const Event& event) {
 void UseTracker::access(const protocol::Access& access) {
     if (access.correlation == 0 || access.correlation != correlation_) ++operations_;
     correlation_ = access.correlation;
+    ++accesses_;
     accessedSinceZone_ = true;
     Use* const use = uses_.find(access.block);
     if (use == nullptr) return;
@@ -169,7 +179,8 @@ void UseTracker::access(const protocol::Access& access) {
         use->early = record(FindingKind::EarlyAllocation, *use, now);
         use->earlyFrees = traffic.pool->frees - use->firstFrees;
     } else if (use->used && isIdle(*use, access.time)) {
-        record(FindingKind::Idle, *use, now);
+        idlenessCut_ = misuses_.slack.absences.size() >= kMaxAbsences;
+        if (!idlenessCut_) record(FindingKind::Idle, *use, now);
     }
     use->used = true;
     use->operations = operations_;
@@ -182,16 +193,17 @@ void UseTracker::access(const protocol::Access& access) {
 bool UseTracker::isEarly(const Use& use) const {
     const SiteTraffic& traffic = sites_[use.unneeded.site];
     // An operator's result is accessed when the operator ends, after its scratch has been freed.
-    const bool inZone = groups_.capture().catalog.sites[use.unneeded.site].zone != 0;
-    if (!use.seenFromStart || (inZone && operationsAtFree_ <= use.operations)) return false;
-    return traffic.pool->frees != use.others.inPool ||
-           traffic.place->freedBytes - use.others.placeBytes > use.unneeded.size / 2;
+    if (traffic.byOperators) return use.seenFromStart && accessesAtFree_ > use.accesses;
+    return use.seenFromStart &&
+           (traffic.pool->frees != use.others.inPool ||
+            traffic.place->freedBytes - use.others.placeBytes > use.unneeded.size / 2);
 }
 
 bool UseTracker::othersAllocated(const Use& use) const {
     const SiteTraffic& traffic = sites_[use.unneeded.site];
     return traffic.pool->allocations != use.others.inPool ||
-           traffic.place->allocatedBytes - use.others.placeBytes > use.unneeded.size / 2;
+           (!traffic.byOperators &&
+            traffic.place->allocatedBytes - use.others.placeBytes > use.unneeded.size / 2);
 }
 
 bool UseTracker::isIdle(const Use& use, Time now) const {
@@ -245,6 +257,11 @@ Misuses UseTracker::finish() {
         pool.peak = sites_[site].pool->peakMoments;
         pool.placePeak = sites_[site].place->peakMoments;
     }
+    if (const std::optional<std::string> caveat = budget_.caveat())
+        misuses_.caveats.push_back(*caveat);
+    if (idlenessCut_)
+        misuses_.caveats.emplace_back(
+            "Blocks were idle so often that only the earlier times are counted.");
     return std::move(misuses_);
 }
 

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "server/findings/block_budget.hpp"
 #include "server/findings/block_table.hpp"
 #include "server/findings/misuse.hpp"
 #include "server/query/overview.hpp"
@@ -30,12 +31,15 @@ private:
         std::uint64_t peak = 0;
         PeakMoments peakMoments;
 
-        void add(const BlockEvent& event, Moment moment);
+        void add(const BlockEvent& event, Moment moment, bool counts);
     };
     struct SiteTraffic {
         Traffic* pool = nullptr;
         Traffic* place = nullptr;
         bool followed = false;
+        // PyTorch's accesses are recorded only while a model is watched, and as each operator ends.
+        bool byOperators = false;
+        bool watched = true;  // if so, it was allocated in an operator's zone
     };
     // Counts of allocations or of frees, and their bytes in the whole place.
     struct Others {
@@ -49,6 +53,7 @@ private:
         bool used = false;
         bool seenFromStart = true;
         std::uint64_t operations = 0;  // at the last access, or the allocation
+        std::uint64_t accesses = 0;    // to any block, before its allocation
         Others others;                 // frees at the allocation; allocations at the last access
         std::uint64_t firstAllocations = 0;
         std::uint64_t firstFrees = 0;
@@ -77,7 +82,9 @@ private:
     std::map<PoolId, Traffic> pools_;
     std::map<std::int32_t, Traffic> places_;
     std::vector<SiteTraffic> sites_;
+    BlockBudget budget_;
     BlockTable<Use> uses_;
+    bool idlenessCut_ = false;
 
     BlockEvent previous_;
     std::optional<Use> continuing_;
@@ -85,7 +92,8 @@ private:
     std::uint64_t events_ = 0;
     std::uint64_t sinceEvent_ = 0;  // accesses and zones
     std::uint64_t operations_ = 0;
-    std::uint64_t operationsAtFree_ = 0;
+    std::uint64_t accesses_ = 0;
+    std::uint64_t accessesAtFree_ = 0;
     std::uint64_t correlation_ = 0;
     bool accessedSinceZone_ = false;
 };

@@ -23,11 +23,11 @@ void noteUnlisted(Findings& findings, FindingKind kind, std::size_t count);
 // Cuts `candidates` down to the few with the highest `rankOf`, highest first.
 template <class Candidate, class Rank>
 void keepWeightiest(std::vector<Candidate>& candidates, Rank rankOf, FindingKind kind,
-                    Findings& findings) {
+                    Findings& findings, std::size_t limit = kMaxFindingsOfAKind) {
     std::ranges::sort(candidates, std::greater(), rankOf);
-    if (candidates.size() <= kMaxFindingsOfAKind) return;
-    noteUnlisted(findings, kind, candidates.size() - kMaxFindingsOfAKind);
-    candidates.resize(kMaxFindingsOfAKind);
+    if (candidates.size() <= limit) return;
+    noteUnlisted(findings, kind, candidates.size() - limit);
+    candidates.resize(limit);
 }
 
 }  // namespace tidemark::server

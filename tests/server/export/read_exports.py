@@ -19,7 +19,16 @@ import time
 import unittest
 
 TIDEMARK, APP, DOC = sys.argv[1:4]
-FORMATS = "jsonl timeline-csv zones-csv events-csv sqlite chrome folded pprof".split()
+FORMATS = [
+    "jsonl",
+    "timeline-csv",
+    "zones-csv",
+    "events-csv",
+    "sqlite",
+    "chrome",
+    "folded",
+    "pprof",
+]
 LABELS = {
     b"plain",
     b"a,b;c",
@@ -91,7 +100,9 @@ class Recorded(unittest.TestCase):
         allocated = [size for kind, size in changes if kind == "alloc"]
         self.assertEqual(
             (len(allocated), sum(allocated), peak, live),
-            tuple(totals[k] for k in ("allocations", "allocated_bytes", "peak_bytes", "live_bytes")),
+            tuple(
+                totals[k] for k in ("allocations", "allocated_bytes", "peak_bytes", "live_bytes")
+            ),
         )
 
     def chrome_events(self):
@@ -143,7 +154,7 @@ class Formats(Recorded):
             self.assertEqual((max(usage), usage[-1]), (pool["peak_bytes"], pool["live_bytes"]))
         self.assertEqual({bytes_of_cell(r["label"]) for r in blocks}, LABELS | {b"done", b""})
         self.assertIn("exported_app.cpp:", blocks[0]["stack"])
-        self.assertIn("growth", blocks[0]["finding"])
+        self.assertIn("never_used", {r["finding"] for r in blocks})
         kinds = "process pool alloc keep free access zone metric counter step mark kernel copy"
         kinds += " reserved snapshot out_of_memory anomaly notice end"
         self.assertEqual({r["event"] for r in rows} - {"wait"}, set(kinds.split()))

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "finding_checks.hpp"
+#include "server/findings/block_budget.hpp"
 #include "server/findings/what_if_curve.hpp"
 #include "server/query/overview.hpp"
 #include "stream_writer.hpp"
@@ -216,6 +217,58 @@ TEST(WhatIf, KeepsTheBlocksOfOneOperationTogether) {
     EXPECT_EQ(findings.together.at(0).peakAfter, 8 * kMebibyte);
 }
 
+TEST(WhatIf, FollowsABlockThatIsCutShort) {
+    AccessingApp app;
+    const std::uint64_t address = 1 << 30;
+    const std::size_t whole = app.make(app.site("late", 1), 8 * kMebibyte, address);
+    app.use(whole);
+    app.makeUseAndFree(app.site("next", 1), 9 * kMebibyte);
+    app.release(whole);
+    const std::size_t continuing = app.add({.label = "late", .pool = 1, .counting = {1, true}});
+    const std::size_t rest = app.make(continuing, 2 * kMebibyte, address);
+    app.makeUseAndFree(app.site("last", 1), 10 * kMebibyte);
+    app.release(rest);
+    const Findings findings = findFindings(*app.finish());
+    ASSERT_EQ(kindsAndLabelsOf(findings), "late_free late");
+    EXPECT_EQ(evidenceOf(findings.list[0], "cases"), 1);
+    EXPECT_EQ(findings.list[0].bytes, 8 * kMebibyte);
+    EXPECT_EQ(findings.together.at(0).peakAfter, 10 * kMebibyte);
+}
+
+TEST(Misuse, PassesOverWhatPyTorchDoesUnwatchedOrInsideAnOperator) {
+    AccessingApp app;
+    app.pool({2, "torch:cpu"});
+    const std::size_t unwatched = app.site("unwatched", 2);
+    const auto inOperator = [&](const char* label) {
+        return app.make(app.add({.label = label, .pool = 2, .zone = "aten::mm"}), kMebibyte);
+    };
+    const std::size_t weights = app.make(unwatched, kMebibyte);
+    app.release(app.make(unwatched, kMebibyte));
+    const std::size_t result = inOperator("result");
+    app.release(inOperator("scratch"));
+    for (const std::size_t block : {weights, result}) app.use(block);
+    app.release(app.make(unwatched, kMebibyte));
+    for (const std::size_t block : {weights, result}) app.release(block);
+    EXPECT_EQ(kindsAndLabelsOf(findFindings(*app.finish())), "");
+}
+
+TEST(Temporaries, AreEstimatedOnlyFromEnoughShortLivedSamples) {
+    AccessingApp app;
+    for (const auto& [label, samples, life] :
+         {std::tuple("brief", 20, 100), {"rare", 3, 100}, {"lasting", 20, 100'000}}) {
+        const std::size_t site = app.add({.label = label, .pool = 1, .counting = {1000}});
+        for (int sample = 0; sample < samples; ++sample) {
+            const std::size_t block = app.make(site, 64'000);
+            app.now += life;
+            app.release(block);
+        }
+    }
+    const Findings findings = findFindings(*app.finish());
+    ASSERT_EQ(kindsAndLabelsOf(findings), "temporary brief");
+    EXPECT_EQ(findings.list[0].bytes, 64U);
+    EXPECT_TRUE(findings.list[0].message.starts_with("About 20,000 blocks"));
+}
+
 TEST(Misuse, OnlyMayBeWhereAccessesArePossibleOnes) {
     AccessingApp app;
     const std::size_t late = app.make(app.site("late", 1), kMebibyte);
@@ -256,9 +309,23 @@ TEST(Misuse, ListsTheLargestAndCountsTheRest) {
         app.release(app.make(app.site({label}, 1), label * kMebibyte));
     app.release(app.make(app.site("crumb", 1), 100));
     const Findings findings = findFindings(*app.finish());
-    ASSERT_EQ(findings.list.size(), 10U);
+    ASSERT_EQ(findings.list.size(), 4U);
     EXPECT_EQ(findings.list[0].label, "z");
-    EXPECT_EQ(findings.caveats.back(), "16 lesser findings of the kind never_used are not listed.");
+    EXPECT_EQ(findings.caveats.back(), "22 lesser findings of the kind never_used are not listed.");
+}
+
+TEST(Misuse, FollowsTheLargestOfVeryManyBlocks) {
+    AccessingApp app;
+    const std::size_t small = app.site("small", 1);
+    for (std::uint64_t block = 0; block < BlockBudget::kBlocks + 10; ++block)
+        app.release(app.make(small, 100));
+    const std::size_t late = app.make(app.site("late", 1), kMebibyte);
+    app.use(late);
+    app.makeUseAndFree(app.site("next", 1), kMebibyte);
+    app.release(late);
+    const Findings findings = findFindings(*app.finish());
+    EXPECT_EQ(kindsAndLabelsOf(findings), "late_free late\ntemporary small");
+    EXPECT_TRUE(findings.caveats.back().ends_with("12 blocks under 128 B were not."));
 }
 
 TEST(Findings, TellProgressAndCanBeCancelled) {
