@@ -18,7 +18,7 @@ inline CLI::Option* addChoice(CLI::App& command, const std::string& name, std::s
 
 inline CLI::Option* addAnswerOptions(CLI::App& command, AnswerOptions& options) {
     command.add_flag("--json", options.json, "Print everything, as JSON");
-    command.add_option("--top", options.top, "Rows in each list of the text")
+    command.add_option("--top", options.top, "Rows in each list; JSON has at least 1,000")
         ->check(CLI::Range(1, 1'000'000).description(""))
         ->type_name("N");
     command.add_option("--suppressions", options.suppressions, "Lines of leak:PATTERN; repeatable")

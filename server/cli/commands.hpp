@@ -1,7 +1,6 @@
 // Each command writes its results to standard output, and throws Error for bad input.
 #pragma once
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <string_view>

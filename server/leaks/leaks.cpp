@@ -11,7 +11,11 @@
 namespace tidemark::server {
 namespace {
 
-constexpr std::string_view kImports = "Python's imports";
+constexpr std::string_view kImports = "Python's start and imports";
+
+bool loadsPython(const SourceFrame& frame) {
+    return isImportMachinery(frame) || frame.function == "Py_InitializeFromConfig";
+}
 
 struct Verdict {
     std::string_view purpose;
@@ -24,7 +28,7 @@ public:
     Judge(const Capture& capture, const Suppressions& rules)
         : capture_(capture), traitsAt_(capture, [&rules](const std::vector<SourceFrame>& frames) {
               return Traits{findSuppression(rules, frames), std::ranges::all_of(frames, isRuntime),
-                            std::ranges::any_of(frames, isImportMachinery),
+                            std::ranges::any_of(frames, loadsPython),
                             std::ranges::any_of(frames, isOwnPython)};
           }) {}
 
@@ -117,6 +121,9 @@ Leaks findLeaks(const Capture& capture, const Suppressions& rules, const BlockSe
         verdicts.push_back(judge(group.stack));
     }
     spreadAlongCalls(verdicts);
+    // A file without a process, such as heaptrack's, keeps the leaks that its own tool tells.
+    if (overviewOf(capture).process.pid == 0)
+        for (Verdict& verdict : verdicts) verdict.purpose = {};
 
     Leaks leaks{.leaked = {.caveat = live.caveat}};
     for (const Suppression& rule : rules) leaks.rules.push_back({rule});

@@ -35,7 +35,7 @@ Holders joinByPythonLine(const Capture& capture, Holders holders) {
         sum.sites.insert(sum.sites.end(), group.sites.begin(), group.sites.end());
     }
     for (const auto& [line, place] : places) std::ranges::sort(joined[place].sites);
-    std::ranges::stable_sort(joined, std::greater{}, &HolderGroup::bytes);
+    if (!places.empty()) std::ranges::stable_sort(joined, std::greater{}, &HolderGroup::bytes);
     holders.groups = std::move(joined);
     return holders;
 }

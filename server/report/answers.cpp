@@ -5,14 +5,10 @@
 
 #include "server/query/scan.hpp"
 #include "server/text/format.hpp"
+#include "server/text/words.hpp"
 
 namespace tidemark::server {
 namespace {
-
-Holders mostBlocksFirst(Holders holders) {
-    std::ranges::stable_sort(holders.groups, std::greater{}, &HolderGroup::count);
-    return holders;
-}
 
 // Zones or kernels, which come longest total first.
 template <class Summary>
@@ -36,6 +32,12 @@ std::vector<Summary> inOrder(std::vector<Summary> rows, TableOrder order) {
     return rows;
 }
 
+// With the inner frames of a stripped library.
+bool saysLittle(const SourceFrame& frame) {
+    return isPlumbing(frame) ||
+           (frame.function.empty() && fileName(frame.module).find(".so") != std::string_view::npos);
+}
+
 BlockSet blocksOf(const Capture& capture, const Question& question, const Suppressions& rules) {
     if (question.metric != Metric::Leaked) return question.set;
     return narrowedTo(question.set, findLeaks(capture, rules, question.set).leaked);
@@ -55,6 +57,28 @@ bool meetsFilter(const Finding& finding, const Filter& filter,
 }
 
 }  // namespace
+
+const PoolInfo* largestTensorPool(const Overview& overview) {
+    const PoolInfo* largest = nullptr;
+    for (const PoolInfo& pool : overview.pools)
+        if (startsWithAny(pool.definition.name, {"torch:", "cupy:"}) &&
+            (largest == nullptr || pool.totals.peakBytes > largest->totals.peakBytes))
+            largest = &pool;
+    return largest;
+}
+
+// Sorts small keys, and then moves each group once.
+Holders mostBlocksFirst(Holders holders) {
+    std::vector<std::pair<std::uint64_t, HolderGroup*>> ranks;
+    ranks.reserve(holders.groups.size());
+    for (HolderGroup& group : holders.groups) ranks.emplace_back(~group.count, &group);
+    std::ranges::sort(ranks);
+    std::vector<HolderGroup> sorted;
+    sorted.reserve(ranks.size());
+    for (const auto& [rank, group] : ranks) sorted.push_back(std::move(*group));
+    holders.groups = std::move(sorted);
+    return holders;
+}
 
 Holders findHolders(const Capture& capture, const Question& question, const Suppressions& rules) {
     return holdersOf(capture, blocksOf(capture, question, rules), question);
@@ -145,7 +169,7 @@ Selection Answers::selection(const Question& question) const {
                                     .bottomUp = question.tree == TreeOrder::BottomUp,
                                     .byCount = goesByCount(question.metric),
                                     .byLine = true,
-                                    .hides = isPlumbing});
+                                    .hides = saysLittle});
     if (question.histograms) selection.histograms = findHistograms(capture_, set);
     return selection;
 }

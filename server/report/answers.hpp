@@ -31,6 +31,11 @@ inline bool goesByCount(Metric metric) {
     return metric == Metric::Count || metric == Metric::Temporary;
 }
 
+// The pool of PyTorch or CuPy with the highest peak. Null if there is none.
+const PoolInfo* largestTensorPool(const Overview& overview);
+
+Holders mostBlocksFirst(Holders holders);
+
 // With the leaks alone, if that is the metric.
 Holders findHolders(const Capture& capture, const Question& question, const Suppressions& rules);
 

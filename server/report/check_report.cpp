@@ -89,7 +89,7 @@ void writeTextCheck(std::ostream& out, const Capture& capture, const CheckResult
 void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
                     const ReportOptions& options) {
     JsonWriter json(out);
-    const JsonSheet sheet(json, capture);
+    const JsonSheet sheet(json, capture, options.top);
     const auto writeLimit = [&](bool fails, std::uint64_t bytes, std::uint64_t limit) {
         json.field("passed", !fails);
         json.field("bytes", bytes);

@@ -129,7 +129,7 @@ void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
 void writeJsonDiff(std::ostream& out, const DiffSide& before, const DiffSide& after) {
     const std::vector<Comparison> comparisons = compareAll(before, after);
     JsonWriter json(out);
-    const JsonSheet sheet(json, *after.capture);
+    const JsonSheet sheet(json, *after.capture, after.options.top);
     json.object([&] {
         json.field("complete", overviewOf(*before.capture).complete() && sheet.overview.complete());
         json.field("estimated", isEstimate(before) || isEstimate(after));

@@ -30,7 +30,7 @@ public:
           overview_(overviewOf(capture)),
           answers_(capture, options, true),
           json_(out),
-          sheet_(json_, capture) {}
+          sheet_(json_, capture, options.top) {}
 
     void write(const MoreFields& more) {
         json_.object([&] {

@@ -2,6 +2,7 @@
 #include "server/report/json_sheet.hpp"
 
 #include <cmath>
+#include <map>
 #include <sstream>
 
 #include "server/compare/difference.hpp"
@@ -10,6 +11,9 @@
 
 namespace tidemark::server {
 namespace {
+
+// A Python program can have a million stacks, which would take gigabytes.
+constexpr std::size_t kGroupsWithStacks = 1000;
 
 std::string_view nameOf(Gap::Kind kind) {
     switch (kind) {
@@ -44,7 +48,9 @@ void writeEvents(JsonWriter& json, const Overview& overview) {
     json.field("steps", counts.steps);
     json.field("marks", counts.marks);
     json.field("accesses", counts.accesses);
-    json.field("unmatched_accesses", counts.unmatchedAccesses);
+    // In older captures, no access names its block.
+    const bool known = counts.accesses == 0 || counts.unmatchedAccesses < counts.accesses;
+    json.fieldOrNull("unmatched_accesses", known ? &counts.unmatchedAccesses : nullptr);
     json.field("kernels", counts.kernels);
     json.field("copies", counts.copies);
     json.field("memsets", counts.memsets);
@@ -73,6 +79,43 @@ void writeNames(const JsonSheet& sheet, const HolderGroup& group, Grouping group
     }
 }
 
+// Each pool's groups past `limit` become one, so that the sums still hold. `writeMore` gets a
+// group's place in the list, unless it is such a sum.
+template <class WriteMore>
+void writeGroups(const JsonSheet& sheet, const std::string& name, const Holders& list,
+                 std::size_t limit, Grouping grouping, const WriteMore& writeMore) {
+    struct Rest {
+        HolderGroup sum;
+        std::size_t groups = 0;  // of the pool, listed or not
+    };
+    JsonWriter& json = sheet.json;
+    std::map<PoolId, Rest> rests;
+    std::vector<std::pair<const HolderGroup*, std::size_t>> rows;
+    for (const HolderGroup& group : list.groups) {
+        auto& [sum, groups] = rests[group.pool];
+        if (++groups <= limit) {
+            rows.emplace_back(&group, 0);
+            continue;
+        }
+        sum = {.pool = group.pool,
+               .poolName = group.poolName,
+               .count = sum.count + group.count,
+               .bytes = sum.bytes + group.bytes};
+    }
+    for (const auto& [pool, rest] : rests)
+        if (rest.groups > limit) rows.emplace_back(&rest.sum, rest.groups - limit);
+    const auto writeRow = [&](const auto& row) {
+        if (row.second > 0)
+            json.field("joined_groups", row.second);
+        else
+            writeMore(row.first - list.groups.data());
+        sheet.group(*row.first, grouping);
+    };
+    json.key(name).objects(rows, writeRow,
+                           isByStack(grouping) ? JsonWriter::Layout::Indented : kOneLine);
+    if (!list.caveat.empty()) json.field(name + "_caveat", list.caveat);
+}
+
 std::vector<std::string> textsOf(const std::vector<SourceFrame>& frames) {
     std::vector<std::string> texts;
     for (const SourceFrame& frame : frames) {
@@ -86,10 +129,11 @@ std::vector<std::string> textsOf(const std::vector<SourceFrame>& frames) {
 
 }  // namespace
 
-JsonSheet::JsonSheet(JsonWriter& writer, const Capture& ofCapture)
+JsonSheet::JsonSheet(JsonWriter& writer, const Capture& ofCapture, std::size_t top)
     : json(writer),
       capture(ofCapture),
       overview(overviewOf(ofCapture)),
+      groupLimit(std::max(top, kGroupsWithStacks)),
       frameTexts(ofCapture, textsOf) {}
 
 void JsonSheet::recording() const {
@@ -145,25 +189,22 @@ void JsonSheet::group(const HolderGroup& holder, Grouping grouping) const {
 }
 
 void JsonSheet::holders(const std::string& name, const Holders& list, Grouping grouping) const {
-    json.key(name).objects(
-        list.groups, [&](const HolderGroup& holder) { group(holder, grouping); },
-        isByStack(grouping) ? JsonWriter::Layout::Indented : kOneLine);
-    if (!list.caveat.empty()) json.field(name + "_caveat", list.caveat);
+    const bool hasStacks = isByStack(grouping);
+    writeGroups(*this, name, list, hasStacks ? groupLimit : list.groups.size(), grouping,
+                [](std::size_t /*index*/) {});
 }
 
 void JsonSheet::leaks(const Leaks& sorted) const {
     json.field("leaked_bytes", sorted.leaked.bytes);
     holders("leaks", sorted.leaked);
-    auto purpose = sorted.purposes.begin();
-    json.key("runtime_kept").objects(sorted.runtime.groups, [&](const HolderGroup& holder) {
-        json.field("purpose", *purpose++);
-        group(holder);
-    });
-    auto rule = sorted.suppressedBy.begin();
-    json.key("suppressed").objects(sorted.suppressed.groups, [&](const HolderGroup& holder) {
-        json.key("rule").object([&] { writeRule(json, sorted.rules[*rule++].rule); }, kOneLine);
-        group(holder);
-    });
+    writeGroups(*this, "runtime_kept", sorted.runtime, groupLimit, Grouping::StackAndLabel,
+                [&](std::size_t index) { json.field("purpose", sorted.purposes[index]); });
+    const auto writeItsRule = [&](std::size_t index) {
+        const Suppression& rule = sorted.rules[sorted.suppressedBy[index]].rule;
+        json.key("rule").object([&] { writeRule(json, rule); }, kOneLine);
+    };
+    writeGroups(*this, "suppressed", sorted.suppressed, groupLimit, Grouping::StackAndLabel,
+                writeItsRule);
     const auto writeUse = [&](const SuppressionUse& use) {
         writeRule(json, use.rule);
         json.field("count", use.count);
@@ -175,7 +216,10 @@ void JsonSheet::leaks(const Leaks& sorted) const {
 void JsonSheet::changes(const std::string& name, const Capture& before,
                         const Difference& difference, Grouping grouping) const {
     const JsonSheet earlier(json, before);
-    json.key(name).objects(difference.changes, [&](const Change& change) {
+    const std::span all(difference.changes);
+    const std::size_t listed = std::min(groupLimit, all.size());
+    if (listed < all.size()) json.field(name + "_omitted", all.size() - listed);
+    json.key(name).objects(all.first(listed), [&](const Change& change) {
         const HolderGroup& shown = change.isGone() ? change.before : change.after;
         writeNames(*this, shown, grouping);
         writeChangeFields(json, change);

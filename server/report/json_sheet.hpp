@@ -22,7 +22,8 @@ inline constexpr auto kOneLine = JsonWriter::Layout::OneLine;
 
 // Each method adds fields to the object that is open.
 struct JsonSheet {
-    JsonSheet(JsonWriter& writer, const Capture& ofCapture);
+    // `top` may raise the number of groups in a list that get a stack each.
+    JsonSheet(JsonWriter& writer, const Capture& ofCapture, std::size_t top = 0);
 
     // `complete`, `process`, `caveats` and the like.
     void recording() const;
@@ -49,6 +50,7 @@ struct JsonSheet {
     JsonWriter& json;
     const Capture& capture;
     const Overview& overview;
+    std::size_t groupLimit;
     mutable AddressMemo<std::vector<std::string>> frameTexts;
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "server/report/caveats.hpp"
@@ -39,10 +40,15 @@ std::string Sheet::sum(const Holders& holders, const Scope& scope) const {
 }
 
 std::string Sheet::tagOf(const HolderGroup& group) const {
-    std::string tag = group.poolName.empty()      ? ""
-                      : group.unusedRest          ? "unused in " + group.poolName
-                      : overview.pools.size() > 1 ? "in " + group.poolName
-                                                  : "";
+    // Beside the heap, mappings are the exception that needs naming.
+    const bool goesWithoutSaying = std::ranges::all_of(overview.pools, [&](const PoolInfo& pool) {
+        const std::string& name = pool.definition.name;
+        return name == group.poolName || (name == "mmap" && group.poolName == "malloc");
+    });
+    std::string tag = group.poolName.empty() ? ""
+                      : group.unusedRest     ? "unused in " + group.poolName
+                      : goesWithoutSaying    ? ""
+                                             : "in " + group.poolName;
     if (group.label.empty()) return tag;
     return fmt::format("\"{}\"{}{}", group.label, tag.empty() ? "" : " ", tag);
 }
@@ -64,11 +70,12 @@ void writeRecording(Sheet& sheet) {
             "{}, {}, {}{}", formatDuration(overview.end), formatCount(overview.events, "event"),
             overview.counts.steps > 0 ? formatCount(overview.counts.steps, "step") + ", " : "",
             overview.complete() ? "complete" : "incomplete"));
-    if (process.pid != 0)
-        sheet.page.line(fmt::format(
-            "{}pid {} on {}: {}",
-            process.rank != protocol::kNoRank ? fmt::format("rank {}, ", process.rank) : "",
-            process.pid, process.host, process.commandLine));
+    std::string origin = fmt::format("pid {}", process.pid);
+    if (process.rank != protocol::kNoRank)
+        origin = fmt::format("rank {}, {}", process.rank, origin);
+    if (!process.host.empty()) origin += " on " + process.host;
+    if (!process.commandLine.empty()) origin += ": " + process.commandLine;
+    if (process.pid != 0) sheet.page.line(origin);
     for (const Caveat& caveat : caveatsOf(sheet.capture))
         if (caveat.kind != kResidentCaveat) sheet.page.paragraph(caveat.text);
 }

@@ -1,6 +1,7 @@
 #include "server/report/stack_lines.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "server/text/format.hpp"
@@ -9,7 +10,7 @@
 namespace tidemark::server {
 namespace {
 
-constexpr std::size_t kFileNameWidth = 30;
+constexpr std::size_t kFileNameWidth = 22;
 
 bool lacksSource(const SourceFrame& frame) { return frame.file.empty(); }
 
@@ -17,6 +18,7 @@ bool lacksSource(const SourceFrame& frame) { return frame.file.empty(); }
 std::vector<SourceFrame> framesToShow(const Capture& capture, StackIndex stack, std::size_t depth) {
     std::vector<SourceFrame> frames = tellingFrames(framesOf(capture, stack));
     if (frames.empty()) return {{.function = "(no stack)"}};
+    if (isOwnPython(frames.front())) std::erase_if(frames, std::not_fn(isOwnPython));
     if (!std::all_of(frames.begin() + 1, frames.end(), lacksSource)) {
         frames.erase(std::remove_if(frames.begin() + 1, frames.end(), lacksSource), frames.end());
     }

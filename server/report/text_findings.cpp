@@ -15,7 +15,7 @@ using enum Table::Style;
 
 constexpr std::string_view kInset = "  ";
 // Each takes several lines.
-constexpr std::size_t kRowsPerFinding = 2;
+constexpr std::size_t kRowsPerFinding = 3;
 
 void writeEvidence(const Sheet& sheet, const Finding& finding) {
     Table figures({{Left}, {Elastic}});
@@ -69,12 +69,14 @@ void writeFindings(Sheet& sheet, const Findings& findings, bool inFull) {
                                    : inFull              ? formatCount(findings.list.size())
                                                          : formatCount(findings.list.size()) +
                                                   "; --findings gives the evidence");
-    const std::size_t shown = inFull ? sheet.top : sheet.top / kRowsPerFinding + 1;
+    const std::size_t shown = inFull ? sheet.top : (sheet.top + 2) / kRowsPerFinding;
     for (const Finding& finding : firstOf(findings.list, shown))
         writeFinding(sheet, finding, inFull);
     sheet.countTheRest(findings.list.size(), shown);
     for (const Saving& saving : findings.together) {
-        if (saving.bytes() == 0 || findings.list.size() < 2) continue;
+        if (findings.list.size() < 2 ||
+            formatBytes(saving.peakBefore) == formatBytes(saving.peakAfter))
+            continue;
         sheet.page.paragraph(
             fmt::format("Together, tighter lifetimes would lower the peak ({}) from {} to {}.",
                         saving.scopeName, sheet.bytes(saving.peakBefore, saving.scope),

@@ -8,6 +8,7 @@
 #include "server/compare/difference.hpp"
 #include "server/leaks/leaks.hpp"
 #include "server/leaks/python_lines.hpp"
+#include "server/report/answers.hpp"
 #include "server/report/caveats.hpp"
 #include "server/report/sheet.hpp"
 #include "server/report/stack_lines.hpp"
@@ -107,8 +108,7 @@ void writeSuppressed(const Sheet& sheet, const Leaks& leaks) {
 void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout) {
     if (layout.grouping == Grouping::StackAndLabel)
         holders = joinByPythonLine(sheet.capture, std::move(holders));
-    if (layout.byCount)
-        std::ranges::stable_sort(holders.groups, std::greater{}, &HolderGroup::count);
+    if (layout.byCount) holders = mostBlocksFirst(std::move(holders));
     std::uint64_t restBytes = holders.bytes;
     Table table = groupTable();
     for (const HolderGroup& group : firstOf(holders.groups, sheet.top)) {
@@ -127,7 +127,7 @@ void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout) {
 
 void writeLeaks(Sheet& sheet, const Leaks& leaks, std::size_t depth) {
     writeHolders(sheet, leaks.leaked, {.depth = depth});
-    if (!leaks.leaked.groups.empty() &&
+    if (!leaks.leaked.groups.empty() && sheet.overview.symbolProblems.empty() &&
         lacksSourceLines(sheet.capture, leaks.leaked.groups.front().stack))
         sheet.page.line("To see files and lines, build the program with -g.");
     writeRuntime(sheet, leaks);

@@ -9,7 +9,6 @@
 #include "server/report/sheet.hpp"
 #include "server/report/stack_lines.hpp"
 #include "server/text/format.hpp"
-#include "server/text/words.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -125,11 +124,7 @@ private:
 
     // They would drown among the interpreter's blocks.
     void writeTensors() {
-        const PoolInfo* largest = nullptr;
-        for (const PoolInfo& pool : overview_.pools)
-            if (startsWithAny(pool.definition.name, {"torch:", "cupy:"}) &&
-                (largest == nullptr || pool.totals.peakBytes > largest->totals.peakBytes))
-                largest = &pool;
+        const PoolInfo* largest = largestTensorPool(overview_);
         if (largest != nullptr && options_.filter.pools.empty() &&
             largest->totals.peakBytes < overview_.total.peakBytes / 10 * 9)
             writePeak("Peak of tensors", {Scope::Kind::Pool, largest->totals.key});
@@ -149,8 +144,7 @@ private:
     }
 
     void writePlaces() {
-        const auto isHost = [](const Totals& place) { return place.key == protocol::kHost; };
-        if (std::ranges::all_of(overview_.places, isHost)) return;
+        if (overview_.places.size() < 2) return;
         page_.heading("Peak of each place", "with its largest holder");
         Table table({{Left}, {Right}, {Left}, {Right}, {Elastic}, {Left}});
         for (const Totals& place : firstOf(overview_.places, sheet_.longTop())) {

@@ -15,9 +15,10 @@ namespace {
 using enum Table::Style;
 
 constexpr std::size_t kBarWidth = 30;
-constexpr std::size_t kRunShown = 2;  // at each end of a run of levels that do not branch
+constexpr std::uint64_t kSlightness = 10;  // a slight branch has less than 1 / (top x this) of all
+constexpr std::size_t kRunShown = 2;       // at each end of a run of levels that do not branch
 
-// Shows the paths to the `top` weightiest ends of a tree.
+// Shows the paths to the `top` weightiest ends of a tree, without the slight branches beside them.
 class TreeWriter {
 public:
     TreeWriter(const Sheet& sheet, const Question& question, const Tree& tree)
@@ -39,11 +40,16 @@ private:
         return byCount_ ? node.count : node.bytes;
     }
 
+    bool isSlight(std::uint64_t weight) const {
+        return weight < weightOf(tree_.nodes.front()) / (kSlightness * sheet_.top);
+    }
+
     // Opening a node shows its largest child too, so only the other children cost a branch.
     void choose() {
         std::vector<std::uint32_t> branches;
         for (std::uint32_t index = 1; index < tree_.nodes.size(); ++index)
-            if (tree_.nodes[tree_.nodes[index].parent].firstChild != index)
+            if (tree_.nodes[tree_.nodes[index].parent].firstChild != index &&
+                !isSlight(weightOf(tree_.nodes[index])))
                 branches.push_back(index);
         std::ranges::stable_sort(branches, std::greater{}, [&](std::uint32_t index) {
             return std::pair(weightOf(tree_.nodes[index]), ~tree_.nodes[index].depth);
@@ -65,11 +71,14 @@ private:
                     second, name, location});
     }
 
-    // The levels below `node` that have all its blocks.
+    // The levels below `node` that have all but a slight part of it.
     std::vector<const TreeNode*> runAfter(const TreeNode& node) const {
         std::vector<const TreeNode*> run;
-        for (const TreeNode* last = &node; last->children == 1 && last->selfCount == 0;)
-            run.push_back(last = &tree_.nodes[last->firstChild]);
+        for (const TreeNode* last = &node; last->children > 0; run.push_back(last)) {
+            last = &tree_.nodes[last->firstChild];
+            const std::uint64_t lost = weightOf(node) - weightOf(*last);
+            if (lost > 0 && !isSlight(lost)) break;
+        }
         return run;
     }
 
@@ -101,15 +110,16 @@ private:
                 ++rest.children;
             }
         }
+        const bool showsRest = rest.children > 0 && !isSlight(weightOf(rest));
         const bool isRoot = node.depth == 0;
         for (const TreeNode* child : shown) {
-            const bool isLast = child == shown.back() && rest.children == 0;
+            const bool isLast = child == shown.back() && !showsRest;
             if (isRoot)
                 addBranch(*child, "", "");
             else
                 addBranch(*child, indent + (isLast ? "└ " : "├ "), indent + (isLast ? "  " : "│ "));
         }
-        if (rest.children > 0)
+        if (showsRest)
             addRow(rest.count, rest.bytes,
                    indent + (isRoot ? "" : "└ ") + "and " + formatCount(rest.children) + " more");
     }

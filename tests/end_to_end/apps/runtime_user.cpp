@@ -7,6 +7,7 @@
 #include <netdb.h>
 #include <pwd.h>
 #include <regex.h>
+#include <cerrno>
 #include <clocale>
 #include <cstdio>
 #include <cstdlib>
@@ -38,7 +39,7 @@ void useRuntimes() {
     const std::time_t epoch = 0;
     sink = std::localtime(&epoch);
     sink = textdomain("app");
-    sink = std::strerror(9999);
+    sink = std::strerror(ENOENT);
     dlclose(dlopen("libm.so.6", RTLD_NOW));
     sink = dlopen("missing.so", RTLD_NOW);
     std::thread([] {}).join();

@@ -7,6 +7,7 @@
 
 #include "sandbox.hpp"
 #include "script.hpp"
+#include "server/report/caveats.hpp"
 #include "server/session/session.hpp"
 #include "server/text/terminal.hpp"
 
@@ -73,6 +74,15 @@ protected:
         return json::parse(out.str());
     }
 
+    // The report may have others too.
+    void expectFields(std::string_view expected) const {
+        const json report = parsed();
+        const json fields = json::parse(expected).flatten();
+        for (const auto& [pointer, value] : fields.items()) {
+            EXPECT_EQ(report.at(json::json_pointer(pointer)), value) << pointer;
+        }
+    }
+
     Sandbox sandbox;
     Script script{trainer()};
     PoolId heap = script.pool({.name = "default"});
@@ -118,7 +128,7 @@ Leaks: 4.10 KiB in 3 blocks
      100 B   2%  1 block   remember        train.cpp:40  in default
                            main            main.cpp:9
 
-Busiest sites: by number of allocations
+Busiest sites: by number of allocations, those inside other blocks too
   3 blocks  50%  1.97 KiB  parse           train.cpp:10  from main  in default
   1 block   17%  4.00 KiB  growCache       train.cpp:20  from main  in cuda:0
   1 block   17%  3.00 KiB  Model::forward  train.cpp:30  from main  "w" in tensors
@@ -144,7 +154,7 @@ TEST_F(ReportTest, JsonHasTheAgreedFields) {
     train();
     open(script.end());
     const json report = parsed();
-    const json expected = json::parse(R"json({
+    expectFields(R"json({
         "complete": true,
         "total": {"allocations": 5, "frees": 3, "allocated_bytes": 6216, "freed_bytes": 2020,
                   "peak_bytes": 6196, "live_count": 2, "live_bytes": 4196,
@@ -165,23 +175,48 @@ TEST_F(ReportTest, JsonHasTheAgreedFields) {
                    "max_ns": 4000000, "allocated_bytes": 4096}],
         "anomaly_groups": [{"kind": "unmatched_free", "count": 2},
                            {"earlier_stack": [{"line": 0}, {"line": 40}]}]})json");
-    const json fields = expected.flatten();
-    for (const auto& [pointer, value] : fields.items()) {
-        EXPECT_EQ(report.at(json::json_pointer(pointer)), value) << pointer;
-    }
     EXPECT_EQ(report.at("findings"), json::array());
     EXPECT_EQ(report.at("anomalies"), json::parse(R"({
         "unmatched_frees": 2, "doubled_addresses": 1, "impossible_sizes": 0, "impossible_times": 0,
         "unmatched_scope_ends": 0, "ignored_pool_declarations": 0, "lost_events": 0})"));
 }
 
-TEST_F(ReportTest, TextCountsWhatItCutsAndJsonCutsNothing) {
+TEST_F(ReportTest, TextCountsWhatItCuts) {
     for (std::uint32_t i = 1; i <= 20; ++i) {
         script.allocate(script.site({.pool = heap, .stack = stack("f()", i)}), i);
     }
     open(script.end());
     EXPECT_THAT(text(2), HasSubstr("and 18 more, 171 B\n"));
     EXPECT_EQ(parsed().at("leaks").size(), 20U);
+}
+
+TEST_F(ReportTest, JsonJoinsEachPoolsSmallestGroupsPastAThousand) {
+    for (std::uint32_t i = 1; i <= 1003; ++i)
+        script.allocate(script.site({.pool = heap, .label = script.text(std::to_string(i))}),
+                        9 + i);
+    script.allocate(script.site({.pool = script.pool({.name = "small"})}), 1);
+    open(script.end());
+    const json leaks = parsed().at("leaks");
+    ASSERT_EQ(leaks.size(), 1002U);
+    EXPECT_EQ(leaks[1000].at("pool"), "small");
+    EXPECT_EQ(leaks[1001].at("joined_groups"), 3);
+    EXPECT_EQ(leaks[1001].at("bytes"), 10 + 11 + 12);
+}
+
+TEST_F(ReportTest, TreesCountTheBranchesLeftOut) {
+    for (const auto& [function, bytes] :
+         {std::pair{"big()", 600}, {"less()", 300}, {"least()", 100}})
+        script.allocate(script.site({.pool = heap, .stack = stack(function, 5)}), bytes);
+    open(script.end());
+    std::ostringstream out;
+    const server::Question question{.description = "live", .tree = server::TreeOrder::TopDown};
+    server::writeTextReport(out, *capture, {.top = 2, .question = question});
+    EXPECT_THAT(out.str(), ::testing::EndsWith(R"(Blocks: 1000 B in 3 blocks, live
+  1000 B  100%  3 blocks  main          main.cpp:9
+   600 B   60%  1 block   ├ big         train.cpp:5
+   300 B   30%  1 block   ├ less        train.cpp:5
+   100 B   10%  1 block   └ and 1 more
+)"));
 }
 
 TEST_F(ReportTest, SaysWhatIsMissing) {
@@ -192,6 +227,74 @@ TEST_F(ReportTest, SaysWhatIsMissing) {
                               HasSubstr("live when the capture was cut short")));
     EXPECT_EQ(parsed().at("complete"), false);
     EXPECT_EQ(parsed().at("anomalies").at("lost_events"), 7);
+}
+
+TEST_F(ReportTest, MarksEveryFigureOfASampledPool) {
+    Process process = trainer();
+    process.sampleBytes = 4096;
+    Script app(process);
+    const Id frames = app.namedStack({{.function = "f"}});
+    const PoolId sampled = app.pool({.name = "malloc"});
+    app.allocate(app.site({.pool = sampled, .stack = frames, .counting = {.weight = 64}}), 4096);
+    app.allocate(app.site({.pool = app.pool({.name = "mmap"}), .stack = frames}), 8192);
+    open(app.end());
+    EXPECT_THAT(text(), AllOf(HasSubstr("Peak: ~12.0 KiB"), HasSubstr("~64 blocks"),
+                              Not(HasSubstr(" 4.00 KiB  ")), Not(HasSubstr("~8.00"))));
+    expectFields(R"({"total": {"estimated": true}, "caveats": [{"kind": "sampled"}],
+        "pools": [{"estimated": true}, {"estimated": false}],
+        "leaks": [{"estimated": false}, {"estimated": true, "count": 64}]})");
+}
+
+TEST_F(ReportTest, TellsWhatWasNotRecordedAndWhyTopDiffers) {
+    script.allocate(script.site({.pool = heap}), 1 << 20);
+    Timeline& timeline = script.timeline();
+    timeline.info = {.pausedAllocations = 3, .droppedGpuRecords = 2};
+    timeline.notices = {{0, "CUPTI is in use."}};
+    const Id anonymous = script.text("Resident anon (MiB)");
+    timeline.counters = {{0, anonymous, 2}, {10, anonymous, 100}, {20, anonymous, 3}};
+    open(script.end());
+    expectFields(R"({"resident": {"peak_anonymous_bytes": 104857600, "limit_bytes": null},
+        "caveats": [{"kind": "paused"}, {"kind": "dropped_gpu_records"},
+                    {"message": "CUPTI is in use."}, {"kind": "unseen"},
+                    {"kind": "resident", "warning": false}]})");
+    EXPECT_THAT(text(), AllOf(HasSubstr("3 allocations"), HasSubstr("CUPTI is in use."),
+                              HasSubstr("99.0 MiB")));
+    EXPECT_EQ(server::residentMismatch(1 << 30, 1 << 20)->kind, "untouched");
+    EXPECT_FALSE(server::residentMismatch(1 << 30, 0));
+}
+
+TEST_F(ReportTest, ExplainsADeviceAndItsFailures) {
+    train();
+    Timeline& timeline = script.timeline();
+    timeline.snapshots = {{500'000, 0, 15'000, 16'384},
+                          {5'000'000, 0, 6144, 16'384, 4096, 4096, 3072, 4096, 3072}};
+    timeline.failures = {{6'000'000, 1, 3, stack("grow()", 50), 8192, 3072, 4096, 6144, 16'384}};
+    open(script.end());
+    expectFields(R"({
+        "devices": [{"device": 0, "snapshots": [{"free_bytes": 15000}, {"reserved_use": 0.75}],
+                     "fullest": {"used_bytes": 10240,
+                                 "parts": [{"name": "tensors", "bytes": 3072},
+                                           {"bytes": 1024, "unused_rest": true},
+                                           {"bytes": 6144, "is_pool": false}]}}],
+        "out_of_memory": [{"pool": "tensors", "bytes": 8192, "device_free_bytes": 6144,
+                           "stack": [{"line": 0}, {"line": 50}]}]})");
+    EXPECT_THAT(text(), AllOf(HasSubstr("Device 0: 10.0 KiB of 16.0 KiB in use"),
+                              HasSubstr("Out of memory: 1 failed allocation"),
+                              HasSubstr("3.00 KiB of 4.00 KiB reserved")));
+}
+
+TEST_F(ReportTest, SplitsThePeakByOwnerAndSumsMetrics) {
+    for (const char* owner : {"activations/a", "activations/b", "parameters"})
+        script.allocate(script.site({.pool = heap, .owner = script.text(owner)}), 100);
+    const Id zone = script.text("step");
+    const Id loss = script.text("loss");
+    script.timeline().zones = {{0, 100, 1, zone}};
+    script.timeline().metrics = {{10, 1, zone, loss, 1.5}, {20, 1, zone, loss, 0.5}};
+    open(script.end());
+    EXPECT_THAT(text(), AllOf(HasSubstr("By owner: activations 200 B, parameters 100 B\n"),
+                              HasSubstr("Metrics")));
+    EXPECT_EQ(parsed().at("pools").at(0).at("peak_owners").size(), 3U);
+    expectFields(R"({"metrics": [{"zone": "step", "name": "loss", "count": 2, "mean": 1.0}]})");
 }
 
 TEST_F(ReportTest, UsersTextStaysText) {

@@ -1,7 +1,9 @@
 #include <gtest/gtest.h>
 
+#include "server/error.hpp"
 #include "server/text/format.hpp"
 #include "server/text/function_name.hpp"
+#include "server/text/quantities.hpp"
 #include "server/text/table.hpp"
 #include "server/text/terminal.hpp"
 
@@ -77,6 +79,21 @@ TEST(Text, TablesAlignWideCharactersAndClipToFit) {
     table.add({"a rather long name", "", "12345"});
     EXPECT_EQ(table.lines(17),
               (Lines{"name         size", "日本            1", "a rather …  12345"}));
+}
+
+TEST(Quantities, AreReadAsPeopleTypeThem) {
+    for (const auto& [text, bytes] : {std::pair{"0", 0U},
+                                      {"12 B", 12},
+                                      {"2k", 2048},
+                                      {"2KB", 2000},
+                                      {"1.50 MiB", 1'572'864},
+                                      {"1Gi", 1U << 30}})
+        EXPECT_EQ(parseSize(text, "--size"), bytes) << text;
+    for (const char* text : {"", "-1", "1,5M", "M", "1 x", "inf", "nan", "1e30"})
+        EXPECT_THROW(parseSize(text, "--size"), Error) << text;
+    for (const Time time : {Time{850}, Time{12'400}, Time{1'500'000}, Time{3'020'000'000}})
+        EXPECT_EQ(parseDuration(formatDuration(time)), time);
+    EXPECT_EQ(parseDuration("3"), std::nullopt);
 }
 
 }  // namespace
