@@ -15,8 +15,7 @@ namespace {
 using enum Table::Style;
 
 constexpr std::size_t kBarWidth = 30;
-constexpr std::uint64_t kSlightness = 10;  // a slight branch has less than 1 / (top x this) of all
-constexpr std::size_t kRunShown = 2;       // at each end of a run of levels that do not branch
+constexpr std::size_t kRunShown = 2;  // at each end of a run of levels that do not branch
 
 // Shows the paths to the `top` weightiest ends of a tree, without the slight branches beside them.
 class TreeWriter {
@@ -40,8 +39,9 @@ private:
         return byCount_ ? node.count : node.bytes;
     }
 
+    // Under 1%, or less if many ends are asked for.
     bool isSlight(std::uint64_t weight) const {
-        return weight < weightOf(tree_.nodes.front()) / (kSlightness * sheet_.top);
+        return weight < weightOf(tree_.nodes.front()) / std::max<std::size_t>(100, 10 * sheet_.top);
     }
 
     // Opening a node shows its largest child too, so only the other children cost a branch.
@@ -102,7 +102,8 @@ private:
         std::vector<const TreeNode*> shown;
         TreeNode rest;
         for (const TreeNode& child : tree_.childrenOf(node)) {
-            if (shown_[&child - tree_.nodes.data()]) {
+            if (shown_[&child - tree_.nodes.data()] &&
+                (node.depth == 0 || !isSlight(weightOf(child)))) {
                 shown.push_back(&child);
             } else {
                 rest.count += child.count;
