@@ -1,6 +1,7 @@
 #include "client/python/python_stack.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "client/python/code_object.hpp"
 
@@ -95,7 +96,7 @@ bool PythonStack::hasStarted(const Frame& frame) const {
            frame.instruction >= peek<std::int32_t>(frame.code + layout.code.firstTraceable);
 }
 
-// Nested imports would fill a stack with these. Python's own tracebacks leave them out too.
+// Nested imports would fill a stack with these. One is enough to tell that a module was loading.
 bool PythonStack::isImportMachinery(const Frame& frame) const {
     constexpr std::string_view kFile = "<frozen importlib._bootstrap";
     const Layout& layout = python_->layout;
@@ -112,10 +113,13 @@ std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uin
         if (size < maxFrames) merged_[size++] = frame;
     };
     std::size_t next = 0;
+    bool metImport = false;
+    const auto isWanted = [&](const Frame& frame) {
+        return hasStarted(frame) && !(isImportMachinery(frame) && std::exchange(metImport, true));
+    };
     const auto addThoseRunBy = [&](std::size_t evalLoop) {
         for (; next < count_ && frames_[next].evalLoop <= evalLoop; ++next)
-            if (hasStarted(frames_[next]) && !isImportMachinery(frames_[next]))
-                add({0, &frames_[next]});
+            if (isWanted(frames_[next])) add({0, &frames_[next]});
     };
     std::size_t evalLoops = 0;
     for (const std::uintptr_t address : native) {
