@@ -79,6 +79,7 @@ protocol::GpuWork RecordFields::gpuWork(protocol::GpuWorkKind kind, const Value&
 }
 
 protocol::DeviceSnapshot RecordFields::snapshot(const Value& record) {
+    if (deviceOf(record["device"]) < 0) fail("a snapshot's 'device' is negative");
     return {time(record),
             deviceOf(record["device"]),
             record["free_bytes"].countOr(0),

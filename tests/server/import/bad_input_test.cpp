@@ -69,6 +69,7 @@ TEST_F(ImportTest, NamesThePlaceAndTheCauseOfAFault) {
         {R"({"type":"alloc"})", "line 1: 'size' is missing"},
         {R"({"type":"alloc","size":1,"stack":4})", "stack 4 has not been defined"},
         {R"({"type":"zone","name":"z","duration":-1})", "a duration is negative"},
+        {R"({"type":"snapshot","device":-1})", "'device' is negative"},
         {R"({"type":"aloc"})", "'aloc' is no type of record"},
         {R"({"type":"process","format":2})", "needs a newer Tidemark"},
         {"{\"type\":" + std::string(999, '[') + std::string(999, ']') + "}", "nested over"},

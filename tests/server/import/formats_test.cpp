@@ -245,6 +245,26 @@ TEST_F(ImportTest, ReadsJsonlThatWasWrittenByHand) {
     EXPECT_TRUE(overview().complete());
 }
 
+TEST_F(ImportTest, GoesOnFromTheCheckpointAfterAGap) {
+    const std::string totals =
+        R"("allocations":5,"frees":4,"allocated_bytes":99,"freed_bytes":79,"peak_bytes":60)";
+    session = server::Session::open(write(R"({"type":"site","id":1}
+{"type":"alloc","time":100,"id":1,"site":1,"size":10}
+{"type":"gap","kind":"skipped","time":200,"events_missing":true}
+{"type":"checkpoint","time":900,"next_block":6}
+{"type":"live","time":500,"id":4,"address":64,"size":20,"site":1}
+{"type":"site_state","site":1,"live":[1,20,0]}
+{"type":"checkpoint_end","total":{)" + totals +
+                                          R"(},"pools":[{)" + totals +
+                                          R"(}],"places":[{"device":-1,)" + totals + R"(}]}
+{"type":"alloc","time":1000,"id":6,"site":1,"size":7}
+{"type":"free","id":4})"));
+    session->wait();
+    EXPECT_EQ(figuresOf("default"), (Figures{6, 5, 60, 1, 7}));
+    ASSERT_EQ(overview().gaps.size(), 1U);
+    EXPECT_EQ(overview().gaps[0].range, (server::TimeRange{200, 900}));
+}
+
 TEST_F(ImportTest, KeepsLabelsAsText) {
     const Replay replay =
         open(write("timestamp_ms,event,size_bytes,source\n"
