@@ -174,7 +174,10 @@ private:
 
     // If the block around it was not sampled, it is taken to be like this one.
     BandIndex lenderOf(BlockEvent event, PoolId parent) {
-        if (!event.adds()) return borrowed_.extract(event.block).mapped();
+        if (!event.adds()) {
+            const auto borrowed = borrowed_.extract(event.block);
+            return borrowed ? borrowed.mapped() : 0;
+        }
         const BandIndex* lender = lenders_.find(parent, event.address);
         event.site = capture_.catalog.sites[event.site].container;
         return borrowed_[event.block] = lender != nullptr ? *lender : bandOf(event);

@@ -23,6 +23,15 @@ bool lacksAllocations(const Capture& capture, const Scope& scope) {
     });
 }
 
+bool mayLackOrigins(const Capture& capture, const BlockSet& set) {
+    if (set.kind != BlockSet::Kind::LeakedInRange && set.kind != BlockSet::Kind::KeptInRange)
+        return false;
+    if (!isBlindIn(capture, {set.range.begin, kAllTime.end})) return false;
+    for (SiteIndex site = 1; site < capture.catalog.sites.size(); ++site)
+        if (capture.catalog.sites[site].continues != 0) return true;
+    return false;
+}
+
 }  // namespace
 
 std::string gapCaveatOf(const Capture& capture, const BlockSet& set, bool blockByBlock) {
@@ -41,6 +50,8 @@ std::string gapCaveatOf(const Capture& capture, const BlockSet& set, bool blockB
         return "The app dropped events, so these figures may be wrong.";
     if (atPeak && blockByBlock && isPeakInGap(capture, set.scope))
         return "The peak lies in a gap, so only the blocks that outlived the gap are counted.";
+    if (mayLackOrigins(capture, set))
+        return "A block that was cut short or given another owner in a gap counts as new then.";
     if (set.kind == BlockSet::Kind::Allocated && !blockByBlock)
         return lacksAllocations(capture, set.scope) ? "Sites that held nothing at the end of a gap "
                                                       "may lack their earlier allocations."

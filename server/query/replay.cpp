@@ -53,6 +53,11 @@ void Replay::skip(std::span<const MemoryEvent> events) {
     play(events, [](const BlockEvent&, const Block&) {});
 }
 
+// It takes the position of the last event, so that an access which follows that follows it too.
+BlockEvent Replay::presence(const Block& block, Time time) const {
+    return tracker_.eventFor(block, BlockEvent::Kind::Present, time, live().position() - 1);
+}
+
 void Replay::leap(std::size_t stage, const LeapVisitor& visit) {
     const LiveSet earlier = std::move(live_);
     const BlockTracker earlierTracker = std::move(tracker_);
@@ -64,12 +69,8 @@ void Replay::leap(std::size_t stage, const LeapVisitor& visit) {
               block);
     });
     const Time gapEnd = capture_.memory.stages[stage].end;
-    live().forEach(
-        [&](const Block& block) {
-            visit(tracker_.eventFor(block, BlockEvent::Kind::Present, gapEnd, live().position()),
-                  block);
-        },
-        earlier.view().nextBlock);
+    live().forEach([&](const Block& block) { visit(presence(block, gapEnd), block); },
+                   earlier.view().nextBlock);
 }
 
 void Replay::runTo(std::size_t stages, const EndVisitor& onEnd) {

@@ -28,6 +28,8 @@ public:
     // Tells of the blocks that vanish, and then of those that appear.
     void leap(std::size_t stage, const LeapVisitor& visit);
 
+    BlockEvent presence(const Block& block, Time time) const;
+
     const LiveView& live() const { return live_.view(); }
     const BlockTracker& tracker() const { return tracker_; }
 

@@ -104,7 +104,6 @@ private:
     bool mustYield(const BlockEvent& next) const {
         if (window_.empty()) return false;
         if (window_.front().first < next.time) return true;
-        if (next.kind == BlockEvent::Kind::Present) return false;
         if (!positions_.empty() && positions_.front() <= next.position) return true;
         return !next.adds() && awaited_.contains(next.block);
     }

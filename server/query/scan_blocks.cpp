@@ -50,10 +50,8 @@ public:
         : range_(range), replay_(capture, stages, stop), out_(visit) {
         const Time time = std::max(range.begin, capture.memory.after(stages).end);
         present_.reserve(replay_.live().count);
-        replay_.live().forEach([&](const Block& block) {
-            present_.push_back(replay_.tracker().eventFor(block, EventKind::Present, time,
-                                                          replay_.live().position()));
-        });
+        replay_.live().forEach(
+            [&](const Block& block) { present_.push_back(replay_.presence(block, time)); });
     }
 
     void take(std::size_t stage, std::span<const MemoryEvent> events) {

@@ -2,6 +2,7 @@
 #include "server/query/stacked.hpp"
 
 #include <numeric>
+#include <set>
 
 #include "server/query/band_walk.hpp"
 #include "server/query/curve_painter.hpp"
@@ -55,20 +56,20 @@ public:
         paint(time);
     }
 
-    // The last band is the rest.
-    StackedCurves finish(const Capture& capture) {
+    // The last band is the rest. Where one is negative, others have too much: they give it up in
+    // the reverse of `order`.
+    StackedCurves finish(const Capture& capture, const std::vector<BandIndex>& order) {
         moveTo(Block::kAlive);
-        const std::vector<double> blank(columns_.count());
-        StackedCurves curves{total_.finish(capture),
-                             std::vector<Band>(now_.size() - 2, {{}, blank}), blank};
+        StackedCurves curves{total_.finish(capture)};
+        curves.bands.assign(order.size(), {{}, std::vector<double>(splits_.size())});
         for (std::size_t column = 0; column < splits_.size(); ++column) {
-            // Where a band is negative, the others have too much. The smallest give it up.
             double left = curves.total[column].max;
-            for (std::size_t band = 0; band < curves.bands.size(); ++band)
-                left -= curves.bands[band].bytes[column] =
-                    std::clamp(splits_[column][band + 1], 0.0, left);
-            curves.rest[column] = left;
+            for (const BandIndex band : order)
+                left -= curves.bands[band - 1].bytes[column] =
+                    std::clamp(splits_[column][band], 0.0, left);
         }
+        curves.rest = std::move(curves.bands.back().bytes);
+        curves.bands.pop_back();
         return curves;
     }
 
@@ -100,12 +101,32 @@ private:
     std::vector<std::vector<double>> splits_;  // by column
 };
 
+// Last come the bands that may hold the rest of a child block which spans several parents: those
+// with sites of a lender's pool, and then of its kind too.
+std::vector<BandIndex> byLikenessToLenders(const Catalog& catalog, const Banding& banding) {
+    std::map<PoolId, std::set<TextIndex>> lenders;
+    for (SiteIndex site = 1; site < banding.bySite.size() && banding.bands > 1; ++site)
+        if (const SiteIndex container = catalog.sites[site].container; container != 0)
+            lenders[catalog.sites[container].pool].insert(catalog.sites[container].kind);
+    std::vector<std::size_t> likeness(banding.bands + 1);
+    for (SiteIndex site = 1; site < banding.bySite.size() && !lenders.empty(); ++site) {
+        const auto kinds = lenders.find(catalog.sites[site].pool);
+        if (kinds == lenders.end() || !banding.filter.passesSite(site)) continue;
+        std::size_t& most = likeness[banding.bySite[site]];
+        most = std::max(most, 1 + kinds->second.count(catalog.sites[site].kind));
+    }
+    std::vector<BandIndex> bands(banding.bands);
+    std::iota(bands.begin(), bands.end(), 1);
+    std::ranges::stable_sort(bands, {}, [&](BandIndex band) { return likeness[band]; });
+    return bands;
+}
+
 StackedCurves paintBands(const Capture& capture, const Banding& banding, const Columns& columns,
                          const std::stop_token& stop) {
     BandPainter painter(columns, banding.bands);
     const bool sampled = !columns.empty() && !capture.memory.stages.empty() &&
                          walkBands(capture, banding, columns.range(), painter, stop);
-    StackedCurves curves = painter.finish(capture);
+    StackedCurves curves = painter.finish(capture, byLikenessToLenders(capture.catalog, banding));
     curves.sampled = sampled;
     return curves;
 }

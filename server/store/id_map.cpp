@@ -9,9 +9,10 @@ namespace tidemark::server {
 
 IdMap::IdMap(const char* noun) : noun_(noun), slots_(std::make_shared<std::vector<Slot>>(16)) {}
 
+// Ids mostly count up, so the first probe keeps neighbours together, and only later ones scatter.
 IdMap::Slot& IdMap::slotOf(protocol::Id id) const {
     std::vector<Slot>& slots = *slots_;
-    for (std::size_t probe = mixHash(0, id);; ++probe) {
+    for (std::size_t probe = id;; probe += mixHash(0, id) | 1) {
         Slot& slot = slots[probe & (slots.size() - 1)];
         const protocol::Id found = slot.id.load();
         if (found == id || found == 0) return slot;

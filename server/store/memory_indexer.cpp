@@ -13,6 +13,20 @@ constexpr std::uint64_t kLeastSampleCost = 8192;
 constexpr std::uint64_t kSampleCostPerHolder = 24;
 constexpr std::uint64_t kSampleCostPerSite = 4;
 
+// The blocks of a checkpoint that are older than its gap were live before that, and the same.
+void checkSurvivors(const LiveView& before, const LiveView& after) {
+    const auto olderBlocksOf = [&](const LiveView& view) {
+        std::vector<std::tuple<BlockId, SiteIndex, std::uint64_t>> blocks;
+        view.forEach(
+            [&](const Block& block) { blocks.emplace_back(block.id, block.site, block.size); }, 0,
+            before.nextBlock);
+        std::ranges::sort(blocks);
+        return blocks;
+    };
+    require(std::ranges::includes(olderBlocksOf(before), olderBlocksOf(after)),
+            "a checkpoint has a block that was freed, or was another");
+}
+
 }  // namespace
 
 MemoryIndexer::MemoryIndexer(Capture& capture)
@@ -184,6 +198,7 @@ void MemoryIndexer::restore(Checkpoint& checkpoint) {
     require(checkpoint.live.view().nextBlock >= live_.view().nextBlock &&
                 checkpoint.time >= lastEventTime_,
             "a checkpoint is older than what came before it");
+    checkSurvivors(live_.view(), checkpoint.live.view());
     learnDefinitions();
     for (PoolId pool = 1; pool < catalog_.pools.size(); ++pool)
         if (catalog_.hasPool(pool)) ledger_.definePool(pool, catalog_.pools[pool].device);

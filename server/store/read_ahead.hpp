@@ -15,15 +15,18 @@ public:
 
     std::size_t pending() const { return pending_.size(); }
 
-    // `decode` fills a batch. For a small chunk a thread costs more than it saves, so it runs
-    // later, in take().
+    // For a small chunk a thread costs more than it saves, so it is decoded when it is taken.
+    static std::launch policyFor(std::size_t storedBytes) {
+        constexpr std::size_t kSmallBytes = 1024;
+        return storedBytes < kSmallBytes ? std::launch::deferred
+                                         : std::launch::async | std::launch::deferred;
+    }
+
+    // `decode` fills a batch.
     template <class Decode>
     void start(std::size_t storedBytes, Decode decode) {
-        constexpr std::size_t kSmallBytes = 4096;
-        const auto policy = storedBytes < kSmallBytes ? std::launch::deferred
-                                                      : std::launch::async | std::launch::deferred;
         pending_.push_back(std::async(
-            policy,
+            policyFor(storedBytes),
             [decode = std::move(decode)](protocol::MemoryBatch batch) {
                 decode(batch);
                 return batch;

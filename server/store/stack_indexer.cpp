@@ -35,6 +35,15 @@ AddressIndex StackIndexer::addressOf(protocol::Id module, std::uint64_t offset) 
     return entry->second;
 }
 
+AddressIndex StackIndexer::frameOf(protocol::Id module, std::uint64_t offset) {
+    RecentFrame& recent = recentFrames_[mixHash(module, offset) & (recentFrames_.size() - 1)];
+    if (!recent.address || recent.module != module || recent.offset != offset) {
+        require(moduleOf(module).defined, "a stack has an undefined module");
+        recent = {module, offset, addressOf(module, offset)};
+    }
+    return *recent.address;
+}
+
 void StackIndexer::define(const protocol::ModuleDef& module) {
     Module& known = moduleOf(module.id);
     if (std::exchange(known.defined, true)) return;
@@ -70,10 +79,8 @@ void StackIndexer::define(const protocol::StackDef& stack) {
     if (catalog_.stackIds.contains(stack.id)) return;
     require(stack.offsets.size() <= protocol::kMaxFrames, "a stack is too deep");
     std::vector<AddressIndex> frames(stack.offsets.size());
-    for (std::size_t frame = 0; frame < frames.size(); ++frame) {
-        require(moduleOf(stack.modules[frame]).defined, "a stack has an undefined module");
-        frames[frame] = addressOf(stack.modules[frame], stack.offsets[frame]);
-    }
+    for (std::size_t frame = 0; frame < frames.size(); ++frame)
+        frames[frame] = frameOf(stack.modules[frame], stack.offsets[frame]);
     catalog_.stackIds.add(stack.id, stacks_.indexOf(std::move(frames)));
 }
 
@@ -93,6 +100,7 @@ void StackIndexer::add(const protocol::Symbols& symbols) {
 }
 
 void StackIndexer::setLines(AddressIndex address, std::vector<CodeAddress::Line> lines) {
+    if (address < texts_.size()) texts_[address].reset();
     auto& known = catalog_.addresses.edit(address).lines;
     constexpr auto kHash = &CodeAddress::Line::hash;
     if (!known)
@@ -103,11 +111,13 @@ void StackIndexer::setLines(AddressIndex address, std::vector<CodeAddress::Line>
 }
 
 void StackIndexer::classify() {
+    texts_.resize(catalog_.addresses.size());
     if (std::exchange(symbolsReplaced_, false)) {
         catalog_.stackClasses = {};
         firstByText_.clear();
         awaitingSymbols_.clear();
     }
+    if (firstByText_.empty()) firstByText_.reserve(catalog_.stacks.size());
     if (std::exchange(symbolsAdded_, false)) {
         const std::vector<StackIndex> stacks = std::exchange(awaitingSymbols_, {});
         for (const StackIndex stack : stacks) {
@@ -120,21 +130,28 @@ void StackIndexer::classify() {
         classify(catalog_.stackClasses.push({}));
 }
 
+StackIndexer::AddressText StackIndexer::textOf(AddressIndex address) const {
+    const auto& [module, offset, lines] = catalog_.addresses[address];
+    const std::uint64_t nameless = mixHash(hashOf(catalog_.modulePaths[module]), offset);
+    if (!lines) return {nameless};
+    const auto orNameless = [&](const CodeAddress::Line& line) {
+        return line.hash != 0 ? line.hash : nameless;
+    };
+    AddressText text{orNameless(lines->front()), {}, true};
+    for (const CodeAddress::Line& line : std::span(*lines).subspan(1))
+        text.outerLines.push_back(orNameless(line));
+    return text;
+}
+
 void StackIndexer::classify(StackIndex stack) {
     std::uint64_t hash = 0;
     bool complete = true;
     for (const AddressIndex frame : catalog_.stacks[stack]) {
-        const CodeAddress& address = catalog_.addresses[frame];
-        const auto nameless = [&] {
-            return mixHash(hashOf(catalog_.modulePaths[address.module]), address.offset);
-        };
-        if (!address.lines) {
-            complete = false;
-            hash = mixHash(hash, nameless());
-            continue;
-        }
-        for (const CodeAddress::Line& line : *address.lines)
-            hash = mixHash(hash, line.hash != 0 ? line.hash : nameless());
+        std::optional<AddressText>& text = texts_[frame];
+        if (!text) text = textOf(frame);
+        complete = complete && text->hasSymbols;
+        hash = mixHash(hash, text->firstLine);
+        for (const std::uint64_t line : text->outerLines) hash = mixHash(hash, line);
     }
     if (!complete) awaitingSymbols_.push_back(stack);
     catalog_.stackClasses.edit(stack) = {firstByText_.try_emplace(hash, stack).first->second, hash};

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "server/store/catalog.hpp"
 #include "server/store/interner.hpp"
@@ -29,9 +30,22 @@ private:
         bool defined = false;
         std::unordered_map<std::uint64_t, AddressIndex> addresses;
     };
+    struct RecentFrame {
+        protocol::Id module = 0;
+        std::uint64_t offset = 0;
+        std::optional<AddressIndex> address;
+    };
+    // All that classify() needs of an address, in one place, since it goes through every frame.
+    struct AddressText {
+        std::uint64_t firstLine = 0;
+        std::vector<std::uint64_t> outerLines;
+        bool hasSymbols = false;
+    };
 
     Module& moduleOf(protocol::Id id);
     AddressIndex addressOf(protocol::Id module, std::uint64_t offset);
+    AddressIndex frameOf(protocol::Id module, std::uint64_t offset);
+    AddressText textOf(AddressIndex address) const;
     void setLines(AddressIndex address, std::vector<CodeAddress::Line> lines);
     void classify(StackIndex stack);
 
@@ -39,6 +53,8 @@ private:
     Interner<std::vector<AddressIndex>> stacks_;
     std::unordered_map<protocol::Id, Module> modules_;
     std::map<std::tuple<TextIndex, TextIndex, std::uint32_t>, AddressIndex> sources_;
+    std::vector<RecentFrame> recentFrames_ = std::vector<RecentFrame>(1 << 13);
+    std::vector<std::optional<AddressText>> texts_;  // by address
     std::set<TextIndex> notes_;
     std::map<protocol::Id, std::string> problems_;
     std::unordered_map<std::uint64_t, StackIndex> firstByText_;

@@ -20,9 +20,9 @@ T contentsOf(ByteView chunk) {
     return protocol::decode<T>(protocol::unpack(chunk));
 }
 
-bool isMemory(ByteView chunk) {
+bool isOfKind(ByteView chunk, ChunkKind kind) {
     const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(chunk);
-    return header && header->kind == ChunkKind::Memory;
+    return header && header->kind == kind;
 }
 
 }  // namespace
@@ -33,17 +33,19 @@ public:
         capture_.reader = std::make_shared<ChunkReader>(std::move(source));
     }
 
-    // Chunks wait their turn while the Memory chunks among them are decoded on other threads.
     void append(ByteView chunk, std::uint64_t offset) {
         snapshot_ = nullptr;
         const auto bytes = std::make_shared<const protocol::Bytes>(chunk.begin(), chunk.end());
-        if (isMemory(chunk))
+        Waiting& added = waiting_.emplace_back(Waiting{bytes, offset});
+        if (added.isMemory())
             decoded_.start(chunk.size(), [bytes](protocol::MemoryBatch& batch) {
                 protocol::decodeMemory(protocol::unpack(*bytes), batch);
             });
-        waiting_.emplace_back(bytes, offset);
-        while (!waiting_.empty() && (decoded_.pending() >= ReadAhead::kDepth ||
-                                     waiting_.size() > kMostWaiting || !isMemory(oldest())))
+        if (isOfKind(chunk, ChunkKind::Definitions))
+            added.definitions = std::async(ReadAhead::policyFor(chunk.size()), [bytes] {
+                return contentsOf<protocol::Definitions>(*bytes);
+            });
+        while (decoded_.pending() >= ReadAhead::kDepth || waiting_.size() > kMostWaiting)
             indexOldest();
     }
 
@@ -65,16 +67,23 @@ public:
     }
 
 private:
-    static constexpr std::size_t kMostWaiting = 4 * ReadAhead::kDepth;
+    // A chunk that waits its turn, while it or others are decoded on other threads.
+    struct Waiting {
+        std::shared_ptr<const protocol::Bytes> bytes;
+        std::uint64_t offset = 0;
+        std::future<protocol::Definitions> definitions;
 
-    ByteView oldest() const { return *waiting_.front().first; }
+        bool isMemory() const { return isOfKind(*bytes, ChunkKind::Memory); }
+    };
+
+    static constexpr std::size_t kMostWaiting = 3 * ReadAhead::kDepth;
 
     void indexOldest() {
-        const auto [bytes, offset] = std::move(waiting_.front());
+        current_ = std::move(waiting_.front());
         waiting_.pop_front();
         const std::size_t pending = decoded_.pending();
-        index(*bytes, offset);
-        if (isMemory(*bytes) && decoded_.pending() == pending) decoded_.skip();
+        index(*current_.bytes, current_.offset);
+        if (current_.isMemory() && decoded_.pending() == pending) decoded_.skip();
     }
 
     void index(ByteView chunk, std::uint64_t offset) {
@@ -134,9 +143,7 @@ private:
 
     void addInOrder(ChunkKind kind, ByteView chunk, const ChunkRef& ref) {
         switch (kind) {
-            case ChunkKind::Definitions:
-                catalog_.add(contentsOf<protocol::Definitions>(chunk));
-                break;
+            case ChunkKind::Definitions: catalog_.add(current_.definitions.get()); break;
             case ChunkKind::Memory:
                 capture_.overview.events += memory_.add(decoded_, ref);
                 advanceTo(memory_.end());
@@ -207,7 +214,8 @@ private:
     TimelineIndexer timeline_{capture_};
     GapLog gaps_{capture_};
     CapturePtr snapshot_;  // while it is up to date
-    std::deque<std::pair<std::shared_ptr<const protocol::Bytes>, std::uint64_t>> waiting_;
+    std::deque<Waiting> waiting_;
+    Waiting current_;
     ReadAhead decoded_;  // a batch for each Memory chunk that waits
 
     bool hasProcess_ = false;

@@ -1,6 +1,8 @@
 #include "server/store/top_blocks.hpp"
 
 #include <algorithm>
+#include <unordered_map>
+#include <utility>
 
 namespace tidemark::server {
 
@@ -10,9 +12,18 @@ void TopBlocks::add(const Block& block, double weight) {
 }
 
 void TopBlocks::prune() {
-    std::ranges::sort(candidates_, [](const Candidate& a, const Candidate& b) {
+    const auto comesFirst = [](const Candidate& a, const Candidate& b) {
         return a.weight != b.weight ? a.weight > b.weight : a.block.id < b.block.id;
-    });
+    };
+    // Those kept last time are in order, and the others are too large to move about much.
+    const auto unsorted = std::ranges::is_sorted_until(candidates_, comesFirst);
+    std::vector<const Candidate*> order(candidates_.size());
+    std::ranges::transform(candidates_, order.begin(), [](const Candidate& one) { return &one; });
+    const auto pointee = [](const Candidate* one) -> const Candidate& { return *one; };
+    const auto middle = order.begin() + (unsorted - candidates_.begin());
+    std::ranges::sort(middle, order.end(), comesFirst, pointee);
+    std::ranges::inplace_merge(order, middle, comesFirst, pointee);
+
     const std::size_t share = std::max<std::size_t>(limit_ / 8, 1);
     std::size_t withinShares = 0;
     for (const Candidate& candidate : candidates_) {
@@ -24,7 +35,8 @@ void TopBlocks::prune() {
     std::size_t spare = limit_ - std::min(limit_, withinShares);
     std::vector<Candidate> kept;
     kept.reserve(3 * limit_);
-    for (const Candidate& candidate : candidates_) {
+    for (const Candidate* next : order) {
+        const Candidate& candidate = *next;
         SiteShare& site = sites_[candidate.block.site];
         if (kept.size() == limit_ && withinShares >= limit_) {
             floor_ = std::max(floor_, candidate.weight);
@@ -67,10 +79,20 @@ BlockTile::BlockTile(std::vector<Block> top) : blocks(std::move(top)) {
 }
 
 void BlockTile::absorb(const BlockTile& later) {
+    // TopBlocks keeps a table by site, so it gets numbers of its own for the few that are here.
+    std::vector<SiteIndex> sites;
+    std::unordered_map<SiteIndex, SiteIndex> numbers;
     TopBlocks top(kBlocks);
-    for (const Block& block : blocks) top.offerEnded(block);
-    for (const Block& block : later.blocks) top.offerEnded(block);
+    for (const std::vector<Block>* part : {&std::as_const(blocks), &later.blocks}) {
+        for (Block block : *part) {
+            const auto [number, isNew] = numbers.try_emplace(block.site, sites.size());
+            if (isNew) sites.push_back(block.site);
+            block.site = number->second;
+            top.offerEnded(block);
+        }
+    }
     blocks = top.best();
+    for (Block& block : blocks) block.site = sites[block.site];
     firstStart = std::min(firstStart, later.firstStart);
     ends = {std::min(ends.begin, later.ends.begin), std::max(ends.end, later.ends.end)};
 }

@@ -3,5 +3,6 @@ add_library(store_test_support STATIC naive_answers.cpp random_app.cpp stream_wr
 target_link_libraries(store_test_support PUBLIC tidemark_query)
 
 tidemark_add_test(store_test
-    SOURCES model_test.cpp presentation_test.cpp sequence_test.cpp timeline_test.cpp
+    SOURCES model_test.cpp presentation_test.cpp scan_test.cpp sequence_test.cpp timeline_test.cpp
+            views_test.cpp
     LIBRARIES store_test_support)

@@ -27,12 +27,6 @@ protected:
         return reader.snapshot();
     }
 
-    // Joins at the first checkpoint, and later skips to the last.
-    Chunks withGaps() const {
-        const auto starts = placesOf(chunks, ChunkKind::CheckpointStart);
-        return without(without(chunks, (starts[1] + starts[2]) / 2, starts[2]), 1, starts[0]);
-    }
-
     std::vector<BlockSet> anySets() {
         std::vector<BlockSet> sets;
         for (const Scope& scope : randomAppScopes()) {
@@ -41,6 +35,18 @@ protected:
                 sets.push_back({kind, app.anyView().range, scope});
             const Time atEvent = model.blocks[app.below(model.blocks.size())].start;
             sets.push_back({Kind::LiveAtTime, {atEvent}, scope});
+        }
+        return sets;
+    }
+
+    // A gap hides when the blocks were allocated that were continued in it.
+    std::vector<BlockSet> setsAcrossGaps() {
+        std::vector<BlockSet> sets = anySets();
+        for (BlockSet& set : sets) {
+            if (set.kind != Kind::LeakedInRange) continue;
+            set.filter.sites.emplace();
+            for (SiteIndex site = 1; site < model.sites.size(); ++site)
+                if (!model.sites[site].counting.continues) set.filter.sites->push_back(site);
         }
         return sets;
     }
@@ -73,9 +79,7 @@ protected:
             ASSERT_LT(last, start);
             last = {start.first, end};
         }
-        const std::uint64_t inView = std::ranges::count_if(model.blocks, [&](const auto& block) {
-            return block.start <= view.range.end && block.end >= view.range.begin;
-        });
+        const std::uint64_t inView = countInView(model, view.range);
         if (view.range.begin > app.writer.now) return;
         ASSERT_GE(lifetimes.blocksInView, inView);
         ASSERT_TRUE(lifetimes.blocksInView == inView || !lifetimes.blocksInViewExact);
@@ -109,7 +113,7 @@ TEST_P(RandomStream, HoldersMatch) {
 }
 
 TEST_P(RandomStream, HoldersSurviveGaps) {
-    const CapturePtr capture = read(withGaps());
+    const CapturePtr capture = read(withTwoGaps(chunks));
     const Overview& overview = overviewOf(*capture);
     ASSERT_EQ(overview.gaps.size(), 2U);
     EXPECT_EQ(overview.gaps[0].kind, Gap::Kind::JoinedLate);
@@ -117,7 +121,7 @@ TEST_P(RandomStream, HoldersSurviveGaps) {
     const CapturePtr whole = captureOf(chunks);
     EXPECT_EQ(overview.total, overviewOf(*whole).total);
     EXPECT_EQ(overview.places, overviewOf(*whole).places);
-    for (const BlockSet& set : anySets()) {
+    for (const BlockSet& set : setsAcrossGaps()) {
         const Holders holders = findHolders(*capture, set, Grouping::Label);
         if (set.kind == Kind::LiveAtTime && !holders.caveat.empty())
             EXPECT_TRUE(isInGap(*capture, set.range.begin) && holders.groups.empty());
@@ -163,10 +167,11 @@ TEST_P(RandomStream, ARowsCurveEndsAtTheRowsBytes) {
 }
 
 TEST_P(RandomStream, CurvesAreBlankInGapsAndExactOutside) {
-    const CapturePtr capture = read(withGaps());
+    const CapturePtr capture = read(withTwoGaps(chunks));
     const Viewport view{{0, app.writer.now}, 500};
     const Scope host{Scope::Kind::Pool, 1};
-    const auto sites = sitesOf(*capture, {"site 1", "site 2", "site 3", "site 4"});
+    const auto sites = sitesOf(*capture, {"site 1", "site 2", "site 3", "site 4", "site 15",
+                                          "site 16", "site 17", "site 18"});
     for (const Curve& curve :
          {memoryCurve(*capture, host, view), siteCurve(*capture, {sites}, view).curve}) {
         Curve expected = curveOf(liveBytesOf(model, host), view, app.writer.now);
@@ -193,8 +198,8 @@ TEST_P(RandomStream, BlocksMatch) {
 }
 
 TEST_P(RandomStream, BlocksSurviveGaps) {
-    const CapturePtr capture = read(withGaps());
-    for (const BlockSet& set : anySets()) {
+    const CapturePtr capture = read(withTwoGaps(chunks));
+    for (const BlockSet& set : setsAcrossGaps()) {
         const bool partial = set.kind == Kind::Allocated || set.kind == Kind::LiveAtPeak ||
                              (set.kind == Kind::LiveAtTime && isInGap(*capture, set.range.begin));
         if (!partial) expectBlocks(*capture, set);
@@ -212,7 +217,7 @@ TEST_P(RandomStream, BlocksSurviveGaps) {
 
 TEST_P(RandomStream, BarsAreTrueAndTheRestAddsUp) {
     const CapturePtr capture = read(chunks);
-    const CapturePtr gapped = read(withGaps());
+    const CapturePtr gapped = read(withTwoGaps(chunks));
     const Values total = liveBytesOf(model, Scope{});
     for (int round = 0; round < 15; ++round) {
         const Viewport view = app.anyView();

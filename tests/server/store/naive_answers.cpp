@@ -9,12 +9,6 @@
 namespace tidemark::server::test {
 namespace {
 
-bool isIn(const ModelSite& site, const Scope& scope) {
-    return scope.kind == Scope::Kind::Total ||
-           (scope.kind == Scope::Kind::Place && site.place == scope.key) ||
-           (scope.kind == Scope::Kind::Pool && static_cast<int>(site.pool) == scope.key);
-}
-
 bool addsTo(const ModelSite& site, const Scope& scope) {
     return isIn(site, scope) && (scope.kind == Scope::Kind::Pool || site.container == 0);
 }
@@ -24,7 +18,7 @@ std::vector<bool> aliveAtPeak(const Model& model, const Scope& scope) {
     std::pair<std::int64_t, std::int64_t> peak;
     std::vector<bool> alive(model.blocks.size());
     std::vector<bool> atPeak = alive;
-    for (const auto [index, isFree] : model.events) {
+    for (const auto [index, isFree, thread] : model.events) {
         const ModelBlock& block = model.blocks[index];
         const ModelSite& site = model.sites[block.site];
         alive[index] = !isFree;
@@ -36,25 +30,128 @@ std::vector<bool> aliveAtPeak(const Model& model, const Scope& scope) {
     return atPeak;
 }
 
+std::string lowered(std::string text) {
+    for (char& c : text) c = static_cast<char>(std::tolower(c));
+    return text;
+}
+
+bool allocates(const ModelSite& site) { return !site.counting.continues && !site.counting.earlier; }
+
+// Walks back to the block's allocation, and looks for another on that thread on the way.
+bool isTemporary(const std::vector<BlockEvent>& before, const BlockEvent& free) {
+    BlockId block = free.block;
+    for (auto event = before.rbegin();; ++event) {
+        const bool allocation = event->kind == BlockEvent::Kind::Allocate;
+        if (event->block != block || !event->adds()) {
+            if (allocation && event->thread == free.allocatingThread) return false;
+        } else if (event->kind == BlockEvent::Kind::Continue) {
+            block = (event + 1)->block;
+        } else {
+            return allocation;
+        }
+    }
+}
+
 }  // namespace
+
+bool isIn(const ModelSite& site, const Scope& scope) {
+    return scope.kind == Scope::Kind::Total ||
+           (scope.kind == Scope::Kind::Place && site.place == scope.key) ||
+           (scope.kind == Scope::Kind::Pool && static_cast<int>(site.pool) == scope.key);
+}
+
+std::string functionAt(std::uint64_t offset) { return "function" + std::to_string(offset); }
+
+std::vector<BlockEvent> eventsOf(const Model& model) {
+    using enum BlockEvent::Kind;
+    std::vector<BlockEvent> events;
+    for (const auto [index, isFree, thread] : model.events) {
+        const ModelBlock& block = model.blocks[index];
+        const auto [weight, continues, earlier] = model.sites[block.site].counting;
+        BlockEvent event{.time = isFree ? block.end : block.start,
+                         .start = block.origin,
+                         .block = block.id,
+                         .size = block.size,
+                         .address = block.address,
+                         .site = static_cast<SiteIndex>(block.site),
+                         .thread = static_cast<ThreadIndex>(thread),
+                         .allocatingThread = static_cast<ThreadIndex>(block.thread),
+                         .weight = weight,
+                         .kind = isFree      ? Free
+                                 : continues ? Continue
+                                 : earlier   ? Present
+                                             : Allocate,
+                         .position = events.size()};
+        event.temporary = isFree && isTemporary(events, event);
+        if (event.kind == Continue) {
+            events.back().kind = Cut;
+            events.back().temporary = false;
+        }
+        events.push_back(event);
+    }
+    return events;
+}
+
+bool passes(const Model& model, const ModelBlock& block, const Filter& filter) {
+    const ModelSite& site = model.sites[block.site];
+    const std::uint64_t size = block.size / site.counting.weight;
+    if (size < filter.minSize || size > filter.maxSize) return false;
+    if (filter.thread != 0 && filter.thread != block.thread) return false;
+    if (!filter.pools.empty() && std::ranges::count(filter.pools, site.pool) == 0) return false;
+    if (filter.sites && std::ranges::count(*filter.sites, block.site) == 0) return false;
+    if (filter.text.empty()) return true;
+    std::string texts =
+        site.label + '\n' + site.owner + '\n' + site.zone + '\n' + model.poolNames.at(site.pool);
+    for (const std::uint64_t offset : model.stacks.at(site.stack))
+        texts += '\n' + functionAt(offset);
+    return lowered(texts).find(lowered(filter.text)) != std::string::npos;
+}
 
 std::vector<ModelBlock> blocksOf(const Model& model, const BlockSet& set) {
     using Kind = BlockSet::Kind;
     const auto atPeak =
         set.kind == Kind::LiveAtPeak ? aliveAtPeak(model, set.scope) : std::vector<bool>();
-    const auto [begin, end] = set.range;
+    std::vector<bool> temporary(model.blocks.size());
+    if (set.kind == Kind::Temporary || set.kind == Kind::TemporaryInRange)
+        for (const BlockEvent& event : eventsOf(model))
+            temporary[event.block - 1] = event.temporary;
+    const Time begin = set.range.begin;
+    const Time end = set.range.end;
+    const auto belongs = [&](const ModelBlock& block) -> bool {
+        const bool allocated = allocates(model.sites[block.site]);
+        const bool born = block.origin >= begin && block.origin <= end;
+        switch (set.kind) {
+            case Kind::LiveAtEnd: return block.end == Block::kAlive;
+            case Kind::LiveAtPeak: return atPeak[block.id - 1];
+            case Kind::LiveAtTime: return block.start <= begin && block.end > begin;
+            case Kind::LeakedInRange: return born && block.end == Block::kAlive;
+            case Kind::KeptInRange: return born && block.start <= end && block.end > end;
+            case Kind::Allocated: return allocated;
+            case Kind::AllocatedInRange: return allocated && born;
+            case Kind::Temporary: return temporary[block.id - 1];
+            case Kind::TemporaryInRange: break;
+        }
+        return temporary[block.id - 1] && block.end >= begin && block.end <= end;
+    };
     std::vector<ModelBlock> blocks;
     for (const ModelBlock& block : model.blocks) {
-        const bool leaked = block.end == Block::kAlive;
-        const bool belongs =
-            set.kind == Kind::Allocated || (set.kind == Kind::LiveAtEnd && leaked) ||
-            (set.kind == Kind::LiveAtPeak && atPeak[block.id - 1]) ||
-            (set.kind == Kind::LiveAtTime && block.start <= begin && block.end > begin) ||
-            (set.kind == Kind::LeakedInRange && leaked && block.start >= begin &&
-             block.start <= end);
-        if (belongs && isIn(model.sites[block.site], set.scope)) blocks.push_back(block);
+        if (belongs(block) && isIn(model.sites[block.site], set.scope) &&
+            passes(model, block, set.filter))
+            blocks.push_back(block);
     }
     return blocks;
+}
+
+std::uint64_t countInView(const Model& model, const TimeRange& view, const Filter& filter) {
+    std::uint64_t count = 0;
+    for (const ModelBlock& block : model.blocks) {
+        const protocol::Counting& counting = model.sites[block.site].counting;
+        const bool countedBefore = counting.continues && block.start >= view.begin;
+        if (block.start <= view.end && block.end >= view.begin && !countedBefore &&
+            passes(model, block, filter))
+            count += counting.weight;
+    }
+    return count;
 }
 
 Table holdersOf(const Model& model, const BlockSet& set) {
@@ -62,9 +159,9 @@ Table holdersOf(const Model& model, const BlockSet& set) {
     std::map<std::string, std::uint64_t> lent;
     for (const ModelBlock& block : blocksOf(model, set)) {
         const ModelSite& site = model.sites[block.site];
-        ++table[site.label].first;
+        table[site.label].first += site.counting.weight;
         table[site.label].second += block.size;
-        if (set.kind != BlockSet::Kind::Allocated && !addsTo(site, set.scope))
+        if (set.isLive() && !addsTo(site, set.scope))
             lent[model.sites[site.container].label] += block.size;
     }
     for (const auto& [label, bytes] : lent) {
@@ -86,7 +183,7 @@ Table tableOf(const Holders& holders) {
 Values liveBytesOf(const Model& model, const std::function<bool(const ModelSite&)>& counts) {
     Values values;
     double bytes = 0;
-    for (const auto [index, isFree] : model.events) {
+    for (const auto [index, isFree, thread] : model.events) {
         const ModelBlock& block = model.blocks[index];
         if (!counts(model.sites[block.site])) continue;
         bytes += static_cast<double>(block.size) * (isFree ? -1 : 1);

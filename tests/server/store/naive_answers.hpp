@@ -5,6 +5,7 @@
 #include <map>
 
 #include "server/query/curves.hpp"
+#include "server/query/scan.hpp"
 #include "stream_writer.hpp"
 
 namespace tidemark::server::test {
@@ -13,7 +14,15 @@ using Values = std::vector<std::pair<Time, double>>;
 // Count and bytes, by label.
 using Table = std::map<std::string, std::pair<std::uint64_t, std::uint64_t>>;
 
+// The memory events, with the model's own numbers for sites and threads.
+std::vector<BlockEvent> eventsOf(const Model& model);
+// A filter's thread is the model's id, and its text is matched against functions named by
+// functionAt().
+bool passes(const Model& model, const ModelBlock& block, const Filter& filter);
+std::string functionAt(std::uint64_t offset);
+bool isIn(const ModelSite& site, const Scope& scope);
 std::vector<ModelBlock> blocksOf(const Model& model, const BlockSet& set);
+std::uint64_t countInView(const Model& model, const TimeRange& view, const Filter& filter = {});
 Table holdersOf(const Model& model, const BlockSet& set);
 Table tableOf(const Holders& holders);
 

@@ -5,8 +5,12 @@
 #include "protocol/tables.hpp"
 #include "random_app.hpp"
 #include "server/error.hpp"
+#include "server/query/address_map.hpp"
+#include "server/query/histograms.hpp"
 #include "server/query/overview.hpp"
 #include "server/query/spans.hpp"
+#include "server/query/stacked.hpp"
+#include "server/query/tree.hpp"
 
 namespace tidemark::server::test {
 namespace {
@@ -138,6 +142,34 @@ TEST_F(Sequence, AStopRequestCancels) {
     EXPECT_THROW(findSteps(*capture, view, stop.get_token()), Cancelled);
 }
 
+// A checkpoint that the store had no need of is checked only by the query that starts from it.
+void askBlockByBlock(const Capture& capture, const Viewport& view) try {
+    stackedCurves(capture, {.grouping = Grouping::Thread}, view);
+    findHistograms(capture, {BlockSet::Kind::LiveAtPeak});
+    buildTree(capture, {BlockSet::Kind::LiveAtPeak}, {Grouping::Thread});
+    addressMapOf(capture, 4, view.range.end / 2);
+} catch (const Error& error) {
+    EXPECT_TRUE(
+        std::string_view(error.what()).starts_with("a checkpoint of the capture is damaged"));
+}
+
+TEST(BadCheckpoint, CannotBringBackAFreedBlock) {
+    StreamWriter writer;
+    StreamWriter other;
+    for (StreamWriter* each : {&writer, &other}) {
+        const std::size_t site = each->site("a", 1);
+        for (const std::uint64_t address : {0x10, 0x20}) each->allocate(site, 8, address);
+        each->release(each == &writer ? 0 : 1);
+        each->flush();
+    }
+    other.checkpoint();
+    const std::size_t start = placesOf(other.chunks, ChunkKind::CheckpointStart)[0];
+    writer.chunks.insert(writer.chunks.end(), other.chunks.begin() + start, other.chunks.end());
+    const CapturePtr capture = captureOf(writer.chunks);
+    EXPECT_NE(overviewOf(*capture).gaps.at(0).description.find("was freed"), std::string::npos);
+    EXPECT_EQ(listBlocks(*capture, {}, sitesOf(*capture), 9).at(0).id, 2U);
+}
+
 // The checksum holds, so only the store's own checks stand in the way.
 TEST_F(Sequence, ScrambledPayloadsLeaveAConsistentCapture) {
     for (int round = 0; round < 600; ++round) {
@@ -151,12 +183,16 @@ TEST_F(Sequence, ScrambledPayloadsLeaveAConsistentCapture) {
         const Viewport view{{0, overviewOf(*capture).end}, 50};
         std::uint64_t count = 0;
         for (const PoolInfo& pool : overviewOf(*capture).pools) count += pool.totals.liveCount();
-        ASSERT_EQ(listBlocks(*capture, {}, sitesOf(*capture), 100'000).size(), count);
+        std::uint64_t listed = 0;
+        for (const Block& block : listBlocks(*capture, {}, sitesOf(*capture), 100'000))
+            listed += describeSite(*capture, block.site).counting.weight;
+        ASSERT_EQ(listed, count);
         findLifetimes(*capture, view, 5, {});
         findHolders(*capture, {BlockSet::Kind::LiveAtTime, {view.range.end / 2}}, Grouping::Stack);
         findSpans(*capture, {0}, view);
         anomalyGroups(*capture);
         zoneSummaries(*capture);
+        if (round % 5 == 0) askBlockByBlock(*capture, view);
     }
 }
 

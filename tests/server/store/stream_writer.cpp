@@ -41,32 +41,44 @@ Id StreamWriter::thread(const std::string& name) {
 
 Id StreamWriter::stack(const std::vector<std::uint64_t>& offsets) {
     fresh_.stacks.push_back({++lastId_, std::vector<Id>(offsets.size(), 1), offsets});
+    model.stacks[lastId_] = offsets;
     return lastId_;
 }
 
 void StreamWriter::pool(const protocol::PoolDef& pool) {
     fresh_.pools.push_back(pool);
+    model.poolNames[pool.id] = pool.name;
     ledger_.definePool(pool.id, pool.device);
 }
 
 void StreamWriter::define(ModelSite& site) {
     site.labelId = text(site.label);
+    const auto idOf = [this](const std::string& name) { return name.empty() ? 0 : text(name); };
     site.id = ++lastId_;
     fresh_.sites.push_back({.id = site.id,
                             .pool = site.pool,
                             .stack = site.stack,
                             .label = site.labelId,
-                            .container = model.sites[site.container].id});
+                            .owner = idOf(site.owner),
+                            .zone = idOf(site.zone),
+                            .container = model.sites[site.container].id,
+                            .kind = idOf(site.kind),
+                            .stream = site.stream,
+                            .counting = site.counting});
 }
 
 std::size_t StreamWriter::site(const std::string& label, PoolId pool, Id stack,
                                std::size_t container) {
-    ModelSite site{label, pool, model.sites[container].place, stack, container};
+    return add({.label = label, .pool = pool, .stack = stack, .container = container});
+}
+
+std::size_t StreamWriter::add(ModelSite site) {
+    site.place = model.sites[site.container].place;
     for (const auto* pools : {&all_.pools, &fresh_.pools})
         for (const protocol::PoolDef& known : *pools)
-            if (known.id == pool && container == 0) site.place = known.device;
+            if (known.id == site.pool && site.container == 0) site.place = known.device;
     define(model.sites.emplace_back(site));
-    ledger_.defineSite(model.sites.size() - 1, pool, container);
+    ledger_.defineSite(model.sites.size() - 1, site.pool, site.container, site.counting);
     return model.sites.size() - 1;
 }
 
@@ -77,8 +89,10 @@ std::size_t StreamWriter::allocate(std::size_t site, std::uint64_t size, std::ui
     if (encoder_.full()) flush();
     const BlockId id = encoder_.allocate(now, thread, model.sites[site].id, address, size);
     ledger_.allocate(site, size, now);
-    model.events.push_back({model.blocks.size(), false});
-    model.blocks.push_back({id, site, thread, size, address, now});
+    const bool continues = model.sites[site].counting.continues && !model.events.empty();
+    const Time origin = continues ? model.blocks[model.events.back().block].origin : now;
+    model.events.push_back({model.blocks.size(), false, thread});
+    model.blocks.push_back({id, site, thread, size, address, now, Block::kAlive, origin});
     return model.blocks.size() - 1;
 }
 
@@ -88,7 +102,7 @@ void StreamWriter::release(std::size_t block, Id thread) {
     freed.end = now;
     encoder_.release(now, thread, model.sites[freed.site].id, freed.address, freed.size, freed.id);
     ledger_.release(freed.site, freed.size, now - freed.start);
-    model.events.push_back({block, true});
+    model.events.push_back({block, true, thread});
 }
 
 void StreamWriter::flush() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "protocol/ledger.hpp"
@@ -24,6 +25,11 @@ struct ModelSite {
     std::int32_t place = protocol::kHost;
     Id stack = 0;
     std::size_t container = 0;
+    protocol::Counting counting;
+    std::string owner;
+    std::string zone;
+    std::string kind;
+    std::uint64_t stream = 0;
     Id id = 0;
     Id labelId = 0;
 };
@@ -36,17 +42,21 @@ struct ModelBlock {
     std::uint64_t address = 0;
     Time start = 0;
     Time end = Block::kAlive;
+    Time origin = 0;  // the start of the first of the blocks that it continues
 };
 
 struct ModelEvent {
     std::size_t block = 0;  // its place in the list
     bool isFree = false;
+    Id thread = 0;
 };
 
 struct Model {
     std::vector<ModelSite> sites{1};
     std::vector<ModelBlock> blocks;
     std::vector<ModelEvent> events;
+    std::map<PoolId, std::string> poolNames;
+    std::map<Id, std::vector<std::uint64_t>> stacks;
 };
 
 class StreamWriter {
@@ -59,6 +69,7 @@ public:
     void pool(const protocol::PoolDef& pool);
     std::size_t site(const std::string& label, PoolId pool, Id stack = 0,
                      std::size_t container = 0);
+    std::size_t add(ModelSite site);
     // Gives the site and its label new ids.
     void forget(std::size_t site);
 

@@ -1,0 +1,481 @@
+// The forward scans, and the queries about events other than blocks, against what was written.
+#include "server/query/scan.hpp"
+
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "naive_answers.hpp"
+#include "random_app.hpp"
+#include "server/query/devices.hpp"
+#include "server/query/gpu_work.hpp"
+#include "server/query/spans.hpp"
+#include "server/query/tables.hpp"
+
+namespace tidemark::server::test {
+namespace {
+
+using protocol::Access;
+using protocol::GpuWork;
+using Happening = BlockEvent::Kind;
+
+auto fieldsOf(const BlockEvent& e) {
+    return std::tuple(e.block, static_cast<int>(e.kind), e.start, e.size, e.address, e.site,
+                      e.weight);
+}
+
+std::vector<BlockEvent> scanned(const Capture& capture, const TimeRange& range = kAllTime) {
+    std::vector<BlockEvent> events;
+    scanBlocks(capture, range, [&](std::span<const BlockEvent> batch) {
+        EXPECT_NE(batch.front().kind, Happening::Continue);
+        events.insert(events.end(), batch.begin(), batch.end());
+    });
+    return events;
+}
+
+enum class AccessStyle { WithPosition, WithBlock, AddressOnly };
+
+// Adds zones, metrics, steps, snapshots, and late GPU work that uses the device's blocks.
+class RandomJob : public testing::TestWithParam<unsigned> {
+protected:
+    CapturePtr run(AccessStyle style = AccessStyle::WithPosition) {
+        app.afterEachEvent = [this, style] {
+            if (app.below(4) == 0) addLaunch(style);
+            if (app.below(6) == 0) addZone();
+            if (app.below(40) == 0) addSnapshot();
+            if (app.below(200) == 0) writer.timeline.steps.push_back({exactTime(), 1, ++steps});
+            for (; reported < work.size() && app.below(3) == 0; ++reported)
+                writer.gpu.work.push_back(work[reported]);
+        };
+        app.runWhole(2000);
+        work.resize(reported);
+        return captureOf(writer.chunks);
+    }
+
+    Time exactTime() { return lastTime = std::max(lastTime, writer.now + Time(app.below(100))); }
+    std::size_t nameIndex(Id name) const { return name == names[0] ? 0 : 1; }
+
+    void addLaunch(AccessStyle style) {
+        const Time time = exactTime();
+        const std::uint64_t correlation = work.size() + 1;
+        for (int tries = 0; tries < 8 && !model.blocks.empty(); ++tries) {
+            const std::size_t back = app.below(std::min<std::size_t>(model.blocks.size(), 20));
+            const ModelBlock& block = model.blocks[model.blocks.size() - 1 - back];
+            const ModelSite& site = model.sites[block.site];
+            if (block.end != Block::kAlive || site.place != 0) continue;
+            Access access{time,        1,
+                          site.pool,   block.address + block.size / 2,
+                          block.id,    protocol::AccessKind::Possible,
+                          correlation, model.events.size()};
+            accesses.push_back(access);
+            if (style != AccessStyle::WithPosition) access.position = 0;
+            if (style == AccessStyle::AddressOnly) access.block = 0;
+            writer.timeline.accesses.push_back(access);
+        }
+        work.push_back({.stream = app.below(2),
+                        .name = names[app.below(2)],
+                        .start = time + 1 + Time(work.size()),
+                        .duration = Time(app.below(3000)),
+                        .correlation = correlation,
+                        .grid = {std::uint32_t(correlation), 1, 1},
+                        .launch = {time, 1, 0, names[0]}});
+    }
+
+    void addZone() {
+        const Time end = exactTime();
+        const Time duration = Time(app.below(20'000));
+        const Id name = names[app.below(2)];
+        zones.push_back(
+            {end - duration, duration, 1, name, 0, app.below(99), app.below(99), app.below(99)});
+        writer.timeline.zones.push_back(zones.back());
+        writer.timeline.metrics.push_back({end, 1, name, metric, double(duration)});
+    }
+
+    void addSnapshot() {
+        snapshots.push_back({exactTime(), 0, app.below(1000), 1 << 24, 0, 8192, app.below(8192)});
+        writer.timeline.snapshots.push_back(snapshots.back());
+    }
+
+    RandomApp app{GetParam()};
+    StreamWriter& writer = app.writer;
+    const Model& model = writer.model;
+    const std::array<Id, 2> names{writer.text("gemm"), writer.text("relu")};
+    const Id metric = writer.text("rows");
+    std::vector<Access> accesses;
+    std::vector<GpuWork> work;
+    std::vector<protocol::Zone> zones;
+    std::vector<protocol::DeviceSnapshot> snapshots;
+    std::size_t reported = 0;
+    std::uint64_t steps = 0;
+    Time lastTime = 0;
+};
+
+TEST_P(RandomJob, BlocksOfAnyRangeMatch) {
+    const CapturePtr capture = run();
+    const std::vector<BlockEvent> all = eventsOf(model);
+    for (int round = 0; round < 20; ++round) {
+        TimeRange range = round == 0 ? kAllTime : app.anyView().range;
+        if (round % 2 == 1) range.begin = std::min(range.end, all[app.below(all.size())].time);
+        std::map<BlockId, BlockEvent> present;
+        std::vector<BlockEvent> expected;
+        for (const BlockEvent& event : all) {
+            if (range.contains(event.time)) expected.push_back(event);
+            if (event.time >= range.begin) continue;
+            (present[event.block] = event).kind = Happening::Present;
+            if (!event.adds()) present.erase(event.block);
+        }
+        const std::vector<BlockEvent> events = scanned(*capture, range);
+        ASSERT_EQ(events.size(), present.size() + expected.size());
+        auto event = events.begin();
+        for (const auto& [id, block] : present) ASSERT_EQ(fieldsOf(*event++), fieldsOf(block));
+        for (const BlockEvent& e : expected) {
+            ASSERT_EQ(fieldsOf(*event), fieldsOf(e));
+            ASSERT_EQ(std::tie(event->time, event->temporary, event->position),
+                      std::tie(e.time, e.temporary, e.position));
+            ASSERT_EQ(describeThread(*capture, event->thread).systemId, 99 + e.thread);
+            ASSERT_EQ(describeThread(*capture, event++->allocatingThread).systemId,
+                      99 + e.allocatingThread);
+        }
+    }
+}
+
+TEST_P(RandomJob, BlocksAppearAndVanishInGaps) {
+    run();
+    const CapturePtr capture = captureOf(withTwoGaps(writer.chunks));
+    const TimeRange skipped = overviewOf(*capture).gaps.at(1).range;
+    for (const Time begin : {kAllTime.begin, skipped.begin + 1, app.anyView().range.begin}) {
+        std::set<BlockId> live;
+        Time time = kAllTime.begin;
+        for (const BlockEvent& event : scanned(*capture, {begin, kAllTime.end})) {
+            const ModelBlock& block = model.blocks.at(event.block - 1);
+            ASSERT_GE(event.time, std::exchange(time, event.time));
+            ASSERT_EQ(std::tie(event.size, event.address), std::tie(block.size, block.address));
+            ASSERT_TRUE(event.adds() ? live.insert(event.block).second
+                                     : live.erase(event.block) == 1);
+            const bool vanishes = event.kind == Happening::Vanish;
+            ASSERT_TRUE(event.adds() ||
+                        (vanishes ? skipped.contains(block.end) : block.end == event.time));
+        }
+        std::set<BlockId> leaks;
+        for (const ModelBlock& block : blocksOf(model, {})) leaks.insert(block.id);
+        EXPECT_EQ(live, leaks);
+    }
+}
+
+TEST_P(RandomJob, EventsComeByTimeWithTheirTexts) {
+    const CapturePtr capture = run();
+    for (const TimeRange& range : {kAllTime, app.anyView().range, app.anyView().range}) {
+        std::multiset<std::pair<Time, std::string>> expected;
+        for (const protocol::Zone& zone : zones)
+            if (range.contains(zone.start + zone.duration))
+                expected.emplace(zone.start + zone.duration,
+                                 zone.name == names[0] ? "gemm" : "relu");
+        for (const GpuWork& one : work)
+            if (range.contains(one.start)) expected.emplace(one.start, "gemm");
+        decltype(expected) found;
+        Time time = kAllTime.begin;
+        scanEvents(*capture, range, eventKinds<protocol::Zone, GpuWork>(), [&](const Event& event) {
+            ASSERT_GE(timeOf(event), std::exchange(time, timeOf(event)));
+            const auto* zone = std::get_if<protocol::Zone>(&event);
+            found.emplace(
+                time, textOf(*capture, zone ? zone->name : std::get<GpuWork>(event).launch.zone));
+        });
+        EXPECT_EQ(found, expected);
+    }
+}
+
+TEST_P(RandomJob, AnAccessStandsAtItsPosition) {
+    const CapturePtr capture = run();
+    std::uint64_t position = 0;
+    std::size_t seen = 0;
+    const auto check = [&](const Event& event) {
+        if (const auto* access = std::get_if<Access>(&event)) {
+            ASSERT_EQ(position, accesses.at(seen++).position);
+            ASSERT_EQ(access->position, position);
+        }
+    };
+    scanAll(
+        *capture, kAllTime, kAllEvents, [&](auto batch) { position += batch.size(); }, check);
+    EXPECT_EQ(seen, accesses.size());
+    EXPECT_EQ(position, model.events.size());
+}
+
+TEST_P(RandomJob, AnAccessWithNoPositionFindsItsBlockLive) {
+    const CapturePtr capture = run(AccessStyle::WithBlock);
+    std::set<BlockId> live;
+    std::size_t seen = 0;
+    const auto follow = [&](std::span<const BlockEvent> batch) {
+        for (const BlockEvent& event : batch)
+            if (live.erase(event.block) == 0) live.insert(event.block);
+    };
+    scanAll(*capture, kAllTime, eventKinds<Access>(), follow,
+            [&](const Event& event) { seen += live.count(std::get<Access>(event).block); });
+    EXPECT_EQ(seen, accesses.size());
+}
+
+TEST_P(RandomJob, OlderAccessesAreMatchedByAddress) {
+    const CapturePtr capture = run(AccessStyle::AddressOnly);
+    std::size_t seen = 0;
+    scanAll(
+        *capture, kAllTime, eventKinds<Access>(), [](auto) {},
+        [&](const Event& event) {
+            const Access& written = accesses.at(seen++);
+            if (model.blocks[written.block - 1].end <= written.time) return;
+            EXPECT_EQ(std::get<Access>(event).block, written.block);
+        });
+    EXPECT_EQ(seen, accesses.size());
+    const BlockId first = accesses.front().block;
+    EXPECT_GE(usesOf(*capture, findBlock(*capture, first).value(), 9).accessCount,
+              std::ranges::count(accesses, first, &Access::block));
+}
+
+TEST_P(RandomJob, WorkAndBlocksFindEachOther) {
+    const CapturePtr capture = run();
+    const std::vector<TrackGroup> groups = trackGroups(*capture);
+    ASSERT_EQ(groups.size(), 3U);
+    ASSERT_EQ(groups[1].tracks.size(), 2U);
+    for (int round = 0; round < 30; ++round) {
+        const GpuWork& one = work[app.below(work.size())];
+        const TimeRange span{one.start, one.start + one.duration};
+        const GpuWorkInfo info = findGpuWork(*capture, groups[1].tracks[one.stream], span).value();
+        ASSERT_EQ(std::tie(info.correlation, info.grid.x, info.launchTime, info.launchZone),
+                  std::tuple(one.correlation, one.grid.x, one.launch.time, "gemm"));
+        std::set<BlockId> expected;
+        for (const Access& access : accesses)
+            if (access.correlation == one.correlation) expected.insert(access.block);
+        const std::vector<TouchedBlock> touched = blocksTouchedBy(*capture, info);
+        ASSERT_EQ(touched.size(), expected.size());
+        for (const auto& [block, kind] : touched) {
+            ASSERT_EQ(differences(*capture, block, model), "");
+            ASSERT_TRUE(expected.contains(block.id) && block.endKnown);
+            const BlockUses uses = usesOf(*capture, block, 1000);
+            ASSERT_EQ(uses.accessCount, std::ranges::count(accesses, block.id, &Access::block));
+            ASSERT_EQ(uses.lastAccess, uses.accesses.back().time);
+            ASSERT_EQ(std::ranges::count(uses.work, one.correlation, &GpuWorkInfo::correlation), 1);
+            ASSERT_EQ(usesOf(*capture, block, 1).accesses.size(), 1U);
+        }
+    }
+}
+
+TEST_P(RandomJob, SnapshotsMakeCurvesAndAddUp) {
+    const CapturePtr capture = run();
+    const Time end = overviewOf(*capture).end;
+    Values used;
+    Values rates;
+    for (const protocol::DeviceSnapshot& snapshot : snapshots) {
+        used.emplace_back(snapshot.time, snapshot.totalBytes - snapshot.freeBytes);
+        rates.emplace_back(snapshot.time, double(snapshot.allocatedBytes) / 8192);
+    }
+    const Viewport view = app.anyView();
+    EXPECT_EQ(
+        differences(deviceCurve(*capture, 0, DeviceFigure::Used, view), curveOf(used, view, end)),
+        "");
+    EXPECT_EQ(differences(deviceCurve(*capture, 0, DeviceFigure::ReservedUse, view),
+                          curveOf(rates, view, end)),
+              "");
+    EXPECT_FALSE(breakdownAt(*capture, 0, snapshots[0].time - 1));
+    EXPECT_FALSE(breakdownAt(*capture, 1, end));
+    for (const auto& [time, bytes] : used) {
+        const DeviceBreakdown breakdown = breakdownAt(*capture, 0, time).value();
+        std::int64_t remainder = std::int64_t(breakdown.usedBytes);
+        for (const ModelBlock& block :
+             blocksOf(model, {BlockSet::Kind::LiveAtTime, {time}, {Scope::Kind::Pool, 2}}))
+            remainder -= std::int64_t(block.size);
+        std::int64_t sum = 0;
+        for (const DevicePart& part : breakdown.parts) sum += part.bytes;
+        ASSERT_EQ(std::tie(breakdown.snapshot.time, breakdown.parts.back().bytes),
+                  std::tie(time, remainder));
+        ASSERT_EQ(sum, breakdown.snapshot.totalBytes - breakdown.snapshot.freeBytes);
+    }
+}
+
+auto figuresOf(const protocol::ZoneTotals& t) {
+    return std::tuple(t.count, t.total, t.min, t.max, t.allocatedBytes, t.freedBytes, t.peakBytes);
+}
+
+void count(protocol::ZoneTotals& sum, const protocol::Zone& zone) {
+    sum = {0,
+           sum.count + 1,
+           sum.total + zone.duration,
+           sum.count == 0 ? zone.duration : std::min(sum.min, zone.duration),
+           std::max(sum.max, zone.duration),
+           sum.allocatedBytes + zone.allocatedBytes,
+           sum.freedBytes + zone.freedBytes,
+           std::max(sum.peakBytes, zone.peakBytes)};
+}
+
+TEST_P(RandomJob, ZoneTablesMatch) {
+    const CapturePtr capture = run();
+    for (const TimeRange& range : {kAllTime, TimeRange{writer.now / 3, writer.now / 2}}) {
+        protocol::ZoneTotals relu;
+        for (const protocol::Zone& zone : zones)
+            if (zone.name == names[1] && range.contains(zone.start + zone.duration))
+                count(relu, zone);
+        const std::vector<ZoneSummary> table = zoneTable(*capture, range, {.text = "ELU"});
+        ASSERT_EQ(table.size(), 1U);
+        EXPECT_EQ(figuresOf(table[0].totals), figuresOf(relu));
+        const MetricSummary& rows = table[0].metrics.at(0);
+        EXPECT_EQ(std::tie(rows.name, rows.count, rows.sum, rows.max),
+                  std::tuple("rows", relu.count, double(relu.total), double(relu.max)));
+    }
+    EXPECT_TRUE(zoneTable(*capture, kAllTime, {.thread = 2}).empty());
+    const CapturePtr gapped = captureOf(withTwoGaps(writer.chunks));
+    EXPECT_EQ(overviewOf(*gapped).metrics.at(1).sum, overviewOf(*capture).metrics.at(1).sum);
+    EXPECT_EQ(overviewOf(*gapped).snapshots.at(0).time, snapshots.back().time);
+}
+
+TEST_P(RandomJob, KernelTablesMatch) {
+    const CapturePtr capture = run();
+    const TimeRange range{writer.now / 4, writer.now};
+    std::vector<BlockEvent> innermost = eventsOf(model);
+    std::erase_if(innermost, [&](const BlockEvent& event) {
+        return model.sites[event.site].place != 0 ||
+               std::ranges::count(model.sites, event.site, &ModelSite::container) != 0;
+    });
+    std::array<protocol::ZoneTotals, 2> expected;
+    for (const GpuWork& one : work) {
+        protocol::Zone ran{.duration = one.duration};
+        for (const BlockEvent& event : innermost) {
+            if (event.time <= one.start || event.time > one.start + one.duration) continue;
+            (event.adds() ? ran.allocatedBytes : ran.freedBytes) += event.size;
+            if (ran.allocatedBytes > ran.freedBytes)
+                ran.peakBytes = std::max(ran.peakBytes, ran.allocatedBytes - ran.freedBytes);
+        }
+        if (range.contains(one.start)) count(expected[nameIndex(one.name)], ran);
+    }
+    const std::vector<KernelSummary> table = kernelTable(*capture, range, {});
+    ASSERT_EQ(table.size(), 2U);
+    EXPECT_GE(table[0].totals.total, table[1].totals.total);
+    for (const KernelSummary& row : table)
+        EXPECT_EQ(figuresOf(row.totals), figuresOf(expected[row.name == "gemm" ? 0 : 1]));
+    EXPECT_EQ(kernelTable(*capture, range, {.text = "relu"}).size(), 1U);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, RandomJob, testing::Range(1U, 5U));
+
+TEST(Scan, ALongOneIsWholeAndStopsWhenAsked) {
+    StreamWriter writer;
+    const std::size_t site = writer.site("churn", 1);
+    std::mt19937 random(1);
+    constexpr std::uint64_t kBlocks = 1'150'000;
+    for (std::uint64_t block = 0; block < kBlocks; ++block) {
+        writer.now += protocol::kBlockTimeStep;
+        writer.release(writer.allocate(site, random() % 64, 64));
+    }
+    writer.end();
+    const CapturePtr capture = captureOf(writer.chunks);
+    std::uint64_t position = 0;
+    scanBlocks(*capture, kAllTime, [&](std::span<const BlockEvent> batch) {
+        ASSERT_EQ(batch.front().position, std::exchange(position, position + batch.size()));
+    });
+    EXPECT_EQ(position, 2 * kBlocks);
+    EXPECT_EQ(findHolders(*capture, {BlockSet::Kind::Temporary}, Grouping::Pool).count, kBlocks);
+
+    std::stop_source stop;
+    EXPECT_THROW(scanBlocks(
+                     *capture, kAllTime, [&](auto) { stop.request_stop(); }, stop.get_token()),
+                 Cancelled);
+}
+
+TEST(Records, FailuresNoticesAndStepsOutlastAGap) {
+    StreamWriter writer;
+    writer.pool({2, "cuda:0", protocol::PoolKind::Device, 0});
+    const auto stepAt = [&](Time time, std::uint64_t number) {
+        writer.timeline.steps.push_back({writer.now = time, 1, number});
+    };
+    stepAt(100, 1);
+    writer.flush();
+    const std::size_t gap = writer.chunks.size();
+    writer.timeline.failures.push_back({150, 1, 2, writer.stack({5}), 4096, 1, 2, 3, 4});
+    writer.timeline.notices.push_back({160, "no driver"});
+    stepAt(200, 2);
+    writer.checkpoint();
+    stepAt(300, 3);
+    stepAt(400, 4);
+    writer.end();
+    const std::size_t resumed = placesOf(writer.chunks, ChunkKind::CheckpointStart)[0];
+    for (const Chunks& chunks : {writer.chunks, without(writer.chunks, gap, resumed)}) {
+        const CapturePtr capture = captureOf(chunks);
+        const Overview& overview = overviewOf(*capture);
+        const Failure& failure = overview.failures.at(0);
+        EXPECT_EQ(std::tie(failure.pool.name, failure.bytes, failure.deviceTotalBytes),
+                  std::tuple("cuda:0", 4096U, 4U));
+        EXPECT_EQ(framesOf(*capture, failure.stack).at(0).offset, 5U);
+        EXPECT_EQ(overview.notices.at(0).text, "no driver");
+        const Instant instant = findFailures(*capture, {{0, 400}, 400}).at(0);
+        EXPECT_EQ(std::tie(instant.time, instant.text, instant.bytes),
+                  std::tuple(150, "cuda:0", 4096U));
+        const std::vector<StepRange> steps = listSteps(*capture);
+        EXPECT_EQ(steps.front().range, (TimeRange{0, 100}));
+        EXPECT_EQ(steps.back().range, (TimeRange{301, 400}));
+        EXPECT_EQ(steps[steps.size() - 2].whole, overview.complete());
+    }
+}
+
+TEST(Records, ZonesMayStartEarlyOrNeverEnd) {
+    StreamWriter writer;
+    writer.timeline.zones.push_back({-500, 600, 1, writer.text("early")});
+    writer.timeline.openZones.push_back({200, 0, 1, writer.text("open")});
+    writer.timeline.counters.push_back({0, writer.text("Limit (MiB)"), 2.5});
+    writer.now = 1000;
+    writer.end();
+    const CapturePtr capture = captureOf(writer.chunks);
+    EXPECT_EQ(overviewOf(*capture).begin, -500);
+    EXPECT_EQ(findSpans(*capture, {0}, {{-1000, 0}, 100})[0].at(0).range, (TimeRange{-500, 100}));
+    std::vector<Time> durations;
+    scanEvents(*capture, kAllTime, eventKinds<UnendedZone>(), [&](const Event& event) {
+        durations.push_back(std::get<UnendedZone>(event).duration);
+    });
+    EXPECT_EQ(durations, std::vector<Time>{800});
+    EXPECT_EQ(gaugesOf(*capture, {}), std::vector{Gauge::Limit});
+    EXPECT_TRUE(gaugesOf(*capture, {Scope::Kind::Place, 0}).empty());
+    EXPECT_EQ(gaugeCurve(*capture, Gauge::Limit, {{0, 1000}, 1})[0].last, 2.5 * (1 << 20));
+}
+
+TEST(Records, ThoseThatMakeNoSenseAreDamage) {
+    constexpr Id kUndefined = 999;
+    const auto continuing = [](StreamWriter& w, std::uint32_t weight = 1) {
+        return w.add({.pool = 1, .counting = {weight, true}});
+    };
+    const std::vector<std::function<void(StreamWriter&)>> faults{
+        [](auto& w) { w.add({.pool = 1, .counting = {.weight = 0}}); },
+        [&](auto& w) { w.allocate(continuing(w), 8, 64); },
+        [&](auto& w) {
+            w.release(w.allocate(w.site("a", 1), 8, 64)), w.allocate(continuing(w), 9, 64);
+        },
+        [&](auto& w) {
+            w.release(w.allocate(w.site("a", 1), 8, 64)), w.allocate(continuing(w, 2), 8, 64);
+        },
+        [](auto& w) {
+            w.timeline.accesses.push_back({0, kUndefined, 1});
+        },
+        [](auto& w) {
+            w.timeline.metrics.push_back({0, 1, kUndefined});
+        },
+        [](auto& w) {
+            w.timeline.freeLabels.push_back({0, 1, kUndefined});
+        },
+        [](auto& w) {
+            w.timeline.snapshots.push_back({0, -3});
+        },
+        [](auto& w) {
+            w.timeline.failures.push_back({0, 1, 77});
+        },
+        [](auto& w) {
+            w.timeline.failures.push_back({0, 1, 1, kUndefined});
+        },
+        [](auto& w) { w.timeline.notices.push_back({Block::kAlive}); },
+        [](auto& w) { w.gpu.work.push_back({.launch = {.stack = kUndefined}}); },
+    };
+    for (std::size_t fault = 0; fault < faults.size(); ++fault) {
+        StreamWriter writer;
+        faults[fault](writer);
+        writer.end();
+        const CapturePtr capture = captureOf(writer.chunks);
+        ASSERT_EQ(overviewOf(*capture).gaps.size(), 1U) << fault;
+        EXPECT_EQ(overviewOf(*capture).gaps[0].kind, Gap::Kind::Damaged) << fault;
+    }
+}
+
+}  // namespace
+}  // namespace tidemark::server::test
