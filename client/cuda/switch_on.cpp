@@ -45,7 +45,8 @@ struct Environment {
     std::array<char, PATH_MAX> path{};
     if (realpath(self.dli_fname, path.data()) == nullptr) return;
     const std::string folder = std::string(dirname(path.data())) + "/tidemark/";
-    static auto* const environment = new Environment;
+    // Kept although it is never read again, so that leak checkers can reach it.
+    [[gnu::used]] static auto* const environment = new Environment;
     if (!isSwitchedOff(kCudaSwitch))
         environment->offer("CUDA_INJECTION64_PATH", folder + "libtidemark-cuda.so");
     if (!isSwitchedOff(kNvtxSwitch))
