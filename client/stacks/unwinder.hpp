@@ -16,7 +16,8 @@ namespace tidemark::client {
 // Must be inlined into the function that the app called.
 [[gnu::always_inline]] inline CallSite callSite() {
     const auto* frame = static_cast<const std::uintptr_t*>(__builtin_frame_address(0));
-    return {frame[1], reinterpret_cast<std::uintptr_t>(frame + 2), frame[0]};
+    // In a function that realigns its stack, the caller's stack pointer is not next to these two.
+    return {frame[1], reinterpret_cast<std::uintptr_t>(__builtin_dwarf_cfa()), frame[0]};
 }
 
 struct CapturedStack {
