@@ -46,7 +46,7 @@ struct RunCommand {
     std::vector<std::string> command;
     std::string output;
     bool view = false;
-    std::uint64_t sampleBytes = 0;
+    std::optional<std::string> sample;
     std::vector<std::string> suppressions;
 
     // Ends this process as the program ended.

@@ -81,11 +81,7 @@ void addRun(CLI::App& app, RunCommand& run) {
     command.positionals_at_end();
     command.add_option("-o,--output", run.output, "Default: PROGRAM.PID.tide")->type_name("FILE");
     command.add_flag("--view", run.view, "Open the viewer on it, live");
-    command
-        .add_option("--sample", run.sampleBytes,
-                    "Record about one malloc in each BYTES, as in 512K")
-        ->transform(CLI::AsSizeValue(false).description(""))
-        ->check(CLI::Range(1, 1 << 30).description(""))
+    command.add_option("--sample", run.sample, "Record about one malloc in each BYTES, as in 512K")
         ->envname("TIDEMARK_SAMPLE")
         ->type_name("BYTES");
     command.add_option("--suppressions", run.suppressions, "Leaks to leave out of the summary")

@@ -8,13 +8,22 @@
 #include <set>
 
 #include "server/cli/commands.hpp"
+#include "server/error.hpp"
 #include "server/report/caveats.hpp"
 #include "server/report/leak_summary.hpp"
 #include "server/run/supervisor.hpp"
 #include "server/text/format.hpp"
+#include "server/text/quantities.hpp"
 
 namespace tidemark::server {
 namespace {
+
+std::uint64_t parseSample(const std::string& text) {
+    constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 30;
+    const std::uint64_t bytes = parseSize(text, "--sample");
+    if (bytes == 0 || bytes > kMaxBytes) throw Error("--sample takes from 1 to 1G, not " + text);
+    return bytes;
+}
 
 bool isSampled(const RecordedProcess& recorded) { return recorded.process.sampleBytes != 0; }
 
@@ -133,7 +142,7 @@ void sayHowToCompare(const RunResult& result) {
 
 void RunCommand::run() const {
     const Suppressions rules = readSuppressions({suppressions.begin(), suppressions.end()});
-    const RunResult result = runProgram({command, output, view, sampleBytes});
+    const RunResult result = runProgram({command, output, view, sample ? parseSample(*sample) : 0});
     for (const std::string& complaint : result.complaints) say(complaint);
     if (WIFSIGNALED(result.waitStatus))
         say(fmt::format("{} was ended by a signal: {}", command[0],
