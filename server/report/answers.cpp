@@ -103,24 +103,26 @@ void applyFilter(const Capture& capture, const Filter& filter, Findings& finding
     if (std::erase_if(findings.list, misses) > 0) findings.together.clear();
 }
 
-Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsFindings)
-    : capture_(capture),
-      options_(options),
-      findings_(std::async(needsFindings ? std::launch::async : std::launch::deferred,
-                           [&capture] { return findFindings(capture); })) {}
+Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsOverview)
+    : capture_(capture), options_(options) {
+    const std::launch when = needsOverview ? std::launch::async : std::launch::deferred;
+    findings_ = std::async(when, [&capture, &options] {
+        Findings findings = findFindings(capture);
+        applyFilter(capture, options.filter, findings);
+        return findings;
+    });
+    busiestSites_ = std::async(when, [&capture, &options] {
+        const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options.filter};
+        return mostBlocksFirst(findHolders(capture, all, Grouping::Stack));
+    });
+    leaks_ = std::async(when, [&capture, &options] {
+        return findLeaks(capture, options.suppressions, {.filter = options.filter});
+    });
+}
 
 Holders Answers::peakHolders(const Scope& scope, Grouping grouping) const {
     return findHolders(capture_, {BlockSet::Kind::LiveAtPeak, {}, scope, options_.filter},
                        grouping);
-}
-
-Leaks Answers::leaks() const {
-    return findLeaks(capture_, options_.suppressions, {.filter = options_.filter});
-}
-
-Holders Answers::busiestSites() const {
-    return mostBlocksFirst(findHolders(
-        capture_, {.kind = BlockSet::Kind::Allocated, .filter = options_.filter}, Grouping::Stack));
 }
 
 std::vector<ZoneSummary> Answers::zones() const {
@@ -172,12 +174,6 @@ Selection Answers::selection(const Question& question) const {
                                     .hides = saysLittle});
     if (question.histograms) selection.histograms = findHistograms(capture_, set);
     return selection;
-}
-
-Findings Answers::findings() {
-    Findings findings = findings_.get();
-    applyFilter(capture_, options_.filter, findings);
-    return findings;
 }
 
 }  // namespace tidemark::server

@@ -49,24 +49,27 @@ void applyFilter(const Capture& capture, const Filter& filter, Findings& finding
 // Every list respects the filter.
 class Answers {
 public:
-    // Findings take a scan, which then runs beside the other questions.
-    Answers(const Capture& capture, const ReportOptions& options, bool needsFindings);
+    // The costly answers that will be needed are worked out side by side.
+    Answers(const Capture& capture, const ReportOptions& options, bool needsOverview);
 
     Holders peakHolders(const Scope& scope, Grouping grouping = Grouping::StackAndLabel) const;
-    Leaks leaks() const;
-    // By stack, with the most allocations first.
-    Holders busiestSites() const;
     std::vector<ZoneSummary> zones() const;
     std::vector<KernelSummary> kernels() const;
     std::vector<DeviceAnswer> devices() const;
     Selection selection(const Question& question) const;
-    // May be asked once.
-    Findings findings();
+
+    // Each of these may be asked once.
+    Leaks leaks() { return leaks_.get(); }
+    // By stack, with the most allocations first.
+    Holders busiestSites() { return busiestSites_.get(); }
+    Findings findings() { return findings_.get(); }
 
 private:
     const Capture& capture_;
     const ReportOptions& options_;
     std::future<Findings> findings_;
+    std::future<Holders> busiestSites_;
+    std::future<Leaks> leaks_;
 };
 
 }  // namespace tidemark::server

@@ -31,7 +31,7 @@ public:
     TextReport(std::ostream& out, const Capture& capture, const ReportOptions& options)
         : options_(options),
           overview_(overviewOf(capture)),
-          answers_(capture, options, options.findings || options.asksForOverview()),
+          answers_(capture, options, options.asksForOverview()),
           page_(out, options.bold),
           sheet_(page_, capture, rowsFor(options)) {}
 
