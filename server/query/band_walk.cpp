@@ -8,6 +8,9 @@ namespace tidemark::server {
 namespace {
 
 constexpr std::uint64_t kExactWalkBudget = 2'000'000;
+// With very many sites, samples lie so far apart that a longer walk is worth the wait.
+constexpr std::size_t kFewSamples = 24;
+constexpr std::uint64_t kLongWalkBudget = 16'000'000;
 
 // Where a block's bytes go, and where they come from if it lies in another block.
 struct Transfer {
@@ -203,7 +206,11 @@ bool walkBands(const Capture& capture, const Banding& banding, const TimeRange& 
         return false;
     }
     SiteWalk walk(capture, banding, bytes, stop);
-    const bool sampled = costOf(capture, stagesIn(capture, range)) > kExactWalkBudget;
+    const StageRange stages = stagesIn(capture, range);
+    const bool fewSamples =
+        sampleBefore(capture, stages.last) - sampleBefore(capture, stages.first) < kFewSamples;
+    const bool sampled =
+        costOf(capture, stages) > (fewSamples ? kLongWalkBudget : kExactWalkBudget);
     if (sampled)
         walk.sampled(range);
     else

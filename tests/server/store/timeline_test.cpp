@@ -6,6 +6,7 @@
 #include "naive_answers.hpp"
 #include "protocol/tables.hpp"
 #include "server/query/overview.hpp"
+#include "server/query/scan.hpp"
 #include "server/query/spans.hpp"
 
 namespace tidemark::server::test {
@@ -186,6 +187,106 @@ TEST(Timeline, ABadChunkAddsNothing) {
         const CapturePtr capture = captureOf(writer.chunks);
         EXPECT_EQ(overviewOf(*capture).gaps.at(0).kind, Gap::Kind::Damaged);
         EXPECT_TRUE(spanTracks(*capture).empty() && zoneSummaries(*capture).empty());
+    }
+}
+
+TEST(Records, FailuresNoticesAndStepsOutlastAGap) {
+    StreamWriter writer;
+    writer.pool({2, "cuda:0", protocol::PoolKind::Device, 0});
+    const auto stepAt = [&](Time time, std::uint64_t number) {
+        writer.timeline.steps.push_back({writer.now = time, 1, number});
+    };
+    stepAt(100, 1);
+    writer.flush();
+    const std::size_t gap = writer.chunks.size();
+    writer.timeline.failures.push_back({150, 1, 2, writer.stack({5}), 4096, 1, 2, 3, 4});
+    writer.timeline.notices.push_back({160, "no driver"});
+    stepAt(200, 2);
+    writer.checkpoint();
+    stepAt(300, 3);
+    stepAt(400, 4);
+    writer.end();
+    const std::size_t resumed = placesOf(writer.chunks, ChunkKind::CheckpointStart)[0];
+    for (const Chunks& chunks : {writer.chunks, without(writer.chunks, gap, resumed)}) {
+        const CapturePtr capture = captureOf(chunks);
+        const Overview& overview = overviewOf(*capture);
+        const Failure& failure = overview.failures.at(0);
+        EXPECT_EQ(std::tie(failure.pool.name, failure.bytes, failure.deviceTotalBytes),
+                  std::tuple("cuda:0", 4096U, 4U));
+        EXPECT_EQ(framesOf(*capture, failure.stack).at(0).offset, 5U);
+        EXPECT_EQ(overview.notices.at(0).text, "no driver");
+        const Instant instant = findFailures(*capture, {{0, 400}, 400}).at(0);
+        EXPECT_EQ(std::tie(instant.time, instant.text, instant.bytes),
+                  std::tuple(150, "cuda:0", 4096U));
+        const std::vector<StepRange> steps = listSteps(*capture);
+        EXPECT_EQ(steps.front().range, (TimeRange{0, 100}));
+        EXPECT_EQ(steps.back().range, (TimeRange{301, 400}));
+        EXPECT_EQ(steps[steps.size() - 2].whole, overview.complete());
+    }
+}
+
+TEST(Records, ZonesMayStartEarlyOrNeverEnd) {
+    StreamWriter writer;
+    writer.timeline.zones.push_back({-500, 600, 1, writer.text("early")});
+    writer.timeline.openZones.push_back({200, 0, 1, writer.text("open")});
+    writer.timeline.counters.push_back({0, writer.text("Limit (MiB)"), 2.5});
+    writer.now = 1000;
+    writer.end();
+    const CapturePtr capture = captureOf(writer.chunks);
+    EXPECT_EQ(overviewOf(*capture).begin, -500);
+    EXPECT_EQ(findSpans(*capture, {0}, {{-1000, 0}, 100})[0].at(0).range, (TimeRange{-500, 100}));
+    std::vector<Time> durations;
+    scanEvents(*capture, kAllTime, eventKinds<UnendedZone>(), [&](const Event& event) {
+        durations.push_back(std::get<UnendedZone>(event).duration);
+    });
+    EXPECT_EQ(durations, std::vector<Time>{800});
+    EXPECT_EQ(gaugesOf(*capture, {}), std::vector{Gauge::Limit});
+    EXPECT_TRUE(gaugesOf(*capture, {Scope::Kind::Place, 0}).empty());
+    EXPECT_EQ(gaugeCurve(*capture, Gauge::Limit, {{0, 1000}, 1})[0].last, 2.5 * (1 << 20));
+}
+
+TEST(Records, ThoseThatMakeNoSenseAreDamage) {
+    constexpr Id kUndefined = 999;
+    const auto continuing = [](StreamWriter& w, std::uint32_t weight = 1) {
+        return w.add({.pool = 1, .counting = {weight, true}});
+    };
+    const std::vector<std::function<void(StreamWriter&)>> faults{
+        [](auto& w) { w.add({.pool = 1, .counting = {.weight = 0}}); },
+        [&](auto& w) { w.allocate(continuing(w), 8, 64); },
+        [&](auto& w) {
+            w.release(w.allocate(w.site("a", 1), 8, 64)), w.allocate(continuing(w), 9, 64);
+        },
+        [&](auto& w) {
+            w.release(w.allocate(w.site("a", 1), 8, 64)), w.allocate(continuing(w, 2), 8, 64);
+        },
+        [](auto& w) {
+            w.timeline.accesses.push_back({0, kUndefined, 1});
+        },
+        [](auto& w) {
+            w.timeline.metrics.push_back({0, 1, kUndefined});
+        },
+        [](auto& w) {
+            w.timeline.freeLabels.push_back({0, 1, kUndefined});
+        },
+        [](auto& w) {
+            w.timeline.snapshots.push_back({0, -3});
+        },
+        [](auto& w) {
+            w.timeline.failures.push_back({0, 1, 77});
+        },
+        [](auto& w) {
+            w.timeline.failures.push_back({0, 1, 1, kUndefined});
+        },
+        [](auto& w) { w.timeline.notices.push_back({Block::kAlive}); },
+        [](auto& w) { w.gpu.work.push_back({.launch = {.stack = kUndefined}}); },
+    };
+    for (std::size_t fault = 0; fault < faults.size(); ++fault) {
+        StreamWriter writer;
+        faults[fault](writer);
+        writer.end();
+        const CapturePtr capture = captureOf(writer.chunks);
+        ASSERT_EQ(overviewOf(*capture).gaps.size(), 1U) << fault;
+        EXPECT_EQ(overviewOf(*capture).gaps[0].kind, Gap::Kind::Damaged) << fault;
     }
 }
 
