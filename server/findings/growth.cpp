@@ -10,6 +10,7 @@ namespace tidemark::server {
 namespace {
 
 constexpr std::size_t kMaxWindows = 48;
+constexpr Time kShortRise = 1'000'000'000;
 // Fewer can pile up by chance.
 constexpr std::uint64_t kLeastRisenSamples = 8;
 
@@ -140,6 +141,10 @@ Finding GrowthFinder::describe(const Candidate& candidate) const {
         "{} {} by {}{}: {} in {}.", group.lends ? "The unused part of these blocks" : "This site",
         candidate.rise.inLeaps ? "may be growing, in ever larger leaps," : "grows",
         finding.certain ? "" : "about ", pace, formatBytes(finding.bytes), span);
+    if (!readings_.bySteps && finding.range.length() < kShortRise) {
+        finding.certain = false;
+        finding.message += " Over so short a time, with no steps, that may be one piece of work.";
+    }
     finding.advice = group.lends
                          ? "Let the pool inside them reuse its free space, or give it back."
                          : "Free what is no longer needed, or put a limit on whatever keeps it.";

@@ -129,6 +129,7 @@ std::vector<std::uint32_t> chooseMisuses(const SiteGroups& groups, const Misuses
 }  // namespace
 
 void reportMisuses(const SiteGroups& groups, Misuses misuses, Findings& findings) {
+    misuses.slack.partial = !misuses.caveats.empty();
     std::ranges::move(misuses.caveats, std::back_inserter(findings.caveats));
     const std::vector<std::uint64_t> bytes = mostAbsentAtOnce(misuses.slack, misuses.list.size());
     const std::vector<std::uint32_t> chosen = chooseMisuses(groups, misuses, bytes, findings);

@@ -141,6 +141,8 @@ void workOutSavings(const Capture& capture, Findings& findings, const std::stop_
         if (finding.savings.empty()) continue;
         for (Saving& saving : finding.savings) fill(saving, index);
         finding.message += " " + tellSaving(capture, finding);
+        if (findings.slack->partial)
+            finding.message += " Not every case was followed, so it may save more.";
     }
 }
 

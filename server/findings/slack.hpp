@@ -46,6 +46,7 @@ struct Absence {
 
 struct Slack {
     std::deque<Absence> absences;
+    bool partial = false;  // there were too many to keep
 };
 
 // By finding: the most bytes that are absent at one moment.

@@ -113,6 +113,8 @@ TEST(Growth, HasAnExactRateAndSize) {
     }
     const Finding timed = findingsOf(false, 1000, rising).list.at(0);
     EXPECT_NEAR(evidenceOf(timed, "bytes_per_second"), 204'800, 2000);
+    EXPECT_TRUE(timed.certain);
+    EXPECT_FALSE(findingsOf(false, 50, rising).list.at(0).certain);
 }
 
 TEST(Growth, SkipsTheWarmUpThatItIsGiven) {

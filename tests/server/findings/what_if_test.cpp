@@ -325,6 +325,7 @@ TEST(Misuse, FollowsTheLargestOfVeryManyBlocks) {
     app.release(late);
     const Findings findings = findFindings(*app.finish());
     EXPECT_EQ(kindsAndLabelsOf(findings), "late_free late\ntemporary small");
+    EXPECT_TRUE(findings.list.at(0).message.ends_with("it may save more."));
     EXPECT_TRUE(findings.caveats.back().ends_with("12 blocks under 128 B were not."));
 }
 
