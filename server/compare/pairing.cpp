@@ -61,7 +61,9 @@ void enrol(const Capture& capture, std::size_t side, std::map<std::string, Famil
 
 // Any pair is better than none. The size of a site's blocks is what an edit least often changes.
 std::uint32_t likeness(const Entry& before, const Entry& after) {
-    const auto meanSize = [](const Member& member) { return member.bytes / member.count; };
+    const auto meanSize = [](const Member& member) {
+        return member.bytes / std::max<std::uint64_t>(member.count, 1);
+    };
     return 1 + (meanSize(before.second) == meanSize(after.second) ? 4 : 0) +
            (before.first == after.first ? 3 : 0) +
            (before.second.count == after.second.count ? 1 : 0);
