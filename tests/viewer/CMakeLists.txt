@@ -13,7 +13,8 @@ target_link_libraries(tidemark_viewer_harness
 add_dependencies(tidemark_viewer_harness tidemark-scripted-app)
 
 tidemark_add_test(viewer_test
-    SOURCES command_line_test.cpp panes_test.cpp parts_test.cpp window_test.cpp
+    SOURCES command_line_test.cpp panes_test.cpp parts_test.cpp tabs_test.cpp
+        timeline_test.cpp window_test.cpp
     LIBRARIES tidemark_viewer_harness)
 target_compile_definitions(viewer_test PRIVATE
     VIEWER="$<TARGET_FILE:tidemark_viewer>"

@@ -6,6 +6,7 @@
 #include <QFileDialog>
 #include <QLabel>
 #include <QLineEdit>
+#include <QMenu>
 #include <QToolButton>
 
 #include "viewer/details/details_pane.hpp"
@@ -92,6 +93,24 @@ void Driver::clickButton(QWidget& parent, const QString& text) {
     throw std::runtime_error("no button says " + text.toStdString());
 }
 
+void Driver::chooseFromMenu(const QString& button, const QStringList& path) {
+    QMenu* menu = nullptr;
+    for (const QToolButton* one : page().findChildren<QToolButton*>()) {
+        if (one->isVisible() && one->toolTip().startsWith(button)) menu = one->menu();
+    }
+    if (!menu) throw std::runtime_error("no menu is called " + button.toStdString());
+    emit menu->aboutToShow();
+    for (const QString& part : path) {
+        const QList<QAction*> items = menu->actions();
+        const auto item = std::find_if(items.begin(), items.end(), [&](const QAction* one) {
+            return one->text().startsWith(part);
+        });
+        if (item == items.end()) throw std::runtime_error("no item says " + part.toStdString());
+        menu = (*item)->menu();
+        if (!menu) (*item)->trigger();
+    }
+}
+
 void Driver::answerPrompt(const QString& button) {
     clickButton(awaitShown<Prompt>(window), button);
 }
@@ -123,14 +142,16 @@ void Driver::clickTimeline(QPointF point) {
     leave(*surface);
 }
 
+RowTable& Driver::table() { return *page().lists().current().table(); }
+
 void Driver::clickRow(int row) {
-    RowTable& table = page().lists().table();
-    QTest::mouseClick(table.viewport(), Qt::LeftButton, {},
-                      table.visualRect(table.model()->index(row, 0)).center());
+    RowTable& rows = table();
+    QTest::mouseClick(rows.viewport(), Qt::LeftButton, {},
+                      rows.visualRect(rows.model()->index(row, 0)).center());
 }
 
 std::vector<std::string> Driver::listedRows() {
-    const RowModel& model = page().lists().table().rowModel();
+    const RowModel& model = table().rowModel();
     std::vector<std::string> rows;
     for (int row = 0; row < model.rowCount(); ++row) {
         QStringList cells;

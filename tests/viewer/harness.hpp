@@ -5,6 +5,7 @@
 
 #include "support/child_process.hpp"
 #include "viewer/timeline/timeline_view.hpp"
+#include "viewer/widgets/row_table.hpp"
 #include "viewer/window/capture_page.hpp"
 #include "viewer/window/main_window.hpp"
 
@@ -49,12 +50,16 @@ public:
     void awaitState(Document::State state);
     void press(Qt::Key key, Qt::KeyboardModifiers modifiers = {});
     void clickButton(QWidget& parent, const QString& text);
+    // Opens the menu of the button that has a tooltip that starts so, and follows `path`:
+    // each part is the start of an item's text.
+    void chooseFromMenu(const QString& button, const QStringList& path);
     void answerPrompt(const QString& button);
     // All the words of the prompt that is open.
     QString promptText();
     void chooseFile(const std::string& path);
     void drag(QPointF from, QPointF to, Qt::MouseButton button = Qt::LeftButton);
     void clickTimeline(QPointF point);
+    RowTable& table();
     void clickRow(int row);
     // Each row of the list in front, with '|' between its cells.
     std::vector<std::string> listedRows();

@@ -40,33 +40,33 @@ TEST_F(Panes, CountNestedBlocksAlike) {
     EXPECT_THAT(ui.listedRows(),
                 ElementsAre(HasSubstr("output"), EndsWith("|segments|1  20%|1000 B"),
                             HasSubstr("weights")));
-    EXPECT_TRUE(ui.page().lists().caption().summary.endsWith(" in 5 blocks"));
+    EXPECT_TRUE(ui.page().lists().current().caption().summary.endsWith(" in 5 blocks"));
 }
 
 TEST_F(Panes, GraphAsMuchOfAParentBlockAsItsRowSays) {
     EXPECT_THAT(ui.listedRows().at(0), AllOf(HasSubstr("(unused part)"), HasSubstr("|700 B")));
     ui.clickRow(0);
     EXPECT_EQ(pickedBytesAtEnd(), 700);
-    ui.press(Qt::Key_2);
+    ui.chooseFromMenu("Choose which blocks", {"Number of allocations"});
     EXPECT_EQ(pickedBytesAtEnd(), 1000);
 }
 
 TEST_F(Panes, DescribeAZoneAndAnAnomalyWithoutAnAddress) {
-    ui.press(Qt::Key_3);
+    ui.page().lists().showTab("Zones");
     ui.clickRow(0);
     EXPECT_EQ(ui.page().details().description().title, "round");
     EXPECT_EQ(ui.fact("Count"), "3");
     EXPECT_EQ(ui.fact("Allocated"), "2.64 KiB (2,700 bytes)");
-    ui.press(Qt::Key_4);
+    ui.page().lists().showTab("Anomalies");
     ui.clickRow(0);
     EXPECT_EQ(ui.fact("Address"), "—");
 }
 
 TEST_F(Panes, KeepTheFocusInTheListWhenItIsSwitched) {
     ui.press(Qt::Key_1);
-    ui.page().lists().table().setFocus();
+    ui.table().setFocus();
     ui.press(Qt::Key_2);
-    EXPECT_EQ(ui.window.focusWidget(), &ui.page().lists().table());
+    EXPECT_EQ(ui.window.focusWidget(), &ui.table());
 }
 
 TEST_F(Panes, EndAPreviewWhenItsBarLeavesThePointer) {
@@ -97,9 +97,10 @@ TEST_F(Panes, ShowNoStubOfATimeBesideThePointersBadge) {
 
 TEST_F(Panes, LeaveRoomForNamesInTheSmallestWindow) {
     ui.window.resize(ui.window.minimumSize());
-    for (std::size_t tab = 0; tab < ui.page().lists().tabCount(); ++tab) {
-        ui.page().lists().showTab(tab);
-        EXPECT_GE(ui.page().lists().table().columnWidth(0), 110) << tab;
+    for (const Tab* tab : ui.page().lists().tabs()) {
+        if (!tab->table()) continue;
+        ui.page().lists().showTab(*tab);
+        EXPECT_GE(ui.table().columnWidth(0), 110) << tab->name().toStdString();
     }
 }
 

@@ -144,7 +144,7 @@ TEST(RowTable, KeepsItsSelectionAndPlaceAsRowsArrive) {
     const auto listing = [](int count) {
         std::vector<int> numbers(count);
         std::iota(numbers.begin(), numbers.end(), 0);
-        return arrange(std::make_shared<NumberRows>(numbers), {"", 0, true, true});
+        return arrange(std::make_shared<NumberRows>(numbers), {0, true, true});
     };
     RowTable table({{"Number"}});
     table.onChosen = [](auto) { FAIL() << "an update is no choice of the user's"; };

@@ -1,4 +1,5 @@
-// An app for the viewer to watch: scripted-app awkward | nested | threads | pulses COUNT
+// An app for the viewer to watch: scripted-app awkward | nested | threads | pulses COUNT | steps
+// COUNT
 #include <tidemark/tidemark.hpp>
 
 #include <chrono>
@@ -44,6 +45,36 @@ void recordManyThreads() {
     }
 }
 
+[[gnu::noinline]] void loadWeights() {
+    TIDEMARK_OWNER("model/weights");
+    TIDEMARK_ALLOC_LABELED("static", 0x1000000, 1 << 20, "weights");
+}
+
+[[gnu::noinline]] void keepOutput(int step) {
+    TIDEMARK_OWNER("model/outputs");
+    TIDEMARK_ALLOC_LABELED("heap", 0x2000000 + step * 0x10000, 0x10000, "output");
+}
+
+[[gnu::noinline]] void churn() {
+    TIDEMARK_ZONE("churn");
+    for (int i = 0; i < 100; ++i) {
+        TIDEMARK_ALLOC_LABELED("heap", 0x100, 64, "scratch");
+        TIDEMARK_FREE_IN("heap", 0x100);
+    }
+}
+
+// 1 MiB once; then in each step 64 KiB that stay, and 100 blocks of 64 B that do not.
+[[gnu::noinline]] void recordSteps(int count) {
+    loadWeights();
+    for (int step = 0; step < count; ++step) {
+        keepOutput(step);
+        churn();
+        std::this_thread::sleep_for(std::chrono::milliseconds(2));
+        TIDEMARK_STEP();
+    }
+    std::puts("done");
+}
+
 // Each adds 1 MiB, at a time that keeps step with no timer.
 void recordPulses(int count) {
     std::mt19937 random(1);
@@ -68,6 +99,8 @@ int main(int argc, char** argv) {
         recordNestedPools();
     } else if (script == "threads") {
         recordManyThreads();
+    } else if (script == "steps" && argc > 2) {
+        recordSteps(std::stoi(argv[2]));
     } else if (script == "pulses" && argc > 2) {
         recordPulses(std::stoi(argv[2]));
     } else {

@@ -45,7 +45,7 @@ protected:
     const server::Overview& overview() { return ui.page().workspace().document.overview(); }
     Selection& selection() { return ui.page().workspace().selection; }
     Navigator& navigator() { return ui.page().workspace().navigator; }
-    std::string title() { return ui.page().lists().caption().title.toStdString(); }
+    std::string title() { return ui.page().lists().current().caption().title.toStdString(); }
     QPointF along(double share) {
         const QRectF area = findTrack<MemoryTrack>(ui.page().timeline()).second.area;
         return {area.left() + share * area.width(), area.bottom() - 5};

@@ -49,7 +49,7 @@ std::string plantedLeakLocation() {
 TEST_F(Window, FindsTheDemosLeakLiveAndAgainInTheSavedCapture) {
     ChildProcess demo({DEMO}, appVariables({{"TIDEMARK_WAIT", "1"}}));
     clickFirstEntry();
-    const QAbstractItemModelTester tester(ui.page().lists().table().model(),
+    const QAbstractItemModelTester tester(ui.table().model(),
                                           QAbstractItemModelTester::FailureReportingMode::Fatal);
     awaitUi("twenty steps", [&] { return overview().counts.steps >= 20; });
     EXPECT_EQ(title(), "Live now");
@@ -101,8 +101,8 @@ TEST_F(Window, TimelineAnswersClicksDragsAndKeys) {
     const auto [memory, plot] = findTrack<MemoryTrack>(ui.page().timeline());
     ui.clickTimeline(memory->peakBadge(plot).center());
     EXPECT_EQ(title(), "Holders of the peak");
-    EXPECT_TRUE(
-        ui.page().lists().caption().summary.startsWith(bytesText(overview().total.peakBytes)));
+    EXPECT_TRUE(ui.page().lists().current().caption().summary.startsWith(
+        bytesText(overview().total.peakBytes)));
     ui.clickTimeline(along(0.5));
     EXPECT_THAT(title(), StartsWith("Alive at "));
 
@@ -133,7 +133,7 @@ TEST_F(Window, ABarSelectsItsRow) {
     const server::LifetimeBar bar = *found;
     ui.clickTimeline(lifetimes->boxOf(bar, plot).center());
 
-    EXPECT_TRUE(ui.page().lists().table().selectionModel()->isRowSelected(0));
+    EXPECT_TRUE(ui.table().selectionModel()->isRowSelected(0));
     EXPECT_EQ(selection().pick().block->id, bar.block.id);
     EXPECT_EQ(ui.fact("Size"), exactBytesText(bar.block.size).toStdString());
     EXPECT_THAT(ui.fact("Address"), StartsWith("0x"));
@@ -142,10 +142,10 @@ TEST_F(Window, ABarSelectsItsRow) {
     EXPECT_TRUE(ui.page().details().blocks().table().selectionModel()->hasSelection());
 }
 
-TEST_F(Window, SortsSearchesAndGroupsWithoutLosingThePick) {
+TEST_F(Window, SortsFiltersAndGroupsWithoutLosingThePick) {
     joinAwkwardApp();
     ui.clickRow(0);
-    RowTable& table = ui.page().lists().table();
+    RowTable& table = ui.table();
     QHeaderView* header = table.horizontalHeader();
     QTest::mouseClick(header->viewport(), Qt::LeftButton, {},
                       {header->sectionPosition(4) + 30, 10});
@@ -155,20 +155,19 @@ TEST_F(Window, SortsSearchesAndGroupsWithoutLosingThePick) {
     auto* search = ui.window.findChild<QLineEdit*>("search");
     QTest::keyClicks(search, "SMALL");
     EXPECT_THAT(ui.listedRows(), ElementsAre(HasSubstr("small")));
-    search->setText("scripted_app.cpp main");
-    awaitUi("a match on an outer frame", [&] { return ui.listedRows().size() == 2; });
-    EXPECT_TRUE(table.selectionModel()->isRowSelected(1));
+    search->setText("scripted_app.cpp");
+    awaitUi("a match on a file", [&] { return ui.listedRows().size() == 2; });
     search->setText("nowhere");
     EXPECT_THAT(ui.listedRows(), IsEmpty());
     search->clear();
 
-    ui.clickButton(ui.window, "Label");
-    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("small"), StartsWith("<b>bold")));
+    ui.chooseFromMenu("Group the blocks", {"By label"});
+    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("<b>bold"), StartsWith("small")));
 }
 
 TEST_F(Window, ShowsBothStacksOfADoubledAddress) {
     joinAwkwardApp();
-    ui.press(Qt::Key_4);
+    ui.page().lists().showTab("Anomalies");
     const std::vector<std::string> rows = ui.listedRows();
     ASSERT_EQ(rows.size(), 2U);
     ui.clickRow(rows[0].find("doubled") != std::string::npos ? 0 : 1);
@@ -184,8 +183,7 @@ TEST_F(Window, KeepsMarkupAsText) {
     const std::string label = "<b>bold</b> &amp; %1␊\uFFFD";
     EXPECT_THAT(ui.listedRows().at(0), HasSubstr("|" + label + "|<u>pool</u>|"));
     EXPECT_EQ(ui.fact("Label"), label);
-    const QString tooltip =
-        ui.page().lists().table().model()->index(0, 1).data(Qt::ToolTipRole).toString();
+    const QString tooltip = ui.table().model()->index(0, 1).data(Qt::ToolTipRole).toString();
     EXPECT_EQ(QTextDocumentFragment::fromHtml(tooltip).toPlainText().toStdString(), label);
 
     ui.press(Qt::Key_W, Qt::ControlModifier);

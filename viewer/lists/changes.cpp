@@ -113,11 +113,13 @@ TableAnswer findChanges(const Side& before, const Side& after, const std::stop_t
     const bool estimate = server::isEstimate(overviewOf(*before.capture)) ||
                           server::isEstimate(overviewOf(*after.capture));
     const QString change = displayText(server::formatByteChange(difference.bytes));
-    return {std::make_shared<ChangeRows>(before, after, std::move(difference.changes)),
-            {.summary =
-                 estimated(estimate, change) + ", to " + estimated(estimate, bytesText(is.bytes)),
-             .whenEmpty = "Nothing differs.",
-             .caveat = displayText(was.caveat.empty() ? is.caveat : was.caveat)}};
+    return {
+        std::make_shared<ChangeRows>(before, after, std::move(difference.changes)),
+        {.summary = QString("%1 (%2 to %3)")
+                        .arg(estimated(estimate, change), estimated(estimate, bytesText(was.bytes)),
+                             estimated(estimate, bytesText(is.bytes))),
+         .whenEmpty = "Nothing differs.",
+         .caveat = displayText(was.caveat.empty() ? is.caveat : was.caveat)}};
 }
 
 }  // namespace tidemark::viewer

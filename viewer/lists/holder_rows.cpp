@@ -1,5 +1,5 @@
 // Groups of blocks, one in each row.
-#include "server/compare/difference.hpp"
+#include "server/leaks/python_lines.hpp"
 #include "server/report/caveats.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/subject.hpp"
@@ -67,11 +67,20 @@ public:
     }
 
     std::optional<std::size_t> rowOf(const Pick& pick) const override {
-        return placeOf(holders_.groups, [&](const server::HolderGroup& group) {
-            if (!pick.block) return pick.group && pick.group->group.key == group.key;
-            return std::ranges::binary_search(group.sites, pick.block->site) &&
-                   (group.thread == 0 || group.thread == pick.block->thread);
-        });
+        const auto holding = [this](server::SiteIndex site, server::ThreadIndex thread) {
+            return placeOf(holders_.groups, [&](const server::HolderGroup& group) {
+                return std::ranges::binary_search(group.sites, site) &&
+                       (group.thread == 0 || group.thread == thread);
+            });
+        };
+        if (pick.block) return holding(pick.block->site, pick.block->thread);
+        if (!pick.group || pick.group->isBranch) return std::nullopt;
+        const server::HolderGroup& picked = pick.group->group;
+        const auto same =
+            placeOf(holders_.groups, [&](auto& one) { return one.key == picked.key; });
+        if (same || pick.group->grouping != subject_.grouping || picked.sites.empty()) return same;
+        // A Python line's row has the key of its largest stack, which may change.
+        return holding(picked.sites.front(), picked.thread);
     }
 
     void reconcile(Selection& selection) const override {
@@ -104,6 +113,8 @@ ListRowsPtr holderRows(server::CapturePtr capture, Subject subject, server::Hold
                        const std::optional<server::Leaks>& leaks) {
     std::vector<std::string> reasons;
     if (leaks) reasons = reasonsOf(subject, *leaks);
+    if (reasons.empty() && subject.grouping == server::Grouping::StackAndLabel)
+        holders = server::joinByPythonLine(*capture, std::move(holders));
     return std::make_shared<HolderRows>(std::move(capture), std::move(subject), std::move(holders),
                                         std::move(reasons));
 }

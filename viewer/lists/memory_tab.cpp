@@ -103,7 +103,7 @@ void MemoryTab::addControls() {
     };
     addBeforeSummary(clear_ = chip("Clear", "Go back to all live blocks (Esc)",
                                    [this] { showMeasure(Measure::Live, {}); }));
-    addAfterSummary(runtime_ = chip({}, "Not leaks: the C and C++ runtimes keep these until exit",
+    addAfterSummary(runtime_ = chip({}, "Not leaks: the language runtimes keep these until exit",
                                     shows(Measure::Runtime)));
     addAfterSummary(suppressed_ =
                         chip({}, "List what the suppressions hide", shows(Measure::Suppressed)));

@@ -19,6 +19,7 @@ struct RankColumn {
 
 constexpr std::array kJobMemoryNames{"All memory", "Host memory", "Device memory"};
 constexpr std::chrono::milliseconds kJobRest{1000};
+constexpr qsizetype kMostSentences = 3;
 
 struct JobSummary {
     server::Job job;
@@ -98,7 +99,9 @@ Caption jobCaption(const JobSummary& summary) {
                     "their own peaks add up to " + size(peak->sumOfPeaks)});
         for (const std::string& caveat : summary.job.caveats) sentences.append(displayText(caveat));
     }
-    caption.caveat = sentences.mid(0, 3).join(' ');
+    caption.caveat = sentences.mid(0, kMostSentences).join(' ');
+    if (sentences.size() > kMostSentences)
+        caption.caveat += QString(" And %1 more.").arg(sentences.size() - kMostSentences);
     return caption;
 }
 
@@ -108,7 +111,7 @@ public:
         : TableTab(shared, new ListView(shared,
                                         {{"Capture"},
                                          {"Allocations", 100, true},
-                                         {"At the end", 96, true},
+                                         {"Still live", 96, true},
                                          {"At the combined peak", 150, true},
                                          {"Its own peak", 200, true, 100}},
                                         std::nullopt)),
@@ -159,8 +162,11 @@ private:
                                   workspace.document.overview().places.size() > 1);
         JobSummary known{peers.job()};
         known.shown = &peers.shown() - peers.job().members.data();
-        for (const server::JobMember& member : peers.job().members)
+        for (const server::JobMember& member : peers.job().members) {
             known.names.append(peers.nameOf(member));
+            // They would call each running app incomplete.
+            if (peers.documentOf(member).live()) known.job.caveats.clear();
+        }
         ask(urgency, [known, together = peers.together(), memory = memory_](
                          const server::CapturePtr&, const std::stop_token& stop) {
             JobSummary summary = known;

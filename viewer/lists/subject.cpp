@@ -7,18 +7,20 @@
 namespace tidemark::viewer {
 namespace {
 
-using SetKind = server::BlockSet::Kind;
+using SubjectKind = server::BlockSet::Kind;
 
 server::BlockSet setOf(Measure measure, const server::BlockSet& question) {
-    const auto over = [&](SetKind inRange, SetKind whole) {
-        return question.kind == SetKind::LeakedInRange ? server::BlockSet{inRange, question.range}
-                                                       : server::BlockSet{whole};
+    const auto over = [&](SubjectKind inRange, SubjectKind whole) {
+        return question.kind == SubjectKind::LeakedInRange
+                   ? server::BlockSet{inRange, question.range}
+                   : server::BlockSet{whole};
     };
     switch (measure) {
-        case Measure::Kept: return over(SetKind::KeptInRange, SetKind::LiveAtEnd);
+        case Measure::Kept: return over(SubjectKind::KeptInRange, SubjectKind::LiveAtEnd);
         case Measure::Bytes:
-        case Measure::Count: return over(SetKind::AllocatedInRange, SetKind::Allocated);
-        case Measure::Temporaries: return over(SetKind::TemporaryInRange, SetKind::Temporary);
+        case Measure::Count: return over(SubjectKind::AllocatedInRange, SubjectKind::Allocated);
+        case Measure::Temporaries:
+            return over(SubjectKind::TemporaryInRange, SubjectKind::Temporary);
         default: return question;
     }
 }
@@ -29,13 +31,17 @@ QString emptyTextOf(const Subject& subject, const server::Overview& overview) {
     if (subject.measure == Measure::Runtime) return "The runtimes keep nothing.";
     if (subject.measure == Measure::Suppressed) return "The suppressions hide nothing.";
     switch (subject.set.kind) {
-        case SetKind::LiveAtEnd:
-            return overview.total.liveCount() == 0 ? "Every block has been freed." : "No leaks.";
-        case SetKind::LeakedInRange: return "No block allocated in this range is still alive.";
-        case SetKind::KeptInRange: return "No block allocated in this range outlives it.";
-        case SetKind::AllocatedInRange: return "Nothing was allocated in this range.";
-        case SetKind::Temporary:
-        case SetKind::TemporaryInRange: return "No block was freed before the next was allocated.";
+        case SubjectKind::LiveAtEnd:
+            return QString(server::isEstimate(overview)      ? "No leaks among the samples."
+                           : overview.total.liveCount() == 0 ? "Every block has been freed."
+                                                             : "No leaks.") +
+                   "\nClick Peak, at the top, to see who held the most.";
+        case SubjectKind::LeakedInRange: return "No block allocated in this range is still alive.";
+        case SubjectKind::KeptInRange: return "No block allocated in this range outlives it.";
+        case SubjectKind::AllocatedInRange: return "Nothing was allocated in this range.";
+        case SubjectKind::Temporary:
+        case SubjectKind::TemporaryInRange:
+            return "No block was freed before the next was allocated.";
         default: return "No block was alive then.";
     }
 }
@@ -51,7 +57,7 @@ Subject subjectOf(const Workspace& workspace, Measure measure, const server::Blo
 }
 
 bool Subject::sortsLeaks() const {
-    const bool atEnd = set.kind == SetKind::LiveAtEnd || set.kind == SetKind::LeakedInRange;
+    const bool atEnd = set.kind == SubjectKind::LiveAtEnd || set.kind == SubjectKind::LeakedInRange;
     return atEnd && (!live || !rules.empty() || measure != Measure::Live);
 }
 
@@ -75,23 +81,23 @@ QString Subject::title(const server::Overview& overview) const {
     const bool whole = set.scope.kind == server::Scope::Kind::Total;
     const QString scope = scopeText(overview, set.scope);
     const QString from = " from " + rangeText(set.range);
-    const QString made = set.kind == SetKind::LeakedInRange ? ", allocated" + from : "";
+    const QString made = set.kind == SubjectKind::LeakedInRange ? ", allocated" + from : "";
     if (measure == Measure::Runtime) return "Kept by the runtimes" + made;
     if (measure == Measure::Suppressed) return "Suppressed" + made;
     const QString sum = measure == Measure::Bytes ? "Bytes allocated" : "Number of allocations";
     switch (set.kind) {
-        case SetKind::LiveAtEnd:
+        case SubjectKind::LiveAtEnd:
             if (live) return "Live now";
             return overview.ended ? "Leaks: never freed" : "Alive where the capture stops";
-        case SetKind::LiveAtPeak: return "Holders of the peak" + (whole ? "" : " of " + scope);
-        case SetKind::LiveAtTime:
+        case SubjectKind::LiveAtPeak: return "Holders of the peak" + (whole ? "" : " of " + scope);
+        case SubjectKind::LiveAtTime:
             return "Alive at " + instantText(set.range.begin, 1000) + (whole ? "" : " in " + scope);
-        case SetKind::LeakedInRange: return "Allocated" + from + " and still alive";
-        case SetKind::KeptInRange: return "Allocated" + from + " and alive then";
-        case SetKind::Allocated: return sum + ", freed or not";
-        case SetKind::AllocatedInRange: return sum + from;
-        case SetKind::Temporary: return "Temporaries: freed at once";
-        case SetKind::TemporaryInRange: return "Temporaries" + from;
+        case SubjectKind::LeakedInRange: return "Allocated" + from + " and still alive";
+        case SubjectKind::KeptInRange: return "Allocated" + from + " and alive then";
+        case SubjectKind::Allocated: return sum + ", freed or not";
+        case SubjectKind::AllocatedInRange: return sum + from;
+        case SubjectKind::Temporary: return "Temporaries: freed at once";
+        case SubjectKind::TemporaryInRange: return "Temporaries" + from;
     }
     return {};
 }

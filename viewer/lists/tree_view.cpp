@@ -1,6 +1,5 @@
 #include "viewer/lists/tree_view.hpp"
 
-#include "server/compare/difference.hpp"
 #include "viewer/lists/cells.hpp"
 
 namespace tidemark::viewer {

@@ -116,19 +116,19 @@ private:
         if (first) painter.fillRect(cell.left(), cell.top(), 3, cell.height(), table_.markColor());
     }
 
-    static void paintShare(QPainter& painter, const QRectF& box, const Cell& cell, bool selected) {
-        constexpr double kTextWidth = 84;
+    void paintShare(QPainter& painter, const QRectF& box, const Cell& cell, bool selected) const {
+        constexpr double kFigureWidth = 84;
         const double noteWidth = cell.note.isEmpty() ? 6 : 44;
         paintText(painter, {box.left(), box.top(), noteWidth - 8, box.height()}, cell.note,
                   Type::Small, colors().faint, Qt::AlignRight);
         QRectF bar(box.left() + noteWidth, box.center().y() - 3,
-                   box.width() - noteWidth - kTextWidth, 6);
+                   box.width() - noteWidth - kFigureWidth, 6);
         if (bar.width() < 16) return;
         paintRounded(painter, bar, 3, faded(colors().faint, 0.16));
         if (*cell.share == 0) return;
         bar.setWidth(std::max(bar.width() * std::min(std::abs(*cell.share), 1.0), 2.0));
         const QColor color = *cell.share < 0 ? colors().freed : colors().accent;
-        paintRounded(painter, bar, 3, selected ? colors().highlight : color);
+        paintRounded(painter, bar, 3, selected ? table_.markColor() : color);
     }
 
     RowTable& table_;

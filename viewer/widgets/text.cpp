@@ -126,8 +126,9 @@ Headline headlineOf(const server::Capture& capture, server::StackIndex stack) {
     if (frames.empty()) return {"No stack", {}};
     const auto frame = frames.begin() + static_cast<std::ptrdiff_t>(server::headlineFrame(frames));
     // Code with source lines is most likely the user's own.
-    auto caller = std::find_if(frame + 1, frames.end(),
-                               [](const auto& outer) { return !outer.file.empty(); });
+    auto caller = std::find_if(frame + 1, frames.end(), [](const auto& outer) {
+        return !outer.file.empty() && !server::isPlumbing(outer);
+    });
     if (caller == frames.end()) caller = frame + 1;
     const bool named = caller != frames.end() && !caller->function.starts_with("__");
     return {displayText(server::shortFunction(*frame)), displayText(server::shortLocation(*frame)),

@@ -25,7 +25,7 @@ namespace {
 constexpr double kZoomStep = 0.75;
 constexpr double kPanStep = 0.1;
 constexpr std::size_t kNumberedTabs = 8;
-constexpr int kTimelineBesideLargeLists = 260;
+constexpr int kTimelineBesideLargeLists = 290;
 
 QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* first, QWidget* second,
                  const QList<int>& sizes) {

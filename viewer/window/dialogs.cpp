@@ -67,7 +67,7 @@ void askCapturesToOpen(QWidget* parent, const QString& title, const FilesChosen&
     QFileDialog* dialog =
         fileDialog(parent, title,
                    "Captures and other tools' files (*.tide *.pickle *.pkl *.json "
-                   "*.jsonl *.csv *.gz *.zst *.db *.log *.txt);;"
+                   "*.jsonl *.csv *.gz *.zst *.db *.sqlite *.log *.txt);;"
                    "Tidemark captures (*.tide)",
                    chosen);
     dialog->setFileMode(QFileDialog::ExistingFiles);

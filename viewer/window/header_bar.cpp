@@ -167,10 +167,11 @@ void HeaderBar::refresh() {
     name_->showText(peers.several() ? "" : program);
     switcher_->setVisible(peers.several());
     switcher_->setLabel(peers.nameOf(peers.shown()));
+    const QString source = displayText(document.source().name());
     const auto pid = overview.process.pid;
     origin_->setText(peers.several()
                          ? dotted({program, QString("one of %1").arg(peers.job().members.size())})
-                         : dotted({displayText(document.source().name()),
+                         : dotted({source == program ? "" : source,
                                    pid == 0 ? "" : QString("pid %1").arg(pid)}));
 
     const bool estimate = server::isEstimate(overview);
