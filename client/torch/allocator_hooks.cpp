@@ -107,8 +107,8 @@ TIDEMARK_HOOK void cpuFailure(void* reporter, std::size_t bytes) asm(TIDEMARK_C1
 // True for any other caller, such as a reporter that was inlined, so that it reports its blocks.
 bool isEnabled() {
     if (!inCpuReporter) return true;
-    const auto real = realFunctions(__builtin_return_address(0)).isEnabled;
-    return real != nullptr && real();
+    const auto theirs = realFunctions(__builtin_return_address(0)).isEnabled;
+    return theirs != nullptr && theirs();
 }
 
 void reportUsage(void* block, std::int64_t bytes, std::size_t allocated, std::size_t reserved,
