@@ -14,7 +14,7 @@ namespace {
 constexpr int kRowPitch = 26;
 constexpr int kBarHeight = 20;
 constexpr int kAddressWidth = 132;
-constexpr double kLeastNamedWidth = 56;
+constexpr double kLeastNamedWidth = 64;
 constexpr double kMostZoom = 1 << 16;
 
 QString addressRangeText(server::AddressRange range) {
@@ -166,8 +166,8 @@ void AddressCanvas::paintRow(QPainter& painter, int row) const {
     painter.setClipRect(line.adjusted(-1, -2, 1, 2));
     for (; segment < map().segments.size() && layout_.placeOf(segment).begin < visible.end;
          ++segment) {
-        paintRounded(painter, boxOf(layout_.placeOf(segment), row).adjusted(-1, -1, 1, 1), 3,
-                     colors().window, colors().freed);
+        paintRounded(painter, boxOf(layout_.placeOf(segment), row).adjusted(-1, -1, 1, 1), 2,
+                     colors().window, faded(colors().freed, 0.6));
         layout_.visitRuns(segment, visible, [&](const auto& run) { paintRun(painter, run, row); });
     }
     paintMarks(painter, row);
@@ -185,13 +185,15 @@ void AddressCanvas::paintRun(QPainter& painter, const AddressLayout::Run& run, i
                          : lit   ? colors().highlight
                                  : colorOfName(std::to_string(block.site));
     QRectF box = boxOf(run.place, row);
-    if (box.width() > 3) box.adjust(0, 0, -1, 0);
+    if (box.width() > 8) box.adjust(0, 0, -1, 0);
     painter.fillRect(box, faded(color, std::max(run.cover, 0.45)));
     if (block.id == hovered_ || (picked && picked->id == block.id))
         paintRounded(painter, box.adjusted(-1, -1, 1, 1), 2, Qt::transparent, colors().text);
-    if (box.width() < kLeastNamedWidth) return;
     const QRectF shown = box & boxOf({row * rowWidth(), (row + 1) * rowWidth()}, row);
-    const QString size = bytesText(block.range.size);
+    if (shown.width() < kLeastNamedWidth) return;
+    // The rest of a block from the row above must not pass for another block.
+    const QString size =
+        (run.place.begin < row * rowWidth() - 1 ? "… " : "") + bytesText(block.range.size);
     const bool roomy = shown.width() > 2 * kLeastNamedWidth;
     paintText(painter, shown.adjusted(5, 0, -2, 0),
               dotted({size, roomy ? siteTitle(*workspace_.document.capture(), block.site) : ""}),

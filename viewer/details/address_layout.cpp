@@ -7,8 +7,8 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr double kSegmentGap = 6;
-constexpr double kLeastSegment = 4;
+constexpr double kSegmentGap = 5;
+constexpr double kLeastSegment = 2;
 // Of the blocks in one pixel, only so many are looked at.
 constexpr std::ptrdiff_t kBlocksSampled = 16;
 
@@ -80,12 +80,14 @@ void AddressLayout::visitRuns(std::size_t segment, Stretch visible,
         for (const server::MappedBlock& block : sample)
             covered += placeOfBlock(block).end - placeOfBlock(block).begin;
         const auto count = static_cast<std::size_t>(last - first);
-        visit(
-            {{pixel, pixel + 1},
-             &*std::ranges::max_element(sample, {}, [](const auto& one) { return one.range.size; }),
-             count,
-             std::min(covered * static_cast<double>(count) / static_cast<double>(sample.size()),
-                      1.0)});
+        covered *= static_cast<double>(count) / static_cast<double>(sample.size());
+        // Up to the next block and not by the pixel, or packed blocks would show false stripes.
+        const double next = last == blocks.end() ? places_[segment].end : placeOfBlock(*last).begin;
+        const auto sizeOf = [](const server::MappedBlock& block) { return block.range.size; };
+        visit({{pixel, pixel + 1},
+               &*std::ranges::max_element(sample, {}, sizeOf),
+               count,
+               std::min(covered / std::clamp(next - place.begin, 1e-9, 2.0), 1.0)});
         first = last;
     }
 }

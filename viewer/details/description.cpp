@@ -69,7 +69,7 @@ LinkList listHolders(const server::Capture& capture, const server::Finding& find
     for (const server::HolderGroup& group : finding.holders) {
         list.links.push_back(
             {.text = groupTitle(capture, group, server::Grouping::StackAndLabel),
-             .note = headlineOf(capture, group.stack).location,
+             .note = group.unusedRest ? "unused part" : headlineOf(capture, group.stack).location,
              .figure =
                  sizeText(group.bytes, server::isEstimate(server::overviewOf(capture), group)),
              .target = PickedGroup{group, then}});
@@ -143,12 +143,12 @@ Description describeCapture(const server::Capture& capture) {
     if (process.rank != protocol::kNoRank)
         description.kind += QString(" of rank %1").arg(process.rank);
     for (const server::Caveat& caveat : server::caveatsOf(capture)) {
-        if (caveat.kind == server::kResidentCaveat)
-            description.note = displayText(caveat.text) + ' ';
+        if (caveat.kind == server::kResidentCaveat) description.note = displayText(caveat.text);
     }
     if (const server::NestedTotals nested = overview.nested(); nested.allocations > 0) {
         description.facts.push_back(
             {"Nested", inBlocks(nested.allocatedBytes, nested.allocations), true});
+        if (!description.note.isEmpty()) description.note += "\n\n";
         description.note +=
             "Nested blocks lie inside another pool's. The other figures here leave them out, so "
             "that each byte counts once.";
@@ -187,8 +187,7 @@ Description describeBlock(const server::Capture& capture, const server::Block& b
     const bool exact = block.startKnown && block.endKnown;
     Description description{
         .kind = dotted({"Block " + countText(block.id), alive ? "still alive" : "freed"}),
-        .title = site.stack == 0 ? siteTitle(capture, block.site)
-                                 : headlineOf(capture, site.stack).function,
+        .title = site.stack == 0 ? siteTitle(capture, block.site) : stackTitle(capture, site.stack),
         .facts = {{"Size", exactBytesText(ownSize(capture, block.size, block.site)), true},
                   {"Address", block.address ? addressText(*block.address) : "unknown"},
                   {"Thread", threadText(capture, block.thread)},
@@ -213,7 +212,7 @@ Description describeBlock(const server::Capture& capture, const server::Block& b
 Description describeAnomaly(const server::Capture& capture, const server::AnomalyGroup& anomaly) {
     Description description{
         .kind = "Anomaly: " + displayText(server::describe(anomaly.kind)),
-        .title = headlineOf(capture, anomaly.stack).function,
+        .title = stackTitle(capture, anomaly.stack),
         .facts = {{"Address",
                    anomaly.hasAddress() ? addressText(anomaly.firstAddress) : textOrDash({})},
                   {"First at", instantText(anomaly.firstTime, 1000)},
@@ -237,21 +236,24 @@ Description describeZone(const server::Overview& overview, const server::ZoneSum
 Description describeFinding(const server::Capture& capture, const server::Finding& finding,
                             const Relations& relations) {
     const QString kind = displayText(server::titleOf(finding.kind));
-    Description description{.kind = dotted({kind + " in " + displayText(finding.poolName),
-                                            finding.certain ? "" : "not certain"}),
-                            .title = finding.stack != 0
-                                         ? dotted({headlineOf(capture, finding.stack).function,
-                                                   displayText(finding.label)})
-                                     : finding.label.empty() ? kind
-                                                             : displayText(finding.label),
-                            .lead = displayText(finding.message),
-                            .note = displayText(finding.advice)};
+    Description description{
+        .kind = dotted(
+            {kind + " in " + displayText(finding.poolName), finding.certain ? "" : "not certain"}),
+        .title = finding.stack != 0
+                     ? dotted({stackTitle(capture, finding.stack), displayText(finding.label)})
+                 : finding.label.empty() ? kind
+                                         : displayText(finding.label),
+        .lead = displayText(finding.message),
+        .note = displayText(finding.advice)};
     if (finding.stack != 0) description.stacks = {{"Stack", finding.stack}};
     for (const server::Evidence& evidence : finding.evidence)
         description.facts.push_back(
             {displayText(evidence.caption), displayText(evidence.text), true});
     for (const server::Saving& saving : finding.savings) {
-        if (saving.bytes() == 0) continue;
+        const server::Saving& total = finding.savings.front();
+        const bool repeats = &saving != &total && saving.peakBefore == total.peakBefore &&
+                             saving.peakAfter == total.peakAfter;
+        if (saving.bytes() == 0 || repeats) continue;
         const bool estimate = server::isEstimate(server::overviewOf(capture), saving.scope);
         description.facts.push_back({"Peak, " + displayText(saving.scopeName),
                                      sizeText(saving.peakAfter, estimate) + " in place of " +

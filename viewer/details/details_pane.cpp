@@ -67,7 +67,7 @@ DetailsPane::DetailsPane(Workspace& workspace)
     }
     source_->setMinimumHeight(kLeastSectionHeight);
     layout->addWidget(source_, 6);
-    layout->addWidget(related_, 1);
+    layout->addWidget(related_, 4);
     layout->addWidget(guide_, 1);
     layout->addWidget(blocks_);
     // Fixed, so that a row stays under the pointer when picking it makes the head grow.

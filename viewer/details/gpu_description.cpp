@@ -13,12 +13,12 @@ namespace {
 using protocol::AccessKind;
 using protocol::GpuWorkKind;
 
-const char* titleOf(GpuWorkKind kind) {
+const char* workKindTitle(GpuWorkKind kind) {
     return kind == GpuWorkKind::Kernel ? "Kernel" : kind == GpuWorkKind::Copy ? "Copy" : "Memset";
 }
 
 QString workName(const std::string& name, GpuWorkKind kind) {
-    if (name.empty()) return titleOf(kind);
+    if (name.empty()) return workKindTitle(kind);
     return displayText(kind == GpuWorkKind::Kernel ? server::shortFunction({.function = name})
                                                    : name);
 }
@@ -61,13 +61,13 @@ LinkList touchedList(const server::Capture& capture, const server::GpuWorkInfo& 
 
 Description describeGpuWork(const server::Capture& capture, const server::GpuWorkInfo& work,
                             const Relations& relations) {
-    Description description{
-        .kind = QString("%1 on %2, stream %3")
-                    .arg(titleOf(work.kind), placeTitle(work.device), streamName(work.stream)),
-        .title = workName(work.name, work.kind),
-        .facts = {{"Start", instantText(work.range.begin, 1000)},
-                  {"Duration", durationText(work.range.length())}},
-        .related = touchedList(capture, work, relations)};
+    Description description{.kind = QString("%1 on %2, stream %3")
+                                        .arg(workKindTitle(work.kind), placeTitle(work.device),
+                                             streamName(work.stream)),
+                            .title = workName(work.name, work.kind),
+                            .facts = {{"Start", instantText(work.range.begin, 1000)},
+                                      {"Duration", durationText(work.range.length())}},
+                            .related = touchedList(capture, work, relations)};
     std::vector<Fact>& facts = description.facts;
     if (!work.name.empty() && displayText(work.name) != description.title)
         facts.insert(facts.begin(), {"Name", displayText(work.name), true});
@@ -90,7 +90,7 @@ Description describeGpuWork(const server::Capture& capture, const server::GpuWor
 }
 
 Description describeKernel(const server::KernelSummary& kernel) {
-    Description description{.kind = QString(titleOf(kernel.kind)) + ", all of this name",
+    Description description{.kind = QString(workKindTitle(kernel.kind)) + ", all of this name",
                             .title = workName(kernel.name, kernel.kind),
                             .facts = factsOf(kernel.totals, kernel.mean(), false),
                             .note =
@@ -146,7 +146,7 @@ Description describeFailure(const server::Capture& capture, const server::Failur
                            {server::Scope::Kind::Pool, static_cast<std::int32_t>(failure.pool.id)});
     Description description{.kind = "Out of memory at " + instantText(failure.time, 1000),
                             .title = failure.stack != 0
-                                         ? headlineOf(capture, failure.stack).function
+                                         ? stackTitle(capture, failure.stack)
                                          : "A request for " + bytesText(failure.bytes),
                             .facts = {{"Asked for", exactBytesText(failure.bytes), true},
                                       {"Pool", textOrDash(failure.pool.name)},

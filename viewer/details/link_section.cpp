@@ -9,9 +9,9 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr int kLinkHeight = 22;
-constexpr int kHeadingHeight = 32;
+constexpr int kHeadingHeight = 36;
 constexpr int kFigureWidth = 92;
-constexpr int kShareWidth = 170;
+constexpr int kShareWidth = 200;
 
 class LinkRows : public Rows {
 public:
@@ -60,9 +60,12 @@ void LinkSection::setLinks(const LinkList& list, bool fills) {
     const bool shares = !links_.empty() && links_.front().share;
     table_->setColumnWidth(1, shares ? kShareWidth : kFigureWidth);
     table_->setListing(arrange(std::make_shared<LinkRows>(links_)));
-    const int rows = static_cast<int>(std::clamp<std::size_t>(links_.size(), 2, 4));
-    setMinimumHeight(kHeadingHeight + rows * kLinkHeight + 4);
-    setMaximumHeight(fills ? QWIDGETSIZE_MAX : minimumHeight());
+    const auto heightFor = [this](std::size_t most) {
+        return kHeadingHeight +
+               static_cast<int>(std::clamp<std::size_t>(links_.size(), 2, most)) * kLinkHeight;
+    };
+    setMinimumHeight(heightFor(3));
+    setMaximumHeight(fills ? QWIDGETSIZE_MAX : heightFor(16));
 }
 
 void LinkSection::follow(const Link::Target& target) {

@@ -85,8 +85,16 @@ bool StackSection::setStack(const server::Capture& capture, const NamedStack& na
     table_->scrollToTop();
     table_->mark(chosen_, false);
     // The table has its size only once the pane is laid out.
-    QTimer::singleShot(0, this, [this] { table_->mark(chosen_, true); });
+    QTimer::singleShot(0, this, &StackSection::showChosen);
     return true;
+}
+
+void StackSection::resizeEvent(QResizeEvent*) { showChosen(); }
+
+void StackSection::showChosen() {
+    const QModelIndex index = table_->currentIndex();
+    if (index.isValid() && !table_->viewport()->rect().contains(table_->visualRect(index)))
+        table_->scrollTo(index, RowTable::PositionAtCenter);
 }
 
 const SourceFrame* StackSection::chosen() const {

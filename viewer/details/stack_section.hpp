@@ -21,7 +21,12 @@ public:
     // Null if there is no stack.
     const server::SourceFrame* chosen() const;
 
+protected:
+    void resizeEvent(QResizeEvent* event) override;
+
 private:
+    void showChosen();
+
     RowTable* table_;
     std::optional<std::vector<server::SourceFrame>> frames_;
     std::size_t chosen_ = 0;

@@ -9,7 +9,7 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr double kBandOpacity = 0.5;
+constexpr double kBandOpacity = 0.42;
 
 // From 0 to 1. Steady bands go at the bottom, where they do not shake those above them.
 double steadiness(const server::Band& band) {
@@ -35,8 +35,8 @@ void BandStack::set(const server::Capture& capture, server::StackedCurves curves
         for (std::size_t i = 0; i < top.size(); ++i)
             top[i].min = top[i].max = top[i].last += band.bytes[i];
         const QString name = groupTitle(capture, band.group, grouping);
-        const QString place =
-            isByStack(grouping) ? headlineOf(capture, band.group.stack).location : QString();
+        QString place = isByStack(grouping) ? headlineOf(capture, band.group.stack).location : "";
+        if (name.startsWith(place)) place.clear();
         named.push_back({band.group.key, (name + place).toStdString()});
         bands_.push_back({std::move(band.group), name, place, 0, std::move(band.bytes), top});
     }
@@ -61,7 +61,10 @@ const BandStack::Band* BandStack::picked(const Pick& pick) const {
 }
 
 QColor BandStack::colorOf(const Band& band, const Pick& pick) const {
-    return &band == picked(pick) ? colors().highlight : colorOfSeries(band.color);
+    if (&band == picked(pick)) return colors().highlight;
+    const bool nameless = !isByStack(grouping_) && band.group.name.empty() &&
+                          (grouping_ != server::Grouping::Label || band.group.label.empty());
+    return nameless ? colors().muted : colorOfSeries(band.color);
 }
 
 void BandStack::paint(QPainter& painter, const Plot& plot, const ValueScale& values,

@@ -9,11 +9,9 @@
 namespace tidemark::viewer {
 namespace {
 
-using ScopeKind = server::Scope::Kind;
-
 bool liesIn(const server::Capture& capture, server::SiteIndex site, server::Scope scope) {
     const server::SiteInfo info = server::describeSite(capture, site);
-    if (scope.kind == ScopeKind::Place) return info.place == scope.key;
+    if (scope.kind == server::Scope::Kind::Place) return info.place == scope.key;
     return info.pool == static_cast<server::PoolId>(scope.key);
 }
 
@@ -29,7 +27,8 @@ MemoryTrack::MemoryTrack(const TrackContext& context, server::Scope scope)
 
 const server::PoolInfo* MemoryTrack::pool() const {
     const server::Scope& scope = plan_.scope;
-    return scope.kind == ScopeKind::Pool ? findPool(document().overview(), scope.key) : nullptr;
+    return scope.kind == server::Scope::Kind::Pool ? findPool(document().overview(), scope.key)
+                                                   : nullptr;
 }
 
 bool MemoryTrack::estimate() const {
@@ -40,8 +39,9 @@ bool MemoryTrack::estimate() const {
 int MemoryTrack::height() const {
     const std::size_t lines = 3 + (plan_.reservingPool != 0 ? 1 : 0) + (plan_.device ? 2 : 0) +
                               plan_.gauges.size() +
-                              (workspace().lens.stacking() ? BandStack::kMostBands : 0);
-    return std::max(plan_.scope.kind == ScopeKind::Total ? 116 : 92, heightOfHeader(lines));
+                              (stack_.bands().size() > 1 ? BandStack::kMostBands : 0);
+    return std::max(plan_.scope.kind == server::Scope::Kind::Total ? 116 : 92,
+                    heightOfHeader(lines));
 }
 
 bool MemoryTrack::showsPick() const { return whatIf_.saving() && whatIf_.saving()->bytes() > 0; }
@@ -91,9 +91,9 @@ void MemoryTrack::queryShare(const TrackRequest& request, Urgency urgency) {
     const std::optional<PickedGroup>& group = selection().pick().group;
     server::SiteShare picked{
         selection().highlightedSites(),
-        group && group->set.leavesOutLentBytes() && plan_.scope.kind != ScopeKind::Pool,
+        group && group->set.leavesOutLentBytes() && plan_.scope.kind != server::Scope::Kind::Pool,
         group ? group->set.filter : workspace().lens.filter()};
-    if (plan_.scope.kind != ScopeKind::Total) {
+    if (plan_.scope.kind != server::Scope::Kind::Total) {
         std::erase_if(picked.sites, [this](server::SiteIndex site) {
             return !liesIn(*document().capture(), site, plan_.scope);
         });
@@ -157,15 +157,20 @@ void MemoryTrack::paintCurves(QPainter& painter, const Plot& plot, const ValueSc
         }
     };
     drawReferences(false);
-    draw(graph.reserved, {colors().reserved, 0.1});
+    if (!graph.stacking) draw(graph.reserved, {colors().reserved, 0.1});
     draw(graph.allocated,
          graph.stacking ? CurveLook{colors().freed, 0.35, true} : CurveLook{colors().accent, 0.16});
+    painter.setOpacity(whatIf_.saving() ? 0.3 : 1);
     stack_.paint(painter, plot, values, graph_.view, selection().pick());
+    painter.setOpacity(1);
     if (!stack_.picked(selection().pick())) {
         paintCurve(painter, plot.scale, values, share_.view, share(),
                    {colors().highlight, graph.stacking ? 0 : 0.32, !graph.stacking});
     }
-    whatIf_.paint(painter, plot, values);
+    // Over bands, which have colours of their own, the other curves are only lines.
+    if (graph.stacking)
+        draw(graph.reserved, {.color = colors().reserved, .fillOpacity = 0, .dashed = true});
+    whatIf_.paint(painter, plot, values, !graph.stacking);
     drawReferences(true);
 }
 

@@ -5,14 +5,12 @@
 
 namespace tidemark::viewer {
 
-using ScopeKind = server::Scope::Kind;
-
 QString MemoryTrack::title() const {
     const server::Overview& overview = document().overview();
     QString name = scopeText(overview, plan_.scope);
-    if (plan_.scope.kind == ScopeKind::Total) {
+    if (plan_.scope.kind == server::Scope::Kind::Total) {
         name = overview.pools.size() > 1 ? "All memory" : "Memory";
-    } else if (plan_.scope.kind == ScopeKind::Place) {
+    } else if (plan_.scope.kind == server::Scope::Kind::Place) {
         name = placeTitle(plan_.scope.key) + " memory";
     }
     return graph_.value.filter.isEmpty() ? name : name + ", filtered";
@@ -31,13 +29,14 @@ Legend MemoryTrack::subtitle() const {
     const server::Overview& overview = document().overview();
     const QString stacked =
         graph.stacking ? QString("By ") + groupingNoun(*graph.stacking) : QString();
-    const QString coarse =
-        graph.coarse ? "So many events are in view that short spikes may be missing." : "";
+    const QString coarse = graph.coarse ? "So many events are in view that it was read only now "
+                                          "and then. Zoom in to see it all."
+                                        : "";
     if (!graph.filter.isEmpty()) {
-        return {.text = dotted({"Only " + graph.filter, stacked}),
+        return {.text = dotted({graph.coarse ? "Coarse" : "", "Only " + graph.filter, stacked}),
                 .note = ("The filter applies to this graph. " + coarse).trimmed()};
     }
-    if (graph.stacking) return {.text = stacked, .note = coarse};
+    if (graph.stacking) return {.text = stacked + (graph.coarse ? ", coarse" : ""), .note = coarse};
     if (estimate()) {
         return {.text = "Estimated from samples",
                 .note = "About one allocation in every " + bytesText(overview.process.sampleBytes) +
@@ -45,11 +44,12 @@ Legend MemoryTrack::subtitle() const {
     }
     if (pool())
         return {"Pool of " + displayText(protocol::nameOf(pool()->definition.kind)) + " memory"};
-    if (plan_.scope.kind == ScopeKind::Total && workspace().peers.several())
+    if (plan_.scope.kind == server::Scope::Kind::Total && workspace().peers.several())
         return {workspace().peers.nameOf(workspace().peers.shown())};
     QStringList names;
     for (const server::PoolInfo& info : overview.pools) {
-        if (plan_.scope.kind == ScopeKind::Total || info.definition.device == plan_.scope.key)
+        if (plan_.scope.kind == server::Scope::Kind::Total ||
+            info.definition.device == plan_.scope.key)
             names << displayText(info.definition.name);
     }
     if (names.size() == 1) return {"Pool " + names.front()};
@@ -93,7 +93,8 @@ std::vector<Legend> MemoryTrack::legend() {
     }
     const server::PoolInfo* reserving = findPool(document().overview(), plan_.reservingPool);
     if (reserving && reserving->reserved && graph.filter.isEmpty())
-        lines.push_back({bytesText(reserving->reserved->bytes) + " reserved", colors().reserved});
+        lines.push_back({bytesText(reserving->reserved->bytes) + " reserved", colors().reserved,
+                         graph.stacking.has_value()});
     for (const Reference& reference : graph.references) lines.push_back(legendOf(reference));
     if (whatIf_.saving()) {
         lines.push_back({.text = whatIf().empty() ? "Replaying…" : "If it were fixed",
@@ -119,8 +120,11 @@ std::optional<Tip> MemoryTrack::tipAt(QPointF point, const Plot& plot) const {
     Tip tip{title(), {}, "Click to list what was alive then."};
     const auto add = [&](const QString& name, const server::Viewport& view,
                          const server::Curve& curve, const QColor& color, bool isEstimate) {
-        if (const auto* column = columnAt(plot.scale, view, curve, point.x()))
-            tip.facts.push_back({name, exactSizeText(wholeBytes(column->last), isEstimate), color});
+        const server::CurveColumn* column = columnAt(plot.scale, view, curve, point.x());
+        if (!column) return;
+        const QString value = graph.stacking ? sizeText(wholeBytes(column->max), isEstimate)
+                                             : exactSizeText(wholeBytes(column->last), isEstimate);
+        tip.facts.push_back({name, value, color});
     };
     if (live && graph.stacking) {
         tip.facts.push_back({"Most in this pixel", sizeText(wholeBytes(live->max), rough)});
@@ -128,10 +132,9 @@ std::optional<Tip> MemoryTrack::tipAt(QPointF point, const Plot& plot) const {
     } else if (live) {
         add(graph.reserved.empty() ? "Live" : "Allocated", graph_.view, graph.allocated,
             colors().accent, rough);
-        if (live->max != live->min) {
-            tip.facts.push_back({"In this pixel", sizeText(wholeBytes(live->min), rough) + " to " +
-                                                      sizeText(wholeBytes(live->max), rough)});
-        }
+        const QString least = sizeText(wholeBytes(live->min), rough);
+        const QString most = sizeText(wholeBytes(live->max), rough);
+        if (least != most) tip.facts.push_back({"In this pixel", least + " to " + most});
     }
     add("Reserved", graph_.view, graph.reserved, colors().reserved, false);
     if (!stack_.picked(selection().pick()))

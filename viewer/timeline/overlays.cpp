@@ -37,7 +37,7 @@ QRectF paintRulerBadge(QPainter& painter, const Plot& plot, double x, const QStr
     return badge;
 }
 
-QRectF boxOf(const server::Gap& gap, const Plot& plot) {
+QRectF gapBox(const server::Gap& gap, const Plot& plot) {
     const double left = plot.scale.xOf(gap.range.begin);
     const double width = plot.scale.xOf(gap.range.end) - left;
     const double widening = std::max(6 - width, 0.0);
@@ -45,7 +45,7 @@ QRectF boxOf(const server::Gap& gap, const Plot& plot) {
         .intersected(plot.area);
 }
 
-QString nameOf(server::Gap::Kind kind) {
+QString gapName(server::Gap::Kind kind) {
     switch (kind) {
         case server::Gap::Kind::JoinedLate: return "Before the viewer joined";
         case server::Gap::Kind::Skipped: return "Not received";
@@ -126,27 +126,27 @@ std::optional<Legend> legendAt(Track& track, double y, double height) {
 
 void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Gap>& gaps) {
     for (const server::Gap& gap : gaps) {
-        const QRectF box = boxOf(gap, plot);
+        const QRectF box = gapBox(gap, plot);
         if (box.isEmpty()) continue;
         const bool harmful =
             gap.kind == server::Gap::Kind::Lost || gap.kind == server::Gap::Kind::Damaged;
         const QColor color = harmful ? colors().danger : colors().faint;
         painter.fillRect(box, faded(color, 0.07));
         painter.fillRect(box, QBrush(faded(color, harmful ? 0.4 : 0.3), Qt::BDiagPattern));
-        const double width = textWidth(nameOf(gap.kind), Type::Caption) + 16;
+        const double width = textWidth(gapName(gap.kind), Type::Caption) + 16;
         if (width + 8 > box.width() || box.height() < 60) continue;
         const QRectF badge(std::round(box.center().x() - width / 2), box.top() + 56, width, 20);
         paintRounded(painter, badge, 4, colors().surface, colors().border);
-        paintText(painter, badge, nameOf(gap.kind), Type::Caption, colors().muted,
+        paintText(painter, badge, gapName(gap.kind), Type::Caption, colors().muted,
                   Qt::AlignHCenter);
     }
 }
 
 std::optional<Tip> gapTipAt(double x, const Plot& plot, const std::vector<server::Gap>& gaps) {
     for (const server::Gap& gap : gaps) {
-        if (boxOf(gap, plot).contains(x, plot.area.center().y())) {
+        if (gapBox(gap, plot).contains(x, plot.area.center().y())) {
             return Tip{
-                nameOf(gap.kind), {{"Time", rangeText(gap.range)}}, displayText(gap.description)};
+                gapName(gap.kind), {{"Time", rangeText(gap.range)}}, displayText(gap.description)};
         }
     }
     return std::nullopt;
@@ -163,7 +163,7 @@ void paintPickedTime(QPainter& painter, const Plot& plot, server::TimeRange rang
     const double right = plot.scale.xOf(range.end);
     const QRectF box =
         QRectF(left, plot.area.top(), std::max(right - left, 1.0), plot.area.height()) & plot.area;
-    painter.fillRect(box, faded(colors().highlight, 0.06));
+    painter.fillRect(box, faded(colors().highlight, 0.04));
     painter.fillRect(QRectF(box.topLeft(), QSizeF(box.width(), 2)), colors().highlight);
     for (const double x : {left, right})
         paintVertical(painter, plot, x, faded(colors().highlight, 0.55));

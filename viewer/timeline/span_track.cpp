@@ -15,8 +15,9 @@ constexpr int kMargin = 5;
 constexpr int kRowHeight = 17;
 constexpr int kMostRows = 4096;
 constexpr double kLeastLabelledWidth = 30;
+constexpr double kLeastMarkWidth = 2;
 
-QRectF boxOf(const server::Span& span, const Plot& plot) {
+QRectF spanBox(const server::Span& span, const Plot& plot) {
     const double left = std::max(plot.scale.xOf(span.range.begin), plot.area.left() - 4);
     const double right = std::min(plot.scale.xOf(span.range.end), plot.area.right() + 4);
     const double width = right - left > 4 ? right - left - 1 : std::max(right - left, 1.0);
@@ -35,14 +36,14 @@ const char* nounOf(SpanKind kind) {
     }
 }
 
-QString nameOf(const server::Span& span) {
+QString spanName(const server::Span& span) {
     if (span.name.empty()) return counted(span.count, nounOf(span.kind));
     return displayText(span.name) + (span.count > 1 ? " ×" + countText(span.count) : "");
 }
 
 // Shape tells the kinds apart: kernels are boxes, copies pills, and memsets hollow pills.
 void paintSpan(QPainter& painter, const Plot& plot, const server::Span& span, const QColor& color) {
-    const QRectF box = boxOf(span, plot);
+    const QRectF box = spanBox(span, plot);
     const bool hollow = span.kind == SpanKind::Memset;
     if (box.width() < 8) {
         painter.fillRect(box, color);
@@ -52,7 +53,7 @@ void paintSpan(QPainter& painter, const Plot& plot, const server::Span& span, co
         paintRounded(painter, box, span.kind == SpanKind::Copy ? 8 : 2, color);
     }
     if (box.width() >= kLeastLabelledWidth && span.kind != SpanKind::Wait) {
-        paintText(painter, box.intersected(plot.area).adjusted(5, 0, -3, 0), nameOf(span),
+        paintText(painter, box.intersected(plot.area).adjusted(5, 0, -3, 0), spanName(span),
                   Type::Caption, hollow ? colors().text : textColorOn(color));
     }
 }
@@ -64,17 +65,14 @@ SpanTrack::SpanTrack(const TrackContext& context, std::size_t index)
 
 QString SpanTrack::title() const {
     if (isStream()) return "Stream " + streamName(source_.stream);
-    return isTimedByApp() ? "Timed by the app" : threadText(*document().capture(), source_.thread);
-}
-
-bool SpanTrack::isTimedByApp() const {
-    return !isStream() && source_.thread != 0 &&
-           server::describeThread(*document().capture(), source_.thread).systemId == 0;
+    return threadText(*document().capture(), source_.thread);
 }
 
 std::vector<Legend> SpanTrack::legend() {
-    if (isStream() || source_.thread == 0 || isTimedByApp()) return {};
+    if (isStream() || source_.thread == 0) return {};
     const server::ThreadInfo thread = server::describeThread(*document().capture(), source_.thread);
+    // Zones that the app timed, and some imported ones, are on no thread of the system.
+    if (thread.systemId == 0) return {};
     return {{QString("Thread %1").arg(thread.systemId)}};
 }
 
@@ -117,22 +115,34 @@ QColor SpanTrack::colorOf(const server::Span& span) const {
 }
 
 void SpanTrack::paint(QPainter& painter, const Plot& plot) const {
+    const bool recedes = isStream() && !workspace().relations.uses().work.empty();
+    painter.setOpacity(recedes ? 0.45 : 1);
+    for (const server::Span& span : spans_.value) {
+        if (spanBox(span, plot).intersects(plot.area))
+            paintSpan(painter, plot, span, colorOf(span));
+    }
+    painter.setOpacity(1);
+
     const std::vector<server::TimeRange> marks = markedWork();
     for (const server::Span& span : spans_.value) {
-        if (!boxOf(span, plot).intersects(plot.area)) continue;
         auto mark =
             std::ranges::lower_bound(marks, span.range.begin, {}, &server::TimeRange::begin);
-        const bool whole = mark != marks.end() && *mark == span.range;
-        paintSpan(painter, plot, span, whole ? colors().highlight : colorOf(span));
-        if (span.count == 1) continue;
-        for (; mark != marks.end() && mark->begin <= span.range.end; ++mark)
-            painter.fillRect(boxOf({span.kind, *mark, span.row}, plot), colors().highlight);
+        for (; mark != marks.end() && mark->end <= span.range.end; ++mark) {
+            if (span.count == 1 && *mark != span.range) break;
+            const QRectF box = spanBox({span.kind, *mark, span.row}, plot);
+            if (span.count == 1 && box.width() >= kLeastMarkWidth) {
+                paintSpan(painter, plot, span, colors().highlight);
+            } else {
+                const QSizeF size(std::max(box.width(), kLeastMarkWidth), box.height());
+                painter.fillRect(QRectF(box.topLeft(), size), colors().highlight);
+            }
+        }
     }
 }
 
 const server::Span* SpanTrack::spanAt(QPointF point, const Plot& plot) const {
     const auto found = std::ranges::find_if(spans_.value, [&](const server::Span& span) {
-        return boxOf(span, plot).adjusted(-1, 0, 1, 1).contains(point);
+        return spanBox(span, plot).adjusted(-1, 0, 1, 1).contains(point);
     });
     return found == spans_.value.end() ? nullptr : &*found;
 }
@@ -141,7 +151,7 @@ std::optional<Tip> SpanTrack::tipAt(QPointF point, const Plot& plot) const {
     const server::Span* span = spanAt(point, plot);
     if (!span) return std::nullopt;
     const QString duration = durationText(span->range.length());
-    Tip tip{nameOf(*span),
+    Tip tip{spanName(*span),
             {{"Duration", span->kind == SpanKind::OpenZone ? duration + ", still open" : duration},
              {"Time", rangeText(span->range)}}};
     if (span->bytes > 0) {
@@ -157,8 +167,6 @@ std::optional<Tip> SpanTrack::tipAt(QPointF point, const Plot& plot) const {
         tip.note = "Too narrow to tell apart. Zoom in to see each one.";
     } else if (isStream()) {
         tip.note = "Click to see where it was launched, and its blocks.";
-    } else if (isTimedByApp()) {
-        tip.note = "The app gave this duration, so no thread or bytes are known.";
     }
     return tip;
 }

@@ -26,7 +26,6 @@ private:
     void query(const TrackRequest& request, Urgency urgency) override;
     const server::Span* spanAt(QPointF point, const Plot& plot) const;
     bool isStream() const { return source_.kind == server::SpanTrack::Kind::GpuStream; }
-    bool isTimedByApp() const;
     bool ran(const server::GpuWorkInfo& work) const;
     // When the picked work, or that which may use the picked block, ran here. By start.
     std::vector<server::TimeRange> markedWork() const;

@@ -29,6 +29,10 @@ TimelineView::TimelineView(Workspace& workspace)
     nextFrame_.setSingleShot(true);
     nextFrame_.setTimerType(Qt::PreciseTimer);
     connect(&nextFrame_, &QTimer::timeout, this, [this] {
+        const auto outgrown = [](const PlacedTrack& placed) {
+            return !placed.track->collapsed() && placed.track->height() > placed.height;
+        };
+        if (std::ranges::any_of(tracksInSight(), outgrown)) layOut();
         dropStalePreview();
         viewport()->update();
     });
@@ -224,7 +228,8 @@ void TimelineView::paintTracks(QPainter& painter) const {
         painter.save();
         painter.setClipRect(0, kRulerHeight, width, viewport()->height());
         paintTrackHeader(painter, header, *placed.track, &placed == hovered);
-        painter.fillRect(0, header.bottom() + 1, width, 1, colors().grid);
+        painter.fillRect(0, header.bottom() + 1, width, 1,
+                         placed.track->isGroup() ? colors().border : colors().grid);
         painter.setClipRect(own.area, Qt::IntersectClip);
         if (placed.track->collapsed() || placed.track->isGroup()) {
             paintSummary(painter, own.area, *placed.track, &placed == hovered);

@@ -14,9 +14,9 @@
 namespace tidemark::viewer {
 namespace {
 
-using ScopeKind = server::Scope::Kind;
-
 constexpr int kMostStretch = 160;
+// With less room, the tracks of the host would push those of the devices out of sight.
+constexpr int kRoomForHost = 560;
 constexpr std::int64_t kTopGroup = std::numeric_limits<std::int64_t>::min();
 constexpr std::int64_t kCounterGroup = std::numeric_limits<std::int64_t>::max();
 
@@ -38,8 +38,15 @@ std::vector<const server::PoolInfo*> poolsOn(const server::Overview& overview, s
     return pools;
 }
 
+// On the host, a nested pool often takes each block from its parent, and keeps nothing.
+bool reserves(const server::PoolInfo& pool) {
+    const std::uint64_t peak = pool.totals.peakBytes;
+    return pool.reserved && (pool.definition.device != protocol::kHost ||
+                             pool.reserved->peakBytes > peak + peak / 100);
+}
+
 QString summaryOf(const server::Overview& overview, const server::TrackGroup& group) {
-    const server::Scope scope{ScopeKind::Place, group.device};
+    const server::Scope scope{server::Scope::Kind::Place, group.device};
     const protocol::Totals* totals = totalsOf(overview, scope);
     const protocol::DeviceSnapshot* snapshot = lastSnapshot(overview, group.device);
     const std::size_t pools = poolsOn(overview, group.device).size();
@@ -102,7 +109,7 @@ void TrackList::discoverTop(bool hasDevices) {
 
     GraphPlan plan;
     if (!hasDevices) plan.gauges = server::gaugesOf(capture, {});
-    if (overview.pools.size() == 1 && overview.pools.front().reserved && !hasDevices)
+    if (overview.pools.size() == 1 && reserves(overview.pools.front()) && !hasDevices)
         plan.reservingPool = overview.pools.front().definition.id;
     auto& total = ensure<MemoryTrack>({kTopGroup, Section::Total}, plan.scope);
     total.setPlan(plan);
@@ -123,17 +130,20 @@ void TrackList::discoverMemory(std::int32_t place, bool hasDevices) {
     const auto add = [&](std::uint64_t order, GraphPlan plan, bool leads, bool whole) {
         if (hasDevices && whole) plan.gauges = server::gaugesOf(capture, plan.scope);
         if (leads || whole) plan.device = device;
-        auto& track = ensure<MemoryTrack>({place, Section::Memory, order}, plan.scope);
-        track.setMinor(hasDevices && (!leads || (host && plan.gauges.empty())));
+        const bool minor = hasDevices && (!leads || (host && plan.gauges.empty()));
+        auto& track = ensure<MemoryTrack>({place, minor ? Section::Parts : Section::Memory, order},
+                                          plan.scope);
+        track.setMinor(minor);
         track.setPlan(std::move(plan));
     };
     if (hasDevices && (pools.size() > 1 || (pools.empty() && device)))
-        add(0, {{ScopeKind::Place, place}}, std::ranges::none_of(pools, caches), true);
+        add(0, {{server::Scope::Kind::Place, place}}, std::ranges::none_of(pools, caches), true);
     if (!hasDevices && pools.size() == 1) return;
     for (const server::PoolInfo* pool : pools) {
         const server::PoolId id = pool->definition.id;
         const bool alone = pools.size() == 1;
-        add(id, {{ScopeKind::Pool, static_cast<std::int32_t>(id)}, pool->reserved ? id : 0},
+        add(id,
+            {{server::Scope::Kind::Pool, static_cast<std::int32_t>(id)}, reserves(*pool) ? id : 0},
             alone || caches(pool), alone);
     }
 }
@@ -167,6 +177,8 @@ void TrackList::discoverCounters(bool hasDevices) {
 }
 
 void TrackList::layOut(int room) {
+    if (const auto host = tracks_.find({protocol::kHost}); host != tracks_.end())
+        host->second->setMinor(room < kRoomForHost);
     std::vector<Track*> shown;
     std::optional<std::int64_t> hiddenGroup;
     for (const auto& [key, track] : tracks_) {

@@ -37,7 +37,18 @@ public:
 
 private:
     // In the order of showing, within a group.
-    enum class Section { Header, Marks, Steps, Failures, Job, Total, Lifetimes, Memory, Rows };
+    enum class Section {
+        Header,
+        Marks,
+        Steps,
+        Failures,
+        Job,
+        Total,
+        Lifetimes,
+        Memory,
+        Rows,
+        Parts
+    };
     struct Key {
         std::int64_t group = 0;  // a device, or the host
         Section section = Section::Header;

@@ -61,9 +61,11 @@ void WhatIfLayer::draw(Urgency urgency) {
         });
 }
 
-void WhatIfLayer::paint(QPainter& painter, const Plot& plot, const ValueScale& values) const {
+void WhatIfLayer::paint(QPainter& painter, const Plot& plot, const ValueScale& values,
+                        bool filled) const {
     if (!saving() || curve_.value.empty()) return;
-    paintCurve(painter, plot.scale, values, curve_.view, curve_.value, {colors().live, 0.22, true});
+    paintCurve(painter, plot.scale, values, curve_.view, curve_.value,
+               {colors().live, filled ? 0.22 : 0, true});
     const auto peak = static_cast<double>(saving()->peakAfter);
     if (saving()->bytes() == 0 || peak > values.high) return;
     const double y = std::round(values.yOf(peak));

@@ -18,7 +18,7 @@ public:
     // Null unless the picked finding tells of this scope.
     const server::Saving* saving() const;
     const Answered<server::Curve>& curve() const { return curve_; }
-    void paint(QPainter& painter, const Plot& plot, const ValueScale& values) const;
+    void paint(QPainter& painter, const Plot& plot, const ValueScale& values, bool filled) const;
     // On the new peak, while that is in view.
     Badge badge(const Plot& plot, const ValueScale& values) const;
 

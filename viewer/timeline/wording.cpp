@@ -29,13 +29,19 @@ QString groupingNoun(Grouping grouping) {
     return grouping == Grouping::Stack ? "stack" : "stack and label";
 }
 
+QString stackTitle(const server::Capture& capture, server::StackIndex stack) {
+    const Headline headline = headlineOf(capture, stack);
+    const bool anonymous = headline.function.startsWith('<') && !headline.location.isEmpty();
+    return anonymous ? headline.location : headline.function;
+}
+
 QString groupTitle(const server::Capture& capture, const server::HolderGroup& group,
                    Grouping grouping) {
     const QString label = displayText(group.label);
     if (grouping == Grouping::StackAndLabel && group.stack == 0 && !label.isEmpty()) return label;
     if (isByStack(grouping)) {
-        return dotted({headlineOf(capture, group.stack).function,
-                       grouping == Grouping::Stack ? QString() : label});
+        return dotted(
+            {stackTitle(capture, group.stack), grouping == Grouping::Stack ? QString() : label});
     }
     const QString name = grouping == Grouping::Label ? label : displayText(group.name);
     return name.isEmpty() ? QString("No ") + groupingNoun(grouping) : name;
@@ -43,7 +49,7 @@ QString groupTitle(const server::Capture& capture, const server::HolderGroup& gr
 
 QString siteTitle(const server::Capture& capture, server::SiteIndex site) {
     const server::SiteInfo info = server::describeSite(capture, site);
-    return info.label.empty() ? headlineOf(capture, info.stack).function : displayText(info.label);
+    return info.label.empty() ? stackTitle(capture, info.stack) : displayText(info.label);
 }
 
 QString filterSummary(const server::Capture& capture, const server::Filter& filter) {

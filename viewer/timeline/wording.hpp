@@ -16,6 +16,8 @@ std::uint64_t ownSize(const server::Capture& capture, std::uint64_t size, server
 QString standsForText(const server::Capture& capture, std::uint64_t size, server::SiteIndex site);
 
 QString groupingNoun(server::Grouping grouping);  // "owner"
+// Its function; or its line, for such as Python's "<module>".
+QString stackTitle(const server::Capture& capture, server::StackIndex stack);
 QString groupTitle(const server::Capture& capture, const server::HolderGroup& group,
                    server::Grouping grouping);
 // Its label, or else the function that names its stack.
