@@ -111,7 +111,7 @@ void FlameGraph::paintBox(QPainter& painter, const Box& box, bool aboveZoom) con
     const bool found = !sought.isEmpty() && name.tooltip.contains(sought, Qt::CaseInsensitive);
     const std::optional<PickedGroup>& picked = selection_.pick().group;
 
-    QColor fill = colorOfName(name.text.toStdString());
+    QColor fill = colorOfName(name.tooltip.toStdString());
     if (aboveZoom || node.depth == 0) fill = colors().raised;
     if (found) fill = colors().accent;
     if (picked && picked->isBranch && picked->group.key == node.key) fill = colors().highlight;
