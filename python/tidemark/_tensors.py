@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import is_fake
 
 from . import _native
 
@@ -30,6 +31,8 @@ def assign(value: object, owner: tuple[bytes, int]) -> None:
 def _assign_tensor(tensor: Any, owner: tuple[bytes, int]) -> None:
     if hasattr(tensor, "__tensor_flatten__"):  # a wrapper, such as a DTensor
         assign([getattr(tensor, name) for name in tensor.__tensor_flatten__()[0]], owner)
+    elif tensor.is_meta or is_fake(tensor):  # it has no memory, and to ask for any gives a warning
+        return
     elif tensor.is_sparse:
         assign([tensor._indices(), tensor._values()], owner)
     elif torch._C._has_storage(tensor) and (address := tensor.data_ptr()):

@@ -53,6 +53,33 @@ def _own_gradient(parameter: Any) -> None:
         assign(parameter.grad, _GRADIENTS)
 
 
+def _content_of(parameter: Any) -> object:
+    """After two swaps, the address alone may be the same again."""
+    return parameter._cdata, parameter.dtype, parameter.device
+
+
+class _GradientHook:
+    """Has not even a weak reference to its parameter: `swap_tensors` refuses one that has any."""
+
+    def __init__(self, parameter: Any) -> None:
+        self.handle = parameter.register_post_accumulate_grad_hook(_own_gradient)
+        self._content = _content_of(parameter)
+        _own_gradient(parameter)
+
+    def is_on(self, parameter: Any) -> bool:
+        hooks = parameter._post_accumulate_grad_hooks
+        return hooks is not None and self.handle.id in hooks
+
+    def follow_swap(self, parameter: Any) -> None:
+        """A swap leaves the hooks listed, but they are not called until the list is set again."""
+        content = _content_of(parameter)
+        if content == self._content:
+            return
+        self._content = content
+        parameter._post_accumulate_grad_hooks = parameter._post_accumulate_grad_hooks
+        _own_gradient(parameter)
+
+
 def _module_place(path: str, module: object) -> _Place:
     kind = type(module).__name__
     below = "/" + path.replace(".", "/") if path else ""
@@ -77,7 +104,7 @@ class Watcher:
         self._optimizers = [_optimizer_place(optimizer) for optimizer in optimizers]
         self._modules = {id(m): _module_place(path, m) for path, m in model.named_modules()}
         self._entered = _Entered()
-        self._gradient_hooks: dict[int, tuple[Callable[[], object], Any]] = {}
+        self._gradient_hooks: dict[int, _GradientHook] = {}
         self._step_begun = False
 
         self._assign_owners()
@@ -91,7 +118,7 @@ class Watcher:
             self._hooks.append(optimizer.register_step_post_hook(self._after_step))
 
     def stop(self) -> None:
-        for hook in self._hooks + [hook for _, hook in self._gradient_hooks.values()]:
+        for hook in self._hooks + [hook.handle for hook in self._gradient_hooks.values()]:
             hook.remove()
         while self._entered.places:
             self._entered.leave(self._entered.places[0][0])
@@ -117,11 +144,10 @@ class Watcher:
 
     def _follow_gradient(self, parameter: Any) -> None:
         known = self._gradient_hooks.get(id(parameter))
-        if (known and known[0]() is parameter) or torch.nn.parameter.is_lazy(parameter):
-            return
-        _own_gradient(parameter)
-        hook = parameter.register_post_accumulate_grad_hook(_own_gradient)
-        self._gradient_hooks[id(parameter)] = (weakref.ref(parameter), hook)
+        if known and known.is_on(parameter):
+            known.follow_swap(parameter)
+        elif not torch.nn.parameter.is_lazy(parameter):
+            self._gradient_hooks[id(parameter)] = _GradientHook(parameter)
 
     def _place_of(self, module: object) -> _Place | None:
         place = self._modules.get(id(module))

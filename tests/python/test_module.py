@@ -61,8 +61,67 @@ EVERYTHING = """
     print(tidemark.PROFILED)
 """
 
+DECORATED = """
+    import contextlib, functools, inspect, pickle, unittest
+    from tidemark import owner, zone
+
+    class Thing:
+        @zone("static")
+        @staticmethod
+        def static(x):
+            return x
+
+        @zone("of the class")
+        @classmethod
+        def kind(cls):
+            return cls
+
+        @zone("cached")
+        @functools.lru_cache
+        def cached(self):
+            return self
+
+        @zone("method")
+        def items(self, x):
+            yield x
+
+    @zone("outer")
+    @owner("inner")
+    def generator(x):
+        "Yields."
+        yield x
+
+    async def coroutine(x):
+        pass
+
+    async def stream(x):
+        yield x
+
+    thing, raises = Thing(), unittest.TestCase().assertRaises
+    assert (thing.static(1), thing.kind(), list(thing.items(2))) == (1, Thing, [2])
+    assert thing.cached() is thing.cached() is thing and thing.cached.cache_info().hits == 1
+    Thing.cached.cache_clear()
+    assert inspect.isgeneratorfunction(generator) and inspect.isgeneratorfunction(thing.items)
+    assert (generator.__doc__, str(inspect.signature(generator))) == ("Yields.", "(x)")
+    assert pickle.loads(pickle.dumps(generator)) is generator
+    with contextlib.contextmanager(generator)(3) as three:
+        assert three == 3
+    for function in generator, thing.items, zone("c")(coroutine), zone("s")(stream):
+        raises(TypeError, function)
+    zone("c")(coroutine)(1).close()
+    for refused in Thing, property(len):
+        raises(TypeError, owner("refused"), refused)
+"""
+
 
 class Module(Profiled):
+    def test_a_decorator_behaves_alike_profiled_or_not(self):
+        self.start(self.python, self.write("program.py", DECORATED), PYTHONPATH=SOURCE)
+        zones = self.profile_text(DECORATED)["zones"]
+        self.assertNotIn("never awaited", self.done.stderr)
+        for zone, count in ("static", 1), ("of the class", 1), ("cached", 2), ("outer", 2):
+            self.assertEqual(named(zones, zone)["count"], count)
+
     def test_everything_lands_in_the_capture(self):
         report = self.profile_text(EVERYTHING)
         self.assertEqual(self.done.stdout, "True\n")

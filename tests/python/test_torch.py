@@ -76,20 +76,23 @@ class Watching(WithTorch):
         self.assertEqual(report["events"]["steps"], 3)
         self.assertNotIn("PyTorch", self.done.stderr)
 
-    def test_state_has_its_owner_within_the_first_step(self):
+    def test_a_swapped_model_has_its_owners_within_the_first_step(self):
         script = """
             import tidemark, torch
             model = torch.nn.Linear(1000, 1000, bias=False)
             optimizer = torch.optim.Adam(model.parameters())
             tidemark.torch.watch(model, optimizer)
-            model(torch.ones(1000)).sum().backward()
+            torch.__future__.set_swap_module_params_on_conversion(True)
+            model.double()
+            model(torch.ones(1000).double()).sum().backward()
             optimizer.step()
             assert "_init_group" not in vars(optimizer)
         """
         report = self.profile_text(script, TIDEMARK_SAMPLE="1M")
         owners = peak_by_owner(named(report["pools"], "torch:cpu"))
-        self.assertEqual(owners["optimizer state"], 8_000_004)
-        self.assertGreaterEqual(owners["optimizer step"], 4_000_000)
+        self.assertEqual(owners["optimizer state"], 16_000_004)
+        self.assertEqual((owners["parameters"], owners["gradients"]), (8_000_000, 8_000_000))
+        self.assertGreaterEqual(owners["optimizer step"], 8_000_000)
 
 
 class Ranks(WithTorch):

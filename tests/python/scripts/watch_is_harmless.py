@@ -4,11 +4,13 @@ import copy
 import gc
 import pickle
 import threading
+import warnings
 import weakref
 
 import tidemark
 import torch
 from torch import nn
+from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils.checkpoint import checkpoint
 
 
@@ -60,6 +62,13 @@ watch.stop()
 watch.stop()
 assert not nn.modules.module._global_forward_hooks
 torch.ones(3).atan()
+
+with warnings.catch_warnings(record=True) as warned:
+    warnings.simplefilter("always")
+    for unreal in FakeTensorMode(), torch.device("meta"):
+        with unreal:
+            tidemark.torch.watch(nn.Linear(4, 4)).stop()
+assert not warned, warned[0]
 
 small = nn.Linear(4, 4)
 with tidemark.torch.watch(small):
