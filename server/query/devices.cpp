@@ -29,6 +29,38 @@ std::optional<DeviceSnapshot> snapshotAt(const Capture& capture, std::int32_t de
     return latest;
 }
 
+// Managed memory is on the device only where it was touched there, which nothing tells.
+bool liesInManagedMemory(const std::vector<PoolInfo>& pools, PoolId id) {
+    for (std::size_t depth = 0; depth < pools.size(); ++depth) {
+        const auto pool =
+            std::ranges::find(pools, id, [](const PoolInfo& one) { return one.definition.id; });
+        if (pool == pools.end()) break;
+        if (pool->definition.parent == 0)
+            return pool->definition.kind == protocol::PoolKind::Managed;
+        id = pool->definition.parent;
+    }
+    return false;
+}
+
+// What a pool with no parent keeps unused is in no block.
+std::vector<DevicePart> idleReservesAt(const Capture& capture, const DeviceSnapshot& snapshot,
+                                       const std::stop_token& stop) {
+    const TimeRange instant{snapshot.time, snapshot.time};
+    std::vector<DevicePart> parts;
+    for (const PoolInfo& info : capture.overview.pools) {
+        const protocol::PoolDef& pool = info.definition;
+        if (pool.device != snapshot.device || pool.parent != 0 || !info.reserved) continue;
+        const double reserved = reservedCurve(capture, pool.id, {instant}, stop).at(0).last;
+        const Scope scope{Scope::Kind::Pool, static_cast<std::int32_t>(pool.id)};
+        const BlockSet live{BlockSet::Kind::LiveAtTime, instant, scope};
+        const double unused =
+            reserved - static_cast<double>(findHolders(capture, live, Grouping::Pool, stop).bytes);
+        if (unused > 0 && reserved <= static_cast<double>(protocol::kMaxBlockBytes))
+            parts.push_back({pool.id, pool.name, static_cast<std::int64_t>(unused), true});
+    }
+    return parts;
+}
+
 std::vector<DevicePart> poolsAt(const Capture& capture, const DeviceSnapshot& snapshot,
                                 const std::stop_token& stop) {
     if (isBlindAt(capture, snapshot.time))
@@ -36,10 +68,14 @@ std::vector<DevicePart> poolsAt(const Capture& capture, const DeviceSnapshot& sn
     const BlockSet set{BlockSet::Kind::LiveAtTime,
                        {snapshot.time, snapshot.time},
                        {Scope::Kind::Place, snapshot.device}};
-    std::vector<DevicePart> parts;
+    std::vector<DevicePart> parts = idleReservesAt(capture, snapshot, stop);
     for (const HolderGroup& pool : findHolders(capture, set, Grouping::Pool, stop).groups)
         parts.push_back(
             {pool.pool, pool.name, static_cast<std::int64_t>(pool.bytes), pool.unusedRest});
+    std::erase_if(parts, [&](const DevicePart& part) {
+        return liesInManagedMemory(capture.overview.pools, part.pool);
+    });
+    std::ranges::stable_sort(parts, std::greater(), &DevicePart::bytes);
     return parts;
 }
 
