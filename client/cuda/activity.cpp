@@ -27,7 +27,9 @@ bool hasKnownRecords(std::uint32_t version) {
     return (version >= 18 && version < 100) || version / 10000 == 13;
 }
 
-constexpr std::size_t kBufferBytes = 1 << 20;
+// CUPTI keeps a buffer while any of its work is unfinished: on a busy GPU, until it is full.
+constexpr std::size_t kRecordsPerBuffer = 512;
+constexpr std::size_t kBufferBytes = 256 << 10;
 constexpr std::size_t kMaxNames = 16384;
 
 // Takes CUPTI's clock to the client's. Giving CUPTI another clock would give it to the app too.
@@ -92,7 +94,7 @@ public:
     void countDropped(CUcontext context, std::uint32_t stream) {
         std::size_t dropped = 0;
         cupti().cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
-        accountedFor += dropped;
+        accountedFor += dropped;  // their kinds are not told, and no kernel may count twice
         if (dropped != 0) recorder().tidemark_gpu_dropped(dropped);
     }
 
@@ -121,7 +123,7 @@ private:
 
     void readKernel(const KernelRecord& kernel) {
         const auto size = [](std::int32_t extent) { return static_cast<std::uint32_t>(extent); };
-        ++accountedFor;
+        if (kernel.graphId == 0) ++accountedFor;  // only direct launches are expected
         write(kernel, {.kind = TIDEMARK_WORK_KERNEL,
                        .name = textOf(nameOf(kernel.name != nullptr ? kernel.name : "kernel")),
                        .grid = {size(kernel.gridX), size(kernel.gridY), size(kernel.gridZ)},
@@ -166,7 +168,7 @@ void lendBuffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* maxRecor
     const ErrnoGuard keepErrno;
     *buffer = static_cast<std::uint8_t*>(std::malloc(kBufferBytes));
     *bytes = *buffer != nullptr ? kBufferBytes : 0;
-    *maxRecords = 0;
+    *maxRecords = kRecordsPerBuffer;
 }
 
 void takeBuffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer,

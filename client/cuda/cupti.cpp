@@ -1,6 +1,7 @@
 #include "client/cuda/cupti.hpp"
 
 #include <link.h>
+#include <set>
 #include <vector>
 
 #include "client/cuda/driver.hpp"
@@ -9,31 +10,44 @@
 namespace tidemark::client::cuda {
 namespace {
 
-// The path of a loaded library whose file name begins with `name`, or nothing.
-std::string loadedCopyOf(std::string_view name) {
-    struct Search {
-        std::string_view name;
-        const char* path = "";
-    } search{name};
+std::vector<std::string> loadedLibraries() {
+    std::vector<std::string> paths;
     dl_iterate_phdr(
         [](dl_phdr_info* library, std::size_t /*size*/, void* data) {
-            auto& wanted = *static_cast<Search*>(data);
-            const std::string_view path = library->dlpi_name;
-            if (!path.substr(path.rfind('/') + 1).starts_with(wanted.name)) return 0;
-            wanted.path = library->dlpi_name;
-            return 1;
+            static_cast<std::vector<std::string>*>(data)->emplace_back(library->dlpi_name);
+            return 0;
         },
-        &search);
-    return search.path;
+        &paths);
+    return paths;
+}
+
+// The path of a loaded library whose file name begins with `name`, or nothing.
+std::string loadedCopyOf(std::string_view name) {
+    for (const std::string& path : loadedLibraries())
+        if (path.substr(path.rfind('/') + 1).starts_with(name)) return path;
+    return {};
+}
+
+// A PyTorch that is imported later is given whichever copy is loaded, and may need its own.
+std::vector<std::string> foldersOfPythonPackages() {
+    std::set<std::string> roots;
+    for (const std::string& path : loadedLibraries())
+        for (const std::string_view name : {"/site-packages/", "/dist-packages/"})
+            if (const std::size_t at = path.rfind(name); at != std::string::npos)
+                roots.insert(path.substr(0, at + name.size()));
+    std::vector<std::string> folders;
+    for (const std::string& root : roots)
+        for (const char* const folder : {"nvidia/cu13/lib/", "nvidia/cuda_cupti/lib/"})
+            folders.push_back(root + folder);
+    return folders;
 }
 
 // Each ends in a slash, but for the empty one, which stands for the loader's own search.
 std::vector<std::string> foldersToSearch() {
-    std::vector<std::string> folders;
-    // Python's packages keep CUPTI beside the runtime, or in a package next to it.
+    std::vector<std::string> folders = foldersOfPythonPackages();
     if (const std::string runtime = loadedCopyOf("libcudart.so"); !runtime.empty()) {
         const std::string beside = runtime.substr(0, runtime.rfind('/') + 1);
-        folders = {beside, beside + "../../cuda_cupti/lib/"};
+        folders.insert(folders.end(), {beside, beside + "../../cuda_cupti/lib/"});
     }
     folders.emplace_back();
     for (const std::string_view root : {valueOf("CUDA_HOME"), std::string_view("/usr/local/cuda")})

@@ -23,7 +23,7 @@ std::uint64_t Call::idOf(CUstream stream) const {
 
 bool Call::isCaptured(CUstream stream) const {
     if (stream == nullptr) stream = perThreadStream ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
-    if (hook().captures == 0 || stream == CU_STREAM_LEGACY) return false;
+    if (!hook().captures.any() || stream == CU_STREAM_LEGACY) return false;
     CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
     driver().cuStreamIsCapturing(stream, &status);
     return status != CU_STREAM_CAPTURE_STATUS_NONE;

@@ -5,6 +5,7 @@
 #include <span>
 #include <string_view>
 
+#include "client/cuda/captures.hpp"
 #include "client/cuda/contexts.hpp"
 #include "client/cuda/cupti.hpp"
 #include "client/cuda/graphs.hpp"
@@ -21,7 +22,7 @@ struct Hook {
     Graphs graphs{blocks, reserves, arguments};
     Contexts contexts;
     Poller poller;
-    std::atomic<int> captures = 0;  // stream captures under way
+    Captures captures;
     bool recordsWork = false;
 };
 

@@ -65,6 +65,7 @@ void startWithTheFirstContext() {
 // The runtime destroys its contexts at exit. Blocks that only that ends are leaks, and stay live.
 void endContext(CUcontext context) {
     hook().contexts.remove(context);
+    hook().captures.endAllOf(context);
     hook().arguments.forgetFunctions();
     if (exiting) return;
     hook().poller.pause();

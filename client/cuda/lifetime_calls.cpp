@@ -26,14 +26,18 @@ constexpr auto onUnload = [](const Call& /*call*/, const auto& /*given*/) {
     hook().arguments.forgetFunctions();
 };
 
-constexpr auto onBeginCapture = [](const Call& call, const auto& /*given*/) {
-    if (call.succeeded()) ++hook().captures;
+constexpr auto onBeginCapture = [](const Call& call, const auto& given) {
+    if (call.succeeded()) hook().captures.begin(given.hStream, call.context);
 };
 
-constexpr auto onEndCapture = [](const Call& call, const auto& /*given*/) {
-    if (call.succeeded() || call.returned(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED) ||
-        call.returned(CUDA_ERROR_STREAM_CAPTURE_UNJOINED))
-        --hook().captures;
+// Whether a call that fails has ended the capture depends on the error, so the driver is asked.
+constexpr auto onEndCapture = [](const Call& call, const auto& given) {
+    if (call.succeeded() || (!call.entering() && !call.isCaptured(given.hStream)))
+        hook().captures.end(given.hStream);
+};
+
+constexpr auto onDestroyStream = [](const Call& call, const auto& given) {
+    if (call.entering()) hook().captures.end(given.hStream);
 };
 
 constexpr auto onInstantiate = [](const Call& call, const auto& given) {
@@ -61,6 +65,7 @@ constexpr Watch kLifetimeCalls[] = {
 #endif
     TIDEMARK_WATCH(cuDevicePrimaryCtxRelease, onReleaseContext),
     TIDEMARK_WATCH(cuDevicePrimaryCtxRelease_v2, onReleaseContext),
+    TIDEMARK_WATCH(cuGreenCtxDestroy, onReleaseContext),
     TIDEMARK_WATCH(cuDevicePrimaryCtxReset, onEndContext),
     TIDEMARK_WATCH(cuDevicePrimaryCtxReset_v2, onEndContext),
     TIDEMARK_WATCH(cuCtxDestroy, onEndContext),
@@ -71,6 +76,7 @@ constexpr Watch kLifetimeCalls[] = {
     TIDEMARK_WATCH_TWINS(cuStreamBeginCapture_v2, ptsz, onBeginCapture),
     TIDEMARK_WATCH_TWINS(cuStreamBeginCaptureToGraph, ptsz, onBeginCapture),
     TIDEMARK_WATCH_TWINS(cuStreamEndCapture, ptsz, onEndCapture),
+    TIDEMARK_WATCH(cuStreamDestroy_v2, onDestroyStream),
     TIDEMARK_WATCH(cuGraphInstantiate, onInstantiate),
     TIDEMARK_WATCH(cuGraphInstantiate_v2, onInstantiate),
     TIDEMARK_WATCH(cuGraphInstantiateWithFlags, onInstantiate),

@@ -12,8 +12,8 @@ using Memory = Pool::Memory;
 std::uint64_t wordOf(auto pointer) { return (std::uint64_t)pointer; }
 
 // A framework keeps what it allocates during a capture for as long as the graph lives.
-std::string labelFor(Memory memory) {
-    if (nextLabel().empty() && memory == Memory::Device && hook().captures > 0)
+std::string labelFor(const Call& call, Memory memory) {
+    if (nextLabel().empty() && memory == Memory::Device && hook().captures.anyIn(call.context))
         return "kept for a CUDA graph";
     return std::string(nextLabel());
 }
@@ -29,7 +29,7 @@ void allocate(const Call& call, Memory memory, const auto* address, std::uint64_
                        kind,
                        0,
                        call.context,
-                       labelFor(memory)});
+                       labelFor(call, memory)});
     hook().contexts.confirm(call.context);
 }
 
@@ -136,7 +136,7 @@ constexpr auto onCreate = [](const Call& call, const auto& given) {
     hook().virtualMemory.create(*given.handle, {.pool = pool,
                                                 .size = given.size,
                                                 .kind = kindOfCreated(*given.prop),
-                                                .label = labelFor(pool.memory)});
+                                                .label = labelFor(call, pool.memory)});
 };
 
 constexpr auto onRetain = [](const Call& call, const auto& given) {

@@ -252,6 +252,17 @@ TEST_F(Cuda, CapturedCallsDoNothingYet) {
     EXPECT_EQ(replay.timeline.info.droppedGpuRecords, 0U);
 }
 
+TEST_F(Cuda, ACaptureLabelsOnlyItsOwnContextAndEndsInAnyWay) {
+    for (const int way : {0, 1, 2}) {
+        const Replay replay = simulate("capturesEndOddly", way);
+        std::vector<std::uint64_t> labelled;
+        for (const Blocks* blocks : {&replay.live, &replay.freed})
+            for (const auto& [id, block] : *blocks)
+                if (!block.label.empty()) labelled.push_back(block.address);
+        EXPECT_THAT(labelled, ElementsAre(at(2))) << way;
+    }
+}
+
 TEST_F(Cuda, EachLaunchOfAGraphAllocatesUsesAndFrees) {
     const Replay replay = simulate("graphs");
     const std::string scratch = "2 cuda:0:graph 20 graph on 21";
@@ -370,6 +381,13 @@ TEST_F(Cuda, IsRecordedUnderRunWithoutTheHooksOwnMemory) {
                     << block.pool << ' ' << block.size;
 }
 
+TEST_F(Cuda, TheRemainderHasNeitherIdleReservesNorManagedBlocks) {
+    simulate("poolKeepsMemory");
+    const std::string report = run({TIDEMARK_COMMAND, "report", file}).out;
+    EXPECT_THAT(report, ContainsRegex("7.00 MiB[^\n]*unused in cuda:0:async"));
+    EXPECT_THAT(report, ContainsRegex(" 300 MiB[^\n]*Context, libraries"));
+}
+
 TEST_F(Cuda, LooksForCuptiIfTheAppHasNone) {
     const auto profile = [&](Variables chosen) {
         run({TIDEMARK_COMMAND, "run", "-o", file, "--", TIDEMARK_CUDA_SCENARIO "-off", "wrappers"},
@@ -378,6 +396,13 @@ TEST_F(Cuda, LooksForCuptiIfTheAppHasNone) {
     };
     std::filesystem::create_symlink(TIDEMARK_SIMULATED_CUPTI, folder / "libcupti.so.13");
     EXPECT_EQ(profile({{"LD_LIBRARY_PATH", folder / ""}}).gpuWork.size(), 2U);
+    // Any library stands for an extension module of Python.
+    const std::filesystem::path packages = folder / "site-packages";
+    std::filesystem::create_directories(packages / "nvidia/cu13/lib");
+    std::filesystem::create_symlink(TIDEMARK_SIMULATED_CUPTI,
+                                    packages / "nvidia/cu13/lib/libcupti.so.13");
+    std::filesystem::create_symlink(TIDEMARK_NVTX_HOOK, packages / "module.so");
+    EXPECT_EQ(profile({{"LD_PRELOAD", packages / "module.so"}}).gpuWork.size(), 2U);
     EXPECT_THAT(profile({{"SIMULATED_OLD_DRIVER", "1"}}).timeline.notices, oneNotice("not found"));
     // This finds the real one, which has every function, but cannot attach to this driver.
     EXPECT_THAT(profile({}).timeline.notices, oneNotice("CUPTI gave CUPTI_ERROR_"));

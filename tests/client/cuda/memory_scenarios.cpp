@@ -118,6 +118,8 @@ SCENARIO(poolKeepsMemory) {
     first.reserved = 8 * kMiB;
     machine().usedBytes[0] += 8 * kMiB;
     awaitRound();
+    CUdeviceptr untouched = at(20);
+    DRIVER(cuMemAllocManaged, &untouched, 1000 * kMiB);
 }
 
 // As PyTorch's expandable segments do it: all handles are made, then mapped side by side.

@@ -65,6 +65,7 @@ SCENARIO(losesRecords) {
 SCENARIO(anotherProfilerTakesRecords) {
     allocateSlots(1);
     launch(&scale, &compute, at(1), 4);
+    for (int node = 0; node < 5; ++node) runKernel(&compute, "of a graph", 1000, 1);
     machine().activities.clear();
     for (int kernel = 0; kernel < 3; ++kernel) launch(&scale, &compute, at(1), 4);
 }
@@ -151,8 +152,28 @@ SCENARIO(capturesOnly) {
     DRIVER(cuMemcpyAsync, at(1), at(1), 8, &stream);
     launch(&scale, &stream, at(1), 4);
     allocateAt(at(3));
+    stream.capturing = nullptr;
     DRIVER_GIVES(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture_ptsz, nullptr);
     allocateAt(at(4));
+}
+
+// Only slot 2 is allocated during a capture in its own context.
+SCENARIO(capturesEndOddly) {
+    CUgraph_st graph;
+    useDevice(0);
+    compute.capturing = &graph;
+    DRIVER(cuStreamBeginCapture_v2, &compute);
+    useDevice(1);
+    allocateAt(at(1));
+    useDevice(0);
+    DRIVER_GIVES(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, cuStreamEndCapture, &compute);
+    allocateAt(at(2));
+    compute.capturing = nullptr;
+    if (number == 0) DRIVER_GIVES(CUDA_ERROR_INVALID_VALUE, cuStreamEndCapture, &compute);
+    if (number == 1) DRIVER(cuStreamDestroy_v2, &compute);
+    if (number == 2) DRIVER_DOES([] { return destroyContext(0); }, cuDevicePrimaryCtxReset_v2, 0);
+    useDevice(0);
+    allocateAt(at(3));
 }
 
 // Slot 2 is a graph's scratch space, and 3 its result, which a second graph frees.

@@ -96,6 +96,7 @@ CUptiResult cuptiActivityFlushAll(std::uint32_t /*flags*/) {
         std::size_t capacity = 0;
         std::size_t mostRecords = 0;
         machine().requestBuffer(&buffer, &capacity, &mostRecords);
+        if (mostRecords == 0) punish("a buffer that a busy GPU would keep for long");
         if (capacity < records.size()) punish("too small a buffer");
         std::ranges::copy(records, buffer);
         machine().completeBuffer(nullptr, 0, buffer, capacity, records.size());

@@ -150,13 +150,14 @@ void addRecord(const void* record, std::size_t bytes) {
     machine().records.insert(machine().records.end(), first, first + bytes);
 }
 
-void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds) {
+void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds, std::uint32_t graph) {
     TIDEMARK_KERNEL_RECORD kernel{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
     kernel.start = std::max(gpuNow(), stream->busyUntil);
     kernel.end = stream->busyUntil = kernel.start + nanoseconds;
     kernel.deviceId = current->device;
     kernel.streamId = stream->id;
     kernel.correlationId = lastCorrelation;
+    kernel.graphId = graph;
     kernel.name = name;
     kernel.gridX = 40;
     kernel.gridY = 5;

@@ -110,7 +110,8 @@ void awaitRound();
 
 void addRecord(const void* record, std::size_t bytes);
 // Puts a kernel on the stream, behind its other work.
-void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds);
+void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds,
+               std::uint32_t graph = 0);
 
 }  // namespace simulated
 

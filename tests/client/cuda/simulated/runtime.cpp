@@ -230,7 +230,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
                 reserve(machine().graphBytes.at(runtime().device), node.bytes);
             else
                 runKernel(stream, node.kernel.func->name,
-                          *static_cast<std::int64_t*>(node.kernel.kernelParams[1]));
+                          *static_cast<std::int64_t*>(node.kernel.kernelParams[1]), 1);
         return CUDA_SUCCESS;
     };
     return resultOf(DRIVER_DOES(body, cuGraphLaunch, executable, stream));
