@@ -24,4 +24,9 @@ if(TARGET tidemark_simulated_driver)
                 --probe $<TARGET_FILE:tidemark-gpu-probe-simulated>
                 --cupti $<TARGET_FILE:tidemark_simulated_cupti>
                 --captures ${CMAKE_CURRENT_BINARY_DIR}/captures)
+    add_test(NAME GpuChecks.FailWhereTheProbeCannotStart
+        COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run 1 --probe false
+                --captures ${CMAKE_CURRENT_BINARY_DIR}/captures)
+    set_tests_properties(GpuChecks.FailWhereTheProbeCannotStart PROPERTIES
+        PASS_REGULAR_EXPRESSION "FAIL .* cannot start: status 1")
 endif()

@@ -55,10 +55,13 @@ class Checks:
 
     def compare_kind(self, asked, events):
         kind = asked["kind"]
+        held = next(mark["time"] for mark in events["mark"] if mark["text"] == kind)
         found = [
             (block["pool"], block["size"], block["freed"])
             for block in events["alloc"]
-            if block["address"] == asked["address"] and str(block["kind"]).startswith(kind)
+            if block["address"] == asked["address"]
+            and block["time"] <= held <= block["end"]
+            and str(block["kind"]).startswith(kind)
         ]
         self.compare(
             f"{kind}: pool, size, freed", found, "asked", [(asked["pool"], asked["size"], True)]
@@ -67,7 +70,6 @@ class Checks:
         taken = 0 if kind in ("managed", "pinned") else sum(size for _, size, _ in found)
         driver = asked["before"] - asked["after"]
         self.compare(f"{kind}: bytes on the device", taken, "cudaMemGetInfo", driver, DRIVER_SLACK)
-        held = next(mark["time"] for mark in events["mark"] if mark["text"] == kind)
         earlier = [snapshot for snapshot in events["snapshot"] if snapshot["time"] < held]
         free = (
             max(earlier, key=lambda snapshot: snapshot["time"])["free_bytes"] if earlier else None
@@ -204,6 +206,8 @@ ALL = (
     Checks.step_time,
     Checks.example,
 )
+# PyTorch brings a runtime of its own, which may suit a driver that the bundle's does not.
+WITH_PYTORCH = Checks.training, Checks.step_time
 
 
 def find_cupti():
@@ -230,7 +234,7 @@ def main():
 
     found = subprocess.run([options.probe], capture_output=True, text=True)
     if found.returncode == 77:
-        print(f"Skipped: no usable GPU here ({found.stdout.strip()}), so nothing was checked.")
+        print(f"Skipped: no GPU here ({found.stdout.strip()}), so nothing was checked.")
         print(f"The bundle is {HERE}. Copy it to a machine with a GPU, and start ./run in it.")
         return 0
 
@@ -241,6 +245,10 @@ def main():
         os.environ.update(TIDEMARK_LISTEN="off", TIDEMARK_RUNTIME_DIR=adverts)
         for number in options.numbers or range(1, len(ALL) + 1):
             print(f"{number}. {ALL[number - 1].__doc__}")
+            if found.returncode != 0 and ALL[number - 1] not in WITH_PYTORCH:
+                cause = (found.stdout + found.stderr).strip() or f"status {found.returncode}"
+                checks.verdict(False, f"the bundle's CUDA runtime cannot start: {cause}")
+                continue
             try:
                 ALL[number - 1](checks)
             except Exception:  # GPU time is scarce: the other checks still run

@@ -205,7 +205,10 @@ void outOfMemory() {
 int main(int argc, char** argv) {
     if (const cudaError_t result = cudaSetDevice(0); result != cudaSuccess) {
         std::printf("%s\n", cudaGetErrorName(result));
-        return 77;
+        // With no driver at all, the runtime gives the same error as with an old one.
+        const bool noDevice = result == cudaErrorNoDevice || result == cudaErrorStubLibrary ||
+                              dlopen("libcuda.so.1", RTLD_LAZY) == nullptr;
+        return noDevice ? 77 : 1;
     }
     const std::string_view task = argc > 1 ? argv[1] : "";
     if (task == "allocations") allocations();

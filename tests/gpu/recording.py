@@ -2,6 +2,7 @@
 
 import collections
 import json
+import math
 import os
 import subprocess
 
@@ -38,7 +39,7 @@ class Recording:
         return json.loads(output_of([self.tidemark, "report", self.capture, "--json"]))
 
     def events(self):
-        """The lines of the JSONL export by type. A block has its site's fields too, and `freed`."""
+        """The JSONL export's lines by type. A block has its site's fields, `freed` and `end`."""
         exported = self.capture.with_suffix(".jsonl")
         output_of([self.tidemark, "export", self.capture, "--format", "jsonl", "-o", exported])
         events = collections.defaultdict(list)
@@ -48,9 +49,10 @@ class Recording:
             events[line["type"]].append(collections.defaultdict(int, line))
         exported.unlink()
         sites = {site["id"]: site for site in events["site"]}
-        freed = {free["id"] for free in events["free"]}
+        ends = {free["id"]: free["time"] for free in events["free"]}
         for block in events["alloc"]:
-            block.update({**sites.get(block["site"], {}), **block, "freed": block["id"] in freed})
+            block.update({**sites.get(block["site"], {}), **block})
+            block.update(freed=block["id"] in ends, end=ends.get(block["id"], math.inf))
         for notice in events["notice"]:
             print(f"  notice: {notice['text']}")
         return events
