@@ -47,10 +47,10 @@ void sayFigures(const RecordedProcess& recorded) {
     const auto mark = [&](const std::string& figure) {
         return markedIf(isSampled(recorded), figure);
     };
-    say(fmt::format("{}: peak {}, {} in {} allocations, {} in {} blocks live at the end",
-                    titleOf(recorded), peakOf(recorded), mark(formatBytes(total.allocatedBytes)),
-                    mark(formatCount(total.allocations)), mark(formatBytes(total.liveBytes())),
-                    mark(formatCount(total.liveCount()))));
+    say(fmt::format(
+        "{}: peak {}, {} in {}, {} in {} live at the end", titleOf(recorded), peakOf(recorded),
+        mark(formatBytes(total.allocatedBytes)), mark(formatCount(total.allocations, "allocation")),
+        mark(formatBytes(total.liveBytes())), mark(formatCount(total.liveCount(), "block"))));
     if (isSampled(recorded))
         say("figures with ~ are estimates, from one sample in about " +
             formatBytes(recorded.process.sampleBytes));

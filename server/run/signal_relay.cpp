@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #include <array>
+#include <bit>
 #include <fstream>
 
 namespace tidemark::server {
@@ -39,6 +40,14 @@ bool isStopped(pid_t process) {
     std::string stat;
     std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), stat, '\0');
     return stat.substr(stat.rfind(')') + 1).starts_with(" T");
+}
+
+void passOn(const signalfd_siginfo& info, pid_t program) {
+    const auto signal = static_cast<int>(info.ssi_signo);
+    if (info.ssi_code == SI_QUEUE)
+        sigqueue(program, signal, std::bit_cast<sigval>(info.ssi_ptr));
+    else
+        kill(program, signal);
 }
 
 [[noreturn]] void beWitness(int link) {
@@ -99,7 +108,7 @@ std::optional<int> SignalRelay::handleNext(pid_t program) {
     // Of the kernel's signals, only a hangup comes here in the program's place.
     if (info.ssi_code > SI_USER && signal != SIGHUP) return std::nullopt;
     if (!reachedGroup || getpgid(program) != getpgrp() || (signal == SIGCONT && isStopped(program)))
-        kill(program, signal);
+        passOn(info, program);
     return std::nullopt;
 }
 

@@ -65,6 +65,18 @@ TEST_F(RunningAJob, IgnoredSignalsStayIgnored) {
     EXPECT_EQ(outcome.out, ignoring("").out);
 }
 
+// Python has no si_value, but si_status lies in the same place.
+TEST_F(RunningAJob, AQueuedSignalKeepsItsValue) {
+    ChildProcess job(asJob(R"(
+signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGUSR1})
+print("ready")
+print(signal.sigwaitinfo({signal.SIGUSR1}).si_status))"),
+                     variables());
+    job.awaitOutput("ready");
+    sigqueue(job.pid(), SIGUSR1, {.sival_int = 42});
+    EXPECT_EQ(job.wait().out, "ready\n42\n");
+}
+
 // Real-time signals are queued, so each that arrives is counted.
 TEST_F(RunningAJob, ASignalArrivesOnceHoweverItIsSent) {
     for (const std::string prelude : {"", "os.setpgid(0, 0)"}) {
