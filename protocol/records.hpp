@@ -196,7 +196,7 @@ struct DeviceSnapshot {
     std::uint64_t freeBytes = 0;
     std::uint64_t totalBytes = 0;
     std::uint64_t recordedBytes = 0;  // live on the device, each byte once
-    // Of the caching allocators on the device; if it has none, both are `recordedBytes`.
+    // These differ by what the device's caching allocators keep unused.
     std::uint64_t reservedBytes = 0;
     std::uint64_t allocatedBytes = 0;
     std::uint64_t peakReservedBytes = 0;
@@ -249,7 +249,7 @@ enum class AnomalyKind : std::uint8_t {
     ImpossibleSize,          // over kMaxBlockBytes; the block is recorded with size 0
     UnmatchedScopeEnd,       // a zone or owner ended on a thread where none was open
     IgnoredPoolDeclaration,  // it came after the pool's first block, or made it its own ancestor
-    ImpossibleTime,  // GPU work that ends before it starts, or is on another clock; it is left out
+    ImpossibleTime,  // a span that ends before it starts, or is on another clock; it is left out
 };
 inline constexpr std::size_t kAnomalyKinds = 6;
 

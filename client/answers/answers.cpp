@@ -14,6 +14,7 @@ void Answers::answer(const Record& request, std::string_view text) {
     if (kind == RequestKind::More) {
         offset = std::min<std::size_t>(request.second, last_.bytes.size());
     } else {
+        pipeline_.lookAtPages(kind == RequestKind::LookAtPages ? request.second : 0);
         figures_.setNow(pipeline_.now());
         try {
             last_ = compose(kind, request.second, text);
@@ -50,7 +51,7 @@ Answer Answers::compose(RequestKind kind, std::uint64_t number, std::string_view
             if (number > EventWindow::kMaxCapacity) return Answer::ofError(EINVAL);
             liveSet_.window().setCapacity(number);
             return {};
-        case RequestKind::LookAtPages: pipeline_.lookAtPages(); return {};
+        case RequestKind::LookAtPages: return {};
         case RequestKind::StartCapture: return Answer::ofError(startCapture(std::string(text)));
         default: return composeAfterFlush(kind);
     }

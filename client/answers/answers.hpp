@@ -12,8 +12,8 @@ public:
     struct Pipeline {
         std::function<protocol::Time()> now;
         std::function<void()> flush;
-        std::function<void()> checkpoint;  // straight after a flush
-        std::function<void()> lookAtPages;
+        std::function<void()> checkpoint;                     // straight after a flush
+        std::function<void(std::uint64_t span)> lookAtPages;  // 0 for all
     };
 
     Answers(Region& region, std::uint32_t pid, StreamWriter& stream, LiveSet& liveSet,

@@ -46,7 +46,7 @@ void Figures::reset() {
     }
     liveSet_.window().clear();
     stream_.restartTally();
-    counters_.clear();
+    for (auto& [name, counter] : counters_) counter.sinceReset.reset();
 }
 
 tidemark_totals Figures::totals(std::string_view pool) const {
@@ -88,23 +88,30 @@ std::array<std::string_view, 3> Figures::textsOf(Index site) const {
     return {poolOf(site), dictionary_.textAt(key.label), dictionary_.textAt(key.owner)};
 }
 
+std::uint32_t Figures::weightOf(Index site) const {
+    return dictionary_.traitsAt(dictionary_.siteAt(site).traits).counting.weight;
+}
+
 std::string_view Figures::labelOf(const EventWindow::Event& event) const {
     return dictionary_.textAt(event.freeLabel != 0 ? event.freeLabel
                                                    : dictionary_.siteAt(event.site).label);
 }
 
 Answer Figures::liveBlocks(std::string_view pool) const {
-    std::vector<const LiveEntry*> blocks;
+    std::vector<std::tuple<Time, BlockId, const LiveEntry*>> blocks;
     for (const Pool& each : liveSet_.pools())
         if (pool.empty() || each.definition.name == pool)
-            each.live.forEach([&](const LiveEntry& block) { blocks.push_back(&block); });
-    std::ranges::sort(blocks, {}, &LiveEntry::id);
+            each.live.forEach([&](const LiveEntry& block) {
+                blocks.emplace_back(each.firstStartOf(block), block.id, &block);
+            });
+    std::ranges::sort(blocks);
     RowWriter<tidemark_block, 3> rows;
-    for (const LiveEntry* const block : blocks)
+    for (const auto& [start, id, block] : blocks)
         rows.add(textsOf(block->site), {.address = block->address,
                                         .size = block->size,
-                                        .start_ns = block->start,
-                                        .lifetime_ns = now_ - block->start});
+                                        .start_ns = start,
+                                        .lifetime_ns = now_ - start,
+                                        .weight = weightOf(block->site)});
     return rows.finish();
 }
 
@@ -115,7 +122,8 @@ Answer Figures::freedBlocks(std::string_view pool) const {
         rows.add(textsOf(event.site), {.address = event.address,
                                        .size = event.size,
                                        .start_ns = event.blockStart,
-                                       .lifetime_ns = event.time - event.blockStart});
+                                       .lifetime_ns = event.time - event.blockStart,
+                                       .weight = weightOf(event.site)});
     });
     return rows.finish();
 }
@@ -134,7 +142,8 @@ Answer Figures::events(std::string_view pool, std::size_t last) const {
                   .size = event->size,
                   .pool_bytes_after = event->poolBytesAfter,
                   .total_bytes_after = event->totalBytesAfter,
-                  .is_free = event->isFree()});
+                  .is_free = event->isFree(),
+                  .weight = weightOf(event->site)});
     return rows.finish();
 }
 
@@ -175,7 +184,8 @@ Answer Figures::metrics() const {
 
 std::map<std::string_view, double> Figures::counterValues() const {
     std::map<std::string_view, double> values;
-    for (const auto& [name, value] : counters_) values.emplace(dictionary_.textAt(name), value);
+    for (const auto& [name, counter] : counters_)
+        if (counter.sinceReset) values.emplace(dictionary_.textAt(name), *counter.sinceReset);
     return values;
 }
 

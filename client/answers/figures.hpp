@@ -5,6 +5,7 @@
 
 #include "client/answers/reply.hpp"
 #include "client/collector/live_set.hpp"
+#include "client/collector/timeline_reader.hpp"
 
 namespace tidemark::client {
 
@@ -16,7 +17,7 @@ public:
     };
 
     Figures(LiveSet& liveSet, StreamWriter& stream, const Dictionary& dictionary,
-            std::map<Index, double>& counters)
+            Counters& counters)
         : liveSet_(liveSet), stream_(stream), dictionary_(dictionary), counters_(counters) {}
 
     // Everything is as of this time. Those about zones and metrics need a flushed stream.
@@ -41,13 +42,14 @@ public:
 
 private:
     std::string_view poolOf(Index site) const;
+    std::uint32_t weightOf(Index site) const;
     std::string_view labelOf(const EventWindow::Event& event) const;
     std::array<std::string_view, 3> textsOf(Index site) const;
 
     LiveSet& liveSet_;
     StreamWriter& stream_;
     const Dictionary& dictionary_;
-    std::map<Index, double>& counters_;
+    Counters& counters_;
     protocol::Time now_ = 0;
     protocol::Time resetAt_ = 0;
     protocol::Totals totalAtReset_;

@@ -49,6 +49,7 @@ std::string summaryOf(const Figures& figures) {
         addLine(out, name, "%14" PRIu64 "%14.3f%13.3f%13.3f%13" PRIu64 "%16" PRIu64, zone.count,
                 millisecondsOf(zone.total), millisecondsOf(zone.min), millisecondsOf(zone.max),
                 zone.peakBytes, zone.allocatedBytes);
+    if (!zones.empty() && total.estimated != 0) out += "The bytes of zones are estimates too.\n";
     if (zones.size() > kZonesInSummary)
         addLine(out, "more zones", "%14zu", zones.size() - kZonesInSummary);
 

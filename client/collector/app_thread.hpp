@@ -22,7 +22,9 @@ public:
     std::uint64_t systemId = 0;
     bool recordedLately = false;
 
-    std::optional<MappingUse> lastUnmapped;  // for the second half of an mremap
+    // For the second half of an mremap.
+    std::optional<MappingUse> remapped;
+    std::uint64_t mappingsBeforeRemap = 0;
 
     Index zone() const { return zone_; }
     Index owner() const { return owner_; }

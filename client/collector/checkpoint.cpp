@@ -15,15 +15,16 @@ constexpr std::size_t kBlocksOrSitesPerChunk = 16384;
 
 void LiveSet::writeCheckpoint(Time time, std::vector<Zone> openZones) {
     stream_.beginCheckpoint(time, size());
-    std::optional<LongWork> work(region_);
-    std::vector<PoolDef> pools;
-    for (const Pool& pool : pools_) pools.push_back(pool.definition);
-    dictionary_.restate(std::move(pools), [this](const Definitions& definitions) {
-        stream_.addToCheckpoint(ChunkKind::Restated, definitions);
-    });
-    writeLiveBlocks();
-    writeSiteStates();
-    work.reset();  // what follows may wait for a disk
+    {
+        const LongWork work(region_);  // but not for what follows, which may wait for a disk
+        std::vector<PoolDef> pools;
+        for (const Pool& pool : pools_) pools.push_back(pool.definition);
+        dictionary_.restate(std::move(pools), [this](const Definitions& definitions) {
+            stream_.addToCheckpoint(ChunkKind::Restated, definitions);
+        });
+        writeLiveBlocks();
+        writeSiteStates();
+    }
     stream_.endCheckpoint({.total = ledger_.total(),
                            .places = ledger_.places(),
                            .pools = ledger_.pools(),

@@ -47,7 +47,7 @@ public:
                    {.now = [this] { return reader_.settle(); },
                     .flush = [this] { flush(); },
                     .checkpoint = [this] { restate(); },
-                    .lookAtPages = [this] { lookAtPages(); }}) {}
+                    .lookAtPages = [this](std::uint64_t span) { lookAtPages(span); }}) {}
 
     void runUntil(const std::atomic<bool>& stop, const std::function<void()>& afterEachRead) {
         // The doorbell is read first, so that a ring during the drain cuts the sleep short.
@@ -88,9 +88,9 @@ private:
 
     void drain() {
         read();
-        if (reader_.mappings().isLookDue()) {
+        if (reader_.mappings().hasSparse() && reader_.mappings().hasRested()) {
             reader_.settle(clock_.now());
-            lookAtPages();
+            lookAtPages(0);
         }
         if (clock_.now() >= namesRefreshedAt_ + kNameInterval) {
             namesRefreshedAt_ = clock_.now();
@@ -123,9 +123,10 @@ private:
         region_.reportProgress();
     }
 
-    void lookAtPages() {
+    void lookAtPages(std::uint64_t span) {
         const LongWork work(region_);
-        reader_.mappings().lookForTouched(reader_.settle());
+        if (span == 0) return reader_.mappings().lookForTouched(reader_.settle());
+        reader_.mappings().lookForTouched(reader_.settle(), {startOfSpan(span), endOfSpan(span)});
     }
 
     void reportLosses() {

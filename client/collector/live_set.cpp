@@ -75,12 +75,20 @@ void LiveSet::addToWindow(EventWindow::Event event, Pool& pool) {
     window_.add(event);
 }
 
-[[gnu::flatten]] void LiveSet::place(const BlockEvent& event, std::uint64_t size, SiteKey site) {
+[[gnu::flatten]] void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label,
+                                        Index traits) {
+    place(event, size,
+          {0, event.stack, label, event.thread.owner(), event.thread.zone(), 0, traits});
+}
+
+void LiveSet::place(const BlockEvent& event, std::uint64_t size, SiteKey site) {
     size = clearAddress(event, size);
     const LiveEntry& block = enter(event, size, site);
     event.thread.countAllocation(block.id, size);
     addToWindow({event.time, EventWindow::kIsAllocation, event.address, size, 0, 0, block.site, 0},
                 event.pool);
+    if (!held_.empty()) [[unlikely]]
+        resettle(event);
 }
 
 BlockId LiveSet::allocateAt(const BlockEvent& event, std::uint64_t size, Index site) {
@@ -138,8 +146,8 @@ const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, I
     nesting::forgetOrphan(event.pool, event.address);
     Container* const container = nesting::findContainer(event.pool, event.address, size);
     if (container == nullptr) {
-        // It lies in a block that sampling left out, and that the parent's estimate includes.
-        if (parent.smallestExactBytes != 0) site = siteOf({.pool = parent.definition.id});
+        // A small one is taken to lie in a block that sampling left out, and has estimated.
+        if (size < parent.smallestExactBytes) site = siteOf({.pool = parent.definition.id});
         return nullptr;
     }
     site = container->site;
@@ -183,14 +191,15 @@ bool LiveSet::releaseIfLive(const BlockEvent& event) {
 }
 
 void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
+    const Time start = pool.firstStartOf(block);
     if (leave(event, pool, block, label)) event.thread.countFree(block.size);
-    addToWindow({event.time, block.start, block.address, block.size, 0, 0, block.site, label},
-                pool);
+    addToWindow({event.time, start, block.address, block.size, 0, 0, block.site, label}, pool);
 }
 
 bool LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
     bool countsInZones = true;
-    if (pool.isParent || pool.parent != nullptr || pool.extents || label != 0) [[unlikely]]
+    if (pool.isParent || pool.parent != nullptr || pool.extents || label != 0 ||
+        !pool.firstStarts.empty()) [[unlikely]]
         countsInZones = dislodge(event, pool, block, label);
     stream_.blocks().release(event.time, event.thread.id, dictionary_.siteId(block.site),
                              block.address, block.size, block.id);
@@ -203,6 +212,7 @@ bool LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block,
                                          const LiveEntry& block, Index label) {
     const bool countsInZones = !pool.isParent || endTenants(event, pool, block.address);
     if (pool.parent != nullptr) nesting::moveOut(pool, block);
+    pool.firstStarts.erase(block.id);
     if (pool.extents) pool.extents->erase(block.address);
     if (label != 0)
         stream_.timeline().freeLabels.push_back({event.time, block.id, dictionary_.textId(label)});
@@ -214,24 +224,8 @@ bool LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t ad
     const auto found = parent.containers.find(address);
     if (found == parent.containers.end()) return true;
     const auto node = parent.containers.extract(found);
-    const Container& container = node.mapped();
-    for (const Container::Tenant& tenant : container.tenants) {
-        if (!nesting::isTenant(tenant, container)) continue;
-        Pool& pool = *tenant.pool;
-        const LiveEntry block = pool.live.take(tenant.address);
-        end(event, pool, block);
-        // Which container an offset lies in was a guess, so it lives on if another has room.
-        if (pool.handsOutOffsets && nesting::findContainer(pool, block.address, block.size))
-            place({event.time, event.thread, pool, block.address, 0}, block.size,
-                  dictionary_.siteAt(block.site));
-        else
-            nesting::rememberOrphan(pool, tenant.address);
-        region_.reportProgress();
-    }
-    for (Pool* const reserver : container.reservers)
-        if (!reserver->tellsItsReserve)
-            setReserved(event.time, *reserver, reserver->reservedBytes - container.size);
-    return container.countsInZones;
+    evict(event, node.mapped(), false);
+    return node.mapped().countsInZones;
 }
 
 [[gnu::noinline]] void LiveSet::reportAnomaly(AnomalyKind kind, const BlockEvent& event,

@@ -37,10 +37,7 @@ public:
                  std::string_view parent);
 
     // In the thread's owner and zone.
-    void allocate(const BlockEvent& event, std::uint64_t size, Index label, Index traits = 0) {
-        place(event, size,
-              {0, event.stack, label, event.thread.owner(), event.thread.zone(), 0, traits});
-    }
+    void allocate(const BlockEvent& event, std::uint64_t size, Index label, Index traits = 0);
     // The pool and container of `site` are filled in here.
     void place(const BlockEvent& event, std::uint64_t size, SiteKey site);
     // For a caller that knows the site, container and all.
@@ -60,7 +57,11 @@ public:
     void setOwner(const BlockEvent& event, Index owner);
     // A block lives on between these two, unless its address is given to another. They nest.
     void beginResize(const BlockEvent& event, bool sampled);
-    void endResize(const BlockEvent& event, bool blockStays);
+    void endResize(const BlockEvent& event, ResizeOutcome outcome);
+    // Lets the blocks inside the event's block outlive it, until resettle() or the thread's next
+    // allocation in that pool. Those that lie in no block then, end.
+    void holdTenants(const BlockEvent& event);
+    void resettle(const BlockEvent& event);
 
     // ---- What else happens to pools: pool_facts.cpp ----
     // Of `access`, the pool, block and position are filled in here.
@@ -92,6 +93,13 @@ private:
         bool sampled;
     };
 
+    using ContainerNode = std::map<std::uint64_t, Container>::node_type;
+    struct Held {
+        protocol::Id thread;
+        Pool* pool;
+        ContainerNode container;
+    };
+
     void define(const Pool& pool);
     // Grows the pool's table. At its first block, that is also when its parent is settled.
     void makeRoom(const BlockEvent& event, std::uint64_t size);
@@ -110,6 +118,7 @@ private:
     bool dislodge(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label);
     void end(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label = 0);
     bool endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address);
+    void evict(const BlockEvent& event, const Container& container, bool mayStay);
     void addToWindow(EventWindow::Event event, Pool& pool);
     void explainUnmatchedFree(const BlockEvent& event);
     void carryOn(const BlockEvent& event, const LiveEntry& block, std::uint64_t address,
@@ -130,6 +139,7 @@ private:
     std::uint64_t memoryEvents_ = 0;
     std::uint64_t hiddenFrees_ = 0;
     std::vector<Resize> resizes_;
+    std::vector<Held> held_;
     std::deque<Pool> pools_;
     std::array<Pool*, kMallocPool + 1> poolsById_{};
     std::map<std::string, Pool*, std::less<>> poolsByName_;

@@ -29,18 +29,20 @@ Mappings::Range Mappings::rangeOf(const BlockEvent& event, std::uint64_t start, 
                                   MappingUse use) {
     if (use == MappingUse::Large)
         use = pages_.isReadable() ? MappingUse::Sparse : MappingUse::Anonymous;
+    if (use == MappingUse::Anonymous && liveSet_.pause().isOn()) liveSet_.pause().skipAllocation();
     if (use == MappingUse::Sparse) residentAtLastLook_ = 0;
     return {start,
             end,
             use,
             {.stack = event.stack, .owner = event.thread.owner(), .zone = event.thread.zone()},
-            event.thread.index};
+            event.thread.index,
+            ++mapped_,
+            liveSet_.pause().isOn()};
 }
 
-void Mappings::add(const BlockEvent& event, Range range) {
-    range.isBlock = range.use == MappingUse::Anonymous && !liveSet_.pause().isOn();
+void Mappings::add(const BlockEvent& event, const Range& range) {
     remember(range);
-    if (range.isBlock)
+    if (range.isBlock())
         liveSet_.place({event.time, event.thread, event.pool, range.start, range.site.stack},
                        range.end - range.start, range.site);
 }
@@ -50,37 +52,52 @@ void Mappings::cut(const BlockEvent& event, const Range& range, std::uint64_t st
     ranges_.erase(range.end);
     bytes_[static_cast<std::size_t>(range.use)] -= range.end - range.start;
     std::vector<Range> left;
-    for (const auto& [from, to] : {std::pair(range.start, start), std::pair(end, range.end)})
-        if (from < to)
-            left.push_back({from, to, range.use, range.site, range.thread, range.isBlock});
-    for (const Range& part : left) remember(part);
-    if (!range.isBlock) return;
+    for (const auto& [from, to] : {std::pair(range.start, start), std::pair(end, range.end)}) {
+        if (from >= to) continue;
+        Range& part = left.emplace_back(range);
+        part.start = from;
+        part.end = to;
+        remember(part);
+    }
+    if (!range.isBlock()) return;
 
+    mapper_.index = event.thread.index;
+    mapper_.id = event.thread.id;
     const auto at = [&](const Range& part) {
-        return BlockEvent{event.time, event.thread, event.pool, part.start, part.site.stack};
+        return BlockEvent{event.time, range.wasSparse ? mapper_ : event.thread, event.pool,
+                          part.start, part.site.stack};
     };
     if (left.empty()) return liveSet_.release(at(range));
+    liveSet_.holdTenants(at(range));
     liveSet_.shorten(at(range), left[0].start, left[0].end - left[0].start);
     if (left.size() == 2) liveSet_.place(at(left[1]), left[1].end - left[1].start, range.site);
+    liveSet_.resettle(at(range));
 }
 
 void Mappings::map(const BlockEvent& event, std::uint64_t bytes, MappingUse use) {
-    const std::optional<MappingUse> known =
-        use >= MappingUse::AsLastUnmapped ? event.thread.lastUnmapped : use;
-    const std::uint64_t end = event.address + bytes;
-    for (const Range& range : overlapping(event.address, end))
-        cut(event, range, event.address, end);
-    if (known) add(event, rangeOf(event, event.address, end, *known));
+    std::optional<MappingUse> known = use;
+    if (use >= MappingUse::AsRemapped) {
+        known = event.thread.remapped;
+        if (known == MappingUse::Anonymous && bytes >= kLargeMappingBytes)
+            known = MappingUse::Large;
+    }
+    unmap(event, bytes, false);
+    if (known) add(event, rangeOf(event, event.address, event.address + bytes, *known));
 }
 
-void Mappings::unmap(const BlockEvent& event, std::uint64_t bytes) {
-    const std::uint64_t end = event.address + bytes;
-    std::optional<MappingUse>& use = event.thread.lastUnmapped;
+void Mappings::beginRemap(const BlockEvent& event, std::uint64_t bytes) {
+    std::optional<MappingUse>& use = event.thread.remapped;
     use.reset();
-    for (const Range& range : overlapping(event.address, end)) {
+    for (const Range& range : overlapping(event.address, event.address + bytes))
         if (use != MappingUse::Sparse) use = range.use;
-        cut(event, range, event.address, end);
-    }
+    event.thread.mappingsBeforeRemap = mapped_;
+}
+
+void Mappings::unmap(const BlockEvent& event, std::uint64_t bytes, bool afterRemap) {
+    const std::uint64_t end = event.address + bytes;
+    for (const Range& range : overlapping(event.address, end))
+        if (!afterRemap || range.serial <= event.thread.mappingsBeforeRemap)
+            cut(event, range, event.address, end);
 }
 
 void Mappings::protect(const BlockEvent& event, std::uint64_t bytes, MappingUse use) {
@@ -94,23 +111,30 @@ void Mappings::protect(const BlockEvent& event, std::uint64_t bytes, MappingUse 
     }
 }
 
-bool Mappings::isLookDue() {
-    if (!hasSparse() || readClock(CLOCK_MONOTONIC) < nextLookNs_) return false;
-    nextLookNs_ = readClock(CLOCK_MONOTONIC) + kMinRestNs;
+void Mappings::lookForTouched(protocol::Time time) {
+    if (!hasSparse()) return;
+    const std::int64_t began = readClock(CLOCK_MONOTONIC);
     const procfs::Resident resident = procfs::resident(pid_);
     const std::uint64_t bytes = resident.anonymousBytes + resident.fileBytes;
-    return std::exchange(residentAtLastLook_, bytes) != bytes;
-}
-
-void Mappings::lookForTouched(protocol::Time time) {
-    const std::int64_t began = readClock(CLOCK_MONOTONIC);
-    std::vector<PageMap::Span> touched;
-    for (const auto& [end, range] : ranges_)
-        if (range.use == MappingUse::Sparse && end - range.start <= kLargestLookedAt)
-            std::ranges::copy(pages_.touchedIn({range.start, end}), std::back_inserter(touched));
-    for (const PageMap::Span span : touched) markTouched(time, span);
+    if (std::exchange(residentAtLastLook_, bytes) != bytes)
+        lookForTouched(time, {0, ~std::uint64_t{0}});
     nextLookNs_ =
         began + std::max(kMinRestNs, (readClock(CLOCK_MONOTONIC) - began) * kRestPerLookTime);
+}
+
+void Mappings::lookForTouched(protocol::Time time, PageMap::Span span) {
+    for (const Range& range : overlapping(span.start, span.end)) {
+        const PageMap::Span part{std::max(range.start, span.start), std::min(range.end, span.end)};
+        if (range.use != MappingUse::Sparse) continue;
+        if (part.end - part.start > kLargestLookedAt) {
+            if (!std::exchange(metTooLarge_, true))
+                stream_.timeline().notices.push_back(
+                    {time,
+                     "a mapping of over 128 GiB counts as reserved, even where it is touched"});
+            continue;
+        }
+        for (const PageMap::Span touched : pages_.touchedIn(part)) markTouched(time, touched);
+    }
 }
 
 void Mappings::takeAsTouched(protocol::Time time, std::uint64_t address, std::uint64_t bytes) {
@@ -118,7 +142,7 @@ void Mappings::takeAsTouched(protocol::Time time, std::uint64_t address, std::ui
     const auto around = ranges_.upper_bound(address);
     if (around == ranges_.end() || around->second.start > address) return;
     if (around->second.use == MappingUse::Sparse ||
-        (around->second.isBlock && bytes > around->second.end - address))
+        (around->second.isBlock() && bytes > around->second.end - address))
         markTouched(time, {address & ~kMask, (address + bytes + kMask) & ~kMask});
 }
 
@@ -130,7 +154,8 @@ void Mappings::markTouched(protocol::Time time, PageMap::Span span) {
         const BlockEvent event{time, mapper_, liveSet_.poolNamed("mmap"), 0, 0};
         cut(event, range, span.start, span.end);
         add(event, {std::max(range.start, span.start), std::min(range.end, span.end),
-                    MappingUse::Anonymous, range.site, range.thread});
+                    MappingUse::Anonymous, range.site, range.thread, range.serial,
+                    range.bornInPause, true});
     }
 }
 

@@ -10,19 +10,22 @@ namespace tidemark::client {
 
 class Mappings {
 public:
-    Mappings(std::uint32_t pid, LiveSet& liveSet, Dictionary& dictionary)
-        : pid_(pid), liveSet_(liveSet), dictionary_(dictionary), pages_(pid) {}
+    Mappings(std::uint32_t pid, LiveSet& liveSet, Dictionary& dictionary, StreamWriter& stream)
+        : pid_(pid), liveSet_(liveSet), dictionary_(dictionary), stream_(stream), pages_(pid) {}
 
     // The event's address and `bytes` are whole pages. Of a block that is cut in two, the second
     // part counts as a new one with the same stack.
     void map(const BlockEvent& event, std::uint64_t bytes, MappingUse use);
-    void unmap(const BlockEvent& event, std::uint64_t bytes);
+    // After a remap, what others have mapped there since its beginning is left alone.
+    void beginRemap(const BlockEvent& event, std::uint64_t bytes);
+    void unmap(const BlockEvent& event, std::uint64_t bytes, bool afterRemap);
     void protect(const BlockEvent& event, std::uint64_t bytes, MappingUse use);
 
     bool hasSparse() const { return bytesOf(MappingUse::Sparse) != 0; }
-    // Whether resident memory has changed since the last look, and that was long enough ago.
-    bool isLookDue();
+    bool hasRested() const { return readClock(CLOCK_MONOTONIC) >= nextLookNs_; }
+    // Looks at all sparse ranges, if resident memory has changed since the last time.
     void lookForTouched(protocol::Time time);
+    void lookForTouched(protocol::Time time, PageMap::Span span);
     // For a block of another pool that is about to be recorded there, so that it has a container.
     void takeAsTouched(protocol::Time time, std::uint64_t address, std::uint64_t bytes);
 
@@ -36,12 +39,16 @@ private:
         MappingUse use;
         SiteKey site;
         Index thread;
-        bool isBlock = false;
+        std::uint64_t serial;
+        bool bornInPause;
+        bool wasSparse = false;  // it was found touched, so no zone has counted it
+
+        bool isBlock() const { return use == MappingUse::Anonymous && !bornInPause; }
     };
 
     std::vector<Range> overlapping(std::uint64_t start, std::uint64_t end) const;
     Range rangeOf(const BlockEvent& event, std::uint64_t start, std::uint64_t end, MappingUse use);
-    void add(const BlockEvent& event, Range range);
+    void add(const BlockEvent& event, const Range& range);
     void remember(const Range& range);
     void cut(const BlockEvent& event, const Range& range, std::uint64_t start, std::uint64_t end);
     void markTouched(protocol::Time time, PageMap::Span span);
@@ -49,12 +56,15 @@ private:
     std::uint32_t pid_;
     LiveSet& liveSet_;
     Dictionary& dictionary_;
+    StreamWriter& stream_;
     std::map<std::uint64_t, Range> ranges_;  // by end
     std::array<std::uint64_t, static_cast<std::size_t>(MappingUse::Large)> bytes_{};
     PageMap pages_;
     AppThread mapper_;  // stands in for the thread that mapped what is found touched
     std::uint64_t residentAtLastLook_ = 0;
     std::int64_t nextLookNs_ = 0;
+    std::uint64_t mapped_ = 0;
+    bool metTooLarge_ = false;
 };
 
 }  // namespace tidemark::client

@@ -69,6 +69,8 @@ struct Pool {
     // Sizes by address. It is kept only once somebody has asked what lies around an address.
     std::optional<std::map<std::uint64_t, std::uint64_t>> extents;
 
+    std::map<protocol::BlockId, protocol::Time> firstStarts;  // of live blocks that continue others
+
     protocol::Totals atReset;
     std::uint64_t peakSinceReset = 0;
 
@@ -84,6 +86,11 @@ struct Pool {
     bool offersAllBlocks = false;
     std::uint64_t minContainerBytes = 0;
     std::map<std::uint64_t, Container> containers;  // by address
+
+    protocol::Time firstStartOf(const LiveEntry& block) const {
+        const auto found = firstStarts.find(block.id);
+        return found != firstStarts.end() ? found->second : block.start;
+    }
 };
 
 }  // namespace tidemark::client

@@ -106,10 +106,23 @@ void LiveSet::snapshot(Time time, std::int32_t device, DevicePayload memory) {
         snapshot.peakReservedBytes += pool.peakReservedBytes;
         snapshot.peakAllocatedBytes += totals.peakBytes;
     }
-    if (snapshot.peakReservedBytes == 0) {
-        snapshot.reservedBytes = snapshot.allocatedBytes = place.liveBytes();
-        snapshot.peakReservedBytes = snapshot.peakAllocatedBytes = place.peakBytes;
-    }
+    // What lies outside the caching pools is both reserved and allocated.
+    const std::uint64_t outside =
+        snapshot.recordedBytes - std::min(snapshot.recordedBytes, snapshot.reservedBytes);
+    snapshot.reservedBytes += outside;
+    snapshot.allocatedBytes += outside;
+    const bool caches = snapshot.peakReservedBytes != 0;
+    snapshot.peakReservedBytes =
+        std::max({snapshot.peakReservedBytes, snapshot.reservedBytes, place.peakBytes});
+    snapshot.peakAllocatedBytes =
+        std::max(caches ? snapshot.peakAllocatedBytes : place.peakBytes, snapshot.allocatedBytes);
+    for (const DeviceSnapshot& last : stream_.tally().snapshots())
+        if (last.device == device) {
+            snapshot.peakReservedBytes =
+                std::max(snapshot.peakReservedBytes, last.peakReservedBytes);
+            snapshot.peakAllocatedBytes =
+                std::max(snapshot.peakAllocatedBytes, last.peakAllocatedBytes);
+        }
     stream_.timeline().snapshots.push_back(snapshot);
 }
 

@@ -90,6 +90,7 @@ void RecordReader::readOther(AppThread& thread, const Record& record) {
     switch (record.kind) {
         case RecordKind::Map:
         case RecordKind::Unmap:
+        case RecordKind::Remap:
         case RecordKind::Protect: return readMapping(thread, record);
         case RecordKind::Access:
         case RecordKind::AccessAny: return readAccess(thread, record);
@@ -98,6 +99,10 @@ void RecordReader::readOther(AppThread& thread, const Record& record) {
         case RecordKind::Snapshot:
             return liveSet_.snapshot(timeOf(record), static_cast<std::int32_t>(record.first),
                                      payloadOf<DevicePayload>(record));
+        case RecordKind::Step:
+            timeline_.read(thread, record, timeOf(record));
+            settle(time_ + 1);  // or the next block, whose time is rounded down, would fall in it
+            return;
         case RecordKind::Request:
             timeOf(record);
             return onRequest_(record, dictionary_.textAt(thread.text(record.text)));
@@ -129,7 +134,8 @@ void RecordReader::readBlockEvent(AppThread& thread, const Record& record) {
         case RecordKind::FreeSize: return sizedPools_.release(event, record.second, text);
         case RecordKind::FreeAll: sizedPools_.forget(event.pool); return liveSet_.releaseAll(event);
         case RecordKind::ResizeBegin: return liveSet_.beginResize(event, record.second != 0);
-        case RecordKind::ResizeEnd: return liveSet_.endResize(event, record.first != 0);
+        case RecordKind::ResizeEnd:
+            return liveSet_.endResize(event, static_cast<ResizeOutcome>(record.first));
         case RecordKind::SetOwner: return liveSet_.setOwner(event, text);
         case RecordKind::Reserved:
             return liveSet_.tellReserved(event.time, event.pool, record.first);
@@ -200,8 +206,10 @@ void RecordReader::readMapping(AppThread& thread, const Record& record) {
         mappings_.map(event, record.second, use);
     else if (record.kind == RecordKind::Protect)
         mappings_.protect(event, record.second, use);
+    else if (record.kind == RecordKind::Remap)
+        mappings_.beginRemap(event, record.second);
     else
-        mappings_.unmap(event, record.second);
+        mappings_.unmap(event, record.second, use == MappingUse::AsRemapped);
 }
 
 void RecordReader::endThread(std::uint32_t ring, const Record& last) {

@@ -24,7 +24,7 @@ public:
     void endThread(std::uint32_t ring, const Record& last);
 
     Mappings& mappings() { return mappings_; }
-    std::map<Index, double>& counters() { return timeline_.counters(); }
+    Counters& counters() { return timeline_.counters(); }
     std::uint64_t recordsRead() const { return recordsRead_; }
 
     // Returns a time, from `time` on, that no record so far is after and none to come is before.
@@ -58,7 +58,7 @@ private:
     Dictionary& dictionary_;
     LiveSet& liveSet_;
     OnRequest onRequest_;
-    Mappings mappings_{pid_, liveSet_, dictionary_};
+    Mappings mappings_{pid_, liveSet_, dictionary_, stream_};
     SizedPools sizedPools_{liveSet_};
     GpuReader gpu_{region_.start.ns, stream_, dictionary_};
     TimelineReader timeline_;

@@ -79,8 +79,9 @@ void TimelineReader::readCounter(const Record& record, Index name, Time time) {
     auto value = std::bit_cast<double>(record.first);
     const bool adds = record.kind == RecordKind::CounterAdd;
     if (counters_.size() < kMaxCounters || counters_.contains(name)) {
-        double& kept = counters_[name];
-        value = kept = adds ? kept + value : value;
+        Counter& kept = counters_[name];
+        kept.sinceReset = adds ? kept.sinceReset.value_or(0) + value : value;
+        value = kept.value = adds ? kept.value + value : value;
     } else if (adds) {
         region_.lostEvents.fetch_add(1);
         return;

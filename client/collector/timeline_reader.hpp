@@ -6,6 +6,12 @@
 
 namespace tidemark::client {
 
+struct Counter {
+    double value = 0;
+    std::optional<double> sinceReset;
+};
+using Counters = std::map<Index, Counter>;
+
 class TimelineReader {
 public:
     TimelineReader(Region& region, bool forked, StreamWriter& stream, Dictionary& dictionary,
@@ -19,7 +25,7 @@ public:
     void read(AppThread& thread, const Record& record, protocol::Time time);
 
     // By name. Those past the limit on names are plotted, but cannot be read or added to.
-    std::map<Index, double>& counters() { return counters_; }
+    Counters& counters() { return counters_; }
     void markInUse() const;
 
 private:
@@ -38,7 +44,7 @@ private:
     Dictionary& dictionary_;
     Pause& pause_;
     std::uint64_t steps_ = 0;
-    std::map<Index, double> counters_;
+    Counters counters_;
     Index spanThread_ = 0;
     std::vector<protocol::Time> spanRowEnds_;
 };

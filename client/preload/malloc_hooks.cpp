@@ -113,9 +113,13 @@ bool beginResize(const void* block) {
     const bool begun = beginResize(block);
     void* const resized = insideAllocator([&] { return next().realloc(block, size); });
     if (begun)
-        record([failed = resized == nullptr && size != 0](ThreadRecorder& thread) {
-            thread.ring().write(
-                {.first = failed, .pool = kMallocPoolSlot, .kind = RecordKind::ResizeEnd});
+        record([=](ThreadRecorder& thread) {
+            ResizeOutcome outcome =
+                resized == block ? ResizeOutcome::InPlace : ResizeOutcome::Moved;
+            if (resized == nullptr && size != 0) outcome = ResizeOutcome::Unchanged;
+            thread.ring().write({.first = static_cast<std::uint64_t>(outcome),
+                                 .pool = kMallocPoolSlot,
+                                 .kind = RecordKind::ResizeEnd});
         });
     recordMalloc(resized, size, callSite());
     return resized;
@@ -133,7 +137,9 @@ TIDEMARK_HOOK void* malloc(size_t size) noexcept { return allocate(next().malloc
 
 TIDEMARK_HOOK void* calloc(size_t count, size_t size) noexcept {
     noteIfFromLoader(__builtin_return_address(0));
-    return allocate(next().calloc, count * size, count, size);
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
+    return allocate(next().calloc, bytes, count, size);
 }
 
 TIDEMARK_HOOK void* realloc(void* block, size_t size) noexcept { return reallocate(block, size); }

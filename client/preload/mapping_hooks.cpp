@@ -5,6 +5,7 @@
 #include <cstdarg>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/sparse_ranges.hpp"
 #include "client/recorder/requester.hpp"
 #include "client/stacks/modules.hpp"
 
@@ -12,10 +13,10 @@ using namespace tidemark::client;
 
 namespace {
 
-// Runtimes and BLAS libraries map this much in case they need it.
-constexpr size_t kLargeBytes = size_t{96} << 20;
+// MAP_NORESERVE says that a mapping may stay untouched, but for a small one that hardly matters.
+constexpr size_t kLargeIfUnreserved = size_t{4} << 20;
 
-constinit std::atomic<bool> hasSparseMappings = false;
+constinit SparseRanges sparseRanges;
 
 // An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
 // its background threads call from outside any hook, so the caller's binary is asked for too.
@@ -25,6 +26,11 @@ bool isAllocators(const CallSite& from) {
     return allocator && from.returnAddress - allocator->begin < allocator->end - allocator->begin;
 }
 
+size_t wholePages(size_t bytes) {
+    const auto page = static_cast<size_t>(getpagesize());
+    return (bytes + page - 1) / page * page;
+}
+
 void recordRange(RecordKind kind, const void* start, size_t bytes, const CallSite& from,
                  MappingUse use = {}) {
     const auto page = static_cast<std::uintptr_t>(getpagesize());
@@ -32,35 +38,39 @@ void recordRange(RecordKind kind, const void* start, size_t bytes, const CallSit
     // The kernel refuses these.
     if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47) return;
     if (isAllocators(from) || (hidingOwnMemory && kind == RecordKind::Map)) return;
-    if (use == MappingUse::Sparse || use == MappingUse::Large) hasSparseMappings.store(true);
-    if (kind == RecordKind::Unmap && bytes >= kLargeBytes / 4 && hasSparseMappings.load())
-        ask({RequestKind::LookAtPages});
+    if (use == MappingUse::Large ||
+        (use == MappingUse::AsRemapped && kind == RecordKind::Map && bytes >= kLargeMappingBytes))
+        sparseRanges.add(address, address + bytes);
+    if ((kind == RecordKind::Remap ||
+         (kind == RecordKind::Unmap && use != MappingUse::AsRemapped)) &&
+        sparseRanges.remove(address, address + bytes))
+        ask({RequestKind::LookAtPages, {}, packSpan(address, address + bytes)});
+    const bool needsStack = kind == RecordKind::Map || kind == RecordKind::Protect;
     record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = address,
-                             .second = (bytes + page - 1) / page * page,
+                             .second = wholePages(bytes),
                              .text = static_cast<Slot>(use),
-                             .stack = kind == RecordKind::Unmap ? Slot{0} : thread.stackSlot(from),
+                             .stack = needsStack ? thread.stackSlot(from) : Slot{0},
                              .kind = kind});
     });
 }
 
-MappingUse useOf(int protection, size_t bytes) {
+MappingUse useOf(int protection, size_t bytes, int flags = MAP_ANONYMOUS) {
+    if ((flags & MAP_ANONYMOUS) == 0) return MappingUse::File;
     if (protection == PROT_NONE) return MappingUse::Inaccessible;
-    return bytes >= kLargeBytes ? MappingUse::Large : MappingUse::Anonymous;
+    if ((flags & (MAP_POPULATE | MAP_LOCKED | MAP_HUGETLB)) != 0) return MappingUse::Anonymous;
+    const size_t large = (flags & MAP_NORESERVE) != 0 ? kLargeIfUnreserved : kLargeMappingBytes;
+    return bytes >= large ? MappingUse::Large : MappingUse::Anonymous;
 }
 
 [[gnu::destructor]] void lookBeforeExit() {
-    if (hasSparseMappings.load()) ask({RequestKind::LookAtPages});
+    if (sparseRanges.hasHadAny()) ask({RequestKind::LookAtPages});
 }
 
 [[gnu::always_inline]] inline void* map(void* hint, size_t bytes, int protection, int flags,
                                         int file, off_t offset) {
     void* const start = next().mmap(hint, bytes, protection, flags, file, offset);
-    MappingUse use =
-        useOf(protection, (flags & (MAP_POPULATE | MAP_LOCKED | MAP_HUGETLB)) != 0 ? 0 : bytes);
-    if ((flags & MAP_NORESERVE) != 0) use = MappingUse::Sparse;
-    if ((flags & MAP_ANONYMOUS) == 0) use = MappingUse::File;
-    recordRange(RecordKind::Map, start, bytes, callSite(), use);
+    recordRange(RecordKind::Map, start, bytes, callSite(), useOf(protection, bytes, flags));
     return start;
 }
 
@@ -98,11 +108,18 @@ TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags
         (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
     va_end(rest);
     const CallSite from = callSite();
-    recordRange(RecordKind::Unmap, start, bytes, from);
+    recordRange(RecordKind::Remap, start, bytes, from);
     void* const moved = next().mremap(start, bytes, newBytes, flags, target);
-    if (moved == MAP_FAILED || (flags & MREMAP_DONTUNMAP) != 0)
-        recordRange(RecordKind::Map, start, bytes, from, MappingUse::AsLastUnmapped);
-    recordRange(RecordKind::Map, moved, newBytes, from, MappingUse::AsLastUnmapped);
+    if (moved == MAP_FAILED) return moved;
+    // In place, the part that both sizes cover stays as it is.
+    const size_t old = wholePages(bytes);
+    const size_t now = wholePages(newBytes);
+    const size_t kept = moved == start ? std::min(old, now) : 0;
+    if ((flags & MREMAP_DONTUNMAP) == 0)
+        recordRange(RecordKind::Unmap, static_cast<char*>(start) + kept, old - kept, from,
+                    MappingUse::AsRemapped);
+    recordRange(RecordKind::Map, static_cast<char*>(moved) + kept, now - kept, from,
+                MappingUse::AsRemapped);
     return moved;
 }
 

@@ -86,8 +86,8 @@ void tidemark_resize_begin(tidemark_text pool, uint64_t address) {
     recordNamed({.first = address, .kind = RecordKind::ResizeBegin}, {}, pool);
 }
 
-void tidemark_resize_end(tidemark_text pool, int blockStays) {
-    recordBlock(RecordKind::ResizeEnd, blockStays != 0, 0, callSite(), pool);
+void tidemark_resize_end(tidemark_text pool, int outcome) {
+    recordBlock(RecordKind::ResizeEnd, static_cast<std::uint64_t>(outcome), 0, callSite(), pool);
 }
 
 void tidemark_out_of_memory(tidemark_text pool, uint64_t size, uint64_t deviceFree,

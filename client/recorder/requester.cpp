@@ -12,8 +12,8 @@ namespace tidemark::client {
 namespace {
 
 constexpr std::chrono::milliseconds kRequestNap{100};
-constexpr int kNapsForAnAnswer = 50;
-constexpr int kNapsForLongWork = 600;
+constexpr int kNapsForAnAnswer = 10;
+constexpr int kNapsForLongWork = 300;
 constexpr std::size_t kSizeFieldBytes = 16;  // before a reply, and keeps it aligned
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool isAsking = false;
@@ -26,13 +26,14 @@ int await(Region& region, std::atomic<std::uint32_t>& word, Done done) {
         const std::uint32_t value = word.load();
         if (done(value)) return 0;
         if (region.closed.load()) return ENOTSUP;
+        if (region.stalledAt.load() == region.progress.load() + 1ULL) return ETIMEDOUT;
         if (!futexWait(word, value, kRequestNap)) ++naps;
         if (const std::uint32_t now = region.progress.load(); now != progress) {
             progress = now;
             naps = 0;
         }
         if (naps >= (region.inLongWork.load() ? kNapsForLongWork : kNapsForAnAnswer))
-            return ETIMEDOUT;
+            region.stalledAt.store(progress + 1ULL);
     }
 }
 

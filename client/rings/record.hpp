@@ -31,14 +31,15 @@ enum class RecordKind : std::uint8_t {
     FreeSize,    //             size        pool, text, stack
     FreeAll,     //                         pool
     ResizeBegin, // address     1 if sampled  pool
-    ResizeEnd,   // 1 if the block stays    pool, stack
+    ResizeEnd,   // ResizeOutcome           pool, stack
     SetOwner,    // address                 pool, text
     Reserved,    // bytes                   pool
     OutOfMemory, // bytes                   pool, stack         DevicePayload
     DeclarePool, // kind        device      pool, text (parent), stack
     // Those above are about one pool.
     Map,         // address     bytes       text (MappingUse), stack
-    Unmap,       // address     bytes
+    Unmap,       // address     bytes       text (AsRemapped, or 0)
+    Remap,       // address     bytes
     Protect,     // address     bytes       text (MappingUse), stack
     Access,      // address                 pool
     AccessAny,   // correlation words       text (AccessKind)   the words
@@ -74,7 +75,7 @@ enum class RecordKind : std::uint8_t {
 };
 // clang-format on
 
-struct alignas(32) Record {
+struct Record {
     std::uint64_t ticks = 0;
     std::uint64_t first = 0;
     std::uint64_t second = 0;
@@ -86,13 +87,18 @@ struct alignas(32) Record {
 };
 static_assert(sizeof(Record) == 32);
 
+enum class ResizeOutcome : std::uint8_t { Moved, Unchanged, InPlace };
+
+// Runtimes and BLAS libraries map this much in case they need it.
+inline constexpr std::uint64_t kLargeMappingBytes = std::uint64_t{96} << 20;
+
 enum class MappingUse : std::uint8_t {
     Anonymous,
     Inaccessible,
     Sparse,  // the program may not mean to touch it all, as with MAP_NORESERVE
     File,
-    Large,           // Sparse if its pages can be watched, else Anonymous
-    AsLastUnmapped,  // by this thread: the second half of an mremap
+    Large,       // Sparse if its pages can be watched, else Anonymous
+    AsRemapped,  // what this thread's last Remap record found there
 };
 
 inline constexpr std::size_t kMaxAccessWords = 512;  // in one record

@@ -33,8 +33,16 @@ enum class RequestKind : std::uint8_t {
     StartCapture,
     StopCapture,
     Flush,
-    LookAtPages,  // of sparse mappings, before they go
+    LookAtPages,  // of sparse mappings, before they go; `second` is a packed span, or 0 for all
 };
+
+// An address range in one word, widened to whole units of 2 MiB.
+inline constexpr unsigned kSpanUnitBits = 21;
+inline std::uint64_t packSpan(std::uint64_t start, std::uint64_t end) {
+    return start >> kSpanUnitBits << 32 | (((end - 1) >> kSpanUnitBits) + 1);
+}
+inline std::uint64_t startOfSpan(std::uint64_t span) { return span >> 32 << kSpanUnitBits; }
+inline std::uint64_t endOfSpan(std::uint64_t span) { return (span & UINT32_MAX) << kSpanUnitBits; }
 
 // A reply is rows of one of the structs in <tidemark/query.h>, then the texts that they name. A
 // row's pointers come first in it, and are sent as offsets into the reply.

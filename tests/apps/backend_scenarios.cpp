@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 #include <random>
+#include <tidemark/query.hpp>
 
 #include "scenario.hpp"
 
@@ -52,7 +53,16 @@ SCENARIO(ownerChanges) {
     TIDEMARK_SET_OWNER("tensors", kHeap + 600, "nothing there");
     TIDEMARK_SET_OWNER("heap", kHeap, "holds another");
     TIDEMARK_ALLOC_IN("heap", kHeap + 0x1000, 50);
+    const std::int64_t start = tidemark::liveBlocks("heap")[1].start_ns;
     TIDEMARK_SET_OWNER("heap", kHeap + 0x1000, "index");
+    tell("sameAge", tidemark::liveBlocks("heap")[1].start_ns == start);
+}
+
+SCENARIO(blockInEachStep) {
+    for (std::uint64_t step = 0; step < number; ++step) {
+        TIDEMARK_ALLOC(kHeap + step * 8, 8);
+        TIDEMARK_STEP();
+    }
 }
 
 SCENARIO(twinsInAZone) {
@@ -88,7 +98,31 @@ SCENARIO(barelyTouchedMapping) {
     aligned[500 * kMiB] = 1;
     TIDEMARK_ALLOC_LABELED("arena", aligned + 600 * kMiB, 3 * kMiB, "untouched");
     TIDEMARK_ALLOC_LABELED("arena", aligned + 603 * kMiB, 3 * kMiB, "untouched");
-    if (number == 1) munmap(reinterpret_cast<void*>(start), 1024 * kMiB);
+    for (std::size_t part = 0; part < 1024 && number == 1; part += 8)
+        munmap(reinterpret_cast<char*>(start) + part * kMiB, 8 * kMiB);
+}
+
+// Each arena loses a part, or changes its size in place, and keeps one block of 100 bytes.
+SCENARIO(arenasThatChange) {
+    constexpr std::size_t kPage = 4096;
+    const auto mapArena = [](const char* pool) {
+        auto* const arena = static_cast<char*>(
+            mmap(nullptr, 8 * kPage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+        TIDEMARK_ALLOC_LABELED(pool, arena + 4 * kPage, 100, pool);
+        return arena;
+    };
+    mprotect(mapArena("guarded") + 7 * kPage, kPage, PROT_NONE);
+    char* const split = mapArena("split");
+    TIDEMARK_ALLOC_LABELED("split", split + kPage, 1, "unmapped");
+    munmap(split + kPage, kPage);
+    mremap(mapArena("shrunk"), 8 * kPage, 5 * kPage, 0);
+    mremap(mapArena("failed"), 8 * kPage, std::size_t{1} << 50, 0);
+    mremap(mmap(nullptr, kPage, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), kPage,
+           std::size_t{1} << 31, MREMAP_MAYMOVE);
+
+    static void* volatile block = std::malloc(5000);
+    TIDEMARK_ALLOC_LABELED("reallocated", block, 100, "reallocated");
+    block = std::realloc(block, 4000);
 }
 
 SCENARIO(deviceWork) {

@@ -33,7 +33,7 @@ static int family(void) {
     return 0;
 }
 
-/* Leaves 3 + 6 + 20 + 2 pages of anonymous memory. */
+/* Leaves 3 + 6 + 20 + 2 + 1 pages of anonymous memory. */
 static int mappings(void) {
     const size_t page = 4096;
     const int usable = PROT_READ | PROT_WRITE;

@@ -200,6 +200,16 @@ SCENARIO(flushThenDie) {
     std::raise(SIGKILL);
 }
 
+SCENARIO(askAStoppedCollector) {
+    kill(getppid(), SIGSTOP);
+    while (tidemark_flush() == 0) continue;
+    std::uint64_t refused = 0;
+    for (int question = 0; question < 1000; ++question) refused += tidemark_flush() == ETIMEDOUT;
+    kill(getppid(), SIGCONT);
+    while (tidemark_flush() != 0) usleep(1000);
+    tell("refused", refused);
+}
+
 SCENARIO(writesTables) {
     tidemark_reset();
     take(0, 100, "a, b");

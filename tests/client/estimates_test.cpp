@@ -61,18 +61,46 @@ TEST_F(Sampling, ARunIsEstimatedWithEachByteOnceAndLargeBlocksExact) {
     EXPECT_LT(replay.freed.size(), 5000U);
 }
 
-using LargeMappings = Recorded;
-
-TEST_F(LargeMappings, CountOnlyWhereTheyAreTouchedOrHandedOut) {
-    for (const std::uint64_t unmaps : {0U, 1U}) {
-        std::vector<std::string> command = scenario("barelyTouchedMapping", unmaps);
+class UnderRun : public Recorded {
+protected:
+    std::vector<std::string> underRun(std::vector<std::string> command) const {
         command.insert(command.begin(), {TIDEMARK_COMMAND, "run", "-o", file, "--"});
+        return command;
+    }
+};
+
+TEST_F(UnderRun, LargeMappingsCountOnlyWhereTheyAreTouchedOrHandedOut) {
+    for (const std::uint64_t unmaps : {0U, 1U}) {
+        const std::vector<std::string> command = underRun(scenario("barelyTouchedMapping", unmaps));
         ASSERT_EQ(run(command, variables()).status, 0);
         const Replay replay(readFile(file));
         EXPECT_EQ(replay.peakBytes >> 20, 20U + 2 + 6);
         EXPECT_EQ(replay.liveBytes >> 20, unmaps == 1 ? 0U : 28U);
         EXPECT_EQ(replay.anomalyCount(), 0U);
     }
+}
+
+TEST_F(UnderRun, AnArenaThatIsCutOrResizedKeepsItsBlocks) {
+    const std::vector<std::string> command = underRun(scenario("arenasThatChange"));
+    ASSERT_EQ(run(command, variables()).status, 0);
+    const Replay replay(readFile(file));
+    BytesByLabel nested;
+    for (const auto& [id, block] : replay.live)
+        if (!block.label.empty()) nested[block.label] += block.nested ? block.size : 0;
+    EXPECT_EQ(nested, (BytesByLabel{{"guarded", 100},
+                                    {"split", 100},
+                                    {"shrunk", 100},
+                                    {"failed", 100},
+                                    {"reallocated", 100}}));
+    EXPECT_LT(replay.peakBytes, 1U << 20);
+    EXPECT_EQ(replay.anomalyCount(), 0U);
+}
+
+// If each question waited anew, this would pass the test's time limit.
+TEST_F(UnderRun, AStalledCollectorIsWaitedForOnlyOnce) {
+    const std::vector<std::string> command = underRun(scenario("askAStoppedCollector"));
+    outcome = run(command, variables());
+    EXPECT_EQ(told("refused"), 1000U);
 }
 #endif
 

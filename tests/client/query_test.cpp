@@ -65,7 +65,12 @@ TEST_P(Asking, ZonesHaveTimesBytesAndMetrics) {
               "load 7 rows: 2 14 4 10\n");
 }
 
-TEST_P(Asking, CountersAddUpOverThreads) { EXPECT_EQ(printedBy("askCounters"), "2005 0 1 2\n"); }
+TEST_P(Asking, CountersAddUpOverThreads) {
+    EXPECT_EQ(printedBy("askCounters"), "2005 0 1 2\n");
+    const Replay replay(readFile(file));
+    EXPECT_EQ(std::ranges::count(replay.timeline.counters, 2007, &protocol::CounterSample::value),
+              1);
+}
 
 TEST_P(Asking, EachThreadSeesAllThatItRecorded) {
     printedBy("askFromManyThreads", 50);
@@ -142,6 +147,20 @@ TEST_F(Backend, ADoubleFreeAfterAPauseIsStillAnAnomaly) {
     EXPECT_EQ(record("pauses", 2).anomalyCount(protocol::AnomalyKind::UnmatchedFree), 2U);
 }
 
+TEST_F(Backend, AnOffsetThatMovesToAnotherContainerIsNoAllocation) {
+    const Replay replay = record("offsetPools");
+    for (const auto& [id, block] : replay.live)
+        EXPECT_EQ(block.counting.continues, block.label == "carved");
+}
+
+TEST_F(Backend, ABlockLiesInTheStepThatMadeIt) {
+    const Replay replay = record("blockInEachStep", 500, {{"TIDEMARK_STACKS", "0"}});
+    for (std::size_t step = 1; step < 500; ++step) {
+        ASSERT_GT(replay.live.at(step + 1).start, replay.timeline.steps.at(step - 1).time);
+        ASSERT_LE(replay.live.at(step + 1).start, replay.timeline.steps.at(step).time);
+    }
+}
+
 TEST_F(Backend, AnArenaIsFreedAtOnce) {
     const Replay replay = record("arenaReset");
     EXPECT_EQ(replay.liveBytesByLabel(), (BytesByLabel{{"chunk", 4096}, {"after", 10}}));
@@ -165,6 +184,7 @@ TEST_F(Backend, ANewOwnerChangesNoTotal) {
     for (const auto& [id, block] : replay.live) byOwner[block.owner] += block.size;
     EXPECT_EQ(byOwner, (BytesByLabel{{"", 1000}, {"weights", 600}, {"index", 50}}));
     EXPECT_EQ(replay.freed.size(), 2U);
+    EXPECT_EQ(told("sameAge"), 1U);
     EXPECT_EQ(std::tuple(replay.allocations, replay.frees, replay.allocatedBytes, replay.peakBytes),
               std::tuple(2U, 0U, 1050U, 1050U));
 }
@@ -194,7 +214,7 @@ TEST_F(Backend, DeviceWorkIsJoinedToItsLaunchAndItsBlocks) {
 
     const protocol::DeviceSnapshot snapshot = replay.timeline.snapshots.at(0);
     EXPECT_EQ(std::tuple(snapshot.recordedBytes, snapshot.reservedBytes, snapshot.allocatedBytes),
-              std::tuple(12'288U, 8192U, 5100U));
+              std::tuple(12'288U, 12'288U, 5100U + 4096));
     const protocol::OutOfMemory failure = replay.timeline.failures.at(0);
     EXPECT_EQ(std::tuple(failure.bytes, failure.liveBytes, failure.reservedBytes),
               std::tuple(90'000U, 5100U, 12'288U));

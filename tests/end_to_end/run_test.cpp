@@ -73,8 +73,8 @@ TEST_F(Running, TooFewDescriptorsHoldNothingUp) {
 TEST_F(Running, OnlyUsableAnonymousMappingsCount) {
     const Json mapped = profile({TIDEMARK_PLAIN, "mappings"});
     EXPECT_EQ(mapped["pools"][0]["name"], "mmap");
-    EXPECT_EQ(mapped["total"]["live_bytes"], 31 * 4096);
-    EXPECT_EQ(mapped["total"]["peak_bytes"], 31 * 4096);
+    EXPECT_EQ(mapped["total"]["live_bytes"], 32 * 4096);
+    EXPECT_EQ(mapped["total"]["peak_bytes"], 32 * 4096);
 }
 
 TEST_F(Running, AgreesWithValgrindOnSqlite) {

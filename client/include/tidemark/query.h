@@ -44,6 +44,7 @@ struct tidemark_block {
     uint64_t size;
     int64_t start_ns;
     int64_t lifetime_ns; /* so far, if it is live */
+    uint32_t weight; /* 1, or how many blocks this sample stands for; `size` is theirs together */
 };
 
 struct tidemark_event {
@@ -56,9 +57,10 @@ struct tidemark_event {
     uint64_t pool_bytes_after;
     uint64_t total_bytes_after;
     int is_free;
+    uint32_t weight; /* as in tidemark_block */
 };
 
-/* Of the zones with one name that have ended. */
+/* Of the zones with one name that have ended. Bytes are estimates if the process's totals are. */
 struct tidemark_zone_totals {
     const char* name;
     uint64_t count;

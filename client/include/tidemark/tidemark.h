@@ -131,25 +131,26 @@ enum tidemark_pool_kind {
 #define TIDEMARK_NOW() tidemark_now()
 /* It begins before the call: once the block has moved, another thread may be given its address.
  * The assembly hides where the old address came from, or GCC would warn of a use after free. */
-#define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call)                                       \
-    __extension__({                                                                               \
-        uint64_t tidemarkOld = TIDEMARK_AS_(uint64_t, ptr);                                       \
-        const uint64_t tidemarkOldSize = (oldSize);                                               \
-        const uint64_t tidemarkNewSize = (newSize);                                               \
-        __typeof__(call) tidemarkNew;                                                             \
-        int tidemarkStays;                                                                        \
-        __asm__ volatile("" : "+r"(tidemarkOld));                                                 \
-        if (tidemarkOld) tidemark_resize_begin(tidemark_text_of(pool), tidemarkOld);              \
-        TIDEMARK_TRY_(tidemarkNew = (call), TIDEMARK_RESIZE_END_(pool, 1))                        \
-        tidemarkStays = tidemarkNew ? TIDEMARK_AS_(uint64_t, tidemarkNew) == tidemarkOld &&       \
-                                          tidemarkNewSize == tidemarkOldSize                      \
-                                    : tidemarkNewSize != 0;                                       \
-        TIDEMARK_RESIZE_END_(pool, tidemarkStays);                                                \
-        if (tidemarkNew && !tidemarkStays) TIDEMARK_ALLOC_IN(pool, tidemarkNew, tidemarkNewSize); \
-        tidemarkNew;                                                                              \
+#define TIDEMARK_RESIZE_(pool, ptr, oldSize, newSize, call)                          \
+    __extension__({                                                                  \
+        uint64_t tidemarkOld = TIDEMARK_AS_(uint64_t, ptr);                          \
+        const uint64_t tidemarkOldSize = (oldSize);                                  \
+        const uint64_t tidemarkNewSize = (newSize);                                  \
+        __typeof__(call) tidemarkNew;                                                \
+        int tidemarkOutcome;                                                         \
+        __asm__ volatile("" : "+r"(tidemarkOld));                                    \
+        if (tidemarkOld) tidemark_resize_begin(tidemark_text_of(pool), tidemarkOld); \
+        TIDEMARK_TRY_(tidemarkNew = (call), TIDEMARK_RESIZE_END_(pool, 1))           \
+        tidemarkOutcome = !tidemarkNew && tidemarkNewSize != 0;                      \
+        if (tidemarkNew && TIDEMARK_AS_(uint64_t, tidemarkNew) == tidemarkOld)       \
+            tidemarkOutcome = tidemarkNewSize == tidemarkOldSize ? 1 : 2;            \
+        TIDEMARK_RESIZE_END_(pool, tidemarkOutcome);                                 \
+        if (tidemarkNew && tidemarkOutcome != 1)                                     \
+            TIDEMARK_ALLOC_IN(pool, tidemarkNew, tidemarkNewSize);                   \
+        tidemarkNew;                                                                 \
     })
-#define TIDEMARK_RESIZE_END_(pool, stays) \
-    (tidemarkOld ? tidemark_resize_end(tidemark_text_of(pool), stays) : (void)0)
+#define TIDEMARK_RESIZE_END_(pool, outcome) \
+    (tidemarkOld ? tidemark_resize_end(tidemark_text_of(pool), outcome) : (void)0)
 #else
 /* Arguments are still checked, and count as used. */
 #define TIDEMARK_CALL_(call) ((void)(0 ? (call) : (void)0))
@@ -227,7 +228,8 @@ TIDEMARK_API_ void tidemark_alloc_size(struct tidemark_text pool, uint64_t size,
 TIDEMARK_API_ void tidemark_free_size(struct tidemark_text pool, uint64_t size,
                                       struct tidemark_text label);
 TIDEMARK_API_ void tidemark_resize_begin(struct tidemark_text pool, uint64_t address);
-TIDEMARK_API_ void tidemark_resize_end(struct tidemark_text pool, int blockStays);
+/* The outcome is 0 if the block has moved or gone, 1 if nothing changed, and 2 if its size did. */
+TIDEMARK_API_ void tidemark_resize_end(struct tidemark_text pool, int outcome);
 TIDEMARK_API_ void tidemark_out_of_memory(struct tidemark_text pool, uint64_t size,
                                           uint64_t deviceFree, uint64_t deviceTotal);
 TIDEMARK_API_ void tidemark_reserved(struct tidemark_text pool, uint64_t bytes);

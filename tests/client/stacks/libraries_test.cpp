@@ -41,8 +41,8 @@ private:
     void* handle_;
 };
 
-Unwinder unwinder;
-Sighting seen;
+Unwinder pluginUnwinder;
+Sighting seenInPlugin;
 
 // Loads the two in turn, until one has taken the other's place with its calls at the same
 // addresses.
@@ -51,14 +51,14 @@ void expectToldApart(const std::function<fs::path(bool)>& install) {
     int replacements = 0;
     for (int round = 0; round < 20; ++round) {
         const Plugin plugin(install(round % 2 == 0));
-        plugin.entry()([] { seen = witness(unwinder); });
-        ASSERT_EQ(seen.frames, seen.expected);
+        plugin.entry()([] { seenInPlugin = witness(pluginUnwinder); });
+        ASSERT_EQ(seenInPlugin.frames, seenInPlugin.expected);
         const Sighting& other = sightings[1 - round % 2];
         Sighting& same = sightings[round % 2];
-        EXPECT_NE(seen.fingerprint, other.fingerprint);
-        EXPECT_EQ(seen.fingerprint == same.fingerprint, seen.frames == same.frames);
-        replacements += seen.frames == other.frames;
-        same = seen;
+        EXPECT_NE(seenInPlugin.fingerprint, other.fingerprint);
+        EXPECT_EQ(seenInPlugin.fingerprint == same.fingerprint, seenInPlugin.frames == same.frames);
+        replacements += seenInPlugin.frames == other.frames;
+        same = seenInPlugin;
     }
     EXPECT_GT(replacements, 0);
 }
@@ -93,7 +93,7 @@ TEST(Libraries, ASignalCanArriveAtAnyInstruction) {
                                            {Shape::Realigned, 24}}};
     const Plugin plugin(pluginPath("small"));
     std::signal(SIGTRAP, [](int) {
-        const Sighting sighting = witness(unwinder);
+        const Sighting sighting = witness(pluginUnwinder);
         ++steps;
         mismatches += sighting.frames != sighting.expected;
     });
