@@ -128,13 +128,12 @@ std::optional<Tip> InstantTrack::tipAt(QPointF point, const Plot& plot) const {
 }
 
 std::optional<server::BlockSet> InstantTrack::questionAt(QPointF point, const Plot& plot) const {
-    using SetKind = server::BlockSet::Kind;
     const server::Instant* instant = instantAt(point, plot);
     if (!instant) return std::nullopt;
     if (const auto range = rangeOfStep(*instant)) {
-        return server::BlockSet{SetKind::LeakedInRange, *range};
+        return server::BlockSet{server::BlockSet::Kind::LeakedInRange, *range};
     }
-    return server::BlockSet{SetKind::LiveAtTime, {instant->time, instant->time}};
+    return server::BlockSet{server::BlockSet::Kind::LiveAtTime, {instant->time, instant->time}};
 }
 
 const server::Failure* InstantTrack::failureOf(const server::Instant& instant) const {

@@ -93,7 +93,9 @@ Variants variantsOf(const server::ExportFormatInfo& format, const server::Overvi
                 {"Bytes allocated", {.weight = Weight::AllocatedBytes}},
                 {"Number of allocations", {.weight = Weight::Allocations}}};
     }
-    Variants variants{{"Everything", {}}};
+    Variants variants;
+    variants.reserve(overview.pools.size() + 2);
+    variants.push_back({"Everything", {}});
     const auto isDevice = [](const protocol::Totals& place) {
         return place.key != protocol::kHost;
     };
