@@ -25,6 +25,8 @@ add_library(tidemark_recorder OBJECT
 target_include_directories(tidemark_recorder PRIVATE include)
 target_compile_definitions(tidemark_recorder PRIVATE TIDEMARK_ENABLE XXH_INLINE_ALL)
 target_link_libraries(tidemark_recorder PUBLIC tidemark_python tidemark_rings tidemark_stacks)
+# Other models may call malloc. GCC forgets a declaration's attribute at the definition.
+target_compile_options(tidemark_recorder PRIVATE -ftls-model=initial-exec)
 foreach(target tidemark_rings tidemark_recorder)
     target_compile_options(${target} PRIVATE -fno-exceptions -fasynchronous-unwind-tables)
 endforeach()

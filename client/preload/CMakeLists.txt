@@ -10,7 +10,7 @@ set_target_properties(tidemark_preload PROPERTIES
     LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set(CMAKE_CXX_IMPLICIT_LINK_LIBRARIES "")
 target_compile_options(tidemark_preload PRIVATE
-    -fno-exceptions -fno-rtti -fno-builtin -fasynchronous-unwind-tables)
+    -fno-exceptions -fno-rtti -fno-builtin -fasynchronous-unwind-tables -ftls-model=initial-exec)
 target_link_libraries(tidemark_preload PRIVATE tidemark_recorder)
 target_link_options(tidemark_preload PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
