@@ -1,6 +1,7 @@
 #include "server/findings/findings.hpp"
 
 #include <numeric>
+#include <unordered_set>
 
 #include "server/findings/fragmentation.hpp"
 #include "server/findings/growth.hpp"
@@ -9,6 +10,8 @@
 #include "server/findings/savings.hpp"
 #include "server/findings/temporaries.hpp"
 #include "server/findings/use_tracker.hpp"
+#include "server/findings/wanted.hpp"
+#include "server/findings/wording.hpp"
 #include "server/query/overview.hpp"
 
 namespace tidemark::server {
@@ -34,6 +37,33 @@ void addCaveats(const Overview& overview, Findings& findings) {
         findings.caveats.emplace_back("Sampling hides findings at sites with few bytes.");
 }
 
+// One finder for the run, and maybe one for what follows its steps.
+std::vector<GrowthFinder> planGrowth(const SiteGroups& groups, const std::vector<StepRange>& steps,
+                                     const FindingOptions& options, Findings& findings) {
+    Readings readings = planReadings(groups.capture(), steps, options.warmUpSteps);
+    findings.judgedGrowth = !readings.list.empty();
+    const bool coversRun = findings.judgedGrowth && !readings.bySteps;
+    std::vector<GrowthFinder> finders;
+    if (findings.judgedGrowth)
+        finders.emplace_back(groups, std::move(readings));
+    else
+        findings.caveats.push_back(readings.problem);
+    if (coversRun) return finders;
+    if (Readings after = planReadingsAfter(groups.capture(), steps); !after.list.empty())
+        finders.emplace_back(groups, std::move(after));
+    return finders;
+}
+
+// A site is listed once, as the first finder saw it.
+void reportGrowth(std::vector<GrowthFinder>& finders, const Wanted& wanted, Findings& findings) {
+    std::vector<Finding> found;
+    std::unordered_set<std::uint64_t> keys;
+    for (GrowthFinder& finder : finders)
+        for (Finding& finding : finder.finish())
+            if (keys.insert(finding.key).second) found.push_back(std::move(finding));
+    listLargest(std::move(found), wanted, FindingKind::Growth, findings);
+}
+
 void rankByBytes(Findings& findings) {
     std::vector<std::uint32_t> order(findings.list.size());
     std::iota(order.begin(), order.end(), 0);
@@ -54,10 +84,18 @@ void rankByBytes(Findings& findings) {
 
 Findings findFindings(const Capture& capture, const FindingOptions& options,
                       const std::stop_token& stop, const std::function<void(double)>& progress) {
+    return findWanted(
+        capture, [](const Finding&) { return true; }, options, stop, progress);
+}
+
+Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingOptions& options,
+                    const std::stop_token& stop, const std::function<void(double)>& progress) {
     const Overview& overview = overviewOf(capture);
     const SiteGroups groups(capture);
     const std::vector<StepRange> steps = listSteps(capture, stop);
-    GrowthFinder growth(groups, planReadings(capture, steps, options.warmUpSteps));
+    Findings findings;
+    addCaveats(overview, findings);
+    std::vector<GrowthFinder> growth = planGrowth(groups, steps, options, findings);
     TemporaryFinder temporaries(groups);
     FragmentationFinder fragmentation(groups, steps);
     std::optional<UseTracker> uses;
@@ -67,7 +105,7 @@ Findings findFindings(const Capture& capture, const FindingOptions& options,
     // With accesses, a second pass takes the last third.
     Progress told(progress, overview.events + (uses ? overview.events / 2 : 0));
     const auto addBlocks = [&](std::span<const BlockEvent> events) {
-        growth.add(events);
+        for (GrowthFinder& finder : growth) finder.add(events);
         told.advance(events.size());
         if (options.growthOnly) return;
         temporaries.add(events);
@@ -84,16 +122,14 @@ Findings findFindings(const Capture& capture, const FindingOptions& options,
     else
         scanBlocks(capture, kAllTime, addBlocks, stop);
 
-    Findings findings;
-    addCaveats(overview, findings);
-    if (!options.growthOnly) explainFailures(capture, findings, stop);
-    growth.finish(findings);
+    if (!options.growthOnly) explainFailures(capture, wanted, findings, stop);
+    reportGrowth(growth, wanted, findings);
     if (!options.growthOnly) {
         Misuses misuses = uses ? uses->finish() : Misuses{};
         uses.reset();
-        reportMisuses(groups, std::move(misuses), findings);
-        fragmentation.finish(findings, stop);
-        temporaries.finish(findings);
+        reportMisuses(groups, std::move(misuses), wanted, findings);
+        fragmentation.finish(wanted, findings, stop);
+        temporaries.finish(wanted, findings);
     }
     rankByBytes(findings);
     if (findings.slack) workOutSavings(capture, findings, stop);

@@ -195,7 +195,8 @@ void FragmentationFinder::considerAll(Time time) {
     for (const PoolId pool : nestedPools_) consider(pool, time);
 }
 
-void FragmentationFinder::finish(Findings& findings, const std::stop_token& stop) {
+void FragmentationFinder::finish(const Wanted& wanted, Findings& findings,
+                                 const std::stop_token& stop) {
     considerAll(lastTime_);
     const Capture& capture = groups_.capture();
     std::vector<Finding> found;
@@ -210,11 +211,7 @@ void FragmentationFinder::finish(Findings& findings, const std::stop_token& stop
                                state.worstTime);
         if (finding) found.push_back(std::move(*finding));
     }
-    const auto rankOf = [](const Finding& finding) {
-        return std::pair(finding.bytes, finding.key);
-    };
-    keepWeightiest(found, rankOf, FindingKind::Fragmentation, findings);
-    std::ranges::move(found, std::back_inserter(findings.list));
+    listLargest(std::move(found), wanted, FindingKind::Fragmentation, findings);
 }
 
 }  // namespace tidemark::server

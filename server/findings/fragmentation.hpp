@@ -15,7 +15,7 @@ public:
     FragmentationFinder(const SiteGroups& groups, const std::vector<StepRange>& steps);
 
     void add(std::span<const BlockEvent> events);
-    void finish(Findings& findings, const std::stop_token& stop);
+    void finish(const Wanted& wanted, Findings& findings, const std::stop_token& stop);
 
 private:
     // A parent's block.

@@ -151,20 +151,13 @@ Finding GrowthFinder::describe(const Candidate& candidate) const {
     return finding;
 }
 
-void GrowthFinder::finish(Findings& findings) {
-    findings.judgedGrowth = !readings_.list.empty();
-    if (!findings.judgedGrowth) return findings.caveats.push_back(readings_.problem);
+std::vector<Finding> GrowthFinder::finish() {
     while (reading_ < readings_.list.size()) read();
-
-    std::vector<Candidate> candidates;
+    std::vector<Finding> found;
     for (GroupIndex group = 1; group < groups_.size(); ++group)
         if (const std::optional<Candidate> candidate = judge(group))
-            candidates.push_back(*candidate);
-    const auto rankOf = [this](const Candidate& candidate) {
-        return std::pair(candidate.bytes, groups_[candidate.group].key);
-    };
-    keepWeightiest(candidates, rankOf, FindingKind::Growth, findings);
-    for (const Candidate& candidate : candidates) findings.list.push_back(describe(candidate));
+            found.push_back(describe(*candidate));
+    return found;
 }
 
 }  // namespace tidemark::server

@@ -13,7 +13,8 @@ public:
     GrowthFinder(const SiteGroups& groups, Readings readings);
 
     void add(std::span<const BlockEvent> events);
-    void finish(Findings& findings);
+    // Every site that grows, in no order.
+    std::vector<Finding> finish();
 
 private:
     // A group has one for each window in which its reading changed.

@@ -102,13 +102,14 @@ Finding describeMisuse(const SiteGroups& groups, const Misuse& misuse, const Poo
 // Places in `misuses.list`.
 std::vector<std::uint32_t> chooseMisuses(const SiteGroups& groups, const Misuses& misuses,
                                          const std::vector<std::uint64_t>& bytes,
+                                         const std::function<bool(std::uint32_t)>& isWanted,
                                          Findings& findings) {
     const std::vector<bool> atPeaks = findAtPeaks(groups, misuses);
     std::map<FindingKind, std::vector<std::uint32_t>> byKind;
     for (std::uint32_t index = 0; index < misuses.list.size(); ++index) {
         const Misuse& misuse = misuses.list[index];
         if (bytes[index] >= leastBytesIn(overviewOf(groups.capture()), groups[misuse.group].pool) &&
-            (atPeaks[index] || isHabit(misuse, misuses)))
+            (atPeaks[index] || isHabit(misuse, misuses)) && isWanted(index))
             byKind[misuse.kind].push_back(index);
     }
     const auto rankOf = [&](std::uint32_t index) {
@@ -128,16 +129,23 @@ std::vector<std::uint32_t> chooseMisuses(const SiteGroups& groups, const Misuses
 
 }  // namespace
 
-void reportMisuses(const SiteGroups& groups, Misuses misuses, Findings& findings) {
+void reportMisuses(const SiteGroups& groups, Misuses misuses, const Wanted& wanted,
+                   Findings& findings) {
     misuses.slack.partial = !misuses.caveats.empty();
     std::ranges::move(misuses.caveats, std::back_inserter(findings.caveats));
     const std::vector<std::uint64_t> bytes = mostAbsentAtOnce(misuses.slack, misuses.list.size());
-    const std::vector<std::uint32_t> chosen = chooseMisuses(groups, misuses, bytes, findings);
-    if (chosen.empty()) return;
-
     std::vector<std::set<SiteIndex>> sites(misuses.list.size());
     std::deque<Absence>& absences = misuses.slack.absences;
     for (const Absence& absence : absences) sites[absence.finding].insert(absence.site);
+    const auto isWanted = [&](std::uint32_t index) {
+        const Misuse& misuse = misuses.list[index];
+        return wanted(groups.startFinding(misuse.kind, misuse.group,
+                                          {sites[index].begin(), sites[index].end()}));
+    };
+    const std::vector<std::uint32_t> chosen =
+        chooseMisuses(groups, misuses, bytes, isWanted, findings);
+    if (chosen.empty()) return;
+
     std::vector<std::uint32_t> places(misuses.list.size(), kUnlisted);
     for (const std::uint32_t index : chosen) {
         const Misuse& misuse = misuses.list[index];

@@ -48,6 +48,7 @@ struct Misuses {
 };
 
 // Adds those that matter to `findings`, with their slack and the scopes of their savings.
-void reportMisuses(const SiteGroups& groups, Misuses misuses, Findings& findings);
+void reportMisuses(const SiteGroups& groups, Misuses misuses, const Wanted& wanted,
+                   Findings& findings);
 
 }  // namespace tidemark::server

@@ -141,15 +141,21 @@ Finding explain(const Capture& capture, const FailureGroup& group, const std::st
 
 }  // namespace
 
-void explainFailures(const Capture& capture, Findings& findings, const std::stop_token& stop) {
+void explainFailures(const Capture& capture, const Wanted& wanted, Findings& findings,
+                     const std::stop_token& stop) {
     std::vector<FailureGroup> groups = groupFailures(capture);
-    if (groups.size() > kMaxExplained) {
-        noteUnlisted(findings, FindingKind::OutOfMemory, groups.size() - kMaxExplained);
+    if (groups.size() > kMaxExplained)
         std::ranges::stable_sort(groups.begin() + 1, groups.end(), std::greater(),
                                  [](const FailureGroup& group) { return group.last->bytes; });
-        groups.resize(kMaxExplained);
+    std::size_t next = 0;
+    for (std::size_t listed = 0; next < groups.size() && listed < kMaxExplained; ++next) {
+        Finding finding = explain(capture, groups[next], stop);
+        if (!wanted(finding)) continue;
+        findings.list.push_back(std::move(finding));
+        ++listed;
     }
-    for (const FailureGroup& group : groups) findings.list.push_back(explain(capture, group, stop));
+    if (next < groups.size())
+        noteUnlisted(findings, FindingKind::OutOfMemory, groups.size() - next);
 
     const Overview& overview = capture.overview;
     if (overview.counts.failures > overview.failures.size())

@@ -1,10 +1,11 @@
 #pragma once
 
-#include "server/findings/findings.hpp"
+#include "server/findings/wanted.hpp"
 
 namespace tidemark::server {
 
 // Adds a finding for each stack at which allocations failed.
-void explainFailures(const Capture& capture, Findings& findings, const std::stop_token& stop);
+void explainFailures(const Capture& capture, const Wanted& wanted, Findings& findings,
+                     const std::stop_token& stop);
 
 }  // namespace tidemark::server

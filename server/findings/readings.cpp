@@ -25,9 +25,8 @@ std::vector<Reading> readingsAtSteps(const std::vector<StepRange>& steps, std::u
     return readings;
 }
 
-std::vector<TimeRange> stretchesSeen(const Capture& capture) {
+std::vector<TimeRange> stretchesSeen(const Capture& capture, Time begin) {
     std::vector<TimeRange> seen;
-    Time begin = 0;
     for (const TimeRange& spot : capture.blindSpots) {
         if (spot.begin > begin) seen.push_back({begin, spot.begin});
         begin = std::max(begin, spot.end);
@@ -36,8 +35,8 @@ std::vector<TimeRange> stretchesSeen(const Capture& capture) {
     return seen;
 }
 
-std::vector<Reading> readingsOverTime(const Capture& capture) {
-    const std::vector<TimeRange> seen = stretchesSeen(capture);
+std::vector<Reading> readingsOverTime(const Capture& capture, Time begin) {
+    const std::vector<TimeRange> seen = stretchesSeen(capture, begin);
     Time length = 0;
     for (const TimeRange& stretch : seen) length += stretch.length();
     if (length < kShortestRun) return {};
@@ -59,10 +58,18 @@ Readings planReadings(const Capture& capture, const std::vector<StepRange>& step
         return {.problem = fmt::format("Growth was not judged: that takes {} steps after the {} of "
                                        "warm-up, and the capture has {} in all.",
                                        kLeastLevels - 1, *warmUpSteps, steps.size())};
-    readings = {readingsOverTime(capture)};
+    readings = {readingsOverTime(capture, 0)};
     if (readings.list.size() >= kLeastLevels) return readings;
     return {.problem = fmt::format("Growth was not judged: that takes {} steps, or a run of {}.",
                                    kLeastLevels, formatDuration(kShortestRun))};
+}
+
+Readings planReadingsAfter(const Capture& capture, const std::vector<StepRange>& steps) {
+    if (steps.empty()) return {};
+    // The first step includes the set-up.
+    const Time last = steps.back().range.end;
+    if (capture.horizon() - last <= last - steps.front().range.end) return {};
+    return {readingsOverTime(capture, last)};
 }
 
 }  // namespace tidemark::server

@@ -19,4 +19,7 @@ struct Readings {
 Readings planReadings(const Capture& capture, const std::vector<StepRange>& steps,
                       std::optional<std::uint64_t> warmUpSteps);
 
+// At even times after the last step, if the run goes on for longer than its steps took. Else none.
+Readings planReadingsAfter(const Capture& capture, const std::vector<StepRange>& steps);
+
 }  // namespace tidemark::server

@@ -1,6 +1,7 @@
 #include "server/findings/site_groups.hpp"
 
 #include <unordered_set>
+#include <utility>
 
 #include "server/leaks/address_memo.hpp"
 #include "server/store/capture.hpp"
@@ -59,7 +60,10 @@ void addLabelsToKeys(const Catalog& catalog, std::vector<std::uint64_t>& keys) {
 }  // namespace
 
 SiteGroups::SiteGroups(const Capture& capture)
-    : capture_(capture), groups_(1), sites_(capture.catalog.sites.size()) {
+    : capture_(capture),
+      groups_(1),
+      sites_(capture.catalog.sites.size()),
+      previousInGroup_(sites_.size()) {
     const Catalog& catalog = capture.catalog;
     const std::vector<std::uint64_t> origins = originsOf(capture);
     std::vector<bool> lends(sites_.size());
@@ -84,6 +88,7 @@ SiteGroups::SiteGroups(const Capture& capture)
                 {keys[index], site.pool, lends[index], origins[site.stack] == kImportOrigin});
         }
         groups_[slots[slot]].sampled |= site.weight > 1;
+        previousInGroup_[index] = std::exchange(groups_[slots[slot]].lastSite, index);
         sites_[index] = {slots[slot], site.container, site.pool, site.place};
     }
 }
@@ -91,9 +96,11 @@ SiteGroups::SiteGroups(const Capture& capture)
 Finding SiteGroups::startFinding(FindingKind kind, GroupIndex group,
                                  std::vector<SiteIndex> sites) const {
     const Catalog& catalog = capture_.catalog;
-    if (sites.empty())
-        for (SiteIndex site = 1; site < sites_.size(); ++site)
-            if (sites_[site].group == group) sites.push_back(site);
+    if (sites.empty()) {
+        for (SiteIndex site = groups_[group].lastSite; site != 0; site = previousInGroup_[site])
+            sites.push_back(site);
+        std::ranges::reverse(sites);
+    }
     const auto weightOf = [&](SiteIndex site) {
         const SiteRecord& record = capture_.memory.sites[site];
         return std::tuple(kind == FindingKind::Growth ? record.state.live.bytes : 0,

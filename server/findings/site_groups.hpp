@@ -2,7 +2,7 @@
 // labels that are alike.
 #pragma once
 
-#include "server/findings/findings.hpp"
+#include "server/findings/wanted.hpp"
 
 namespace tidemark::server {
 
@@ -14,6 +14,7 @@ struct SiteGroup {
     bool lends = false;    // its blocks hold a child pool's
     bool imports = false;  // Python made them while importing libraries
     bool sampled = false;
+    SiteIndex lastSite = 0;
 };
 
 // What a pass needs to know of each event's site.
@@ -41,6 +42,7 @@ private:
     const Capture& capture_;
     std::vector<SiteGroup> groups_;
     std::vector<SiteFacts> sites_;
+    std::vector<SiteIndex> previousInGroup_;  // by site
 };
 
 }  // namespace tidemark::server

@@ -12,7 +12,7 @@ struct Edge {
     bool leaves = false;  // at one moment, blocks come back before others leave
     std::uint32_t absence = 0;
 
-    auto operator<=>(const Edge&) const = default;
+    auto operator<=>(const Edge&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 std::vector<Edge> edgesOf(const Slack& slack) {

@@ -19,7 +19,8 @@ public:
     static Moment ofEvent(std::uint64_t events) { return Moment(events << kAccessBits | kAtEvent); }
 
     std::uint64_t eventsBefore() const { return value_ >> kAccessBits; }
-    auto operator<=>(const Moment&) const = default;
+    auto operator<=>(const Moment&) const =
+        default;  // NOLINT(modernize-use-nullptr): a false alarm
 
 private:
     static constexpr int kAccessBits = 24;

@@ -48,7 +48,7 @@ Finding TemporaryFinder::describe(GroupIndex group) const {
     return finding;
 }
 
-void TemporaryFinder::finish(Findings& findings) const {
+void TemporaryFinder::finish(const Wanted& wanted, Findings& findings) const {
     std::vector<protocol::Totals> pools(protocol::kMaxPools);
     for (const PoolInfo& pool : overviewOf(groups_.capture()).pools)
         pools[pool.definition.id] = pool.totals;
@@ -61,7 +61,7 @@ void TemporaryFinder::finish(Findings& findings) const {
         const bool matters = churn.count >= pool.allocations / kLeastShareOfPool ||
                              churn.bytes >= pool.allocatedBytes / kLeastShareOfPool;
         if (many && matters && 10 * churn.count >= churn.allocations && !groups_[group].lends &&
-            !groups_[group].imports)
+            !groups_[group].imports && wanted(groups_.startFinding(FindingKind::Temporary, group)))
             candidates.push_back(group);
     }
     const auto rankOf = [this](GroupIndex group) {

@@ -11,7 +11,7 @@ public:
     explicit TemporaryFinder(const SiteGroups& groups) : groups_(groups), churn_(groups.size()) {}
 
     void add(std::span<const BlockEvent> events);
-    void finish(Findings& findings) const;
+    void finish(const Wanted& wanted, Findings& findings) const;
 
 private:
     struct Churn {

@@ -1,6 +1,7 @@
 #include "server/findings/trend.hpp"
 
 #include <algorithm>
+#include <array>
 #include <span>
 
 namespace tidemark::server {
@@ -70,6 +71,29 @@ bool isSteady(std::span<const Jump> jumps, std::size_t last, const TrendRules& r
     return earlier > 0 && later >= kLeastPace * earlier;
 }
 
+// As a leak does that strikes at random: its thirds and its pauses differ by chance.
+bool isIrregular(Levels levels, std::span<const Jump> jumps) {
+    constexpr std::size_t kLeastJumps = 12;
+    constexpr std::size_t kLongestPause = 5;  // in mean pauses
+    constexpr double kMostSlowing = 5;        // from the first third to the last
+    // What rises nearly all the time leaves little to chance, so its pace can be trusted.
+    if (jumps.size() < kLeastJumps || 3 * jumps.size() > 2 * levels.size()) return false;
+    if (!std::ranges::is_sorted(levels, {}, &Level::floor)) return false;
+
+    std::array<double, 3> gains{};  // by third
+    std::size_t longest = 0;
+    std::size_t previous = 0;
+    for (const Jump& jump : jumps) {
+        gains.at(3 * jump.level / levels.size()) += jump.bytes;
+        longest = std::max(longest, jump.level - previous);
+        previous = jump.level;
+    }
+    const std::size_t quiet = levels.size() - 1 - previous;
+    const bool stops = quiet > 2 * longest ||
+                       std::max(longest, quiet) * jumps.size() > kLongestPause * levels.size();
+    return !stops && gains[1] > 0 && kMostSlowing * gains[2] >= gains[0];
+}
+
 // As an array does that is appended to for ever.
 bool isDoubling(std::span<const Jump> jumps, std::size_t last) {
     constexpr std::size_t kLeaps = 4;
@@ -107,10 +131,11 @@ std::optional<Rise> riseOf(Levels all, const TrendRules& rules) {
     const std::vector<Jump> jumps = jumpsOf(levels);
     const std::size_t last = levels.size() - 1;
     if (isSteady(jumps, last, rules)) return Rise{first, first + last, slopeOf(levels)};
-    if (!isDoubling(jumps, last)) return {};
+    const bool inLeaps = isDoubling(jumps, last);
+    if (!inLeaps && !isIrregular(levels, jumps)) return {};
     const double slope =
         (levels.back().floor - levels.front().floor) / (levels.back().at - levels.front().at);
-    return Rise{first, first + last, slope, true};
+    return Rise{first, first + last, slope, inLeaps};
 }
 
 // Wider windows see the floor under a sawtooth.

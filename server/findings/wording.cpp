@@ -55,4 +55,14 @@ void noteUnlisted(Findings& findings, FindingKind kind, std::size_t count) {
                                            count == 1 ? "is" : "are"));
 }
 
+void listLargest(std::vector<Finding> found, const Wanted& wanted, FindingKind kind,
+                 Findings& findings) {
+    std::erase_if(found, std::not_fn(std::cref(wanted)));
+    const auto rankOf = [](const Finding& finding) {
+        return std::pair(finding.bytes, finding.key);
+    };
+    keepWeightiest(found, rankOf, kind, findings);
+    std::ranges::move(found, std::back_inserter(findings.list));
+}
+
 }  // namespace tidemark::server

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "server/findings/findings.hpp"
+#include "server/findings/wanted.hpp"
 #include "server/text/format.hpp"
 
 namespace tidemark::server {
@@ -29,5 +29,9 @@ void keepWeightiest(std::vector<Candidate>& candidates, Rank rankOf, FindingKind
     noteUnlisted(findings, kind, candidates.size() - limit);
     candidates.resize(limit);
 }
+
+// Lists the largest few of `found` that are wanted.
+void listLargest(std::vector<Finding> found, const Wanted& wanted, FindingKind kind,
+                 Findings& findings);
 
 }  // namespace tidemark::server

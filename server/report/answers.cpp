@@ -94,22 +94,20 @@ std::vector<MetricSummary> metricsOf(const Overview& overview,
     return metrics;
 }
 
-void applyFilter(const Capture& capture, const Filter& filter, Findings& findings) {
-    if (filter.empty()) return;
+Wanted wantedBy(const Capture& capture, const Filter& filter) {
+    if (filter.empty()) return [](const Finding&) { return true; };
     const Holders passing =
         findHolders(capture, {.kind = BlockSet::Kind::Allocated, .filter = filter}, Grouping::Pool);
-    const std::vector<SiteIndex> matching = *narrowedTo({}, passing).filter.sites;
-    const auto misses = [&](const Finding& one) { return !meetsFilter(one, filter, matching); };
-    if (std::erase_if(findings.list, misses) > 0) findings.together.clear();
+    return [filter, matching = *narrowedTo({}, passing).filter.sites](const Finding& finding) {
+        return meetsFilter(finding, filter, matching);
+    };
 }
 
 Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsOverview)
     : capture_(capture), options_(options) {
     const std::launch when = needsOverview ? std::launch::async : std::launch::deferred;
     findings_ = std::async(when, [&capture, &options] {
-        Findings findings = findFindings(capture);
-        applyFilter(capture, options.filter, findings);
-        return findings;
+        return findWanted(capture, wantedBy(capture, options.filter));
     });
     busiestSites_ = std::async(when, [&capture, &options] {
         const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options.filter};

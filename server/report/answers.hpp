@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "server/findings/findings.hpp"
+#include "server/findings/wanted.hpp"
 #include "server/leaks/leaks.hpp"
 #include "server/query/devices.hpp"
 #include "server/query/histograms.hpp"
@@ -43,8 +43,8 @@ Holders findHolders(const Capture& capture, const Question& question, const Supp
 std::vector<MetricSummary> metricsOf(const Overview& overview,
                                      const std::vector<ZoneSummary>& zones);
 
-// Keeps the findings about sites that have blocks which pass.
-void applyFilter(const Capture& capture, const Filter& filter, Findings& findings);
+// The findings about sites that have blocks which pass.
+Wanted wantedBy(const Capture& capture, const Filter& filter);
 
 // Every list respects the filter.
 class Answers {

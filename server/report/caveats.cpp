@@ -64,6 +64,12 @@ void addCircumstances(const Overview& overview, Caveats& caveats) {
                            false});
     if (process.pid != 0 && process.stackDepth == 0)
         caveats.push_back({"no_stacks", "Stacks were turned off.", false});
+    if (std::ranges::any_of(overview.pools,
+                            [](const PoolInfo& pool) { return pool.totals.earlierBlocks > 0; }))
+        caveats.push_back({"earlier_blocks",
+                           "Some blocks are older than the imported history. They count as no "
+                           "allocation, and are listed as leaks if it does not free them.",
+                           false});
     if (process.forkedFrom != 0)
         caveats.push_back({"forked",
                            fmt::format("No figure includes the blocks inherited from pid {}.",

@@ -55,16 +55,18 @@ CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, Time sinc
 
 CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
                                const ReportOptions& options) {
-    CheckResult::Growth growth{
-        findFindings(capture, {.warmUpSteps = limits.warmUpSteps, .growthOnly = true})};
-    applyFilter(capture, options.filter, growth.findings);
-    std::vector<Finding> kept;
-    for (Finding& finding : growth.findings.list) {
-        const bool hidden =
-            findSuppression(options.suppressions, framesOf(capture, finding.stack)).has_value();
-        (hidden ? growth.suppressed : kept).push_back(std::move(finding));
-    }
-    growth.findings.list = std::move(kept);
+    const Wanted passes = wantedBy(capture, options.filter);
+    const auto isHidden = [&](const Finding& finding) {
+        return !options.suppressions.empty() &&
+               findSuppression(options.suppressions, framesOf(capture, finding.stack)).has_value();
+    };
+    const auto findThose = [&](bool hidden) {
+        return findWanted(
+            capture, [&](const Finding& one) { return passes(one) && isHidden(one) == hidden; },
+            {.warmUpSteps = limits.warmUpSteps, .growthOnly = true});
+    };
+    CheckResult::Growth growth{findThose(false)};
+    if (!options.suppressions.empty()) growth.suppressed = findThose(true).list;
     return growth;
 }
 
@@ -72,7 +74,8 @@ CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
 
 CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options) {
     const Time since = afterWarmUp(capture, limits.warmUpSteps.value_or(0));
-    CheckResult result{limits, overviewOf(capture).complete()};
+    CheckResult result{limits, overviewOf(capture).complete(),
+                       overviewOf(capture).counts.pausedAllocations};
     if (limits.maxPeak) result.peak = findPeak(capture, options.scope, since);
     if (limits.maxLeaked)
         result.leaks =

@@ -22,12 +22,13 @@ struct CheckResult {
         Holders holders;
     };
     struct Growth {
-        Findings findings;  // without the suppressed ones
-        std::vector<Finding> suppressed;
+        Findings findings;                // without the suppressed ones
+        std::vector<Finding> suppressed;  // the largest few
     };
 
     Limits limits;
     bool complete = false;
+    std::uint64_t pausedAllocations = 0;
     // Those that were asked for.
     std::optional<Peak> peak;
     std::optional<Leaks> leaks;

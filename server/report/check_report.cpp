@@ -51,6 +51,9 @@ std::string verdictOf(const CheckResult& result) {
     if (!faults.empty()) return "FAILED (" + faults + ")";
     std::string verdict = "passed";
     if (!result.complete) verdict += ", on an incomplete capture";
+    if (result.pausedAllocations > 0)
+        verdict += ", without " + formatCount(result.pausedAllocations, "allocation") +
+                   " made while recording was paused";
     if (result.growth && !result.growth->findings.judgedGrowth)
         verdict += ", but growth could not be judged";
     return verdict;

@@ -82,8 +82,16 @@ private:
         return run;
     }
 
+    // A level that is no frame has the user's own name, which is not shortened as a function's is.
+    StackLine lineFor(const TreeNode& node) const {
+        const SourceFrame& frame = tree_.frames[node.frame];
+        const bool isName = question_.grouping != Grouping::Stack && !frame.function.empty() &&
+                            frame.file.empty() && frame.module.empty() && frame.offset == 0;
+        return isName ? StackLine{frame.function} : lineOf(frame);
+    }
+
     void addBranch(const TreeNode& node, const std::string& lead, const std::string& indent) {
-        const StackLine first = lineOf(tree_.frames[node.frame]);
+        const StackLine first = lineFor(node);
         addRow(node.count, node.bytes, lead + first.function, first.location);
         const std::vector<const TreeNode*> run = runAfter(node);
         const std::size_t folded = run.size() > 2 * kRunShown ? run.size() - 2 * kRunShown + 1 : 0;
@@ -92,7 +100,7 @@ private:
                 table_.add({"", "", "", indent + "(" + formatCount(folded, "frame") + ")"});
                 index += folded;
             }
-            const StackLine line = lineOf(tree_.frames[run[index]->frame]);
+            const StackLine line = lineFor(*run[index]);
             table_.add({"", "", "", indent + line.function, line.location});
         }
         addChildren(run.empty() ? node : *run.back(), indent);

@@ -81,6 +81,9 @@ TEST(Growth, IsNotFoundInShapesThatSettle) {
          [](int step) { return int(1000 * (1 - std::exp(-step / 25.0))); }},
         {"a cache that is freed at exit",
          [](int step) { return step < 118 ? std::min(step, 60) : 0; }},
+        {"a cache that fills now and then", [](int step) { return std::min(step, 90) / 6 * 4; }},
+        {"a cache, and a late jump",
+         [](int step) { return std::min(step, 66) + (step > 105) * 9; }},
         {"one-off jumps",
          [](int step) { return (step > 20) * 50 + (step > 70) * 50 + (step > 115) * 50; }},
         {"a short sawtooth", [](int step) { return step % 7 * 10; }},
@@ -93,6 +96,37 @@ TEST(Growth, IsNotFoundInShapesThatSettle) {
         for (const bool marksSteps : {true, false})
             EXPECT_EQ(kindsAndLabelsOf(findingsOf(marksSteps, 120, shape)), "")
                 << name << (marksSteps ? ", by steps" : ", over time");
+}
+
+TEST(Growth, IsFoundInALeakThatStrikesAtRandom) {
+    std::mt19937 random(1);
+    int found = 0;
+    for (int round = 0; round < 40; ++round) {
+        int blocks = 0;
+        const Shape leak = [&](int) { return blocks += random() % 50 == 0 ? 1 : 0; };
+        found += findingsOf(true, 1000, leak).list.empty() ? 0 : 1;
+    }
+    // A few runs have too few rises, or stop early, by chance.
+    EXPECT_GE(found, 35);
+}
+
+TEST(Growth, IsFoundOnceWhenTheRunOutlastsItsSteps) {
+    const std::map<std::string, std::pair<Shape, std::string>> shapes{
+        {"after them", {[](int step) { return std::max(step - 6, 0); }, "growth site"}},
+        {"all along", {rising, "growth site"}},
+        {"a cache", {[](int step) { return std::clamp(step - 6, 0, 50); }, ""}},
+    };
+    for (const auto& [name, shape] : shapes) {
+        ShapedApp app(false);
+        for (std::uint64_t step = 1; step <= 6; ++step) {
+            app.run(1, shape.first);
+            app.writer.timeline.steps.push_back({app.writer.now, 1, step});
+        }
+        app.run(200, shape.first);
+        app.writer.end();
+        EXPECT_EQ(kindsAndLabelsOf(findFindings(*captureOf(app.writer.chunks))), shape.second)
+            << name;
+    }
 }
 
 TEST(Growth, IsNotFoundInNoise) {

@@ -7,7 +7,9 @@
 
 #include "sandbox.hpp"
 #include "script.hpp"
+#include "server/report/answers.hpp"
 #include "server/report/caveats.hpp"
+#include "server/report/check.hpp"
 #include "server/session/session.hpp"
 #include "server/text/terminal.hpp"
 
@@ -217,6 +219,69 @@ TEST_F(ReportTest, TreesCountTheBranchesLeftOut) {
    300 B   30%  1 block   ├ less        train.cpp:5
    100 B   10%  1 block   └ and 1 more
 )"));
+}
+
+TEST_F(ReportTest, TreesKeepTheUsersNamesWhole) {
+    const Id name = script.text("layers[0]");
+    script.allocate(script.site({.pool = heap,
+                                 .stack = stack("f(int)", 5),
+                                 .label = name,
+                                 .owner = name,
+                                 .zone = name}),
+                    8);
+    open(script.end());
+    using enum server::Grouping;
+    for (const server::Grouping grouping : {StackAndLabel, Label, Owner, Zone}) {
+        std::ostringstream out;
+        server::Question question{.tree = server::TreeOrder::BottomUp};
+        question.grouping = grouping;
+        server::writeTextReport(out, *capture, {.top = 2, .question = question});
+        EXPECT_THAT(out.str(), AllOf(HasSubstr("layers[0]"), Not(HasSubstr("f(int)"))));
+    }
+}
+
+TEST_F(ReportTest, FiltersAndSuppressesFindingsBeforeCuttingThem) {
+    const PoolId mine = script.pool({.name = "mine"});
+    const Id small = script.site({.pool = mine, .stack = stack("small()", 1)});
+    std::vector<Id> large;
+    for (std::uint32_t line = 1; line <= 12; ++line)
+        large.push_back(script.site({.pool = heap, .stack = stack("known()", line)}));
+    for (int round = 0; round < 100; ++round) {
+        for (const Id site : large) script.allocate(site, 2 << 20);
+        script.allocate(small, 1 << 20);
+    }
+    open(script.end());
+    const auto expectOnlyMine = [](const server::Findings& findings) {
+        ASSERT_EQ(findings.list.size(), 1U);
+        EXPECT_EQ(findings.list[0].poolName, "mine");
+        EXPECT_THAT(findings.caveats, ::testing::IsEmpty());
+    };
+    server::ReportOptions filtered;
+    filtered.filter.pools = {mine};
+    expectOnlyMine(server::Answers(*capture, filtered, false).findings());
+    server::ReportOptions suppressing;
+    suppressing.suppressions = {{"known"}};
+    for (const server::ReportOptions& options : {filtered, suppressing}) {
+        const auto growth = server::runCheck(*capture, {.noGrowth = true}, options).growth.value();
+        expectOnlyMine(growth.findings);
+        EXPECT_EQ(growth.suppressed.empty(), options.suppressions.empty());
+    }
+}
+
+TEST_F(ReportTest, AVerdictNamesAPause) {
+    script.release(script.allocate(script.site({.pool = heap}), 8));
+    script.timeline().info = {.pausedAllocations = 3};
+    open(script.end());
+    std::ostringstream out;
+    server::writeTextCheck(out, *capture, server::runCheck(*capture, {.maxLeaked = 0}, {}), {});
+    EXPECT_THAT(out.str(),
+                HasSubstr("passed, without 3 allocations made while recording was paused"));
+}
+
+TEST_F(ReportTest, SaysThatBlocksAreOlderThanTheHistory) {
+    script.allocate(script.site({.pool = heap, .counting = {.earlier = true}}), 8);
+    open(script.end());
+    expectFields(R"({"caveats": [{"kind": "earlier_blocks"}]})");
 }
 
 TEST_F(ReportTest, SaysWhatIsMissing) {
