@@ -4,6 +4,7 @@
 #include "server/cli/interruption.hpp"
 #include "server/error.hpp"
 #include "server/export/export.hpp"
+#include "server/export/output.hpp"
 #include "server/session/output_file.hpp"
 
 namespace tidemark::server {
@@ -32,8 +33,12 @@ FoldedWeight weightNamed(const std::string& name) {
 void ExportCommand::run() const try {
     ExportOptions options{formatNamed(format), perDevice, pool};
     if (weight) options.weight = weightNamed(*weight);
-    checkIsNotInput(output, File::openToRead(file));
+    const File input = File::openToRead(file);
+    checkIsNotInput(output, input);
     const CapturePtr capture = loadCapture(file);
+    if (perDevice)
+        for (const std::int32_t device : devicesOf(*capture))
+            checkIsNotInput(pathForDevice(output, device), input);
     // So that an interrupted export can remove the files that it has begun.
     std::optional<Interruption> interruption;
     const std::stop_token stop = output != "-" ? interruption.emplace().token() : std::stop_token();

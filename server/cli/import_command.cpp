@@ -18,6 +18,7 @@ Imported importUntilInterrupted(const File& input, File& output, const std::stop
 }  // namespace
 
 void ImportCommand::run() const {
+    if (output == "-") throw Error("a capture needs a file, and cannot go to standard output");
     const File input = File::openToRead(file);
     checkIsNotInput(output, input);
     const Interruption interruption;

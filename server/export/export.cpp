@@ -2,13 +2,10 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "server/error.hpp"
 #include "server/export/job.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/overview.hpp"
-#include "server/query/spans.hpp"
 #include "server/report/caveats.hpp"
 
 namespace tidemark::server {
@@ -52,14 +49,6 @@ PoolId poolNamed(const Capture& capture, const std::string& name) {
         names += (names.empty() ? "; it has " : ", ") + pool.name;
     }
     throw Error(fmt::format("the capture has no pool named {}{}", name, names));
-}
-
-std::vector<std::int32_t> devicesOf(const Capture& capture) {
-    std::set<std::int32_t> devices;
-    for (const TrackGroup& group : trackGroups(capture)) devices.insert(group.device);
-    for (const protocol::PoolDef& pool : definedPools(capture)) devices.insert(pool.device);
-    devices.erase(protocol::kHost);
-    return {devices.begin(), devices.end()};
 }
 
 }  // namespace

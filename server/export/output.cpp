@@ -3,8 +3,26 @@
 #include <fmt/core.h>
 
 #include <cstdio>
+#include <set>
+
+#include "server/query/columns.hpp"
+#include "server/query/overview.hpp"
+#include "server/query/spans.hpp"
 
 namespace tidemark::server {
+
+std::vector<std::int32_t> devicesOf(const Capture& capture) {
+    std::set<std::int32_t> devices;
+    for (const TrackGroup& group : trackGroups(capture)) devices.insert(group.device);
+    for (const protocol::PoolDef& pool : definedPools(capture)) devices.insert(pool.device);
+    devices.erase(protocol::kHost);
+    return {devices.begin(), devices.end()};
+}
+
+std::filesystem::path pathForDevice(const std::filesystem::path& path, std::int32_t device) {
+    return path.parent_path() /
+           fmt::format("{}.device{}{}", path.stem().string(), device, path.extension().string());
+}
 
 Output::Output(std::filesystem::path path) : path_(std::move(path)) {
     if (path_ != "-") file_.emplace(path_);
@@ -25,10 +43,7 @@ void Output::flush() {
 Outputs::Outputs(const std::filesystem::path& path, std::vector<std::int32_t> devices)
     : devices_(std::move(devices)) {
     if (devices_.empty()) outputs_.emplace_back(path);
-    for (const std::int32_t device : devices_)
-        outputs_.emplace_back(path.parent_path() / fmt::format("{}.device{}{}",
-                                                               path.stem().string(), device,
-                                                               path.extension().string()));
+    for (const std::int32_t device : devices_) outputs_.emplace_back(pathForDevice(path, device));
 }
 
 std::vector<std::filesystem::path> Outputs::commit() {

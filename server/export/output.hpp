@@ -5,9 +5,13 @@
 #include <optional>
 
 #include "protocol/records.hpp"
+#include "server/query/types.hpp"
 #include "server/session/output_file.hpp"
 
 namespace tidemark::server {
+
+std::vector<std::int32_t> devicesOf(const Capture& capture);
+std::filesystem::path pathForDevice(const std::filesystem::path& path, std::int32_t device);
 
 class Output {
 public:

@@ -96,7 +96,7 @@ private:
 Ending readTimelineCsv(Input& /*input*/, Table& table, CaptureBuilder& builder) {
     builder.notice(
         "A timeline has no addresses. They are made up, and a free ends the newest block of its "
-        "size and source.");
+        "size and source. Nor does it tell whether the capture that it came from was whole.");
     TimelineReader reader(table, builder);
     while (table.next()) reader.readRow();
     return {};

@@ -292,6 +292,20 @@ class Failures(Recorded):
         self.assert_refused(self.command("jsonl", self.capture), str(self.capture))
         self.assertTrue(self.capture.read_bytes().startswith(b"TIDEMARK"))
 
+    def test_a_name_for_a_device_is_not_the_input(self):
+        source = self.folder / "copy.device1.csv"
+        source.write_bytes(self.capture.read_bytes())
+        command = [TIDEMARK, "export", source, "--format", "events-csv", "--per-device"]
+        self.assert_refused([*command, "-o", self.folder / "copy.csv"], "being read")
+        self.assertEqual(source.read_bytes(), self.capture.read_bytes())
+
+    def test_importing_a_timeline(self):
+        source = self.folder / "timeline.csv"
+        source.write_text("timestamp_ms,event,size_bytes,source\n1,alloc,8,a\n")
+        command = [TIDEMARK, "import", source, "-o", "-"]
+        self.assert_refused(command, "needs a file", cwd=self.out.parent)
+        self.assertIn("was whole", output_of(TIDEMARK, "report", source, "--json"))
+
 
 if __name__ == "__main__":
     unittest.main(argv=sys.argv[:1] + sys.argv[4:])
