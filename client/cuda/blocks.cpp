@@ -17,7 +17,7 @@ Pool Pool::at(const CUmemLocation& location, Memory onDevice) {
 }
 
 std::string Pool::name() const {
-    const std::string place = "cuda:" + std::to_string(device);
+    std::string place = "cuda:" + std::to_string(device);
     switch (memory) {
         case Memory::Device: break;
         case Memory::StreamOrdered: return place + ":async";

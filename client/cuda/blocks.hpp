@@ -21,7 +21,7 @@ struct Pool {
     static Pool at(const CUmemLocation& location, Memory onDevice);
     bool isOnHost() const { return memory == Memory::Pinned || memory == Memory::Registered; }
     std::string name() const;
-    auto operator<=>(const Pool&) const = default;
+    auto operator<=>(const Pool&) const = default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 struct Block {

@@ -14,7 +14,8 @@ public:
     struct Source {
         Pool pool;
         CUmemoryPool handle = nullptr;
-        auto operator<=>(const Source&) const = default;
+        auto operator<=>(const Source&) const =
+            default;  // NOLINT(modernize-use-nullptr): a false alarm
     };
 
     explicit Reserves(Blocks& blocks) : blocks_(blocks) {}

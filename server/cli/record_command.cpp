@@ -27,6 +27,7 @@ std::vector<std::string> runWithProgress(Recorder& recorder) {
 void RecordCommand::run() const {
     const auto app = protocol::parseEndpoint(address);
     if (!app) throw Error(fmt::format("'{}' is not an address such as 127.0.0.1:8187", address));
+    if (output == "-") throw Error("a capture cannot go to standard output; name a file with -o");
     const Interruption interruption;
     std::optional<Recorder> recorder;
     try {

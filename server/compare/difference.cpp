@@ -15,7 +15,8 @@ struct Identity {
     std::string name;
     std::uint64_t number = 0;
 
-    auto operator<=>(const Identity&) const = default;
+    auto operator<=>(const Identity&) const =
+        default;  // NOLINT(modernize-use-nullptr): a false alarm
 };
 
 Identity identityOf(const Capture& capture, const HolderGroup& group, Grouping grouping,

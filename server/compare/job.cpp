@@ -16,9 +16,8 @@ const protocol::Process& processOf(const JobMember& member) {
 
 std::string nameOf(const JobMember& member, const std::vector<JobMember>& all) {
     const protocol::Process& process = processOf(member);
-    const std::string name = process.rank == protocol::kNoRank
-                                 ? overviewOf(*member.capture).programName()
-                                 : fmt::format("rank {}", process.rank);
+    std::string name = process.rank == protocol::kNoRank ? overviewOf(*member.capture).programName()
+                                                         : fmt::format("rank {}", process.rank);
     const auto rankOf = [](const JobMember& other) { return processOf(other).rank; };
     if (process.rank != protocol::kNoRank && std::ranges::count(all, process.rank, rankOf) == 1)
         return name;

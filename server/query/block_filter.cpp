@@ -23,7 +23,10 @@ TextMatcher::TextMatcher(const Catalog& catalog, std::string_view wanted)
 }
 
 bool TextMatcher::matches(std::string_view text) const {
-    return wanted_.empty() || !std::ranges::search(text, wanted_, {}, lowered).empty();
+    return wanted_.empty() || std::search(text.begin(), text.end(), wanted_.begin(), wanted_.end(),
+                                          [](char letter, char wanted) {
+                                              return lowered(letter) == wanted;
+                                          }) != text.end();
 }
 
 bool TextMatcher::text(TextIndex text) {

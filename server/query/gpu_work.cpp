@@ -145,7 +145,8 @@ std::vector<TouchedBlock> blocksTouchedBy(const Capture& capture, const GpuWorkI
     std::ranges::sort(blocks, {}, &Block::id);
     std::vector<TouchedBlock> touched;
     for (const auto& [id, kind] : touches)
-        for (const Block& block : std::ranges::equal_range(blocks, id, {}, &Block::id))
+        for (const Block& block : std::span(std::ranges::lower_bound(blocks, id, {}, &Block::id),
+                                            std::ranges::upper_bound(blocks, id, {}, &Block::id)))
             touched.push_back({block, kind});
     return touched;
 }

@@ -17,8 +17,8 @@ std::vector<ZoneSummary> summariesOf(const Catalog& catalog, const ZoneSums& sum
     for (const auto& [name, totals] : sums) {
         ZoneSummary& zone = zones.emplace_back(
             ZoneSummary{name != 0 ? catalog.texts[name] : "(other zones)", totals});
-        const auto own = std::ranges::equal_range(metrics, zone.name, {}, &MetricSummary::zone);
-        zone.metrics.assign(own.begin(), own.end());
+        zone.metrics.assign(std::ranges::lower_bound(metrics, zone.name, {}, &MetricSummary::zone),
+                            std::ranges::upper_bound(metrics, zone.name, {}, &MetricSummary::zone));
     }
     sortLongestFirst(zones);
     return zones;

@@ -28,7 +28,7 @@ struct Subject {
     bool sortsLeaks() const;
     const server::Holders& partOf(const server::Leaks& leaks) const;
     PickedGroup picked(server::HolderGroup group, bool isBranch) const;
-    bool isAbout(const PickedGroup& picked) const;
+    bool isAbout(const PickedGroup& other) const;
 
     QString title(const server::Overview& overview) const;
     Caption caption(const server::Overview& overview, std::uint64_t count, std::uint64_t bytes,

@@ -55,7 +55,8 @@ private:
         std::uint64_t order = 0;
         std::uint64_t index = 0;
 
-        auto operator<=>(const Key&) const = default;
+        auto operator<=>(const Key&) const =
+            default;  // NOLINT(modernize-use-nullptr): a false alarm
     };
     using Tracks = std::map<Key, std::unique_ptr<Track>>;
 

@@ -37,7 +37,7 @@ QString stackTitle(const server::Capture& capture, server::StackIndex stack) {
 
 QString groupTitle(const server::Capture& capture, const server::HolderGroup& group,
                    Grouping grouping) {
-    const QString label = displayText(group.label);
+    QString label = displayText(group.label);
     if (grouping == Grouping::StackAndLabel && group.stack == 0 && !label.isEmpty()) return label;
     if (isByStack(grouping)) {
         return dotted(

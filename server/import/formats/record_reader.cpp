@@ -211,7 +211,7 @@ void RecordReader::addLiveBlock(const Value& record, Restatement& restatement) {
                                     site.id,
                                     names_.threadOrMain(record["thread"])};
     if (block.id == 0 || block.id >= restatement.start.nextBlock ||
-        !blocks_.try_emplace(block.id, site.pool, block.address, block.id).second)
+        !blocks_.try_emplace(block.id, Block{site.pool, block.address, block.id}).second)
         fail("a live block's id must be its own, and from 1 to less than 'next_block'");
     if (block.size > protocol::kMaxBlockBytes || block.start < 0 ||
         block.start > restatement.start.time)

@@ -64,7 +64,7 @@ Input::Input(const File& file, const ImportWatch& watch, Position& position)
     for (int layers = 0; layers < kMaxLayers; ++layers) {
         std::unique_ptr<Decoder> decoder = Decoder::forStart(bytes_.ahead(kMagicBytes));
         if (!decoder) break;
-        const auto layer = std::make_shared<Layer>(std::move(bytes_), std::move(decoder));
+        const auto layer = std::make_shared<Layer>(Layer{std::move(bytes_), std::move(decoder)});
         bytes_ = ByteQueue([this, layer](std::span<char> into) {
             if (watch_.stop.stop_requested()) throw Cancelled{};
             return layer->read(into);

@@ -390,7 +390,8 @@ TEST_F(Cuda, TheRemainderHasNeitherIdleReservesNorManagedBlocks) {
 
 TEST_F(Cuda, LooksForCuptiIfTheAppHasNone) {
     const auto profile = [&](Variables chosen) {
-        run({TIDEMARK_COMMAND, "run", "-o", file, "--", TIDEMARK_CUDA_SCENARIO "-off", "wrappers"},
+        const std::string app = TIDEMARK_CUDA_SCENARIO "-off";
+        run({TIDEMARK_COMMAND, "run", "-o", file, "--", app, "wrappers"},
             variables(std::move(chosen)));
         return Replay(readFile(file));
     };

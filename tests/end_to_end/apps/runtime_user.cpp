@@ -23,8 +23,7 @@ const void* volatile sink;
 addrinfo* numericAddress() {
     const addrinfo hints{.ai_flags = AI_NUMERICHOST};
     addrinfo* found = nullptr;
-    getaddrinfo("127.0.0.1", "80", &hints, &found);
-    return found;
+    return getaddrinfo("127.0.0.1", "80", &hints, &found) == 0 ? found : nullptr;
 }
 
 void useRuntimes() {

@@ -128,10 +128,12 @@ block = dict(size=9, state='active_allocated', frames=[dict(name='f', filename='
 value = dict(segments=[dict(address=99999, total_size=99, blocks=[block])], device_traces=[[
     dict(action=a, addr=99999, size=9, time_us=5) for a in ('segment_alloc', 'alloc', 'oom')]]))")),
         "v 10400 3\ns 1 f\ni 1 1 1 1 1\nt 1 0\na 8 1\n+ 0\nc 5\nR 1\n- 0\n",
-        R"({"traceEvents":[{"ph":"X","name":"a","ts":1,"dur":9},{"ph":"X","cat":"kernel","ts":2,"dur":19},)"
-        R"({"ph":"i","name":"[memory]","ts":3,"args":{"Addr":1,"Bytes":-8,"Total Allocated":18}}]})",
-        R"({"type":"site","id":1,"weight":11}{"type":"alloc","site":1,"id":1,"size":18,"time":100})"
-        R"({"type":"free","id":1}{"type":"keep","weight":11,"size":11}{"type":"zone","name":"z"})",
+        std::string(
+            R"({"traceEvents":[{"ph":"X","name":"a","ts":1,"dur":9},{"ph":"X","cat":"kernel","ts":2,"dur":19},)"
+            R"({"ph":"i","name":"[memory]","ts":3,"args":{"Addr":1,"Bytes":-8,"Total Allocated":18}}]})"),
+        std::string(
+            R"({"type":"site","id":1,"weight":11}{"type":"alloc","site":1,"id":1,"size":18,"time":100})"
+            R"({"type":"free","id":1}{"type":"keep","weight":11,"size":11}{"type":"zone","name":"z"})"),
         kRmm + "1,10:00:00.1,allocate,0x10,256,0\n1,10:00:00.2,free,0x10,256,0\n",
     };
     std::mt19937 random(5);

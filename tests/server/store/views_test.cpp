@@ -330,7 +330,8 @@ TEST_P(RandomViews, AdjacentEventsMatch) {
                   [&](const BlockEvent& event) { return model.sites[event.site].pool != 3; });
     for (int round = 0; round < 10; ++round) {
         const Time time = events[app.below(events.size())].time;
-        const auto [first, last] = std::ranges::equal_range(events, time, {}, &BlockEvent::time);
+        const auto first = std::ranges::lower_bound(events, time, {}, &BlockEvent::time);
+        const auto last = std::ranges::upper_bound(events, time, {}, &BlockEvent::time);
         const PoolEvent next = adjacentEvent(*capture, 3, time, true).value_or(PoolEvent{});
         const PoolEvent previous = adjacentEvent(*capture, 3, time, false).value_or(PoolEvent{});
         EXPECT_EQ(next.block, last == events.end() ? 0 : last->block);

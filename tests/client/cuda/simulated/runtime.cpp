@@ -246,8 +246,9 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
         if (grid.x == 0) return CUDA_ERROR_INVALID_VALUE;
         const std::int64_t nanoseconds = *static_cast<std::int64_t*>(arguments[1]);
         if (CUgraph graph = orDefault(stream)->capturing) {
-            auto& kept =
-                runtime().captured.emplace_back(*static_cast<void**>(*arguments), nanoseconds);
+            auto& kept = runtime().captured.emplace_back();
+            kept.pointer = *static_cast<void**>(*arguments);
+            kept.nanoseconds = nanoseconds;
             graph->nodes.push_back(
                 {CU_GRAPH_NODE_TYPE_KERNEL, {.func = function, .kernelParams = kept.list.data()}});
         } else {
