@@ -15,7 +15,7 @@ class BlockTable {
 public:
     T& insert(BlockId id, T value) {
         if (unused_.empty()) {
-            values_.push_back(T{});
+            values_.emplace_back(0, T{});
             unused_.push_back(values_.size());
         }
         Page& page = pages_[id / kPageIds];

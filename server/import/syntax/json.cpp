@@ -120,7 +120,7 @@ struct JsonParser::Copier {
     std::string padded;
 };
 
-JsonParser::JsonParser() : copier_(std::make_unique<Copier>(Copier{tree_})) {}
+JsonParser::JsonParser() : copier_(std::make_unique<Copier>(Copier{tree_, ondemand::parser()})) {}
 
 JsonParser::~JsonParser() = default;
 
