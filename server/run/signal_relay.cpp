@@ -9,6 +9,7 @@
 #include <array>
 #include <bit>
 #include <fstream>
+#include <utility>
 
 namespace tidemark::server {
 namespace {
@@ -40,6 +41,11 @@ bool isStopped(pid_t process) {
     std::string stat;
     std::getline(std::ifstream("/proc/" + std::to_string(process) + "/stat"), stat, '\0');
     return stat.substr(stat.rfind(')') + 1).starts_with(" T");
+}
+
+bool hasNewStop(pid_t child) {
+    siginfo_t info{};
+    return waitid(P_PID, child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == child;
 }
 
 void passOn(const signalfd_siginfo& info, pid_t program) {
@@ -103,12 +109,17 @@ std::optional<int> SignalRelay::handleNext(pid_t program) {
     const auto sender = static_cast<pid_t>(info.ssi_pid);
     if (signal == SIGCHLD) return followProgram(program);
 
-    const bool reachedGroup = reachedWitness(signal, sender);
-    if (sender == program || sender == getpid() || sender == witness_) return std::nullopt;
+    const bool reachedGroup = reachedWitness(signal, sender) && getpgid(program) == getpgrp();
     // Of the kernel's signals, only a hangup comes here in the program's place.
-    if (info.ssi_code > SI_USER && signal != SIGHUP) return std::nullopt;
-    if (!reachedGroup || getpgid(program) != getpgrp() || (signal == SIGCONT && isStopped(program)))
+    const bool isForProgram = sender != program && sender != getpid() && sender != witness_ &&
+                              (info.ssi_code <= SI_USER || signal == SIGHUP);
+    const int deferredStop = signal == SIGCONT ? std::exchange(deferredStop_, 0) : 0;
+    const bool missedResume =
+        signal == SIGCONT && deferredStop == 0 && isStopped(program) && !hasNewStop(program);
+    if (isForProgram && (!reachedGroup || missedResume))
         passOn(info, program);
+    else if (deferredStop != 0 && isStopped(program))
+        stopWith(deferredStop, program);
     return std::nullopt;
 }
 
@@ -128,7 +139,10 @@ std::optional<int> SignalRelay::followProgram(pid_t program) {
     // Stopping would discard a SIGCONT that is yet to be passed on.
     sigset_t pending;
     sigpending(&pending);
-    if (sigismember(&pending, SIGCONT) == 0) stopWith(WSTOPSIG(status), program);
+    if (sigismember(&pending, SIGCONT) == 0)
+        stopWith(WSTOPSIG(status), program);
+    else
+        deferredStop_ = WSTOPSIG(status);
     return std::nullopt;
 }
 

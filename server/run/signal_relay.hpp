@@ -36,6 +36,7 @@ private:
     File signals_;
     pid_t witness_ = 0;
     File witnessLink_;
+    int deferredStop_ = 0;  // the signal that stopped the program while a SIGCONT was pending here
 };
 
 }  // namespace tidemark::server

@@ -85,10 +85,10 @@ TEST_F(Building, ALibrarysDestructorIsSeenWhereverItIsLinked) {
 
 // Its threads outlive static destructors, so it must register nothing but its own end.
 TEST_F(Building, TheClientDestroysNoStatics) {
-    EXPECT_EQ(
-        shell(
-            R"(objdump -d "$BUILD/lib/libtidemark.so" | grep -cE '(call|jmp) .*<__cxa_atexit@plt')"),
-        "1\n");
+    EXPECT_THAT(shell(R"(objdump -d "$BUILD/lib/libtidemark.so" |
+                         awk '/>:$/ { caller = $2 } /(call|jmp) .*<__cxa_atexit@plt/ { print caller }')"),
+                ::testing::MatchesRegex(
+                    "(<[A-Za-z0-9_]*(addExitHandler|stopWithTheApp)[A-Za-z0-9_]*>:\n)+"));
 }
 
 TEST_F(Building, TheClientBringsOnlyItsOwnSymbolsAndNoLibrary) {

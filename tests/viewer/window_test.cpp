@@ -34,7 +34,6 @@ using State = Document::State;
 using testing::ChildProcess;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
-using ::testing::IsEmpty;
 using ::testing::StartsWith;
 
 std::string plantedLeakLocation() {
@@ -154,12 +153,14 @@ TEST_F(Window, SortsFiltersAndGroupsWithoutLosingThePick) {
 
     auto* search = ui.window.findChild<QLineEdit*>("search");
     QTest::keyClicks(search, "SMALL");
+    awaitUi("a match on a label", [&] { return ui.listedRows().size() == 1; });
     EXPECT_THAT(ui.listedRows(), ElementsAre(HasSubstr("small")));
     search->setText("scripted_app.cpp");
     awaitUi("a match on a file", [&] { return ui.listedRows().size() == 2; });
     search->setText("nowhere");
-    EXPECT_THAT(ui.listedRows(), IsEmpty());
+    awaitUi("no match", [&] { return ui.listedRows().empty(); });
     search->clear();
+    awaitUi("every row", [&] { return ui.listedRows().size() == 2; });
 
     ui.chooseFromMenu("Group the blocks", {"By label"});
     EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("<b>bold"), StartsWith("small")));
