@@ -11,7 +11,7 @@ namespace {
 using namespace tidemark::testing;
 using Words = std::vector<std::string>;
 
-constexpr int kRounds = 3;
+constexpr int kRounds = 7;
 
 constexpr const char* kIndexChurn = R"sql(
 CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT, body TEXT);
