@@ -31,7 +31,8 @@ foreach(target tidemark_rings tidemark_recorder)
     target_compile_options(${target} PRIVATE -fno-exceptions -fasynchronous-unwind-tables)
 endforeach()
 
-add_library(tidemark_collector STATIC
+# From the rings to the stream.
+add_library(tidemark_pipeline STATIC
     answers/answers.cpp
     answers/figures.cpp
     answers/summary.cpp
@@ -52,7 +53,12 @@ add_library(tidemark_collector STATIC
     collector/record_reader.cpp
     collector/sized_pools.cpp
     collector/stream_writer.cpp
-    collector/timeline_reader.cpp
+    collector/timeline_reader.cpp)
+target_include_directories(tidemark_pipeline PRIVATE include)
+target_link_libraries(tidemark_pipeline PUBLIC tidemark_rings tidemark_protocol)
+
+# With the outputs that a host hands it.
+add_library(tidemark_collector STATIC
     outputs/advert_file.cpp
     outputs/file_sink.cpp
     outputs/history.cpp
@@ -61,7 +67,7 @@ add_library(tidemark_collector STATIC
     outputs/viewer_server.cpp)
 target_include_directories(tidemark_collector PRIVATE include)
 target_compile_definitions(tidemark_collector PRIVATE ASIO_DISABLE_STD_ALIGNED_ALLOC)
-target_link_libraries(tidemark_collector PUBLIC tidemark_rings tidemark_protocol Threads::Threads)
+target_link_libraries(tidemark_collector PUBLIC tidemark_pipeline Threads::Threads)
 
 # Shared, so that all of an app's binaries record into one capture.
 add_library(tidemark_client SHARED
