@@ -8,6 +8,7 @@ add_library(tidemark_protocol STATIC
     ledger.cpp
     memory_decoder.cpp
     memory_encoder.cpp
+    outline.cpp
     records.cpp
     tables.cpp
     tally.cpp)

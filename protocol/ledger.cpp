@@ -71,6 +71,8 @@ void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
             totals.allocatedBytes += size;
         }
         const std::uint64_t live = totals.liveBytes();
+        if (live < scope.high) continue;
+        scope.high = live;
         if (live < totals.peakBytes) continue;
         if (live == totals.peakBytes && totals.nestedBytes <= totals.nestedBytesAtPeak) continue;
         totals.peakBytes = live;
@@ -90,13 +92,15 @@ void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
 
 #pragma GCC unroll 3
     for (int level = 0; level < Levels; ++level) {
-        Totals& totals = scopes_[changed.scopes[level]].totals;
+        Scope& scope = scopes_[changed.scopes[level]];
+        Totals& totals = scope.totals;
         if (nested && level != PoolLevel) {
             totals.nestedBytes -= size;
         } else {
             totals.frees += weight;
             totals.freedBytes += size;
             totals.lifetimeSumNs += static_cast<double>(lifetime) * weight;
+            scope.low = std::min(scope.low, totals.liveBytes());
         }
     }
 }
@@ -128,6 +132,22 @@ SiteState Ledger::siteState(SiteIndex site) const {
             .atTotalPeak = atPeak(TotalLevel),
             .atPlacePeak = atPeak(PlaceLevel),
             .atPoolPeak = atPeak(PoolLevel)};
+}
+
+std::vector<OutlineRun> Ledger::takeExtremes() {
+    std::vector<OutlineRun> runs;
+    const auto take = [&](ScopeKind kind, ScopeIndex index) {
+        Scope& scope = scopes_[index];
+        if (scope.low == scope.high) return;
+        const std::uint64_t live = scope.totals.liveBytes();
+        runs.push_back({kind, scope.totals.key, 0, 0, scope.low, scope.high, live});
+        scope.low = scope.high = live;
+    };
+    take(ScopeKind::Total, kTotalScope);
+    for (const ScopeIndex place : places_) take(ScopeKind::Place, place);
+    for (const Pool& pool : pools_)
+        if (pool.scope != kTotalScope) take(ScopeKind::Pool, pool.scope);
+    return runs;
 }
 
 void Ledger::restoreTotals(const CheckpointEnd& checkpoint) {

@@ -29,6 +29,8 @@ public:
     std::vector<Totals> places() const;  // those that have had a block, host first
     const Holding& live(SiteIndex site) const { return sites_[site].live; }
     SiteState siteState(SiteIndex site) const;  // with `site` left 0
+    // For each scope whose live bytes have changed since the last call; with no times.
+    std::vector<OutlineRun> takeExtremes();
 
     // To continue from a checkpoint: define its pools and sites, restore the totals, which leaves
     // every site holding nothing, then restore each site that it lists. Totals of an undefined
@@ -44,6 +46,9 @@ private:
     struct Scope {
         Totals totals;
         std::uint64_t peakEpoch = 0;  // counts new peaks
+        // Of its live bytes, since takeExtremes().
+        std::uint64_t low = 0;
+        std::uint64_t high = 0;
     };
     struct Pool {
         ScopeIndex scope = kTotalScope;  // kTotalScope while undefined

@@ -74,6 +74,14 @@ struct PoolDef {
     PoolKind kind = PoolKind::Host;
     std::int32_t device = kHost;  // kHost for host and pinned memory
     PoolId parent = 0;
+
+    // Managed memory is on the device only where it was touched there, which nothing tells. So a
+    // device's snapshot leaves out such a pool, and with it the pools inside it.
+    bool isLeftOutOfSnapshots() const { return parent == 0 && kind == PoolKind::Managed; }
+    // What it keeps unused, if no block of a parent holds that already.
+    std::uint64_t idleReserve(std::uint64_t reservedBytes, std::uint64_t liveBytes) const {
+        return parent == 0 && reservedBytes > liveBytes ? reservedBytes - liveBytes : 0;
+    }
 };
 
 // Defined again when it is renamed.
@@ -442,6 +450,20 @@ struct PoolReserved {
     std::uint64_t peakBytes = 0;
 };
 
+enum class ScopeKind : std::uint8_t { Total, Place, Pool };
+
+// The live bytes of one scope from `begin` to `end`. They then stay at `last` until its next run.
+// The extremes include the value that the run starts with, which is 0 for the first.
+struct OutlineRun {
+    ScopeKind scope = ScopeKind::Total;
+    std::int32_t key = 0;  // as in Totals
+    Time begin = 0;
+    Time end = 0;
+    std::uint64_t min = 0;
+    std::uint64_t max = 0;
+    std::uint64_t last = 0;
+};
+
 struct CheckpointEnd {
     Totals total;
     std::vector<Totals> places;
@@ -455,6 +477,8 @@ struct CheckpointEnd {
     std::vector<DeviceSnapshot> snapshots;  // the last of each device
     std::vector<OutOfMemory> failures;
     std::vector<Notice> notices;
+    // The whole run so far, by scope and then time. Empty if the writer does not know all of it.
+    std::vector<OutlineRun> outline;
 };
 
 // ---- End and Tick ----

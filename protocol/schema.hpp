@@ -108,6 +108,10 @@ inline auto columns(EventCounts& r) {
                 r.droppedGpuRecords, r.memsets, r.failures, r.unmatchedAccesses);
 }
 inline auto columns(PoolReserved& r) { return list(Pool{r.pool}, r.bytes, r.peakBytes); }
+inline auto columns(OutlineRun& r) {
+    return list(r.scope, r.key, Delta{r.begin}, Delta{r.end}, Delta{r.min}, Delta{r.max},
+                Delta{r.last});
+}
 inline auto columns(End& r) { return list(r.time); }
 inline auto columns(Tick& r) { return list(r.time); }
 inline auto columns(Symbol& r) {
@@ -136,7 +140,7 @@ inline auto tables(LiveBlocks& p) { return list(p.blocks); }
 inline auto tables(SiteStates& p) { return list(p.sites); }
 inline auto tables(CheckpointEnd& p) {
     return list(p.total, p.places, p.pools, p.counts, p.zones, p.anomalies, p.reserved,
-                p.openZones, p.metrics, p.snapshots, p.failures, p.notices);
+                p.openZones, p.metrics, p.snapshots, p.failures, p.notices, p.outline);
 }
 inline auto tables(Symbols& p) { return list(p.symbols, p.problems); }
 // clang-format on

@@ -19,6 +19,7 @@ constexpr std::uint64_t largest(PoolKind /*type*/) { return std::uint64_t(PoolKi
 constexpr std::uint64_t largest(GpuWorkKind /*type*/) { return std::uint64_t(GpuWorkKind::Memset); }
 constexpr std::uint64_t largest(AccessKind /*type*/) { return std::uint64_t(AccessKind::Possible); }
 constexpr std::uint64_t largest(AnomalyKind /*type*/) { return kAnomalyKinds - 1; }
+constexpr std::uint64_t largest(ScopeKind /*type*/) { return std::uint64_t(ScopeKind::Pool); }
 template <std::integral T>
 constexpr std::uint64_t largest(T /*type*/) {
     return std::numeric_limits<std::make_unsigned_t<T>>::max();

@@ -28,7 +28,8 @@ void LiveSet::writeCheckpoint(Time time, std::vector<Zone> openZones) {
     stream_.endCheckpoint({.total = ledger_.total(),
                            .places = ledger_.places(),
                            .pools = ledger_.pools(),
-                           .openZones = std::move(openZones)});
+                           .openZones = std::move(openZones),
+                           .outline = outline_.runs(ledger_)});
 }
 
 void LiveSet::writeLiveBlocks() {

@@ -23,6 +23,9 @@ constexpr std::uint64_t kRecordsPerItem = 64;
 constexpr std::uint64_t kBytesPerItem = 128;
 constexpr std::uint64_t kMinRecords = std::uint64_t{1} << 20;
 constexpr std::uint64_t kMinBytes = std::uint64_t{4} << 20;
+// A reader's first picture starts at the last checkpoint, so a long stretch after that gets one.
+constexpr std::uint64_t kRecordsPerItemAtEnd = 16;
+constexpr std::uint64_t kMinRecordsAtEnd = std::uint64_t{1} << 21;
 // Checkpoints that viewers ask for take at most a tenth of the collector's time.
 constexpr Time kRestPerCheckpointTime = 10;
 
@@ -75,7 +78,7 @@ public:
         reader_.refreshThreadNames();
         reader_.settle(clock_.now());
         flush();
-        if (stream_.needsCheckpoint(true)) checkpoint();
+        if (stream_.needsCheckpoint(true) || isCheckpointDueAtEnd()) checkpoint();
         if (ended) stream_.end(reader_.settle());
     }
 
@@ -149,6 +152,12 @@ private:
         const std::uint64_t items = liveSet_.size() + dictionary_.size();
         return records >= std::max(kMinRecords, items * kRecordsPerItem) ||
                bytes >= std::max(kMinBytes, items * kBytesPerItem);
+    }
+
+    bool isCheckpointDueAtEnd() const {
+        const std::uint64_t items = liveSet_.size() + dictionary_.size();
+        return reader_.recordsRead() - recordsAtCheckpoint_ >=
+               std::max(kMinRecordsAtEnd, items * kRecordsPerItemAtEnd);
     }
 
     void flushOrTick() {

@@ -134,6 +134,7 @@ const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, I
     ++memoryEvents_;
     const LiveEntry& block =
         pool.live.insert({event.address, id, event.time, size, index, event.thread.index});
+    outline_.before(event.time, ledger_);
     ledger_.allocate(index, size, event.time);
     if (container != nullptr || pool.isParent || pool.extents) [[unlikely]]
         locate(event, block, container);
@@ -204,6 +205,7 @@ bool LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block,
     stream_.blocks().release(event.time, event.thread.id, dictionary_.siteId(block.site),
                              block.address, block.size, block.id);
     ++memoryEvents_;
+    outline_.before(event.time, ledger_);
     ledger_.release(block.site, block.size, event.time - block.start);
     return countsInZones;
 }

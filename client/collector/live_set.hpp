@@ -7,7 +7,7 @@
 #include "client/collector/event_window.hpp"
 #include "client/collector/pause.hpp"
 #include "client/collector/pool.hpp"
-#include "protocol/ledger.hpp"
+#include "protocol/outline.hpp"
 
 namespace tidemark::client {
 
@@ -75,6 +75,7 @@ public:
 
     const protocol::Totals& total() const { return ledger_.total(); }
     protocol::Ledger& ledger() { return ledger_; }
+    protocol::Outline& outline() { return outline_; }
     std::deque<Pool>& pools() { return pools_; }
     Pause& pause() { return pause_; }
     EventWindow& window() { return window_; }
@@ -133,6 +134,7 @@ private:
     Dictionary& dictionary_;
     bool forked_;
     protocol::Ledger ledger_;
+    protocol::Outline outline_;
     Pause pause_{region_, stream_};
     EventWindow window_;
     std::uint64_t peakSinceReset_ = 0;

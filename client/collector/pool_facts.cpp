@@ -90,17 +90,14 @@ void LiveSet::snapshot(Time time, std::int32_t device, DevicePayload memory) {
         if (totals.key == device) place = totals;
     snapshot.recordedBytes = place.liveBytes();
     for (const Pool& pool : pools_) {
-        // Managed memory is on the device only where it was touched there, which nothing tells.
-        if (pool.definition.device == device && pool.definition.kind == PoolKind::Managed &&
-            pool.parent == nullptr)
+        if (pool.definition.device == device && pool.definition.isLeftOutOfSnapshots())
             snapshot.recordedBytes -= ledger_.pool(pool.definition.id).liveBytes();
         if (pool.definition.device != device || pool.peakReservedBytes == 0 ||
             (pool.parent != nullptr && pool.parent->peakReservedBytes != 0))
             continue;
         const Totals& totals = ledger_.pool(pool.definition.id);
-        // With no parent, what it keeps unused is in no recorded block.
-        if (pool.parent == nullptr && pool.reservedBytes > totals.liveBytes())
-            snapshot.recordedBytes += pool.reservedBytes - totals.liveBytes();
+        snapshot.recordedBytes +=
+            pool.definition.idleReserve(pool.reservedBytes, totals.liveBytes());
         snapshot.reservedBytes += pool.reservedBytes;
         snapshot.allocatedBytes += totals.liveBytes();
         snapshot.peakReservedBytes += pool.peakReservedBytes;

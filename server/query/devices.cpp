@@ -29,33 +29,32 @@ std::optional<DeviceSnapshot> snapshotAt(const Capture& capture, std::int32_t de
     return latest;
 }
 
-// Managed memory is on the device only where it was touched there, which nothing tells.
 bool liesInManagedMemory(const std::vector<PoolInfo>& pools, PoolId id) {
     for (std::size_t depth = 0; depth < pools.size(); ++depth) {
         const auto pool =
             std::ranges::find(pools, id, [](const PoolInfo& one) { return one.definition.id; });
         if (pool == pools.end()) break;
-        if (pool->definition.parent == 0)
-            return pool->definition.kind == protocol::PoolKind::Managed;
+        if (pool->definition.isLeftOutOfSnapshots()) return true;
         id = pool->definition.parent;
     }
     return false;
 }
 
-// What a pool with no parent keeps unused is in no block.
 std::vector<DevicePart> idleReservesAt(const Capture& capture, const DeviceSnapshot& snapshot,
                                        const std::stop_token& stop) {
     const TimeRange instant{snapshot.time, snapshot.time};
     std::vector<DevicePart> parts;
     for (const PoolInfo& info : capture.overview.pools) {
         const protocol::PoolDef& pool = info.definition;
-        if (pool.device != snapshot.device || pool.parent != 0 || !info.reserved) continue;
+        if (pool.device != snapshot.device || !info.reserved) continue;
         const double reserved = reservedCurve(capture, pool.id, {instant}, stop).at(0).last;
+        if (reserved > static_cast<double>(protocol::kMaxBlockBytes)) continue;
         const Scope scope{Scope::Kind::Pool, static_cast<std::int32_t>(pool.id)};
         const BlockSet live{BlockSet::Kind::LiveAtTime, instant, scope};
-        const double unused =
-            reserved - static_cast<double>(findHolders(capture, live, Grouping::Pool, stop).bytes);
-        if (unused > 0 && reserved <= static_cast<double>(protocol::kMaxBlockBytes))
+        const std::uint64_t unused =
+            pool.idleReserve(static_cast<std::uint64_t>(reserved),
+                             findHolders(capture, live, Grouping::Pool, stop).bytes);
+        if (unused != 0)
             parts.push_back({pool.id, pool.name, static_cast<std::int64_t>(unused), true});
     }
     return parts;

@@ -15,3 +15,6 @@ add_executable(tidemark-bench-run run_bench.cpp)
 target_link_libraries(tidemark-bench-run PRIVATE tidemark_test_support fmt::fmt)
 target_compile_definitions(tidemark-bench-run PRIVATE
     TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
+
+add_executable(tidemark-bench-service service_app.cpp)
+target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)

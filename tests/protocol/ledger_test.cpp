@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "protocol/outline.hpp"
 #include "protocol/tally.hpp"
 
 namespace tidemark::protocol {
@@ -87,6 +88,56 @@ TEST(Ledger, AnArenasPeakIsWhenItWasFullest) {
     EXPECT_EQ(ledger.total().peakTime, 20);
     EXPECT_EQ(ledger.pool(2).peakBytes, 600U);
     EXPECT_EQ(ledger.siteState(1).atTotalPeak, (Holding{1, 1000, 600}));
+}
+
+using Levels = std::vector<std::pair<Time, std::uint64_t>>;
+
+void expectRunsCover(const std::vector<OutlineRun>& runs, const Levels& levels) {
+    auto next = levels.begin();
+    std::uint64_t level = 0;
+    for (const OutlineRun& run : runs) {
+        std::uint64_t min = level;
+        std::uint64_t max = level;
+        ASSERT_LE(run.begin, next->first);
+        for (; next != levels.end() && next->first <= run.end; ++next) {
+            level = next->second;
+            min = std::min(min, level);
+            max = std::max(max, level);
+        }
+        ASSERT_EQ(std::tie(run.min, run.max, run.last), std::tie(min, max, level));
+    }
+    EXPECT_EQ(next, levels.end());
+}
+
+TEST(Outline, StaysSmallAndHasTheExtremesOfEachRun) {
+    std::mt19937 random(2);
+    Ledger ledger = definedLedger();
+    Outline outline;
+    std::vector<std::pair<Ledger::SiteIndex, std::uint64_t>> live;
+    Levels total;
+    Levels onDevice;
+    for (Time time = 0; time < 50'000'000; time += static_cast<Time>(random() % 10) * 100) {
+        outline.before(time, ledger);
+        Ledger::SiteIndex site = 1 + random() % kSites;
+        if (live.empty() || random() % 2 == 0) {
+            ledger.allocate(site, live.emplace_back(site, 1 + random() % 100).second, time);
+        } else {
+            site = live.back().first;
+            ledger.release(site, live.back().second, 1);
+            live.pop_back();
+        }
+        total.emplace_back(time, ledger.total().liveBytes());
+        if (poolOf(site) == 3) onDevice.emplace_back(time, ledger.pool(3).liveBytes());
+        if (random() % 20'000 == 0) outline.runs(ledger);
+    }
+    std::map<std::pair<ScopeKind, std::int32_t>, std::vector<OutlineRun>> runs;
+    for (const OutlineRun& run : outline.runs(ledger)) runs[{run.scope, run.key}].push_back(run);
+    const std::vector<OutlineRun>& ofTotal = runs[{ScopeKind::Total, 0}];
+    EXPECT_LE(ofTotal.size(), Outline::kMaxRunsPerScope);
+    EXPECT_GE(ofTotal.size(), Outline::kMaxRunsPerScope / 2);
+    expectRunsCover(ofTotal, total);
+    expectRunsCover(runs[{ScopeKind::Place, 0}], onDevice);
+    expectRunsCover(runs[{ScopeKind::Pool, 3}], onDevice);
 }
 
 TEST(Tally, PastItsLimitsItStillCountsEverything) {

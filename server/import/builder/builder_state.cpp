@@ -133,6 +133,7 @@ void CaptureBuilder::State::restore(const Restatement& restatement) {
         home.live.insert({block.address, block.id, block.start, block.size, indexOf(block.site),
                           indexOf(block.thread)});
     }
+    liveSet.outline().abandon();
     liveSet.ledger().restoreTotals(restatement.end);
     for (const auto& [site, state] : restatement.sites)
         liveSet.ledger().restoreSite(indexOf(site), state);
