@@ -3,7 +3,9 @@
 //   viewer:  "TIDEHELO", u32 newest format version that it reads, u32 token bytes, the token
 //   app:     "TIDE", u32 Verdict; if Accepted, the stream follows
 //
-// The viewer sends nothing more. No byte of a capture leaves the app before the token is checked.
+// No byte of a capture leaves the app before the token is checked. From then on a viewer may send
+// Requests, a byte each; any other byte ends the connection. A peer that names the frames itself
+// says so with a Symbols chunk straight after the Process chunk.
 #pragma once
 
 #include <optional>
@@ -20,6 +22,13 @@ inline constexpr std::size_t kVerdictBytes = 8;
 inline constexpr std::size_t kMaxTokenBytes = 1024;
 
 enum class Verdict : std::uint32_t { Accepted, WrongToken, ViewerTooOld, TooManyViewers };
+
+enum class Request : std::uint8_t {
+    // Comes before any other. The app then lets the viewer hang up first, since a byte that reaches
+    // a closed socket would destroy the end of the stream.
+    MoreMayFollow = '?',
+    Checkpoint = 'C',
+};
 
 struct HelloHeader {
     std::uint32_t version = 0;

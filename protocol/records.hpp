@@ -23,6 +23,7 @@ struct Process {
     std::uint32_t forkedFrom = 0;   // the pid whose blocks this process inherited
     std::uint64_t sampleBytes = 0;  // if not 0, the figures of the pool `malloc` are estimates
     std::int32_t rank = kNoRank;
+    std::uint64_t keepBytes = 0;  // if not 0, the stream's start was dropped to stay this small
 };
 
 // ---- Definitions and Restated ----

@@ -30,7 +30,7 @@ auto list(Columns&&... columns) {
 // clang-format off
 inline auto columns(Process& r) {
     return list(r.recordingId, r.pid, r.name, r.commandLine, r.host, r.startUnixNs, r.stackDepth,
-                r.forkedFrom, r.sampleBytes, r.rank);
+                r.forkedFrom, r.sampleBytes, r.rank, r.keepBytes);
 }
 inline auto columns(TextDef& r) { return list(Delta{r.id}, r.text); }
 inline auto columns(ModuleDef& r) { return list(r.id, r.path, r.buildId); }

@@ -6,7 +6,7 @@ namespace {
 // Each in the order of its enumeration.
 constexpr std::array kWorkKinds{"kernel", "copy", "memset"};
 constexpr std::array kAccessKinds{"use", "read", "write", "possible"};
-constexpr std::array kGapKinds{"joined_late", "skipped", "damaged"};
+constexpr std::array kGapKinds{"joined_late", "skipped", "damaged", "lost", "trimmed"};
 constexpr std::array kBlockTypes{"alloc", "keep", "live", "free", "free", "free"};
 constexpr std::array<const char*, protocol::kAnomalyKinds> kAnomalyNames{
     "unmatched_free",      "doubled_address",          "impossible_size",

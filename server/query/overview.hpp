@@ -13,6 +13,7 @@ struct Gap {
         Skipped,     // likewise: the viewer fell behind or reconnected
         Damaged,     // likewise if a checkpoint follows; else the capture ends here
         Lost,        // the app dropped events; later figures may be wrong
+        Trimmed,     // like JoinedLate: the recorder kept only the newest detail
     };
     Kind kind = Kind::JoinedLate;
     TimeRange range;

@@ -21,6 +21,7 @@ std::string_view nameOf(Gap::Kind kind) {
         case Gap::Kind::Skipped: return "skipped";
         case Gap::Kind::Damaged: return "damaged";
         case Gap::Kind::Lost: return "lost";
+        case Gap::Kind::Trimmed: return "trimmed";
     }
     return "unknown";
 }

@@ -2,6 +2,7 @@ add_library(tidemark_files STATIC file.cpp output_file.cpp)
 target_link_libraries(tidemark_files PUBLIC tidemark_server_base)
 
 add_library(tidemark_session STATIC
+    abandoned.cpp
     add_symbols.cpp
     app_stream.cpp
     capture_file.cpp

@@ -12,7 +12,6 @@
 #include "server/query/types.hpp"
 
 namespace tidemark::server {
-namespace {
 
 std::filesystem::path cacheFolder() {
     const char* cache = std::getenv("XDG_CACHE_HOME");
@@ -21,8 +20,6 @@ std::filesystem::path cacheFolder() {
     if (home != nullptr && home[0] == '/') return std::filesystem::path(home) / ".cache/tidemark";
     return "/var/tmp";
 }
-
-}  // namespace
 
 void throwSystemError(std::string_view verb, std::string_view name) {
     const std::string cause = std::generic_category().message(errno);

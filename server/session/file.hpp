@@ -12,12 +12,15 @@ namespace tidemark::server {
 // Throws an Error such as "cannot read x.tide: Permission denied", from errno.
 [[noreturn]] void throwSystemError(std::string_view verb, std::string_view name);
 
+// For large files of the user's that do not last: /tmp is often in memory.
+std::filesystem::path cacheFolder();
+
 // An open file, which any thread may read. Faults throw an Error that names it.
 class File {
 public:
     // A regular file. It never waits on a pipe.
     static File openToRead(const std::filesystem::path& path);
-    // An empty file with no name, in the user's cache folder: /tmp is often in memory.
+    // An empty file with no name, in cacheFolder().
     static File makeScratch();
 
     File(int descriptor, std::string name) : descriptor_(descriptor), name_(std::move(name)) {}

@@ -14,4 +14,4 @@ add_library(tidemark_store STATIC
     store.cpp
     timeline_indexer.cpp
     top_blocks.cpp)
-target_link_libraries(tidemark_store PUBLIC tidemark_server_base)
+target_link_libraries(tidemark_store PUBLIC tidemark_server_base PRIVATE tidemark_text)

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "server/text/format.hpp"
+
 namespace tidemark::server {
 namespace {
 
@@ -11,7 +13,8 @@ constexpr std::size_t kMaxLosses = 256;
 }  // namespace
 
 void GapLog::openHole(Gap::Kind kind, Time since) {
-    if (!open_) open_ = {kind, since};
+    const bool trimmed = kind == Gap::Kind::JoinedLate && capture_.overview.process.keepBytes != 0;
+    if (!open_) open_ = {trimmed ? Gap::Kind::Trimmed : kind, since};
     open_->hole = true;
 }
 
@@ -24,6 +27,7 @@ void GapLog::noteDamage(Time since, std::uint64_t offset, const std::string& cau
 
 std::string GapLog::describe(const OpenGap& gap) {
     if (gap.kind == Gap::Kind::Damaged) return gap.damage;
+    if (gap.kind == Gap::Kind::Trimmed) return "Earlier detail was dropped to keep the file small.";
     return gap.kind == Gap::Kind::JoinedLate
                ? "The app was joined after it started, so earlier detail is missing."
                : "The viewer fell behind or reconnected, so some detail is missing.";
@@ -31,8 +35,10 @@ std::string GapLog::describe(const OpenGap& gap) {
 
 void GapLog::closeAt(Time time) {
     const TimeRange range{open_->since, std::max(open_->since, time)};
-    closed_.push_back(
-        {open_->kind, range, describe(*open_) + " Totals, peaks and live blocks are still exact."});
+    std::string text = describe(*open_) + " Totals, peaks and live blocks are still exact.";
+    if (open_->kind == Gap::Kind::Trimmed)
+        text = fmt::format("Detail is kept from {} on. {}", formatDuration(range.end), text);
+    closed_.push_back({open_->kind, range, std::move(text)});
     blindSpots_.push_back(range);
     open_.reset();
 }

@@ -51,6 +51,7 @@ QString gapName(server::Gap::Kind kind) {
         case server::Gap::Kind::Skipped: return "Not received";
         case server::Gap::Kind::Damaged: return "Damaged";
         case server::Gap::Kind::Lost: return "Events lost";
+        case server::Gap::Kind::Trimmed: return "Detail not kept";
     }
     return {};
 }

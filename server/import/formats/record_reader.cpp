@@ -172,9 +172,10 @@ bool RecordReader::readInstant(std::string_view type, const Value& record) {
 }
 
 void RecordReader::readGap(const Value& record) {
-    enum { Skipped, JoinedLate, Damaged };
-    const std::size_t kind = choiceOf(record["kind"], {"skipped", "joined_late", "damaged"});
-    gap_ = {fields_.time(record), kind == JoinedLate, kind == Damaged,
+    enum { Skipped, JoinedLate, Damaged, Trimmed };
+    const std::size_t kind =
+        choiceOf(record["kind"], {"skipped", "joined_late", "damaged", "trimmed"});
+    gap_ = {fields_.time(record), kind == JoinedLate || kind == Trimmed, kind == Damaged,
             record["events_missing"].flag()};
 }
 

@@ -1,0 +1,37 @@
+// A live capture is spooled to a file in the user's cache folder, which its session keeps locked
+// and removes in the end. One that is not locked was left by a viewer that crashed.
+#pragma once
+
+#include "protocol/records.hpp"
+#include "server/session/file.hpp"
+
+namespace tidemark::server {
+
+struct AbandonedCapture {
+    std::filesystem::path path;
+    protocol::Process process;
+    std::uint64_t bytes = 0;
+    std::int64_t modifiedUnixNs = 0;
+};
+
+// Newest first. It removes those that hold nothing, and all but the newest ten.
+std::vector<AbandonedCapture> abandonedCaptures();
+void discard(const AbandonedCapture& capture);
+
+// The name under which a spool can be found after a crash, for as long as this object lives.
+class SpoolName {
+public:
+    SpoolName() = default;
+    SpoolName(const SpoolName&) = delete;
+    ~SpoolName() { remove(); }
+
+    // Empty, locked, and private to the user. Throws Error.
+    File createFile();
+    // The file can still be used.
+    void remove();
+
+private:
+    std::string path_;
+};
+
+}  // namespace tidemark::server
