@@ -98,11 +98,19 @@ if(NOT TIDEMARK_SANITIZE)
         LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
 endif()
 
+# Stands in for Tracy::TracyClient, which defines TRACY_ENABLE too: programs guard their hooks with it.
+add_library(tidemark_tracy INTERFACE)
+add_library(Tidemark::tracy ALIAS tidemark_tracy)
+set_target_properties(tidemark_tracy PROPERTIES EXPORT_NAME tracy)
+target_include_directories(tidemark_tracy INTERFACE
+    $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include/tidemark-tracy>
+    $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/tidemark-tracy>)
+target_compile_definitions(tidemark_tracy INTERFACE TRACY_ENABLE)
+target_link_libraries(tidemark_tracy INTERFACE tidemark_client)
+
 if(TIDEMARK_BUILD_TOOLS)
     add_subdirectory(preload)
 endif()
 
 add_subdirectory(cuda)
 add_subdirectory(nvtx)
-
-include(${PROJECT_SOURCE_DIR}/cmake/Install.cmake)

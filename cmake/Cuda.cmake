@@ -1,6 +1,5 @@
 # Finds the CUDA toolkit, and defines tidemark_cuda_headers if there is one. Nothing of it is linked
 # into Tidemark, so CMake's CUDA language, which is slow to set up, is not needed.
-option(TIDEMARK_CUDA "Build the CUDA and NVTX hooks, if there is a CUDA toolkit" ON)
 
 function(tidemark_find_cuda)
     find_program(TIDEMARK_NVCC nvcc
@@ -58,7 +57,6 @@ function(tidemark_add_injection name)
         target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
             LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
     endif()
-    install(TARGETS ${target} DESTINATION ${CMAKE_INSTALL_LIBDIR}/tidemark)
     add_dependencies(tidemark_client ${target})
     if(TARGET tidemark_preload)
         add_dependencies(tidemark_preload ${target})

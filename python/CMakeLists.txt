@@ -4,5 +4,4 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${destination})
 foreach(folder tidemark under_run)
     file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/${folder}
         ${PROJECT_BINARY_DIR}/${destination}/${folder} SYMBOLIC)
-    install(DIRECTORY ${folder} DESTINATION ${destination} PATTERN __pycache__ EXCLUDE)
 endforeach()

@@ -14,6 +14,23 @@ function(tidemark_add_test name)
     gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60)
 endfunction()
 
+# Adds a test for each unittest module or class, from the calling folder.
+function(tidemark_add_python_tests prefix)
+    set(variables
+        TIDEMARK_TEST_BUILD=${PROJECT_BINARY_DIR}
+        TIDEMARK_TEST_COMMAND=$<TARGET_FILE:tidemark_cli>
+        TIDEMARK_TEST_TORCH_PYTHON=${TIDEMARK_TEST_TORCH_PYTHON}
+        PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/support)
+    foreach(test ${ARGN})
+        add_test(NAME ${prefix}.${test}
+            COMMAND python3 -B -m unittest --verbose ${test}
+            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+        set_tests_properties(${prefix}.${test} PROPERTIES
+            ENVIRONMENT "${variables}"
+            SKIP_REGULAR_EXPRESSION "(OK|NO TESTS RAN) \\(skipped=")
+    endforeach()
+endfunction()
+
 add_subdirectory(support)
 add_subdirectory(apps)
 add_subdirectory(protocol)
@@ -27,4 +44,6 @@ if(TIDEMARK_BUILD_TOOLS)
 endif()
 if(TIDEMARK_BUILD_VIEWER)
     add_subdirectory(viewer)
+    add_subdirectory(packaging)
+    add_subdirectory(docs)
 endif()

@@ -107,8 +107,3 @@ add_executable(tidemark_viewer main.cpp)
 set_target_properties(tidemark_viewer PROPERTIES OUTPUT_NAME tidemark-viewer)
 target_compile_definitions(tidemark_viewer PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tidemark_viewer PRIVATE tidemark_viewer_lib)
-
-install(TARGETS tidemark_viewer)
-install(FILES ${PROJECT_SOURCE_DIR}/assets/tidemark-viewer.desktop
-    DESTINATION ${CMAKE_INSTALL_DATADIR}/applications)
-install(FILES ${icon} DESTINATION ${CMAKE_INSTALL_DATADIR}/icons/hicolor/scalable/apps)

@@ -15,4 +15,3 @@ target_link_libraries(tidemark_preload PRIVATE tidemark_recorder)
 target_link_options(tidemark_preload PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
     LINKER:-z,separate-code,-z,now,-z,defs,--gc-sections,--wrap=mmap,--wrap=munmap)
-install(TARGETS tidemark_preload DESTINATION ${CMAKE_INSTALL_LIBDIR}/tidemark)

@@ -20,4 +20,3 @@ target_link_libraries(tidemark_cli PRIVATE
 set_source_files_properties(main.cpp PROPERTIES
     COMPILE_OPTIONS -O0
     COMPILE_DEFINITIONS TIDEMARK_VERSION="${PROJECT_VERSION}")
-install(TARGETS tidemark_cli)

@@ -8,6 +8,7 @@ template <class Command>
 CLI::App& addCommand(CLI::App& app, const Command& command, const std::string& name,
                      const std::string& summary, const std::string& examples) {
     return *app.add_subcommand(name, summary)
+                ->group("Commands")
                 ->footer("Examples:\n" + examples + "\n")
                 ->callback([&] { command.run(); });
 }

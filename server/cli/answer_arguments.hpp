@@ -21,7 +21,9 @@ inline CLI::Option* addAnswerOptions(CLI::App& command, AnswerOptions& options) 
     command.add_option("--top", options.top, "Rows in each list; JSON has at least 1,000")
         ->check(CLI::Range(1, 1'000'000).description(""))
         ->type_name("N");
-    command.add_option("--suppressions", options.suppressions, "Lines of leak:PATTERN; repeatable")
+    command
+        .add_option("--suppressions", options.suppressions,
+                    "Hide leaks by lines of leak:PATTERN; repeatable")
         ->allow_extra_args(false)
         ->type_name("FILE");
     CLI::Option* pool =
@@ -42,9 +44,11 @@ inline void addQuestionOptions(CLI::App& command, AnswerOptions& options, const 
     command.add_option("--filter", filter.text, "Only this function, file, label, owner or zone")
         ->type_name("TEXT");
     command.add_option("--thread", filter.thread, "Only this thread, by name or id")
-        ->type_name("T");
-    command.add_option("--min-size", filter.minSize, "Only blocks this large")->type_name("SIZE");
-    command.add_option("--max-size", filter.maxSize, "Only blocks this small")->type_name("SIZE");
+        ->type_name("THREAD");
+    command.add_option("--min-size", filter.minSize, "Only blocks of at least this size")
+        ->type_name("SIZE");
+    command.add_option("--max-size", filter.maxSize, "Only blocks of at most this size")
+        ->type_name("SIZE");
     CLI::Option* instant = command.add_option("--at", options.times.at, at)->type_name("MOMENT");
     command.add_option("--from", options.times.from, from)->excludes(instant)->type_name("MOMENT");
     command.add_option("--to", options.times.to, to)->excludes(instant)->type_name("MOMENT");
@@ -70,7 +74,7 @@ inline void addReport(CLI::App& app, ReportCommand& report) {
     command.add_flag("--findings", report.findings, "Show the findings, with their evidence");
     command.add_flag("--zones", report.zones, "Show the whole zone table");
     command.add_flag("--kernels", report.kernels, "Show the whole kernel table");
-    addChoice(command, "--sort", report.order, kTableOrderNames, "Order those two by");
+    addChoice(command, "--sort", report.order, kTableOrderNames, "Order zones and kernels by");
     command.add_flag("--job", report.jobOnly, "Of several captures, show only their comparison");
 }
 
@@ -92,9 +96,10 @@ inline void addCheck(CLI::App& app, CheckCommand& check) {
                    "  tidemark check run.tide --max-peak 512MiB --max-leaked 0\n"
                    "  tidemark check run.tide --no-growth --warm-up 5 --suppressions known.supp");
     command.footer("With no limit given, any leak fails.\n\n" + command.get_footer());
-    command.add_option("--max-peak", check.maxPeak, "As in 4096, 512K or 1.5GiB")
+    command.add_option("--max-peak", check.maxPeak, "The highest peak, as in 4096, 512K or 1.5GiB")
         ->type_name("SIZE");
-    command.add_option("--max-leaked", check.maxLeaked, "Less what runtimes keep and rules hide")
+    command
+        .add_option("--max-leaked", check.maxLeaked, "The most that may leak, less what rules hide")
         ->type_name("SIZE");
     command.add_flag("--no-growth", check.noGrowth, "No site may keep growing");
     command.add_option("--warm-up", check.warmUpSteps, "Leave out the first N steps")

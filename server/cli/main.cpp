@@ -1,11 +1,11 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <csignal>
 #include <iostream>
 
 #include "server/cli/answer_arguments.hpp"
 #include "server/cli/commands.hpp"
+#include "server/cli/help_formatter.hpp"
 #include "server/session/file.hpp"
 #include "server/text/terminal.hpp"
 
@@ -38,7 +38,7 @@ void addExport(CLI::App& app, ExportCommand& options) {
         .add_option("--format", options.format,
                     "jsonl, timeline-csv, zones-csv, events-csv, sqlite, chrome, folded or pprof")
         ->required()
-        ->type_name("F");
+        ->type_name("FORMAT");
     command
         .add_option("-o,--output", options.output, "The file to write, or - for standard output")
         ->required()
@@ -70,7 +70,9 @@ void addRecord(CLI::App& app, RecordCommand& record) {
     command.add_option("-o,--output", record.output, "The capture to write")
         ->required()
         ->type_name("FILE");
-    command.add_option("--token", record.token, "Default: your own app's, else $TIDEMARK_TOKEN")
+    command
+        .add_option("--token", record.token,
+                    "The secret; default: your own app's, else $TIDEMARK_TOKEN")
         ->type_name("TOKEN");
 }
 
@@ -79,7 +81,9 @@ void addRun(CLI::App& app, RunCommand& run) {
                                    "  tidemark run -o run.tide -- ./server --port 80\n"
                                    "  tidemark run --view -- python3 train.py");
     command.positionals_at_end();
-    command.add_option("-o,--output", run.output, "Default: PROGRAM.PID.tide")->type_name("FILE");
+    command
+        .add_option("-o,--output", run.output, "The capture to write; default: PROGRAM.PID.tide")
+        ->type_name("FILE");
     command.add_flag("--view", run.view, "Open the viewer on it, live");
     command.add_option("--sample", run.sample, "Record about one malloc in each BYTES, as in 512K")
         ->envname("TIDEMARK_SAMPLE")
@@ -109,7 +113,7 @@ void dispatch(int argc, char** argv) {
     // The viewer reads its own options.
     if (argc > 1 && std::string_view(argv[1]) == "view") runViewer({argv + 2, argv + argc});
 
-    CLI::App app("Tidemark shows where a program's memory goes, while it runs.", "tidemark");
+    CLI::App app("Show where a program's memory goes, while it runs", "tidemark");
     ImportCommand convert;
     ExportCommand exporting;
     ListCommand list;
@@ -119,6 +123,7 @@ void dispatch(int argc, char** argv) {
     CheckCommand check;
     RunCommand run;
     SymbolizeCommand symbolize;
+    app.formatter(std::make_shared<HelpFormatter>());
     app.set_version_flag("--version", "tidemark " TIDEMARK_VERSION, "Print the version and exit");
     app.require_subcommand(0, 1);
     addRun(app, run);
@@ -130,16 +135,19 @@ void dispatch(int argc, char** argv) {
     addImport(app, convert);
     addExport(app, exporting);
     addSymbolize(app, symbolize);
-    app.add_subcommand("view", "Open the viewer, on a FILE or HOST:PORT if one is given");
+    app.add_subcommand("view", "Open the viewer, on a FILE or HOST:PORT if one is given")
+        ->group("Commands");
     app.footer(
+        "Each command has a --help of its own. The exit status is 0 when done, 1 if a check\n"
+        "failed, and 2 for bad usage or input; run exits as its program did.\n\n"
         "Examples:\n"
-        "  tidemark run -- ./app                profile any program\n"
-        "  tidemark list                        find a running app\n"
-        "  tidemark view :8187                  watch it live\n"
-        "  tidemark record :8187 -o run.tide    or save its stream\n"
-        "  tidemark report run.tide             and read the answers\n"
-        "  tidemark diff old.tide new.tide      see what changed\n"
-        "  tidemark check run.tide              fail a CI job on leaks\n");
+        "  tidemark run -- ./app                  # profile any program\n"
+        "  tidemark list                          # find a running app\n"
+        "  tidemark view :8187                    # watch it live\n"
+        "  tidemark record :8187 -o run.tide      # or save its stream\n"
+        "  tidemark report run.tide               # and read the answers\n"
+        "  tidemark diff before.tide after.tide   # see what changed\n"
+        "  tidemark check run.tide                # fail a CI job on leaks\n");
     try {
         app.parse(argc, argv);
         if (app.get_subcommands().empty()) throw CLI::RequiredError("A command");

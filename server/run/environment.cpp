@@ -21,14 +21,19 @@ std::string joinPaths(const std::string& first, const std::string& second) {
 
 std::map<std::string, std::string> recordingVariables(const std::string& socketName) {
     const std::filesystem::path preload = besideThisCommand(TIDEMARK_PRELOAD_FROM_BINDIR);
-    if (preload.string().find_first_of(" :") != std::string::npos)
+    if (preload.string().find(':') != std::string::npos)
         throw Error("cannot preload " + preload.string() +
-                    ": move Tidemark to a path with no space or colon");
+                    ": move Tidemark to a path with no colon");
     const std::filesystem::path parts = preload.parent_path();
     std::map<std::string, std::string> variables{
         {"LD_PRELOAD", joinPaths(preload, inherited("LD_PRELOAD"))},
         {"PYTHONPATH", joinPaths(inherited("PYTHONPATH"), parts / "python/under_run")},
         {client::rendezvous::kVariable, socketName}};
+    // The loader splits LD_PRELOAD at spaces, but not its search path.
+    if (preload.string().find(' ') != std::string::npos) {
+        variables["LD_PRELOAD"] = joinPaths(preload.filename(), inherited("LD_PRELOAD"));
+        variables["LD_LIBRARY_PATH"] = joinPaths(inherited("LD_LIBRARY_PATH"), parts);
+    }
     for (const auto& [name, library] : {std::pair("CUDA_INJECTION64_PATH", "libtidemark-cuda.so"),
                                         {"NVTX_INJECTION64_PATH", "libtidemark-nvtx.so"}})
         if (std::getenv(name) == nullptr && std::filesystem::exists(parts / library))

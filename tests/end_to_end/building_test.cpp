@@ -1,4 +1,4 @@
-// How other projects build with Tidemark, and without it.
+// How other projects compile and link with the client, and without it.
 #include <gmock/gmock.h>
 
 #include "reports.hpp"
@@ -30,16 +30,11 @@ protected:
         return ran.out;
     }
 
-    void installAndMove() const {
-        shell(R"(cmake --install "$BUILD" --prefix first; mv first prefix)");
-    }
-
     void expectRecords(const std::string& app) {
         outcome = run({folder / app}, variables());
         EXPECT_EQ(outcome.status, 0) << outcome.err;
         EXPECT_EQ(told("evaluations"), 1U);
-        const Outcome reported = run({folder / "prefix/bin/tidemark", "report", file, "--json"});
-        EXPECT_EQ(bytesByLabel(Json::parse(reported.out)["leaks"]), (BytesByLabel{{"kept", 64}}));
+        EXPECT_EQ(bytesByLabel(report(file)["leaks"]), (BytesByLabel{{"kept", 64}}));
     }
 };
 
@@ -53,23 +48,7 @@ TEST_F(Building, WithoutTheSwitchNothingIsLeft) {
         }
 }
 
-TEST_F(Building, WithFindPackage) {
-    installAndMove();
-    shell(R"(cmake -S "$APP" -B out -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" \
-                 -DCMAKE_CXX_FLAGS="$STRICT"; cmake --build out)");
-    expectRecords("out/app");
-}
-
-TEST_F(Building, WithPkgConfig) {
-    installAndMove();
-    shell(R"(export PKG_CONFIG_PATH=$(find "$PWD/prefix" -name pkgconfig)
-             cc -std=c99 -O2 $STRICT "$APP/every_macro.c" -o app \
-                 $(pkg-config --cflags --libs tidemark))");
-    expectRecords("app");
-}
-
 TEST_F(Building, WithASanitizerAgainstTheOrdinaryLibrary) {
-    installAndMove();
     for (const std::string sanitizer : {"address", "thread"}) {
         shell("cc -fsanitize=" + sanitizer + R"( "$APP/every_macro.c" -o app $CLIENT)");
         expectRecords("app");

@@ -3,5 +3,5 @@ cmake_minimum_required(VERSION 3.16)
 project(OutsideApp CXX)
 
 find_package(Tidemark 0.1 REQUIRED)
-add_executable(app every_macro.cpp)
+add_executable(app ${APP_SOURCES}/every_macro.cpp)
 target_link_libraries(app PRIVATE Tidemark::client)

@@ -1,0 +1,1 @@
+tidemark_add_python_tests(docs test_text test_examples.Examples test_examples.WithPyTorch)
