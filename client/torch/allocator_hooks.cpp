@@ -102,7 +102,6 @@ TIDEMARK_HOOK void reportFailure(std::int64_t bytes, std::size_t allocated, std:
                                  Device device) asm(TIDEMARK_C10_REPORT_FAILURE);
 TIDEMARK_HOOK void cpuNew(void* reporter, void* block, std::size_t bytes) asm(TIDEMARK_C10_CPU_NEW);
 TIDEMARK_HOOK void cpuDelete(void* reporter, void* block) asm(TIDEMARK_C10_CPU_DELETE);
-TIDEMARK_HOOK void cpuFailure(void* reporter, std::size_t bytes) asm(TIDEMARK_C10_CPU_FAILURE);
 
 // True for any other caller, such as a reporter that was inlined, so that it reports its blocks.
 bool isEnabled() {
@@ -119,7 +118,8 @@ void reportUsage(void* block, std::int64_t bytes, std::size_t allocated, std::si
 
 void reportFailure(std::int64_t bytes, std::size_t allocated, std::size_t reserved, Device device) {
     forward(&RealFunctions::reportFailure, bytes, allocated, reserved, device);
-    if (!inCpuReporter) recordFailure(bytes, reserved, device);
+    // On the CPU it is malloc that failed, and that is recorded already.
+    if (device.type != Device::Type::Cpu) recordFailure(bytes, reserved, device);
 }
 
 void cpuNew(void* reporter, void* block, std::size_t bytes) {
@@ -130,11 +130,6 @@ void cpuNew(void* reporter, void* block, std::size_t bytes) {
 void cpuDelete(void* reporter, void* block) {
     forwardToReporter(&RealFunctions::cpuDelete, reporter, block);
     recordUsage(block, -1, 0, kCpu);
-}
-
-void cpuFailure(void* reporter, std::size_t bytes) {
-    forwardToReporter(&RealFunctions::cpuFailure, reporter, bytes);
-    recordFailure(bytes, 0, kCpu);
 }
 
 }  // namespace tidemark::client::torch

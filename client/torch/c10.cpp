@@ -43,7 +43,6 @@ void findRealFunctions(const void* caller) {
     find(real.reportFailure, TIDEMARK_C10_REPORT_FAILURE);
     find(real.cpuNew, TIDEMARK_C10_CPU_NEW);
     find(real.cpuDelete, TIDEMARK_C10_CPU_DELETE);
-    find(real.cpuFailure, TIDEMARK_C10_CPU_FAILURE);
     while (dlerror() != nullptr) continue;
     realFound.store(true, std::memory_order_release);
 }

@@ -10,7 +10,6 @@
 #define TIDEMARK_C10_REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 #define TIDEMARK_C10_CPU_NEW "_ZN3c1025ProfiledCPUMemoryReporter3NewEPvm"
 #define TIDEMARK_C10_CPU_DELETE "_ZN3c1025ProfiledCPUMemoryReporter6DeleteEPv"
-#define TIDEMARK_C10_CPU_FAILURE "_ZN3c1025ProfiledCPUMemoryReporter11OutOfMemoryEm"
 
 namespace tidemark::client::torch {
 
@@ -29,7 +28,6 @@ struct RealFunctions {
                           Device device);
     void (*cpuNew)(void* reporter, void* block, std::size_t bytes);
     void (*cpuDelete)(void* reporter, void* block);
-    void (*cpuFailure)(void* reporter, std::size_t bytes);
 };
 
 // PyTorch's own, as seen from the binary that holds `caller`. One that is missing is null.

@@ -12,6 +12,11 @@ from profiled import COMMAND, HERE, Profiled, headline, named, peak_by_owner
 PYTHON = os.environ["TIDEMARK_TEST_TORCH_PYTHON"]
 SCRIPTS = HERE / "scripts"
 OUTPUT_BYTES = 512 * 10 * 4
+TOO_LARGE = """
+    import contextlib, torch
+    with contextlib.suppress(RuntimeError):
+        torch.empty(2**47, dtype=torch.uint8)
+"""
 
 
 @unittest.skipUnless(os.path.exists(PYTHON), "no PyTorch: install micromamba, then ./dev test")
@@ -34,6 +39,13 @@ class Training(WithTorch):
         with self.subTest("both at once"):
             self.profile(SCRIPTS / "train.py", "--profiler", TIDEMARK_SAMPLE="1M")
             self.assertEqual(json.loads(self.done.stdout), facts)
+
+    def test_a_tensor_that_is_too_large_is_one_failure(self):
+        report = self.profile_text(TOO_LARGE, TIDEMARK_SAMPLE="1M")
+        self.assertEqual(report["events"]["failed_allocations"], 1)
+        (failure,) = report["out_of_memory"]
+        self.assertEqual((failure["pool"], failure["bytes"]), ("malloc", 2**47))
+        self.assertIn("torch.empty", headline(failure))
 
     def check_unchanged(self, facts, peak):
         report = self.profile(SCRIPTS / "train.py")
