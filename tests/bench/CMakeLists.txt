@@ -4,11 +4,20 @@ add_executable(tidemark-bench-churn churn_app.cpp)
 target_link_libraries(tidemark-bench-churn PRIVATE
     Tidemark::client tidemark_client_headers Threads::Threads)
 
+add_executable(tidemark-bench-shape shapes_app.cpp)
+target_link_libraries(tidemark-bench-shape PRIVATE Tidemark::client Threads::Threads)
+
 add_executable(tidemark-bench-recording recording_bench.cpp)
 target_link_libraries(tidemark-bench-recording PRIVATE
     tidemark_client_headers tidemark_test_support fmt::fmt)
 target_compile_definitions(tidemark-bench-recording PRIVATE
     TIDEMARK_CHURN="$<TARGET_FILE:tidemark-bench-churn>"
+    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
+
+add_executable(tidemark-bench-shapes shapes_bench.cpp)
+target_link_libraries(tidemark-bench-shapes PRIVATE tidemark_test_support fmt::fmt)
+target_compile_definitions(tidemark-bench-shapes PRIVATE
+    TIDEMARK_SHAPE="$<TARGET_FILE:tidemark-bench-shape>"
     TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
 
 add_executable(tidemark-bench-run run_bench.cpp)

@@ -5,9 +5,7 @@
 // addresses come from the real malloc, but ahead of time, so only recording is timed.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <ctime>
 #include <random>
@@ -59,19 +57,22 @@ inline double threadCpuNs() {
     return static_cast<double>(now.tv_sec) * 1e9 + static_cast<double>(now.tv_nsec);
 }
 
-// Records `laps` laps of 10 million events on each thread, and prints the cost per event:
-// CPU time of the recording threads, and wall time, which also counts any waiting.
-template <class OnAlloc, class OnFree>
-void run(unsigned threads, unsigned laps, OnAlloc onAlloc, OnFree onFree) {
-    constexpr std::size_t kLapEvents = 10'000'000;
-    std::vector<std::vector<Event>> plans(threads);
+constexpr std::size_t kLapEvents = 10'000'000;
+using Plans = std::vector<std::vector<Event>>;
+
+inline Plans plan(unsigned threads) {
+    Plans plans(threads);
     for (unsigned t = 0; t < threads; ++t)
         std::thread([&, t] { plans[t] = planLap(t, kLapEvents); }).join();
+    return plans;
+}
 
-    std::vector<double> cpuNs(threads);
+// Records `laps` laps on each thread, and returns the threads' CPU time per event.
+template <class OnAlloc, class OnFree>
+double run(const Plans& plans, unsigned laps, OnAlloc onAlloc, OnFree onFree) {
+    std::vector<double> cpuNs(plans.size());
     std::vector<std::thread> workers;
-    const auto start = std::chrono::steady_clock::now();
-    for (unsigned t = 0; t < threads; ++t)
+    for (std::size_t t = 0; t < plans.size(); ++t)
         workers.emplace_back([&, t] {
             const double before = threadCpuNs();
             for (unsigned lap = 0; lap < laps; ++lap)
@@ -84,13 +85,10 @@ void run(unsigned threads, unsigned laps, OnAlloc onAlloc, OnFree onFree) {
             cpuNs[t] = threadCpuNs() - before;
         });
     for (auto& worker : workers) worker.join();
-    const std::chrono::duration<double, std::nano> wall = std::chrono::steady_clock::now() - start;
 
     double cpu = 0;
     for (const double ns : cpuNs) cpu += ns;
-    const double perThread = static_cast<double>(kLapEvents) * laps;
-    std::printf("events=%.0f cpu_ns_per_event=%.1f wall_ns_per_event=%.1f\n", perThread * threads,
-                cpu / (perThread * threads), wall.count() / perThread);
+    return cpu / static_cast<double>(kLapEvents * laps * plans.size());
 }
 
 }  // namespace churn

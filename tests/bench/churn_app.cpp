@@ -1,9 +1,10 @@
-// Runs the reference workload once, and prints what it cost.
-//   tidemark-bench-churn floor|record THREADS LAPS FRAMES
-// FRAMES is how many more calls deep each allocation is made.
+// Runs the reference workload bare, with only a clock read, and recorded; and prints what each cost.
+//   tidemark-bench-churn THREADS LAPS FRAMES first|second
+// FRAMES is how many more calls deep each event is made. With `second`, another thread has recorded
+// before, as in most apps.
 #include <tidemark/tidemark.h>
 
-#include <atomic>
+#include <cstdio>
 #include <string>
 
 #include "churn.hpp"
@@ -11,15 +12,13 @@
 
 namespace {
 
-std::atomic<std::int64_t> firstEventNs = 0;
-
 void readOrderedClock() {
     const std::uint64_t ticks =
         tidemark::client::readTicks(tidemark::client::ClockSource::CycleCounter);
     asm volatile("" : : "r"(ticks));
 }
 
-// Each of these takes one frame. They are the workload's own, so the floor has them too.
+// Each of these takes one frame.
 template <class Body>
 [[gnu::noinline]] void callFromDepth(unsigned frames, const Body& body) {
     frames <= 1 ? body() : callFromDepth(frames - 1, body);
@@ -27,16 +26,13 @@ template <class Body>
 }
 
 template <class OnAlloc, class OnFree>
-void run(unsigned threads, unsigned laps, unsigned frames, OnAlloc onAlloc, OnFree onFree) {
-    const auto allocate = [=](void* address, std::uint32_t size) {
-        if (firstEventNs.load(std::memory_order_relaxed) == 0) firstEventNs = TIDEMARK_NOW();
-        onAlloc(address, size);
-    };
-    if (frames == 0) return churn::run(threads, laps, allocate, onFree);
-    churn::run(
-        threads, laps,
+double run(const churn::Plans& plans, unsigned laps, unsigned frames, OnAlloc onAlloc,
+           OnFree onFree) {
+    if (frames == 0) return churn::run(plans, laps, onAlloc, onFree);
+    return churn::run(
+        plans, laps,
         [=](void* address, std::uint32_t size) {
-            callFromDepth(frames, [=] { allocate(address, size); });
+            callFromDepth(frames, [=] { onAlloc(address, size); });
         },
         [=](void* address) { callFromDepth(frames, [=] { onFree(address); }); });
 }
@@ -46,14 +42,20 @@ void run(unsigned threads, unsigned laps, unsigned frames, OnAlloc onAlloc, OnFr
 int main(int argc, char** argv) {
     if (argc != 5) return 2;
     const auto number = [&](int index) { return static_cast<unsigned>(std::atoi(argv[index])); };
-    if (std::string(argv[1]) == "floor")
-        run(
-            number(2), number(3), number(4), [](void*, std::uint32_t) { readOrderedClock(); },
-            [](void*) { readOrderedClock(); });
-    else
-        run(
-            number(2), number(3), number(4),
-            [](void* address, std::uint32_t size) { TIDEMARK_ALLOC(address, size); },
-            [](void* address) { TIDEMARK_FREE(address); });
-    std::printf("first_event_ns=%ld\n", firstEventNs.load());
+    // Never freed: that would count as part of closing the file.
+    static const churn::Plans& plans = *new churn::Plans(churn::plan(number(1)));
+    const unsigned laps = number(2);
+    const unsigned frames = number(3);
+    const auto keep = [](void* address, auto... /*size*/) { asm volatile("" : : "r"(address)); };
+    const auto clock = [](auto... /*event*/) { readOrderedClock(); };
+    std::printf("events=%zu\n", churn::kLapEvents * laps * plans.size());
+    std::printf("loop_ns=%.2f\n", run(plans, 1, frames, keep, keep));
+    std::printf("floor_ns=%.2f\n", run(plans, 1, 0, clock, clock));
+    if (std::string(argv[4]) == "second") TIDEMARK_MARK("another thread");
+    std::printf("first_event_ns=%ld\n", tidemark::client::readClock(CLOCK_MONOTONIC));
+    std::printf("recording_ns=%.2f\n",
+                run(
+                    plans, laps, frames,
+                    [](void* address, std::uint32_t size) { TIDEMARK_ALLOC(address, size); },
+                    [](void* address) { TIDEMARK_FREE(address); }));
 }

@@ -93,9 +93,10 @@ std::string ChildProcess::awaitOutput(const std::string& text) const {
 
 Outcome ChildProcess::wait() {
     int status = 0;
-    waitpid(std::exchange(pid_, 0), &status, 0);
+    rusage usage{};
+    wait4(std::exchange(pid_, 0), &status, 0, &usage);
     return {WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status),
-            readFile(folder_ / "out"), readFile(folder_ / "err")};
+            readFile(folder_ / "out"), readFile(folder_ / "err"), usage};
 }
 
 Outcome run(const std::vector<std::string>& command, const Variables& variables) {

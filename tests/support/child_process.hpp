@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 #include <filesystem>
 #include <map>
@@ -28,6 +29,7 @@ struct Outcome {
     int status = 0;  // as a shell gives it: 128 plus the number of a fatal signal
     std::string out;
     std::string err;
+    rusage usage{};
 };
 
 // A running program, killed if it outlives this object. It sees no TIDEMARK_* variables but those

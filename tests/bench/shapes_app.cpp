@@ -1,0 +1,117 @@
+// Records one of the shapes that profilers choke on.
+//   tidemark-bench-shape blocks|threads|brief-threads|stacks|labels|idle|steady COUNT
+#include <sys/resource.h>
+#include <tidemark/tidemark.h>
+
+#include <barrier>
+#include <cstdio>
+#include <functional>
+#include <map>
+#include <string>
+#include <thread>
+#include <vector>
+
+namespace {
+
+void* addressOf(std::uint64_t block) {
+    return reinterpret_cast<void*>(0x10000000 + block * 64);  // NOLINT(performance-no-int-to-ptr)
+}
+
+void allocateAndFree(std::uint64_t block, unsigned times) {
+    for (unsigned time = 0; time < times; ++time) {
+        TIDEMARK_ALLOC(addressOf(block), 48);
+        TIDEMARK_FREE(addressOf(block));
+    }
+}
+
+// All stay live, and each is then replaced once, in a scattered order.
+void blocks(std::uint64_t count) {
+    for (std::uint64_t block = 0; block < count; ++block)
+        TIDEMARK_ALLOC(addressOf(block), 16 + block % 3 * 16);
+    for (std::uint64_t step = 0; step < count; ++step) {
+        void* const address = addressOf(step * 1'000'003 % count);
+        TIDEMARK_FREE(address);
+        TIDEMARK_ALLOC(address, 32);
+    }
+}
+
+void threads(std::uint64_t count) {
+    std::barrier allRunning(static_cast<std::ptrdiff_t>(count));
+    std::vector<std::jthread> running;
+    for (std::uint64_t thread = 0; thread < count; ++thread)
+        running.emplace_back([&, thread] {
+            TIDEMARK_ZONE_BEGIN("work");
+            allocateAndFree(thread, 1);
+            allRunning.arrive_and_wait();
+            allocateAndFree(thread, 2000);
+            TIDEMARK_ZONE_END();
+        });
+}
+
+// Each leaves a block, so none can be forgotten.
+void briefThreads(std::uint64_t count) {
+    for (std::uint64_t thread = 0; thread < count; ++thread)
+        std::thread([thread] {
+            allocateAndFree(thread, 10);
+            TIDEMARK_ALLOC(addressOf(thread), 16);
+        }).join();
+}
+
+// The bits of `path` choose between two calls at each depth.
+template <int Turn>
+[[gnu::noinline]] void descend(std::uint64_t path, int depth, std::uint64_t block) {
+    if (depth == 0)
+        TIDEMARK_ALLOC(addressOf(block), 16 + Turn);
+    else if (path % 2 == 0)
+        descend<0>(path / 2, depth - 1, block);
+    else
+        descend<1>(path / 2, depth - 1, block);
+    asm volatile("");
+}
+
+void stacks(std::uint64_t count) {
+    for (std::uint64_t block = 0; block < count; ++block) descend<0>(block, 20, block);
+}
+
+void labels(std::uint64_t count) {
+    for (std::uint64_t block = 0; block < count; ++block)
+        TIDEMARK_ALLOC_LABELED("assets", addressOf(block), 32,
+                               ("textures/tile-" + std::to_string(block) + ".png").c_str());
+}
+
+void idle(std::uint64_t seconds) {
+    allocateAndFree(0, 1);
+    std::this_thread::sleep_for(std::chrono::seconds(seconds));
+}
+
+constexpr std::uint64_t kSteadyBlocks = 65536;
+
+// `count` events at a constant number of live blocks.
+void steady(std::uint64_t count) {
+    for (std::uint64_t block = 0; block < kSteadyBlocks; ++block)
+        TIDEMARK_ALLOC(addressOf(block), 32);
+    std::uint64_t random = 1;
+    for (std::uint64_t step = 0; step < count / 2; ++step) {
+        random = random * 6364136223846793005U + 1442695040888963407U;
+        TIDEMARK_FREE(addressOf(random >> 48));
+        TIDEMARK_ALLOC(addressOf(random >> 48), 16 + (random >> 40) % 4 * 16);
+        if (step == count / 20) {
+            rusage usage{};
+            getrusage(RUSAGE_SELF, &usage);
+            std::printf("early_resident_kib=%ld\n", usage.ru_maxrss);
+        }
+    }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    const std::map<std::string, std::function<void(std::uint64_t)>> shapes{
+        {"blocks", blocks}, {"threads", threads}, {"brief-threads", briefThreads},
+        {"stacks", stacks}, {"labels", labels},   {"idle", idle},
+        {"steady", steady}};
+    if (argc != 3 || !shapes.contains(argv[1])) return 2;
+    std::puts("started");
+    std::fflush(stdout);
+    shapes.at(argv[1])(std::stoull(argv[2]));
+}
