@@ -48,6 +48,7 @@ add_library(tidemark_pipeline STATIC
     collector/nesting.cpp
     collector/page_map.cpp
     collector/pause.cpp
+    collector/plain_run.cpp
     collector/pool_facts.cpp
     collector/procfs.cpp
     collector/record_reader.cpp
@@ -56,6 +57,8 @@ add_library(tidemark_pipeline STATIC
     collector/timeline_reader.cpp)
 target_include_directories(tidemark_pipeline PRIVATE include)
 target_link_libraries(tidemark_pipeline PUBLIC tidemark_rings tidemark_protocol)
+# Joining pairs of fields into vectors makes loads wait for the narrower stores before them.
+set_source_files_properties(collector/plain_run.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 
 # With the outputs that a host hands it.
 add_library(tidemark_collector STATIC

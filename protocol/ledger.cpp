@@ -27,19 +27,45 @@ void Ledger::defineSite(SiteIndex site, PoolId pool, SiteIndex container, Counti
     if (site >= sites_.size()) sites_.resize(site + 1);
     const ScopeIndex place =
         container != 0 ? sites_[container].scopes[PlaceLevel] : placeScope(pools_[pool].device);
+    if (container == 0) pools_[pool].place = place;
     sites_[site] = {.scopes = {kTotalScope, place, pools_[pool].scope},
                     .container = container,
-                    .counting = counting};
+                    .counting = counting,
+                    .isPlain = container == 0 && counting == Counting{}};
+}
+
+void Ledger::saveHoldings(Site& site) {
+#pragma GCC unroll 3
+    for (int level = 0; level < Levels; ++level)
+        if (scopes_[site.scopes[level]].peaksAtItsPeak > site.peaksAtLastChange)
+            site.saved[level] = site.live;
+    site.peaksAtLastChange = peaks_;
 }
 
 inline Ledger::Site& Ledger::aboutToChange(SiteIndex index) {
     Site& site = sites_[index];
-#pragma GCC unroll 3
-    for (int level = 0; level < Levels; ++level) {
-        const std::uint64_t epoch = scopes_[site.scopes[level]].peakEpoch;
-        if (site.saved[level].peakEpoch != epoch) site.saved[level] = {epoch, site.live};
-    }
+    if (site.peaksAtLastChange != peaks_) saveHoldings(site);
     return site;
+}
+
+inline void Ledger::notePeak(Scope& scope, std::uint64_t live, Time time) {
+    Totals& totals = scope.totals;
+    if (live < totals.peakBytes) return;
+    if (live == totals.peakBytes && totals.nestedBytes <= totals.nestedBytesAtPeak) return;
+    totals.peakBytes = live;
+    totals.nestedBytesAtPeak = totals.nestedBytes;
+    totals.peakTime = time;
+    scope.peaksAtItsPeak = ++peaks_;
+}
+
+std::int64_t Ledger::notePeaks(std::array<Scope*, Levels> scopes, std::int64_t net, Time time,
+                               bool hasGrown) {
+    std::uint64_t room = INT64_MAX;
+    for (Scope* const scope : scopes) {
+        if (hasGrown) notePeak(*scope, scope->totals.liveBytes() + net, time);
+        room = std::min(room, scope->totals.peakBytes - scope->totals.liveBytes());
+    }
+    return static_cast<std::int64_t>(room);
 }
 
 void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
@@ -73,12 +99,7 @@ void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
         const std::uint64_t live = totals.liveBytes();
         if (live < scope.high) continue;
         scope.high = live;
-        if (live < totals.peakBytes) continue;
-        if (live == totals.peakBytes && totals.nestedBytes <= totals.nestedBytesAtPeak) continue;
-        totals.peakBytes = live;
-        totals.nestedBytesAtPeak = totals.nestedBytes;
-        totals.peakTime = time;
-        ++scope.peakEpoch;
+        notePeak(scope, live, time);
     }
 }
 
@@ -119,12 +140,18 @@ std::vector<Totals> Ledger::places() const {
     return places;
 }
 
+Totals Ledger::place(std::int32_t device) const {
+    for (const ScopeIndex place : places_)
+        if (scopes_[place].totals.key == device) return scopes_[place].totals;
+    return {.key = device};
+}
+
 SiteState Ledger::siteState(SiteIndex site) const {
     const Site& asked = sites_[site];
     const auto atPeak = [&](Level level) {
-        const SavedHolding& saved = asked.saved[level];
-        return saved.peakEpoch == scopes_[asked.scopes[level]].peakEpoch ? saved.holding
-                                                                         : asked.live;
+        const bool isUnchanged =
+            scopes_[asked.scopes[level]].peaksAtItsPeak > asked.peaksAtLastChange;
+        return isUnchanged ? asked.live : asked.saved[level];
     };
     return {.allocations = asked.allocations,
             .allocatedBytes = asked.allocatedBytes,
@@ -159,7 +186,10 @@ void Ledger::restoreTotals(const CheckpointEnd& checkpoint) {
     if (checkpoint.places.size() > kMaxPools) throw FormatError("a checkpoint has too many places");
     for (Scope& scope : scopes_) scope = {.totals = {.key = scope.totals.key}};
     for (Site& site : sites_)
-        site = {.scopes = site.scopes, .container = site.container, .counting = site.counting};
+        site = {.scopes = site.scopes,
+                .container = site.container,
+                .counting = site.counting,
+                .isPlain = site.isPlain};
     scopes_[kTotalScope].totals = checkpoint.total;
     for (const Totals& totals : checkpoint.pools) scopes_[pools_[totals.key].scope].totals = totals;
     for (const Totals& totals : checkpoint.places) {
@@ -173,9 +203,9 @@ void Ledger::restoreSite(SiteIndex site, const SiteState& state) {
     restored.allocations = state.allocations;
     restored.allocatedBytes = state.allocatedBytes;
     restored.live = state.live;
-    restored.saved[TotalLevel].holding = state.atTotalPeak;
-    restored.saved[PlaceLevel].holding = state.atPlacePeak;
-    restored.saved[PoolLevel].holding = state.atPoolPeak;
+    restored.saved[TotalLevel] = state.atTotalPeak;
+    restored.saved[PlaceLevel] = state.atPlacePeak;
+    restored.saved[PoolLevel] = state.atPoolPeak;
 }
 
 }  // namespace tidemark::protocol

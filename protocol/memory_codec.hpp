@@ -21,8 +21,6 @@
 //   strides      or its id as a difference from the last freed block's
 #pragma once
 
-#include <memory>
-
 #include "protocol/chunk.hpp"
 
 namespace tidemark::protocol {
@@ -53,33 +51,5 @@ struct MemoryBatch {
 
 // Reuses the storage of `batch`. Throws FormatError.
 void decodeMemory(ByteView payload, MemoryBatch& batch);
-
-class MemoryEncoder {
-public:
-    static constexpr std::size_t kCapacity = std::size_t{1} << 16;
-
-    explicit MemoryEncoder(BlockId nextBlock = 1);
-    ~MemoryEncoder();
-
-    // Times never go back, and are multiples of kBlockTimeStep. Neither may be called when full.
-    BlockId allocate(Time time, Id thread, Id site, std::uint64_t address, std::uint64_t size);
-    void release(Time time, Id thread, Id site, std::uint64_t address, std::uint64_t size,
-                 BlockId block);
-
-    bool empty() const { return events_ == 0; }
-    bool full() const { return events_ == kCapacity; }
-    BlockId nextBlock() const { return nextBlock_; }
-
-    // Returns the events so far, and starts the next chunk.
-    Payload finish();
-
-private:
-    struct Columns;
-
-    std::unique_ptr<Columns> columns_;
-    std::size_t events_ = 0;
-    BlockId firstBlock_;
-    BlockId nextBlock_;
-};
 
 }  // namespace tidemark::protocol

@@ -19,6 +19,7 @@ public:
             beginRun(time, ledger);
         end_ = time;
     }
+    Time due() const { return due_; }  // until then, only the last call of before() is needed
     // By scope, then time.
     std::vector<OutlineRun> runs(Ledger& ledger);
     // For a ledger that has missed events: there are no runs from now on.

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <utility>
 
 #ifdef __SSE2__
@@ -17,30 +16,92 @@
 
 namespace tidemark::client {
 
+// The product's halves are folded: with the lower alone, allocators' regular strides pile up in
+// some table sizes.
+class AddressHash {
+public:
+    explicit AddressHash(std::uint64_t address) {
+        const auto product = __extension__ static_cast<unsigned __int128>(address ^ kSalt) * kOdd;
+        bits_ = static_cast<std::uint64_t>(product >> 64) ^ static_cast<std::uint64_t>(product);
+    }
+
+    std::size_t home() const { return bits_ >> 32; }
+    std::uint8_t tag() const { return bits_ | 1; }
+    std::size_t stride() const { return tag(); }
+
+private:
+    static constexpr std::uint64_t kSalt = 0xD6E8FEB86659FD93U;
+    static constexpr std::uint64_t kOdd = 0x9E3779B97F4A7C15U;
+
+    std::uint64_t bits_;
+};
+
 // Entry has `address` and `used()`, which is false if the rest is zeros. Any address is a valid
 // key. Entries move only in insert() and shrinkIfSparse().
 template <class Entry>
 class AddressTable {
+    struct Bucket;
+
 public:
+    struct Found {
+        Entry* entry = nullptr;
+        Bucket* bucket = nullptr;
+        unsigned place = 0;
+        bool isDisplaced = false;
+    };
+
     std::size_t size() const { return size_; }
 
-    // Call the first well ahead of a look-up, and the second nearer to it. GCC drops a call that
-    // only prefetches, unless it is inlined.
+    // Call the first well ahead of a look-up, and the second nearer to it; neither while it is
+    // empty. GCC drops a call that only prefetches, unless it is inlined.
     [[gnu::always_inline]] void prefetchBucket(std::uint64_t address) const {
-        if (size_ != 0) __builtin_prefetch(&buckets_[hashOf(address).home & mask_]);
+        __builtin_prefetch(&buckets_[AddressHash(address).home() & mask_]);
     }
     [[gnu::always_inline]] void prefetchEntry(std::uint64_t address) const {
-        if (size_ == 0) return;
-        const Hash hash = hashOf(address);
-        const Bucket& bucket = buckets_[hash.home & mask_];
-        // Without a branch: with no match this fetches the last place's entry.
-        const unsigned place = std::countr_zero(bucket.placesOf(hash.tag) | 1U << (kPlaces - 1));
+        const AddressHash hash(address);
+        const Bucket& bucket = buckets_[hash.home() & mask_];
+        // Without a branch: with no match this fetches the last place's entry, which is mostly 0.
+        const unsigned place = __builtin_ctz(bucket.placesOf(hash.tag()) | 1U << (kPlaces - 1));
         const Entry& entry = entries_[bucket.numbers[place]];
         __builtin_prefetch(&entry);
         __builtin_prefetch(reinterpret_cast<const char*>(&entry + 1) - 1);
     }
 
-    Entry* find(std::uint64_t address) const { return search(address, hashOf(address)).entry; }
+    [[gnu::always_inline]] Found search(std::uint64_t address) const {
+        if (size_ == 0) return {};
+        const AddressHash hash(address);
+        for (std::size_t step = 0; step <= mask_; ++step) {
+            Bucket& bucket = buckets_[(hash.home() + step * hash.stride()) & mask_];
+            for (unsigned places = bucket.placesOf(hash.tag()); places != 0; places &= places - 1) {
+                const unsigned place = __builtin_ctz(places);
+                Entry& entry = entries_[bucket.numbers[place]];
+                if (entry.address == address) [[likely]]
+                    return {&entry, &bucket, place, step != 0};
+            }
+            if (bucket.passedBy == 0) break;
+        }
+        return {};
+    }
+    Entry* find(std::uint64_t address) const { return search(address).entry; }
+
+    // Does nothing if the address may be present, or there is no room at hand.
+    [[gnu::always_inline]] bool tryInsert(const Entry& entry) {
+        if (isCrowded() || !entries_.hasRoom()) [[unlikely]]
+            return false;
+        const AddressHash hash(entry.address);
+        Bucket& bucket = buckets_[hash.home() & mask_];
+        const unsigned empty = bucket.placesOf(0);
+        if ((bucket.placesOf(hash.tag()) | bucket.passedBy) != 0 && isPresent(entry.address))
+            [[unlikely]]
+            return false;
+        const std::uint32_t number = entries_.addInRoom(entry);
+        ++size_;
+        if (empty != 0) [[likely]]
+            bucket.fill(__builtin_ctz(empty), hash.tag(), number);
+        else
+            link(entry.address, number);
+        return true;
+    }
 
     // The address must not be present.
     Entry& insert(const Entry& entry) {
@@ -52,17 +113,20 @@ public:
         return entries_[number];
     }
 
-    // Removes the entry and returns it; one that is not used() if there is none.
-    [[gnu::always_inline]] Entry take(std::uint64_t address) {
-        const Hash hash = hashOf(address);
-        const Found found = search(address, hash);
-        if (found.entry == nullptr) return {};
-        for (std::size_t at = hash.home; &buckets_[at & mask_] != found.bucket; at += hash.stride())
-            --buckets_[at & mask_].passedBy;
-        const Entry taken = *found.entry;
-        found.bucket->tags[found.place] = 0;
+    [[gnu::always_inline]] void erase(const Found& found) {
+        if (found.isDisplaced) [[unlikely]]
+            forgetPassing(found.entry->address, found.bucket);
         entries_.remove(found.bucket->numbers[found.place]);
         --size_;
+        found.bucket->tags[found.place] = 0;
+    }
+
+    // Removes the entry and returns it; one that is not used() if there is none.
+    Entry take(std::uint64_t address) {
+        const Found found = search(address);
+        if (found.entry == nullptr) return {};
+        const Entry taken = *found.entry;
+        erase(found);
         return taken;
     }
 
@@ -101,11 +165,17 @@ private:
         std::uint32_t passedBy;                  // entries that found it full and went on
         std::array<std::uint32_t, kPlaces> numbers;
 
+        void fill(unsigned place, std::uint8_t tag, std::uint32_t number) {
+            numbers[place] = number;
+            tags[place] = tag;
+        }
+
         // A bit for each place with this tag.
-        unsigned placesOf(std::uint8_t tag) const {
+        [[gnu::always_inline]] unsigned placesOf(std::uint8_t tag) const {
 #ifdef __SSE2__
             const __m128i all = _mm_load_si128(reinterpret_cast<const __m128i*>(this));
-            const __m128i equal = _mm_cmpeq_epi8(all, _mm_set1_epi8(static_cast<char>(tag)));
+            const __m128i equal =
+                _mm_cmpeq_epi8(all, _mm_set1_epi32(static_cast<int>(tag * 0x01010101U)));
             return static_cast<unsigned>(_mm_movemask_epi8(equal)) & ((1U << kPlaces) - 1);
 #else
             unsigned places = 0;
@@ -116,51 +186,22 @@ private:
         }
     };
 
-    struct Hash {
-        std::size_t home;
-        std::uint8_t tag;
-
-        std::size_t stride() const { return 2 * std::size_t{tag} + 1; }
-    };
-
-    struct Found {
-        Entry* entry = nullptr;
-        Bucket* bucket = nullptr;
-        unsigned place = 0;
-    };
-
-    // Two rounds: with one, allocators' regular strides pile up in some table sizes.
-    static Hash hashOf(std::uint64_t address) {
-        const std::uint64_t once = address * 0x9E3779B97F4A7C15U;
-        const std::uint64_t twice = (once ^ once >> 32) * 0xD6E8FEB86659FD93U;
-        const auto tag = static_cast<std::uint8_t>(twice >> 56);
-        return {twice >> 24, static_cast<std::uint8_t>(tag + (tag == 0 ? 1 : 0))};
+    [[gnu::noinline]] bool isPresent(std::uint64_t address) const {
+        return find(address) != nullptr;
     }
 
-    [[gnu::always_inline]] Found search(std::uint64_t address, Hash hash) const {
-        if (size_ == 0) return {};
-        for (std::size_t step = 0; step <= mask_; ++step) {
-            Bucket& bucket = buckets_[(hash.home + step * hash.stride()) & mask_];
-            for (unsigned places = bucket.placesOf(hash.tag); places != 0; places &= places - 1) {
-                const unsigned place = std::countr_zero(places);
-                Entry& entry = entries_[bucket.numbers[place]];
-                if (entry.address == address) [[likely]]
-                    return {&entry, &bucket, place};
-            }
-            if (bucket.passedBy == 0) break;
-        }
-        return {};
+    [[gnu::noinline]] void forgetPassing(std::uint64_t address, const Bucket* resting) {
+        const AddressHash hash(address);
+        for (std::size_t at = hash.home(); &buckets_[at & mask_] != resting; at += hash.stride())
+            --buckets_[at & mask_].passedBy;
     }
 
     void link(std::uint64_t address, std::uint32_t number) {
-        const Hash hash = hashOf(address);
-        for (std::size_t at = hash.home;; at += hash.stride()) {
+        const AddressHash hash(address);
+        for (std::size_t at = hash.home();; at += hash.stride()) {
             Bucket& bucket = buckets_[at & mask_];
-            if (const unsigned empty = bucket.placesOf(0)) [[likely]] {
-                bucket.tags[std::countr_zero(empty)] = hash.tag;
-                bucket.numbers[std::countr_zero(empty)] = number;
-                return;
-            }
+            if (const unsigned empty = bucket.placesOf(0)) [[likely]]
+                return bucket.fill(__builtin_ctz(empty), hash.tag(), number);
             ++bucket.passedBy;
         }
     }

@@ -42,7 +42,7 @@ void LiveSet::writeLiveBlocks() {
     const auto add = [&](const LiveEntry& block) {
         chunk.blocks.push_back({block.id, block.start, block.address, block.size,
                                 dictionary_.siteId(block.site),
-                                dictionary_.threadId(block.thread)});
+                                dictionary_.threadId(block.thread())});
         if (chunk.blocks.size() == kBlocksOrSitesPerChunk) write();
     };
     for (Pool& pool : pools_) {

@@ -63,7 +63,7 @@ public:
     }
 
     const Totals& total() const { return liveSet_.total(); }
-    std::vector<Totals> places() { return liveSet_.ledger().places(); }
+    Totals host() { return liveSet_.ledger().place(kHost); }
     const Tally& tally() const { return stream_.tally(); }
 
     void plot(std::string_view counter, double value) {
@@ -139,7 +139,10 @@ private:
 
     void keepWithinBounds() {
         // Waking a waiting writer for each page would cost more than reading it.
-        if (++pagesRead_ % 16 == 0) region_.reportProgress();
+        if (++pagesRead_ % 256 == 0)
+            region_.reportProgress();
+        else if (pagesRead_ % 16 == 0)
+            region_.reportProgressQuietly();
         if (stream_.shouldFlush()) flush();
         if (dictionary_.shouldSweep()) sweep();
         if (isCheckpointDue()) checkpoint();
@@ -223,10 +226,7 @@ void Collector::runUntil(const std::atomic<bool>& stop,
     pipeline_->runUntil(stop, afterEachRead);
 }
 const Totals& Collector::total() const { return pipeline_->total(); }
-std::uint64_t Collector::hostPeakBytes() const {
-    const std::vector<Totals> places = pipeline_->places();
-    return !places.empty() && places.front().key == kHost ? places.front().peakBytes : 0;
-}
+std::uint64_t Collector::hostPeakBytes() const { return pipeline_->host().peakBytes; }
 std::uint64_t Collector::lostEvents() const { return tally().counts().lostEvents; }
 const Tally& Collector::tally() const { return pipeline_->tally(); }
 void Collector::plot(std::string_view counter, double value) { pipeline_->plot(counter, value); }

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "client/collector/interner.hpp"
 #include "client/collector/stream_writer.hpp"
@@ -22,7 +23,7 @@ struct SiteKey {
     Index container;
     Index traits;
 
-    bool operator==(const SiteKey&) const = default;
+    [[gnu::always_inline]] bool operator==(const SiteKey&) const = default;
 };
 
 // What few sites have.
@@ -46,15 +47,15 @@ public:
     // A name that the app `chose` is not replaced by the system's.
     void renameThread(Index thread, std::string_view name, bool chose);
 
+    // 0 unless it has been asked for lately.
+    [[gnu::always_inline]] Index recentSite(const SiteKey& key) const {
+        const RecentSite& recent = recentSites_[recentPlaceOf(key)];
+        return recent.key == key ? recent.index : 0;
+    }
     Interner<SiteKey>::Interned site(const SiteKey& key) {
-        const std::uint64_t mixed = key.stack * 0x9E3779B1U + key.label * 0x85EBCA6BU +
-                                    key.zone * 0xC2B2AE35U + key.owner * 0x27D4EB2FU +
-                                    key.container * 0x165667B1U + key.traits * 0x61C88647U +
-                                    key.pool;
-        RecentSite& recent = recentSites_[mixed % kRecentSites];
-        if (recent.key == key) [[likely]]
-            return {recent.index, false};
-        return lookUpSite(key, recent);
+        if (const Index recent = recentSite(key)) [[likely]]
+            return {recent, false};
+        return lookUpSite(key);
     }
 
     std::string_view textAt(Index text) const {
@@ -118,7 +119,13 @@ private:
 
     void addStackNote(std::string_view note);
     Index source(std::uint64_t identity);
-    Interner<SiteKey>::Interned lookUpSite(const SiteKey& key, RecentSite& recent);
+    Interner<SiteKey>::Interned lookUpSite(const SiteKey& key);
+    [[gnu::always_inline]] static std::size_t recentPlaceOf(const SiteKey& key) {
+        const std::uint32_t context = key.zone * 0xC2B2AE35U + key.owner * 0x27D4EB2FU +
+                                      key.container * 0x165667B1U + key.traits * 0x61C88647U +
+                                      key.pool * 0x9E3779B1U;
+        return (key.stack + key.label * 0x85EBCA6BU + context) % kRecentSites;
+    }
     std::size_t bytes() const;
     void sweepSources();
     protocol::SourceDef sourceDef(Index source) const;

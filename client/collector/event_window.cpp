@@ -1,10 +1,12 @@
 #include "client/collector/event_window.hpp"
 
+#include "client/rings/region.hpp"
+
 namespace tidemark::client {
 
 void EventWindow::setCapacity(std::size_t capacity) {
     const std::size_t kept = std::min(size(), capacity);
-    std::vector<Event> events(std::max<std::size_t>(capacity, 1));
+    std::vector<Event> events(std::max<std::size_t>(capacity, kPageRecords));
     forEach([&](std::uint64_t sequence, const Event& event) {
         if (sequence >= added_ - kept) events[sequence - (added_ - kept)] = event;
     });

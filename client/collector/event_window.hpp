@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "client/collector/interner.hpp"
@@ -26,10 +27,15 @@ public:
     };
 
     void add(const Event& event) {
-        events_[next_] = event;
-        ++added_;
-        if (++next_ == events_.size()) [[unlikely]]
-            next_ = 0;
+        room().front() = event;
+        fill(1);
+    }
+    // Or write to the start of the first, which is never empty, and tell the second how many.
+    std::span<Event> room() { return std::span(events_).subspan(next_); }
+    void fill(std::size_t count) {
+        added_ += count;
+        next_ += count;
+        if (next_ == events_.size()) next_ = 0;
     }
 
     // Oldest first, as `visit(sequence, event)`.
@@ -48,7 +54,7 @@ private:
     std::size_t size() const { return std::min<std::uint64_t>(added_ - oldest_, capacity_); }
 
     std::size_t capacity_ = 4096;
-    std::vector<Event> events_{capacity_};  // never empty
+    std::vector<Event> events_{capacity_};
     std::size_t next_ = 0;
     std::uint64_t added_ = 0;
     std::uint64_t oldest_ = 0;  // those before it were dropped when the capacity changed

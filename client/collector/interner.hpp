@@ -1,8 +1,9 @@
 #pragma once
 
 #include <xxhash.h>
+#include <bit>
+#include <deque>
 #include <string>
-#include <unordered_map>
 #include <utility>
 #include <vector>
 
@@ -14,84 +15,116 @@ namespace tidemark::client {
 // once the thing is forgotten.
 using Index = std::uint32_t;
 
-// Hashes a key that is plain data, or a string.
-struct BytesHash {
-    using is_transparent = void;
-    std::size_t operator()(std::string_view text) const {
-        return XXH3_64bits(text.data(), text.size());
-    }
-    template <class Key>
-    requires std::has_unique_object_representations_v<Key> && std::is_trivial_v<Key> std::size_t
-    operator()(const Key& key) const {
-        return XXH3_64bits(&key, sizeof key);
-    }
-};
-
-// Numbers distinct keys, and forgets those that a sweep finds unmarked.
+// Numbers distinct keys, which are strings or plain data, and forgets those that a sweep finds
+// unmarked. Keys never move.
 template <class Key>
 class Interner {
+    static constexpr bool kHoldsText = std::is_same_v<Key, std::string>;
+    static_assert(kHoldsText || std::has_unique_object_representations_v<Key>);
+    using KeyView = std::conditional_t<kHoldsText, std::string_view, const Key&>;
+
 public:
     struct Interned {
         Index index;
         bool isNew;
     };
 
-    template <class KeyLike>
-    Interned intern(const KeyLike& key) {
-        if (const auto known = indexes_.find(key); known != indexes_.end())
-            return {known->second, false};
-        if (unused_.empty()) {
-            unused_.push_back(static_cast<Index>(entries_.size()));
-            entries_.emplace_back();
-        }
-        const Index index = unused_.back();
-        unused_.pop_back();
-        entries_[index] = {&indexes_.emplace(key, index).first->first, ++lastId_};
-        bytes_ += bytesOf(*entries_[index].key);
+    Interned intern(KeyView key) {
+        const std::uint32_t hash = hashOf(key);
+        std::size_t at = hash & (places_.size() - 1);
+        for (; places_[at].index != 0; at = (at + 1) & (places_.size() - 1))
+            if (places_[at].hash == hash && keys_[places_[at].index] == key)
+                return {places_[at].index, false};
+        const Index index = add(key);
+        places_[at] = {hash, index};
+        if (size() * 2 > places_.size()) rehash();
         return {index, true};
     }
 
-    const Key& key(Index index) const { return *entries_[index].key; }
-    protocol::Id id(Index index) const { return entries_[index].id; }  // 0 for index 0
-    std::size_t size() const { return indexes_.size(); }
+    const Key& key(Index index) const { return keys_[index]; }
+    protocol::Id id(Index index) const { return ids_[index]; }  // 0 for index 0
+    std::size_t size() const { return ids_.size() - 1 - unused_.size(); }
     std::size_t bytes() const { return bytes_; }
 
     template <class Visit>
     void forEach(Visit visit) const {
-        for (Index index = 1; index < entries_.size(); ++index)
-            if (entries_[index].key != nullptr) visit(index);
+        for (Index index = 1; index < ids_.size(); ++index)
+            if (ids_[index] != 0) visit(index);
     }
 
     // Returns whether it was unmarked.
-    bool mark(Index index) { return index != 0 && !std::exchange(entries_[index].marked, true); }
+    bool mark(Index index) {
+        if (index == 0 || marked_[index]) return false;
+        marked_[index] = true;
+        return true;
+    }
 
     void sweep() {
         forEach([this](Index index) {
-            if (std::exchange(entries_[index].marked, false)) return;
-            bytes_ -= bytesOf(key(index));
-            indexes_.erase(indexes_.find(key(index)));
-            entries_[index] = {};
+            if (marked_[index]) return;
+            bytes_ -= bytesOf(std::exchange(keys_[index], {}));
+            ids_[index] = 0;
             unused_.push_back(index);
         });
+        marked_.assign(marked_.size(), false);
+        rehash();
     }
 
 private:
-    struct Entry {
-        const Key* key = nullptr;
-        protocol::Id id = 0;
-        bool marked = false;
+    static constexpr std::size_t kMinPlaces = 64;
+
+    struct Place {
+        std::uint32_t hash;
+        Index index;
     };
 
+    static std::uint32_t hashOf(KeyView key) {
+        if constexpr (kHoldsText)
+            return XXH3_64bits(key.data(), key.size());
+        else
+            return XXH3_64bits(&key, sizeof key);
+    }
+
     static std::size_t bytesOf(const Key& key) {
-        constexpr std::size_t kOverhead = sizeof(Key) + sizeof(Entry) + 48;
-        if constexpr (std::is_same_v<Key, std::string>)
+        constexpr std::size_t kOverhead = sizeof(Key) + sizeof(protocol::Id) + 4 * sizeof(Place);
+        if constexpr (kHoldsText)
             return kOverhead + key.size();
         else
             return kOverhead;
     }
 
-    std::unordered_map<Key, Index, BytesHash, std::equal_to<>> indexes_;
-    std::vector<Entry> entries_{1};
+    Index add(KeyView key) {
+        if (unused_.empty()) {
+            unused_.push_back(static_cast<Index>(ids_.size()));
+            keys_.emplace_back();
+            ids_.push_back(0);
+            marked_.push_back(false);
+        }
+        const Index index = unused_.back();
+        keys_[index] = key;
+        unused_.pop_back();
+        ids_[index] = ++lastId_;
+        bytes_ += bytesOf(keys_[index]);
+        return index;
+    }
+
+    // Drops the places of forgotten keys.
+    void rehash() {
+        std::vector<Place> places(std::bit_ceil(std::max(kMinPlaces, size() * 5 / 2)));
+        const std::size_t mask = places.size() - 1;
+        for (const Place& place : places_) {
+            if (ids_[place.index] == 0) continue;
+            std::size_t at = place.hash & mask;
+            while (places[at].index != 0) at = (at + 1) & mask;
+            places[at] = place;
+        }
+        places_ = std::move(places);
+    }
+
+    std::vector<Place> places_ = std::vector<Place>(kMinPlaces);
+    std::deque<Key> keys_ = std::deque<Key>(1);
+    std::vector<protocol::Id> ids_{0};
+    std::vector<bool> marked_{false};
     std::vector<Index> unused_;
     protocol::Id lastId_ = 0;
     std::size_t bytes_ = 0;

@@ -18,7 +18,9 @@ Pool& LiveSet::poolNamed(std::string_view name) {
         return *known->second;
     Pool& pool = pools_.emplace_back();
     pool.definition = {static_cast<PoolId>(pools_.size()), std::string(name)};
-    if (name == "malloc") pool.smallestExactBytes = std::bit_floor(region_.sampleBytes);
+    pool.isMalloc = name == "malloc";
+    pool.isMmap = name == "mmap";
+    if (pool.isMalloc) pool.smallestExactBytes = std::bit_floor(region_.sampleBytes);
     poolsById_[pool.definition.id] = &pool;
     poolsByName_.emplace(name, &pool);
     define(pool);
@@ -51,7 +53,7 @@ void LiveSet::declare(const BlockEvent& event, PoolKind kind, std::int32_t devic
     define(pool);
 }
 
-[[gnu::noinline]] void LiveSet::makeRoom(const BlockEvent& event, std::uint64_t size) {
+void LiveSet::makeRoom(const BlockEvent& event, std::uint64_t size) {
     const LongWork work(region_);
     event.pool.live.grow();
     if (std::exchange(event.pool.hasHadBlock, true)) return;
@@ -75,8 +77,7 @@ void LiveSet::addToWindow(EventWindow::Event event, Pool& pool) {
     window_.add(event);
 }
 
-[[gnu::flatten]] void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label,
-                                        Index traits) {
+void LiveSet::allocate(const BlockEvent& event, std::uint64_t size, Index label, Index traits) {
     place(event, size,
           {0, event.stack, label, event.thread.owner(), event.thread.zone(), 0, traits});
 }
@@ -110,7 +111,7 @@ std::uint64_t LiveSet::clearAddress(const BlockEvent& event, std::uint64_t size)
     return size;
 }
 
-[[gnu::noinline]] void LiveSet::endDoubled(const BlockEvent& event) {
+void LiveSet::endDoubled(const BlockEvent& event) {
     const LiveEntry earlier = event.pool.live.take(event.address);
     if (std::ranges::find(resizes_, earlier.id, &Resize::block) == resizes_.end())
         reportAnomaly(AnomalyKind::DoubledAddress, event, dictionary_.siteAt(earlier.site).stack);
@@ -141,8 +142,7 @@ const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, I
     return block;
 }
 
-[[gnu::noinline]] Container* LiveSet::findContainer(const BlockEvent& event, std::uint64_t size,
-                                                    Index& site) {
+Container* LiveSet::findContainer(const BlockEvent& event, std::uint64_t size, Index& site) {
     Pool& parent = *event.pool.parent;
     nesting::forgetOrphan(event.pool, event.address);
     Container* const container = nesting::findContainer(event.pool, event.address, size);
@@ -158,8 +158,7 @@ const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, I
     return container;
 }
 
-[[gnu::noinline]] void LiveSet::locate(const BlockEvent& event, const LiveEntry& block,
-                                       Container* container) {
+void LiveSet::locate(const BlockEvent& event, const LiveEntry& block, Container* container) {
     Pool& pool = event.pool;
     if (container != nullptr)
         if (const std::uint64_t more = nesting::moveIn(pool, *container, block);
@@ -169,7 +168,7 @@ const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, I
     if (pool.extents) pool.extents->emplace(block.address, block.size);
 }
 
-[[gnu::flatten]] void LiveSet::release(const BlockEvent& event, Index label) {
+void LiveSet::release(const BlockEvent& event, Index label) {
     if (const LiveEntry block = event.pool.live.take(event.address); block.used()) [[likely]]
         return end(event, event.pool, block, label);
     explainUnmatchedFree(event);
@@ -181,9 +180,9 @@ bool LiveSet::releaseIfLive(const BlockEvent& event) {
     return block.used();
 }
 
-[[gnu::noinline]] void LiveSet::explainUnmatchedFree(const BlockEvent& event) {
+void LiveSet::explainUnmatchedFree(const BlockEvent& event) {
     if (nesting::forgetOrphan(event.pool, event.address) || pause_.explainsFree()) return;
-    if (event.pool.definition.name == "malloc" && hiddenFrees_ < region_.hiddenAllocations.load())
+    if (event.pool.isMalloc && hiddenFrees_ < region_.hiddenAllocations.load())
         ++hiddenFrees_;
     else if (forked_)
         ++stream_.timeline().info.inheritedFrees;
@@ -210,8 +209,7 @@ bool LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block,
     return countsInZones;
 }
 
-[[gnu::noinline]] bool LiveSet::dislodge(const BlockEvent& event, Pool& pool,
-                                         const LiveEntry& block, Index label) {
+bool LiveSet::dislodge(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
     const bool countsInZones = !pool.isParent || endTenants(event, pool, block.address);
     if (pool.parent != nullptr) nesting::moveOut(pool, block);
     pool.firstStarts.erase(block.id);
@@ -230,8 +228,7 @@ bool LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t ad
     return node.mapped().countsInZones;
 }
 
-[[gnu::noinline]] void LiveSet::reportAnomaly(AnomalyKind kind, const BlockEvent& event,
-                                              Index earlierStack) {
+void LiveSet::reportAnomaly(AnomalyKind kind, const BlockEvent& event, Index earlierStack) {
     stream_.addAnomaly({kind, event.time, event.pool.definition.id, event.address,
                         dictionary_.stackId(event.stack), dictionary_.stackId(earlierStack)});
 }
@@ -248,7 +245,7 @@ void LiveSet::markInUse() {
         dictionary_.markText(event.freeLabel);
     });
     for (const Pool& pool : pools_)
-        pool.live.forEach([&](const LiveEntry& block) { dictionary_.markThread(block.thread); });
+        pool.live.forEach([&](const LiveEntry& block) { dictionary_.markThread(block.thread()); });
     for (const Index site : dictionary_.sitesOldestFirst()) {
         const SiteState state = ledger_.siteState(site);
         if (state.live.count != 0 || state.atTotalPeak.count != 0 || state.atPlacePeak.count != 0 ||

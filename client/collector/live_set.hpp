@@ -6,7 +6,8 @@
 #include "client/collector/app_thread.hpp"
 #include "client/collector/event_window.hpp"
 #include "client/collector/pause.hpp"
-#include "client/collector/pool.hpp"
+#include "client/collector/record_run.hpp"
+#include "client/collector/tick_converter.hpp"
 #include "protocol/outline.hpp"
 
 namespace tidemark::client {
@@ -48,6 +49,11 @@ public:
     bool releaseIfLive(const BlockEvent& event);
     void reportAnomaly(protocol::AnomalyKind kind, const BlockEvent& event, Index earlierStack = 0);
 
+    // ---- The same, faster: plain_run.cpp ----
+    // Takes events of `pool` from the start of `run` while they are plain, and moves `latest` on.
+    void pairPlain(AppThread& thread, Pool& pool, RecordRun& run, BlockClock clock,
+                   protocol::Time& latest);
+
     // ---- Live blocks change: block_changes.cpp ----
     void releaseAll(const BlockEvent& event);
     // Frees all of a block but `size` bytes at `address`.
@@ -86,6 +92,8 @@ public:
     void writeCheckpoint(protocol::Time time, std::vector<protocol::Zone> openZones);
 
 private:
+    class PlainRun;
+
     struct Resize {
         protocol::Id thread;
         Pool* pool;
@@ -140,6 +148,7 @@ private:
     std::uint64_t peakSinceReset_ = 0;
     std::uint64_t memoryEvents_ = 0;
     std::uint64_t hiddenFrees_ = 0;
+    std::size_t plainRunEvents_ = 1;
     std::vector<Resize> resizes_;
     std::vector<Held> held_;
     std::deque<Pool> pools_;

@@ -20,6 +20,7 @@ bool hasRoom(const Container& container, std::uint64_t size) {
 }
 
 Container& makeContainer(Pool& parent, const LiveEntry& block) {
+    block.threadAndFlag |= LiveEntry::kContainerFlag;
     return parent.containers
         .try_emplace(block.address, Container{block.address, block.size, block.site})
         .first->second;

@@ -11,14 +11,18 @@
 namespace tidemark::client {
 
 struct LiveEntry {
+    static constexpr Index kContainerFlag = 1U << 31;
+
     std::uint64_t address;
     protocol::BlockId id;
     protocol::Time start;
     std::uint64_t size;
     Index site;
-    Index thread;
+    mutable Index threadAndFlag;  // bit fields would be slow to write
 
     bool used() const { return id != 0; }
+    Index thread() const { return threadAndFlag & ~kContainerFlag; }
+    bool mayBeContainer() const { return (threadAndFlag & kContainerFlag) != 0; }
 };
 
 struct Pool;
@@ -61,6 +65,8 @@ struct Orphan {
 struct Pool {
     protocol::PoolDef definition;
     AddressTable<LiveEntry> live;
+    bool isMalloc = false;
+    bool isMmap = false;
     bool declared = false;
     bool hasHadBlock = false;
     bool standsAlone = false;              // no parent is inferred for it

@@ -39,8 +39,7 @@ void LiveSet::accessAny(std::span<const std::uint64_t> words, Access access) {
         if (word < nesting::kLowestAddress) continue;
         const LiveEntry* innermost = nullptr;
         for (Pool& pool : pools_) {
-            if (pool.live.size() == 0 || pool.handsOutOffsets || pool.definition.name == "malloc" ||
-                pool.definition.name == "mmap")
+            if (pool.live.size() == 0 || pool.handsOutOffsets || pool.isMalloc || pool.isMmap)
                 continue;
             const LiveEntry* const block = blockAround(pool, word);
             if (block == nullptr || (innermost != nullptr && innermost->id > block->id)) continue;
@@ -85,9 +84,7 @@ void LiveSet::fail(const BlockEvent& event, std::uint64_t size, DevicePayload de
 
 void LiveSet::snapshot(Time time, std::int32_t device, DevicePayload memory) {
     DeviceSnapshot snapshot{time, device, memory.freeBytes, memory.totalBytes};
-    Totals place;
-    for (const Totals& totals : ledger_.places())
-        if (totals.key == device) place = totals;
+    const Totals place = ledger_.place(device);
     snapshot.recordedBytes = place.liveBytes();
     for (const Pool& pool : pools_) {
         if (pool.definition.device == device && pool.definition.isLeftOutOfSnapshots())

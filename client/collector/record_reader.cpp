@@ -8,8 +8,6 @@ using namespace protocol;
 
 namespace {
 
-constexpr std::ptrdiff_t kBatch = 32;
-
 bool isMemoryEvent(const Record& record) { return record.kind <= RecordKind::Free; }
 
 }  // namespace
@@ -31,9 +29,9 @@ inline BlockEvent RecordReader::blockEventOf(AppThread& thread, const Record& re
             thread.stack(record.stack)};
 }
 
-inline void RecordReader::prepareContainer(const Record& allocation, Time time) {
-    if (mappings_.hasSparse() && allocation.pool != kMallocPoolSlot) [[unlikely]]
-        mappings_.takeAsTouched(time, allocation.first, allocation.second);
+inline void RecordReader::prepareContainer(const BlockEvent& allocation, std::uint64_t size) {
+    if (mappings_.hasSparse() && !allocation.pool.isMalloc) [[unlikely]]
+        mappings_.takeAsTouched(allocation.time, allocation.address, size);
 }
 
 void RecordReader::consume(RecordRun& run) {
@@ -56,32 +54,20 @@ void RecordReader::consume(RecordRun& run) {
     recordsRead_ += static_cast<std::uint64_t>(run.next - first);
 }
 
-// In three short loops, so that the cache misses and the arithmetic of many events overlap.
 void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
-    const std::span<const Record> records(run.next, std::min(run.end - run.next, kBatch));
-    // Prefetching in the first event's pool is harmless for those that are in another.
-    const AddressTable<LiveEntry>& table = liveSet_.pool(thread.pool(records[0].pool)).live;
-    std::array<Time, kBatch> times;
-    std::size_t count = 0;
-    for (const Record& record : records) {
-        if (!isMemoryEvent(record) || record.ticks > run.lastTicks) break;
-        __builtin_prefetch(&record + kBatch);
-        table.prefetchBucket(record.first);
-        times[count++] = blockTimeOf(record);
+    const Record& record = *run.next;
+    Pool& pool = liveSet_.pool(thread.pool(record.pool));
+    if (pool.isMalloc || !mappings_.hasSparse()) {
+        liveSet_.pairPlain(thread, pool, run, clock_.blocks(), time_);
+        if (run.next != &record) return;
     }
-    for (const Record& record : records.first(count))
-        if (record.kind == RecordKind::Free) table.prefetchEntry(record.first);
-    for (std::size_t index = 0; index < count; ++index) {
-        const Record& record = records[index];
-        const BlockEvent event = blockEventOf(thread, record, times[index]);
-        if (record.kind == RecordKind::Allocate) {
-            prepareContainer(record, event.time);
-            liveSet_.allocate(event, record.second, thread.text(record.text));
-        } else {
-            liveSet_.release(event, thread.text(record.text));
-        }
-    }
-    run.next += count;
+    if (pool.live.size() != 0) prefetchAhead(run, run.next, pool);
+    ++run.next;
+    const BlockEvent event{blockTimeOf(record), thread, pool, record.first,
+                           thread.stack(record.stack)};
+    if (record.kind == RecordKind::Free) return liveSet_.release(event, thread.text(record.text));
+    prepareContainer(event, record.second);
+    liveSet_.allocate(event, record.second, thread.text(record.text));
 }
 
 void RecordReader::readOther(AppThread& thread, const Record& record) {
@@ -115,7 +101,7 @@ void RecordReader::readBlockEvent(AppThread& thread, const Record& record) {
     const Index text = thread.text(record.text);
     switch (record.kind) {
         case RecordKind::AllocateOn: {
-            prepareContainer(record, event.time);
+            prepareContainer(event, record.second);
             const auto [stream, kindBytes] = payloadOf<TraitsPayload>(record);
             std::string_view kind = textPayloadOf(record, sizeof(TraitsPayload) + kindBytes);
             kind.remove_prefix(std::min(kind.size(), sizeof(TraitsPayload)));

@@ -39,8 +39,8 @@ private:
         return time_ = std::max(time_, clock_.timeOf(record.ticks));
     }
     protocol::Time blockTimeOf(const Record& record) {
-        const auto time = static_cast<std::uint64_t>(timeOf(record));
-        return static_cast<protocol::Time>(time - time % protocol::kBlockTimeStep);
+        const protocol::Time time = timeOf(record);
+        return time - time % protocol::kBlockTimeStep;
     }
     BlockEvent blockEventOf(AppThread& thread, const Record& record, protocol::Time time);
     void readMemoryEvents(AppThread& thread, RecordRun& run);
@@ -48,7 +48,7 @@ private:
     void readDefinition(AppThread& thread, const Record& record);
     void readMapping(AppThread& thread, const Record& record);
     void readBlockEvent(AppThread& thread, const Record& record);
-    void prepareContainer(const Record& allocation, protocol::Time time);
+    void prepareContainer(const BlockEvent& allocation, std::uint64_t size);
     void readAccess(AppThread& thread, const Record& record);
 
     Region& region_;

@@ -4,17 +4,10 @@
 #include <algorithm>
 #include <vector>
 
+#include "client/collector/record_run.hpp"
 #include "client/rings/region.hpp"
 
 namespace tidemark::client {
-
-// Records of one ring that lie side by side.
-struct RecordRun {
-    std::uint32_t ring = 0;
-    const Record* next = nullptr;
-    const Record* end = nullptr;
-    std::uint64_t lastTicks = 0;  // those stamped later must wait for other rings
-};
 
 class RingMerger {
 public:
@@ -39,6 +32,11 @@ public:
             const bool headIsInPage = first.head > cursor && first.head <= pageEnd;
             RecordRun run{first.ring, at(cursor), at(headIsInPage ? first.head : pageEnd),
                           waiting_.empty() ? ticks : std::min(ticks, waiting_.front().ticks)};
+            if (!headIsInPage) {
+                const Position following = at(pageEnd - 1)->first % kMaxPages;
+                if (following != (first.head - 1) / kPageRecords)
+                    run.after = at(following * kPageRecords);
+            }
             consume(run);
             recordsSincePause_ += static_cast<std::size_t>(run.next - at(cursor));
             cursor = static_cast<Position>(run.next - region_.records);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <new>
@@ -17,9 +18,7 @@ public:
     std::size_t size() const { return items_.get_deleter().size; }
 
     void grow(std::size_t size) {
-        void* const pages =
-            items_ ? growPages(items_.get(), this->size() * sizeof(T), size * sizeof(T))
-                   : mapPages(size * sizeof(T), PageUse::LargeTable);
+        void* const pages = growTable(items_.get(), this->size() * sizeof(T), size * sizeof(T));
         if (pages == nullptr) throw std::bad_alloc();
         [[maybe_unused]] const T* const moved = items_.release();
         items_ = {static_cast<T*>(pages), Unmap{size}};
@@ -28,7 +27,7 @@ public:
 private:
     struct Unmap {
         std::size_t size;
-        void operator()(T* items) const { unmapPages(items, size * sizeof(T)); }
+        void operator()(T* items) const { unmapTable(items, size * sizeof(T)); }
     };
 
     std::unique_ptr<T[], Unmap> items_{nullptr, Unmap{0}};
@@ -41,18 +40,23 @@ class Slab {
 public:
     Entry& operator[](std::uint32_t number) const { return entries_[number]; }
 
-    // May move the other entries.
-    std::uint32_t add(const Entry& entry) {
+    bool hasRoom() const { return firstFree_ != 0 || end_ < entries_.size(); }
+    [[gnu::always_inline]] std::uint32_t addInRoom(const Entry& entry) {
         std::uint32_t number = firstFree_;
-        if (number != 0) {
+        if (number != 0)
             firstFree_ = static_cast<std::uint32_t>(entries_[number].address);
-        } else {
-            if (end_ == 0) throw std::bad_alloc();
-            if (end_ >= entries_.size()) entries_.grow(2 * std::size_t{end_} + kFirstEntries);
+        else
             number = end_++;
-        }
         entries_[number] = entry;
         return number;
+    }
+    // May move the other entries.
+    std::uint32_t add(const Entry& entry) {
+        if (!hasRoom()) {
+            if (end_ == UINT32_MAX) throw std::bad_alloc();
+            entries_.grow(std::min<std::size_t>(2 * std::size_t{end_} + kFirstEntries, UINT32_MAX));
+        }
+        return addInRoom(entry);
     }
 
     void remove(std::uint32_t number) {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "client/collector/sink.hpp"
-#include "protocol/memory_codec.hpp"
+#include "protocol/memory_encoder.hpp"
 #include "protocol/tables.hpp"
 #include "protocol/tally.hpp"
 

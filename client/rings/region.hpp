@@ -70,6 +70,7 @@ struct Region {
     // For the collector. While busy it must report progress several times a second, or hold a
     // LongWork.
     void reportProgress();
+    void reportProgressQuietly() { progress.fetch_add(1); }  // wakes nobody
     void close();
 };
 

@@ -47,7 +47,8 @@ bool RingWriter::turnPage() {
     std::int64_t waitedNs = 0;
     const std::uint32_t page = region_->takePage(waitedNs);
     if (page == 0) return false;
-    *next_ = {.first = page, .kind = RecordKind::NextPage};
+    // Also at the end, where the collector looks ahead.
+    *last_ = *next_ = {.first = page, .kind = RecordKind::NextPage};
     moveTo(page);
     if (waitedNs > 0) {
         *next_ = {.ticks = readTicks(clock_),

@@ -8,12 +8,15 @@ namespace tidemark::client {
 enum class PageUse {
     Plain,
     WipedOnFork,  // a forked child finds zeros, and so knows that it must start afresh
-    LargeTable,   // in huge pages if possible, and absent from a forked child
 };
 
 // These return null if the kernel refuses.
 void* mapPages(std::size_t bytes, PageUse use);
-void* growPages(void* pages, std::size_t bytes, std::size_t newBytes);
 void unmapPages(void* pages, std::size_t bytes);
+
+// A table is absent from a forked child, and is in huge pages once it is large: in a virtual
+// machine, a TLB miss costs more than the look-up. `table` is null at first.
+void* growTable(void* table, std::size_t bytes, std::size_t newBytes);
+void unmapTable(void* table, std::size_t bytes);
 
 }  // namespace tidemark::client

@@ -1,4 +1,5 @@
-// Runs the reference workload bare, with only a clock read, and recorded; and prints what each cost.
+// Runs the reference workload bare, with only a clock read, and recorded; and prints what each
+// cost.
 //   tidemark-bench-churn THREADS LAPS FRAMES first|second
 // FRAMES is how many more calls deep each event is made. With `second`, another thread has recorded
 // before, as in most apps.

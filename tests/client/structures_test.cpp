@@ -4,6 +4,7 @@
 #include <random>
 
 #include "client/collector/address_table.hpp"
+#include "client/collector/interner.hpp"
 #include "client/outputs/history.hpp"
 
 namespace tidemark::client {
@@ -24,11 +25,14 @@ TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
         const std::uint64_t address = random() % 20'000 * 4096;
         if (model.contains(address))
             ASSERT_EQ(table.take(address).value, model.extract(address).mapped());
+        else if (step % 2 == 0 && table.tryInsert({address, step}))
+            model[address] = step;
         else if (table.find(address) == nullptr)
             model[address] = table.insert({address, step}).value;
         else
             FAIL() << "found an address that is absent";
     }
+    for (const auto& [address, value] : model) ASSERT_FALSE(table.tryInsert({address, 1}));
     for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.insert({filler * 2 + 1, 1});
     for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.take(filler * 2 + 1);
     table.shrinkIfSparse();
@@ -38,6 +42,27 @@ TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
     EXPECT_EQ(listed, model);
     EXPECT_EQ(table.size(), model.size());
     for (const auto& [address, value] : model) ASSERT_EQ(table.take(address).value, value);
+}
+
+TEST(Interner, KeepsMarkedKeysUnderTheirIdsAndNeverRepeatsAnId) {
+    std::mt19937 random(2);
+    Interner<std::string> interner;
+    std::map<std::string, std::pair<Index, protocol::Id>> model;
+    protocol::Id lastId = 0;
+    for (int step = 1; step <= 50'000; ++step) {
+        const std::string key = "key " + std::to_string(random() % 5000);
+        const auto [index, isNew] = interner.intern(key);
+        ASSERT_EQ(isNew, !model.contains(key));
+        if (isNew) model[key] = {index, ++lastId};
+        ASSERT_EQ(std::pair(index, interner.id(index)), model[key]);
+        ASSERT_EQ(interner.key(index), key);
+        if (step % 4000 != 0) continue;
+        std::erase_if(model, [&](const auto& kept) {
+            return random() % 2 == 0 || !interner.mark(kept.second.first);
+        });
+        interner.sweep();
+        ASSERT_EQ(interner.size(), model.size());
+    }
 }
 
 // Each entry is 10,000 bytes of one letter; capitals are checkpoints.

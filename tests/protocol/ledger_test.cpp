@@ -4,6 +4,7 @@
 
 #include <random>
 
+#include "protocol/ledger_run.hpp"
 #include "protocol/outline.hpp"
 #include "protocol/tally.hpp"
 
@@ -74,6 +75,53 @@ TEST(Ledger, PeakHoldersEqualANaiveModelsAlsoAcrossCheckpoints) {
             ASSERT_EQ(state.atPoolPeak, peaks[poolOf(site)].holdings[site]);
             ASSERT_EQ(state.atPlacePeak, peaks[poolOf(site) == 3 ? 3 : 4].holdings[site]);
         }
+    }
+}
+
+using Sizes = std::vector<std::pair<Ledger::SiteIndex, std::uint64_t>>;
+
+void enterRun(Ledger& inRuns, Ledger& singly, PoolId pool, Sizes& live, std::mt19937& random) {
+    Ledger::Run run(inRuns, pool);
+    const std::uint64_t events = 1 + random() % 20;
+    for (std::uint64_t event = 0; event < events; ++event) {
+        const auto time = static_cast<Time>(random()) << 24;  // so that sums are rounded
+        if (live.empty() || random() % 100 < 51) {
+            const auto [site, size] = live.emplace_back(2 * pool - random() % 2, random() % 9);
+            run.allocate(site, size, time);
+            singly.allocate(site, size, time);
+        } else {
+            run.release(live.back().first, live.back().second, time);
+            singly.release(live.back().first, live.back().second, time);
+            live.pop_back();
+        }
+        ASSERT_EQ(run.totalBytes(), singly.total().liveBytes());
+        ASSERT_EQ(run.poolBytes(), singly.pool(pool).liveBytes());
+    }
+    run.finish(events);
+}
+
+auto extremesOf(Ledger& ledger) {
+    std::vector<std::array<std::uint64_t, 3>> extremes;
+    for (const OutlineRun& run : ledger.takeExtremes())
+        extremes.push_back({run.min, run.max, run.last});
+    return extremes;
+}
+
+TEST(Ledger, RunsGiveWhatSingleEventsDo) {
+    std::mt19937 random(3);
+    Ledger inRuns = definedLedger();
+    Ledger singly = definedLedger();
+    std::array<Sizes, 4> live;
+    for (int round = 0; round < 3000 && !HasFailure(); ++round) {
+        const PoolId pool = 1 + random() % 3;
+        enterRun(inRuns, singly, pool, live[pool], random);
+        EXPECT_EQ(inRuns.total(), singly.total());
+        EXPECT_EQ(inRuns.places(), singly.places());
+        EXPECT_EQ(inRuns.pools(), singly.pools());
+        for (Ledger::SiteIndex site = 1; site <= kSites; ++site)
+            EXPECT_EQ(inRuns.siteState(site), singly.siteState(site));
+        if (round % 5 != 0) continue;
+        EXPECT_EQ(extremesOf(inRuns), extremesOf(singly));
     }
 }
 

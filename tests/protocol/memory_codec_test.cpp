@@ -1,4 +1,4 @@
-#include "protocol/memory_codec.hpp"
+#include "protocol/memory_encoder.hpp"
 
 #include <gtest/gtest.h>
 

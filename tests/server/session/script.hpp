@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "protocol/memory_codec.hpp"
+#include "protocol/memory_encoder.hpp"
 #include "protocol/records.hpp"
 #include "protocol/tables.hpp"
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "protocol/ledger.hpp"
-#include "protocol/memory_codec.hpp"
+#include "protocol/memory_encoder.hpp"
 #include "protocol/tally.hpp"
 #include "server/query/blocks.hpp"
 #include "server/store/store.hpp"
