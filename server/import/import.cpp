@@ -34,9 +34,22 @@ std::string_view firstWords(std::string_view text) {
 
 bool hasJsonKey(std::string_view json, std::string_view key) {
     const std::string quoted = fmt::format("\"{}\"", key);
-    for (std::size_t at = json.find(quoted); at != json.npos; at = json.find(quoted, at + 1))
-        if (firstWords(json.substr(at + quoted.size())).starts_with(':')) return true;
+    for (std::size_t at = json.find(quoted); at != json.npos; at = json.find(quoted, at + 1)) {
+        const std::size_t next = json.find_first_not_of(" \t\r\n", at + quoted.size());
+        if (next != json.npos && json[next] == ':') return true;
+    }
     return false;
+}
+
+void refuseArchive(std::string_view start) {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kArchives{
+        {{"PK\x03\x04", "zip"},
+         {"\xfd"
+          "7zXZ",
+          "xz"},
+         {"BZh", "bzip2"}}};
+    for (const auto& [magic, name] : kArchives)
+        if (start.starts_with(magic)) fail("it is packed with {}; unpack it first", name);
 }
 
 class Importer {
@@ -49,6 +62,7 @@ public:
         const std::string_view text = firstWords(start);
         if (text.empty()) throw Error(input_.file().name() + " is empty");
         if (start.starts_with(kCaptureMagic)) return copyCapture();
+        refuseArchive(start);
         if (startsLikePickle(start)) return build("a PyTorch memory snapshot", readTorchSnapshot);
         if (startsLikeSqlite(start)) return readDatabase();
         if (startsLikeHeaptrack(text)) return build("a heaptrack file", readHeaptrack);
@@ -135,6 +149,8 @@ Imported importFile(const File& input, File& output, const ImportWatch& watch) {
         throw explain(fault);
     } catch (const protocol::FormatError& fault) {
         throw explain(fault);
+    } catch (const std::bad_alloc&) {
+        throw explain(Fault("there is not enough memory to import it"));
     }
 }
 

@@ -111,6 +111,12 @@ void CaptureBuilder::State::save() {
     sink.save();
 }
 
+// They must fit in one table.
+void CaptureBuilder::State::countOpenZone() {
+    if (++openZoneCount > protocol::kMaxRows)
+        fail("over {} zones are open at once", protocol::kMaxRows);
+}
+
 std::vector<protocol::Zone> CaptureBuilder::State::openZones(Time end) const {
     std::vector<protocol::Zone> zones = givenOpenZones;
     for (const auto& [id, inZone] : threadsInZones)

@@ -40,6 +40,7 @@ struct CaptureBuilder::State {
     void checkpointIfDue();
     void flush(Time end);
     void save();
+    void countOpenZone();
     std::vector<protocol::Zone> openZones(Time end) const;
     void restore(const Restatement& restatement);
 
@@ -57,6 +58,7 @@ struct CaptureBuilder::State {
     std::map<Id, ThreadInZone> threadsInZones;
     std::vector<std::unique_ptr<client::AppThread>> spareThreads;
     std::vector<protocol::Zone> givenOpenZones;
+    std::size_t openZoneCount = 0;
     std::set<PoolId> poolsWithSites;
 
     Time now = 0;

@@ -4,13 +4,12 @@
 
 #include "server/import/builder/builder_state.hpp"
 #include "server/import/syntax/fault.hpp"
+#include "server/import/syntax/limits.hpp"
 #include "server/store/checks.hpp"
 
 namespace tidemark::server::importing {
 namespace {
 
-// Longer than any that the collector makes, and short enough for a chunk of them.
-constexpr std::size_t kMaxImportedText = 16384;
 constexpr std::size_t kMaxNoticeBytes = 2048;
 constexpr std::size_t kMaxCountedKinds = 32;
 constexpr std::size_t kDamageBytes = 64;
@@ -159,7 +158,10 @@ void CaptureBuilder::snapshot(protocol::DeviceSnapshot snapshot) {
 }
 
 void CaptureBuilder::beginZone(Id thread, Id name) {
+    state_->countOpenZone();
     State::ThreadInZone& inZone = state_->threadsInZones[thread];
+    if (state_->threadsInZones.size() > kMaxThreadsInZones)
+        fail("over {} threads are inside zones at once", kMaxThreadsInZones);
     if (inZone.depth++ == 0) {
         if (state_->spareThreads.empty())
             state_->spareThreads.push_back(std::make_unique<client::AppThread>());
@@ -173,6 +175,7 @@ void CaptureBuilder::beginZone(Id thread, Id name) {
 void CaptureBuilder::endZone(Id thread) {
     State::ThreadInZone& inZone = state_->threadsInZones.at(thread);
     inZone.thread->endZone(now(), state_->dictionary, timeline());
+    --state_->openZoneCount;
     if (--inZone.depth != 0) return;
     state_->spareThreads.push_back(std::move(inZone.thread));
     state_->threadsInZones.erase(thread);
@@ -191,7 +194,7 @@ protocol::Gpu& CaptureBuilder::gpu() {
 }
 
 void CaptureBuilder::addOpenZone(const protocol::Zone& zone) {
-    if (state_->givenOpenZones.size() == protocol::kMaxRows) fail("too many zones are open");
+    state_->countOpenZone();
     state_->givenOpenZones.push_back(zone);
 }
 

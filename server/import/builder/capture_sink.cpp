@@ -3,6 +3,7 @@
 #include <random>
 
 #include "protocol/tables.hpp"
+#include "server/import/syntax/limits.hpp"
 
 namespace tidemark::server::importing {
 
@@ -25,6 +26,8 @@ void CaptureSink::save() {
         savedRecordingId_ = process_.recordingId;
     }
     process_.recordingId = savedRecordingId_;  // another would start another recording
+    for (std::string* const text : {&process_.name, &process_.commandLine, &process_.host})
+        text->resize(std::min(text->size(), kMaxProcessText));
     const protocol::Payload process = protocol::encode(process_);
     if (process.bytes != savedProcess_)
         append(packer_.pack(protocol::ChunkKind::Process, 0, process));

@@ -5,6 +5,7 @@
 #include "client/collector/dictionary.hpp"
 #include "client/stacks/source_payload.hpp"
 #include "server/import/syntax/fault.hpp"
+#include "server/import/syntax/limits.hpp"
 #include "server/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
@@ -45,7 +46,8 @@ std::uint64_t StackTable::module(std::string_view path, std::string_view buildId
     if (path.empty()) return 0;
     const auto [entry, isNew] =
         modules_.try_emplace(std::string(nameWithinLimit(path)), modules_.size() + 1);
-    if (modules_.size() > kMaxImportedModules) fail("there are too many modules");
+    if (modules_.size() > kMaxImportedModules)
+        fail("there are over {} modules", kMaxImportedModules);
     if (!isNew) return entry->second;
     makeRoom_();
     dictionary_.addModule(entry->second, entry->first, bytesOfHex(buildId));
@@ -57,6 +59,7 @@ Frame StackTable::interpreted(std::string_view function, std::string_view file,
     const Frame next{client::kSourceModule, client::sourceIdentity(1, interpreted_.size())};
     const auto [entry, isNew] = interpreted_.try_emplace(packLine(function, file, line), next);
     if (!isNew) return entry->second;
+    countName(entry->first.size());
     makeRoom_();
     dictionary_.addSource(next.offset, entry->first);
     return entry->second;
@@ -77,6 +80,7 @@ Frame StackTable::native(std::vector<protocol::Symbol> lines, std::uint64_t modu
     }
     const auto [entry, isNew] = native_.try_emplace(std::move(key));
     if (!isNew) return entry->second;
+    countName(entry->first.size());
     offset %= protocol::kSourceOffset;
     while (!takenAddresses_.emplace(module, offset).second)
         offset = kFirstMadeUpOffset + madeUpOffsets_++;
@@ -105,6 +109,13 @@ protocol::Id StackTable::stack(std::span<const Frame> frames) {
     hasStacks_ = hasStacks_ || !kept.empty();
     makeRoom_();
     return dictionary_.stack(kept);
+}
+
+// A file can use one long text in any number of frames.
+void StackTable::countName(std::size_t bytes) {
+    nameBytes_ += bytes;
+    if (nameBytes_ > kMaxFrameNameBytes)
+        fail("the names of its frames take over {} MiB", kMaxFrameNameBytes >> 20);
 }
 
 // Each is filed under a module that does not exist, so no reader tries to mend it.

@@ -44,6 +44,8 @@ public:
     std::vector<protocol::Bytes> takeSymbolChunks() { return symbols_.take(); }
 
 private:
+    void countName(std::size_t bytes);
+
     client::Dictionary& dictionary_;
     std::function<void()> makeRoom_;
     SymbolChunks symbols_;
@@ -52,6 +54,7 @@ private:
     std::unordered_map<std::string, Frame> native_;
     std::set<std::pair<std::uint64_t, std::uint64_t>> takenAddresses_;
     std::uint64_t madeUpOffsets_ = 0;
+    std::uint64_t nameBytes_ = 0;
     std::uint64_t problems_ = 0;
     std::uint64_t shortenedStacks_ = 0;
     bool hasStacks_ = false;

@@ -49,7 +49,8 @@ constexpr std::array<CellMapping, 23> kCellMappings{{
 
 class EventRows {
 public:
-    EventRows(Table& table, CaptureBuilder& builder) : table_(table), builder_(builder) {
+    EventRows(Input& input, Table& table, CaptureBuilder& builder)
+        : input_(input), table_(table), builder_(builder) {
         for (const CellMapping& mapping : kCellMappings)
             columns_.push_back(table.column(mapping.column));
     }
@@ -165,7 +166,10 @@ private:
 
     Tree::Id stackNumberOf(std::string text) {
         const auto [entry, isNew] = stacks_.try_emplace(std::move(text), stacks_.size() + 1);
-        if (isNew) reader_.names().defineStack(entry->second, stackOf(entry->first));
+        if (isNew)
+            reader_.names().defineStack(entry->second, stackOf(entry->first));
+        else
+            input_.excuse(entry->first.size());
         return tree().addNumber(Kind::Unsigned, entry->second);
     }
 
@@ -196,6 +200,7 @@ private:
                              stacks);
     }
 
+    Input& input_;
     Table& table_;
     CaptureBuilder& builder_;
     RecordReader reader_{builder_};
@@ -217,9 +222,9 @@ private:
 
 }  // namespace
 
-Ending readEventsCsv(Input& /*input*/, Table& table, CaptureBuilder& builder) {
+Ending readEventsCsv(Input& input, Table& table, CaptureBuilder& builder) {
     builder.keepTenantsAlive();
-    return EventRows(table, builder).read();
+    return EventRows(input, table, builder).read();
 }
 
 }  // namespace tidemark::server::importing

@@ -17,8 +17,10 @@ constexpr std::uint64_t kMaxMilliseconds = std::uint64_t{1} << 39;
 
 class HeaptrackReader {
 public:
-    explicit HeaptrackReader(CaptureBuilder& builder)
-        : builder_(builder), pool_(builder.declarePool("malloc", {}, protocol::kHost)) {
+    HeaptrackReader(Input& input, CaptureBuilder& builder)
+        : input_(input),
+          builder_(builder),
+          pool_(builder.declarePool("malloc", {}, protocol::kHost)) {
         thread_ = builder.addThread(0, "all threads");
         builder.notice(
             "heaptrack keeps no addresses or threads, and reads the clock every 10 ms. Addresses "
@@ -103,7 +105,7 @@ private:
             if (length > restOfLine().size()) fail("a string is shorter than it claims");
             rest_ = rest_.substr(0, length + 1);
         }
-        strings_.emplace_back(restOfLine());
+        strings_.emplace_back(restOfLine().substr(0, kMaxImportedText));
     }
 
     // Its function may come with no file, and is followed by those that it was inlined into.
@@ -111,7 +113,7 @@ private:
         const std::uint64_t address = field();
         const std::uint64_t module = builder_.stacks().module(string());
         std::vector<protocol::Symbol> lines;
-        while (hasField()) {
+        while (hasField() && lines.size() < protocol::kMaxFrames) {
             if (!lines.empty()) lines.back().inlined = true;
             protocol::Symbol& line = lines.emplace_back();
             line.function = string();
@@ -124,7 +126,9 @@ private:
 
     void addTrace() {
         const std::size_t instruction = indexIn(instructions_, "instruction");
-        traces_.push_back({instruction, indexIn(traces_, "trace")});
+        const std::size_t parent = indexIn(traces_, "trace");
+        // One with no instruction is the same stack as its parent.
+        traces_.push_back(instruction != 0 ? Trace{instruction, parent} : traces_[parent]);
     }
 
     void addShape() {
@@ -144,7 +148,10 @@ private:
     }
 
     void release() {
+        // A tight loop packs to almost nothing, and leaves nothing behind.
+        const std::size_t bothLines = 2 * (rest_.size() + 2);
         Shape& shape = shapes_[indexIn(shapes_, "allocation")];
+        if (!shape.live.empty()) input_.excuse(bothLines);
         builder_.release(thread_, pool_, shape.live.takeNewest(addresses_).value_or(0));
     }
 
@@ -160,6 +167,7 @@ private:
         builder_.timeline().counters.push_back({builder_.now(), name, bytes / (1 << 20)});
     }
 
+    Input& input_;
     CaptureBuilder& builder_;
     PoolId pool_;
     Id thread_ = 0;
@@ -183,7 +191,7 @@ bool startsLikeHeaptrack(std::string_view start) {
 }
 
 Ending readHeaptrack(Input& input, CaptureBuilder& builder) {
-    HeaptrackReader reader(builder);
+    HeaptrackReader reader(input, builder);
     while (const auto line = input.nextLine()) reader.read(line->text);
     if (!reader.finished()) builder.notice("The file stops before heaptrack's closing lines.");
     return {reader.finished()};

@@ -49,6 +49,7 @@ private:
             case Kind::RangeBegin:
             case Kind::StepRangeBegin:
                 openZones_[row.thread].push_back(row.kind);
+                ++openOfSort_[{row.thread, row.kind == Kind::OperatorBegin}];
                 return builder_.beginZone(row.thread, row.name);
             case Kind::OperatorEnd:
             case Kind::RangeEnd: return endZone(row);
@@ -138,21 +139,21 @@ private:
 
     // An end has no name. It closes the innermost zone of its sort, and any inside that.
     void endZone(const MemscopeRow& row) {
-        std::vector<Kind>& open = openZones_[row.thread];
-        const auto match = std::find_if(open.rbegin(), open.rend(), [&](Kind kind) {
-            return (kind == Kind::OperatorBegin) == (row.kind == Kind::OperatorEnd);
-        });
-        if (match == open.rend()) {
+        const bool endsOperator = row.kind == Kind::OperatorEnd;
+        if (openOfSort_[{row.thread, endsOperator}] == 0) {
             return builder_.timeline().anomalies.push_back(
                 {.kind = protocol::AnomalyKind::UnmatchedScopeEnd,
                  .time = builder_.now(),
                  .count = 1});
         }
-        const auto inside = static_cast<std::size_t>(match - open.rbegin());
-        builder_.count("Zones that were ended with the one around them", inside);
-        for (std::size_t ended = 0; ended <= inside; ++ended, open.pop_back()) {
+        for (std::vector<Kind>& open = openZones_[row.thread];;) {
+            const Kind kind = open.back();
+            open.pop_back();
+            --openOfSort_[{row.thread, kind == Kind::OperatorBegin}];
             builder_.endZone(row.thread);
-            if (open.back() == Kind::StepRangeBegin) endStep(row);
+            if (kind == Kind::StepRangeBegin) endStep(row);
+            if ((kind == Kind::OperatorBegin) == endsOperator) return;
+            builder_.count("Zones that were ended with the one around them");
         }
     }
 
@@ -197,7 +198,8 @@ private:
     std::map<std::pair<std::uint32_t, std::uint16_t>, std::map<std::int32_t, PoolId>> pools_;
     std::map<PoolId, std::optional<std::uint64_t>> reserved_;
     std::map<Id, std::vector<Kind>> openZones_;
-    std::map<KernelKey, protocol::GpuWork> kernels_;  // by process, device, stream and task
+    std::map<std::pair<Id, bool>, std::size_t> openOfSort_;  // by thread, and whether operators
+    std::map<KernelKey, protocol::GpuWork> kernels_;         // by process, device, stream and task
     std::optional<std::uint32_t> steppingProcess_;
     std::uint64_t steps_ = 0;
     std::uint64_t launches_ = 0;
@@ -205,8 +207,8 @@ private:
 
 }  // namespace
 
-Ending readMemscope(Input& /*input*/, Table& table, CaptureBuilder& builder) {
-    DumpReplay(loadMemscopeDump(table, builder), builder).run();
+Ending readMemscope(Input& input, Table& table, CaptureBuilder& builder) {
+    DumpReplay(loadMemscopeDump(input, table, builder), builder).run();
     return {};
 }
 

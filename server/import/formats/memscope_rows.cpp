@@ -101,7 +101,8 @@ Frame backtraceFrameOf(std::string_view line, StackTable& stacks) {
 
 class DumpLoader {
 public:
-    DumpLoader(Table& table, CaptureBuilder& builder) : table_(table), builder_(builder) {}
+    DumpLoader(Input& input, Table& table, CaptureBuilder& builder)
+        : input_(input), table_(table), builder_(builder) {}
 
     MemscopeDump load() {
         while (table_.next()) readRow();
@@ -263,9 +264,14 @@ private:
                 frames.push_back(python ? *python : backtraceFrameOf(line, stacks));
             }
         }
-        return stacks.stack(frames);
+        const Id stack = stacks.stack(frames);
+        if (stack <= newestStack_)
+            input_.excuse(cell(nativeStack_).size() + cell(pythonStack_).size());
+        newestStack_ = std::max(newestStack_, stack);
+        return stack;
     }
 
+    Input& input_;
     Table& table_;
     CaptureBuilder& builder_;
     Column id_ = table_.column("ID");
@@ -282,13 +288,14 @@ private:
     Column nativeStack_ = table_.column("Call Stack(C)");
     MemscopeDump dump_;
     std::map<std::pair<std::uint32_t, std::uint64_t>, Id> threads_;
+    Id newestStack_ = 0;
     bool inMicroseconds_ = false;
 };
 
 }  // namespace
 
-MemscopeDump loadMemscopeDump(Table& table, CaptureBuilder& builder) {
-    return DumpLoader(table, builder).load();
+MemscopeDump loadMemscopeDump(Input& input, Table& table, CaptureBuilder& builder) {
+    return DumpLoader(input, table, builder).load();
 }
 
 }  // namespace tidemark::server::importing

@@ -49,6 +49,6 @@ struct MemscopeDump {
     std::set<std::uint32_t> processes;
 };
 
-MemscopeDump loadMemscopeDump(Table& table, CaptureBuilder& builder);
+MemscopeDump loadMemscopeDump(Input& input, Table& table, CaptureBuilder& builder);
 
 }  // namespace tidemark::server::importing

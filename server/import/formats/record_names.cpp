@@ -12,7 +12,6 @@ namespace tidemark::server::importing {
 namespace {
 
 constexpr std::uint64_t kJsonlFormat = 1;
-constexpr std::size_t kMaxProcessText = std::size_t{1} << 20;
 
 template <class Number>
 Number narrowed(const Value& value, Number otherwise = 0) {
@@ -72,15 +71,12 @@ bool RecordNames::define(std::string_view type, const Value& record) {
 void RecordNames::defineProcess(const Value& record) {
     if (const std::uint64_t format = record["format"].countOr(kJsonlFormat); format > kJsonlFormat)
         fail("it has format {}, which needs a newer Tidemark", format);
-    const auto textOf = [&](std::string_view key) {
-        return bytesOf(record[key]).substr(0, kMaxProcessText);
-    };
     protocol::Process& process = builder_.process();
     process = {.recordingId = record["recording_id"].countOr(process.recordingId),
                .pid = narrowed<std::uint32_t>(record["pid"]),
-               .name = textOf("name"),
-               .commandLine = textOf("command_line"),
-               .host = textOf("host"),
+               .name = bytesOf(record["name"]),
+               .commandLine = bytesOf(record["command_line"]),
+               .host = bytesOf(record["host"]),
                .startUnixNs = record["start_unix_ns"].integerOr(process.startUnixNs),
                .stackDepth = narrowed<std::uint32_t>(record["stack_depth"]),
                .forkedFrom = narrowed<std::uint32_t>(record["forked_from"]),

@@ -107,7 +107,7 @@ public:
     }
 
     void begin() {
-        reserved_ = std::max<std::int64_t>(reserved_, 0);
+        reserved_ = reservedOrZero();
         builder_.reserve(blocks_->id(), reserved_);
         if (segments_)
             segments_->addEarlier(final_.segments, "Segments from before the history began");
@@ -120,8 +120,10 @@ public:
 
     void replay(const TorchEntry& entry) {
         const TorchRange& range = entry.range;
-        if (const std::int64_t change = reservedChange(entry); change != 0)
-            builder_.reserve(blocks_->id(), std::max<std::int64_t>(reserved_ += change, 0));
+        if (const std::int64_t change = reservedChange(entry); change != 0) {
+            reserved_ += change;
+            builder_.reserve(blocks_->id(), reservedOrZero());
+        }
         if (entry.action == freeAction_) return blocks_->release(range);
         if (entry.action == EntryAction::Allocate) return blocks_->allocate(range);
         if (entry.action == EntryAction::SegmentAllocate && segments_) segments_->allocate(range);
@@ -142,6 +144,10 @@ public:
     }
 
 private:
+    std::uint64_t reservedOrZero() const {
+        return std::max<std::int64_t>(static_cast<std::int64_t>(reserved_), 0);
+    }
+
     static std::int64_t reservedChange(const TorchEntry& entry) {
         const auto size = static_cast<std::int64_t>(entry.range.size % protocol::kMaxBlockBytes);
         switch (entry.action) {
@@ -159,7 +165,7 @@ private:
     EntryAction freeAction_;
     std::optional<RangePool> segments_;
     std::optional<RangePool> blocks_;
-    std::int64_t reserved_ = 0;
+    std::uint64_t reserved_ = 0;  // wraps if a history gives back more than it took
 };
 
 bool isOfAllocator(const TorchEntry& entry) { return entry.action < EntryAction::Mark; }

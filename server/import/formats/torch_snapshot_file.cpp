@@ -26,6 +26,8 @@ constexpr std::array<std::pair<std::string_view, Action>, 11> kActions{{
 }};
 
 constexpr Time kTimeBetweenUntimedEntries = 1000;
+constexpr Time kLatestSnapshotTime = Time{1} << 62;
+constexpr std::size_t kMaxStageBytes = 16;
 constexpr std::uint64_t kSpareVisits = 1'000'000;
 
 class SnapshotLoader {
@@ -74,9 +76,9 @@ private:
             addTrace(trace, device++);
         addTrace(top["host_traces"], protocol::kHost);
         forEach(top["external_annotations"], "annotation", [&](const Value& annotation) {
+            const std::string stage = keyword(annotation["stage"].text().substr(0, kMaxStageBytes));
             snapshot_.history.push_back(
-                {.action = keyword(annotation["stage"].text()) == "start" ? Action::ZoneBegin
-                                                                          : Action::ZoneEnd,
+                {.action = stage == "start" ? Action::ZoneBegin : Action::ZoneEnd,
                  .time = timeOf(annotation),
                  .range = {.label = builder_.text(annotation["name"].text())}});
         });
@@ -143,7 +145,7 @@ private:
     Time timeOf(const Value& item) {
         snapshot_.hasTimes = snapshot_.hasTimes && item["time_us"];
         const Time time = item["time_us"] ? item["time_us"].scaled(3) : 0;
-        if (time < 0) fail("'time_us' is negative");
+        if (time < 0 || time >= kLatestSnapshotTime) fail("'time_us' is out of range");
         return time;
     }
 

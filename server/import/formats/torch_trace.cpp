@@ -8,6 +8,9 @@
 namespace tidemark::server::importing {
 namespace {
 
+// Only some of the open spans are frames or owners, and a file may nest any number.
+constexpr std::size_t kSpansSearched = 4 * protocol::kMaxFrames;
+
 class TraceReplay {
 public:
     using Kind = TraceEvent::Kind;
@@ -108,7 +111,8 @@ private:
         std::vector<Frame> frames;
         auto call = open.calls.rbegin();
         auto zone = open.zones.rbegin();
-        while (frames.size() <= protocol::kMaxFrames) {
+        for (std::size_t seen = 0; seen < kSpansSearched && frames.size() <= protocol::kMaxFrames;
+             ++seen) {
             const bool hasCall = call != open.calls.rend();
             const bool hasZone = zone != open.zones.rend();
             if (!hasCall && !hasZone) break;
@@ -123,8 +127,8 @@ private:
     Id ownerOf(const OpenSpans& open) {
         std::string owner;
         for (const TraceEvent& call :
-             std::span(open.calls).first(std::min(open.calls.size(), 4 * protocol::kMaxFrames)))
-            if (call.name != 0)
+             std::span(open.calls).first(std::min(open.calls.size(), kSpansSearched)))
+            if (call.name != 0 && owner.size() <= kMaxImportedText)
                 owner.append(owner.empty() ? "" : "/").append(trace_.moduleNames[call.name]);
         return builder_.text(owner);
     }

@@ -144,7 +144,7 @@ private:
         if (!name.starts_with(kModulePrefix)) return;
         name.remove_prefix(kModulePrefix.size());
         span.name = builder_.text(name);
-        trace_.moduleNames.try_emplace(span.name, name);
+        trace_.moduleNames.try_emplace(span.name, name.substr(0, kMaxImportedText));
     }
 
     // "<built-in method add of Tensor object at 0x7f...>" loses its address, or each call would be

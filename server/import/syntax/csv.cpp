@@ -49,6 +49,7 @@ private:
         do {
             readCell(start);
             ends_.push_back(storage_.size());
+            if (ends_.size() > kMaxCells) fail("the row has over {} cells", kMaxCells);
         } while (takeSeparator());
         input_.setPosition(start);
 
@@ -78,6 +79,11 @@ private:
         return std::min(line_.text.find(separator_), line_.text.size());
     }
 
+    bool isAtEndOfCell() const {
+        const std::size_t next = line_.text.find_first_not_of(separator_ == '\t' ? " " : " \t");
+        return next == std::string_view::npos || line_.text[next] == separator_;
+    }
+
     void readCell(const Position& start) {
         const std::string_view bare = trimmed(line_.text.substr(0, cellLength()));
         if (bare.starts_with('"')) {
@@ -99,7 +105,7 @@ private:
                 continue;
             }
             line_.text.remove_prefix(quote + 1);
-            if (trimmed(line_.text.substr(0, cellLength())).empty()) return;
+            if (isAtEndOfCell()) return;
             storage_ += '"';
             if (line_.text.starts_with('"')) line_.text.remove_prefix(1);
         }

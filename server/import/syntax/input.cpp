@@ -14,7 +14,9 @@ constexpr std::size_t kMagicBytes = 4;
 constexpr int kMaxLayers = 3;
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
-struct Layer {
+}  // namespace
+
+struct Input::Layer {
     std::size_t read(std::span<char> into) {
         std::span<char> room = into;
         // A character may be cut in two, so a decoder that is stuck gets more to look at.
@@ -38,9 +40,8 @@ struct Layer {
 
     ByteQueue below;
     std::unique_ptr<Decoder> decoder;
+    std::uint64_t given = 0;
 };
-
-}  // namespace
 
 // The buffer grows with the bytes that arrive, never with what a file claims.
 void ByteQueue::fill(std::size_t bytes) {
@@ -65,11 +66,8 @@ Input::Input(const File& file, const ImportWatch& watch, Position& position)
         std::unique_ptr<Decoder> decoder = Decoder::forStart(bytes_.ahead(kMagicBytes));
         if (!decoder) break;
         const auto layer = std::make_shared<Layer>(Layer{std::move(bytes_), std::move(decoder)});
-        bytes_ = ByteQueue([this, layer](std::span<char> into) {
-            if (watch_.stop.stop_requested()) throw Cancelled{};
-            return layer->read(into);
-        });
-        encoded_ = true;
+        bytes_ = ByteQueue([this, layer](std::span<char> into) { return readLayer(*layer, into); });
+        if (layers == 0) firstLayer_ = layer.get();
     }
     if (bytes_.ahead(kUtf8Mark.size()).starts_with(kUtf8Mark)) bytes_.skip(kUtf8Mark.size());
 }
@@ -80,6 +78,18 @@ std::size_t Input::readFile(std::span<char> into) {
     reportProgress(static_cast<double>(fileOffset_) / static_cast<double>(fileBytes_));
     file_.read(fileOffset_, {reinterpret_cast<std::uint8_t*>(into.data()), bytes});
     fileOffset_ += bytes;
+    return bytes;
+}
+
+std::size_t Input::readLayer(Layer& layer, std::span<char> into) {
+    if (watch_.stop.stop_requested()) throw Cancelled{};
+    const std::size_t bytes = layer.read(into);
+    layer.given += bytes;
+    const std::uint64_t packed = firstLayer_->below.offset();
+    if (layer.given >
+        kUnpackedBytes.after(packed) + std::min(excusedBytes_, kExcusedBytes.after(packed)))
+        fail("it unpacks to over {} times its size; if it is meant to, unpack it first",
+             kUnpackedBytes.perByte);
     return bytes;
 }
 

@@ -6,11 +6,9 @@
 
 #include "server/import/import.hpp"
 #include "server/import/syntax/fault.hpp"
+#include "server/import/syntax/limits.hpp"
 
 namespace tidemark::server::importing {
-
-// The most that one line, row or JSON record may take.
-inline constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 20;
 
 // Bytes that are made as they are asked for.
 class ByteQueue {
@@ -47,9 +45,12 @@ public:
     Input(const Input&) = delete;
 
     const File& file() const { return file_; }
-    bool isEncoded() const { return encoded_; }
+    bool isEncoded() const { return firstLayer_ != nullptr; }
     ByteQueue& bytes() { return bytes_; }
     void setPosition(const Position& position) { position_ = position; }
+    // For bytes that repeat earlier ones and leave nothing more to keep: a compressed file may
+    // unpack to that many more.
+    void excuse(std::uint64_t bytes) { excusedBytes_ += bytes; }
     // Throws Cancelled.
     void reportProgress(double share) const;
 
@@ -62,7 +63,10 @@ public:
     std::optional<Line> nextLine();
 
 private:
+    struct Layer;
+
     std::size_t readFile(std::span<char> into);
+    std::size_t readLayer(Layer& layer, std::span<char> into);
 
     const File& file_;
     const ImportWatch& watch_;
@@ -70,7 +74,8 @@ private:
     std::uint64_t fileBytes_;
     std::uint64_t fileOffset_ = 0;
     ByteQueue bytes_;
-    bool encoded_ = false;
+    const Layer* firstLayer_ = nullptr;  // the one that reads the file; `bytes_` owns it
+    std::uint64_t excusedBytes_ = 0;
     std::uint64_t lines_ = 0;
 };
 

@@ -10,8 +10,6 @@ namespace ondemand = simdjson::ondemand;
 
 namespace {
 
-constexpr std::size_t kMaxJsonDepth = 64;
-
 bool isSpace(char letter) {
     return letter == ' ' || letter == '\n' || letter == '\r' || letter == '\t';
 }
@@ -86,6 +84,7 @@ struct JsonParser::Copier {
 
     Tree::Id copy(ondemand::value value, std::size_t depth) {
         if (depth > kMaxJsonDepth) fail("values are nested over {} deep", kMaxJsonDepth);
+        if (tree.size() > kMaxRecordValues) fail("a record has over {} values", kMaxRecordValues);
         if (isNonFinite(value.raw_json_token())) return copyToken(value.raw_json_token());
         switch (value.type().value()) {
             case ondemand::json_type::array: {

@@ -63,7 +63,6 @@ enum class Op : unsigned char {
 
 constexpr int kOldestProtocol = 2;
 constexpr int kNewestProtocol = 5;
-constexpr std::size_t kMaxMarks = 1024;
 constexpr std::size_t kNameBytes = 256;
 constexpr Tree::Id kUnset = ~Tree::Id{0};
 
@@ -71,8 +70,7 @@ class Unpickler {
 public:
     using Kind = Tree::Kind;
 
-    Unpickler(Input& input, Tree& tree, std::uint64_t maxBytes)
-        : input_(input), bytes_(input.bytes()), tree_(tree), maxBytes_(maxBytes) {}
+    Unpickler(Input& input, Tree& tree) : input_(input), bytes_(input.bytes()), tree_(tree) {}
 
     Tree::Id run() {
         for (;;) {
@@ -80,12 +78,18 @@ public:
             const auto op = static_cast<Op>(number(1));
             if (op == Op::Stop) return top();
             if (!pushScalar(op) && !buildContainer(op)) manageStack(op);
-            if (tree_.bytes() + (stack_.size() + memo_.size()) * sizeof(Tree::Id) > maxBytes_)
-                fail("the pickle would take over {} MiB of memory", maxBytes_ >> 20);
+            checkMemory();
         }
     }
 
 private:
+    void checkMemory() const {
+        const std::uint64_t allowed =
+            std::min(kMaxPickleMemory, kPickleMemory.after(bytes_.offset()));
+        if (tree_.bytes() + (stack_.size() + memo_.size()) * sizeof(Tree::Id) > allowed)
+            fail("the pickle would take over {} MiB of memory", allowed >> 20);
+    }
+
     bool pushScalar(Op op) {
         const Tree::Id value = scalar(op);
         if (value != kUnset) stack_.push_back(value);
@@ -153,7 +157,8 @@ private:
                 return;
             case Op::Frame: number(8); return;
             case Op::Mark:
-                if (marks_.size() == kMaxMarks) fail("values are nested over {} deep", kMaxMarks);
+                if (marks_.size() == kMaxPickleDepth)
+                    fail("values are nested over {} deep", kMaxPickleDepth);
                 return marks_.push_back(stack_.size());
             case Op::Pop: return drop(1);
             case Op::PopMark: return drop(takeMark());
@@ -255,7 +260,7 @@ private:
 
     // Picklers number their memos in order, so each needs a byte of the file before it.
     void remember(std::uint64_t memo) {
-        if (memo > bytes_.offset() || memo * sizeof(Tree::Id) > maxBytes_)
+        if (memo > bytes_.offset() || memo * sizeof(Tree::Id) > kMaxPickleMemory)
             fail("memo {} is out of range", memo);
         if (memo >= memo_.size()) memo_.resize(memo + 1, kUnset);
         memo_[memo] = top();
@@ -269,7 +274,6 @@ private:
     Input& input_;
     ByteQueue& bytes_;
     Tree& tree_;
-    std::uint64_t maxBytes_;
     std::vector<Tree::Id> stack_;
     std::vector<std::size_t> marks_;
     std::vector<Tree::Id> memo_;
@@ -282,8 +286,8 @@ bool startsLikePickle(std::string_view start) {
            start[1] >= kOldestProtocol && start[1] <= kNewestProtocol;
 }
 
-Tree::Id readPickle(Input& input, Tree& tree, std::uint64_t maxBytes) {
-    const Tree::Id top = Unpickler(input, tree, maxBytes).run();
+Tree::Id readPickle(Input& input, Tree& tree) {
+    const Tree::Id top = Unpickler(input, tree).run();
     input.bytes().ahead(1);  // has a compressed file's checksum checked
     input.setPosition({});
     return top;

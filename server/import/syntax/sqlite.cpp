@@ -9,37 +9,47 @@ namespace tidemark::server::importing {
 namespace {
 
 constexpr std::uint64_t kRowsPerReport = 4096;
+constexpr int kInstructionsPerLook = 1024;
+
+std::uint64_t logBytesOf(const std::string& path) {
+    std::error_code absent;
+    const std::uint64_t bytes = std::filesystem::file_size(path + "-wal", absent);
+    return absent ? 0 : bytes;
+}
 
 // Even a read-only connection makes files beside a database that has a write-ahead log. So unless
 // that log holds rows, the database is opened as one that cannot change.
 std::string uriOf(const std::string& path) {
     std::string uri = "file:";
     for (const unsigned char letter : path) uri += fmt::format("%{:02x}", letter);
-    std::error_code absent;
-    const bool hasLog = std::filesystem::file_size(path + "-wal", absent) > 0 && !absent;
-    return uri + (hasLog ? "?mode=ro" : "?immutable=1");
+    return uri + (logBytesOf(path) > 0 ? "?mode=ro" : "?immutable=1");
 }
 
 class SqliteTable final : public Table {
 public:
-    explicit SqliteTable(Input& input) : input_(input) {
+    explicit SqliteTable(Input& input)
+        : input_(input),
+          fileBytes_(input.file().status().st_size + logBytesOf(input.file().name())) {
         sqlite3* opened = nullptr;
         const int result = sqlite3_open_v2(uriOf(input.file().name()).c_str(), &opened,
                                            SQLITE_OPEN_READONLY | SQLITE_OPEN_URI, nullptr);
         database_.reset(opened);
         check(result);
         sqlite3_db_config(opened, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, nullptr);
+        sqlite3_db_config(opened, SQLITE_DBCONFIG_ENABLE_VIEW, 0, nullptr);
         sqlite3_limit(opened, SQLITE_LIMIT_LENGTH, kMaxRecordBytes);
+        sqlite3_progress_handler(opened, kInstructionsPerLook, countInstructions, this);
+        check(sqlite3_exec(opened, "PRAGMA cell_size_check = ON", nullptr, nullptr, nullptr));
     }
 
-    // Only a stored table will do: a view is a query of the file's author, and may never end.
+    // Only what is stored will do: a view or a computed column is a program of the file's author.
     bool select(std::string_view table) {
         prepare(fmt::format(
             "SELECT 1 FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND name = '{}'",
             table));
         if (!step()) return false;
-        prepare(fmt::format("SELECT count(*) FROM {}", table));
-        rows_ = step() ? sqlite3_column_double(statement_.get(), 0) : 0;
+        prepare(fmt::format("SELECT 1 FROM pragma_table_xinfo('{}') WHERE hidden", table));
+        if (step()) fail("the table '{}' has a computed column", table);
         prepare(fmt::format("SELECT * FROM {}", table));
         for (int column = 0; column < sqlite3_column_count(statement_.get()); ++column)
             keywords.push_back(keyword(sqlite3_column_name(statement_.get(), column)));
@@ -47,7 +57,8 @@ public:
     }
 
     bool next() override {
-        if (row_ % kRowsPerReport == 0) input_.reportProgress(row_ / std::max(rows_, 1.0));
+        if (row_ % kRowsPerReport == 0)
+            input_.reportProgress(std::min(static_cast<double>(cellBytes_) / fileBytes_, 1.0));
         input_.setPosition({"row", ++row_});
         if (!step()) {
             input_.setPosition({});
@@ -58,12 +69,25 @@ public:
             const auto* text =
                 reinterpret_cast<const char*>(sqlite3_column_text(statement_.get(), column));
             cells.emplace_back(text, sqlite3_column_bytes(statement_.get(), column));
+            cellBytes_ += cells.back().size();
         }
         return true;
     }
 
 private:
+    // Pages that several others point to can make a small file read as an endless one.
+    bool isOverworked() const {
+        return instructions_ + cellBytes_ > kDatabaseWork.after(fileBytes_);
+    }
+
+    static int countInstructions(void* self) {
+        auto& table = *static_cast<SqliteTable*>(self);
+        table.instructions_ += kInstructionsPerLook;
+        return table.isOverworked() ? 1 : 0;
+    }
+
     void check(int result) const {
+        if (isOverworked()) fail("it reads as over {} times its size", kDatabaseWork.perByte);
         if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE)
             fail("SQLite cannot read it: {}", sqlite3_errmsg(database_.get()));
     }
@@ -81,10 +105,12 @@ private:
     }
 
     Input& input_;
+    std::uint64_t fileBytes_;
+    std::uint64_t instructions_ = 0;
+    std::uint64_t cellBytes_ = 0;
     std::unique_ptr<sqlite3, decltype(&sqlite3_close)> database_{nullptr, sqlite3_close};
     std::unique_ptr<sqlite3_stmt, decltype(&sqlite3_finalize)> statement_{nullptr,
                                                                           sqlite3_finalize};
-    double rows_ = 0;
     std::uint64_t row_ = 0;
 };
 

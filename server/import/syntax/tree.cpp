@@ -1,6 +1,7 @@
 #include "server/import/syntax/tree.hpp"
 
 #include "server/import/syntax/fault.hpp"
+#include "server/import/syntax/limits.hpp"
 #include "server/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
@@ -56,6 +57,7 @@ Value Value::operator[](std::string_view key) const {
     if (!*this) return {*tree_, Tree::kNull, key};
     if (kind() != Kind::Map) refuse("a map of keys to values");
     const std::vector<Tree::Id>& items = tree_->containers_[node().bits];
+    if (items.size() > 2 * kMaxKeys) fail("'{}' has over {} keys", name_, kMaxKeys);
     // From the back, since the last of equal keys wins.
     for (std::size_t end = items.size(); end >= 2; end -= 2) {
         const Tree::Node& found = tree_->nodes_[items[end - 2]];
@@ -87,7 +89,9 @@ std::string Value::numeral() const {
         case Kind::Signed: return std::to_string(static_cast<std::int64_t>(node().bits));
         case Kind::Unsigned: return std::to_string(node().bits);
         case Kind::Numeral:
-        case Kind::Text: return std::string(text());
+        case Kind::Text:
+            if (text().size() > kMaxNumeralBytes) refuse("a number");
+            return std::string(text());
         default: refuse("a number");
     }
 }

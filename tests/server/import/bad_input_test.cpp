@@ -3,7 +3,8 @@
 
 #include "imports.hpp"
 #include "server/error.hpp"
-#include "server/import/syntax/pickle.hpp"
+#include "server/import/import.hpp"
+#include "server/import/syntax/fault.hpp"
 #include "server/import/syntax/words.hpp"
 
 namespace tidemark::test {
@@ -50,6 +51,8 @@ TEST_F(ImportTest, NamesThePlaceAndTheCauseOfAFault) {
     const std::vector<std::pair<std::string, std::string>> cases{
         {"hello\n", "matches no format that can be imported"},
         {" \n", "is empty"},
+        {"PK\x03\x04", "it is packed with zip; unpack it first"},
+        {kTimeline + std::string(20'000, ','), "line 2: the row has over 16384 cells"},
         {"timestamp_ms,event,source\n",
          "line 1: this looks like a timeline-csv export, but the column 'size_bytes' is missing"},
         {kTimeline + "1,alloc,8,\"a\nb\"\n1,alloc,x,a\n", "line 4: size_bytes is 'x'"},
@@ -112,13 +115,52 @@ TEST_F(ImportTest, BoundsWhatAPickleCanCost) {
     EXPECT_THAT(faultOf(write(deep)), HasSubstr("not a PyTorch memory snapshot"));
     EXPECT_THAT(faultOf(pickled("value = dict(device_traces=[[dict(action='x')] * 5000] * 5000)")),
                 HasSubstr("over and over"));
+    EXPECT_THAT(faultOf(pickled("value = dict(device_traces=[[dict.fromkeys(range(2000))] * 9])")),
+                HasSubstr("has over 1024 keys"));
+    EXPECT_THAT(faultOf(pickled("value = [dict(address=1, total_size='0' * 2000)]")),
+                HasSubstr("'total_size' is not a number"));
+    EXPECT_THAT(faultOf(write("\x80\x04" + std::string(3'000'000, ']'))),
+                HasSubstr("MiB of memory"));
+}
 
-    const server::File file = server::File::openToRead(write(deep));
-    const server::ImportWatch watch;
-    importing::Position position;
-    importing::Input input(file, watch, position);
-    importing::Tree tree;
-    EXPECT_THROW(importing::readPickle(input, tree, 1 << 20), importing::Fault);
+TEST_F(ImportTest, RefusesADecompressionBombButNotATightLoop) {
+    shell("head -c 80000000 /dev/zero | gzip -9 > once; gzip < once > twice");
+    for (const char* name : {"once", "twice"})
+        EXPECT_THAT(faultOf(sandbox / name), HasSubstr("unpacks to over 500 times its size"));
+
+    write(R"(import gzip
+loop = b'+ %0999d\n- %0999d\n' % (0, 0) * 20000
+open('loop', 'wb').write(gzip.compress(gzip.compress(b'v 10400 3\na 8 0\n' + loop))))",
+          "make.py");
+    shell("python3 make.py");
+    open(sandbox / "loop");
+    EXPECT_EQ(figuresOf("malloc"), (Figures{20'000, 20'000, 8, 0, 0}));
+}
+
+TEST_F(ImportTest, RunsNothingThatADatabaseHolds) {
+    const std::string columns = R"("Event Type", "Process Id", "Device Id", Ptr, Attr, Event)";
+    write(
+        "CREATE VIEW memscope_dump AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) "
+        "SELECT * FROM n;",
+        "view.sql");
+    write("CREATE TABLE memscope_dump (" + columns + ", x AS (zeroblob(1e7)));", "computed.sql");
+    // A default is stored once, and given for every row.
+    write("CREATE TABLE memscope_dump (" + columns + R"sql( DEFAULT x, "Timestamp(ns)" DEFAULT 1);
+        INSERT INTO memscope_dump (Ptr) SELECT value FROM generate_series(1, 9999);
+        ALTER TABLE memscope_dump ADD y DEFAULT )sql" +
+              std::string(50'000, 'y'),
+          "default.sql");
+    shell("for name in view computed default; do sqlite3 $name < $name.sql; done");
+    EXPECT_THAT(faultOf(sandbox / "view"), HasSubstr("has no table 'memscope_dump'"));
+    EXPECT_THAT(faultOf(sandbox / "computed"), HasSubstr("has a computed column"));
+    EXPECT_THAT(faultOf(sandbox / "default"), HasSubstr("reads as over 64 times its size"));
+}
+
+TEST_F(ImportTest, RefusesMoreOpenZonesThanACaptureCanHold) {
+    std::string trace = "[";
+    for (int thread = 0; thread <= 8192; ++thread)
+        trace += R"({"ph":"X","ts":1,"dur":9,"tid":)" + std::to_string(thread) + "},";
+    EXPECT_THAT(faultOf(write(trace + "]")), HasSubstr("over 8192 threads are inside zones"));
 }
 
 TEST_F(ImportTest, MakesASoundCaptureOrNoneOfAnyDamagedFile) {
