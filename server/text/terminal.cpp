@@ -1,6 +1,6 @@
 #include "server/text/terminal.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <bit>
