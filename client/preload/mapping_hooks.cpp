@@ -31,28 +31,31 @@ size_t wholePages(size_t bytes) {
     return (bytes + page - 1) / page * page;
 }
 
-void recordRange(RecordKind kind, const void* start, size_t bytes, const CallSite& from,
-                 MappingUse use = {}) {
+// What a call is about, if it is the program's own and the kernel does not refuse it.
+std::optional<AddressRange> rangeOf(const void* start, size_t bytes, const CallSite& from) {
     const auto page = static_cast<std::uintptr_t>(getpagesize());
     const auto address = reinterpret_cast<std::uintptr_t>(start);
-    // The kernel refuses these.
-    if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47) return;
-    if (isAllocators(from) || (hidingOwnMemory && kind == RecordKind::Map)) return;
-    if (use == MappingUse::Large ||
-        (use == MappingUse::AsRemapped && kind == RecordKind::Map && bytes >= kLargeMappingBytes))
-        sparseRanges.add(address, address + bytes);
-    if ((kind == RecordKind::Remap ||
-         (kind == RecordKind::Unmap && use != MappingUse::AsRemapped)) &&
-        sparseRanges.remove(address, address + bytes))
-        ask({RequestKind::LookAtPages, {}, packSpan(address, address + bytes)});
-    const bool needsStack = kind == RecordKind::Map || kind == RecordKind::Protect;
+    if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47 || isAllocators(from))
+        return std::nullopt;
+    return AddressRange{address, address + wholePages(bytes)};
+}
+
+// With a stack only if there is a call site.
+void recordRange(RecordKind kind, AddressRange range, MappingUse use = {},
+                 const CallSite* from = nullptr) {
     record([&](ThreadRecorder& thread) {
-        thread.ring().write({.first = address,
-                             .second = wholePages(bytes),
+        thread.ring().write({.first = range.begin,
+                             .second = range.end - range.begin,
                              .text = static_cast<Slot>(use),
-                             .stack = needsStack ? thread.stackSlot(from) : Slot{0},
+                             .stack = from != nullptr ? thread.stackSlot(*from) : Slot{0},
                              .kind = kind});
     });
+}
+
+// The collector must see which pages of a sparse range were touched, while they are still there.
+void lookBeforeItGoes(AddressRange range) {
+    if (sparseRanges.remove(range.begin, range.end))
+        ask({RequestKind::LookAtPages, {}, packSpan(range.begin, range.end)});
 }
 
 MappingUse useOf(int protection, size_t bytes, int flags = MAP_ANONYMOUS) {
@@ -70,7 +73,12 @@ MappingUse useOf(int protection, size_t bytes, int flags = MAP_ANONYMOUS) {
 [[gnu::always_inline]] inline void* map(void* hint, size_t bytes, int protection, int flags,
                                         int file, off_t offset) {
     void* const start = next().mmap(hint, bytes, protection, flags, file, offset);
-    recordRange(RecordKind::Map, start, bytes, callSite(), useOf(protection, bytes, flags));
+    const CallSite from = callSite();
+    if (const auto range = rangeOf(start, bytes, from); range && !hidingOwnMemory) {
+        const MappingUse use = useOf(protection, bytes, flags);
+        if (use == MappingUse::Large) sparseRanges.add(range->begin, range->end);
+        recordRange(RecordKind::Map, *range, use, &from);
+    }
     return start;
 }
 
@@ -90,14 +98,22 @@ TIDEMARK_HOOK void* mmap64(void* hint, size_t bytes, int protection, int flags, 
 }
 
 TIDEMARK_HOOK int munmap(void* start, size_t bytes) noexcept {
-    recordRange(RecordKind::Unmap, start, bytes, callSite());
+    if (const auto range = rangeOf(start, bytes, callSite())) {
+        lookBeforeItGoes(*range);
+        recordRange(RecordKind::Unmap, *range);
+    }
     return next().munmap(start, bytes);
 }
 
 TIDEMARK_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
     const int result = next().mprotect(start, bytes, protection);
-    if (result == 0)
-        recordRange(RecordKind::Protect, start, bytes, callSite(), useOf(protection, bytes));
+    if (result != 0) return result;
+    const CallSite from = callSite();
+    if (const auto range = rangeOf(start, bytes, from)) {
+        const MappingUse use = useOf(protection, bytes);
+        if (use == MappingUse::Large) sparseRanges.add(range->begin, range->end);
+        recordRange(RecordKind::Protect, *range, use, &from);
+    }
     return result;
 }
 
@@ -108,18 +124,24 @@ TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags
         (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
     va_end(rest);
     const CallSite from = callSite();
-    recordRange(RecordKind::Remap, start, bytes, from);
+    if (const auto range = rangeOf(start, bytes, from)) {
+        lookBeforeItGoes(*range);
+        recordRange(RecordKind::Remap, *range);
+    }
     void* const moved = next().mremap(start, bytes, newBytes, flags, target);
     if (moved == MAP_FAILED) return moved;
     // In place, the part that both sizes cover stays as it is.
     const size_t old = wholePages(bytes);
     const size_t now = wholePages(newBytes);
     const size_t kept = moved == start ? std::min(old, now) : 0;
-    if ((flags & MREMAP_DONTUNMAP) == 0)
-        recordRange(RecordKind::Unmap, static_cast<char*>(start) + kept, old - kept, from,
-                    MappingUse::AsRemapped);
-    recordRange(RecordKind::Map, static_cast<char*>(moved) + kept, now - kept, from,
-                MappingUse::AsRemapped);
+    const auto gone = rangeOf(static_cast<char*>(start) + kept, old - kept, from);
+    if (gone && (flags & MREMAP_DONTUNMAP) == 0)
+        recordRange(RecordKind::Unmap, *gone, MappingUse::AsRemapped);
+    const auto added = rangeOf(static_cast<char*>(moved) + kept, now - kept, from);
+    if (added && !hidingOwnMemory) {
+        if (now - kept >= kLargeMappingBytes) sparseRanges.add(added->begin, added->end);
+        recordRange(RecordKind::Map, *added, MappingUse::AsRemapped, &from);
+    }
     return moved;
 }
 
