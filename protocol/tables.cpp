@@ -42,7 +42,13 @@ public:
     void put(const std::string& text) { appendSized(bytes_, bytesOf(text)); }
     void put(const std::vector<std::uint64_t>& values) {
         put(values.size());
-        for (const std::uint64_t value : values) put(value);
+        std::array<std::uint8_t, kMaxFrames * kMaxVarintBytes> coded;
+        for (std::size_t first = 0; first < values.size(); first += kMaxFrames) {
+            std::uint8_t* end = coded.data();
+            for (std::size_t at = first; at < std::min(values.size(), first + kMaxFrames); ++at)
+                end = putVarint(end, values[at]);
+            append(bytes_, {coded.data(), end});
+        }
     }
 
     ByteView bytes() const { return bytes_; }

@@ -144,7 +144,10 @@ public:
         buckets_.grow(count);
         mask_ = count - 1;
         limit_ = count * kEntriesPerBucket;
-        forEachNumber([this](std::uint32_t number) { link(entries_[number].address, number); });
+        forEachNumber([this](std::uint32_t number) {
+            prefetchBucket(entries_[std::min(number + kGrowthLead, entries_.end() - 1)].address);
+            link(entries_[number].address, number);
+        });
     }
 
     void shrinkIfSparse() {
@@ -157,6 +160,7 @@ public:
 private:
     static constexpr unsigned kPlaces = 12;
     static constexpr std::size_t kEntriesPerBucket = 7;  // any fuller, and overflow is common
+    static constexpr std::uint32_t kGrowthLead = 32;
     static constexpr std::size_t kMinBuckets = 64;
     static constexpr std::size_t kKeepEntries = std::size_t{1} << 18;
 

@@ -129,7 +129,8 @@ private:
     void lookAtPages(std::uint64_t span) {
         const LongWork work(region_);
         if (span == 0) return reader_.mappings().lookForTouched(reader_.settle());
-        reader_.mappings().lookForTouched(reader_.settle(), {startOfSpan(span), endOfSpan(span)});
+        reader_.mappings().lookBeforeUnmapping(reader_.settle(),
+                                               {startOfSpan(span), endOfSpan(span)});
     }
 
     void reportLosses() {

@@ -55,10 +55,10 @@ void Dictionary::addSource(std::uint64_t identity, std::string_view payload) {
     std::memcpy(&header, payload.data(), kHeaderBytes);
     const std::string_view names = payload.substr(kHeaderBytes);
     const std::string_view function = names.substr(0, header.functionBytes);
-    std::vector<SourceKey>& slots = sourceSlots_[identity / kSourceSlots];
+    std::vector<SourceSlot>& slots = sourceSlots_[identity / kSourceSlots];
     const std::size_t slot = identity % kSourceSlots;
     slots.resize(std::max(slots.size(), slot + 1));
-    slots[slot] = {text(function), text(names.substr(function.size())), header.line};
+    slots[slot] = {{text(function), text(names.substr(function.size())), header.line}};
 }
 
 void Dictionary::addStackNote(std::string_view note) {
@@ -70,10 +70,13 @@ void Dictionary::addStackNote(std::string_view note) {
 Index Dictionary::source(std::uint64_t identity) {
     const auto slots = sourceSlots_.find(identity / kSourceSlots);
     const std::size_t slot = identity % kSourceSlots;
-    const bool isFilled = slots != sourceSlots_.end() && slot < slots->second.size();
-    const auto [index, isNew] = sources_.intern(isFilled ? slots->second[slot] : SourceKey{});
+    SourceSlot unfilled{};
+    SourceSlot& found =
+        slots != sourceSlots_.end() && slot < slots->second.size() ? slots->second[slot] : unfilled;
+    if (found.index != 0) return found.index;
+    const auto [index, isNew] = sources_.intern(found.key);
     if (isNew) stream_.definitions().sources.push_back(sourceDef(index));
-    return index;
+    return found.index = index;
 }
 
 SourceDef Dictionary::sourceDef(Index source) const {
@@ -224,7 +227,11 @@ void Dictionary::sweepSources() {
     threads_.forEach(
         [&](Index thread) { kept.insert(sourceSlots_.extract(threads_.key(thread))); });
     sourceSlots_ = std::move(kept);
-    for (const auto& [serial, slots] : sourceSlots_) std::ranges::for_each(slots, markNames);
+    for (auto& [serial, slots] : sourceSlots_)
+        for (SourceSlot& slot : slots) {
+            markNames(slot.key);
+            slot.index = 0;
+        }
     stacks_.forEach([this](Index stack) {
         for (const std::uint64_t word : wordsOf(stacks_.key(stack)))
             if (word >> kOffsetBits == kSourceFrame) sources_.mark(static_cast<Index>(word));

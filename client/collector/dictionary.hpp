@@ -107,6 +107,11 @@ private:
         bool operator==(const SourceKey&) const = default;
     };
 
+    struct SourceSlot {
+        SourceKey key;
+        Index index = 0;  // once a stack has used it
+    };
+
     struct TraitsKey {
         std::uint64_t stream;
         Index kind;
@@ -141,8 +146,8 @@ private:
     Interner<TraitsKey> traits_;
     Interner<SiteKey> sites_;
     std::vector<NamedThread> namedThreads_{1};
-    std::map<std::uint64_t, protocol::ModuleDef> modules_;                   // by identity
-    std::unordered_map<std::uint64_t, std::vector<SourceKey>> sourceSlots_;  // by thread's serial
+    std::map<std::uint64_t, protocol::ModuleDef> modules_;                    // by identity
+    std::unordered_map<std::uint64_t, std::vector<SourceSlot>> sourceSlots_;  // by thread's serial
     Index stackNote_ = 0;
     std::array<RecentSite, kRecentSites> recentSites_{};
     std::size_t sweepAtBytes_ = kFirstSweepBytes;

@@ -9,6 +9,7 @@ namespace {
 constexpr std::uint64_t kLargestLookedAt = std::uint64_t{128} << 30;
 constexpr std::int64_t kRestPerLookTime = 10;
 constexpr std::int64_t kMinRestNs = 5'000'000;
+constexpr std::int64_t kMaxBorrowedRestNs = 250'000'000;
 
 }  // namespace
 
@@ -113,13 +114,20 @@ void Mappings::protect(const BlockEvent& event, std::uint64_t bytes, MappingUse 
 
 void Mappings::lookForTouched(protocol::Time time) {
     if (!hasSparse()) return;
-    const std::int64_t began = readClock(CLOCK_MONOTONIC);
+    const std::int64_t began = std::max(nextLookNs_, readClock(CLOCK_MONOTONIC));
+    const std::int64_t cpuBefore = readClock(CLOCK_THREAD_CPUTIME_ID);
     const procfs::Resident resident = procfs::resident(pid_);
     const std::uint64_t bytes = resident.anonymousBytes + resident.fileBytes;
     if (std::exchange(residentAtLastLook_, bytes) != bytes)
         lookForTouched(time, {0, ~std::uint64_t{0}});
-    nextLookNs_ =
-        began + std::max(kMinRestNs, (readClock(CLOCK_MONOTONIC) - began) * kRestPerLookTime);
+    const std::int64_t cpu = readClock(CLOCK_THREAD_CPUTIME_ID) - cpuBefore;
+    nextLookNs_ = began + std::max(kMinRestNs, cpu * kRestPerLookTime);
+}
+
+void Mappings::lookBeforeUnmapping(protocol::Time time, PageMap::Span span) {
+    // A peak may end here, and the rest of the mappings are part of it.
+    if (readClock(CLOCK_MONOTONIC) + kMaxBorrowedRestNs >= nextLookNs_) lookForTouched(time);
+    lookForTouched(time, span);
 }
 
 void Mappings::lookForTouched(protocol::Time time, PageMap::Span span) {

@@ -25,7 +25,7 @@ public:
     bool hasRested() const { return readClock(CLOCK_MONOTONIC) >= nextLookNs_; }
     // Looks at all sparse ranges, if resident memory has changed since the last time.
     void lookForTouched(protocol::Time time);
-    void lookForTouched(protocol::Time time, PageMap::Span span);
+    void lookBeforeUnmapping(protocol::Time time, PageMap::Span span);
     // For a block of another pool that is about to be recorded there, so that it has a container.
     void takeAsTouched(protocol::Time time, std::uint64_t address, std::uint64_t bytes);
 
@@ -51,6 +51,7 @@ private:
     void add(const BlockEvent& event, const Range& range);
     void remember(const Range& range);
     void cut(const BlockEvent& event, const Range& range, std::uint64_t start, std::uint64_t end);
+    void lookForTouched(protocol::Time time, PageMap::Span span);
     void markTouched(protocol::Time time, PageMap::Span span);
 
     std::uint32_t pid_;

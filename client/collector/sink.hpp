@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+
 #include "protocol/protocol.hpp"
 
 namespace tidemark::client {
@@ -17,6 +19,11 @@ public:
     virtual ~Sink() = default;
 
     virtual void write(Part part, protocol::ByteView bytes) = 0;
+    // A checkpoint can be as large as a tenth of the live set, so a sink that keeps it should share
+    // it.
+    virtual void writeCheckpoint(const std::shared_ptr<const protocol::Bytes>& bytes) {
+        write(Part::Checkpoint, *bytes);
+    }
     // As in errno, if writing has stopped for good.
     virtual int error() const { return 0; }
     // Somebody is waiting for each event, so chunks should be short.

@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t kRowsPerChunk = 16384;
 // Repeats of an anomaly are mostly close together. Those that are not, the Tally merges.
 constexpr std::size_t kAnomaliesSearched = 8;
+// More than a checkpoint takes, since growing it would hold it twice. Unwritten pages cost nothing.
+constexpr std::size_t kReservedBytesPerBlock = 12;
 
 }  // namespace
 
@@ -93,6 +95,7 @@ void StreamWriter::leaveGap(BlockId nextBlock) {
 }
 
 void StreamWriter::beginCheckpoint(Time time, std::uint64_t liveBlocks) {
+    checkpoint_.reserve(liveBlocks * kReservedBytesPerBlock);
     addToCheckpoint(ChunkKind::CheckpointStart,
                     CheckpointStart{time, blocks_.nextBlock(), liveBlocks});
 }
@@ -100,7 +103,8 @@ void StreamWriter::beginCheckpoint(Time time, std::uint64_t liveBlocks) {
 void StreamWriter::endCheckpoint(CheckpointEnd totals) {
     tally_.save(totals);
     addToCheckpoint(ChunkKind::CheckpointEnd, totals);
-    send(Sink::Part::Checkpoint, std::exchange(checkpoint_, {}));
+    const auto bytes = std::make_shared<const Bytes>(std::exchange(checkpoint_, {}));
+    for (Sink* const sink : sinks_) sink->writeCheckpoint(bytes);
     bytesSinceCheckpoint_ = 0;
 }
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <functional>
 #include <map>
+#include <random>
 #include <string>
 #include <thread>
 #include <vector>
@@ -24,14 +25,16 @@ void allocateAndFree(std::uint64_t block, unsigned times) {
     }
 }
 
-// All stay live, and each is then replaced once, in a scattered order.
+// All stay live, and as many are then replaced. Irregular sizes and order make checkpoints as large
+// as a real heap's.
 void blocks(std::uint64_t count) {
+    std::minstd_rand random(1);
     for (std::uint64_t block = 0; block < count; ++block)
-        TIDEMARK_ALLOC(addressOf(block), 16 + block % 3 * 16);
+        TIDEMARK_ALLOC(addressOf(block), 1 + random() % 64);
     for (std::uint64_t step = 0; step < count; ++step) {
-        void* const address = addressOf(step * 1'000'003 % count);
+        void* const address = addressOf(random() % count);
         TIDEMARK_FREE(address);
-        TIDEMARK_ALLOC(address, 32);
+        TIDEMARK_ALLOC(address, 1 + random() % 64);
     }
 }
 
