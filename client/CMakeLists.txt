@@ -115,5 +115,6 @@ if(TIDEMARK_BUILD_TOOLS)
     add_subdirectory(preload)
 endif()
 
+add_subdirectory(injected)
 add_subdirectory(cuda)
 add_subdirectory(nvtx)

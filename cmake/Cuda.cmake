@@ -42,7 +42,7 @@ endif()
 # it has a C++ runtime and a malloc of its own, which keeps its memory out of the capture too.
 function(tidemark_add_injection name)
     set(target tidemark_${name})
-    set(exports ${PROJECT_SOURCE_DIR}/client/cuda/exports.map)
+    set(exports ${PROJECT_SOURCE_DIR}/client/injected/exports.map)
     add_library(${target} SHARED ${ARGN})
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME tidemark-${name}

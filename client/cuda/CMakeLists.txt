@@ -1,8 +1,4 @@
-include(${PROJECT_SOURCE_DIR}/cmake/Cuda.cmake)
-
-# The parts of the two hosts that concern CUDA. They need no toolkit. Their constructors run in
-# this order.
-target_sources(tidemark_client PRIVATE switch_on.cpp)
+# Part of both hosts, and needs no toolkit. Its constructor must run after that of switch_on.cpp.
 foreach(host tidemark_client tidemark_preload)
     if(TARGET ${host})
         target_sources(${host} PRIVATE unseen_cuda.cpp)

@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "client/cuda/driver.hpp"
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 

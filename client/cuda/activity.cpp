@@ -9,8 +9,8 @@
 #include <unordered_map>
 
 #include "client/cuda/cupti.hpp"
-#include "client/cuda/recorder.hpp"
-#include "client/cuda/switches.hpp"
+#include "client/injected/recorder.hpp"
+#include "client/injected/switches.hpp"
 #include "client/system/errno_guard.hpp"
 
 namespace tidemark::client::cuda::activity {

@@ -1,6 +1,6 @@
 #include "client/cuda/blocks.hpp"
 
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "client/cuda/cupti.hpp"
 #include "client/cuda/driver.hpp"
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/cuda/driver.hpp"
-#include "client/cuda/switches.hpp"
+#include "client/injected/switches.hpp"
 
 namespace tidemark::client::cuda {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <string>
 
-#include "client/cuda/library.hpp"
+#include "client/injected/library.hpp"
 
 namespace tidemark::client::cuda {
 

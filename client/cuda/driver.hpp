@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "client/cuda/library.hpp"
+#include "client/injected/library.hpp"
 
 namespace tidemark::client::cuda {
 

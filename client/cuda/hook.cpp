@@ -1,7 +1,7 @@
 #include "client/cuda/hook.hpp"
 
 #include "client/cuda/driver.hpp"
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 

@@ -6,8 +6,8 @@
 #include "client/cuda/activity.hpp"
 #include "client/cuda/driver.hpp"
 #include "client/cuda/hook.hpp"
-#include "client/cuda/recorder.hpp"
-#include "client/cuda/switches.hpp"
+#include "client/injected/recorder.hpp"
+#include "client/injected/switches.hpp"
 #include "client/system/errno_guard.hpp"
 
 namespace tidemark::client::cuda {
@@ -169,13 +169,14 @@ void inject() {
 }  // namespace
 }  // namespace tidemark::client::cuda
 
+using namespace tidemark::client;
 using namespace tidemark::client::cuda;
 
 extern "C" {
 
 // Always a success: the app must start, recorded or not.
 [[gnu::visibility("default")]] int InitializeInjection() {
-    const tidemark::client::ErrnoGuard keepErrno;
+    const ErrnoGuard keepErrno;
     if (!isSwitchedOff(kCudaSwitch) && hasRecorder()) guarded(inject);
     return 1;
 }

@@ -2,7 +2,7 @@
 // another thread may be given the address at once.
 #include "client/cuda/driver.hpp"
 #include "client/cuda/hook.hpp"
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 namespace {

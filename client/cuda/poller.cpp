@@ -3,7 +3,7 @@
 #include <pthread.h>
 #include <thread>
 
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 #include "client/system/signals_blocked.hpp"
 
 namespace tidemark::client::cuda {

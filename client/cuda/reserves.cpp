@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "client/cuda/driver.hpp"
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 

@@ -8,7 +8,7 @@
 #include <array>
 #include <cstring>
 
-#include "client/cuda/switches.hpp"
+#include "client/injected/switches.hpp"
 #include "client/system/errno_guard.hpp"
 
 namespace tidemark::client::cuda {

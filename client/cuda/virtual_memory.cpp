@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 

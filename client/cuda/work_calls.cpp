@@ -2,7 +2,7 @@
 // arguments are read on exit: by then the driver has checked them, and has loaded a lazy module.
 #include "client/cuda/activity.hpp"
 #include "client/cuda/hook.hpp"
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
 namespace {

@@ -5,8 +5,8 @@
 
 #include <mutex>
 
-#include "client/cuda/recorder.hpp"
-#include "client/cuda/switches.hpp"
+#include "client/injected/recorder.hpp"
+#include "client/injected/switches.hpp"
 #include "client/nvtx/names.hpp"
 #include "client/nvtx/ranges.hpp"
 #include "client/system/errno_guard.hpp"
@@ -43,14 +43,14 @@ auto forTheApp(Action action) -> decltype(action()) {
         takeWaitingName();
         return action();
     } catch (const std::bad_alloc&) {
-        cuda::notice("some NVTX calls are not recorded: the host is out of memory");
+        notice("some NVTX calls are not recorded: the host is out of memory");
         return decltype(action())();
     }
 }
 
 template <class Message>
 void markIn(nvtxDomainHandle_t domain, Message message) {
-    forTheApp([&] { cuda::recorder().tidemark_mark(cuda::textOf(nameOf(domain, message))); });
+    forTheApp([&] { recorder().tidemark_mark(textOf(nameOf(domain, message))); });
 }
 
 template <class Message>
@@ -154,8 +154,7 @@ extern "C" [[gnu::visibility("default")]] int InitializeInjectionNvtx2(
     const ErrnoGuard keepErrno;
     const auto* const callbacks =
         static_cast<const NvtxExportTableCallbacks*>(exportTable(NVTX_ETID_CALLBACKS));
-    if (callbacks == nullptr || cuda::isSwitchedOff(cuda::kNvtxSwitch) || !cuda::hasRecorder())
-        return 0;
+    if (callbacks == nullptr || isSwitchedOff(kNvtxSwitch) || !hasRecorder()) return 0;
     static std::once_flag prepared;
     std::call_once(prepared, nvtx::prepareRanges);
     nvtx::fillCore({*callbacks, NVTX_CB_MODULE_CORE});

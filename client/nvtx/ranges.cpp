@@ -8,15 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "client/cuda/recorder.hpp"
+#include "client/injected/recorder.hpp"
 #include "client/nvtx/names.hpp"
 
 namespace tidemark::client::nvtx {
 namespace {
-
-using cuda::notice;
-using cuda::recorder;
-using cuda::textOf;
 
 struct Pushed {
     Domain domain = nullptr;

@@ -3,7 +3,7 @@
 #include <cstdlib>
 #include <string_view>
 
-namespace tidemark::client::cuda {
+namespace tidemark::client {
 
 inline constexpr const char* kCudaSwitch = "TIDEMARK_CUDA";
 inline constexpr const char* kNvtxSwitch = "TIDEMARK_NVTX";
@@ -17,4 +17,4 @@ inline bool isSwitchedOff(const char* variable) {
     return valueOf(variable) == "0" || valueOf(variable) == "off";
 }
 
-}  // namespace tidemark::client::cuda
+}  // namespace tidemark::client

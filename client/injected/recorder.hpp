@@ -6,9 +6,9 @@
 
 #include <string_view>
 
-#include "client/cuda/library.hpp"
+#include "client/injected/library.hpp"
 
-namespace tidemark::client::cuda {
+namespace tidemark::client {
 
 struct Recorder {
     Library library;
@@ -61,4 +61,4 @@ private:
     int before_ = recorder().tidemark_hide_own_memory(1);
 };
 
-}  // namespace tidemark::client::cuda
+}  // namespace tidemark::client

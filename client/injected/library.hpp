@@ -3,7 +3,7 @@
 
 #include <dlfcn.h>
 
-namespace tidemark::client::cuda {
+namespace tidemark::client {
 
 struct Library {
     void* handle = nullptr;
@@ -16,7 +16,7 @@ struct Library {
     }
 };
 
-}  // namespace tidemark::client::cuda
+}  // namespace tidemark::client
 
 // Members of a table whose first member is `library`. An optional one may be null.
 // NOLINTBEGIN(bugprone-macro-parentheses): the argument is a member's name

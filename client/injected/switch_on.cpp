@@ -9,10 +9,10 @@
 #include <string>
 #include <vector>
 
-#include "client/cuda/switches.hpp"
+#include "client/injected/switches.hpp"
 #include "client/system/errno_guard.hpp"
 
-namespace tidemark::client::cuda {
+namespace tidemark::client {
 namespace {
 
 // Never destroyed, since the environment points into it.
@@ -55,4 +55,4 @@ struct Environment {
 }
 
 }  // namespace
-}  // namespace tidemark::client::cuda
+}  // namespace tidemark::client
