@@ -17,10 +17,12 @@ if(PROJECT_IS_TOP_LEVEL)
 else()
     # The client has a C interface, so it need not share the flags of the project around it. It must
     # be quick in a debug build too. All of this stays in Tidemark's folder.
+    set(TIDEMARK_OPTIMIZE -O2 CACHE STRING "How to optimise Tidemark, whatever the build type")
     set(CMAKE_UNITY_BUILD ON)
     set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
     set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
-    add_compile_options(-O2 -w -fexceptions -frtti -fno-fast-math -fno-lto -fno-sanitize=all)
+    add_compile_options(${TIDEMARK_OPTIMIZE} -w
+        -fexceptions -frtti -fno-fast-math -fno-lto -fno-sanitize=all)
     add_link_options(-fno-fast-math -fno-sanitize=all)
 endif()
 if(TIDEMARK_SANITIZE)

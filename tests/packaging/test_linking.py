@@ -49,7 +49,7 @@ class Fetched(OutsideApp):
                git -c user.name=test -c user.email= commit --quiet --message=source"""
         )
         self.shell(
-            """cmake -S fetches -B out -G Ninja -DCMAKE_BUILD_TYPE=Debug \
+            """cmake -S fetches -B out -G Ninja -DTIDEMARK_OPTIMIZE=-O0 \
                    -DAPP_SOURCES="$PWD/outside_app" -DTIDEMARK_URL="file://$PWD/origin.git" \
                    -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
                cmake --build out --parallel 2"""
@@ -63,4 +63,4 @@ class Fetched(OutsideApp):
         self.assertEqual(files, "theirs/bin/app\n")
         commands = json.loads((self.folder / "out/compile_commands.json").read_text())
         (own,) = [entry["command"] for entry in commands if entry["file"].endswith("macro.c")]
-        self.assertNotRegex(own, "-O2|-w |-fexceptions|-fPI|-fvisibility|-fno-sanitize")
+        self.assertNotRegex(own, "-O0|-w |-fexceptions|-fPI|-fvisibility|-fno-sanitize")

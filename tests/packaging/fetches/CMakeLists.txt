@@ -11,5 +11,6 @@ FetchContent_Declare(Tidemark GIT_REPOSITORY ${TIDEMARK_URL} GIT_TAG main)
 FetchContent_MakeAvailable(Tidemark)
 
 add_executable(app ${APP_SOURCES}/every_macro.c)
+target_compile_options(app PRIVATE -g)
 target_link_libraries(app PRIVATE Tidemark::client)
 install(TARGETS app)
