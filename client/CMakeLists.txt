@@ -54,7 +54,8 @@ add_library(tidemark_pipeline STATIC
     collector/record_reader.cpp
     collector/sized_pools.cpp
     collector/stream_writer.cpp
-    collector/timeline_reader.cpp)
+    collector/timeline_reader.cpp
+    outputs/file_sink.cpp)
 target_include_directories(tidemark_pipeline PRIVATE include)
 target_link_libraries(tidemark_pipeline PUBLIC tidemark_rings tidemark_protocol)
 # Joining pairs of fields into vectors makes loads wait for the narrower stores before them.
@@ -63,7 +64,6 @@ set_source_files_properties(collector/plain_run.cpp PROPERTIES COMPILE_OPTIONS -
 # With the outputs that a host hands it.
 add_library(tidemark_collector STATIC
     outputs/advert_file.cpp
-    outputs/file_sink.cpp
     outputs/history.cpp
     outputs/outputs.cpp
     outputs/settings.cpp
