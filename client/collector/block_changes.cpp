@@ -117,7 +117,6 @@ void LiveSet::endResize(const BlockEvent& event, ResizeOutcome outcome) {
         if (!resize.sampled) explainUnmatchedFree(freed);
         return;
     }
-    if (resize.sampled) region_.sampled.remove(resize.address);
     if (const LiveEntry* const block = event.pool.live.find(resize.address);
         block != nullptr && block->id == resize.block) {
         resettle(freed);  // in case the allocation after an earlier resize was not recorded

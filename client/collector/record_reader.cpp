@@ -113,9 +113,7 @@ void RecordReader::readBlockEvent(AppThread& thread, const Record& record) {
             return liveSet_.allocate(event, record.second * weight, 0,
                                      dictionary_.traits({.counting = {weight}}));
         }
-        case RecordKind::FreeSampled:
-            if (liveSet_.releaseIfLive(event)) region_.sampled.remove(event.address);
-            return;
+        case RecordKind::FreeSampled: liveSet_.releaseIfLive(event); return;
         case RecordKind::AllocateSize: return sizedPools_.allocate(event, record.second, text);
         case RecordKind::FreeSize: return sizedPools_.release(event, record.second, text);
         case RecordKind::FreeAll: sizedPools_.forget(event.pool); return liveSet_.releaseAll(event);

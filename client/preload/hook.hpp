@@ -36,6 +36,9 @@ void recordMalloc(const void* block, std::size_t size, const CallSite& from);
 // With no stack: the allocator itself stops at a bad free, and stacks are most of the cost.
 void recordFree(const void* block);
 
+// Lets the hooks leave most frees out before they even look for the thread's recorder.
+void beginSampling();
+
 // Safe to call more than once.
 void findNewAndDelete();
 

@@ -80,6 +80,7 @@ Region* openHostRegion() {
     madvise(region, sizeof(Region), MADV_DONTFORK);
     madvise(region, sizeof(Region), MADV_DONTDUMP);
     recordedPid = getpid();
+    if (static_cast<Region*>(region)->sampleBytes != 0) beginSampling();
     return static_cast<Region*>(region);
 }
 

@@ -1,9 +1,11 @@
 // The malloc family. Each call is forwarded to whichever allocator the program uses.
+#include <gnu/libc-version.h>
 #include <malloc.h>
 #include <sys/auxv.h>
 #include <cstdlib>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/sampled_blocks.hpp"
 #include "client/stacks/modules.hpp"
 
 namespace tidemark::client {
@@ -16,6 +18,10 @@ namespace {
 std::uint64_t addressOf(const void* block) { return reinterpret_cast<std::uintptr_t>(block); }
 
 constinit AddressRange loaderCode;
+constinit SampledBlocks sampledBlocks;
+constinit std::atomic<bool> isSampling = false;
+// While sampling, glibc's free. It calls no hook, so a free that is left out can jump to it.
+constinit std::atomic<void (*)(void*)> plainFree = nullptr;
 
 [[gnu::constructor]] void findLoader() {
     const ErrnoGuard keepErrno;
@@ -34,12 +40,51 @@ bool isPassedOver() { return insideAllocatorNow || isSanitized(); }
     });
 }
 
-// False for most blocks that sampling has left out.
-bool mayBeRecorded(ThreadRecorder& thread, const void* block) {
-    return !thread.sampler().isOn() || thread.ring().region().sampled.mayHold(addressOf(block));
+inline bool isLeftOut(const void* block) {
+    return isSampling.load(std::memory_order_relaxed) && !sampledBlocks.mayHold(addressOf(block));
+}
+
+// Returns false for a block that sampling has left out.
+bool forgetSample(ThreadRecorder& thread, const void* block) {
+    return !thread.sampler().isOn() || sampledBlocks.remove(addressOf(block));
+}
+
+[[gnu::always_inline]] inline void writeMalloc(ThreadRecorder& thread, const void* block,
+                                               std::size_t size, const CallSite& from) {
+    Record event{.first = addressOf(block), .second = size, .pool = kMallocPoolSlot};
+    if (thread.sampler().isOn()) {
+        const std::optional<unsigned> logWeight = thread.sampler().draw(size);
+        if (!logWeight) return;
+        event.text = static_cast<Slot>(*logWeight);
+        event.kind = RecordKind::AllocateSampled;
+    }
+    if (hidingOwnMemory) [[unlikely]] {
+        thread.ring().region().hiddenAllocations.fetch_add(1);
+        return;
+    }
+    if (thread.ring().skipsAllocation()) return;
+    if (thread.sampler().isOn()) sampledBlocks.add(event.first);
+    event.stack = thread.stackSlotInPlace(from);
+    thread.ring().write(event);
+}
+
+[[gnu::always_inline]] inline void writeFree(ThreadRecorder& thread, const void* block) {
+    if (!forgetSample(thread, block)) return;
+    const RecordKind kind = thread.sampler().isOn() ? RecordKind::FreeSampled : RecordKind::Free;
+    if (thread.ring().isPaused()) [[unlikely]]
+        return thread.ring().writePausedFree(
+            {.first = addressOf(block), .pool = kMallocPoolSlot, .kind = kind});
+    thread.ring().write({.first = addressOf(block), .pool = kMallocPoolSlot, .kind = kind});
 }
 
 }  // namespace
+
+void beginSampling() {
+    isSampling.store(true);
+    const auto libc = findModule(reinterpret_cast<std::uintptr_t>(gnu_get_libc_version()));
+    const auto function = reinterpret_cast<std::uintptr_t>(next().free);
+    if (libc && function >= libc->begin && function < libc->end) plainFree.store(next().free);
+}
 
 void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
     if (isPassedOver()) return;
@@ -48,44 +93,37 @@ void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
         return;
     }
     lastBlock = block;
-    record([&](ThreadRecorder& thread) {
-        if (hidingOwnMemory) [[unlikely]] {
-            thread.ring().region().hiddenAllocations.fetch_add(1);
-            return;
-        }
-        Record event{.first = addressOf(block), .second = size, .pool = kMallocPoolSlot};
-        if (thread.sampler().isOn()) {
-            const std::optional<unsigned> logWeight = thread.sampler().draw(size);
-            if (!logWeight) return;
-            event.text = static_cast<Slot>(*logWeight);
-            event.kind = RecordKind::AllocateSampled;
-        }
-        if (thread.ring().skipsAllocation()) return;
-        if (thread.sampler().isOn()) thread.ring().region().sampled.add(event.first);
-        event.stack = thread.stackSlot(from);
-        thread.ring().write(event);
-    });
+    record([&](ThreadRecorder& thread) { writeMalloc(thread, block, size, from); });
 }
 
 void recordFree(const void* block) {
-    if (block == nullptr || isPassedOver()) return;
-    record([=](ThreadRecorder& thread) {
-        if (!mayBeRecorded(thread, block)) return;
-        thread.ring().write(
-            {.first = addressOf(block),
-             .pool = kMallocPoolSlot,
-             .kind = thread.sampler().isOn() ? RecordKind::FreeSampled : RecordKind::Free});
-    });
+    if (block == nullptr || isLeftOut(block) || isPassedOver()) return;
+    record([=](ThreadRecorder& thread) { writeFree(thread, block); });
 }
 
 namespace {
 
+// As recordMalloc(), with no call for a block that sampling leaves out.
+[[gnu::always_inline]] inline void* recorded(void* block, std::size_t size) {
+    ThreadHome* const home = threadHome;
+    if (block != nullptr && home != nullptr && home->recorder.sampler().skips(size))
+        lastBlock = block;
+    else
+        recordMalloc(block, size, callSite());
+    return block;
+}
+
 template <class Function, class... Arguments>
 [[gnu::always_inline]] inline void* allocate(Function* function, std::size_t size,
                                              Arguments... arguments) {
-    void* const block = insideAllocator([&] { return function(arguments...); });
-    recordMalloc(block, size, callSite());
-    return block;
+    if (insideAllocatorNow) [[unlikely]]
+        return function(arguments...);
+    return recorded(insideAllocator([&] { return function(arguments...); }), size);
+}
+
+[[gnu::noinline]] void release(void* block) {
+    recordFree(block);
+    insideAllocator([&] { next().free(block); });
 }
 
 // The loader gets each binary's description from calloc, before it maps the binary.
@@ -96,9 +134,9 @@ void noteIfFromLoader(const void* caller) {
 // Another thread can be given the old address before realloc returns. Returns whether to end it.
 bool beginResize(const void* block) {
     bool begun = false;
-    if (block == nullptr || isPassedOver()) return begun;
+    if (isPassedOver()) return begun;
     record([&](ThreadRecorder& thread) {
-        begun = mayBeRecorded(thread, block);
+        begun = forgetSample(thread, block);
         if (!begun) return;
         thread.ring().write({.first = addressOf(block),
                              .second = thread.sampler().isOn(),
@@ -108,21 +146,26 @@ bool beginResize(const void* block) {
     return begun;
 }
 
+void endResize(const void* block, const void* resized, std::size_t size) {
+    ResizeOutcome outcome = resized == block ? ResizeOutcome::InPlace : ResizeOutcome::Moved;
+    if (resized == nullptr && size != 0) outcome = ResizeOutcome::Unchanged;
+    record([=](ThreadRecorder& thread) {
+        if (outcome == ResizeOutcome::Unchanged && thread.sampler().isOn())
+            sampledBlocks.add(addressOf(block));
+        thread.ring().write({.first = static_cast<std::uint64_t>(outcome),
+                             .pool = kMallocPoolSlot,
+                             .kind = RecordKind::ResizeEnd});
+    });
+}
+
 // One that changes nothing still counts as a free and an allocation, as it does for valgrind.
 [[gnu::always_inline]] inline void* reallocate(void* block, std::size_t size) {
-    const bool begun = beginResize(block);
+    if (insideAllocatorNow) [[unlikely]]
+        return next().realloc(block, size);
+    const bool begun = block != nullptr && !isLeftOut(block) && beginResize(block);
     void* const resized = insideAllocator([&] { return next().realloc(block, size); });
-    if (begun)
-        record([=](ThreadRecorder& thread) {
-            ResizeOutcome outcome =
-                resized == block ? ResizeOutcome::InPlace : ResizeOutcome::Moved;
-            if (resized == nullptr && size != 0) outcome = ResizeOutcome::Unchanged;
-            thread.ring().write({.first = static_cast<std::uint64_t>(outcome),
-                                 .pool = kMallocPoolSlot,
-                                 .kind = RecordKind::ResizeEnd});
-        });
-    recordMalloc(resized, size, callSite());
-    return resized;
+    if (begun) endResize(block, resized, size);
+    return recorded(resized, size);
 }
 
 }  // namespace
@@ -171,8 +214,9 @@ TIDEMARK_HOOK int posix_memalign(void** block, size_t alignment, size_t size) no
 }
 
 TIDEMARK_HOOK void free(void* block) noexcept {
-    recordFree(block);
-    insideAllocator([&] { next().free(block); });
+    const auto plain = plainFree.load(std::memory_order_relaxed);
+    if (plain != nullptr && !sampledBlocks.mayHold(addressOf(block))) return plain(block);
+    release(block);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

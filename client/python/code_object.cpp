@@ -8,6 +8,10 @@
 namespace tidemark::client::python {
 namespace {
 
+// In the state of a str.
+constexpr unsigned kCompact = 0x20;
+constexpr unsigned kAscii = 0x40;
+
 class LineTable {
 public:
     explicit LineTable(std::uintptr_t bytes)
@@ -85,7 +89,6 @@ std::uint32_t lineOf(const Layout& layout, std::uintptr_t code, std::int32_t ins
 }
 
 std::size_t copyString(const Layout& layout, std::uintptr_t string, std::span<char> out) {
-    constexpr unsigned kCompact = 0x20, kAscii = 0x40;
     constexpr std::string_view kCutMark = "\u2026";
     constexpr std::size_t kLongestPoint = 4;
     const unsigned state = peek<std::uint8_t>(string + kStringState);
@@ -102,6 +105,15 @@ std::size_t copyString(const Layout& layout, std::uintptr_t string, std::span<ch
     for (; data < end && next <= full; data += width) next = appendUtf8(pointAt(data, width), next);
     if (data < end) next = std::ranges::copy(kCutMark, next).out;
     return next - out.data();
+}
+
+bool startsWith(const Layout& layout, std::uintptr_t string, std::string_view prefix) {
+    const unsigned state = peek<std::uint8_t>(string + kStringState);
+    if ((state & kCompact) == 0 || (state & kAscii) == 0 ||
+        peek<std::size_t>(string + kObjectLength) < prefix.size())
+        return false;
+    std::uintptr_t data = string + layout.string.asciiHeader;
+    return std::ranges::all_of(prefix, [&](char wanted) { return peek<char>(data++) == wanted; });
 }
 
 }  // namespace tidemark::client::python

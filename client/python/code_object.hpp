@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string_view>
 
 #include "client/python/layout.hpp"
 
@@ -13,5 +14,8 @@ std::uint32_t lineOf(const Layout& layout, std::uintptr_t code, std::int32_t ins
 // Writes a str as UTF-8, cut with an ellipsis if it does not fit, and returns how many bytes that
 // took. The bytes of a file name that Python could not decode come back as they were.
 std::size_t copyString(const Layout& layout, std::uintptr_t string, std::span<char> out);
+
+// False too for a str that is not all ASCII.
+bool startsWith(const Layout& layout, std::uintptr_t string, std::string_view prefix);
 
 }  // namespace tidemark::client::python

@@ -90,6 +90,7 @@ bool isPythonAlone(const LoadedModule& binary) {
 
 void countAndFreeCode(std::uintptr_t code) {
     found.freedAt(code).fetch_add(1, std::memory_order_relaxed);
+    found.allFreedCode.fetch_add(1, std::memory_order_relaxed);
     freeCode(code);
 }
 

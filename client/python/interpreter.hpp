@@ -21,7 +21,8 @@ struct Interpreter {
     // How far below the top of an eval loop's native frame it keeps its link in the chain of
     // frames. The first such frame tells.
     std::atomic<std::uintptr_t> anchorDepth;
-    // How many code objects have been freed, by a hash of their address.
+    // How many code objects have been freed: in all, and by a hash of their address.
+    std::atomic<std::uint64_t> allFreedCode;
     std::array<std::atomic<std::uint32_t>, 4096> freedCode;
 
     bool isEvalLoop(std::uintptr_t address) const {

@@ -13,13 +13,12 @@ std::uintptr_t pointerAt(std::uintptr_t address) { return peek<std::uintptr_t>(a
 }  // namespace
 
 std::uint64_t PythonStack::capture(Interpreter& python, const Unwinder& unwinder,
-                                   std::span<const std::uintptr_t> native, std::size_t maxFrames) {
+                                   const CapturedStack& native, std::size_t maxFrames) {
     python_ = &python;
     count_ = 0;
     // Outside an eval loop the thread's state may be half built, or freed.
-    std::size_t depth = 0;
-    while (depth + 1 < native.size() && !python.isEvalLoop(native[depth])) ++depth;
-    if (depth + 1 >= native.size()) return 0;
+    const std::size_t depth = depthOfEvalLoop(native);
+    if (depth + 1 >= native.frames.size()) return 0;
 
     const AddressRange evalFrame = unwinder.extentOf(depth);
     const AddressRange ownStack = unwinder.ownStack();
@@ -33,10 +32,35 @@ std::uint64_t PythonStack::capture(Interpreter& python, const Unwinder& unwinder
     }
 }
 
+// Of the innermost one. If there is none, it is at least that of the last frame.
+inline std::size_t PythonStack::depthOfEvalLoop(const CapturedStack& native) {
+    KnownStack& known = knownStacks_[native.fingerprint % knownStacks_.size()];
+    if (known.fingerprint == native.fingerprint) [[likely]]
+        return known.evalDepth;
+    std::size_t depth = 0;
+    while (depth < native.frames.size() && !python_->isEvalLoop(native.frames[depth])) ++depth;
+    known = {native.fingerprint, depth};
+    return depth;
+}
+
+// Returns its term of the hash. Most frames are where they were at the last capture.
+inline std::uint64_t PythonStack::setFrame(std::size_t index, Frame frame) {
+    Frame& kept = frames_[index];
+    if (kept.code == frame.code && kept.instruction == frame.instruction &&
+        kept.evalLoop == frame.evalLoop && kept.isGenerator == frame.isGenerator &&
+        kept.freedCodeThen == frame.freedCodeThen) [[likely]]
+        return kept.hashTerm;
+    const std::uint64_t place = static_cast<std::uint64_t>(frame.instruction) << 18 |
+                                std::uint64_t{frame.evalLoop} << 9 | (index + 1);
+    frame.hashTerm = scramble(python_->identityOf(frame.code) + place * 0xd1342543de82ef95);
+    kept = frame;
+    return frame.hashTerm;
+}
+
 // From 3.11 the chain of frames passes through the C stack, at an anchor in each eval loop. While
 // greenlet switches stacks it frees memory, and the chain then leads into another stack's bytes.
 // An anchor that lies where the innermost eval loop keeps its own is real, as is all beyond it.
-bool PythonStack::isAnchor(std::uintptr_t address, AddressRange evalFrame) const {
+inline bool PythonStack::isAnchor(std::uintptr_t address, AddressRange evalFrame) const {
     if (!evalFrame.contains(address)) return false;
     std::atomic<std::uintptr_t>& known = python_->anchorDepth;
     if (known.load(std::memory_order_relaxed) == 0) known = evalFrame.end - address;
@@ -59,6 +83,7 @@ std::uint64_t PythonStack::walk(AddressRange evalFrame, AddressRange ownStack,
         frame = pointerAt(frame + kLayout.thread.inCFrame);
     }
 
+    const std::uint64_t freedCode = python_->allFreedCode.load(std::memory_order_relaxed);
     std::uint64_t hash = 0;
     std::size_t count = 0;
     std::uint16_t evalLoop = 0;
@@ -78,9 +103,8 @@ std::uint64_t PythonStack::walk(AddressRange evalFrame, AddressRange ownStack,
             Minor == 10 ? peek<std::int32_t>(slot)
                         : static_cast<std::int32_t>(
                               (pointerAt(slot) - code - kLayout.code.instructions) / 2);
-        frames_[count++] = {code, instruction, evalLoop, owner == kOwnedByGenerator};
-        const std::uint64_t place = static_cast<std::uint64_t>(instruction) << 18 | evalLoop << 9;
-        hash += scramble(python_->identityOf(code) + (place | count) * 0xd1342543de82ef95);
+        hash += setFrame(count++,
+                         {code, instruction, evalLoop, owner == kOwnedByGenerator, 0, freedCode});
         if (Minor == 10 ||
             (Minor == 11 && peek<std::uint8_t>(frame + kLayout.frame.owner - 1) != 0))
             ++evalLoop;
@@ -100,9 +124,7 @@ bool PythonStack::hasStarted(const Frame& frame) const {
 bool PythonStack::isImportMachinery(const Frame& frame) const {
     constexpr std::string_view kFile = "<frozen importlib._bootstrap";
     const Layout& layout = python_->layout;
-    std::array<char, kFile.size() + 16> file;
-    const std::size_t bytes = copyString(layout, pointerAt(frame.code + layout.code.file), file);
-    return std::string_view(file.data(), bytes).starts_with(kFile);
+    return startsWith(layout, pointerAt(frame.code + layout.code.file), kFile);
 }
 
 std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uintptr_t> native,

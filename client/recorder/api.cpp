@@ -29,33 +29,53 @@ void recordScopeBegin(RecordKind kind, tidemark_text name) {
 }
 
 // A free has a stack too, since only the collector can tell whether it is an anomaly.
+[[gnu::always_inline]] inline void writeBlock(ThreadRecorder& thread, Record event,
+                                              const CallSite& from, tidemark_text pool,
+                                              tidemark_text label) {
+    RingWriter& ring = thread.ring();
+    const bool paused = ring.isPaused();
+    if (paused && event.kind == RecordKind::Allocate) return ring.countPausedAllocation();
+    event.pool = thread.poolSlot(viewOf(pool));
+    event.text = thread.textSlot(viewOf(label));
+    if (paused && event.kind == RecordKind::Free) return ring.writePausedFree(Record(event));
+    if (!paused) event.stack = thread.stackSlotInPlace(from);
+    ring.write(event);
+}
+
 [[gnu::noinline]] void recordBlock(RecordKind kind, std::uint64_t address, std::uint64_t size,
                                    const CallSite& from, tidemark_text pool = {},
                                    tidemark_text label = {}) {
     record([&](ThreadRecorder& thread) {
-        if (kind == RecordKind::Allocate && thread.ring().skipsAllocation()) return;
-        const bool paused = thread.ring().region().paused.load(std::memory_order_relaxed);
-        thread.ring().write({.first = address,
-                             .second = size,
-                             .pool = thread.poolSlot(viewOf(pool)),
-                             .text = thread.textSlot(viewOf(label)),
-                             .stack = paused ? Slot{0} : thread.stackSlot(from),
-                             .kind = kind});
+        writeBlock(thread, {.first = address, .second = size, .kind = kind}, from, pool, label);
     });
+}
+
+// The call site comes in registers, so that the call here can be a jump. On a deep stack, each
+// further level of calls costs the app a mispredicted return.
+[[gnu::noinline]] void recordUnnamed(std::uint64_t address, std::uint64_t size, RecordKind kind,
+                                     std::uintptr_t returnAddress, std::uintptr_t stackPointer,
+                                     std::uintptr_t framePointer) {
+    const CallSite from{returnAddress, stackPointer, framePointer};
+    ThreadHome* const home = beginUsualEvent();
+    if (home == nullptr) return recordBlock(kind, address, size, from);
+    writeBlock(home->recorder, {.first = address, .second = size, .kind = kind}, from, {}, {});
+    endUsualEvent(*home);
+}
+
+[[gnu::always_inline]] inline void recordUnnamed(RecordKind kind, std::uint64_t address,
+                                                 std::uint64_t size) {
+    if (address == 0 || recordAtOnce({.first = address, .second = size, .kind = kind})) return;
+    const CallSite from = callSite();
+    recordUnnamed(address, size, kind, from.returnAddress, from.stackPointer, from.framePointer);
 }
 
 }  // namespace
 
 void tidemark_alloc(uint64_t address, uint64_t size) {
-    if (address != 0 &&
-        !recordAtOnce({.first = address, .second = size, .kind = RecordKind::Allocate}))
-        recordBlock(RecordKind::Allocate, address, size, callSite());
+    recordUnnamed(RecordKind::Allocate, address, size);
 }
 
-void tidemark_free(uint64_t address) {
-    if (address != 0 && !recordAtOnce({.first = address, .kind = RecordKind::Free}))
-        recordBlock(RecordKind::Free, address, 0, callSite());
-}
+void tidemark_free(uint64_t address) { recordUnnamed(RecordKind::Free, address, 0); }
 
 void tidemark_alloc_in(tidemark_text pool, uint64_t address, uint64_t size, tidemark_text label) {
     if (!isNullInDefaultPool(pool, address))

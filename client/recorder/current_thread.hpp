@@ -48,7 +48,17 @@ struct ThreadHome {
 // Set by tidemark_hide_own_memory().
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local bool hidingOwnMemory;
 
-// Null if the event cannot be recorded.
+// Null unless the thread is attached, and is not recording another event.
+[[gnu::always_inline]] inline ThreadHome* beginUsualEvent() {
+    ThreadHome* const home = threadHome;
+    if (home == nullptr || home->state != ThreadHome::State::Ready) [[unlikely]]
+        return nullptr;
+    home->enter(ThreadHome::State::Recording);
+    return home;
+}
+inline void endUsualEvent(ThreadHome& home) { home.enter(ThreadHome::State::Ready); }
+
+// For all other cases. Null if the event cannot be recorded.
 ThreadHome* beginUnusualEvent();
 void endUnusualEvent();
 
@@ -63,25 +73,28 @@ template <class Write>
 // Calls `write` with the thread's recorder, unless a signal handler has interrupted another call.
 template <class Write>
 [[gnu::always_inline]] inline void record(Write write) {
-    ThreadHome* const home = threadHome;
-    if (home == nullptr || home->state != ThreadHome::State::Ready) [[unlikely]]
+    ThreadHome* const home = beginUsualEvent();
+    if (home == nullptr) [[unlikely]]
         return recordUnusually(write);
-    home->enter(ThreadHome::State::Recording);
     write(home->recorder);
-    home->enter(ThreadHome::State::Ready);
+    endUsualEvent(*home);
 }
 
-// Writes an event that needs no slots, if there is nothing more to do than that.
+// Deals with an allocation or a free that has no names, if that takes no call.
 [[gnu::always_inline]] inline bool recordAtOnce(const Record& event) {
-    ThreadHome* const home = threadHome;
-    if (home == nullptr || home->state != ThreadHome::State::Ready || home->recorder.takesStacks())
-        return false;
-    home->enter(ThreadHome::State::Recording);
+    ThreadHome* const home = beginUsualEvent();
+    if (home == nullptr) return false;
     RingWriter& ring = home->recorder.ring();
-    const bool written =
-        (event.kind == RecordKind::Allocate && ring.skipsAllocation()) || ring.writeAtOnce(event);
-    home->enter(ThreadHome::State::Ready);
-    return written;
+    bool done = true;
+    // The jump goes to the case that reads the clock, where it is not felt.
+    if (!ring.isPaused()) [[unlikely]]
+        done = !home->recorder.takesStacks() && ring.writeAtOnce(event);
+    else if (event.kind == RecordKind::Allocate)
+        ring.countPausedAllocation();
+    else
+        done = ring.writePausedFreeAtOnce(event);
+    endUsualEvent(*home);
+    return done;
 }
 
 }  // namespace tidemark::client

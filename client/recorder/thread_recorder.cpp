@@ -9,6 +9,7 @@ namespace tidemark::client {
 namespace {
 
 constexpr std::size_t kMaxBuildIdBytes = 64;
+constexpr std::size_t kCapturesBeforeMemo = 64;
 constexpr std::string_view kEllipsis = "\u2026";
 // The most native frames that an ordinary call between Python functions takes.
 constexpr std::size_t kNativePerPythonFrame = 4;
@@ -28,6 +29,7 @@ bool ThreadRecorder::open(Region& region, std::uint64_t serial) {
     if (!ring_.open(region)) return false;
     stackDepth_ = region.stackDepth;
     serial_ = serial;
+    unwinder_.postponeMemo(kCapturesBeforeMemo);
     sampler_.start(region.sampleBytes, readTicks(region.clock));
     ring_.write({.first = serial,
                  .second = static_cast<std::uint64_t>(gettid()),
@@ -66,13 +68,15 @@ bool ThreadRecorder::defineString(Record record, std::string_view text) {
     return ring_.writeDefinition(record, {bytesOf({text.data(), kept}), bytesOf(kEllipsis)});
 }
 
-Slot ThreadRecorder::captureStack(const CallSite& from) {
-    if (python::Interpreter* const python = python::interpreter.load(std::memory_order_acquire))
-        return captureWithPython(*python, from);
-    const CapturedStack stack = unwinder_.capture(from, stackDepth_);
-    return stacks_.find(stack.fingerprint, [&](Slot slot) {
+[[gnu::noinline]] Slot ThreadRecorder::stackSlot(const CallSite& from) {
+    return stackSlotInPlace(from);
+}
+
+[[gnu::noinline]] Slot ThreadRecorder::addNativeStack(std::span<const std::uintptr_t> frames,
+                                                      std::uint64_t fingerprint) {
+    return stacks_.find(fingerprint, [&](Slot slot) {
         noteUnreadablePython();
-        return defineStack(slot, stack.frames);
+        return defineStack(slot, frames);
     });
 }
 
@@ -81,7 +85,7 @@ Slot ThreadRecorder::captureStack(const CallSite& from) {
     // Even the shortest stack must reach through the interpreter to its eval loop.
     const std::size_t reach = std::max<std::size_t>(stackDepth_, 16) * kNativePerPythonFrame;
     const CapturedStack native = unwinder_.capture(from, reach);
-    const std::uint64_t hash = python_.capture(python, unwinder_, native.frames, reach);
+    const std::uint64_t hash = python_.capture(python, unwinder_, native, reach);
     return stacks_.find(native.fingerprint + hash, [&](Slot slot) {
         if (hash != 0) return defineStack(slot, python_.merge(native.frames, stackDepth_));
         const std::size_t depth = std::min<std::size_t>(native.frames.size(), stackDepth_);

@@ -32,14 +32,23 @@ public:
     // Each returns 0 for nothing. It does so too if the ring has no room, which counts as a loss.
     Slot poolSlot(std::string_view name) { return name.empty() ? 0 : findPool(name); }
     Slot textSlot(std::string_view text) { return text.empty() ? 0 : findText(text); }
-    Slot stackSlot(const CallSite& from) { return stackDepth_ == 0 ? 0 : captureStack(from); }
+    Slot stackSlot(const CallSite& from);
+    // The same, with no call for a native stack that the thread has had lately.
+    [[gnu::always_inline]] Slot stackSlotInPlace(const CallSite& from) {
+        if (stackDepth_ == 0) return 0;
+        if (python::Interpreter* const python = python::interpreter.load(std::memory_order_acquire))
+            return captureWithPython(*python, from);
+        const CapturedStack stack = unwinder_.capture(from, stackDepth_);
+        const Slot slot = stacks_.held(stack.fingerprint);
+        return slot != 0 ? slot : addNativeStack(stack.frames, stack.fingerprint);
+    }
 
 private:
     void writeSystemName();
     Slot findPool(std::string_view name);
     Slot findText(std::string_view text);
     bool defineString(Record record, std::string_view text);
-    Slot captureStack(const CallSite& from);
+    Slot addNativeStack(std::span<const std::uintptr_t> frames, std::uint64_t fingerprint);
     Slot captureWithPython(python::Interpreter& python, const CallSite& from);
     bool defineModule(const LoadedModule& module);
     std::optional<std::size_t> sourceSlot(const python::PythonStack::Frame& frame);

@@ -8,7 +8,7 @@
 #include "client/rings/index_pool.hpp"
 #include "client/rings/record.hpp"
 #include "client/rings/requests.hpp"
-#include "client/rings/sample_filter.hpp"
+#include "client/rings/stamp_sharing.hpp"
 #include "client/system/clock.hpp"
 
 namespace tidemark::client {
@@ -41,6 +41,7 @@ struct Region {
     std::atomic<bool> paused;
     std::atomic<bool> closed;  // nobody will read any more
     std::atomic<std::uint64_t> threadsSeen;
+    SharingRound sharingRound;
     std::atomic<std::uint64_t> lostEvents;
     std::atomic<std::uint64_t> hiddenAllocations;  // hooks' own; as many frees may be unmatched
 
@@ -56,7 +57,6 @@ struct Region {
     std::atomic<std::uint64_t> stalledAt;  // 1 + `progress` when a writer last gave up on it
 
     std::array<Ring, kMaxRings> rings;
-    SampleFilter sampled;
     RequestChannel requests;
     alignas(4096) Record records[std::size_t{kMaxPages} * kPageRecords];
 

@@ -86,8 +86,17 @@ void RingWriter::write(Record record, std::initializer_list<PayloadBytes> payloa
     std::uint64_t* const space = reserve(record, bytes);
     if (space == nullptr) return;
     copyPayload(space, payload);
-    next_->ticks = readTicks(clock_);
+    next_->ticks = stamp(clock_);
     publishReserved();
+}
+
+void RingWriter::writePausedFree(const Record& record) {
+    if (writePausedFreeAtOnce(record)) return;
+    if (next_ == last_ && !turnPage()) return countLost();
+    const std::uint64_t round = region_->sharingRound.number();
+    const std::uint64_t ticks = readTicks(clock_, isAlone());
+    sharedStamp_.renew(region_->sharingRound, round, ticks);
+    put(record, ticks);
 }
 
 void RingWriter::close() {

@@ -33,26 +33,38 @@ public:
     bool tryWrite(const Record& record) {
         if (next_ == last_ && !turnPage()) [[unlikely]]
             return false;
-        put(record, readTicks(clock_, isAlone()));
+        put(record, stamp(clock_));
         return true;
     }
     void write(Record record, std::initializer_list<PayloadBytes> payload);
-
-    Region& region() const { return *region_; }
-    // If recording is paused, counts an allocation as left out.
-    bool skipsAllocation() {
-        if (!region_->paused.load(std::memory_order_relaxed)) [[likely]]
-            return false;
-        std::atomic<std::uint64_t>& count = ring_->pausedAllocations;
-        count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-        return true;
-    }
 
     // The same with no call, so that the caller needs no stack frame. False if that cannot be done.
     bool writeAtOnce(const Record& record) {
         if (next_ == last_ || clock_ != ClockSource::CycleCounter) [[unlikely]]
             return false;
-        put(record, readTicks(ClockSource::CycleCounter, isAlone()));
+        put(record, stamp(ClockSource::CycleCounter));
+        return true;
+    }
+
+    Region& region() const { return *region_; }
+    bool isPaused() const { return region_->paused.load(std::memory_order_relaxed); }
+    // If recording is paused, counts an allocation as left out.
+    bool skipsAllocation() {
+        if (!isPaused()) [[likely]]
+            return false;
+        countPausedAllocation();
+        return true;
+    }
+    void countPausedAllocation() {
+        std::atomic<std::uint64_t>& count = ring_->pausedAllocations;
+        count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+    }
+
+    // As write() and writeAtOnce(), for a free in a pause. See stamp_sharing.hpp.
+    void writePausedFree(const Record& record);
+    bool writePausedFreeAtOnce(const Record& record) {
+        if (next_ == last_ || !sharedStamp_.use(region_->sharingRound)) return false;
+        put(record, sharedStamp_.ticks());
         return true;
     }
 
@@ -71,6 +83,11 @@ private:
 
     // Loads keep their order, so a thread that has seen another's free also sees that thread here.
     bool isAlone() const { return region_->threadsSeen.load(std::memory_order_acquire) == 1; }
+    std::uint64_t stamp(ClockSource clock) {
+        const std::uint64_t ticks = readTicks(clock, isAlone());
+        region_->sharingRound.end();
+        return ticks;
+    }
     void put(Record record, std::uint64_t ticks) {
         record.ticks = ticks;
         *next_ = record;
@@ -91,6 +108,7 @@ private:
     Ring* ring_ = nullptr;
     Region* region_ = nullptr;
     ClockSource clock_{};
+    SharedStamp sharedStamp_{};
 };
 
 }  // namespace tidemark::client

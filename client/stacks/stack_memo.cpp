@@ -16,9 +16,8 @@ void StackMemo::forget() {
 
 bool StackMemo::begin(const CallSite& from, std::size_t mostChecks) {
     if (key_ == 0) return false;
-    if (used_ + mostChecks > kMaxChecks) {
-        if (hits_ < added_ * kHitsWorthAnEntry) restLeft_ = kCapturesOfRest;
-        forget();
+    if (used_ + mostChecks + kBatch > kMaxChecks) {
+        rest(hits_ < added_ * kHitsWorthAnEntry ? kCapturesOfRest : 0);
         return false;
     }
     addingFrom_ = from.stackPointer;
@@ -27,6 +26,10 @@ bool StackMemo::begin(const CallSite& from, std::size_t mostChecks) {
 }
 
 void StackMemo::end(Stack stack) {
+    for (; (adding_ - used_ - 1) % kBatch != 0; ++adding_) {
+        words_[adding_] = words_[adding_ - 1];
+        places_[adding_] = places_[adding_ - 1];
+    }
     stack.key = key_;
     stack.first = static_cast<std::uint16_t>(used_);
     stack.checks = static_cast<std::uint16_t>(adding_ - used_);

@@ -23,7 +23,7 @@ struct CallSite {
 class StackMemo {
 public:
     // Its checks are its frames, innermost first, then the saved frame pointers that mattered. The
-    // first frame has no slot.
+    // first frame has no slot, and the last check is repeated to fill a batch.
     struct Stack {
         std::uint64_t key;
         std::uintptr_t stackPointer;
@@ -36,14 +36,16 @@ public:
         std::uint16_t limit;
     };
 
-    StackMemo() { forget(); }
+    // The memo's pages stay untouched for this many captures.
+    void rest(std::size_t captures) { restLeft_ = captures + 1; }
 
     // Stacks with one call site form a chain: the first word that differs leads to the next.
-    const Stack* find(const CallSite& from, std::size_t limit, std::uint64_t loaded) {
+    [[gnu::always_inline]] const Stack* find(const CallSite& from, std::size_t limit,
+                                             std::uint64_t loaded) {
         key_ = 0;
         if (restLeft_ != 0) [[unlikely]] {
-            --restLeft_;
-            return nullptr;
+            if (--restLeft_ != 0) return nullptr;
+            forget();
         }
         std::uint64_t key = from.returnAddress * kGoldenRatio + from.stackPointer;
         for (int link = 0; link < kMaxLinks; ++link) {
@@ -87,12 +89,18 @@ private:
     static constexpr unsigned kStackBits = 8;
     static constexpr std::size_t kMaxChecks = 4096;
     static constexpr int kMaxLinks = 6;
+    static constexpr std::size_t kBatch = 4;
 
-    bool stillHolds(const Stack& stack, std::uintptr_t& differing) const {
+    [[gnu::always_inline]] bool stillHolds(const Stack& stack, std::uintptr_t& differing) const {
+        const std::uintptr_t base = stack.stackPointer;
         const std::size_t end = stack.first + stack.checks;
-        for (std::size_t index = stack.first + 1; index < end; ++index) {
-            differing = peek<std::uintptr_t>(stack.stackPointer + places_[index] * kWordSize) - 1;
-            if (differing != words_[index]) return false;
+        for (std::size_t batch = stack.first + 1; batch < end; batch += kBatch) {
+#pragma GCC unroll 4
+            for (std::size_t index = 0; index < kBatch; ++index) {
+                differing = peek<std::uintptr_t>(base + places_[batch + index] * kWordSize) - 1;
+                if (differing != words_[batch + index]) [[unlikely]]
+                    return false;
+            }
         }
         return true;
     }
@@ -104,7 +112,7 @@ private:
     std::size_t used_ = 0;
     std::size_t added_ = 0;
     std::size_t hits_ = 0;
-    std::size_t restLeft_ = 0;
+    std::size_t restLeft_ = 1;  // it starts afresh when this comes to 0
     std::array<Stack, 1 << kStackBits> stacks_;
     std::array<std::uintptr_t, kMaxChecks> words_;
     std::array<std::uint16_t, kMaxChecks> places_;  // in words from the stack pointer

@@ -20,12 +20,8 @@ static_assert(std::is_trivially_destructible_v<Unwinder> && sizeof(Unwinder) <= 
 // Defined here so that `Unwinder()` does not zero, and so touch, the frame arrays.
 Unwinder::Unwinder() = default;
 
-CapturedStack Unwinder::capture(const CallSite& from, std::size_t maxFrames) {
-    const std::size_t limit = std::min(maxFrames, kMaxFrames);
+CapturedStack Unwinder::captureAnew(const CallSite& from, std::size_t limit, std::uint64_t loaded) {
     if (limit == 0) return {{}, 1};
-    const std::uint64_t loaded = binariesLoaded.load(std::memory_order_acquire);
-    recalled_ = memo_.find(from, limit, loaded);
-    if (recalled_ != nullptr) return {memo_.framesOf(*recalled_), recalled_->fingerprint};
     const CapturedStack stack = walk(from, limit);
     if (memo_.begin(from, 2 * stack.frames.size())) memorise(from, stack, limit, loaded);
     return stack;

@@ -1,6 +1,7 @@
 // Captures the calling thread's stack, with or without frame pointers.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -36,8 +37,18 @@ public:
 
     Unwinder();
 
+    // Spares a thread that ends within so many captures the memory of the memo.
+    void postponeMemo(std::size_t captures) { memo_.rest(captures); }
+
     // `from` must be a call that the calling thread has not yet returned from.
-    CapturedStack capture(const CallSite& from, std::size_t maxFrames);
+    [[gnu::always_inline]] CapturedStack capture(const CallSite& from, std::size_t maxFrames) {
+        const std::size_t limit = std::min(maxFrames, kMaxFrames);
+        const std::uint64_t loaded = binariesLoaded.load(std::memory_order_acquire);
+        recalled_ = memo_.find(from, limit, loaded);
+        if (recalled_ == nullptr) [[unlikely]]
+            return captureAnew(from, limit, loaded);
+        return {memo_.framesOf(*recalled_), recalled_->fingerprint};
+    }
 
     // The memory of a frame of the latest stack, other than its last.
     AddressRange extentOf(std::size_t depth) const {
@@ -60,6 +71,7 @@ private:
         std::uint64_t hash;  // of this frame and those outside it
     };
 
+    CapturedStack captureAnew(const CallSite& from, std::size_t limit, std::uint64_t loaded);
     CapturedStack walk(const CallSite& from, std::size_t limit);
     void memorise(const CallSite& from, const CapturedStack& stack, std::size_t limit,
                   std::uint64_t loaded);

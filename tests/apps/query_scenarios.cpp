@@ -182,6 +182,36 @@ SCENARIO(pauses) {
     printTotals("own");
 }
 
+// One thread allocates and another frees, in bursts, while pauses come and go.
+SCENARIO(burstsAcrossPauses) {
+    constexpr std::uint64_t kAddresses = 512;
+    std::atomic<std::uint64_t> allocated = 0;
+    std::atomic<std::uint64_t> freed = 0;
+    const std::jthread allocating([&] {
+        for (std::uint64_t block = 0; block < number; allocated = ++block) {
+            while (block - freed == kAddresses) std::this_thread::yield();
+            if (block % 1000 == 0) tidemark_resume();
+            TIDEMARK_ALLOC(kHeap + block % kAddresses * 16, 16);
+            if (block % 1000 == 300) tidemark_pause();
+        }
+    });
+    for (std::uint64_t block = 0; block < number; freed = ++block) {
+        while (block == allocated) std::this_thread::yield();
+        TIDEMARK_FREE(kHeap + block % kAddresses * 16);
+    }
+}
+
+// In the midst of a burst of frees, another thread uses the block that is freed next.
+SCENARIO(useWithinABurst) {
+    for (std::uint64_t block = 0; block < number; ++block) TIDEMARK_ALLOC(kHeap + block * 16, 16);
+    tidemark_pause();
+    for (std::uint64_t block = 0; block < number; ++block) {
+        if (block % 100 == 99)
+            std::thread([=] { TIDEMARK_ACCESS("default", kHeap + block * 16); }).join();
+        TIDEMARK_FREE(kHeap + block * 16);
+    }
+}
+
 SCENARIO(ownCapture) {
     take(0, 100, "before");
     tell("stoppedNone", tidemark_stop_capture() == EINVAL);

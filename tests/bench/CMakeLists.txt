@@ -27,3 +27,6 @@ target_compile_definitions(tidemark-bench-run PRIVATE
 
 add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
+
+add_executable(tidemark-bench-pause pause_bench.cpp)
+target_link_libraries(tidemark-bench-pause PRIVATE Tidemark::client fmt::fmt Threads::Threads)

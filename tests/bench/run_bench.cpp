@@ -1,8 +1,12 @@
 // The time that `tidemark run` adds to real programs, beside heaptrack's in the same run.
+//   tidemark-bench-run [ROUNDS]
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <chrono>
+#include <cmath>
+#include <sstream>
 
 #include "support/child_process.hpp"
 
@@ -10,8 +14,6 @@ namespace {
 
 using namespace tidemark::testing;
 using Words = std::vector<std::string>;
-
-constexpr int kRounds = 7;
 
 constexpr const char* kIndexChurn = R"sql(
 CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT, body TEXT);
@@ -30,45 +32,118 @@ for _ in range(12):
 print(len(document))
 )py";
 
-double secondsOf(Words profiler, const Words& workload, const ScratchFolder& folder) {
-    profiler.insert(profiler.end(), workload.begin(), workload.end());
-    const auto start = std::chrono::steady_clock::now();
-    // With a display, heaptrack would open its own viewer.
-    const Outcome outcome = run(profiler, {{"PYTHONMALLOC", "malloc"},
-                                           {"PYTHONHASHSEED", "0"},
-                                           {"DISPLAY", ""},
-                                           {"TIDEMARK_RUNTIME_DIR", folder / "apps"}});
-    if (outcome.status != 0) throw std::runtime_error(profiler[0] + " failed: " + outcome.err);
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+using Figures = std::vector<double>;
+using BytesByStack = std::map<std::string, double>;
+
+// A top site holds at least this share of the exact run's peak.
+constexpr double kTopShare = 0.1;
+// Sampled runs are short, and their cost is small beside the machine's noise.
+constexpr int kSampledRunsPerRound = 3;
+
+double medianOf(Figures figures) {
+    std::ranges::sort(figures);
+    return figures[figures.size() / 2];
 }
 
-void compare(const char* name, const Words& workload) {
-    const ScratchFolder folder;
-    const std::vector<Words> profilers{{},
-                                       {TIDEMARK_COMMAND, "run", "-o", folder / "run.tide", "--"},
-                                       {"heaptrack", "-o", folder / "heaptrack"}};
-    std::vector<std::vector<double>> seconds(profilers.size());
-    for (int round = 0; round < kRounds; ++round)
-        for (std::size_t index = 0; index < profilers.size(); ++index)
-            seconds[index].push_back(secondsOf(profilers[index], workload, folder));
-    const auto median = [&](std::size_t index) {
-        std::ranges::sort(seconds[index]);
-        return seconds[index][kRounds / 2];
-    };
-    fmt::print("{:<26}{:>8.2f} s{:>12.2f} s{:>10.2f} s{:>16.2f}\n", name, median(0), median(1),
-               median(2), (median(1) - median(0)) / (median(2) - median(0)));
-    std::fflush(stdout);
-}
+class Workload {
+public:
+    Workload(const char* name, Words command) : name_(name), command_(std::move(command)) {}
+
+    void measureRound() {
+        full_.push_back(secondsUnder({TIDEMARK_COMMAND, "run", "-o", capture_, "--"}));
+        const BytesByStack exact = peakHolders();
+        heaptrack_.push_back(secondsUnder({"heaptrack", "-o", folder_ / "heaptrack"}));
+        for (int again = 0; again < kSampledRunsPerRound; ++again) {
+            alone_.push_back(secondsUnder({}));
+            sampled_.push_back(
+                secondsUnder({TIDEMARK_COMMAND, "run", "--sample", "512K", "-o", capture_, "--"}));
+            compareTopSites(exact, peakHolders());
+        }
+    }
+
+    void printFull() const {
+        const double alone = medianOf(alone_);
+        fmt::print("{:<22}{:>8.2f} s{:>12.2f} s{:>10.2f} s{:>14.2f}\n", name_, alone,
+                   medianOf(full_), medianOf(heaptrack_),
+                   (medianOf(full_) - alone) / (medianOf(heaptrack_) - alone));
+    }
+
+    void printSampled() const {
+        Figures ratios;
+        std::ranges::transform(sampled_, alone_, std::back_inserter(ratios), std::divides());
+        const double ofFastest = std::ranges::min(sampled_) / std::ranges::min(alone_);
+        fmt::print("{:<22}{:>8.2f} s{:>12.2f} s{:>11.1f}%{:>13.1f}%\n", name_, medianOf(alone_),
+                   medianOf(sampled_), 100 * (medianOf(ratios) - 1), 100 * (ofFastest - 1));
+        for (const auto& [bytes, errors] : errorsBySiteBytes_)
+            fmt::print(
+                "  the site with {:4.1f} MB at the peak is off by {:4.1f}%, at worst {:4.1f}%\n",
+                bytes, 100 * medianOf(errors), 100 * std::ranges::max(errors));
+    }
+
+private:
+    double secondsUnder(Words profiler) const {
+        profiler.insert(profiler.end(), command_.begin(), command_.end());
+        const auto start = std::chrono::steady_clock::now();
+        outputOf(profiler);
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    }
+
+    std::string outputOf(const Words& command) const {
+        // With a display, heaptrack would open its own viewer.
+        const Outcome outcome = run(command, {{"PYTHONMALLOC", "malloc"},
+                                              {"PYTHONHASHSEED", "0"},
+                                              {"DISPLAY", ""},
+                                              {"TIDEMARK_RUNTIME_DIR", folder_ / "apps"}});
+        if (outcome.status != 0) throw std::runtime_error(command[0] + " failed: " + outcome.err);
+        return outcome.out;
+    }
+
+    BytesByStack peakHolders() const {
+        std::istringstream lines(
+            outputOf({TIDEMARK_COMMAND, "export", capture_, "--format", "folded", "-o", "-"}));
+        BytesByStack holders;
+        for (std::string line; std::getline(lines, line);)
+            holders[line.substr(0, line.rfind(' '))] += std::stod(line.substr(line.rfind(' ')));
+        return holders;
+    }
+
+    void compareTopSites(const BytesByStack& exact, BytesByStack estimated) {
+        double peak = 0;
+        for (const auto& [stack, bytes] : exact) peak += bytes;
+        for (const auto& [stack, bytes] : exact)
+            if (bytes >= kTopShare * peak)
+                errorsBySiteBytes_[std::round(bytes / 1e5) / 10].push_back(
+                    std::abs(estimated[stack] / bytes - 1));
+    }
+
+    const char* name_;
+    Words command_;
+    ScratchFolder folder_;
+    std::string capture_ = folder_ / "run.tide";
+    Figures alone_, full_, heaptrack_, sampled_;  // in seconds
+    std::map<double, Figures, std::greater<>> errorsBySiteBytes_;
+};
 
 }  // namespace
 
-int main() try {
-    fmt::print("Real programs with full stacks, to the saved file; medians of {} rounds\n",
-               kRounds);
-    fmt::print("{:<26}{:>10}{:>14}{:>12}{:>16}\n", "", "alone", "tidemark run", "heaptrack",
-               "added, ratio");
-    compare("sqlite3, index churn", {"sqlite3", ":memory:", kIndexChurn});
-    compare("python3, JSON churn", {"/usr/bin/python3", "-c", kJsonChurn});
+int main(int argc, char** argv) try {
+    const int rounds = argc > 1 ? std::max(std::atoi(argv[1]), 1) : 5;
+    std::array<Workload, 2> workloads{{
+        {"sqlite3, index churn", {"sqlite3", ":memory:", kIndexChurn}},
+        {"python3, JSON churn", {"/usr/bin/python3", "-c", kJsonChurn}},
+    }};
+    for (int round = 0; round < rounds; ++round)
+        for (Workload& workload : workloads) workload.measureRound();
+
+    fmt::print("Real programs with full stacks, to the saved file; medians of {} rounds\n", rounds);
+    fmt::print("{:<22}{:>10}{:>14}{:>12}{:>14}   target 0.25\n", "", "alone", "tidemark run",
+               "heaptrack", "added, ratio");
+    for (const Workload& workload : workloads) workload.printFull();
+    fmt::print("\nThe same with --sample 512K; medians of {} pairs of runs\n",
+               rounds * kSampledRunsPerRound);
+    fmt::print("{:<22}{:>10}{:>14}{:>12}{:>14}   targets 5%, and 10% off\n", "", "alone",
+               "tidemark run", "added", "best to best");
+    for (const Workload& workload : workloads) workload.printSampled();
 } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;

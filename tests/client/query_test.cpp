@@ -147,6 +147,22 @@ TEST_F(Backend, ADoubleFreeAfterAPauseIsStillAnAnomaly) {
     EXPECT_EQ(record("pauses", 2).anomalyCount(protocol::AnomalyKind::UnmatchedFree), 2U);
 }
 
+TEST_F(Backend, FreesInAPauseFindTheBlocksOfOtherThreads) {
+    const Replay replay = record("burstsAcrossPauses", 100'000);
+    EXPECT_EQ(replay.allocations, 30'100U);
+    EXPECT_EQ(replay.frees, 30'100U);
+    EXPECT_EQ(replay.timeline.info.pausedAllocations, 69'900U);
+    EXPECT_EQ(replay.timeline.info.pausedFrees, 69'900U);
+    EXPECT_EQ(replay.anomalyCount(), 0U);
+}
+
+TEST_F(Backend, AFreeInAPauseComesAfterAnotherThreadsUseOfTheBlock) {
+    const Replay replay = record("useWithinABurst", 5000);
+    EXPECT_EQ(replay.frees, 5000U);
+    ASSERT_EQ(replay.timeline.accesses.size(), 50U);
+    for (const protocol::Access& access : replay.timeline.accesses) EXPECT_NE(access.block, 0U);
+}
+
 TEST_F(Backend, AnOffsetThatMovesToAnotherContainerIsNoAllocation) {
     const Replay replay = record("offsetPools");
     for (const auto& [id, block] : replay.live)

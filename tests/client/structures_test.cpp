@@ -2,10 +2,13 @@
 
 #include <map>
 #include <random>
+#include <set>
 
 #include "client/collector/address_table.hpp"
 #include "client/collector/interner.hpp"
 #include "client/outputs/history.hpp"
+#include "client/preload/sampled_blocks.hpp"
+#include "client/rings/stamp_sharing.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -16,6 +19,52 @@ struct Entry {
 
     bool used() const { return value != 0; }
 };
+
+TEST(SampledBlocks, KnowsExactlyWhichBlocksItHolds) {
+    std::mt19937_64 random(1);
+    const auto blocks = std::make_unique<SampledBlocks>();
+    std::set<std::uint64_t> model;
+    for (int step = 0; step < 50'000; ++step) {
+        const std::uint64_t address = 0x5555'0000'0000 + random() % 4000 * 4112;
+        const bool held = model.erase(address) != 0;
+        ASSERT_EQ(blocks->remove(address), held);
+        if (!held && model.insert(address).second) blocks->add(address);
+    }
+    for (const std::uint64_t address : model) ASSERT_TRUE(blocks->remove(address));
+    for (const std::uint64_t address : model) ASSERT_FALSE(blocks->mayHold(address));
+}
+
+TEST(SampledBlocks, MissesNoneWhenItHasNoMoreRoom) {
+    const auto blocks = std::make_unique<SampledBlocks>();
+    for (std::uint64_t block = 1; block <= 300'000; ++block) blocks->add(block * 48);
+    for (std::uint64_t block = 1; block <= 300'000; ++block)
+        ASSERT_TRUE(blocks->remove(block * 48));
+}
+
+// Frees with a made-up clock. Returns how many had to read it.
+int clockReadsOf(int frees, std::uint64_t ticksApart, SharedStamp& stamp, SharingRound& round) {
+    int reads = 0;
+    for (std::uint64_t now = stamp.ticks(); frees-- > 0;) {
+        now += ticksApart;
+        if (stamp.use(round)) continue;
+        stamp.renew(round, round.number(), now);
+        ++reads;
+    }
+    return reads;
+}
+
+TEST(SharedStamp, ServesOnlyABurstAndOnlyUntilTheRoundEnds) {
+    SharedStamp stamp{};
+    SharingRound round{};
+    EXPECT_EQ(clockReadsOf(1000, 5000, stamp, round), 1000);
+    EXPECT_FALSE(SharingRound::isOpen(round.number()));
+    EXPECT_LT(clockReadsOf(6400, 10, stamp, round), 140);
+    ASSERT_TRUE(stamp.use(round));
+    round.end();
+    EXPECT_EQ(clockReadsOf(32, 10, stamp, round), 32);
+    clockReadsOf(100, 10, stamp, round);
+    EXPECT_GE(clockReadsOf(1000, 5000, stamp, round), 1000 - 2 * 63);
+}
 
 TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
     std::mt19937_64 random(1);
