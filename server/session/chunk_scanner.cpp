@@ -1,7 +1,11 @@
 #include "server/session/chunk_scanner.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <utility>
+
+#include "server/error.hpp"
 
 namespace tidemark::server {
 
@@ -14,6 +18,15 @@ constexpr std::size_t kReadBytes = std::size_t{256} << 10;
 // A run of false headers that each claim a huge chunk would take quadratic time to rule out.
 std::uint64_t checkingAllowance(std::uint64_t offset) { return 8 * (kMaxChunkBytes + offset); }
 
+// The events of a tight loop pack to a 2,000th, and cost a reader only time. What it must keep,
+// such as texts and stacks, packs far less.
+constexpr std::uint64_t kEventBytesPerByte = 8000;
+constexpr std::uint64_t kKeptBytesPerByte = 500;
+
+bool holdsEvents(ChunkKind kind) {
+    return kind == ChunkKind::Memory || kind == ChunkKind::Timeline || kind == ChunkKind::Gpu;
+}
+
 }  // namespace
 
 std::optional<ScannedChunk> ChunkScanner::next() {
@@ -22,6 +35,7 @@ std::optional<ScannedChunk> ChunkScanner::next() {
             ScannedChunk chunk{*header, unread().first(header->chunkBytes()), offset_};
             if (header->kind != ChunkKind::Symbols) chunk.damage = std::exchange(damage_, {});
             advance(chunk.bytes.size());
+            countUnpacked(*header);
             return chunk;
         }
         const std::size_t skipped = 1 + findChunkMarker(unread().subspan(1));
@@ -55,6 +69,16 @@ bool ChunkScanner::fill(std::size_t bytes) {
         end_ += received;
     }
     return true;
+}
+
+void ChunkScanner::countUnpacked(const ChunkHeader& header) {
+    std::uint64_t& unpacked = holdsEvents(header.kind) ? unpackedEvents_ : unpackedKept_;
+    const std::uint64_t perByte = holdsEvents(header.kind) ? kEventBytesPerByte : kKeptBytesPerByte;
+    unpacked += header.rawBytes;
+    if (unpacked > kMaxChunkBytes + perByte * offset_)
+        throw Error(fmt::format(
+            "the capture is refused: up to byte {} it unpacks to over {} times its size", offset_,
+            perByte));
 }
 
 void ChunkScanner::advance(std::size_t bytes) {

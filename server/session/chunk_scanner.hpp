@@ -30,6 +30,7 @@ public:
     explicit ChunkScanner(Source source) : source_(std::move(source)) {}
 
     // Nothing at the end of the source. If that fell between two chunks, the source may go on.
+    // Throws Error once the chunks claim to unpack to far more than any recording's do.
     std::optional<ScannedChunk> next();
 
 private:
@@ -37,6 +38,7 @@ private:
     bool fill(std::size_t bytes);
     std::optional<protocol::ChunkHeader> soundChunkAhead();
     void advance(std::size_t bytes);
+    void countUnpacked(const protocol::ChunkHeader& header);
 
     Source source_;
     protocol::Bytes buffer_;
@@ -45,6 +47,8 @@ private:
     std::uint64_t offset_ = protocol::kPreambleBytes;
     std::uint64_t checkedInVain_ = 0;
     Damage damage_;
+    std::uint64_t unpackedEvents_ = 0;
+    std::uint64_t unpackedKept_ = 0;
 };
 
 }  // namespace tidemark::server

@@ -89,6 +89,8 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
     if (events.empty()) return 0;
     require(events.front().time >= lastEventTime_, "time goes back");
     checkedTime(events.back().time);
+    require(live_.view().count <= mostLiveBlocksAfter(chunk.offset),
+            "it has more live blocks than a file of its size can tell of");
     learnDefinitions();
     tracker_.check(detail_, catalog_);
     live_.admit(detail_.batch.firstBlock, events);

@@ -1,6 +1,7 @@
 # Every build knows these, so that the linter sees them. Only the `fuzz` preset can link them.
 add_executable(tidemark-fuzz EXCLUDE_FROM_ALL
-    capture_mutator.cpp handshake_target.cpp main.cpp queries.cpp reader_targets.cpp)
+    capture_mutator.cpp handshake_target.cpp main.cpp queries.cpp reader_targets.cpp
+    text_mutator.cpp)
 target_link_libraries(tidemark-fuzz PRIVATE
     tidemark_collector tidemark_findings tidemark_import tidemark_leaks tidemark_session)
 target_link_options(tidemark-fuzz PRIVATE -fsanitize=fuzzer)

@@ -60,8 +60,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t maxSize, unsigned seed) {
     // Now and then a capture is damaged as it lies, which tries the framing.
-    if (target != readCapture || seed % 16 == 0) return LLVMFuzzerMutate(data, size, maxSize);
-    const protocol::Bytes changed = mutateCapture({data, size}, seed);
+    const bool isCapture = target == readCapture;
+    if (isCapture ? seed % 16 == 0 : seed % 3 != 0) return LLVMFuzzerMutate(data, size, maxSize);
+    const protocol::Bytes changed = (isCapture ? mutateCapture : mutateNumeral)({data, size}, seed);
     return std::copy_n(changed.begin(), std::min(changed.size(), maxSize), data) - data;
 }
 

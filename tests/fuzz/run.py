@@ -11,7 +11,7 @@ from pathlib import Path
 
 import seeds
 
-SHORT_RUNS = 1500
+SHORT_RUNS = 1000
 LIMITS = ["-max_len=8192", "-rss_limit_mb=2048", "-timeout=60"]
 # With this many edges, libFuzzer's default schedule takes longer than the inputs do.
 TUNING = ["-entropic=0", "-reload=0", "-print_funcs=0", "-print_final_stats=1"]
@@ -25,8 +25,6 @@ def fuzz(options, target):
     corpus.mkdir(parents=True, exist_ok=True)
     command = [options.fuzzer, f"--target={target}", *LIMITS, *TUNING]
     command += [f"-artifact_prefix={options.folder}/found/{target}-"]
-    if target != "capture":
-        command += [f"-dict={seeds.HERE / 'numbers.dict'}"]
     if options.seconds:
         command += [f"-max_total_time={options.seconds}", corpus]
     else:

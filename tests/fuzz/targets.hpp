@@ -20,6 +20,7 @@ std::vector<protocol::Bytes> handshakeSeeds();
 
 // Changes one thing inside a capture, and packs it again so that its checksums hold.
 protocol::Bytes mutateCapture(protocol::ByteView file, unsigned seed);
+protocol::Bytes mutateNumeral(protocol::ByteView file, unsigned seed);
 
 // Asks what the report and the viewer would.
 void askQuestions(const server::Capture& capture);

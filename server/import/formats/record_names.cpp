@@ -113,6 +113,8 @@ PoolId RecordNames::pool(const Value& name) {
 Id RecordNames::thread(const Value& value) {
     if (!value) return 0;
     if (value.kind() == Tree::Kind::Text) {
+        if (const auto id = digitsValue(value.text()); id && threads_.contains(*id))
+            return threads_[*id];
         Id& named = threadsByName_[bytesOf(value)];
         return named != 0 ? named : named = builder_.addThread(0, bytesOf(value));
     }

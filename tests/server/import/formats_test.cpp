@@ -245,6 +245,14 @@ TEST_F(ImportTest, ReadsJsonlThatWasWrittenByHand) {
     EXPECT_TRUE(overview().complete());
 }
 
+TEST_F(ImportTest, TakesAThreadsIdAsANumberOrAsText) {
+    const Replay replay = open(write(R"({"type":"thread","id":5,"name":"worker"}
+{"type":"step","thread":5}{"type":"step","thread":"5"}{"type":"step","thread":"6"})"));
+    const std::vector<protocol::Step>& steps = replay.timeline.steps;
+    EXPECT_EQ(steps.at(0).thread, steps.at(1).thread);
+    EXPECT_NE(steps.at(0).thread, steps.at(2).thread);
+}
+
 TEST_F(ImportTest, GoesOnFromTheCheckpointAfterAGap) {
     const std::string totals =
         R"("allocations":5,"frees":4,"allocated_bytes":99,"freed_bytes":79,"peak_bytes":60)";

@@ -6,6 +6,7 @@
 #include <random>
 
 #include "script.hpp"
+#include "server/error.hpp"
 
 namespace tidemark::test {
 namespace {
@@ -88,6 +89,18 @@ TEST_F(ChunkScannerTest, AFlippedBitCostsOnlyItsOwnChunk) {
         EXPECT_EQ(found.chunks, expected.chunks) << offset;
         EXPECT_EQ(found.damage, expected.damage) << offset;
     }
+}
+
+TEST_F(ChunkScannerTest, RefusesADecompressionBombButNotATightLoop) {
+    const auto repeated = [&](ChunkKind kind, std::size_t zeros, int times) {
+        const Bytes chunk = packer.pack(kind, 1, {Bytes(zeros)});
+        Bytes bytes;
+        while (times-- > 0) bytes = std::move(bytes) + chunk;
+        return bytes;
+    };
+    EXPECT_EQ(scan(repeated(ChunkKind::Memory, 3 << 16, 2000)).chunks.size(), 2000U);
+    EXPECT_THROW(scan(repeated(ChunkKind::Definitions, 3 << 16, 2000)), server::Error);
+    EXPECT_THROW(scan(repeated(ChunkKind::Memory, 4 << 20, 100)), server::Error);
 }
 
 TEST_F(ChunkScannerTest, GetsThroughAFloodOfFalseHeaders) {
