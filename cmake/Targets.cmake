@@ -8,8 +8,10 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
 
 if(PROJECT_IS_TOP_LEVEL)
+    option(CMAKE_UNITY_BUILD "Join the sources of each target, which halves the time" ON)
     if(NOT CMAKE_BUILD_TYPE)
         set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
     endif()
@@ -19,7 +21,6 @@ else()
     # be quick in a debug build too. All of this stays in Tidemark's folder.
     set(TIDEMARK_OPTIMIZE -O2 CACHE STRING "How to optimise Tidemark, whatever the build type")
     set(CMAKE_UNITY_BUILD ON)
-    set(CMAKE_UNITY_BUILD_BATCH_SIZE 20)
     set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
     add_compile_options(${TIDEMARK_OPTIMIZE} -w
         -fexceptions -frtti -fno-fast-math -fno-lto -fno-sanitize=all)

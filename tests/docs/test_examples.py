@@ -11,7 +11,7 @@ import textwrap
 import unittest
 from pathlib import Path
 
-from installed import Installed
+from installed import SOURCE, Installed
 from manual import PAGES, blocks_of, fragments
 
 HERE = Path(__file__).resolve().parent
@@ -90,6 +90,19 @@ class Examples(Installed):
         text = textwrap.dedent(start) + "".join(block.text for block in fragments("cmake"))
         build = "cmake -B built -G Ninja; ninja -C built; TIDEMARK_OUTPUT=out.tide built/engine"
         self.assertEqual(self.record("CMakeLists.txt", text, build)["leaked_bytes"], 4096)
+
+    def test_every_json_field_is_in_the_manual(self):
+        printed = self.shell(
+            """TIDEMARK_OUTPUT=gpu.tide "$BUILD/bin/tidemark-gpu-example" >&2
+               tidemark report gpu.tide gpu.tide --tree top-down --histograms --json
+               tidemark diff gpu.tide --from start --json
+               tidemark check gpu.tide --max-peak 1T --max-leaked 1T --no-growth --json ||
+                   test $? = 1"""
+        )
+        fields = set(re.findall(r'"(\w+)":', re.sub(r'"evidence": {[^}]*}', "", printed)))
+        self.assertIn("moved_bytes", fields)
+        told = re.findall(r"`(\w+)`", (SOURCE / "docs/json.md").read_text())
+        self.assertEqual(fields - set(told), set())
 
     def test_commands(self):
         ready = self.folder / "ready"
