@@ -102,6 +102,7 @@ Bytes ChunkPacker::pack(ChunkKind kind, std::uint64_t sequence, const Payload& p
     ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_compressionLevel,
                            isMemory ? kMemoryCompressionLevel : kCompressionLevel);
     ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_minMatch, isMemory ? 7 : 0);
+    ZSTD_CCtx_setParameter(compressor_.get(), ZSTD_c_hashLog, isMemory ? 10 : 0);
     ZSTD_CCtx_setPledgedSrcSize(compressor_.get(), raw.size());
     for (const std::size_t end : payload.columnEnds)
         if (end >= input.pos + kOwnBlockBytes && end < raw.size()) compressUpTo(end, ZSTD_e_flush);

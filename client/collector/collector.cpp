@@ -16,6 +16,7 @@ namespace {
 constexpr Time kMillisecond = 1'000'000;
 constexpr Time kWatchedInterval = 15 * kMillisecond;
 constexpr Time kUnwatchedInterval = 100 * kMillisecond;
+constexpr Time kLongestSleep = 10'000 * kMillisecond;
 constexpr Time kNameInterval = 1000 * kMillisecond;
 
 // A checkpoint takes about 8 bytes an item, so these keep it under a tenth of the stream.
@@ -86,7 +87,10 @@ private:
     Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
     Time interval() {
         const bool isUrgent = stream_.isWatched() || reader_.mappings().hasSparse();
-        return isUrgent ? kWatchedInterval : kUnwatchedInterval;
+        if (isUrgent) return kWatchedInterval;
+        if (!isInApp_ || stream_.isSaving()) return kUnwatchedInterval;
+        // Nothing is lost by sleeping: a viewer, a request, filling rings and the exit all wake it.
+        return std::clamp(flushedAt_ - lastBusyAt_, kUnwatchedInterval, kLongestSleep);
     }
 
     void drain() {
@@ -174,7 +178,8 @@ private:
     }
 
     void flush() {
-        recordsAtFlush_ = reader_.recordsRead();
+        if (std::exchange(recordsAtFlush_, reader_.recordsRead()) != reader_.recordsRead())
+            lastBusyAt_ = clock_.now();
         const Time end = reader_.settle();
         stream_.flush(end, reader_.openZones());
     }
@@ -213,6 +218,7 @@ private:
     std::uint64_t recordsAtFlush_ = 0;
     std::uint64_t recordsAtCheckpoint_ = 0;
     Time flushedAt_ = 0;
+    Time lastBusyAt_ = 0;
     Time namesRefreshedAt_ = 0;
     Time restUntil_ = 0;
 };

@@ -28,6 +28,8 @@ public:
     virtual int error() const { return 0; }
     // Somebody is waiting for each event, so chunks should be short.
     virtual bool isWatched() const { return false; }
+    // What is not written soon would be lost if the app crashed.
+    virtual bool isSaving() const { return true; }
     // A reader cannot go on without one. If `last`, there will be no other chance.
     virtual bool needsCheckpoint(bool /*last*/) const { return false; }
 };

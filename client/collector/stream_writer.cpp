@@ -121,6 +121,8 @@ int StreamWriter::sinkError() const {
 
 bool StreamWriter::isWatched() const { return std::ranges::any_of(sinks_, &Sink::isWatched); }
 
+bool StreamWriter::isSaving() const { return std::ranges::any_of(sinks_, &Sink::isSaving); }
+
 bool StreamWriter::needsCheckpoint(bool last) const {
     return std::ranges::any_of(sinks_, [&](Sink* sink) { return sink->needsCheckpoint(last); });
 }

@@ -58,6 +58,7 @@ public:
     std::uint64_t bytesSinceCheckpoint() const { return bytesSinceCheckpoint_; }
     int sinkError() const;
     bool isWatched() const;
+    bool isSaving() const;
     bool needsCheckpoint(bool last) const;
 
 private:

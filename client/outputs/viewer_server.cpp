@@ -72,6 +72,7 @@ public:
             asio::post(io_, [this] { feedAll(); });
     }
 
+    bool isSaving() const override { return false; }
     bool isWatched() const override {
         const std::scoped_lock lock(mutex_);
         return !viewers_.empty();

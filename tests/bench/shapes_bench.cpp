@@ -1,6 +1,7 @@
 // How recording and reading grow with the hard shapes, and how much memory an unwatched app takes.
 #include <fmt/core.h>
 
+#include <array>
 #include <chrono>
 #include <csignal>
 
