@@ -36,7 +36,7 @@ std::vector<Term> termsOf(const Job& job, JobMemory memory) {
 }
 
 Curve curveOf(const Term& term, const Viewport& view, const std::stop_token& stop) {
-    return memoryCurve(*term.member.capture, term.scope, term.member.ownView(view), stop);
+    return detailedMemoryCurve(*term.member.capture, term.scope, term.member.ownView(view), stop);
 }
 
 // Columns that are whole ticks wide.

@@ -2,21 +2,23 @@
 
 #include <fmt/core.h>
 
-#include "server/store/capture.hpp"
+#include <algorithm>
+#include <bit>
+
+#include "server/query/sites.hpp"
 #include "server/text/format.hpp"
 
 namespace tidemark::server {
 
 BlockBudget::BlockBudget(const Capture& capture) {
-    Spread::Bins sizes{};
-    for (const PoolInfo& pool : capture.overview.pools) {
-        const ScopeHistory* history = capture.memory.find({Scope::Kind::Pool, pool.totals.key});
-        if (pool.accesses == 0 || history == nullptr || !history->spread) continue;
-        for (std::size_t bits = 0; bits < sizes.size(); ++bits)
-            sizes[bits].count += history->spread->sizes[bits].count;
+    SizeCounts sizes{};
+    for (const PoolInfo& pool : overviewOf(capture).pools) {
+        if (pool.accesses == 0) continue;
+        std::ranges::transform(sizes, allocationsBySize(capture, pool.definition.id), sizes.begin(),
+                               std::plus());
     }
-    for (bits_ = sizes.size() - 1; bits_ > 0 && sizes[bits_].count <= left_; --bits_)
-        left_ -= sizes[bits_].count;
+    for (bits_ = sizes.size() - 1; bits_ > 0 && sizes[bits_] <= left_; --bits_)
+        left_ -= sizes[bits_];
 }
 
 bool BlockBudget::admits(const BlockEvent& event) {

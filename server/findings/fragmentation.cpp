@@ -2,7 +2,7 @@
 
 #include "server/findings/wording.hpp"
 #include "server/query/address_map.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/sites.hpp"
 #include "server/store/hash.hpp"
 
 namespace tidemark::server {
@@ -126,8 +126,8 @@ std::optional<Finding> judgeReserve(const PoolInfo& pool) {
 
 FragmentationFinder::FragmentationFinder(const SiteGroups& groups,
                                          const std::vector<StepRange>& steps)
-    : groups_(groups), pools_(groups.capture().catalog.pools.size()), steps_(steps) {
-    for (SiteIndex index = 1; index < groups.capture().catalog.sites.size(); ++index)
+    : groups_(groups), pools_(poolLimitOf(groups.capture())), steps_(steps) {
+    for (SiteIndex index = 1; index < indexLimitsOf(groups.capture()).sites; ++index)
         if (const SiteFacts& site = groups.of(index);
             site.container != 0 && std::ranges::count(nestedPools_, site.pool) == 0)
             nestedPools_.push_back(site.pool);
@@ -200,7 +200,7 @@ void FragmentationFinder::finish(const Wanted& wanted, Findings& findings,
     considerAll(lastTime_);
     const Capture& capture = groups_.capture();
     std::vector<Finding> found;
-    for (const PoolInfo& pool : capture.overview.pools) {
+    for (const PoolInfo& pool : overviewOf(capture).pools) {
         const PoolId id = pool.definition.id;
         const PoolState& state = pools_[id];
         std::optional<Finding> finding;

@@ -2,7 +2,7 @@
 
 #include "server/findings/wording.hpp"
 #include "server/query/address_map.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/sites.hpp"
 #include "server/store/hash.hpp"
 
 namespace tidemark::server {
@@ -20,11 +20,11 @@ struct FailureGroup {
 // The latest first.
 std::vector<FailureGroup> groupFailures(const Capture& capture) {
     std::vector<FailureGroup> groups;
-    const std::vector<Failure>& failures = capture.overview.failures;
+    const std::vector<Failure>& failures = overviewOf(capture).failures;
     for (auto failure = failures.rbegin(); failure != failures.rend(); ++failure) {
-        const std::uint64_t key = mixHash(
-            mixHash(failure->pool.id, capture.catalog.stackClasses[failure->stack].textHash),
-            static_cast<std::uint64_t>(FindingKind::OutOfMemory));
+        const std::uint64_t key =
+            mixHash(mixHash(failure->pool.id, hashOfStack(capture, failure->stack)),
+                    static_cast<std::uint64_t>(FindingKind::OutOfMemory));
         auto group = std::ranges::find(groups, key, &FailureGroup::key);
         if (group == groups.end()) group = groups.insert(group, {key, &*failure});
         ++group->count;
@@ -157,7 +157,7 @@ void explainFailures(const Capture& capture, const Wanted& wanted, Findings& fin
     if (next < groups.size())
         noteUnlisted(findings, FindingKind::OutOfMemory, groups.size() - next);
 
-    const Overview& overview = capture.overview;
+    const Overview& overview = overviewOf(capture);
     if (overview.counts.failures > overview.failures.size())
         findings.caveats.push_back(
             fmt::format("Only {} of the {} failed allocations were looked at.",

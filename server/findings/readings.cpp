@@ -3,7 +3,8 @@
 #include <fmt/core.h>
 
 #include "server/findings/trend.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/coverage.hpp"
+#include "server/query/overview.hpp"
 #include "server/text/format.hpp"
 
 namespace tidemark::server {
@@ -27,11 +28,11 @@ std::vector<Reading> readingsAtSteps(const std::vector<StepRange>& steps, std::u
 
 std::vector<TimeRange> stretchesSeen(const Capture& capture, Time begin) {
     std::vector<TimeRange> seen;
-    for (const TimeRange& spot : capture.blindSpots) {
+    for (const TimeRange& spot : blindSpotsOf(capture)) {
         if (spot.begin > begin) seen.push_back({begin, spot.begin});
         begin = std::max(begin, spot.end);
     }
-    if (capture.horizon() > begin) seen.push_back({begin, capture.horizon()});
+    if (horizonOf(capture) > begin) seen.push_back({begin, horizonOf(capture)});
     return seen;
 }
 
@@ -68,7 +69,7 @@ Readings planReadingsAfter(const Capture& capture, const std::vector<StepRange>&
     if (steps.empty()) return {};
     // The first step includes the set-up.
     const Time last = steps.back().range.end;
-    if (capture.horizon() - last <= last - steps.front().range.end) return {};
+    if (horizonOf(capture) - last <= last - steps.front().range.end) return {};
     return {readingsOverTime(capture, last)};
 }
 

@@ -2,7 +2,8 @@
 
 #include "server/findings/slack.hpp"
 #include "server/findings/wording.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/coverage.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -58,7 +59,7 @@ private:
 };
 
 void nameScope(const Capture& capture, Saving& saving) {
-    const Overview& overview = capture.overview;
+    const Overview& overview = overviewOf(capture);
     const auto [kind, key] = saving.scope;
     if (kind == Scope::Kind::Total) {
         saving.scopeName = "total";
@@ -68,7 +69,7 @@ void nameScope(const Capture& capture, Saving& saving) {
         for (const protocol::Totals& place : overview.places)
             if (place.key == key) saving.peakBefore = place.peakBytes;
     } else {
-        saving.scopeName = capture.catalog.poolName(key);
+        saving.scopeName = nameOfPool(capture, key);
         for (const PoolInfo& pool : overview.pools)
             if (pool.totals.key == key) saving.peakBefore = pool.totals.peakBytes;
     }
@@ -110,8 +111,8 @@ std::string tellSaving(const Capture& capture, const Finding& finding) {
     std::string text =
         fmt::format("{} {} {} from {} to {}", remedy, finding.certain ? "lowers" : "may lower",
                     peakName(*gain), before, after);
-    if (!capture.blindSpots.empty()) text += ", unless a gap hides a higher one";
-    const bool nested = capture.catalog.sites[finding.sites.front()].container != 0;
+    if (!blindSpotsOf(capture).empty()) text += ", unless a gap hides a higher one";
+    const bool nested = siteOf(capture, finding.sites.front()).container != 0;
     if (nested && gain->scope.kind == Scope::Kind::Pool)
         text += "; the total falls only if the pool then takes less from its parent";
     return text + ".";

@@ -1,10 +1,12 @@
 #include "server/findings/site_groups.hpp"
 
+#include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 #include <utility>
 
 #include "server/leaks/address_memo.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/sites.hpp"
 #include "server/store/hash.hpp"
 #include "server/text/format.hpp"
 
@@ -30,25 +32,25 @@ std::vector<std::uint64_t> originsOf(const Capture& capture) {
             return mixHash(std::hash<std::string>()(frames[0].file), frames[0].line);
         return isImportMachinery(frames[0]) ? kImportOrigin : 0;
     });
-    std::vector<std::uint64_t> origins(capture.catalog.stacks.size());
+    std::vector<std::uint64_t> origins(indexLimitsOf(capture).stacks);
     for (StackIndex stack = 0; stack < origins.size(); ++stack) {
         const auto addresses = addressesOf(capture, stack);
         const auto telling = std::ranges::find_if(addresses, std::ref(originAt));
-        origins[stack] = telling != addresses.end() ? originAt(*telling)
-                                                    : capture.catalog.stackClasses[stack].textHash;
+        origins[stack] =
+            telling != addresses.end() ? originAt(*telling) : hashOfStack(capture, stack);
     }
     return origins;
 }
 
 // Parts the sites of one key by their labels, unless there are too many.
-void addLabelsToKeys(const Catalog& catalog, std::vector<std::uint64_t>& keys) {
+void addLabelsToKeys(const Capture& capture, std::vector<std::uint64_t>& keys) {
     std::vector<std::pair<SiteIndex, std::uint64_t>> labelled;
     std::unordered_set<std::uint64_t> seen;
     std::unordered_map<std::uint64_t, std::size_t> labelCounts;
     for (SiteIndex index = 1; index < keys.size(); ++index) {
-        const Site& site = catalog.sites[index];
+        const Site& site = siteOf(capture, index);
         if (site.label == 0) continue;
-        const std::uint64_t key = mixHash(keys[index], shapeOfLabel(catalog.texts[site.label]));
+        const std::uint64_t key = mixHash(keys[index], shapeOfLabel(textOf(capture, site.label)));
         labelled.emplace_back(index, key);
         std::size_t& count = labelCounts[keys[index]];
         if (site.stack != 0 && count <= kMaxLabelsPerStack && seen.insert(key).second) ++count;
@@ -62,23 +64,22 @@ void addLabelsToKeys(const Catalog& catalog, std::vector<std::uint64_t>& keys) {
 SiteGroups::SiteGroups(const Capture& capture)
     : capture_(capture),
       groups_(1),
-      sites_(capture.catalog.sites.size()),
+      sites_(indexLimitsOf(capture).sites),
       previousInGroup_(sites_.size()) {
-    const Catalog& catalog = capture.catalog;
     const std::vector<std::uint64_t> origins = originsOf(capture);
     std::vector<bool> lends(sites_.size());
     std::vector<std::uint64_t> keys(sites_.size());
     for (SiteIndex index = 1; index < sites_.size(); ++index)
-        lends[catalog.sites[index].container] = true;
+        lends[siteOf(capture, index).container] = true;
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
-        const Site& site = catalog.sites[index];
+        const Site& site = siteOf(capture, index);
         keys[index] = mixHash(2 * site.pool + lends[index], origins[site.stack]);
     }
-    addLabelsToKeys(catalog, keys);
+    addLabelsToKeys(capture, keys);
 
     std::vector<GroupIndex> slots(2 * sites_.size());  // a hash table, by key
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
-        const Site& site = catalog.sites[index];
+        const Site& site = siteOf(capture, index);
         std::size_t slot = keys[index] % slots.size();
         while (slots[slot] != 0 && groups_[slots[slot]].key != keys[index])
             slot = (slot + 1) % slots.size();
@@ -95,27 +96,26 @@ SiteGroups::SiteGroups(const Capture& capture)
 
 Finding SiteGroups::startFinding(FindingKind kind, GroupIndex group,
                                  std::vector<SiteIndex> sites) const {
-    const Catalog& catalog = capture_.catalog;
     if (sites.empty()) {
         for (SiteIndex site = groups_[group].lastSite; site != 0; site = previousInGroup_[site])
             sites.push_back(site);
         std::ranges::reverse(sites);
     }
     const auto weightOf = [&](SiteIndex site) {
-        const SiteRecord& record = capture_.memory.sites[site];
-        return std::tuple(kind == FindingKind::Growth ? record.state.live.bytes : 0,
-                          kind == FindingKind::Temporary ? record.temporaries.count : 0,
-                          record.state.allocatedBytes,
-                          catalog.stackClasses[catalog.sites[site].stack].textHash);
+        const SiteFigures figures = figuresOfSite(capture_, site);
+        return std::tuple(kind == FindingKind::Growth ? figures.liveBytes : 0,
+                          kind == FindingKind::Temporary ? figures.temporaries : 0,
+                          figures.allocatedBytes,
+                          hashOfStack(capture_, siteOf(capture_, site).stack));
     };
-    const Site& chief = catalog.sites[std::ranges::max(sites, {}, weightOf)];
+    const Site& chief = siteOf(capture_, std::ranges::max(sites, {}, weightOf));
     const bool oneLabel = std::ranges::all_of(
-        sites, [&](SiteIndex site) { return catalog.sites[site].label == chief.label; });
+        sites, [&](SiteIndex site) { return siteOf(capture_, site).label == chief.label; });
     return {.kind = kind,
             .key = mixHash(groups_[group].key, static_cast<std::uint64_t>(kind)),
             .pool = chief.pool,
-            .poolName = catalog.poolName(chief.pool),
-            .label = oneLabel ? catalog.texts[chief.label] : "",
+            .poolName = nameOfPool(capture_, chief.pool),
+            .label = oneLabel ? textOf(capture_, chief.label) : "",
             .stack = chief.stack,
             .sites = std::move(sites)};
 }

@@ -1,7 +1,7 @@
 #include "server/findings/slack.hpp"
 
 #include "server/query/scan.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -42,10 +42,10 @@ public:
         : slack_(slack),
           listener_(listener),
           edges_(edgesOf(slack)),
-          scopesOf_(capture.catalog.sites.size()) {
+          scopesOf_(indexLimitsOf(capture).sites) {
         for (SiteIndex site = 1; site < scopesOf_.size(); ++site)
             for (std::size_t scope = 0; scope < scopes.size(); ++scope)
-                if (capture.catalog.sites[site].addsTo(scopes[scope]))
+                if (siteOf(capture, site).addsTo(scopes[scope]))
                     scopesOf_[site].indexes.at(scopesOf_[site].count++) = scope;
     }
 

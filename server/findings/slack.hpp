@@ -18,7 +18,6 @@ public:
     // Of the block event that has `events` before it.
     static Moment ofEvent(std::uint64_t events) { return Moment(events << kAccessBits | kAtEvent); }
 
-    std::uint64_t eventsBefore() const { return value_ >> kAccessBits; }
     auto operator<=>(const Moment&) const =
         default;  // NOLINT(modernize-use-nullptr): a false alarm
 

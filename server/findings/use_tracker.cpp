@@ -1,7 +1,7 @@
 #include "server/findings/use_tracker.hpp"
 
 #include "server/findings/wording.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -30,21 +30,20 @@ void addExample(Misuse& misuse, const Misuse::Example& example) {
 
 UseTracker::UseTracker(const SiteGroups& groups)
     : groups_(groups),
-      overview_(groups.capture().overview),
-      sites_(groups.capture().catalog.sites.size()),
+      overview_(overviewOf(groups.capture())),
+      sites_(indexLimitsOf(groups.capture()).sites),
       budget_(groups.capture()) {
-    misuses_.pools.resize(groups.capture().catalog.pools.size());
+    misuses_.pools.resize(poolLimitOf(groups.capture()));
     misuses_.groupBytes.resize(groups.size());
     std::vector<bool> accessed(misuses_.pools.size());
     for (const PoolInfo& pool : overview_.pools) accessed[pool.definition.id] = pool.accesses != 0;
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
         const SiteFacts& site = groups.of(index);
-        const Catalog& catalog = groups.capture().catalog;
-        const bool byOperators = catalog.pools[site.pool].name.starts_with("torch:");
+        const bool byOperators = nameOfPool(groups.capture(), site.pool).starts_with("torch:");
         misuses_.pools[site.pool].byOperators = byOperators;
         sites_[index] = {&pools_[site.pool], &places_[site.place],
                          accessed[site.pool] && !groups[site.group].lends, byOperators,
-                         !byOperators || catalog.sites[index].zone != 0};
+                         !byOperators || siteOf(groups.capture(), index).zone != 0};
     }
 }
 
@@ -238,7 +237,7 @@ std::optional<std::uint32_t> UseTracker::record(FindingKind kind, Use& use, cons
     }
 
     Misuse& misuse = misuses_.list[entry->second];
-    const std::uint32_t weight = groups_.capture().catalog.sites[use.unneeded.site].weight;
+    const std::uint32_t weight = siteOf(groups_.capture(), use.unneeded.site).weight;
     misuse.cases += weight;
     misuse.bytes += use.unneeded.size;
     misuse.nanoseconds += static_cast<double>(range.length()) * weight;

@@ -1,8 +1,9 @@
 #include "server/findings/what_if_curve.hpp"
 
 #include "server/findings/slack.hpp"
+#include "server/query/coverage.hpp"
 #include "server/query/curve_painter.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/overview.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -15,8 +16,8 @@ public:
               const Capture& capture)
         : runs_(runs),
           finding_(finding),
-          runSamples_(2 * capture.overview.events / kMaxRuns + 1),
-          longestRun_(capture.overview.end / static_cast<Time>(kMaxRuns)) {
+          runSamples_(2 * overviewOf(capture).events / kMaxRuns + 1),
+          longestRun_(overviewOf(capture).end / static_cast<Time>(kMaxRuns)) {
         runs_.push_back({.count = 1});
     }
 
@@ -64,7 +65,7 @@ Curve WhatIfCurve::in(const Viewport& view) const {
     auto run = std::ranges::lower_bound(runs_, view.range.begin, {}, &SampleRun::end);
     if (run != runs_.begin()) --run;
     for (; run != runs_.end() && run->begin <= view.range.end; ++run) painter.add(*run);
-    return painter.finish(*capture_);
+    return painter.finish(*capture_, blindSpotsOf(*capture_));
 }
 
 }  // namespace tidemark::server

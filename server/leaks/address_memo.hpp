@@ -4,14 +4,9 @@
 
 #include <functional>
 
-#include "server/query/overview.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
-
-// Innermost first.
-std::span<const std::uint32_t> addressesOf(const Capture& capture, StackIndex stack);
-// Several if calls were inlined there.
-std::vector<SourceFrame> framesAt(const Capture& capture, std::uint32_t address);
 
 template <class Value>
 class AddressMemo {

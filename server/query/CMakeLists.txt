@@ -23,6 +23,7 @@ add_library(tidemark_query STATIC
     scan_all.cpp
     scan_blocks.cpp
     shares.cpp
+    sites.cpp
     spans.cpp
     stacked.cpp
     stages.cpp

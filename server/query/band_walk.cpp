@@ -11,6 +11,7 @@ constexpr std::uint64_t kExactWalkBudget = 2'000'000;
 // With very many sites, samples lie so far apart that a longer walk is worth the wait.
 constexpr std::size_t kFewSamples = 24;
 constexpr std::uint64_t kLongWalkBudget = 16'000'000;
+constexpr Time kCells = 2048;
 
 // Where a block's bytes go, and where they come from if it lies in another block.
 struct Transfer {
@@ -74,7 +75,9 @@ public:
         const std::size_t last = sampleBefore(capture_, stages.last);
         for (std::size_t index = sampleBefore(capture_, stages.first) + 1; index <= last; ++index) {
             throwIfStopped(stop_);
-            if (timeOfSample(index) <= range.end) showSample(index);
+            if (timeOfSample(index) > range.end) break;
+            showSample(index);
+            index = std::max(index, lastSampleInCell(timeOfSample(index), range) - 1);
         }
         const Time end = std::min(range.end, capture_.memory.stages.back().end);
         showAt(end, end);
@@ -85,10 +88,20 @@ private:
         return capture_.memory.after(capture_.memory.holdings[index].stages).end;
     }
 
+    // Only the first and last sample of a cell are shown, so the work does not grow with the run.
+    // Cells stay put while the view pans or grows.
+    std::size_t lastSampleInCell(Time time, const TimeRange& range) const {
+        const auto width = static_cast<Time>(
+            std::bit_ceil(static_cast<std::uint64_t>(range.length() / kCells + 1)));
+        return sampleBefore(capture_, stagesUpTo(capture_, time - time % width + width - 1));
+    }
+
     void showSample(std::size_t index) {
         bytes_.clear();
-        for (const auto& [site, holding] : capture_.memory.holdings[index].sites)
-            bytes_.add(transfers_[site], holding.bytes);
+        capture_.memory.forEachHolding(capture_.memory.holdings[index],
+                                       [this](const SiteHolding& one) {
+                                           bytes_.add(transfers_[one.site], one.holding.bytes);
+                                       });
         bytes_.show(timeOfSample(index));
     }
 

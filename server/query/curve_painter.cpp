@@ -17,13 +17,13 @@ void CurvePainter::moveTo(int column) {
     }
 }
 
-Curve CurvePainter::finish(const Capture& capture) {
+Curve CurvePainter::finish(const Capture& capture, const std::vector<TimeRange>& gaps) {
     moveTo(columns_.count());
     const auto blankBetween = [this](Time after, Time before) {
         for (int column = columns_.of(after) + 1; column < columns_.of(before); ++column)
             curve_[column] = {};
     };
-    for (const TimeRange& spot : capture.blindSpots) blankBetween(spot.begin, spot.end);
+    for (const TimeRange& gap : gaps) blankBetween(gap.begin, gap.end);
     blankBetween(capture.overview.end, Block::kAlive);
     return std::move(curve_);
 }

@@ -18,7 +18,8 @@ public:
     // Its extremes go to every column that it touches.
     void add(const SampleRun& run);
 
-    Curve finish(const Capture& capture);
+    // It is not known in `gaps`, and after the capture's end.
+    Curve finish(const Capture& capture, const std::vector<TimeRange>& gaps);
 
 private:
     void paint(int column, const CurveColumn& values) {

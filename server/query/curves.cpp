@@ -16,6 +16,7 @@ struct SampleSource {
     std::uint64_t budget = 0;
     std::function<const ChunkRef&(std::uint32_t chunk)> refOf;
     std::function<void(const SampleRun& leaf, std::vector<Sample>& samples)> samplesOf;
+    bool outlined = false;
 };
 
 Curve paintSeries(const Capture& capture, const Series* series, const SampleSource& source,
@@ -26,14 +27,15 @@ Curve paintSeries(const Capture& capture, const Series* series, const SampleSour
     const auto runs = series->cut([&](const SampleRun& run) { return columns.splits(run); });
     DecodePlan plan(columns);
     for (const SampleRun* run : runs)
-        if (columns.splits(*run))
+        if (columns.splits(*run) && run->count != 0)
             plan.want(run->chunk, source.refOf(run->chunk), {run->begin, run->end});
     plan.settle(source.budget);
 
     CurvePainter painter(columns);
     std::vector<Sample> samples;
     for (const SampleRun* run : runs) {
-        if (!columns.splits(*run) || !plan.includes(run->chunk)) {
+        if (run->count == 0 && !source.outlined && columns.splits(*run)) continue;
+        if (run->count == 0 || !columns.splits(*run) || !plan.includes(run->chunk)) {
             painter.add(*run);
             continue;
         }
@@ -42,7 +44,7 @@ Curve paintSeries(const Capture& capture, const Series* series, const SampleSour
         for (const Sample& sample : samples)
             painter.add(Sample{std::clamp(sample.time, run->begin, run->end), sample.value});
     }
-    return painter.finish(capture);
+    return painter.finish(capture, source.outlined ? capture.unoutlined : capture.blindSpots);
 }
 
 template <class Item>
@@ -118,17 +120,27 @@ bool isOnHeapScale(const Capture& capture, const Scope& scope) {
     return scope.kind == Scope::Kind::Total || scope.key == protocol::kHost;
 }
 
-}  // namespace
-
-Curve memoryCurve(const Capture& capture, const Scope& scope, const Viewport& view,
-                  const std::stop_token& stop) {
+Curve paintLiveBytes(const Capture& capture, const Scope& scope, const Viewport& view,
+                     bool outlined, const std::stop_token& stop) {
     const ScopeHistory* history = capture.memory.find(scope);
     const SampleSource source{
         kMemoryBudget,
         [&](std::uint32_t stage) -> const ChunkRef& { return capture.memory.stages[stage].chunk; },
-        ScopeSampler(capture, scope)};
+        ScopeSampler(capture, scope), outlined};
     return paintSeries(capture, history != nullptr ? &history->liveBytes : nullptr, source, view,
                        stop);
+}
+
+}  // namespace
+
+Curve memoryCurve(const Capture& capture, const Scope& scope, const Viewport& view,
+                  const std::stop_token& stop) {
+    return paintLiveBytes(capture, scope, view, true, stop);
+}
+
+Curve detailedMemoryCurve(const Capture& capture, const Scope& scope, const Viewport& view,
+                          const std::stop_token& stop) {
+    return paintLiveBytes(capture, scope, view, false, stop);
 }
 
 Curve reservedCurve(const Capture& capture, PoolId pool, const Viewport& view,

@@ -6,7 +6,7 @@
 namespace tidemark::server {
 
 struct CurveColumn {
-    bool known = false;  // false before the first value, past the end, and in a gap
+    bool known = false;  // false before the first value, past the end, and in most gaps
     double min = 0;
     double max = 0;
     double last = 0;
@@ -14,9 +14,14 @@ struct CurveColumn {
 
 using Curve = std::vector<CurveColumn>;
 
-// Live bytes.
+// Live bytes. In a gap they come from a checkpoint's outline, where there is one: its extremes are
+// exact, but each goes to all the columns of about a thousandth of the run.
 Curve memoryCurve(const Capture& capture, const Scope& scope, const Viewport& view,
                   const std::stop_token& stop = {});
+
+// The same with no outline, for those who need to know when an extreme was.
+Curve detailedMemoryCurve(const Capture& capture, const Scope& scope, const Viewport& view,
+                          const std::stop_token& stop = {});
 
 // What a pool that lies inside its parent has taken from it.
 Curve reservedCurve(const Capture& capture, PoolId pool, const Viewport& view,

@@ -61,22 +61,69 @@ HolderGroup groupOf(const Catalog& catalog, std::span<const Share> shares, Group
     return group;
 }
 
-std::vector<HolderGroup> groupShares(const Catalog& catalog, std::span<const Share> shares,
-                                     Grouping grouping, const std::stop_token& stop) {
-    std::vector<std::pair<std::uint64_t, const Share*>> byKey;
-    byKey.reserve(shares.size());
-    for (const Share& share : shares)
-        byKey.emplace_back(groupKeyOf(catalog, share, grouping), &share);
-    std::sort(byKey.begin(), byKey.end());
+GroupSums::GroupSums(const Catalog& catalog, std::span<const Share> shares, Grouping grouping)
+    : catalog_(catalog), shares_(shares), grouping_(grouping), next_(shares.size(), kNone) {
+    std::vector<std::uint32_t> slots(std::bit_ceil(2 * shares.size()), kNone);  // by key
+    sums_.reserve(shares.size());
+    for (std::uint32_t index = 0; index < shares.size(); ++index) {
+        const std::uint64_t key = groupKeyOf(catalog, shares[index], grouping);
+        std::size_t slot = key & (slots.size() - 1);
+        while (slots[slot] != kNone && sums_[slots[slot]].key != key)
+            slot = (slot + 1) & (slots.size() - 1);
+        if (slots[slot] == kNone) {
+            slots[slot] = static_cast<std::uint32_t>(sums_.size());
+            sums_.push_back({.key = key, .first = index, .last = index});
+        }
+        Sum& sum = sums_[slots[slot]];
+        if (sum.first != index) next_[std::exchange(sum.last, index)] = index;
+        sum.count += shares[index].count;
+        sum.bytes += shares[index].bytes;
+    }
+}
 
+// Groups that tie with the last wanted one all stay, since their order depends on their texts.
+std::vector<UnlistedGroups> GroupSums::cutTo(const GroupLimit& limit) {
+    if (sums_.size() <= limit.perPool) return {};
+    using Rank = std::pair<std::uint64_t, std::uint64_t>;
+    const auto rankOf = [&](const Sum& sum) {
+        return limit.byCount ? Rank(sum.count, sum.bytes) : Rank(sum.bytes, sum.count);
+    };
+    const auto poolOf = [this](const Sum& sum) {
+        return catalog_.sites[shares_[sum.first].site].pool;
+    };
+    std::vector<std::vector<Rank>> ranks(catalog_.pools.size());
+    for (const Sum& sum : sums_) ranks[poolOf(sum)].push_back(rankOf(sum));
+    std::vector<Rank> least(ranks.size());
+    std::vector<UnlistedGroups> unlisted(ranks.size());
+    for (PoolId pool = 0; pool < ranks.size(); ++pool) {
+        if (ranks[pool].size() <= limit.perPool) continue;
+        const auto nth = ranks[pool].begin() + static_cast<std::ptrdiff_t>(limit.perPool);
+        std::ranges::nth_element(ranks[pool], nth, std::greater());
+        least[pool] = *nth;
+        unlisted[pool] = {pool, catalog_.poolName(pool)};
+    }
+    std::erase_if(sums_, [&](const Sum& sum) {
+        const PoolId pool = poolOf(sum);
+        if (rankOf(sum) >= least[pool]) return false;
+        ++unlisted[pool].groups;
+        unlisted[pool].count += sum.count;
+        unlisted[pool].bytes += sum.bytes;
+        return true;
+    });
+    std::erase_if(unlisted, [](const UnlistedGroups& rest) { return rest.groups == 0; });
+    return unlisted;
+}
+
+std::vector<HolderGroup> GroupSums::describe(const std::stop_token& stop) const {
     std::vector<HolderGroup> groups;
+    groups.reserve(sums_.size());
     std::vector<Share> members;
-    for (std::size_t index = 0; index < byKey.size(); ++index) {
-        members.push_back(*byKey[index].second);
-        if (index + 1 < byKey.size() && byKey[index + 1].first == byKey[index].first) continue;
+    for (const Sum& sum : sums_) {
         throwIfStopped(stop);
-        groups.push_back(groupOf(catalog, members, grouping));
         members.clear();
+        for (std::uint32_t index = sum.first; index != kNone; index = next_[index])
+            members.push_back(shares_[index]);
+        groups.push_back(groupOf(catalog_, members, grouping_));
     }
     return groups;
 }

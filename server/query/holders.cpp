@@ -6,23 +6,36 @@
 namespace tidemark::server {
 namespace {
 
+// Its first bytes, as numbers that sort like them.
+std::array<std::uint64_t, 2> startOf(std::string_view text) {
+    std::array<std::uint64_t, 2> words{};
+    for (std::size_t at = 0; at < std::min(text.size(), sizeof words); ++at)
+        words[at / 8] |= std::uint64_t{static_cast<std::uint8_t>(text[at])} << (56 - at % 8 * 8);
+    return words;
+}
+
 // Sorts small keys, and then moves each group once.
 std::vector<HolderGroup> largestFirst(const Catalog& catalog, std::vector<HolderGroup> groups) {
     struct Rank {
         std::uint64_t bytes;
         std::uint64_t count;
         std::uint64_t stackHash;
+        PoolId pool;
+        std::array<std::uint64_t, 2> labelStart;
         HolderGroup* group;
     };
     std::vector<Rank> ranks;
     ranks.reserve(groups.size());
     for (HolderGroup& group : groups)
-        ranks.push_back(
-            {group.bytes, group.count, catalog.stackClasses[group.stack].textHash, &group});
+        ranks.push_back({group.bytes, group.count, catalog.stackClasses[group.stack].textHash,
+                         group.pool, startOf(group.label), &group});
     std::ranges::sort(ranks, [](const Rank& a, const Rank& b) {
-        return std::tie(b.bytes, b.count, a.stackHash, a.group->poolName, a.group->label,
-                        a.group->name) < std::tie(a.bytes, a.count, b.stackHash, b.group->poolName,
-                                                  b.group->label, b.group->name);
+        if (a.bytes != b.bytes) return a.bytes > b.bytes;
+        if (a.count != b.count) return a.count > b.count;
+        if (a.stackHash != b.stackHash) return a.stackHash < b.stackHash;
+        if (a.pool == b.pool && a.labelStart != b.labelStart) return a.labelStart < b.labelStart;
+        return std::tie(a.group->poolName, a.group->label, a.group->name) <
+               std::tie(b.group->poolName, b.group->label, b.group->name);
     });
     std::vector<HolderGroup> sorted;
     sorted.reserve(groups.size());
@@ -33,14 +46,14 @@ std::vector<HolderGroup> largestFirst(const Catalog& catalog, std::vector<Holder
 }  // namespace
 
 Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,
-                    const std::stop_token& stop) {
+                    const std::stop_token& stop, const GroupLimit& limit) {
     Shares shares = findShares(capture, set, grouping == Grouping::Thread, stop);
-    Holders holders{.groups = largestFirst(
-                        capture.catalog, groupShares(capture.catalog, shares.list, grouping, stop)),
-                    .caveat = std::move(shares.caveat)};
-    for (const HolderGroup& group : holders.groups) {
-        holders.count += group.count;
-        holders.bytes += group.bytes;
+    GroupSums sums(capture.catalog, shares.list, grouping);
+    Holders holders{.caveat = std::move(shares.caveat), .unlisted = sums.cutTo(limit)};
+    holders.groups = largestFirst(capture.catalog, sums.describe(stop));
+    for (const Share& share : shares.list) {
+        holders.count += share.count;
+        holders.bytes += share.bytes;
     }
     return holders;
 }

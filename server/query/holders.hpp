@@ -55,14 +55,31 @@ struct HolderGroup {
     ThreadIndex thread = 0;  // when grouped by thread; put it in a Filter to get at the blocks
 };
 
+// The groups of a pool that are not listed.
+struct UnlistedGroups {
+    PoolId pool = 0;
+    std::string poolName;
+    std::size_t groups = 0;
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+};
+
 struct Holders {
     std::vector<HolderGroup> groups;  // largest first; ties in an order that depends on text only
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
     std::string caveat;  // a sentence, if a gap makes the answer partial or impossible
+    std::vector<UnlistedGroups> unlisted;  // by pool; `count` and `bytes` include them
+};
+
+// Listing a million groups takes long. Those past the first `perPool` may be only summed. It is
+// for groupings that keep pools apart.
+struct GroupLimit {
+    std::size_t perPool = std::numeric_limits<std::size_t>::max();
+    bool byCount = false;  // the first are those with the most blocks
 };
 
 Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,
-                    const std::stop_token& stop = {});
+                    const std::stop_token& stop = {}, const GroupLimit& limit = {});
 
 }  // namespace tidemark::server

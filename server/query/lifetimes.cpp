@@ -79,7 +79,7 @@ void visitTiles(const MemoryIndex& memory, const TimeRange& view, Visit visit) {
     tiles.push_back(memory.openTile.get());
     for (const BlockTile* tile : tiles)
         if (matters(*tile))
-            for (const Block& block : tile->blocks) visit(block);
+            for (const Block& block : tile->blocks()) visit(block);
 }
 
 // The blocks that some stages in a row allocate or free. Their other ends may lie outside.

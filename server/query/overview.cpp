@@ -1,5 +1,6 @@
 #include "server/query/overview.hpp"
 
+#include "server/query/coverage.hpp"
 #include "server/query/frames.hpp"
 #include "server/store/capture.hpp"
 
@@ -21,6 +22,10 @@ bool AnomalyGroup::hasAddress() const {
 }
 
 const Overview& overviewOf(const Capture& capture) { return capture.overview; }
+
+const std::vector<TimeRange>& blindSpotsOf(const Capture& capture) { return capture.blindSpots; }
+
+Time horizonOf(const Capture& capture) { return capture.horizon(); }
 
 std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack) {
     const Catalog& catalog = capture.catalog;

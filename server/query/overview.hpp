@@ -63,6 +63,8 @@ struct Overview {
     Time begin = 0;  // negative if a zone or GPU work started before the recording
     Time end = 0;
     bool ended = false;  // the app closed the stream
+    // This is a file's first picture, from its last checkpoint. The first gap is still being read.
+    bool loading = false;
     std::vector<Gap> gaps;
     std::uint64_t events = 0;  // of all kinds, that this capture holds in detail
     protocol::Totals total;

@@ -81,6 +81,7 @@ std::vector<Share> sharesOfSites(const Capture& capture, const BlockSet& set,
     Holdings held = holdingsOf(capture, set, stop);
     settleLending(capture.catalog, set, held);
     std::vector<Share> shares;
+    shares.reserve(held.size());
     for (SiteIndex site = 1; site < held.size(); ++site) {
         const auto [count, bytes, lent] = held[site];
         if (count != 0 && filter.passesSite(site) && !isAllLent(held[site]))

@@ -7,6 +7,7 @@
 #include "server/query/band_walk.hpp"
 #include "server/query/curve_painter.hpp"
 #include "server/query/groups.hpp"
+#include "server/query/stages.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -60,7 +61,7 @@ public:
     // the reverse of `order`.
     StackedCurves finish(const Capture& capture, const std::vector<BandIndex>& order) {
         moveTo(Block::kAlive);
-        StackedCurves curves{total_.finish(capture)};
+        StackedCurves curves{total_.finish(capture, capture.blindSpots)};
         curves.bands.assign(order.size(), {{}, std::vector<double>(splits_.size())});
         for (std::size_t column = 0; column < splits_.size(); ++column) {
             double left = curves.total[column].max;
@@ -189,6 +190,19 @@ void describeBands(const Catalog& catalog, const Banding& banding, Grouping grou
                              [](const Band& band) { return band.group.bytes; });
 }
 
+// Samples miss spikes, and gaps have no bands. What `exact` has more goes to the rest.
+void takeTotal(const Curve& exact, const Columns& columns, const TimeRange& range,
+               StackedCurves& curves) {
+    const int last = std::min(columns.of(range.end), columns.count() - 1);
+    for (int column = std::max(columns.of(range.begin), 0); column <= last; ++column) {
+        curves.total[column] = exact[column];
+        double left = exact[column].max;
+        for (Band& band : curves.bands)
+            left -= band.bytes[column] = std::min(band.bytes[column], left);
+        curves.rest[column] = left;
+    }
+}
+
 }  // namespace
 
 StackedCurves stackedCurves(const Capture& capture, const Stacking& stacking, const Viewport& view,
@@ -204,6 +218,11 @@ StackedCurves stackedCurves(const Capture& capture, const Stacking& stacking, co
         keepBands(maxima.largest(stacking.bands), banding);
     }
     StackedCurves curves = paintBands(capture, banding, columns, stop);
+    if (stacking.filter.empty() && (curves.sampled || isBlindIn(capture, columns.range()))) {
+        const Curve exact = memoryCurve(capture, stacking.scope, view, stop);
+        for (const TimeRange& range : curves.sampled ? std::vector{kAllTime} : capture.blindSpots)
+            takeTotal(exact, columns, range, curves);
+    }
     describeBands(capture.catalog, banding, stacking.grouping, curves.bands);
     return curves;
 }

@@ -25,7 +25,7 @@ struct StackedCurves {
     Curve total;
     std::vector<Band> bands;   // the groups that hold most in view, largest first
     std::vector<double> rest;  // by column
-    bool sampled = false;      // too many events in view: short spikes may be missing
+    bool sampled = false;  // too many events in view: bands, and a filtered total, may miss spikes
 };
 
 StackedCurves stackedCurves(const Capture& capture, const Stacking& stacking, const Viewport& view,

@@ -96,7 +96,7 @@ std::vector<protocol::Holding> holdingsAt(const Capture& capture, Time time,
         return held;
     }
     const HoldingsSample& sample = memory.holdings[sampleBefore(capture, over)];
-    for (const auto& [site, holding] : sample.sites) held[site] = holding;
+    memory.forEachHolding(sample, [&](const SiteHolding& one) { held[one.site] = one.holding; });
     std::vector<std::pair<std::uint32_t, SiteIndex>> weightsAndContainers(held.size());
     for (SiteIndex site = 1; site < held.size(); ++site)
         weightsAndContainers[site] = {capture.catalog.sites[site].weight,

@@ -103,15 +103,17 @@ Wanted wantedBy(const Capture& capture, const Filter& filter) {
     };
 }
 
-Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsOverview)
-    : capture_(capture), options_(options) {
+Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsOverview,
+                 std::size_t stacksPerPool)
+    : capture_(capture), options_(options), stacksPerPool_(stacksPerPool) {
     const std::launch when = needsOverview ? std::launch::async : std::launch::deferred;
     findings_ = std::async(when, [&capture, &options] {
         return findWanted(capture, wantedBy(capture, options.filter));
     });
-    busiestSites_ = std::async(when, [&capture, &options] {
+    busiestSites_ = std::async(when, [&capture, &options, stacksPerPool] {
         const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options.filter};
-        return mostBlocksFirst(findHolders(capture, all, Grouping::Stack));
+        return mostBlocksFirst(
+            findHolders(capture, all, Grouping::Stack, {}, {stacksPerPool, true}));
     });
     leaks_ = std::async(when, [&capture, &options] {
         return findLeaks(capture, options.suppressions, {.filter = options.filter});
@@ -119,8 +121,9 @@ Answers::Answers(const Capture& capture, const ReportOptions& options, bool need
 }
 
 Holders Answers::peakHolders(const Scope& scope, Grouping grouping) const {
-    return findHolders(capture_, {BlockSet::Kind::LiveAtPeak, {}, scope, options_.filter},
-                       grouping);
+    return findHolders(
+        capture_, {BlockSet::Kind::LiveAtPeak, {}, scope, options_.filter}, grouping, {},
+        grouping == Grouping::StackAndLabel ? GroupLimit{stacksPerPool_} : GroupLimit{});
 }
 
 std::vector<ZoneSummary> Answers::zones() const {

@@ -50,7 +50,8 @@ Wanted wantedBy(const Capture& capture, const Filter& filter);
 class Answers {
 public:
     // The costly answers that will be needed are worked out side by side.
-    Answers(const Capture& capture, const ReportOptions& options, bool needsOverview);
+    Answers(const Capture& capture, const ReportOptions& options, bool needsOverview,
+            std::size_t stacksPerPool = GroupLimit().perPool);
 
     Holders peakHolders(const Scope& scope, Grouping grouping = Grouping::StackAndLabel) const;
     std::vector<ZoneSummary> zones() const;
@@ -67,6 +68,7 @@ public:
 private:
     const Capture& capture_;
     const ReportOptions& options_;
+    std::size_t stacksPerPool_;  // that are listed of peaks and of the busiest sites, at least
     std::future<Findings> findings_;
     std::future<Holders> busiestSites_;
     std::future<Leaks> leaks_;

@@ -32,7 +32,7 @@ CheckResult::Peak peakSince(const Capture& capture, const Scope& scope, Time sin
     for (TimeRange range{since, std::max(overviewOf(capture).end, since + 1)};;) {
         const Time width = range.length() / kSearchColumns + 1;
         range.end = range.begin + width * kSearchColumns;
-        const Curve curve = memoryCurve(capture, scope, {range, kSearchColumns});
+        const Curve curve = detailedMemoryCurve(capture, scope, {range, kSearchColumns});
         const auto highest = std::ranges::max_element(curve, {}, &CurveColumn::max);
         peak.bytes = std::max(peak.bytes, static_cast<std::uint64_t>(highest->max));
         peak.time = range.begin + width * (highest - curve.begin());

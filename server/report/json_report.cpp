@@ -28,9 +28,9 @@ public:
     JsonReport(std::ostream& out, const Capture& capture, const ReportOptions& options)
         : options_(options),
           overview_(overviewOf(capture)),
-          answers_(capture, options, true),
           json_(out),
-          sheet_(json_, capture, options.top) {}
+          sheet_(json_, capture, options.top),
+          answers_(capture, options, true, sheet_.groupLimit) {}
 
     void write(const MoreFields& more) {
         json_.object([&] {
@@ -125,9 +125,9 @@ private:
 
     const ReportOptions& options_;
     const Overview& overview_;
-    Answers answers_;
     JsonWriter json_;
     JsonSheet sheet_;
+    Answers answers_;
 };
 
 }  // namespace

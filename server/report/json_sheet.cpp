@@ -103,6 +103,12 @@ void writeGroups(const JsonSheet& sheet, const std::string& name, const Holders&
                .count = sum.count + group.count,
                .bytes = sum.bytes + group.bytes};
     }
+    for (const UnlistedGroups& unlisted : list.unlisted) {
+        auto& [sum, groups] = rests[unlisted.pool];
+        groups += unlisted.groups;
+        sum.count += unlisted.count;
+        sum.bytes += unlisted.bytes;
+    }
     for (const auto& [pool, rest] : rests)
         if (rest.groups > limit) rows.emplace_back(&rest.sum, rest.groups - limit);
     const auto writeRow = [&](const auto& row) {

@@ -7,39 +7,11 @@
 #include "server/report/answers.hpp"
 #include "server/report/caveats.hpp"
 #include "server/report/stack_lines.hpp"
-#include "server/session/capture_file.hpp"
-#include "server/session/chunk_scanner.hpp"
+#include "server/session/shortcut.hpp"
 #include "server/text/format.hpp"
 
 namespace tidemark::server {
 namespace {
-
-using protocol::ChunkKind;
-
-// The state at the end is as exact as for a viewer that joined late.
-CapturePtr readFromLastCheckpoint(const std::filesystem::path& path) {
-    const auto file = std::make_shared<CaptureFile>(path);
-    std::uint64_t position = protocol::kPreambleBytes;
-    ChunkScanner scanner([&](std::span<std::uint8_t> into) {
-        into = into.first(std::min<std::uint64_t>(into.size(), file->size() - position));
-        file->file().read(position, into);
-        position += into.size();
-        return into.size();
-    });
-    std::vector<std::pair<std::uint64_t, protocol::ChunkHeader>> chunks;
-    std::uint64_t begun = 0;
-    std::uint64_t checkpoint = 0;
-    while (const auto chunk = scanner.next()) {
-        chunks.emplace_back(chunk->offset, chunk->header);
-        if (chunk->header.kind == ChunkKind::CheckpointStart) begun = chunk->offset;
-        if (chunk->header.kind == ChunkKind::CheckpointEnd) checkpoint = begun;
-    }
-    Store store(file);
-    for (const auto& [offset, header] : chunks)
-        if (offset >= checkpoint || header.sequence == 0)
-            store.append(file->read(offset, header.chunkBytes()), offset);
-    return store.snapshot();
-}
 
 std::string describeLeaks(const Capture& capture, const Holders& leaks, bool estimate) {
     if (leaks.groups.empty()) return estimate ? "no leaks among the samples" : "no leaks";

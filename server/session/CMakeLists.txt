@@ -14,6 +14,7 @@ add_library(tidemark_session STATIC
     live_session.cpp
     recorder.cpp
     session_base.cpp
+    shortcut.cpp
     spool.cpp
     tcp_link.cpp)
 target_link_libraries(tidemark_session

@@ -26,8 +26,9 @@ public:
     // Fills the start of the buffer and returns how much; 0 at the end.
     using Source = std::function<std::size_t(std::span<std::uint8_t>)>;
 
-    // The source begins after the preamble.
-    explicit ChunkScanner(Source source) : source_(std::move(source)) {}
+    // The source begins at `offset` in the stream.
+    explicit ChunkScanner(Source source, std::uint64_t offset = protocol::kPreambleBytes)
+        : source_(std::move(source)), offset_(offset) {}
 
     // Nothing at the end of the source. If that fell between two chunks, the source may go on.
     // Throws Error once the chunks claim to unpack to far more than any recording's do.
@@ -44,7 +45,7 @@ private:
     protocol::Bytes buffer_;
     std::size_t begin_ = 0;
     std::size_t end_ = 0;
-    std::uint64_t offset_ = protocol::kPreambleBytes;
+    std::uint64_t offset_;
     std::uint64_t checkedInVain_ = 0;
     Damage damage_;
     std::uint64_t unpackedEvents_ = 0;

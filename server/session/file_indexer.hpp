@@ -8,7 +8,8 @@ namespace tidemark::server {
 // Feeds a store with the chunks of a file, which may still be growing.
 class FileIndexer {
 public:
-    FileIndexer(const File& file, Store& store) : scanner_(file), store_(store) {}
+    FileIndexer(const File& file, Store& store, std::uint64_t from = protocol::kPreambleBytes)
+        : scanner_(file, from), store_(store) {}
 
     // Indexes and returns the next chunk that lies within the file's first `bytes`.
     std::optional<ScannedChunk> next(std::uint64_t bytes);

@@ -2,8 +2,8 @@
 
 namespace tidemark::server {
 
-FileScanner::FileScanner(const File& file)
-    : file_(file), scanner_([this](auto into) { return read(into); }) {}
+FileScanner::FileScanner(const File& file, std::uint64_t from)
+    : file_(file), position_(from), scanner_([this](auto into) { return read(into); }, from) {}
 
 std::optional<ScannedChunk> FileScanner::next(std::uint64_t bytes) {
     limit_ = bytes;

@@ -8,7 +8,7 @@ namespace tidemark::server {
 // The chunks of a file, which may still be growing.
 class FileScanner {
 public:
-    explicit FileScanner(const File& file);
+    explicit FileScanner(const File& file, std::uint64_t from = protocol::kPreambleBytes);
     FileScanner(const FileScanner&) = delete;
 
     // The next chunk that lies within the file's first `bytes`.
@@ -18,7 +18,7 @@ private:
     std::size_t read(std::span<std::uint8_t> into);
 
     const File& file_;
-    std::uint64_t position_ = protocol::kPreambleBytes;
+    std::uint64_t position_;
     std::uint64_t limit_ = 0;
     ChunkScanner scanner_;
 };

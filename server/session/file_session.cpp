@@ -1,4 +1,5 @@
 #include <thread>
+#include <unordered_set>
 
 #include "server/error.hpp"
 #include "server/import/import.hpp"
@@ -6,6 +7,7 @@
 #include "server/session/file_indexer.hpp"
 #include "server/session/output_file.hpp"
 #include "server/session/session_base.hpp"
+#include "server/session/shortcut.hpp"
 #include "server/symbols/symbolizer.hpp"
 
 namespace tidemark::server {
@@ -17,6 +19,37 @@ using State = SessionStatus::State;
 constexpr double kImported = 0.7;
 constexpr double kIndexed = 0.95;
 constexpr double kProgressStep = 0.01;
+// A first picture is worth its time only where it skips most of a long file.
+constexpr std::uint64_t kLeastSkippedBytes = std::uint64_t{4} << 20;
+
+// Adds the symbols that a file lacks. It takes definitions from the store, which has decoded them.
+class Naming {
+public:
+    Naming(CaptureFile& file, std::stop_token stop) : file_(file), stop_(std::move(stop)) {}
+
+    void note(const ScannedChunk& chunk) {
+        if (stop_.stop_requested()) throw Cancelled{};
+        if (chunk.header.sequence == 0 && noted_.insert(chunk.offset).second)
+            symbolizer_.observe(chunk.bytes);
+    }
+
+    // Returns whether there are any. Those of an earlier call come again, to replace the file's.
+    bool nameFrames(Store& store) {
+        symbolizer_.observe(store.codeInUse());
+        for (const protocol::Bytes& chunk : symbolizer_.resolve(stop_))
+            added_.emplace_back(file_.add(chunk), chunk);
+        if (stop_.stop_requested()) throw Cancelled{};
+        for (const auto& [offset, chunk] : added_) store.append(chunk, offset);
+        return !added_.empty();
+    }
+
+private:
+    CaptureFile& file_;
+    std::stop_token stop_;
+    Symbolizer symbolizer_;
+    std::unordered_set<std::uint64_t> noted_;  // offsets
+    std::vector<std::pair<std::uint64_t, protocol::Bytes>> added_;
+};
 
 class FileSession final : public SessionBase {
 public:
@@ -47,21 +80,32 @@ private:
 
     CapturePtr load(const std::filesystem::path& path, const std::stop_token& stop) {
         file_ = std::make_shared<CaptureFile>(openOrImport(path, stop));
-        const double done = foreign_ ? kImported : 0;
         Store store(file_);
-        Symbolizer symbolizer;
+        Naming naming(*file_, stop);
+        if (hasListener()) showFirstPicture(store, naming, stop);
+        const double done = foreign_ ? kImported : 0;
         FileIndexer indexer(file_->file(), store);
         while (const auto chunk = indexer.next(file_->size())) {
-            if (stop.stop_requested()) throw Cancelled{};
-            symbolizer.observe(chunk->bytes);
+            naming.note(*chunk);
             showProgress(done +
                          (kIndexed - done) * static_cast<double>(chunk->offset) / file_->size());
         }
-        const std::vector<protocol::Bytes> symbols = symbolizer.resolve(stop);
-        if (stop.stop_requested()) throw Cancelled{};
-        for (const protocol::Bytes& chunk : symbols) store.append(chunk, file_->add(chunk));
+        naming.nameFrames(store);
         if (!foreign_) file_->appendToDisk();
         return store.snapshot();
+    }
+
+    void showFirstPicture(Store& store, Naming& naming, const std::stop_token& stop) {
+        const Shortcut shortcut(*file_, stop);
+        if (shortcut.skippedBytes() < std::max(kLeastSkippedBytes, file_->size() / 3 * 2)) return;
+        const auto show = [&] {
+            if (CapturePtr picture = store.preview())
+                publish([](SessionStatus&) {}, std::move(picture));
+        };
+        shortcut.follow(store, [&](const ScannedChunk& chunk) { naming.note(chunk); });
+        show();
+        if (naming.nameFrames(store)) show();
+        store.startOver();
     }
 
     File openOrImport(const std::filesystem::path& path, const std::stop_token& stop) {

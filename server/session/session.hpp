@@ -43,7 +43,8 @@ public:
     using Listener = std::function<void()>;
 
     // Neither blocks nor throws: a fault shows as State::Failed. A file of another format is
-    // imported, and is itself never written to.
+    // imported, and is itself never written to. With a listener, a long capture first shows a
+    // picture while it is still Loading: see Overview::loading.
     static std::unique_ptr<Session> open(const std::filesystem::path& file, Listener listener = {});
     // With no token, uses the advert of this user's app at that address, else $TIDEMARK_TOKEN.
     static std::unique_ptr<Session> connect(const protocol::Endpoint& app,

@@ -29,6 +29,9 @@ void SessionBase::publish(const std::function<void(SessionStatus&)>& change, Cap
         if (capture) {
             status_.warnings = overviewOf(*capture).symbolProblems;
             capture_.swap(capture);  // the old snapshot is freed outside the lock
+        } else if (status_.state == SessionStatus::State::Cancelled ||
+                   status_.state == SessionStatus::State::Failed) {
+            capture_.swap(capture);
         }
     }
     changed_.notify_all();

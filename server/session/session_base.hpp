@@ -17,6 +17,7 @@ public:
 protected:
     SessionBase(SessionStatus::State state, Listener listener);
 
+    bool hasListener() const { return listener_ != nullptr; }
     // Changes the status, and with it the capture if one is given; then tells the listener.
     void publish(const std::function<void(SessionStatus&)>& change, CapturePtr capture = nullptr);
     // Without telling the listener. False if the state was not `from`.

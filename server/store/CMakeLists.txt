@@ -10,8 +10,9 @@ add_library(tidemark_store STATIC
     memory_indexer.cpp
     metric_sums.cpp
     records.cpp
+    spill_area.cpp
     stack_indexer.cpp
     store.cpp
     timeline_indexer.cpp
     top_blocks.cpp)
-target_link_libraries(tidemark_store PUBLIC tidemark_server_base PRIVATE tidemark_text)
+target_link_libraries(tidemark_store PUBLIC tidemark_server_base PRIVATE tidemark_files tidemark_text)

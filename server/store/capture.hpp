@@ -45,10 +45,16 @@ struct CheckpointRef {
     std::optional<Resumption> resumption;  // after a leap
 };
 
-// What the sites held. There is one after each leap.
+struct SiteHolding {
+    SiteIndex site = 0;
+    protocol::Holding holding;
+};
+
+// What the sites held: a stretch of MemoryIndex::siteHoldings. There is one after each leap.
 struct HoldingsSample {
     std::size_t stages = 0;
-    std::vector<std::pair<SiteIndex, protocol::Holding>> sites;
+    std::size_t first = 0;
+    std::size_t last = 0;
 };
 
 struct ScopeHistory {
@@ -70,6 +76,7 @@ struct MemoryIndex {
     SharedLog<Stage> stages;
     SharedLog<CheckpointRef> checkpoints;
     SharedLog<HoldingsSample> holdings;
+    SharedLog<SiteHolding> siteHoldings;
     SharedVector<ScopeHistory> scopes;
     SharedVector<SiteRecord> sites;
     LiveView live;
@@ -79,6 +86,11 @@ struct MemoryIndex {
 
     // What the first `count` stages leave behind.
     Stage after(std::size_t count) const { return count == 0 ? Stage{} : stages[count - 1]; }
+    template <class Visit>
+    void forEachHolding(const HoldingsSample& sample, Visit visit) const {
+        for (std::size_t index = sample.first; index < sample.last; ++index)
+            visit(siteHoldings[index]);
+    }
     const ScopeHistory* find(const Scope& scope) const {
         for (std::size_t index = 0; index < scopes.size(); ++index)
             if (scopes[index].scope == scope) return &scopes[index];
@@ -136,6 +148,8 @@ public:
     Overview overview;
     // Where detail is missing, in order. The last ends at Block::kAlive if no checkpoint followed.
     std::vector<TimeRange> blindSpots;
+    // The parts of those for which no checkpoint has the outline of the live bytes.
+    std::vector<TimeRange> unoutlined;
     Time endedAt = 0;  // as the End chunk says; GPU work may outlast it
     Catalog catalog;
     MemoryIndex memory;

@@ -1,7 +1,7 @@
 // What the stream has defined, by dense index. Entry 0 of each table stands for none.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/query/sites.hpp"
 #include "server/store/id_map.hpp"
 #include "server/store/shared_log.hpp"
 #include "server/store/shared_vector.hpp"
@@ -9,7 +9,6 @@
 namespace tidemark::server {
 
 using ModuleIndex = std::uint32_t;
-using AddressIndex = std::uint32_t;
 
 struct CodeAddress {
     struct Line {
@@ -28,34 +27,6 @@ struct StackClass {
     std::uint64_t textHash = 0;
 };
 
-struct Site {
-    PoolId pool = 0;
-    StackIndex stack = 0;
-    TextIndex label = 0;
-    TextIndex owner = 0;
-    TextIndex zone = 0;
-    SiteIndex container = 0;
-    std::int32_t place = protocol::kHost;  // a nested site's is its container's
-    TextIndex kind = 0;
-    std::uint64_t stream = 0;
-    std::uint32_t weight = 1;
-    // No bools, since a site is interned by its bytes and may have no padding.
-    std::uint16_t continues = 0;
-    std::uint16_t earlier = 0;
-
-    protocol::Counting counting() const { return {weight, continues != 0, earlier != 0}; }
-    bool allocates() const { return continues == 0 && earlier == 0; }
-    bool isIn(const Scope& scope) const {
-        if (scope.kind == Scope::Kind::Total) return true;
-        return scope.key ==
-               (scope.kind == Scope::Kind::Place ? place : static_cast<std::int32_t>(pool));
-    }
-    // Whether its blocks add to the scope's live bytes, and do not just lie in others that do.
-    bool addsTo(const Scope& scope) const {
-        return isIn(scope) && (container == 0 || scope.kind == Scope::Kind::Pool);
-    }
-};
-
 struct Catalog {
     SharedLog<std::string> texts;
     SharedVector<std::string> modulePaths;
@@ -65,7 +36,7 @@ struct Catalog {
     SharedVector<StackClass> stackClasses;  // by stack
     SharedVector<protocol::PoolDef> pools;  // by id; an undefined one has id 0
     SharedVector<protocol::ThreadDef> threads;
-    SharedLog<Site> sites;
+    SharedLog<Site, false> sites;  // most queries go through them all
 
     IdMap textIds{"text"};
     IdMap stackIds{"stack"};

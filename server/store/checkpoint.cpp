@@ -25,6 +25,35 @@ void checkAgree(HoldingsByKey held, std::span<const protocol::Totals> scopes) {
     require(held.empty(), "a checkpoint lacks the totals of some of its blocks");
 }
 
+const protocol::Totals& totalsFor(const protocol::OutlineRun& run,
+                                  const protocol::CheckpointEnd& end) {
+    using Scopes = std::span<const protocol::Totals>;
+    const Scopes scopes = run.scope == protocol::ScopeKind::Total   ? Scopes(&end.total, 1)
+                          : run.scope == protocol::ScopeKind::Place ? Scopes(end.places)
+                                                                    : Scopes(end.pools);
+    const auto totals = std::ranges::lower_bound(scopes, run.key, {}, &protocol::Totals::key);
+    require(totals != scopes.end() && totals->key == run.key,
+            "a checkpoint has the outline of an unknown pool or place");
+    return *totals;
+}
+
+// `runs` are of one scope.
+void checkRuns(std::span<const protocol::OutlineRun> runs, const protocol::Totals& totals,
+               Time until) {
+    protocol::OutlineRun before;
+    std::uint64_t highest = 0;
+    for (const protocol::OutlineRun& run : runs) {
+        require(before.end <= run.begin && run.begin <= run.end && run.end <= until &&
+                    run.min <= std::min(before.last, run.last) &&
+                    run.max >= std::max(before.last, run.last),
+                "a checkpoint's outline is not a curve");
+        highest = std::max(highest, run.max);
+        before = run;
+    }
+    require(highest == totals.peakBytes && before.last == totals.liveBytes(),
+            "a checkpoint's outline is not that of its totals");
+}
+
 }  // namespace
 
 CheckpointLoader::CheckpointLoader(const Catalog& catalog, const protocol::CheckpointStart& start)
@@ -60,6 +89,7 @@ Checkpoint CheckpointLoader::finish(protocol::CheckpointEnd end, const ChunkRef&
     checkpoint_.resumption.end = chunk;
     checkSites();
     checkTotals();
+    checkOutline();
     checkpoint_.live = LiveSet(std::move(blocks_), start_.nextBlock);
     return std::move(checkpoint_);
 }
@@ -96,6 +126,19 @@ void CheckpointLoader::checkTotals() const {
     checkAgree(std::move(total), {&checkpoint_.end.total, 1});
     checkAgree(std::move(places), checkpoint_.end.places);
     checkAgree(std::move(pools), checkpoint_.end.pools);
+}
+
+void CheckpointLoader::checkOutline() const {
+    const auto scopeOf = [](const protocol::OutlineRun& run) {
+        return std::pair(run.scope, run.key);
+    };
+    const std::vector<protocol::OutlineRun>& runs = checkpoint_.end.outline;
+    require(std::ranges::is_sorted(runs, {}, scopeOf), "a checkpoint's outline is out of order");
+    for (auto first = runs.begin(); first != runs.end();) {
+        const auto last = std::ranges::upper_bound(runs, scopeOf(*first), {}, scopeOf);
+        checkRuns({first, last}, totalsFor(*first, checkpoint_.end), checkpoint_.time);
+        first = last;
+    }
 }
 
 }  // namespace tidemark::server

@@ -26,6 +26,7 @@ public:
 private:
     void checkSites() const;
     void checkTotals() const;
+    void checkOutline() const;
 
     const Catalog& catalog_;
     protocol::CheckpointStart start_;

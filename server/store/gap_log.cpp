@@ -33,13 +33,14 @@ std::string GapLog::describe(const OpenGap& gap) {
                : "The viewer fell behind or reconnected, so some detail is missing.";
 }
 
-void GapLog::closeAt(Time time) {
+void GapLog::closeAt(Time time, Time outlinedFrom) {
     const TimeRange range{open_->since, std::max(open_->since, time)};
     std::string text = describe(*open_) + " Totals, peaks and live blocks are still exact.";
     if (open_->kind == Gap::Kind::Trimmed)
         text = fmt::format("Detail is kept from {} on. {}", formatDuration(range.end), text);
     closed_.push_back({open_->kind, range, std::move(text)});
     blindSpots_.push_back(range);
+    unoutlined_.push_back({range.begin, outlinedFrom});
     open_.reset();
 }
 
@@ -60,11 +61,13 @@ void GapLog::publish() {
     std::vector<Gap>& gaps = capture_.overview.gaps;
     gaps = closed_;
     capture_.blindSpots = blindSpots_;
+    capture_.unoutlined = unoutlined_;
     if (open_ && open_->hole) {
         gaps.push_back({open_->kind,
                         {open_->since, std::max(open_->since, capture_.overview.end)},
                         describe(*open_) + " No checkpoint follows, so the figures stop there."});
         capture_.blindSpots.push_back({open_->since, Block::kAlive});
+        capture_.unoutlined.push_back(capture_.blindSpots.back());
     } else if (open_) {
         gaps.push_back({open_->kind, {open_->since, open_->since}, describe(*open_)});
     }

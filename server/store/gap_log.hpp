@@ -13,8 +13,9 @@ public:
     void openHole(Gap::Kind kind, Time since);
     // Bytes cannot be read; whether they held numbered chunks shows with the next of those.
     void noteDamage(Time since, std::uint64_t offset, const std::string& cause);
-    // The stream goes on: from a checkpoint at `time`, or with nothing missing after all.
-    void closeAt(Time time);
+    // The stream goes on: from a checkpoint at `time`, whose outline covers the gap's end, or with
+    // nothing missing after all.
+    void closeAt(Time time, Time outlinedFrom);
     void closeUnbroken();
 
     void noteLoss(const TimeRange& range, std::uint64_t events);
@@ -34,6 +35,7 @@ private:
     Capture& capture_;
     std::vector<Gap> closed_;
     std::vector<TimeRange> blindSpots_;
+    std::vector<TimeRange> unoutlined_;
     std::optional<OpenGap> open_;
     std::vector<std::pair<TimeRange, std::uint64_t>> losses_;
 };

@@ -12,7 +12,7 @@ template <class T>
 class Interner {
 public:
     // Gives index 0 to the default value.
-    explicit Interner(SharedLog<T>& log) : log_(log), slots_(16) { indexOf(T{}); }
+    explicit Interner(SharedLog<T, false>& log) : log_(log), slots_(16) { indexOf(T{}); }
 
     std::uint32_t indexOf(T value) {
         const std::string_view bytes = bytesOf(value);
@@ -57,7 +57,7 @@ private:
             if (slot.index != kFree) probe(slot.hash, [](const Slot&) { return false; }) = slot;
     }
 
-    SharedLog<T>& log_;
+    SharedLog<T, false>& log_;
     std::vector<Slot> slots_;
 };
 

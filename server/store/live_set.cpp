@@ -30,24 +30,14 @@ LiveSet::LiveSet(std::vector<Block> blocks, BlockId nextBlock) {
     for (const Block& block : blocks) {
         require(block.id > previous && block.id < nextBlock, "a checkpoint has a wrong block id");
         previous = block.id;
-        insert(block.id, {block.start, *block.address, block.size, block.site, block.thread});
+        insert(block);
     }
     view_.nextBlock = nextBlock;
 }
 
-void LiveSet::PageIndex::append(const LivePage::Entry& entry) {
-    const std::uint32_t size = page->size.load(std::memory_order_relaxed);
-    const std::size_t word = entry.idInPage / 64;
-    if (present[word] == 0) entriesBefore[word] = static_cast<std::uint16_t>(size);
-    present[word] |= std::uint64_t{1} << (entry.idInPage % 64);
-    entries[size] = entry;
-    page->size.store(size + 1, std::memory_order_release);
-    ++live;
-}
-
 LiveSet::Found LiveSet::find(BlockId id) {
     const BlockId number = id / LivePage::kIds;
-    PageIndex*& index = recent_[number % recent_.size()];
+    PageIndex*& index = recent_[number % kRecentPages];
     if (index == nullptr || index->number != number) {
         const auto found = indexes_.find(number);
         if (found == indexes_.end()) return {};
@@ -101,14 +91,6 @@ void LiveSet::claim() {
     }
 }
 
-void LiveSet::insert(BlockId id, LivePage::Entry entry) {
-    if (open_ == nullptr || open_->number != id / LivePage::kIds) openPage(id / LivePage::kIds);
-    entry.idInPage = id % LivePage::kIds;
-    entry.freedIn = LivePage::kNever;
-    open_->append(entry);
-    ++view_.count;
-}
-
 void LiveSet::openPage(BlockId number) {
     if (PageIndex* closed = std::exchange(open_, &indexes_[number])) {
         // While a chunk has claims, the counts of live blocks are not up to date.
@@ -137,7 +119,7 @@ void LiveSet::shrinkIfSparse(PageIndex& index) {
     if (index.live == 0) {
         const BlockId number = index.number;
         freeSlots_.push_back(index.slot);
-        recent_[number % recent_.size()] = nullptr;
+        recent_[number % kRecentPages] = nullptr;
         indexes_.erase(number);
         return;
     }

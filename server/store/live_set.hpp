@@ -47,6 +47,7 @@ public:
 
 private:
     static constexpr std::size_t kWords = LivePage::kIds / 64;
+    static constexpr std::size_t kRecentPages = 4096;
     static constexpr std::size_t kPrefetchDistance = 24;
 
     // Finds a page's entries by id: an entry's place is the number of bits set before its own.
@@ -73,7 +74,7 @@ private:
 
     Found find(BlockId id);
     void claim();
-    void insert(BlockId id, LivePage::Entry entry);
+    void insert(const Block& block);
     void openPage(BlockId number);
     void givePage(PageIndex& index, std::uint32_t capacity);
     void shrinkIfSparse(PageIndex& index);
@@ -81,7 +82,7 @@ private:
 
     LiveView view_;
     std::unordered_map<BlockId, PageIndex> indexes_;  // by page number
-    std::vector<PageIndex*> recent_ = std::vector<PageIndex*>(4096);
+    std::vector<PageIndex*> recent_ = std::vector<PageIndex*>(kRecentPages);
     std::vector<std::uint32_t> freeSlots_;
     PageIndex* open_ = nullptr;
 
@@ -91,6 +92,33 @@ private:
     std::vector<std::uint8_t> freedHere_;
     std::vector<std::uint64_t> addresses_;
 };
+
+// Inline and field by field: copying an entry that was just built on the stack stalls the
+// processor.
+[[gnu::always_inline]] inline void LiveSet::PageIndex::append(const LivePage::Entry& entry) {
+    const std::uint32_t size = page->size.load(std::memory_order_relaxed);
+    const std::size_t word = entry.idInPage / 64;
+    if (present[word] == 0) entriesBefore[word] = static_cast<std::uint16_t>(size);
+    present[word] |= std::uint64_t{1} << (entry.idInPage % 64);
+    LivePage::Entry& added = entries[size];
+    added.start = entry.start;
+    added.address = entry.address;
+    added.size = entry.size;
+    added.site = entry.site;
+    added.thread = entry.thread;
+    added.idInPage = entry.idInPage;
+    added.freedIn = entry.freedIn;
+    page->size.store(size + 1, std::memory_order_release);
+    ++live;
+}
+
+[[gnu::always_inline]] inline void LiveSet::insert(const Block& block) {
+    const BlockId page = block.id / LivePage::kIds;
+    if (open_ == nullptr || open_->number != page) openPage(page);
+    open_->append({block.start, *block.address, block.size, block.site, block.thread,
+                   static_cast<std::uint32_t>(block.id % LivePage::kIds), LivePage::kNever});
+    ++view_.count;
+}
 
 template <class OnAllocate, class OnFree>
 void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree) {
@@ -107,11 +135,11 @@ void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, 
         std::uint64_t& address = addresses_[index];
         address = linked ? addresses_[event.sameAddressAs] : event.address;
         if (!event.isFree) {
-            if (freedHere_[index] == 0)
-                insert(event.block, {event.time, address, event.size, event.site, event.thread});
+            const Block block{event.block, event.site, event.thread,
+                              event.size,  address,    event.time};
+            if (freedHere_[index] == 0) insert(block);
             view_.nextBlock = event.block + 1;
-            onAllocate(event, Block{event.block, event.site, event.thread, event.size, address,
-                                    event.time});
+            onAllocate(event, block);
             continue;
         }
         Block block{event.block, event.site, 0, event.size, {}, 0, event.time};

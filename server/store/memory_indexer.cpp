@@ -13,6 +13,12 @@ constexpr std::uint64_t kLeastSampleCost = 8192;
 constexpr std::uint64_t kSampleCostPerHolder = 24;
 constexpr std::uint64_t kSampleCostPerSite = 4;
 
+Scope scopeOfRun(const protocol::OutlineRun& run) {
+    if (run.scope == protocol::ScopeKind::Total) return {};
+    return {run.scope == protocol::ScopeKind::Pool ? Scope::Kind::Pool : Scope::Kind::Place,
+            run.key};
+}
+
 // The blocks of a checkpoint that are older than its gap were live before that, and the same.
 void checkSurvivors(const LiveView& before, const LiveView& after) {
     const auto olderBlocksOf = [&](const LiveView& view) {
@@ -177,7 +183,7 @@ void MemoryIndexer::finishStage(Stage stage) {
     }
     if (stage.isLeap() || stage.costSoFar >= nextSampleCost_) sampleHoldings();
     if (stage.costSoFar >= nextTileCost_) {
-        if (BlockTile tile(tile_.best()); !tile.blocks.empty()) index_.tiles.push(std::move(tile));
+        if (const BlockTile tile(tile_.best()); tile.size != 0) index_.tiles.push(tile);
         tile_.clear();
         nextTileCost_ = stage.costSoFar + kTileCost;
     }
@@ -185,18 +191,39 @@ void MemoryIndexer::finishStage(Stage stage) {
 }
 
 void MemoryIndexer::sampleHoldings() {
-    HoldingsSample sample{index_.stages.size()};
+    const std::size_t first = index_.siteHoldings.size();
     for (SiteIndex site = 1; site < sites_.size(); ++site)
         if (const protocol::Holding& held = ledger_.live(site); held != protocol::Holding{})
-            sample.sites.emplace_back(site, held);
-    sample.sites.shrink_to_fit();
+            index_.siteHoldings.push({site, held});
+    const std::size_t last = index_.siteHoldings.size();
     nextSampleCost_ = index_.stages.back().costSoFar +
-                      std::max({kLeastSampleCost, kSampleCostPerHolder * sample.sites.size(),
+                      std::max({kLeastSampleCost, kSampleCostPerHolder * (last - first),
                                 kSampleCostPerSite * sites_.size()});
-    index_.holdings.push(std::move(sample));
+    index_.holdings.push({index_.stages.size(), first, last});
 }
 
-void MemoryIndexer::restore(Checkpoint& checkpoint) {
+// Of a run that began before the gap, it is not known when the extremes were. Only its end is
+// taken.
+Time MemoryIndexer::drawOutline(const Checkpoint& checkpoint) {
+    if (checkpoint.end.outline.empty()) return checkpoint.time;
+    const Time gapBegin = checkpoint.resumption.gapBegin;
+    Time from = gapBegin;
+    for (const protocol::OutlineRun& run : checkpoint.end.outline) {
+        if (run.end + protocol::kBlockTimeStep <= gapBegin && !index_.stages.empty()) continue;
+        Series& series = index_.scopes.edit(scopeOf(scopeOfRun(run))).liveBytes;
+        const auto last = static_cast<double>(run.last);
+        if (run.begin > gapBegin || index_.stages.empty()) {
+            series.push({run.begin, run.end, static_cast<double>(run.min),
+                         static_cast<double>(run.max), last});
+        } else {
+            addLoneSample(series, {run.end, last});
+            from = std::max(from, run.end);
+        }
+    }
+    return from;
+}
+
+Time MemoryIndexer::restore(Checkpoint& checkpoint) {
     require(checkpoint.live.view().nextBlock >= live_.view().nextBlock &&
                 checkpoint.time >= lastEventTime_,
             "a checkpoint is older than what came before it");
@@ -208,6 +235,7 @@ void MemoryIndexer::restore(Checkpoint& checkpoint) {
     restored.restoreTotals(checkpoint.end);
     for (const auto& [site, state] : checkpoint.sites) restored.restoreSite(site, state);
 
+    const Time outlinedFrom = drawOutline(checkpoint);
     for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope) open(scope);
     ledger_ = std::move(restored);
     const Time time = checkpoint.time - checkpoint.time % protocol::kBlockTimeStep;
@@ -225,6 +253,7 @@ void MemoryIndexer::restore(Checkpoint& checkpoint) {
     finishStage({.begin = time, .end = time});
     index_.checkpoints.push({index_.stages.size(), std::move(checkpoint.liveBlockChunks),
                              tracker_.state(), std::move(checkpoint.resumption)});
+    return outlinedFrom;
 }
 
 void MemoryIndexer::noteCheckpoint(std::vector<ChunkRef> liveBlocks) {

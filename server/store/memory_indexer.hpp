@@ -13,9 +13,10 @@ public:
     explicit MemoryIndexer(Capture& capture);
 
     // These two change nothing if they throw FormatError. add() takes the oldest batch of
-    // `decoded`, and returns the number of its events.
+    // `decoded`, and returns the number of its events. restore() returns the time from which the
+    // checkpoint's outline fills the gap.
     std::size_t add(ReadAhead& decoded, ChunkRef chunk);
-    void restore(Checkpoint& checkpoint);
+    Time restore(Checkpoint& checkpoint);
     // For a checkpoint that comes while nothing is missing.
     void noteCheckpoint(std::vector<ChunkRef> liveBlocks);
 
@@ -48,6 +49,7 @@ private:
     void replay(Stage& stage);
     void draw(const SiteScopes& site, Time time, std::int64_t bytes);
     void takeBackLastFree();
+    Time drawOutline(const Checkpoint& checkpoint);
     void finishStage(Stage stage);
     void sampleHoldings();
 

@@ -19,7 +19,8 @@ struct SampleRun {
     double min = 0;
     double max = 0;
     double last = 0;
-    // A leaf is `count` of the samples that `chunk` has for this series, from the `first` on.
+    // A leaf is `count` of the samples that `chunk` has for this series, from the `first` on. One
+    // from a checkpoint's outline has none.
     std::uint32_t chunk = 0;
     std::uint32_t first = 0;
     std::uint32_t count = 0;

@@ -4,12 +4,16 @@
 #include <bit>
 #include <memory>
 #include <utility>
+#include <vector>
+
+#include "server/store/spill_area.hpp"
 
 namespace tidemark::server {
 
 // A list that only grows, and whose items never move. A copy shares the items and keeps its own
 // length, so it may be read on another thread while the original grows. Copies must not grow.
-template <class T>
+// If it `Spills`, all but its first megabyte or so and its newest items lie on disk.
+template <class T, bool Spills = std::is_trivially_copyable_v<T>>
 class SharedLog {
 public:
     std::size_t size() const { return size_; }
@@ -20,9 +24,10 @@ public:
     const T& push(T item) {
         if (!storage_) storage_ = std::make_shared<Storage>();
         const auto [segment, place] = locate(size_);
-        if (place == 0) storage_->segments[segment] = Allocator().allocate(capacityOf(segment));
+        if (place == 0) storage_->allocate(segment);
         const T* pushed = std::construct_at(storage_->at(size_), std::move(item));
         storage_->size = ++size_;
+        if (isSpilled(segment)) storage_->areas.back()->settle((place + 1) * sizeof(T));
         return *pushed;
     }
 
@@ -50,11 +55,24 @@ private:
         return {segment, index - (capacityOf(segment) - 1) / 3};
     }
 
+    static bool isSpilled(std::size_t segment) {
+        return Spills && capacityOf(segment) * sizeof(T) >= (std::size_t{512} << 10);
+    }
+
     struct Storage {
         ~Storage() {
             for (std::size_t index = 0; index < size; ++index) std::destroy_at(at(index));
             for (std::size_t segment = 0; segments[segment] != nullptr; ++segment)
-                Allocator().deallocate(segments[segment], capacityOf(segment));
+                if (!isSpilled(segment))
+                    Allocator().deallocate(segments[segment], capacityOf(segment));
+        }
+        void allocate(std::size_t segment) {
+            if (isSpilled(segment)) {
+                areas.push_back(std::make_unique<SpillArea>(capacityOf(segment) * sizeof(T)));
+                segments[segment] = static_cast<T*>(areas.back()->data());
+            } else {
+                segments[segment] = Allocator().allocate(capacityOf(segment));
+            }
         }
         T* at(std::size_t index) const {
             const auto [segment, place] = locate(index);
@@ -62,6 +80,7 @@ private:
         }
 
         std::array<T*, 18> segments{};
+        std::vector<std::unique_ptr<SpillArea>> areas;
         std::size_t size = 0;
     };
 

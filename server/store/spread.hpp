@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "server/query/scan.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 
@@ -21,10 +22,6 @@ struct Amount {
         bytes -= event.size;
     }
 };
-
-inline std::uint64_t sizeOfOne(std::uint64_t size, std::uint32_t weight) {
-    return weight == 1 ? size : size / weight;
-}
 
 struct Spread {
     using Bins = std::array<Amount, 65>;  // by the number of bits in the value

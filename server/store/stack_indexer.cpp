@@ -157,6 +157,19 @@ void StackIndexer::classify(StackIndex stack) {
     catalog_.stackClasses.edit(stack) = {firstByText_.try_emplace(hash, stack).first->second, hash};
 }
 
+protocol::Definitions StackIndexer::codeInUse() const {
+    protocol::Definitions code;
+    for (const auto& [id, module] : modules_) {
+        if (id == 0 || !module.defined) continue;
+        code.modules.push_back(
+            {id, catalog_.modulePaths[module.index], catalog_.moduleBuildIds[module.index]});
+        protocol::StackDef& stack = code.stacks.emplace_back();
+        stack.modules.assign(module.addresses.size(), id);
+        for (const auto& [offset, address] : module.addresses) stack.offsets.push_back(offset);
+    }
+    return code;
+}
+
 std::vector<std::string> StackIndexer::problems() const {
     std::vector<std::string> messages;
     messages.reserve(notes_.size() + problems_.size());

@@ -23,6 +23,8 @@ public:
     // Brings the catalog's stack classes up to date.
     void classify();
     std::vector<std::string> problems() const;
+    // As in Store.
+    protocol::Definitions codeInUse() const;
 
 private:
     struct Module {

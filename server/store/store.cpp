@@ -20,6 +20,12 @@ T contentsOf(ByteView chunk) {
     return protocol::decode<T>(protocol::unpack(chunk));
 }
 
+template <class T>
+std::future<T> decodeAhead(const std::shared_ptr<const protocol::Bytes>& chunk) {
+    return std::async(ReadAhead::policyFor(chunk->size()),
+                      [chunk] { return contentsOf<T>(*chunk); });
+}
+
 bool isOfKind(ByteView chunk, ChunkKind kind) {
     const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(chunk);
     return header && header->kind == kind;
@@ -27,11 +33,14 @@ bool isOfKind(ByteView chunk, ChunkKind kind) {
 
 }  // namespace
 
+struct Store::Contents {
+    Capture capture;
+    CatalogIndexer catalog{capture.catalog};
+};
+
 class Store::Indexer {
 public:
-    explicit Indexer(std::shared_ptr<const ChunkSource> source) {
-        capture_.reader = std::make_shared<ChunkReader>(std::move(source));
-    }
+    explicit Indexer(Contents& contents) : capture_(contents.capture), catalog_(contents.catalog) {}
 
     void append(ByteView chunk, std::uint64_t offset) {
         snapshot_ = nullptr;
@@ -42,22 +51,26 @@ public:
                 protocol::decodeMemory(protocol::unpack(*bytes), batch);
             });
         if (isOfKind(chunk, ChunkKind::Definitions))
-            added.definitions = std::async(ReadAhead::policyFor(chunk.size()), [bytes] {
-                return contentsOf<protocol::Definitions>(*bytes);
-            });
+            added.definitions = decodeAhead<protocol::Definitions>(bytes);
+        if (isOfKind(chunk, ChunkKind::Timeline))
+            added.timeline = decodeAhead<protocol::Timeline>(bytes);
         while (decoded_.pending() >= ReadAhead::kDepth || waiting_.size() > kMostWaiting)
             indexOldest();
     }
 
     void noteDamage(std::uint64_t offset, std::uint64_t bytes) {
         snapshot_ = nullptr;
-        while (!waiting_.empty()) indexOldest();
+        catchUp();
         gaps_.noteDamage(exactUntil_, offset, std::to_string(bytes) + " bytes cannot be read");
+    }
+
+    void catchUp() {
+        while (!waiting_.empty()) indexOldest();
     }
 
     CapturePtr snapshot() {
         if (snapshot_) return snapshot_;
-        while (!waiting_.empty()) indexOldest();
+        catchUp();
         catalog_.stacks().classify();
         capture_.overview.symbolProblems = catalog_.stacks().problems();
         memory_.publish();
@@ -72,6 +85,7 @@ private:
         std::shared_ptr<const protocol::Bytes> bytes;
         std::uint64_t offset = 0;
         std::future<protocol::Definitions> definitions;
+        std::future<protocol::Timeline> timeline;
 
         bool isMemory() const { return isOfKind(*bytes, ChunkKind::Memory); }
     };
@@ -148,9 +162,7 @@ private:
                 capture_.overview.events += memory_.add(decoded_, ref);
                 advanceTo(memory_.end());
                 break;
-            case ChunkKind::Timeline:
-                addTimeline(contentsOf<protocol::Timeline>(chunk), ref);
-                break;
+            case ChunkKind::Timeline: addTimeline(current_.timeline.get(), ref); break;
             case ChunkKind::Gpu: timeline_.add(contentsOf<protocol::Gpu>(chunk), ref); break;
             case ChunkKind::CheckpointStart: noted_.emplace(); break;
             case ChunkKind::LiveBlocks:
@@ -189,10 +201,10 @@ private:
         checkRecords(checkpoint.end, capture_.catalog);
         checkpoint.resumption.gapBegin = exactUntil_;
         checkpoint.resumption.timelineChunks = capture_.timeline.chunks.size();
-        memory_.restore(checkpoint);
+        const Time outlinedFrom = memory_.restore(checkpoint);
         const std::uint64_t lostBefore = timeline_.counts().lostEvents;
         timeline_.restore(checkpoint.end, checkpoint.time);
-        gaps_.closeAt(checkpoint.time);
+        gaps_.closeAt(checkpoint.time, outlinedFrom);
         if (const std::uint64_t lost = timeline_.counts().lostEvents; lost > lostBefore)
             gaps_.noteLoss({exactUntil_, std::max(exactUntil_, checkpoint.time)},
                            lost - lostBefore);
@@ -208,8 +220,8 @@ private:
     }
     void extendTo(Time time) { capture_.overview.end = std::max(capture_.overview.end, time); }
 
-    Capture capture_;
-    CatalogIndexer catalog_{capture_.catalog};
+    Capture& capture_;
+    CatalogIndexer& catalog_;
     MemoryIndexer memory_{capture_};
     TimelineIndexer timeline_{capture_};
     GapLog gaps_{capture_};
@@ -229,7 +241,9 @@ private:
 };
 
 Store::Store(std::shared_ptr<const ChunkSource> source)
-    : indexer_(std::make_unique<Indexer>(std::move(source))) {}
+    : contents_(std::make_unique<Contents>()), indexer_(std::make_unique<Indexer>(*contents_)) {
+    contents_->capture.reader = std::make_shared<ChunkReader>(std::move(source));
+}
 
 Store::~Store() = default;
 
@@ -240,5 +254,28 @@ void Store::noteDamage(std::uint64_t offset, std::uint64_t bytes) {
 }
 
 std::shared_ptr<const Capture> Store::snapshot() { return indexer_->snapshot(); }
+
+protocol::Definitions Store::codeInUse() {
+    indexer_->catchUp();
+    return contents_->catalog.stacks().codeInUse();
+}
+
+std::shared_ptr<const Capture> Store::preview() {
+    auto capture = std::make_shared<Capture>(*snapshot());
+    if (capture->cutOff() || capture->blindSpots.empty()) return nullptr;
+    Gap& first = capture->overview.gaps.front();
+    if (first.kind == Gap::Kind::Damaged) return nullptr;
+    first = {Gap::Kind::JoinedLate, first.range,
+             "Detail is still loading. Totals, peaks and live blocks are already exact."};
+    capture->overview.loading = true;
+    return capture;
+}
+
+void Store::startOver() {
+    indexer_.reset();
+    Capture& capture = contents_->capture;
+    capture = {.catalog = std::move(capture.catalog), .reader = std::move(capture.reader)};
+    indexer_ = std::make_unique<Indexer>(*contents_);
+}
 
 }  // namespace tidemark::server

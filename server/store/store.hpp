@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "protocol/chunk.hpp"
+#include "protocol/records.hpp"
 
 namespace tidemark::server {
 
@@ -30,9 +31,19 @@ public:
     void noteDamage(std::uint64_t offset, std::uint64_t bytes);
 
     std::shared_ptr<const Capture> snapshot();
+    // The modules, and one stack for each with all the addresses that are used in it.
+    protocol::Definitions codeInUse();
+
+    // For a store that was given a checkpoint ahead of the chunks before it: a snapshot that says
+    // so. Null if the checkpoint was of no use.
+    std::shared_ptr<const Capture> preview();
+    // Forgets all but the catalog, so that indexes mean the same in later snapshots.
+    void startOver();
 
 private:
+    struct Contents;
     class Indexer;
+    std::unique_ptr<Contents> contents_;
     std::unique_ptr<Indexer> indexer_;
 };
 

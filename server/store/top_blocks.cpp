@@ -71,10 +71,11 @@ void TopBlocks::clear() {
     floor_ = 0;
 }
 
-BlockTile::BlockTile(std::vector<Block> top) : blocks(std::move(top)) {
-    if (blocks.empty()) return;
-    firstStart = std::ranges::min(blocks, {}, &Block::start).start;
-    const auto [first, last] = std::ranges::minmax(blocks, {}, &Block::end);
+BlockTile::BlockTile(const std::vector<Block>& top) : size(top.size()) {
+    if (top.empty()) return;
+    std::ranges::copy(top, room.begin());
+    firstStart = std::ranges::min(top, {}, &Block::start).start;
+    const auto [first, last] = std::ranges::minmax(top, {}, &Block::end);
     ends = {first.end, last.end};
 }
 
@@ -83,16 +84,19 @@ void BlockTile::absorb(const BlockTile& later) {
     std::vector<SiteIndex> sites;
     std::unordered_map<SiteIndex, SiteIndex> numbers;
     TopBlocks top(kBlocks);
-    for (const std::vector<Block>* part : {&std::as_const(blocks), &later.blocks}) {
-        for (Block block : *part) {
+    for (const std::span<const Block> part : {blocks(), later.blocks()}) {
+        for (Block block : part) {
             const auto [number, isNew] = numbers.try_emplace(block.site, sites.size());
             if (isNew) sites.push_back(block.site);
             block.site = number->second;
             top.offerEnded(block);
         }
     }
-    blocks = top.best();
-    for (Block& block : blocks) block.site = sites[block.site];
+    size = 0;
+    for (Block block : top.best()) {
+        block.site = sites[block.site];
+        room[size++] = block;
+    }
     firstStart = std::min(firstStart, later.firstStart);
     ends = {std::min(ends.begin, later.ends.begin), std::max(ends.end, later.ends.end)};
 }

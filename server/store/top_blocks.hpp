@@ -2,6 +2,8 @@
 // rest.
 #pragma once
 
+#include <array>
+
 #include "server/query/blocks.hpp"
 
 namespace tidemark::server {
@@ -55,12 +57,14 @@ struct BlockTile {
     static constexpr std::size_t kBlocks = 256;
 
     BlockTile() = default;
-    explicit BlockTile(std::vector<Block> top);
+    explicit BlockTile(const std::vector<Block>& top);
     void absorb(const BlockTile& later);
+    std::span<const Block> blocks() const { return std::span(room).first(size); }
 
     Time firstStart = 0;
     TimeRange ends;
-    std::vector<Block> blocks;
+    std::size_t size = 0;
+    std::array<Block, kBlocks> room;
 };
 
 }  // namespace tidemark::server

@@ -24,6 +24,7 @@ public:
     static bool needs(protocol::ChunkKind kind);
     // Takes any whole chunk, and notes the addresses that it uses or names.
     void observe(protocol::ByteView chunk);
+    void observe(const protocol::Definitions& definitions);
     // Symbols chunks with whatever is new. A module that the stream has a problem with is tried
     // once more. After a stop request, the rest is left for the next call.
     std::vector<protocol::Bytes> resolve(const std::stop_token& stop = {});
@@ -41,7 +42,6 @@ private:
         std::shared_ptr<Binary> binary;
     };
 
-    void observe(const protocol::Definitions& definitions);
     void observe(const protocol::Symbols& symbols);
     void resolve(protocol::Id id, Module& module, const std::stop_token& stop);
     std::shared_ptr<Binary> open(const protocol::ModuleDef& module);

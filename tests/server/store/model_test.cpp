@@ -7,6 +7,7 @@
 #include "naive_answers.hpp"
 #include "random_app.hpp"
 #include "server/query/overview.hpp"
+#include "server/query/stacked.hpp"
 
 namespace tidemark::server::test {
 namespace {
@@ -184,6 +185,65 @@ TEST_P(RandomStream, CurvesAreBlankInGapsAndExactOutside) {
         }
         EXPECT_EQ(differences(curve, expected), "");
     }
+}
+
+// Each column must hold the true extremes, and may add those of a run's width around it. The
+// run in which a gap begins tells nothing.
+void expectOutline(const Curve& curve, const Curve& truth, std::size_t gapBegin) {
+    for (std::size_t column = 1; column + 1 < curve.size(); ++column) {
+        if (!curve[column].known || !truth[column].known || column - gapBegin < 2) continue;
+        const auto around = std::span(truth).subspan(column - 1, 3);
+        ASSERT_GE(curve[column].max, truth[column].max) << column;
+        ASSERT_LE(curve[column].min, truth[column].min) << column;
+        ASSERT_LE(curve[column].max, std::ranges::max(around, {}, &CurveColumn::max).max) << column;
+    }
+}
+
+TEST_P(RandomStream, TheOutlineFillsGaps) {
+    RandomApp outlined(GetParam());
+    outlined.writer.outlines = true;
+    outlined.runWhole(6000);
+    const CapturePtr capture = read(withTwoGaps(outlined.writer.chunks));
+    const std::vector<Gap>& gaps = overviewOf(*capture).gaps;
+    ASSERT_EQ(gaps.size(), 2U);
+    const Viewport view{{0, outlined.writer.now}, 200};
+    const std::size_t secondGap = columnOf(view, gaps[1].range.begin);
+    for (const Scope& scope : randomAppScopes()) {
+        const Curve truth =
+            curveOf(liveBytesOf(outlined.writer.model, scope), view, view.range.end);
+        const Curve curve = memoryCurve(*capture, scope, view);
+        expectOutline(curve, truth, secondGap);
+        expectOutline(stackedCurves(*capture, {scope}, view).total, truth, secondGap);
+        EXPECT_EQ(std::ranges::count(curve, true, &CurveColumn::known),
+                  std::ranges::count(truth, true, &CurveColumn::known));
+    }
+    const int inGap = columnOf(view, gaps[0].range.end / 2);
+    EXPECT_TRUE(stackedCurves(*capture, {}, view).total[inGap].known);
+    EXPECT_FALSE(detailedMemoryCurve(*capture, {}, view)[inGap].known);
+}
+
+TEST_P(RandomStream, ALimitKeepsEachPoolsFirstGroupAndSumsTheRest) {
+    const CapturePtr capture = read(chunks);
+    const Holders all = findHolders(*capture, {Kind::Allocated}, Grouping::Label);
+    const Holders few = findHolders(*capture, {Kind::Allocated}, Grouping::Label, {}, {1});
+    ASSERT_FALSE(few.unlisted.empty());
+    std::map<PoolId, std::pair<std::size_t, std::uint64_t>> expected;
+    for (const HolderGroup& group : all.groups) {
+        auto& [groups, bytes] = expected[group.pool];
+        if (groups++ == 0) {
+            EXPECT_EQ(std::ranges::find(few.groups, group.pool, &HolderGroup::pool)->key,
+                      group.key);
+        }
+        bytes += group.bytes;
+    }
+    decltype(expected) actual;
+    for (const UnlistedGroups& rest : few.unlisted) actual[rest.pool] = {rest.groups, rest.bytes};
+    for (const HolderGroup& group : few.groups) {
+        ++actual[group.pool].first;
+        actual[group.pool].second += group.bytes;
+    }
+    EXPECT_EQ(actual, expected);
+    EXPECT_EQ(few.bytes, all.bytes);
 }
 
 TEST_P(RandomStream, BlocksMatch) {

@@ -1,6 +1,8 @@
 // Gaps, duplicates and damage.
 #include <gtest/gtest.h>
 
+#include <future>
+
 #include "naive_answers.hpp"
 #include "protocol/tables.hpp"
 #include "random_app.hpp"
@@ -11,6 +13,7 @@
 #include "server/query/spans.hpp"
 #include "server/query/stacked.hpp"
 #include "server/query/tree.hpp"
+#include "server/store/shared_log.hpp"
 
 namespace tidemark::server::test {
 namespace {
@@ -79,6 +82,37 @@ TEST_F(Sequence, ABrokenCheckpointIsPassedOverForTheNext) {
     const auto gaps = expectExactEnd(*captureOf(without(chunks, 1, starts[0])));
     ASSERT_EQ(gaps.size(), 1U);
     EXPECT_EQ(gaps[0].kind, Gap::Kind::Damaged);
+}
+
+TEST(CheckpointOutline, OneThatHidesThePeakIsDamage) {
+    RandomApp app(5);
+    app.writer.outlines = true;
+    app.runWhole(1200);
+    Chunks chunks = app.writer.chunks;
+    editChunk<protocol::CheckpointEnd>(
+        chunks[placesOf(chunks, ChunkKind::CheckpointEnd)[0]],
+        [](auto& end) { end.outline[1].max = end.total.peakBytes + 1; });
+    const CapturePtr capture = captureOf(without(chunks, 1, 2));
+    ASSERT_EQ(overviewOf(*capture).gaps.size(), 1U);
+    EXPECT_TRUE(mentions(overviewOf(*capture).gaps[0].description, "outline"));
+}
+
+TEST(SharedLog, ACopyReadsItsItemsWhileTheyMoveToDisk) {
+    SharedLog<std::uint64_t> log;
+    const auto growTo = [&](std::size_t size) {
+        while (log.size() < size) log.push(log.size() * 7);
+    };
+    const auto wrongItemsOf = [](const SharedLog<std::uint64_t>& items) {
+        std::size_t wrong = 0;
+        for (std::size_t index = 0; index < items.size(); ++index)
+            wrong += items[index] != index * 7 ? 1 : 0;
+        return wrong;
+    };
+    growTo(100'000);
+    std::future<std::size_t> wrongInCopy = std::async(std::launch::async, wrongItemsOf, log);
+    growTo(400'000);
+    EXPECT_EQ(wrongInCopy.get(), 0U);
+    EXPECT_EQ(wrongItemsOf(log), 0U);
 }
 
 TEST_F(Sequence, WithNoCheckpointAfterAGapTheFiguresStopAndSaySo) {

@@ -88,6 +88,7 @@ std::size_t StreamWriter::allocate(std::size_t site, std::uint64_t size, std::ui
                                    Id thread) {
     if (encoder_.full()) flush();
     const BlockId id = encoder_.allocate(now, thread, model.sites[site].id, address, size);
+    outline_.before(now, ledger_);
     ledger_.allocate(site, size, now);
     const bool continues = model.sites[site].counting.continues && !model.events.empty();
     const Time origin = continues ? model.blocks[model.events.back().block].origin : now;
@@ -101,6 +102,7 @@ void StreamWriter::release(std::size_t block, Id thread) {
     ModelBlock& freed = model.blocks[block];
     freed.end = now;
     encoder_.release(now, thread, model.sites[freed.site].id, freed.address, freed.size, freed.id);
+    outline_.before(now, ledger_);
     ledger_.release(freed.site, freed.size, now - freed.start);
     model.events.push_back({block, true, thread});
 }
@@ -136,6 +138,7 @@ void StreamWriter::checkpoint() {
         states.sites.emplace_back(ledger_.siteState(site)).site = model.sites[site].id;
     protocol::CheckpointEnd end{ledger_.total(), ledger_.places(), ledger_.pools()};
     tally_.save(end);
+    if (outlines) end.outline = outline_.runs(ledger_);
     end.openZones = timeline.openZones;
 
     write(ChunkKind::CheckpointStart,

@@ -5,8 +5,8 @@
 #include <map>
 #include <utility>
 
-#include "protocol/ledger.hpp"
 #include "protocol/memory_encoder.hpp"
+#include "protocol/outline.hpp"
 #include "protocol/tally.hpp"
 #include "server/query/blocks.hpp"
 #include "server/store/store.hpp"
@@ -84,6 +84,7 @@ public:
     void addSymbols(const protocol::Symbols& symbols);
 
     Time now = 0;
+    bool outlines = false;        // in checkpoints, as older writers did not
     protocol::Timeline timeline;  // for the next flush
     protocol::Gpu gpu;
     Model model;
@@ -97,6 +98,7 @@ private:
     protocol::ChunkPacker packer_;
     protocol::MemoryEncoder encoder_;
     protocol::Ledger ledger_;
+    protocol::Outline outline_;
     protocol::Tally tally_;
     protocol::Definitions fresh_;
     protocol::Definitions all_;

@@ -1,0 +1,45 @@
+#include "server/query/sites.hpp"
+
+#include "server/query/frames.hpp"
+#include "server/store/capture.hpp"
+
+namespace tidemark::server {
+
+const Site& siteOf(const Capture& capture, SiteIndex site) { return capture.catalog.sites[site]; }
+
+SiteFigures figuresOfSite(const Capture& capture, SiteIndex site) {
+    const SiteRecord& record = capture.memory.sites[site];
+    return {record.state.live.bytes, record.state.allocatedBytes, record.temporaries.count};
+}
+
+std::uint64_t hashOfStack(const Capture& capture, StackIndex stack) {
+    return capture.catalog.stackClasses[stack].textHash;
+}
+
+std::span<const AddressIndex> addressesOf(const Capture& capture, StackIndex stack) {
+    if (stack >= capture.catalog.stacks.size()) return {};
+    return capture.catalog.stacks[stack];
+}
+
+std::vector<SourceFrame> framesAt(const Capture& capture, AddressIndex address) {
+    std::vector<SourceFrame> frames;
+    appendFrames(capture.catalog, address, frames);
+    return frames;
+}
+
+std::size_t poolLimitOf(const Capture& capture) { return capture.catalog.pools.size(); }
+
+std::string nameOfPool(const Capture& capture, PoolId pool) {
+    return capture.catalog.poolName(pool);
+}
+
+SizeCounts allocationsBySize(const Capture& capture, PoolId pool) {
+    SizeCounts counts{};
+    const ScopeHistory* history =
+        capture.memory.find({Scope::Kind::Pool, static_cast<std::int32_t>(pool)});
+    if (history != nullptr && history->spread)
+        std::ranges::transform(history->spread->sizes, counts.begin(), &Amount::count);
+    return counts;
+}
+
+}  // namespace tidemark::server
