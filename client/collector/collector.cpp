@@ -104,7 +104,7 @@ private:
             reader_.refreshThreadNames();
         }
         if (clock_.now() >= flushedAt_ + interval()) flushOrTick();
-        if (clock_.now() >= restUntil_ && stream_.needsCheckpoint(false)) checkpoint();
+        if (isCheckpointWanted()) checkpoint();
     }
 
     void sleep(std::uint32_t doorbell) {
@@ -150,7 +150,11 @@ private:
             region_.reportProgressQuietly();
         if (stream_.shouldFlush()) flush();
         if (dictionary_.shouldSweep()) sweep();
-        if (isCheckpointDue()) checkpoint();
+        if (isCheckpointDue() || (pagesRead_ % 64 == 0 && isCheckpointWanted())) checkpoint();
+    }
+
+    bool isCheckpointWanted() const {
+        return stream_.needsCheckpoint(false) && timeNow() >= restUntil_;
     }
 
     bool isCheckpointDue() const {

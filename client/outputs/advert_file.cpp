@@ -1,5 +1,6 @@
 #include "client/outputs/advert_file.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -10,6 +11,19 @@
 #include "protocol/tables.hpp"
 
 namespace tidemark::client {
+
+protocol::Advert advertOf(const protocol::Process& process, const protocol::Endpoint& endpoint,
+                          const std::string& token, const std::string& output) {
+    return {process.pid,
+            process.name,
+            process.commandLine,
+            process.startUnixNs,
+            endpoint.host,
+            endpoint.port,
+            token,
+            process.rank,
+            output};
+}
 
 AdvertFile::AdvertFile(const std::string& directory, const protocol::Advert& advert)
     : name_(std::to_string(advert.pid) + "-" + std::to_string(advert.port) + ".app") {
@@ -40,6 +54,21 @@ void AdvertFile::publish(const std::string& directory, protocol::ByteView conten
     require(write(file_, contents.data(), contents.size()) ==
             static_cast<ssize_t>(contents.size()));
     require(renameat(directory_, draft.c_str(), directory_, name_.c_str()) == 0);
+}
+
+void AdvertFile::removeStaleOnes() const {
+    DIR* const entries = fdopendir(openat(directory_, ".", O_RDONLY | O_CLOEXEC));
+    if (entries == nullptr) return;
+    while (const dirent* const entry = readdir(entries)) {
+        const std::string_view name = entry->d_name;
+        if (!name.ends_with(".app") || name == name_) continue;
+        const int file =
+            openat(directory_, entry->d_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+        if (file < 0) continue;
+        if (flock(file, LOCK_SH | LOCK_NB) == 0) unlinkat(directory_, entry->d_name, 0);
+        ::close(file);
+    }
+    closedir(entries);
 }
 
 AdvertFile::~AdvertFile() {

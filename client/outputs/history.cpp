@@ -1,21 +1,50 @@
 #include "client/outputs/history.hpp"
 
+#include <algorithm>
+
 namespace tidemark::client {
 
-void History::add(protocol::ByteView bytes, bool isCheckpoint) {
+void History::add(SharedBytes bytes, bool isCheckpoint) {
     if (isCheckpoint) {
         starts_.push_back(first_ + entries_.size());
-        checkpointBytes_ = bytes.size();
+        checkpointBytes_ = bytes->size();
     }
-    entries_.push_back(std::make_shared<const protocol::Bytes>(bytes.begin(), bytes.end()));
-    bytes_ += bytes.size() + kEntryOverheadBytes;
-    while (entries_.size() > 1 && bytes_ > budgetBytes_ + checkpointBytes_) {
-        bytes_ -= entries_.front()->size() + kEntryOverheadBytes;
-        entries_.pop_front();
-        ++first_;
-        while (!starts_.empty() && starts_.front() < first_) starts_.pop_front();
-        if (starts_.empty()) checkpointBytes_ = 0;
+    bytes_ += bytes->size() + kEntryOverheadBytes;
+    while (!entries_.empty() && bytes_ > budgetBytes_ + checkpointBytes_) dropOldest();
+    entries_.push_back(std::move(bytes));
+    if (isCheckpoint) newestCheckpoint_ = entries_.back();
+    std::erase_if(held_, [](const auto& entry) { return entry.expired(); });
+}
+
+void History::clear() {
+    while (!entries_.empty()) dropOldest();
+}
+
+void History::dropOldest() {
+    bytes_ -= entries_.front()->size() + kEntryOverheadBytes;
+    if (entries_.front().use_count() > 1) held_.emplace_back(entries_.front());
+    entries_.pop_front();
+    ++first_;
+    while (!starts_.empty() && starts_.front() < first_) starts_.pop_front();
+    if (starts_.empty()) checkpointBytes_ = 0;
+}
+
+std::size_t History::heldBytes() const {
+    std::size_t bytes = 0;
+    for (const auto& held : held_)
+        if (const SharedBytes entry = held.lock(); entry && entry != newestCheckpoint_.lock())
+            bytes += entry->size();
+    return bytes;
+}
+
+std::size_t History::heldBytesAmong(const std::vector<SharedBytes>& entries) const {
+    std::size_t bytes = 0;
+    for (const SharedBytes& entry : entries) {
+        const auto isIt = [&](const auto& held) { return held.lock() == entry; };
+        if (entry != newestCheckpoint_.lock() && std::ranges::any_of(held_, isIt))
+            bytes += entry->size();
     }
+    return bytes;
 }
 
 History::Cursor History::resumeAt(const Cursor& cursor) const {

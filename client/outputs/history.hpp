@@ -21,7 +21,9 @@ public:
     explicit History(std::size_t budgetBytes) : budgetBytes_(budgetBytes) {}
 
     // A checkpoint is one entry, so a viewer that has begun one always gets all of it.
-    void add(protocol::ByteView bytes, bool isCheckpoint);
+    void add(SharedBytes bytes, bool isCheckpoint);
+    // Viewers will need a new checkpoint.
+    void clear();
 
     // The next entries, up to about `maxBytes`. A new viewer starts as far back as it can, and one
     // that has fallen behind skips as far ahead as it can.
@@ -29,10 +31,16 @@ public:
 
     bool needsCheckpoint(const Cursor& cursor) const { return !resumeAt(cursor); }
 
+    // The size of the entries that have been dropped here, and that viewers still hold. The newest
+    // checkpoint does not count.
+    std::size_t heldBytes() const;
+    std::size_t heldBytesAmong(const std::vector<SharedBytes>& entries) const;
+
 private:
     static constexpr std::size_t kEntryOverheadBytes = 128;
 
     Cursor resumeAt(const Cursor& cursor) const;
+    void dropOldest();
 
     std::size_t budgetBytes_;
     std::deque<SharedBytes> entries_;
@@ -40,6 +48,8 @@ private:
     std::deque<std::uint64_t> starts_{0};  // the stream's own start, and checkpoints
     std::size_t bytes_ = 0;
     std::size_t checkpointBytes_ = 0;
+    std::weak_ptr<const protocol::Bytes> newestCheckpoint_;
+    std::vector<std::weak_ptr<const protocol::Bytes>> held_;
 };
 
 }  // namespace tidemark::client

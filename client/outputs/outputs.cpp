@@ -15,6 +15,11 @@ bool isFromBeforeExec(const std::string& path, const protocol::Process& process)
            writer->startUnixNs >= procfs::startUnixNs(process.pid);
 }
 
+bool isInUse(const std::runtime_error& error) {
+    const auto* const cause = dynamic_cast<const std::system_error*>(&error);
+    return cause != nullptr && cause->code() == std::errc::operation_would_block;
+}
+
 }  // namespace
 
 void describeRecording(protocol::Process& process, const Region& region, const Settings& settings) {
@@ -26,22 +31,25 @@ void describeRecording(protocol::Process& process, const Region& region, const S
 }
 
 Outputs::Outputs(const Settings& settings, const protocol::Process& process,
-                 ViewerServer::Options serverOptions) {
-    if (!settings.output.empty()) openFile(settings, process);
+                 ViewerServer::Options serverOptions, FileOpener opener) {
+    if (!opener)
+        opener = [this](const std::string& path) { file_ = std::make_unique<FileSink>(path); };
+    if (!settings.output.empty()) openFile(settings, process, opener);
     if (settings.listen) listen(settings, process, std::move(serverOptions));
 }
 
-void Outputs::openFile(const Settings& settings, const protocol::Process& process) {
+void Outputs::openFile(const Settings& settings, const protocol::Process& process,
+                       const FileOpener& opener) {
     const unsigned firstChoice = process.forkedFrom != 0 || settings.besideOutput ? 1 : 0;
-    for (unsigned choice = firstChoice; !file_; ++choice) {
-        path_ = outputPath(settings, process.pid, choice);
-        if (isFromBeforeExec(path_, process)) continue;
+    for (unsigned choice = firstChoice; path_.empty(); ++choice) {
+        const std::string path = outputPath(settings, process.pid, choice);
+        if (isFromBeforeExec(path, process)) continue;
         try {
-            file_ = std::make_unique<FileSink>(path_);
-        } catch (const std::system_error& error) {
-            if (error.code() == std::errc::operation_would_block) continue;
-            path_.clear();
-            return complaints_.push_back(std::string(error.what()) + "; no file is saved");
+            opener(path);
+            path_ = path;
+        } catch (const std::runtime_error& error) {
+            if (!isInUse(error))
+                return complaints_.push_back(std::string(error.what()) + "; no file is saved");
         }
     }
     if (const std::string wanted = outputPath(settings, process.pid, firstChoice); path_ != wanted)
@@ -55,11 +63,10 @@ void Outputs::listen(const Settings& settings, const protocol::Process& process,
     options.token = settings.token;
     try {
         server_ = ViewerServer::listen(std::move(options));
-        const protocol::Endpoint bound = server_->endpoint();
         advert_ = std::make_unique<AdvertFile>(
             settings.advertDirectory,
-            protocol::Advert{process.pid, process.name, process.commandLine, process.startUnixNs,
-                             bound.host, bound.port, settings.token, process.rank, path_});
+            advertOf(process, server_->endpoint(), settings.token, path_));
+        if (process.forkedFrom == 0 && !settings.besideOutput) advert_->removeStaleOnes();
     } catch (const std::system_error& error) {
         complaints_.push_back(std::string(error.what()) +
                               (server_ ? "; viewers will need the address and TIDEMARK_TOKEN"

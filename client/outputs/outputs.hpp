@@ -16,12 +16,17 @@ void describeRecording(protocol::Process& process, const Region& region, const S
 
 class Outputs {
 public:
-    // Of `serverOptions`, the address and token come from the settings.
+    // Throws as FileSink's constructor does, or any std::runtime_error.
+    using FileOpener = std::function<void(const std::string& path)>;
+
+    // Of `serverOptions`, the address and token come from the settings. A host that writes the file
+    // itself gives an `opener`.
     Outputs(const Settings& settings, const protocol::Process& process,
-            ViewerServer::Options serverOptions);
+            ViewerServer::Options serverOptions, FileOpener opener = nullptr);
 
     std::vector<Sink*> sinks() const;
     const std::string& path() const { return path_; }  // empty if there is no file
+    ViewerServer* server() const { return server_.get(); }
     std::optional<protocol::Endpoint> endpoint() const;
 
     // Returns each complaint once.
@@ -29,7 +34,8 @@ public:
     void close();
 
 private:
-    void openFile(const Settings& settings, const protocol::Process& process);
+    void openFile(const Settings& settings, const protocol::Process& process,
+                  const FileOpener& opener);
     void listen(const Settings& settings, const protocol::Process& process,
                 ViewerServer::Options options);
 

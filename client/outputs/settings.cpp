@@ -36,32 +36,28 @@ std::optional<std::string> numericHost(const std::string& host) {
     return text.data();
 }
 
+bool isLoopback(const std::string& numeric) {
+    return numeric.starts_with("127.") || numeric == "::1" || numeric.starts_with("::ffff:127.");
+}
+
 void readListen(Settings& settings) {
     const std::string value = variable("TIDEMARK_LISTEN");
     if (value.empty()) return;
     settings.listen.reset();
     settings.tryLaterPorts = false;
     if (isOneOf(value, {"off"})) return;
-    const std::optional<protocol::Endpoint> endpoint = protocol::parseEndpoint(value);
-    if (const auto host = endpoint ? numericHost(endpoint->host) : std::nullopt)
-        settings.listen = {*host, endpoint->port};
-    else
-        settings.complaints.push_back(
-            "TIDEMARK_LISTEN=" + value +
-            (endpoint ? " names no known host" : " is not HOST:PORT or off") +
-            "; no viewer can connect");
+    const ListenChoice choice = chooseListen(value, !settings.token.empty());
+    settings.listen = choice.endpoint;
+    if (!settings.listen)
+        settings.complaints.push_back("TIDEMARK_LISTEN=" + value + " " + choice.objection +
+                                      "; no viewer can connect");
 }
 
 void readToken(Settings& settings) {
     settings.token = variable("TIDEMARK_TOKEN");
-    if (settings.token.size() > protocol::kMaxTokenBytes) {
-        settings.complaints.emplace_back("TIDEMARK_TOKEN is over 1024 bytes; using a random one");
-        settings.token.clear();
-    }
-    if (!settings.token.empty()) return;
-    std::array<char, 33> hex{};
-    std::snprintf(hex.data(), hex.size(), "%016lx%016lx", randomNumber(), randomNumber());
-    settings.token = hex.data();
+    if (settings.token.size() <= protocol::kMaxTokenBytes) return;
+    settings.complaints.emplace_back("TIDEMARK_TOKEN is over 1024 bytes; using a random one");
+    settings.token.clear();
 }
 
 void readWait(Settings& settings) {
@@ -104,10 +100,21 @@ Rank findRank(const std::function<std::string(const std::string& name)>& valueOf
     return {};
 }
 
+ListenChoice chooseListen(const std::string& address, bool hasChosenToken) {
+    const std::optional<protocol::Endpoint> endpoint = protocol::parseEndpoint(address);
+    if (!endpoint) return {.objection = "is not HOST:PORT"};
+    const std::optional<std::string> host = numericHost(endpoint->host);
+    if (!host) return {.objection = "names no known host"};
+    if (!isLoopback(*host) && !hasChosenToken)
+        return {.objection = "is open to other machines, so it needs TIDEMARK_TOKEN"};
+    return {protocol::Endpoint{*host, endpoint->port}};
+}
+
 Settings readSettings() {
     Settings settings{.advertDirectory = protocol::advertDirectory()};
-    readListen(settings);
     readToken(settings);
+    readListen(settings);
+    if (settings.token.empty()) settings.token = randomToken();
     readWait(settings);
     readStacks(settings);
     readOutput(settings);
@@ -149,6 +156,12 @@ std::uint64_t randomNumber() {
     std::uint64_t number = 0;
     arc4random_buf(&number, sizeof number);
     return number;
+}
+
+std::string randomToken() {
+    std::array<char, 33> hex{};
+    std::snprintf(hex.data(), hex.size(), "%016lx%016lx", randomNumber(), randomNumber());
+    return hex.data();
 }
 
 }  // namespace tidemark::client

@@ -39,6 +39,14 @@ struct Settings {
     std::vector<std::string> complaints;  // about values that make no sense, and what holds instead
 };
 
+struct ListenChoice {
+    std::optional<protocol::Endpoint> endpoint;  // numeric
+    std::string objection;                       // or why not, in words that follow the address
+};
+
+// Any address beyond loopback takes a token that the user has chosen.
+ListenChoice chooseListen(const std::string& address, bool hasChosenToken);
+
 Settings readSettings();
 // Settings::stackDepth alone. It does not allocate.
 std::uint32_t readStackDepth();
@@ -48,5 +56,6 @@ std::uint32_t readStackDepth();
 std::string outputPath(const Settings& settings, std::uint32_t pid, unsigned choice);
 
 std::uint64_t randomNumber();
+std::string randomToken();
 
 }  // namespace tidemark::client

@@ -23,6 +23,7 @@ constexpr std::size_t kMaxViewers = 16;
 constexpr std::size_t kMaxStrangers = 32;
 constexpr unsigned kPortsToTry = 1000;
 constexpr std::size_t kBytesPerWrite = std::size_t{256} << 10;
+constexpr std::size_t kMaxHeldBytes = std::size_t{4} << 20;
 constexpr auto kHandshakeLimit = 5s;
 constexpr auto kAcceptRetry = 100ms;
 constexpr auto kStallLimitAtExit = 1s;
@@ -38,6 +39,8 @@ struct Peer {
     History::Cursor cursor;
     std::vector<SharedBytes> sending;
     SharedBytes lastTick;
+    std::size_t symbolsSent = 0;
+    bool mayAsk = false;
 };
 using PeerPtr = std::shared_ptr<Peer>;
 
@@ -61,15 +64,31 @@ public:
     Endpoint endpoint() const override { return endpoint_; }
 
     void write(Part part, ByteView bytes) override {
+        if (part == Part::Checkpoint) return writeCheckpoint(share(bytes));
         const std::scoped_lock lock(mutex_);
         if (part == Part::Opening) {
             opening_ = share(bytes);
             return asio::post(io_, [this] { accept(); });
         }
         tick_ = part == Part::Tick ? share(bytes) : nullptr;
-        if (part != Part::Tick) history_.add(bytes, part == Part::Checkpoint);
-        if (!viewers_.empty() && !std::exchange(feedPosted_, true))
-            asio::post(io_, [this] { feedAll(); });
+        if (part != Part::Tick) history_.add(share(bytes), false);
+        postFeed();
+    }
+
+    void writeCheckpoint(const SharedBytes& bytes) override {
+        const std::scoped_lock lock(mutex_);
+        tick_ = nullptr;
+        checkpointAsked_ = false;
+        history_.add(bytes, true);
+        // A large one is not worth keeping for a viewer that may never come.
+        if (viewers_.empty() && bytes->size() > options_.historyBytes) history_.clear();
+        postFeed();
+    }
+
+    void addSymbols(ByteView chunks) override {
+        const std::scoped_lock lock(mutex_);
+        symbols_.push_back(share(chunks));
+        postFeed();
     }
 
     bool isSaving() const override { return false; }
@@ -80,6 +99,7 @@ public:
 
     bool needsCheckpoint(bool last) const override {
         const std::scoped_lock lock(mutex_);
+        if (checkpointAsked_ && !last) return true;
         return std::ranges::any_of(viewers_, [&](const PeerPtr& viewer) {
             return (last || viewer->sending.empty()) && history_.needsCheckpoint(viewer->cursor);
         });
@@ -127,10 +147,11 @@ private:
         });
     }
 
-    void dropAfter(const PeerPtr& peer, std::chrono::seconds limit) {
+    void dropAfter(const PeerPtr& peer, std::chrono::milliseconds limit) {
         peer->deadline.expires_after(limit);
         peer->deadline.async_wait([this, peer](asio::error_code cancelled) {
-            if (!cancelled) drop(peer);
+            if (!cancelled && peer->deadline.expiry() <= asio::steady_timer::clock_type::now())
+                drop(peer);
         });
     }
 
@@ -168,12 +189,10 @@ private:
         asio::write(peer->socket, asio::buffer(encodeVerdict(verdict)), error);
         if (error || verdict != Verdict::Accepted) return drop(peer);
 
-        peer->deadline.cancel();
         peer->socket.set_option(tcp::no_delay(true), error);
         peer->socket.set_option(tcp::socket::keep_alive(true), error);
         strangers_.remove(peer);
-        // A viewer has nothing more to say, so this ends only when it leaves or misbehaves.
-        receive(peer, 1, [this, peer] { drop(peer); });
+        awaitRequest(peer);
         {
             const std::scoped_lock lock(mutex_);
             viewers_.push_back(peer);
@@ -183,11 +202,39 @@ private:
         options_.onViewerJoined();
     }
 
+    void awaitRequest(const PeerPtr& viewer) {
+        receive(viewer, 1, [this, viewer] {
+            const auto request = static_cast<Request>(viewer->received.front());
+            if (request != Request::MoreMayFollow && request != Request::Checkpoint)
+                return drop(viewer);
+            viewer->mayAsk = true;
+            awaitRequest(viewer);
+            const std::scoped_lock lock(mutex_);
+            checkpointAsked_ |= request == Request::Checkpoint;
+        });
+    }
+
+    // With the lock held.
+    void postFeed() {
+        if (!viewers_.empty() && !std::exchange(feedPosted_, true))
+            asio::post(io_, [this] { feedAll(); });
+    }
+
+    // Null unless slow viewers keep too much alive that the history has dropped.
+    PeerPtr costliestViewer() const {
+        const std::scoped_lock lock(mutex_);
+        if (viewers_.empty() || history_.heldBytes() <= kMaxHeldBytes) return nullptr;
+        return std::ranges::max(viewers_, {}, [this](const PeerPtr& viewer) {
+            return history_.heldBytesAmong(viewer->sending);
+        });
+    }
+
     void feedAll() {
         {
             const std::scoped_lock lock(mutex_);
             feedPosted_ = false;
         }
+        while (const PeerPtr viewer = costliestViewer()) drop(viewer);
         for (const PeerPtr& viewer : std::list(viewers_))
             if (viewer->sending.empty()) feed(viewer);
     }
@@ -198,17 +245,28 @@ private:
         const bool lost = history_.needsCheckpoint(viewer->cursor);
         if (viewer->sending.empty() && !lost && tick_ && tick_ != viewer->lastTick)
             viewer->sending = {viewer->lastTick = tick_};
+        viewer->sending.insert(
+            viewer->sending.begin(),
+            symbols_.begin() + std::exchange(viewer->symbolsSent, symbols_.size()), symbols_.end());
         lock.unlock();
         if (!viewer->sending.empty()) return send(viewer);
-        if (closing_) drop(viewer);
+        if (closing_) return sayGoodbye(viewer);
+        viewer->deadline.expires_at(asio::steady_timer::time_point::max());
+    }
+
+    void sayGoodbye(const PeerPtr& viewer) {
+        if (!viewer->mayAsk) return drop(viewer);
+        asio::error_code ignored;
+        viewer->socket.shutdown(tcp::socket::shutdown_send, ignored);
     }
 
     void send(const PeerPtr& viewer) {
         std::vector<asio::const_buffer> buffers;
         for (const SharedBytes& bytes : viewer->sending) buffers.push_back(asio::buffer(*bytes));
         const auto onProgress = [this, viewer](asio::error_code error, std::size_t) {
-            if (closing_ && !error) dropAfter(viewer, kStallLimitAtExit);
-            return error ? 0 : kBytesPerWrite;
+            if (error || !viewer->socket.is_open()) return std::size_t{0};
+            dropAfter(viewer, closing_ ? kStallLimitAtExit : options_.stallLimit);
+            return kBytesPerWrite;
         };
         asio::async_write(viewer->socket, buffers, onProgress,
                           [this, viewer](asio::error_code error, std::size_t) {
@@ -223,6 +281,7 @@ private:
         strangers_.remove(peer);
         const std::scoped_lock lock(mutex_);
         viewers_.remove(peer);
+        peer->sending.clear();
         if (closing_ && viewers_.empty()) io_.stop();
     }
 
@@ -250,6 +309,8 @@ private:
     History history_;
     SharedBytes opening_;
     SharedBytes tick_;
+    std::vector<SharedBytes> symbols_;
+    bool checkpointAsked_ = false;
     bool feedPosted_ = false;
 
     std::thread thread_;

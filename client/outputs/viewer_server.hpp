@@ -1,6 +1,7 @@
 // Serves the stream to viewers over TCP, on a thread of its own. No viewer can hold up the caller.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -15,7 +16,10 @@ public:
         protocol::Endpoint endpoint;  // with a numeric host; port 0 is any free one
         bool tryLaterPorts = false;
         std::string token;
-        std::size_t historyBytes = std::size_t{16} << 20;
+        // Slow viewers may hold 4 MiB more, and the newest checkpoint counts towards neither.
+        std::size_t historyBytes = std::size_t{11} << 20;
+        // A viewer that takes nothing for this long is dropped.
+        std::chrono::milliseconds stallLimit = std::chrono::minutes(1);
         std::function<void()> onThreadStart = [] {};
         // Called on the server's thread.
         std::function<void()> onViewerJoined = [] {};
@@ -28,6 +32,8 @@ public:
 
     // Where a viewer on this machine can connect.
     virtual protocol::Endpoint endpoint() const = 0;
+    // Symbols chunks, from any thread. Every viewer gets all of them, however late it joins.
+    virtual void addSymbols(protocol::ByteView chunks) = 0;
 };
 
 }  // namespace tidemark::client

@@ -27,12 +27,21 @@ namespace {
 constinit sockaddr_un collectorAddress{};
 constinit std::uint32_t recordedPid = 0;
 
+// Once `tidemark run` has ended, anybody can take its socket's name.
+bool isTrusted(int link) {
+    ucred peer{};
+    socklen_t size = sizeof peer;
+    return getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+           (peer.uid == geteuid() || peer.uid == 0);
+}
+
 // Raw calls, since the wrappers are cancellation points and malloc is none.
 bool receiveReply(int link, rendezvous::Reply& reply) {
     const timeval patience{.tv_sec = 30};
     for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
         setsockopt(link, SOL_SOCKET, way, &patience, sizeof patience);
     if (syscall(SYS_connect, link, &collectorAddress, sizeof collectorAddress) != 0 ||
+        !isTrusted(link) ||
         syscall(SYS_sendto, link, &recordedPid, sizeof recordedPid, MSG_NOSIGNAL, nullptr, 0) < 0)
         return false;
     const long received =

@@ -38,6 +38,9 @@ struct RecordCommand {
     std::string address;
     std::string output;
     std::optional<std::string> token;
+    std::optional<std::string> listen;
+    std::optional<std::string> keep;
+    std::string reconnect = "30s";
 
     void run() const;
 };
@@ -47,6 +50,7 @@ struct RunCommand {
     std::string output;
     bool view = false;
     std::optional<std::string> sample;
+    std::optional<std::string> keep;
     std::vector<std::string> suppressions;
 
     // Ends this process as the program ended.
@@ -59,6 +63,9 @@ struct SymbolizeCommand {
 
     void run() const;
 };
+
+// The bytes that --keep asks for, or 0 without it.
+std::uint64_t parseKeep(const std::optional<std::string>& text);
 
 // Becomes the viewer.
 [[noreturn]] void runViewer(std::vector<std::string> arguments);

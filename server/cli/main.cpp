@@ -14,6 +14,7 @@ namespace {
 
 constexpr int kCheckFailed = 1;
 constexpr int kBadUsageOrInput = 2;
+constexpr const char* kKeepHelp = "Stay within SIZE on disk, as in 2G, by dropping old detail";
 
 void addImport(CLI::App& app, ImportCommand& convert) {
     CLI::App& command = addCommand(app, convert, "import", "Make a capture of another tool's file",
@@ -63,13 +64,22 @@ void addRecord(CLI::App& app, RecordCommand& record) {
     CLI::App& command =
         addCommand(app, record, "record", "Save a live stream until the app ends or Ctrl-C",
                    "  tidemark record :8187 -o run.tide\n"
-                   "  TIDEMARK_TOKEN=secret tidemark record server:8187 -o run.tide");
+                   "  TIDEMARK_TOKEN=secret tidemark record server:8187 -o run.tide\n"
+                   "  tidemark record :8187 -o week.tide --keep 2G\n"
+                   "  TIDEMARK_TOKEN=secret tidemark record :8187 --listen :9000");
     command.add_option("HOST:PORT", record.address, "Where the app listens")
         ->required()
         ->type_name("");
-    command.add_option("-o,--output", record.output, "The capture to write")
-        ->required()
+    command
+        .add_option("-o,--output", record.output, "The capture to write; optional with --listen")
         ->type_name("FILE");
+    command.add_option("--keep", record.keep, kKeepHelp)->type_name("SIZE");
+    command.add_option("--listen", record.listen, "Relay the stream to viewers, with symbols")
+        ->type_name("HOST:PORT");
+    command
+        .add_option("--reconnect", record.reconnect,
+                    "How long to try after a dropped link; default: 30s")
+        ->type_name("TIME");
     command
         .add_option("--token", record.token,
                     "The secret; default: your own app's, else $TIDEMARK_TOKEN")
@@ -88,6 +98,7 @@ void addRun(CLI::App& app, RunCommand& run) {
     command.add_option("--sample", run.sample, "Record about one malloc in each BYTES, as in 512K")
         ->envname("TIDEMARK_SAMPLE")
         ->type_name("BYTES");
+    command.add_option("--keep", run.keep, kKeepHelp)->type_name("SIZE");
     command.add_option("--suppressions", run.suppressions, "Leaks to leave out of the summary")
         ->allow_extra_args(false)
         ->type_name("FILE");

@@ -5,44 +5,83 @@
 
 #include "server/cli/commands.hpp"
 #include "server/cli/interruption.hpp"
-#include "server/session/recorder.hpp"
+#include "server/record/recorder.hpp"
 #include "server/text/format.hpp"
+#include "server/text/quantities.hpp"
 
 namespace tidemark::server {
 namespace {
 
-std::vector<std::string> runWithProgress(Recorder& recorder) {
-    const bool onTerminal = ::isatty(STDERR_FILENO) == 1;
+constexpr std::string_view kClearLine = "\r\x1b[K";
+
+RecordRequest requestOf(const RecordCommand& command, bool showsProgress) {
+    const auto app = protocol::parseEndpoint(command.address);
+    if (!app)
+        throw Error(fmt::format("'{}' is not an address such as 127.0.0.1:8187", command.address));
+    if (command.output.empty() && (command.keep || !command.listen))
+        throw Error("--output is required; see 'tidemark record --help'");
+    if (command.output == "-")
+        throw Error("a capture cannot go to standard output; name a file with -o");
+    const std::optional<Time> patience = parseDuration(command.reconnect);
+    if (!patience) throw Error("--reconnect takes a time such as 30s, not " + command.reconnect);
+    RecordRequest request{*app, command.token, command.output, parseKeep(command.keep)};
+    if (command.listen) request.relay = Relay::chooseAddress(*command.listen, command.token);
+    request.reconnectFor = std::chrono::nanoseconds(std::min(*patience, kAllTime.end));
+    request.tell = [showsProgress](const std::string& line) {
+        if (showsProgress) fmt::print(stderr, kClearLine);
+        say(line);
+    };
+    return request;
+}
+
+Recorder::Outcome runWithProgress(Recorder& recorder) {
     auto running = std::async(std::launch::async, [&] { return recorder.run(); });
-    while (onTerminal &&
-           running.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout) {
-        fmt::print(stderr, "\r\x1b[K{} ", formatBytes(recorder.bytes()));
-    }
-    if (onTerminal) fmt::print(stderr, "\r\x1b[K");
+    while (running.wait_for(std::chrono::milliseconds(200)) == std::future_status::timeout)
+        fmt::print(stderr, "{}{} ", kClearLine, formatBytes(recorder.bytes()));
+    fmt::print(stderr, kClearLine);
     return running.get();
+}
+
+void sayOutcome(const Recorder::Outcome& outcome) {
+    const SavedCapture& capture = outcome.saved.capture;
+    for (const std::string& problem : outcome.saved.symbolProblems) say("warning: " + problem);
+    if (!capture.warning.empty()) say("warning: " + capture.warning);
+    if (!capture.failure.empty()) throw Error(capture.failure);
+    const bool ended = outcome.whyIncomplete.empty();
+    std::string line = ended ? "the app ended" : outcome.whyIncomplete;
+    if (!capture.path.empty())
+        line += fmt::format("; saved {} to {}{}{}", formatBytes(capture.bytes), capture.path,
+                            capture.trimmed ? ", with only the newest detail" : "",
+                            ended ? "" : ", incomplete");
+    say(line);
 }
 
 }  // namespace
 
+std::uint64_t parseKeep(const std::optional<std::string>& text) {
+    if (!text) return 0;
+    const std::uint64_t bytes = parseSize(*text, "--keep");
+    if (bytes < 1'000'000) throw Error("--keep takes 1M or more, not " + *text);
+    return bytes;
+}
+
 void RecordCommand::run() const {
-    const auto app = protocol::parseEndpoint(address);
-    if (!app) throw Error(fmt::format("'{}' is not an address such as 127.0.0.1:8187", address));
-    if (output == "-") throw Error("a capture cannot go to standard output; name a file with -o");
+    const bool showsProgress = ::isatty(STDERR_FILENO) == 1 && !output.empty();
+    RecordRequest request = requestOf(*this, showsProgress);
     const Interruption interruption;
     std::optional<Recorder> recorder;
     try {
-        recorder.emplace(*app, token, output, interruption.token());
+        recorder.emplace(std::move(request), interruption.token());
     } catch (const Cancelled&) {
         throw Error("interrupted before the app answered; nothing was saved");
     }
 
-    const AppStream& stream = recorder->stream();
-    say(fmt::format("recording {} (pid {}) to {}; Ctrl-C stops", stream.process().name,
-                    stream.process().pid, output));
-    for (const std::string& problem : runWithProgress(*recorder)) say("warning: " + problem);
-    const std::string saved = fmt::format("saved {} to {}", formatBytes(recorder->bytes()), output);
-    if (stream.appEnded()) return say("the app ended; " + saved);
-    say(fmt::format("{}; {}, incomplete", stream.whyDisconnected(), saved));
+    const protocol::Process& process = recorder->stream().process();
+    const std::string app = fmt::format("{} (pid {})", process.name, process.pid);
+    if (!output.empty()) say(fmt::format("recording {} to {}; Ctrl-C stops", app, output));
+    if (const auto relay = recorder->relayAddress())
+        say(fmt::format("relaying {} to viewers on {}", app, toString(*relay)));
+    sayOutcome(showsProgress ? runWithProgress(*recorder) : recorder->run());
 }
 
 }  // namespace tidemark::server

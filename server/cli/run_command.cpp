@@ -58,17 +58,18 @@ void sayFigures(const RecordedProcess& recorded) {
         say((mismatch->warns ? "warning: " : "") + mismatch->text);
 }
 
-void sayLeaks(const RunResult& result, const Suppressions& rules) {
-    if (!result.symbols.error.empty()) return say(result.symbols.error);
+void sayLeaks(const RecordedProcess& program, const Suppressions& rules) {
+    if (program.endsEarly) return;
     try {
-        say(summariseLeaks(result.program->path, rules));
+        say(summariseLeaks(program.path, rules));
     } catch (const std::exception& error) {
         say(error.what());
     }
-    for (const std::string& problem : result.symbols.problems) say("warning: " + problem);
-    if (!result.symbols.problems.empty())
+    for (const std::string& problem : program.symbolProblems) say("warning: " + problem);
+    if (!program.symbolProblems.empty())
         say("for names, install its -dbgsym package or use 'tidemark symbolize --debug-dir'");
-    say("saved " + result.program->path + "; read it with 'tidemark report' or 'tidemark view'");
+    say("saved " + program.path + (program.trimmed ? ", with only the newest detail" : "") +
+        "; read it with 'tidemark report' or 'tidemark view'");
 }
 
 // Of every process, since a wrapper's or a launcher's own capture has none of them.
@@ -142,7 +143,9 @@ void sayHowToCompare(const RunResult& result) {
 
 void RunCommand::run() const {
     const Suppressions rules = readSuppressions({suppressions.begin(), suppressions.end()});
-    const RunResult result = runProgram({command, output, view, sample ? parseSample(*sample) : 0});
+    SymbolWorker symbols;  // outlives the run, so that no time goes to freeing its binaries
+    const RunResult result = runProgram(
+        {command, output, view, sample ? parseSample(*sample) : 0, parseKeep(keep)}, symbols);
     for (const std::string& complaint : result.complaints) say(complaint);
     if (WIFSIGNALED(result.waitStatus))
         say(fmt::format("{} was ended by a signal: {}", command[0],
@@ -150,7 +153,7 @@ void RunCommand::run() const {
     sayTroubles(result);
     if (result.program) {
         sayFigures(*result.program);
-        sayLeaks(result, rules);
+        sayLeaks(*result.program, rules);
     } else {
         say("nothing was recorded of " + command[0] +
             (result.complaints.empty() ? ": it has a sanitizer, or too little address space" : ""));

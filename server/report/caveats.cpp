@@ -149,6 +149,9 @@ bool isEstimate(const Overview& overview, const HolderGroup& group) {
 }
 
 std::optional<ResidentMemory> peakResidentMemory(const Capture& capture) {
+    // Its peak may have gone with the detail.
+    const std::vector<Gap>& gaps = overviewOf(capture).gaps;
+    if (!gaps.empty() && gaps.front().kind == Gap::Kind::Trimmed) return std::nullopt;
     const std::uint64_t anonymous = highestBytes(capture, "Resident anon (MiB)");
     if (anonymous == 0) return std::nullopt;
     return ResidentMemory{anonymous, highestBytes(capture, "Resident files (MiB)"),

@@ -6,9 +6,8 @@ add_library(tidemark_run STATIC
     shared_region.cpp
     signal_relay.cpp
     supervisor.cpp
-    symbol_queue.cpp
     system_gauges.cpp)
-target_link_libraries(tidemark_run PUBLIC tidemark_collector tidemark_session)
+target_link_libraries(tidemark_run PUBLIC tidemark_record)
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tidemark_run PRIVATE
     TIDEMARK_PRELOAD_FROM_BINDIR="${libdir_from_bindir}/tidemark/libtidemark-preload.so")

@@ -6,7 +6,6 @@
 
 #include "client/collector/collector.hpp"
 #include "client/collector/procfs.hpp"
-#include "client/outputs/outputs.hpp"
 #include "server/error.hpp"
 #include "server/run/system_gauges.hpp"
 
@@ -14,11 +13,13 @@ namespace tidemark::server {
 
 using namespace std::chrono_literals;
 
-ProcessRecording::ProcessRecording(File link, std::uint32_t pid, Options options)
+ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols,
+                                   Options options)
     : link_(std::move(link)),
       process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
       region_(process_.name()),
       options_(std::move(options)),
+      outlet_(std::make_shared<Outlet>(symbols)),
       result_{client::procfs::describe(pid)} {
     if (!process_.isOpen())
         throw Error("cannot record " + process_.name() + ": it cannot be watched");
@@ -40,45 +41,56 @@ const RecordedProcess& ProcessRecording::finish(bool ended) {
 }
 
 void ProcessRecording::run() {
+    protocol::Process& process = result_.process;
+    recv(link_.descriptor(), &process.forkedFrom, sizeof process.forkedFrom, 0);
+    client::describeRecording(process, *region_, options_.settings);
+    const auto onViewerJoined = [this] {
+        viewerJoined_ = true;
+        region_->wakeCollector();
+    };
+    std::optional<client::Outputs> outputs;
     try {
-        collect();
+        outputs.emplace(
+            options_.settings, process,
+            client::ViewerServer::Options{.onViewerJoined = onViewerJoined},
+            [this](const std::string& path) { outlet_->saveTo(path, options_.keepBytes); });
+        result_.path = outputs->path();
+        result_.complaints = outputs->takeComplaints();
+        collect(*outputs);
     } catch (const std::exception& error) {
         result_.complaints.push_back("stopped recording " + process_.name() + ": " + error.what());
     }
     region_->close();
     shutdown(link_.descriptor(), SHUT_RDWR);
+    outlet_->stopServing();
+    result_.outlet = outlet_;
 }
 
-void ProcessRecording::collect() {
-    protocol::Process& process = result_.process;
-    recv(link_.descriptor(), &process.forkedFrom, sizeof process.forkedFrom, 0);
-    client::describeRecording(process, *region_, options_.settings);
-    std::atomic<bool> viewerJoined = false;
-    client::Outputs outputs(options_.settings, process, {.onViewerJoined = [&] {
-                                viewerJoined = true;
-                                region_->wakeCollector();
-                            }});
-    client::Collector collector(*region_, process, outputs.sinks());
-    if (options_.startViewer && outputs.endpoint()) {
-        options_.startViewer(*outputs.endpoint());
-        while (!viewerJoined && !stopping_ && options_.isViewerComing())
-            std::this_thread::sleep_for(10ms);
-    }
+void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
+    options_.startViewer(endpoint);
+    while (!viewerJoined_ && !stopping_ && options_.isViewerComing())
+        std::this_thread::sleep_for(10ms);
+}
+
+void ProcessRecording::collect(client::Outputs& outputs) {
+    const protocol::Process& process = result_.process;
+    if (outputs.server() != nullptr) outlet_->serve(*outputs.server());
+    client::Collector collector(*region_, process, {outlet_.get()});
+    if (options_.startViewer && outputs.endpoint()) awaitViewer(*outputs.endpoint());
     SystemGauges gauges(process.pid, collector);
     const std::string program = client::procfs::executable(process.pid);
     region_.handOver(link_);
 
-    std::string laterProgram;
     collector.runUntil(stopping_, [&] {
         if (!gauges.sampleIfDue()) return;
         const std::string now = client::procfs::executable(process.pid);
-        if (!now.empty() && now != program) laterProgram = now;
+        if (!now.empty() && now != program) result_.laterProgram = now;
     });
     collector.finish(ended_);
-    outputs.close();
-    result_ = {process,           outputs.path(),          ended_,
-               collector.total(), collector.lostEvents(),  gauges.peakAnonymousBytes(),
-               laterProgram,      outputs.takeComplaints()};
+    result_.ended = ended_;
+    result_.total = collector.total();
+    result_.lostEvents = collector.lostEvents();
+    result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
     const protocol::Tally& tally = collector.tally();
     result_.hostPeakBytes = collector.hostPeakBytes();
     result_.notices = tally.notices();

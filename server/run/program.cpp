@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #include <array>
-#include <cstring>
 #include <sstream>
 
+#include "client/system/exec_strings.hpp"
 #include "server/error.hpp"
 #include "server/session/file.hpp"
 
@@ -79,13 +79,6 @@ std::string obstacleIn(const fs::path& path, int interpreters = 0) {
            " is linked statically, so nothing can be preloaded into it; link it dynamically";
 }
 
-std::vector<char*> pointersTo(std::vector<std::string>& strings) {
-    std::vector<char*> pointers(strings.size() + 1);
-    for (std::size_t index = 0; index < strings.size(); ++index)
-        pointers[index] = strings[index].data();
-    return pointers;
-}
-
 // In the child. Unlike posix_spawn, this can leave SIGCHLD ignored.
 void prepareToExec(const Launch& launch, int& report) {
     if (launch.detached) {
@@ -118,23 +111,14 @@ fs::path besideThisCommand(const fs::path& relative) {
 }
 
 pid_t start(const Launch& launch) {
-    std::vector<std::string> arguments = launch.arguments;
-    std::vector<std::string> environment;
-    for (char** entry = environ; *entry != nullptr; ++entry)
-        if (!launch.variables.contains(std::string(*entry, std::strcspn(*entry, "="))))
-            environment.emplace_back(*entry);
-    for (const auto& [name, value] : launch.variables)
-        environment.emplace_back(name).append("=" + value);
-
-    const std::vector<char*> argumentList = pointersTo(arguments);
-    const std::vector<char*> variableList = pointersTo(environment);
-
+    const client::ExecStrings arguments(launch.arguments);
+    const auto environment = client::ExecStrings::environment(launch.variables);
     std::array<int, 2> report{-1, -1};
     const pid_t pid = pipe2(report.data(), O_CLOEXEC) == 0 ? fork() : -1;
     if (pid == 0) {
         prepareToExec(launch, report[1]);
         // As in a shell, a script with no #! line goes to sh.
-        execvpe(launch.program.c_str(), argumentList.data(), variableList.data());
+        execvpe(launch.program.c_str(), arguments.get(), environment.get());
         _exit(write(report[1], &errno, sizeof errno) > 0 ? 126 : 127);
     }
     int cause = pid < 0 ? errno : 0;

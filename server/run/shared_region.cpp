@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "client/rings/rendezvous.hpp"
@@ -11,7 +12,8 @@ namespace tidemark::server {
 SharedRegion::SharedRegion(const std::string& process)
     : file_(std::in_place, memfd_create("tidemark", MFD_CLOEXEC), "rings") {
     void* pages = MAP_FAILED;
-    if (file_->isOpen() && ftruncate(file_->descriptor(), sizeof *region_) == 0) {
+    if (file_->isOpen() && fchmod(file_->descriptor(), 0600) == 0 &&
+        ftruncate(file_->descriptor(), sizeof *region_) == 0) {
         pages = mmap(nullptr, sizeof *region_, PROT_READ | PROT_WRITE, MAP_SHARED,
                      file_->descriptor(), 0);
     } else if (errno == EFBIG) {

@@ -41,6 +41,9 @@ void checkOutput(const std::filesystem::path& output) {
     if (std::filesystem::file_size(output) != 0 && output.extension() != ".tide" &&
         !client::writerOf(output))
         refuse("it exists, and is no capture");
+    if (std::filesystem::file_size(output) != 0 &&
+        access(std::filesystem::canonical(output).parent_path().c_str(), W_OK) != 0)
+        refuse("it cannot be kept safe meanwhile, since its folder is not writable");
 }
 
 File listenForProcesses(const std::string& name) {
@@ -70,10 +73,12 @@ void letGoOfInputAndOutput() {
 
 class Supervisor {
 public:
-    explicit Supervisor(const RunRequest& request)
+    Supervisor(const RunRequest& request, SymbolWorker& symbols)
         : launch_{findPreloadableProgram(request.command.at(0)), request.command},
           socketName_(fmt::format("tidemark-{:016x}", client::randomNumber())),
-          listener_(listenForProcesses(socketName_)) {
+          listener_(listenForProcesses(socketName_)),
+          symbols_(symbols),
+          keepBytes_(request.keepBytes) {
         settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
                                                   : request.output;
         checkOutput(client::outputPath(settings_, 0, 0));
@@ -100,14 +105,22 @@ public:
 
 private:
     void settle() {
-        std::map<std::string, SymbolQueue::Outcome> symbols = symbols_.finish();
+        symbols_.finish();
         std::vector<RecordedProcess*> all;
         for (RecordedProcess& other : result_.others) all.push_back(&other);
-        if (result_.program) {
-            result_.symbols = std::move(symbols[result_.program->path]);
-            all.push_back(&*result_.program);
+        if (result_.program) all.push_back(&*result_.program);
+        for (RecordedProcess* const recorded : all) {
+            Outlet::Outcome& outcome = closed_[recorded->path];
+            recorded->path = outcome.capture.path;
+            recorded->trimmed = outcome.capture.trimmed;
+            recorded->endsEarly = !outcome.capture.failure.empty();
+            recorded->symbolProblems = outcome.symbolProblems;
+            if (!outcome.capture.failure.empty()) complain(outcome.capture.failure);
+            if (!outcome.capture.warning.empty()) complain("warning: " + outcome.capture.warning);
         }
+        std::erase_if(all, [](const RecordedProcess* recorded) { return recorded->path.empty(); });
         result_.ranks = settleRanks(all, settings_);
+        std::erase_if(result_.others, [](const RecordedProcess& one) { return one.path.empty(); });
         result_.rankPattern = rankPattern(settings_);
     }
 
@@ -161,8 +174,8 @@ private:
         ProcessRecording::Options options = optionsFor(peer.pid);
         if (before) setAside(std::move(*before), options.settings);
         try {
-            recordings_[pid] =
-                std::make_unique<ProcessRecording>(std::move(link), pid, std::move(options));
+            recordings_[pid] = std::make_unique<ProcessRecording>(std::move(link), pid, symbols_,
+                                                                  std::move(options));
         } catch (const std::exception& error) {
             complain(error.what());
         }
@@ -174,7 +187,7 @@ private:
     }
 
     ProcessRecording::Options optionsFor(pid_t pid) {
-        ProcessRecording::Options options{settings_};
+        ProcessRecording::Options options{settings_, keepBytes_};
         client::Settings& settings = options.settings;
         ranks_.admit(pid, pid == program_, settings);
         settings.tryLaterPorts |= pid != program_ || settings.rank.number > 0;
@@ -202,7 +215,7 @@ private:
     void keep(RecordedProcess recorded) {
         ranks_.release(recorded.process.pid, false);
         if (recorded.path.empty()) return;
-        symbols_.add(recorded.path);
+        closeCapture(recorded);
         if (!recorded.laterProgram.empty())
             complain(recorded.process.name + " became " + recorded.laterProgram +
                      ", which was not recorded: it is static, setuid or sanitized, or LD_PRELOAD "
@@ -213,24 +226,32 @@ private:
             result_.others.push_back(std::move(recorded));
     }
 
+    // On the worker's thread, after the last of its symbols.
+    void closeCapture(RecordedProcess& recorded) {
+        symbols_.post([this, path = recorded.path,
+                       outlet = std::move(recorded.outlet)](const std::stop_token&) {
+            try {
+                closed_[path] = outlet->close();
+            } catch (const std::exception& error) {
+                closed_[path].capture = {.path = path, .failure = error.what()};
+            }
+        });
+    }
+
     // The process has become another program, which has `next` for its settings.
     void setAside(RecordedProcess recorded, const client::Settings& next) {
-        const std::uint32_t pid = recorded.process.pid;
-        std::error_code ignored;
-        if (!std::filesystem::is_regular_file(recorded.path, ignored)) return;
+        if (recorded.path.empty()) return;
         if (recorded.total.allocations < kAllocationsWorthKeeping &&
-            recorded.total.peakBytes < kPeakWorthKeeping) {
-            if (recorded.path == client::outputPath(next, pid, next.besideOutput ? 1 : 0))
-                std::filesystem::resize_file(recorded.path, 0, ignored);
-            else
-                std::filesystem::remove(recorded.path, ignored);
-            return;
+            recorded.total.peakBytes < kPeakWorthKeeping)
+            return recorded.outlet->discard();
+        try {
+            const std::string aside = client::outputPath(next, recorded.process.pid, ++execs_ + 1);
+            recorded.outlet->moveTo(aside);
+            recorded.path = aside;
+        } catch (const Error& error) {
+            complain(error.what());
         }
-        const std::string aside = client::outputPath(next, pid, ++execs_ + 1);
-        std::filesystem::rename(
-            std::filesystem::canonical(std::exchange(recorded.path, aside), ignored), aside,
-            ignored);
-        symbols_.add(aside);
+        closeCapture(recorded);
         result_.others.push_back(std::move(recorded));
     }
 
@@ -238,7 +259,9 @@ private:
     std::string socketName_;
     File listener_;
     SignalRelay signals_;
-    SymbolQueue symbols_;
+    SymbolWorker& symbols_;
+    std::map<std::string, Outlet::Outcome> closed_;  // by path; the worker's until it has finished
+    const std::uint64_t keepBytes_;
     Ranks ranks_;
     std::optional<File> spare_;
     client::Settings settings_ = client::readSettings();
@@ -253,6 +276,8 @@ private:
 
 }  // namespace
 
-RunResult runProgram(const RunRequest& request) { return Supervisor(request).run(); }
+RunResult runProgram(const RunRequest& request, SymbolWorker& symbols) {
+    return Supervisor(request, symbols).run();
+}
 
 }  // namespace tidemark::server

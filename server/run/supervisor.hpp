@@ -2,7 +2,6 @@
 #pragma once
 
 #include "server/run/process_recording.hpp"
-#include "server/run/symbol_queue.hpp"
 
 namespace tidemark::server {
 
@@ -11,6 +10,7 @@ struct RunRequest {
     std::string output;  // as for TIDEMARK_OUTPUT; if empty, the program's name and its pid
     bool view = false;
     std::uint64_t sampleBytes = 0;
+    std::uint64_t keepBytes = 0;  // for each capture
 };
 
 struct RunResult {
@@ -19,12 +19,11 @@ struct RunResult {
     std::vector<RecordedProcess> others;
     std::vector<RecordedProcess> ranks;    // of those two, one for each rank, in order
     std::vector<std::string> rankPattern;  // see rankPattern()
-    SymbolQueue::Outcome symbols;          // of the program's capture
     std::vector<std::string> complaints;
 };
 
 // Returns once the program has ended and every capture has its symbols. If it throws Error, nothing
 // was run. It blocks signals and forks, so no other thread may be running.
-RunResult runProgram(const RunRequest& request);
+RunResult runProgram(const RunRequest& request, SymbolWorker& symbols);
 
 }  // namespace tidemark::server

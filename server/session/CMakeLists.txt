@@ -4,6 +4,7 @@ target_link_libraries(tidemark_files PUBLIC tidemark_server_base)
 add_library(tidemark_session STATIC
     abandoned.cpp
     add_symbols.cpp
+    app_follower.cpp
     app_stream.cpp
     capture_file.cpp
     chunk_scanner.cpp
@@ -12,7 +13,6 @@ add_library(tidemark_session STATIC
     file_scanner.cpp
     file_session.cpp
     live_session.cpp
-    recorder.cpp
     session_base.cpp
     shortcut.cpp
     spool.cpp

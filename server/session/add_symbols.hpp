@@ -12,6 +12,5 @@ namespace tidemark::server {
 // be found. Throws Error.
 std::vector<std::string> addSymbols(const std::filesystem::path& capture,
                                     const std::filesystem::path& debugRoot = kSystemDebugRoot);
-std::vector<std::string> addSymbols(const std::filesystem::path& capture, BinaryCache& cache);
 
 }  // namespace tidemark::server

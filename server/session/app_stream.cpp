@@ -18,6 +18,7 @@ using Clock = TcpLink::Clock;
 
 // Symbols may follow End, but a child of the app may also hold the socket open for ever.
 constexpr std::chrono::seconds kWaitAfterEnd{1};
+constexpr std::size_t kMaxBytesBetweenChunks = kMaxChunkBytes + (std::size_t{1} << 20);
 
 struct Credentials {
     Endpoint address;
@@ -51,9 +52,9 @@ Credentials credentialsFor(const Endpoint& app, const std::optional<std::string>
 AppStream::AppStream(const Endpoint& app, const std::optional<std::string>& token,
                      const std::stop_token& stop, std::chrono::milliseconds patience)
     : address_(toString(app)),
-      scanner_([this](auto into) { return link_->receive(into, deadline_); }) {
-    const std::optional<Advert> advert = advertOf(app);
-    const Credentials credentials = credentialsFor(app, token, advert);
+      advert_(advertOf(app)),
+      scanner_([this](auto into) { return receive(into); }) {
+    const Credentials credentials = credentialsFor(app, token, advert_);
     if (credentials.token.size() > kMaxTokenBytes) {
         throw WrongToken(fmt::format("the token is longer than {} bytes", kMaxTokenBytes));
     }
@@ -62,7 +63,6 @@ AppStream::AppStream(const Endpoint& app, const std::optional<std::string>& toke
     link_->send(encodeHello(credentials.token), deadline_);
     checkVerdict(!credentials.token.empty());
     readProcess();
-    if (advert) savedTo_ = advert->output;
     deadline_ = Clock::time_point::max();
 }
 
@@ -111,11 +111,29 @@ void AppStream::failGreeting() const {
     throw Error(address_ + " hung up: it is not a Tidemark app, or it has just ended");
 }
 
+std::size_t AppStream::receive(std::span<std::uint8_t> into) {
+    if (bytesSinceChunk_ > kMaxBytesBetweenChunks) throw Error(address_ + " sends garbage");
+    const std::size_t received = link_->receive(into, deadline_);
+    bytesSinceChunk_ += received;
+    return received;
+}
+
+void AppStream::ask(Request request) {
+    link_->send(Bytes{static_cast<std::uint8_t>(request)}, Clock::now() + kPatience);
+}
+
 std::optional<ScannedChunk> AppStream::next() {
     auto chunk = scanner_.next();
+    bytesSinceChunk_ = 0;
     if (chunk && chunk->header.kind == ChunkKind::End) appEnded_ = true;
     if (appEnded_) deadline_ = Clock::now() + kWaitAfterEnd;
     return chunk;
+}
+
+bool AppStream::lostItsAdvert() const {
+    if (!advert_) return false;
+    const std::optional<Advert> now = advertOf({advert_->host, advert_->port});
+    return !now || now->pid != advert_->pid || now->startUnixNs != advert_->startUnixNs;
 }
 
 std::string AppStream::whyDisconnected() const {

@@ -24,30 +24,36 @@ public:
 
     const protocol::Process& process() const { return process_; }
     // The file that an app of this user's also writes its stream to, if any.
-    const std::string& savedTo() const { return savedTo_; }
+    std::string savedTo() const { return advert_ ? advert_->output : ""; }
     protocol::ByteView processChunk() const { return processChunk_; }
 
-    // Waits for as long as the app is silent. Nothing once the stream is over.
+    void ask(protocol::Request request);
+    // Waits for as long as the app is silent. Nothing once the stream is over. Throws Error if the
+    // peer sends more garbage than a damaged chunk would explain.
     std::optional<ScannedChunk> next();
 
     // When it is over:
     bool appEnded() const { return appEnded_; }
     bool stopped() const { return link_->state() == TcpLink::State::Stopped; }
     std::string whyDisconnected() const;
+    // It was this user's app on this machine, and is no more.
+    bool lostItsAdvert() const;
 
 private:
     void checkVerdict(bool offeredToken);
     void readProcess();
+    std::size_t receive(std::span<std::uint8_t> into);
     protocol::Bytes receiveGreeting(std::size_t bytes);
     [[noreturn]] void failGreeting() const;
 
     std::string address_;
+    std::optional<protocol::Advert> advert_;
     std::optional<TcpLink> link_;
     TcpLink::Clock::time_point deadline_;
     ChunkScanner scanner_;
     protocol::Process process_;
     protocol::Bytes processChunk_;
-    std::string savedTo_;
+    std::size_t bytesSinceChunk_ = 0;
     bool appEnded_ = false;
 };
 

@@ -22,8 +22,9 @@ std::filesystem::path cacheFolder() {
 }
 
 void throwSystemError(std::string_view verb, std::string_view name) {
-    const std::string cause = std::generic_category().message(errno);
-    throw Error(fmt::format("cannot {} {}: {}", verb, name, cause));
+    const int number = errno;
+    const std::string cause = std::generic_category().message(number);
+    throw SystemError(fmt::format("cannot {} {}: {}", verb, name, cause), number);
 }
 
 File File::openToRead(const std::filesystem::path& path) {

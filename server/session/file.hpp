@@ -6,10 +6,17 @@
 #include <stop_token>
 
 #include "protocol/protocol.hpp"
+#include "server/error.hpp"
 
 namespace tidemark::server {
 
-// Throws an Error such as "cannot read x.tide: Permission denied", from errno.
+struct SystemError : Error {
+    SystemError(const std::string& message, int cause) : Error(message), number(cause) {}
+
+    int number;  // as in errno
+};
+
+// Throws a SystemError such as "cannot read x.tide: Permission denied", from errno.
 [[noreturn]] void throwSystemError(std::string_view verb, std::string_view name);
 
 // For large files of the user's that do not last: /tmp is often in memory.

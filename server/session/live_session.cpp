@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/query/overview.hpp"
+#include "server/session/abandoned.hpp"
 #include "server/session/event_rate.hpp"
 #include "server/session/file_indexer.hpp"
 #include "server/session/output_file.hpp"
@@ -20,18 +21,21 @@ constexpr Clock::duration kSnapshotInterval = std::chrono::milliseconds(8);
 constexpr int kRestPerSnapshotCost = 4;  // so that snapshots take at most a fifth of a core
 
 struct SpoolFile : ChunkSource {
+    explicit SpoolFile(File created) : file(std::move(created)) {}
+
     protocol::Bytes read(std::uint64_t offset, std::size_t bytes) const override {
         return file.read(offset, bytes);
     }
 
-    File file = File::makeScratch();
+    File file;
 };
 
 // All that outlasts one connection.
 struct Recording {
     explicit Recording(std::function<void()> grew) : spool(source->file, std::move(grew)) {}
 
-    std::shared_ptr<SpoolFile> source = std::make_shared<SpoolFile>();
+    SpoolName name;
+    std::shared_ptr<SpoolFile> source = std::make_shared<SpoolFile>(name.createFile());
     Store store{source};
     FileIndexer indexer{source->file, store};
     Spool spool;
@@ -41,8 +45,7 @@ class LiveSession final : public SessionBase {
 public:
     LiveSession(protocol::Endpoint app, std::optional<std::string> token, Listener listener)
         : SessionBase(State::Connecting, std::move(listener)),
-          app_(std::move(app)),
-          token_(std::move(token)),
+          app_(std::move(app), std::move(token)),
           indexer_([this](const std::stop_token& quit) { run(quit); }) {}
 
     ~LiveSession() override {
@@ -57,7 +60,7 @@ public:
 
     void reconnect() override {
         const std::scoped_lock lock(mutex_);
-        if (!changeState(State::Disconnected, State::Connecting)) return;
+        if (status().reconnecting || !changeState(State::Disconnected, State::Connecting)) return;
         leave_ = {};
         wantsConnection_ = true;
         wake_.notify_all();
@@ -80,14 +83,19 @@ private:
     void run(const std::stop_token& quit) {
         while (const auto leave = awaitRequestToConnect(quit)) {
             publish([](SessionStatus& now) { now.message.clear(); });
-            SessionStatus ending = attend(*leave, quit);
-            publish([&](SessionStatus& now) {
-                now.state = ending.state;
-                now.message = ending.message;
-                now.wrongToken = ending.wrongToken;
-                now.eventsPerSecond = 0;
-            });
+            const SessionStatus ending = attend(*leave, quit);
+            showEnding(ending);
         }
+    }
+
+    void showEnding(const SessionStatus& ending) {
+        publish([&](SessionStatus& now) {
+            now.state = ending.state;
+            now.message = ending.message;
+            now.wrongToken = ending.wrongToken;
+            now.reconnecting = ending.reconnecting;
+            now.eventsPerSecond = 0;
+        });
     }
 
     std::optional<std::stop_source> awaitRequestToConnect(const std::stop_token& quit) {
@@ -96,17 +104,16 @@ private:
         return quit.stop_requested() ? std::nullopt : std::optional(leave_);
     }
 
-    // One connection, from start to end. Returns how it ended.
+    // Follows the app, over as many connections as it takes. Returns how that ended.
     SessionStatus attend(const std::stop_source& leave, const std::stop_token& quit) {
         const auto keptOr = [this](State empty) { return capture() ? State::Disconnected : empty; };
         try {
             if (!recording_) recording_.emplace([this] { announce(hasNews_); });
-            AppStream stream(app_, token_, leave.get_token());
-            recording_->spool.join(stream);
-            savedTo_ = stream.savedTo();
-            receive(stream, leave, quit);
-            if (stream.appEnded()) return {State::AppEnded};
-            return {State::Disconnected, stream.whyDisconnected()};
+            app_.connect(leave.get_token());
+            recording_->spool.begin(app_.stream().processChunk());
+            savedTo_ = app_.stream().savedTo();
+            if (!savedTo_.empty()) recording_->name.remove();  // a crash would lose nothing
+            return follow(leave, quit);
         } catch (const Cancelled&) {
             return {keptOr(State::Cancelled), "connecting was cancelled"};
         } catch (const WrongToken& error) {
@@ -116,12 +123,25 @@ private:
         }
     }
 
-    void receive(AppStream& stream, std::stop_source leave, const std::stop_token& quit) {
+    SessionStatus follow(const std::stop_source& leave, const std::stop_token& quit) {
+        for (;;) {
+            receive(leave, quit);
+            if (app_.stream().appEnded()) return {State::AppEnded};
+            SessionStatus lost{State::Disconnected, app_.stream().whyDisconnected()};
+            if (!app_.mayRejoin()) return lost;
+            showEnding({.state = lost.state, .message = lost.message, .reconnecting = true});
+            if (!app_.rejoin(leave.get_token())) return lost;
+        }
+    }
+
+    void receive(std::stop_source leave, const std::stop_token& quit) {
         streamOver_ = false;
-        std::packaged_task<void()> record([&] { recording_->spool.record(stream); });
+        std::packaged_task<void()> record([&] { recording_->spool.record(app_); });
         const std::jthread receiver([&](const std::stop_token& unwinding) {
-            const std::stop_callback hangUp(unwinding, [&] { leave.request_stop(); });
-            record();
+            {
+                const std::stop_callback hangUp(unwinding, [&] { leave.request_stop(); });
+                record();
+            }
             announce(streamOver_);
         });
         rate_ = {};
@@ -175,8 +195,7 @@ private:
         publish(change, std::move(snapshot));
     }
 
-    const protocol::Endpoint app_;
-    const std::optional<std::string> token_;
+    AppFollower app_;
 
     std::mutex mutex_;
     std::condition_variable_any wake_;

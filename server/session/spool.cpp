@@ -2,8 +2,8 @@
 
 #include <utility>
 
+#include "protocol/bytes.hpp"
 #include "server/query/types.hpp"
-#include "server/symbols/symbolizer.hpp"
 
 namespace tidemark::server {
 
@@ -16,29 +16,24 @@ bool holdsEvents(ChunkKind kind) {
            kind == ChunkKind::CheckpointEnd;
 }
 
-void append(Bytes& to, ByteView bytes) { to.insert(to.end(), bytes.begin(), bytes.end()); }
-
 }  // namespace
 
 Spool::Spool(File& file, std::function<void()> grew)
     : file_(file),
-      grew_(grew ? std::move(grew) : [] {}),
-      resolver_([this](const std::stop_token& stop) { resolveSymbols(stop); }) {}
+      grew_(std::move(grew)),
+      symbols_(worker_, [this](ByteView chunk) { addOwnSymbols(chunk); }) {}
 
-void Spool::join(const AppStream& stream) {
+void Spool::begin(ByteView processChunk) {
     const std::scoped_lock lock(mutex_);
-    if (!recordingId_) {
-        write(preamble());
-        write(stream.processChunk());
-        toObserve_.emplace_back(stream.processChunk().begin(), stream.processChunk().end());
-        recordingId_ = stream.process().recordingId;
-    } else if (*recordingId_ != stream.process().recordingId) {
-        throw Error("the app is gone, and another one listens at its address");
-    }
+    if (extent_.bytes != 0) return;
+    Bytes opening = preamble();
+    append(opening, processChunk);
+    write(opening);
+    symbols_.observe(processChunk);
 }
 
-void Spool::record(AppStream& stream) {
-    while (const auto chunk = stream.next()) {
+void Spool::record(AppFollower& app) {
+    while (const auto chunk = app.next()) {
         add(*chunk);
         grew_();
     }
@@ -55,14 +50,19 @@ void Spool::add(const ScannedChunk& chunk) {
     // Damage on the wire leaves a hole, so that every reader of the file sees it.
     write(chunk.bytes, damagedBytes_);
     damagedBytes_ = 0;
-    extent_.tick.clear();
-    if (holdsEvents(kind)) {
-        extent_.lastEventChunk = std::max(extent_.lastEventChunk, chunk.header.sequence);
-    }
-    if (Symbolizer::needs(kind)) {
-        toObserve_.emplace_back(chunk.bytes.begin(), chunk.bytes.end());
-        ++roundsAsked_;
-        changed_.notify_all();
+    if (kind != ChunkKind::Symbols) extent_.tick.clear();
+    if (holdsEvents(kind)) extent_.lastEventChunk = chunk.header.sequence;
+    symbols_.observe(chunk.bytes);
+}
+
+void Spool::addOwnSymbols(ByteView chunk) {
+    const std::scoped_lock lock(mutex_);
+    ownSymbols_.push_back({extent_.bytes, {chunk.begin(), chunk.end()}});
+    try {
+        write(chunk);
+        grew_();
+    } catch (const Error&) {
+        ownSymbols_.back().offset = UINT64_MAX;
     }
 }
 
@@ -77,44 +77,13 @@ Spool::Extent Spool::extent() const {
 }
 
 Spool::Settled Spool::settle(const std::stop_token& stop) {
-    std::unique_lock lock(mutex_);
-    const std::uint64_t round = ++roundsAsked_;
-    changed_.notify_all();
-    if (!changed_.wait(lock, stop, [&] { return roundsDone_ >= round; })) throw Cancelled{};
-    return settled_;
-}
-
-void Spool::resolveSymbols(const std::stop_token& stop) {
-    Symbolizer symbolizer;
-    Bytes symbols;  // those that the disk has no room for stay here, and can be saved elsewhere
-    std::unique_lock lock(mutex_);
-    while (changed_.wait(lock, stop, [this] { return roundsAsked_ > roundsDone_; })) {
-        const std::uint64_t round = roundsAsked_;
-        const Extent extent = extent_;
-        const std::vector<Bytes> chunks = std::exchange(toObserve_, {});
-        lock.unlock();
-        for (const Bytes& chunk : chunks) symbolizer.observe(chunk);
-        for (const Bytes& chunk : symbolizer.resolve(stop)) append(symbols, chunk);
-        lock.lock();
-
-        settled_ = {extent, symbols, symbolizer.problems()};
-        append(settled_.ending, extent.tick);
-        if (!symbols.empty() && tryToWrite(symbols)) {
-            symbols.clear();
-            grew_();
-        }
-        roundsDone_ = round;
-        changed_.notify_all();
-    }
-}
-
-bool Spool::tryToWrite(ByteView symbols) {
-    try {
-        write(symbols);
-        return true;
-    } catch (const Error&) {
-        return false;
-    }
+    Settled settled{extent()};
+    if (!symbols_.settle(stop)) throw Cancelled{};
+    const std::scoped_lock lock(mutex_);
+    for (const OwnSymbols& symbols : ownSymbols_)
+        if (symbols.offset >= settled.extent.bytes) append(settled.ending, symbols.chunk);
+    append(settled.ending, settled.extent.tick);
+    return settled;
 }
 
 }  // namespace tidemark::server

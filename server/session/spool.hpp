@@ -1,11 +1,8 @@
 #pragma once
 
-#include <condition_variable>
-#include <mutex>
-#include <thread>
-
-#include "server/session/app_stream.hpp"
+#include "server/session/app_follower.hpp"
 #include "server/session/file.hpp"
+#include "server/symbols/symbol_feed.hpp"
 
 namespace tidemark::server {
 
@@ -22,40 +19,39 @@ public:
     struct Settled {
         Extent extent;
         protocol::Bytes ending;
-        std::vector<std::string> symbolProblems;
     };
 
     // `file` is empty, and outlives the spool. `grew` is called when the extent has changed,
     // and must not call back.
-    explicit Spool(File& file, std::function<void()> grew = {});
+    Spool(File& file, std::function<void()> grew);
 
-    // Makes `stream` the one that is recorded. Throws Error if an earlier one was another app's.
-    void join(const AppStream& stream);
-    // Until the stream is over. Throws Error if the file cannot be written.
-    void record(AppStream& stream);
+    // These two throw Error if the file cannot be written. The first has an effect only once, and
+    // the second goes on until the connection is over.
+    void begin(protocol::ByteView processChunk);
+    void record(AppFollower& app);
 
     Extent extent() const;
     // Waits for the symbols of all that has arrived. Throws Cancelled.
-    Settled settle(const std::stop_token& stop = {});
+    Settled settle(const std::stop_token& stop);
 
 private:
+    struct OwnSymbols {
+        std::uint64_t offset;  // past any end, if the disk had no room for them
+        protocol::Bytes chunk;
+    };
+
     void add(const ScannedChunk& chunk);
+    void addOwnSymbols(protocol::ByteView chunk);
     void write(protocol::ByteView bytes, std::uint64_t holeBefore = 0);
-    void resolveSymbols(const std::stop_token& stop);
-    bool tryToWrite(protocol::ByteView symbols);
 
     File& file_;
     const std::function<void()> grew_;
     mutable std::mutex mutex_;
-    std::condition_variable_any changed_;
-    std::optional<std::uint64_t> recordingId_;
     Extent extent_;
     std::uint64_t damagedBytes_ = 0;
-    std::vector<protocol::Bytes> toObserve_;
-    std::uint64_t roundsAsked_ = 0;
-    std::uint64_t roundsDone_ = 0;
-    Settled settled_;
-    std::jthread resolver_;
+    std::vector<OwnSymbols> ownSymbols_;
+    SymbolWorker worker_;
+    SymbolFeed symbols_;
 };
 
 }  // namespace tidemark::server

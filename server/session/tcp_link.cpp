@@ -38,6 +38,8 @@ public:
         }
         if (!done) state = stop_.stop_requested() ? State::Stopped : State::TimedOut;
         if (error) state = State::Closed;
+        // A peer that is ending may be waiting for this.
+        if (std::error_code ignored; state != State::Open) stream.close(ignored);
         return result;
     }
 

@@ -8,6 +8,8 @@ add_library(tidemark_symbols STATIC
     locate.cpp
     names.cpp
     symbol_chunks.cpp
+    symbol_feed.cpp
     symbol_table.cpp
+    symbol_worker.cpp
     symbolizer.cpp)
 target_link_libraries(tidemark_symbols PUBLIC tidemark_server_base PRIVATE PkgConfig::LIBDW)

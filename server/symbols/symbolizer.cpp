@@ -53,7 +53,10 @@ void Symbolizer::observe(const Symbols& symbols) {
     for (const Symbol& symbol : symbols.symbols) {
         Module& module = modules_[symbol.module];
         module.known.insert(symbol.offset);
-        module.unresolved.erase(symbol.offset);
+        if (defers_ && module.knownBetterHere)
+            module.unresolved.insert(symbol.offset);
+        else
+            module.unresolved.erase(symbol.offset);
     }
     for (const SymbolProblem& problem : symbols.problems) {
         modules_[problem.module].problem = problem.message;
@@ -62,6 +65,7 @@ void Symbolizer::observe(const Symbols& symbols) {
 
 std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
     for (auto& [id, module] : modules_) {
+        if (defers_ && module.problem.empty() && !module.knownBetterHere) continue;
         const bool deservesRetry = !module.problem.empty() && !module.binary;
         if (module.definition && (!module.unresolved.empty() || deservesRetry)) {
             resolve(id, module, stop);
@@ -77,6 +81,7 @@ void Symbolizer::resolve(Id id, Module& module, const std::stop_token& stop) {
     if (!module.problem.empty() && binary.found() && binary.problem().empty()) {
         module.unresolved.insert(module.known.begin(), module.known.end());
         module.problem.clear();
+        module.knownBetterHere = true;
         output_.add({id, ""});
     }
 
@@ -92,7 +97,6 @@ void Symbolizer::resolve(Id id, Module& module, const std::stop_token& stop) {
     // An earlier problem stands, so that opening a capture again changes nothing.
     if (lacksNames && module.problem.empty() && !binary.problem().empty()) {
         module.problem = binary.problem();
-        problems_.push_back(binary.problem());
         output_.add({id, binary.problem()});
     }
 }

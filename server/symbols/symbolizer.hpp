@@ -28,9 +28,10 @@ public:
     // Symbols chunks with whatever is new. A module that the stream has a problem with is tried
     // once more. After a stop request, the rest is left for the next call.
     std::vector<protocol::Bytes> resolve(const std::stop_token& stop = {});
-    // Those that resolve() has reported.
-    const std::vector<std::string>& problems() const { return problems_; }
-    // Those too that the stream came with, and that still hold.
+    // The stream's sender names its frames. From now on, only modules that it has a problem with
+    // are looked for here.
+    void deferToSender() { defers_ = true; }
+    // Why frames lack names: as found here, or as the stream says.
     std::vector<std::string> standingProblems() const;
 
 private:
@@ -40,6 +41,7 @@ private:
         std::set<std::uint64_t> unresolved;
         std::string problem;
         std::shared_ptr<Binary> binary;
+        bool knownBetterHere = false;  // than by whoever had the problem
     };
 
     void observe(const protocol::Symbols& symbols);
@@ -52,7 +54,7 @@ private:
     std::map<protocol::Id, Module> modules_;
     // By path and build id: a library that is loaded again and again is read once.
     std::map<std::pair<std::string, std::string>, std::shared_ptr<Binary>> binaries_;
-    std::vector<std::string> problems_;
+    bool defers_ = false;
     SymbolChunks output_;
 };
 

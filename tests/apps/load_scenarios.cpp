@@ -121,6 +121,25 @@ SCENARIO(longRun) {
     churner.tellTotals();
 }
 
+// A round for each line of input. Early ones have two spikes that last for one event.
+SCENARIO(inRounds) {
+    Churner churner;
+    TIDEMARK_ALLOC_LABELED("default", kHeap - 16, 12345,
+                           "early leak");  // leaked in the first round
+    for (std::uint64_t round = 1; std::getchar() != EOF; ++round) {
+        TIDEMARK_ZONE("round");
+        churner.churn(number, 500, false);
+        if (round == 2 || round == 6) {
+            TIDEMARK_ALLOC_LABELED("default", kHeap - 32, (std::uint64_t{6} << 30) / round,
+                                   "spike");
+            TIDEMARK_FREE(kHeap - 32);
+        }
+        TIDEMARK_STEP();
+        churner.tellTotals();
+        tell("round", round);
+    }
+}
+
 std::uint64_t peakResidentKib() {
     std::ifstream status("/proc/self/status");
     for (std::string word; status >> word && word != "VmHWM:";) continue;

@@ -58,7 +58,7 @@ TEST_F(Settings, EachBadValueGetsOneLineAndTheAppRuns) {
         {{{"TIDEMARK_STACKS", "999"}},
          "TIDEMARK_STACKS=999 is not a number from 0 to 256; using 256"},
         {{{"TIDEMARK_LISTEN", "8187"}},
-         "TIDEMARK_LISTEN=8187 is not HOST:PORT or off; no viewer can connect"},
+         "TIDEMARK_LISTEN=8187 is not HOST:PORT; no viewer can connect"},
         {{{"TIDEMARK_WAIT", "maybe"}}, "TIDEMARK_WAIT=maybe is not 0 or 1; not waiting"},
         {{{"TIDEMARK_WAIT", "1"}, {"TIDEMARK_LISTEN", "OFF"}},
          "not waiting for a viewer, since none can connect"},

@@ -116,7 +116,8 @@ TEST(Interner, KeepsMarkedKeysUnderTheirIdsAndNeverRepeatsAnId) {
 
 // Each entry is 10,000 bytes of one letter; capitals are checkpoints.
 void add(History& history, std::string_view letters) {
-    for (const char letter : letters) history.add(protocol::Bytes(10'000, letter), letter < 'a');
+    for (const char letter : letters)
+        history.add(std::make_shared<protocol::Bytes>(10'000, letter), letter < 'a');
 }
 
 std::string read(const History& history, History::Cursor& cursor) {
@@ -148,7 +149,7 @@ TEST(History, AsksForACheckpointOnlyWhenAViewerHasNowhereToStart) {
     History::Cursor joining;
     EXPECT_TRUE(history.needsCheckpoint(joining));
     EXPECT_EQ(read(history, joining), "");
-    history.add(protocol::Bytes(1'000'000, 'H'), true);
+    history.add(std::make_shared<protocol::Bytes>(1'000'000, 'H'), true);
     add(history, "i");
     EXPECT_EQ(read(history, joining), "Hi");
 }

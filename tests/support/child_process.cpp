@@ -11,31 +11,10 @@
 #include <sstream>
 #include <utility>
 
+#include "client/system/exec_strings.hpp"
 #include "support/eventually.hpp"
 
 namespace tidemark::testing {
-namespace {
-
-std::vector<char*> pointersTo(std::vector<std::string>& strings) {
-    std::vector<char*> pointers;
-    pointers.reserve(strings.size() + 1);
-    for (std::string& string : strings) pointers.push_back(string.data());
-    pointers.push_back(nullptr);
-    return pointers;
-}
-
-std::vector<std::string> environmentWith(const Variables& variables) {
-    std::vector<std::string> entries;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        const std::string text = *entry;
-        if (!text.starts_with("TIDEMARK_") && !variables.contains(text.substr(0, text.find('='))))
-            entries.push_back(text);
-    }
-    for (const auto& [name, value] : variables) entries.emplace_back(name).append("=" + value);
-    return entries;
-}
-
-}  // namespace
 
 ScratchFolder::ScratchFolder() {
     std::string pattern = std::filesystem::temp_directory_path() / "tidemark-test-XXXXXX";
@@ -59,10 +38,9 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const Variab
     for (const auto& [number, name] : {std::pair(STDOUT_FILENO, "out"), {STDERR_FILENO, "err"}})
         posix_spawn_file_actions_addopen(&files, number, (folder_ / name).c_str(),
                                          O_WRONLY | O_CREAT | O_APPEND, 0600);
-    std::vector<std::string> arguments = command;
-    std::vector<std::string> environment = environmentWith(variables);
-    const int error = posix_spawnp(&pid_, command[0].c_str(), &files, nullptr,
-                                   pointersTo(arguments).data(), pointersTo(environment).data());
+    const int error =
+        posix_spawnp(&pid_, command[0].c_str(), &files, nullptr, client::ExecStrings(command).get(),
+                     client::ExecStrings::environment(variables, "TIDEMARK_").get());
     posix_spawn_file_actions_destroy(&files);
     close(ends[1]);
     if (error != 0) throw std::system_error(error, std::generic_category(), command[0]);
@@ -81,6 +59,8 @@ void ChildProcess::signal(int number) const {
 }
 
 void ChildProcess::sendLine() const { send(input_, "\n", 1, MSG_NOSIGNAL); }
+
+void ChildProcess::endInput() const { shutdown(input_, SHUT_WR); }
 
 std::string ChildProcess::awaitOutput(const std::string& text) const {
     std::string printed;

@@ -45,6 +45,7 @@ public:
     void signal(int number) const;
     // Lets a program go on that waits for a line of input.
     void sendLine() const;
+    void endInput() const;
     // Returns what it has printed, once that holds `text`. Throws after two minutes.
     std::string awaitOutput(const std::string& text) const;
     Outcome wait();

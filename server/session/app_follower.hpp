@@ -1,0 +1,41 @@
+// One app's stream over any number of connections, with nothing repeated.
+#pragma once
+
+#include <unordered_set>
+
+#include "server/session/app_stream.hpp"
+
+namespace tidemark::server {
+
+class AppFollower {
+public:
+    using Clock = TcpLink::Clock;
+
+    // The token is chosen as by Session::connect().
+    AppFollower(protocol::Endpoint app, std::optional<std::string> token)
+        : app_(std::move(app)), token_(std::move(token)) {}
+
+    // One try. Throws as AppStream does, and Error if another app has taken the first one's place.
+    void connect(const std::stop_token& stop);
+    // Whether the link is worth another try, now that next() has returned nothing.
+    bool mayRejoin() const;
+    // Tries again and again. False after a stop request, at `limit`, or once the app is known to be
+    // gone. Throws Error if whoever answers will never do.
+    bool rejoin(const std::stop_token& stop, Clock::time_point limit = Clock::time_point::max());
+
+    // The last connection that was made.
+    AppStream& stream() const { return *stream_; }
+    // Nothing once that connection is over. Throws Error if the peer sends garbage.
+    std::optional<ScannedChunk> next();
+
+private:
+    bool isRepeat(const ScannedChunk& chunk);
+
+    const protocol::Endpoint app_;
+    const std::optional<std::string> token_;
+    std::unique_ptr<AppStream> stream_;
+    std::uint64_t lastSequence_ = 0;
+    std::unordered_set<std::size_t> symbolHashes_;
+};
+
+}  // namespace tidemark::server
