@@ -23,7 +23,7 @@ std::uint64_t checkingAllowance(std::uint64_t offset) { return 8 * (kMaxChunkByt
 constexpr std::uint64_t kEventBytesPerByte = 8000;
 constexpr std::uint64_t kKeptBytesPerByte = 500;
 
-bool holdsEvents(ChunkKind kind) {
+bool packsLikeEvents(ChunkKind kind) {
     return kind == ChunkKind::Memory || kind == ChunkKind::Timeline || kind == ChunkKind::Gpu;
 }
 
@@ -72,8 +72,9 @@ bool ChunkScanner::fill(std::size_t bytes) {
 }
 
 void ChunkScanner::countUnpacked(const ChunkHeader& header) {
-    std::uint64_t& unpacked = holdsEvents(header.kind) ? unpackedEvents_ : unpackedKept_;
-    const std::uint64_t perByte = holdsEvents(header.kind) ? kEventBytesPerByte : kKeptBytesPerByte;
+    std::uint64_t& unpacked = packsLikeEvents(header.kind) ? unpackedEvents_ : unpackedKept_;
+    const std::uint64_t perByte =
+        packsLikeEvents(header.kind) ? kEventBytesPerByte : kKeptBytesPerByte;
     unpacked += header.rawBytes;
     if (unpacked > kMaxChunkBytes + perByte * offset_)
         throw Error(fmt::format(
