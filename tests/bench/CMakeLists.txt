@@ -28,5 +28,11 @@ target_compile_definitions(tidemark-bench-run PRIVATE
 add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
 
+add_executable(tidemark-bench-opening opening_bench.cpp)
+target_link_libraries(tidemark-bench-opening PRIVATE tidemark_session tidemark_test_support)
+add_dependencies(tidemark-bench-opening tidemark-bench-service)
+target_compile_definitions(tidemark-bench-opening PRIVATE
+    TIDEMARK_SERVICE="$<TARGET_FILE:tidemark-bench-service>")
+
 add_executable(tidemark-bench-pause pause_bench.cpp)
 target_link_libraries(tidemark-bench-pause PRIVATE Tidemark::client fmt::fmt Threads::Threads)

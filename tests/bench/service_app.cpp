@@ -20,10 +20,40 @@ constexpr std::size_t kRequestsPerBatch = 10'000;
 constexpr std::size_t kRequestsPerStep = 500;
 constexpr std::size_t kRequestsPerLeak = 25;
 
+struct Block {
+    std::uint64_t address = 0;
+    std::size_t size = 0;
+};
+
+// Hands out addresses as malloc would, with no memory behind them to slow the app down.
+class Heap {
+public:
+    Block take(std::size_t size) {
+        std::vector<std::uint64_t>& freed = freedOf(size);
+        if (freed.empty()) return {std::exchange(top_, top_ + size + 16), size};
+        const Block block{freed.back(), size};
+        freed.pop_back();
+        return block;
+    }
+    void release(const Block& block) {
+        if (block.address == 0) return;
+        TIDEMARK_FREE(block.address);
+        freedOf(block.size).push_back(block.address);
+    }
+
+private:
+    std::vector<std::uint64_t>& freedOf(std::size_t size) {
+        return freed_[size / 4 % freed_.size()];
+    }
+
+    std::uint64_t top_ = 0x5500'0000'0000;
+    std::array<std::vector<std::uint64_t>, 8192> freed_;
+};
+
 template <std::size_t Number>
-[[gnu::noinline]] void* allocateFor(std::size_t size) {
-    void* const block = std::malloc(size);
-    TIDEMARK_ALLOC(block, size);
+[[gnu::noinline]] Block allocateFor(Heap& heap, std::size_t size) {
+    const Block block = heap.take(size);
+    TIDEMARK_ALLOC(block.address, size);
     asm volatile("" : : "i"(Number));  // keeps each copy a function of its own
     return block;
 }
@@ -33,41 +63,37 @@ constexpr auto allocatorsFor(std::index_sequence<Numbers...> /*numbers*/) {
     return std::array{&allocateFor<Numbers>...};
 }
 
-void release(void* block) {
-    if (block == nullptr) return;
-    TIDEMARK_FREE(block);
-    std::free(block);
-}
-
 class Service {
 public:
     void handleRequest() {
         TIDEMARK_ZONE("request");
         for (std::size_t round = 0; round < kRoundsPerRequest; ++round) {
-            release(allocate(0, 16));
-            void*& entry = cache_[random_() % kCacheEntries];
-            release(entry);
+            heap_.release(allocate(0, 16));
+            Block& entry = cache_[random_() % kCacheEntries];
+            heap_.release(entry);
             entry = allocate(16, 44);
         }
         batch_.push_back(allocate(60, 3, 8));
     }
     void finishBatch() {
         TIDEMARK_ZONE("finish batch");
-        for (void* const block : std::exchange(batch_, {})) release(block);
+        for (const Block& block : std::exchange(batch_, {})) heap_.release(block);
     }
     void leak() { allocate(63, 1); }
+    void spike() { heap_.release(allocateFor<0>(heap_, std::size_t{96} << 20)); }
 
 private:
-    void* allocate(std::size_t firstSite, std::size_t sites, std::size_t scale = 1) {
+    Block allocate(std::size_t firstSite, std::size_t sites, std::size_t scale = 1) {
         static constexpr auto kAllocators = allocatorsFor(std::make_index_sequence<64>());
         const std::size_t site = firstSite + random_() % sites;
         const std::size_t base = scale * (std::size_t{16} << (site % 8));
-        return kAllocators[site](base + random_() % 4 * base / 4);
+        return kAllocators[site](heap_, base + random_() % 4 * base / 4);
     }
 
+    Heap heap_;
     std::minstd_rand random_{1};
-    std::vector<void*> cache_ = std::vector<void*>(kCacheEntries);
-    std::vector<void*> batch_;
+    std::vector<Block> cache_ = std::vector<Block>(kCacheEntries);
+    std::vector<Block> batch_;
 };
 
 }  // namespace
@@ -84,7 +110,7 @@ int main(int argc, char** argv) {
         if (request % kRequestsPerLeak == 0) service.leak();
         if (request % kRequestsPerBatch == 0) service.finishBatch();
         if (request % kRequestsPerStep == 0) TIDEMARK_STEP();
-        if (request == requests * 2 / 3) release(allocateFor<0>(std::size_t{96} << 20));
+        if (request == requests * 2 / 3) service.spike();
         std::this_thread::sleep_until(start + pace * request);
     }
 }
