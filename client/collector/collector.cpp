@@ -88,7 +88,7 @@ private:
     Time interval() {
         const bool isUrgent = stream_.isWatched() || reader_.mappings().hasSparse();
         if (isUrgent) return kWatchedInterval;
-        if (!isInApp_ || stream_.isSaving()) return kUnwatchedInterval;
+        if (!isInApp_ || stream_.isSaving() || region_.paused.load()) return kUnwatchedInterval;
         // Nothing is lost by sleeping: a viewer, a request, filling rings and the exit all wake it.
         return std::clamp(flushedAt_ - lastBusyAt_, kUnwatchedInterval, kLongestSleep);
     }
@@ -108,6 +108,8 @@ private:
     }
 
     void sleep(std::uint32_t doorbell) {
+        // Set before the interval is worked out again, so that a pause meanwhile is not missed.
+        region_.dozing.store(interval() > kUnwatchedInterval);
         const Time left = flushedAt_ + interval() - timeNow();
         if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
         // Linux tends to wake a thread on its waker's core, where it takes turns with the app while

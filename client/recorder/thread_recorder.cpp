@@ -105,11 +105,14 @@ bool ThreadRecorder::defineModule(const LoadedModule& module) {
     const auto define = [&](Slot /*unused*/) {
         const auto id = module.buildId.first(std::min(module.buildId.size(), kMaxBuildIdBytes));
         const PayloadBytes path = bytesOf(module.path);
-        return ring_.writeDefinition(
+        const bool isWritten = ring_.writeDefinition(
             {.first = module.identity,
              .text = static_cast<Slot>(id.size()),
              .kind = RecordKind::DefineModule},
             {std::as_bytes(id), path.first(std::min(path.size(), kMaxTextBytes))});
+        // A relative path is made whole from the mappings, so it must be read before they change.
+        ring_.region().endDoze();
+        return isWritten;
     };
     return module.identity == 0 || modules_.find(module.identity, define) != 0;
 }

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 
+#include "client/system/errno_guard.hpp"
 #include "client/system/futex.hpp"
 
 namespace tidemark::client {
@@ -61,6 +62,11 @@ std::uint32_t Region::takePage(std::int64_t& waitedNs) {
 void Region::wakeCollector() {
     doorbell.fetch_add(1);
     futexWakeAll(doorbell);
+}
+
+void Region::endDoze() {
+    const ErrnoGuard keepErrno;
+    if (dozing.load() && dozing.exchange(false)) wakeCollector();
 }
 
 void Region::reportProgress() {

@@ -46,6 +46,7 @@ struct Region {
     std::atomic<std::uint64_t> hiddenAllocations;  // hooks' own; as many frees may be unmatched
 
     alignas(64) std::atomic<std::uint32_t> doorbell;  // the collector sleeps on this
+    std::atomic<bool> dozing;
     std::atomic<std::uint32_t> pagesSinceDrain;
     std::atomic<int> busyCpu;  // of the writer that rang last
     IndexPool<kMaxPages> pages;
@@ -66,6 +67,8 @@ struct Region {
     // returns 0 once it has made none for a second.
     std::uint32_t takePage(std::int64_t& waitedNs);
     void wakeCollector();
+    // For a record that must be read at the usual pace, which a dozing collector would not do.
+    void endDoze();
 
     // For the collector. While busy it must report progress several times a second, or hold a
     // LongWork.
