@@ -79,14 +79,17 @@ public:
 
     void operator()(const SampleRun& leaf, std::vector<Sample>& samples) {
         if (!detail_ || leaf.chunk != stage_) load(leaf.chunk);
-        samples.clear();
+        const MemoryEvent* event = skipTo(leaf.first);
+        samples.resize(leaf.count);
         double value = 0;
-        while (samples.size() < leaf.count) {
-            const MemoryEvent& event = detail_->batch.events[nextEvent_++];
-            if (addsToScope_[event.site] == 0 || nextSample_++ < leaf.first) continue;
-            value += changeOf(event);
-            samples.push_back({event.time, value});
+        for (Sample& sample : samples) {
+            while (addsToScope_[event->site] == 0) ++event;
+            value += changeOf(*event);
+            sample = {event->time, value};
+            ++event;
         }
+        next_ = event;
+        nextSample_ += leaf.count;
         for (Sample& sample : samples) sample.value += leaf.last - value;
     }
 
@@ -94,9 +97,18 @@ private:
     void load(std::uint32_t stage) {
         detail_ = capture_.memoryDetail(stage);
         stage_ = stage;
-        nextEvent_ = nextSample_ = 0;
+        next_ = detail_->batch.events.data();
+        nextSample_ = 0;
         for (const SiteIndex site : detail_->sites)
             addsToScope_[site] = capture_.catalog.sites[site].addsTo(scope_) ? 1 : 0;
+        allAdd_ = std::ranges::all_of(detail_->sites,
+                                      [this](SiteIndex site) { return addsToScope_[site] != 0; });
+    }
+
+    const MemoryEvent* skipTo(std::size_t sample) {
+        if (allAdd_) next_ += sample - std::exchange(nextSample_, sample);
+        while (nextSample_ < sample) nextSample_ += addsToScope_[next_++->site];
+        return next_;
     }
 
     const Capture& capture_;
@@ -104,7 +116,8 @@ private:
     std::vector<std::uint8_t> addsToScope_;
     std::shared_ptr<const MemoryDetail> detail_;
     std::uint32_t stage_ = 0;
-    std::size_t nextEvent_ = 0;
+    bool allAdd_ = false;
+    const MemoryEvent* next_ = nullptr;
     std::size_t nextSample_ = 0;
 };
 

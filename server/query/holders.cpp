@@ -6,14 +6,6 @@
 namespace tidemark::server {
 namespace {
 
-// Its first bytes, as numbers that sort like them.
-std::array<std::uint64_t, 2> startOf(std::string_view text) {
-    std::array<std::uint64_t, 2> words{};
-    for (std::size_t at = 0; at < std::min(text.size(), sizeof words); ++at)
-        words[at / 8] |= std::uint64_t{static_cast<std::uint8_t>(text[at])} << (56 - at % 8 * 8);
-    return words;
-}
-
 // Sorts small keys, and then moves each group once.
 std::vector<HolderGroup> largestFirst(const Catalog& catalog, std::vector<HolderGroup> groups) {
     struct Rank {
@@ -21,19 +13,20 @@ std::vector<HolderGroup> largestFirst(const Catalog& catalog, std::vector<Holder
         std::uint64_t count;
         std::uint64_t stackHash;
         PoolId pool;
-        std::array<std::uint64_t, 2> labelStart;
+        std::string_view label;
         HolderGroup* group;
     };
     std::vector<Rank> ranks;
     ranks.reserve(groups.size());
     for (HolderGroup& group : groups)
         ranks.push_back({group.bytes, group.count, catalog.stackClasses[group.stack].textHash,
-                         group.pool, startOf(group.label), &group});
+                         group.pool, group.label, &group});
     std::ranges::sort(ranks, [](const Rank& a, const Rank& b) {
         if (a.bytes != b.bytes) return a.bytes > b.bytes;
         if (a.count != b.count) return a.count > b.count;
         if (a.stackHash != b.stackHash) return a.stackHash < b.stackHash;
-        if (a.pool == b.pool && a.labelStart != b.labelStart) return a.labelStart < b.labelStart;
+        if (const int order = a.pool == b.pool ? a.label.compare(b.label) : 0; order != 0)
+            return order < 0;
         return std::tie(a.group->poolName, a.group->label, a.group->name) <
                std::tie(b.group->poolName, b.group->label, b.group->name);
     });

@@ -3,6 +3,7 @@
 //   tidemark-bench-opening FILE             measures one capture
 //   tidemark-bench-opening --live SECONDS   follows an app that makes 5 million events a second
 #include <fmt/core.h>
+#include <sched.h>
 
 #include <algorithm>
 #include <chrono>
@@ -37,9 +38,9 @@ double mebibytesOf(const std::string& field) {
 
 double cpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
 
-double percentile99(std::vector<double> values) {
+double percentile(std::vector<double> values, std::size_t percent) {
     std::ranges::sort(values);
-    return values.at(values.size() * 99 / 100);
+    return values.at(values.size() * percent / 100);
 }
 
 void queryPicture(const Capture& capture, const TimeRange& range) {
@@ -72,7 +73,7 @@ double viewQueriesMs(const Capture& capture) {
             times.push_back(millisecondsSince(start));
         }
     }
-    return percentile99(times);
+    return percentile(times, 99);
 }
 
 void measureFile(const std::string& file) {
@@ -104,7 +105,16 @@ double behindMs(const Capture& capture) {
     return std::chrono::duration<double, std::milli>(now - newest).count();
 }
 
+void runOn(const cpu_set_t& cpus) { sched_setaffinity(0, sizeof cpus, &cpus); }
+
+// The reader gets one core, and the app the others.
 void measureLive(int seconds) {
+    cpu_set_t own{};
+    cpu_set_t others{};
+    CPU_SET(sched_getcpu(), &own);
+    sched_getaffinity(0, sizeof others, &others);
+    CPU_XOR(&others, &others, &own);
+    runOn(others);
     const testing::ScratchFolder folder;
     const testing::ChildProcess app(
         {TIDEMARK_SERVICE, std::to_string(kLiveMillionsPerSecond * (seconds + 1)),
@@ -114,6 +124,7 @@ void measureLive(int seconds) {
          {"TIDEMARK_TOKEN", "bench"},
          {"TIDEMARK_STACKS", "1"},
          {"TIDEMARK_WAIT", "1"}});
+    runOn(own);
     const std::unique_ptr<Session> session =
         Session::connect(protocol::parseEndpoint(testing::awaitAddress(app)).value(), "bench");
     const Clock::time_point start = Clock::now();
@@ -130,10 +141,11 @@ void measureLive(int seconds) {
     if (!session->capture()) throw std::runtime_error(session->status().message);
     const Overview overview = overviewOf(*session->capture());
     fmt::print(
-        "Live for {} s: {:.1f} M events/s on {:.2f} cores, {} gaps, 99% under {:.0f} ms behind\n"
+        "Live for {} s: {:.1f} M events/s on {:.2f} cores, {} gaps, "
+        "{:.0f} ms behind (99%: {:.0f} ms)\n"
         "MiB resident after each quarter:{}\n",
         seconds, static_cast<double>(overview.events) / 1e6 / seconds, cpuSeconds() / seconds,
-        overview.gaps.size(), percentile99(behind), resident);
+        overview.gaps.size(), percentile(behind, 50), percentile(behind, 99), resident);
 }
 
 // Each in a process of its own, for the sake of its resident memory.

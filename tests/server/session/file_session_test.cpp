@@ -1,9 +1,12 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <future>
 #include <latch>
 
+#include "random_app.hpp"
 #include "server/error.hpp"
+#include "server/query/curves.hpp"
 #include "server/session/file.hpp"
 #include "session_checks.hpp"
 
@@ -150,6 +153,72 @@ TEST_F(FileSessionTest, ALoadCanBeCancelled) {
     session->wait();
     EXPECT_EQ(session->status().state, State::Cancelled);
     EXPECT_EQ(sandbox.read(path), stream);
+}
+
+// A run that a chunk of an unknown kind makes long enough for a first picture.
+class LongFileTest : public ::testing::Test {
+protected:
+    LongFileTest() {
+        server::test::RandomApp app(3);
+        app.writer.outlines = true;
+        app.runWhole();
+        Payload padding{Bytes(5 << 20)};
+        std::ranges::generate(padding.bytes, std::mt19937());
+        for (const Bytes& chunk : app.writer.chunks) {
+            stream.insert(stream.end(), chunk.begin(), chunk.end());
+            const ChunkKind kind = server::test::headerOf(chunk).kind;
+            if (kind == ChunkKind::Memory && firstEvents == 0) firstEvents = stream.size() - 1;
+            if (kind == ChunkKind::Process)
+                stream = stream + ChunkPacker().pack(ChunkKind{1000}, 0, padding);
+        }
+    }
+
+    // Returns the first capture that was shown while it loaded.
+    server::CapturePtr open() {
+        std::latch opened(1);
+        server::CapturePtr first;
+        std::promise<void> done;
+        session = Session::open(sandbox.write("long.tide", stream), [&] {
+            opened.wait();
+            if (!session->status().busy()) return done.set_value();
+            if (!first) first = session->capture();
+        });
+        opened.count_down();
+        done.get_future().wait();
+        return first;
+    }
+
+    Sandbox sandbox;
+    Bytes stream = preamble();
+    std::size_t firstEvents = 0;
+    std::unique_ptr<Session> session;
+};
+
+TEST_F(LongFileTest, TheFirstPictureIsExactAndTheRestFollows) {
+    const server::CapturePtr first = open();
+    ASSERT_NE(first, nullptr);
+    const server::CapturePtr whole = session->capture();
+    EXPECT_TRUE(server::overviewOf(*first).loading);
+    EXPECT_THAT(server::overviewOf(*first).gaps.at(0).description, HasSubstr("loading"));
+    EXPECT_EQ(server::overviewOf(*first).total, overviewOf(*session).total);
+    const auto sitesAtPeak = [](const server::Capture& capture) {
+        const server::BlockSet peak{server::BlockSet::Kind::LiveAtPeak};
+        return findHolders(capture, peak, server::Grouping::Label).groups.at(0).sites;
+    };
+    EXPECT_EQ(sitesAtPeak(*first), sitesAtPeak(*whole));
+    const server::Curve curve = memoryCurve(*first, {}, {{0, overviewOf(*session).end}, 100});
+    EXPECT_EQ(std::ranges::max(curve, {}, &server::CurveColumn::max).max,
+              overviewOf(*session).total.peakBytes);
+
+    EXPECT_FALSE(overviewOf(*session).loading);
+    EXPECT_TRUE(overviewOf(*session).complete());
+    EXPECT_EQ(reportOf(*session), reportOf(*load(sandbox / "long.tide")));
+}
+
+TEST_F(LongFileTest, DamageThatTheFirstPictureSkippedIsFound) {
+    ++stream[firstEvents];
+    ASSERT_NE(open(), nullptr);
+    EXPECT_EQ(overviewOf(*session).gaps.at(0).kind, server::Gap::Kind::Damaged);
 }
 
 }  // namespace
