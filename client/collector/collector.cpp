@@ -26,7 +26,7 @@ constexpr std::uint64_t kMinRecords = std::uint64_t{1} << 20;
 constexpr std::uint64_t kMinBytes = std::uint64_t{4} << 20;
 // A reader's first picture starts at the last checkpoint, so a long stretch after that gets one.
 constexpr std::uint64_t kRecordsPerItemAtEnd = 16;
-constexpr std::uint64_t kMinRecordsAtEnd = std::uint64_t{1} << 21;
+constexpr std::uint64_t kMinRecordsAtEnd = std::uint64_t{1} << 17;
 // Checkpoints that viewers ask for take at most a tenth of the collector's time.
 constexpr Time kRestPerCheckpointTime = 10;
 

@@ -2,6 +2,7 @@
 // in a forked child at its first event, and ends after the app's static destructors.
 #include "client/recorder/host.hpp"
 
+#include <sys/mman.h>
 #include <unistd.h>
 #include <cstdlib>
 
@@ -27,6 +28,13 @@ constinit pid_t startingThread = 0;
 constinit bool canStartFromAnEvent = false;
 
 bool hasCollector() { return collectorsProcess == getpid(); }
+
+// Pages are lent lowest first, so only an app that runs far ahead of its collector gets these.
+void useHugePagesForBacklog(Region& region) {
+    constexpr std::size_t kSmallPages = 256;
+    madvise(region.records + kSmallPages * kPageRecords,
+            (kBudgetPages - kSmallPages) * kPageRecords * sizeof(Record), MADV_HUGEPAGE);
+}
 
 void startCollector(Region& region) {
     try {
@@ -79,6 +87,7 @@ Region* openHostRegion() {
     }
     auto* const region = static_cast<Region*>(mapPages(sizeof(Region), PageUse::WipedOnFork));
     if (region == nullptr) return nullptr;
+    useHugePagesForBacklog(*region);
     region->open(settings != nullptr ? settings->stackDepth : readStackDepth());
     if (isForkedChild) startCollector(*region);
     return region;

@@ -20,7 +20,9 @@ std::uint64_t addressOf(const void* block) { return reinterpret_cast<std::uintpt
 constinit AddressRange loaderCode;
 constinit SampledBlocks sampledBlocks;
 constinit std::atomic<bool> isSampling = false;
-// While sampling, glibc's free. It calls no hook, so a free that is left out can jump to it.
+// While sampling, glibc's functions. They call no hook, so a block that is left out can go straight
+// to them.
+constinit std::atomic<void* (*)(std::size_t)> plainMalloc = nullptr;
 constinit std::atomic<void (*)(void*)> plainFree = nullptr;
 
 [[gnu::constructor]] void findLoader() {
@@ -82,8 +84,10 @@ bool forgetSample(ThreadRecorder& thread, const void* block) {
 void beginSampling() {
     isSampling.store(true);
     const auto libc = findModule(reinterpret_cast<std::uintptr_t>(gnu_get_libc_version()));
-    const auto function = reinterpret_cast<std::uintptr_t>(next().free);
-    if (libc && function >= libc->begin && function < libc->end) plainFree.store(next().free);
+    if (!libc) return;
+    const AddressRange code{libc->begin, libc->end};
+    if (code.contains(reinterpret_cast<std::uintptr_t>(next().malloc))) plainMalloc = next().malloc;
+    if (code.contains(reinterpret_cast<std::uintptr_t>(next().free))) plainFree = next().free;
 }
 
 void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
@@ -103,10 +107,14 @@ void recordFree(const void* block) {
 
 namespace {
 
+[[gnu::always_inline]] inline bool samplingSkips(std::size_t size) {
+    ThreadHome* const home = threadHome;
+    return home != nullptr && home->recorder.sampler().skips(size);
+}
+
 // As recordMalloc(), with no call for a block that sampling leaves out.
 [[gnu::always_inline]] inline void* recorded(void* block, std::size_t size) {
-    ThreadHome* const home = threadHome;
-    if (block != nullptr && home != nullptr && home->recorder.sampler().skips(size))
+    if (block != nullptr && samplingSkips(size))
         lastBlock = block;
     else
         recordMalloc(block, size, callSite());
@@ -176,7 +184,14 @@ using namespace tidemark::client;
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 extern "C" {
 
-TIDEMARK_HOOK void* malloc(size_t size) noexcept { return allocate(next().malloc, size, size); }
+TIDEMARK_HOOK void* malloc(size_t size) noexcept {
+    const auto plain = plainMalloc.load(std::memory_order_relaxed);
+    if (plain == nullptr || !samplingSkips(size)) return allocate(next().malloc, size, size);
+    void* const block = plain(size);
+    if (block == nullptr) [[unlikely]]
+        recordMalloc(block, size, callSite());
+    return block;
+}
 
 TIDEMARK_HOOK void* calloc(size_t count, size_t size) noexcept {
     noteIfFromLoader(__builtin_return_address(0));

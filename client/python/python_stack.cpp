@@ -44,16 +44,13 @@ inline std::size_t PythonStack::depthOfEvalLoop(const CapturedStack& native) {
 }
 
 // Returns its term of the hash. Most frames are where they were at the last capture.
-inline std::uint64_t PythonStack::setFrame(std::size_t index, Frame frame) {
-    Frame& kept = frames_[index];
-    if (kept.code == frame.code && kept.instruction == frame.instruction &&
-        kept.evalLoop == frame.evalLoop && kept.isGenerator == frame.isGenerator &&
-        kept.freedCodeThen == frame.freedCodeThen) [[likely]]
-        return kept.hashTerm;
-    const std::uint64_t place = static_cast<std::uint64_t>(frame.instruction) << 18 |
-                                std::uint64_t{frame.evalLoop} << 9 | (index + 1);
-    frame.hashTerm = scramble(python_->identityOf(frame.code) + place * 0xd1342543de82ef95);
-    kept = frame;
+inline std::uint64_t PythonStack::setFrame(std::size_t index, std::uintptr_t code,
+                                           std::uint64_t place, std::uint64_t freedCode) {
+    Frame& frame = frames_[index];
+    if (frame.code != code || frame.place != place || frame.freedCodeThen != freedCode) {
+        const std::uint64_t position = (place | (index + 1) << 20) * 0xd1342543de82ef95;
+        frame = {code, place, scramble(python_->identityOf(code) + position), freedCode};
+    }
     return frame.hashTerm;
 }
 
@@ -103,8 +100,9 @@ std::uint64_t PythonStack::walk(AddressRange evalFrame, AddressRange ownStack,
             Minor == 10 ? peek<std::int32_t>(slot)
                         : static_cast<std::int32_t>(
                               (pointerAt(slot) - code - kLayout.code.instructions) / 2);
-        hash += setFrame(count++,
-                         {code, instruction, evalLoop, owner == kOwnedByGenerator, 0, freedCode});
+        const bool isGenerator = owner == kOwnedByGenerator;
+        hash +=
+            setFrame(count++, code, Frame::placeOf(instruction, evalLoop, isGenerator), freedCode);
         if (Minor == 10 ||
             (Minor == 11 && peek<std::uint8_t>(frame + kLayout.frame.owner - 1) != 0))
             ++evalLoop;
@@ -116,8 +114,8 @@ std::uint64_t PythonStack::walk(AddressRange evalFrame, AddressRange ownStack,
 // Like Python's own tracebacks, this puts a call's set-up on the caller's line.
 bool PythonStack::hasStarted(const Frame& frame) const {
     const Layout& layout = python_->layout;
-    return layout.minor == 10 || frame.isGenerator ||
-           frame.instruction >= peek<std::int32_t>(frame.code + layout.code.firstTraceable);
+    return layout.minor == 10 || frame.isGenerator() ||
+           frame.instruction() >= peek<std::int32_t>(frame.code + layout.code.firstTraceable);
 }
 
 // Nested imports would fill a stack with these. One is enough to tell that a module was loading.
@@ -140,7 +138,7 @@ std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uin
         return hasStarted(frame) && !(isImportMachinery(frame) && std::exchange(metImport, true));
     };
     const auto addThoseRunBy = [&](std::size_t evalLoop) {
-        for (; next < count_ && frames_[next].evalLoop <= evalLoop; ++next)
+        for (; next < count_ && frames_[next].evalLoop() <= evalLoop; ++next)
             if (isWanted(frames_[next])) add({0, &frames_[next]});
     };
     std::size_t evalLoops = 0;
@@ -157,7 +155,7 @@ std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uin
 std::span<const std::byte> PythonStack::describe(const Frame& frame) {
     const Layout& layout = python_->layout;
     const std::span<char> names = source_.names;
-    source_.line = lineOf(layout, frame.code, frame.instruction);
+    source_.line = lineOf(layout, frame.code, frame.instruction());
     source_.functionBytes =
         copyString(layout, pointerAt(frame.code + layout.code.name), names.first(names.size() / 4));
     const std::size_t fileBytes = copyString(layout, pointerAt(frame.code + layout.code.file),

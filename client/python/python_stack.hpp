@@ -12,12 +12,20 @@ class PythonStack {
 public:
     struct Frame {
         std::uintptr_t code;
-        std::int32_t instruction;
-        std::uint16_t evalLoop;  // which one on the native stack runs it, from the innermost
-        bool isGenerator;
+        std::uint64_t place;  // the three below, in one word so that one comparison does
         // Its share of the stack's hash, which stands until any code object is freed.
         std::uint64_t hashTerm;
         std::uint64_t freedCodeThen;
+
+        static std::uint64_t placeOf(std::int32_t instruction, std::uint16_t evalLoop,
+                                     bool isGenerator) {
+            return static_cast<std::uint64_t>(instruction) << 32 | std::uint64_t{evalLoop} << 1 |
+                   (isGenerator ? 1U : 0U);
+        }
+        std::int32_t instruction() const { return static_cast<std::int32_t>(place >> 32); }
+        // Which one on the native stack runs it, from the innermost.
+        std::uint16_t evalLoop() const { return static_cast<std::uint16_t>(place >> 1); }
+        bool isGenerator() const { return (place & 1) != 0; }
     };
 
     // One frame of the merged stack.
@@ -37,7 +45,7 @@ public:
 
     // Equal only for the same instruction of the same code.
     std::uint64_t keyOf(const Frame& frame) const {
-        return hashTerm(scramble(python_->identityOf(frame.code)), frame.instruction);
+        return hashTerm(scramble(python_->identityOf(frame.code)), frame.instruction());
     }
     // The payload of its DefineSource. Valid until the next call.
     std::span<const std::byte> describe(const Frame& frame);
@@ -49,7 +57,8 @@ private:
     };
 
     std::size_t depthOfEvalLoop(const CapturedStack& native);
-    std::uint64_t setFrame(std::size_t index, Frame frame);
+    std::uint64_t setFrame(std::size_t index, std::uintptr_t code, std::uint64_t place,
+                           std::uint64_t freedCode);
     template <int Minor>
     std::uint64_t walk(AddressRange evalFrame, AddressRange ownStack, std::size_t maxFrames);
     bool isAnchor(std::uintptr_t address, AddressRange evalFrame) const;

@@ -36,6 +36,7 @@ struct Row {
     std::vector<double> addedNs{};
 
     void measure(Events events) {
+        nsPerEvent<false>(events);  // so that both find them in the cache
         loopNs.push_back(nsPerEvent<false>(events));
         addedNs.push_back(nsPerEvent<true>(events) - loopNs.back());
     }
@@ -63,7 +64,9 @@ int main(int argc, char** argv) try {
     const Events allocations = Events(lap).first(kLiveBlocks);
     std::vector<churn::Event> frees(allocations.begin(), allocations.end());
     for (churn::Event& event : frees) event.size = 0;
+    const std::vector<churn::Event> nulls(kLiveBlocks, {nullptr, 1});
 
+    Row call{"a call that does nothing", ""};
     Row allocation{"an allocation", "2 ns"};
     Row newFree{"a free of a block from the pause", "8 ns"};
     Row oldFree{"a free of a block from before it", "8 ns"};
@@ -72,6 +75,7 @@ int main(int argc, char** argv) try {
         nsPerEvent<true>(allocations);
         tidemark_pause();
         oldFree.measure(frees);
+        call.measure(nulls);
         allocation.measure(allocations);
         newFree.measure(frees);
         mixed.measure(lap);
@@ -80,7 +84,7 @@ int main(int argc, char** argv) try {
     }
     fmt::print("Paused, the thread's CPU per event; medians of {} rounds\n", rounds);
     fmt::print("{:<36}{:>11}{:>11}{:>11}\n", "", "loop alone", "added", "target");
-    for (Row* row : {&allocation, &newFree, &oldFree, &mixed}) row->print();
+    for (Row* row : {&call, &allocation, &newFree, &oldFree, &mixed}) row->print();
 } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());
     return 1;
