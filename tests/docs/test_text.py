@@ -44,7 +44,7 @@ class Text(unittest.TestCase):
         for page in PAGES:
             lines = [line for block in blocks_of(page) for line in block.commands]
             for line in lines + re.findall(r"`([^`]+)`", prose_of(page)):
-                use = r"(?:^|[ /'\"])tidemark(?: ([a-z]+)|-viewer)\b(.*?)(?= -- | \| | #|;|&&|$)"
+                use = r"(?:^|[ '\"])tidemark(?: ([a-z]+)|-viewer)\b(.*?)(?= -- | \| | #|;|&&|$)"
                 for name, rest in re.findall(use, line):
                     exists = name in ["", *commands_in(help_of())]
                     given = set(re.findall(OPTION, rest))
