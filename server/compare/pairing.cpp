@@ -2,8 +2,10 @@
 // shift lines and keep their order, so each family is aligned as a text diff aligns lines.
 #include "server/compare/pairing.hpp"
 
+#include <algorithm>
 #include <map>
 
+#include "server/leaks/address_memo.hpp"
 #include "server/query/holders.hpp"
 #include "server/text/format.hpp"
 #include "server/text/words.hpp"
@@ -46,12 +48,27 @@ std::pair<std::string, Lines> chainOf(const std::vector<SourceFrame>& frames) {
     return {functions, lines};
 }
 
+// What lies within the user's innermost Python line tells nothing, and is most of most stacks.
+std::vector<SourceFrame> framesFromOwnPython(const Capture& capture, StackIndex stack,
+                                             AddressMemo<bool>& isOwnAt) {
+    const auto addresses = addressesOf(capture, stack);
+    auto address = std::ranges::find_if(addresses, std::ref(isOwnAt));
+    if (address == addresses.end()) return framesOf(capture, stack);
+    std::vector<SourceFrame> frames;
+    for (; address != addresses.end(); ++address)
+        std::ranges::move(framesAt(capture, *address), std::back_inserter(frames));
+    return frames;
+}
+
 void enrol(const Capture& capture, std::size_t side, std::map<std::string, Family>& families,
            const std::stop_token& stop) {
     const Holders all = findHolders(capture, {BlockSet::Kind::Allocated}, Grouping::Stack, stop);
+    AddressMemo<bool> isOwnAt(capture, [](const std::vector<SourceFrame>& frames) {
+        return std::ranges::any_of(frames, isOwnPython);
+    });
     for (const HolderGroup& group : all.groups) {
         if (stop.stop_requested()) throw Cancelled();
-        const auto [functions, lines] = chainOf(framesOf(capture, group.stack));
+        const auto [functions, lines] = chainOf(framesFromOwnPython(capture, group.stack, isOwnAt));
         Member& member = families[functions][side][lines];
         member.stacks.push_back(canonicalStack(capture, group.stack));
         member.count += group.count;
