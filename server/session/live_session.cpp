@@ -180,6 +180,7 @@ private:
     }
 
     void showSnapshot(const Spool::Extent& extent) {
+        recording_->store.catchUp();  // it is no cost of the snapshot, and earns no rest
         const Clock::time_point start = Clock::now();
         CapturePtr snapshot = recording_->store.snapshot();
         const Clock::duration cost = Clock::now() - start;

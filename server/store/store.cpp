@@ -253,10 +253,12 @@ void Store::noteDamage(std::uint64_t offset, std::uint64_t bytes) {
     indexer_->noteDamage(offset, bytes);
 }
 
+void Store::catchUp() { indexer_->catchUp(); }
+
 std::shared_ptr<const Capture> Store::snapshot() { return indexer_->snapshot(); }
 
 protocol::Definitions Store::codeInUse() {
-    indexer_->catchUp();
+    catchUp();
     return contents_->catalog.stacks().codeInUse();
 }
 

@@ -30,6 +30,8 @@ public:
     // Bytes between chunks that could not be read.
     void noteDamage(std::uint64_t offset, std::uint64_t bytes);
 
+    // Indexes the chunks that are still being decoded ahead. A snapshot does so by itself.
+    void catchUp();
     std::shared_ptr<const Capture> snapshot();
     // The modules, and one stack for each with all the addresses that are used in it.
     protocol::Definitions codeInUse();
