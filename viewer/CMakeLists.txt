@@ -10,6 +10,7 @@ add_library(tidemark_viewer_lib STATIC
     details/code_view.cpp
     details/description.cpp
     details/details_pane.cpp
+    details/editor.cpp
     details/fact_grid.cpp
     details/gpu_description.cpp
     details/link_section.cpp
@@ -51,6 +52,7 @@ add_library(tidemark_viewer_lib STATIC
     timeline/band_stack.cpp
     timeline/byte_axis.cpp
     timeline/counter_track.cpp
+    timeline/cursor_keys.cpp
     timeline/curve_painter.cpp
     timeline/gestures.cpp
     timeline/instant_track.cpp
@@ -85,8 +87,11 @@ add_library(tidemark_viewer_lib STATIC
     window/header_bar.cpp
     window/main_menu.cpp
     window/main_window.cpp
+    window/page_commands.cpp
+    window/picture.cpp
     window/shortcut_sheet.cpp
     window/status_bar.cpp
+    window/thread_picker.cpp
 )
 set_target_properties(tidemark_viewer_lib PROPERTIES AUTOMOC ON)
 tidemark_expose_headers(tidemark_viewer_lib PUBLIC)

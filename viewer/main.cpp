@@ -55,6 +55,7 @@ int run(const Options& options, char* program) {
         takeScreenshot(window, !options.sources.empty(), options.screenshot);
         return 0;
     }
+    window.offerRecovery();
     const int status = QApplication::exec();
     QSettings().setValue("geometry", window.saveGeometry());
     return status;

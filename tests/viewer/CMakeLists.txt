@@ -13,8 +13,8 @@ target_link_libraries(tidemark_viewer_harness
 add_dependencies(tidemark_viewer_harness tidemark-scripted-app)
 
 tidemark_add_test(viewer_test
-    SOURCES command_line_test.cpp panes_test.cpp parts_test.cpp tabs_test.cpp
-        timeline_test.cpp window_test.cpp
+    SOURCES colors_test.cpp command_line_test.cpp keys_test.cpp panes_test.cpp parts_test.cpp
+        tabs_test.cpp timeline_test.cpp window_test.cpp
     LIBRARIES tidemark_viewer_harness)
 target_compile_definitions(viewer_test PRIVATE
     VIEWER="$<TARGET_FILE:tidemark_viewer>"
@@ -22,5 +22,8 @@ target_compile_definitions(viewer_test PRIVATE
     DEMO_LEAK_SOURCE="${PROJECT_SOURCE_DIR}/examples/demo/shop.cpp")
 add_dependencies(viewer_test tidemark_viewer tidemark-demo)
 
-add_executable(tidemark-bench-latency latency_bench.cpp)
-target_link_libraries(tidemark-bench-latency PRIVATE tidemark_viewer_harness)
+add_executable(tidemark-bench-viewer viewer_bench.cpp)
+target_compile_definitions(tidemark-bench-viewer PRIVATE
+    SERVICE="$<TARGET_FILE:tidemark-bench-service>")
+target_link_libraries(tidemark-bench-viewer PRIVATE tidemark_viewer_harness)
+add_dependencies(tidemark-bench-viewer tidemark-bench-service)

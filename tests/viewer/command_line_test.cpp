@@ -17,6 +17,7 @@ protected:
                                {"WAYLAND_DISPLAY", ""},
                                {"QT_QPA_PLATFORM", "xcb"},
                                {"XDG_CONFIG_HOME", scratch / "config"},
+                               {"XDG_CACHE_HOME", scratch / "cache"},
                                {"TIDEMARK_RUNTIME_DIR", scratch / "adverts"}});
     }
 
@@ -56,6 +57,7 @@ TEST_F(ViewerProgram, GivesOneLineForBadInput) {
     expectRefusal({scratch / "notes.txt", "--screenshot", picture}, "notes.txt");
     expectRefusal({scratch / "missing.tide", "--screenshot", picture}, "missing.tide");
     expectRefusal({"--screenshot", scratch / "no/folder.png"}, "cannot write");
+    expectRefusal({scratch / "notes.txt", "--screenshot", scratch / "./notes.txt"}, "replace");
     expectRefusal({}, "display");
     expectRefusal({"--theme", "blue"}, "--theme");
     expectRefusal({"--size", "12"}, "--size");

@@ -31,6 +31,7 @@ const testing::ScratchFolder& startQt() {
     if (QCoreApplication::instance()) return folder;
     qputenv("QT_QPA_PLATFORM", "offscreen");
     qputenv("XDG_CONFIG_HOME", (folder / "config").c_str());
+    qputenv("XDG_CACHE_HOME", (folder / "cache").c_str());
     qputenv("TIDEMARK_RUNTIME_DIR", (folder / "adverts").c_str());
     qunsetenv("TIDEMARK_TOKEN");
     static std::string name = "tidemark-viewer-test";

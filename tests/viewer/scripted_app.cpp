@@ -1,7 +1,8 @@
-// An app for the viewer to watch: scripted-app awkward | nested | threads | pulses COUNT | steps
-// COUNT
+// An app for the viewer to watch:
+//   scripted-app awkward | nested | spike | threads COUNT | steps COUNT | pulses COUNT RATE
 #include <tidemark/tidemark.hpp>
 
+#include <bitset>
 #include <chrono>
 #include <cstdio>
 #include <random>
@@ -36,9 +37,10 @@ void recordNestedPools() {
     std::this_thread::sleep_for(std::chrono::milliseconds(100));
 }
 
-void recordManyThreads() {
-    for (int i = 0; i < 1000; ++i) {
+void recordManyThreads(int count) {
+    for (int i = 0; i < count; ++i) {
         std::thread([i] {
+            TIDEMARK_THREAD_NAME(("worker " + std::to_string(i)).c_str());
             TIDEMARK_ZONE("work");
             TIDEMARK_ALLOC_IN("jobs", i * 64, 64);
         }).join();
@@ -75,18 +77,67 @@ void recordManyThreads() {
     std::puts("done");
 }
 
-// Each adds 1 MiB, at a time that keeps step with no timer.
-void recordPulses(int count) {
+// Replaces random ones of 65,536 blocks, in bursts, at a steady rate.
+class SteadyChurn {
+public:
+    explicit SteadyChurn(double eventsPerSecond) : rate_(eventsPerSecond) {}
+
+    void runFor(std::chrono::microseconds length) {
+        for (const auto end = Clock::now() + length; Clock::now() < end;) {
+            std::this_thread::sleep_for(std::chrono::microseconds(500));
+            for (const double due = rate_ * seconds(); events < due;) replaceOne();
+        }
+    }
+    double seconds() const { return std::chrono::duration<double>(Clock::now() - start_).count(); }
+
+    double events = 0;
+
+private:
+    using Clock = std::chrono::steady_clock;
+
+    void replaceOne() {
+        const std::uint64_t draw = random_();
+        const std::uint64_t slot = draw % used_.size();
+        if (used_[slot]) TIDEMARK_FREE_IN("churn", slot << 12);
+        TIDEMARK_ALLOC_IN("churn", slot << 12, 16U << (draw >> 16) % 8);
+        events += used_[slot] ? 2 : 1;
+        used_[slot] = true;
+    }
+
+    double rate_;
+    Clock::time_point start_ = Clock::now();
+    std::minstd_rand random_;
+    std::bitset<65536> used_;
+};
+
+// Each adds 1 GiB, at a time that keeps step with no timer.
+void recordPulses(int count, double eventsPerSecond) {
     std::mt19937 random(1);
     TIDEMARK_ALLOC_IN("pulses", 0, 1);
     std::getchar();
+    SteadyChurn between(eventsPerSecond);
     for (int i = 1; i <= count; ++i) {
-        std::this_thread::sleep_for(std::chrono::microseconds(120'000 + random() % 80'000));
+        between.runFor(std::chrono::microseconds(120'000 + random() % 80'000));
         const std::int64_t now = TIDEMARK_NOW();
-        TIDEMARK_ALLOC_IN("pulses", std::uint64_t{1 << 20} * i, 1 << 20);
+        TIDEMARK_ALLOC_IN("pulses", std::uint64_t{1 << 30} * i, 1 << 30);
         std::printf("pulse%d=%lld\n", i, static_cast<long long>(now));
     }
+    between.runFor(std::chrono::milliseconds(200));
+    std::printf("events=%.0f rate=%.0f\n", between.events + count + 1,
+                between.events / between.seconds());
     std::getchar();
+}
+
+// One block of 64 MiB is freed as soon as it is made, among 400,000 events on small ones.
+void recordSpike() {
+    for (std::uint64_t i = 0; i < 200'000; ++i) {
+        if (i == 123'456) {
+            TIDEMARK_ALLOC_IN("heap", 1, 64 << 20);
+            TIDEMARK_FREE_IN("heap", 1);
+        }
+        TIDEMARK_ALLOC_IN("heap", 0, 1 + i % 1000);
+        TIDEMARK_FREE_IN("heap", 0);
+    }
 }
 
 }  // namespace
@@ -97,12 +148,14 @@ int main(int argc, char** argv) {
         recordAwkwardThings();
     } else if (script == "nested") {
         recordNestedPools();
-    } else if (script == "threads") {
-        recordManyThreads();
+    } else if (script == "spike") {
+        recordSpike();
+    } else if (script == "threads" && argc > 2) {
+        recordManyThreads(std::stoi(argv[2]));
     } else if (script == "steps" && argc > 2) {
         recordSteps(std::stoi(argv[2]));
-    } else if (script == "pulses" && argc > 2) {
-        recordPulses(std::stoi(argv[2]));
+    } else if (script == "pulses" && argc > 3) {
+        recordPulses(std::stoi(argv[2]), std::stod(argv[3]));
     } else {
         return 2;
     }

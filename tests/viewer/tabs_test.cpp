@@ -157,7 +157,7 @@ TEST_F(Tabs, ShowAFindingOnTheTimeline) {
     const server::Finding& finding = selection().pick().finding->finding();
     EXPECT_TRUE(navigator().view().contains(finding.range.begin));
     EXPECT_TRUE(navigator().view().contains(finding.range.end));
-    EXPECT_EQ(selection().highlightedSites(), finding.sites);
+    EXPECT_TRUE(std::ranges::equal(selection().highlightedSites(), finding.sites));
 }
 
 TEST_F(Tabs, CompareTwoStepsAndTwoInstants) {
@@ -186,6 +186,7 @@ TEST_F(Tabs, CompareTwoCapturesAndSwitchBetweenThem) {
     EXPECT_THAT(ui.listedRows(), ElementsAre(EndsWith("|+8|+512 KiB")));
     ui.page().lists().showTab("Captures");
     EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("run.tide  shown"), StartsWith("4.tide|")));
+    EXPECT_EQ(title(), "2 captures, not filtered");
     ui.clickRow(1);
     awaitUi("the other", [&] { return ui.window.windowTitle().startsWith("4.tide"); });
     EXPECT_THAT(ui.listedRows().at(1), StartsWith("4.tide  shown"));
@@ -266,6 +267,36 @@ TEST_F(WrittenTabs, MarkEstimatesAndSayWhy) {
     EXPECT_THAT(shownLabels(), Contains(StartsWith("Allocations were sampled")));
     ui.clickButton(ui.window, "Read all");
     EXPECT_TRUE(ui.promptText().contains("<b>Mind this</b>"));
+}
+
+TEST_F(WrittenTabs, CompareRunsInTheOrderInWhichTheyAreNamed) {
+    openLines({R"({"type":"process","pid":1,"start_unix_ns":1000000000}
+{"type":"alloc","time":1000,"address":64,"size":1024,"stack":["grow"]})",
+               R"({"type":"process","pid":2,"start_unix_ns":9000000000}
+{"type":"alloc","time":1000,"address":64,"size":4096,"stack":["grow"]})"});
+    EXPECT_EQ(summary(), "+3.00 KiB (1.00 KiB to 4.00 KiB)");
+}
+
+TEST_F(WrittenTabs, FilterFindingsBeforeTheyAreCutToTenOfAKind) {
+    QString lines;
+    for (int step = 0; step < 20; ++step) {
+        for (int site = 0; site < 12; ++site) {
+            const int time = (step * 20 + site + 1) * 1000;
+            lines += QString(R"({"type":"alloc","time":%1,"address":%4,"size":%2,"stack":["%3"]})")
+                         .arg(time)
+                         .arg((site + 1) * 65536)
+                         .arg(site == 0 ? "least" : "f" + QString::number(site))
+                         .arg(time * 1000LL) +
+                     '\n';
+        }
+        lines += QString(R"({"type":"step","time":%1})").arg((step * 20 + 19) * 1000) + '\n';
+    }
+    openLines({lines.trimmed().toStdString()});
+    ui.page().lists().showTab("Findings");
+    EXPECT_THAT(ui.listedRows(),
+                AllOf(Contains(HasSubstr("f11")), Not(Contains(HasSubstr("least")))));
+    lens().setFilter({.text = "least"});
+    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("Growth  least")));
 }
 
 TEST_F(WrittenTabs, TellLeaksFromWhatTheRuntimeKeeps) {

@@ -25,6 +25,7 @@
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/row_table.hpp"
 #include "viewer/widgets/text.hpp"
+#include "viewer/window/dialogs.hpp"
 #include "window_fixture.hpp"
 
 namespace tidemark::viewer {
@@ -307,9 +308,10 @@ TEST_F(Window, OpensADroppedFileUnlessTheLoadIsCancelled) {
 }
 
 TEST_F(Window, QueriesOnlyTheTracksInSight) {
-    openCaptureOf({SCRIPTED_APP, "threads"}, {{"TIDEMARK_STACKS", "0"}});
+    openCaptureOf({SCRIPTED_APP, "threads", "1020"}, {{"TIDEMARK_STACKS", "0"}});
     TimelineView& timeline = ui.page().timeline();
-    ASSERT_EQ(timeline.tracks().size(), 1002U);
+    ASSERT_EQ(timeline.tracks().size(), 1003U);
+    EXPECT_EQ(timeline.tracks().back().track->title(), "20 more threads");
     const auto hasSpan = [&](const PlacedTrack& placed) {
         const Plot plot = timeline.plotOf(placed);
         for (int x = 0; x < plot.area.width(); ++x) {
@@ -324,6 +326,69 @@ TEST_F(Window, QueriesOnlyTheTracksInSight) {
     ui.page();
     EXPECT_TRUE(hasSpan(timeline.tracks()[500]));
     EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("No stack")));
+
+    askThread(&ui.window, ui.page().workspace().document.capture(), [&](server::ThreadIndex one) {
+        ui.page().workspace().lens.setFilter({.thread = one});
+    });
+    QTest::keyClicks(awaitShown<Prompt>(ui.window).findChild<QLineEdit*>(), "KER 1015");
+    ui.answerPrompt("Filter");
+    EXPECT_EQ(timeline.tracks()[2].track->title(), "worker 1015");
+    EXPECT_EQ(timeline.tracks().back().track->title(), "19 more threads");
+}
+
+TEST_F(Window, DrawsASpikeOfOneEventAtEveryZoom) {
+    openCaptureOf({SCRIPTED_APP, "spike"}, {{"TIDEMARK_STACKS", "0"}});
+    const server::Time spike = overview().total.peakTime;
+    for (server::Time length = overview().end; length > 1000; length /= 7) {
+        navigator().show({spike - length / 3, spike + length * 2 / 3});
+        const QImage image = ui.page().timeline().viewport()->grab().toImage();
+        const auto [memory, plot] = findTrack<MemoryTrack>(ui.page().timeline());
+        ASSERT_EQ(highestOf(memory->curve()), 64 << 20) << length;
+        // Just under the peak's dot, where nothing but the line is blue.
+        const QPoint tip(qRound(plot.scale.xOf(spike)), qRound(memory->valueScale(plot).top) + 8);
+        int bluest = 0;
+        for (int x = -2; x <= 2; ++x) {
+            const QColor drawn = image.pixelColor(tip + QPoint(x, 0));
+            bluest = std::max(bluest, drawn.blue() - drawn.red());
+        }
+        EXPECT_GT(bluest, (colors().accent.blue() - colors().accent.red()) / 2) << length;
+    }
+}
+
+TEST_F(Window, OffersWhatACrashedViewerHadReceivedUntilItIsSaved) {
+    joinAwkwardApp();
+    EXPECT_TRUE(server::abandonedCaptures().empty());
+    // What a crash leaves is the spool, with no lock on it.
+    const std::filesystem::path left = server::cacheFolder() / "unsaved-crash.tide";
+    for (const auto& entry : std::filesystem::directory_iterator(server::cacheFolder())) {
+        if (entry.path() != left && entry.path().extension() == ".tide")
+            std::filesystem::copy_file(entry, left);
+    }
+
+    Driver next;
+    next.window.offerRecovery();
+    EXPECT_THAT(next.promptText().toStdString(), HasSubstr("was recovered"));
+    next.answerPrompt("Open");
+    EXPECT_EQ(next.listedRows().size(), 2U);
+    EXPECT_FALSE(next.window.close());
+    next.answerPrompt("Save…");
+    EXPECT_TRUE(std::filesystem::exists(left));
+    next.chooseFile(scratch / "kept.tide");
+    awaitUi("the window to close", [&] { return !next.window.isVisible(); });
+    EXPECT_FALSE(std::filesystem::exists(left));
+    EXPECT_TRUE(std::filesystem::exists(scratch / "kept.tide"));
+}
+
+TEST_F(Window, ClosesACaptureWithThePointerOnItsTimeline) {
+    openCaptureOf({SCRIPTED_APP, "nested"});
+    const QPoint point = ui.page().timeline().viewport()->mapTo(&ui.window, along(0.5).toPoint());
+    QCursor::setPos(ui.window.mapToGlobal(point));
+    QTest::mouseMove(ui.window.windowHandle(), point);
+    awaitUi("the hover", [&] { return ui.page().timeline().pointedTime().has_value(); });
+    ui.press(Qt::Key_W, Qt::ControlModifier);
+    awaitShown<EntryButton>(ui.window);
+    EXPECT_EQ(ui.window.page(), nullptr);
+    QCursor::setPos(0, 0);
 }
 
 TEST_F(Window, ALiveUpdateWaitsForASlowQueryAndAUserCancelsIt) {

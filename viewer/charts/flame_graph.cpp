@@ -29,7 +29,7 @@ FlameGraph::FlameGraph(Selection& selection) : selection_(selection) {
 }
 
 void FlameGraph::setBranches(BranchesPtr branches, const QString& whenEmpty) {
-    branches_ = std::move(branches);
+    releaseInBackground(std::exchange(branches_, std::move(branches)));
     whenEmpty_ = whenEmpty;
     hovered_ = nullptr;
     std::erase_if(zooms_, [this](std::uint64_t key) { return !branches_->find(key); });
@@ -152,13 +152,48 @@ void FlameGraph::mousePressEvent(QMouseEvent* event) {
     if (event->button() != Qt::LeftButton) return back();
     const server::TreeNode* node = nodeAt(event->position());
     if (!node) return selection_.setPick({});
-    if (node->depth == 0) return reset();
-    if (node != &zoomedNode()) zooms_.push_back(node->key);
+    zoomTo(*node);
+}
+
+void FlameGraph::zoomTo(const server::TreeNode& node) {
+    if (node.depth == 0) return reset();
+    if (&node != &zoomedNode()) zooms_.push_back(node.key);
     followZoom();
 }
 
+const FlameGraph::Box& FlameGraph::currentBox() const {
+    const std::optional<PickedGroup>& picked = selection_.pick().group;
+    const auto found = std::ranges::find_if(boxes_, [&](const Box& box) {
+        return picked && picked->isBranch && picked->group.key == box.node->key;
+    });
+    return found != boxes_.end() ? *found : *std::ranges::find(boxes_, &zoomedNode(), &Box::node);
+}
+
+void FlameGraph::walk(int key) {
+    const QRectF from = currentBox().area;
+    const int rows = key == Qt::Key_Down ? 1 : key == Qt::Key_Up ? -1 : 0;
+    const Box* next = nullptr;
+    // Within a row, boxes are listed from the left.
+    for (const Box& box : boxes_) {
+        if (box.area.top() != from.top() + rows * kFlameRow) continue;
+        const double offset = box.area.left() - from.left();
+        if (key == Qt::Key_Left ? offset < 0
+                                : rows != 0 && offset <= 0 && -offset < box.area.width() - 0.01)
+            next = &box;
+        if (key == Qt::Key_Right && offset > 0 && !next) next = &box;
+    }
+    if (!next) return;
+    QScrollBar& bar = *verticalScrollBar();
+    bar.setValue(std::min(std::max(bar.value(), qRound(next->area.bottom()) - bar.pageStep()),
+                          qRound(next->area.top())));
+    selection_.setPick(branches_->pickOf(*next->node));
+}
+
 void FlameGraph::keyPressEvent(QKeyEvent* event) {
-    if (event->key() == Qt::Key_Backspace || event->matches(QKeySequence::Back)) return back();
+    const int key = event->key();
+    if (key == Qt::Key_Backspace || event->matches(QKeySequence::Back)) return back();
+    if (!boxes_.empty() && key == Qt::Key_Return) return zoomTo(*currentBox().node);
+    if (!boxes_.empty() && key >= Qt::Key_Left && key <= Qt::Key_Down) return walk(key);
     QAbstractScrollArea::keyPressEvent(event);
 }
 

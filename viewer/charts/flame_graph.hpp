@@ -38,6 +38,10 @@ private:
     const server::TreeNode& zoomedNode() const;
     void layOut();
     void followZoom();
+    void zoomTo(const server::TreeNode& node);
+    // The picked box, or else the one that is zoomed to.
+    const Box& currentBox() const;
+    void walk(int key);
     const server::TreeNode* nodeAt(QPointF point) const;
     QString tipOf(const server::TreeNode& node) const;
     void paintBox(QPainter& painter, const Box& box, bool aboveZoom) const;

@@ -30,6 +30,7 @@ BinChart::BinChart(QString title, std::function<QString(std::uint64_t)> edgeText
     : title_(std::move(title)), edgeText_(std::move(edgeText)) {
     setAccessibleName(title_);
     setMouseTracking(true);
+    setFocusPolicy(Qt::TabFocus);
 }
 
 void BinChart::setBins(std::vector<server::Bin> bins, bool estimate, QString note,
@@ -70,7 +71,7 @@ QString BinChart::textOf(const server::Bin& bin) const {
 }
 
 bool BinChart::event(QEvent* event) {
-    if (event->type() == QEvent::Leave) {
+    if (event->type() == QEvent::Leave || event->type() == QEvent::FocusOut) {
         hovered_.reset();
         update();
     } else if (event->type() == QEvent::MouseMove || event->type() == QEvent::MouseButtonPress) {
@@ -83,9 +84,23 @@ bool BinChart::event(QEvent* event) {
     return QWidget::event(event);
 }
 
+void BinChart::keyPressEvent(QKeyEvent* event) {
+    const bool right = event->key() == Qt::Key_Right;
+    if (!bins_.empty() && (right || event->key() == Qt::Key_Left)) {
+        hovered_ = hovered_ ? (*hovered_ + (right ? 1 : bins_.size() - 1)) % bins_.size() : 0;
+        update();
+    } else if (event->key() == Qt::Key_Return && onClicked && hovered_) {
+        onClicked(bins_[*hovered_]);
+    } else {
+        QWidget::keyPressEvent(event);
+    }
+}
+
 void BinChart::paintHeading(QPainter& painter) const {
     QRectF line(0, 2, width(), 20);
-    line.setLeft(paintText(painter, line, title_, Type::Small, colors().text) + 14);
+    line.setLeft(paintText(painter, line, title_, Type::Small,
+                           hasFocus() ? colors().accent : colors().text) +
+                 14);
     for (const auto& [name, color] :
          {std::pair("Blocks", colors().accent), {"Bytes", colors().reserved}}) {
         paintRounded(painter, {line.left(), line.center().y() - 4, 8, 8}, 2, color);
@@ -161,6 +176,7 @@ HistogramView::HistogramView(Lens& lens)
     QBoxLayout* layout = row(this, {16, 2, 14, 4}, 28);
     layout->addWidget(sizes_, 1);
     layout->addWidget(lifetimes_, 1);
+    setFocusProxy(sizes_);
 }
 
 void HistogramView::setHistograms(const server::Histograms& histograms, bool estimate,

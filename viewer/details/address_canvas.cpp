@@ -31,10 +31,7 @@ AddressCanvas::AddressCanvas(Workspace& workspace) : workspace_(workspace) {
     reserveScrollBar(*this);
     verticalScrollBar()->setSingleStep(kRowPitch);
     viewport()->setMouseTracking(true);
-    const auto recolor = [this] {
-        highlighted_ = workspace_.selection.highlightedSites();
-        viewport()->update();
-    };
+    const auto recolor = [this] { viewport()->update(); };
     connect(&workspace.selection, &Selection::pickChanged, this, recolor);
     connect(&workspace.relations, &Relations::changed, this, recolor);
 }
@@ -177,8 +174,9 @@ void AddressCanvas::paintRow(QPainter& painter, int row) const {
 void AddressCanvas::paintRun(QPainter& painter, const AddressLayout::Run& run, int row) const {
     const server::MappedBlock& block = *run.largest;
     const std::optional<server::Block>& picked = workspace_.selection.pick().block;
-    const bool lit = std::ranges::binary_search(highlighted_, block.site) ||
-                     workspace_.relations.hasBlock(block.id);
+    const bool lit =
+        std::ranges::binary_search(workspace_.selection.highlightedSites(), block.site) ||
+        workspace_.relations.hasBlock(block.id);
     const bool passes =
         !answer_->passing || std::ranges::binary_search(*answer_->passing, block.id);
     const QColor color = !passes ? colors().border

@@ -55,7 +55,6 @@ private:
     std::shared_ptr<const MapAnswer> answer_ = std::make_shared<MapAnswer>();
     QString placeholder_;
     AddressLayout layout_;
-    std::vector<server::SiteIndex> highlighted_;
     std::optional<server::PoolEvent> event_;
     std::optional<QPointF> pointer_;
     server::BlockId hovered_ = 0;

@@ -101,7 +101,7 @@ void CodeView::paintNumbers() {
         if (marked) painter.fillRect(box, markColor());
         paintText(painter, box.adjusted(0, 0, -10, 0),
                   QString::number(firstLine_ + block.blockNumber()), Type::Code,
-                  marked ? colors().highlight : colors().faint, Qt::AlignRight);
+                  marked ? colors().warning : colors().faint, Qt::AlignRight);
     }
 }
 

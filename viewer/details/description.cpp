@@ -10,20 +10,26 @@
 namespace tidemark::viewer {
 namespace {
 
+// This runs on the UI thread, so of very many sites only the first are read, and a fact that
+// those do not settle is left out.
 void addSiteFacts(std::vector<Fact>& facts, const server::Capture& capture,
                   const std::vector<server::SiteIndex>& sites) {
-    const auto common = [&](std::string server::SiteInfo::*field) -> QString {
-        if (sites.empty()) return textOrDash({});
-        const std::string first = server::describeSite(capture, sites.front()).*field;
-        const bool shared = std::ranges::all_of(sites, [&](server::SiteIndex site) {
-            return server::describeSite(capture, site).*field == first;
-        });
-        return shared ? textOrDash(first) : "several";
+    constexpr std::size_t kMostRead = 4000;
+    std::vector<server::SiteInfo> read;
+    for (std::size_t i = 0; i < std::min(sites.size(), kMostRead); ++i)
+        read.push_back(server::describeSite(capture, sites[i]));
+    const auto add = [&](const char* name, std::string server::SiteInfo::*field) {
+        const std::string first = read.empty() ? "" : read.front().*field;
+        if (std::ranges::any_of(read, [&](const auto& site) { return site.*field != first; })) {
+            facts.push_back({name, "several"});
+        } else if (read.size() == sites.size()) {
+            facts.push_back({name, textOrDash(first)});
+        }
     };
-    facts.insert(facts.end(), {{"Pool", common(&server::SiteInfo::poolName)},
-                               {"Label", common(&server::SiteInfo::label)},
-                               {"Owner", common(&server::SiteInfo::owner)},
-                               {"Zone", common(&server::SiteInfo::zone)}});
+    add("Pool", &server::SiteInfo::poolName);
+    add("Label", &server::SiteInfo::label);
+    add("Owner", &server::SiteInfo::owner);
+    add("Zone", &server::SiteInfo::zone);
 }
 
 QString adviceOn(protocol::AnomalyKind kind) {

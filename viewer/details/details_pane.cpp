@@ -10,6 +10,8 @@
 #include "viewer/details/source_section.hpp"
 #include "viewer/details/stack_section.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/prompt.hpp"
+#include "viewer/widgets/row_table.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -95,18 +97,15 @@ QWidget* DetailsPane::buildHead() {
     note_ = paragraph({});
     note_->setContentsMargins(0, 6, 0, 0);
     facts_ = new FactGrid;
-    QToolButton* copy = toolButton("quiet");
-    copy->setText("Copy");
-    copy->setFont(fontOf(Type::Small));
-    copy->setToolTip("Copy these details and their stack as text");
-    connect(copy, &QToolButton::clicked, this, [this] {
-        QGuiApplication::clipboard()->setText(
-            toPlainText(*workspace_.document.capture(), description_));
-    });
+    QToolButton* copyButton = toolButton("quiet");
+    copyButton->setText("Copy");
+    copyButton->setFont(fontOf(Type::Small));
+    copyButton->setToolTip("Copy these details and their stack as text (Ctrl+Shift+C)");
+    connect(copyButton, &QToolButton::clicked, this, &DetailsPane::copy);
 
     QBoxLayout* top = row(nullptr);
     top->addWidget(kind_, 1);
-    top->addWidget(copy);
+    top->addWidget(copyButton);
     auto* head = new QWidget;
     QBoxLayout* layout = column(head, {16, 8, 8, 10});
     layout->addLayout(top);
@@ -116,6 +115,18 @@ QWidget* DetailsPane::buildHead() {
     layout->addWidget(facts_);
     layout->addWidget(note_);
     return head;
+}
+
+void DetailsPane::copy() {
+    QGuiApplication::clipboard()->setText(
+        toPlainText(*workspace_.document.capture(), description_));
+    showToast(*this, "Copied the details");
+}
+
+bool DetailsPane::takeFocus() {
+    RowTable& first = stacks_[0]->table().isVisible() ? stacks_[0]->table() : related_->table();
+    if (first.isVisible()) first.setFocus();
+    return first.isVisible();
 }
 
 std::optional<server::Block> DetailsPane::shownBlock() const {

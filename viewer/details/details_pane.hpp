@@ -22,8 +22,12 @@ class DetailsPane : public QWidget {
 public:
     explicit DetailsPane(Workspace& workspace);
 
+    void copy();
+    // Gives the keys to its first list. False if it shows none.
+    bool takeFocus();
+
     const Description& description() const { return description_; }
-    const SourceSection& source() const { return *source_; }
+    SourceSection& source() const { return *source_; }
     const BlockSection& blocks() const { return *blocks_; }
     const LinkSection& related() const { return *related_; }
 

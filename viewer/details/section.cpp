@@ -5,13 +5,13 @@
 namespace tidemark::viewer {
 
 Section::Section()
-    : heading_(new Label({}, Type::Strong)),
+    : top_(row(nullptr, {16, 8, 16, 5}, 10)),
+      heading_(new Label({}, Type::Strong)),
       aside_(new Label({}, Type::Small, Tone::Muted)),
       explanation_(paragraph({})) {
-    QBoxLayout* top = row(nullptr, {16, 8, 16, 5}, 10);
-    top->addWidget(heading_);
-    top->addStretch();
-    top->addWidget(aside_);
+    top_->addWidget(heading_);
+    top_->addStretch();
+    top_->addWidget(aside_);
     explanation_->setContentsMargins(16, 0, 16, 8);
     explanation_->setAlignment(Qt::AlignTop);
     explanation_->hide();
@@ -20,7 +20,7 @@ Section::Section()
     rule->setFixedHeight(1);
     QBoxLayout* layout = column(this);
     layout->addWidget(rule);
-    layout->addLayout(top);
+    layout->addLayout(top_);
     layout->addWidget(explanation_, 1);
 }
 
@@ -30,6 +30,8 @@ void Section::setHeading(const QString& heading, const QString& aside) {
 }
 
 QString Section::aside() const { return aside_->text(); }
+
+void Section::addControl(QWidget* control) { top_->addWidget(control); }
 
 void Section::setBody(QWidget* body) {
     body_ = body;

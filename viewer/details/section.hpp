@@ -2,6 +2,8 @@
 
 #include <QWidget>
 
+class QBoxLayout;
+
 namespace tidemark::viewer {
 
 class Label;
@@ -15,11 +17,14 @@ public:
     QString aside() const;
 
 protected:
+    // At the end of the heading's line.
+    void addControl(QWidget* control);
     void setBody(QWidget* body);
     // Shows `text` in place of the body; with none, the body again.
     void explain(const QString& text);
 
 private:
+    QBoxLayout* top_;
     Label* heading_;
     Label* aside_;
     Label* explanation_;

@@ -2,13 +2,24 @@
 
 #include "server/text/format.hpp"
 #include "viewer/details/code_view.hpp"
+#include "viewer/widgets/choices.hpp"
+#include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 
-SourceSection::SourceSection(Document& document) : code_(new CodeView), runner_(document) {
+SourceSection::SourceSection(Document& document)
+    : code_(new CodeView),
+      edit_(chip("Edit", "Open this line in your editor (Ctrl+E)", [this] { edit(); })),
+      runner_(document) {
     setHeading("Source");
+    addControl(edit_);
     setBody(code_);
+}
+
+void SourceSection::edit() {
+    if (place_ && !isHidden()) return openInEditor(window(), *place_);
+    showToast(*window(), "First select something whose source is on this machine");
 }
 
 void SourceSection::setFrame(const server::SourceFrame& frame) {
@@ -17,7 +28,12 @@ void SourceSection::setFrame(const server::SourceFrame& frame) {
         [frame](const server::CapturePtr& capture, const std::stop_token&) {
             return readSource(frame, server::overviewOf(*capture).process.startUnixNs);
         },
-        [this, location = displayText(server::shortLocation(frame))](const SourceExcerpt& excerpt) {
+        [this, frame](const SourceExcerpt& excerpt) {
+            const QString location = displayText(server::shortLocation(frame));
+            place_.reset();
+            if (excerpt.absence.isEmpty())
+                place_ = {QString::fromStdString(frame.file), excerpt.line};
+            edit_->setVisible(place_.has_value());
             setHeading("Source", dotted({location, excerpt.stale ? "edited since the run" : ""}));
             explain(excerpt.absence);
             code_->setExcerpt(excerpt);

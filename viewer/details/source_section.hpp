@@ -1,5 +1,6 @@
 #pragma once
 
+#include "viewer/details/editor.hpp"
 #include "viewer/details/section.hpp"
 #include "viewer/state/query_runner.hpp"
 
@@ -13,10 +14,14 @@ public:
     explicit SourceSection(Document& document);
 
     void setFrame(const server::SourceFrame& frame);
+    // Opens the line that is shown in the user's editor.
+    void edit();
     const CodeView& code() const { return *code_; }
 
 private:
     CodeView* code_;
+    QWidget* edit_;
+    std::optional<SourcePlace> place_;  // while its lines are shown
     QueryRunner runner_;
 };
 

@@ -18,6 +18,7 @@ public:
 
     // Keeps the chosen frame if the frames are the same as before; returns whether they changed.
     bool setStack(const server::Capture& capture, const NamedStack& named);
+    RowTable& table() const { return *table_; }
     // Null if there is no stack.
     const server::SourceFrame* chosen() const;
 

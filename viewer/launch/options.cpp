@@ -56,6 +56,9 @@ Options parseOptions(const QStringList& arguments) {
     options.suppressions = server::readSuppressions(ruleFiles);
     if (parser.isSet("screenshot") && options.screenshot.isEmpty())
         refuse("--screenshot takes a file name.");
+    for (const Source& source : options.sources) {
+        if (source.isFile(options.screenshot)) refuse("--screenshot would replace the capture.");
+    }
     if (parser.isSet("size")) options.size = sizeOf(parser.value("size"));
     if (parser.isSet("theme")) {
         options.theme = parseTheme(parser.value("theme"));

@@ -2,13 +2,13 @@
 
 #include <QDeadlineTimer>
 #include <QEventLoop>
-#include <QImageWriter>
 
 #include "server/error.hpp"
 #include "viewer/lists/list_panel.hpp"
 #include "viewer/widgets/row_table.hpp"
 #include "viewer/window/capture_page.hpp"
 #include "viewer/window/main_window.hpp"
+#include "viewer/window/picture.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -43,7 +43,8 @@ void awaitDrawn(CapturePage& page) {
     const QDeadlineTimer moment(kMoment);
     const QDeadlineTimer patience(kPatience);
     runUntil([&] {
-        if (!document.settled() || (document.live() && !moment.hasExpired())) return false;
+        if (!document.settled() || document.loading() || (document.live() && !moment.hasExpired()))
+            return false;
         if (page.workspace().selection.pick().empty()) page.lists().current().table()->step(0);
         return !document.live() || hasNamedData(page.workspace()) || patience.hasExpired();
     });
@@ -59,12 +60,7 @@ void takeScreenshot(MainWindow& window, bool awaitsCapture, const QString& file)
     window.onFailure = nullptr;
     if (failure) throw server::Error(failure->toStdString());
     if (window.page()) awaitDrawn(*window.page());
-
-    QImageWriter writer(file, "png");
-    if (!writer.write(window.grab().toImage())) {
-        throw server::Error(
-            QString("cannot write %1: %2").arg(file, writer.errorString()).toStdString());
-    }
+    writePicture(window.grab(), file);
 }
 
 }  // namespace tidemark::viewer

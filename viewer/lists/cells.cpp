@@ -39,7 +39,8 @@ Cell withShare(Cell cell, double whole) {
 }
 
 Cell stackCell(const server::Capture& capture, server::StackIndex stack) {
-    const Headline headline = headlineOf(capture, stack);
+    Headline headline = headlineOf(capture, stack);
+    if (headline.anonymous()) std::swap(headline.function, headline.location);
     const QString note =
         dotted({headline.location, headline.caller.isEmpty() ? "" : "via " + headline.caller});
     return {.text = headline.function,

@@ -62,6 +62,7 @@ public:
         addAtEnd(basisButton_);
         addAtEnd(groupingButton(shared.lens));
         addBody(list);
+        showCaption({.title = "Compare"});
 
         const auto again = [this] { refresh(Urgency::User); };
         connect(&shared.lens, &Lens::groupingChanged, this, again);

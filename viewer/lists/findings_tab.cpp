@@ -1,7 +1,9 @@
 // What is worth changing. The search reads the whole capture, so a running app is searched only
-// when the user looks or asks, and once more when it ends.
+// when the user looks or asks, and once more when it ends; a large capture only when the user
+// looks.
 #include <QToolButton>
 
+#include "server/report/answers.hpp"
 #include "server/report/caveats.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/tab.hpp"
@@ -17,6 +19,7 @@ struct FindingColumn {
 };
 
 constexpr int kFindingRowHeight = 46;
+constexpr std::uint64_t kMostEventsSearchedUnasked = 10'000'000;
 
 const server::Saving* largestOf(const std::vector<server::Saving>& savings) {
     const auto found = std::ranges::max_element(savings, {}, &server::Saving::bytes);
@@ -33,10 +36,9 @@ QString savingText(const server::Saving& saving) {
 
 class FindingRows : public ListRows {
 public:
-    FindingRows(PickedFinding search, std::vector<std::size_t> shown)
-        : search_(std::move(search)), shown_(std::move(shown)) {}
+    explicit FindingRows(PickedFinding search) : search_(std::move(search)) {}
 
-    std::size_t size() const override { return shown_.size(); }
+    std::size_t size() const override { return list().size(); }
     std::uint64_t key(std::size_t row) const override { return at(row).key; }
 
     Cell cell(std::size_t row, int column) const override {
@@ -56,18 +58,19 @@ public:
     }
 
     bool usesColumn(int column) const override {
-        return column != FindingColumn::Saving || std::ranges::any_of(shown_, [this](auto index) {
-                   return largestOf(search_.findings->list[index].savings) != nullptr;
+        return column != FindingColumn::Saving ||
+               std::ranges::any_of(list(), [](const auto& finding) {
+                   return largestOf(finding.savings) != nullptr;
                });
     }
 
     Pick pickOf(std::size_t row) const override {
-        return {.finding = {{search_.capture, search_.findings, shown_[row]}}};
+        return {.finding = {{search_.capture, search_.findings, row}}};
     }
 
     std::optional<std::size_t> rowOf(const Pick& pick) const override {
-        return placeOf(shown_, [&](std::size_t index) {
-            return pick.finding && search_.findings->list[index].key == pick.finding->finding().key;
+        return placeOf(list(), [&](const server::Finding& finding) {
+            return pick.finding && finding.key == pick.finding->finding().key;
         });
     }
 
@@ -78,7 +81,8 @@ public:
     }
 
 private:
-    const server::Finding& at(std::size_t row) const { return search_.findings->list[shown_[row]]; }
+    const std::vector<server::Finding>& list() const { return search_.findings->list; }
+    const server::Finding& at(std::size_t row) const { return list()[row]; }
 
     Cell whatCell(const server::Finding& finding) const {
         const Headline place = headlineOf(*search_.capture, finding.stack);
@@ -91,34 +95,13 @@ private:
     }
 
     PickedFinding search_;
-    std::vector<std::size_t> shown_;
 };
 
-std::vector<std::size_t> passing(const PickedFinding& search, const server::Filter& filter,
-                                 const std::stop_token& stop) {
-    std::vector<server::SiteIndex> sites;
-    if (!filter.empty()) {
-        const server::BlockSet all{.kind = server::BlockSet::Kind::Allocated, .filter = filter};
-        for (const server::HolderGroup& group :
-             server::findHolders(*search.capture, all, server::Grouping::Pool, stop).groups) {
-            sites.insert(sites.end(), group.sites.begin(), group.sites.end());
-        }
-        std::ranges::sort(sites);
-    }
-    const auto passes = [&](auto site) { return std::ranges::binary_search(sites, site); };
-    std::vector<std::size_t> shown;
-    for (std::size_t index = 0; index < search.findings->list.size(); ++index) {
-        if (filter.empty() || std::ranges::any_of(search.findings->list[index].sites, passes))
-            shown.push_back(index);
-    }
-    return shown;
-}
-
-Caption findingsCaption(const server::Findings& findings, std::size_t shown) {
+Caption findingsCaption(const server::Findings& findings, bool filtered) {
     const server::Saving* together = largestOf(findings.together);
-    Caption caption{"Worth changing", counted(shown, "finding")};
-    if (shown < findings.list.size()) {
-        caption.summary = countText(shown) + " of " + counted(findings.list.size(), "finding");
+    Caption caption{filtered ? "Worth changing, filtered" : "Worth changing",
+                    counted(findings.list.size(), "finding")};
+    if (filtered && findings.list.empty()) {
         caption.whenEmpty = "None passes the filter.";
     } else if (together) {
         caption.summary += " · together they would lower " + savingText(*together);
@@ -146,6 +129,11 @@ public:
         addAtEnd(again_);
         addBody(list);
         notes_->hide();
+        searcher_.onFailed = [this](const QString& cause) { showFailure(cause); };
+        connect(&shared.lens, &Lens::filterChanged, this, [this] {
+            // The name would count those of another filter.
+            if (!isVisible()) forget();
+        });
         list->onChosen = [this, pick = list->onChosen](std::optional<std::size_t> row) {
             pick(row);
             if (const auto& picked = workspace.selection.pick().finding)
@@ -163,24 +151,35 @@ public:
 private:
     void followCapture() {
         const Document& document = workspace.document;
-        again_->setVisible(document.status().busy());
-        if (!document.status().busy() && searched_ != document.capture()) search();
+        again_->setVisible(document.live());
+        if (document.status().busy() || searched_ == document.capture()) return;
+        forget();
+        if (isVisible() || document.overview().events <= kMostEventsSearchedUnasked) search();
+    }
+
+    void forget() {
+        searcher_.cancel();
+        searched_.reset();
+        found_.reset();
+        if (onRenamed) onRenamed();
     }
 
     void search() {
         searched_ = workspace.document.capture();
-        runner.cancel();
-        searching_ = true;
+        filter_ = workspace.lens.filter();
+        found_.reset();
+        notes_->hide();
+        list->setOutdated();
         showCaption({"Worth changing", "Searching…", "Reading the whole capture…"});
         searcher_.run(
             Urgency::User,
-            [](const server::CapturePtr& capture, const std::stop_token& stop) {
-                return PickedFinding{capture, std::make_shared<const server::Findings>(
-                                                  server::findFindings(*capture, {}, stop))};
+            [filter = filter_](const server::CapturePtr& capture, const std::stop_token& stop) {
+                return PickedFinding{capture,
+                                     std::make_shared<const server::Findings>(server::findWanted(
+                                         *capture, server::wantedBy(*capture, filter), {}, stop))};
             },
             [this](PickedFinding found) {
                 found_ = std::move(found);
-                searching_ = false;
                 const std::size_t notes = found_->findings->caveats.size();
                 notes_->setText(counted(notes, "note"));
                 notes_->setVisible(notes > 0 && !found_->findings->list.empty());
@@ -191,17 +190,15 @@ private:
 
     void query(Urgency urgency) override {
         if (urgency == Urgency::Live) return;
-        if (!searched_) search();
-        if (searching_ || !found_) return;
-        ask(urgency, [found = *found_, filter = workspace.lens.filter(),
-                      live = workspace.document.live()](const auto&, const std::stop_token& stop) {
-            const std::vector<std::size_t> shown = passing(found, filter, stop);
-            TableAnswer answer{std::make_shared<FindingRows>(found, shown),
-                               findingsCaption(*found.findings, shown.size())};
-            if (live)
-                answer.caption.title += ", up to " + instantText(overviewOf(*found.capture).end);
-            return answer;
-        });
+        if (workspace.document.loading())
+            return showCaption({"Worth changing", {}, "The search begins once all is loaded."});
+        if (!searched_ || filter_ != workspace.lens.filter()) return search();
+        if (!found_) return;
+        TableAnswer answer{std::make_shared<FindingRows>(*found_),
+                           findingsCaption(*found_->findings, !filter_.empty())};
+        if (workspace.document.live())
+            answer.caption.title += ", up to " + instantText(overviewOf(*found_->capture).end);
+        present(std::move(answer), urgency);
     }
 
     void showNotes() {
@@ -212,7 +209,7 @@ private:
 
     QueryRunner searcher_;
     server::CapturePtr searched_;
-    bool searching_ = false;
+    server::Filter filter_;  // of that search
     std::optional<PickedFinding> found_;
     QToolButton* notes_;
     QToolButton* again_;

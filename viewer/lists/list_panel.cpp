@@ -88,8 +88,7 @@ void ListPanel::switchTo(int index) {
     for (const Tab* tab : tabs_) {
         if (tab->corner()) tab->corner()->setVisible(tab == &current());
     }
-    if (focused && current().table()) current().table()->setFocus();
-    if (current().focusProxy()) current().setFocus();
+    if (focused || current().focusProxy()) current().body()->setFocus();
 }
 
 void ListPanel::rename() {

@@ -40,7 +40,9 @@ void ListView::sort(Urgency urgency) {
 }
 
 void ListView::present(Listing listing, Urgency urgency) {
+    std::shared_ptr<const Rows> before = rowModel().listing().rows;
     setListing(std::move(listing));
+    releaseInBackground(std::move(before));
     if (!rows()) return;
     for (int column = 0; column < model()->columnCount(); ++column) {
         // Columns do not come and go with live data.

@@ -19,6 +19,7 @@ namespace {
 using server::Grouping;
 using Question = server::BlockSet;
 
+constexpr std::size_t kMostPoolsOffered = 20;
 constexpr std::array kGroupingLabels{
     "By stack and label", "By stack", "By label", "By owner", "By zone", "By thread", "By pool"};
 
@@ -128,6 +129,12 @@ void MemoryTab::fillSubjectMenu(QMenu& menu) {
     };
     offer(Measure::Live, {});
     offer(Measure::Live, peak);
+    const std::vector<server::PoolInfo>& pools = workspace.document.overview().pools;
+    for (std::size_t i = 0; pools.size() > 1 && i < std::min(pools.size(), kMostPoolsOffered);
+         ++i) {
+        const auto id = static_cast<std::int32_t>(pools[i].definition.id);
+        offer(Measure::Live, {Question::Kind::LiveAtPeak, {}, {server::Scope::Kind::Pool, id}});
+    }
     addChoice(menu, "The peak by owner", false, [this, peak] {
         workspace.lens.setGrouping(Grouping::Owner);
         workspace.lens.setStacked(true);
@@ -136,7 +143,7 @@ void MemoryTab::fillSubjectMenu(QMenu& menu) {
         showMeasure(Measure::Live, peak);
     });
     menu.addSeparator();
-    if (selected != Question{} && selected != peak) offer(Measure::Live, selected);
+    if (selected != Question{} && selected.kind != peak.kind) offer(Measure::Live, selected);
     if (ranged) offer(Measure::Kept, selected);
     for (const Measure sum : {Measure::Bytes, Measure::Count, Measure::Temporaries})
         offer(sum, ranged ? selected : Question{});
@@ -160,6 +167,8 @@ void MemoryTab::fillShapeMenu(QMenu& menu) {
 }
 
 RowTable* MemoryTab::table() const { return dynamic_cast<RowTable*>(bodies_->currentWidget()); }
+
+QWidget* MemoryTab::body() const { return bodies_->currentWidget(); }
 
 QWidget* MemoryTab::corner() const { return forms_; }
 
@@ -187,6 +196,10 @@ void MemoryTab::followQuestion() {
                       (kind == Question::Kind::LiveAtEnd && measure_ != Measure::Kept);
     if (!fits) measure_ = Measure::Live;
     refresh(Urgency::User);
+}
+
+void MemoryTab::showNextForm() {
+    setForm(static_cast<Form>((static_cast<int>(form_) + 1) % bodies_->count()));
 }
 
 void MemoryTab::setForm(Form form) {

@@ -26,10 +26,12 @@ public:
     QString name() const override { return "Memory"; }
     bool answers(const server::BlockSet&) const override { return true; }
     RowTable* table() const override;
+    QWidget* body() const override;
     QWidget* corner() const override;
     bool stepBack() override;
 
     void showMeasure(Measure measure, const server::BlockSet& question);
+    void showNextForm();
 
 private:
     struct Answer;

@@ -167,14 +167,17 @@ private:
             // They would call each running app incomplete.
             if (peers.documentOf(member).live()) known.job.caveats.clear();
         }
-        ask(urgency, [known, together = peers.together(), memory = memory_](
-                         const server::CapturePtr&, const std::stop_token& stop) {
+        ask(urgency, [known, together = peers.together(), memory = memory_,
+                      filtered = !workspace.lens.filter().empty()](const server::CapturePtr&,
+                                                                   const std::stop_token& stop) {
             JobSummary summary = known;
             if (together) {
                 summary.combined = server::findCombinedPeak(summary.job, memory, stop);
                 summary.outlier = server::findOutlier(summary.job, stop);
             }
-            return TableAnswer{std::make_shared<RankRows>(summary), jobCaption(summary)};
+            Caption caption = jobCaption(summary);
+            if (filtered) caption.title += ", not filtered";
+            return TableAnswer{std::make_shared<RankRows>(summary), caption};
         });
     }
 

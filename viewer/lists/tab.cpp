@@ -2,6 +2,7 @@
 
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -17,7 +18,11 @@ Tab::Tab(Workspace& shared)
     : workspace(shared), runner(shared.document, kLeastTabRest, kLongestTabRest) {
     column(this);
     slow_.setSingleShot(true);
-    connect(&slow_, &QTimer::timeout, this, [this] { summary_->setText("Working…"); });
+    connect(&slow_, &QTimer::timeout, this, [this] {
+        summary_->setText("Working…");
+        if (table()) table()->setPlaceholder("Working…");
+    });
+    runner.onFailed = [this](const QString& cause) { showFailure(cause); };
     connect(&workspace.document, &Document::captureChanged, this,
             [this] { refresh(Urgency::Live); });
     connect(&workspace.lens, &Lens::filterChanged, this, [this] { refresh(Urgency::User); });
@@ -60,6 +65,11 @@ void Tab::showCaption(Caption caption) {
     summary_->setText(caption_.summary);
     caveat_->showText(caption_.caveat);
     if (table()) table()->setPlaceholder(caption_.whenEmpty);
+}
+
+void Tab::showFailure(const QString& cause) {
+    showCaption(
+        {caption_.title, "Out of date", {}, "This could not be worked out: " + displayText(cause)});
 }
 
 void Tab::refresh(Urgency urgency) {

@@ -27,6 +27,8 @@ public:
     virtual bool answers(const server::BlockSet&) const { return false; }
     // Null while it shows no table.
     virtual RowTable* table() const { return nullptr; }
+    // What takes the keys when the user goes to it.
+    virtual QWidget* body() const { return table() ? table() : focusProxy(); }
     // Its controls at the end of the row of tabs.
     virtual QWidget* corner() const { return nullptr; }
     // Escape. False if it has nothing of its own to undo.
@@ -45,6 +47,7 @@ protected:
     void addAtEnd(QWidget* control);
     void addBody(QWidget* body);
     void showCaption(Caption caption);
+    void showFailure(const QString& cause);
 
     // Called only while the tab is in front.
     virtual void query(Urgency) {}

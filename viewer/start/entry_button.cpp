@@ -20,11 +20,10 @@ EntryButton::EntryButton(Icon icon, const QString& title, const QString& detail,
 
 void EntryButton::paintEvent(QPaintEvent*) {
     QPainter painter(this);
-    if (underMouse() || hasFocus()) {
-        paintRounded(painter, rect(), 8, colors().raised,
-                     hasFocus() ? colors().accent : Qt::transparent);
-    }
-    const QColor color = icon_ == Icon::Pulse ? colors().live : colors().accent;
+    paintHover(painter, *this, 8);
+    const QColor color = icon_ == Icon::Pulse     ? colors().live
+                         : icon_ == Icon::Warning ? colors().warning
+                                                  : colors().accent;
     paintRounded(painter, {10, 10, 32, 32}, 8, faded(color, 0.14));
     paintIcon(painter, icon_, {18, 18, 16, 16}, color);
     const QRectF line(54, 8, width() - 66, 18);

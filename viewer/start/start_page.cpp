@@ -76,8 +76,9 @@ QString nameOf(const protocol::Advert& app) {
     return dotted({displayText(app.name), app.rank < 0 ? "" : QString("rank %1").arg(app.rank)});
 }
 
-StartPage::StartPage(Opener open, const std::function<void()>& browse)
+StartPage::StartPage(Opener open, const std::function<void()>& browse, Recoverer recover)
     : open_(std::move(open)),
+      recover_(std::move(recover)),
       apps_(buildList(buildHint("No app is waiting for a viewer.",
                                 "Start any program like this, or one that has the macros and links "
                                 "Tidemark::client. It will appear here by itself.",
@@ -199,12 +200,21 @@ void StartPage::refreshApps() {
                  new EntryButton(Icon::Pulse, nameOf(app), displayText(app.commandLine), aside),
                  {sourceOf(app)});
     }
+    chainTabOrder(*this);
 }
 
 void StartPage::refreshCaptures() {
     const QStringList files = recentCaptures();
     removeAll(*captures_.entries);
-    captures_.whenEmpty->setVisible(files.empty());
+    const std::vector<server::AbandonedCapture> left = server::abandonedCaptures();
+    captures_.whenEmpty->setVisible(files.empty() && left.empty());
+    for (const server::AbandonedCapture& capture : left) {
+        auto* entry =
+            new EntryButton(Icon::Warning, displayText(capture.process.name),
+                            "Recovered after a crash, and not yet saved", bytesText(capture.bytes));
+        connect(entry, &EntryButton::clicked, this, [this, capture] { recover_(capture); });
+        captures_.entries->addWidget(entry);
+    }
     for (const QString& file : files) {
         const QFileInfo info(file);
         const QString aside =
@@ -214,6 +224,7 @@ void StartPage::refreshCaptures() {
                                  aside),
                  {Source{.file = file}});
     }
+    chainTabOrder(*this);
 }
 
 }  // namespace tidemark::viewer

@@ -18,11 +18,13 @@ QString nameOf(const protocol::Advert& app);  // "python3 · rank 1"
 class StartPage : public QWidget {
 public:
     using Opener = std::function<void(const std::vector<Source>&)>;
+    using Recoverer = std::function<void(const server::AbandonedCapture&)>;
 
-    StartPage(Opener open, const std::function<void()>& browse);
+    StartPage(Opener open, const std::function<void()>& browse, Recoverer recover);
 
     // While a file is dragged over the window.
     void setDropping(bool dropping);
+    void refreshCaptures();
 
 protected:
     void showEvent(QShowEvent* event) override;
@@ -40,9 +42,9 @@ private:
     void addEntry(const EntryList& list, EntryButton* entry, const std::vector<Source>& sources);
     void addJobs(const std::vector<protocol::Advert>& apps);
     void refreshApps();
-    void refreshCaptures();
 
     Opener open_;
+    Recoverer recover_;
     EntryList apps_;
     EntryList captures_;
     QWidget* captureCard_ = nullptr;

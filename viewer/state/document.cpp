@@ -8,7 +8,13 @@ constexpr std::chrono::milliseconds kFrame{16};
 }  // namespace
 
 QString Source::name() const {
+    if (recovered) return "Recovered capture";
     return app ? QString::fromStdString(protocol::toString(*app)) : file.section('/', -1);
+}
+
+bool Source::isFile(const QString& path) const {
+    std::error_code missing;
+    return std::filesystem::equivalent(file.toStdString(), path.toStdString(), missing);
 }
 
 std::unique_ptr<server::Session> openSession(const Source& source,
@@ -42,6 +48,7 @@ void Document::takeNews() {
     // In this order, a final status never comes with an earlier capture.
     const State before = status_.state;
     status_ = session_->status();
+    status_.unsaved |= onlyRecovered_;
     server::CapturePtr latest = session_->capture();
     if (latest && (latest != capture_ || status_.state != before)) {
         capture_ = std::move(latest);
@@ -49,6 +56,14 @@ void Document::takeNews() {
         emit captureChanged();
     }
     emit statusChanged();
+}
+
+std::span<const server::Gap> Document::gaps() const {
+    return loading() ? std::span<const server::Gap>() : overview().gaps;
+}
+
+void Document::discardRecovered() const {
+    if (source_.recovered) server::discard(*source_.recovered);
 }
 
 void Document::save(const QString& file, std::function<void(const SaveOutcome&)> done) {
@@ -65,6 +80,7 @@ void Document::save(const QString& file, std::function<void(const SaveOutcome&)>
         }
         const auto finish = [this, done, outcome] {
             saving_ = false;
+            if (outcome.saved && std::exchange(onlyRecovered_, false)) discardRecovered();
             status_.unsaved = unsaved();
             emit statusChanged();
             done(outcome);

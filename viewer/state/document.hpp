@@ -4,9 +4,11 @@
 #include <QObject>
 #include <QTimer>
 #include <atomic>
+#include <span>
 #include <thread>
 
 #include "server/query/overview.hpp"
+#include "server/session/abandoned.hpp"
 #include "server/session/session.hpp"
 
 namespace tidemark::viewer {
@@ -16,8 +18,12 @@ struct Source {
     QString file;
     std::optional<protocol::Endpoint> app;
     std::optional<std::string> token;
+    // If `file` was left by a viewer that crashed.
+    std::optional<server::AbandonedCapture> recovered;
 
     QString name() const;
+    // Whether `path` leads to its file, under whatever name.
+    bool isFile(const QString& path) const;
 };
 
 std::unique_ptr<server::Session> openSession(const Source& source,
@@ -43,10 +49,17 @@ public:
     const Source& source() const { return source_; }
     const server::SessionStatus& status() const { return status_; }
     bool live() const { return status_.state == State::Live; }
-    bool unsaved() const { return session_->status().unsaved; }
+    // A large file shows its totals and coarse curves while its detail is still being read.
+    bool loading() const { return status_.state == State::Loading; }
+    bool reconnecting() const { return status_.reconnecting || status_.state == State::Connecting; }
+    bool unsaved() const { return onlyRecovered_ || session_->status().unsaved; }
+    // Removes what a crash left, once the user has saved it or does not want it.
+    void discardRecovered() const;
     const server::CapturePtr& capture() const { return capture_; }
     // Needs a capture.
     const server::Overview& overview() const { return server::overviewOf(*capture_); }
+    // Without the one that stands for what is still loading.
+    std::span<const server::Gap> gaps() const;
     // Rises with each new capture.
     std::uint64_t revision() const { return revision_; }
 
@@ -78,6 +91,7 @@ private:
     QString queryFault_;
     int answersDue_ = 0;
     bool saving_ = false;
+    bool onlyRecovered_ = source_.recovered.has_value();
     std::atomic<bool> hasNews_ = false;
     QTimer rest_;
     std::unique_ptr<server::Session> session_;

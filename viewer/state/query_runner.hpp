@@ -7,6 +7,7 @@ namespace tidemark::viewer {
 
 enum class Urgency {
     User,  // the question changed: the one that is running is cancelled
+    Move,  // only the view moved: the one that is running may finish if it is quick
     Live,  // only the data changed: it waits its turn, so that a slow query still finishes
 };
 
@@ -30,6 +31,9 @@ public:
 
     void cancel();
 
+    // Gets the cause when a query fails, in place of its answer.
+    std::function<void(const QString&)> onFailed;
+
 private:
     using Delivery = std::function<void()>;
     using Job = std::function<Delivery(const std::stop_token&)>;
@@ -48,6 +52,10 @@ private:
     bool due_ = false;
     std::stop_source stop_;
     QTimer rest_;
+    QTimer grace_;
 };
+
+// Freeing an answer of a million rows takes several frames, so a worker does it.
+void releaseInBackground(std::shared_ptr<const void> answer);
 
 }  // namespace tidemark::viewer

@@ -56,9 +56,9 @@ void Selection::updatePick(Pick pick) {
     emit pickUpdated();
 }
 
-std::vector<server::SiteIndex> Selection::highlightedSites() const {
+std::span<const server::SiteIndex> Selection::highlightedSites() const {
     if (pick_.group) return pick_.group->group.sites;
-    if (pick_.block) return {pick_.block->site};
+    if (pick_.block) return {&pick_.block->site, 1};
     if (pick_.finding) return pick_.finding->finding().sites;
     return {};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <QObject>
+#include <span>
 
 #include "server/findings/findings.hpp"
 #include "server/query/gpu_work.hpp"
@@ -64,8 +65,8 @@ public:
     void updateGroup(std::optional<PickedGroup> group);
     // The same anomaly, zone, kernel or finding, with newer figures.
     void updatePick(Pick pick);
-    // Sorted.
-    std::vector<server::SiteIndex> highlightedSites() const;
+    // Sorted, and valid until the pick changes.
+    std::span<const server::SiteIndex> highlightedSites() const;
 
     // The block under the pointer, which the details show in place of the pick.
     const std::optional<server::Block>& preview() const { return preview_; }

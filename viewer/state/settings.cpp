@@ -33,6 +33,12 @@ void rememberSplit(const QString& name, const QByteArray& state) {
     QSettings().setValue("splits/" + name, state);
 }
 
+bool rememberedDetailsShown() { return QSettings().value("details", true).toBool(); }
+void rememberDetailsShown(bool shown) { QSettings().setValue("details", shown); }
+
+QString rememberedEditor() { return QSettings().value("editor").toString(); }
+void rememberEditor(const QString& command) { QSettings().setValue("editor", command); }
+
 QStringList recentCaptures() {
     QStringList files = QSettings().value("recent").toStringList();
     files.removeIf([](const QString& file) { return !QFileInfo::exists(file); });

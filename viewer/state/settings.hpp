@@ -16,6 +16,13 @@ void rememberTheme(ThemeChoice choice);
 QByteArray rememberedSplit(const QString& name);
 void rememberSplit(const QString& name, const QByteArray& state);
 
+bool rememberedDetailsShown();
+void rememberDetailsShown(bool shown);
+
+// Its command; empty until the user has given one.
+QString rememberedEditor();
+void rememberEditor(const QString& command);
+
 // Newest first; those that no longer exist are left out.
 QStringList recentCaptures();
 void rememberCapture(const QString& file);

@@ -22,6 +22,7 @@ struct Colors {
     QColor accent;
     QColor onAccent;
     QColor highlight;  // the picked row, its bars and its share of the graph
+    QColor warning;    // the same amber, as text
     QColor live;
     QColor freed;
     QColor reserved;

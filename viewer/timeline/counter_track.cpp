@@ -15,8 +15,10 @@ QString valueText(double value, int digits) {
 
 }  // namespace
 
-CounterTrack::CounterTrack(const TrackContext& context, std::size_t index, const std::string& name)
-    : Track(context), index_(index), name_(displayText(name)), runner_(document()) {}
+CounterTrack::CounterTrack(const TrackContext& context, std::size_t index)
+    : Track(context), index_(index), runner_(document()) {}
+
+void CounterTrack::setName(const std::string& name) { name_ = displayText(name); }
 
 std::vector<Legend> CounterTrack::legend() {
     const auto bounds = boundsOf(curve_.value);

@@ -6,7 +6,9 @@ namespace tidemark::viewer {
 
 class CounterTrack : public Track {
 public:
-    CounterTrack(const TrackContext& context, std::size_t index, const std::string& name);
+    CounterTrack(const TrackContext& context, std::size_t index);
+
+    void setName(const std::string& name);
 
     QString title() const override { return name_; }
     std::vector<Legend> legend() override;

@@ -151,7 +151,7 @@ QString JobMembersTrack::title() const {
 
 int JobMembersTrack::height() const {
     const std::size_t members = workspace().peers.job().members.size();
-    return std::max(92, heightOfHeader(std::min(members, kMostInLegend + 1)));
+    return std::max(92, heightOfHeader(std::min(members, kMostInLegend + 1) + 1));
 }
 
 std::size_t JobMembersTrack::count() const {
@@ -182,6 +182,7 @@ std::vector<Legend> JobMembersTrack::legend() {
                          .onClick = show});
     }
     if (count() > kMostInLegend) lines.push_back({countText(count() - kMostInLegend) + " smaller"});
+    if (!workspace().lens.filter().empty()) lines.push_back({"Not filtered"});
     return lines;
 }
 

@@ -56,6 +56,7 @@ QString LifetimeTrack::shownOfTotal() const {
 }
 
 std::vector<Legend> LifetimeTrack::legend() {
+    if (document().loading()) return {};
     const QString& filter = answer_.value.filter;
     std::vector<Legend> lines{
         {.text = shownOfTotal() + " blocks", .note = filter.isEmpty() ? "" : "Only " + filter},
@@ -70,26 +71,28 @@ std::vector<Legend> LifetimeTrack::legend() {
 int LifetimeTrack::height() const { return 2 * kLaneMargin + 12 * kLaneHeight + kRestHeight; }
 
 void LifetimeTrack::query(const TrackRequest& request, Urgency urgency) {
+    if (document().loading()) return;
     const int lanes = (request.height - 2 * kLaneMargin - kRestHeight) / kLaneHeight;
     std::vector<server::Block> pinned;
     for (const auto& touched : workspace().relations.blocks()) {
         if (pinned.empty() || pinned.back().id != touched.block.id) pinned.push_back(touched.block);
     }
     if (const auto& picked = selection().pick().block) pinned.push_back(*picked);
-    fetch(
-        runner_, urgency, request.view, answer_,
-        [lanes, pinned, sites = selection().highlightedSites(), filter = workspace().lens.filter()](
-            const server::Capture& capture, const server::Viewport& view,
-            const std::stop_token& stop) {
-            Answer answer{.lifetimes = server::findLifetimes(capture, view, lanes, sites, filter,
-                                                             pinned, stop),
-                          .filter = filterSummary(capture, filter)};
-            for (const std::uint64_t bytes : answer.lifetimes.restBytes) {
-                const auto value = static_cast<double>(bytes);
-                answer.rest.push_back({bytes > 0, value, value, value});
-            }
-            return answer;
-        });
+    const std::span<const server::SiteIndex> lit = selection().highlightedSites();
+    fetch(runner_, urgency, request.view, answer_,
+          [lanes, pinned, sites = std::vector(lit.begin(), lit.end()),
+           filter = workspace().lens.filter()](const server::Capture& capture,
+                                               const server::Viewport& view,
+                                               const std::stop_token& stop) {
+              Answer answer{.lifetimes = server::findLifetimes(capture, view, lanes, sites, filter,
+                                                               pinned, stop),
+                            .filter = filterSummary(capture, filter)};
+              for (const std::uint64_t bytes : answer.lifetimes.restBytes) {
+                  const auto value = static_cast<double>(bytes);
+                  answer.rest.push_back({bytes > 0, value, value, value});
+              }
+              return answer;
+          });
 }
 
 QRectF LifetimeTrack::boxOf(const server::LifetimeBar& bar, const Plot& plot) const {
@@ -100,9 +103,14 @@ QRectF LifetimeTrack::boxOf(const server::LifetimeBar& bar, const Plot& plot) co
 }
 
 void LifetimeTrack::paint(QPainter& painter, const Plot& plot) const {
-    paintRest(painter, plot);
-    const std::vector<server::SiteIndex> sites = selection().highlightedSites();
+    if (document().loading()) {
+        paintText(painter, plot.area, "The blocks' lifetimes are still loading.", Type::Small,
+                  colors().muted, Qt::AlignHCenter);
+        return;
+    }
+    const std::span<const server::SiteIndex> sites = selection().highlightedSites();
     const Relations& relations = workspace().relations;
+    paintRest(painter, plot);
     const bool dims = !sites.empty() || !relations.blocks().empty();
     const auto isBlock = [](const std::optional<server::Block>& block, server::BlockId id) {
         return block && block->id == id;

@@ -10,6 +10,7 @@ namespace tidemark::viewer {
 namespace {
 
 bool liesIn(const server::Capture& capture, server::SiteIndex site, server::Scope scope) {
+    if (scope.kind == server::Scope::Kind::Total) return true;
     const server::SiteInfo info = server::describeSite(capture, site);
     if (scope.kind == server::Scope::Kind::Place) return info.place == scope.key;
     return info.pool == static_cast<server::PoolId>(scope.key);
@@ -44,7 +45,11 @@ int MemoryTrack::height() const {
                     heightOfHeader(lines));
 }
 
-bool MemoryTrack::showsPick() const { return whatIf_.saving() && whatIf_.saving()->bytes() > 0; }
+bool MemoryTrack::showsPick() const {
+    if (whatIf_.saving()) return whatIf_.saving()->bytes() > 0;
+    return pool() && selection().question() ==
+                         server::BlockSet{server::BlockSet::Kind::LiveAtPeak, {}, plan_.scope};
+}
 
 void MemoryTrack::query(const TrackRequest& request, Urgency urgency) {
     TrackRequest withoutPick = request;
@@ -89,15 +94,18 @@ void MemoryTrack::queryGraph(const server::Viewport& view, Urgency urgency) {
 
 void MemoryTrack::queryShare(const TrackRequest& request, Urgency urgency) {
     const std::optional<PickedGroup>& group = selection().pick().group;
-    server::SiteShare picked{
-        selection().highlightedSites(),
-        group && group->set.leavesOutLentBytes() && plan_.scope.kind != server::Scope::Kind::Pool,
-        group ? group->set.filter : workspace().lens.filter()};
-    if (plan_.scope.kind != server::Scope::Kind::Total) {
-        std::erase_if(picked.sites, [this](server::SiteIndex site) {
+    const std::span<const server::SiteIndex> lit = selection().highlightedSites();
+    if (!std::ranges::equal(lit, litSites_)) {
+        litSites_.assign(lit.begin(), lit.end());
+        ownLitSites_ = litSites_;
+        std::erase_if(ownLitSites_, [this](server::SiteIndex site) {
             return !liesIn(*document().capture(), site, plan_.scope);
         });
     }
+    server::SiteShare picked{
+        ownLitSites_,
+        group && group->set.leavesOutLentBytes() && plan_.scope.kind != server::Scope::Kind::Pool,
+        group ? group->set.filter : workspace().lens.filter()};
     // The gap between the real curve and the what-if one says more than a share would.
     if (whatIf_.saving()) picked = {};
     if (picked.sites.empty() || (urgency == Urgency::User && picked != picked_)) share_ = {};

@@ -66,6 +66,9 @@ private:
     BandStack stack_;
     std::set<Reference::Kind> askedFor_;
     Answered<server::SiteCurve> share_;
+    // Those that are highlighted, and of them the ones in this graph, which are slow to tell.
+    std::vector<server::SiteIndex> litSites_;
+    std::vector<server::SiteIndex> ownLitSites_;
     server::SiteShare picked_;
     WhatIfLayer whatIf_;
     QueryRunner graphRunner_;

@@ -102,7 +102,7 @@ std::vector<Legend> MemoryTrack::legend() {
                          .note = displayText(pick.finding->finding().message)});
     } else if (!picked_.sites.empty() && !stack_.picked(pick)) {
         const char* name = share_.value.unusedRest ? "Selected, unused" : "Selected";
-        lines.push_back({share_.value.sampled ? "Selected, sampled" : name, colors().highlight});
+        lines.push_back({share_.value.sampled ? "Selected, coarse" : name, colors().highlight});
     }
     return lines;
 }

@@ -22,6 +22,7 @@ Minimap::Minimap(Workspace& workspace)
     connect(&workspace.document, &Document::captureChanged, this, [this] { query(Urgency::Live); });
     connect(&workspace.navigator, &Navigator::moved, this, [this] { update(); });
     connect(&workspace.selection, &Selection::questionChanged, this, [this] { update(); });
+    connect(&workspace.lens, &Lens::filterChanged, this, [this] { update(); });
 }
 
 TimeScale Minimap::scale() const {
@@ -58,7 +59,7 @@ void Minimap::paintEvent(QPaintEvent*) {
                    curve_.value, {colors().freed, 0.3});
     }
     const server::Overview& overview = workspace_.document.overview();
-    paintGaps(painter, {area, time}, overview.gaps);
+    paintGaps(painter, {area, time}, workspace_.document.gaps());
     if (const auto selected = workspace_.selection.questionTime(overview)) {
         painter.fillRect(boxOf(*selected, 2).adjusted(0, area.height() - 3, 0, 0), colors().accent);
     }
@@ -66,6 +67,10 @@ void Minimap::paintEvent(QPaintEvent*) {
     paintRounded(painter, boxOf(workspace_.navigator.view(), 4), 4,
                  faded(colors().accent, whole ? 0 : 0.14),
                  whole ? colors().border : colors().accent);
+    if (workspace_.lens.filter().empty()) return;
+    const QRectF note(3, 3, textWidth("Not filtered", Type::Caption) + 8, 15);
+    paintRounded(painter, note, 3, faded(colors().window, 0.85));
+    paintText(painter, note, "Not filtered", Type::Caption, colors().muted, Qt::AlignHCenter);
 }
 
 Minimap::Drag Minimap::dragFrom(double x) const {

@@ -125,7 +125,7 @@ std::optional<Legend> legendAt(Track& track, double y, double height) {
     return drawn && line < lines.size() ? std::optional(lines[line]) : std::nullopt;
 }
 
-void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Gap>& gaps) {
+void paintGaps(QPainter& painter, const Plot& plot, std::span<const server::Gap> gaps) {
     for (const server::Gap& gap : gaps) {
         const QRectF box = gapBox(gap, plot);
         if (box.isEmpty()) continue;
@@ -134,8 +134,11 @@ void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Ga
         const QColor color = harmful ? colors().danger : colors().faint;
         painter.fillRect(box, faded(color, 0.07));
         painter.fillRect(box, QBrush(faded(color, harmful ? 0.4 : 0.3), Qt::BDiagPattern));
+        if (box.height() < 60) continue;
+        if (harmful) painter.fillRect(QRectF(box.topLeft(), QSizeF(box.width(), 3)), color);
+        if (box.width() < 60) continue;
         const double width = textWidth(gapName(gap.kind), Type::Caption) + 16;
-        if (width + 8 > box.width() || box.height() < 60) continue;
+        if (width + 8 > box.width()) continue;
         const QRectF badge(std::round(box.center().x() - width / 2), box.top() + 56, width, 20);
         paintRounded(painter, badge, 4, colors().surface, colors().border);
         paintText(painter, badge, gapName(gap.kind), Type::Caption, colors().muted,
@@ -143,7 +146,7 @@ void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Ga
     }
 }
 
-std::optional<Tip> gapTipAt(double x, const Plot& plot, const std::vector<server::Gap>& gaps) {
+std::optional<Tip> gapTipAt(double x, const Plot& plot, std::span<const server::Gap> gaps) {
     for (const server::Gap& gap : gaps) {
         if (gapBox(gap, plot).contains(x, plot.area.center().y())) {
             return Tip{
@@ -170,12 +173,18 @@ void paintPickedTime(QPainter& painter, const Plot& plot, server::TimeRange rang
         paintVertical(painter, plot, x, faded(colors().highlight, 0.55));
 }
 
+void paintSelectedEdges(QPainter& painter, const Plot& plot, server::TimeRange range) {
+    for (const server::Time time : {range.begin, range.end})
+        paintVertical(painter, plot, plot.scale.xOf(time), colors().accent);
+}
+
 QRectF paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange range) {
     const double left = plot.scale.xOf(range.begin);
     const double right = plot.scale.xOf(range.end);
     if (right < plot.area.left() || left > plot.area.right()) return {};
     const QRectF box = QRectF(left, plot.area.top(), right - left, plot.area.height()) & plot.area;
-    for (const double x : {left, right}) paintVertical(painter, plot, x, colors().accent);
+    for (const double x : {left, right})
+        paintVertical(painter, plot, x, faded(colors().accent, 0.2));
     if (range.length() == 0) {
         return paintRulerBadge(painter, plot, left,
                                instantText(range.begin, plot.scale.timePerPixel()),

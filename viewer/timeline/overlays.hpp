@@ -18,14 +18,16 @@ void paintSummary(QPainter& painter, const QRectF& area, const Track& track, boo
 // The line of a header's legend that lies `y` below its top.
 std::optional<Legend> legendAt(Track& track, double y, double height);
 
-void paintGaps(QPainter& painter, const Plot& plot, const std::vector<server::Gap>& gaps);
-std::optional<Tip> gapTipAt(double x, const Plot& plot, const std::vector<server::Gap>& gaps);
+void paintGaps(QPainter& painter, const Plot& plot, std::span<const server::Gap> gaps);
+std::optional<Tip> gapTipAt(double x, const Plot& plot, std::span<const server::Gap> gaps);
 
 void paintFailures(QPainter& painter, const Plot& plot,
                    const std::vector<server::Failure>& failures);
 // When the picked kernel ran, or what the picked finding is about.
 void paintPickedTime(QPainter& painter, const Plot& plot, server::TimeRange range);
 
+// Under the tracks, where it crosses none of their words.
+void paintSelectedEdges(QPainter& painter, const Plot& plot, server::TimeRange range);
 // A selected range or instant, and the pointer's. Each returns where its badge lies in the ruler.
 QRectF paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange range);
 QRectF paintHoverLine(QPainter& painter, const Plot& plot, double x);

@@ -9,10 +9,11 @@
 namespace tidemark::viewer {
 namespace {
 
-constexpr std::array<QRgb, kSeriesColors> kLightSeries{0x1f7fc4, 0xd1568c, 0x159a82, 0x8364d6,
-                                                       0x7c9a22, 0xc4583f, 0x3d4fb5, 0x1aa6bd};
-constexpr std::array<QRgb, kSeriesColors> kDarkSeries{0x55aef0, 0xf08ab8, 0x45c9a5, 0xb69cf5,
-                                                      0xb0cf62, 0xf0866f, 0x7786f2, 0x7fe0ec};
+// They differ in lightness too, so that each kind of colour blindness leaves them apart.
+constexpr std::array<QRgb, kSeriesColors> kLightSeries{0x3974b3, 0xb64e85, 0x3fa679, 0x56339f,
+                                                       0x4d6600, 0x81312c, 0x183e6d, 0x8d80f0};
+constexpr std::array<QRgb, kSeriesColors> kDarkSeries{0x51b3fb, 0xeb7eb2, 0x60e9b6, 0x9975c1,
+                                                      0xc2e487, 0xea715f, 0x687fee, 0xa4e9f4};
 
 }  // namespace
 

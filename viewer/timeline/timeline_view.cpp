@@ -48,7 +48,7 @@ TimelineView::TimelineView(Workspace& workspace)
     for (const auto signal : {&Lens::filterChanged, &Lens::stackingChanged}) {
         connect(&workspace.lens, signal, this, [this] {
             ++lensRevision_;
-            layOut();
+            rediscover();
         });
     }
     connect(&workspace.relations, &Relations::changed, this, [this] {
@@ -64,7 +64,11 @@ TimelineView::TimelineView(Workspace& workspace)
         revealPick();
         sync();
     });
-    connect(&workspace.selection, &Selection::questionChanged, this, &TimelineView::repaintSoon);
+    connect(&workspace.selection, &Selection::questionChanged, this, [this] {
+        if (workspace_.selection.question().kind == server::BlockSet::Kind::LiveAtPeak)
+            revealPick();
+        repaintSoon();
+    });
     tracks_.discover();
 }
 
@@ -177,6 +181,7 @@ void TimelineView::sync() {
 }
 
 void TimelineView::repaintSoon() {
+    painted_ = false;
     if (nextFrame_.isActive()) return;
     nextFrame_.start(static_cast<int>(std::max(kFrameMs - sincePaint_.elapsed(), kGatherMs)));
 }
@@ -191,25 +196,28 @@ void TimelineView::dropStalePreview() {
 
 void TimelineView::paintEvent(QPaintEvent*) {
     sincePaint_.start();
+    painted_ = !nextFrame_.isActive();
     QPainter painter(viewport());
     const Plot all = plot();
     const server::Overview& overview = workspace_.document.overview();
     painter.fillRect(viewport()->rect(), colors().surface);
     paintGrid(painter, all);
+    const auto selected =
+        draggedRange_ ? draggedRange_ : workspace_.selection.questionTime(overview);
+    if (selected) paintSelectedEdges(painter, all, *selected);
     paintTracks(painter);
-    paintGaps(painter, all, overview.gaps);
+    paintGaps(painter, all, workspace_.document.gaps());
     paintFailures(painter, all, overview.failures);
     const Pick& pick = workspace_.selection.pick();
     if (pick.gpuWork) paintPickedTime(painter, all, pick.gpuWork->range);
     if (pick.finding) paintPickedTime(painter, all, pick.finding->finding().range);
 
     std::vector<QRectF> badges;
-    const auto selected =
-        draggedRange_ ? draggedRange_ : workspace_.selection.questionTime(overview);
     if (selected) badges.push_back(paintSelectedTime(painter, all, *selected));
     if (pointedTime() && !draggedRange_)
         badges.push_back(paintHoverLine(painter, all, pointer_->x()));
     paintRuler(painter, all, badges);
+    if (hasFocus()) painter.fillRect(0, 0, 2, viewport()->height(), colors().accent);
     if (pointer_ && !draggedRange_) {
         if (const auto tip = tipAt(*pointer_))
             paintTip(painter, viewport()->rect(), *pointer_, *tip);
@@ -250,7 +258,7 @@ std::optional<Tip> TimelineView::tipAt(QPointF point) const {
             track.title(), {}, track.collapsed() ? "Click to expand." : "Click to collapse."};
     }
     std::optional<Tip> tip = track.collapsed() ? std::nullopt : track.tipAt(point, plotOf(*placed));
-    std::optional<Tip> gap = gapTipAt(point.x(), plot(), workspace_.document.overview().gaps);
+    std::optional<Tip> gap = gapTipAt(point.x(), plot(), workspace_.document.gaps());
     if (tip && gap) tip->note = gap->note;
     return tip ? tip : gap;
 }

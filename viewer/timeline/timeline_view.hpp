@@ -15,6 +15,9 @@ public:
     // Called after each paint.
     std::function<void()> onPainted;
 
+    // False while something has changed that is yet to be painted.
+    bool upToDate() const { return painted_; }
+
     const std::vector<PlacedTrack>& tracks() const { return tracks_.placed(); }
     // In the viewport's coordinates.
     Plot plot() const;
@@ -36,6 +39,8 @@ public:
 protected:
     void paintEvent(QPaintEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
+    void focusInEvent(QFocusEvent*) override { repaintSoon(); }
+    void focusOutEvent(QFocusEvent*) override { repaintSoon(); }
     void scrollContentsBy(int dx, int dy) override;
 
 private:
@@ -56,6 +61,7 @@ private:
     std::uint64_t peersRevision_ = 0;
     std::optional<QPointF> pointer_;
     std::optional<server::TimeRange> draggedRange_;
+    bool painted_ = false;
     QTimer nextFrame_;
     QElapsedTimer sincePaint_;
 };

@@ -8,12 +8,16 @@ void Track::sync(const TrackRequest& request) {
     if (!inputs().lens) wanted.lensRevision = 0;
     if (!inputs().peers) wanted.peersRevision = 0;
     if (asked_ == wanted) return;
-    const bool sameQuestion = asked_ && asked_->viewRevision == wanted.viewRevision &&
-                              asked_->pickRevision == wanted.pickRevision &&
-                              asked_->lensRevision == wanted.lensRevision &&
-                              asked_->view.columns == wanted.view.columns;
-    asked_ = wanted;
-    query(wanted, sameQuestion ? Urgency::Live : Urgency::User);
+    const std::optional<TrackRequest> before = std::exchange(asked_, wanted);
+    if (!before || before->pickRevision != wanted.pickRevision ||
+        before->lensRevision != wanted.lensRevision) {
+        query(wanted, Urgency::User);
+    } else if (before->viewRevision != wanted.viewRevision ||
+               before->view.columns != wanted.view.columns) {
+        query(wanted, Urgency::Move);
+    } else {
+        query(wanted, Urgency::Live);
+    }
 }
 
 }  // namespace tidemark::viewer

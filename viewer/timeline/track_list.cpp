@@ -3,11 +3,11 @@
 #include "server/query/devices.hpp"
 #include "server/report/caveats.hpp"
 #include "viewer/timeline/counter_track.hpp"
-#include "viewer/timeline/group_header.hpp"
 #include "viewer/timeline/instant_track.hpp"
 #include "viewer/timeline/job_track.hpp"
 #include "viewer/timeline/lifetime_track.hpp"
 #include "viewer/timeline/memory_track.hpp"
+#include "viewer/timeline/note_track.hpp"
 #include "viewer/timeline/span_track.hpp"
 #include "viewer/timeline/wording.hpp"
 
@@ -15,6 +15,8 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr int kMostStretch = 160;
+// Of threads, and of counters. Nobody scrolls through more, and each costs time at every update.
+constexpr std::size_t kMostRowTracks = 1000;
 // With less room, the tracks of the host would push those of the devices out of sight.
 constexpr int kRoomForHost = 560;
 constexpr std::int64_t kTopGroup = std::numeric_limits<std::int64_t>::min();
@@ -80,8 +82,9 @@ void TrackList::discover() {
         discoverSpans(group);
         const auto first = tracks_.lower_bound({group.device});
         if (!hasDevices || first == tracks_.end() || first->first.group != group.device) continue;
-        ensure<GroupHeader>({group.device}, placeTitle(group.device))
-            .setSummary(summaryOf(context_.workspace.document.overview(), group));
+        ensure<GroupHeader>({group.device})
+            .setWords(placeTitle(group.device),
+                      summaryOf(context_.workspace.document.overview(), group));
     }
     discoverCounters(hasDevices);
     earlier_.clear();
@@ -151,29 +154,49 @@ void TrackList::discoverMemory(std::int32_t place, bool hasDevices) {
 void TrackList::discoverSpans(const server::TrackGroup& group) {
     const server::Capture& capture = *context_.workspace.document.capture();
     const std::vector<server::SpanTrack> sources = server::spanTracks(capture);
+    const server::ThreadIndex sought = context_.workspace.lens.filter().thread;
+    std::size_t shown = 0;
     for (const std::size_t index : group.tracks) {
         const server::SpanTrack& source = sources[index];
+        const bool isThread = source.kind == server::SpanTrack::Kind::Thread;
+        const bool leads = isThread && sought != 0 && source.thread == sought;
+        if (isThread && !leads && shown >= kMostRowTracks) continue;
         // System ids run in the order in which threads were started. Zones that the app timed
         // have the id 0, which wraps round to the end.
         const std::uint64_t order =
-            source.kind == server::SpanTrack::Kind::Thread
-                ? server::describeThread(capture, source.thread).systemId - 1
-                : source.stream;
-        ensure<SpanTrack>({group.device, Section::Rows, order, index}, index).setSource(source);
+            isThread ? server::describeThread(capture, source.thread).systemId - 1 : source.stream;
+        ensure<SpanTrack>({group.device, Section::Rows, leads ? 0 : order, index}, index)
+            .setSource(source);
+        ++shown;
     }
+    if (shown == group.tracks.size()) return;
+    ensure<NoteTrack>({group.device, Section::MoreRows})
+        .setWords(counted(group.tracks.size() - shown, "more thread"),
+                  "To see the zones of one, choose it in the filter's menu.");
 }
 
 void TrackList::discoverCounters(bool hasDevices) {
     const std::vector<std::string> names =
         server::counterNames(*context_.workspace.document.capture());
+    const QString sought = QString::fromStdString(context_.workspace.lens.filter().text);
+    std::size_t all = 0;
     std::size_t shown = 0;
     for (std::size_t index = 0; index < names.size(); ++index) {
         if (server::gaugeOfCounter(names[index])) continue;
-        ensure<CounterTrack>({kCounterGroup, Section::Rows, index}, index, names[index]);
+        ++all;
+        if (shown == kMostRowTracks) continue;
+        if (names.size() > kMostRowTracks &&
+            !displayText(names[index]).contains(sought, Qt::CaseInsensitive))
+            continue;
+        ensure<CounterTrack>({kCounterGroup, Section::Rows, index}, index).setName(names[index]);
         ++shown;
     }
-    if (hasDevices && shown > 0)
-        ensure<GroupHeader>({kCounterGroup}, "Counters").setSummary(counted(shown, "counter"));
+    if (shown < all) {
+        ensure<NoteTrack>({kCounterGroup, Section::MoreRows})
+            .setWords(counted(all - shown, "more counter"), "To see one, filter by its name.");
+    }
+    if (hasDevices && all > 0)
+        ensure<GroupHeader>({kCounterGroup}).setWords("Counters", counted(all, "counter"));
 }
 
 void TrackList::layOut(int room) {

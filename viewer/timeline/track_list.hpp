@@ -47,6 +47,7 @@ private:
         Lifetimes,
         Memory,
         Rows,
+        MoreRows,
         Parts
     };
     struct Key {

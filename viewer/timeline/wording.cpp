@@ -31,8 +31,7 @@ QString groupingNoun(Grouping grouping) {
 
 QString stackTitle(const server::Capture& capture, server::StackIndex stack) {
     const Headline headline = headlineOf(capture, stack);
-    const bool anonymous = headline.function.startsWith('<') && !headline.location.isEmpty();
-    return anonymous ? headline.location : headline.function;
+    return headline.anonymous() ? headline.location : headline.function;
 }
 
 QString groupTitle(const server::Capture& capture, const server::HolderGroup& group,

@@ -43,7 +43,7 @@ QSize MenuButton::minimumSizeHint() const { return sizeHint().boundedTo({120, kB
 
 void MenuButton::paintEvent(QPaintEvent*) {
     QPainter painter(this);
-    if (underMouse() || hasFocus() || isDown()) paintRounded(painter, rect(), 6, colors().raised);
+    paintHover(painter, *this, 6);
     paintText(painter, rect().adjusted(kButtonMargin, 0, -kChevronRoom, 0), label_, type_,
               colors().text);
     paintIcon(painter, Icon::Down, {width() - kChevronRoom + 4, height() / 2 - 6, 12, 12},

@@ -119,6 +119,15 @@ void setStyleProperty(QWidget& widget, const char* name, const QVariant& value) 
     widget.update();
 }
 
+void chainTabOrder(QWidget& root) {
+    QWidget* previous = &root;
+    for (QWidget* part : root.findChildren<QWidget*>()) {
+        if ((part->focusPolicy() & Qt::TabFocus) != 0 && !part->focusProxy() &&
+            part->window() == root.window())
+            QWidget::setTabOrder(std::exchange(previous, part), part);
+    }
+}
+
 QBoxLayout* row(QWidget* parent, QMargins margins, int spacing) {
     return boxLayout(QBoxLayout::LeftToRight, parent, margins, spacing);
 }
@@ -141,6 +150,12 @@ double paintText(QPainter& painter, const QRectF& box, const QString& text, Type
 
 double textWidth(const QString& text, Type type) {
     return std::ceil(QFontMetricsF(fontOf(type)).horizontalAdvance(text)) + 1;
+}
+
+void paintHover(QPainter& painter, const QWidget& button, double radius) {
+    if (!button.underMouse() && !button.hasFocus()) return;
+    paintRounded(painter, button.rect(), radius, colors().raised,
+                 button.hasFocus() ? colors().accent : Qt::transparent);
 }
 
 void paintRounded(QPainter& painter, const QRectF& box, double radius, const QColor& fill,

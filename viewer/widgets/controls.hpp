@@ -43,6 +43,8 @@ void reserveScrollBar(QAbstractScrollArea& area);
 // Gives a widget of a class of our own the background that viewer.qss has for `style`.
 void setStyleName(QWidget& widget, const char* style);
 void setStyleProperty(QWidget& widget, const char* name, const QVariant& value);
+// Makes Tab go through what `root` holds in the order in which it is laid out.
+void chainTabOrder(QWidget& root);
 
 QBoxLayout* row(QWidget* parent, QMargins margins = {}, int spacing = 0);
 QBoxLayout* column(QWidget* parent, QMargins margins = {}, int spacing = 0);
@@ -51,6 +53,8 @@ QBoxLayout* column(QWidget* parent, QMargins margins = {}, int spacing = 0);
 double paintText(QPainter& painter, const QRectF& box, const QString& text, Type type,
                  const QColor& color, Qt::Alignment alignment = Qt::AlignLeft);
 double textWidth(const QString& text, Type type);
+// Behind a flat button that is under the pointer or has the focus.
+void paintHover(QPainter& painter, const QWidget& button, double radius);
 void paintRounded(QPainter& painter, const QRectF& box, double radius, const QColor& fill,
                   const QColor& outline = Qt::transparent);
 

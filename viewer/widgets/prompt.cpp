@@ -1,6 +1,7 @@
 #include "viewer/widgets/prompt.hpp"
 
 #include <QPushButton>
+#include <QTimer>
 
 #include "viewer/widgets/controls.hpp"
 
@@ -8,6 +9,7 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr int kTextWidth = 420;
+constexpr std::chrono::milliseconds kToastTime{1800};
 
 }  // namespace
 
@@ -37,6 +39,7 @@ Prompt::Prompt(QWidget* parent, const QString& title, const QString& message)
 void Prompt::open() {
     ensurePolished();
     layout()->activate();
+    adjustSize();
     QDialog::open();
 }
 
@@ -62,6 +65,21 @@ void showMessage(QWidget* parent, const QString& title, const QString& message) 
     auto* prompt = new Prompt(parent, title, message);
     prompt->addDefaultButton("OK");
     prompt->open();
+}
+
+void showToast(QWidget& over, const QString& text) {
+    QWidget* window = over.window();
+    delete window->findChild<QLabel*>("toast");
+    auto* toast = new Label(text, Type::Small);
+    toast->setObjectName("toast");
+    toast->setParent(window);
+    toast->setAttribute(Qt::WA_TransparentForMouseEvents);
+    toast->adjustSize();
+    const QWidget& place = over.isVisible() ? over : *window;
+    toast->move(place.mapTo(window, QPoint((place.width() - toast->width()) / 2,
+                                           place.height() - toast->height() - 16)));
+    toast->show();
+    QTimer::singleShot(kToastTime, toast, &QObject::deleteLater);
 }
 
 }  // namespace tidemark::viewer

@@ -24,5 +24,7 @@ private:
 };
 
 void showMessage(QWidget* parent, const QString& title, const QString& message);
+// A few words at the foot of `over`, which go by themselves.
+void showToast(QWidget& over, const QString& text);
 
 }  // namespace tidemark::viewer

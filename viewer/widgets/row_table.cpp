@@ -10,6 +10,7 @@
 
 #include "viewer/theme/icons.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/prompt.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -208,6 +209,7 @@ Ordering RowTable::ordering() const {
 
 void RowTable::mark(std::optional<std::uint64_t> key, bool scrollToIt) {
     const QScopedValueRollback quiet(userIsChoosing_, false);
+    viewport()->update();
     const QModelIndex index = model_->index(key ? model_->positionOf(*key) : -1, 0);
     selectionModel()->setCurrentIndex(
         index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
@@ -218,6 +220,23 @@ void RowTable::step(int direction) {
     if (model_->rowCount() == 0) return;
     const int position = selectionModel()->hasSelection() ? currentIndex().row() + direction : 0;
     choose(std::clamp(position, 0, model_->rowCount() - 1));
+}
+
+QString RowTable::headings() const {
+    QStringList titles;
+    for (int column = 0; column < model_->columnCount(); ++column) {
+        if (!isColumnHidden(column)) titles.append(model_->columns()[column].title);
+    }
+    return titles.join('\t');
+}
+
+QString RowTable::textOfRow(int position) const {
+    QStringList cells;
+    for (int column = 0; column < model_->columnCount(); ++column) {
+        if (!isColumnHidden(column))
+            cells.append(model_->index(position, column).data().toString());
+    }
+    return QString(model_->cellAt(model_->index(position, 0)).indent / 4, ' ') + cells.join('\t');
 }
 
 void RowTable::choose(int position) {
@@ -258,11 +277,8 @@ void RowTable::mouseDoubleClickEvent(QMouseEvent* event) {
 
 void RowTable::keyPressEvent(QKeyEvent* event) {
     if (event->matches(QKeySequence::Copy) && currentIndex().isValid()) {
-        QStringList cells;
-        for (int column = 0; column < model_->columnCount(); ++column) {
-            cells.append(currentIndex().siblingAtColumn(column).data().toString());
-        }
-        QGuiApplication::clipboard()->setText(cells.join('\t'));
+        QGuiApplication::clipboard()->setText(textOfRow(currentIndex().row()));
+        showToast(*this, "Copied the row");
     } else if (event->key() == Qt::Key_Down || event->key() == Qt::Key_Up) {
         step(event->key() == Qt::Key_Down ? 1 : -1);
     } else if (event->key() == Qt::Key_Right || event->key() == Qt::Key_Left) {
@@ -284,6 +300,11 @@ bool RowTable::viewportEvent(QEvent* event) {
     return moved || QTableView::viewportEvent(event);
 }
 
+bool RowTable::event(QEvent* event) {
+    if (event->type() == QEvent::FocusIn || event->type() == QEvent::FocusOut) viewport()->update();
+    return QTableView::event(event);
+}
+
 void RowTable::resizeEvent(QResizeEvent* event) {
     QTableView::resizeEvent(event);
     const bool narrow = width() < kNarrowWidth;
@@ -292,8 +313,11 @@ void RowTable::resizeEvent(QResizeEvent* event) {
 
 void RowTable::paintEvent(QPaintEvent* event) {
     QTableView::paintEvent(event);
-    if (model_->rowCount() > 0) return;
     QPainter painter(viewport());
+    // With no row to show the focus, the edge does.
+    if (hasFocus() && !selectionModel()->hasSelection())
+        painter.fillRect(0, 0, 2, viewport()->height(), colors().accent);
+    if (model_->rowCount() > 0) return;
     painter.setFont(fontOf(Type::Small));
     painter.setPen(colors().muted);
     painter.drawText(viewport()->rect().adjusted(kEdge, 0, -kEdge, 0),

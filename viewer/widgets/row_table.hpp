@@ -36,6 +36,9 @@ public:
     void mark(std::optional<std::uint64_t> key, bool scrollToIt);
     // Chooses a neighbour of the selected row, or else the first row.
     void step(int direction);
+    // The columns that are shown, with tabs between them.
+    QString headings() const;
+    QString textOfRow(int position) const;
     void setMarkColor(QColor Colors::*color) { markColor_ = color; }
     QColor markColor() const { return colors().*markColor_; }
     int hoveredRow() const { return hoveredRow_; }
@@ -45,6 +48,7 @@ protected:
     void mousePressEvent(QMouseEvent* event) override;
     void mouseDoubleClickEvent(QMouseEvent* event) override;
     void keyPressEvent(QKeyEvent* event) override;
+    bool event(QEvent* event) override;
     bool viewportEvent(QEvent* event) override;
     void resizeEvent(QResizeEvent* event) override;
     void paintEvent(QPaintEvent* event) override;

@@ -36,6 +36,9 @@ struct Headline {
     QString function;
     QString location;
     QString caller;  // tells apart stacks that end in the same place
+
+    // Such as Python's "<module>", of which the line says more.
+    bool anonymous() const { return function.startsWith('<') && !location.isEmpty(); }
 };
 
 Headline headlineOf(const server::Capture& capture, server::StackIndex stack);

@@ -32,7 +32,7 @@ QWidget* filterBanner(Workspace& workspace) {
     layout->addWidget(chip("Clear the filter", {}, [&workspace] { workspace.lens.setFilter({}); }));
     layout->addStretch();
     layout->addWidget(
-        new Label("The figures above are of the whole capture.", Type::Small, Tone::Muted));
+        new Label("The figures above and the minimap are not filtered.", Type::Small, Tone::Muted));
     banner->hide();
     QObject::connect(&workspace.lens, &Lens::filterChanged, banner, [&workspace, banner, text] {
         const server::Filter& filter = workspace.lens.filter();

@@ -3,28 +3,23 @@
 #include <QMenu>
 #include <QSplitter>
 
-#include "viewer/details/block_section.hpp"
 #include "viewer/details/details_pane.hpp"
 #include "viewer/lists/list_panel.hpp"
 #include "viewer/lists/memory_tab.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/theme/icons.hpp"
+#include "viewer/timeline/cursor_keys.hpp"
 #include "viewer/timeline/gestures.hpp"
 #include "viewer/timeline/minimap.hpp"
 #include "viewer/timeline/overlays.hpp"
 #include "viewer/widgets/controls.hpp"
-#include "viewer/widgets/row_table.hpp"
 #include "viewer/window/banners.hpp"
-#include "viewer/window/filter_box.hpp"
 #include "viewer/window/header_bar.hpp"
 #include "viewer/window/status_bar.hpp"
 
 namespace tidemark::viewer {
 namespace {
 
-constexpr double kZoomStep = 0.75;
-constexpr double kPanStep = 0.1;
-constexpr std::size_t kNumberedTabs = 8;
 constexpr int kTimelineBesideLargeLists = 290;
 
 QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* first, QWidget* second,
@@ -52,13 +47,17 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
       details_(new DetailsPane(workspace_)) {
     QAction* toggleDetails = addCommand(
         *this, "Show or hide the details", {Qt::Key_Q},
-        [this] { details_->setVisible(details_->isHidden()); }, iconOf(Icon::Panel));
+        [this] {
+            details_->setVisible(details_->isHidden());
+            rememberDetailsShown(!details_->isHidden());
+        },
+        iconOf(Icon::Panel));
     auto* header = new HeaderBar(workspace_, file, toggleDetails,
                                  [this](Measure measure, const server::BlockSet& question) {
-                                     lists_->memory().showMeasure(measure, question);
-                                     lists_->showTab(lists_->memory());
+                                     showMeasure(measure, question);
                                  });
     addListCommands(header->filter());
+    addSharingCommands();
     auto* status = new StatusBar(workspace_, file.shortcuts);
     auto* warnings = new WarningBanner([status] { status->showWarnings(); });
     status->onCaveats = [warnings](const QStringList& all) { warnings->setWarnings(all); };
@@ -70,11 +69,17 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
     layout->addWidget(filterBanner(workspace_));
     layout->addWidget(split("details", Qt::Horizontal, listSplit_, details_, {6800, 3200}), 1);
     layout->addWidget(status);
+    if (!rememberedDetailsShown()) details_->hide();
+    chainTabOrder(*this);
     setFocusProxy(timeline_);
 }
 
-// The views use the workspace, so they go before it.
-CapturePage::~CapturePage() { qDeleteAll(findChildren<QWidget*>(Qt::FindDirectChildrenOnly)); }
+// The views use the workspace, so they go before it. The gestures go first of all, or they would
+// hear of the pointer leaving a timeline that is half destroyed.
+CapturePage::~CapturePage() {
+    delete gestures_;
+    qDeleteAll(findChildren<QWidget*>(Qt::FindDirectChildrenOnly));
+}
 
 void CapturePage::takeOverFrom(const CapturePage& other) {
     const Workspace& theirs = other.workspace_;
@@ -87,14 +92,14 @@ void CapturePage::takeOverFrom(const CapturePage& other) {
     if (theirs.selection.question() == server::BlockSet{server::BlockSet::Kind::LiveAtPeak})
         workspace_.selection.askPeak({});
     lists_->showTab(other.lists_->current().name().section(" (", 0, 0));
-    if (other.details_->isHidden()) details_->hide();
 }
 
 QWidget* CapturePage::buildTimelinePanel() {
     QWidget* panel = styledBox("panel");
     panel->setMinimumHeight(160);
     auto* menu = new QMenu(panel);
-    new Gestures(*timeline_, workspace_, *menu);
+    gestures_ = new Gestures(*timeline_, workspace_, *menu);
+    new CursorKeys(*timeline_, workspace_);
 
     auto* tools = new QWidget;
     tools->setFixedWidth(kGutterWidth);
@@ -111,91 +116,9 @@ QWidget* CapturePage::buildTimelinePanel() {
     return panel;
 }
 
-void CapturePage::addTimelineCommands(QBoxLayout& buttons, QMenu& menu) {
-    Navigator& navigator = workspace_.navigator;
-    const auto zoom = [this](double factor) {
-        return [this, factor] { workspace_.navigator.zoom(factor, timeline_->pointedTime()); };
-    };
-    QAction* whole = addCommand(
-        *this, "Show the whole capture", {Qt::Key_0}, [&navigator] { navigator.showAll(); },
-        iconOf(Icon::Fit));
-    for (QAction* action : {addCommand(*this, "Zoom out", {Qt::Key_S, Qt::Key_Minus},
-                                       zoom(1 / kZoomStep), iconOf(Icon::Minus)),
-                            addCommand(*this, "Zoom in", {Qt::Key_W, Qt::Key_Plus}, zoom(kZoomStep),
-                                       iconOf(Icon::Plus)),
-                            whole}) {
-        QToolButton* button = actionButton(action);
-        button->setObjectName("compact");
-        buttons.addWidget(button);
-    }
-    addCommand(*this, "Pan left", {Qt::Key_A}, [&navigator] { navigator.pan(-kPanStep); });
-    addCommand(*this, "Pan right", {Qt::Key_D}, [&navigator] { navigator.pan(kPanStep); });
-    addCommand(*this, "Centre the selection", {Qt::Key_F}, [this] {
-        if (const auto time = selectedTime()) workspace_.navigator.focus(*time);
-    });
-
-    QAction* zoomTo = menu.addAction("Zoom to the selection", this, [this] {
-        if (const auto time = selectedTime()) workspace_.navigator.zoomTo(*time);
-    });
-    menu.addAction(whole);
-    whole->setIconVisibleInMenu(false);
-    menu.addSeparator();
-    menu.addAction("Select all that is in view", this,
-                   [this] { workspace_.selection.askRange(workspace_.navigator.view()); });
-    QAction* clear =
-        menu.addAction("Clear the selection", this, [this] { workspace_.selection.clear(); });
-    menu.addSeparator();
-    menu.addAction("Collapse all tracks", this, [this] { timeline_->setAllCollapsed(true); });
-    menu.addAction("Expand all tracks", this, [this] { timeline_->setAllCollapsed(false); });
-    connect(&menu, &QMenu::aboutToShow, this, [this, zoomTo, clear] {
-        zoomTo->setEnabled(selectedTime().has_value());
-        clear->setEnabled(!workspace_.selection.empty());
-    });
-}
-
-void CapturePage::addListCommands(FilterBox& filter) {
-    const auto step = [this](int direction) {
-        return [this, direction] {
-            const Pick& pick = workspace_.selection.pick();
-            RowTable* table =
-                pick.block && pick.group ? &details_->blocks().table() : lists_->current().table();
-            if (table) table->step(direction);
-        };
-    };
-    addCommand(*this, "Previous", {Qt::Key_Comma}, step(-1));
-    addCommand(*this, "Next", {Qt::Key_Period}, step(1));
-    addCommand(*this, "Filter", {Qt::Key_Slash, QKeySequence::Find}, [&filter] {
-        filter.setFocus();
-        filter.selectAll();
-    });
-    connect(&filter, &QLineEdit::returnPressed, this, [this] {
-        setFocus();
-        if (RowTable* table = lists_->current().table()) {
-            table->setFocus();
-            table->step(0);
-        }
-    });
-    addCommand(*this, "Deselect", {Qt::Key_Escape}, [this, &filter] { stepBack(filter); });
-    for (std::size_t place = 0; place < kNumberedTabs; ++place) {
-        addCommand(*this, "Show a tab", {QKeySequence(QString::number(place + 1))}, [this, place] {
-            const std::vector<Tab*> tabs = lists_->tabs();
-            if (place < tabs.size()) lists_->showTab(*tabs[place]);
-        });
-    }
-}
-
-// Undoes one thing each time, and the filter last.
-void CapturePage::stepBack(FilterBox& filter) {
-    if (filter.hasFocus()) {
-        filter.clear();
-        setFocus();
-    } else if (lists_->current().stepBack()) {
-        return;
-    } else if (workspace_.selection.empty()) {
-        workspace_.lens.setFilter({});
-    } else {
-        workspace_.selection.stepBack();
-    }
+void CapturePage::showMeasure(Measure measure, const server::BlockSet& question) {
+    lists_->memory().showMeasure(measure, question);
+    lists_->showTab(lists_->memory());
 }
 
 void CapturePage::toggleLargeLists() {

@@ -1,4 +1,4 @@
-// Everything that shows one capture.
+// Everything that shows one capture. Its commands are in page_commands.cpp.
 #pragma once
 
 #include <QWidget>
@@ -15,6 +15,7 @@ class DetailsPane;
 class FilterBox;
 class ListPanel;
 class TimelineView;
+enum class Measure;
 
 class CapturePage : public QWidget {
 public:
@@ -26,14 +27,20 @@ public:
     TimelineView& timeline() const { return *timeline_; }
     ListPanel& lists() const { return *lists_; }
     DetailsPane& details() const { return *details_; }
+    // Copying, pictures and the editor, for the menu.
+    const QList<QAction*>& sharingCommands() const { return sharing_; }
 
-    // Takes on the layout, the tab, the filter and the grouping of another capture's page.
+    // Takes on the tab, the filter and the grouping of another capture's page.
     void takeOverFrom(const CapturePage& other);
 
 private:
     QWidget* buildTimelinePanel();
     void addTimelineCommands(QBoxLayout& buttons, QMenu& menu);
     void addListCommands(FilterBox& filter);
+    void addSharingCommands();
+    void copyTable();
+    void focusNextPane();
+    void showMeasure(Measure measure, const server::BlockSet& question);
     void stepBack(FilterBox& filter);
     void toggleLargeLists();
     std::optional<server::TimeRange> selectedTime() const;
@@ -42,7 +49,9 @@ private:
     TimelineView* timeline_;
     ListPanel* lists_;
     DetailsPane* details_;
+    QObject* gestures_ = nullptr;
     QSplitter* listSplit_ = nullptr;
+    QList<QAction*> sharing_;
     QList<int> usualSizes_;  // while the lists are enlarged
 };
 

@@ -38,8 +38,7 @@ void saveWithProgress(QWidget* parent, Document& document, const QString& file,
     });
 }
 
-}  // namespace
-
+// It starts in the folder of the last capture, and is yet to be opened.
 QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& filters,
                         const FilesChosen& chosen) {
     const QStringList recent = recentCaptures();
@@ -57,10 +56,27 @@ QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& fi
 
 // The app's name is the app's to choose, so it may not steer the path.
 QString suggestedStem(const Document& document) {
-    if (!document.source().app) return QFileInfo(document.source().file).completeBaseName();
+    if (!document.source().app && !document.source().recovered)
+        return QFileInfo(document.source().file).completeBaseName();
     static const QRegularExpression kUnsafe("[^A-Za-z0-9_-]+");
     return displayText(document.overview().process.name).left(64).replace(kUnsafe, "_") +
            QDateTime::currentDateTime().toString("-yyyyMMdd-hhmmss");
+}
+
+}  // namespace
+
+void askDerivedFile(QWidget* parent, const Document& document, const QString& title,
+                    const QString& kind, const QString& extension,
+                    const std::function<void(const QString&)>& chosen) {
+    const auto check = [parent, chosen, source = document.source()](const QStringList& files) {
+        if (!source.isFile(files.front())) return chosen(files.front());
+        showMessage(parent->window(), "Nothing was written", "That file is the capture itself.");
+    };
+    QFileDialog* dialog = fileDialog(parent, title, kind + " (*" + extension + ")", check);
+    dialog->setAcceptMode(QFileDialog::AcceptSave);
+    dialog->setDefaultSuffix(extension);
+    dialog->selectFile(suggestedStem(document) + extension);
+    dialog->open();
 }
 
 void askCapturesToOpen(QWidget* parent, const QString& title, const FilesChosen& chosen) {
@@ -106,6 +122,27 @@ void askToken(QWidget* parent, const QString& refusal,
     prompt->open();
 }
 
+void askRecovery(QWidget* parent, const server::AbandonedCapture& capture,
+                 const std::function<void(const Source&)>& open,
+                 const std::function<void()>& discarded) {
+    const QDateTime when = QDateTime::fromMSecsSinceEpoch(capture.modifiedUnixNs / 1'000'000);
+    auto* prompt = new Prompt(
+        parent, "A capture was recovered",
+        QString("A viewer ended on %1 before it saved its capture of %2 (%3). Until you save or "
+                "discard it, it is on the start page.")
+            .arg(when.toString("d MMM 'at' hh:mm"), displayText(capture.process.name),
+                 bytesText(capture.bytes)));
+    prompt->addButton("Discard", [capture, discarded] {
+        server::discard(capture);
+        discarded();
+    });
+    prompt->addButton("Later");
+    prompt->addDefaultButton("Open", [capture, open] {
+        open({.file = QString::fromStdString(capture.path.string()), .recovered = capture});
+    });
+    prompt->open();
+}
+
 void askSaveOrDiscard(QWidget* parent, const Document& document, const std::function<void()>& save,
                       const std::function<void()>& discard) {
     const server::Overview& overview = document.overview();
@@ -113,7 +150,10 @@ void askSaveOrDiscard(QWidget* parent, const Document& document, const std::func
                               QString("The capture of %1 holds events that are in no file. If you "
                                       "discard it, they are gone.")
                                   .arg(displayText(overview.process.name)));
-    prompt->addButton("Discard", discard);
+    prompt->addButton("Discard", [&document, discard] {
+        document.discardRecovered();
+        discard();
+    });
     prompt->addButton("Cancel");
     prompt->addDefaultButton("Save…", save);
     prompt->open();

@@ -7,19 +7,16 @@
 #include "server/leaks/suppressions.hpp"
 #include "viewer/state/document.hpp"
 
-class QFileDialog;
 class QMenu;
 
 namespace tidemark::viewer {
 
 using FilesChosen = std::function<void(const QStringList&)>;
 
-// It starts in the folder of the last capture, and is yet to be opened.
-QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& filters,
-                        const FilesChosen& chosen);
-// A name, without an extension, for a file that is made from the capture.
-QString suggestedStem(const Document& document);
-
+// Asks where to put something that is made from the capture, which it may not replace.
+void askDerivedFile(QWidget* parent, const Document& document, const QString& title,
+                    const QString& kind, const QString& extension,
+                    const std::function<void(const QString&)>& chosen);
 void askCapturesToOpen(QWidget* parent, const QString& title, const FilesChosen& chosen);
 // Says what is wrong with a file that cannot be read.
 void askSuppressions(QWidget* parent, const std::function<void(server::Suppressions)>& loaded);
@@ -27,6 +24,12 @@ void askSuppressions(QWidget* parent, const std::function<void(server::Suppressi
 void addExports(QMenu& menu, QWidget* page, Document& document);
 void askToken(QWidget* parent, const QString& refusal,
               const std::function<void(const std::string&)>& retry);
+void askThread(QWidget* parent, const server::CapturePtr& capture,
+               const std::function<void(server::ThreadIndex)>& chosen);
+// Offers to open or to discard what a viewer that crashed had received.
+void askRecovery(QWidget* parent, const server::AbandonedCapture& capture,
+                 const std::function<void(const Source&)>& open,
+                 const std::function<void()>& discarded);
 void askSaveOrDiscard(QWidget* parent, const Document& document, const std::function<void()>& save,
                       const std::function<void()>& discard);
 // Asks for a file and writes it, with progress. `saved` is called only if all went well.

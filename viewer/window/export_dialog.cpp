@@ -1,5 +1,4 @@
 // Asks for an export's options and file, and writes it off the UI thread.
-#include <QFileDialog>
 #include <QMenu>
 #include <QProgressBar>
 #include <array>
@@ -71,16 +70,11 @@ void exportWithProgress(QWidget* page, Document& document, const server::ExportO
 void askExportFile(QWidget* page, Document& document, const server::ExportFormatInfo& format,
                    server::ExportOptions options) {
     options.format = format.format;
-    const QString extension = displayText(format.extension);
     const QString title = displayText(format.title);
-    QFileDialog* dialog = fileDialog(page, "Export: " + title, title + " (*" + extension + ")",
-                                     [page, &document, options](const QStringList& files) {
-                                         exportWithProgress(page, document, options, files.front());
-                                     });
-    dialog->setAcceptMode(QFileDialog::AcceptSave);
-    dialog->setDefaultSuffix(extension);
-    dialog->selectFile(suggestedStem(document) + extension);
-    dialog->open();
+    askDerivedFile(page, document, "Export: " + title, title, displayText(format.extension),
+                   [page, &document, options](const QString& file) {
+                       exportWithProgress(page, document, options, file);
+                   });
 }
 
 using Variants = std::vector<std::pair<QString, server::ExportOptions>>;

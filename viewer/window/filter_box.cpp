@@ -1,5 +1,6 @@
 #include "viewer/window/filter_box.hpp"
 
+#include <QKeyEvent>
 #include <QMenu>
 
 #include "server/error.hpp"
@@ -9,6 +10,7 @@
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/text.hpp"
+#include "viewer/window/dialogs.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -27,7 +29,7 @@ std::uint64_t sizeIn(const QLineEdit& box, std::uint64_t unset) {
 
 }  // namespace
 
-FilterBox::FilterBox(Workspace& workspace) : workspace_(workspace) {
+FilterBox::FilterBox(Workspace& workspace) : workspace_(workspace), menu_(new QMenu(this)) {
     setObjectName("search");
     setFont(fontOf(Type::Small));
     setAccessibleName("Filter");
@@ -35,12 +37,10 @@ FilterBox::FilterBox(Workspace& workspace) : workspace_(workspace) {
     setToolTip("Part of a function, file, label, owner, zone or pool (/)");
     addAction(iconOf(Icon::Search, &Colors::faint), LeadingPosition);
 
-    auto* menu = new QMenu(this);
-    fillOnShow(*menu, [this](QMenu& empty) { fillMenu(empty); });
+    fillOnShow(*menu_, [this](QMenu& empty) { fillMenu(empty); });
     QAction* more = addAction(iconOf(Icon::Filter), TrailingPosition);
-    more->setToolTip("Filter by pool, thread or size");
-    connect(more, &QAction::triggered, this,
-            [this, menu] { menu->popup(mapToGlobal(QPoint(0, height() + 2))); });
+    more->setToolTip("Filter by pool, thread or size (Down)");
+    connect(more, &QAction::triggered, this, &FilterBox::showMenu);
 
     connect(this, &QLineEdit::textChanged, this, [this] {
         change([this](server::Filter& filter) { filter.text = text().trimmed().toStdString(); });
@@ -59,7 +59,12 @@ void FilterBox::change(const std::function<void(server::Filter&)>& edit) {
 
 void FilterBox::fillMenu(QMenu& menu) {
     addPools(*menu.addMenu("Pool"));
-    addThreads(*menu.addMenu("Thread"));
+    menu.addAction("Thread…", this, [this] {
+        askThread(this, workspace_.document.capture(),
+                  [this](server::ThreadIndex thread) { setThread(thread); });
+    });
+    if (workspace_.lens.filter().thread != 0)
+        menu.addAction("Any thread", this, [this] { setThread(0); });
     menu.addAction("Size…", this, [this] { askSizes(); });
     menu.addSeparator();
     menu.addAction("Clear the filter", this, [this] { workspace_.lens.setFilter({}); })
@@ -81,19 +86,15 @@ void FilterBox::addPools(QMenu& menu) {
     }
 }
 
-void FilterBox::addThreads(QMenu& menu) {
-    const server::Capture& capture = *workspace_.document.capture();
-    for (server::ThreadIndex thread = 0; thread < server::indexLimitsOf(capture).threads;
-         ++thread) {
-        QString name = "Any";
-        if (thread != 0) {
-            const server::ThreadInfo info = server::describeThread(capture, thread);
-            name = dotted({viewer::displayText(info.name), QString::number(info.systemId)});
-        }
-        addChoice(menu, name, thread == workspace_.lens.filter().thread, [this, thread] {
-            change([thread](server::Filter& filter) { filter.thread = thread; });
-        });
-    }
+void FilterBox::keyPressEvent(QKeyEvent* event) {
+    if (event->key() == Qt::Key_Down) return showMenu();
+    QLineEdit::keyPressEvent(event);
+}
+
+void FilterBox::showMenu() { menu_->popup(mapToGlobal(QPoint(0, height() + 2))); }
+
+void FilterBox::setThread(server::ThreadIndex thread) {
+    change([thread](server::Filter& filter) { filter.thread = thread; });
 }
 
 void FilterBox::askSizes() {

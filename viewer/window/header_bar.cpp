@@ -17,17 +17,17 @@ namespace tidemark::viewer {
 class Figure : public QAbstractButton {
 public:
     explicit Figure(const QString& tip) {
-        setFixedSize(108, 42);
+        setFixedSize(116, 42);
         setAttribute(Qt::WA_Hover);
         setFocusPolicy(Qt::TabFocus);
         setCursor(Qt::PointingHandCursor);
         setToolTip(tip);
     }
 
-    void setFigure(const QString& name, const QString& value) {
+    void setFigure(const QString& name, const QString& value, bool despiteFilter) {
         setAccessibleName(name);
         setAccessibleDescription(value);
-        name_ = name;
+        name_ = despiteFilter ? name + ", of all" : name;
         value_ = value;
         update();
     }
@@ -35,7 +35,7 @@ public:
 protected:
     void paintEvent(QPaintEvent*) override {
         QPainter painter(this);
-        if (underMouse() || hasFocus()) paintRounded(painter, rect(), 6, colors().raised);
+        paintHover(painter, *this, 6);
         paintText(painter, QRectF(10, 3, width() - 10, 16), name_, Type::Caption, colors().faint);
         paintText(painter, QRectF(10, 18, width() - 10, 20), value_, Type::Title, colors().text);
     }
@@ -52,7 +52,7 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
       origin_(new Label({}, Type::Caption, Tone::Faint)),
       switcher_(new MenuButton("Choose the capture to show in detail", Type::Title,
                                [this](QMenu& menu) { fillPeerMenu(menu); })),
-      peak_(new Figure("List who held the peak")),
+      peak_(new Figure("List who held the peak (K)")),
       live_(new Figure("List the blocks that are still alive")),
       allocations_(new Figure("List who allocates most often")),
       filter_(new FilterBox(workspace)),
@@ -97,7 +97,8 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
     layout->addWidget(more);
 
     connect(&workspace.document, &Document::statusChanged, this, &HeaderBar::refresh);
-    connect(&workspace.navigator, &Navigator::moved, this, &HeaderBar::refresh);
+    connect(&workspace.navigator, &Navigator::moved, this, &HeaderBar::refreshCommands);
+    connect(&workspace.lens, &Lens::filterChanged, this, &HeaderBar::refresh);
     connect(&workspace.peers, &Peers::membersChanged, this, &HeaderBar::refresh);
     connect(&workspace.document, &Document::captureChanged, this, &HeaderBar::countLeaks);
     connect(&workspace.lens, &Lens::suppressionsChanged, this, &HeaderBar::countLeaks);
@@ -174,19 +175,26 @@ void HeaderBar::refresh() {
                          : dotted({source == program ? "" : source,
                                    pid == 0 ? "" : QString("pid %1").arg(pid)}));
 
+    const bool filtered = !workspace_.lens.filter().empty();
     const bool estimate = server::isEstimate(overview);
     const auto live = overview.ended ? leakedBytes_ : overview.total.liveBytes();
-    peak_->setFigure("Peak", estimated(estimate, bytesText(overview.total.peakBytes)));
+    peak_->setFigure("Peak", estimated(estimate, bytesText(overview.total.peakBytes)), filtered);
     live_->setFigure(overview.ended ? "Leaked" : "Live",
-                     live ? estimated(estimate, bytesText(*live)) : "…");
+                     live ? estimated(estimate, bytesText(*live)) : "…", filtered);
     allocations_->setFigure(
         "Allocations",
-        estimated(estimate, countText(overview.total.allocations + overview.nested().allocations)));
+        estimated(estimate, countText(overview.total.allocations + overview.nested().allocations)),
+        filtered);
+    refreshCommands();
+}
 
+void HeaderBar::refreshCommands() {
+    const Document& document = workspace_.document;
     const Document::State state = document.status().state;
     pause_->setEnabled(document.live());
-    disconnect_->setEnabled(document.live() || state == Document::State::Connecting);
-    reconnect_->setEnabled(state == Document::State::Disconnected && document.source().app);
+    disconnect_->setEnabled(document.live() || document.reconnecting());
+    reconnect_->setEnabled(state == Document::State::Disconnected && document.source().app &&
+                           !document.reconnecting());
     const bool following = workspace_.navigator.following();
     const QString verb = following ? "Pause" : "Resume";
     if (pause_->text() != verb || pause_->icon().isNull()) {

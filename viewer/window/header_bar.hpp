@@ -31,6 +31,7 @@ private:
     void fillPeerMenu(QMenu& menu);
     void countLeaks();
     void refresh();
+    void refreshCommands();
 
     Workspace& workspace_;
     Label* name_;

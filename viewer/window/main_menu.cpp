@@ -2,6 +2,7 @@
 #include <QMenu>
 
 #include "server/session/discovery.hpp"
+#include "viewer/details/editor.hpp"
 #include "viewer/start/start_page.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"
@@ -65,7 +66,11 @@ void MainWindow::fillMenu(QMenu& menu) {
     addRunningApps(*menu.addMenu("Add a running app"));
     menu.addSeparator();
     menu.addAction(commands_.save);
-    addExports(*menu.addMenu("Export"), page_, page_->workspace().document);
+    QMenu* exports = menu.addMenu("Export");
+    exports->setEnabled(!page_->workspace().document.loading());
+    addExports(*exports, page_, page_->workspace().document);
+    menu.addSeparator();
+    menu.addActions(page_->sharingCommands());
     menu.addSeparator();
     menu.addAction("Load suppressions…", this, [this] {
         askSuppressions(this, [this](server::Suppressions rules) {
@@ -78,6 +83,7 @@ void MainWindow::fillMenu(QMenu& menu) {
                        [this] { setSuppressions({}); });
     }
     menu.addSeparator();
+    menu.addAction("Choose the editor…", this, [this] { askEditor(this); });
     addThemeChoices(*menu.addMenu("Theme"));
     menu.addActions({commands_.shortcuts, commands_.start, commands_.quit});
 }

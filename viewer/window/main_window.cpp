@@ -30,7 +30,7 @@ std::vector<Source> droppedFiles(const QMimeData& data) {
 
 bool isReady(const Document& document) {
     const State state = document.status().state;
-    return document.capture() && state != State::Loading && state != State::Failed;
+    return document.capture() && state != State::Failed;
 }
 
 // In a title, Qt takes a lone "[*]" for the place of its own mark.
@@ -44,8 +44,8 @@ QString titleOf(const Document& document) {
 
 MainWindow::MainWindow()
     : pages_(new QStackedWidget),
-      start_(
-          new StartPage([this](const auto& sources) { openAll(sources); }, [this] { browse(); })),
+      start_(new StartPage([this](const auto& sources) { openAll(sources); }, [this] { browse(); },
+                           [this](const auto& capture) { recover(capture); })),
       progress_(new ProgressPage([this] { abandonOpening(); })) {
     setWindowIcon(logo());
     setAcceptDrops(true);
@@ -65,6 +65,17 @@ void MainWindow::openAll(const std::vector<Source>& sources) {
 }
 
 void MainWindow::add(const std::vector<Source>& sources) { beginOpening(sources, true); }
+
+void MainWindow::offerRecovery() {
+    const std::vector<server::AbandonedCapture> left = server::abandonedCaptures();
+    if (!left.empty()) recover(left.front());
+}
+
+void MainWindow::recover(const server::AbandonedCapture& capture) {
+    askRecovery(
+        this, capture, [this](const Source& source) { open(source); },
+        [this] { start_->refreshCaptures(); });
+}
 
 void MainWindow::setSuppressions(server::Suppressions rules) {
     suppressions_ = std::move(rules);
@@ -124,17 +135,28 @@ void MainWindow::finishOpening() {
     const bool opened = !ready.empty();
     if (opened && !adding_) closeAll();
     for (std::unique_ptr<Document>& document : ready) {
-        if (!document->source().app) rememberCapture(document->source().file);
+        if (!document->source().app && !document->source().recovered)
+            rememberCapture(document->source().file);
         documents_.push_back(std::move(document));
     }
-    if (page_) {
-        tellPeers();
-        if (opened) page_->lists().showTab("Compare");
-    } else if (opened) {
-        showDocument(*documents_.front());
-    }
+    if (opened) showOpened();
     showCurrentPage();
     if (!failed.empty()) reportFailures(failed, adding_ || opened);
+}
+
+// Compare tells how the shown capture differs from another, so of runs that are named together,
+// as "before after", the last is shown.
+void MainWindow::showOpened() {
+    const bool added = page_ != nullptr;
+    if (added) {
+        tellPeers();
+    } else {
+        showDocument(*documents_.front());
+    }
+    const Peers& peers = page_->workspace().peers;
+    const bool runs = peers.several() && !peers.together();
+    if (runs && !added) showDocument(*documents_.back());
+    if (runs || added) page_->lists().showTab("Compare");
 }
 
 void MainWindow::abandonOpening() {

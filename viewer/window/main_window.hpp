@@ -29,6 +29,8 @@ public:
     void openAll(const std::vector<Source>& sources);
     // Keeps those that are open.
     void add(const std::vector<Source>& sources);
+    // Asks about the newest capture that a crash left, if there is one.
+    void offerRecovery();
     // For every capture from now on.
     void setSuppressions(server::Suppressions rules);
     // Null while no capture is open.
@@ -48,11 +50,13 @@ private:
     void fillMenu(QMenu& menu);
     void addRunningApps(QMenu& menu);
     void browse();
+    void recover(const server::AbandonedCapture& capture);
     bool saving() const;
     void whenSafeToDrop(const std::function<void()>& proceed, std::size_t first = 0);
     void beginOpening(const std::vector<Source>& sources, bool adding);
     void followOpening();
     void finishOpening();
+    void showOpened();
     void abandonOpening();
     void reportFailures(const Documents& failed, bool adding);
     void showDocument(Document& document);

@@ -17,7 +17,7 @@ void addGroup(QBoxLayout& parent, const QString& title, std::initializer_list<Sh
         QBoxLayout* line = row(nullptr, {}, 4);
         line->addWidget(new Label(shortcut.effect, Type::Small, Tone::Muted));
         line->addStretch();
-        line->addSpacing(24);
+        line->addSpacing(12);
         for (const QString& key : shortcut.keys) {
             auto* cap = new Label(key, Type::Caption);
             cap->setObjectName("key");
@@ -28,46 +28,67 @@ void addGroup(QBoxLayout& parent, const QString& title, std::initializer_list<Sh
     }
 }
 
-}  // namespace
-
-void showShortcutSheet(QWidget* parent) {
-    QBoxLayout* left = column(nullptr, {}, 6);
-    addGroup(*left, "Move",
+void addTimelineKeys(QBoxLayout& parent) {
+    addGroup(parent, "Move",
              {{"Zoom in, out", {"W", "S", "Wheel"}},
-              {"Pan", {"A", "D", "Right-drag", "Shift+drag"}},
+              {"Pan", {"A", "D", "Right-drag"}},
               {"Zoom to a range", {"Middle-drag"}},
               {"Centre the selection, then fit it", {"F"}},
               {"Show the whole capture", {"0"}},
-              {"Scroll the tracks", {"↑", "↓", "Wheel on names"}},
+              {"Scroll the tracks", {"PgUp", "PgDn"}},
               {"Pause, resume", {"P"}}});
-    addGroup(*left, "Capture",
-             {{"Open", {"Ctrl+O"}},
-              {"Add a capture to compare", {"Ctrl+Shift+O"}},
-              {"Save", {"Ctrl+S"}},
-              {"Reconnect", {"Ctrl+R"}},
-              {"Back to the start page", {"Ctrl+W"}}});
-    QBoxLayout* right = column(nullptr, {}, 6);
-    addGroup(*right, "Select",
-             {{"What a range left alive", {"Drag"}},
-              {"What was alive at a time", {"Click the graph"}},
-              {"One block", {"Click its bar"}},
-              {"Previous, next row or block", {",", "."}},
-              {"Open, close a branch", {"→", "←"}},
-              {"Back in the flame graph", {"Backspace"}},
-              {"Filter", {"/", "Ctrl+F"}},
-              {"Copy the row", {"Ctrl+C"}},
+    addGroup(parent, "Select a time",
+             {{"An instant", {"Click", "←", "→"}},
+              {"A range", {"Drag", "Shift+←", "Shift+→"}},
+              {"Previous, next event", {"↑", "↓"}},
+              {"The peak", {"K"}},
               {"Deselect", {"Esc"}}});
-    addGroup(*right, "Window",
-             {{"Switch tabs", {"1 to 8"}},
+}
+
+void addListKeys(QBoxLayout& parent) {
+    addGroup(parent, "Tabs",
+             {{"Go to a tab", {"1 to 8"}},
+              {"List, tree, flame, histograms", {"V"}},
+              {"Previous, next row or block", {",", "."}},
+              {"Walk a tree or a chart", {"Arrows"}},
+              {"Zoom the flame, back", {"Enter", "Backspace"}},
+              {"Filter", {"/", "Ctrl+F"}},
+              {"Filter by pool, thread, size", {"/", "then ↓"}}});
+    addGroup(parent, "Window",
+             {{"Next pane", {"F6"}},
               {"Enlarge the tabs", {"E"}},
               {"Show or hide the details", {"Q"}},
-              {"This sheet", {"?"}},
-              {"Quit", {"Ctrl+Q"}}});
+              {"Menu, timeline's menu", {"F10", "Shift+F10"}},
+              {"This sheet", {"?"}}});
+}
 
+void addFileKeys(QBoxLayout& parent) {
+    addGroup(parent, "Capture",
+             {{"Open", {"Ctrl+O"}},
+              {"Add one to compare", {"Ctrl+Shift+O"}},
+              {"Save", {"Ctrl+S"}},
+              {"Reconnect", {"Ctrl+R"}},
+              {"Back to the start page", {"Ctrl+W"}},
+              {"Quit", {"Ctrl+Q"}}});
+    addGroup(parent, "Take along",
+             {{"Copy the row", {"Ctrl+C"}},
+              {"Copy the table", {"Ctrl+Shift+A"}},
+              {"Copy the details", {"Ctrl+Shift+C"}},
+              {"Save a picture", {"Ctrl+Shift+S"}},
+              {"Open in the editor", {"Ctrl+E"}}});
+}
+
+}  // namespace
+
+void showShortcutSheet(QWidget* parent) {
     auto* sheet = new QWidget;
-    QBoxLayout* columns = row(sheet, {}, 44);
-    columns->addLayout(left);
-    columns->addLayout(right);
+    QBoxLayout* columns = row(sheet, {}, 32);
+    for (const auto fill : {addTimelineKeys, addListKeys, addFileKeys}) {
+        QBoxLayout* one = column(nullptr, {}, 5);
+        fill(*one);
+        one->addStretch();
+        columns->addLayout(one);
+    }
     auto* prompt = new Prompt(parent, "Shortcuts", {});
     prompt->addContent(sheet);
     prompt->addDefaultButton("Close");

@@ -14,17 +14,37 @@ constexpr qsizetype kMostListed = 8;
 constexpr std::chrono::milliseconds kCaveatRest{1000};
 
 std::pair<QString, Tone> stateOf(const Workspace& workspace) {
-    switch (workspace.document.status().state) {
+    const server::SessionStatus& status = workspace.document.status();
+    if (workspace.document.reconnecting()) return {"Reconnecting…", Tone::Warning};
+    switch (status.state) {
+        case State::Loading:
+            return {QString("Loading the detail: %1%").arg(qRound(100 * status.progress)),
+                    Tone::Warning};
         case State::Live:
             if (workspace.navigator.following()) return {"Live", Tone::Live};
             return {"Paused, still recording", Tone::Warning};
-        case State::Connecting: return {"Reconnecting…", Tone::Warning};
         case State::AppEnded: return {"Stopped: the app has ended", Tone::Muted};
         case State::Loaded:
             return {workspace.document.overview().complete() ? "Complete capture" : "Saved capture",
                     Tone::Muted};
-        default: return {"Disconnected", Tone::Danger};
+        default:
+            return {workspace.document.source().app ? "Disconnected" : "Not read to its end",
+                    Tone::Danger};
     }
+}
+
+bool stopsEarly(const Document& document) {
+    return !document.overview().ended && !document.live() && !document.loading();
+}
+
+// Empty if the capture is whole.
+QString gapsText(const Document& document) {
+    const std::span<const server::Gap> gaps = document.gaps();
+    if (stopsEarly(document) && gaps.empty()) return "Incomplete";
+    if (gaps.empty()) return {};
+    if (!stopsEarly(document) && gaps.size() == 1 && gaps[0].kind == server::Gap::Kind::Trimmed)
+        return "Detail from " + instantText(gaps[0].range.end);
+    return dotted({"Incomplete", counted(gaps.size(), "gap")});
 }
 
 QToolButton* warningButton() {
@@ -79,7 +99,7 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
             [this] { showMessage(window(), "About these figures", listed(caveats(false))); });
     connect(&workspace.document, &Document::captureChanged, this, &StatusBar::findCaveats);
     connect(&workspace.document, &Document::statusChanged, this, &StatusBar::refresh);
-    connect(&workspace.navigator, &Navigator::moved, this, &StatusBar::refresh);
+    connect(&workspace.navigator, &Navigator::moved, this, &StatusBar::refreshState);
     findCaveats();
     refresh();
 }
@@ -93,7 +113,7 @@ void StatusBar::findCaveats() {
         [this](std::vector<server::Caveat> found) {
             caveats_ = std::move(found);
             refresh();
-            if (onCaveats) onCaveats(caveats(true));
+            if (onCaveats) onCaveats(harms() + caveats(true));
         });
 }
 
@@ -108,20 +128,25 @@ QStringList StatusBar::caveats(bool warning) const {
 }
 
 QStringList StatusBar::gaps() const {
-    const server::Overview& overview = workspace_.document.overview();
     QStringList sentences;
-    if (!overview.ended && !workspace_.document.live()) {
+    if (stopsEarly(workspace_.document)) {
         sentences.append("It stops before the app's end, so its live blocks may not be leaks.");
     }
-    for (const server::Gap& gap : overview.gaps) {
+    for (const server::Gap& gap : workspace_.document.gaps()) {
         sentences.append(rangeText(gap.range) + ": " + displayText(gap.description));
     }
     return sentences;
 }
 
+QStringList StatusBar::harms() const {
+    const std::span<const server::Gap> all = workspace_.document.gaps();
+    const auto first = std::ranges::find(all, server::Gap::Kind::Damaged, &server::Gap::kind);
+    return first == all.end() ? QStringList() : QStringList(displayText(first->description));
+}
+
 QStringList StatusBar::warnings() const {
     const Document& document = workspace_.document;
-    QStringList sentences = caveats(true);
+    QStringList sentences = harms() + caveats(true);
     if (!document.queryFault().isEmpty()) {
         sentences.append("A view could not be updated: " + displayText(document.queryFault()));
     }
@@ -132,16 +157,22 @@ QStringList StatusBar::warnings() const {
     return sentences;
 }
 
+void StatusBar::refreshState() {
+    const auto [state, tone] = stateOf(workspace_);
+    state_->setText("●  " + state);
+    state_->setTone(tone);
+}
+
 void StatusBar::refresh() {
     const Document& document = workspace_.document;
     const server::SessionStatus& status = document.status();
     const server::Overview& overview = document.overview();
-    const auto [state, tone] = stateOf(workspace_);
-    state_->setText("●  " + state);
-    state_->setTone(tone);
+    refreshState();
     const QString rate = countText(std::llround(status.eventsPerSecond)) + " events/s";
-    detail_->setText(dotted({document.live() ? rate : displayText(status.message),
-                             counted(overview.events, "event"), durationText(overview.end)}));
+    detail_->setText(document.loading()
+                         ? "Totals, peaks and leaks are exact already. Curves are coarse."
+                         : dotted({document.live() ? rate : displayText(status.message),
+                                   counted(overview.events, "event"), durationText(overview.end)}));
     const QString file = displayText(status.savedTo).section('/', -1);
     const QString kept =
         file.isEmpty() ? "" : (document.live() ? "Saving to " : "Saved to ") + file;
@@ -150,9 +181,8 @@ void StatusBar::refresh() {
     notes_->setVisible(noteCount > 0);
     notes_->setText(counted(noteCount, "note"));
 
-    gaps_->setVisible(!overview.gaps.empty() || (!overview.ended && !document.live()));
-    gaps_->setText(
-        dotted({"Incomplete", overview.gaps.empty() ? "" : counted(overview.gaps.size(), "gap")}));
+    gaps_->setText(gapsText(document));
+    gaps_->setVisible(!gaps_->text().isEmpty());
     const qsizetype warningCount = warnings().size();
     warnings_->setVisible(warningCount > 0);
     warnings_->setText(document.queryFault().isEmpty() ? counted(warningCount, "warning")

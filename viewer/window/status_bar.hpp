@@ -25,9 +25,12 @@ public:
 
 private:
     void refresh();
+    void refreshState();
     void findCaveats();
     QStringList caveats(bool warning) const;
     QStringList gaps() const;
+    // The first damage, if there is any.
+    QStringList harms() const;
     QStringList warnings() const;
 
     Workspace& workspace_;
