@@ -31,10 +31,14 @@ void History::dropOldest() {
 
 std::size_t History::heldBytes() const {
     std::size_t bytes = 0;
-    for (const auto& held : held_)
-        if (const SharedBytes entry = held.lock(); entry && entry != newestCheckpoint_.lock())
-            bytes += entry->size();
-    return bytes;
+    std::size_t largest = 0;
+    for (const auto& held : held_) {
+        const SharedBytes entry = held.lock();
+        if (!entry || entry == newestCheckpoint_.lock()) continue;
+        bytes += entry->size();
+        largest = std::max(largest, entry->size());
+    }
+    return bytes - largest;
 }
 
 std::size_t History::heldBytesAmong(const std::vector<SharedBytes>& entries) const {

@@ -32,7 +32,7 @@ public:
     bool needsCheckpoint(const Cursor& cursor) const { return !resumeAt(cursor); }
 
     // The size of the entries that have been dropped here, and that viewers still hold. The newest
-    // checkpoint does not count.
+    // checkpoint does not count, nor the largest of the rest, which may be an older one.
     std::size_t heldBytes() const;
     std::size_t heldBytesAmong(const std::vector<SharedBytes>& entries) const;
 

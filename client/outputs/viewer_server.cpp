@@ -80,8 +80,12 @@ public:
         tick_ = nullptr;
         checkpointAsked_ = false;
         history_.add(bytes, true);
-        // A large one is not worth keeping for a viewer that may never come.
-        if (viewers_.empty() && bytes->size() > options_.historyBytes) history_.clear();
+        // A large one is kept only if a viewer can read it now, or no other will come.
+        const auto isStuck = [this](const PeerPtr& viewer) {
+            return history_.heldBytesAmong(viewer->sending) > kMaxHeldBytes;
+        };
+        if (bytes->size() > kMaxHeldBytes && !ending_ && std::ranges::all_of(viewers_, isStuck))
+            history_.clear();
         postFeed();
     }
 
@@ -99,6 +103,7 @@ public:
 
     bool needsCheckpoint(bool last) const override {
         const std::scoped_lock lock(mutex_);
+        ending_ |= last;
         if (checkpointAsked_ && !last) return true;
         return std::ranges::any_of(viewers_, [&](const PeerPtr& viewer) {
             return (last || viewer->sending.empty()) && history_.needsCheckpoint(viewer->cursor);
@@ -311,6 +316,7 @@ private:
     SharedBytes tick_;
     std::vector<SharedBytes> symbols_;
     bool checkpointAsked_ = false;
+    mutable bool ending_ = false;
     bool feedPosted_ = false;
 
     std::thread thread_;

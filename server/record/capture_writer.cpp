@@ -44,7 +44,7 @@ void CaptureWriter::write(Part part, ByteView bytes) {
     if (part == Part::Tick) return;
     if (part == Part::Opening && keepBytes_ != 0) rememberOpening(bytes);
     attempt([&] {
-        if (part == Part::Checkpoint && wantsSuccessor()) beginSuccessor();
+        if (part == Part::Checkpoint && wantsSuccessor()) beginSuccessor(bytes.size());
         append(bytes);
         hasEvents_ = part != Part::Opening;
     });
@@ -69,7 +69,10 @@ void CaptureWriter::append(ByteView bytes) {
         successor_->append(bytes);
         const std::uint64_t together = file_->bytes + successor_->bytes;
         mostBytes_ = std::max(mostBytes_, together);
-        if (together + 2 * bytes.size() >= keepBytes_) return handOver();
+        // A checkpoint that came late must not cost all the detail, unless it is large as well.
+        const bool isReady = successor_->bytes >= successorStart_ + keepBytes_ / 8 ||
+                             successorStart_ > keepBytes_ / 4;
+        if (isReady && together + 2 * bytes.size() >= keepBytes_) return handOver();
     }
     file_->append(bytes);
     mostBytes_ = std::max(mostBytes_, file_->bytes);
@@ -88,7 +91,7 @@ bool CaptureWriter::needsCheckpoint(bool last) const {
            wantsSuccessor();
 }
 
-void CaptureWriter::beginSuccessor() {
+void CaptureWriter::beginSuccessor(std::size_t checkpointBytes) {
     if (const int cause = renaming_.valid() ? renaming_.get() : 0) {
         errno = cause;
         throwSystemError("replace", path_);
@@ -100,6 +103,7 @@ void CaptureWriter::beginSuccessor() {
     if (!file.isOpen()) throwSystemError("write", path);
     file.tryLock();
     successor_.emplace(Growing{std::move(file)}).append(head_);
+    successorStart_ = head_.size() + checkpointBytes;
 }
 
 // Flushing one large file and freeing another can take seconds.

@@ -54,7 +54,7 @@ private:
     void rememberOpening(protocol::ByteView opening);
     void append(protocol::ByteView bytes);
     bool wantsSuccessor() const;
-    void beginSuccessor();
+    void beginSuccessor(std::size_t checkpointBytes);
     void handOver();
     void stopTrimming();
     std::string successorPath() const { return place_.target().string() + ".next"; }
@@ -65,8 +65,9 @@ private:
     bool holdsPlace_ = true;
     std::optional<Growing> file_;
     std::optional<Growing> successor_;
-    std::future<int> renaming_;  // gives errno
-    protocol::Bytes head_;       // what a successor starts with: the opening, and all symbols
+    std::uint64_t successorStart_ = 0;  // its bytes before the first event
+    std::future<int> renaming_;         // gives errno
+    protocol::Bytes head_;  // what a successor starts with: the opening, and all symbols
     std::uint64_t checkpointBytes_ = 0;
     std::uint64_t bytesSinceCheckpoint_ = 0;
     std::uint64_t mostBytes_ = 0;

@@ -79,14 +79,14 @@ std::string Recorder::follow() {
 void Recorder::receive() {
     hasAsked_ = false;
     if (request_.keepBytes != 0 || relay_) app_.stream().ask(Request::MoreMayFollow);
-    while (const auto chunk = app_.next()) {
-        pass(*chunk);
-        if (outlet_.error() != 0) return;
+    app_.receive([this](const ScannedChunk& chunk) {
+        pass(chunk);
         if (!hasAsked_ && checkpoint_.empty() && outlet_.needsCheckpoint(false)) {
             app_.stream().ask(Request::Checkpoint);
             hasAsked_ = true;
         }
-    }
+        return outlet_.error() == 0;
+    });
 }
 
 void Recorder::pass(const ScannedChunk& chunk) {

@@ -57,10 +57,15 @@ bool AppFollower::rejoin(const std::stop_token& stop, Clock::time_point limit) {
     return false;
 }
 
-std::optional<ScannedChunk> AppFollower::next() {
-    std::optional<ScannedChunk> chunk = stream_->next();
-    while (chunk && isRepeat(*chunk)) chunk = stream_->next();
-    return chunk;
+void AppFollower::receive(const std::function<bool(const ScannedChunk&)>& take) {
+    try {
+        while (const auto chunk = stream_->next())
+            if (!isRepeat(*chunk) && !take(*chunk)) break;
+    } catch (...) {
+        stream_->hangUp();
+        throw;
+    }
+    stream_->hangUp();
 }
 
 bool AppFollower::isRepeat(const ScannedChunk& chunk) {

@@ -17,7 +17,7 @@ public:
 
     // One try. Throws as AppStream does, and Error if another app has taken the first one's place.
     void connect(const std::stop_token& stop);
-    // Whether the link is worth another try, now that next() has returned nothing.
+    // Whether the link is worth another try, now that receive() has returned.
     bool mayRejoin() const;
     // Tries again and again. False after a stop request, at `limit`, or once the app is known to be
     // gone. Throws Error if whoever answers will never do.
@@ -25,8 +25,9 @@ public:
 
     // The last connection that was made.
     AppStream& stream() const { return *stream_; }
-    // Nothing once that connection is over. Throws Error if the peer sends garbage.
-    std::optional<ScannedChunk> next();
+    // Hands chunks to `take` until that connection is over or `take` returns false, and hangs up,
+    // also if `take` throws. Throws Error if the peer sends garbage.
+    void receive(const std::function<bool(const ScannedChunk&)>& take);
 
 private:
     bool isRepeat(const ScannedChunk& chunk);

@@ -31,6 +31,7 @@ public:
     // Waits for as long as the app is silent. Nothing once the stream is over. Throws Error if the
     // peer sends more garbage than a damaged chunk would explain.
     std::optional<ScannedChunk> next();
+    void hangUp() { link_->close(); }
 
     // When it is over:
     bool appEnded() const { return appEnded_; }

@@ -33,10 +33,11 @@ void Spool::begin(ByteView processChunk) {
 }
 
 void Spool::record(AppFollower& app) {
-    while (const auto chunk = app.next()) {
-        add(*chunk);
+    app.receive([this](const ScannedChunk& chunk) {
+        add(chunk);
         grew_();
-    }
+        return true;
+    });
 }
 
 void Spool::add(const ScannedChunk& chunk) {

@@ -38,8 +38,6 @@ public:
         }
         if (!done) state = stop_.stop_requested() ? State::Stopped : State::TimedOut;
         if (error) state = State::Closed;
-        // A peer that is ending may be waiting for this.
-        if (std::error_code ignored; state != State::Open) stream.close(ignored);
         return result;
     }
 
@@ -105,6 +103,12 @@ TcpLink::State TcpLink::state() const { return socket_->state; }
 std::string TcpLink::fault() const {
     const std::error_code& error = socket_->error;
     return error && error != asio::error::eof ? error.message() : "";
+}
+
+void TcpLink::close() {
+    std::error_code ignored;
+    socket_->stream.close(ignored);
+    if (state() == State::Open) socket_->state = State::Closed;
 }
 
 void TcpLink::send(protocol::ByteView bytes, Clock::time_point deadline) {

@@ -24,6 +24,7 @@ public:
     // The system's words for why it is Closed; empty if the peer closed it in good order.
     std::string fault() const;
 
+    void close();
     void send(protocol::ByteView bytes, Clock::time_point deadline);
     std::size_t receive(std::span<std::uint8_t> into, Clock::time_point deadline);
 

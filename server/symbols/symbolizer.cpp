@@ -1,5 +1,7 @@
 #include "server/symbols/symbolizer.hpp"
 
+#include <utility>
+
 #include "protocol/tables.hpp"
 #include "server/symbols/binary.hpp"
 
@@ -7,8 +9,14 @@ namespace tidemark::server {
 
 using namespace protocol;
 
+namespace {
+
+constexpr std::size_t kRecentFrames = 4096;
+
+}  // namespace
+
 Symbolizer::Symbolizer(std::filesystem::path debugRoot, BinaryCache* cache)
-    : debugRoot_(std::move(debugRoot)), cache_(cache) {}
+    : debugRoot_(std::move(debugRoot)), cache_(cache), recentFrames_(kRecentFrames) {}
 
 Symbolizer::~Symbolizer() = default;
 
@@ -41,9 +49,12 @@ void Symbolizer::observe(const Definitions& definitions) {
     }
     for (const StackDef& stack : definitions.stacks) {
         for (std::size_t i = 0; i < stack.modules.size(); ++i) {
-            if (stack.modules[i] == 0) continue;
-            Module& module = modules_[stack.modules[i]];
             const std::uint64_t offset = stack.offsets[i];
+            const std::pair frame(stack.modules[i], offset);
+            if (frame.first == 0 ||
+                std::exchange(recentFrames_[offset % kRecentFrames], frame) == frame)
+                continue;
+            Module& module = modules_[frame.first];
             if (module.known.insert(offset).second) module.unresolved.insert(offset);
         }
     }

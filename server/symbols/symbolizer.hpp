@@ -54,6 +54,8 @@ private:
     std::map<protocol::Id, Module> modules_;
     // By path and build id: a library that is loaded again and again is read once.
     std::map<std::pair<std::string, std::string>, std::shared_ptr<Binary>> binaries_;
+    // Stacks share most of their frames, and this spares those the search in `modules_`.
+    std::vector<std::pair<protocol::Id, std::uint64_t>> recentFrames_;
     bool defers_ = false;
     SymbolChunks output_;
 };

@@ -124,8 +124,7 @@ SCENARIO(longRun) {
 // A round for each line of input. Early ones have two spikes that last for one event.
 SCENARIO(inRounds) {
     Churner churner;
-    TIDEMARK_ALLOC_LABELED("default", kHeap - 16, 12345,
-                           "early leak");  // leaked in the first round
+    TIDEMARK_ALLOC_LABELED("default", kHeap - 16, 12345, "early leak");
     for (std::uint64_t round = 1; std::getchar() != EOF; ++round) {
         TIDEMARK_ZONE("round");
         churner.churn(number, 500, false);
