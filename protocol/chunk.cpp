@@ -9,6 +9,7 @@
 #include <string>
 
 #include "protocol/bytes.hpp"
+#include "protocol/packing.hpp"
 
 namespace tidemark::protocol {
 namespace {
@@ -25,6 +26,12 @@ constexpr int kMemoryCompressionLevel = -7;
 std::uint64_t checksumOf(ByteView header, ByteView frame) {
     const std::uint64_t seed = XXH3_64bits(header.data(), kChecksumOffset);
     return XXH3_64bits_withSeed(frame.data(), frame.size(), seed);
+}
+
+// Fills `room` with a frame that zstd skips.
+std::size_t writePadding(std::span<std::uint8_t> room) {
+    const Bytes zeros(room.size() - ZSTD_SKIPPABLEHEADERSIZE);
+    return ZSTD_writeSkippableFrame(room.data(), room.size(), zeros.data(), zeros.size(), 0);
 }
 
 }  // namespace
@@ -107,6 +114,11 @@ Bytes ChunkPacker::pack(ChunkKind kind, std::uint64_t sequence, const Payload& p
     for (const std::size_t end : payload.columnEnds)
         if (end >= input.pos + kOwnBlockBytes && end < raw.size()) compressUpTo(end, ZSTD_e_flush);
     compressUpTo(raw.size(), ZSTD_e_end);
+
+    // The scratch space has a 64th to spare.
+    if (const std::size_t least = raw.size() / mostRawBytesPerStored(kind);
+        frame.pos + kChunkHeaderBytes < least)
+        frame.pos += writePadding(std::span(scratch_).subspan(frame.pos, least - frame.pos));
 
     const ByteView stored{scratch_.data(), frame.pos};
     Bytes chunk;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "protocol/packing.hpp"
 #include "server/error.hpp"
 
 namespace tidemark::server {
@@ -18,14 +19,8 @@ constexpr std::size_t kReadBytes = std::size_t{256} << 10;
 // A run of false headers that each claim a huge chunk would take quadratic time to rule out.
 std::uint64_t checkingAllowance(std::uint64_t offset) { return 8 * (kMaxChunkBytes + offset); }
 
-// The events of a tight loop pack to a 2,000th, and cost a reader only time. What it must keep,
-// such as texts and stacks, packs far less.
-constexpr std::uint64_t kEventBytesPerByte = 8000;
-constexpr std::uint64_t kKeptBytesPerByte = 500;
-
-bool packsLikeEvents(ChunkKind kind) {
-    return kind == ChunkKind::Memory || kind == ChunkKind::Timeline || kind == ChunkKind::Gpu;
-}
+// For streams whose writer did not pad: 256 MiB of texts, or 4 GiB of events.
+constexpr std::uint64_t kSpareStoredBytes = std::uint64_t{512} << 10;
 
 }  // namespace
 
@@ -72,11 +67,9 @@ bool ChunkScanner::fill(std::size_t bytes) {
 }
 
 void ChunkScanner::countUnpacked(const ChunkHeader& header) {
-    std::uint64_t& unpacked = packsLikeEvents(header.kind) ? unpackedEvents_ : unpackedKept_;
-    const std::uint64_t perByte =
-        packsLikeEvents(header.kind) ? kEventBytesPerByte : kKeptBytesPerByte;
-    unpacked += header.rawBytes;
-    if (unpacked > kMaxChunkBytes + perByte * offset_)
+    const std::uint64_t perByte = mostRawBytesPerStored(header.kind);
+    leastStoredBytes_ += header.rawBytes / perByte;
+    if (leastStoredBytes_ > offset_ + kSpareStoredBytes)
         throw Error(fmt::format(
             "the capture is refused: up to byte {} it unpacks to over {} times its size", offset_,
             perByte));

@@ -48,8 +48,7 @@ private:
     std::uint64_t offset_;
     std::uint64_t checkedInVain_ = 0;
     Damage damage_;
-    std::uint64_t unpackedEvents_ = 0;
-    std::uint64_t unpackedKept_ = 0;
+    std::uint64_t leastStoredBytes_ = 0;  // that a sound writer would have taken for these chunks
 };
 
 }  // namespace tidemark::server

@@ -1,10 +1,12 @@
 #include "server/session/chunk_scanner.hpp"
 
 #include <gtest/gtest.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <random>
 
+#include "protocol/bytes.hpp"
 #include "script.hpp"
 #include "server/error.hpp"
 
@@ -91,16 +93,23 @@ TEST_F(ChunkScannerTest, AFlippedBitCostsOnlyItsOwnChunk) {
     }
 }
 
-TEST_F(ChunkScannerTest, RefusesADecompressionBombButNotATightLoop) {
-    const auto repeated = [&](ChunkKind kind, std::size_t zeros, int times) {
-        const Bytes chunk = packer.pack(kind, 1, {Bytes(zeros)});
+TEST_F(ChunkScannerTest, RefusesADecompressionBombButNothingThatItsOwnWriterPacks) {
+    const auto repeated = [](const Bytes& chunk) {
         Bytes bytes;
-        while (times-- > 0) bytes = std::move(bytes) + chunk;
+        for (int times = 0; times < 1200; ++times) bytes = std::move(bytes) + chunk;
         return bytes;
     };
-    EXPECT_EQ(scan(repeated(ChunkKind::Memory, 3 << 16, 2000)).chunks.size(), 2000U);
-    EXPECT_THROW(scan(repeated(ChunkKind::Definitions, 3 << 16, 2000)), server::Error);
-    EXPECT_THROW(scan(repeated(ChunkKind::Memory, 4 << 20, 100)), server::Error);
+    const Bytes zeros(4 << 20);
+    for (const ChunkKind kind : {ChunkKind::Definitions, ChunkKind::Memory}) {
+        const Bytes padded = packer.pack(kind, 1, {zeros});
+        EXPECT_TRUE(unpack(padded) == zeros);
+        EXPECT_EQ(scan(repeated(padded), 1 << 20).chunks.size(), 1200U);
+
+        Bytes bomb(padded.begin(), padded.begin() + 24);
+        std::fill_n(&bomb[16], 4, 0);  // it now stores nothing
+        appendFixed(bomb, XXH3_64bits_withSeed(nullptr, 0, XXH3_64bits(bomb.data(), bomb.size())));
+        EXPECT_THROW(scan(repeated(bomb)), server::Error);
+    }
 }
 
 TEST_F(ChunkScannerTest, GetsThroughAFloodOfFalseHeaders) {
