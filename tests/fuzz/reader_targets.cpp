@@ -10,6 +10,7 @@
 #include "server/query/overview.hpp"
 #include "server/session/capture_file.hpp"
 #include "server/session/file_indexer.hpp"
+#include "server/session/shortcut.hpp"
 #include "targets.hpp"
 
 namespace tidemark::fuzz {
@@ -32,10 +33,16 @@ server::File fileWithName(protocol::ByteView contents) {
 server::CapturePtr indexed(protocol::ByteView bytes) {
     const auto file = std::make_shared<server::CaptureFile>(fileInMemory(bytes));
     server::Store store(file);
+    // The first picture, which only a long file would get.
+    server::Shortcut(*file).follow(store, [](const server::ScannedChunk& /*chunk*/) {});
+    if (const server::CapturePtr picture = store.preview()) askQuestions(*picture);
+    store.startOver();
+
     server::FileIndexer indexer(file->file(), store);
     // A viewer takes snapshots on the way.
     for (int chunks = 1; indexer.next(file->size()); ++chunks)
         if (chunks % 5 == 0) store.snapshot();
+    store.codeInUse();
     return store.snapshot();
 }
 
@@ -48,13 +55,11 @@ bool tellsOfGap(protocol::ByteView file) {
 }  // namespace
 
 void readCapture(protocol::ByteView file) {
-    server::CapturePtr capture;
     try {
-        capture = indexed(file);
+        askQuestions(*indexed(file));
     } catch (const server::Error&) {
-        return;
+        // Refused, with a message.
     }
-    askQuestions(*capture);
 }
 
 std::optional<protocol::Bytes> imported(protocol::ByteView file) {

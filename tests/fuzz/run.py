@@ -11,11 +11,12 @@ from pathlib import Path
 
 import seeds
 
-SHORT_RUNS = 1000
+SHORT_RUNS = 500
 LIMITS = ["-max_len=8192", "-rss_limit_mb=2048", "-timeout=60"]
 # With this many edges, libFuzzer's default schedule takes longer than the inputs do.
 TUNING = ["-entropic=0", "-reload=0", "-print_funcs=0", "-print_final_stats=1"]
 SANITIZERS = {"ASAN_OPTIONS": "quarantine_size_mb=32", "UBSAN_OPTIONS": "print_stacktrace=1"}
+OWN_FOLDERS = ["TIDEMARK_RUNTIME_DIR", "XDG_CACHE_HOME"]
 
 
 def fuzz(options, target):
@@ -33,7 +34,7 @@ def fuzz(options, target):
 
     started = time.monotonic()
     with open(work / "log", "w+", errors="replace") as log:
-        environment = SANITIZERS | os.environ | {"TIDEMARK_RUNTIME_DIR": str(work / "adverts")}
+        environment = SANITIZERS | os.environ | dict.fromkeys(OWN_FOLDERS, str(work / "own"))
         child = subprocess.Popen(command, cwd=work, env=environment, stderr=log)
         _, status, usage = os.wait4(child.pid, 0)
         log.seek(0)

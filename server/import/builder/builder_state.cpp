@@ -25,8 +25,8 @@ client::Region* mapRegion() {
 
 }  // namespace
 
-void CaptureBuilder::State::UnmapRegion::operator()(client::Region* region) const {
-    client::unmapPages(region, sizeof *region);
+void CaptureBuilder::State::UnmapRegion::operator()(client::Region* mapped) const {
+    client::unmapPages(mapped, sizeof *mapped);
 }
 
 CaptureBuilder::State::State(File& output, std::stop_token stopToken)

@@ -11,7 +11,7 @@ inline client::Index indexOf(Id id) { return static_cast<client::Index>(id); }
 
 struct CaptureBuilder::State {
     struct UnmapRegion {
-        void operator()(client::Region* region) const;
+        void operator()(client::Region* mapped) const;
     };
     // The collector's state for a thread is large, so only those inside a zone have their own.
     struct ThreadInZone {

@@ -181,7 +181,7 @@ void RecordReader::readGap(const Value& record) {
 
 bool RecordReader::readCheckpointPart(std::string_view type, const Value& record) {
     if (type == "checkpoint" && gap_->eventsMissing) {
-        gap_->restatement = {{fields_.time(record), record["next_block"].count()}};
+        gap_->restatement = Restatement{{fields_.time(record), record["next_block"].count()}};
         blocks_.clear();
         return true;
     }
