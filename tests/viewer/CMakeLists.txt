@@ -27,3 +27,7 @@ target_compile_definitions(tidemark-bench-viewer PRIVATE
     SERVICE="$<TARGET_FILE:tidemark-bench-service>")
 target_link_libraries(tidemark-bench-viewer PRIVATE tidemark_viewer_harness)
 add_dependencies(tidemark-bench-viewer tidemark-bench-service)
+
+add_test(NAME viewer.killed_stopped_and_cut_off
+    COMMAND python3 -B ${PROJECT_SOURCE_DIR}/tests/bench/endurance.py
+            $<TARGET_FILE_DIR:tidemark_viewer> interrupt --rounds 3)

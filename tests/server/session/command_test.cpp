@@ -36,8 +36,8 @@ protected:
         EXPECT_EQ(outcome.out, "");
     }
 
-    void startRecording() {
-        start("record " + app.address() + " -o run.tide --token secret");
+    void startRecording(const std::string& options = "") {
+        start("record " + app.address() + " -o run.tide --token secret " + options);
         EXPECT_EQ(app.admit(), "secret");
         script.allocate(site, 100);
         const Bytes sent = script.flush();
@@ -75,6 +75,10 @@ TEST_F(CommandTest, BadUsageAndBadInputGetOneLine) {
         {"report good.tide >&-", "standard output"},
         {"record nowhere -o x.tide", "not an address"},
         {"record " + deaf.address(), "--output is required"},
+        {"record " + deaf.address() + " -o x.tide --keep 10K", "--keep takes 1M or more"},
+        {"record " + deaf.address() + " -o x.tide --reconnect soon", "--reconnect takes a time"},
+        {"record " + deaf.address() + " --listen 9000", "--listen 9000 is not HOST:PORT"},
+        {"record " + deaf.address() + " --listen " + app.address(), "cannot listen"},
         {"record " + deaf.address() + " -o no/x.tide", "cannot write no/x.tide"},
         {"record " + deaf.address() + " -o x.tide", "connection refused"}};
     for (const auto& [arguments, cause] : causes) {
@@ -109,10 +113,32 @@ TEST_F(CommandTest, RecordsUntilTheAppEnds) {
     expectRecording("the app ended", true);
 }
 
-TEST_F(CommandTest, RecordsUntilTheLinkDrops) {
-    startRecording();
+TEST_F(CommandTest, RecordsUntilTheLinkStaysDown) {
+    startRecording("--reconnect 10ms");
+    app.stopListening();
     app.hangUp();
     expectRecording("lost the connection", false);
+}
+
+TEST_F(CommandTest, RecordsOnAfterADroppedLink) {
+    startRecording();
+    EXPECT_EQ(app.admit(), "secret");
+    app.send(script.greeting() + script.end());
+    app.hangUp();
+    expectRecording("reconnected", true);
+}
+
+TEST_F(CommandTest, TwoRecordersNeverWriteOneFile) {
+    startRecording();
+    MockApp other;
+    testing::ChildProcess second(
+        {TIDEMARK_COMMAND, "record", other.address(), "-o", sandbox / "run.tide"},
+        {{"TIDEMARK_RUNTIME_DIR", sandbox / "adverts"}});
+    other.admit();
+    other.send(script.greeting());
+    EXPECT_THAT(second.wait().err, HasSubstr("another process is writing it"));
+    command->signal(SIGINT);
+    expectRecording("incomplete", false);
 }
 
 TEST_F(CommandTest, RecordsUntilCtrlC) {

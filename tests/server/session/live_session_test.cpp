@@ -1,4 +1,10 @@
+#include <sys/resource.h>
+
+#include <csignal>
+
 #include "mock_app.hpp"
+#include "protocol/bytes.hpp"
+#include "server/session/abandoned.hpp"
 #include "server/session/app_stream.hpp"
 #include "server/session/discovery.hpp"
 #include "session_checks.hpp"
@@ -55,7 +61,103 @@ TEST_F(LiveSessionTest, FollowsAnAppToItsEnd) {
     app.send(script.end());
     expectEnding(State::AppEnded);
     EXPECT_TRUE(overviewOf(*session).complete());
+    expectTheSameWhenSaved();
+    EXPECT_THAT(server::abandonedCaptures(), IsEmpty());
+    session.reset();
     EXPECT_TRUE(std::filesystem::is_empty(sandbox / "cache/tidemark"));
+}
+
+TEST_F(LiveSessionTest, ASpoolThatNobodyHoldsIsOffered) {
+    goLive();
+    const std::filesystem::path spool =
+        *std::filesystem::directory_iterator(sandbox / "cache/tidemark");
+    using std::filesystem::perms;
+    EXPECT_EQ(std::filesystem::status(spool).permissions(), perms::owner_read | perms::owner_write);
+    for (int copy = 0; copy < 12; ++copy)
+        std::filesystem::copy(spool,
+                              sandbox / "cache/tidemark/unsaved-" + std::to_string(copy) + ".tide");
+    sandbox.write("cache/tidemark/unsaved-empty.tide", {});
+
+    const std::vector<server::AbandonedCapture> found = server::abandonedCaptures();
+    ASSERT_EQ(found.size(), 10U);
+    EXPECT_EQ(found[0].process.name, localProcess().name);
+    EXPECT_EQ(overviewOf(*load(found[0].path)).total.liveBytes(), 100U);
+    for (const server::AbandonedCapture& capture : found) discard(capture);
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(spool.parent_path()), {}), 1);
+}
+
+TEST_F(LiveSessionTest, ReconnectsByItselfAndKeepsNothingTwice) {
+    session = Session::connect(app.endpoint(), "secret");
+    script.allocate(site, liveBytes = 100);
+    const Bytes start = script.flush();
+    for (int drop = 0; drop < 3; ++drop) {
+        app.admit();
+        app.send(start);
+        app.hangUp();
+    }
+    app.admit();
+    EXPECT_TRUE(session->status().reconnecting);
+    app.send(start);
+    sendAllocation(5);
+    EXPECT_FALSE(session->status().reconnecting);
+    app.send(script.end());
+    expectEnding(State::AppEnded);
+    EXPECT_TRUE(overviewOf(*session).complete());
+    expectTheSameWhenSaved();
+    const std::string saved = testing::readFile(sandbox / "saved.tide");
+    const std::string_view chunk = textOf(ByteView(start).last(kChunkHeaderBytes));
+    EXPECT_EQ(saved.find(chunk), saved.rfind(chunk));
+}
+
+TEST_F(LiveSessionTest, StopsReconnectingWhenToldOrRefused) {
+    const auto awaitGivingUp = [&] {
+        eventually("the end of the tries", [&] { return !session->status().reconnecting; });
+    };
+    goLive();
+    expectEnding(State::Disconnected, "lost the connection");
+    app.accept();
+    session->stop();
+    awaitGivingUp();
+
+    session->reconnect();
+    app.admit();
+    app.send(script.greeting());
+    sendAllocation(1);
+    expectEnding(State::Disconnected);
+    app.admit(Verdict::WrongToken);
+    awaitGivingUp();
+    EXPECT_TRUE(session->status().wrongToken);
+}
+
+TEST_F(LiveSessionTest, DropsAPeerThatSendsOnlyGarbage) {
+    goLive();
+    const Bytes garbage(std::size_t{1} << 20, 'x');
+    const auto flood = [&] {
+        for (int part = 0; part < 200; ++part) app.send(garbage);
+    };
+    EXPECT_THROW(flood(), std::system_error);
+    expectEnding(State::Disconnected, "sends garbage");
+    EXPECT_FALSE(session->status().reconnecting);
+}
+
+TEST_F(LiveSessionTest, LooksOnlyForWhatItsPeerCouldNotName) {
+    const auto symbols = [](const Symbols& rows) {
+        return ChunkPacker().pack(ChunkKind::Symbols, 0, encode(rows));
+    };
+    session = Session::connect(app.endpoint(), "secret");
+    app.admit();
+    script.allocate(site, 100);
+    Bytes start = script.flush();
+    const Bytes promise = symbols({});
+    start.insert(start.begin() + std::ssize(script.greeting()), promise.begin(), promise.end());
+    app.send(start);
+    eventually("the allocation", [&] { return overviewOf(*session).total.allocations == 1; });
+    session->save(sandbox / "nameless.tide");
+    EXPECT_EQ(sandbox.read("nameless.tide"), start);
+
+    app.send(symbols({.problems = {{sample.module.id, "it is stripped here"}}}) + script.end());
+    expectEnding(State::AppEnded);
+    EXPECT_THAT(session->status().warnings, IsEmpty());
     expectTheSameWhenSaved();
 }
 
@@ -129,6 +231,40 @@ TEST_F(LiveSessionTest, CanBeDestroyedOrStoppedWhileItWaits) {
     EXPECT_THROW(session->save(sandbox / "nothing.tide"), server::Error);
 }
 
+TEST_F(LiveSessionTest, NeitherRunsNorWritesNorWaitsOnAPathThatAPeerNames) {
+    const std::string program = sandbox.write("program", bytesOf("#!/bin/sh\ntouch \"$0.ran\"\n"));
+    std::filesystem::permissions(program, std::filesystem::perms::owner_all);
+    ASSERT_EQ(::mkfifo((sandbox / "pipe").c_str(), 0600), 0);
+    goLive();
+    const Bytes before = sandbox.read("program");
+    Id module = 1;
+    for (const std::string& path :
+         {program, sandbox / "pipe", sandbox / "new", "$(" + program + ")"})
+        script.allocate(
+            script.site({.pool = 1, .stack = script.stackIn({++module, path, "../../x"}, {1})}), 1);
+    app.send(script.end());
+    expectEnding(State::AppEnded);
+    EXPECT_EQ(session->status().warnings.size(), 4U);
+    EXPECT_EQ(sandbox.read("program"), before);
+    EXPECT_THAT(sandbox.files(), ElementsAre("program", "sample.so"));
+}
+
+TEST_F(LiveSessionTest, ASaveThatFailsLeavesTheOldFile) {
+    goLive();
+    sandbox.write("old.tide", bytesOf("old"));
+    session->save(sandbox / "new.tide");
+    const auto earlierHandler = std::signal(SIGXFSZ, SIG_IGN);
+    rlimit usual{};
+    ::getrlimit(RLIMIT_FSIZE, &usual);
+    const rlimit tight{20, usual.rlim_max};
+    ::setrlimit(RLIMIT_FSIZE, &tight);
+    EXPECT_THROW(session->save(sandbox / "old.tide"), server::Error);
+    ::setrlimit(RLIMIT_FSIZE, &usual);
+    std::signal(SIGXFSZ, earlierHandler);
+    EXPECT_EQ(testing::readFile(sandbox / "old.tide"), "old");
+    EXPECT_THAT(sandbox.files(), ElementsAre("new.tide", "old.tide", "sample.so"));
+}
+
 TEST_F(LiveSessionTest, NamesWhyItCannotConnect) {
     const MockApp deaf(false);
     session = Session::connect(deaf.endpoint(), "");
@@ -168,6 +304,7 @@ TEST_F(LiveSessionTest, IsNotUnsavedWhileTheAppWritesAFile) {
     app.advertise("secret", "127.0.0.1", "/runs/app.tide");
     goLive();
     EXPECT_EQ(session->status().savedTo, "/runs/app.tide");
+    EXPECT_TRUE(std::filesystem::is_empty(sandbox / "cache/tidemark"));
     app.send(script.end());
     expectEnding(State::AppEnded);
     EXPECT_FALSE(session->status().unsaved);

@@ -74,6 +74,8 @@ void MockApp::send(ByteView bytes) const {
     checked(::send(viewer_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
 }
 
+void MockApp::stopListening() const { ::shutdown(listener_, SHUT_RDWR); }
+
 void MockApp::hangUp() { ::close(std::exchange(viewer_, -1)); }
 
 }  // namespace tidemark::test

@@ -24,6 +24,7 @@ public:
     std::string admit(protocol::Verdict verdict = protocol::Verdict::Accepted);
     void send(protocol::ByteView bytes) const;
     void hangUp();
+    void stopListening() const;
 
 private:
     int listener_;

@@ -1,0 +1,278 @@
+// What `run` and `record` do with a stream: serve it with names, keep it small, and save it safely.
+#include <csignal>
+#include <fstream>
+#include <future>
+
+#include "running.hpp"
+#include "server/query/curves.hpp"
+#include "server/query/overview.hpp"
+#include "server/session/session.hpp"
+#include "support/bare_viewer.hpp"
+#include "support/eventually.hpp"
+
+namespace tidemark::testing {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+
+class Rounds : public Running {
+protected:
+    static constexpr std::uint64_t kEvents = 20'000;
+
+    static Words joined(Words first, const Words& second) {
+        first.insert(first.end(), second.begin(), second.end());
+        return first;
+    }
+
+    Variables served(Variables chosen = {}) const {
+        chosen["TIDEMARK_TOKEN"] = "secret";
+        return variables(std::move(chosen));
+    }
+
+    // Once the app has begun.
+    std::string onlyAddress() const {
+        return Json::parse(run({TIDEMARK_COMMAND, "list", "--json"}, served()).out)
+            .at(0)["address"];
+    }
+
+    void play(const ChildProcess& app) {
+        app.sendLine();
+        app.awaitOutput("round=" + std::to_string(++rounds) + "\n");
+    }
+
+    static void expectTheSameAnswers(const Json& one, const Json& other) {
+        for (const char* const answer : {"total", "pools", "peak_holders", "leaks", "zones"})
+            EXPECT_EQ(one[answer], other[answer]) << answer;
+    }
+
+    static bool namesTheEarlyLeak(const Json& answers) {
+        return std::ranges::any_of(answers["leaks"], [](const Json& leak) {
+            return leak["label"] == "early leak" &&
+                   leak["stack"][0]["function"].dump().find("inRounds") != std::string::npos &&
+                   passesThrough(Json::array({leak["stack"][0]}), "\"early leak\"");
+        });
+    }
+
+    // The app runs from a copy, so that it can be taken away.
+    Words copiedApp() const {
+        fs::copy_file(TIDEMARK_SCENARIO, binary);
+        return {binary, "inRounds", std::to_string(kEvents)};
+    }
+
+    const std::string binary = folder / "app";
+    int rounds = 0;
+};
+
+// Its viewers are bare sockets, which can look at no binary.
+class Remote : public Rounds {
+protected:
+    std::future<void> watch(const std::string& address, const std::string& name) const {
+        const auto viewer = std::make_shared<BareViewer>(protocol::parseEndpoint(address)->port,
+                                                         protocol::encodeHello("secret"));
+        EXPECT_EQ(viewer->verdict(), protocol::Verdict::Accepted);
+        return std::async(std::launch::async, [viewer, path = folder / name] {
+            std::ofstream(path, std::ios::binary) << viewer->read();
+        });
+    }
+
+    void expectNamesForAnEarlyAndALateViewer(ChildProcess& app, const std::string& address) {
+        std::future<void> early = watch(address, "early.tide");
+        for (int round = 0; round < 5; ++round) play(app);
+        std::future<void> late = watch(address, "late.tide");
+        play(app);
+        app.endInput();
+        early.get();
+        late.get();
+        EXPECT_EQ(app.wait().status, 0);
+        const Json whole = reportOn(file);
+        fs::remove(binary);
+        for (const char* const name : {"early.tide", "late.tide"}) {
+            const Json seen = report(folder / name);
+            EXPECT_EQ(seen["ended"], true);
+            EXPECT_TRUE(namesTheEarlyLeak(seen)) << name;
+            expectTheSameAnswers(seen, whole);
+        }
+    }
+};
+
+TEST_F(Remote, RunServesNames) {
+    ChildProcess app(profiled(copiedApp()), served());
+    play(app);
+    expectNamesForAnEarlyAndALateViewer(app, onlyAddress());
+}
+
+TEST_F(Remote, RecordRelaysAnAppWithNames) {
+    ChildProcess app(copiedApp(), served({{"TIDEMARK_WAIT", "1"}}));
+    ChildProcess relay({TIDEMARK_COMMAND, "record", awaitAddress(app), "--listen", ":0"}, served());
+    const std::string said = relay.awaitOutput("\n");
+    const std::string address = said.substr(said.rfind(' ') + 1, said.size() - said.rfind(' ') - 2);
+    const BareViewer stranger(protocol::parseEndpoint(address)->port,
+                              protocol::encodeHello("guess"));
+    EXPECT_EQ(stranger.verdict(), protocol::Verdict::WrongToken);
+    EXPECT_EQ(stranger.read(), "");
+    expectNamesForAnEarlyAndALateViewer(app, address);
+    EXPECT_EQ(relay.wait().status, 0);
+    EXPECT_TRUE(fs::is_empty(folder / "apps"));
+}
+
+class Keeping : public Rounds {
+protected:
+    static constexpr std::uint64_t kKeepBytes = 1 << 20;
+
+    Keeping() { fs::create_directory(folder / "disk"); }
+
+    std::uint64_t diskUse() const {
+        std::uint64_t bytes = 0;
+        std::error_code gone;
+        for (const auto& entry : fs::directory_iterator(folder / "disk"))
+            if (const std::uint64_t size = entry.file_size(gone); !gone) bytes += size;
+        return bytes;
+    }
+
+    static server::CapturePtr load(const std::string& path) {
+        const auto session = server::Session::open(path);
+        session->wait();
+        if (!session->capture()) throw std::runtime_error(session->status().message);
+        return session->capture();
+    }
+
+    // Each round waits until the kept file has it, and any checkpoint that was asked for.
+    void playPastSeveralCuts(const ChildProcess& app) {
+        while (rounds < 10 || fs::file_size(whole) < 3 * kKeepBytes) {
+            play(app);
+            eventually("the round", [&] {
+                EXPECT_LT(diskUse(), kKeepBytes * 3 / 2);
+                return server::overviewOf(*load(kept)).counts.steps == std::uint64_t(rounds) &&
+                       (fs::file_size(kept) < kKeepBytes / 2 || fs::exists(kept + ".next"));
+            });
+        }
+    }
+
+    void expectTheWholeCurve() const {
+        const server::CapturePtr uncut = load(whole);
+        const server::Viewport view{{0, server::overviewOf(*uncut).end}, 200};
+        const server::Curve exact = server::memoryCurve(*uncut, {}, view);
+        const server::Curve coarse = server::memoryCurve(*load(kept), {}, view);
+        for (std::size_t column = 0; column < exact.size(); ++column) {
+            if (!exact[column].known) continue;
+            EXPECT_TRUE(coarse[column].known) << column;
+            EXPECT_LE(coarse[column].min, exact[column].min) << column;
+            EXPECT_GE(coarse[column].max, exact[column].max) << column;
+        }
+        const auto spikes = std::ranges::count_if(
+            coarse, [](const server::CurveColumn& column) { return column.max > 1 << 30; });
+        EXPECT_THAT(spikes, ::testing::AllOf(::testing::Ge(2), ::testing::Le(4)));
+    }
+
+    void expectAllButOldDetail() const {
+        const Json uncut = reportOn(whole);
+        EXPECT_EQ(uncut["complete"], true);
+        fs::remove(binary);
+        const Json cut = report(kept);
+        expectTheSameAnswers(cut, uncut);
+        EXPECT_EQ(cut["peak_holders"][0]["label"], "spike");
+        EXPECT_TRUE(namesTheEarlyLeak(cut));
+        EXPECT_EQ(cut["complete"], false);
+        ASSERT_EQ(cut["gaps"].size(), 1U);
+        EXPECT_EQ(cut["gaps"][0]["kind"], "trimmed");
+        EXPECT_GT(cut["gaps"][0]["end_ns"], cut["total"]["peak_time_ns"]);
+        EXPECT_GT(cut["events"]["in_detail"], kEvents);
+        EXPECT_THAT(run({TIDEMARK_COMMAND, "report", kept}).out, HasSubstr("Detail is kept from"));
+        EXPECT_EQ(diskUse(), fs::file_size(kept));
+        expectTheWholeCurve();
+    }
+
+    const std::string kept = folder / "disk/kept.tide";
+    const std::string whole = file;
+    const Words keep{"-o", kept, "--keep", "1M"};
+};
+
+TEST_F(Keeping, RunKeepsAllButOldDetail) {
+    ChildProcess app(joined(joined({TIDEMARK_COMMAND, "run"}, keep), copiedApp()), served());
+    play(app);
+    ChildProcess uncut({TIDEMARK_COMMAND, "record", onlyAddress(), "-o", whole}, served());
+    uncut.awaitOutput("recording");
+    playPastSeveralCuts(app);
+    app.endInput();
+    EXPECT_THAT(app.wait().err, HasSubstr("with only the newest detail"));
+    EXPECT_EQ(uncut.wait().status, 0);
+    expectAllButOldDetail();
+}
+
+TEST_F(Keeping, RecordKeepsAllButOldDetailAndMayBeKilled) {
+    ChildProcess app(copiedApp(), served({{"TIDEMARK_WAIT", "1"}}));
+    const Words recording{TIDEMARK_COMMAND, "record", awaitAddress(app)};
+    const std::string left = folder / "left.tide";
+    ChildProcess killed(joined(recording, {"-o", left, "--keep", "1M"}), served());
+    ChildProcess keeping(joined(recording, keep), served());
+    for (const ChildProcess* const one : {&killed, &keeping}) one->awaitOutput("recording");
+    playPastSeveralCuts(app);
+    killed.signal(SIGKILL);
+    killed.wait();
+    app.endInput();
+    for (ChildProcess* const one : {&app, &keeping}) EXPECT_EQ(one->wait().status, 0);
+    EXPECT_EQ(reportOn(left)["total"]["peak_bytes"], reportOn(whole)["total"]["peak_bytes"]);
+    expectAllButOldDetail();
+}
+
+class Replacing : public Rounds {
+protected:
+    Replacing() {
+        fs::create_directory(folder / "disk");
+        std::ofstream(output) << "earlier";
+        fs::permissions(output, fs::perms::owner_read | fs::perms::owner_write);
+    }
+
+    // Messages go through a pipe, which has no limit.
+    static Words limitedTo(int kib, const Words& command) {
+        const std::string script = "(ulimit -f $0; exec \"$@\") 2>&1 | cat; exit ${PIPESTATUS[0]}";
+        return joined({"bash", "-c", script, std::to_string(kib)}, command);
+    }
+
+    Words others() const {
+        Words paths;
+        for (const auto& entry : fs::directory_iterator(folder / "disk"))
+            if (entry.path() != output) paths.push_back(entry.path());
+        return paths;
+    }
+
+    void expectBothFiles(const Outcome& failed) const {
+        EXPECT_THAT(failed.out, HasSubstr("File too large; the earlier file stays"));
+        EXPECT_EQ(readFile(output), "earlier");
+        ASSERT_THAT(others(), ElementsAre(::testing::EndsWith(".incomplete.tide")));
+        EXPECT_EQ(reportOn(others()[0])["complete"], false);
+    }
+
+    const std::string output = folder / "disk/run.tide";
+    const Words running{TIDEMARK_COMMAND, "run", "-o", output, "--"};
+    const Words busy = scenario("crossThreads", 200'000);
+};
+
+TEST_F(Replacing, AWholeCaptureTakesThePlaceAndThePermissions) {
+    EXPECT_EQ(run(joined(running, {"env", TIDEMARK_PLAIN, "family"}), served()).status, 0);
+    EXPECT_EQ(report(output)["total"]["live_bytes"], 511);
+    EXPECT_EQ(fs::status(output).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+    EXPECT_THAT(others(), ElementsAre());
+}
+
+TEST_F(Replacing, RunLeavesTheEarlierFileIfTheDiskIsFull) {
+    outcome = run(limitedTo(0, joined(running, busy)), served());
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.out, HasSubstr("cannot write " + output));
+    EXPECT_THAT(others(), ElementsAre());
+    // The wrapper's own capture is whole, and must not cost the earlier file either.
+    expectBothFiles(run(limitedTo(20, joined(joined(running, {"env"}), busy)), served()));
+}
+
+TEST_F(Replacing, RecordLeavesTheEarlierFileIfTheDiskFills) {
+    ChildProcess app(busy, served({{"TIDEMARK_WAIT", "1"}}));
+    outcome =
+        run(limitedTo(20, {TIDEMARK_COMMAND, "record", awaitAddress(app), "-o", output}), served());
+    EXPECT_EQ(outcome.status, 2);
+    expectBothFiles(outcome);
+    EXPECT_EQ(app.wait().status, 0);
+}
+
+}  // namespace
+}  // namespace tidemark::testing
