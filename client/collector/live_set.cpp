@@ -174,10 +174,9 @@ void LiveSet::release(const BlockEvent& event, Index label) {
     explainUnmatchedFree(event);
 }
 
-bool LiveSet::releaseIfLive(const BlockEvent& event) {
+void LiveSet::releaseIfLive(const BlockEvent& event) {
     const LiveEntry block = event.pool.live.take(event.address);
     if (block.used()) end(event, event.pool, block);
-    return block.used();
 }
 
 void LiveSet::explainUnmatchedFree(const BlockEvent& event) {

@@ -45,8 +45,8 @@ public:
     Index siteOf(const SiteKey& key);
     protocol::BlockId allocateAt(const BlockEvent& event, std::uint64_t size, Index site);
     void release(const BlockEvent& event, Index label = 0);
-    // The same, but it is no anomaly if there is no block. Returns whether there was one.
-    bool releaseIfLive(const BlockEvent& event);
+    // The same, but it is no anomaly if there is no block.
+    void releaseIfLive(const BlockEvent& event);
     void reportAnomaly(protocol::AnomalyKind kind, const BlockEvent& event, Index earlierStack = 0);
 
     // ---- The same, faster: plain_run.cpp ----
