@@ -63,9 +63,11 @@ void Outputs::listen(const Settings& settings, const protocol::Process& process,
     options.token = settings.token;
     try {
         server_ = ViewerServer::listen(std::move(options));
+        // A viewer takes the file in an advert to hold all that it has seen.
+        const std::string savedTo = settings.keepBytes == 0 ? path_ : "";
         advert_ = std::make_unique<AdvertFile>(
             settings.advertDirectory,
-            advertOf(process, server_->endpoint(), settings.token, path_));
+            advertOf(process, server_->endpoint(), settings.token, savedTo));
         if (process.forkedFrom == 0 && !settings.besideOutput) advert_->removeStaleOnes();
     } catch (const std::system_error& error) {
         complaints_.push_back(std::string(error.what()) +

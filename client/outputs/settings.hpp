@@ -36,6 +36,7 @@ struct Settings {
     bool nameByRank = false;  // even if the output has no %r
     std::uint32_t stackDepth = 0;
     std::uint64_t sampleBytes = 0;        // only under `tidemark run`; 0 records every block
+    std::uint64_t keepBytes = 0;          // likewise; 0 keeps all of the output
     std::vector<std::string> complaints;  // about values that make no sense, and what holds instead
 };
 

@@ -140,6 +140,7 @@ void CaptureWriter::discard() {
 
 SavedCapture CaptureWriter::close() {
     stopTrimming();
+    if (holdsPlace_ && place_.hasEarlier()) attempt([this] { file_->file.sync(); });
     SavedCapture saved{path_, file_->bytes, trimmed_};
     if (keepBytes_ != 0 && mostBytes_ > keepBytes_ + keepBytes_ / 4)
         saved.warning = fmt::format(

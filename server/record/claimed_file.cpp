@@ -1,7 +1,6 @@
 #include "server/record/claimed_file.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <unistd.h>
 
 #include <tuple>
@@ -35,7 +34,9 @@ File ClaimedFile::claim(const std::filesystem::path& path) {
     const struct stat status = found.status();
     if (status.st_size == 0) return found;
 
-    earlier_ = fmt::format("{}.{}.old", target_.string(), ::getpid());
+    // One that a killed writer left may be the last whole capture. Further kills leave no more.
+    earlier_ = target_.string() + ".old";
+    if (::access(earlier_.c_str(), F_OK) == 0) earlier_ += ".2";
     if (::rename(target_.c_str(), earlier_.c_str()) != 0) throwSystemError("replace", found.name());
     try {
         return openAndLock(path, status.st_mode & ACCESSPERMS);

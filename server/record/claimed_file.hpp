@@ -1,5 +1,5 @@
 // The place of a capture that is written as it comes, under its final name. A file that was there
-// waits beside it as NAME.PID.old, and goes only once the new one is whole.
+// waits beside it as NAME.old, and goes only once the new one is whole.
 #pragma once
 
 #include "server/session/file.hpp"

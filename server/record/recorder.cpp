@@ -35,7 +35,7 @@ void Recorder::open() {
     append(opening, stream().processChunk());
     outlet_.write(Part::Opening, opening);
     try {
-        const bool saves = !request_.output.empty();
+        const bool saves = !request_.output.empty() && request_.keepBytes == 0;
         if (relay_)
             relay_->advertise(
                 stream().process(),

@@ -17,12 +17,15 @@ namespace {
 constexpr int kSearchColumns = 1024;
 
 // The first time that is no longer warm-up.
-Time afterWarmUp(const Capture& capture, std::uint64_t steps) {
+Time afterWarmUp(const Capture& capture, const Limits& limits) {
+    const std::uint64_t steps = limits.warmUpSteps.value_or(0);
     if (steps == 0) return 0;
     const std::uint64_t all = overviewOf(capture).counts.steps;
     if (steps >= all)
         throw Error(fmt::format("--warm-up {} leaves nothing to check: the capture has {}", steps,
                                 formatCount(all, "step")));
+    // Growth needs no time, and --keep may have dropped that step.
+    if (!limits.maxPeak && !limits.maxLeaked) return 0;
     return rangeOf(capture, {.at = fmt::format("step:{}", steps)}, {}).end + 1;
 }
 
@@ -73,7 +76,7 @@ CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
 }  // namespace
 
 CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options) {
-    const Time since = afterWarmUp(capture, limits.warmUpSteps.value_or(0));
+    const Time since = afterWarmUp(capture, limits);
     CheckResult result{limits, overviewOf(capture).complete(),
                        overviewOf(capture).counts.pausedAllocations};
     if (limits.maxPeak) result.peak = findPeak(capture, options.scope, since);

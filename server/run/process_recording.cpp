@@ -50,10 +50,11 @@ void ProcessRecording::run() {
     };
     std::optional<client::Outputs> outputs;
     try {
-        outputs.emplace(
-            options_.settings, process,
-            client::ViewerServer::Options{.onViewerJoined = onViewerJoined},
-            [this](const std::string& path) { outlet_->saveTo(path, options_.keepBytes); });
+        outputs.emplace(options_.settings, process,
+                        client::ViewerServer::Options{.onViewerJoined = onViewerJoined},
+                        [this](const std::string& path) {
+                            outlet_->saveTo(path, options_.settings.keepBytes);
+                        });
         result_.path = outputs->path();
         result_.complaints = outputs->takeComplaints();
         collect(*outputs);

@@ -35,7 +35,6 @@ class ProcessRecording {
 public:
     struct Options {
         client::Settings settings;
-        std::uint64_t keepBytes = 0;
         // If set, it is called with the address for viewers, and the process is held until one has
         // joined or `isViewerComing` says that none will.
         std::function<void(const protocol::Endpoint&)> startViewer;

@@ -77,13 +77,13 @@ public:
         : launch_{findPreloadableProgram(request.command.at(0)), request.command},
           socketName_(fmt::format("tidemark-{:016x}", client::randomNumber())),
           listener_(listenForProcesses(socketName_)),
-          symbols_(symbols),
-          keepBytes_(request.keepBytes) {
+          symbols_(symbols) {
         settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
                                                   : request.output;
         checkOutput(client::outputPath(settings_, 0, 0));
         if (request.view) viewer_ = besideThisCommand("tidemark-viewer");
         settings_.sampleBytes = request.sampleBytes;
+        settings_.keepBytes = request.keepBytes;
         launch_.variables = recordingVariables(socketName_);
         launch_.signals = signals_.original();
         result_.complaints = settings_.complaints;
@@ -187,7 +187,7 @@ private:
     }
 
     ProcessRecording::Options optionsFor(pid_t pid) {
-        ProcessRecording::Options options{settings_, keepBytes_};
+        ProcessRecording::Options options{settings_};
         client::Settings& settings = options.settings;
         ranks_.admit(pid, pid == program_, settings);
         settings.tryLaterPorts |= pid != program_ || settings.rank.number > 0;
@@ -261,7 +261,6 @@ private:
     SignalRelay signals_;
     SymbolWorker& symbols_;
     std::map<std::string, Outlet::Outcome> closed_;  // by path; the worker's until it has finished
-    const std::uint64_t keepBytes_;
     Ranks ranks_;
     std::optional<File> spare_;
     client::Settings settings_ = client::readSettings();

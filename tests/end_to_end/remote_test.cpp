@@ -3,6 +3,7 @@
 #include <fstream>
 #include <future>
 
+#include "protocol/tables.hpp"
 #include "running.hpp"
 #include "server/query/curves.hpp"
 #include "server/query/overview.hpp"
@@ -193,6 +194,10 @@ TEST_F(Keeping, RunKeepsAllButOldDetail) {
     play(app);
     ChildProcess uncut({TIDEMARK_COMMAND, "record", onlyAddress(), "-o", whole}, served());
     uncut.awaitOutput("recording");
+    for (const auto& advert : fs::directory_iterator(folder / "apps"))
+        EXPECT_EQ(
+            protocol::decode<protocol::Advert>(protocol::bytesOf(readFile(advert.path()))).output,
+            "");
     playPastSeveralCuts(app);
     app.endInput();
     EXPECT_THAT(app.wait().err, HasSubstr("with only the newest detail"));
@@ -254,6 +259,16 @@ TEST_F(Replacing, AWholeCaptureTakesThePlaceAndThePermissions) {
     EXPECT_EQ(report(output)["total"]["live_bytes"], 511);
     EXPECT_EQ(fs::status(output).permissions(), fs::perms::owner_read | fs::perms::owner_write);
     EXPECT_THAT(others(), ElementsAre());
+}
+
+TEST_F(Replacing, TheEarlierFileOutlastsAnyNumberOfKills) {
+    for (int kill = 0; kill < 3; ++kill) {
+        ChildProcess killed(joined(running, scenario("inRounds", 1)), served());
+        rounds = 0;
+        play(killed);
+    }
+    EXPECT_THAT(others(), ::testing::UnorderedElementsAre(output + ".old", output + ".old.2"));
+    EXPECT_EQ(readFile(output + ".old"), "earlier");
 }
 
 TEST_F(Replacing, RunLeavesTheEarlierFileIfTheDiskIsFull) {
