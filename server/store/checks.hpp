@@ -8,9 +8,9 @@ namespace tidemark::server {
 // 36 years: sums and differences of a few such times cannot overflow.
 inline constexpr protocol::Time kMaxTime = protocol::Time{1} << 60;
 
-// A few bytes can stand for a whole chunk of equal blocks, and each takes memory until it is freed.
-constexpr std::uint64_t mostLiveBlocksAfter(std::uint64_t fileBytes) {
-    return (std::uint64_t{1} << 25) + 64 * fileBytes;
+// A few bytes can stand for a whole chunk of like blocks or definitions, and each takes memory.
+constexpr std::uint64_t mostKeptAfter(std::uint64_t fileBytes) {
+    return (std::uint64_t{1} << 24) + 64 * fileBytes;
 }
 
 inline void require(bool holds, const char* otherwise) {

@@ -95,7 +95,7 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
     if (events.empty()) return 0;
     require(events.front().time >= lastEventTime_, "time goes back");
     checkedTime(events.back().time);
-    require(live_.view().count <= mostLiveBlocksAfter(chunk.offset),
+    require(live_.view().count <= mostKeptAfter(chunk.offset),
             "it has more live blocks than a file of its size can tell of");
     learnDefinitions();
     tracker_.check(detail_, catalog_);

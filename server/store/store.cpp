@@ -157,7 +157,7 @@ private:
 
     void addInOrder(ChunkKind kind, ByteView chunk, const ChunkRef& ref) {
         switch (kind) {
-            case ChunkKind::Definitions: catalog_.add(current_.definitions.get()); break;
+            case ChunkKind::Definitions: define(current_.definitions.get(), ref); break;
             case ChunkKind::Memory:
                 capture_.overview.events += memory_.add(decoded_, ref);
                 advanceTo(memory_.end());
@@ -181,6 +181,14 @@ private:
         gaps_.closeUnbroken();
     }
 
+    void define(const protocol::Definitions& more, const ChunkRef& ref) {
+        definitions_ += more.texts.size() + more.modules.size() + more.stacks.size() +
+                        more.threads.size() + more.sites.size() + more.sources.size();
+        require(definitions_ <= mostKeptAfter(ref.offset),
+                "it has more definitions than a file of its size can tell of");
+        catalog_.add(more);
+    }
+
     void addTimeline(const protocol::Timeline& timeline, const ChunkRef& ref) {
         timeline_.add(timeline, ref);
         for (const protocol::Loss& loss : timeline.losses)
@@ -189,7 +197,7 @@ private:
     }
 
     void addToLoader(ChunkKind kind, ByteView chunk, const ChunkRef& ref) {
-        if (kind == ChunkKind::Restated) catalog_.add(contentsOf<protocol::Definitions>(chunk));
+        if (kind == ChunkKind::Restated) define(contentsOf<protocol::Definitions>(chunk), ref);
         if (kind == ChunkKind::LiveBlocks) loader_->addLiveBlocks(protocol::unpack(chunk), ref);
         if (kind == ChunkKind::SiteStates)
             loader_->add(contentsOf<protocol::SiteStates>(chunk), ref);
@@ -230,6 +238,7 @@ private:
     Waiting current_;
     ReadAhead decoded_;  // a batch for each Memory chunk that waits
 
+    std::uint64_t definitions_ = 0;
     bool hasProcess_ = false;
     bool foreign_ = false;
     // Stays put in a gap, so that a chunk which is sent again can still close it.
