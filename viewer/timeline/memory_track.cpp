@@ -40,7 +40,7 @@ bool MemoryTrack::estimate() const {
 int MemoryTrack::height() const {
     const std::size_t lines = 3 + (plan_.reservingPool != 0 ? 1 : 0) + (plan_.device ? 2 : 0) +
                               plan_.gauges.size() +
-                              (stack_.bands().size() > 1 ? BandStack::kMostBands : 0);
+                              (workspace().lens.stacking() ? BandStack::kMostBands : 0);
     return std::max(plan_.scope.kind == server::Scope::Kind::Total ? 116 : 92,
                     heightOfHeader(lines));
 }

@@ -49,6 +49,7 @@ TimelineView::TimelineView(Workspace& workspace)
         connect(&workspace.lens, signal, this, [this] {
             ++lensRevision_;
             rediscover();
+            revealPick();
         });
     }
     connect(&workspace.relations, &Relations::changed, this, [this] {

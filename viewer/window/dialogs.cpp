@@ -110,7 +110,7 @@ void askSuppressions(QWidget* parent, const std::function<void(server::Suppressi
 void askToken(QWidget* parent, const QString& refusal,
               const std::function<void(const std::string&)>& retry) {
     auto* prompt = new Prompt(parent, "This app needs its token",
-                              refusal + "\n\nEnter the TIDEMARK_TOKEN that it was started with.");
+                              refusal.left(1).toUpper() + refusal.mid(1) + '.');
     auto* token = new QLineEdit;
     token->setAccessibleName("Token");
     token->setPlaceholderText("Token");
