@@ -98,11 +98,7 @@ Outlier describeOutlier(const Job& job, const Peak& high, const Peak& typical,
     const JobMember& other = job.members[typical.member];
     const bool sampled = overviewOf(job, high.member).process.sampleBytes != 0 &&
                          high.scope.kind == Scope::Kind::Total;
-    return {high.member,
-            typical.member,
-            high.scope,
-            high.bytes,
-            typical.bytes,
+    return {high.member, typical.member,
             findDifference({*other.capture, holdersOf(job, typical, stop)},
                            {*member.capture, holdersOf(job, high, stop)}, Grouping::StackAndLabel,
                            stop),

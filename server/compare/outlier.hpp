@@ -9,11 +9,8 @@ namespace tidemark::server {
 struct Outlier {
     std::size_t member = 0;
     std::size_t typical = 0;  // the peer with the median peak
-    Scope scope;              // of `member`, in which it stands out
-    std::uint64_t peakBytes = 0;
-    std::uint64_t typicalPeakBytes = 0;
-    Difference holders;   // from the typical member's peak to the outlier's
-    std::string message;  // "rank 3 peaks at 9.10 GiB on its device, 2.00 GiB above rank 1"
+    Difference holders;       // from the typical member's peak to the outlier's
+    std::string message;      // "rank 3 peaks at 9.10 GiB on its device, 2.00 GiB above rank 1"
 };
 
 // Nothing if the peaks are alike.

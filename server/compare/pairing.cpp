@@ -7,7 +7,7 @@
 
 #include "server/leaks/address_memo.hpp"
 #include "server/query/holders.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "server/text/words.hpp"
 
 namespace tidemark::server {

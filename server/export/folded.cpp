@@ -3,7 +3,7 @@
 #include "protocol/csv.hpp"
 #include "server/export/stack_weights.hpp"
 #include "server/query/columns.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -2,6 +2,7 @@
 
 #include "server/export/fields.hpp"
 #include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 
 namespace tidemark::server {
 namespace {

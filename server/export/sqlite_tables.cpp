@@ -1,6 +1,6 @@
 #include "server/export/database.hpp"
 #include "server/query/columns.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 
 namespace tidemark::server {
 namespace {

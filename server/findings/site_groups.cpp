@@ -8,7 +8,7 @@
 #include "server/leaks/address_memo.hpp"
 #include "server/query/sites.hpp"
 #include "server/store/hash.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 
 namespace tidemark::server {
 namespace {

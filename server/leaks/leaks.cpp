@@ -6,7 +6,7 @@
 
 #include "server/leaks/address_memo.hpp"
 #include "server/leaks/runtime.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 
 namespace tidemark::server {
 namespace {

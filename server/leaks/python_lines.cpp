@@ -4,7 +4,7 @@
 #include <map>
 
 #include "server/leaks/address_memo.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 
 namespace tidemark::server {
 

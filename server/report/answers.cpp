@@ -4,7 +4,7 @@
 #include <map>
 
 #include "server/query/scan.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "server/text/words.hpp"
 
 namespace tidemark::server {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <utility>
 
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "server/text/terminal.hpp"
 
 namespace tidemark::server {

@@ -4,6 +4,7 @@
 #include "server/report/answers.hpp"
 #include "server/report/sheet.hpp"
 #include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,10 +1,11 @@
+#include "server/text/frames.hpp"
+
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cctype>
 
 #include "protocol/records.hpp"
-#include "server/text/format.hpp"
 #include "server/text/function_name.hpp"
 #include "server/text/words.hpp"
 

@@ -5,6 +5,7 @@
 
 #include "server/report/caveats.hpp"
 #include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "viewer/timeline/wording.hpp"
 
 namespace tidemark::viewer {

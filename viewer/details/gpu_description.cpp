@@ -3,7 +3,7 @@
 #include <unordered_set>
 
 #include "server/report/caveats.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "viewer/details/description.hpp"
 #include "viewer/timeline/wording.hpp"
 

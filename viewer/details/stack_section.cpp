@@ -3,7 +3,7 @@
 #include <QHeaderView>
 #include <QTimer>
 
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "viewer/widgets/row_table.hpp"
 #include "viewer/widgets/text.hpp"
 

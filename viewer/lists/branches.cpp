@@ -1,7 +1,7 @@
 #include "viewer/lists/branches.hpp"
 
 #include "server/report/caveats.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {

@@ -5,7 +5,7 @@
 #include <array>
 
 #include "server/report/caveats.hpp"
-#include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "viewer/charts/flame_graph.hpp"
 #include "viewer/charts/histogram_view.hpp"
 #include "viewer/lists/cells.hpp"

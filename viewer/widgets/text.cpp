@@ -1,6 +1,7 @@
 #include "viewer/widgets/text.hpp"
 
 #include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "viewer/state/selection.hpp"
 
 namespace tidemark::viewer {

@@ -2,6 +2,7 @@
 
 #include "server/error.hpp"
 #include "server/text/format.hpp"
+#include "server/text/frames.hpp"
 #include "server/text/function_name.hpp"
 #include "server/text/quantities.hpp"
 #include "server/text/table.hpp"
