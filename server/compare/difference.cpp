@@ -41,8 +41,7 @@ void absorb(HolderGroup& sum, const HolderGroup& group) {
     sum.count += group.count;
     sum.bytes += group.bytes;
     sum.unusedRest = sum.unusedRest || group.unusedRest;
-    const auto added = sum.sites.insert(sum.sites.end(), group.sites.begin(), group.sites.end());
-    std::inplace_merge(sum.sites.begin(), added, sum.sites.end());
+    sum.sites.insert(sum.sites.end(), group.sites.begin(), group.sites.end());
 }
 
 HolderGroup namesOf(const HolderGroup& group) {
@@ -73,6 +72,8 @@ Difference findDifference(const DifferenceSide& before, const DifferenceSide& af
     Difference difference;
     for (auto& [identity, change] : changes) {
         if (change.bytes() == 0 && change.count() == 0) continue;
+        std::ranges::sort(change.before.sites);
+        std::ranges::sort(change.after.sites);
         if (change.before.count == 0) change.before = namesOf(change.after);
         if (change.after.count == 0) change.after = namesOf(change.before);
         difference.changes.push_back(std::move(change));
