@@ -165,7 +165,7 @@ AddressMap mapOf(const std::vector<AddressRange>& parents, const std::vector<Map
     return map;
 }
 
-// The pool's curve tells which stages have its events. Those of leaps are no events.
+// The pool's curve tells which stages have its events. Those of leaps and outlines are no events.
 std::optional<Time> adjacentTime(const Capture& capture, PoolId pool, Time time, bool later,
                                  const std::stop_token& stop) {
     const ScopeHistory* history = capture.memory.find({Scope::Kind::Pool, static_cast<int>(pool)});
@@ -177,7 +177,8 @@ std::optional<Time> adjacentTime(const Capture& capture, PoolId pool, Time time,
     std::vector<const SampleRun*> leaves = history->liveBytes.cut(reaches);
     if (!later) std::ranges::reverse(leaves);
     for (const SampleRun* leaf : leaves) {
-        if (!reaches(*leaf) || capture.memory.stages[leaf->chunk].isLeap()) continue;
+        const Stage& stage = capture.memory.stages[leaf->chunk];
+        if (!reaches(*leaf) || stage.isLeap() || leaf->begin > stage.end) continue;
         throwIfStopped(stop);
         Bounds<Time> beyond;
         const auto detail = capture.memoryDetail(leaf->chunk);

@@ -149,7 +149,8 @@ bool isEstimate(const Overview& overview, const HolderGroup& group) {
 }
 
 std::optional<ResidentMemory> peakResidentMemory(const Capture& capture) {
-    // Its peak may have gone with the detail.
+    // Its peak may lie in the detail that is missing.
+    if (overviewOf(capture).loading) return std::nullopt;
     const std::vector<Gap>& gaps = overviewOf(capture).gaps;
     if (!gaps.empty() && gaps.front().kind == Gap::Kind::Trimmed) return std::nullopt;
     const std::uint64_t anonymous = highestBytes(capture, "Resident anon (MiB)");

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <utility>
 
 #include "protocol/tables.hpp"
@@ -15,7 +16,8 @@ namespace {
 
 constexpr std::string_view kSpoolPrefix = "unsaved-";
 constexpr std::string_view kSpoolSuffix = ".tide";
-constexpr std::size_t kMaxAbandoned = 10;
+constexpr std::size_t kAlwaysKept = 10;
+constexpr std::chrono::days kOthersKeptFor{30};
 
 std::optional<AbandonedCapture> readAbandoned(const std::filesystem::path& path) {
     const File file(::open(path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC), path);
@@ -48,7 +50,11 @@ std::vector<AbandonedCapture> abandonedCaptures() {
         if (auto capture = readAbandoned(entry->path())) captures.push_back(std::move(*capture));
     }
     std::ranges::sort(captures, std::greater{}, &AbandonedCapture::modifiedUnixNs);
-    for (; captures.size() > kMaxAbandoned; captures.pop_back()) discard(captures.back());
+    const std::chrono::nanoseconds oldest =
+        std::chrono::system_clock::now().time_since_epoch() - kOthersKeptFor;
+    for (; captures.size() > kAlwaysKept && captures.back().modifiedUnixNs < oldest.count();
+         captures.pop_back())
+        discard(captures.back());
     return captures;
 }
 

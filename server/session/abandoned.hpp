@@ -14,7 +14,7 @@ struct AbandonedCapture {
     std::int64_t modifiedUnixNs = 0;
 };
 
-// Newest first. It removes those that hold nothing, and all but the newest ten.
+// Newest first. It removes those that hold nothing, and those past the tenth after 30 days.
 std::vector<AbandonedCapture> abandonedCaptures();
 void discard(const AbandonedCapture& capture);
 

@@ -276,8 +276,7 @@ std::shared_ptr<const Capture> Store::preview() {
     if (capture->cutOff() || capture->blindSpots.empty()) return nullptr;
     Gap& first = capture->overview.gaps.front();
     if (first.kind == Gap::Kind::Damaged) return nullptr;
-    first = {Gap::Kind::JoinedLate, first.range,
-             "Detail is still loading. Totals, peaks and live blocks are already exact."};
+    first = {Gap::Kind::JoinedLate, first.range, "Detail is still loading."};
     capture->overview.loading = true;
     return capture;
 }

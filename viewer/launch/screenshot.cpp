@@ -38,13 +38,24 @@ bool hasNamedData(const Workspace& workspace) {
            std::ranges::any_of(frames, [](const auto& frame) { return !frame.function.empty(); });
 }
 
+// Throws for a capture that failed after its first picture.
+void awaitLoaded(const Peers& peers) {
+    const auto isLoading = [&](const auto& member) { return peers.documentOf(member).loading(); };
+    runUntil([&] { return std::ranges::none_of(peers.job().members, isLoading); });
+    for (const server::JobMember& member : peers.job().members) {
+        const Document& document = peers.documentOf(member);
+        if (!document.source().app && document.status().state == Document::State::Failed)
+            throw server::Error(document.status().message);
+    }
+}
+
 void awaitDrawn(CapturePage& page) {
+    awaitLoaded(page.workspace().peers);
     const Document& document = page.workspace().document;
     const QDeadlineTimer moment(kMoment);
     const QDeadlineTimer patience(kPatience);
     runUntil([&] {
-        if (!document.settled() || document.loading() || (document.live() && !moment.hasExpired()))
-            return false;
+        if (!document.settled() || (document.live() && !moment.hasExpired())) return false;
         if (page.workspace().selection.pick().empty()) page.lists().current().table()->step(0);
         return !document.live() || hasNamedData(page.workspace()) || patience.hasExpired();
     });

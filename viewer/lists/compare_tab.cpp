@@ -68,6 +68,7 @@ public:
         connect(&shared.lens, &Lens::groupingChanged, this, again);
         connect(&shared.lens, &Lens::suppressionsChanged, this, again);
         connect(&shared.peers, &Peers::membersChanged, this, again);
+        connect(&shared.peers, &Peers::captureChanged, this, [this] { refresh(Urgency::Live); });
         connect(&shared.selection, &Selection::questionChanged, this, [this] {
             if (isVisible() && answers(workspace.selection.question())) choose(Compared::Instants);
             refresh(Urgency::User);
@@ -211,7 +212,10 @@ private:
 
     Finder askSteps(const Subject& subject, Urgency urgency) {
         sides_->setText("to");
-        if (stepsCounted_ != workspace.document.overview().counts.steps) listSteps(urgency);
+        // A capture that is still loading has counted all its steps, but can list only the last.
+        const Document& document = workspace.document;
+        if (!document.loading() && stepsCounted_ != document.overview().counts.steps)
+            listSteps(urgency);
         if (steps_[1]->maximum() == 0)
             return [](const auto&, const auto&) { return TableAnswer{}; };
         const std::array<std::uint64_t, 2> numbers{static_cast<std::uint64_t>(steps_[0]->value()),

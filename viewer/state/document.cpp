@@ -59,7 +59,7 @@ void Document::takeNews() {
 }
 
 std::span<const server::Gap> Document::gaps() const {
-    return loading() ? std::span<const server::Gap>() : overview().gaps;
+    return std::span(overview().gaps).subspan(loading() && overview().loading ? 1 : 0);
 }
 
 void Document::discardRecovered() const {

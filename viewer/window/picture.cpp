@@ -12,6 +12,11 @@
 namespace tidemark::viewer {
 
 void writePicture(const QPixmap& picture, const QString& file) {
+    // A pipe or a device cannot be replaced, and has nothing to lose.
+    if (const QFileInfo target(file); target.exists() && !target.isFile() && !target.isDir()) {
+        if (!picture.save(file, "png")) throw server::Error("cannot write " + file.toStdString());
+        return;
+    }
     QBuffer png;
     if (!picture.save(&png, "png")) throw server::Error("the picture is too large to encode");
     server::OutputFile output(file.toStdString());

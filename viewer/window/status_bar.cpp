@@ -33,9 +33,7 @@ std::pair<QString, Tone> stateOf(const Workspace& workspace) {
     }
 }
 
-bool stopsEarly(const Document& document) {
-    return !document.overview().ended && !document.live() && !document.loading();
-}
+bool stopsEarly(const Document& document) { return !document.overview().ended && !document.live(); }
 
 // Empty if the capture is whole.
 QString gapsText(const Document& document) {
@@ -45,6 +43,12 @@ QString gapsText(const Document& document) {
     if (!stopsEarly(document) && gaps.size() == 1 && gaps[0].kind == server::Gap::Kind::Trimmed)
         return "Detail from " + instantText(gaps[0].range.end);
     return dotted({"Incomplete", counted(gaps.size(), "gap")});
+}
+
+QString loadingText(const Document& document) {
+    return gapsText(document).isEmpty() && document.overview().counts.lostEvents == 0
+               ? "Totals, peaks and leaks are exact already. Curves are coarse."
+               : "Curves are coarse until the detail has loaded.";
 }
 
 QToolButton* warningButton() {
@@ -170,7 +174,7 @@ void StatusBar::refresh() {
     refreshState();
     const QString rate = countText(std::llround(status.eventsPerSecond)) + " events/s";
     detail_->setText(document.loading()
-                         ? "Totals, peaks and leaks are exact already. Curves are coarse."
+                         ? loadingText(document)
                          : dotted({document.live() ? rate : displayText(status.message),
                                    counted(overview.events, "event"), durationText(overview.end)}));
     const QString file = displayText(status.savedTo).section('/', -1);

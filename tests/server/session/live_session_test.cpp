@@ -77,9 +77,12 @@ TEST_F(LiveSessionTest, ASpoolThatNobodyHoldsIsOffered) {
         std::filesystem::copy(spool,
                               sandbox / "cache/tidemark/unsaved-" + std::to_string(copy) + ".tide");
     sandbox.write("cache/tidemark/unsaved-empty.tide", {});
+    std::filesystem::last_write_time(
+        sandbox / "cache/tidemark/unsaved-0.tide",
+        std::filesystem::last_write_time(spool) - std::chrono::days(31));
 
     const std::vector<server::AbandonedCapture> found = server::abandonedCaptures();
-    ASSERT_EQ(found.size(), 10U);
+    ASSERT_EQ(found.size(), 11U);
     EXPECT_EQ(found[0].process.name, localProcess().name);
     EXPECT_EQ(overviewOf(*load(found[0].path)).total.liveBytes(), 100U);
     for (const server::AbandonedCapture& capture : found) discard(capture);

@@ -97,6 +97,19 @@ TEST(CheckpointOutline, OneThatHidesThePeakIsDamage) {
     EXPECT_TRUE(mentions(overviewOf(*capture).gaps[0].description, "outline"));
 }
 
+TEST(CheckpointOutline, SteppingBackOverItFindsTheLastEventBeforeTheGap) {
+    RandomApp app(5);
+    app.writer.outlines = true;
+    app.runWhole(6000);
+    const Chunks& chunks = app.writer.chunks;
+    const std::size_t missing = placesOf(chunks, ChunkKind::CheckpointEnd).at(1) + 1;
+    const CapturePtr capture = captureOf(without(chunks, missing, missing + 1));
+    const CapturePtr before = captureOf(without(chunks, missing, chunks.size()));
+    const Time inGap = overviewOf(*capture).gaps.at(0).range.end - 1;
+    EXPECT_EQ(adjacentEvent(*capture, 1, inGap, false).value().time,
+              adjacentEvent(*before, 1, inGap, false).value().time);
+}
+
 TEST(SharedLog, ACopyReadsItsItemsWhileTheyMoveToDisk) {
     SharedLog<std::uint64_t> log;
     const auto growTo = [&](std::size_t size) {
