@@ -74,7 +74,7 @@ Outcome runUnwatched(const char* shape, std::uint64_t count, bool hasStalledView
     const ScratchFolder folder;
     Variables variables = listening(folder);
     if (!hasStalledViewer) return run({TIDEMARK_SHAPE, shape, std::to_string(count)}, variables);
-    variables["TIDEMARK_WAIT"] = "1";
+    variables.emplace("TIDEMARK_WAIT", "1");
     ChildProcess app({TIDEMARK_SHAPE, shape, std::to_string(count)}, variables);
     const ChildProcess viewer({TIDEMARK_COMMAND, "record", awaitAddress(app), "-o", folder / "c"},
                               variables);

@@ -186,8 +186,8 @@ class Module(Profiled):
 
     def test_an_installation_has_it_too(self):
         build = self.folder.joinpath(COMMAND).parents[1]
-        for part in ("python", "server/cli", "client/preload"):
-            self.start("cmake", "--install", build / part, "--prefix", self.folder / "prefix")
+        prefix = ("--component", "tidemark", "--prefix", self.folder / "prefix")
+        self.start("cmake", "--install", build / "packaging", *prefix)
         command = self.folder / "prefix/bin/tidemark"
         script = "import tidemark; print(tidemark.__file__)"
         found = self.start(command, "run", "--", self.python, "-c", script).stdout
