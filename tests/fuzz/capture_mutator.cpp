@@ -7,8 +7,6 @@
 #include "protocol/chunk.hpp"
 #include "targets.hpp"
 
-extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t maxSize);
-
 namespace tidemark::fuzz {
 namespace {
 
@@ -69,7 +67,7 @@ public:
         switch (below(32)) {
             case 0: return void(chunks.erase(chunks.begin() + chosen));
             case 1: return chunks[chosen].swap(chunks[below(chunks.size())]);
-            case 2: return chunks.push_back(Bytes(chunks[chosen]));
+            case 2: return chunks.push_back(chunks[chosen]);
             default: chunks[chosen] = mutatedChunk(chunks[chosen]);
         }
     }

@@ -10,8 +10,6 @@
 #include "protocol/bytes.hpp"
 #include "targets.hpp"
 
-extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t maxSize);
-
 namespace tidemark::fuzz {
 namespace {
 

@@ -8,6 +8,8 @@
 
 #include "server/query/types.hpp"
 
+extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t maxSize);
+
 namespace tidemark::fuzz {
 
 void readCapture(protocol::ByteView file);
