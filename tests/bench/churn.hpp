@@ -67,21 +67,30 @@ inline Plans plan(unsigned threads) {
     return plans;
 }
 
-// Records `laps` laps on each thread, and returns the threads' CPU time per event.
+// Each of these takes one frame.
+template <class Body>
+[[gnu::noinline]] void callFromDepth(unsigned frames, const Body& body) {
+    frames <= 1 ? body() : callFromDepth(frames - 1, body);
+    asm volatile("");
+}
+
+// Records `laps` laps on each thread, `frames` calls deep, and returns their CPU time per event.
 template <class OnAlloc, class OnFree>
-double run(const Plans& plans, unsigned laps, OnAlloc onAlloc, OnFree onFree) {
+double run(const Plans& plans, unsigned laps, unsigned frames, OnAlloc onAlloc, OnFree onFree) {
     std::vector<double> cpuNs(plans.size());
     std::vector<std::thread> workers;
     for (std::size_t t = 0; t < plans.size(); ++t)
         workers.emplace_back([&, t] {
             const double before = threadCpuNs();
-            for (unsigned lap = 0; lap < laps; ++lap)
-                for (const Event& event : plans[t]) {
-                    if (event.size != 0)
-                        onAlloc(event.address, event.size);
-                    else
-                        onFree(event.address);
-                }
+            callFromDepth(frames, [&] {
+                for (unsigned lap = 0; lap < laps; ++lap)
+                    for (const Event& event : plans[t]) {
+                        if (event.size != 0)
+                            onAlloc(event.address, event.size);
+                        else
+                            onFree(event.address);
+                    }
+            });
             cpuNs[t] = threadCpuNs() - before;
         });
     for (auto& worker : workers) worker.join();

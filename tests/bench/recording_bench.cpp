@@ -18,7 +18,7 @@ struct Case {
     int threads = 1;
     int frames = 0;
     bool overTcp = false;
-    bool afterAnother = false;
+    const char* manner = "plain";
 };
 
 struct Figures {
@@ -38,7 +38,7 @@ Figures measure(const Case& shape) {
     variables.insert(shape.overTcp ? Variables::value_type{"TIDEMARK_WAIT", "1"}
                                    : Variables::value_type{"TIDEMARK_OUTPUT", file});
     ChildProcess app({TIDEMARK_CHURN, std::to_string(shape.threads), std::to_string(kLaps),
-                      std::to_string(shape.frames), shape.afterAnother ? "second" : "first"},
+                      std::to_string(shape.frames), shape.manner},
                      variables);
     if (shape.overTcp) run({TIDEMARK_COMMAND, "record", awaitAddress(app), "-o", file}, variables);
     const std::string out = app.wait().out;
@@ -79,11 +79,13 @@ int main(int argc, char** argv) try {
     fmt::print("churn.hpp, per event; medians of {} rounds of {} laps\n", rounds, kLaps);
     fmt::print("{:<30}{:>10}{:>11}{:>19}{:>21}{:>10}\n", "", "floor", "bare loop",
                "recording thread", "to the closed file", "on disk");
-    for (const Case& shape : {Case{"no stacks"},
-                              {.name = "no stacks, over TCP", .overTcp = true},
-                              {.name = "no stacks, after other threads", .afterAnother = true},
-                              {.name = "no stacks, two threads", .threads = 2},
-                              {.name = "32-frame stacks", .frames = 32}})
+    for (const Case& shape :
+         {Case{"no stacks"},
+          {.name = "no stacks, over TCP", .overTcp = true},
+          {.name = "no stacks, after other threads", .manner = "second"},
+          {.name = "no stacks, two threads", .threads = 2},
+          {.name = "32-frame stacks", .frames = 32},
+          {.name = "the same, descending each time", .frames = 32, .manner = "descending"}})
         printMedians(shape, rounds);
 } catch (const std::exception& error) {
     std::fprintf(stderr, "%s\n", error.what());

@@ -39,13 +39,11 @@ Variables listening(const ScratchFolder& folder, int frames = 0) {
             {"TIDEMARK_STACKS", std::to_string(frames)}};
 }
 
-Cost costOf(const std::vector<std::string>& command, const Variables& variables,
-            const char* expected) {
+Cost costOf(const std::vector<std::string>& command, const Variables& variables) {
     const auto start = std::chrono::steady_clock::now();
     const Outcome outcome = run(command, variables);
     const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    if (outcome.status != 0 || outcome.out.find(expected) == std::string::npos)
-        throw std::runtime_error(command[1] + " failed: " + outcome.err);
+    if (outcome.status != 0) throw std::runtime_error(command[0] + " failed: " + outcome.err);
     return {taken.count(), mebibytesOf(outcome)};
 }
 
@@ -53,9 +51,12 @@ std::array<Cost, 2> recordAndReport(const Shape& shape, std::uint64_t count) {
     const ScratchFolder folder;
     Variables variables = listening(folder, shape.frames);
     variables["TIDEMARK_OUTPUT"] = folder / "shape.tide";
-    return {costOf({TIDEMARK_SHAPE, shape.argument, std::to_string(count)}, variables, "started"),
-            costOf({TIDEMARK_COMMAND, "report", folder / "shape.tide", "--json"}, {},
-                   "\"complete\": true")};
+    // The JSON stays out of this process, whose peak would count as that of its later children.
+    const std::string report =
+        R"("$0" report "$1" --json >"$2" && grep -q '"complete": true' "$2")";
+    return {
+        costOf({TIDEMARK_SHAPE, shape.argument, std::to_string(count)}, variables),
+        costOf({"sh", "-c", report, TIDEMARK_COMMAND, folder / "shape.tide", folder / "json"}, {})};
 }
 
 void printGrowth(const Shape& shape) {
