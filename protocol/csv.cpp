@@ -86,8 +86,11 @@ namespace csv {
 void appendText(std::string& out, std::string_view text) {
     const std::string escaped = escapeBytes(text);
     // Some readers also split cells at semicolons and tabs, or trim them.
+    const auto isAtAnEnd = [text](std::string_view space) {
+        return text.starts_with(space) || text.ends_with(space);
+    };
     const bool quoted = escaped.find_first_of(",\"\n\r;\t") != std::string::npos ||
-                        text.starts_with(' ') || text.ends_with(' ');
+                        isAtAnEnd(" ") || std::ranges::any_of(kOtherSpaces, isAtAnEnd);
     if (quoted) out += '"';
     if (readsAsFormula(escaped)) out += '\'';
     for (const char c : escaped) out.append(c == '"' ? 2 : 1, c);

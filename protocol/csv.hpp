@@ -1,6 +1,7 @@
 // Users' text in exported files, and the two tables that an app can also write by itself.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -14,6 +15,10 @@ std::string escapeBytes(std::string_view bytes);
 std::string unescapeBytes(std::string_view text);
 
 namespace csv {
+
+// The no-break, figure, thin, narrow and ideographic spaces, which readers take for plain ones.
+inline constexpr std::array<std::string_view, 5> kOtherSpaces{"\u00a0", "\u2007", "\u2009",
+                                                              "\u202f", "\u3000"};
 
 // One cell, quoted if need be. Its bytes are escaped, and an apostrophe goes before what a
 // spreadsheet would take for a formula.

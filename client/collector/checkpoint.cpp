@@ -13,7 +13,8 @@ constexpr std::size_t kBlocksOrSitesPerChunk = 16384;
 
 }  // namespace
 
-void LiveSet::writeCheckpoint(Time time, std::vector<Zone> openZones) {
+void LiveSet::writeCheckpoint(Time time, std::vector<Zone> openZones,
+                              std::vector<OutlineRun> outline) {
     stream_.beginCheckpoint(time, size());
     {
         const LongWork work(region_);  // but not for what follows, which may wait for a disk
@@ -25,11 +26,12 @@ void LiveSet::writeCheckpoint(Time time, std::vector<Zone> openZones) {
         writeLiveBlocks();
         writeSiteStates();
     }
-    stream_.endCheckpoint({.total = ledger_.total(),
-                           .places = ledger_.places(),
-                           .pools = ledger_.pools(),
-                           .openZones = std::move(openZones),
-                           .outline = outline_.runs(ledger_)});
+    stream_.endCheckpoint(
+        {.total = ledger_.total(),
+         .places = ledger_.places(),
+         .pools = ledger_.pools(),
+         .openZones = std::move(openZones),
+         .outline = outline.empty() ? outline_.runs(ledger_) : std::move(outline)});
 }
 
 void LiveSet::writeLiveBlocks() {

@@ -89,7 +89,9 @@ public:
     std::size_t size() const;
     // Marks what live blocks, the holders of peaks and the window refer to.
     void markInUse();
-    void writeCheckpoint(protocol::Time time, std::vector<protocol::Zone> openZones);
+    // `outline` is for a live set that has missed events, and so has none of its own.
+    void writeCheckpoint(protocol::Time time, std::vector<protocol::Zone> openZones,
+                         std::vector<protocol::OutlineRun> outline = {});
 
 private:
     class PlainRun;

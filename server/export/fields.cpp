@@ -170,6 +170,7 @@ void describe(Fields& fields, const protocol::Process& process) {
     if (process.forkedFrom != 0) fields.number("forked_from", process.forkedFrom);
     if (process.sampleBytes != 0) fields.number("sample_bytes", process.sampleBytes);
     if (process.rank != protocol::kNoRank) fields.signedNumber("rank", process.rank);
+    if (process.keepBytes != 0) fields.number("keep_bytes", process.keepBytes);
     fields.json().key("recording_id").hex(process.recordingId);
 }
 

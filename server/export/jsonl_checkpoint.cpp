@@ -86,6 +86,16 @@ void addSums(Fields& out, const protocol::CheckpointEnd& end) {
     });
 }
 
+void addOutlineRun(Fields& out, const protocol::OutlineRun& run) {
+    if (run.scope == protocol::ScopeKind::Place) out.signedNumber("device", run.key);
+    if (run.scope == protocol::ScopeKind::Pool) out.pool(static_cast<PoolId>(run.key));
+    out.signedNumber("begin", run.begin);
+    out.signedNumber("end", run.end);
+    out.number("min", run.min);
+    out.number("max", run.max);
+    out.number("last", run.last);
+}
+
 void addEnd(Fields& out, const protocol::CheckpointEnd& end) {
     out.json().key("total").open('{');
     addTotals(out, end.total);
@@ -114,6 +124,8 @@ void addEnd(Fields& out, const protocol::CheckpointEnd& end) {
     addList(out, "snapshots", events.snapshots, addEvent);
     addList(out, "failures", events.failures, addEvent);
     addList(out, "notices", events.notices, addEvent);
+    addList(out, "outline", end.outline,
+            [&](const protocol::OutlineRun& run) { addOutlineRun(out, run); });
 }
 
 void addLiveBlock(Fields& out, const protocol::LiveBlock& block) {

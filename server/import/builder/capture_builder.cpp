@@ -229,7 +229,7 @@ void CaptureBuilder::leaveGap(const GapInFile& gap) {
     if (!restatement) return;
     state_->restore(*restatement);
     state_->now = restatement->start.time;
-    state_->liveSet.writeCheckpoint(now(), restatement->end.openZones);
+    state_->liveSet.writeCheckpoint(now(), restatement->end.openZones, restatement->end.outline);
 }
 
 std::vector<std::string> CaptureBuilder::finish(bool ended, std::optional<Time> end) {

@@ -157,10 +157,10 @@ private:
     // A free repeats its block's label unless it has one of its own.
     void rememberLabel() {
         if (!table_.text(label_).empty())
-            labels_[std::string(table_.text(id_))] = table_.text(label_);
+            labels_[identifier(table_.text(id_))] = table_.text(label_);
     }
     void forgetBlocksLabel(Tree::Id record) {
-        const auto block = labels_.extract(std::string(table_.text(id_)));
+        const auto block = labels_.extract(identifier(table_.text(id_)));
         if (block && block.mapped() == table_.text(label_)) set(record, "label", Tree::kNull);
     }
 

@@ -105,7 +105,7 @@ public:
         : input_(input), table_(table), builder_(builder) {}
 
     MemscopeDump load() {
-        while (table_.next()) readRow();
+        while (table_.nextTidied()) readRow();
         if (inMicroseconds_)
             builder_.notice(
                 "The timestamps are too small for nanoseconds, and are taken as microseconds.");
@@ -121,7 +121,7 @@ private:
     }
 
     std::uint64_t countOrZero(const Column& column) const {
-        return cell(column).empty() || cell(column) == "-1" ? 0 : table_.count(column);
+        return cell(column).empty() || identifier(cell(column)) == "-1" ? 0 : table_.count(column);
     }
 
     void readRow() {
@@ -186,8 +186,8 @@ private:
             case RowKind::KernelLaunch: row.stack = stackOfRow(); [[fallthrough]];
             case RowKind::KernelBegin:
             case RowKind::KernelEnd:
-                row.address = digitsValue(attributes["streamId"]).value_or(0);
-                row.size = digitsValue(attributes["taskId"]).value_or(0);
+                row.address = wholeValue(attributes["streamId"]).value_or(0);
+                row.size = wholeValue(attributes["taskId"]).value_or(0);
                 return;
             case RowKind::Snapshot: return addSnapshot(row, attributes);
             case RowKind::OutOfMemory:

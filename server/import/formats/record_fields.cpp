@@ -1,5 +1,7 @@
 #include "server/import/formats/record_fields.hpp"
 
+#include <algorithm>
+
 #include "server/import/formats/gpu_extent.hpp"
 #include "server/import/syntax/fault.hpp"
 
@@ -143,6 +145,28 @@ protocol::Totals RecordFields::totals(const Value& record, std::int32_t key) {
             record["earlier_bytes"].countOr(0)};
 }
 
+std::vector<protocol::OutlineRun> RecordFields::outline(const Value& list) {
+    std::vector<protocol::OutlineRun> runs = listOf(list, [&](const Value& item) {
+        protocol::OutlineRun run{.begin = builder_.checkedTime(item["begin"].integerOr(0)),
+                                 .end = builder_.checkedTime(item["end"].integerOr(0)),
+                                 .min = item["min"].countOr(0),
+                                 .max = item["max"].countOr(0),
+                                 .last = item["last"].countOr(0)};
+        if (item["pool"]) {
+            run.scope = protocol::ScopeKind::Pool;
+            run.key = static_cast<std::int32_t>(names_.pool(item["pool"]));
+        } else if (item["device"]) {
+            run.scope = protocol::ScopeKind::Place;
+            run.key = deviceOf(item["device"]);
+        }
+        return run;
+    });
+    // Pools may have other ids than they had in the exported capture.
+    std::ranges::stable_sort(
+        runs, {}, [](const protocol::OutlineRun& run) { return std::pair(run.scope, run.key); });
+    return runs;
+}
+
 protocol::CheckpointEnd RecordFields::checkpointEnd(const Value& record) {
     const auto place = [&](const Value& item) { return totals(item, deviceOf(item["device"])); };
     const auto pool = [&](const Value& item) {
@@ -172,7 +196,8 @@ protocol::CheckpointEnd RecordFields::checkpointEnd(const Value& record) {
             listOf(record["metrics"], metric),
             listOf(record["snapshots"], [&](const Value& item) { return snapshot(item); }),
             listOf(record["failures"], [&](const Value& item) { return failure(item); }),
-            listOf(record["notices"], [&](const Value& item) { return notice(item); })};
+            listOf(record["notices"], [&](const Value& item) { return notice(item); }),
+            outline(record["outline"])};
 }
 
 }  // namespace tidemark::server::importing

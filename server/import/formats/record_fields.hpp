@@ -26,6 +26,7 @@ public:
 
 private:
     protocol::Totals totals(const Value& record, std::int32_t key);
+    std::vector<protocol::OutlineRun> outline(const Value& list);
 
     CaptureBuilder& builder_;
     RecordNames& names_;

@@ -81,7 +81,8 @@ void RecordNames::defineProcess(const Value& record) {
                .stackDepth = narrowed<std::uint32_t>(record["stack_depth"]),
                .forkedFrom = narrowed<std::uint32_t>(record["forked_from"]),
                .sampleBytes = record["sample_bytes"].countOr(0),
-               .rank = narrowed(record["rank"], protocol::kNoRank)};
+               .rank = narrowed(record["rank"], protocol::kNoRank),
+               .keepBytes = record["keep_bytes"].countOr(0)};
 }
 
 void RecordNames::definePool(const Value& record) {
@@ -113,7 +114,7 @@ PoolId RecordNames::pool(const Value& name) {
 Id RecordNames::thread(const Value& value) {
     if (!value) return 0;
     if (value.kind() == Tree::Kind::Text) {
-        if (const auto id = digitsValue(value.text()); id && threads_.contains(*id))
+        if (const auto id = wholeValue(value.text()); id && threads_.contains(*id))
             return threads_[*id];
         Id& named = threadsByName_[bytesOf(value)];
         return named != 0 ? named : named = builder_.addThread(0, bytesOf(value));

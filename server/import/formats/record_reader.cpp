@@ -5,6 +5,8 @@
 namespace tidemark::server::importing {
 namespace {
 
+constexpr std::uint64_t kUnknownKeepBytes = 1;
+
 void addTo(protocol::Holding& sum, const protocol::Holding& more) {
     sum = {sum.count + more.count, sum.bytes + more.bytes, sum.lentBytes + more.lentBytes};
 }
@@ -175,6 +177,9 @@ void RecordReader::readGap(const Value& record) {
     enum { Skipped, JoinedLate, Damaged, Trimmed };
     const std::size_t kind =
         choiceOf(record["kind"], {"skipped", "joined_late", "damaged", "trimmed"});
+    // Readers know a trimmed capture by this field, which a file need not give.
+    std::uint64_t& keepBytes = builder_.process().keepBytes;
+    if (kind == Trimmed && keepBytes == 0) keepBytes = kUnknownKeepBytes;
     gap_ = {fields_.time(record), kind == JoinedLate || kind == Trimmed, kind == Damaged,
             record["events_missing"].flag()};
 }

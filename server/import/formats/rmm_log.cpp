@@ -111,7 +111,7 @@ Ending readRmmLog(Input& input, Table& table, CaptureBuilder& builder) {
     const auto device = deviceInName(input.file().name());
     if (!device) builder.notice("An RMM log does not name its device, so 0 is assumed.");
     RmmReader reader(table, builder, device.value_or(0));
-    while (table.next()) reader.readRow();
+    while (table.nextTidied()) reader.readRow();
     return {};
 }
 

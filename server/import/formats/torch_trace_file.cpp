@@ -84,7 +84,7 @@ private:
     }
 
     static std::pair<std::string, std::string> threadKeyOf(const Value& event) {
-        return {std::string(event["pid"].text()), std::string(event["tid"].text())};
+        return {identifier(event["pid"].text()), identifier(event["tid"].text())};
     }
 
     Id threadOf(const Value& event) {

@@ -80,8 +80,10 @@ private:
     }
 
     bool isAtEndOfCell() const {
-        const std::size_t next = line_.text.find_first_not_of(separator_ == '\t' ? " " : " \t");
-        return next == std::string_view::npos || line_.text[next] == separator_;
+        std::string_view rest = line_.text;
+        while (!rest.starts_with(separator_) && firstBlankBytes(rest) != 0)
+            rest.remove_prefix(firstBlankBytes(rest));
+        return rest.empty() || rest.starts_with(separator_);
     }
 
     void readCell(const Position& start) {

@@ -40,7 +40,7 @@ std::optional<Grouped> groupedBy(std::string_view mark, std::string_view text) {
 
 // Where it is sure that they are. 256.000 is 256 in one country and 256000 in the next.
 std::string withoutThousandsMarks(std::string_view text, bool whole, std::string_view name) {
-    for (const std::string_view mark : {",", ".", " ", "\u00a0", "\u202f"}) {
+    for (const std::string_view mark : {",", ".", " "}) {
         const std::optional<Grouped> number = groupedBy(mark, text);
         if (!number || (mark == "." && !whole)) continue;
         if ((mark == "," || mark == ".") && number->marks == 1 && number->fraction.empty()) {
@@ -71,8 +71,20 @@ Column Table::requiredColumn(std::string_view name) const {
     return found;
 }
 
+bool Table::nextTidied() {
+    if (!next()) return false;
+    tidied_.resize(cells.size());
+    for (std::size_t index = 0; index < cells.size(); ++index) {
+        std::string_view& cell = cells[index];
+        cell = trimmed(cell);
+        if (hasOtherSpace(cell)) cell = tidied_[index] = withPlainSpaces(cell);
+    }
+    return true;
+}
+
 std::string Table::numeral(const Column& column, bool whole) const {
-    std::string number = withoutThousandsMarks(trimmed(text(column)), whole, column.name);
+    std::string number =
+        withoutThousandsMarks(withPlainSpaces(trimmed(text(column))), whole, column.name);
     if (wasRounded(number)) {
         fail("{} is {}: a spreadsheet has rounded it, so use the original file", column.name,
              excerpt(number));

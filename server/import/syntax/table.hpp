@@ -23,6 +23,9 @@ public:
 
     // Moves to the next row that is not empty.
     virtual bool next() = 0;
+    // The same for other tools' tables, whose blanks are no part of the data: each cell is trimmed,
+    // even if it was quoted, and has only plain spaces.
+    bool nextTidied();
 
     std::string_view text(const Column& column) const {
         return column.index && *column.index < cells.size() ? cells[*column.index] : "";
@@ -40,6 +43,8 @@ protected:
 
 private:
     std::string numeral(const Column& column, bool whole) const;
+
+    std::vector<std::string> tidied_;  // by column; only those of cells that had other spaces
 };
 
 // A kind of CSV file, known by the columns that it must have.

@@ -4,6 +4,7 @@
 #include <charconv>
 #include <limits>
 
+#include "protocol/csv.hpp"
 #include "server/import/syntax/fault.hpp"
 
 namespace tidemark::server::importing {
@@ -19,6 +20,18 @@ struct Decimal {
 };
 
 bool isDigit(char letter) { return letter >= '0' && letter <= '9'; }
+
+bool isPlainBlank(char letter) { return letter == ' ' || letter == '\t'; }
+
+bool isAscii(char letter) { return (letter & 0x80) == 0; }
+
+std::size_t lastBlankBytes(std::string_view text) {
+    if (text.empty()) return 0;
+    if (isAscii(text.back())) return isPlainBlank(text.back()) ? 1 : 0;
+    for (const std::string_view space : protocol::csv::kOtherSpaces)
+        if (text.ends_with(space)) return space.size();
+    return 0;
+}
 
 bool hasHexPrefix(std::string_view text) {
     return text.starts_with("0x") || text.starts_with("0X");
@@ -78,11 +91,34 @@ std::int64_t signedValue(const Decimal& number) {
 
 }  // namespace
 
+std::size_t firstBlankBytes(std::string_view text) {
+    if (text.empty()) return 0;
+    if (isAscii(text.front())) return isPlainBlank(text.front()) ? 1 : 0;
+    for (const std::string_view space : protocol::csv::kOtherSpaces)
+        if (text.starts_with(space)) return space.size();
+    return 0;
+}
+
 std::string_view trimmed(std::string_view text) {
-    const auto isBlank = [](char letter) { return letter == ' ' || letter == '\t'; };
-    while (!text.empty() && isBlank(text.front())) text.remove_prefix(1);
-    while (!text.empty() && isBlank(text.back())) text.remove_suffix(1);
+    while (const std::size_t bytes = firstBlankBytes(text)) text.remove_prefix(bytes);
+    while (const std::size_t bytes = lastBlankBytes(text)) text.remove_suffix(bytes);
     return text;
+}
+
+std::string withPlainSpaces(std::string_view text) {
+    std::string plain;
+    while (!text.empty()) {
+        const std::size_t space = isAscii(text.front()) ? 0 : firstBlankBytes(text);
+        plain += space != 0 ? ' ' : text.front();
+        text.remove_prefix(std::max<std::size_t>(space, 1));
+    }
+    return plain;
+}
+
+bool hasOtherSpace(std::string_view text) {
+    return std::ranges::any_of(protocol::csv::kOtherSpaces, [text](std::string_view space) {
+        return text.find(space) != std::string_view::npos;
+    });
 }
 
 std::string lowerCase(std::string_view text) {
@@ -117,12 +153,25 @@ std::optional<std::uint64_t> digitsValue(std::string_view text, int base) {
     return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
-std::uint64_t parseCount(std::string_view text, std::string_view name) {
-    if (hasHexPrefix(text)) return parseHex(text, name);
+std::optional<std::uint64_t> wholeValue(std::string_view text) {
     const auto number = decimalOf(text, 0);
     if (!number || number->rounded || (number->negative && number->magnitude != 0))
-        refuse(text, name, "a plain whole number from 0 to 2^64");
+        return std::nullopt;
     return number->magnitude;
+}
+
+std::string identifier(std::string_view text) {
+    const auto number = decimalOf(text, 0);
+    if (!number || number->rounded) return std::string(text);
+    const bool negative = number->negative && number->magnitude != 0;
+    return (negative ? "-" : "") + std::to_string(number->magnitude);
+}
+
+std::uint64_t parseCount(std::string_view text, std::string_view name) {
+    if (hasHexPrefix(text)) return parseHex(text, name);
+    const auto count = wholeValue(text);
+    if (!count) refuse(text, name, "a plain whole number from 0 to 2^64");
+    return *count;
 }
 
 std::int64_t parseInteger(std::string_view text, std::string_view name) {

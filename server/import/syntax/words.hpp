@@ -8,7 +8,11 @@
 
 namespace tidemark::server::importing {
 
+// A blank is a tab or any kind of space. Spreadsheets and web pages put in no-break ones.
+std::size_t firstBlankBytes(std::string_view text);  // 0 if it starts with none
 std::string_view trimmed(std::string_view text);
+bool hasOtherSpace(std::string_view text);
+std::string withPlainSpaces(std::string_view text);
 std::string lowerCase(std::string_view text);
 // Its letters and digits in lower case, so that "Thread ID" and "thread_id" are one keyword.
 std::string keyword(std::string_view text);
@@ -28,6 +32,11 @@ std::int64_t parseScaled(std::string_view text, int decimals, std::string_view n
 // With or without 0x.
 std::uint64_t parseHex(std::string_view text, std::string_view name);
 double parseReal(std::string_view text, std::string_view name);
+
+// Nothing unless it is a whole number from 0 to 2^64, such as 12, 12.0 or 1.2e1.
+std::optional<std::uint64_t> wholeValue(std::string_view text);
+// For an id, which may be a name or a number: all spellings of one whole number give the same.
+std::string identifier(std::string_view text);
 
 // Nothing unless all of it is digits of that base.
 std::optional<std::uint64_t> digitsValue(std::string_view text, int base = 10);

@@ -33,6 +33,8 @@ TEST_F(ImportTest, ReadsATableHoweverItWasSaved) {
              shell("sed 's/2000/2 000/' clean"),
              shell("sed 's/2000/\"2,000.0\"/' clean"),
              shell("sed 's/,/ , /g; s/$/,/' clean"),
+             shell("sed 's/2000/2\u202f000/; s/,/\u00a0,\u3000/g; s/é/\"é\"\u00a0/' clean") +
+                 "\u00a0\n",
              "\"Source\",Size (bytes),Notes,Event,Timestamp ms\n\"é\",2.0e3,x,ALLOC,1.5\n\n"
              "b,30.0,,Alloc,2\nb,30,,dealloc,3"s,
          }) {

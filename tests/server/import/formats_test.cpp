@@ -112,6 +112,18 @@ TEST_F(ImportTest, ReadsATraceThatIsOutOfOrder) {
     EXPECT_EQ(replay.timeline.failures.at(0).bytes, 99999U);
 }
 
+TEST_F(ImportTest, KnowsATracesIdsHoweverTheyAreSpelled) {
+    const Replay replay = open(write(R"([
+        {"ph":"M","name":"process_name","pid":7,"args":{"name":"train"}},
+        {"ph":"X","cat":"cpu_op","name":"op","pid":7.0,"tid":2.0,"ts":1,"dur":9},
+        {"ph":"i","name":"[memory]","pid":7,"tid":2,"ts":2,"args":{"Bytes":8}},
+        {"ph":"i","name":"[memory]","pid":"7","tid":"2.0","ts":3,"args":{"Bytes":8}},
+        {"ph":"i","name":"[memory]","pid":7,"tid":2.5,"ts":4,"args":{"Bytes":8}}])"));
+    EXPECT_EQ(std::tie(replay.process.pid, replay.process.name), std::tuple(7U, "train"));
+    EXPECT_EQ(std::tie(replay.live.at(1).zone, replay.live.at(2).zone, replay.live.at(3).zone),
+              std::tuple("op", "op", ""));
+}
+
 TEST_F(ImportTest, PairsTheOldestTracesBySize) {
     open(write(R"([{"ph":"i","name":"[memory]","ts":1,"args":{"Bytes":8}},
         {"ph":"i","name":"[memory]","ts":2,"args":{"Bytes":16}},
@@ -200,7 +212,10 @@ db.commit()
 db.close())",
           "make.py");
     shell("python3 make.py");
-    for (const char* name : {"dump.csv", "a ?#%.db"}) {
+    shell(
+        "sed 's/ /\u00a0/g; s/size:/size:\u00a0/; s/,N.A,1,/,-1.0,1,/; s/Id:2/&.0/' dump.csv > "
+        "edited.csv");
+    for (const char* name : {"dump.csv", "edited.csv", "a ?#%.db"}) {
         const Replay replay = open(sandbox / name);
         EXPECT_EQ(figuresOf("PTA:1 (process 7)"), (Figures{1, 0, 512, 1, 512}));
         EXPECT_EQ(figuresOf("HAL:1 (process 8)"), (Figures{1, 1, 4096, 0, 0}));
@@ -218,7 +233,8 @@ db.close())",
         EXPECT_EQ(replay.timeline.failures.at(0).bytes, 9000U);
         EXPECT_EQ(replay.anomalyCount(), 0U);
     }
-    EXPECT_THAT(sandbox.files(), ElementsAre("a ?#%.db", "dump.csv", "make.py", "saved.tide"));
+    EXPECT_THAT(sandbox.files(),
+                ElementsAre("a ?#%.db", "dump.csv", "edited.csv", "make.py", "saved.tide"));
 }
 
 TEST_F(ImportTest, ReadsJsonlThatWasWrittenByHand) {
@@ -247,7 +263,7 @@ TEST_F(ImportTest, ReadsJsonlThatWasWrittenByHand) {
 
 TEST_F(ImportTest, TakesAThreadsIdAsANumberOrAsText) {
     const Replay replay = open(write(R"({"type":"thread","id":5,"name":"worker"}
-{"type":"step","thread":5}{"type":"step","thread":"5"}{"type":"step","thread":"6"})"));
+{"type":"step","thread":5}{"type":"step","thread":"5.0"}{"type":"step","thread":"6"})"));
     const std::vector<protocol::Step>& steps = replay.timeline.steps;
     EXPECT_EQ(steps.at(0).thread, steps.at(1).thread);
     EXPECT_NE(steps.at(0).thread, steps.at(2).thread);

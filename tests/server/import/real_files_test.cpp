@@ -1,5 +1,6 @@
 // Files that the real tools wrote, and real captures out and back in.
 #include "imports.hpp"
+#include "server/query/curves.hpp"
 
 namespace tidemark::test {
 namespace {
@@ -160,6 +161,39 @@ TEST_F(RoundTripTest, Scenarios) {
         testing::run({TIDEMARK_SCENARIO, name, "0"},
                      {{"TIDEMARK_OUTPUT", sandbox / name}, {"TIDEMARK_LISTEN", "off"}});
         expectTheSameBack(name);
+    }
+}
+
+TEST_F(RoundTripTest, SpacesAroundALabel) {
+    write(R"({"type":"alloc","size":8,"label":"\u00a0a\u00a0b\u3000"})");
+    for (const std::string format : {"events-csv", "timeline-csv"}) {
+        tidemark("export input -o out.csv --format " + format);
+        EXPECT_EQ(open(sandbox / "out.csv").live.at(1).label, "\u00a0a\u00a0b\u3000") << format;
+    }
+}
+
+TEST_F(RoundTripTest, TrimmedWithTheOutlineOfWhatWasDropped) {
+    const std::string totals =
+        R"("allocations":2,"frees":2,"allocated_bytes":70,"freed_bytes":70,"peak_bytes":60})";
+    const std::string spike = R"("begin":1000,"end":2000,"max":60})";
+    const std::string trimmed =
+        R"({"type":"site","id":1}{"type":"gap","kind":"trimmed","events_missing":true}
+{"type":"checkpoint","time":9000,"next_block":3}
+{"type":"checkpoint_end","total":{)" +
+        totals + R"(,"pools":[{)" + totals + R"(],"places":[{"device":-1,)" + totals +
+        R"(],"outline":[{"pool":"default",)" + spike + R"(,{"device":-1,)" + spike + ",{" + spike +
+        R"(]}
+{"type":"alloc","time":9500,"site":1,"size":7}{"type":"end"})";
+    for (const std::uint64_t keepBytes : {0, 1 << 20}) {
+        write(R"({"type":"process","keep_bytes":)" + std::to_string(keepBytes) + "}" + trimmed);
+        tidemark("import input -o kept.tide");
+        expectTheSameBack("kept.tide");
+        session = server::Session::open(sandbox / "out.jsonl");
+        session->wait();
+        EXPECT_EQ(overview().process.keepBytes, std::max<std::uint64_t>(keepBytes, 1));
+        EXPECT_EQ(overview().gaps.at(0).kind, server::Gap::Kind::Trimmed);
+        const server::Curve curve = server::memoryCurve(*session->capture(), {}, {{0, 9000}, 3});
+        EXPECT_EQ(std::tie(curve[0].max, curve[1].known, curve[1].max), std::tuple(60, true, 0));
     }
 }
 
