@@ -75,6 +75,7 @@ public:
 
     void write() {
         walk(job_, kAllEvents & ~eventKinds<protocol::Access>(), *this);
+        writeEndedZones();
         for (BytesCounter& counter : counters_) counter.flush();
         trace_.finish();
     }
@@ -90,16 +91,38 @@ public:
 
     void gap(const WalkedGap& gap) override {
         trace_.span(trace_.track(kHost, "gaps"), "gap", gap.gap.description, gap.gap.range, {});
+        if (gap.eventsMissing) lastStep_ = gap.gap.range.end;
     }
 
 private:
+    struct EndedZone {
+        protocol::Zone zone;
+        std::string_view type;
+    };
+
     void add(const protocol::Zone& zone, std::string_view type) {
-        // Caller-timed zones overlap in any way, but not within one depth.
+        const auto endOf = [](const protocol::Zone& any) { return any.start + any.duration; };
+        if (!endedZones_.empty() && endOf(endedZones_.back().zone) != endOf(zone))
+            writeEndedZones();
+        endedZones_.push_back({zone, type});
+    }
+
+    // Of spans with equal times, Perfetto takes the first for the outer one.
+    void writeEndedZones() {
+        std::ranges::stable_sort(endedZones_, {},
+                                 [](const EndedZone& ended) { return ended.zone.depth; });
+        for (const auto& [zone, type] : endedZones_) writeZone(zone, type);
+        endedZones_.clear();
+    }
+
+    void writeZone(const protocol::Zone& zone, std::string_view type) {
+        // Caller-timed zones overlap in any way, but not within one thread and depth.
+        const std::size_t lane = std::size_t{zone.thread} << 32 | zone.depth;
         const protocol::ThreadDef& thread = catalog_.threads[zone.thread];
         const TraceTrack track =
             thread.systemId != 0
                 ? trace_.thread(zone.thread)
-                : trace_.track(kHost, thread.name.empty() ? "zones" : thread.name, zone.depth);
+                : trace_.track(kHost, thread.name.empty() ? "zones" : thread.name, lane);
         trace_.span(track, type, catalog_.texts[zone.name],
                     {zone.start, zone.start + zone.duration}, [&](Fields& out) {
                         out.number("allocated_bytes", zone.allocatedBytes);
@@ -128,7 +151,7 @@ private:
     }
 
     void add(const protocol::Step& step, std::string_view type) {
-        const TimeRange range{std::exchange(lastStep_, step.time), step.time};
+        const TimeRange range{std::min(std::exchange(lastStep_, step.time), step.time), step.time};
         trace_.span(trace_.track(kHost, "steps"), type, fmt::format("step {}", step.number), range,
                     {});
     }
@@ -177,6 +200,7 @@ private:
     TraceEvents trace_;
     std::deque<BytesCounter> counters_;  // the total's, then by pool
     std::map<std::pair<std::int32_t, std::uint64_t>, std::vector<Time>> laneEnds_;
+    std::vector<EndedZone> endedZones_;  // all at one time, and not yet written
     Time lastStep_ = 0;
 };
 

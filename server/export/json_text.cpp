@@ -6,6 +6,12 @@
 #include "protocol/csv.hpp"
 
 namespace tidemark::server {
+namespace {
+
+// JSON allows it bare, but older releases of Perfetto then refuse the whole file.
+constexpr char kDelete = 0x7f;
+
+}  // namespace
 
 void JsonText::real(double value) {
     if (std::isfinite(value))
@@ -27,7 +33,7 @@ void JsonText::text(std::string_view bytes) {
             out_.append(1, '\\') += c;
         else if (c == '\n')
             out_ += "\\n";
-        else if (static_cast<unsigned char>(c) < ' ')
+        else if (static_cast<unsigned char>(c) < ' ' || c == kDelete)
             out_ += fmt::format("\\u{:04x}", static_cast<int>(c));
         else
             out_ += c;

@@ -208,6 +208,37 @@ class Formats(Recorded):
         self.assert_chrome_has_the_peak(events)
         marks = {bytes_of(e["name"]) for e in events if e.get("cat") == "mark"}
         self.assertEqual(marks, LABELS)
+        self.assert_perfetto_takes(events)
+        timed = [e["dur"] for e in events if e["name"] == "timed"]
+        self.assertCountEqual(timed, [10000, 20000, 15000])
+        self.assertEqual(sum(e.get("cat") in ("kernel", "copy") for e in events), 3)
+
+    def test_chrome_of_awkward_zones_and_a_gap(self):
+        zone = {"type": "zone", "time": 6000, "duration": 2000}
+        records = [
+            {"type": "thread", "id": 1, "system_id": 7},
+            {"type": "thread", "id": 2},
+            {"type": "thread", "id": 3},
+            {"type": "gap", "kind": "joined_late", "events_missing": True},
+            {"type": "checkpoint", "time": 5000, "next_block": 1},
+            {"type": "checkpoint_end", "counts": {"steps": 40}},
+            zone | {"name": "inner", "thread": 1, "depth": 1},
+            zone | {"name": "outer", "thread": 1},
+            zone | {"name": "\x7f", "thread": 2},
+            zone | {"name": "later", "thread": 3, "time": 7000},
+            {"type": "step", "time": 9000},
+        ]
+        source = self.folder / "awkward.jsonl"
+        source.write_text("\n".join(map(json.dumps, records)))
+        text = output_of(TIDEMARK, "export", source, "--format", "chrome", "-o", "-")
+        self.assertNotIn("\x7f", text)
+        events = strict_json(text)["traceEvents"]
+        self.assert_perfetto_takes(events)
+        self.assertEqual([e["name"] for e in events if e["tid"] == 7], ["outer", "inner"])
+        steps = [(e["name"], e["ts"], e["dur"]) for e in events if e.get("cat") == "step"]
+        self.assertEqual(steps, [("step 41", 5, 4)])
+
+    def assert_perfetto_takes(self, events):
         spans = collections.defaultdict(list)
         pids = {}
         for event in events:
@@ -218,9 +249,6 @@ class Formats(Recorded):
         for track in spans.values():
             for start, end in track:
                 self.assertFalse([other for other in track if start < other[0] < end < other[1]])
-        timed = [e["dur"] for e in events if e["name"] == "timed"]
-        self.assertCountEqual(timed, [10000, 20000, 15000])
-        self.assertEqual(sum(e.get("cat") in ("kernel", "copy") for e in events), 3)
 
     def test_folded(self):
         weights = {"peak": "peak_bytes", "live": "live_bytes"}
