@@ -24,6 +24,9 @@ void Graphs::readNodes(CUgraph graph, Plan& plan) {
 void Graphs::readNode(CUgraphNode node, Plan& plan) {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     driver().cuGraphNodeGetType(node, &type);
+    const bool isWork = type == CU_GRAPH_NODE_TYPE_KERNEL || type == CU_GRAPH_NODE_TYPE_MEMCPY ||
+                        type == CU_GRAPH_NODE_TYPE_MEMSET;
+    if (isWork && !recordsAccesses_) return;
     Stage& stage = plan.back();
     switch (type) {
         case CU_GRAPH_NODE_TYPE_KERNEL: return readKernel(node, stage.accesses);
@@ -69,6 +72,7 @@ void Graphs::readKernel(CUgraphNode node, Accesses& accesses) {
 }
 
 void Graphs::forgetAccesses(CUgraphExec executable) {
+    if (!recordsAccesses_) return;
     static std::atomic_flag said;
     if (!said.test_and_set())
         notice("the blocks that a CUDA graph uses are not recorded once a node of it is changed");

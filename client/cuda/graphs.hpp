@@ -12,6 +12,9 @@ public:
     Graphs(Blocks& blocks, Reserves& reserves, KernelArguments& arguments)
         : blocks_(blocks), reserves_(reserves), arguments_(arguments) {}
 
+    // Until then, graphs only allocate and free. Theirs would be the only accesses in the capture.
+    void recordAccesses() { recordsAccesses_ = true; }
+
     void read(CUgraphExec executable, CUgraph graph);
     // For when the app has changed a node's arguments in place.
     void forgetAccesses(CUgraphExec executable);
@@ -39,6 +42,7 @@ private:
     Blocks& blocks_;
     Reserves& reserves_;
     KernelArguments& arguments_;
+    bool recordsAccesses_ = false;
     std::mutex mutex_;
     std::unordered_map<CUgraphExec, std::shared_ptr<const Plan>> plans_;
 };

@@ -161,6 +161,7 @@ void inject() {
     if (const std::string cause = subscribe(); !cause.empty())
         return notice("CUDA is not recorded: " + cause);
     hook().recordsWork = activity::start();
+    if (hook().recordsWork) hook().graphs.recordAccesses();
     // A forked child cannot use its parent's CUDA, and a flush there would wait for ever.
     pthread_atfork(nullptr, nullptr, [] { recording = false; });
     recording = true;

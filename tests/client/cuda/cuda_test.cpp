@@ -316,6 +316,14 @@ TEST_F(Cuda, CanBeTurnedDownOrOff) {
     EXPECT_THAT(off.timeline.notices, IsEmpty());
 }
 
+TEST_F(Cuda, TurnedDownAGraphAllocatesAndUsesNothing) {
+    const Replay whole = simulate("graphs");
+    const Replay memory = simulate("graphs", 0, {{"TIDEMARK_CUDA", "memory"}});
+    EXPECT_EQ(listed(memory.freed), listed(whole.freed));
+    EXPECT_THAT(memory.timeline.accesses, IsEmpty());
+    EXPECT_THAT(memory.timeline.notices, IsEmpty());
+}
+
 TEST_F(Cuda, TheWrappersCountOnceWithCuptiOrWithout) {
     for (const std::string cupti : {"1", "0", "memory"}) {
         SCOPED_TRACE(cupti);
