@@ -1,21 +1,20 @@
 #include "client/nvtx/names.hpp"
 
+#include <array>
 #include <mutex>
 #include <set>
+
+#include "client/system/utf8.hpp"
 
 namespace tidemark::client::nvtx {
 namespace {
 
 constinit std::mutex tablesMutex;
 
-// wcstombs would depend on the app's locale.
 void appendUtf8(std::string& text, char32_t code) {
     if (code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) code = 0xFFFD;
-    const int following = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-    const unsigned lead = following == 0 ? 0 : 0xFF80U >> following;
-    text += static_cast<char>(lead | code >> 6 * following);
-    for (int left = following - 1; left >= 0; --left)
-        text += static_cast<char>(0x80 | (code >> 6 * left & 0x3F));
+    std::array<char, kMaxUtf8Bytes> bytes{};
+    text.append(bytes.data(), writeUtf8(code, bytes.data()));
 }
 
 }  // namespace

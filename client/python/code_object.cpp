@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "client/stacks/peek.hpp"
+#include "client/system/utf8.hpp"
 
 namespace tidemark::client::python {
 namespace {
@@ -62,16 +63,11 @@ private:
     std::uintptr_t end_;
 };
 
-char* appendUtf8(std::uint32_t point, char* out) {
+char* writePoint(std::uint32_t point, char* out) {
     const bool isEscapedByte = point >= 0xDC80 && point <= 0xDCFF;
-    if (point < 0x80 || isEscapedByte) {
-        *out++ = static_cast<char>(point);
-        return out;
-    }
-    int trailing = point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    *out++ = static_cast<char>(0xFF80 >> trailing | point >> 6 * trailing);
-    while (trailing-- > 0) *out++ = static_cast<char>(0x80 | (point >> 6 * trailing & 63));
-    return out;
+    if (!isEscapedByte) return writeUtf8(point, out);
+    *out = static_cast<char>(point);
+    return out + 1;
 }
 
 std::uint32_t pointAt(std::uintptr_t address, unsigned width) {
@@ -90,7 +86,6 @@ std::uint32_t lineOf(const Layout& layout, std::uintptr_t code, std::int32_t ins
 
 std::size_t copyString(const Layout& layout, std::uintptr_t string, std::span<char> out) {
     constexpr std::string_view kCutMark = "\u2026";
-    constexpr std::size_t kLongestPoint = 4;
     const unsigned state = peek<std::uint8_t>(string + kStringState);
     const unsigned width = state >> 2 & 7;
     std::uintptr_t data = string + layout.string.compactHeader;
@@ -100,9 +95,9 @@ std::size_t copyString(const Layout& layout, std::uintptr_t string, std::span<ch
         data = string + layout.string.asciiHeader;
 
     const std::uintptr_t end = data + peek<std::uintptr_t>(string + kObjectLength) * width;
-    const char* const full = out.data() + out.size() - kLongestPoint - kCutMark.size();
+    const char* const full = out.data() + out.size() - kMaxUtf8Bytes - kCutMark.size();
     char* next = out.data();
-    for (; data < end && next <= full; data += width) next = appendUtf8(pointAt(data, width), next);
+    for (; data < end && next <= full; data += width) next = writePoint(pointAt(data, width), next);
     if (data < end) next = std::ranges::copy(kCutMark, next).out;
     return next - out.data();
 }
