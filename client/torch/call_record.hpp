@@ -7,7 +7,7 @@
 
 namespace tidemark::client::torch {
 
-// PyTorch's types change by version, so python/tidemark/_operators.py measures these on calls with
+// PyTorch's types change by version, so python/tidemark/_layout.py measures these on calls with
 // known arguments. All but `name` are 0 if it could not.
 struct Layout {
     const char* (*name)(const void* record);

@@ -26,7 +26,9 @@ def mark(text: str) -> None:
 def counter(name: str, value: SupportsFloat) -> None:
     """Plots a value. It is converted only when profiled, so a tensor costs nothing otherwise."""
     if PROFILED:
-        _native.counter(*_native.text(name), float(value))
+        # PyTorch warns of float() on a tensor that has a gradient, such as a loss.
+        number = value.item() if hasattr(value, "item") else value
+        _native.counter(*_native.text(name), float(number))
 
 
 def __getattr__(name: str) -> ModuleType:

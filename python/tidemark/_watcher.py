@@ -14,12 +14,7 @@ from torch.compiler import is_compiling
 from torch.nn.modules import module as modules
 
 from . import _native, _operators
-from ._tensors import assign
-
-_PARAMETERS = _native.text("parameters")
-_BUFFERS = _native.text("buffers")
-_GRADIENTS = _native.text("gradients")
-_STATE = _native.text("optimizer state")
+from ._training_state import TrainingState, after_step, before_step
 
 
 class _Place(NamedTuple):
@@ -48,38 +43,6 @@ class _Entered(threading.local):
                 return
 
 
-def _own_gradient(parameter: Any) -> None:
-    if not is_compiling():
-        assign(parameter.grad, _GRADIENTS)
-
-
-def _content_of(parameter: Any) -> object:
-    """After two swaps, the address alone may be the same again."""
-    return parameter._cdata, parameter.dtype, parameter.device
-
-
-class _GradientHook:
-    """Has not even a weak reference to its parameter: `swap_tensors` refuses one that has any."""
-
-    def __init__(self, parameter: Any) -> None:
-        self.handle = parameter.register_post_accumulate_grad_hook(_own_gradient)
-        self._content = _content_of(parameter)
-        _own_gradient(parameter)
-
-    def is_on(self, parameter: Any) -> bool:
-        hooks = parameter._post_accumulate_grad_hooks
-        return hooks is not None and self.handle.id in hooks
-
-    def follow_swap(self, parameter: Any) -> None:
-        """A swap leaves the hooks listed, but they are not called until the list is set again."""
-        content = _content_of(parameter)
-        if content == self._content:
-            return
-        self._content = content
-        parameter._post_accumulate_grad_hooks = parameter._post_accumulate_grad_hooks
-        _own_gradient(parameter)
-
-
 def _module_place(path: str, module: object) -> _Place:
     kind = type(module).__name__
     below = "/" + path.replace(".", "/") if path else ""
@@ -104,10 +67,10 @@ class Watcher:
         self._optimizers = [_optimizer_place(optimizer) for optimizer in optimizers]
         self._modules = {id(m): _module_place(path, m) for path, m in model.named_modules()}
         self._entered = _Entered()
-        self._gradient_hooks: dict[int, _GradientHook] = {}
+        self._state = TrainingState(model, optimizers)
         self._step_begun = False
 
-        self._assign_owners()
+        self._state.assign_owners()
         _operators.observer.acquire()
         self._hooks = [
             modules.register_module_forward_pre_hook(self._before_module),
@@ -118,36 +81,12 @@ class Watcher:
             self._hooks.append(optimizer.register_step_post_hook(self._after_step))
 
     def stop(self) -> None:
-        for hook in self._hooks + [hook.handle for hook in self._gradient_hooks.values()]:
+        for hook in self._hooks:
             hook.remove()
+        self._state.remove_hooks()
         while self._entered.places:
             self._entered.leave(self._entered.places[0][0])
         _operators.observer.release()
-
-    def _assign_owners(self) -> None:
-        """Done again in each step, since a model may be moved, loaded or cast at any time."""
-        model = self._model()
-        if model is None:
-            return
-        parameters = {id(parameter): parameter for parameter in model.parameters()}
-        for place in self._optimizers:
-            optimizer: Any = place.subject()
-            if optimizer is not None:
-                assign(optimizer.state, _STATE)
-                for group in optimizer.param_groups:
-                    parameters.update((id(parameter), parameter) for parameter in group["params"])
-        assign(list(model.buffers()), _BUFFERS)
-        for parameter in parameters.values():
-            assign(parameter, _PARAMETERS)
-            if parameter.requires_grad and parameter.is_leaf:
-                self._follow_gradient(parameter)
-
-    def _follow_gradient(self, parameter: Any) -> None:
-        known = self._gradient_hooks.get(id(parameter))
-        if known and known.is_on(parameter):
-            known.follow_swap(parameter)
-        elif not torch.nn.parameter.is_lazy(parameter):
-            self._gradient_hooks[id(parameter)] = _GradientHook(parameter)
 
     def _place_of(self, module: object) -> _Place | None:
         place = self._modules.get(id(module))
@@ -160,7 +99,7 @@ class Watcher:
             self._entered.leave(place)
         if not self._step_begun:
             self._step_begun = True
-            self._assign_owners()
+            self._state.assign_owners()
         self._entered.enter(place)
 
     def _after_module(self, module: object, _arguments: object, _output: object) -> None:
@@ -179,41 +118,19 @@ class Watcher:
         place = self._place_of_optimizer(optimizer)
         self._entered.leave(place)
         self._entered.enter(place)
-        if not optimizer.state:
-            _own_state_once_made(optimizer)
+        before_step(optimizer)
 
     def _after_step(self, optimizer: Any, _arguments: object, _options: object) -> None:
         if is_compiling():
             return
         place = self._place_of_optimizer(optimizer)
-        if isinstance(vars(optimizer).get("_init_group"), _StateMaker):
-            del optimizer._init_group
-        assign(optimizer.state, _STATE)
+        after_step(optimizer)
         self._entered.leave(place)
         if place is self._optimizers[-1]:
             self._end_step()
 
     def _end_step(self) -> None:
         if not self._step_begun:  # a compiled model calls no hook
-            self._assign_owners()
+            self._state.assign_owners()
         self._step_begun = False
         _native.step()
-
-
-class _StateMaker:
-    """Stands in for the method in which PyTorch's optimizers make their state."""
-
-    def __init__(self, optimizer: Any) -> None:
-        self._optimizer = weakref.ref(optimizer)
-
-    def __call__(self, group: Any, *args: Any, **kwargs: Any) -> Any:
-        optimizer: Any = self._optimizer()
-        result = type(optimizer)._init_group(optimizer, group, *args, **kwargs)
-        assign([optimizer.state.get(parameter) for parameter in group["params"]], _STATE)
-        return result
-
-
-def _own_state_once_made(optimizer: Any) -> None:
-    """The peak often comes later in the first step, when the state must have its owner."""
-    if hasattr(type(optimizer), "_init_group"):
-        vars(optimizer).setdefault("_init_group", _StateMaker(optimizer))

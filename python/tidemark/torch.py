@@ -1,6 +1,6 @@
 """Steps, zones, tensor accesses and owners for a PyTorch model, in one line."""
 
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
 from . import _native
@@ -11,12 +11,13 @@ __all__ = ["Watch", "watch"]
 class Watch:
     """Lasts until `stop`, or until the end of a `with` block. It need not be kept."""
 
-    def __init__(self, undo: Iterable[Any] = ()) -> None:
-        self._undo = list(undo)
+    def __init__(self, undo: Callable[[], None] | None = None) -> None:
+        self._undo = undo
 
     def stop(self) -> None:
-        while self._undo:
-            self._undo.pop()()
+        undo, self._undo = self._undo, None
+        if undo is not None:
+            undo()
 
     def __enter__(self) -> "Watch":
         return self
@@ -36,4 +37,4 @@ def watch(model: Any, optimizer: Any = None) -> Watch:
 
     several = isinstance(optimizer, list | tuple)
     optimizers = list(optimizer) if several else [] if optimizer is None else [optimizer]
-    return Watch([Watcher(model, optimizers).stop])
+    return Watch(Watcher(model, optimizers).stop)

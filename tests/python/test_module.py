@@ -62,7 +62,7 @@ EVERYTHING = """
 """
 
 DECORATED = """
-    import contextlib, functools, inspect, pickle, unittest
+    import asyncio, contextlib, functools, inspect, pickle, types, unittest, unittest.mock
     from tidemark import owner, zone
 
     class Thing:
@@ -111,6 +111,31 @@ DECORATED = """
     zone("c")(coroutine)(1).close()
     for refused in Thing, property(len):
         raises(TypeError, owner("refused"), refused)
+
+    @zone("unfinished")
+    async def unfinished():
+        try:
+            yield 1
+        finally:
+            await asyncio.sleep(0)
+            closed.append(True)
+
+    @zone("awaitable")
+    @types.coroutine
+    def awaitable():
+        yield
+        return 5
+
+    async def leave_unfinished():
+        asyncio.get_running_loop().set_exception_handler(lambda _, error: closed.append(error))
+        assert (await anext(source), await awaitable()) == (1, 5)
+
+    closed, source = [], unfinished()
+    asyncio.run(leave_unfinished())
+    assert closed == [True], closed
+    with unittest.mock.patch.object(generator, "extra", 1, create=True):
+        assert generator.extra == 1
+    assert not hasattr(generator, "extra")
 """
 
 

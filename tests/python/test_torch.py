@@ -96,7 +96,9 @@ class Watching(WithTorch):
             tidemark.torch.watch(model, optimizer)
             torch.__future__.set_swap_module_params_on_conversion(True)
             model.double()
-            model(torch.ones(1000).double()).sum().backward()
+            loss = model(torch.ones(1000).double()).sum()
+            tidemark.counter("loss", loss)
+            loss.backward()
             optimizer.step()
             assert "_init_group" not in vars(optimizer)
         """
@@ -105,6 +107,7 @@ class Watching(WithTorch):
         self.assertEqual(owners["optimizer state"], 16_000_004)
         self.assertEqual((owners["parameters"], owners["gradients"]), (8_000_000, 8_000_000))
         self.assertGreaterEqual(owners["optimizer step"], 8_000_000)
+        self.assertNotIn("UserWarning", self.done.stderr)
 
 
 class Ranks(WithTorch):
