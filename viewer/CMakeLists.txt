@@ -7,11 +7,13 @@ add_library(tidemark_viewer_lib STATIC
     details/address_layout.cpp
     details/address_map_view.cpp
     details/block_section.cpp
+    details/capture_description.cpp
     details/code_view.cpp
     details/description.cpp
     details/details_pane.cpp
     details/editor.cpp
     details/fact_grid.cpp
+    details/finding_description.cpp
     details/gpu_description.cpp
     details/link_section.cpp
     details/section.cpp
@@ -29,6 +31,8 @@ add_library(tidemark_viewer_lib STATIC
     lists/holder_rows.cpp
     lists/list_panel.cpp
     lists/list_view.cpp
+    lists/look_alikes.cpp
+    lists/memory_answer.cpp
     lists/memory_tab.cpp
     lists/ranks_tab.cpp
     lists/subject.cpp
@@ -75,6 +79,7 @@ add_library(tidemark_viewer_lib STATIC
     widgets/controls.cpp
     widgets/prompt.cpp
     widgets/row_model.cpp
+    widgets/row_painters.cpp
     widgets/row_table.cpp
     widgets/rows.cpp
     widgets/text.cpp

@@ -82,11 +82,14 @@ TEST(Colors, StayApartAndLegibleInBothThemes) {
         std::vector<QColor> bands{c.highlight, c.freed, c.surface};
         for (std::size_t i = 0; i < kSeriesColors; ++i) bands.push_back(colorOfSeries(i));
         expectApart(bands);
+        std::vector<QColor> boxes{c.highlight, c.accent};
         for (char name = 'A'; name <= 'z'; ++name) {
             const QColor box = colorOfName(std::string(1, name));
-            expectApart({box, c.highlight});
+            if (std::ranges::count(boxes, box) == 0) boxes.push_back(box);
             EXPECT_GE(contrastOf(textColorOn(box), box), 4.5) << qPrintable(box.name());
         }
+        EXPECT_EQ(boxes.size(), 8U);
+        expectApart(boxes);
         for (const QColor& ink :
              {c.text, c.muted, c.faint, c.accent, c.warning, c.live, c.danger}) {
             for (const QColor& paper : {c.surface, c.window})

@@ -1,6 +1,7 @@
 // Work with the keyboard alone, and what can be taken along: text, pictures and the editor.
 #include <QClipboard>
 #include <QFileDialog>
+#include <QMenu>
 #include <QSettings>
 #include <fstream>
 
@@ -68,6 +69,31 @@ TEST_F(Keys, StepThroughTheEventsOfEveryPool) {
         EXPECT_EQ(cursorMs(), time);
         EXPECT_EQ(detailsTitle(), site);
     }
+}
+
+TEST_F(Keys, GoFromPeakToPeakAndOpenTheListsMenus) {
+    for (const char* whose : {"", " of a", " of b", "", " of a"}) {
+        type({Qt::Key_K});
+        EXPECT_EQ(title(), std::string("Holders of the peak") + whose);
+    }
+    const auto choose = [this](Qt::Key key, int downs) {
+        type({key});
+        auto& menu = awaitShown<QMenu>(ui.window);
+        for (int i = 0; i < downs; ++i) QTest::keyClick(&menu, Qt::Key_Down);
+        QTest::keyClick(&menu, Qt::Key_Return);
+    };
+    choose(Qt::Key_T, 2);  // from the peak of a, past that of b, to the one by owner
+    EXPECT_EQ(title(), "Holders of the peak of a");
+    EXPECT_EQ(ui.page().workspace().lens.grouping(), server::Grouping::Owner);
+    choose(Qt::Key_G, 1);
+    EXPECT_EQ(ui.page().workspace().lens.grouping(), server::Grouping::Zone);
+}
+
+TEST_F(Keys, ReachAPoolsPeakInTheDetails) {
+    type({Qt::Key_F6, Qt::Key_F6, Qt::Key_Down, Qt::Key_Down});
+    EXPECT_EQ(title(), "Holders of the peak of b");
+    EXPECT_EQ(cursorMs(), 51);
+    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("second")));
 }
 
 TEST_F(Keys, WalkTheFlameGraph) {

@@ -1,14 +1,17 @@
 // The tabs, the filter and the menu, on an app whose figures are known.
+#include <QClipboard>
 #include <QDropEvent>
 #include <QLabel>
 #include <QMimeData>
 #include <QSpinBox>
+#include <QTabBar>
 #include <fstream>
 
 #include "server/export/export.hpp"
 #include "server/query/spans.hpp"
 #include "viewer/charts/flame_graph.hpp"
 #include "viewer/charts/histogram_view.hpp"
+#include "viewer/details/details_pane.hpp"
 #include "viewer/launch/options.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "window_fixture.hpp"
@@ -180,7 +183,12 @@ TEST_F(Tabs, CompareTwoCapturesAndSwitchBetweenThem) {
     ui.chooseFile(shorter.toStdString());
     awaitUi("both", [&] { return ui.page().workspace().peers.several(); });
     EXPECT_EQ(title(), "Two captures");
+    EXPECT_THAT(ui.listedRows(), ElementsAre(rowOf("keepOutput", "|-8|-512 KiB")));
+    ui.chooseFromMenu("What to compare", {"At the end"});
+    ui.clickButton(ui.page(), "Swap");
+    awaitUi("the first", [&] { return ui.window.windowTitle().startsWith("run.tide"); });
     EXPECT_THAT(ui.listedRows(), ElementsAre(rowOf("keepOutput", "|+8|+512 KiB")));
+    EXPECT_EQ(named<QWidget>("What to compare").accessibleDescription(), "At the end");
 
     lens().setFilter({.text = "output", .pools = {overview().pools.back().definition.id}});
     EXPECT_THAT(ui.listedRows(), ElementsAre(EndsWith("|+8|+512 KiB")));
@@ -191,6 +199,42 @@ TEST_F(Tabs, CompareTwoCapturesAndSwitchBetweenThem) {
     awaitUi("the other", [&] { return ui.window.windowTitle().startsWith("4.tide"); });
     EXPECT_THAT(ui.listedRows().at(1), StartsWith("4.tide  shown"));
     EXPECT_EQ(lens().filter().text, "output");
+}
+
+TEST_F(Tabs, TellLookAlikeRowsApartAndDescribeOneThatOnlyTheOtherCaptureHas) {
+    const auto write = [&](const std::string& name, const std::vector<std::string>& tasks) {
+        std::ofstream file(scratch / name);
+        for (int size = 100; const std::string& task : tasks) {
+            file << R"({"type":"alloc","time":1,"address":)" << size * 64 << R"(,"size":)" << size
+                 << R"(,"stack":["grow","insert",")" << task << R"(","main"]})" << '\n';
+            size += 100;
+        }
+        return Source{.file = path(name)};
+    };
+    ui.window.openAll(
+        {write("new.jsonl", {"load", "index"}), write("old.jsonl", {"load", "parse"})});
+    awaitUi("both", [&] { return ui.page().workspace().peers.several(); });
+    EXPECT_THAT(ui.listedRows(),
+                ElementsAre(StartsWith("grow  via index|"), StartsWith("grow  via load|")));
+
+    ui.page().lists().showTab("Compare");
+    const std::vector<std::string> rows = ui.listedRows();
+    const auto gone = placeOf(rows, [](auto& row) { return row.starts_with("grow  via parse|"); });
+    ui.clickRow(static_cast<int>(gone.value()));
+    EXPECT_THAT(ui.page().details().description().kind.toStdString(), StartsWith("Only in "));
+    EXPECT_EQ(ui.table().currentIndex().row(), static_cast<int>(*gone));
+    ui.page().details().copy();
+    EXPECT_THAT(QGuiApplication::clipboard()->text().toStdString(), HasSubstr("\n  parse"));
+}
+
+TEST_F(Tabs, FitTheSmallestWindow) {
+    ui.window.resize(960, 560);
+    const auto* bar = ui.page().findChild<QTabBar*>();
+    awaitUi("the forms' menu",
+            [&] { return named<QWidget>("The form of the list (V)").isVisible(); });
+    awaitUi("room for each tab", [&] { return bar->width() >= bar->sizeHint().width(); });
+    ui.chooseFromMenu("The form", {"Flame"});
+    awaitShown<FlameGraph>(ui.page());
 }
 
 TEST_F(Tabs, OpenWhatCanBeOpenedOfSeveralDroppedFiles) {

@@ -1,6 +1,5 @@
 #include "viewer/details/description.hpp"
 
-#include <QDateTime>
 #include <QLocale>
 
 #include "server/report/caveats.hpp"
@@ -68,22 +67,6 @@ LinkList listMetrics(const std::vector<server::MetricSummary>& metrics) {
     return list;
 }
 
-LinkList listHolders(const server::Capture& capture, const server::Finding& finding) {
-    const bool failed = finding.kind == server::FindingKind::OutOfMemory;
-    LinkList list{.heading = failed ? "Who held the memory" : "Whose blocks pin segments"};
-    const server::BlockSet then{server::BlockSet::Kind::LiveAtTime,
-                                {finding.range.end, finding.range.end}};
-    for (const server::HolderGroup& group : finding.holders) {
-        list.links.push_back(
-            {.text = groupTitle(capture, group, server::Grouping::StackAndLabel),
-             .note = group.unusedRest ? "unused part" : headlineOf(capture, group.stack).location,
-             .figure =
-                 sizeText(group.bytes, server::isEstimate(server::overviewOf(capture), group)),
-             .target = PickedGroup{group, then}});
-    }
-    return list;
-}
-
 QString kindOf(const PickedGroup& picked) {
     using enum server::Grouping;
     if (picked.isBranch) return "allocated within";
@@ -120,49 +103,6 @@ Link linkTo(const server::Capture& capture, const server::Block& block) {
             .target = block};
 }
 
-Description describeCapture(const server::Capture& capture) {
-    const server::Overview& overview = server::overviewOf(capture);
-    const protocol::Process& process = overview.process;
-    const protocol::Totals& total = overview.total;
-    const bool known = process.pid != 0;
-    const bool estimate = server::isEstimate(overview);
-    const auto inBlocks = [estimate](std::uint64_t bytes, std::uint64_t blocks) {
-        return sizeText(bytes, estimate) + " in " + estimated(estimate, counted(blocks, "block"));
-    };
-    const QDateTime start = QDateTime::fromMSecsSinceEpoch(process.startUnixNs / 1'000'000);
-    Description description{
-        .kind = "Capture",
-        .title = displayText(overview.programName()),
-        .facts = {{"Command", textOrDash(process.commandLine), true},
-                  {"Started", known ? start.toString("yyyy-MM-dd hh:mm:ss") : textOrDash({}), true},
-                  {"Host", textOrDash(process.host)},
-                  {"Process", known ? QString::number(process.pid) : textOrDash({})},
-                  {"Length", durationText(overview.end)},
-                  {"Pools", countText(overview.pools.size())},
-                  {"Peak",
-                   exactSizeText(total.peakBytes, estimate) + " at " + instantText(total.peakTime),
-                   true},
-                  {overview.ended ? "At the end" : "Live",
-                   exactSizeText(total.liveBytes(), estimate), true},
-                  {"Allocated", inBlocks(total.allocatedBytes, total.allocations), true},
-                  {"Freed", inBlocks(total.freedBytes, total.frees), true}},
-        .related = listDevices(overview)};
-    if (process.rank != protocol::kNoRank)
-        description.kind += QString(" of rank %1").arg(process.rank);
-    for (const server::Caveat& caveat : server::caveatsOf(capture)) {
-        if (caveat.kind == server::kResidentCaveat) description.note = displayText(caveat.text);
-    }
-    if (const server::NestedTotals nested = overview.nested(); nested.allocations > 0) {
-        description.facts.push_back(
-            {"Nested", inBlocks(nested.allocatedBytes, nested.allocations), true});
-        if (!description.note.isEmpty()) description.note += "\n\n";
-        description.note +=
-            "Nested blocks lie inside another pool's. The other figures here leave them out, so "
-            "that each byte counts once.";
-    }
-    return description;
-}
-
 Description describeGroup(const server::Capture& capture, const PickedGroup& picked) {
     const server::HolderGroup& group = picked.group;
     const bool estimate = server::isEstimate(server::overviewOf(capture), group);
@@ -184,6 +124,12 @@ Description describeGroup(const server::Capture& capture, const PickedGroup& pic
             "These blocks hold another pool's, which are listed by themselves. The size is the "
             "part that those leave unused.";
     }
+    return description;
+}
+
+Description describeAbsent(const AbsentGroup& absent) {
+    Description description = describeGroup(*absent.capture, absent.group);
+    description.kind = "Only in " + absent.captureName + ": " + description.kind;
     return description;
 }
 
@@ -238,43 +184,6 @@ Description describeZone(const server::Overview& overview, const server::ZoneSum
             .title = displayText(zone.name),
             .facts = factsOf(zone.totals, zone.mean(), server::isEstimate(overview)),
             .related = listMetrics(zone.metrics)};
-}
-
-Description describeFinding(const server::Capture& capture, const server::Finding& finding,
-                            const Relations& relations) {
-    const QString kind = displayText(server::titleOf(finding.kind));
-    Description description{
-        .kind = dotted(
-            {kind + " in " + displayText(finding.poolName), finding.certain ? "" : "not certain"}),
-        .title = finding.stack != 0
-                     ? dotted({stackTitle(capture, finding.stack), displayText(finding.label)})
-                 : finding.label.empty() ? kind
-                                         : displayText(finding.label),
-        .lead = displayText(finding.message),
-        .note = displayText(finding.advice)};
-    if (finding.stack != 0) description.stacks = {{"Stack", finding.stack}};
-    for (const server::Evidence& evidence : finding.evidence)
-        description.facts.push_back(
-            {displayText(evidence.caption), displayText(evidence.text), true});
-    for (const server::Saving& saving : finding.savings) {
-        const server::Saving& total = finding.savings.front();
-        const bool repeats = &saving != &total && saving.peakBefore == total.peakBefore &&
-                             saving.peakAfter == total.peakAfter;
-        if (saving.bytes() == 0 || repeats) continue;
-        const bool estimate = server::isEstimate(server::overviewOf(capture), saving.scope);
-        description.facts.push_back({"Peak, " + displayText(saving.scopeName),
-                                     sizeText(saving.peakAfter, estimate) + " in place of " +
-                                         sizeText(saving.peakBefore, estimate),
-                                     true});
-    }
-    if (!finding.holders.empty()) {
-        description.related = listHolders(capture, finding);
-    } else if (!finding.blocks.empty()) {
-        description.related = {.heading = "Examples", .placeholder = "Working…"};
-        for (const server::TouchedBlock& example : relations.blocks())
-            description.related.links.push_back(linkTo(capture, example.block));
-    }
-    return description;
 }
 
 QString explainMissingStack(const server::Overview& overview) {

@@ -54,6 +54,7 @@ struct Description {
 
 Description describeCapture(const server::Capture& capture);
 Description describeGroup(const server::Capture& capture, const PickedGroup& picked);
+Description describeAbsent(const AbsentGroup& absent);
 Description describeBlock(const server::Capture& capture, const server::Block& block);
 Description describeAnomaly(const server::Capture& capture, const server::AnomalyGroup& anomaly);
 Description describeZone(const server::Overview& overview, const server::ZoneSummary& zone);

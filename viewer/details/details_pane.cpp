@@ -63,7 +63,7 @@ DetailsPane::DetailsPane(Workspace& workspace)
     column(this)->addWidget(scroll);
     layout->addWidget(buildHead());
     for (StackSection* stack : stacks_) {
-        stack->onChosen = [this](const server::SourceFrame& frame) { source_->setFrame(frame); };
+        stack->onChosen = [this](const server::SourceFrame& frame) { showSource(frame); };
         stack->setMinimumHeight(kLeastSectionHeight);
         layout->addWidget(stack, 4);
     }
@@ -93,9 +93,9 @@ QWidget* DetailsPane::buildHead() {
     kind_ = new Label({}, Type::Small, Tone::Muted);
     title_ = new Label({}, Type::Title);
     lead_ = paragraph({}, Type::Small, Tone::Normal);
-    lead_->setContentsMargins(0, 0, 0, 6);
+    lead_->setContentsMargins(0, 0, 8, 6);
     note_ = paragraph({});
-    note_->setContentsMargins(0, 6, 0, 0);
+    note_->setContentsMargins(0, 6, 8, 0);
     facts_ = new FactGrid;
     QToolButton* copyButton = toolButton("quiet");
     copyButton->setText("Copy");
@@ -118,8 +118,7 @@ QWidget* DetailsPane::buildHead() {
 }
 
 void DetailsPane::copy() {
-    QGuiApplication::clipboard()->setText(
-        toPlainText(*workspace_.document.capture(), description_));
+    QGuiApplication::clipboard()->setText(toPlainText(described(), description_));
     showToast(*this, "Copied the details");
 }
 
@@ -146,6 +145,7 @@ Description DetailsPane::describe() const {
         return description;
     }
     if (pick.group) return describeGroup(capture, *pick.group);
+    if (pick.absent) return describeAbsent(*pick.absent);
     if (pick.anomaly) return describeAnomaly(capture, *pick.anomaly);
     if (pick.zone) return describeZone(workspace_.document.overview(), *pick.zone);
     if (pick.kernel) return describeKernel(*pick.kernel);
@@ -154,6 +154,15 @@ Description DetailsPane::describe() const {
     if (pick.finding) return describeFinding(capture, pick.finding->finding(), relations);
     if (breakdown_) return describeDevice(*breakdown_);
     return describeCapture(capture);
+}
+
+const server::Capture& DetailsPane::described() const {
+    const std::optional<AbsentGroup>& absent = workspace_.selection.pick().absent;
+    return absent && !shownBlock() ? *absent->capture : *workspace_.document.capture();
+}
+
+void DetailsPane::showSource(const server::SourceFrame& frame) {
+    source_->setFrame(frame, server::overviewOf(described()).process.startUnixNs);
 }
 
 std::optional<std::int32_t> DetailsPane::askedDevice() const {
@@ -215,9 +224,8 @@ void DetailsPane::present() {
 
     const std::vector<NamedStack>& named = description_.stacks;
     for (std::size_t i = 0; i < stacks_.size(); ++i) {
-        const bool changed =
-            i < named.size() && stacks_[i]->setStack(*workspace_.document.capture(), named[i]);
-        if (i == 0 && changed && stacks_[i]->chosen()) source_->setFrame(*stacks_[i]->chosen());
+        const bool changed = i < named.size() && stacks_[i]->setStack(described(), named[i]);
+        if (i == 0 && changed && stacks_[i]->chosen()) showSource(*stacks_[i]->chosen());
         stacks_[i]->setVisible(i < named.size());
     }
     const bool listed = !description_.related.heading.isEmpty();

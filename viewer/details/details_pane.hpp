@@ -35,6 +35,9 @@ private:
     QWidget* buildHead();
     std::optional<server::Block> shownBlock() const;
     Description describe() const;
+    // The capture that the description's stacks belong to.
+    const server::Capture& described() const;
+    void showSource(const server::SourceFrame& frame);
     // The device whose memory the question is about.
     std::optional<std::int32_t> askedDevice() const;
     void queryBreakdown(Urgency urgency);

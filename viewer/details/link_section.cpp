@@ -81,7 +81,7 @@ void LinkSection::follow(const Link::Target& target) {
         selection.setPick({.group = *group});
     } else if (const auto* question = std::get_if<server::BlockSet>(&target)) {
         selection.ask(*question);
-        reveal(question->range);
+        if (const auto time = selection.questionTime(workspace_.document.overview())) reveal(*time);
     }
 }
 

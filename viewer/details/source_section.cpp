@@ -22,11 +22,11 @@ void SourceSection::edit() {
     showToast(*window(), "First select something whose source is on this machine");
 }
 
-void SourceSection::setFrame(const server::SourceFrame& frame) {
+void SourceSection::setFrame(const server::SourceFrame& frame, std::int64_t startUnixNs) {
     runner_.run(
         Urgency::User,
-        [frame](const server::CapturePtr& capture, const std::stop_token&) {
-            return readSource(frame, server::overviewOf(*capture).process.startUnixNs);
+        [frame, startUnixNs](const server::CapturePtr&, const std::stop_token&) {
+            return readSource(frame, startUnixNs);
         },
         [this, frame](const SourceExcerpt& excerpt) {
             const QString location = displayText(server::shortLocation(frame));

@@ -13,7 +13,8 @@ class SourceSection : public Section {
 public:
     explicit SourceSection(Document& document);
 
-    void setFrame(const server::SourceFrame& frame);
+    // A file written after `startUnixNs` is marked as edited since.
+    void setFrame(const server::SourceFrame& frame, std::int64_t startUnixNs);
     // Opens the line that is shown in the user's editor.
     void edit();
     const CodeView& code() const { return *code_; }

@@ -1,6 +1,7 @@
 #include "viewer/details/stack_section.hpp"
 
 #include <QHeaderView>
+#include <QScrollBar>
 #include <QTimer>
 
 #include "server/text/frames.hpp"
@@ -93,8 +94,11 @@ void StackSection::resizeEvent(QResizeEvent*) { showChosen(); }
 
 void StackSection::showChosen() {
     const QModelIndex index = table_->currentIndex();
-    if (index.isValid() && !table_->viewport()->rect().contains(table_->visualRect(index)))
-        table_->scrollTo(index, RowTable::PositionAtCenter);
+    if (!index.isValid() || table_->viewport()->rect().contains(table_->visualRect(index))) return;
+    // To the middle, by whole rows.
+    const int height = table_->rowHeight(index.row());
+    const int above = (table_->viewport()->height() / height - 1) / 2;
+    table_->verticalScrollBar()->setValue((index.row() - above) * height);
 }
 
 const SourceFrame* StackSection::chosen() const {

@@ -38,8 +38,9 @@ Cell withShare(Cell cell, double whole) {
     return cell;
 }
 
-Cell stackCell(const server::Capture& capture, server::StackIndex stack) {
+Cell stackCell(const server::Capture& capture, server::StackIndex stack, const QString& caller) {
     Headline headline = headlineOf(capture, stack);
+    if (!caller.isEmpty()) headline.caller = caller;
     if (headline.anonymous()) std::swap(headline.function, headline.location);
     const QString note =
         dotted({headline.location, headline.caller.isEmpty() ? "" : "via " + headline.caller});
@@ -50,8 +51,8 @@ Cell stackCell(const server::Capture& capture, server::StackIndex stack) {
 }
 
 Cell groupCell(const server::Capture& capture, const server::HolderGroup& group,
-               server::Grouping grouping) {
-    Cell cell = stackCell(capture, group.stack);
+               server::Grouping grouping, const QString& caller) {
+    Cell cell = stackCell(capture, group.stack, caller);
     if (!server::isByStack(grouping)) {
         const QString where = (group.sites.size() > 1 ? "largest site: " : "") + cell.text;
         const std::string& name = grouping == server::Grouping::Label ? group.label : group.name;

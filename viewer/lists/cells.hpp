@@ -17,10 +17,12 @@ Cell durationCell(server::Time duration);
 Cell withShare(Cell cell, double whole);
 // Adds a bar alone, for figures that add up to nothing.
 Cell withBar(Cell cell, double largest);
-Cell stackCell(const server::Capture& capture, server::StackIndex stack);
+// With a `caller`, it names that one in place of the nearest.
+Cell stackCell(const server::Capture& capture, server::StackIndex stack,
+               const QString& caller = {});
 // What the group is known by: its stack, or its name.
 Cell groupCell(const server::Capture& capture, const server::HolderGroup& group,
-               server::Grouping grouping);
+               server::Grouping grouping, const QString& caller = {});
 QString groupColumnTitle(server::Grouping grouping);
 
 }  // namespace tidemark::viewer

@@ -4,6 +4,7 @@
 #include "server/report/caveats.hpp"
 #include "server/text/format.hpp"
 #include "viewer/lists/cells.hpp"
+#include "viewer/lists/look_alikes.hpp"
 #include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
@@ -25,10 +26,19 @@ server::Holders holdersOf(const Side& side, const std::stop_token& stop) {
 class ChangeRows : public ListRows {
 public:
     ChangeRows(Side before, Side after, std::vector<server::Change> changes)
-        : before_(std::move(before)), after_(std::move(after)), changes_(std::move(changes)) {}
+        : before_(std::move(before)), after_(std::move(after)), changes_(std::move(changes)) {
+        if (!isByStack(after_.subject.grouping)) return;
+        lookAlikes_ = LookAlikes(changes_.size(), [this](std::size_t row) {
+            return LookAlikes::Row{*sideOf(changes_[row]).capture, namedBy(changes_[row])};
+        });
+    }
 
     std::size_t size() const override { return changes_.size(); }
-    std::uint64_t key(std::size_t row) const override { return namedBy(changes_[row]).key; }
+    // Each capture numbers its groups by itself, so those of the other are set apart.
+    std::uint64_t key(std::size_t row) const override {
+        const std::uint64_t own = namedBy(changes_[row]).key;
+        return isAbsent(changes_[row]) ? ~own : own;
+    }
 
     Cell cell(std::size_t row, int column) const override {
         const server::Change& change = changes_[row];
@@ -40,7 +50,8 @@ public:
         };
         switch (column) {
             case ChangeColumn::Site:
-                return groupCell(*sideOf(change).capture, namedBy(change), after_.subject.grouping);
+                return groupCell(*sideOf(change).capture, namedBy(change), after_.subject.grouping,
+                                 lookAlikes_.callerOf(row));
             case ChangeColumn::Label: return textCell(namedBy(change).label);
             case ChangeColumn::Before: return sizeCell(change.before, wasEstimate);
             case ChangeColumn::After: return sizeCell(change.after, isEstimate);
@@ -63,25 +74,36 @@ public:
                                                  }));
     }
 
-    // The other views know only the capture that is shown.
     Pick pickOf(std::size_t row) const override {
-        const Side& side = sideOf(changes_[row]);
-        if (side.capture != after_.capture) return {};
-        return {.group = side.subject.picked(namedBy(changes_[row]), false)};
+        const server::Change& change = changes_[row];
+        const PickedGroup group = sideOf(change).subject.picked(namedBy(change), false);
+        if (!isAbsent(change)) return {.group = group};
+        return {.absent = AbsentGroup{before_.capture, before_.captureName, group}};
     }
 
     std::optional<std::size_t> rowOf(const Pick& pick) const override {
+        if (!pick.group && !pick.absent) return std::nullopt;
+        const std::uint64_t sought = (pick.absent ? pick.absent->group : *pick.group).group.key;
         return placeOf(changes_, [&](const server::Change& change) {
-            return pick.group && pick.group->group.key == namedBy(change).key;
+            return isAbsent(change) == pick.absent.has_value() && namedBy(change).key == sought;
         });
     }
 
     void reconcile(Selection& selection) const override {
         const std::optional<std::size_t> row = rowOf(selection.pick());
-        selection.updateGroup(row ? pickOf(*row).group : std::nullopt);
+        if (!selection.pick().absent) {
+            selection.updateGroup(row ? pickOf(*row).group : std::nullopt);
+        } else if (row) {
+            selection.updatePick(pickOf(*row));
+        } else {
+            selection.setPick({});
+        }
     }
 
 private:
+    bool isAbsent(const server::Change& change) const {
+        return sideOf(change).capture != after_.capture;
+    }
     static const server::HolderGroup& namedBy(const server::Change& change) {
         return change.isGone() ? change.before : change.after;
     }
@@ -95,6 +117,7 @@ private:
     Side before_;
     Side after_;
     std::vector<server::Change> changes_;
+    LookAlikes lookAlikes_;
 };
 
 }  // namespace

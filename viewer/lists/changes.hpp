@@ -8,6 +8,7 @@ namespace tidemark::viewer {
 struct Side {
     server::CapturePtr capture;
     Subject subject;
+    QString captureName;  // if it is not the one that is shown
 };
 
 std::vector<Column> changeColumns(server::Grouping grouping);

@@ -5,7 +5,6 @@
 
 #include "server/query/spans.hpp"
 #include "viewer/lists/changes.hpp"
-#include "viewer/lists/memory_tab.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/text.hpp"
@@ -47,7 +46,7 @@ TableAnswer compareSteps(const server::CapturePtr& capture, const Subject& subje
 
 class CompareTab : public TableTab {
 public:
-    explicit CompareTab(Workspace& shared)
+    CompareTab(Workspace& shared, QAction* addCapture)
         : TableTab(shared, new ListView(shared, changeColumns({}), kChangeColumn)),
           stepLister_(shared.document, std::chrono::milliseconds(500), std::chrono::seconds(60)),
           other_(new MenuButton("The capture to compare this one with", Type::Small,
@@ -55,12 +54,20 @@ public:
           basisButton_(new MenuButton("What to compare", Type::Small,
                                       [this](QMenu& menu) { fillBasisMenu(menu); })),
           sides_(new Label({}, Type::Small)),
-          steps_{stepBox("The first step"), stepBox("The second step")} {
-        addCaptionRow("Choose what to compare", [this](QMenu& menu) { fillComparedMenu(menu); });
+          steps_{stepBox("The first step"), stepBox("The second step")},
+          swap_(chip("Swap", "Show the other capture, and the change from this one to it",
+                     [this] { workspace.peers.requestShow(otherMember()->given); })),
+          corner_(new QWidget) {
+        QBoxLayout* buttons = row(corner_, {}, 6);
+        buttons->addWidget(swap_);
+        buttons->addWidget(chip("Add a run…", "Open another capture to compare with (Ctrl+Shift+O)",
+                                [addCapture] { addCapture->trigger(); }));
+        addCaptionRow("Choose what to compare (T)",
+                      [this](QMenu& menu) { fillComparedMenu(menu); });
         for (QWidget* part : std::initializer_list<QWidget*>{other_, steps_[0], sides_, steps_[1]})
             addBeforeSummary(part);
         addAtEnd(basisButton_);
-        addAtEnd(groupingButton(shared.lens));
+        addGroupingButton();
         addBody(list);
         showCaption({.title = "Compare"});
 
@@ -78,6 +85,12 @@ public:
     QString name() const override { return "Compare"; }
     bool answers(const server::BlockSet& question) const override {
         return question.kind == BlockKind::LeakedInRange;
+    }
+    QWidget* corner() const override { return corner_; }
+    void takeOverFrom(const Tab& tab) override {
+        const auto& before = static_cast<const CompareTab&>(tab);
+        basis_ = before.basis_;
+        otherGiven_ = before.workspace.peers.shown().given;
     }
 
 private:
@@ -157,9 +170,11 @@ private:
         const bool byCaptures = what == Compared::Captures && workspace.peers.several();
         const bool byInstants =
             what == Compared::Instants && answers(workspace.selection.question());
-        for (QSpinBox* box : steps_) box->setVisible(bySteps);
+        const bool listed = bySteps && !workspace.document.loading();
+        for (QSpinBox* box : steps_) box->setVisible(listed);
+        swap_->setVisible(byCaptures);
         other_->setVisible(byCaptures);
-        sides_->setVisible(bySteps || byCaptures || byInstants);
+        sides_->setVisible(listed || byCaptures || byInstants);
         basisButton_->setVisible(bySteps || byCaptures);
         basisButton_->setLabel(kBasisNames.at(static_cast<std::size_t>(basis())));
         list->setColumns(changeColumns(subject.grouping), kChangeColumn);
@@ -175,14 +190,18 @@ private:
         });
     }
 
+    static Finder saying(const QString& hint) {
+        return [hint](const auto&, const auto&) {
+            return TableAnswer{nullptr, {.whenEmpty = hint}};
+        };
+    }
+
     static Finder explain(Compared what) {
         static constexpr std::array kHints{
             "Drag across the timeline, from one instant to the other.",
             "This takes two steps. TIDEMARK_STEP() or tidemark.step() ends one.",
-            "Open the other capture with \"Add a capture\" in the menu (Ctrl+Shift+O)."};
-        return [what](const auto&, const auto&) {
-            return TableAnswer{nullptr, {.whenEmpty = kHints.at(static_cast<std::size_t>(what))}};
-        };
+            "Open the other capture with \"Add a run\" (Ctrl+Shift+O)."};
+        return saying(kHints.at(static_cast<std::size_t>(what)));
     }
 
     Finder askInstants(const Subject& subject) {
@@ -201,23 +220,22 @@ private:
         const server::JobMember& other = *otherMember();
         other_->setLabel(workspace.peers.nameOf(other));
         sides_->setText("to " + workspace.peers.nameOf(workspace.peers.shown()));
-        return
-            [subject, theirs = other.capture, kind = kKinds.at(static_cast<std::size_t>(basis()))](
-                const server::CapturePtr& capture, const std::stop_token& stop) {
-                Side before = sideAt(theirs, subject, kind);
-                before.subject.set.filter = carriedOver(subject.set.filter, *capture, *theirs);
-                return findChanges(before, sideAt(capture, subject, kind), stop);
-            };
+        return [subject, theirs = other.capture, name = other_->label(),
+                kind = kKinds.at(static_cast<std::size_t>(basis()))](
+                   const server::CapturePtr& capture, const std::stop_token& stop) {
+            Side before = sideAt(theirs, subject, kind);
+            before.captureName = name;
+            before.subject.set.filter = carriedOver(subject.set.filter, *capture, *theirs);
+            return findChanges(before, sideAt(capture, subject, kind), stop);
+        };
     }
 
     Finder askSteps(const Subject& subject, Urgency urgency) {
         sides_->setText("to");
         // A capture that is still loading has counted all its steps, but can list only the last.
-        const Document& document = workspace.document;
-        if (!document.loading() && stepsCounted_ != document.overview().counts.steps)
-            listSteps(urgency);
-        if (steps_[1]->maximum() == 0)
-            return [](const auto&, const auto&) { return TableAnswer{}; };
+        if (workspace.document.loading()) return saying("The steps are still loading.");
+        if (stepsCounted_ != workspace.document.overview().counts.steps) listSteps(urgency);
+        if (steps_[1]->maximum() == 0) return saying({});
         const std::array<std::uint64_t, 2> numbers{static_cast<std::uint64_t>(steps_[0]->value()),
                                                    static_cast<std::uint64_t>(steps_[1]->value())};
         return [subject, numbers, by = basis()](const auto& capture, const std::stop_token& stop) {
@@ -258,10 +276,14 @@ private:
     MenuButton* basisButton_;
     Label* sides_;
     std::array<QSpinBox*, 2> steps_;
+    QWidget* swap_;
+    QWidget* corner_;
 };
 
 }  // namespace
 
-Tab* makeCompareTab(Workspace& workspace) { return new CompareTab(workspace); }
+Tab* makeCompareTab(Workspace& workspace, QAction* addCapture) {
+    return new CompareTab(workspace, addCapture);
+}
 
 }  // namespace tidemark::viewer

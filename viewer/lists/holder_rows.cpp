@@ -2,6 +2,7 @@
 #include "server/leaks/python_lines.hpp"
 #include "server/report/caveats.hpp"
 #include "viewer/lists/cells.hpp"
+#include "viewer/lists/look_alikes.hpp"
 #include "viewer/lists/subject.hpp"
 
 namespace tidemark::viewer {
@@ -31,8 +32,12 @@ public:
           subject_(std::move(subject)),
           holders_(std::move(holders)),
           reasons_(std::move(reasons)) {
-        if (!subject_.byCount()) return;
-        std::ranges::stable_sort(holders_.groups, std::greater(), &server::HolderGroup::count);
+        if (subject_.byCount())
+            std::ranges::stable_sort(holders_.groups, std::greater(), &server::HolderGroup::count);
+        if (!server::isByStack(subject_.grouping)) return;
+        lookAlikes_ = LookAlikes(holders_.groups.size(), [this](std::size_t row) {
+            return LookAlikes::Row{*capture_, holders_.groups[row]};
+        });
     }
 
     std::size_t size() const override { return holders_.groups.size(); }
@@ -42,7 +47,8 @@ public:
         const server::HolderGroup& group = holders_.groups[row];
         const bool estimate = server::isEstimate(server::overviewOf(*capture_), group);
         switch (column) {
-            case HolderColumn::Site: return groupCell(*capture_, group, subject_.grouping);
+            case HolderColumn::Site:
+                return groupCell(*capture_, group, subject_.grouping, lookAlikes_.callerOf(row));
             case HolderColumn::Label:
                 return textCell(reasons_.empty() ? group.label : reasons_[row]);
             case HolderColumn::Pool:
@@ -105,6 +111,7 @@ private:
     Subject subject_;
     server::Holders holders_;
     std::vector<std::string> reasons_;
+    LookAlikes lookAlikes_;
 };
 
 }  // namespace

@@ -10,6 +10,9 @@
 namespace tidemark::viewer {
 namespace {
 
+// For the widest corner, the button that enlarges the panel, and the margins.
+constexpr int kRoomBesideTabs = 284;
+
 class AddressTab : public Tab {
 public:
     explicit AddressTab(Workspace& shared) : Tab(shared) {
@@ -26,12 +29,12 @@ public:
 
 }  // namespace
 
-ListPanel::ListPanel(Workspace& workspace, QAction* enlarge)
+ListPanel::ListPanel(Workspace& workspace, QAction* enlarge, QAction* addCapture)
     : memory_(new MemoryTab(workspace)), tabBar_(new QTabBar), pages_(new QStackedWidget) {
     setStyleName(*this, "panel");
     tabs_ = {memory_,
              makeFindingsTab(workspace),
-             makeCompareTab(workspace),
+             makeCompareTab(workspace, addCapture),
              makeRanksTab(workspace),
              makeZoneTab(workspace),
              makeKernelTab(workspace),
@@ -47,7 +50,9 @@ ListPanel::ListPanel(Workspace& workspace, QAction* enlarge)
         tab->onRenamed = [this] { rename(); };
         tabBar_->addTab({});
         pages_->addWidget(tab);
-        if (tab->corner()) top->addWidget(tab->corner());
+        if (!tab->corner()) continue;
+        top->addWidget(tab->corner());
+        if (tab != memory_) tab->corner()->hide();
     }
     QToolButton* button = actionButton(enlarge);
     button->setObjectName("compact");
@@ -82,6 +87,19 @@ void ListPanel::showTab(const QString& name) {
     }
 }
 
+void ListPanel::takeOverFrom(const ListPanel& other) {
+    Tab& same = *tabs_.at(other.pages_->currentIndex());
+    same.takeOverFrom(other.current());
+    if (!same.name().isEmpty()) showTab(same);
+}
+
+void ListPanel::resizeEvent(QResizeEvent*) { fitCorners(); }
+
+void ListPanel::fitCorners() {
+    const bool crowded = tabBar_->sizeHint().width() + kRoomBesideTabs > width();
+    for (Tab* tab : tabs_) tab->setCrowded(crowded);
+}
+
 void ListPanel::switchTo(int index) {
     const bool focused = current().isAncestorOf(window()->focusWidget());
     pages_->setCurrentIndex(index);
@@ -99,6 +117,7 @@ void ListPanel::rename() {
             tabBar_->setTabVisible(index, !name.isEmpty());
         ++index;
     }
+    fitCorners();
 }
 
 }  // namespace tidemark::viewer

@@ -12,7 +12,7 @@ class MemoryTab;
 
 class ListPanel : public QWidget {
 public:
-    ListPanel(Workspace& workspace, QAction* enlarge);
+    ListPanel(Workspace& workspace, QAction* enlarge, QAction* addCapture);
 
     Tab& current() const;
     MemoryTab& memory() const { return *memory_; }
@@ -21,8 +21,14 @@ public:
     void showTab(const Tab& tab);
     // The tab whose name starts so, if it is shown.
     void showTab(const QString& name);
+    // Shows the tab that another capture's panel has in front, with its choices.
+    void takeOverFrom(const ListPanel& other);
+
+protected:
+    void resizeEvent(QResizeEvent* event) override;
 
 private:
+    void fitCorners();
     void switchTo(int index);
     void rename();
 

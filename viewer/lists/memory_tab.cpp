@@ -2,13 +2,11 @@
 
 #include <QMenu>
 #include <QStackedWidget>
-#include <array>
 
 #include "server/report/caveats.hpp"
 #include "server/text/frames.hpp"
 #include "viewer/charts/flame_graph.hpp"
 #include "viewer/charts/histogram_view.hpp"
-#include "viewer/lists/cells.hpp"
 #include "viewer/lists/tree_view.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/text.hpp"
@@ -19,21 +17,6 @@ namespace {
 using server::Grouping;
 using Question = server::BlockSet;
 
-constexpr std::size_t kMostPoolsOffered = 20;
-constexpr std::array kGroupingLabels{
-    "By stack and label", "By stack", "By label", "By owner", "By zone", "By thread", "By pool"};
-
-QString idleRulesText(const server::Leaks& leaks) {
-    constexpr qsizetype kMostNamed = 5;
-    QStringList idle;
-    for (const server::SuppressionUse& use : leaks.rules) {
-        if (use.count == 0) idle.append("leak:" + displayText(use.rule.pattern));
-    }
-    if (idle.empty()) return {};
-    return counted(idle.size(), "rule") + " hid nothing: " + idle.mid(0, kMostNamed).join(", ") +
-           (idle.size() > kMostNamed ? ", …" : "");
-}
-
 void showChip(QToolButton& button, const QString& text) {
     button.setText(text);
     button.setVisible(!text.isEmpty());
@@ -41,42 +24,10 @@ void showChip(QToolButton& button, const QString& text) {
 
 }  // namespace
 
-MenuButton* groupingButton(Lens& lens) {
-    auto* button = new MenuButton("Group the blocks", Type::Small, [&lens](QMenu& menu) {
-        for (int index = 0; const char* label : kGroupingLabels) {
-            const auto grouping = static_cast<Grouping>(index++);
-            addChoice(menu, label, grouping == lens.grouping(), [&lens, grouping] {
-                lens.setGrouping(grouping);
-                lens.setStacked(grouping != Grouping::StackAndLabel);
-            });
-        }
-        menu.addSeparator();
-        addChoice(menu, "Stack the memory graph by this", lens.stacking().has_value(),
-                  [&lens] { lens.setStacked(!lens.stacking()); });
-    });
-    const auto follow = [button, &lens] {
-        button->setLabel(kGroupingLabels.at(static_cast<std::size_t>(lens.grouping())));
-    };
-    QObject::connect(&lens, &Lens::groupingChanged, button, follow);
-    follow();
-    return button;
-}
-
-// Of the last three, it has the one that its form needs.
-struct MemoryTab::Answer {
-    Subject subject;
-    Caption caption;
-    QString runtime;
-    QString suppressed;
-    ListRowsPtr rows;
-    BranchesPtr branches;
-    std::optional<server::Histograms> histograms;
-};
-
 MemoryTab::MemoryTab(Workspace& shared)
     : Tab(shared),
       shape_{.hides = server::isPlumbing},
-      forms_(new Segments({"List", "Tree", "Flame", "Histograms"},
+      forms_(new Segments("The form of the list (V)", {"List", "Tree", "Flame", "Histograms"},
                           [this](int form) { setForm(static_cast<Form>(form)); })),
       bodies_(new QStackedWidget),
       list_(new ListView(shared, holderColumns({}), holderOrder({}))),
@@ -98,7 +49,8 @@ MemoryTab::MemoryTab(Workspace& shared)
 }
 
 void MemoryTab::addControls() {
-    addCaptionRow("Choose which blocks to show", [this](QMenu& menu) { fillSubjectMenu(menu); });
+    addCaptionRow("Choose which blocks to show (T)",
+                  [this](QMenu& menu) { fillSubjectMenu(menu); });
     const auto shows = [this](Measure measure) {
         return [this, measure] { showMeasure(measure, workspace.selection.question()); };
     };
@@ -112,7 +64,7 @@ void MemoryTab::addControls() {
                           [this] { flame_->back(); }));
     addAtEnd(shapeButton_ = new MenuButton("Shape the tree", Type::Small,
                                            [this](QMenu& menu) { fillShapeMenu(menu); }));
-    addAtEnd(grouping_ = groupingButton(workspace.lens));
+    addGroupingButton();
     runtime_->hide();
     suppressed_->hide();
 }
@@ -129,18 +81,16 @@ void MemoryTab::fillSubjectMenu(QMenu& menu) {
     };
     offer(Measure::Live, {});
     offer(Measure::Live, peak);
-    const std::vector<server::PoolInfo>& pools = workspace.document.overview().pools;
-    for (std::size_t i = 0; pools.size() > 1 && i < std::min(pools.size(), kMostPoolsOffered);
-         ++i) {
-        const auto id = static_cast<std::int32_t>(pools[i].definition.id);
-        offer(Measure::Live, {Question::Kind::LiveAtPeak, {}, {server::Scope::Kind::Pool, id}});
-    }
-    addChoice(menu, "The peak by owner", false, [this, peak] {
+    const server::Overview& overview = workspace.document.overview();
+    for (const Question& own : poolPeaks(overview)) offer(Measure::Live, own);
+    const Question split = selected.kind == peak.kind ? selected : peak;
+    const QString whose = split == peak ? "" : " of " + scopeText(overview, split.scope);
+    addChoice(menu, "The peak" + whose + " by owner", false, [this, split] {
         workspace.lens.setGrouping(Grouping::Owner);
         workspace.lens.setStacked(true);
         shape_.bottomUp = false;
         setForm(Form::Tree);
-        showMeasure(Measure::Live, peak);
+        showMeasure(Measure::Live, split);
     });
     menu.addSeparator();
     if (selected != Question{} && selected.kind != peak.kind) offer(Measure::Live, selected);
@@ -172,6 +122,8 @@ QWidget* MemoryTab::body() const { return bodies_->currentWidget(); }
 
 QWidget* MemoryTab::corner() const { return forms_; }
 
+void MemoryTab::setCrowded(bool crowded) { forms_->setCompact(crowded); }
+
 bool MemoryTab::stepBack() {
     if (form_ == Form::Flame && flame_->zoomed()) {
         flame_->reset();
@@ -187,6 +139,14 @@ void MemoryTab::showMeasure(Measure measure, const Question& question) {
     workspace.selection.ask(question);
     measure_ = measure;
     refresh(Urgency::User);
+}
+
+void MemoryTab::showNextPeak() {
+    std::vector<Question> peaks = poolPeaks(workspace.document.overview());
+    peaks.insert(peaks.begin(), {Question::Kind::LiveAtPeak});
+    const std::optional<std::size_t> shown = placeOf(
+        peaks, [this](const Question& peak) { return peak == workspace.selection.question(); });
+    showMeasure(Measure::Live, peaks[shown && isVisible() ? (*shown + 1) % peaks.size() : 0]);
 }
 
 // A sum over time goes on with any range, but has nothing to say of an instant.
@@ -217,55 +177,12 @@ void MemoryTab::query(Urgency urgency) {
         urgency,
         [subject = subjectOf(workspace, measure_, workspace.selection.question()), form = form_,
          shape = shape_](const server::CapturePtr& capture, const std::stop_token& stop) {
-            return find(capture, subject, form, shape, stop);
+            return findMemoryAnswer(capture, subject, form, shape, stop);
         },
-        [this, urgency](Answer answer) { present(std::move(answer), urgency); });
+        [this, urgency](MemoryAnswer answer) { present(std::move(answer), urgency); });
 }
 
-MemoryTab::Answer MemoryTab::find(const server::CapturePtr& capture, const Subject& subject,
-                                  Form form, server::TreeOptions shape,
-                                  const std::stop_token& stop) {
-    const server::Overview& overview = server::overviewOf(*capture);
-    std::optional<server::Leaks> leaks;
-    if (subject.sortsLeaks())
-        leaks = server::findLeaks(*capture, subject.rules, subject.set, subject.grouping, stop);
-    const Question set =
-        leaks ? server::narrowedTo(subject.set, subject.partOf(*leaks)) : subject.set;
-
-    Answer answer{subject};
-    if (form == Form::Tree || form == Form::Flame) {
-        shape.grouping = subject.grouping;
-        shape.byCount = subject.byCount();
-        answer.branches = std::make_shared<Branches>(Branches{
-            capture, subject, server::buildTree(*capture, set, shape, stop), shape.bottomUp});
-        const server::TreeNode& all = answer.branches->root();
-        answer.caption =
-            subject.caption(overview, all.count, all.bytes, answer.branches->tree.caveat);
-    } else {
-        server::Holders holders = leaks
-                                      ? subject.partOf(*leaks)
-                                      : server::findHolders(*capture, set, subject.grouping, stop);
-        answer.caption = subject.caption(overview, holders.count, holders.bytes, holders.caveat);
-        if (form == Form::List) {
-            answer.rows = holderRows(capture, subject, std::move(holders), leaks);
-        } else {
-            answer.histograms = server::findHistograms(*capture, set, stop);
-            answer.caption.caveat = displayText(answer.histograms->caveat);
-        }
-    }
-    if (leaks && subject.measure == Measure::Suppressed)
-        answer.caption.caveat = idleRulesText(*leaks);
-    if (leaks && subject.measure == Measure::Live) {
-        const auto sizeOf = [&](const server::Holders& part) {
-            return estimated(server::isEstimate(overview), bytesText(part.bytes));
-        };
-        if (leaks->runtime.count > 0) answer.runtime = sizeOf(leaks->runtime) + " kept by runtimes";
-        if (!leaks->rules.empty()) answer.suppressed = sizeOf(leaks->suppressed) + " suppressed";
-    }
-    return answer;
-}
-
-void MemoryTab::present(Answer answer, Urgency urgency) {
+void MemoryTab::present(MemoryAnswer answer, Urgency urgency) {
     bodies_->setCurrentIndex(static_cast<int>(form_));
     if (answer.rows) {
         list_->setColumns(holderColumns(answer.subject), holderOrder(answer.subject));
@@ -291,7 +208,7 @@ void MemoryTab::updateControls() {
     back_->setVisible(form_ == Form::Flame && flame_->zoomed());
     shapeButton_->setVisible(form_ == Form::Tree || form_ == Form::Flame);
     shapeButton_->setLabel(shape_.bottomUp ? "Bottom-up" : "Top-down");
-    grouping_->setVisible(form_ != Form::Histograms && !setAside);
+    groupingButton()->setVisible(form_ != Form::Histograms && !setAside);
 }
 
 }  // namespace tidemark::viewer

@@ -1,8 +1,7 @@
 // Who holds or allocates memory: as a list, a tree, a flame graph or histograms.
 #pragma once
 
-#include "server/query/tree.hpp"
-#include "viewer/lists/subject.hpp"
+#include "viewer/lists/memory_answer.hpp"
 
 class QStackedWidget;
 class QToolButton;
@@ -14,13 +13,8 @@ class HistogramView;
 class Segments;
 class TreeView;
 
-// A button that shows the grouping and changes it.
-MenuButton* groupingButton(Lens& lens);
-
 class MemoryTab : public Tab {
 public:
-    enum class Form { List, Tree, Flame, Histograms };
-
     explicit MemoryTab(Workspace& shared);
 
     QString name() const override { return "Memory"; }
@@ -28,23 +22,24 @@ public:
     RowTable* table() const override;
     QWidget* body() const override;
     QWidget* corner() const override;
+    void setCrowded(bool crowded) override;
     bool stepBack() override;
 
     void showMeasure(Measure measure, const server::BlockSet& question);
+    // The peak of all memory, and after it each pool's own.
+    void showNextPeak();
     void showNextForm();
 
 private:
-    struct Answer;
+    using Form = MemoryForm;
 
-    static Answer find(const server::CapturePtr& capture, const Subject& subject, Form form,
-                       server::TreeOptions shape, const std::stop_token& stop);
     void addControls();
     void fillSubjectMenu(QMenu& menu);
     void fillShapeMenu(QMenu& menu);
     void followQuestion();
     void setForm(Form form);
     void query(Urgency urgency) override;
-    void present(Answer answer, Urgency urgency);
+    void present(MemoryAnswer answer, Urgency urgency);
     void updateControls();
 
     Measure measure_ = Measure::Live;
@@ -61,7 +56,6 @@ private:
     QToolButton* suppressed_ = nullptr;
     QToolButton* back_ = nullptr;
     MenuButton* shapeButton_ = nullptr;
-    MenuButton* grouping_ = nullptr;
 };
 
 }  // namespace tidemark::viewer

@@ -1,5 +1,8 @@
 #include "viewer/lists/tab.hpp"
 
+#include <QMenu>
+#include <array>
+
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/text.hpp"
@@ -11,6 +14,21 @@ constexpr std::chrono::milliseconds kLeastTabRest{50};
 constexpr std::chrono::seconds kLongestTabRest{60};
 // An answer that comes sooner needs no notice.
 constexpr std::chrono::milliseconds kSlowAnswer{250};
+constexpr std::array kGroupingLabels{
+    "By stack and label", "By stack", "By label", "By owner", "By zone", "By thread", "By pool"};
+
+void fillGroupingMenu(QMenu& menu, Lens& lens) {
+    for (int index = 0; const char* label : kGroupingLabels) {
+        const auto grouping = static_cast<server::Grouping>(index++);
+        addChoice(menu, label, grouping == lens.grouping(), [&lens, grouping] {
+            lens.setGrouping(grouping);
+            lens.setStacked(grouping != server::Grouping::StackAndLabel);
+        });
+    }
+    menu.addSeparator();
+    addChoice(menu, "Stack the memory graph by this", lens.stacking().has_value(),
+              [&lens] { lens.setStacked(!lens.stacking()); });
+}
 
 }  // namespace
 
@@ -54,6 +72,18 @@ void Tab::addBeforeSummary(QWidget* control) {
 void Tab::addAfterSummary(QWidget* control) { afterSummary_->addWidget(control); }
 
 void Tab::addAtEnd(QWidget* control) { captionRow_->addWidget(control); }
+
+void Tab::addGroupingButton() {
+    addAtEnd(grouping_ = new MenuButton("Group the blocks (G)", Type::Small, [this](QMenu& menu) {
+                 fillGroupingMenu(menu, workspace.lens);
+             }));
+    const auto follow = [this] {
+        grouping_->setLabel(
+            kGroupingLabels.at(static_cast<std::size_t>(workspace.lens.grouping())));
+    };
+    connect(&workspace.lens, &Lens::groupingChanged, this, follow);
+    follow();
+}
 
 void Tab::addBody(QWidget* body) { static_cast<QBoxLayout*>(layout())->addWidget(body, 1); }
 

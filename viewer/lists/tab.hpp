@@ -31,10 +31,17 @@ public:
     virtual QWidget* body() const { return table() ? table() : focusProxy(); }
     // Its controls at the end of the row of tabs.
     virtual QWidget* corner() const { return nullptr; }
+    // Whether the row of tabs leaves those little room.
+    virtual void setCrowded(bool) {}
+    // Gets its like on the page of the capture that was shown before.
+    virtual void takeOverFrom(const Tab&) {}
     // Escape. False if it has nothing of its own to undo.
     virtual bool stepBack() { return false; }
 
     const Caption& caption() const { return caption_; }
+    // Each is null if it has none.
+    MenuButton* titleButton() const { return titleMenu_; }
+    MenuButton* groupingButton() const { return grouping_; }
     std::function<void()> onRenamed;
 
 protected:
@@ -45,6 +52,7 @@ protected:
     void addBeforeSummary(QWidget* control);
     void addAfterSummary(QWidget* control);
     void addAtEnd(QWidget* control);
+    void addGroupingButton();
     void addBody(QWidget* body);
     void showCaption(Caption caption);
     void showFailure(const QString& cause);
@@ -64,6 +72,7 @@ private:
     QBoxLayout* afterSummary_ = nullptr;
     Label* title_ = nullptr;
     MenuButton* titleMenu_ = nullptr;
+    MenuButton* grouping_ = nullptr;
     Label* summary_ = nullptr;
     Label* caveat_ = nullptr;
     QTimer slow_;
@@ -91,7 +100,7 @@ protected:
 };
 
 Tab* makeFindingsTab(Workspace& workspace);
-Tab* makeCompareTab(Workspace& workspace);
+Tab* makeCompareTab(Workspace& workspace, QAction* addCapture);
 Tab* makeRanksTab(Workspace& workspace);
 Tab* makeZoneTab(Workspace& workspace);
 Tab* makeKernelTab(Workspace& workspace);

@@ -7,6 +7,12 @@
 #include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
+namespace {
+
+// A session's progress rests about here while it finds the symbols.
+constexpr int kPercentWhenRead = 94;
+
+}  // namespace
 
 QProgressBar* busyBar() {
     auto* bar = new QProgressBar;
@@ -44,7 +50,8 @@ void ProgressPage::describe(const Document& document) {
                                          : "Waiting for the app to answer.");
     } else {
         title_->setText("Opening " + name);
-        detail_->setText(percent < 100 ? QString("%1% read").arg(percent) : "Naming stack frames");
+        detail_->setText(percent < kPercentWhenRead ? QString("%1% read").arg(percent)
+                                                    : "Naming stack frames");
     }
     bar_->setMaximum(document.source().app ? 0 : 100);
     bar_->setValue(percent);

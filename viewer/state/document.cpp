@@ -58,8 +58,12 @@ void Document::takeNews() {
     emit statusChanged();
 }
 
+const server::Gap* Document::unread() const {
+    return loading() && overview().loading ? &overview().gaps.front() : nullptr;
+}
+
 std::span<const server::Gap> Document::gaps() const {
-    return std::span(overview().gaps).subspan(loading() && overview().loading ? 1 : 0);
+    return std::span(overview().gaps).subspan(unread() ? 1 : 0);
 }
 
 void Document::discardRecovered() const {

@@ -58,7 +58,8 @@ public:
     const server::CapturePtr& capture() const { return capture_; }
     // Needs a capture.
     const server::Overview& overview() const { return server::overviewOf(*capture_); }
-    // Without the one that stands for what is still loading.
+    // The gap that stands for what is still loading, or null; and all the others.
+    const server::Gap* unread() const;
     std::span<const server::Gap> gaps() const;
     // Rises with each new capture.
     std::uint64_t revision() const { return revision_; }

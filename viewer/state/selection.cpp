@@ -88,6 +88,17 @@ const server::PoolInfo* findPool(const server::Overview& overview, server::PoolI
     return found == overview.pools.end() ? nullptr : &*found;
 }
 
+std::vector<server::BlockSet> poolPeaks(const server::Overview& overview) {
+    constexpr std::size_t kMostPools = 20;
+    std::vector<server::BlockSet> peaks;
+    for (const server::PoolInfo& pool : overview.pools) {
+        if (overview.pools.size() == 1 || peaks.size() == kMostPools) break;
+        const auto id = static_cast<std::int32_t>(pool.definition.id);
+        peaks.push_back({SetKind::LiveAtPeak, {}, {server::Scope::Kind::Pool, id}});
+    }
+    return peaks;
+}
+
 const protocol::Totals* totalsOf(const server::Overview& overview, server::Scope scope) {
     if (scope.kind == server::Scope::Kind::Total) return &overview.total;
     if (scope.kind == server::Scope::Kind::Pool) {

@@ -18,6 +18,13 @@ struct PickedGroup {
     bool isBranch = false;
 };
 
+// A group of the capture that the shown one is compared with, and that the shown one lacks.
+struct AbsentGroup {
+    server::CapturePtr capture;
+    QString captureName;
+    PickedGroup group;
+};
+
 struct PickedFinding {
     server::CapturePtr capture;  // the snapshot that was searched
     std::shared_ptr<const server::Findings> findings;
@@ -36,9 +43,11 @@ struct Pick {
     std::optional<server::GpuWorkInfo> gpuWork;
     std::optional<server::Failure> failure;
     std::optional<PickedFinding> finding;
+    std::optional<AbsentGroup> absent;
 
     bool empty() const {
-        return !group && !block && !anomaly && !zone && !kernel && !gpuWork && !failure && !finding;
+        return !group && !block && !anomaly && !zone && !kernel && !gpuWork && !failure &&
+               !finding && !absent;
     }
 };
 
@@ -92,5 +101,7 @@ private:
 // Null for a place or pool that has had no block.
 const protocol::Totals* totalsOf(const server::Overview& overview, server::Scope scope);
 const server::PoolInfo* findPool(const server::Overview& overview, server::PoolId pool);
+// The questions about the first pools' own peaks; none if there is only one pool.
+std::vector<server::BlockSet> poolPeaks(const server::Overview& overview);
 
 }  // namespace tidemark::viewer

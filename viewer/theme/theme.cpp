@@ -49,11 +49,12 @@ constexpr Colors kDark{
     .dark = true,
 };
 
-// Amber is kept for the highlight.
-constexpr std::array<QRgb, 8> kLightNames{0x9cc7ec, 0x93d5c8, 0xc3b8ef, 0xeeb4c6,
-                                          0xc5d69b, 0xa9b6e8, 0xa5d8e8, 0xdcb9e0};
-constexpr std::array<QRgb, 8> kDarkNames{0x356b9c, 0x2a766c, 0x62569f, 0x8f4e69,
-                                         0x5d7340, 0x485a9e, 0x2f7089, 0x7b5289};
+// As many as stay apart under each kind of colour blindness, and take text of one colour. Amber is
+// kept for the highlight.
+constexpr std::array<QRgb, 6> kLightNames{0xc6eafc, 0x87ae7e, 0x6ca8d8,
+                                          0xeac6bd, 0xeaeab4, 0xcf90ab};
+constexpr std::array<QRgb, 6> kDarkNames{0x3f78a2, 0x244e36, 0x48427e,
+                                         0x87606c, 0x517e48, 0x752a5a};
 
 const Colors* current = &kLight;
 ThemeChoice currentChoice = ThemeChoice::System;

@@ -10,7 +10,7 @@ namespace tidemark::viewer {
 namespace {
 
 constexpr double kHeadroom = 26;
-constexpr double kLeastGridSpacing = 26;
+constexpr double kLeastGridSpacing = 20;
 
 // Powers of two, which are round in binary units.
 std::vector<double> gridValues(const ValueScale& values) {

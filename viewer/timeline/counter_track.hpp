@@ -13,6 +13,7 @@ public:
     QString title() const override { return name_; }
     std::vector<Legend> legend() override;
     int height() const override { return 50; }
+    bool needsDetail() const override { return true; }
 
     void paint(QPainter& painter, const Plot& plot) const override;
     std::optional<Tip> tipAt(QPointF point, const Plot& plot) const override;

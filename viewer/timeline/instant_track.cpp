@@ -47,6 +47,7 @@ void InstantTrack::paintSteps(QPainter& painter, const Plot& plot) const {
     double left = plot.area.left();
     for (const server::Instant& step : instants_.value) {
         const double x = plot.scale.xOf(step.time);
+        left = std::max(left, plot.scale.xOf(knownFrom(step)));
         painter.fillRect(QRectF(x, plot.area.top() + 7, 1, plot.area.height() - 14),
                          faded(colors().faint, 0.7));
         if (step.count == 1 && x - left > numberWidth) {
@@ -94,7 +95,8 @@ const server::Instant* InstantTrack::instantAt(QPointF point, const Plot& plot) 
     const auto found = std::ranges::lower_bound(
         instants_.value, plot.scale.timeAt(point.x() - reach), {}, &server::Instant::time);
     if (found == instants_.value.end()) return nullptr;
-    const bool near = kind_ == Kind::Steps || plot.scale.xOf(found->time) <= point.x() + reach;
+    const bool near = kind_ == Kind::Steps ? plot.scale.timeAt(point.x()) >= knownFrom(*found)
+                                           : plot.scale.xOf(found->time) <= point.x() + reach;
     return near ? &*found : nullptr;
 }
 
@@ -103,6 +105,15 @@ std::optional<server::TimeRange> InstantTrack::rangeOfStep(const server::Instant
     const server::Instant& before = *(&step - 1);
     if (before.count > 1 || before.stepNumber + 1 != step.stepNumber) return {};
     return server::TimeRange{before.time, step.time};
+}
+
+server::Time InstantTrack::knownFrom(const server::Instant& step) const {
+    if (const auto range = rangeOfStep(step)) return range->begin;
+    server::Time from = 0;
+    for (const server::Gap& gap : document().overview().gaps) {
+        if (gap.range.end <= step.time) from = std::max(from, gap.range.end);
+    }
+    return from;
 }
 
 std::optional<Tip> InstantTrack::tipAt(QPointF point, const Plot& plot) const {

@@ -14,6 +14,7 @@ public:
 
     QString title() const override;
     int height() const override { return kTitleHeight; }
+    bool needsDetail() const override { return kind_ != Kind::Failures; }
     bool showsPick() const override {
         return kind_ == Kind::Failures && selection().pick().failure;
     }
@@ -33,6 +34,8 @@ private:
     // The step that runs there, or the mark that stands there.
     const server::Instant* instantAt(QPointF point, const Plot& plot) const;
     std::optional<server::TimeRange> rangeOfStep(const server::Instant& step) const;
+    // From when on it is known to be this step that ran: a gap may hide others before it.
+    server::Time knownFrom(const server::Instant& step) const;
 
     Kind kind_;
     Answered<std::vector<server::Instant>> instants_;

@@ -125,6 +125,14 @@ std::optional<Legend> legendAt(Track& track, double y, double height) {
     return drawn && line < lines.size() ? std::optional(lines[line]) : std::nullopt;
 }
 
+void paintUnread(QPainter& painter, const Plot& plot, const server::Gap& unread) {
+    const QString text = "Still loading";
+    const QRectF box = gapBox(unread, plot);
+    painter.fillRect(box, faded(colors().faint, 0.07));
+    if (box.width() > textWidth(text, Type::Caption))
+        paintText(painter, box, text, Type::Caption, colors().faint, Qt::AlignHCenter);
+}
+
 void paintGaps(QPainter& painter, const Plot& plot, std::span<const server::Gap> gaps) {
     for (const server::Gap& gap : gaps) {
         const QRectF box = gapBox(gap, plot);

@@ -18,6 +18,8 @@ void paintSummary(QPainter& painter, const QRectF& area, const Track& track, boo
 // The line of a header's legend that lies `y` below its top.
 std::optional<Legend> legendAt(Track& track, double y, double height);
 
+// Across the part of one track that is still loading; `plot` is that track's.
+void paintUnread(QPainter& painter, const Plot& plot, const server::Gap& unread);
 void paintGaps(QPainter& painter, const Plot& plot, std::span<const server::Gap> gaps);
 std::optional<Tip> gapTipAt(double x, const Plot& plot, std::span<const server::Gap> gaps);
 

@@ -15,6 +15,7 @@ public:
     QString title() const override;
     std::vector<Legend> legend() override;
     int height() const override;
+    bool needsDetail() const override { return true; }
     bool showsPick() const override;
 
     void paint(QPainter& painter, const Plot& plot) const override;

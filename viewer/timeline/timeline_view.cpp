@@ -243,6 +243,8 @@ void TimelineView::paintTracks(QPainter& painter) const {
         if (placed.track->collapsed() || placed.track->isGroup()) {
             paintSummary(painter, own.area, *placed.track, &placed == hovered);
         } else {
+            const server::Gap* unread = workspace_.document.unread();
+            if (unread && placed.track->needsDetail()) paintUnread(painter, own, *unread);
             placed.track->paint(painter, own);
         }
         painter.restore();

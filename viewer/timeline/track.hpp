@@ -60,7 +60,7 @@ struct TrackContext {
 struct TrackRequest {
     server::Viewport view;
     int height = 0;
-    std::uint64_t dataRevision = 0;
+    std::uint64_t dataRevision = 0;  // rises with each new capture
     std::uint64_t viewRevision = 0;  // rises when the user moves the view
     std::uint64_t pickRevision = 0;
     std::uint64_t lensRevision = 0;
@@ -88,6 +88,8 @@ public:
     virtual int height() const = 0;
     // Whether it has a use for more height.
     virtual bool stretches() const { return false; }
+    // Whether it has nothing to draw for the part of a capture that is still loading.
+    virtual bool needsDetail() const { return false; }
     virtual bool isGroup() const { return false; }
     // Whether it is worth bringing into sight for what has just been picked.
     virtual bool showsPick() const { return false; }

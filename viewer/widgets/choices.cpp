@@ -28,6 +28,13 @@ MenuButton::MenuButton(const QString& purpose, Type type, const std::function<vo
     fillOnShow(*menu(), fill);
 }
 
+void MenuButton::openMenu() {
+    menu()->popup(mapToGlobal(rect().bottomLeft()));
+    const QList<QAction*> items = menu()->actions();
+    const auto checked = std::find_if(items.begin(), items.end(), std::mem_fn(&QAction::isChecked));
+    menu()->setActiveAction(checked == items.end() ? items.value(0) : *checked);
+}
+
 void MenuButton::setLabel(const QString& label) {
     if (std::exchange(label_, label) == label) return;
     setAccessibleDescription(label);
@@ -50,9 +57,19 @@ void MenuButton::paintEvent(QPaintEvent*) {
               colors().muted);
 }
 
-Segments::Segments(const QStringList& names, const std::function<void(int)>& chosen)
-    : group_(new QButtonGroup(this)) {
-    QBoxLayout* layout = row(this, {}, 1);
+Segments::Segments(const QString& purpose, const QStringList& names,
+                   const std::function<void(int)>& chosen)
+    : group_(new QButtonGroup(this)),
+      buttons_(new QWidget),
+      menu_(new MenuButton(purpose, Type::Small, [this](QMenu& menu) {
+          for (QAbstractButton* button : group_->buttons())
+              addChoice(menu, button->text(), button->isChecked(), [button] { button->click(); });
+      })) {
+    QBoxLayout* both = row(this);
+    both->addWidget(buttons_);
+    both->addWidget(menu_);
+    menu_->hide();
+    QBoxLayout* layout = row(buttons_, {}, 1);
     for (int index = 0; const QString& name : names) {
         QToolButton* button = toolButton("segment");
         button->setText(name);
@@ -65,7 +82,15 @@ Segments::Segments(const QStringList& names, const std::function<void(int)>& cho
     connect(group_, &QButtonGroup::idClicked, this, chosen);
 }
 
-void Segments::setCurrent(int index) { group_->button(index)->setChecked(true); }
+void Segments::setCurrent(int index) {
+    group_->button(index)->setChecked(true);
+    menu_->setLabel(group_->button(index)->text());
+}
+
+void Segments::setCompact(bool compact) {
+    buttons_->setHidden(compact);
+    menu_->setHidden(!compact);
+}
 
 void fillOnShow(QMenu& menu, const std::function<void(QMenu&)>& fill) {
     QObject::connect(&menu, &QMenu::aboutToShow, &menu, [&menu, fill] {

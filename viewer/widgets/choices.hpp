@@ -15,6 +15,8 @@ class MenuButton : public QToolButton {
 public:
     MenuButton(const QString& purpose, Type type, const std::function<void(QMenu&)>& fill);
 
+    // For a key: the item that is checked is the current one.
+    void openMenu();
     void setLabel(const QString& label);
     const QString& label() const { return label_; }
     QSize sizeHint() const override;
@@ -31,12 +33,17 @@ private:
 // Buttons side by side, of which one is down.
 class Segments : public QWidget {
 public:
-    Segments(const QStringList& names, const std::function<void(int)>& chosen);
+    Segments(const QString& purpose, const QStringList& names,
+             const std::function<void(int)>& chosen);
 
     void setCurrent(int index);
+    // While compact, a menu takes their place.
+    void setCompact(bool compact);
 
 private:
     QButtonGroup* group_;
+    QWidget* buttons_;
+    MenuButton* menu_;
 };
 
 void fillOnShow(QMenu& menu, const std::function<void(QMenu&)>& fill);

@@ -41,9 +41,11 @@ QSplitter* split(const QString& name, Qt::Orientation orientation, QWidget* firs
 CapturePage::CapturePage(Document& document, const FileCommands& file)
     : workspace_(document),
       timeline_(new TimelineView(workspace_)),
-      lists_(new ListPanel(workspace_, addCommand(
-                                           *this, "Enlarge or shrink this panel", {Qt::Key_E},
-                                           [this] { toggleLargeLists(); }, iconOf(Icon::Enlarge)))),
+      lists_(new ListPanel(workspace_,
+                           addCommand(
+                               *this, "Enlarge or shrink this panel", {Qt::Key_E},
+                               [this] { toggleLargeLists(); }, iconOf(Icon::Enlarge)),
+                           file.add)),
       details_(new DetailsPane(workspace_)) {
     QAction* toggleDetails = addCommand(
         *this, "Show or hide the details", {Qt::Key_Q},
@@ -60,7 +62,7 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
     addSharingCommands();
     auto* status = new StatusBar(workspace_, file.shortcuts);
     auto* warnings = new WarningBanner([status] { status->showWarnings(); });
-    status->onCaveats = [warnings](const QStringList& all) { warnings->setWarnings(all); };
+    status->onWarnings = [warnings](const QStringList& all) { warnings->setWarnings(all); };
 
     listSplit_ = split("lists", Qt::Vertical, buildTimelinePanel(), lists_, {6100, 3900});
     QBoxLayout* layout = column(this);
@@ -91,7 +93,7 @@ void CapturePage::takeOverFrom(const CapturePage& other) {
     workspace_.lens.setStacked(theirs.lens.stacking().has_value());
     if (theirs.selection.question() == server::BlockSet{server::BlockSet::Kind::LiveAtPeak})
         workspace_.selection.askPeak({});
-    lists_->showTab(other.lists_->current().name().section(" (", 0, 0));
+    lists_->takeOverFrom(*other.lists_);
 }
 
 QWidget* CapturePage::buildTimelinePanel() {

@@ -3,10 +3,12 @@
 #include <QDateTime>
 #include <QFileDialog>
 #include <QFileIconProvider>
+#include <QHeaderView>
 #include <QLineEdit>
 #include <QPointer>
 #include <QProgressBar>
 #include <QRegularExpression>
+#include <QTreeView>
 
 #include "server/error.hpp"
 #include "viewer/start/progress_page.hpp"
@@ -38,6 +40,18 @@ void saveWithProgress(QWidget* parent, Document& document, const QString& file,
     });
 }
 
+// Qt's own dialog would cut sizes and dates short. The desktop's has no such view.
+void fitFileColumns(const QFileDialog& dialog) {
+    constexpr int kTypeColumn = 2;
+    const auto* files = dialog.findChild<QTreeView*>();
+    if (!files) return;
+    QHeaderView& header = *files->header();
+    header.setStretchLastSection(false);
+    header.setSectionResizeMode(QHeaderView::ResizeToContents);
+    header.setSectionResizeMode(0, QHeaderView::Stretch);
+    header.hideSection(kTypeColumn);
+}
+
 // It starts in the folder of the last capture, and is yet to be opened.
 QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& filters,
                         const FilesChosen& chosen) {
@@ -49,6 +63,7 @@ QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& fi
     static QFileIconProvider icons;
     dialog->setIconProvider(&icons);
     dialog->resize(820, 480);
+    fitFileColumns(*dialog);
     // Queued, so that the dialog is gone before the next one opens.
     QObject::connect(dialog, &QFileDialog::filesSelected, parent, chosen, Qt::QueuedConnection);
     return dialog;
@@ -109,8 +124,7 @@ void askSuppressions(QWidget* parent, const std::function<void(server::Suppressi
 
 void askToken(QWidget* parent, const QString& refusal,
               const std::function<void(const std::string&)>& retry) {
-    auto* prompt = new Prompt(parent, "This app needs its token",
-                              refusal.left(1).toUpper() + refusal.mid(1) + '.');
+    auto* prompt = new Prompt(parent, "This app needs its token", refusal);
     auto* token = new QLineEdit;
     token->setAccessibleName("Token");
     token->setPlaceholderText("Token");

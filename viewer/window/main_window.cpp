@@ -33,6 +33,8 @@ bool isReady(const Document& document) {
     return document.capture() && state != State::Failed;
 }
 
+QString asSentence(const QString& cause) { return cause.left(1).toUpper() + cause.mid(1) + '.'; }
+
 // In a title, Qt takes a lone "[*]" for the place of its own mark.
 QString titleOf(const Document& document) {
     const QString name = document.source().app ? displayText(document.overview().process.name)
@@ -105,7 +107,7 @@ void MainWindow::beginOpening(const std::vector<Source>& sources, bool adding) {
     opening_.clear();
     adding_ = adding;
     for (const Source& source : sources) {
-        opening_.push_back(std::make_unique<Document>(source));
+        opening_.push_back(std::make_unique<Document>(source, opener));
         // Queued, because following it may end the document.
         connect(opening_.back().get(), &Document::statusChanged, this, &MainWindow::followOpening,
                 Qt::QueuedConnection);
@@ -144,8 +146,8 @@ void MainWindow::finishOpening() {
     if (!failed.empty()) reportFailures(failed, adding_ || opened);
 }
 
-// Compare tells how the shown capture differs from another, so of runs that are named together,
-// as "before after", the last is shown.
+// Compare tells how the shown capture differs from another. So of runs that are named together,
+// as "before after", the last is shown; and once one is added, the one that started last.
 void MainWindow::showOpened() {
     const bool added = page_ != nullptr;
     if (added) {
@@ -155,7 +157,8 @@ void MainWindow::showOpened() {
     }
     const Peers& peers = page_->workspace().peers;
     const bool runs = peers.several() && !peers.together();
-    if (runs && !added) showDocument(*documents_.back());
+    if (runs)
+        showDocument(added ? peers.documentOf(peers.job().members.back()) : *documents_.back());
     if (runs || added) page_->lists().showTab("Compare");
 }
 
@@ -168,7 +171,9 @@ void MainWindow::reportFailures(const Documents& failed, bool adding) {
     QStringList causes;
     std::vector<Source> locked;
     for (const std::unique_ptr<Document>& document : failed) {
-        causes.append(displayText(document->status().message));
+        const QString cause = displayText(document->status().message);
+        // That of a file may start with its name.
+        causes.append(document->source().app && !onFailure ? asSentence(cause) : cause);
         if (document->status().wrongToken) locked.push_back(document->source());
     }
     if (onFailure) {

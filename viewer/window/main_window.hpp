@@ -24,6 +24,9 @@ public:
     // If set, it gets the cause of a failed open() in place of a dialog.
     std::function<void(const QString&)> onFailure;
 
+    // Makes the session for each source.
+    Document::Opener opener = openSession;
+
     // The captures that are open stay until the new ones have something to show.
     void open(const Source& source) { openAll({source}); }
     void openAll(const std::vector<Source>& sources);

@@ -10,6 +10,7 @@
 #include "viewer/lists/memory_tab.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/timeline/timeline_view.hpp"
+#include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/text.hpp"
@@ -103,8 +104,18 @@ void CapturePage::addListCommands(FilterBox& filter) {
         }
     });
     addCommand(*this, "Next pane", {Qt::Key_F6}, [this] { focusNextPane(); });
-    addCommand(*this, "Holders of the peak", {Qt::Key_K},
-               [this] { showMeasure(Measure::Live, {server::BlockSet::Kind::LiveAtPeak}); });
+    addCommand(*this, "Holders of the peak", {Qt::Key_K}, [this] {
+        lists_->memory().showNextPeak();
+        lists_->showTab(lists_->memory());
+    });
+    const auto opens = [this](MenuButton* (Tab::*buttonOf)() const) {
+        return [this, buttonOf] {
+            MenuButton* button = (lists_->current().*buttonOf)();
+            if (button && button->isVisible()) button->openMenu();
+        };
+    };
+    addCommand(*this, "The tab's title", {Qt::Key_T}, opens(&Tab::titleButton));
+    addCommand(*this, "Group the blocks", {Qt::Key_G}, opens(&Tab::groupingButton));
     addCommand(*this, "Next form", {Qt::Key_V}, [this] {
         lists_->showTab(lists_->memory());
         lists_->memory().showNextForm();

@@ -41,13 +41,14 @@ void addTimelineKeys(QBoxLayout& parent) {
              {{"An instant", {"Click", "←", "→"}},
               {"A range", {"Drag", "Shift+←", "Shift+→"}},
               {"Previous, next event", {"↑", "↓"}},
-              {"The peak", {"K"}},
+              {"The peak, then each pool's", {"K"}},
               {"Deselect", {"Esc"}}});
 }
 
 void addListKeys(QBoxLayout& parent) {
     addGroup(parent, "Tabs",
              {{"Go to a tab", {"1 to 8"}},
+              {"What to list, group by", {"T", "G"}},
               {"List, tree, flame, histograms", {"V"}},
               {"Previous, next row or block", {",", "."}},
               {"Walk a tree or a chart", {"Arrows"}},

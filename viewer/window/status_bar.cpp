@@ -35,13 +35,17 @@ std::pair<QString, Tone> stateOf(const Workspace& workspace) {
 
 bool stopsEarly(const Document& document) { return !document.overview().ended && !document.live(); }
 
+bool isOnlyTrimmed(const Document& document) {
+    const std::span<const server::Gap> gaps = document.gaps();
+    return !stopsEarly(document) && gaps.size() == 1 && gaps[0].kind == server::Gap::Kind::Trimmed;
+}
+
 // Empty if the capture is whole.
 QString gapsText(const Document& document) {
     const std::span<const server::Gap> gaps = document.gaps();
     if (stopsEarly(document) && gaps.empty()) return "Incomplete";
     if (gaps.empty()) return {};
-    if (!stopsEarly(document) && gaps.size() == 1 && gaps[0].kind == server::Gap::Kind::Trimmed)
-        return "Detail from " + instantText(gaps[0].range.end);
+    if (isOnlyTrimmed(document)) return "Detail from " + instantText(gaps[0].range.end);
     return dotted({"Incomplete", counted(gaps.size(), "gap")});
 }
 
@@ -96,8 +100,7 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
     layout->addWidget(unsaved_);
     layout->addWidget(help);
 
-    connect(gaps_, &QToolButton::clicked, this,
-            [this] { showMessage(window(), "This capture is incomplete", listed(gaps())); });
+    connect(gaps_, &QToolButton::clicked, this, &StatusBar::showGaps);
     connect(warnings_, &QToolButton::clicked, this, &StatusBar::showWarnings);
     connect(notes_, &QToolButton::clicked, this,
             [this] { showMessage(window(), "About these figures", listed(caveats(false))); });
@@ -110,6 +113,16 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
 
 void StatusBar::showWarnings() { showMessage(window(), "Warnings", listed(warnings())); }
 
+void StatusBar::showGaps() {
+    const Document& document = workspace_.document;
+    if (isOnlyTrimmed(document)) {
+        showMessage(window(), "Only the newest detail was kept",
+                    displayText(document.gaps()[0].description));
+    } else {
+        showMessage(window(), "This capture is incomplete", listed(gaps()));
+    }
+}
+
 void StatusBar::findCaveats() {
     runner_.run(
         Urgency::Live,
@@ -117,7 +130,6 @@ void StatusBar::findCaveats() {
         [this](std::vector<server::Caveat> found) {
             caveats_ = std::move(found);
             refresh();
-            if (onCaveats) onCaveats(harms() + caveats(true));
         });
 }
 
@@ -143,17 +155,19 @@ QStringList StatusBar::gaps() const {
 }
 
 QStringList StatusBar::harms() const {
-    const std::span<const server::Gap> all = workspace_.document.gaps();
-    const auto first = std::ranges::find(all, server::Gap::Kind::Damaged, &server::Gap::kind);
-    return first == all.end() ? QStringList() : QStringList(displayText(first->description));
+    const Document& document = workspace_.document;
+    QStringList sentences;
+    if (!document.queryFault().isEmpty())
+        sentences.append("A view is out of date: " + displayText(document.queryFault()) + '.');
+    const std::span<const server::Gap> all = document.gaps();
+    const auto damage = std::ranges::find(all, server::Gap::Kind::Damaged, &server::Gap::kind);
+    if (damage != all.end()) sentences.append(displayText(damage->description));
+    return sentences + caveats(true);
 }
 
 QStringList StatusBar::warnings() const {
     const Document& document = workspace_.document;
-    QStringList sentences = harms() + caveats(true);
-    if (!document.queryFault().isEmpty()) {
-        sentences.append("A view could not be updated: " + displayText(document.queryFault()));
-    }
+    QStringList sentences = harms();
     for (const auto* texts : {&document.status().warnings, &document.overview().symbolProblems}) {
         for (const std::string& text : *texts) sentences.append(displayText(text));
     }
@@ -191,6 +205,7 @@ void StatusBar::refresh() {
     warnings_->setVisible(warningCount > 0);
     warnings_->setText(document.queryFault().isEmpty() ? counted(warningCount, "warning")
                                                        : "A view is out of date");
+    if (onWarnings) onWarnings(harms());
 }
 
 }  // namespace tidemark::viewer

@@ -19,7 +19,7 @@ public:
     StatusBar(Workspace& workspace, QAction* shortcuts);
 
     // Gets the warnings that bear on the figures, whenever they may have changed.
-    std::function<void(const QStringList&)> onCaveats;
+    std::function<void(const QStringList&)> onWarnings;
 
     void showWarnings();
 
@@ -29,7 +29,8 @@ private:
     void findCaveats();
     QStringList caveats(bool warning) const;
     QStringList gaps() const;
-    // The first damage, if there is any.
+    void showGaps();
+    // Those that bear on the figures: a query that failed, the first damage, and the caveats.
     QStringList harms() const;
     QStringList warnings() const;
 

@@ -1,0 +1,72 @@
+// The description of a whole capture, which the details show while nothing is picked.
+#include <QDateTime>
+
+#include "server/report/caveats.hpp"
+#include "viewer/details/description.hpp"
+#include "viewer/timeline/wording.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+LinkList listDevicesAndPeaks(const server::Overview& overview) {
+    LinkList list = listDevices(overview);
+    const std::vector<server::BlockSet> peaks = poolPeaks(overview);
+    if (peaks.empty()) return list;
+    list.heading = list.links.empty() ? "Each pool's peak" : "Devices, and each pool's peak";
+    for (const server::BlockSet& peak : peaks) {
+        const protocol::Totals& totals = *totalsOf(overview, peak.scope);
+        list.links.push_back(
+            {.text = scopeText(overview, peak.scope),
+             .note = "at " + instantText(totals.peakTime),
+             .figure = sizeText(totals.peakBytes, server::isEstimate(overview, peak.scope)),
+             .target = peak});
+    }
+    return list;
+}
+
+}  // namespace
+
+Description describeCapture(const server::Capture& capture) {
+    const server::Overview& overview = server::overviewOf(capture);
+    const protocol::Process& process = overview.process;
+    const protocol::Totals& total = overview.total;
+    const bool known = process.pid != 0;
+    const bool estimate = server::isEstimate(overview);
+    const auto inBlocks = [estimate](std::uint64_t bytes, std::uint64_t blocks) {
+        return sizeText(bytes, estimate) + " in " + estimated(estimate, counted(blocks, "block"));
+    };
+    const QDateTime start = QDateTime::fromMSecsSinceEpoch(process.startUnixNs / 1'000'000);
+    Description description{
+        .kind = "Capture",
+        .title = displayText(overview.programName()),
+        .facts = {{"Command", textOrDash(process.commandLine), true},
+                  {"Started", known ? start.toString("yyyy-MM-dd hh:mm:ss") : textOrDash({}), true},
+                  {"Host", textOrDash(process.host)},
+                  {"Process", known ? QString::number(process.pid) : textOrDash({})},
+                  {"Length", durationText(overview.end)},
+                  {"Pools", countText(overview.pools.size())},
+                  {"Peak",
+                   exactSizeText(total.peakBytes, estimate) + " at " + instantText(total.peakTime),
+                   true},
+                  {overview.ended ? "At the end" : "Live",
+                   exactSizeText(total.liveBytes(), estimate), true},
+                  {"Allocated", inBlocks(total.allocatedBytes, total.allocations), true},
+                  {"Freed", inBlocks(total.freedBytes, total.frees), true}},
+        .related = listDevicesAndPeaks(overview)};
+    if (process.rank != protocol::kNoRank)
+        description.kind += QString(" of rank %1").arg(process.rank);
+    for (const server::Caveat& caveat : server::caveatsOf(capture)) {
+        if (caveat.kind == server::kResidentCaveat) description.note = displayText(caveat.text);
+    }
+    if (const server::NestedTotals nested = overview.nested(); nested.allocations > 0) {
+        description.facts.push_back(
+            {"Nested", inBlocks(nested.allocatedBytes, nested.allocations), true});
+        if (!description.note.isEmpty()) description.note += "\n\n";
+        description.note +=
+            "Nested blocks lie inside another pool's. The other figures here leave them out, so "
+            "that each byte counts once.";
+    }
+    return description;
+}
+
+}  // namespace tidemark::viewer

@@ -1,0 +1,64 @@
+// The description of a finding: its evidence, what it would save, and whom it is about.
+#include "server/report/caveats.hpp"
+#include "viewer/details/description.hpp"
+#include "viewer/timeline/wording.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+LinkList listHolders(const server::Capture& capture, const server::Finding& finding) {
+    const bool failed = finding.kind == server::FindingKind::OutOfMemory;
+    LinkList list{.heading = failed ? "Who held the memory" : "Whose blocks pin segments"};
+    const server::BlockSet then{server::BlockSet::Kind::LiveAtTime,
+                                {finding.range.end, finding.range.end}};
+    for (const server::HolderGroup& group : finding.holders) {
+        list.links.push_back(
+            {.text = groupTitle(capture, group, server::Grouping::StackAndLabel),
+             .note = group.unusedRest ? "unused part" : headlineOf(capture, group.stack).location,
+             .figure =
+                 sizeText(group.bytes, server::isEstimate(server::overviewOf(capture), group)),
+             .target = PickedGroup{group, then}});
+    }
+    return list;
+}
+
+}  // namespace
+
+Description describeFinding(const server::Capture& capture, const server::Finding& finding,
+                            const Relations& relations) {
+    const QString kind = displayText(server::titleOf(finding.kind));
+    Description description{
+        .kind = dotted(
+            {kind + " in " + displayText(finding.poolName), finding.certain ? "" : "not certain"}),
+        .title = finding.stack != 0
+                     ? dotted({stackTitle(capture, finding.stack), displayText(finding.label)})
+                 : finding.label.empty() ? kind
+                                         : displayText(finding.label),
+        .lead = displayText(finding.message),
+        .note = displayText(finding.advice)};
+    if (finding.stack != 0) description.stacks = {{"Stack", finding.stack}};
+    for (const server::Evidence& evidence : finding.evidence)
+        description.facts.push_back(
+            {displayText(evidence.caption), displayText(evidence.text), true});
+    for (const server::Saving& saving : finding.savings) {
+        const server::Saving& total = finding.savings.front();
+        const bool repeats = &saving != &total && saving.peakBefore == total.peakBefore &&
+                             saving.peakAfter == total.peakAfter;
+        if (saving.bytes() == 0 || repeats) continue;
+        const bool estimate = server::isEstimate(server::overviewOf(capture), saving.scope);
+        description.facts.push_back({"Peak, " + displayText(saving.scopeName),
+                                     sizeText(saving.peakAfter, estimate) + " in place of " +
+                                         sizeText(saving.peakBefore, estimate),
+                                     true});
+    }
+    if (!finding.holders.empty()) {
+        description.related = listHolders(capture, finding);
+    } else if (!finding.blocks.empty()) {
+        description.related = {.heading = "Examples", .placeholder = "Working…"};
+        for (const server::TouchedBlock& example : relations.blocks())
+            description.related.links.push_back(linkTo(capture, example.block));
+    }
+    return description;
+}
+
+}  // namespace tidemark::viewer
