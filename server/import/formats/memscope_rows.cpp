@@ -121,7 +121,9 @@ private:
     }
 
     std::uint64_t countOrZero(const Column& column) const {
-        return cell(column).empty() || identifier(cell(column)) == "-1" ? 0 : table_.count(column);
+        const std::string_view text = cell(column);
+        const bool isNone = text.empty() || (text.starts_with('-') && identifier(text) == "-1");
+        return isNone ? 0 : table_.count(column);
     }
 
     void readRow() {

@@ -116,6 +116,7 @@ std::string withPlainSpaces(std::string_view text) {
 }
 
 bool hasOtherSpace(std::string_view text) {
+    if (std::ranges::all_of(text, isAscii)) return false;
     return std::ranges::any_of(protocol::csv::kOtherSpaces, [text](std::string_view space) {
         return text.find(space) != std::string_view::npos;
     });
