@@ -100,6 +100,8 @@ std::size_t firstBlankBytes(std::string_view text) {
 }
 
 std::string_view trimmed(std::string_view text) {
+    const auto isVisible = [](char letter) { return isAscii(letter) && letter > ' '; };
+    if (text.empty() || (isVisible(text.front()) && isVisible(text.back()))) return text;
     while (const std::size_t bytes = firstBlankBytes(text)) text.remove_prefix(bytes);
     while (const std::size_t bytes = lastBlankBytes(text)) text.remove_suffix(bytes);
     return text;
