@@ -8,6 +8,7 @@
 #include "server/query/curve_painter.hpp"
 #include "server/query/groups.hpp"
 #include "server/query/stages.hpp"
+#include "server/store/hash.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -153,6 +154,35 @@ void splitByGroup(const Catalog& catalog, Grouping grouping, Banding& banding) {
     banding.bands = std::max<std::size_t>(bands.size(), 1);
 }
 
+std::string outermostOwner(const Catalog& catalog, SiteIndex site) {
+    const std::string_view path = catalog.texts[catalog.sites[site].owner];
+    return std::string(path.substr(0, path.find('/', 1)));
+}
+
+// Of bands that are one owner each.
+void joinByOutermostOwner(const Catalog& catalog, Banding& banding) {
+    std::unordered_map<std::string, BandIndex> byName;
+    std::vector<BandIndex> joined(banding.bands + 1);
+    for (SiteIndex site = 1; site < banding.bySite.size(); ++site) {
+        if (!banding.filter.passesSite(site)) continue;
+        BandIndex& band = joined[banding.bySite[site]];
+        if (band == 0)
+            band =
+                byName.try_emplace(outermostOwner(catalog, site), byName.size() + 1).first->second;
+        banding.bySite[site] = band;
+    }
+    banding.bands = byName.size();
+}
+
+// A band of several owners is no group that a list has, so it gets a name and a key of its own.
+void nameJoinedOwners(const Catalog& catalog, HolderGroup& group) {
+    const auto ownerOf = [&](SiteIndex site) { return catalog.sites[site].owner; };
+    const auto [least, most] = std::ranges::minmax(group.sites, {}, ownerOf);
+    if (ownerOf(least) == ownerOf(most)) return;
+    group.name = outermostOwner(catalog, least);
+    group.key = mixHash(1, std::hash<std::string>()(group.name));
+}
+
 // Numbers the bands of `kept` in that order, and makes one more of all the others.
 void keepBands(const std::vector<BandIndex>& kept, Banding& banding) {
     std::vector<BandIndex> renumbered(banding.bands + 1, static_cast<BandIndex>(kept.size() + 1));
@@ -183,6 +213,7 @@ void describeBands(const Catalog& catalog, const Banding& banding, Grouping grou
                 shares.push_back({site, thread, 0, 0, banding.leavesOutLentBytes && lends[site]});
         Band& band = bands[index - 1];
         band.group = groupOf(catalog, shares, grouping);
+        if (grouping == Grouping::Owner) nameJoinedOwners(catalog, band.group);
         band.group.bytes =
             static_cast<std::uint64_t>(std::min(std::ranges::max(band.bytes), 0x1p63));
     }
@@ -213,6 +244,8 @@ StackedCurves stackedCurves(const Capture& capture, const Stacking& stacking, co
     Banding banding = oneBand(capture, filter, stacking.scope.kind != Scope::Kind::Pool);
     if (stacking.bands != 0 && !columns.empty() && !capture.memory.stages.empty()) {
         splitByGroup(capture.catalog, stacking.grouping, banding);
+        if (stacking.grouping == Grouping::Owner && banding.bands > stacking.bands)
+            joinByOutermostOwner(capture.catalog, banding);
         Maxima maxima(banding.bands);
         walkBands(capture, banding, columns.range(), maxima, stop);
         keepBands(maxima.largest(stacking.bands), banding);

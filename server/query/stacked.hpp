@@ -6,6 +6,8 @@
 
 namespace tidemark::server {
 
+// With more owners than bands, those whose paths start alike share one: "activations/0/norm" goes
+// into "activations".
 struct Stacking {
     Scope scope;
     Filter filter;

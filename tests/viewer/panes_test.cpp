@@ -33,9 +33,12 @@ TEST_F(Panes, CountNestedBlocksAlike) {
     EXPECT_EQ(ui.fact("Allocated"), "1000 B in 1 block");
     EXPECT_EQ(ui.fact("Nested"), "2.93 KiB in 4 blocks");
     const auto buttons = ui.window.findChildren<QAbstractButton*>();
-    const auto figure = std::ranges::find(buttons, "Allocations", &QWidget::accessibleName);
+    const auto figure =
+        std::ranges::find(buttons, "Allocations, with nested", &QWidget::accessibleName);
     ASSERT_NE(figure, buttons.end());
     EXPECT_EQ((*figure)->accessibleDescription(), "5");
+    EXPECT_THAT((*figure)->toolTip().toStdString(),
+                HasSubstr("4 nested in another pool's blocks to the 1 "));
     (*figure)->click();
     EXPECT_THAT(ui.listedRows(),
                 ElementsAre(HasSubstr("output"), EndsWith("|segments|1  20%|1000 B"),

@@ -228,6 +228,26 @@ TEST_F(Timeline, ExplainsTheDriversFigureAFailureAndAZonesMetrics) {
     EXPECT_THAT(links(), ElementsAre("tokens: 20"));
 }
 
+TEST_F(Timeline, StacksManyOwnersByTheStartOfTheirPaths) {
+    std::string lines;
+    const auto allocate = [&](const std::string& owner, int size) {
+        lines += "\n{\"type\":\"alloc\",\"time\":1000000,\"address\":" +
+                 std::to_string(lines.size() << 12) + ",\"size\":" + std::to_string(size) +
+                 ",\"owner\":\"" + owner + "\"}";
+    };
+    for (int layer = 1; layer <= 8; ++layer)
+        allocate("activations/" + std::to_string(layer), 10 * layer);
+    allocate("model/weights", 40);
+    open({lines + "\n{\"type\":\"end\",\"time\":100000000}"});
+    workspace().lens.setGrouping(server::Grouping::Owner);
+    workspace().lens.setStacked(true);
+    EXPECT_THAT(linesOf(view().tipAt(at("Memory", 50 * kMs))),
+                IsSupersetOf({"activations: 360 B", "model/weights: 40 B"}));
+    ui.clickTimeline(
+        {at("Memory", 50 * kMs).x(), graph("Memory").valueScale(plot("Memory")).yOf(200)});
+    EXPECT_EQ(details().title, "activations/8");
+}
+
 TEST_F(Timeline, StacksAndFiltersTheGraph) {
     open({kTraining});
     workspace().lens.setGrouping(server::Grouping::Owner);

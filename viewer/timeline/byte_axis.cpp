@@ -11,11 +11,13 @@ namespace {
 
 constexpr double kHeadroom = 26;
 constexpr double kLeastGridSpacing = 20;
+constexpr double kMostGridLines = 5;
 
 // Powers of two, which are round in binary units.
 std::vector<double> gridValues(const ValueScale& values) {
     if (values.high <= 1) return {};
-    const double least = values.high * kLeastGridSpacing / (values.bottom - values.top);
+    const double least = values.high * std::max(kLeastGridSpacing / (values.bottom - values.top),
+                                                1 / kMostGridLines);
     const double step = std::exp2(std::ceil(std::log2(std::max(least, 1.0))));
     std::vector<double> lines;
     for (int i = 1; i * step <= values.high; ++i) lines.push_back(i * step);

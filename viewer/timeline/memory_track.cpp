@@ -16,6 +16,14 @@ bool liesIn(const server::Capture& capture, server::SiteIndex site, server::Scop
     return info.pool == static_cast<server::PoolId>(scope.key);
 }
 
+bool isPartOf(const server::HolderGroup& group, const server::HolderGroup& band,
+              server::Grouping grouping) {
+    if (grouping != server::Grouping::Owner) return group.key == band.key;
+    return std::ranges::any_of(group.sites, [&](server::SiteIndex site) {
+        return std::ranges::binary_search(band.sites, site);
+    });
+}
+
 }  // namespace
 
 MemoryTrack::MemoryTrack(const TrackContext& context, server::Scope scope)
@@ -219,25 +227,26 @@ Action MemoryTrack::actionAt(QPointF point, const Plot& plot) {
     const BandStack::Band* band =
         column ? stack_.bandAt(*column, valueScale(plot).valueAt(point.y())) : nullptr;
     if (!band || peakBadge(plot).contains(point)) return {};
-    return [this, question = *questionAt(point, plot), key = band->group.key] {
-        pickBand(question, key);
+    return [this, question = *questionAt(point, plot), group = band->group] {
+        pickBand(question, group);
     };
 }
 
-void MemoryTrack::pickBand(const server::BlockSet& question, std::uint64_t key) {
+void MemoryTrack::pickBand(const server::BlockSet& question, const server::HolderGroup& band) {
     workspace().selection.ask(question);
     const PickedGroup wanted{.set = workspace().lens.filtered(question),
                              .grouping = workspace().lens.grouping()};
     pickRunner_.run(
         Urgency::User,
-        [wanted, key](const server::CapturePtr& capture, const std::stop_token& stop) {
+        [wanted, band](const server::CapturePtr& capture, const std::stop_token& stop) {
             Pick pick;
             for (auto& group :
                  server::findHolders(*capture, wanted.set, wanted.grouping, stop).groups) {
-                if (group.key != key) continue;
+                if (!isPartOf(group, band, wanted.grouping)) continue;
                 pick.group = wanted;
                 if (group.thread != 0) pick.group->set.filter.thread = group.thread;
                 pick.group->group = std::move(group);
+                break;
             }
             return pick;
         },

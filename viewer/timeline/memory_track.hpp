@@ -50,7 +50,8 @@ private:
     Inputs inputs() const override { return {.pick = true, .lens = true}; }
     void queryGraph(const server::Viewport& view, Urgency urgency);
     void queryShare(const TrackRequest& request, Urgency urgency);
-    void pickBand(const server::BlockSet& question, std::uint64_t key);
+    // Picks its group, or the largest of those that it joins.
+    void pickBand(const server::BlockSet& question, const server::HolderGroup& band);
     const server::PoolInfo* pool() const;
     bool estimate() const;
     double top() const;

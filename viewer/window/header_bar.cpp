@@ -14,10 +14,21 @@
 namespace tidemark::viewer {
 
 // Its width is fixed, so that nothing shifts as a live value changes.
+QString allocationsTip(const server::Overview& overview) {
+    QString tip = "List who allocates most often";
+    if (const std::uint64_t nested = overview.nested().allocations; nested > 0) {
+        tip += QString(
+                   ".\nIt adds %1 nested in another pool's blocks to the %2 that the details and "
+                   "the report give.")
+                   .arg(countText(nested), countText(overview.total.allocations));
+    }
+    return tip;
+}
+
 class Figure : public QAbstractButton {
 public:
     explicit Figure(const QString& tip) {
-        setFixedSize(116, 42);
+        setFixedSize(kLeastWidth, 42);
         setAttribute(Qt::WA_Hover);
         setFocusPolicy(Qt::TabFocus);
         setCursor(Qt::PointingHandCursor);
@@ -29,6 +40,7 @@ public:
         setAccessibleDescription(value);
         name_ = despiteFilter ? name + ", of all" : name;
         value_ = value;
+        setFixedWidth(std::max(kLeastWidth, qRound(textWidth(name_, Type::Caption)) + 20));
         update();
     }
 
@@ -41,6 +53,8 @@ protected:
     }
 
 private:
+    static constexpr int kLeastWidth = 116;
+
     QString name_;
     QString value_;
 };
@@ -54,7 +68,7 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
                                [this](QMenu& menu) { fillPeerMenu(menu); })),
       peak_(new Figure("List who held the peak (K)")),
       live_(new Figure("List the blocks that are still alive")),
-      allocations_(new Figure("List who allocates most often")),
+      allocations_(new Figure({})),
       filter_(new FilterBox(workspace)),
       runner_(workspace.document) {
     setStyleName(*this, "header");
@@ -181,10 +195,11 @@ void HeaderBar::refresh() {
     peak_->setFigure("Peak", estimated(estimate, bytesText(overview.total.peakBytes)), filtered);
     live_->setFigure(overview.ended ? "Leaked" : "Live",
                      live ? estimated(estimate, bytesText(*live)) : "…", filtered);
-    allocations_->setFigure(
-        "Allocations",
-        estimated(estimate, countText(overview.total.allocations + overview.nested().allocations)),
-        filtered);
+    const std::uint64_t nested = overview.nested().allocations;
+    allocations_->setFigure(nested > 0 ? "Allocations, with nested" : "Allocations",
+                            estimated(estimate, countText(overview.total.allocations + nested)),
+                            filtered);
+    allocations_->setToolTip(allocationsTip(overview));
     refreshCommands();
 }
 

@@ -232,6 +232,20 @@ TEST_P(RandomViews, HistogramsMatch) {
     EXPECT_EQ(findHistograms(*capture, sets[1]).unfreedBytes, leaks.bytes);
 }
 
+// A band with several owners has all those whose paths start with its name.
+std::uint64_t bytesOfBand(const Capture& capture, const HolderGroup& band, Grouping grouping,
+                          const Table& byName) {
+    const bool joined =
+        grouping == Grouping::Owner && std::ranges::any_of(band.sites, [&](SiteIndex site) {
+            return describeSite(capture, site).owner != band.name;
+        });
+    std::uint64_t bytes = 0;
+    for (const auto& [name, sums] : byName)
+        if (name == band.name || (joined && name.starts_with(band.name + '/')))
+            bytes += sums.second;
+    return bytes;
+}
+
 // In a column with no events, what is highest is what was live all along.
 TEST_P(RandomViews, BandsAreTheHoldersAndAddUp) {
     for (const Grouping grouping : kNamedGroupings) {
@@ -241,13 +255,13 @@ TEST_P(RandomViews, BandsAreTheHoldersAndAddUp) {
         const Stacking stacking{set.scope, set.filter, grouping, 2};
         const StackedCurves curves =
             stackedCurves(*capture, stacking, {{step - 19'950, step + 50}, 2000});
-        Table expected = sumsBy(set, grouping);
+        const Table expected = sumsBy(set, grouping);
         double total = 0;
         for (const auto& [name, sums] : expected) total += double(sums.second);
         ASSERT_EQ(curves.total.back().max, total);
         ASSERT_LE(curves.bands.size(), 2U);
         for (const Band& band : curves.bands)
-            ASSERT_EQ(band.bytes.back(), expected[band.group.name].second);
+            ASSERT_EQ(band.bytes.back(), bytesOfBand(*capture, band.group, grouping, expected));
 
         const Viewport view = app.anyView();
         const StackedCurves all =
