@@ -4,26 +4,56 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <filesystem>
 #include <system_error>
 
 #include "protocol/tables.hpp"
 
 namespace tidemark::client {
+namespace {
 
 // Without O_NONBLOCK, a pipe that nobody reads would hold the app at its start.
+int openLocked(const std::string& path, mode_t mode) {
+    const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, mode);
+    if (file < 0 || flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return file;
+    close(file);
+    errno = EWOULDBLOCK;
+    return -1;
+}
+
+}  // namespace
+
 FileSink::FileSink(std::string path)
-    : path_(std::move(path)),
-      file_(open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, 0666)) {
+    : path_(std::move(path)), file_(openLocked(path_, DEFFILEMODE)) {
+    if (file_ >= 0) setEarlierAside();
     // A device or a pipe cannot be truncated, and need not be.
-    if (file_ >= 0 && (flock(file_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
-        (ftruncate(file_, 0) == 0 || errno == EINVAL) && fcntl(file_, F_SETFL, 0) == 0)
+    if (file_ >= 0 && (ftruncate(file_, 0) == 0 || errno == EINVAL) &&
+        fcntl(file_, F_SETFL, 0) == 0)
         return;
     const int cause = errno;
     if (file_ >= 0) close(file_);
+    if (cause != EWOULDBLOCK) earlier_.putBack();
     throw std::system_error(cause, std::generic_category(), "cannot write " + path_);
 }
 
-FileSink::~FileSink() { close(file_); }
+// One that cannot be moved, such as a file mounted into a container, is written over.
+void FileSink::setEarlierAside() {
+    std::error_code unresolved;
+    const std::string target = std::filesystem::canonical(path_, unresolved);
+    struct stat opened {};
+    struct stat named {};
+    if (fstat(file_, &opened) != 0 || !S_ISREG(opened.st_mode) || opened.st_size == 0 ||
+        stat(target.c_str(), &named) != 0 || named.st_dev != opened.st_dev ||
+        named.st_ino != opened.st_ino || !earlier_.setAside(target))
+        return;
+    close(file_);
+    file_ = openLocked(target, opened.st_mode & ACCESSPERMS);
+}
+
+FileSink::~FileSink() {
+    const bool isWhole = close(file_) == 0 && error_ == 0 && std::uncaught_exceptions() == 0;
+    if (isWhole) earlier_.remove();
+}
 
 void FileSink::write(Part part, protocol::ByteView bytes) {
     if (part == Part::Tick) return;
@@ -36,7 +66,9 @@ void FileSink::write(Part part, protocol::ByteView bytes) {
 }
 
 std::string FileSink::failure() const {
-    return error_ == 0 ? "" : path_ + " is incomplete: " + std::generic_category().message(error_);
+    if (error_ == 0) return "";
+    return path_ + " is incomplete: " + std::generic_category().message(error_) +
+           (earlier_.exists() ? "; the earlier file is " + earlier_.path() : "");
 }
 
 std::optional<protocol::Process> writerOf(const std::string& path) {

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "client/collector/sink.hpp"
+#include "client/outputs/earlier_file.hpp"
 #include "protocol/records.hpp"
 
 namespace tidemark::client {
@@ -23,7 +24,10 @@ public:
     std::string failure() const;
 
 private:
+    void setEarlierAside();
+
     std::string path_;
+    EarlierFile earlier_;
     int file_;
     int error_ = 0;
 };

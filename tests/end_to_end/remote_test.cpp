@@ -271,6 +271,24 @@ TEST_F(Replacing, TheEarlierFileOutlastsAnyNumberOfKills) {
     EXPECT_EQ(readFile(output + ".old"), "earlier");
 }
 
+TEST_F(Replacing, AnAppRemovesTheEarlierFileOnlyOnceItsCaptureIsWhole) {
+    const Variables saving = variables({{"TIDEMARK_OUTPUT", output}});
+    outcome = run(limitedTo(20, busy), saving);
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.out, HasSubstr("File too large; the earlier file is " + output + ".old"));
+    EXPECT_EQ(readFile(output + ".old"), "earlier");
+
+    fs::rename(output + ".old", output);
+    ChildProcess app(scenario("inRounds", 1), saving);
+    play(app);
+    EXPECT_EQ(readFile(output + ".old"), "earlier");
+    app.endInput();
+    EXPECT_EQ(app.wait().status, 0);
+    EXPECT_EQ(report(output)["complete"], true);
+    EXPECT_EQ(fs::status(output).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+    EXPECT_THAT(others(), ElementsAre());
+}
+
 TEST_F(Replacing, RunLeavesTheEarlierFileIfTheDiskIsFull) {
     outcome = run(limitedTo(0, joined(running, busy)), served());
     EXPECT_EQ(outcome.status, 0);
