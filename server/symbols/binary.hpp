@@ -14,6 +14,10 @@ public:
            const std::filesystem::path& debugRoot);
 
     bool found() const { return file_ || debugFile_; }
+    // If so, it must not be asked for frames any more.
+    bool hasChanged() const {
+        return (file_ && file_->hasChanged()) || (debugFile_ && debugFile_->hasChanged());
+    }
     // Why frames will lack names, if that is worth telling the user.
     const std::string& problem() const { return problem_; }
     // Innermost first, and at least one. Only function, file, line and `inlined` are set.

@@ -16,6 +16,10 @@ std::shared_ptr<Binary> BinaryCache::find(const protocol::ModuleDef& module) {
         return entry.buildId == module.buildId && entry.path == module.path;
     });
     if (found == entries_.end()) return nullptr;
+    if (found->binary->hasChanged()) {
+        entries_.erase(found);
+        return nullptr;
+    }
     entries_.splice(entries_.begin(), entries_, found);
     return found->binary;
 }

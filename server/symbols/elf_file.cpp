@@ -36,10 +36,10 @@ std::string ElfFile::buildId() const {
     return fmt::format("{:02x}", fmt::join(bytes, bytes + size, ""));
 }
 
-std::int64_t ElfFile::modifiedUnixNs() const {
+ElfFile::Version ElfFile::version() const {
     struct stat status {};
     ::fstat(descriptor_, &status);
-    return status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec;
+    return {status.st_size, status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
 }
 
 std::uint32_t ElfFile::crc32() const {

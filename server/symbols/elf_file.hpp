@@ -20,11 +20,18 @@ public:
 
     Elf* elf() const { return elf_; }
     std::string buildId() const;  // hexadecimal; empty if it has none
-    std::int64_t modifiedUnixNs() const;
+    std::int64_t modifiedUnixNs() const { return opened_.second; }
     std::uint32_t crc32() const;  // of the whole file, as in a debug link
+    // It is mapped, so to read on after `strip` or `cp` has rewritten it could raise SIGBUS.
+    bool hasChanged() const { return version() != opened_; }
 
 private:
+    using Version = std::pair<std::int64_t, std::int64_t>;  // its size, and when it was modified
+
+    Version version() const;
+
     int descriptor_;
+    Version opened_ = version();
     Elf* elf_;
 };
 

@@ -87,7 +87,7 @@ std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
 }
 
 void Symbolizer::resolve(Id id, Module& module, const std::stop_token& stop) {
-    if (!module.binary) module.binary = open(*module.definition);
+    if (!module.binary || module.binary->hasChanged()) module.binary = open(*module.definition);
     Binary& binary = *module.binary;
     if (!module.problem.empty() && binary.found() && binary.problem().empty()) {
         module.unresolved.insert(module.known.begin(), module.known.end());
@@ -121,6 +121,7 @@ std::vector<std::string> Symbolizer::standingProblems() const {
 
 std::shared_ptr<Binary> Symbolizer::open(const ModuleDef& module) {
     std::shared_ptr<Binary>& binary = binaries_[{module.path, module.buildId}];
+    if (binary && binary->hasChanged()) binary.reset();
     if (!binary && cache_ != nullptr) binary = cache_->find(module);
     if (binary) return binary;
     binary = std::make_shared<Binary>(module, process_, debugRoot_);

@@ -200,6 +200,20 @@ TEST_F(SymbolizerTest, TriesAMissingBinaryAgainAndWithdrawsTheProblem) {
                 ElementsAre(Field(&SymbolProblem::message, "")));
 }
 
+TEST_F(SymbolizerTest, NoticesThatABinaryIsRewrittenInPlace) {
+    const SampleCopy sample(sandbox);
+    cache.emplace();
+    server::Symbolizer following(sandbox / "debug", &*cache);
+    const auto name = [&](std::uint64_t offset) {
+        following.observe(Definitions{.modules = {sample.module}, .stacks = {{1, {1}, {offset}}}});
+        return decode<Symbols>(unpack(following.resolve().at(0)));
+    };
+    EXPECT_EQ(name(sample.callOffset).symbols.size(), 2U);
+    fs::resize_file(sample.module.path, 0);
+    EXPECT_THAT(name(sample.entryOffset).problems, isProblem("cannot be read as a binary"));
+    expectRefusal(sample, "cannot be read as a binary");
+}
+
 TEST_F(SymbolizerTest, ReadsNothingButElfFiles) {
     SampleCopy sample(sandbox);
     ASSERT_EQ(::mkfifo((sandbox / "pipe").c_str(), S_IRWXU), 0);
