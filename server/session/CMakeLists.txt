@@ -13,6 +13,7 @@ add_library(tidemark_session STATIC
     file_scanner.cpp
     file_session.cpp
     live_session.cpp
+    saved_copy.cpp
     session_base.cpp
     shortcut.cpp
     spool.cpp

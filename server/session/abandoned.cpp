@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cstdio>
 #include <utility>
 
 #include "protocol/tables.hpp"
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::string_view kSpoolPrefix = "unsaved-";
 constexpr std::string_view kSpoolSuffix = ".tide";
+constexpr std::string_view kSpareSuffix = ".spare";
 constexpr std::size_t kAlwaysKept = 10;
 constexpr std::chrono::days kOthersKeptFor{30};
 
@@ -27,7 +29,8 @@ std::optional<AbandonedCapture> readAbandoned(const std::filesystem::path& path)
         if (!S_ISREG(status.st_mode) || status.st_uid != ::geteuid()) return std::nullopt;
         const auto bytes = static_cast<std::uint64_t>(status.st_size);
         FileScanner scanner(file);
-        if (const auto chunk = scanner.next(std::max(bytes, protocol::kPreambleBytes)))
+        const auto chunk = scanner.next(std::max(bytes, protocol::kPreambleBytes));
+        if (chunk && path.extension() == kSpoolSuffix)
             return AbandonedCapture{
                 path, protocol::decode<protocol::Process>(protocol::unpack(chunk->bytes)), bytes,
                 status.st_mtim.tv_sec * 1'000'000'000 + status.st_mtim.tv_nsec};
@@ -46,7 +49,8 @@ std::vector<AbandonedCapture> abandonedCaptures() {
     for (std::filesystem::directory_iterator entry(cacheFolder(), error), end;
          !error && entry != end; entry.increment(error)) {
         const std::string name = entry->path().filename();
-        if (!name.starts_with(kSpoolPrefix) || !name.ends_with(kSpoolSuffix)) continue;
+        const bool isSpool = name.ends_with(kSpoolSuffix) || name.ends_with(kSpareSuffix);
+        if (!name.starts_with(kSpoolPrefix) || !isSpool) continue;
         if (auto capture = readAbandoned(entry->path())) captures.push_back(std::move(*capture));
     }
     std::ranges::sort(captures, std::greater{}, &AbandonedCapture::modifiedUnixNs);
@@ -73,8 +77,14 @@ File SpoolName::createFile() {
     return {descriptor, std::move(name)};
 }
 
-void SpoolName::remove() {
-    if (!path_.empty()) ::unlink(std::exchange(path_, {}).c_str());
+SpoolName::~SpoolName() {
+    if (!path_.empty()) ::unlink(path_.c_str());
+}
+
+void SpoolName::offerAfterCrash(bool offered) {
+    const auto next =
+        std::filesystem::path(path_).replace_extension(offered ? kSpoolSuffix : kSpareSuffix);
+    if (next != path_ && std::rename(path_.c_str(), next.c_str()) == 0) path_ = next;
 }
 
 }  // namespace tidemark::server

@@ -23,15 +23,15 @@ class SpoolName {
 public:
     SpoolName() = default;
     SpoolName(const SpoolName&) = delete;
-    ~SpoolName() { remove(); }
+    ~SpoolName();
 
     // Empty, locked, and private to the user. Throws Error.
     File createFile();
-    // The file can still be used.
-    void remove();
+    // True at first. One that is not offered is removed at the next start instead.
+    void offerAfterCrash(bool offered);
 
 private:
-    std::string path_;
+    std::filesystem::path path_;
 };
 
 }  // namespace tidemark::server

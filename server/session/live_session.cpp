@@ -8,6 +8,7 @@
 #include "server/session/event_rate.hpp"
 #include "server/session/file_indexer.hpp"
 #include "server/session/output_file.hpp"
+#include "server/session/saved_copy.hpp"
 #include "server/session/session_base.hpp"
 #include "server/session/spool.hpp"
 
@@ -18,6 +19,8 @@ using Clock = std::chrono::steady_clock;
 using State = SessionStatus::State;
 
 constexpr Clock::duration kSnapshotInterval = std::chrono::milliseconds(8);
+// A file may lag behind the viewer, so each look asks for what had come at the one before.
+constexpr Clock::duration kCopyCheckInterval = std::chrono::seconds(1);
 constexpr int kRestPerSnapshotCost = 4;  // so that snapshots take at most a fifth of a core
 
 struct SpoolFile : ChunkSource {
@@ -111,8 +114,8 @@ private:
             if (!recording_) recording_.emplace([this] { announce(hasNews_); });
             app_.connect(leave.get_token());
             recording_->spool.begin(app_.stream().processChunk());
-            savedTo_ = app_.stream().savedTo();
-            if (!savedTo_.empty()) recording_->name.remove();  // a crash would lose nothing
+            copy_.emplace(app_.stream().savedTo());
+            checkCopy(chunkAtCopyCheck_);
             return follow(leave, quit);
         } catch (const Cancelled&) {
             return {keptOr(State::Cancelled), "connecting was cancelled"};
@@ -146,11 +149,19 @@ private:
         });
         rate_ = {};
         do {
+            if (Clock::now() >= copyCheckDue_) checkCopy(chunkAtCopyCheck_);
             catchUp(quit);
         } while (awaitNews());
-        recording_->spool.settle(quit);
+        checkCopy(recording_->spool.settle(quit).extent.lastEventChunk);
         catchUp(quit);
         record.get_future().get();
+    }
+
+    void checkCopy(std::uint64_t sequence) {
+        savedTo_ = copy_->reaches(sequence) ? app_.stream().savedTo() : "";
+        recording_->name.offerAfterCrash(savedTo_.empty());
+        chunkAtCopyCheck_ = recording_->spool.extent().lastEventChunk;
+        copyCheckDue_ = Clock::now() + kCopyCheckInterval;
     }
 
     void announce(bool& flag) {
@@ -210,7 +221,10 @@ private:
     std::uint64_t savedChunk_ = 0;
 
     std::optional<Recording> recording_;  // made before the first snapshot
-    std::string savedTo_;
+    std::optional<SavedCopy> copy_;
+    std::string savedTo_;  // its path, while it keeps up
+    std::uint64_t chunkAtCopyCheck_ = 0;
+    Clock::time_point copyCheckDue_;
     Clock::time_point snapshotDue_;
     EventRate rate_;
     std::jthread indexer_;

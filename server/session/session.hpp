@@ -28,8 +28,8 @@ struct SessionStatus {
     double progress = 0;         // from 0 to 1, while Loading
     double eventsPerSecond = 0;  // while Live
     bool unsaved = false;        // it holds events that are in no file of the user's
-    std::string savedTo;         // the file that a local app, or its `tidemark run`, also writes
-    bool reconnecting = false;   // Disconnected, and trying again by itself until stop()
+    std::string savedTo;        // the file that a local app or `tidemark run` writes, if it has all
+    bool reconnecting = false;  // Disconnected, and trying again by itself until stop()
 
     bool busy() const {
         return state == State::Loading || state == State::Connecting || state == State::Live;

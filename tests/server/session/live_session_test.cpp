@@ -1,4 +1,5 @@
 #include <sys/resource.h>
+#include <fstream>
 
 #include <csignal>
 
@@ -303,14 +304,67 @@ TEST_F(LiveSessionTest, GivesUpOnAPeerThatNeverAnswers) {
                              AnyOf(HasSubstr("does not answer"), HasSubstr("timed out"))));
 }
 
-TEST_F(LiveSessionTest, IsNotUnsavedWhileTheAppWritesAFile) {
-    app.advertise("secret", "127.0.0.1", "/runs/app.tide");
-    goLive();
-    EXPECT_EQ(session->status().savedTo, "/runs/app.tide");
-    EXPECT_TRUE(std::filesystem::is_empty(sandbox / "cache/tidemark"));
-    app.send(script.end());
-    expectEnding(State::AppEnded);
+class LiveSessionWithFile : public LiveSessionTest {
+protected:
+    LiveSessionWithFile() {
+        script.allocate(site, liveBytes = 100);
+        const Bytes start = script.flush();
+        file = sandbox.write("app.tide", start);
+        writer.open(file, std::ios::app);
+        app.advertise("secret", "127.0.0.1", file);
+        session = Session::connect(app.endpoint(), "secret");
+        app.admit();
+        app.send(start);
+        eventually("the allocation", [&] { return overviewOf(*session).total.liveBytes() == 100; });
+    }
+
+    void endWithBytesMissing(std::size_t missing) {
+        script.allocate(site, 5);
+        const Bytes last = script.end();
+        const std::size_t endChunk = textOf(last).rfind(textOf(last).substr(0, 4));
+        writer << textOf(last).substr(0, endChunk - missing) << std::flush;
+        app.send(last);
+        expectEnding(State::AppEnded);
+    }
+
+    // Leaves a spool as a crash would, and returns how many are then offered.
+    std::size_t offeredAfterCrash() const {
+        const std::filesystem::path spool =
+            *std::filesystem::directory_iterator(sandbox / "cache/tidemark");
+        std::filesystem::copy(spool,
+                              spool.parent_path() / ("unsaved-0" + spool.extension().string()));
+        return server::abandonedCaptures().size();
+    }
+
+    std::string file;
+    std::ofstream writer;
+};
+
+TEST_F(LiveSessionWithFile, IsSavedWhileTheFileKeepsUp) {
+    EXPECT_EQ(session->status().savedTo, file);
+    endWithBytesMissing(0);
     EXPECT_FALSE(session->status().unsaved);
+    EXPECT_EQ(offeredAfterCrash(), 0U);
+    session.reset();
+    EXPECT_TRUE(std::filesystem::is_empty(sandbox / "cache/tidemark"));
+}
+
+TEST_F(LiveSessionWithFile, IsUnsavedOnceTheFileFallsBehind) {
+    sendAllocation(5);
+    eventually("the warning", [&] { return session->status().unsaved; });
+    EXPECT_EQ(session->status().savedTo, "");
+    EXPECT_EQ(offeredAfterCrash(), 1U);
+}
+
+TEST_F(LiveSessionWithFile, IsUnsavedIfTheFileLacksTheLastEvents) {
+    endWithBytesMissing(1);
+    EXPECT_TRUE(session->status().unsaved);
+}
+
+TEST_F(LiveSessionWithFile, IsUnsavedIfTheFileIsRemoved) {
+    std::filesystem::remove(file);
+    endWithBytesMissing(0);
+    EXPECT_TRUE(session->status().unsaved);
 }
 
 TEST_F(LiveSessionTest, TakesTheTokenFromTheAdvert) {
