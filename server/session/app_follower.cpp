@@ -31,6 +31,7 @@ void AppFollower::connect(const std::stop_token& stop) {
     if (stream_ && stream_->process().recordingId != stream->process().recordingId)
         throw AnotherApp("the app is gone, and another one listens at its address");
     stream_ = std::move(stream);
+    connectedAt_ = Clock::now();
 }
 
 bool AppFollower::mayRejoin() const {
@@ -38,9 +39,11 @@ bool AppFollower::mayRejoin() const {
 }
 
 bool AppFollower::rejoin(const std::stop_token& stop, Clock::time_point limit) {
-    for (auto pause = kFirstPause; Clock::now() < limit;
-         pause = std::min(2 * pause, kLongestPause)) {
-        if (!sleepUntil(std::min(Clock::now() + pause, limit), stop) || !mayRejoin()) return false;
+    // A link that drops again at once counts as one more failed try.
+    if (Clock::now() - connectedAt_ > kLongestPause) pause_ = {};
+    while (Clock::now() < limit) {
+        pause_ = std::clamp(2 * pause_, kFirstPause, kLongestPause);
+        if (!sleepUntil(std::min(Clock::now() + pause_, limit), stop) || !mayRejoin()) return false;
         try {
             connect(stop);
             return true;

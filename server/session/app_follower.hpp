@@ -35,6 +35,8 @@ private:
     const protocol::Endpoint app_;
     const std::optional<std::string> token_;
     std::unique_ptr<AppStream> stream_;
+    Clock::time_point connectedAt_;
+    std::chrono::milliseconds pause_{};  // before the last try
     std::uint64_t lastSequence_ = 0;
     std::unordered_set<std::size_t> symbolHashes_;
 };
