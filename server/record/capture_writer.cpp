@@ -145,8 +145,7 @@ SavedCapture CaptureWriter::close() {
     if (keepBytes_ != 0 && mostBytes_ > keepBytes_ + keepBytes_ / 4)
         saved.warning = fmt::format(
             "{} took up to {}, more than --keep: it can be cut only at a checkpoint, and those "
-            "came "
-            "too seldom or are too large ({})",
+            "came too seldom or are too large ({})",
             path_, formatBytes(mostBytes_), formatBytes(checkpointBytes_ + head_.size()));
     const std::string cause = std::generic_category().message(error_);
     if (error_ == 0) {

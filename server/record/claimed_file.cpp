@@ -1,10 +1,12 @@
 #include "server/record/claimed_file.hpp"
 
 #include <fcntl.h>
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <tuple>
 
+#include "client/outputs/file_sink.hpp"
 #include "server/error.hpp"
 
 namespace tidemark::server {
@@ -25,6 +27,26 @@ File openAndLock(const std::filesystem::path& path, mode_t mode) {
 
 }  // namespace
 
+void checkCanClaim(const std::filesystem::path& output) {
+    const auto refuse = [&](const std::string& cause) {
+        throw Error(fmt::format("cannot write {}: {}; choose another file with -o", output.string(),
+                                cause));
+    };
+    const bool exists = access(output.c_str(), F_OK) == 0;
+    if (access((exists ? output : std::filesystem::absolute(output).parent_path()).c_str(), W_OK) !=
+        0)
+        refuse(std::generic_category().message(errno));
+    if (!exists) return;
+    if (!std::filesystem::is_regular_file(output)) refuse("it is not a regular file");
+    // `-o python3 train.py` is an easy slip.
+    if (std::filesystem::file_size(output) != 0 && output.extension() != ".tide" &&
+        !client::writerOf(output))
+        refuse("it exists, and is no capture");
+    if (std::filesystem::file_size(output) != 0 &&
+        access(std::filesystem::canonical(output).parent_path().c_str(), W_OK) != 0)
+        refuse("it cannot be kept safe meanwhile, since its folder is not writable");
+}
+
 ClaimedFile::ClaimedFile(const std::filesystem::path& path)
     : existed_(::access(path.c_str(), F_OK) == 0), file_(claim(path)) {}
 
@@ -34,30 +56,23 @@ File ClaimedFile::claim(const std::filesystem::path& path) {
     const struct stat status = found.status();
     if (status.st_size == 0) return found;
 
-    // One that a killed writer left may be the last whole capture. Further kills leave no more.
-    earlier_ = target_.string() + ".old";
-    if (::access(earlier_.c_str(), F_OK) == 0) earlier_ += ".2";
-    if (::rename(target_.c_str(), earlier_.c_str()) != 0) throwSystemError("replace", found.name());
+    if (!earlier_.setAside(target_)) throwSystemError("replace", found.name());
     try {
         return openAndLock(path, status.st_mode & ACCESSPERMS);
     } catch (const Error&) {
-        ::rename(earlier_.c_str(), target_.c_str());
+        earlier_.putBack();
         throw;
     }
 }
 
-void ClaimedFile::keep() const {
-    if (hasEarlier()) ::unlink(earlier_.c_str());
-}
-
 void ClaimedFile::moveTo(const std::filesystem::path& aside) const {
     if (::rename(target_.c_str(), aside.c_str()) != 0) throwSystemError("write", aside.string());
-    if (hasEarlier()) ::rename(earlier_.c_str(), target_.c_str());
+    earlier_.putBack();
 }
 
 void ClaimedFile::discard() const {
     if (hasEarlier())
-        ::rename(earlier_.c_str(), target_.c_str());
+        earlier_.putBack();
     else if (existed_)
         std::ignore = ::truncate(target_.c_str(), 0);
     else

@@ -1,10 +1,13 @@
-// The place of a capture that is written as it comes, under its final name. A file that was there
-// waits beside it as NAME.old, and goes only once the new one is whole.
+// The place of a capture that is written as it comes, under its final name.
 #pragma once
 
+#include "client/outputs/earlier_file.hpp"
 #include "server/session/file.hpp"
 
 namespace tidemark::server {
+
+// Throws Error if a capture could not be written there, or should not replace what is there.
+void checkCanClaim(const std::filesystem::path& output);
 
 class ClaimedFile {
 public:
@@ -17,10 +20,10 @@ public:
     File takeFile() { return std::move(file_); }
     // With links followed.
     const std::filesystem::path& target() const { return target_; }
-    bool hasEarlier() const { return !earlier_.empty(); }
+    bool hasEarlier() const { return earlier_.exists(); }
 
     // One of these ends it. After the last two, the place is as it was before.
-    void keep() const;
+    void keep() const { earlier_.remove(); }
     void moveTo(const std::filesystem::path& aside) const;
     void discard() const;
 
@@ -28,7 +31,7 @@ private:
     File claim(const std::filesystem::path& path);
 
     std::filesystem::path target_;
-    std::filesystem::path earlier_;
+    client::EarlierFile earlier_;
     bool existed_ = false;
     File file_;
 };

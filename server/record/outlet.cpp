@@ -29,15 +29,24 @@ void Outlet::saveTo(const std::string& path, std::uint64_t keepBytes) {
 
 void Outlet::write(Part part, ByteView bytes) {
     const bool isOpening = part == Part::Opening;
-    const ByteView chunks = bytes.subspan(isOpening ? kPreambleBytes : 0);
     // Viewers wait only a moment for what follows End.
-    if (parseChunkHeader(chunks)->kind == ChunkKind::End && isWatched()) symbols_.settle();
+    if (!isOpening && parseChunkHeader(bytes)->kind == ChunkKind::End && isWatched())
+        symbols_.settle();
     if (viewers_ != nullptr) viewers_->write(part, isOpening ? promisingSymbols(bytes) : bytes);
+    saveAndName(part, bytes);
+}
+
+void Outlet::writeCheckpoint(const std::shared_ptr<const Bytes>& bytes) {
+    if (viewers_ != nullptr) viewers_->writeCheckpoint(bytes);
+    saveAndName(Part::Checkpoint, *bytes);
+}
+
+void Outlet::saveAndName(Part part, ByteView bytes) {
     {
         const std::scoped_lock lock(mutex_);
         if (file_) file_->write(part, bytes);
     }
-    symbols_.observe(chunks);
+    symbols_.observe(bytes.subspan(part == Part::Opening ? kPreambleBytes : 0));
 }
 
 void Outlet::addSymbols(ByteView chunk) {

@@ -22,6 +22,7 @@ public:
     void serve(client::ViewerServer& viewers) { viewers_ = &viewers; }
 
     void write(Part part, protocol::ByteView bytes) override;
+    void writeCheckpoint(const std::shared_ptr<const protocol::Bytes>& bytes) override;
     // A chunk that came with the stream.
     void addSymbols(protocol::ByteView chunk);
     int error() const override;
@@ -38,6 +39,7 @@ public:
     Outcome close();
 
 private:
+    void saveAndName(Part part, protocol::ByteView bytes);
     void deliver(protocol::ByteView symbols);
 
     mutable std::mutex mutex_;  // against the worker's deliveries

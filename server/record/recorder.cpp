@@ -19,7 +19,10 @@ constexpr std::size_t kMaxCheckpointBytes = std::size_t{1} << 30;
 
 Recorder::Recorder(RecordRequest request, std::stop_token stop)
     : request_(std::move(request)), stop_(std::move(stop)), app_(request_.app, request_.token) {
-    if (!request_.output.empty()) const OutputFile trial(request_.output);
+    if (!request_.output.empty()) {
+        const OutputFile trial(request_.output);
+        checkCanClaim(request_.output);
+    }
     if (request_.relay) outlet_.serve(relay_.emplace(*request_.relay).server());
     app_.connect(stop_);
     open();
@@ -51,7 +54,7 @@ std::optional<Endpoint> Recorder::relayAddress() const {
 
 Recorder::Outcome Recorder::run() {
     Outcome outcome{.whyIncomplete = follow()};
-    passCheckpoint(Part::Events);
+    passPartOfCheckpoint();
     // It tells how long the app was known to have lived.
     if (!tick_.empty()) outlet_.write(Part::Events, tick_);
     outlet_.stopServing();
@@ -100,19 +103,20 @@ void Recorder::pass(const ScannedChunk& chunk) {
     tick_.clear();
     const bool follows = sequence == std::exchange(lastSequence_, sequence) + 1;
     const bool begins = kind == ChunkKind::CheckpointStart;
-    if (begins || !follows || checkpoint_.size() > kMaxCheckpointBytes)
-        passCheckpoint(Part::Events);
+    if (begins || !follows || checkpoint_.size() > kMaxCheckpointBytes) passPartOfCheckpoint();
     if (begins || !checkpoint_.empty())
         append(checkpoint_, chunk.bytes);
     else
         outlet_.write(Part::Events, chunk.bytes);
-    if (kind == ChunkKind::CheckpointEnd) passCheckpoint(Part::Checkpoint);
+    if (kind != ChunkKind::CheckpointEnd || checkpoint_.empty()) return;
+    outlet_.writeCheckpoint(std::make_shared<const Bytes>(std::exchange(checkpoint_, {})));
+    hasAsked_ = false;
 }
 
 // One that is not whole goes as mere events.
-void Recorder::passCheckpoint(Part as) {
+void Recorder::passPartOfCheckpoint() {
     if (checkpoint_.empty()) return;
-    outlet_.write(as, std::exchange(checkpoint_, {}));
+    outlet_.write(Part::Events, std::exchange(checkpoint_, {}));
     hasAsked_ = false;
 }
 

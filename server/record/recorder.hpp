@@ -41,7 +41,7 @@ private:
     std::string follow();
     void receive();
     void pass(const ScannedChunk& chunk);
-    void passCheckpoint(client::Sink::Part as);
+    void passPartOfCheckpoint();
 
     const RecordRequest request_;
     const std::stop_token stop_;

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #include <random>
@@ -24,6 +25,13 @@ fs::path temporaryBeside(const fs::path& target) {
     return target.parent_path() / fmt::format(".tidemark-{:08x}.part", std::random_device{}());
 }
 
+// Its writer would go on with a file that has no name.
+void checkIsNotBeingWritten(const fs::path& target) {
+    const File file(::open(target.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), target);
+    if (file.isOpen() && ::flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        throw Error("cannot write " + file.name() + ": another process is writing it");
+}
+
 File createInPlaceOf(const fs::path& target, const fs::path& temporary) {
     std::string name = target.string();
     if (name.empty()) throw Error("the output file needs a name");
@@ -34,6 +42,7 @@ File createInPlaceOf(const fs::path& target, const fs::path& temporary) {
     if (exists && !S_ISREG(old.st_mode))
         throw Error("cannot write " + name + ": not a regular file");
     if (exists && ::access(target.c_str(), W_OK) != 0) throwSystemError("write", name);
+    checkIsNotBeingWritten(target);
 
     const mode_t mode = exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
     const int descriptor = ::open(temporary.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
@@ -64,6 +73,7 @@ OutputFile::~OutputFile() {
 
 void OutputFile::commit() {
     file_.sync();
+    checkIsNotBeingWritten(target_);
     if (::rename(temporary_.c_str(), target_.c_str()) != 0) throwSystemError("write", file_.name());
     temporary_.clear();
 }

@@ -79,6 +79,7 @@ TEST_F(CommandTest, BadUsageAndBadInputGetOneLine) {
         {"record " + deaf.address() + " -o x.tide --reconnect soon", "--reconnect takes a time"},
         {"record " + deaf.address() + " --listen 9000", "--listen 9000 is not HOST:PORT"},
         {"record " + deaf.address() + " --listen " + app.address(), "cannot listen"},
+        {"record " + deaf.address() + " -o sample.so", "it exists, and is no capture"},
         {"record " + deaf.address() + " -o no/x.tide", "cannot write no/x.tide"},
         {"record " + deaf.address() + " -o x.tide", "connection refused"}};
     for (const auto& [arguments, cause] : causes) {
@@ -86,6 +87,19 @@ TEST_F(CommandTest, BadUsageAndBadInputGetOneLine) {
         expectOneLineAndStatus2(cause);
     }
     EXPECT_THAT(sandbox.files(), ElementsAre("good.tide", "sample.so"));
+}
+
+TEST_F(CommandTest, ACaptureThatIsBeingRecordedIsNotReplaced) {
+    startRecording();
+    const std::string recording = sandbox / "run.tide";
+    const testing::Outcome refused =
+        testing::run({TIDEMARK_COMMAND, "export", sandbox.write("other.tide", Script().end()),
+                      "--format", "jsonl", "-o", recording});
+    EXPECT_EQ(refused.status, 2);
+    EXPECT_THAT(refused.err, HasSubstr("another process is writing it"));
+    app.send(script.end());
+    app.hangUp();
+    expectRecording("the app ended", true);
 }
 
 TEST_F(CommandTest, HelpAndVersionAreResults) {
@@ -130,12 +144,9 @@ TEST_F(CommandTest, RecordsOnAfterADroppedLink) {
 
 TEST_F(CommandTest, TwoRecordersNeverWriteOneFile) {
     startRecording();
-    MockApp other;
     testing::ChildProcess second(
-        {TIDEMARK_COMMAND, "record", other.address(), "-o", sandbox / "run.tide"},
+        {TIDEMARK_COMMAND, "record", app.address(), "-o", sandbox / "run.tide"},
         {{"TIDEMARK_RUNTIME_DIR", sandbox / "adverts"}});
-    other.admit();
-    other.send(script.greeting());
     EXPECT_THAT(second.wait().err, HasSubstr("another process is writing it"));
     command->signal(SIGINT);
     expectRecording("incomplete", false);
