@@ -22,6 +22,8 @@ public:
         const std::atomic<bool>& stop, const std::function<void()>& afterEachRead = [] {});
     // Adds a sample to a counter, as of the last read.
     void plot(std::string_view counter, double value);
+    // Adds a line for whoever reads the capture.
+    void notice(std::string text);
     std::uint64_t mappedBytes(MappingUse use) const;
     const protocol::Totals& total() const;
     std::uint64_t hostPeakBytes() const;

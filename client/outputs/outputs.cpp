@@ -59,7 +59,9 @@ void Outputs::openFile(const Settings& settings, const protocol::Process& proces
 void Outputs::listen(const Settings& settings, const protocol::Process& process,
                      ViewerServer::Options options) {
     options.endpoint = *settings.listen;
-    options.tryLaterPorts = settings.tryLaterPorts || process.forkedFrom != 0;
+    options.tryLaterPorts = settings.tryLaterPorts;
+    // The ports next to the parent's may be ones that the app is about to take.
+    if (process.forkedFrom != 0) options.endpoint.port = 0;
     options.token = settings.token;
     try {
         server_ = ViewerServer::listen(std::move(options));

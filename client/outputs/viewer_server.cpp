@@ -28,6 +28,7 @@ constexpr auto kHandshakeLimit = 5s;
 constexpr auto kAcceptRetry = 100ms;
 constexpr auto kStallLimitAtExit = 1s;
 constexpr auto kLimitAtExit = 5s;
+constexpr auto kLimitInAHurry = 50ms;
 
 struct Peer {
     explicit Peer(tcp::socket connected)
@@ -88,6 +89,8 @@ public:
             history_.clear();
         postFeed();
     }
+
+    void hurry() override { limitAtExit_ = kLimitInAHurry; }
 
     void addSymbols(ByteView chunks) override {
         const std::scoped_lock lock(mutex_);
@@ -295,7 +298,7 @@ private:
         if (viewers_.empty()) return io_.stop();
         for (const PeerPtr& viewer : viewers_) dropAfter(viewer, kStallLimitAtExit);
         feedAll();
-        timer_.expires_after(kLimitAtExit);
+        timer_.expires_after(limitAtExit_);
         timer_.async_wait([this](asio::error_code) { io_.stop(); });
     }
 
@@ -306,6 +309,7 @@ private:
     Endpoint endpoint_;
     std::list<PeerPtr> strangers_;  // they have not shown a token yet
     bool closing_ = false;
+    std::chrono::milliseconds limitAtExit_ = kLimitAtExit;  // read only once it is closing
 
     // Guards what follows, and each viewer's `cursor` and `sending`. Only the server's thread
     // changes viewers, so it reads them without the lock.

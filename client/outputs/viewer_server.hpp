@@ -32,6 +32,8 @@ public:
 
     // Where a viewer on this machine can connect.
     virtual protocol::Endpoint endpoint() const = 0;
+    // Before it is destroyed: viewers get only a moment for the rest of the stream.
+    virtual void hurry() = 0;
     // Symbols chunks, from any thread. Every viewer gets all of them, however late it joins.
     virtual void addSymbols(protocol::ByteView chunks) = 0;
 };

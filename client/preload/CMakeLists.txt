@@ -2,6 +2,7 @@ add_library(tidemark_preload MODULE
     host.cpp malloc_hooks.cpp mapping_hooks.cpp new_hooks.cpp next.cpp
     ../torch/allocator_hooks.cpp ../torch/c10.cpp ../torch/operator_observer.cpp)
 target_include_directories(tidemark_preload PRIVATE ../include)
+target_compile_definitions(tidemark_preload PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")
 # Linked as C, so that any use of the C++ runtime fails to build.
 set_target_properties(tidemark_preload PROPERTIES
     OUTPUT_NAME tidemark-preload

@@ -37,12 +37,13 @@ bool isTrusted(int link) {
 
 // Raw calls, since the wrappers are cancellation points and malloc is none.
 bool receiveReply(int link, rendezvous::Reply& reply) {
+    const rendezvous::Hello hello{recordedPid};
     const timeval patience{.tv_sec = 30};
     for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
         setsockopt(link, SOL_SOCKET, way, &patience, sizeof patience);
     if (syscall(SYS_connect, link, &collectorAddress, sizeof collectorAddress) != 0 ||
         !isTrusted(link) ||
-        syscall(SYS_sendto, link, &recordedPid, sizeof recordedPid, MSG_NOSIGNAL, nullptr, 0) < 0)
+        syscall(SYS_sendto, link, &hello, sizeof hello, MSG_NOSIGNAL, nullptr, 0) < 0)
         return false;
     const long received =
         TEMP_FAILURE_RETRY(syscall(SYS_recvmsg, link, &reply.message, MSG_CMSG_CLOEXEC));

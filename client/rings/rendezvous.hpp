@@ -1,12 +1,14 @@
 // How a preloaded process gets its region from `tidemark run`. It connects to the abstract Unix
-// socket that the variable names, and sends the u32 pid that it was forked from, or 0. Once the
-// collector is ready, a Reply comes back with an opened Region.
+// socket that the variable names, and sends a Hello. Once the collector is ready, a Reply comes
+// back with an opened Region.
 #pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <array>
 #include <string_view>
+
+#include "client/rings/region.hpp"
 
 namespace tidemark::client::rendezvous {
 
@@ -18,6 +20,16 @@ inline sockaddr_un addressOf(std::string_view name) {
         address.sun_path[at + 1] = name[at];
     return address;
 }
+
+struct Hello {
+    // After an upgrade, the children of a program that is being recorded load another library,
+    // whose rings the collector may not be able to read.
+    bool isOfThisBuild() const { return version == Hello().version && bytes == sizeof(Region); }
+
+    std::uint32_t forkedFrom = 0;
+    std::uint32_t bytes = sizeof(Region);
+    std::array<char, 16> version{TIDEMARK_VERSION};
+};
 
 // The region is in the System V segment if one is named, and else in the file.
 struct Reply {

@@ -145,8 +145,7 @@ void RunCommand::run() const {
     const Suppressions rules = readSuppressions({suppressions.begin(), suppressions.end()});
     SymbolWorker symbols;  // outlives the run, so that no time goes to freeing its binaries
     const RunResult result = runProgram(
-        {command, output, view, sample ? parseSample(*sample) : 0, parseKeep(keep)}, symbols);
-    for (const std::string& complaint : result.complaints) say(complaint);
+        {command, output, view, sample ? parseSample(*sample) : 0, parseKeep(keep), say}, symbols);
     if (WIFSIGNALED(result.waitStatus))
         say(fmt::format("{} was ended by a signal: {}", command[0],
                         strsignal(WTERMSIG(result.waitStatus))));
@@ -156,7 +155,7 @@ void RunCommand::run() const {
         sayLeaks(*result.program, rules);
     } else {
         say("nothing was recorded of " + command[0] +
-            (result.complaints.empty() ? ": it has a sanitizer, or too little address space" : ""));
+            (result.hasComplained ? "" : ": it has a sanitizer, or too little address space"));
     }
     if (!result.others.empty()) sayOthers(result.others);
     sayHowToCompare(result);

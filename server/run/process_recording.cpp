@@ -3,15 +3,29 @@
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <algorithm>
+#include <thread>
+#include <utility>
 
-#include "client/collector/collector.hpp"
 #include "client/collector/procfs.hpp"
+#include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
 #include "server/run/system_gauges.hpp"
 
 namespace tidemark::server {
 
 using namespace std::chrono_literals;
+
+namespace {
+
+// Its path would not do: that changes when the file is moved or replaced, as in a deployment.
+std::optional<std::pair<dev_t, ino_t>> programOf(std::uint32_t pid) {
+    struct stat status {};
+    if (stat(("/proc/" + std::to_string(pid) + "/exe").c_str(), &status) != 0) return std::nullopt;
+    return std::pair(status.st_dev, status.st_ino);
+}
+
+}  // namespace
 
 ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols,
                                    Options options)
@@ -25,46 +39,64 @@ ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& s
         throw Error("cannot record " + process_.name() + ": it cannot be watched");
     region_->sampleBytes = options_.settings.sampleBytes;
     region_->open(options_.settings.stackDepth);
-    thread_ = std::thread([this] { run(); });
+    work_ = std::async(std::launch::async, [this] { run(); });
 }
 
-ProcessRecording::~ProcessRecording() { finish(false); }
+ProcessRecording::~ProcessRecording() {
+    stop(Ending::GoesOn);
+    work_.wait();
+}
 
-const RecordedProcess& ProcessRecording::finish(bool ended) {
-    if (!thread_.joinable()) return result_;
-    ended_ = ended;
+void ProcessRecording::stop(Ending ending) {
+    if (stopping_) return;
+    ending_ = ending;
     stopping_ = true;
     shutdown(link_.descriptor(), SHUT_RD);
     region_->wakeCollector();
-    thread_.join();
+}
+
+bool ProcessRecording::finishesWithin(std::chrono::milliseconds patience) const {
+    return work_.wait_for(patience) == std::future_status::ready;
+}
+
+const RecordedProcess& ProcessRecording::result() const {
+    work_.wait();
     return result_;
 }
 
 void ProcessRecording::run() {
-    protocol::Process& process = result_.process;
-    recv(link_.descriptor(), &process.forkedFrom, sizeof process.forkedFrom, 0);
-    client::describeRecording(process, *region_, options_.settings);
     const auto onViewerJoined = [this] {
         viewerJoined_ = true;
         region_->wakeCollector();
     };
     std::optional<client::Outputs> outputs;
     try {
-        outputs.emplace(options_.settings, process,
+        readHello();
+        client::describeRecording(result_.process, *region_, options_.settings);
+        outputs.emplace(options_.settings, result_.process,
                         client::ViewerServer::Options{.onViewerJoined = onViewerJoined},
                         [this](const std::string& path) {
                             outlet_->saveTo(path, options_.settings.keepBytes);
                         });
         result_.path = outputs->path();
-        result_.complaints = outputs->takeComplaints();
+        std::ranges::for_each(outputs->takeComplaints(), options_.complain);
         collect(*outputs);
+        if (ending_ == Ending::Replaced && outputs->server() != nullptr) outputs->server()->hurry();
     } catch (const std::exception& error) {
-        result_.complaints.push_back("stopped recording " + process_.name() + ": " + error.what());
+        options_.complain("stopped recording " + process_.name() + ": " + error.what());
     }
     region_->close();
     shutdown(link_.descriptor(), SHUT_RDWR);
     outlet_->stopServing();
     result_.outlet = outlet_;
+}
+
+void ProcessRecording::readHello() {
+    client::rendezvous::Hello hello{.bytes = 0};
+    if (recv(link_.descriptor(), &hello, sizeof hello, 0) > 0 && !hello.isOfThisBuild())
+        throw Error("it has loaded the library of another version of Tidemark");
+    result_.process.forkedFrom = hello.forkedFrom;
+    program_ = programOf(result_.process.pid);
 }
 
 void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
@@ -79,20 +111,38 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     client::Collector collector(*region_, process, {outlet_.get()});
     if (options_.startViewer && outputs.endpoint()) awaitViewer(*outputs.endpoint());
     SystemGauges gauges(process.pid, collector);
-    const std::string program = client::procfs::executable(process.pid);
     region_.handOver(link_);
 
     collector.runUntil(stopping_, [&] {
-        if (!gauges.sampleIfDue()) return;
-        const std::string now = client::procfs::executable(process.pid);
-        if (!now.empty() && now != program) result_.laterProgram = now;
+        if (gauges.sampleIfDue()) watchForTrouble();
     });
-    collector.finish(ended_);
-    result_.ended = ended_;
+    const bool missedProgram = !laterProgram_.empty() && ending_ != Ending::Replaced;
+    if (missedProgram)
+        collector.notice(process.name + " became " + laterProgram_ +
+                         ", which was not recorded: it is static, setuid or sanitized, or "
+                         "LD_PRELOAD was cleared.");
+    result_.ended = ending_ != Ending::GoesOn;
+    collector.finish(result_.ended && !missedProgram);
+    result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
+    summarise(collector);
+}
+
+void ProcessRecording::watchForTrouble() {
+    const std::uint32_t pid = result_.process.pid;
+    if (const auto now = programOf(pid); now && program_ && now != program_) {
+        if (std::string path = client::procfs::executable(pid); !path.empty())
+            laterProgram_ = std::move(path);
+    }
+    const int error = outlet_->error();
+    if (error != 0 && !std::exchange(savingHasStopped_, true))
+        options_.complain("saving " + result_.path +
+                          " has stopped: " + std::generic_category().message(error));
+}
+
+void ProcessRecording::summarise(const client::Collector& collector) {
+    const protocol::Tally& tally = collector.tally();
     result_.total = collector.total();
     result_.lostEvents = collector.lostEvents();
-    result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
-    const protocol::Tally& tally = collector.tally();
     result_.hostPeakBytes = collector.hostPeakBytes();
     result_.notices = tally.notices();
     result_.failures = tally.counts().failures;

@@ -3,8 +3,9 @@
 #pragma once
 
 #include <functional>
-#include <thread>
+#include <future>
 
+#include "client/collector/collector.hpp"
 #include "client/outputs/outputs.hpp"
 #include "protocol/records.hpp"
 #include "server/record/outlet.hpp"
@@ -19,8 +20,6 @@ struct RecordedProcess {
     protocol::Totals total;
     std::uint64_t lostEvents = 0;
     std::uint64_t peakAnonymousBytes = 0;  // resident
-    std::string laterProgram;              // that it was seen to exec
-    std::vector<std::string> complaints;
     std::vector<protocol::Notice> notices;
     std::uint64_t hostPeakBytes = 0;
     std::uint64_t failures = 0;  // allocations that failed
@@ -33,8 +32,15 @@ struct RecordedProcess {
 
 class ProcessRecording {
 public:
+    enum class Ending {
+        Exited,
+        Replaced,  // by another program, which waits to be recorded
+        GoesOn,    // unrecorded
+    };
+
     struct Options {
         client::Settings settings;
+        std::function<void(const std::string&)> complain;  // on the recording's thread
         // If set, it is called with the address for viewers, and the process is held until one has
         // joined or `isViewerComing` says that none will.
         std::function<void(const protocol::Endpoint&)> startViewer;
@@ -47,13 +53,18 @@ public:
 
     // A descriptor that becomes readable when the process is gone.
     int exitSignal() const { return process_.descriptor(); }
-    // Reads what is left; the outlet stays open. A process that has not `ended` goes on
-    // unrecorded.
-    const RecordedProcess& finish(bool ended);
+    // Has it read what is left, and see its viewers off. Only the first call counts.
+    void stop(Ending ending);
+    // These two come after stop(). The outlet stays open.
+    bool finishesWithin(std::chrono::milliseconds patience) const;
+    const RecordedProcess& result() const;
 
 private:
     void run();
+    void readHello();
     void collect(client::Outputs& outputs);
+    void watchForTrouble();
+    void summarise(const client::Collector& collector);
     void awaitViewer(const protocol::Endpoint& endpoint) const;
 
     File link_;
@@ -62,10 +73,13 @@ private:
     const Options options_;
     const std::shared_ptr<Outlet> outlet_;
     RecordedProcess result_;
+    std::optional<std::pair<dev_t, ino_t>> program_;  // the file that it began as
+    std::string laterProgram_;                        // that it was seen to exec
+    bool savingHasStopped_ = false;
     std::atomic<bool> viewerJoined_ = false;
-    std::atomic<bool> ended_ = false;
+    std::atomic<Ending> ending_ = Ending::GoesOn;
     std::atomic<bool> stopping_ = false;
-    std::thread thread_;
+    std::future<void> work_;
 };
 
 }  // namespace tidemark::server

@@ -94,6 +94,17 @@ void prepareToExec(const Launch& launch, int& report) {
     sigprocmask(SIG_SETMASK, &launch.signals.mask, nullptr);
 }
 
+// A service manager names the process that its sockets and its watchdog are for.
+std::map<std::string, std::string> variablesInChild(const Launch& launch) {
+    std::map<std::string, std::string> variables = launch.variables;
+    for (const char* const name : {"LISTEN_PID", "SYSTEMD_EXEC_PID", "WATCHDOG_PID"}) {
+        const char* const value = std::getenv(name);
+        if (!launch.detached && value != nullptr && value == std::to_string(getppid()))
+            variables[name] = std::to_string(getpid());
+    }
+    return variables;
+}
+
 }  // namespace
 
 fs::path findPreloadableProgram(const std::string& command) {
@@ -112,11 +123,11 @@ fs::path besideThisCommand(const fs::path& relative) {
 
 pid_t start(const Launch& launch) {
     const client::ExecStrings arguments(launch.arguments);
-    const auto environment = client::ExecStrings::environment(launch.variables);
     std::array<int, 2> report{-1, -1};
     const pid_t pid = pipe2(report.data(), O_CLOEXEC) == 0 ? fork() : -1;
     if (pid == 0) {
         prepareToExec(launch, report[1]);
+        const auto environment = client::ExecStrings::environment(variablesInChild(launch));
         // As in a shell, a script with no #! line goes to sh.
         execvpe(launch.program.c_str(), arguments.get(), environment.get());
         _exit(write(report[1], &errno, sizeof errno) > 0 ? 126 : 127);
@@ -128,6 +139,18 @@ pid_t start(const Launch& launch) {
     errno = cause;
     if (cause != 0) throwSystemError("run", launch.program.string());
     return pid;
+}
+
+void letGoOfInheritedStreams() {
+    const File nothing(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null");
+    std::error_code unlisted;
+    for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", unlisted)) {
+        const int number = std::stoi(entry.path().filename());
+        // The output may be named after a file's descriptor.
+        const bool isNeeded =
+            number == STDERR_FILENO || (number > STDERR_FILENO && entry.is_regular_file(unlisted));
+        if (fcntl(number, F_GETFD) == 0 && !isNeeded) dup2(nothing.descriptor(), number);
+    }
 }
 
 }  // namespace tidemark::server

@@ -34,4 +34,7 @@ struct Launch {
 // Throws Error.
 pid_t start(const Launch& launch);
 
+// A pipe or socket must close when the program closes it. Standard error stays.
+void letGoOfInheritedStreams();
+
 }  // namespace tidemark::server

@@ -7,11 +7,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #include <algorithm>
+#include <list>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "client/collector/procfs.hpp"
-#include "client/outputs/file_sink.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
 #include "server/run/environment.hpp"
@@ -26,25 +27,10 @@ constexpr std::uint64_t kAllocationsWorthKeeping = 20'000;
 constexpr std::uint64_t kPeakWorthKeeping = std::uint64_t{8} << 20;
 // Descendants that outlive the program by more go on unrecorded.
 constexpr std::chrono::milliseconds kGrace{1000};
+// A recording that takes longer to finish, as for a slow viewer, does so beside the others.
+constexpr std::chrono::milliseconds kUsualFinish{20};
 
-void checkOutput(const std::filesystem::path& output) {
-    const auto refuse = [&](const std::string& cause) {
-        throw Error(fmt::format("cannot write {}: {}; choose another file with -o", output.string(),
-                                cause));
-    };
-    const bool exists = access(output.c_str(), F_OK) == 0;
-    if (access((exists ? output : output.parent_path()).c_str(), W_OK) != 0)
-        refuse(std::generic_category().message(errno));
-    if (!exists) return;
-    if (!std::filesystem::is_regular_file(output)) refuse("it is not a regular file");
-    // `-o python3 train.py` is an easy slip.
-    if (std::filesystem::file_size(output) != 0 && output.extension() != ".tide" &&
-        !client::writerOf(output))
-        refuse("it exists, and is no capture");
-    if (std::filesystem::file_size(output) != 0 &&
-        access(std::filesystem::canonical(output).parent_path().c_str(), W_OK) != 0)
-        refuse("it cannot be kept safe meanwhile, since its folder is not writable");
-}
+using Ending = ProcessRecording::Ending;
 
 File listenForProcesses(const std::string& name) {
     File listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "a socket");
@@ -64,40 +50,35 @@ void allowManyDescriptors() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// A pipe must close when the program closes it.
-void letGoOfInputAndOutput() {
-    const File nothing(open("/dev/null", O_RDWR | O_CLOEXEC), "/dev/null");
-    for (const int standard : {STDIN_FILENO, STDOUT_FILENO})
-        if (fcntl(standard, F_GETFD) == 0) dup2(nothing.descriptor(), standard);
-}
-
 class Supervisor {
 public:
     Supervisor(const RunRequest& request, SymbolWorker& symbols)
         : launch_{findPreloadableProgram(request.command.at(0)), request.command},
           socketName_(fmt::format("tidemark-{:016x}", client::randomNumber())),
           listener_(listenForProcesses(socketName_)),
-          symbols_(symbols) {
+          symbols_(symbols),
+          complain_(request.complain) {
         settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
                                                   : request.output;
-        checkOutput(client::outputPath(settings_, 0, 0));
+        checkCanClaim(client::outputPath(settings_, 0, 0));
         if (request.view) viewer_ = besideThisCommand("tidemark-viewer");
         settings_.sampleBytes = request.sampleBytes;
         settings_.keepBytes = request.keepBytes;
         launch_.variables = recordingVariables(socketName_);
         launch_.signals = signals_.original();
-        result_.complaints = settings_.complaints;
+        for (const std::string& line : settings_.complaints) complain(line);
     }
 
     RunResult run() {
         program_ = start(launch_);
         allowManyDescriptors();
-        letGoOfInputAndOutput();
+        letGoOfInheritedStreams();
         spare_.emplace(fcntl(listener_.descriptor(), F_DUPFD_CLOEXEC, 0), "spare");
         while (!programEnded_) handleNext(-1);
         const auto limit = std::chrono::steady_clock::now() + kGrace;
         while (!recordings_.empty() && std::chrono::steady_clock::now() < limit) handleNext(20);
-        while (!recordings_.empty()) keep(finish(recordings_.begin()->first, false));
+        while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
+        for (const auto& recording : std::exchange(finishing_, {})) keep(recording->result());
         signals_.release();
         settle();
         return std::move(result_);
@@ -122,6 +103,7 @@ private:
         result_.ranks = settleRanks(all, settings_);
         std::erase_if(result_.others, [](const RecordedProcess& one) { return one.path.empty(); });
         result_.rankPattern = rankPattern(settings_);
+        result_.hasComplained = !complaints_.empty();
     }
 
     void handleNext(int timeoutMs) {
@@ -132,9 +114,10 @@ private:
             watched.push_back({recording->exitSignal(), POLLIN});
             pids.push_back(pid);
         }
-        poll(watched.data(), watched.size(), timeoutMs);
+        poll(watched.data(), watched.size(), finishing_.empty() ? timeoutMs : kUsualFinish.count());
+        keepFinished();
         for (std::size_t index = 0; index < pids.size(); ++index)
-            if (watched[index + 2].revents != 0) keep(finish(pids[index], true));
+            if (watched[index + 2].revents != 0) stop(pids[index], Ending::Exited);
         if (watched[1].revents != 0) admit();
         if (watched[0].revents != 0) handleSignal();
     }
@@ -153,9 +136,10 @@ private:
         complain("some processes were not recorded: too many open files; see ulimit -n");
     }
 
-    void complain(std::string line) {
-        if (std::ranges::find(result_.complaints, line) == result_.complaints.end())
-            result_.complaints.push_back(std::move(line));
+    // From any thread.
+    void complain(const std::string& line) {
+        const std::scoped_lock lock(complaining_);
+        if (complaints_.insert(line).second) complain_(line);
     }
 
     void admit() {
@@ -169,7 +153,10 @@ private:
             return;
         const auto pid = static_cast<std::uint32_t>(peer.pid);
         std::optional<RecordedProcess> before;
-        if (recordings_.contains(pid)) before = finish(pid, true);
+        if (const auto earlier = recordings_.extract(pid)) {
+            earlier.mapped()->stop(Ending::Replaced);
+            before = earlier.mapped()->result();
+        }
         ranks_.release(pid, before.has_value());
         ProcessRecording::Options options = optionsFor(peer.pid);
         if (before) setAside(std::move(*before), options.settings);
@@ -187,10 +174,13 @@ private:
     }
 
     ProcessRecording::Options optionsFor(pid_t pid) {
-        ProcessRecording::Options options{settings_};
+        ProcessRecording::Options options{settings_,
+                                          [this](const std::string& line) { complain(line); }};
         client::Settings& settings = options.settings;
         ranks_.admit(pid, pid == program_, settings);
         settings.tryLaterPorts |= pid != program_ || settings.rank.number > 0;
+        // The ports next to the program's may be ones that it is about to take.
+        if (settings.listen && pid != program_ && !settings.holdsRank) settings.listen->port = 0;
         const bool isFirstRank = settings.holdsRank && settings.rank.number == 0;
         if (viewer_.empty() || (pid != program_ && (!isFirstRank || settings.besideOutput)))
             return options;
@@ -206,20 +196,25 @@ private:
         return options;
     }
 
-    RecordedProcess finish(std::uint32_t pid, bool ended) {
-        RecordedProcess recorded = recordings_.extract(pid).mapped()->finish(ended);
-        for (std::string& line : recorded.complaints) complain(std::move(line));
-        return recorded;
+    void stop(std::uint32_t pid, Ending ending) {
+        ProcessRecording& recording =
+            *finishing_.emplace_back(std::move(recordings_.extract(pid).mapped()));
+        recording.stop(ending);
+        ranks_.release(pid, false);
+        if (recording.finishesWithin(kUsualFinish)) keepFinished();
+    }
+
+    void keepFinished() {
+        finishing_.remove_if([this](const std::unique_ptr<ProcessRecording>& recording) {
+            if (!recording->finishesWithin({})) return false;
+            keep(recording->result());
+            return true;
+        });
     }
 
     void keep(RecordedProcess recorded) {
-        ranks_.release(recorded.process.pid, false);
         if (recorded.path.empty()) return;
         closeCapture(recorded);
-        if (!recorded.laterProgram.empty())
-            complain(recorded.process.name + " became " + recorded.laterProgram +
-                     ", which was not recorded: it is static, setuid or sanitized, or LD_PRELOAD "
-                     "was cleared");
         if (recorded.process.pid == static_cast<std::uint32_t>(program_))
             result_.program = std::move(recorded);
         else
@@ -260,6 +255,9 @@ private:
     File listener_;
     SignalRelay signals_;
     SymbolWorker& symbols_;
+    std::function<void(const std::string&)> complain_;
+    std::mutex complaining_;
+    std::set<std::string> complaints_;
     std::map<std::string, Outlet::Outcome> closed_;  // by path; the worker's until it has finished
     Ranks ranks_;
     std::optional<File> spare_;
@@ -270,6 +268,7 @@ private:
     bool programEnded_ = false;
     unsigned execs_ = 0;
     std::map<std::uint32_t, std::unique_ptr<ProcessRecording>> recordings_;
+    std::list<std::unique_ptr<ProcessRecording>> finishing_;
     RunResult result_;
 };
 

@@ -11,6 +11,8 @@ struct RunRequest {
     bool view = false;
     std::uint64_t sampleBytes = 0;
     std::uint64_t keepBytes = 0;  // for each capture
+    // Gets each line once and at once, since a server may never end. Calls do not overlap.
+    std::function<void(const std::string&)> complain;
 };
 
 struct RunResult {
@@ -19,7 +21,7 @@ struct RunResult {
     std::vector<RecordedProcess> others;
     std::vector<RecordedProcess> ranks;    // of those two, one for each rank, in order
     std::vector<std::string> rankPattern;  // see rankPattern()
-    std::vector<std::string> complaints;
+    bool hasComplained = false;
 };
 
 // Returns once the program has ended and every capture has its symbols. If it throws Error, nothing

@@ -1,0 +1,123 @@
+// What a long-running server needs of `tidemark run`.
+#include "protocol/handshake.hpp"
+#include "running.hpp"
+#include "server/query/curves.hpp"
+#include "server/query/overview.hpp"
+#include "server/session/session.hpp"
+#include "support/eventually.hpp"
+
+namespace tidemark::testing {
+namespace {
+
+class Service : public Running {
+protected:
+    std::map<std::string, std::string> addressesByName() const {
+        std::map<std::string, std::string> addresses;
+        for (const Json& app :
+             Json::parse(run({TIDEMARK_COMMAND, "list", "--json"}, variables()).out))
+            addresses[app["name"]] = app["address"];
+        return addresses;
+    }
+
+    double mostResidentBytes() const {
+        const auto session = server::Session::open(file);
+        session->wait();
+        const server::CapturePtr capture = session->capture();
+        const server::Viewport all{{0, server::overviewOf(*capture).end + 1}, 1};
+        return server::gaugeCurve(*capture, server::Gauge::ResidentAnonymous, all).at(0).max;
+    }
+
+    // Says hello as the library of another version would, and prints how many bytes come back.
+    static constexpr const char* kGreeter = R"(
+import socket, struct, sys
+link = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+link.connect("\0" + sys.argv[1].ljust(107, "\0"))
+try:
+    link.send(struct.pack("II16s", 0, 4096, b"0.0.1"))
+    print(len(link.recv(64)))
+except ConnectionError:
+    print(0)
+)";
+};
+
+TEST_F(Service, ChildrenLeaveTheNextPortAlone) {
+    const char* const child = "print('ready', flush=True); input()";
+    ChildProcess profiler(profiled({"sh", "-c", R"("$0" -c "$1"; true)", kPython, child}),
+                          variables({{"TIDEMARK_LISTEN", ""}}));
+    profiler.awaitOutput("ready");
+    const auto addresses = addressesByName();
+    const auto portOf = [&](const char* name) {
+        return protocol::parseEndpoint(addresses.at(name))->port;
+    };
+    EXPECT_LT(portOf("sh"), protocol::kFirstPort + 1000);
+    EXPECT_GE(portOf("python3"), std::stoi(readFile("/proc/sys/net/ipv4/ip_local_port_range")));
+    profiler.sendLine();
+    EXPECT_EQ(profiler.wait().status, 0);
+}
+
+TEST_F(Service, TroubleIsToldWhileTheProgramRuns) {
+    Words command{"bash", "-c", R"(exec 2> >(cat); ulimit -f 1; exec "$@")", "-"};
+    for (const std::string& word : profiled({kPython, "-c", "input()"})) command.push_back(word);
+    const ChildProcess profiler(command, variables({{"TIDEMARK_LISTEN", "nonsense"}}));
+    EXPECT_THAT(profiler.awaitOutput("has stopped: File too large"),
+                HasSubstr("no viewer can connect"));
+}
+
+TEST_F(Service, APipeClosesWhenTheProgramClosesIt) {
+    Words command{"bash", "-c", R"((exec "$@" 7>&1 >/dev/null) | (cat; echo closed))", "-"};
+    for (const std::string& word : profiled({"bash", "-c", "echo ready >&7; exec 7>&-; read"}))
+        command.push_back(word);
+    ChildProcess profiler(command, variables());
+    EXPECT_EQ(profiler.awaitOutput("closed"), "ready\nclosed\n");
+    profiler.sendLine();
+    EXPECT_EQ(profiler.wait().status, 0);
+}
+
+TEST_F(Service, TheManagersSocketsAreTheProgramsOwn) {
+    Words command{"sh", "-c", R"(LISTEN_PID=$$ WATCHDOG_PID=1 exec "$@")", "-"};
+    for (const std::string& word :
+         profiled({"sh", "-c", "echo $((LISTEN_PID - $$)) $WATCHDOG_PID"}))
+        command.push_back(word);
+    EXPECT_EQ(run(command, variables()).out, "0 1\n");
+}
+
+TEST_F(Service, ACaptureThatMissesTheRealProgramIsIncomplete) {
+    const char* const program = "kept = b'x' * 2**26; print('ready', flush=True); input()";
+    ChildProcess profiler(profiled({"env", "-i", kPython, "-c", program}), variables());
+    profiler.awaitOutput("ready");
+    eventually("a look at the new program", [&] { return mostResidentBytes() > 1 << 26; });
+    profiler.sendLine();
+    EXPECT_THAT(profiler.wait().err, HasSubstr("env became"));
+    EXPECT_EQ(reportOn(file)["complete"], false);
+    EXPECT_THAT(run({TIDEMARK_COMMAND, "report", file}).out, HasSubstr("env became"));
+    EXPECT_NE(run({TIDEMARK_COMMAND, "check", file, "--max-peak", "1G"}).status, 0);
+}
+
+TEST_F(Service, ReplacingItsBinaryIsNoExec) {
+    const std::string shell = folder / "shell";
+    std::filesystem::copy_file("/bin/bash", shell);
+    profile({shell, "-c", R"(mv "$0" "$0.old"; rm "$0.old"; sleep 0.3; true)"});
+    EXPECT_THAT(outcome.err, ::testing::Not(HasSubstr("became")));
+}
+
+TEST_F(Service, ALibraryOfAnotherVersionGetsNoRings) {
+    profile({"bash", "-c", R"(LD_PRELOAD= "$0" -c "$1" $TIDEMARK_RUN_SOCKET; true)", kPython,
+             kGreeter});
+    EXPECT_EQ(outcome.out, "0\n");
+    EXPECT_THAT(outcome.err, HasSubstr("library of another version of Tidemark"));
+}
+
+TEST_F(Service, TheRingsAreClosedToOtherUsers) {
+    if (geteuid() != 0) GTEST_SKIP() << "only root can be another user";
+    ChildProcess profiler(profiled({"sh", "-c", "echo $TIDEMARK_RUN_SOCKET; read line"}),
+                          variables());
+    std::string socket = profiler.awaitOutput("\n");
+    socket.pop_back();
+    EXPECT_EQ(run({"setpriv", "--reuid=65534", kPython, "-c", kGreeter, socket}).out, "0\n");
+    profiler.sendLine();
+    // Had it been let in, its version would have been refused.
+    EXPECT_THAT(profiler.wait().err, ::testing::Not(HasSubstr("another version")));
+}
+
+}  // namespace
+}  // namespace tidemark::testing
