@@ -58,6 +58,10 @@ install(TARGETS tidemark_preload DESTINATION ${parts})
 install(DIRECTORY ../python/tidemark ../python/under_run
     DESTINATION ${parts}/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ../docs/ DESTINATION ${data}/doc/tidemark/manual)
+# What the manual shows, and the headers that it calls the format's specification.
+install(DIRECTORY ../assets DESTINATION ${data}/doc/tidemark FILES_MATCHING PATTERN *.png)
+install(FILES ../protocol/handshake.hpp ../protocol/memory_codec.hpp ../protocol/protocol.hpp
+    ../protocol/records.hpp DESTINATION ${data}/doc/tidemark/protocol)
 
 if(TIDEMARK_BUILD_VIEWER)
     set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tidemark-viewer)

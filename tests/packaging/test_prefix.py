@@ -1,5 +1,7 @@
 """Each part finds the others in a prefix that has been moved."""
 
+import re
+
 from installed import BUILD, Installed
 
 PROGRAM = """
@@ -30,6 +32,13 @@ class Moved(Installed):
         )
         self.assertIn("libtidemark-preload.so", dynamic)
         self.assertNotRegex(dynamic, "RPATH|RUNPATH")
+
+    def test_the_manual_has_its_pictures_and_the_specification(self):
+        manual = self.prefix / "share/doc/tidemark/manual"
+        text = "".join(page.read_text() for page in manual.glob("*.md"))
+        links = re.findall(r"\]\((\.\./(?:assets|protocol)/[^)]+)\)", text)
+        self.assertGreater(len(links), 5)
+        self.assertEqual([link for link in links if not (manual / link).exists()], [])
 
     def test_a_desktop_opens_captures_with_the_viewer(self):
         entry = "share/applications/tidemark-viewer.desktop"
