@@ -1,3 +1,5 @@
+#include <malloc.h>
+
 #include <QApplication>
 #include <QScreen>
 #include <QSettings>
@@ -66,6 +68,8 @@ int run(const Options& options, char* program) {
 
 int main(int argc, char** argv) {
     using namespace tidemark::viewer;
+    // Queries move among many threads. With an arena each, every one would keep its own high mark.
+    mallopt(M_ARENA_MAX, 2);
     try {
         const Options options = parseOptions(QStringList(argv, argv + argc));
         if (!options.help && !options.version) return run(options, argv[0]);

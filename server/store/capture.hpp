@@ -1,5 +1,6 @@
 // What the store knows of a stream. The indexers edit one Capture, and a snapshot is a copy of it:
-// every large member shares its storage with its copies. Only queries look inside.
+// every large member shares its storage with its copies. Only queries and exports look
+// inside.
 #pragma once
 
 #include "server/query/devices.hpp"

@@ -8,6 +8,8 @@ namespace {
 
 // In events, at 48 to 64 bytes each. It holds what the queries of one frame may decode.
 constexpr std::uint64_t kCacheCapacity = 2'750'000;
+// A live view never comes back to most chunks, and would fill the cache with them.
+constexpr std::chrono::seconds kLongestUnused{10};
 
 // The header holds the checksum of the rest.
 std::uint32_t fingerprintOf(protocol::ByteView chunk) {
@@ -74,16 +76,19 @@ std::shared_ptr<const void> ChunkReader::recall(const ChunkRef& chunk) {
     const auto found = byOffset_.find(chunk.offset);
     if (found == byOffset_.end()) return nullptr;
     newestFirst_.splice(newestFirst_.begin(), newestFirst_, found->second);
+    found->second->used = Clock::now();
     return found->second->detail;
 }
 
 void ChunkReader::remember(const ChunkRef& chunk, std::shared_ptr<const void> detail) {
     const std::lock_guard lock(mutex_);
     if (byOffset_.contains(chunk.offset)) return;
-    newestFirst_.push_front({chunk.offset, chunk.cost(), std::move(detail)});
+    const Clock::time_point now = Clock::now();
+    newestFirst_.push_front({chunk.offset, chunk.cost(), now, std::move(detail)});
     byOffset_.emplace(chunk.offset, newestFirst_.begin());
     cachedCost_ += chunk.cost();
-    while (cachedCost_ > kCacheCapacity) {
+    while (!newestFirst_.empty() &&
+           (cachedCost_ > kCacheCapacity || now - newestFirst_.back().used > kLongestUnused)) {
         cachedCost_ -= newestFirst_.back().cost;
         byOffset_.erase(newestFirst_.back().offset);
         newestFirst_.pop_back();

@@ -1,6 +1,7 @@
 // Decodes chunks again for queries, and keeps the most recently used ones.
 #pragma once
 
+#include <chrono>
 #include <list>
 #include <mutex>
 #include <unordered_map>
@@ -36,9 +37,12 @@ public:
     protocol::Bytes payload(const ChunkRef& chunk) const;
 
 private:
+    using Clock = std::chrono::steady_clock;
+
     struct Entry {
         std::uint64_t offset = 0;
         std::uint64_t cost = 0;
+        Clock::time_point used;
         std::shared_ptr<const void> detail;
     };
 
