@@ -58,14 +58,16 @@ inline void Ledger::notePeak(Scope& scope, std::uint64_t live, Time time) {
     scope.peaksAtItsPeak = ++peaks_;
 }
 
-std::int64_t Ledger::notePeaks(std::array<Scope*, Levels> scopes, std::int64_t net, Time time,
-                               bool hasGrown) {
+std::int64_t Ledger::roomBelowPeaks(std::array<Scope*, Levels> scopes) {
     std::uint64_t room = INT64_MAX;
-    for (Scope* const scope : scopes) {
-        if (hasGrown) notePeak(*scope, scope->totals.liveBytes() + net, time);
+    for (const Scope* const scope : scopes)
         room = std::min(room, scope->totals.peakBytes - scope->totals.liveBytes());
-    }
     return static_cast<std::int64_t>(room);
+}
+
+std::int64_t Ledger::notePeaks(std::array<Scope*, Levels> scopes, std::int64_t net, Time time) {
+    for (Scope* const scope : scopes) notePeak(*scope, scope->totals.liveBytes() + net, time);
+    return roomBelowPeaks(scopes);
 }
 
 void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {

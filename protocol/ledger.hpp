@@ -78,9 +78,10 @@ private:
     Site& aboutToChange(SiteIndex index);
     void saveHoldings(Site& site);
     void notePeak(Scope& scope, std::uint64_t live, Time time);
-    // As if each scope held `net` more bytes. Returns the least `net` that may be a new peak.
-    std::int64_t notePeaks(std::array<Scope*, Levels> scopes, std::int64_t net, Time time,
-                           bool hasGrown);
+    // The least growth that may give one of them a new peak.
+    static std::int64_t roomBelowPeaks(std::array<Scope*, Levels> scopes);
+    // As if each scope held `net` more bytes. Returns roomBelowPeaks() afterwards.
+    std::int64_t notePeaks(std::array<Scope*, Levels> scopes, std::int64_t net, Time time);
 
     std::vector<Scope> scopes_;
     std::vector<ScopeIndex> places_;

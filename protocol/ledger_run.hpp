@@ -18,7 +18,7 @@ public:
                   &ledger.scopes_[ledger.pools_[pool].scope]},
           totalAtStart_(ledger.total().liveBytes()),
           poolAtStart_(scopes_[PoolLevel]->totals.liveBytes()),
-          netAtNextPeak_(ledger.notePeaks(scopes_, 0, 0, false)) {}
+          netAtNextPeak_(roomBelowPeaks(scopes_)) {}
 
     [[gnu::always_inline]] void allocate(SiteIndex index, std::uint64_t size, Time time) {
         Site& site = aboutToChange(index);
@@ -31,7 +31,7 @@ public:
         net_ += static_cast<std::int64_t>(size);
         highestNet_ = std::max(highestNet_, net_);
         if (net_ >= netAtNextPeak_) [[unlikely]]
-            netAtNextPeak_ = ledger_.notePeaks(scopes_, net_, time, true);
+            netAtNextPeak_ = ledger_.notePeaks(scopes_, net_, time);
     }
 
     [[gnu::always_inline]] void release(SiteIndex index, std::uint64_t size, Time lifetime) {

@@ -61,10 +61,7 @@ public:
     void reconnect() override {}
 
     void save(const std::filesystem::path& target, const std::stop_token& stop) override {
-        while (status().state == State::Loading) {
-            if (stop.stop_requested()) throw Cancelled();
-            std::this_thread::sleep_for(std::chrono::milliseconds(20));
-        }
+        waitUnlessStopped(stop);
         if (status().state != State::Loaded) throw Error("there is no loaded capture to save");
         if (foreign_) checkIsNotInput(target, *foreign_);
         file_->saveAs(target, stop);

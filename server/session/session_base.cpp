@@ -17,9 +17,11 @@ CapturePtr SessionBase::capture() const {
     return capture_;
 }
 
-void SessionBase::wait() {
+void SessionBase::wait() { waitUnlessStopped({}); }
+
+void SessionBase::waitUnlessStopped(const std::stop_token& stop) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return !status_.busy(); });
+    if (!changed_.wait(lock, stop, [this] { return !status_.busy(); })) throw Cancelled{};
 }
 
 void SessionBase::publish(const std::function<void(SessionStatus&)>& change, CapturePtr capture) {

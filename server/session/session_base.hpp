@@ -18,6 +18,8 @@ protected:
     SessionBase(SessionStatus::State state, Listener listener);
 
     bool hasListener() const { return listener_ != nullptr; }
+    // As wait(), but throws Cancelled after a stop request.
+    void waitUnlessStopped(const std::stop_token& stop);
     // Changes the status, and with it the capture if one is given; then tells the listener.
     void publish(const std::function<void(SessionStatus&)>& change, CapturePtr capture = nullptr);
     // Without telling the listener. False if the state was not `from`.
@@ -26,7 +28,7 @@ protected:
 private:
     const Listener listener_;
     mutable std::mutex mutex_;
-    std::condition_variable changed_;
+    std::condition_variable_any changed_;
     SessionStatus status_;
     CapturePtr capture_;
 };
