@@ -5,13 +5,15 @@ add_library(tidemark_protocol STATIC
     chunk.cpp
     csv.cpp
     handshake.cpp
+    last_chunk.cpp
     ledger.cpp
     memory_decoder.cpp
     memory_encoder.cpp
     outline.cpp
     records.cpp
     tables.cpp
-    tally.cpp)
+    tally.cpp
+    text.cpp)
 tidemark_expose_headers(tidemark_protocol PUBLIC)
 target_compile_definitions(tidemark_protocol PUBLIC XXH_INLINE_ALL)
 target_link_libraries(tidemark_protocol PRIVATE ${TIDEMARK_ZSTD_ARCHIVE})

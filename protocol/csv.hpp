@@ -1,4 +1,4 @@
-// Users' text in exported files, and the two tables that an app can also write by itself.
+// Users' text in a cell, and the two tables that an app can also write by itself.
 #pragma once
 
 #include <array>
@@ -7,14 +7,7 @@
 
 #include "protocol/records.hpp"
 
-namespace tidemark::protocol {
-
-// Valid UTF-8 that stands for any bytes. NUL and stray bytes become \x00 and \x80 to \xFF, and a
-// backslash that would read as one of these escapes becomes \x5C. Other text stays as it is.
-std::string escapeBytes(std::string_view bytes);
-std::string unescapeBytes(std::string_view text);
-
-namespace csv {
+namespace tidemark::protocol::csv {
 
 // The no-break, figure, thin, narrow and ideographic spaces, which readers take for plain ones.
 inline constexpr std::array<std::string_view, 5> kOtherSpaces{"\u00a0", "\u2007", "\u2009",
@@ -35,5 +28,4 @@ inline constexpr std::string_view kZonesHeader =
     "Name,Count,Total_us,Average_us,Min_us,Max_us,Memory_Allocated,Memory_Freed,Peak_Memory\n";
 void appendZoneRow(std::string& out, std::string_view name, const ZoneTotals& totals);
 
-}  // namespace csv
-}  // namespace tidemark::protocol
+}  // namespace tidemark::protocol::csv

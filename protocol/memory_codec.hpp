@@ -42,6 +42,8 @@ struct MemoryEvent {
     bool isFree = false;
 };
 
+inline constexpr BlockId kMaxBlockId = BlockId{1} << 62;
+
 struct MemoryBatch {
     BlockId firstBlock = 0;  // the id that the first allocation gets; the rest count up
     std::vector<Id> sites;

@@ -12,7 +12,6 @@ namespace {
 using namespace memory_format;
 
 constexpr std::uint64_t kMaxStep = std::numeric_limits<Time>::max() / kBlockTimeStep / 4;
-constexpr BlockId kMaxBlock = BlockId{1} << 62;
 
 void require(bool holds, const char* otherwise) {
     if (!holds) [[unlikely]]
@@ -50,7 +49,7 @@ public:
         }
         require(events <= kMaxRows && events == columns_[Ops].remaining(),
                 "a chunk has the wrong number of events");
-        require(firstBlock_ >= 1 && firstBlock_ < kMaxBlock, "a block id is out of range");
+        require(firstBlock_ >= 1 && firstBlock_ < kMaxBlockId, "a block id is out of range");
         require(step_ <= kMaxStep, "a time is out of range");
         events_.resize(events);
         allocations_.reserve(events);

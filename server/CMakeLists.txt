@@ -4,6 +4,7 @@ add_library(tidemark_server_base INTERFACE)
 tidemark_expose_headers(tidemark_server_base INTERFACE)
 target_link_libraries(tidemark_server_base INTERFACE tidemark_protocol fmt::fmt Threads::Threads)
 
+add_subdirectory(files)
 add_subdirectory(store)
 add_subdirectory(query)
 add_subdirectory(text)

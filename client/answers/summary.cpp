@@ -2,7 +2,7 @@
 #include <cinttypes>
 
 #include "client/answers/figures.hpp"
-#include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 
 namespace tidemark::client {
 namespace {

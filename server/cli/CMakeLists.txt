@@ -11,6 +11,7 @@ add_executable(tidemark_cli
     record_command.cpp
     report_command.cpp
     run_command.cpp
+    run_summary.cpp
     symbolize_command.cpp
     view_command.cpp)
 set_target_properties(tidemark_cli PROPERTIES OUTPUT_NAME tidemark)

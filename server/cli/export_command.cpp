@@ -5,7 +5,7 @@
 #include "server/error.hpp"
 #include "server/export/export.hpp"
 #include "server/export/output.hpp"
-#include "server/session/output_file.hpp"
+#include "server/files/output_file.hpp"
 
 namespace tidemark::server {
 namespace {

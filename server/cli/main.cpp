@@ -6,7 +6,7 @@
 #include "server/cli/answer_arguments.hpp"
 #include "server/cli/capture_arguments.hpp"
 #include "server/cli/help_formatter.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 #include "server/text/terminal.hpp"
 
 namespace tidemark::server {

@@ -1,8 +1,8 @@
 #include <unistd.h>
 
 #include "server/cli/commands.hpp"
+#include "server/files/file.hpp"
 #include "server/run/program.hpp"
-#include "server/session/file.hpp"
 
 namespace tidemark::server {
 

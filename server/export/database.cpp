@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <sqlite3.h>
 
-#include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 #include "server/error.hpp"
 
 namespace tidemark::server {

@@ -1,6 +1,6 @@
 #include <map>
 
-#include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 #include "server/export/stack_weights.hpp"
 #include "server/query/columns.hpp"
 #include "server/text/frames.hpp"

@@ -3,7 +3,7 @@
 #include <charconv>
 #include <cmath>
 
-#include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "protocol/records.hpp"
+#include "server/files/output_file.hpp"
 #include "server/query/types.hpp"
-#include "server/session/output_file.hpp"
 
 namespace tidemark::server {
 

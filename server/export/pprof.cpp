@@ -6,7 +6,7 @@
 #include <map>
 #include <utility>
 
-#include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 #include "server/export/stack_weights.hpp"
 #include "server/query/columns.hpp"
 #include "server/text/frames.hpp"

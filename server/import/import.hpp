@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server {
 

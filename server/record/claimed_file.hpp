@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/outputs/earlier_file.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server {
 

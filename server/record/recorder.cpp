@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "protocol/bytes.hpp"
-#include "server/session/output_file.hpp"
+#include "server/files/output_file.hpp"
 
 namespace tidemark::server {
 

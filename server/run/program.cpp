@@ -9,7 +9,7 @@
 
 #include "client/system/exec_strings.hpp"
 #include "server/error.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "client/rings/region.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server {
 

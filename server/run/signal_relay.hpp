@@ -9,8 +9,8 @@
 #include <csignal>
 #include <optional>
 
+#include "server/files/file.hpp"
 #include "server/run/program.hpp"
-#include "server/session/file.hpp"
 
 namespace tidemark::server {
 

@@ -1,6 +1,3 @@
-add_library(tidemark_files STATIC file.cpp output_file.cpp)
-target_link_libraries(tidemark_files PUBLIC tidemark_server_base)
-
 add_library(tidemark_session STATIC
     abandoned.cpp
     add_symbols.cpp

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "protocol/records.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server {
 

@@ -7,7 +7,7 @@
 #include <tuple>
 
 #include "server/error.hpp"
-#include "server/session/output_file.hpp"
+#include "server/files/output_file.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 #include "server/store/store.hpp"
 
 namespace tidemark::server {

@@ -7,7 +7,7 @@
 #include <algorithm>
 
 #include "protocol/tables.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/files/file.hpp"
 #include "server/session/chunk_scanner.hpp"
-#include "server/session/file.hpp"
 
 namespace tidemark::server {
 

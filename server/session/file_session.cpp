@@ -2,10 +2,10 @@
 #include <unordered_set>
 
 #include "server/error.hpp"
+#include "server/files/output_file.hpp"
 #include "server/import/import.hpp"
 #include "server/session/capture_file.hpp"
 #include "server/session/file_indexer.hpp"
-#include "server/session/output_file.hpp"
 #include "server/session/session_base.hpp"
 #include "server/session/shortcut.hpp"
 #include "server/symbols/symbolizer.hpp"

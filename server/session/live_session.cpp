@@ -3,11 +3,11 @@
 #include <future>
 #include <utility>
 
+#include "server/files/output_file.hpp"
 #include "server/query/overview.hpp"
 #include "server/session/abandoned.hpp"
 #include "server/session/event_rate.hpp"
 #include "server/session/file_indexer.hpp"
-#include "server/session/output_file.hpp"
 #include "server/session/saved_copy.hpp"
 #include "server/session/session_base.hpp"
 #include "server/session/spool.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/files/file.hpp"
 #include "server/session/app_follower.hpp"
-#include "server/session/file.hpp"
 #include "server/symbols/symbol_feed.hpp"
 
 namespace tidemark::server {

@@ -6,8 +6,6 @@
 namespace tidemark::server {
 namespace {
 
-constexpr BlockId kMaxBlockId = BlockId{1} << 62;
-
 bool isSparse(std::uint32_t live, const LivePage& page) { return live * 3 <= page.capacity; }
 
 }  // namespace
@@ -24,7 +22,7 @@ void decodeLiveBlocks(protocol::ByteView payload, const Catalog& catalog,
 }
 
 LiveSet::LiveSet(std::vector<Block> blocks, BlockId nextBlock) {
-    require(nextBlock >= 1 && nextBlock < kMaxBlockId, "a block id is out of range");
+    require(nextBlock >= 1 && nextBlock < protocol::kMaxBlockId, "a block id is out of range");
     std::ranges::sort(blocks, {}, &Block::id);
     BlockId previous = 0;
     for (const Block& block : blocks) {

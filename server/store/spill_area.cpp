@@ -6,7 +6,7 @@
 #include <atomic>
 
 #include "server/error.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -2,32 +2,12 @@
 
 #include <fmt/format.h>
 
-#include <array>
-#include <bit>
+#include "protocol/text.hpp"
 
 namespace tidemark::server {
 namespace {
 
-struct Character {
-    char32_t code = 0;
-    std::size_t bytes = 0;  // 0 if it is not UTF-8
-};
-
-Character firstCharacter(std::string_view text) {
-    const auto lead = static_cast<unsigned char>(text.front());
-    const std::size_t bytes = std::countl_one(lead);
-    if (bytes == 0) return {lead, 1};
-    if (bytes == 1 || bytes > 4 || bytes > text.size()) return {};
-    char32_t code = lead & (0x7fU >> bytes);
-    for (const char next : text.substr(1, bytes - 1)) {
-        if ((next & 0xc0) != 0x80) return {};
-        code = code << 6 | (next & 0x3f);
-    }
-    constexpr std::array<char32_t, 5> kSmallest{0, 0, 0x80, 0x800, 0x10000};
-    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    if (code < kSmallest[bytes] || code > 0x10ffff || surrogate) return {};
-    return {code, bytes};
-}
+using protocol::firstCharacter;
 
 // Includes the line separators, and the marks that turn the text after them around.
 bool isControl(char32_t code) {

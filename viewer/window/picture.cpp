@@ -4,7 +4,7 @@
 #include <QFileDialog>
 
 #include "server/error.hpp"
-#include "server/session/output_file.hpp"
+#include "server/files/output_file.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/text.hpp"
 #include "viewer/window/dialogs.hpp"

@@ -10,7 +10,6 @@
 namespace tidemark::server::importing {
 namespace {
 
-constexpr std::size_t kMaxNoticeBytes = 2048;
 constexpr std::size_t kMaxCountedKinds = 32;
 constexpr std::size_t kDamageBytes = 64;
 

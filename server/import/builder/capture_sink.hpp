@@ -3,7 +3,7 @@
 #include "client/collector/sink.hpp"
 #include "protocol/chunk.hpp"
 #include "protocol/records.hpp"
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 namespace tidemark::server::importing {
 

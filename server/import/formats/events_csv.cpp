@@ -3,6 +3,7 @@
 #include <array>
 
 #include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 #include "server/import/formats/python_frame.hpp"
 #include "server/import/formats/record_reader.hpp"
 #include "server/import/syntax/json.hpp"

@@ -5,10 +5,10 @@
 #include "server/import/formats/gpu_extent.hpp"
 #include "server/import/syntax/fault.hpp"
 
+#include "server/import/syntax/limits.hpp"
+
 namespace tidemark::server::importing {
 namespace {
-
-constexpr std::size_t kMaxGivenNotice = 2048;
 
 protocol::Holding holdingOf(const Value& list) {
     const std::vector<Value> parts = list.items();
@@ -120,7 +120,7 @@ protocol::Anomaly RecordFields::anomaly(const Value& record) {
 }
 
 protocol::Notice RecordFields::notice(const Value& record) {
-    return {time(record), bytesOf(record["text"].required()).substr(0, kMaxGivenNotice)};
+    return {time(record), bytesOf(record["text"].required()).substr(0, kMaxNoticeBytes)};
 }
 
 protocol::SiteState RecordFields::siteState(const Value& record) {

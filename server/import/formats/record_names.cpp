@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 #include "server/import/syntax/fault.hpp"
 #include "server/import/syntax/words.hpp"
 

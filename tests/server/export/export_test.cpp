@@ -6,6 +6,7 @@
 #include <random>
 
 #include "protocol/csv.hpp"
+#include "protocol/text.hpp"
 #include "random_app.hpp"
 #include "server/query/overview.hpp"
 #include "support/child_process.hpp"

@@ -6,8 +6,8 @@
 
 #include "random_app.hpp"
 #include "server/error.hpp"
+#include "server/files/file.hpp"
 #include "server/query/curves.hpp"
-#include "server/session/file.hpp"
 #include "session_checks.hpp"
 
 namespace tidemark::test {

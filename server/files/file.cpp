@@ -1,4 +1,4 @@
-#include "server/session/file.hpp"
+#include "server/files/file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

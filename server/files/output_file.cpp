@@ -1,4 +1,4 @@
-#include "server/session/output_file.hpp"
+#include "server/files/output_file.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>

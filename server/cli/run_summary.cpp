@@ -1,0 +1,134 @@
+#include "server/cli/run_summary.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstring>
+#include <set>
+
+#include "server/cli/commands.hpp"
+#include "server/report/caveats.hpp"
+#include "server/text/format.hpp"
+
+namespace tidemark::server {
+namespace {
+
+bool isSampled(const RecordedProcess& recorded) { return recorded.process.sampleBytes != 0; }
+
+std::string peakOf(const RecordedProcess& recorded) {
+    return markedIf(isSampled(recorded), formatBytes(recorded.total.peakBytes));
+}
+
+std::string titleOf(const RecordedProcess& recorded) {
+    const protocol::Process& process = recorded.process;
+    return process.rank < 0 ? process.name
+                            : fmt::format("{} (rank {})", process.name, process.rank);
+}
+
+const RecordedProcess& highestOf(const std::vector<RecordedProcess>& processes) {
+    return *std::ranges::max_element(
+        processes, {}, [](const RecordedProcess& one) { return one.total.peakBytes; });
+}
+
+void sayFigures(const RecordedProcess& recorded) {
+    const protocol::Totals& total = recorded.total;
+    const auto mark = [&](const std::string& figure) {
+        return markedIf(isSampled(recorded), figure);
+    };
+    say(fmt::format(
+        "{}: peak {}, {} in {}, {} in {} live at the end", titleOf(recorded), peakOf(recorded),
+        mark(formatBytes(total.allocatedBytes)), mark(formatCount(total.allocations, "allocation")),
+        mark(formatBytes(total.liveBytes())), mark(formatCount(total.liveCount(), "block"))));
+    if (isSampled(recorded))
+        say("figures with ~ are estimates, from one sample in about " +
+            formatBytes(recorded.process.sampleBytes));
+    if (const auto mismatch = residentMismatch(recorded.hostPeakBytes, recorded.peakAnonymousBytes))
+        say((mismatch->warns ? "warning: " : "") + mismatch->text);
+}
+
+void sayLeaks(const RecordedProcess& program, const Suppressions& rules) {
+    if (program.endsEarly) return;
+    try {
+        say(summariseLeaks(program.path, rules));
+    } catch (const std::exception& error) {
+        say(error.what());
+    }
+    for (const std::string& problem : program.symbolProblems) say("warning: " + problem);
+    if (!program.symbolProblems.empty())
+        say("for names, install its -dbgsym package or use 'tidemark symbolize --debug-dir'");
+    say("saved " + program.path + (program.trimmed ? ", with only the newest detail" : "") +
+        "; read it with 'tidemark report' or 'tidemark view'");
+}
+
+// Of every process, since a wrapper's or a launcher's own capture has none of them.
+void sayTroubles(const RunResult& result) {
+    constexpr std::size_t kMaxLines = 10;
+    std::set<std::string> said;
+    const auto sayOnce = [&](const std::string& line) {
+        if (said.insert(line).second && said.size() <= kMaxLines) say(line);
+    };
+    const auto tell = [&](const RecordedProcess& recorded) {
+        for (const protocol::Notice& notice : recorded.notices) sayOnce(notice.text);
+        if (recorded.lostEvents != 0)
+            sayOnce(fmt::format("warning: {} events were lost, so the figures of {} may be wrong",
+                                formatCount(recorded.lostEvents), recorded.path));
+        if (recorded.failures != 0)
+            sayOnce(fmt::format("{} ran out of memory: {}, the last for {}; see {}",
+                                titleOf(recorded),
+                                formatCount(recorded.failures, "failed allocation"),
+                                formatBytes(recorded.lastFailedBytes), recorded.path));
+    };
+    if (result.program) tell(*result.program);
+    std::ranges::for_each(result.others, tell);
+    if (said.size() > kMaxLines)
+        say(fmt::format("and {} more such lines", said.size() - kMaxLines));
+}
+
+void sayOthers(const std::vector<RecordedProcess>& others) {
+    const RecordedProcess& highest = highestOf(others);
+    say(fmt::format("other captures beside it: {}; the highest peak is {} of {}, in {}",
+                    formatCount(others.size()), peakOf(highest), titleOf(highest), highest.path));
+    if (const auto running = std::ranges::count(others, false, &RecordedProcess::ended))
+        say(fmt::format("processes that go on unrecorded, with incomplete captures: {}", running));
+}
+
+std::string quotedForShell(const std::string& word) {
+    const auto isPlain = [](unsigned char c) { return std::isalnum(c) || std::strchr("/._-+", c); };
+    if (std::ranges::all_of(word, isPlain)) return word;
+    std::string quoted = "'";
+    for (const char c : word) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+    return quoted + "'";
+}
+
+// Under mpirun, each rank has a `tidemark` of its own, which knows only how the others are named.
+void sayHowToCompare(const RunResult& result) {
+    std::string files;
+    if (result.ranks.size() > 1) {
+        for (const RecordedProcess& rank : result.ranks) files += " " + quotedForShell(rank.path);
+    } else if (result.ranks.size() == 1 && result.ranks[0].process.rank == 0) {
+        for (const std::string& part : result.rankPattern)
+            files += (files.empty() ? " " : "[0-9]*") + quotedForShell(part);
+    }
+    if (!files.empty()) say("compare the ranks with: tidemark report" + files);
+}
+
+}  // namespace
+
+void saySummary(const std::string& program, const RunResult& result, const Suppressions& rules) {
+    if (WIFSIGNALED(result.waitStatus))
+        say(fmt::format("{} was ended by a signal: {}", program,
+                        strsignal(WTERMSIG(result.waitStatus))));
+    sayTroubles(result);
+    if (result.program) {
+        sayFigures(*result.program);
+        sayLeaks(*result.program, rules);
+    } else {
+        say("nothing was recorded of " + program +
+            (result.hasComplained ? "" : ": it has a sanitizer, or too little address space"));
+    }
+    if (!result.others.empty()) sayOthers(result.others);
+    sayHowToCompare(result);
+}
+
+}  // namespace tidemark::server
