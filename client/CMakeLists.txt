@@ -55,6 +55,7 @@ add_library(tidemark_pipeline STATIC
     collector/sized_pools.cpp
     collector/stream_writer.cpp
     collector/timeline_reader.cpp
+    outputs/capture_probe.cpp
     outputs/file_sink.cpp)
 target_include_directories(tidemark_pipeline PRIVATE include)
 target_link_libraries(tidemark_pipeline PUBLIC tidemark_rings tidemark_protocol)

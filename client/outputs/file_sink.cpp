@@ -7,15 +7,25 @@
 #include <filesystem>
 #include <system_error>
 
-#include "protocol/tables.hpp"
+#include "client/outputs/capture_probe.hpp"
 
 namespace tidemark::client {
 namespace {
 
+// Another writer may have set the file aside between its opening and its locking.
+bool isStillAt(int file, const std::string& path) {
+    struct stat opened {};
+    struct stat named {};
+    return fstat(file, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+           named.st_dev == opened.st_dev && named.st_ino == opened.st_ino;
+}
+
 // Without O_NONBLOCK, a pipe that nobody reads would hold the app at its start.
 int openLocked(const std::string& path, mode_t mode) {
     const int file = open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, mode);
-    if (file < 0 || flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return file;
+    if (file < 0) return file;
+    if ((flock(file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && isStillAt(file, path))
+        return file;
     close(file);
     errno = EWOULDBLOCK;
     return -1;
@@ -25,6 +35,11 @@ int openLocked(const std::string& path, mode_t mode) {
 
 FileSink::FileSink(std::string path)
     : path_(std::move(path)), file_(openLocked(path_, DEFFILEMODE)) {
+    if (file_ >= 0 && holdsOtherData(path_)) {
+        close(file_);
+        throw std::system_error(EEXIST, std::generic_category(),
+                                "not replacing " + path_ + ", which is no capture");
+    }
     if (file_ >= 0) setEarlierAside();
     // A device or a pipe cannot be truncated, and need not be.
     if (file_ >= 0 && (ftruncate(file_, 0) == 0 || errno == EINVAL) &&
@@ -41,10 +56,8 @@ void FileSink::setEarlierAside() {
     std::error_code unresolved;
     const std::string target = std::filesystem::canonical(path_, unresolved);
     struct stat opened {};
-    struct stat named {};
     if (fstat(file_, &opened) != 0 || !S_ISREG(opened.st_mode) || opened.st_size == 0 ||
-        stat(target.c_str(), &named) != 0 || named.st_dev != opened.st_dev ||
-        named.st_ino != opened.st_ino || !earlier_.setAside(target))
+        !isStillAt(file_, target) || !earlier_.setAside(target))
         return;
     close(file_);
     file_ = openLocked(target, opened.st_mode & ACCESSPERMS);
@@ -69,23 +82,6 @@ std::string FileSink::failure() const {
     if (error_ == 0) return "";
     return path_ + " is incomplete: " + std::generic_category().message(error_) +
            (earlier_.exists() ? "; the earlier file is " + earlier_.path() : "");
-}
-
-std::optional<protocol::Process> writerOf(const std::string& path) {
-    struct stat status {};
-    if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
-    protocol::Bytes start(16384);
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    const ssize_t bytes = pread(file, start.data(), start.size(), protocol::kPreambleBytes);
-    close(file);
-    const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(start);
-    if (!header || static_cast<ssize_t>(header->chunkBytes()) > bytes) return std::nullopt;
-    try {
-        start.resize(header->chunkBytes());
-        return protocol::decode<protocol::Process>(protocol::unpack(start));
-    } catch (const protocol::FormatError&) {
-        return std::nullopt;
-    }
 }
 
 }  // namespace tidemark::client

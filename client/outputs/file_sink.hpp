@@ -1,11 +1,9 @@
 #pragma once
 
-#include <optional>
 #include <string>
 
 #include "client/collector/sink.hpp"
 #include "client/outputs/earlier_file.hpp"
-#include "protocol/records.hpp"
 
 namespace tidemark::client {
 
@@ -31,8 +29,5 @@ private:
     int file_;
     int error_ = 0;
 };
-
-// Nothing unless `path` is a regular file that starts like a capture.
-std::optional<protocol::Process> writerOf(const std::string& path);
 
 }  // namespace tidemark::client

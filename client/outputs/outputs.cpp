@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/collector/procfs.hpp"
+#include "client/outputs/capture_probe.hpp"
 
 namespace tidemark::client {
 namespace {

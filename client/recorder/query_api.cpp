@@ -7,6 +7,7 @@
 
 #include "client/recorder/api_helpers.hpp"
 #include "client/recorder/requester.hpp"
+#include "client/recorder/text_file.hpp"
 #include "client/system/errno_guard.hpp"
 
 using namespace tidemark::client;
@@ -43,15 +44,7 @@ int askForText(RequestKind kind, Use use) {
 }
 
 int writeToFile(RequestKind kind, const char* path) {
-    return askForText(kind, [path](std::string_view text) {
-        const int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
-        if (file < 0) return false;
-        for (ssize_t written = 0; !text.empty() && written >= 0;) {
-            written = TEMP_FAILURE_RETRY(write(file, text.data(), text.size()));
-            text.remove_prefix(std::max<ssize_t>(written, 0));
-        }
-        return close(file) == 0 && text.empty();
-    });
+    return askForText(kind, [path](std::string_view text) { return saveText(path, text); });
 }
 
 void setPaused(bool paused) {

@@ -6,7 +6,7 @@
 
 #include <tuple>
 
-#include "client/outputs/file_sink.hpp"
+#include "client/outputs/capture_probe.hpp"
 #include "server/error.hpp"
 
 namespace tidemark::server {
@@ -39,9 +39,7 @@ void checkCanClaim(const std::filesystem::path& output) {
     if (!exists) return;
     if (!std::filesystem::is_regular_file(output)) refuse("it is not a regular file");
     // `-o python3 train.py` is an easy slip.
-    if (std::filesystem::file_size(output) != 0 && output.extension() != ".tide" &&
-        !client::writerOf(output))
-        refuse("it exists, and is no capture");
+    if (client::holdsOtherData(output)) refuse("it exists, and is no capture");
     if (std::filesystem::file_size(output) != 0 &&
         access(std::filesystem::canonical(output).parent_path().c_str(), W_OK) != 0)
         refuse("it cannot be kept safe meanwhile, since its folder is not writable");

@@ -1,4 +1,5 @@
 // Programs that ask for their own figures, and print them.
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <atomic>
@@ -238,6 +239,29 @@ SCENARIO(askAStoppedCollector) {
     kill(getppid(), SIGCONT);
     while (tidemark_flush() != 0) usleep(1000);
     tell("refused", refused);
+}
+
+template <class Call>
+static int withFilesLimitedTo(rlim_t bytes, Call call) {
+    std::signal(SIGXFSZ, SIG_IGN);
+    rlimit before{};
+    getrlimit(RLIMIT_FSIZE, &before);
+    const rlimit limited{bytes, before.rlim_max};
+    setrlimit(RLIMIT_FSIZE, &limited);
+    const int result = call();
+    setrlimit(RLIMIT_FSIZE, &before);
+    return result;
+}
+
+SCENARIO(keepsAnEarlierTable) {
+    TIDEMARK_ZONE_DURATION("query", 1000);
+    const std::string table = fileNamed(".zones");
+    tell("first", tidemark_write_zones_csv(table.c_str()));
+    TIDEMARK_ZONE_DURATION("query", 1000);
+    tell("second", tidemark_write_zones_csv(table.c_str()));
+    tell("capture", tidemark_start_capture(table.c_str()));
+    TIDEMARK_ZONE_DURATION("query", 1000);
+    tell("third", withFilesLimitedTo(4, [&] { return tidemark_write_zones_csv(table.c_str()); }));
 }
 
 SCENARIO(writesTables) {

@@ -110,6 +110,16 @@ TEST_P(Asking, WhatWasFlushedSurvivesAKill) {
     EXPECT_EQ(Replay(readFile(file)).liveBytesByLabel().at("flushed"), 100U);
 }
 
+TEST_P(Asking, ATableIsReplacedOnlyByAWholeOne) {
+    launch("keepsAnEarlierTable");
+    EXPECT_EQ(told("first") + told("second"), 0U);
+    EXPECT_EQ(told("capture"), EEXIST);
+    EXPECT_EQ(told("third"), EFBIG);
+    EXPECT_THAT(readFile(file + ".zones"), HasSubstr("\nquery,2,2,"));
+    for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
+        EXPECT_NE(entry.path().stem().extension(), ".zones") << "a draft is left";
+}
+
 TEST_P(Asking, TablesAndTheSummaryKeepUsersTextAsText) {
     printedBy("writesTables");
     EXPECT_EQ(told("timeline") + told("zones"), 0U);

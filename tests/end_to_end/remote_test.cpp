@@ -261,14 +261,31 @@ TEST_F(Replacing, AWholeCaptureTakesThePlaceAndThePermissions) {
     EXPECT_THAT(others(), ElementsAre());
 }
 
-TEST_F(Replacing, TheEarlierFileOutlastsAnyNumberOfKills) {
-    for (int kill = 0; kill < 3; ++kill) {
-        ChildProcess killed(joined(running, scenario("inRounds", 1)), served());
-        rounds = 0;
-        play(killed);
-    }
-    EXPECT_THAT(others(), ::testing::UnorderedElementsAre(output + ".old", output + ".old.2"));
+TEST_F(Replacing, TheLastWholeCaptureOutlastsAnyNumberOfKills) {
+    const auto killThrice = [&] {
+        for (int kill = 0; kill < 3; ++kill) {
+            ChildProcess killed(joined(running, scenario("inRounds", 1)), served());
+            rounds = 0;
+            play(killed);
+        }
+    };
+    killThrice();
+    EXPECT_EQ(run(joined(running, {TIDEMARK_PLAIN, "family"}), served()).status, 0);
+    const std::string whole = readFile(output);
+    killThrice();
+    EXPECT_THAT(others(), ::testing::UnorderedElementsAre(output + ".old", output + ".old.2",
+                                                          output + ".old.3"));
     EXPECT_EQ(readFile(output + ".old"), "earlier");
+    EXPECT_EQ(readFile(output + ".old.2"), whole);
+}
+
+TEST_F(Replacing, AnAppLeavesAFileThatIsNoCapture) {
+    const std::string notes = folder / "notes.txt";
+    std::ofstream(notes) << "mine";
+    outcome = run(scenario("crossThreads", 10), variables({{"TIDEMARK_OUTPUT", notes}}));
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, HasSubstr("not replacing " + notes + ", which is no capture"));
+    EXPECT_EQ(readFile(notes), "mine");
 }
 
 TEST_F(Replacing, AnAppRemovesTheEarlierFileOnlyOnceItsCaptureIsWhole) {
