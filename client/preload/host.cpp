@@ -45,8 +45,11 @@ bool receiveReply(int link, rendezvous::Reply& reply) {
         !isTrusted(link) ||
         syscall(SYS_sendto, link, &hello, sizeof hello, MSG_NOSIGNAL, nullptr, 0) < 0)
         return false;
-    const long received =
-        TEMP_FAILURE_RETRY(syscall(SYS_recvmsg, link, &reply.message, MSG_CMSG_CLOEXEC));
+    long received = 0;
+    do {
+        reply.message.msg_controllen = reply.control.size();
+        received = TEMP_FAILURE_RETRY(syscall(SYS_recvmsg, link, &reply.message, MSG_CMSG_CLOEXEC));
+    } while (received == sizeof rendezvous::kHoldOn);
     return received == sizeof reply.segment && reply.message.msg_controllen != 0;
 }
 

@@ -31,6 +31,9 @@ struct Hello {
     std::array<char, 16> version{TIDEMARK_VERSION};
 };
 
+// Sent in place of a Reply for as long as the process is held for a viewer.
+inline constexpr char kHoldOn = 0;
+
 // The region is in the System V segment if one is named, and else in the file.
 struct Reply {
     Reply() = default;

@@ -16,17 +16,6 @@ namespace tidemark::server {
 
 using namespace std::chrono_literals;
 
-namespace {
-
-// Its path would not do: that changes when the file is moved or replaced, as in a deployment.
-std::optional<std::pair<dev_t, ino_t>> programOf(std::uint32_t pid) {
-    struct stat status {};
-    if (stat(("/proc/" + std::to_string(pid) + "/exe").c_str(), &status) != 0) return std::nullopt;
-    return std::pair(status.st_dev, status.st_ino);
-}
-
-}  // namespace
-
 ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols,
                                    Options options)
     : link_(std::move(link)),
@@ -96,13 +85,16 @@ void ProcessRecording::readHello() {
     if (recv(link_.descriptor(), &hello, sizeof hello, 0) > 0 && !hello.isOfThisBuild())
         throw Error("it has loaded the library of another version of Tidemark");
     result_.process.forkedFrom = hello.forkedFrom;
-    program_ = programOf(result_.process.pid);
+    image_ = client::procfs::imageOf(result_.process.pid);
 }
 
 void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
     options_.startViewer(endpoint);
-    while (!viewerJoined_ && !stopping_ && options_.isViewerComing())
+    while (!viewerJoined_ && !stopping_ && options_.isViewerComing()) {
+        using client::rendezvous::kHoldOn;
+        send(link_.descriptor(), &kHoldOn, sizeof kHoldOn, MSG_DONTWAIT | MSG_NOSIGNAL);
         std::this_thread::sleep_for(10ms);
+    }
 }
 
 void ProcessRecording::collect(client::Outputs& outputs) {
@@ -129,7 +121,8 @@ void ProcessRecording::collect(client::Outputs& outputs) {
 
 void ProcessRecording::watchForTrouble() {
     const std::uint32_t pid = result_.process.pid;
-    if (const auto now = programOf(pid); now && program_ && now != program_) {
+    if (const std::string now = client::procfs::imageOf(pid);
+        !now.empty() && !image_.empty() && now != image_) {
         if (std::string path = client::procfs::executable(pid); !path.empty())
             laterProgram_ = std::move(path);
     }

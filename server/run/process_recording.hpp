@@ -73,8 +73,8 @@ private:
     const Options options_;
     const std::shared_ptr<Outlet> outlet_;
     RecordedProcess result_;
-    std::optional<std::pair<dev_t, ino_t>> program_;  // the file that it began as
-    std::string laterProgram_;                        // that it was seen to exec
+    std::string image_;         // that it began as
+    std::string laterProgram_;  // that it was seen to exec
     bool savingHasStopped_ = false;
     std::atomic<bool> viewerJoined_ = false;
     std::atomic<Ending> ending_ = Ending::GoesOn;

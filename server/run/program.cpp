@@ -146,9 +146,9 @@ void letGoOfInheritedStreams() {
     std::error_code unlisted;
     for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", unlisted)) {
         const int number = std::stoi(entry.path().filename());
-        // The output may be named after a file's descriptor.
-        const bool isNeeded =
-            number == STDERR_FILENO || (number > STDERR_FILENO && entry.is_regular_file(unlisted));
+        // The output may be named after the descriptor of a file or a folder.
+        const bool isOnDisk = entry.is_regular_file(unlisted) || entry.is_directory(unlisted);
+        const bool isNeeded = number == STDERR_FILENO || (number > STDERR_FILENO && isOnDisk);
         if (fcntl(number, F_GETFD) == 0 && !isNeeded) dup2(nothing.descriptor(), number);
     }
 }

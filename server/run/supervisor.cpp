@@ -29,6 +29,8 @@ constexpr std::uint64_t kPeakWorthKeeping = std::uint64_t{8} << 20;
 constexpr std::chrono::milliseconds kGrace{1000};
 // A recording that takes longer to finish, as for a slow viewer, does so beside the others.
 constexpr std::chrono::milliseconds kUsualFinish{20};
+// Each child may have one, and a pipe that they fill would hold up the program.
+constexpr std::size_t kMaxComplaints = 10;
 
 using Ending = ProcessRecording::Ending;
 
@@ -88,8 +90,9 @@ private:
     void settle() {
         symbols_.finish();
         std::vector<RecordedProcess*> all;
-        for (RecordedProcess& other : result_.others) all.push_back(&other);
         if (result_.program) all.push_back(&*result_.program);
+        for (RecordedProcess& other : result_.others) all.push_back(&other);
+        countUntoldAndStartAnew();
         for (RecordedProcess* const recorded : all) {
             Outlet::Outcome& outcome = closed_[recorded->path];
             recorded->path = outcome.capture.path;
@@ -99,11 +102,13 @@ private:
             if (!outcome.capture.failure.empty()) complain(outcome.capture.failure);
             if (!outcome.capture.warning.empty()) complain("warning: " + outcome.capture.warning);
         }
+        countUntoldAndStartAnew();
+        if (result_.program) std::ranges::rotate(all, all.begin() + 1);
         std::erase_if(all, [](const RecordedProcess* recorded) { return recorded->path.empty(); });
         result_.ranks = settleRanks(all, settings_);
         std::erase_if(result_.others, [](const RecordedProcess& one) { return one.path.empty(); });
         result_.rankPattern = rankPattern(settings_);
-        result_.hasComplained = !complaints_.empty();
+        result_.hasComplained = hasComplained_;
     }
 
     void handleNext(int timeoutMs) {
@@ -139,7 +144,20 @@ private:
     // From any thread.
     void complain(const std::string& line) {
         const std::scoped_lock lock(complaining_);
-        if (complaints_.insert(line).second) complain_(line);
+        hasComplained_ = true;
+        if (complaints_.contains(line)) return;
+        if (complaints_.size() == kMaxComplaints) {
+            ++untold_;
+        } else {
+            complaints_.insert(line);
+            complain_(line);
+        }
+    }
+
+    void countUntoldAndStartAnew() {
+        if (untold_ != 0) complain_(fmt::format("and {} more such lines", untold_));
+        untold_ = 0;
+        complaints_.clear();
     }
 
     void admit() {
@@ -182,8 +200,23 @@ private:
         // The ports next to the program's may be ones that it is about to take.
         if (settings.listen && pid != program_ && !settings.holdsRank) settings.listen->port = 0;
         const bool isFirstRank = settings.holdsRank && settings.rank.number == 0;
-        if (viewer_.empty() || (pid != program_ && (!isFirstRank || settings.besideOutput)))
-            return options;
+        if (pid != program_ && (!isFirstRank || settings.besideOutput)) return options;
+        if (!viewer_.empty())
+            holdForOwnViewer(options);
+        else if (settings.waitForViewer)
+            holdForAnyViewer(options);
+        return options;
+    }
+
+    void holdForAnyViewer(ProcessRecording::Options& options) {
+        options.startViewer = [this](const protocol::Endpoint& endpoint) {
+            const std::scoped_lock lock(complaining_);
+            complain_("waiting for a viewer on " + toString(endpoint));
+        };
+        options.isViewerComing = [] { return true; };
+    }
+
+    void holdForOwnViewer(ProcessRecording::Options& options) {
         // A wrapper that execs, or a launcher, gives up its viewer for one on the real program.
         options.startViewer = [this](const protocol::Endpoint& endpoint) {
             if (const pid_t earlier = viewerPid_; earlier != 0) kill(earlier, SIGTERM);
@@ -193,7 +226,6 @@ private:
             if (waitpid(viewerPid_, nullptr, WNOHANG) != 0) viewerPid_ = 0;
             return viewerPid_ != 0;
         };
-        return options;
     }
 
     void stop(std::uint32_t pid, Ending ending) {
@@ -258,6 +290,8 @@ private:
     std::function<void(const std::string&)> complain_;
     std::mutex complaining_;
     std::set<std::string> complaints_;
+    std::uint64_t untold_ = 0;
+    bool hasComplained_ = false;
     std::map<std::string, Outlet::Outcome> closed_;  // by path; the worker's until it has finished
     Ranks ranks_;
     std::optional<File> spare_;

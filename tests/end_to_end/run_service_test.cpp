@@ -63,6 +63,40 @@ TEST_F(Service, TroubleIsToldWhileTheProgramRuns) {
                 HasSubstr("no viewer can connect"));
 }
 
+TEST_F(Service, TroubleWithEachChildFillsNoPipe) {
+    std::filesystem::create_directory(folder / "gone");
+    const char* const script = R"(rm -r "$0"; for ((n = 0; n < 50; ++n)); do /bin/true; done)";
+    outcome = run({TIDEMARK_COMMAND, "run", "-o", folder / "gone/run.tide", "--", "bash", "-c",
+                   script, folder / "gone"},
+                  variables());
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, ::testing::ContainsRegex("and [0-9]{2,3} more such lines"));
+    EXPECT_LT(std::ranges::count(outcome.err, '\n'), 30);
+}
+
+TEST_F(Service, TheProgramWaitsForAViewerIfAskedTo) {
+    const std::string started = folder / "started";
+    Words command{"bash", "-c", R"(exec "$@" 2>&1)", "-"};
+    for (const std::string& word : profiled({"touch", started})) command.push_back(word);
+    const Variables waiting =
+        variables({{"TIDEMARK_WAIT", "1"}, {"TIDEMARK_LISTEN", "127.0.0.1:0"}});
+    ChildProcess profiler(command, waiting);
+    EXPECT_THAT(profiler.awaitOutput("\n"), HasSubstr("waiting for a viewer on 127.0.0.1:"));
+    const std::string address = addressesByName().at("touch");
+    EXPECT_FALSE(std::filesystem::exists(started));
+    EXPECT_EQ(
+        run({TIDEMARK_COMMAND, "record", address, "-o", folder / "seen.tide"}, waiting).status, 0);
+    EXPECT_EQ(profiler.wait().status, 0);
+    EXPECT_TRUE(std::filesystem::exists(started));
+    EXPECT_EQ(reportOn(folder / "seen.tide")["total"], reportOn(file)["total"]);
+}
+
+TEST_F(Service, TheOutputMayBeInAnInheritedFolder) {
+    const char* const script = R"("$0" run -o /dev/fd/5/inside.tide -- true 5<"$1")";
+    EXPECT_EQ(run({"sh", "-c", script, TIDEMARK_COMMAND, folder / ""}, variables()).status, 0);
+    EXPECT_EQ(reportOn(folder / "inside.tide")["complete"], true);
+}
+
 TEST_F(Service, APipeClosesWhenTheProgramClosesIt) {
     Words command{"bash", "-c", R"((exec "$@" 7>&1 >/dev/null) | (cat; echo closed))", "-"};
     for (const std::string& word : profiled({"bash", "-c", "echo ready >&7; exec 7>&-; read"}))
@@ -91,6 +125,17 @@ TEST_F(Service, ACaptureThatMissesTheRealProgramIsIncomplete) {
     EXPECT_EQ(reportOn(file)["complete"], false);
     EXPECT_THAT(run({TIDEMARK_COMMAND, "report", file}).out, HasSubstr("env became"));
     EXPECT_NE(run({TIDEMARK_COMMAND, "check", file, "--max-peak", "1G"}).status, 0);
+}
+
+TEST_F(Service, SoIsOneThatMissesItsOwnProgramAnew) {
+    const char* const program = "kept = b'x' * 2**26; print('ready', flush=True); input()";
+    const char* const restart = "import os, sys; os.execve(sys.argv[1], sys.argv[1:], {})";
+    ChildProcess profiler(profiled({kPython, "-c", restart, kPython, "-c", program}), variables());
+    profiler.awaitOutput("ready");
+    eventually("a look at the new program", [&] { return mostResidentBytes() > 1 << 26; });
+    profiler.sendLine();
+    EXPECT_THAT(profiler.wait().err, HasSubstr("python3 became"));
+    EXPECT_EQ(reportOn(file)["complete"], false);
 }
 
 TEST_F(Service, ReplacingItsBinaryIsNoExec) {
