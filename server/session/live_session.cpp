@@ -103,8 +103,25 @@ private:
 
     std::optional<std::stop_source> awaitRequestToConnect(const std::stop_token& quit) {
         std::unique_lock lock(mutex_);
-        wake_.wait(lock, quit, [this] { return std::exchange(wantsConnection_, false); });
+        const auto isWanted = [this] { return std::exchange(wantsConnection_, false); };
+        while (!wake_.wait_for(lock, quit, kCopyCheckInterval, isWanted) &&
+               !quit.stop_requested()) {
+            lock.unlock();
+            noticeLostCopy();
+            lock.lock();
+        }
         return quit.stop_requested() ? std::nullopt : std::optional(leave_);
+    }
+
+    // The app's next run replaces its file, and the viewer then has the only copy.
+    void noticeLostCopy() {
+        if (savedTo_.empty()) return;
+        checkCopy(chunkAtCopyCheck_);
+        if (!savedTo_.empty()) return;
+        publish([&](SessionStatus& now) {
+            now.savedTo.clear();
+            now.unsaved = shownChunk_ > savedChunk_;
+        });
     }
 
     // Follows the app, over as many connections as it takes. Returns how that ended.

@@ -367,6 +367,13 @@ TEST_F(LiveSessionWithFile, IsUnsavedIfTheFileIsRemoved) {
     EXPECT_TRUE(session->status().unsaved);
 }
 
+TEST_F(LiveSessionWithFile, IsUnsavedIfTheFileGoesAfterTheEnd) {
+    endWithBytesMissing(0);
+    std::filesystem::remove(file);
+    eventually("the warning", [&] { return session->status().unsaved; });
+    EXPECT_EQ(offeredAfterCrash(), 1U);
+}
+
 TEST_F(LiveSessionTest, TakesTheTokenFromTheAdvert) {
     ::setenv("TIDEMARK_TOKEN", "from the environment", 1);
     app.advertise("advertised");
