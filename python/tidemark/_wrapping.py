@@ -9,12 +9,22 @@ from typing import Any
 
 from ._scopes import Scope
 
+# Python looks these up on the type, so an instance cannot pass them on.
+_SPECIAL_METHODS = (
+    "__bool__ __contains__ __delitem__ __enter__ __exit__ __getitem__ __iter__ __len__ __next__ "
+    "__repr__ __reversed__ __setitem__ __str__"
+)
+
 
 def wrapped(scope: Scope, target: Callable[..., Any]) -> Callable[..., Any]:
-    scoped = functools.wraps(target)(_scoped(scope, target))
     if isinstance(target, types.FunctionType) and not _suspends(target):
-        return scoped
-    return _StandIn(scope, target, scoped)
+        return functools.wraps(target)(_scoped(scope, target))
+    special = tuple(name for name in _SPECIAL_METHODS.split() if _defines(type(target), name))
+    return _stand_in_with(special)(scope, target)
+
+
+def _defines(kind: type, name: str) -> bool:
+    return any(name in vars(base) for base in kind.__mro__)
 
 
 def _suspends(function: object) -> bool:
@@ -28,7 +38,8 @@ class _StandIn:
     as a cache, or a generator function, which must stay one and yet refuse bad arguments at once.
     """
 
-    def __init__(self, scope: Scope, target: Any, scoped: Callable[..., Any]) -> None:
+    def __init__(self, scope: Scope, target: Any) -> None:
+        scoped = functools.wraps(target)(_scoped(scope, target))
         object.__getattribute__(self, "__dict__").update(
             _tidemark=(scope, scoped, _suspends(target)),
             __wrapped__=target,
@@ -46,7 +57,7 @@ class _StandIn:
 
     def __get__(self, instance: object, kind: type | None = None) -> Any:
         target = self.__wrapped__
-        bound = target.__get__(instance, kind) if hasattr(target, "__get__") else target
+        bound = target.__get__(instance, kind) if _defines(type(target), "__get__") else target
         if bound is target:
             return self
         if isinstance(bound, types.MethodType):
@@ -65,6 +76,8 @@ class _StandIn:
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self.__wrapped__, name, value)
+        if name == "__code__":  # as `types.coroutine` does, to make a generator awaitable
+            _StandIn.__init__(self, self._tidemark[0], self.__wrapped__)
 
     def __delattr__(self, name: str) -> None:
         delattr(self.__wrapped__, name)
@@ -72,6 +85,14 @@ class _StandIn:
     def __reduce_ex__(self, protocol: object) -> Any:
         """By name, as a function is."""
         return getattr(self, "__qualname__", None) or (self._tidemark[0], (self.__wrapped__,))
+
+
+@functools.cache
+def _stand_in_with(special: tuple[str, ...]) -> type[_StandIn]:
+    def passing_on(name: str) -> Callable[..., Any]:
+        return lambda self, *args: getattr(self.__wrapped__, name)(*args)
+
+    return type("_StandIn", (_StandIn,), {name: passing_on(name) for name in special})
 
 
 @types.coroutine

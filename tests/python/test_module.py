@@ -126,9 +126,27 @@ DECORATED = """
         yield
         return 5
 
+    @types.coroutine
+    @zone("made awaitable")
+    def made_awaitable():
+        yield
+        return 6
+
+    class Layers(list):
+        def __call__(self, x):
+            return x
+
+    class Holder:
+        callback = zone("bound")(Layers().__call__)
+
+    layers = zone("layers")(Layers("ab"))
+    assert (len(layers), layers[1], list(layers), layers(4)) == (2, "b", ["a", "b"], 4)
+    assert repr(layers) == "['a', 'b']" and generator and Holder().callback(1) == 1
+    raises(TypeError, len, generator)
+
     async def leave_unfinished():
         asyncio.get_running_loop().set_exception_handler(lambda _, error: closed.append(error))
-        assert (await anext(source), await awaitable()) == (1, 5)
+        assert (await anext(source), await awaitable(), await made_awaitable()) == (1, 5, 6)
 
     closed, source = [], unfinished()
     asyncio.run(leave_unfinished())
