@@ -1,4 +1,4 @@
-# All that is installed. No path is absolute, so the prefix can be moved afterwards.
+# All that is installed. No destination is absolute, so the prefix can be moved afterwards.
 # Each component becomes a Debian package of its name.
 include(CMakePackageConfigHelpers)
 
@@ -9,6 +9,11 @@ set(parts ${CMAKE_INSTALL_LIBDIR}/tidemark)
 function(install_licence component)
     install(FILES ${PROJECT_SOURCE_DIR}/LICENSE
         DESTINATION ${data}/doc/${component} RENAME copyright COMPONENT ${component})
+    # These are compiled in, and ask for their notices to go with binaries.
+    foreach(library libcli11 libxxhash libzstd nlohmann-json3)
+        install(FILES /usr/share/doc/${library}-dev/copyright OPTIONAL
+            DESTINATION ${data}/doc/${component} RENAME copyright.${library} COMPONENT ${component})
+    endforeach()
 endfunction()
 
 # Installs a program, with man pages and shell completion that are made from its --help.

@@ -100,7 +100,10 @@ void Tally::add(const OutOfMemory& failure) {
 
 void Tally::add(const Notice& notice) {
     if (std::ranges::find(notices_, notice.text, &Notice::text) != notices_.end()) return;
-    if (notices_.size() == kMaxNotices) notices_.pop_back();
+    if (notices_.size() == kMaxNotices) {
+        notices_.pop_back();
+        notices_.back().text = "There were more notices, which are left out.";
+    }
     notices_.push_back(notice);
 }
 
