@@ -103,7 +103,6 @@ private:
             if (!outcome.capture.warning.empty()) complain("warning: " + outcome.capture.warning);
         }
         countUntoldAndStartAnew();
-        if (result_.program) std::ranges::rotate(all, all.begin() + 1);
         std::erase_if(all, [](const RecordedProcess* recorded) { return recorded->path.empty(); });
         result_.ranks = settleRanks(all, settings_);
         std::erase_if(result_.others, [](const RecordedProcess& one) { return one.path.empty(); });

@@ -17,8 +17,8 @@ bool SavedCopy::reaches(std::uint64_t sequence) const {
     try {
         const struct stat status = file_->status();
         if (status.st_nlink == 0) return false;
-        const auto last =
-            protocol::lastNumberedChunk(status.st_size, std::bind_front(&File::read, &*file_));
+        const auto last = protocol::lastNumberedChunk(
+            status.st_size, [&](std::uint64_t at, std::size_t n) { return file_->read(at, n); });
         return (last ? last->sequence : 0) >= sequence;
     } catch (const Error&) {
         return false;

@@ -129,5 +129,15 @@ TEST_F(Captures, FormatOneOpensFromACheckpoint) {
     EXPECT_EQ(old["total"]["allocated_bytes"], 31516400);
 }
 
+// This one is the fuzzers' trimmed JSONL seed: its peak is known only from its checkpoint.
+TEST_F(Captures, FormatOneOpensTrimmed) {
+    const Json old = report(TIDEMARK_SOURCE_DIR "/tests/fixtures/format-1-trimmed.tide");
+    ASSERT_EQ(old["gaps"].size(), 1U);
+    EXPECT_EQ(old["gaps"][0]["kind"], "trimmed");
+    EXPECT_EQ(old["total"]["peak_bytes"], 60);
+    EXPECT_EQ(old["total"]["allocated_bytes"], 77);
+    EXPECT_EQ(old["total"]["live_bytes"], 7);
+}
+
 }  // namespace
 }  // namespace tidemark::testing

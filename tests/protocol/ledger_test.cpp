@@ -201,5 +201,17 @@ TEST(Tally, PastItsLimitsItStillCountsEverything) {
     EXPECT_EQ(tally.anomalies().front().count, 3 * (20'000 - Tally::kMaxAnomalyGroups));
 }
 
+TEST(Tally, SaysThatNoticesAreLeftOut) {
+    Tally tally;
+    Timeline timeline;
+    for (int number = 1; number <= 70; ++number)
+        timeline.notices.push_back({0, std::to_string(number)});
+    tally.add(timeline);
+    ASSERT_EQ(tally.notices().size(), 64U);
+    EXPECT_EQ(tally.notices()[61].text, "62");
+    EXPECT_EQ(tally.notices()[62].text, "There were more notices, which are left out.");
+    EXPECT_EQ(tally.notices()[63].text, "70");
+}
+
 }  // namespace
 }  // namespace tidemark::protocol
