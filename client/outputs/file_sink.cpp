@@ -4,7 +4,9 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#include <filesystem>
+#include <array>
+#include <climits>
+#include <cstdlib>
 #include <system_error>
 
 #include "client/outputs/capture_probe.hpp"
@@ -53,8 +55,10 @@ FileSink::FileSink(std::string path)
 
 // One that cannot be moved, such as a file mounted into a container, is written over.
 void FileSink::setEarlierAside() {
-    std::error_code unresolved;
-    const std::string target = std::filesystem::canonical(path_, unresolved);
+    // Not std::filesystem, which would free with our malloc what realpath takes from the app's.
+    std::array<char, PATH_MAX> resolved{};
+    if (realpath(path_.c_str(), resolved.data()) == nullptr) return;
+    const std::string target = resolved.data();
     struct stat opened {};
     if (fstat(file_, &opened) != 0 || !S_ISREG(opened.st_mode) || opened.st_size == 0 ||
         !isStillAt(file_, target) || !earlier_.setAside(target))

@@ -55,6 +55,23 @@ TEST_F(Building, WithASanitizerAgainstTheOrdinaryLibrary) {
     }
 }
 
+TEST_F(Building, WithAnotherMallocOverAnEarlierCapture) {
+    for (const std::string allocator :
+         {"jemalloc.so.2", "mimalloc.so.2", "tcmalloc_minimal.so.4"}) {
+        shell(R"(cc "$APP/every_macro.c" -o app $CLIENT -Wl,--no-as-needed -l:lib)" + allocator);
+        expectRecords("app");
+        expectRecords("app");
+    }
+}
+
+// These libraries free to glibc whatever the app's malloc is, so libc must allocate nothing for
+// them.
+TEST_F(Building, NoLibraryInTheAppFreesWhatLibcAllocated) {
+    EXPECT_EQ(shell(R"(nm -C "$BUILD/lib/libtidemark.so" "$BUILD"/lib/tidemark/*.so |
+        awk '/std::filesystem::(canonical|current_path)| U (_*strn?dup|_*v?asprintf|_*getdelim|getline|scandir|open_memstream)/')"),
+              "");
+}
+
 TEST_F(Building, ALibrarysDestructorIsSeenWhereverItIsLinked) {
     shell(R"(cc -shared -fPIC "$APP/calls_back_at_exit.c" -o liblate.so
              cc "$APP/frees_in_callback.c" -o app $CLIENT "$PWD/liblate.so")");
