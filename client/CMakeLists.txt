@@ -21,6 +21,7 @@ add_library(tidemark_recorder OBJECT
     recorder/pool_declarations.cpp
     recorder/query_api.cpp
     recorder/requester.cpp
+    recorder/text_file.cpp
     recorder/thread_recorder.cpp)
 target_include_directories(tidemark_recorder PRIVATE include)
 target_compile_definitions(tidemark_recorder PRIVATE TIDEMARK_ENABLE XXH_INLINE_ALL)

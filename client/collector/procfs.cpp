@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 
 #include "client/system/clock.hpp"
@@ -34,10 +35,10 @@ std::string readFile(std::uint32_t pid, std::string_view entry) {
 }
 
 // The number after `name`, or 0.
-std::uint64_t fieldOf(const std::string& text, std::string_view name) {
+std::uint64_t fieldOf(const std::string& text, std::string_view name, int base = 10) {
     const std::size_t at = text.find(name);
     return at == std::string::npos ? 0
-                                   : std::strtoull(text.c_str() + at + name.size(), nullptr, 10);
+                                   : std::strtoull(text.c_str() + at + name.size(), nullptr, base);
 }
 
 std::string readLink(std::uint32_t pid, std::string_view entry) {
@@ -113,6 +114,14 @@ std::uint64_t memoryLimit(std::uint32_t pid) {
 }
 
 std::uint32_t parentOf(std::uint32_t pid) { return fieldOf(readFile(pid, "status"), "\nPPid:"); }
+
+bool isAskedToEnd(std::uint32_t pid) {
+    const std::string status = readFile(pid, "status");
+    const std::uint64_t pending =
+        fieldOf(status, "\nShdPnd:", 16) & ~fieldOf(status, "\nSigIgn:", 16);
+    return std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGQUIT, SIGTERM},
+                               [&](int signal) { return (pending >> (signal - 1) & 1) != 0; });
+}
 
 std::int64_t startUnixNs(std::uint32_t pid) {
     constexpr int kFieldsFromNameToStart = 20;

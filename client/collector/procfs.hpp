@@ -46,6 +46,9 @@ std::uint64_t memoryLimit(std::uint32_t pid);
 
 std::uint32_t parentOf(std::uint32_t pid);
 
+// Whether a signal that asks it to end, such as Ctrl-C's, waits for it to unblock signals.
+bool isAskedToEnd(std::uint32_t pid);
+
 // When it was forked; exec does not change this.
 std::int64_t startUnixNs(std::uint32_t pid);
 

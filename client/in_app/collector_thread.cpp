@@ -1,6 +1,7 @@
 #include "client/in_app/collector_thread.hpp"
 
 #include <unistd.h>
+#include <clocale>
 #include <utility>
 
 #include "client/collector/collector.hpp"
@@ -20,6 +21,8 @@ constexpr auto kStallLimitAtExit = 10s;
 void adoptThread(const char* name) {
     ignoreThisThread();
     pthread_setname_np(pthread_self(), name);
+    // In the app's locale, strerror would look for translations with the app's malloc.
+    uselocale(newlocale(LC_ALL_MASK, "C", nullptr));
 }
 
 }  // namespace

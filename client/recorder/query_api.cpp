@@ -1,7 +1,6 @@
 // The functions of <tidemark/query.h>.
 #include <tidemark/query.h>
 
-#include <fcntl.h>
 #include <unistd.h>
 #include <climits>
 
@@ -32,13 +31,13 @@ int askForValue(const Request& request, Value* value) {
     return reply.error;
 }
 
-// `use(text)` returns false, with errno set, if it fails.
+// `use(text)` returns 0 or an errno.
 template <class Use>
 int askForText(RequestKind kind, Use use) {
     const ErrnoGuard keepErrno;
     const Reply reply = ask({kind});
     if (reply.error != 0) return reply.error;
-    const int error = use({static_cast<const char*>(reply.data), reply.bytes}) ? 0 : errno;
+    const int error = use({static_cast<const char*>(reply.data), reply.bytes});
     releaseReply(reply.data);
     return error;
 }
@@ -118,7 +117,7 @@ int tidemark_flush() { return ask({RequestKind::Flush}).error; }
 
 int tidemark_print_summary(FILE* out) {
     return askForText(RequestKind::Summary, [out](std::string_view text) {
-        return fwrite(text.data(), 1, text.size(), out) == text.size();
+        return fwrite(text.data(), 1, text.size(), out) == text.size() ? 0 : errno;
     });
 }
 

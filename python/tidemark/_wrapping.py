@@ -11,12 +11,15 @@ from ._scopes import Scope
 
 # Python looks these up on the type, so an instance cannot pass them on.
 _SPECIAL_METHODS = (
-    "__bool__ __contains__ __delitem__ __enter__ __exit__ __getitem__ __iter__ __len__ __next__ "
-    "__repr__ __reversed__ __setitem__ __str__"
+    "__aenter__ __aexit__ __aiter__ __anext__ __await__ __bool__ __contains__ __delitem__ __dir__ "
+    "__enter__ __eq__ __exit__ __getitem__ __hash__ __iter__ __len__ __next__ __repr__ "
+    "__reversed__ __setitem__ __str__"
 )
 
 
 def wrapped(scope: Scope, target: Callable[..., Any]) -> Callable[..., Any]:
+    if type(target) is types.MethodType:  # a copy of its object must get a method of its own
+        return types.MethodType(wrapped(scope, target.__func__), target.__self__)
     if isinstance(target, types.FunctionType) and not _suspends(target):
         return functools.wraps(target)(_scoped(scope, target))
     special = tuple(name for name in _SPECIAL_METHODS.split() if _defines(type(target), name))

@@ -89,8 +89,10 @@ void ProcessRecording::readHello() {
 }
 
 void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
-    options_.startViewer(endpoint);
-    while (!viewerJoined_ && !stopping_ && options_.isViewerComing()) {
+    options_.startViewer(result_.process, endpoint);
+    // A process that came here from inside malloc has its signals blocked until it is let go.
+    while (!viewerJoined_ && !stopping_ && options_.isViewerComing() &&
+           !client::procfs::isAskedToEnd(result_.process.pid)) {
         using client::rendezvous::kHoldOn;
         send(link_.descriptor(), &kHoldOn, sizeof kHoldOn, MSG_DONTWAIT | MSG_NOSIGNAL);
         std::this_thread::sleep_for(10ms);
@@ -101,7 +103,10 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     const protocol::Process& process = result_.process;
     if (outputs.server() != nullptr) outlet_->serve(*outputs.server());
     client::Collector collector(*region_, process, {outlet_.get()});
-    if (options_.startViewer && outputs.endpoint()) awaitViewer(*outputs.endpoint());
+    if (options_.startViewer && outputs.endpoint())
+        awaitViewer(*outputs.endpoint());
+    else if (options_.startViewer)
+        options_.complain("not waiting for a viewer, since none can connect");
     SystemGauges gauges(process.pid, collector);
     region_.handOver(link_);
 

@@ -43,7 +43,7 @@ public:
         std::function<void(const std::string&)> complain;  // on the recording's thread
         // If set, it is called with the address for viewers, and the process is held until one has
         // joined or `isViewerComing` says that none will.
-        std::function<void(const protocol::Endpoint&)> startViewer;
+        std::function<void(const protocol::Process&, const protocol::Endpoint&)> startViewer;
         std::function<bool()> isViewerComing;
     };
 

@@ -208,16 +208,18 @@ private:
     }
 
     void holdForAnyViewer(ProcessRecording::Options& options) {
-        options.startViewer = [this](const protocol::Endpoint& endpoint) {
+        options.startViewer = [this](const protocol::Process& held,
+                                     const protocol::Endpoint& endpoint) {
             const std::scoped_lock lock(complaining_);
-            complain_("waiting for a viewer on " + toString(endpoint));
+            complain_(fmt::format("waiting for a viewer on {}, holding {} (pid {})",
+                                  toString(endpoint), held.name, held.pid));
         };
         options.isViewerComing = [] { return true; };
     }
 
     void holdForOwnViewer(ProcessRecording::Options& options) {
         // A wrapper that execs, or a launcher, gives up its viewer for one on the real program.
-        options.startViewer = [this](const protocol::Endpoint& endpoint) {
+        options.startViewer = [this](const protocol::Process&, const protocol::Endpoint& endpoint) {
             if (const pid_t earlier = viewerPid_; earlier != 0) kill(earlier, SIGTERM);
             viewerPid_ = start({viewer_, {viewer_, toString(endpoint)}, {}, launch_.signals, true});
         };

@@ -259,6 +259,8 @@ SCENARIO(keepsAnEarlierTable) {
     tell("first", tidemark_write_zones_csv(table.c_str()));
     TIDEMARK_ZONE_DURATION("query", 1000);
     tell("second", tidemark_write_zones_csv(table.c_str()));
+    std::fflush(stdout);
+    tidemark_write_zones_csv("/dev/stdout");
     tell("capture", tidemark_start_capture(table.c_str()));
     TIDEMARK_ZONE_DURATION("query", 1000);
     tell("third", withFilesLimitedTo(4, [&] { return tidemark_write_zones_csv(table.c_str()); }));

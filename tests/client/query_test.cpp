@@ -113,11 +113,13 @@ TEST_P(Asking, WhatWasFlushedSurvivesAKill) {
 TEST_P(Asking, ATableIsReplacedOnlyByAWholeOne) {
     launch("keepsAnEarlierTable");
     EXPECT_EQ(told("first") + told("second"), 0U);
+    EXPECT_THAT(outcome.out, HasSubstr("\nquery,2,2,"));
     EXPECT_EQ(told("capture"), EEXIST);
     EXPECT_EQ(told("third"), EFBIG);
     EXPECT_THAT(readFile(file + ".zones"), HasSubstr("\nquery,2,2,"));
     for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
-        EXPECT_NE(entry.path().stem().extension(), ".zones") << "a draft is left";
+        EXPECT_FALSE(entry.path().filename().string().starts_with(".tidemark"))
+            << "a draft is left";
 }
 
 TEST_P(Asking, TablesAndTheSummaryKeepUsersTextAsText) {

@@ -1,4 +1,6 @@
 // What a long-running server needs of `tidemark run`.
+#include <csignal>
+
 #include "protocol/handshake.hpp"
 #include "running.hpp"
 #include "server/query/curves.hpp"
@@ -89,6 +91,19 @@ TEST_F(Service, TheProgramWaitsForAViewerIfAskedTo) {
     EXPECT_EQ(profiler.wait().status, 0);
     EXPECT_TRUE(std::filesystem::exists(started));
     EXPECT_EQ(reportOn(folder / "seen.tide")["total"], reportOn(file)["total"]);
+}
+
+TEST_F(Service, AProgramThatWaitsCanBeEnded) {
+    // The C++ library allocates before any constructor of ours has run; Python does not.
+    for (const char* const program : {TIDEMARK_PLAIN_NEW, kPython}) {
+        Words command{"bash", "-c", R"(exec "$@" 2>&1)", "-"};
+        for (const std::string& word : profiled({program})) command.push_back(word);
+        ChildProcess profiler(
+            command, variables({{"TIDEMARK_WAIT", "1"}, {"TIDEMARK_LISTEN", "127.0.0.1:0"}}));
+        profiler.awaitOutput("waiting for a viewer");
+        profiler.signal(SIGTERM);
+        EXPECT_EQ(profiler.wait().status, 128 + SIGTERM) << program;
+    }
 }
 
 TEST_F(Service, TheOutputMayBeInAnInheritedFolder) {

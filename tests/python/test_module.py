@@ -62,7 +62,7 @@ EVERYTHING = """
 """
 
 DECORATED = """
-    import asyncio, contextlib, functools, inspect, pickle, types, unittest, unittest.mock
+    import asyncio, contextlib, copy, functools, inspect, pickle, types, unittest, unittest.mock
     from tidemark import owner, zone
 
     class Thing:
@@ -143,6 +143,16 @@ DECORATED = """
     assert (len(layers), layers[1], list(layers), layers(4)) == (2, "b", ["a", "b"], 4)
     assert repr(layers) == "['a', 'b']" and generator and Holder().callback(1) == 1
     raises(TypeError, len, generator)
+    assert layers == ["a", "b"] and "append" in dir(layers) and {generator: 1}[generator] == 1
+
+    class Model:
+        def forward(self):
+            return self
+
+    model = Model()
+    model.forward = zone("forward")(model.forward)
+    for twin in copy.deepcopy(model), pickle.loads(pickle.dumps(model)):
+        assert twin.forward() is twin
 
     async def leave_unfinished():
         asyncio.get_running_loop().set_exception_handler(lambda _, error: closed.append(error))
