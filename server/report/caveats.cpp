@@ -94,11 +94,14 @@ std::string explainTop(const Overview& overview, const ResidentMemory& resident)
         anonymous >= seen
             ? estimate(anonymous - seen) + " above the peak (stacks, statics, allocator overhead)"
             : estimate(seen - anonymous) + " below the peak (untouched or short-lived blocks)");
-    if (resident.mappedFileBytes + resident.reservedBytes >= kResidentSlack)
-        text +=
-            fmt::format(" VIRT also has {} of mapped files and {} of reservations.",
-                        formatBytes(resident.mappedFileBytes), formatBytes(resident.reservedBytes));
-    return text;
+    if (resident.mappedFileBytes + resident.reservedBytes < kResidentSlack) return text;
+    std::string unbacked;
+    for (const auto& [bytes, name] : {std::pair(resident.mappedFileBytes, "mapped files"),
+                                      std::pair(resident.reservedBytes, "reservations")})
+        if (bytes != 0)
+            unbacked += fmt::format("{}{} of {}", unbacked.empty() ? "" : " and ",
+                                    formatBytes(bytes), name);
+    return fmt::format("{} VIRT also has {}.", text, unbacked);
 }
 
 void addResident(const Overview& overview, const ResidentMemory& resident, Caveats& caveats) {

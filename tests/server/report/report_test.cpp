@@ -316,14 +316,17 @@ TEST_F(ReportTest, TellsWhatWasNotRecordedAndWhyTopDiffers) {
     timeline.info = {.pausedAllocations = 3, .droppedGpuRecords = 2};
     timeline.notices = {{0, "CUPTI is in use."}};
     const Id anonymous = script.text("Resident anon (MiB)");
-    timeline.counters = {{0, anonymous, 2}, {10, anonymous, 100}, {20, anonymous, 3}};
+    const Id reserved = script.text("Reserved (MiB)");
+    timeline.counters = {
+        {0, anonymous, 2}, {10, anonymous, 100}, {10, reserved, 200}, {20, anonymous, 3}};
     open(script.end());
     expectFields(R"({"resident": {"peak_anonymous_bytes": 104857600, "limit_bytes": null},
         "caveats": [{"kind": "paused"}, {"kind": "dropped_gpu_records"},
                     {"message": "CUPTI is in use."}, {"kind": "unseen"},
                     {"kind": "resident", "warning": false}]})");
     EXPECT_THAT(text(), AllOf(HasSubstr("3 allocations"), HasSubstr("CUPTI is in use."),
-                              HasSubstr("99.0 MiB")));
+                              HasSubstr("99.0 MiB"), HasSubstr("200 MiB of reservations."),
+                              Not(HasSubstr("mapped files"))));
     EXPECT_EQ(server::residentMismatch(1 << 30, 1 << 20)->kind, "untouched");
     EXPECT_FALSE(server::residentMismatch(1 << 30, 0));
 }
