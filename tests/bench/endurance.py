@@ -18,7 +18,7 @@ import threading
 import time
 from pathlib import Path
 
-# About 10,000 events a second, with a live set that stays the same.
+# About 10,000 allocations a second, with a live set that stays the same.
 JSON_SERVICE = """
 import json, time
 cache = {}
@@ -176,8 +176,10 @@ def interrupt(stage, rounds):
     )
 
 
-def resident_mib(pid):
-    return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
+def resident_mib(pid, kinds="Anon|Shmem"):
+    """Pages of files are left out unless asked for: the system takes them back at will."""
+    status = Path(f"/proc/{pid}/status").read_text()
+    return sum(map(int, re.findall(rf"Rss(?:{kinds}):\s*(\d+)", status))) / 1024
 
 
 def soak(stage, minutes):
@@ -196,14 +198,16 @@ def soak(stage, minutes):
         "linked app": linked.pid,
         "relay": stage.start("tidemark", "record", address, "--listen", ":0").pid,
     }
-    print("minute" + "".join(f"{name:>12}" for name in [*pids, "kept file"]) + "   (MiB)")
+    columns = [*pids, "viewer files", "kept file"]
+    print("minute" + "".join(f"{name:>14}" for name in columns) + "   (MiB)")
     start = time.monotonic()
     for minute in range(1, minutes + 1):
         while time.monotonic() < start + 60 * minute:
             play(linked)
             time.sleep(0.25)
-        sizes = [*map(resident_mib, pids.values()), kept.stat().st_size / 2**20]
-        print(f"{minute:6}" + "".join(f"{size:12.1f}" for size in sizes), flush=True)
+        sizes = [resident_mib(pid) for pid in pids.values()]
+        sizes += [resident_mib(pids["viewer"], "File"), kept.stat().st_size / 2**20]
+        print(f"{minute:6}" + "".join(f"{size:14.1f}" for size in sizes), flush=True)
     print(f"python made {stage.ask('report', kept)['total']['allocations']:,} allocations")
 
 
