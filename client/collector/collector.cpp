@@ -53,13 +53,13 @@ public:
                     .checkpoint = [this] { restate(); },
                     .lookAtPages = [this](std::uint64_t span) { lookAtPages(span); }}) {}
 
-    void runUntil(const std::atomic<bool>& stop, const std::function<void()>& afterEachRead) {
+    void runUntil(const std::atomic<bool>& stop,
+                  const std::function<std::chrono::nanoseconds()>& afterEachRead) {
         // The doorbell is read first, so that a ring during the drain cuts the sleep short.
         for (std::uint32_t doorbell = region_.doorbell.load(); !stop.load();
              doorbell = region_.doorbell.load()) {
             drain();
-            afterEachRead();
-            sleep(doorbell);
+            sleep(doorbell, afterEachRead().count());
         }
     }
 
@@ -111,10 +111,10 @@ private:
         if (isCheckpointWanted()) checkpoint();
     }
 
-    void sleep(std::uint32_t doorbell) {
+    void sleep(std::uint32_t doorbell, Time longest) {
         // Set before the interval is worked out again, so that a pause meanwhile is not missed.
         region_.dozing.store(interval() > kUnwatchedInterval);
-        const Time left = flushedAt_ + interval() - timeNow();
+        const Time left = std::min(flushedAt_ + interval() - timeNow(), longest);
         if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
         // Linux tends to wake a thread on its waker's core, where it takes turns with the app while
         // another core idles. Inside the app, a seccomp filter may forbid the call.
@@ -239,7 +239,7 @@ Collector::Collector(Region& region, const Process& process, std::vector<Sink*> 
 Collector::~Collector() = default;
 
 void Collector::runUntil(const std::atomic<bool>& stop,
-                         const std::function<void()>& afterEachRead) {
+                         const std::function<std::chrono::nanoseconds()>& afterEachRead) {
     pipeline_->runUntil(stop, afterEachRead);
 }
 const Totals& Collector::total() const { return pipeline_->total(); }

@@ -2,6 +2,7 @@
 // and to write a checkpoint. It shares nothing with the app but the region.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <memory>
 
@@ -17,9 +18,12 @@ public:
     ~Collector();
 
     // Reads the rings until `stop` is set and Region::wakeCollector() is called. It sleeps while
-    // there is little to read.
+    // there is little to read, but for no longer than `afterEachRead` returns.
     void runUntil(
-        const std::atomic<bool>& stop, const std::function<void()>& afterEachRead = [] {});
+        const std::atomic<bool>& stop,
+        const std::function<std::chrono::nanoseconds()>& afterEachRead = [] {
+            return std::chrono::nanoseconds::max();
+        });
     // Adds a sample to a counter, as of the last read.
     void plot(std::string_view counter, double value);
     // Adds a line for whoever reads the capture.

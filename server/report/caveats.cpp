@@ -89,7 +89,8 @@ std::string explainTop(const Overview& overview, const ResidentMemory& resident)
         return markedIf(isEstimate(overview), formatBytes(bytes));
     };
     std::string text = fmt::format(
-        "In top, RES is up to {} of code and files plus {} of anonymous memory, which is {}.",
+        "In top, RES was seen at up to {} of code and files plus {} of anonymous memory, which is "
+        "{}.",
         formatBytes(resident.fileBytes), formatBytes(anonymous),
         anonymous >= seen
             ? estimate(anonymous - seen) + " above the peak (stacks, statics, allocator overhead)"
@@ -171,9 +172,11 @@ std::optional<Caveat> residentMismatch(std::uint64_t peakBytes, std::uint64_t an
                                   "the program may have an allocator of its own linked in.",
                                   formatBytes(anonymousBytes))};
     if (anonymousBytes != 0 && peakBytes > kResidentFactor * anonymousBytes + kResidentSlack)
-        return Caveat{"untouched", fmt::format("Much of the peak was never touched: about {} of "
-                                               "anonymous memory was resident.",
-                                               formatBytes(anonymousBytes))};
+        return Caveat{
+            "untouched",
+            fmt::format("Much of the peak was never touched, or was held only briefly: about {} of "
+                        "anonymous memory was seen resident.",
+                        formatBytes(anonymousBytes))};
     return std::nullopt;
 }
 

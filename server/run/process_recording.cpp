@@ -112,6 +112,7 @@ void ProcessRecording::collect(client::Outputs& outputs) {
 
     collector.runUntil(stopping_, [&] {
         if (gauges.sampleIfDue()) watchForTrouble();
+        return gauges.longestRest();
     });
     const bool missedProgram = !laterProgram_.empty() && ending_ != Ending::Replaced;
     if (missedProgram)

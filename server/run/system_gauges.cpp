@@ -1,10 +1,18 @@
 #include "server/run/system_gauges.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "client/collector/procfs.hpp"
 
 namespace tidemark::server {
+namespace {
+
+constexpr std::chrono::nanoseconds kFirstRest = std::chrono::milliseconds(2);
+constexpr std::chrono::nanoseconds kUsualRest = std::chrono::milliseconds(20);
+constexpr int kRestsPerAge = 16;
+
+}  // namespace
 
 SystemGauges::SystemGauges(std::uint32_t pid, client::Collector& collector)
     : pid_(pid), collector_(collector) {
@@ -14,7 +22,7 @@ SystemGauges::SystemGauges(std::uint32_t pid, client::Collector& collector)
 bool SystemGauges::sampleIfDue() {
     const auto now = std::chrono::steady_clock::now();
     if (now < due_) return false;
-    due_ = now + std::chrono::milliseconds(20);
+    due_ = now + std::min(longestRest(), kUsualRest);
 
     using client::MappingUse;
     const client::procfs::Resident resident = client::procfs::resident(pid_);
@@ -26,6 +34,10 @@ bool SystemGauges::sampleIfDue() {
     plot("Reserved (MiB)", collector_.mappedBytes(MappingUse::Inaccessible) +
                                collector_.mappedBytes(MappingUse::Sparse));
     return true;
+}
+
+std::chrono::nanoseconds SystemGauges::longestRest() const {
+    return std::max(kFirstRest, (std::chrono::steady_clock::now() - start_) / kRestsPerAge);
 }
 
 void SystemGauges::plot(std::string_view counter, std::uint64_t bytes) {

@@ -15,6 +15,8 @@ public:
 
     // Returns whether it took a sample.
     bool sampleIfDue();
+    // It grows with the process's age, so that a short run gets enough samples to show its peak.
+    std::chrono::nanoseconds longestRest() const;
     std::uint64_t peakAnonymousBytes() const { return peakAnonymousBytes_; }
 
 private:
@@ -22,6 +24,7 @@ private:
 
     std::uint32_t pid_;
     client::Collector& collector_;
+    std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::chrono::steady_clock::time_point due_;
     std::map<std::string_view, std::uint64_t> plotted_;
     std::uint64_t peakAnonymousBytes_ = 0;

@@ -153,6 +153,15 @@ TEST_F(Service, SoIsOneThatMissesItsOwnProgramAnew) {
     EXPECT_EQ(reportOn(file)["complete"], false);
 }
 
+// The memory is gone again before the collector would wake for the rings alone.
+TEST_F(Service, AShortRunShowsItsResidentMemory) {
+    const char* const program = "import time; kept = b'x' * 2**24; time.sleep(0.03); del kept";
+    eventually("a sample in time", [&] {
+        profile({kPython, "-S", "-c", program});
+        return mostResidentBytes() > 1 << 24;
+    });
+}
+
 TEST_F(Service, ReplacingItsBinaryIsNoExec) {
     const std::string shell = folder / "shell";
     std::filesystem::copy_file("/bin/bash", shell);

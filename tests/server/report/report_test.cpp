@@ -325,7 +325,7 @@ TEST_F(ReportTest, TellsWhatWasNotRecordedAndWhyTopDiffers) {
                     {"message": "CUPTI is in use."}, {"kind": "unseen"},
                     {"kind": "resident", "warning": false}]})");
     EXPECT_THAT(text(), AllOf(HasSubstr("3 allocations"), HasSubstr("CUPTI is in use."),
-                              HasSubstr("99.0 MiB"), HasSubstr("200 MiB of reservations."),
+                              HasSubstr("99.0 MiB"), HasSubstr("has 200 MiB of"),
                               Not(HasSubstr("mapped files"))));
     EXPECT_EQ(server::residentMismatch(1 << 30, 1 << 20)->kind, "untouched");
     EXPECT_FALSE(server::residentMismatch(1 << 30, 0));
