@@ -117,7 +117,7 @@ void Mappings::lookForTouched(protocol::Time time) {
     const std::int64_t began = std::max(nextLookNs_, readClock(CLOCK_MONOTONIC));
     const std::int64_t cpuBefore = readClock(CLOCK_THREAD_CPUTIME_ID);
     const procfs::Resident resident = procfs::resident(pid_);
-    const std::uint64_t bytes = resident.anonymousBytes + resident.fileBytes;
+    const std::uint64_t bytes = resident.anonymousBytes + resident.fileBytes + resident.sharedBytes;
     if (std::exchange(residentAtLastLook_, bytes) != bytes)
         lookForTouched(time, {0, ~std::uint64_t{0}});
     const std::int64_t cpu = readClock(CLOCK_THREAD_CPUTIME_ID) - cpuBefore;

@@ -96,8 +96,8 @@ std::string BinaryPaths::of(std::string_view loaderName) {
 
 Resident resident(std::uint32_t pid) {
     const std::string status = readFile(pid, "status");
-    return {fieldOf(status, "\nRssAnon:") << 10,
-            (fieldOf(status, "\nRssFile:") + fieldOf(status, "\nRssShmem:")) << 10};
+    return {fieldOf(status, "\nRssAnon:") << 10, fieldOf(status, "\nRssFile:") << 10,
+            fieldOf(status, "\nRssShmem:") << 10};
 }
 
 std::uint64_t memoryLimit(std::uint32_t pid) {

@@ -35,7 +35,8 @@ private:
 
 struct Resident {
     std::uint64_t anonymousBytes = 0;
-    std::uint64_t fileBytes = 0;  // shared memory too
+    std::uint64_t fileBytes = 0;
+    std::uint64_t sharedBytes = 0;
 };
 
 // Zeros once the process is gone.

@@ -43,7 +43,9 @@ void sayFigures(const RecordedProcess& recorded) {
     if (isSampled(recorded))
         say("figures with ~ are estimates, from one sample in about " +
             formatBytes(recorded.process.sampleBytes));
-    if (const auto mismatch = residentMismatch(recorded.hostPeakBytes, recorded.peakAnonymousBytes))
+    if (const auto mismatch =
+            residentMismatch(recorded.process, recorded.hostPeakBytes,
+                             {recorded.peakAnonymousBytes, recorded.peakFileBytes}))
         say((mismatch->warns ? "warning: " : "") + mismatch->text);
 }
 
@@ -116,7 +118,7 @@ void sayHowToCompare(const RunResult& result) {
 }  // namespace
 
 void saySummary(const std::string& program, const RunResult& result, const Suppressions& rules) {
-    if (WIFSIGNALED(result.waitStatus))
+    if (WIFSIGNALED(result.waitStatus) && !(result.program && result.program->tellsOfSignal))
         say(fmt::format("{} was ended by a signal: {}", program,
                         strsignal(WTERMSIG(result.waitStatus))));
     sayTroubles(result);

@@ -88,13 +88,16 @@ std::string explainTop(const Overview& overview, const ResidentMemory& resident)
     const auto estimate = [&](std::uint64_t bytes) {
         return markedIf(isEstimate(overview), formatBytes(bytes));
     };
+    const std::string above = overview.process.forkedFrom != 0
+                                  ? " above the peak (inherited pages, stacks, allocator overhead)"
+                                  : " above the peak (stacks, statics, allocator overhead)";
     std::string text = fmt::format(
-        "In top, RES was seen at up to {} of code and files plus {} of anonymous memory, which is "
-        "{}.",
+        "In top, RES was seen at up to {} of code, files and shared memory plus {} of anonymous "
+        "memory, which is {}.",
         formatBytes(resident.fileBytes), formatBytes(anonymous),
-        anonymous >= seen
-            ? estimate(anonymous - seen) + " above the peak (stacks, statics, allocator overhead)"
-            : estimate(seen - anonymous) + " below the peak (untouched or short-lived blocks)");
+        anonymous >= seen ? estimate(anonymous - seen) + above
+                          : estimate(seen - anonymous) +
+                                " below the peak (untouched, shared or short-lived blocks)");
     if (resident.mappedFileBytes + resident.reservedBytes < kResidentSlack) return text;
     std::string unbacked;
     for (const auto& [bytes, name] : {std::pair(resident.mappedFileBytes, "mapped files"),
@@ -106,7 +109,7 @@ std::string explainTop(const Overview& overview, const ResidentMemory& resident)
 }
 
 void addResident(const Overview& overview, const ResidentMemory& resident, Caveats& caveats) {
-    if (const auto mismatch = residentMismatch(hostPeak(overview), resident.anonymousBytes))
+    if (const auto mismatch = residentMismatch(overview.process, hostPeak(overview), resident))
         caveats.push_back(*mismatch);
     if (resident.limitBytes != 0 && resident.anonymousBytes > resident.limitBytes / 10 * 9)
         caveats.push_back(
@@ -165,13 +168,18 @@ std::optional<ResidentMemory> peakResidentMemory(const Capture& capture) {
                           highestBytes(capture, "Limit (MiB)")};
 }
 
-std::optional<Caveat> residentMismatch(std::uint64_t peakBytes, std::uint64_t anonymousBytes) {
-    if (anonymousBytes > kResidentFactor * peakBytes + kResidentSlack)
+std::optional<Caveat> residentMismatch(const protocol::Process& process, std::uint64_t peakBytes,
+                                       const ResidentMemory& resident) {
+    const std::uint64_t anonymousBytes = resident.anonymousBytes;
+    // A forked process has its parent's pages, but not its blocks.
+    if (process.forkedFrom == 0 && anonymousBytes > kResidentFactor * peakBytes + kResidentSlack)
         return Caveat{"unseen",
                       fmt::format("{} of anonymous memory was resident, far more than was seen; "
                                   "the program may have an allocator of its own linked in.",
                                   formatBytes(anonymousBytes))};
-    if (anonymousBytes != 0 && peakBytes > kResidentFactor * anonymousBytes + kResidentSlack)
+    // Shared anonymous mappings are part of the peak, but the kernel counts them with files.
+    if (anonymousBytes != 0 &&
+        peakBytes > kResidentFactor * anonymousBytes + resident.fileBytes + kResidentSlack)
         return Caveat{
             "untouched",
             fmt::format("Much of the peak was never touched, or was held only briefly: about {} of "

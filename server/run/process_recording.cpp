@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <algorithm>
+#include <cstring>
 #include <thread>
 #include <utility>
 
@@ -36,9 +37,10 @@ ProcessRecording::~ProcessRecording() {
     work_.wait();
 }
 
-void ProcessRecording::stop(Ending ending) {
+void ProcessRecording::stop(Ending ending, int fatalSignal) {
     if (stopping_) return;
     ending_ = ending;
+    fatalSignal_ = fatalSignal;
     stopping_ = true;
     shutdown(link_.descriptor(), SHUT_RD);
     region_->wakeCollector();
@@ -107,21 +109,29 @@ void ProcessRecording::collect(client::Outputs& outputs) {
         awaitViewer(*outputs.endpoint());
     else if (options_.startViewer)
         options_.complain("not waiting for a viewer, since none can connect");
-    SystemGauges gauges(process.pid, collector);
+    SystemGauges gauges(process.pid, region_, collector);
     region_.handOver(link_);
 
     collector.runUntil(stopping_, [&] {
-        if (gauges.sampleIfDue()) watchForTrouble();
+        if (gauges.takeTurn()) {
+            watchForTrouble();
+            if (laterProgram_.empty()) gauges.sample();
+        }
         return gauges.longestRest();
     });
     const bool missedProgram = !laterProgram_.empty() && ending_ != Ending::Replaced;
     if (missedProgram)
         collector.notice(process.name + " became " + laterProgram_ +
-                         ", which was not recorded: it is static, setuid or sanitized, or "
-                         "LD_PRELOAD was cleared.");
+                         ", which was not recorded: it is static, setuid or sanitized, "
+                         "LD_PRELOAD was cleared, or it failed to start.");
+    if (fatalSignal_ != 0)
+        collector.notice(process.name + " was ended by a signal: " + strsignal(fatalSignal_) +
+                         ". Its leaks are what was live then.");
     result_.ended = ending_ != Ending::GoesOn;
     collector.finish(result_.ended && !missedProgram);
     result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
+    result_.peakFileBytes = gauges.peakFileBytes();
+    result_.tellsOfSignal = fatalSignal_ != 0;
     summarise(collector);
 }
 

@@ -17,9 +17,11 @@ struct RecordedProcess {
     protocol::Process process;
     std::string path;
     bool ended = false;
+    bool tellsOfSignal = false;  // in a notice
     protocol::Totals total;
     std::uint64_t lostEvents = 0;
     std::uint64_t peakAnonymousBytes = 0;  // resident
+    std::uint64_t peakFileBytes = 0;       // likewise
     std::vector<protocol::Notice> notices;
     std::uint64_t hostPeakBytes = 0;
     std::uint64_t failures = 0;  // allocations that failed
@@ -54,7 +56,8 @@ public:
     // A descriptor that becomes readable when the process is gone.
     int exitSignal() const { return process_.descriptor(); }
     // Has it read what is left, and see its viewers off. Only the first call counts.
-    void stop(Ending ending);
+    // `fatalSignal` is 0 if none ended the process, or if that is not known.
+    void stop(Ending ending, int fatalSignal = 0);
     // These two come after stop(). The outlet stays open.
     bool finishesWithin(std::chrono::milliseconds patience) const;
     const RecordedProcess& result() const;
@@ -78,6 +81,7 @@ private:
     bool savingHasStopped_ = false;
     std::atomic<bool> viewerJoined_ = false;
     std::atomic<Ending> ending_ = Ending::GoesOn;
+    std::atomic<int> fatalSignal_ = 0;
     std::atomic<bool> stopping_ = false;
     std::future<void> work_;
 };

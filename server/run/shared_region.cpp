@@ -10,12 +10,12 @@
 namespace tidemark::server {
 
 SharedRegion::SharedRegion(const std::string& process)
-    : file_(std::in_place, memfd_create("tidemark", MFD_CLOEXEC), "rings") {
+    : file_(memfd_create("tidemark", MFD_CLOEXEC), "rings") {
     void* pages = MAP_FAILED;
-    if (file_->isOpen() && fchmod(file_->descriptor(), 0600) == 0 &&
-        ftruncate(file_->descriptor(), sizeof *region_) == 0) {
+    if (file_.isOpen() && fchmod(file_.descriptor(), 0600) == 0 &&
+        ftruncate(file_.descriptor(), sizeof *region_) == 0) {
         pages = mmap(nullptr, sizeof *region_, PROT_READ | PROT_WRITE, MAP_SHARED,
-                     file_->descriptor(), 0);
+                     file_.descriptor(), 0);
     } else if (errno == EFBIG) {
         // `ulimit -f` limits even a file in memory, but not a segment. Linux lets the process
         // attach one that is already marked for removal, so none is ever left behind.
@@ -30,13 +30,12 @@ SharedRegion::SharedRegion(const std::string& process)
 
 SharedRegion::~SharedRegion() { munmap(region_, sizeof *region_); }
 
-void SharedRegion::handOver(const File& link) {
+void SharedRegion::handOver(const File& link) const {
     client::rendezvous::Reply reply;
     reply.segment = segment_;
     *CMSG_FIRSTHDR(&reply.message) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    reply.descriptor() = file_->descriptor();
+    reply.descriptor() = file_.descriptor();
     sendmsg(link.descriptor(), &reply.message, MSG_NOSIGNAL);
-    file_.reset();
 }
 
 }  // namespace tidemark::server

@@ -1,8 +1,6 @@
 // A process's rings, in memory that it shares with this one.
 #pragma once
 
-#include <optional>
-
 #include "client/rings/region.hpp"
 #include "server/files/file.hpp"
 
@@ -20,10 +18,12 @@ public:
     client::Region* operator->() const { return region_; }
 
     // See client/rings/rendezvous.hpp.
-    void handOver(const File& link);
+    void handOver(const File& link) const;
+    // What it adds to the process's resident shared memory; 0 for a segment, where it is unknown.
+    std::uint64_t touchedBytes() const { return file_.status().st_blocks * S_BLKSIZE; }
 
 private:
-    std::optional<File> file_;
+    File file_;
     int segment_ = -1;
     client::Region* region_ = nullptr;
 };

@@ -229,10 +229,20 @@ private:
         };
     }
 
+    // Only a process's parent learns of it.
+    int fatalSignalOf(pid_t pid) const {
+        if (pid != program_) return 0;
+        if (programEnded_)
+            return WIFSIGNALED(result_.waitStatus) ? WTERMSIG(result_.waitStatus) : 0;
+        siginfo_t end{};
+        waitid(P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT);
+        return end.si_code == CLD_KILLED || end.si_code == CLD_DUMPED ? end.si_status : 0;
+    }
+
     void stop(std::uint32_t pid, Ending ending) {
         ProcessRecording& recording =
             *finishing_.emplace_back(std::move(recordings_.extract(pid).mapped()));
-        recording.stop(ending);
+        recording.stop(ending, fatalSignalOf(static_cast<pid_t>(pid)));
         ranks_.release(pid, false);
         if (recording.finishesWithin(kUsualFinish)) keepFinished();
     }

@@ -14,26 +14,32 @@ constexpr int kRestsPerAge = 16;
 
 }  // namespace
 
-SystemGauges::SystemGauges(std::uint32_t pid, client::Collector& collector)
-    : pid_(pid), collector_(collector) {
+SystemGauges::SystemGauges(std::uint32_t pid, const SharedRegion& region,
+                           client::Collector& collector)
+    : pid_(pid), region_(region), collector_(collector) {
     plot("Limit (MiB)", client::procfs::memoryLimit(pid));
 }
 
-bool SystemGauges::sampleIfDue() {
+bool SystemGauges::takeTurn() {
     const auto now = std::chrono::steady_clock::now();
     if (now < due_) return false;
     due_ = now + std::min(longestRest(), kUsualRest);
+    return true;
+}
 
+void SystemGauges::sample() {
     using client::MappingUse;
     const client::procfs::Resident resident = client::procfs::resident(pid_);
-    if (resident.anonymousBytes == 0) return false;  // the process is gone
+    if (resident.anonymousBytes == 0) return;  // the process is gone
+    const std::uint64_t fileBytes = resident.fileBytes + resident.sharedBytes -
+                                    std::min(resident.sharedBytes, region_.touchedBytes());
+    peakFileBytes_ = std::max(peakFileBytes_, fileBytes);
     peakAnonymousBytes_ = std::max(peakAnonymousBytes_, resident.anonymousBytes);
     plot("Resident anon (MiB)", resident.anonymousBytes);
-    plot("Resident files (MiB)", resident.fileBytes);
+    plot("Resident files (MiB)", fileBytes);
     plot("Mapped files (MiB)", collector_.mappedBytes(MappingUse::File));
     plot("Reserved (MiB)", collector_.mappedBytes(MappingUse::Inaccessible) +
                                collector_.mappedBytes(MappingUse::Sparse));
-    return true;
 }
 
 std::chrono::nanoseconds SystemGauges::longestRest() const {

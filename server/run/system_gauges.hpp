@@ -6,28 +6,33 @@
 #include <string_view>
 
 #include "client/collector/collector.hpp"
+#include "server/run/shared_region.hpp"
 
 namespace tidemark::server {
 
 class SystemGauges {
 public:
-    SystemGauges(std::uint32_t pid, client::Collector& collector);
+    SystemGauges(std::uint32_t pid, const SharedRegion& region, client::Collector& collector);
 
-    // Returns whether it took a sample.
-    bool sampleIfDue();
+    // True once for each sample that is due.
+    bool takeTurn();
+    void sample();
     // It grows with the process's age, so that a short run gets enough samples to show its peak.
     std::chrono::nanoseconds longestRest() const;
     std::uint64_t peakAnonymousBytes() const { return peakAnonymousBytes_; }
+    std::uint64_t peakFileBytes() const { return peakFileBytes_; }
 
 private:
     void plot(std::string_view counter, std::uint64_t bytes);
 
     std::uint32_t pid_;
+    const SharedRegion& region_;
     client::Collector& collector_;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::chrono::steady_clock::time_point due_;
     std::map<std::string_view, std::uint64_t> plotted_;
     std::uint64_t peakAnonymousBytes_ = 0;
+    std::uint64_t peakFileBytes_ = 0;
 };
 
 }  // namespace tidemark::server

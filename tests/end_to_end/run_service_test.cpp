@@ -1,5 +1,6 @@
 // What a long-running server needs of `tidemark run`.
 #include <csignal>
+#include <sstream>
 
 #include "protocol/handshake.hpp"
 #include "running.hpp"
@@ -28,6 +29,15 @@ protected:
         const server::Viewport all{{0, server::overviewOf(*capture).end + 1}, 1};
         return server::gaugeCurve(*capture, server::Gauge::ResidentAnonymous, all).at(0).max;
     }
+
+    // It takes a sample to see an exec, and a busy machine may take none in time.
+    void profileUntilTold(const Words& command, const std::string& line) const {
+        eventually(line, [&] {
+            return run(profiled(command), variables()).err.find(line) != std::string::npos;
+        });
+    }
+
+    static constexpr const char* kHoldsMuch = "import time; kept = b'x' * 2**26; time.sleep(0.2)";
 
     // Says hello as the library of another version would, and prints how many bytes come back.
     static constexpr const char* kGreeter = R"(
@@ -131,26 +141,33 @@ TEST_F(Service, TheManagersSocketsAreTheProgramsOwn) {
 }
 
 TEST_F(Service, ACaptureThatMissesTheRealProgramIsIncomplete) {
-    const char* const program = "kept = b'x' * 2**26; print('ready', flush=True); input()";
-    ChildProcess profiler(profiled({"env", "-i", kPython, "-c", program}), variables());
-    profiler.awaitOutput("ready");
-    eventually("a look at the new program", [&] { return mostResidentBytes() > 1 << 26; });
-    profiler.sendLine();
-    EXPECT_THAT(profiler.wait().err, HasSubstr("env became"));
-    EXPECT_EQ(reportOn(file)["complete"], false);
+    profileUntilTold({"env", "-i", kPython, "-c", kHoldsMuch}, "env became");
+    const Json answers = reportOn(file);
+    EXPECT_EQ(answers["complete"], false);
+    EXPECT_LT(mostResidentBytes(), 1 << 26) << "the later program's memory is not env's";
     EXPECT_THAT(run({TIDEMARK_COMMAND, "report", file}).out, HasSubstr("env became"));
     EXPECT_NE(run({TIDEMARK_COMMAND, "check", file, "--max-peak", "1G"}).status, 0);
 }
 
 TEST_F(Service, SoIsOneThatMissesItsOwnProgramAnew) {
-    const char* const program = "kept = b'x' * 2**26; print('ready', flush=True); input()";
     const char* const restart = "import os, sys; os.execve(sys.argv[1], sys.argv[1:], {})";
-    ChildProcess profiler(profiled({kPython, "-c", restart, kPython, "-c", program}), variables());
-    profiler.awaitOutput("ready");
-    eventually("a look at the new program", [&] { return mostResidentBytes() > 1 << 26; });
-    profiler.sendLine();
-    EXPECT_THAT(profiler.wait().err, HasSubstr("python3 became"));
+    profileUntilTold({kPython, "-c", restart, kPython, "-c", kHoldsMuch}, "python3 became");
     EXPECT_EQ(reportOn(file)["complete"], false);
+}
+
+TEST_F(Service, TheRingsAreNotCountedAsTheProgramsFiles) {
+    const char* const program = R"(
+import re, time
+for _ in range(500_000): bytearray(1000)
+time.sleep(0.2)
+print(*re.findall(r'Rss(?:File|Shmem):\s*(\d+)', open('/proc/self/status').read()))
+)";
+    const Json resident = profile({kPython, "-c", program})["resident"];
+    std::uint64_t fileKib = 0;
+    std::uint64_t ringKib = 0;
+    std::istringstream(outcome.out) >> fileKib >> ringKib;
+    ASSERT_GT(ringKib, 0U);
+    EXPECT_LT(resident["peak_file_bytes"], (fileKib + ringKib / 2) << 10);
 }
 
 // The memory is gone again before the collector would wake for the rings alone.

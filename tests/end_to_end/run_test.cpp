@@ -99,9 +99,11 @@ TEST_F(Running, AKilledProgramIsWholeUpToItsLastAllocation) {
     std::filesystem::copy_file(TIDEMARK_PLAIN, copy);
     EXPECT_EQ(run(profiled({copy, "killsItself"}), variables()).status, 128 + SIGKILL);
     std::filesystem::remove(copy);
-    const Json leak = report(file)["leaks"][0];
+    const Json answers = report(file);
+    const Json& leak = answers["leaks"][0];
     EXPECT_EQ(leak["count"], 1000);
     EXPECT_TRUE(passesThrough(leak["stack"], "just before the kill"));
+    EXPECT_THAT(answers["caveats"].dump(), HasSubstr("program was ended by a signal: Killed"));
 }
 
 TEST_F(Running, AStrippedProgramGetsItsNamesAfterwards) {

@@ -325,10 +325,13 @@ TEST_F(ReportTest, TellsWhatWasNotRecordedAndWhyTopDiffers) {
                     {"message": "CUPTI is in use."}, {"kind": "unseen"},
                     {"kind": "resident", "warning": false}]})");
     EXPECT_THAT(text(), AllOf(HasSubstr("3 allocations"), HasSubstr("CUPTI is in use."),
-                              HasSubstr("99.0 MiB"), HasSubstr("has 200 MiB of"),
-                              Not(HasSubstr("mapped files"))));
-    EXPECT_EQ(server::residentMismatch(1 << 30, 1 << 20)->kind, "untouched");
-    EXPECT_FALSE(server::residentMismatch(1 << 30, 0));
+                              ::testing::ContainsRegex("99.0\\s+MiB"),
+                              ::testing::ContainsRegex("has\\s+200\\s+MiB\\s+of\\s+reservations"),
+                              Not(HasSubstr("mapped"))));
+    EXPECT_EQ(server::residentMismatch({}, 1 << 30, {1 << 20})->kind, "untouched");
+    EXPECT_FALSE(server::residentMismatch({}, 1 << 30, {}));
+    EXPECT_FALSE(server::residentMismatch({}, 1 << 30, {1 << 20, 1 << 30})) << "a shared mapping";
+    EXPECT_FALSE(server::residentMismatch({.forkedFrom = 7}, 1 << 20, {1 << 30}));
 }
 
 TEST_F(ReportTest, ExplainsADeviceAndItsFailures) {
