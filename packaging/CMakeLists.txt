@@ -63,10 +63,18 @@ install(TARGETS tidemark_preload DESTINATION ${parts})
 install(DIRECTORY ../python/tidemark ../python/under_run
     DESTINATION ${parts}/python PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ../docs/ DESTINATION ${data}/doc/tidemark/manual)
-# What the manual shows, and the headers that it calls the format's specification.
-install(DIRECTORY ../assets DESTINATION ${data}/doc/tidemark FILES_MATCHING PATTERN *.png)
-install(FILES ../protocol/handshake.hpp ../protocol/memory_codec.hpp ../protocol/protocol.hpp
-    ../protocol/records.hpp DESTINATION ${data}/doc/tidemark/protocol)
+# What the manual shows and links to, such as the headers that specify the format.
+file(GLOB manual_pages CONFIGURE_DEPENDS ../docs/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${manual_pages})
+foreach(page IN LISTS manual_pages)
+    file(READ ${page} text)
+    string(REGEX MATCHALL "\\(\\.\\./[^)#]+" links "${text}")
+    foreach(link IN LISTS links)
+        string(SUBSTRING ${link} 4 -1 linked)
+        cmake_path(GET linked PARENT_PATH folder)
+        install(FILES ../${linked} DESTINATION ${data}/doc/tidemark/${folder})
+    endforeach()
+endforeach()
 
 if(TIDEMARK_BUILD_VIEWER)
     set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME tidemark-viewer)

@@ -33,10 +33,10 @@ class Moved(Installed):
         self.assertIn("libtidemark-preload.so", dynamic)
         self.assertNotRegex(dynamic, "RPATH|RUNPATH")
 
-    def test_the_manual_has_its_pictures_and_the_specification(self):
+    def test_the_manual_has_all_that_it_shows_and_links_to(self):
         manual = self.prefix / "share/doc/tidemark/manual"
         text = "".join(page.read_text() for page in manual.glob("*.md"))
-        links = re.findall(r"\]\((\.\./(?:assets|protocol)/[^)]+)\)", text)
+        links = re.findall(r"\]\((\.\./[^)#]+)\)", text)
         self.assertGreater(len(links), 5)
         self.assertEqual([link for link in links if not (manual / link).exists()], [])
 
