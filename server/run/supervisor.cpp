@@ -234,6 +234,7 @@ private:
         if (pid != program_) return 0;
         if (programEnded_)
             return WIFSIGNALED(result_.waitStatus) ? WTERMSIG(result_.waitStatus) : 0;
+        // Its exit can show before its SIGCHLD is handled, which must still find it to reap.
         siginfo_t end{};
         waitid(P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT);
         return end.si_code == CLD_KILLED || end.si_code == CLD_DUMPED ? end.si_status : 0;
