@@ -5,6 +5,7 @@ add_library(tidemark_protocol STATIC
     chunk.cpp
     csv.cpp
     handshake.cpp
+    heap_scan.cpp
     last_chunk.cpp
     ledger.cpp
     memory_decoder.cpp

@@ -28,6 +28,8 @@ enum class Request : std::uint8_t {
     // a closed socket would destroy the end of the stream.
     MoreMayFollow = '?',
     Checkpoint = 'C',
+    // For a stream whose origin is Run. The answer is a HeapScan, which goes to every viewer.
+    Scan = 'S',
 };
 
 struct HelloHeader {

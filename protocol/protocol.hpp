@@ -64,8 +64,9 @@ enum class ChunkKind : std::uint32_t {
     SiteStates = 9,
     CheckpointEnd = 10,
     End = 11,
-    Symbols = 12,  // added outside the app
-    Tick = 13,     // tells a viewer the time while nothing happens; need not be saved
+    Symbols = 12,   // added outside the app
+    Tick = 13,      // tells a viewer the time while nothing happens; need not be saved
+    HeapScan = 14,  // see heap_scan.hpp
 };
 
 // Limits, checked before anything is allocated.

@@ -12,6 +12,16 @@ namespace tidemark::protocol {
 
 inline constexpr std::int32_t kNoRank = -1;
 
+// What made the stream.
+enum class Origin : std::uint8_t {
+    Unknown,  // the stream is older than this column
+    Linked,   // the client library inside the app, which sees only what macros and hooks report
+    Run,      // `tidemark run`, which records malloc and can scan for pointers
+    Import,   // another tool's record of a whole run
+    // Another tool's view of a program that was still running. Its live blocks are no leaks.
+    ImportedWindow,
+};
+
 struct Process {
     std::uint64_t recordingId = 0;  // random; tells a reconnect from another app on the same port
     std::uint32_t pid = 0;
@@ -24,6 +34,7 @@ struct Process {
     std::uint64_t sampleBytes = 0;  // if not 0, the figures of the pool `malloc` are estimates
     std::int32_t rank = kNoRank;
     std::uint64_t keepBytes = 0;  // if not 0, the stream's start was dropped to stay this small
+    Origin origin = Origin::Unknown;
 };
 
 // ---- Definitions and Restated ----
@@ -225,10 +236,17 @@ struct OutOfMemory {
     std::uint64_t deviceTotalBytes = 0;  // 0 if not known
 };
 
+enum class NoticeKind : std::uint8_t {
+    Remark,
+    Missed,  // allocations or a process went unrecorded, so the capture is not complete
+    Killed,  // the program crashed or was killed, so the capture is whole but the run is not
+};
+
 // One line for the user, on something that is not being recorded, or is recorded in part.
 struct Notice {
     Time time = 0;
     std::string text;
+    NoticeKind kind = NoticeKind::Remark;
 };
 
 // From `time` on, the pool keeps `bytes` for its blocks: as its allocator says, or else the size of

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "protocol/handshake.hpp"
+#include "protocol/heap_scan.hpp"
 #include "protocol/records.hpp"
 
 namespace tidemark::protocol::schema {
@@ -30,7 +31,7 @@ auto list(Columns&&... columns) {
 // clang-format off
 inline auto columns(Process& r) {
     return list(r.recordingId, r.pid, r.name, r.commandLine, r.host, r.startUnixNs, r.stackDepth,
-                r.forkedFrom, r.sampleBytes, r.rank, r.keepBytes);
+                r.forkedFrom, r.sampleBytes, r.rank, r.keepBytes, r.origin);
 }
 inline auto columns(TextDef& r) { return list(Delta{r.id}, r.text); }
 inline auto columns(ModuleDef& r) { return list(r.id, r.path, r.buildId); }
@@ -71,7 +72,7 @@ inline auto columns(OutOfMemory& r) {
     return list(r.time, r.thread, Pool{r.pool}, r.stack, r.bytes, r.liveBytes, r.reservedBytes,
                 r.deviceFreeBytes, r.deviceTotalBytes);
 }
-inline auto columns(Notice& r) { return list(r.time, r.text); }
+inline auto columns(Notice& r) { return list(r.time, r.text, r.kind); }
 inline auto columns(Reservation& r) { return list(Delta{r.time}, Pool{r.pool}, Delta{r.bytes}); }
 inline auto columns(Wait& r) { return list(Delta{r.start}, r.duration, r.thread); }
 inline auto columns(Loss& r) { return list(r.time, r.events); }
@@ -112,6 +113,14 @@ inline auto columns(OutlineRun& r) {
     return list(r.scope, r.key, Delta{r.begin}, Delta{r.end}, Delta{r.min}, Delta{r.max},
                 Delta{r.last});
 }
+inline auto columns(ScanInfo& r) {
+    return list(r.time, r.pause, r.moment, r.nextBlock, r.failure, r.doubt, r.part, r.parts);
+}
+inline auto columns(Holder& r) {
+    return list(r.parent, r.reach, r.inCycle, r.name, r.where, r.site, r.count, r.bytes);
+}
+inline auto columns(HeldShare& r) { return list(Delta{r.holder}, r.site, r.count, r.bytes); }
+inline auto columns(HeldRun& r) { return list(Delta{r.first}, r.holder); }
 inline auto columns(End& r) { return list(r.time); }
 inline auto columns(Tick& r) { return list(r.time); }
 inline auto columns(Symbol& r) {
@@ -142,6 +151,7 @@ inline auto tables(CheckpointEnd& p) {
     return list(p.total, p.places, p.pools, p.counts, p.zones, p.anomalies, p.reserved,
                 p.openZones, p.metrics, p.snapshots, p.failures, p.notices, p.outline);
 }
+inline auto tables(HeapScan& p) { return list(p.info, p.holders, p.shares, p.runs); }
 inline auto tables(Symbols& p) { return list(p.symbols, p.problems); }
 // clang-format on
 

@@ -20,6 +20,10 @@ constexpr std::uint64_t largest(GpuWorkKind /*type*/) { return std::uint64_t(Gpu
 constexpr std::uint64_t largest(AccessKind /*type*/) { return std::uint64_t(AccessKind::Possible); }
 constexpr std::uint64_t largest(AnomalyKind /*type*/) { return kAnomalyKinds - 1; }
 constexpr std::uint64_t largest(ScopeKind /*type*/) { return std::uint64_t(ScopeKind::Pool); }
+constexpr std::uint64_t largest(Origin /*type*/) { return std::uint64_t(Origin::ImportedWindow); }
+constexpr std::uint64_t largest(NoticeKind /*type*/) { return std::uint64_t(NoticeKind::Killed); }
+constexpr std::uint64_t largest(ScanMoment /*type*/) { return std::uint64_t(ScanMoment::AtExit); }
+constexpr std::uint64_t largest(Reach /*type*/) { return std::uint64_t(Reach::LostIndirectly); }
 template <std::integral T>
 constexpr std::uint64_t largest(T /*type*/) {
     return std::numeric_limits<std::make_unsigned_t<T>>::max();
@@ -202,6 +206,7 @@ TIDEMARK_PAYLOAD(CheckpointStart);
 TIDEMARK_PAYLOAD(LiveBlocks);
 TIDEMARK_PAYLOAD(SiteStates);
 TIDEMARK_PAYLOAD(CheckpointEnd);
+TIDEMARK_PAYLOAD(HeapScan);
 TIDEMARK_PAYLOAD(End);
 TIDEMARK_PAYLOAD(Tick);
 TIDEMARK_PAYLOAD(Symbols);

@@ -101,8 +101,10 @@ void Tally::add(const OutOfMemory& failure) {
 void Tally::add(const Notice& notice) {
     if (std::ranges::find(notices_, notice.text, &Notice::text) != notices_.end()) return;
     if (notices_.size() == kMaxNotices) {
+        const NoticeKind gravest = std::max(notices_.back().kind, notices_.end()[-2].kind);
         notices_.pop_back();
         notices_.back().text = "There were more notices, which are left out.";
+        notices_.back().kind = gravest;
     }
     notices_.push_back(notice);
 }

@@ -72,8 +72,8 @@ public:
             {reader_.settle(clock_.now()), dictionary_.textId(dictionary_.text(counter)), value});
     }
 
-    void notice(std::string text) {
-        stream_.timeline().notices.push_back({reader_.settle(clock_.now()), std::move(text)});
+    void notice(std::string text, NoticeKind kind) {
+        stream_.timeline().notices.push_back({reader_.settle(clock_.now()), std::move(text), kind});
     }
 
     const Mappings& mappings() { return reader_.mappings(); }
@@ -247,7 +247,9 @@ std::uint64_t Collector::hostPeakBytes() const { return pipeline_->host().peakBy
 std::uint64_t Collector::lostEvents() const { return tally().counts().lostEvents; }
 const Tally& Collector::tally() const { return pipeline_->tally(); }
 void Collector::plot(std::string_view counter, double value) { pipeline_->plot(counter, value); }
-void Collector::notice(std::string text) { pipeline_->notice(std::move(text)); }
+void Collector::notice(std::string text, NoticeKind kind) {
+    pipeline_->notice(std::move(text), kind);
+}
 std::uint64_t Collector::mappedBytes(MappingUse use) const {
     return pipeline_->mappings().bytesOf(use);
 }

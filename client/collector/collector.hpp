@@ -27,7 +27,7 @@ public:
     // Adds a sample to a counter, as of the last read.
     void plot(std::string_view counter, double value);
     // Adds a line for whoever reads the capture.
-    void notice(std::string text);
+    void notice(std::string text, protocol::NoticeKind kind);
     std::uint64_t mappedBytes(MappingUse use) const;
     const protocol::Totals& total() const;
     std::uint64_t hostPeakBytes() const;

@@ -92,6 +92,11 @@ public:
 
     void hurry() override { limitAtExit_ = kLimitInAHurry; }
 
+    bool takeScanRequest() override {
+        const std::scoped_lock lock(mutex_);
+        return std::exchange(scanAsked_, false);
+    }
+
     void addSymbols(ByteView chunks) override {
         const std::scoped_lock lock(mutex_);
         symbols_.push_back(share(chunks));
@@ -213,12 +218,14 @@ private:
     void awaitRequest(const PeerPtr& viewer) {
         receive(viewer, 1, [this, viewer] {
             const auto request = static_cast<Request>(viewer->received.front());
-            if (request != Request::MoreMayFollow && request != Request::Checkpoint)
+            if (request != Request::MoreMayFollow && request != Request::Checkpoint &&
+                request != Request::Scan)
                 return drop(viewer);
             viewer->mayAsk = true;
             awaitRequest(viewer);
             const std::scoped_lock lock(mutex_);
             checkpointAsked_ |= request == Request::Checkpoint;
+            scanAsked_ |= request == Request::Scan;
         });
     }
 
@@ -320,6 +327,7 @@ private:
     SharedBytes tick_;
     std::vector<SharedBytes> symbols_;
     bool checkpointAsked_ = false;
+    bool scanAsked_ = false;
     mutable bool ending_ = false;
     bool feedPosted_ = false;
 

@@ -34,6 +34,8 @@ public:
     virtual protocol::Endpoint endpoint() const = 0;
     // Before it is destroyed: viewers get only a moment for the rest of the stream.
     virtual void hurry() = 0;
+    // Whether a viewer has asked for a pointer scan since the last call.
+    virtual bool takeScanRequest() = 0;
     // Symbols chunks, from any thread. Every viewer gets all of them, however late it joins.
     virtual void addSymbols(protocol::ByteView chunks) = 0;
 };

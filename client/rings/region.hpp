@@ -8,6 +8,7 @@
 #include "client/rings/index_pool.hpp"
 #include "client/rings/record.hpp"
 #include "client/rings/requests.hpp"
+#include "client/rings/scan_channel.hpp"
 #include "client/rings/stamp_sharing.hpp"
 #include "client/system/clock.hpp"
 
@@ -59,6 +60,7 @@ struct Region {
 
     std::array<Ring, kMaxRings> rings;
     RequestChannel requests;
+    ScanChannel scans;
     alignas(4096) Record records[std::size_t{kMaxPages} * kPageRecords];
 
     void open(std::uint32_t frames);

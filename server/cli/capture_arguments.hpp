@@ -92,6 +92,7 @@ inline void addRun(CLI::App& app, RunCommand& run) {
         ->envname("TIDEMARK_SAMPLE")
         ->type_name("BYTES");
     command.add_option("--keep", run.keep, kKeepHelp)->type_name("SIZE");
+    command.add_flag("--no-scan", run.noScan, "Leave out the scan for lost blocks at exit");
     command.add_option("--suppressions", run.suppressions, "Leaks to leave out of the summary")
         ->allow_extra_args(false)
         ->type_name("FILE");

@@ -52,6 +52,7 @@ struct RunCommand {
     std::optional<std::string> sample;
     std::optional<std::string> keep;
     std::vector<std::string> suppressions;
+    bool noScan = false;
 
     // Ends this process as the program ended.
     [[noreturn]] void run() const;

@@ -39,7 +39,8 @@ void RunCommand::run() const {
     const Suppressions rules = readSuppressions({suppressions.begin(), suppressions.end()});
     SymbolWorker symbols;  // outlives the run, so that no time goes to freeing its binaries
     const RunResult result = runProgram(
-        {command, output, view, sample ? parseSample(*sample) : 0, parseKeep(keep), say}, symbols);
+        {command, output, view, sample ? parseSample(*sample) : 0, parseKeep(keep), !noScan, say},
+        symbols);
     saySummary(command[0], result, rules);
     endLike(result.waitStatus);
 }

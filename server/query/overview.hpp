@@ -1,6 +1,7 @@
 // What a capture holds, as a whole. These are cheap.
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "server/query/types.hpp"
@@ -78,7 +79,12 @@ struct Overview {
     std::vector<protocol::DeviceSnapshot> snapshots;  // the last of each device
     std::vector<MetricSummary> metrics;               // by zone, then name
 
-    bool complete() const { return ended && gaps.empty(); }
+    bool hasNotice(protocol::NoticeKind kind) const {
+        return std::ranges::count(notices, kind, &protocol::Notice::kind) > 0;
+    }
+    bool complete() const {
+        return ended && gaps.empty() && !hasNotice(protocol::NoticeKind::Missed);
+    }
     std::string programName() const {
         return process.name.empty() ? "Unknown program" : process.name;
     }

@@ -1,8 +1,10 @@
 add_library(tidemark_run STATIC
     environment.cpp
     process_recording.cpp
+    process_scans.cpp
     program.cpp
     ranks.cpp
+    scan_control.cpp
     shared_region.cpp
     signal_relay.cpp
     supervisor.cpp

@@ -2,6 +2,7 @@
 
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 #include <algorithm>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include "client/collector/procfs.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
+#include "server/run/process_scans.hpp"
 #include "server/run/system_gauges.hpp"
 
 namespace tidemark::server {
@@ -23,6 +25,7 @@ ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& s
       process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
       region_(process_.name()),
       options_(std::move(options)),
+      symbols_(symbols),
       outlet_(std::make_shared<Outlet>(symbols)),
       result_{client::procfs::describe(pid)} {
     if (!process_.isOpen())
@@ -37,10 +40,10 @@ ProcessRecording::~ProcessRecording() {
     work_.wait();
 }
 
-void ProcessRecording::stop(Ending ending, int fatalSignal) {
+void ProcessRecording::stop(Ending ending, std::optional<int> waitStatus) {
     if (stopping_) return;
     ending_ = ending;
-    fatalSignal_ = fatalSignal;
+    waitStatus_ = waitStatus;
     stopping_ = true;
     shutdown(link_.descriptor(), SHUT_RD);
     region_->wakeCollector();
@@ -110,9 +113,11 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     else if (options_.startViewer)
         options_.complain("not waiting for a viewer, since none can connect");
     SystemGauges gauges(process.pid, region_, collector);
+    ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
     region_.handOver(link_);
 
     collector.runUntil(stopping_, [&] {
+        scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest());
         if (gauges.takeTurn()) {
             watchForTrouble();
             if (laterProgram_.empty()) gauges.sample();
@@ -122,16 +127,17 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     const bool missedProgram = !laterProgram_.empty() && ending_ != Ending::Replaced;
     if (missedProgram)
         collector.notice(process.name + " became " + laterProgram_ +
-                         ", which was not recorded: it is static, setuid or sanitized, "
-                         "LD_PRELOAD was cleared, or it failed to start.");
-    if (fatalSignal_ != 0)
-        collector.notice(process.name + " was ended by a signal: " + strsignal(fatalSignal_) +
-                         ". Its leaks are what was live then.");
+                             ", which was not recorded: it is static, setuid or sanitized, "
+                             "LD_PRELOAD was cleared, or it failed to start.",
+                         protocol::NoticeKind::Missed);
+    scans.finish({.goesOn = ending_ == Ending::GoesOn,
+                  .wasReplaced = ending_ == Ending::Replaced || missedProgram,
+                  .waitStatus = waitStatus_});
     result_.ended = ending_ != Ending::GoesOn;
     collector.finish(result_.ended && !missedProgram);
     result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
     result_.peakFileBytes = gauges.peakFileBytes();
-    result_.tellsOfSignal = fatalSignal_ != 0;
+    result_.tellsOfSignal = waitStatus_ && WIFSIGNALED(*waitStatus_);
     summarise(collector);
 }
 

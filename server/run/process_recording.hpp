@@ -9,6 +9,7 @@
 #include "client/outputs/outputs.hpp"
 #include "protocol/records.hpp"
 #include "server/record/outlet.hpp"
+#include "server/run/scan_control.hpp"
 #include "server/run/shared_region.hpp"
 
 namespace tidemark::server {
@@ -43,6 +44,7 @@ public:
     struct Options {
         client::Settings settings;
         std::function<void(const std::string&)> complain;  // on the recording's thread
+        ScanControl* scanControl = nullptr;
         // If set, it is called with the address for viewers, and the process is held until one has
         // joined or `isViewerComing` says that none will.
         std::function<void(const protocol::Process&, const protocol::Endpoint&)> startViewer;
@@ -56,8 +58,8 @@ public:
     // A descriptor that becomes readable when the process is gone.
     int exitSignal() const { return process_.descriptor(); }
     // Has it read what is left, and see its viewers off. Only the first call counts.
-    // `fatalSignal` is 0 if none ended the process, or if that is not known.
-    void stop(Ending ending, int fatalSignal = 0);
+    // `waitStatus` tells how the process ended, if that is known.
+    void stop(Ending ending, std::optional<int> waitStatus = std::nullopt);
     // These two come after stop(). The outlet stays open.
     bool finishesWithin(std::chrono::milliseconds patience) const;
     const RecordedProcess& result() const;
@@ -74,6 +76,7 @@ private:
     File process_;
     SharedRegion region_;
     const Options options_;
+    SymbolWorker& symbols_;
     const std::shared_ptr<Outlet> outlet_;
     RecordedProcess result_;
     std::string image_;         // that it began as
@@ -81,7 +84,7 @@ private:
     bool savingHasStopped_ = false;
     std::atomic<bool> viewerJoined_ = false;
     std::atomic<Ending> ending_ = Ending::GoesOn;
-    std::atomic<int> fatalSignal_ = 0;
+    std::optional<int> waitStatus_;  // set before `stopping_`
     std::atomic<bool> stopping_ = false;
     std::future<void> work_;
 };

@@ -102,17 +102,19 @@ File startWitness(pid_t& witness) {
 SignalRelay::SignalRelay()
     : signals_(blockSignals(original_)), witnessLink_(startWitness(witness_)) {}
 
-std::optional<int> SignalRelay::handleNext(pid_t program) {
+std::optional<int> SignalRelay::handleNext(pid_t program,
+                                           const std::function<bool()>& takeInterrupt) {
     signalfd_siginfo info{};
     if (read(signals_.descriptor(), &info, sizeof info) <= 0) return std::nullopt;
     const auto signal = static_cast<int>(info.ssi_signo);
     const auto sender = static_cast<pid_t>(info.ssi_pid);
     if (signal == SIGCHLD) return followProgram(program);
+    const bool isTaken = signal == SIGINT && takeInterrupt();
 
     const bool reachedGroup = reachedWitness(signal, sender) && getpgid(program) == getpgrp();
     // Of the kernel's signals, only a hangup comes here in the program's place.
-    const bool isForProgram = sender != program && sender != getpid() && sender != witness_ &&
-                              (info.ssi_code <= SI_USER || signal == SIGHUP);
+    const bool isForProgram = !isTaken && sender != program && sender != getpid() &&
+                              sender != witness_ && (info.ssi_code <= SI_USER || signal == SIGHUP);
     const int deferredStop = signal == SIGCONT ? std::exchange(deferredStop_, 0) : 0;
     const bool missedResume =
         signal == SIGCONT && deferredStop == 0 && isStopped(program) && !hasNewStop(program);
@@ -121,6 +123,12 @@ std::optional<int> SignalRelay::handleNext(pid_t program) {
     else if (deferredStop != 0 && isStopped(program))
         stopWith(deferredStop, program);
     return std::nullopt;
+}
+
+void SignalRelay::discardNext(const std::function<bool()>& takeInterrupt) const {
+    signalfd_siginfo info{};
+    if (read(signals_.descriptor(), &info, sizeof info) > 0 && info.ssi_signo == SIGINT)
+        takeInterrupt();
 }
 
 void SignalRelay::release() const {

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <csignal>
+#include <functional>
 #include <optional>
 
 #include "server/files/file.hpp"
@@ -22,8 +23,11 @@ public:
     const SignalState& original() const { return original_; }
     // Readable when handleNext() has something to do.
     int descriptor() const { return signals_.descriptor(); }
-    // Returns the program's wait status if it has ended.
-    std::optional<int> handleNext(pid_t program);
+    // Returns the program's wait status if it has ended. A Ctrl-C is first offered to
+    // `takeInterrupt`, and is not passed on if that returns true.
+    std::optional<int> handleNext(pid_t program, const std::function<bool()>& takeInterrupt);
+    // The same once the program has ended.
+    void discardNext(const std::function<bool()>& takeInterrupt) const;
     // From here on, Ctrl-C and the like end this process.
     void release() const;
 

@@ -59,7 +59,11 @@ public:
           socketName_(fmt::format("tidemark-{:016x}", client::randomNumber())),
           listener_(listenForProcesses(socketName_)),
           symbols_(symbols),
-          complain_(request.complain) {
+          complain_(request.complain),
+          scanControl_(request.scansAtExit, [this](const std::string& line) {
+              const std::scoped_lock lock(complaining_);
+              complain_(line);
+          }) {
         settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
                                                   : request.output;
         checkCanClaim(client::outputPath(settings_, 0, 0));
@@ -80,7 +84,7 @@ public:
         const auto limit = std::chrono::steady_clock::now() + kGrace;
         while (!recordings_.empty() && std::chrono::steady_clock::now() < limit) handleNext(20);
         while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
-        for (const auto& recording : std::exchange(finishing_, {})) keep(recording->result());
+        while (!finishing_.empty()) awaitOldestFinishing();
         signals_.release();
         settle();
         return std::move(result_);
@@ -111,7 +115,7 @@ private:
     }
 
     void handleNext(int timeoutMs) {
-        std::vector<pollfd> watched{{programEnded_ ? -1 : signals_.descriptor(), POLLIN},
+        std::vector<pollfd> watched{{signals_.descriptor(), POLLIN},
                                     {listener_.descriptor(), POLLIN}};
         std::vector<std::uint32_t> pids;
         for (const auto& [pid, recording] : recordings_) {
@@ -127,7 +131,9 @@ private:
     }
 
     void handleSignal() {
-        const std::optional<int> status = signals_.handleNext(program_);
+        const auto skipScans = [this] { return scanControl_.skipLongScans(); };
+        if (programEnded_) return signals_.discardNext(skipScans);
+        const std::optional<int> status = signals_.handleNext(program_, skipScans);
         programEnded_ = status.has_value();
         result_.waitStatus = status.value_or(0);
     }
@@ -191,8 +197,8 @@ private:
     }
 
     ProcessRecording::Options optionsFor(pid_t pid) {
-        ProcessRecording::Options options{settings_,
-                                          [this](const std::string& line) { complain(line); }};
+        ProcessRecording::Options options{
+            settings_, [this](const std::string& line) { complain(line); }, &scanControl_};
         client::Settings& settings = options.settings;
         ranks_.admit(pid, pid == program_, settings);
         settings.tryLaterPorts |= pid != program_ || settings.rank.number > 0;
@@ -230,22 +236,28 @@ private:
     }
 
     // Only a process's parent learns of it.
-    int fatalSignalOf(pid_t pid) const {
-        if (pid != program_) return 0;
-        if (programEnded_)
-            return WIFSIGNALED(result_.waitStatus) ? WTERMSIG(result_.waitStatus) : 0;
+    std::optional<int> waitStatusOf(pid_t pid) const {
+        if (pid != program_) return std::nullopt;
+        if (programEnded_) return result_.waitStatus;
         // Its exit can show before its SIGCHLD is handled, which must still find it to reap.
         siginfo_t end{};
         waitid(P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT);
-        return end.si_code == CLD_KILLED || end.si_code == CLD_DUMPED ? end.si_status : 0;
+        return end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0)
+                                         : W_EXITCODE(0, end.si_status);
     }
 
     void stop(std::uint32_t pid, Ending ending) {
         ProcessRecording& recording =
             *finishing_.emplace_back(std::move(recordings_.extract(pid).mapped()));
-        recording.stop(ending, fatalSignalOf(static_cast<pid_t>(pid)));
+        recording.stop(ending, waitStatusOf(static_cast<pid_t>(pid)));
         ranks_.release(pid, false);
         if (recording.finishesWithin(kUsualFinish)) keepFinished();
+    }
+
+    // A scan may still be at work there, which Ctrl-C skips.
+    void awaitOldestFinishing() {
+        if (!finishing_.front()->finishesWithin(kUsualFinish)) handleSignal();
+        keepFinished();
     }
 
     void keepFinished() {
@@ -301,6 +313,7 @@ private:
     SymbolWorker& symbols_;
     std::function<void(const std::string&)> complain_;
     std::mutex complaining_;
+    ScanControl scanControl_;
     std::set<std::string> complaints_;
     std::uint64_t untold_ = 0;
     bool hasComplained_ = false;

@@ -11,6 +11,7 @@ struct RunRequest {
     bool view = false;
     std::uint64_t sampleBytes = 0;
     std::uint64_t keepBytes = 0;  // for each capture
+    bool scansAtExit = true;
     // Gets the first few lines at once, since a server may never end. Calls do not overlap.
     std::function<void(const std::string&)> complain;
 };

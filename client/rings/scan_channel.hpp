@@ -1,0 +1,48 @@
+// How a preloaded process and `tidemark run` arrange a pointer scan. A thread that is about to end
+// the process describes itself here and waits. The scan itself is made from outside.
+//
+// This is apart from the rings because the thread may be in a signal handler that has interrupted
+// the writing of a record.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace tidemark::client {
+
+enum class ScanCause : std::uint32_t {
+    ManyFrees,    // the program may be tearing down while main still runs
+    EndSignal,    // the program's own handler for SIGTERM or the like is about to run
+    ExitBegins,   // exit() was called, or main has returned
+    ProcessEnds,  // nothing comes after this
+};
+
+// The state of a thread at the point where the program's own code was left. The frames below that
+// point are Tidemark's or the C library's, and hold only stale pointers.
+struct ThreadPosition {
+    static constexpr std::size_t kStackPointer = 7;
+    static constexpr std::size_t kInstructionPointer = 16;
+
+    // In DWARF's order. Those that hold nothing of the program's are 0.
+    std::array<std::uint64_t, 17> registers;
+    // Where a signal has saved the vector registers; 0 if the thread made a call.
+    std::uint64_t vectorRegisters;
+};
+
+struct ScanChannel {
+    bool scansAtExit;                  // set once, before any thread records
+    std::atomic<std::uint64_t> facts;  // the address of the process's ScanFacts
+    std::atomic<bool> hasBegunToEnd;   // so the process did not die without warning
+    // Ctrl-C has skipped a scan, and is not meant to end the program as well.
+    std::atomic<bool> ignoresInterrupt;
+
+    // One thread at a time fills these in, and then raises `asked`.
+    ScanCause cause;
+    std::uint64_t threadPointer;
+    ThreadPosition position;
+    std::atomic<std::uint32_t> asked;
+    std::atomic<std::uint32_t> answered;  // equals `asked` once the thread may go on
+};
+
+}  // namespace tidemark::client

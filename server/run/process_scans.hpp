@@ -1,0 +1,35 @@
+// Decides when one recorded process is scanned for pointers, and puts the results in its capture.
+#pragma once
+
+#include <optional>
+
+#include "client/collector/collector.hpp"
+#include "server/run/scan_control.hpp"
+#include "server/symbols/symbol_worker.hpp"
+
+namespace tidemark::server {
+
+// For the collector's thread.
+class ProcessScans {
+public:
+    struct Ending {
+        bool goesOn = false;            // unrecorded
+        bool wasReplaced = false;       // by another program, through exec
+        std::optional<int> waitStatus;  // if it is known
+    };
+
+    ProcessScans(const protocol::Process& process, client::Region& region,
+                 client::Collector& collector, SymbolWorker& symbols, ScanControl& control);
+    ~ProcessScans();
+
+    // Makes the scans that the process or a viewer is waiting for. Call it after each read.
+    void serve(bool viewerAsks);
+    // Tells the collector how the process ended, and gives it the scans of that end.
+    void finish(const Ending& ending);
+
+private:
+    class Scheduler;
+    std::unique_ptr<Scheduler> scheduler_;
+};
+
+}  // namespace tidemark::server
