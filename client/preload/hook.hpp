@@ -39,6 +39,9 @@ void recordFree(const void* block);
 // Lets the hooks leave most frees out before they even look for the thread's recorder.
 void beginSampling();
 
+// Called once in each process, before any of its threads records.
+[[gnu::weak]] void onRegionOpened(Region& region);
+
 // Safe to call more than once.
 void findNewAndDelete();
 

@@ -94,6 +94,7 @@ Region* openHostRegion() {
     madvise(region, sizeof(Region), MADV_DONTDUMP);
     recordedPid = getpid();
     if (static_cast<Region*>(region)->sampleBytes != 0) beginSampling();
+    if (onRegionOpened != nullptr) onRegionOpened(*static_cast<Region*>(region));
     return static_cast<Region*>(region);
 }
 

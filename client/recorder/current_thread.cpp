@@ -102,6 +102,8 @@ Region* processRegion() {
     return process != nullptr ? process->region : nullptr;
 }
 
+Region* openedRegion() { return isOpened() ? process->region : nullptr; }
+
 void ignoreThisThread() { status.ignored = true; }
 
 Unrecorded::Unrecorded()

@@ -9,6 +9,9 @@ struct ThreadHome;
 
 // This process's region, opened on first use; null if recording is impossible.
 Region* processRegion();
+// The same if it is already open, and else null. It makes no system call, and is safe in a signal
+// handler.
+Region* openedRegion();
 
 // Nothing that the calling thread does will be recorded. For Tidemark's own threads.
 void ignoreThisThread();
