@@ -21,7 +21,8 @@ struct Identity {
 
 Identity identityOf(const Capture& capture, const HolderGroup& group, Grouping grouping,
                     const StackNumbers& numbers) {
-    if (grouping == Grouping::Owner || grouping == Grouping::Zone || grouping == Grouping::Thread)
+    if (grouping == Grouping::Owner || grouping == Grouping::Zone || grouping == Grouping::Thread ||
+        grouping == Grouping::Holder)
         return {.name = group.name};
     Identity identity{.pool = portablePoolName(capture, group.pool)};
     if (grouping == Grouping::Label || grouping == Grouping::StackAndLabel)

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "server/leaks/address_memo.hpp"
+#include "server/leaks/leaks.hpp"
 #include "server/text/frames.hpp"
 
 namespace tidemark::server {
@@ -15,15 +16,18 @@ Holders joinByPythonLine(const Capture& capture, Holders holders) {
         if (frames.empty() || !isOwnPython(frames.front())) return std::size_t{0};
         return lines.try_emplace({frames[0].file, frames[0].line}, lines.size() + 1).first->second;
     });
-    std::map<std::tuple<std::size_t, PoolId, std::string>, std::size_t> places;
+    std::map<std::tuple<std::size_t, PoolId, std::string, Verdict, bool, std::string>, std::size_t>
+        places;
     std::vector<HolderGroup> joined;
     for (HolderGroup& group : holders.groups) {
         const auto addresses = addressesOf(capture, group.stack);
         const auto own = std::ranges::find_if(addresses, std::ref(lineAt));
         std::size_t place = joined.size();
-        if (own != addresses.end())
-            place =
-                places.try_emplace({lineAt(*own), group.pool, group.label}, place).first->second;
+        if (own != addresses.end()) {
+            const auto [verdict, inCycle, heldBy] = group.standing.value_or(Standing{});
+            const std::tuple line(lineAt(*own), group.pool, group.label, verdict, inCycle, heldBy);
+            place = places.try_emplace(line, place).first->second;
+        }
         if (place == joined.size()) {
             joined.push_back(std::move(group));
             continue;
@@ -31,11 +35,16 @@ Holders joinByPythonLine(const Capture& capture, Holders holders) {
         HolderGroup& sum = joined[place];
         sum.count += group.count;
         sum.bytes += group.bytes;
+        sum.bytesLostThrough += group.bytesLostThrough;
         sum.unusedRest = sum.unusedRest || group.unusedRest;
         sum.sites.insert(sum.sites.end(), group.sites.begin(), group.sites.end());
+        sum.parts.insert(sum.parts.end(), group.parts.begin(), group.parts.end());
     }
-    for (const auto& [line, place] : places) std::ranges::sort(joined[place].sites);
-    if (!places.empty()) std::ranges::stable_sort(joined, std::greater{}, &HolderGroup::bytes);
+    for (const auto& [line, place] : places) {
+        std::ranges::sort(joined[place].sites);
+        std::ranges::sort(joined[place].parts);
+    }
+    if (!places.empty()) rankByVerdict(joined);
     holders.groups = std::move(joined);
     return holders;
 }

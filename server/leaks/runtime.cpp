@@ -128,6 +128,16 @@ bool isRuntime(const SourceFrame& frame) {
            startsWithAny(bareFunctionName(frame.function), {"std::", "operator new"});
 }
 
+std::string_view managedHeapOf(const SourceFrame& frame) {
+    if (isInModule(frame, {"libjvm.so", "libj9"})) return "the JVM's heap";
+    if (startsWithAny(frame.function, {"v8::base::", "v8::internal::"}) ||
+        isInModule(frame, {"libv8", "libnode.so"}))
+        return "V8's heap";
+    if (startsWithAny(frame.function, {"x_cgo_mmap", "runtime.callCgoMmap", "runtime.mmap"}))
+        return "Go's heap";
+    return {};
+}
+
 const SourceFrame* namelessLibraryCall(const std::vector<SourceFrame>& frames) {
     const auto caller = std::ranges::find_if_not(frames, isLibc);
     if (caller == frames.begin() || caller == frames.end()) return nullptr;

@@ -16,6 +16,10 @@ bool isRuntime(const SourceFrame& frame);
 // Empty if they are the program's to free, or if that cannot be told.
 std::string_view runtimePurpose(const std::vector<SourceFrame>& frames);
 
+// Whose heap a mapping is, if this frame made it for a runtime with a garbage collector: "the JVM's
+// heap". Else empty.
+std::string_view managedHeapOf(const SourceFrame& frame);
+
 // Where the program called a function of a stripped C library that left no name on the stack, as
 // setenv and fopen do by ending in a jump. Null if it did not.
 const SourceFrame* namelessLibraryCall(const std::vector<SourceFrame>& frames);

@@ -19,6 +19,7 @@ add_library(tidemark_query STATIC
     lifetimes.cpp
     live_blocks.cpp
     overview.cpp
+    pointer_scans.cpp
     replay.cpp
     scan_all.cpp
     scan_blocks.cpp
@@ -27,7 +28,8 @@ add_library(tidemark_query STATIC
     spans.cpp
     stacked.cpp
     stages.cpp
+    standings.cpp
     tree.cpp
     tree_paths.cpp
     zone_table.cpp)
-target_link_libraries(tidemark_query PUBLIC tidemark_store)
+target_link_libraries(tidemark_query PUBLIC tidemark_store PRIVATE tidemark_text)

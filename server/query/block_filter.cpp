@@ -72,6 +72,26 @@ BlockFilter::BlockFilter(const Capture& capture, const Filter& filter, const Sco
             weights_[index] = site.weight;
     }
     if (filter.sites) keepOnly(*filter.sites);
+    if (filter.parts) keepOnly(capture, *filter.parts);
+}
+
+void BlockFilter::keepOnly(const Capture& capture, const std::vector<SitePart>& parts) {
+    std::vector<SiteIndex> sites;
+    std::ranges::transform(parts, std::back_inserter(sites), &SitePart::site);
+    keepOnly(sites);
+    const ScanPtr scan = verdictScanOf(capture);
+    if (!scan) return;
+    splitSites_.resize(weights_.size());
+    for (const protocol::HeldShare& share : scan->shares)
+        if (scan->holders[share.holder - 1].reach != protocol::Reach::Reachable &&
+            passesSite(share.site))
+            splitsSites_ = splitSites_[share.site] = true;
+    parts_ = parts;
+    runs_ = RunCursor(scan);
+}
+
+bool BlockFilter::passesPart(BlockId block, SiteIndex site) const {
+    return std::ranges::binary_search(parts_, SitePart{site, runs_.lostHolderOf(block)});
 }
 
 void BlockFilter::keepOnly(const std::vector<SiteIndex>& sites) {

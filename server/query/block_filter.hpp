@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "server/query/standings.hpp"
 #include "server/store/capture.hpp"
 
 namespace tidemark::server {
@@ -37,26 +38,34 @@ public:
     // Whether blocks of one site may fare differently.
     bool splitsSites() const { return splitsSites_; }
     bool passesSite(SiteIndex site) const { return weights_[site] != 0; }
-    bool passes(const Block& block) const { return passes(block.site, block.thread, block.size); }
+    bool passes(const Block& block) const {
+        return passes(block.id, block.site, block.thread, block.size);
+    }
     bool passes(const BlockEvent& event) const {
-        return passes(event.site, event.allocatingThread, event.size);
+        return passes(event.block, event.site, event.allocatingThread, event.size);
     }
 
     // Leaves out every other site.
     void keepOnly(const std::vector<SiteIndex>& sites);
 
 private:
-    bool passes(SiteIndex site, ThreadIndex thread, std::uint64_t size) const {
+    bool passes(BlockId block, SiteIndex site, ThreadIndex thread, std::uint64_t size) const {
         if (!passesSite(site) || (thread_ != 0 && thread != thread_)) return false;
         size = sizeOfOne(size, weights_[site]);
-        return minSize_ <= size && size <= maxSize_;
+        return minSize_ <= size && size <= maxSize_ && (!isSplit(site) || passesPart(block, site));
     }
+    bool isSplit(SiteIndex site) const { return site < splitSites_.size() && splitSites_[site]; }
+    bool passesPart(BlockId block, SiteIndex site) const;
+    void keepOnly(const Capture& capture, const std::vector<SitePart>& parts);
 
     std::vector<std::uint32_t> weights_;  // by site; 0 if it is left out
     ThreadIndex thread_;
     std::uint64_t minSize_;
     std::uint64_t maxSize_;
     bool splitsSites_;
+    std::vector<bool> splitSites_;  // by site: it has lost blocks, so its parts must be told apart
+    std::vector<SitePart> parts_;
+    mutable RunCursor runs_{nullptr};
 };
 
 }  // namespace tidemark::server

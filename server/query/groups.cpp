@@ -12,12 +12,15 @@ std::uint64_t groupKeyOf(const Catalog& catalog, const Share& share, Grouping gr
         return mixHash(mixHash(site.pool, stack), label);
     };
     switch (grouping) {
-        case Grouping::StackAndLabel: return inPool(true, site.label);
+        case Grouping::StackAndLabel:
+            return inPool(true, site.label) ^ (share.standing != nullptr ? share.standing->key : 0);
         case Grouping::Stack: return inPool(true, 0);
         case Grouping::Label: return inPool(false, site.label);
         case Grouping::Pool: return inPool(false, 0);
         case Grouping::Owner: return mixHash(0, site.owner);
         case Grouping::Zone: return mixHash(0, site.zone);
+        case Grouping::Holder:
+            return mixHash(0, std::hash<std::string>()(groupNameOf(catalog, share, grouping)));
         case Grouping::Thread: break;
     }
     return mixHash(0, share.thread);
@@ -28,6 +31,8 @@ std::string groupNameOf(const Catalog& catalog, const Share& share, Grouping gro
     if (grouping == Grouping::Owner) return catalog.texts[site.owner];
     if (grouping == Grouping::Zone) return catalog.texts[site.zone];
     if (grouping == Grouping::Pool) return catalog.poolName(site.pool);
+    if (grouping == Grouping::Holder && share.standing != nullptr)
+        return share.standing->lostUnder != 0 ? "(lost)" : share.standing->heldBy;
     if (grouping != Grouping::Thread || share.thread == 0) return "";
     // Threads often share a name.
     const protocol::ThreadDef& thread = catalog.threads[share.thread];
@@ -55,7 +60,14 @@ HolderGroup groupOf(const Catalog& catalog, std::span<const Share> shares, Group
         group.count += share.count;
         group.bytes += share.bytes;
         group.unusedRest = group.unusedRest || share.lends;
-        group.sites.push_back(share.site);
+        if (group.sites.empty() || group.sites.back() != share.site)
+            group.sites.push_back(share.site);
+    }
+    if (grouping == Grouping::StackAndLabel && shares.front().standing != nullptr) {
+        group.standing = static_cast<const Standing&>(*shares.front().standing);
+        if (group.standing->verdict != Verdict::NeverFreed)
+            for (const Share& share : shares)
+                group.parts.push_back({share.site, share.standing->lostUnder});
     }
     group.poolName = catalog.poolName(group.pool);
     return group;

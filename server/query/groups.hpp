@@ -10,6 +10,9 @@ std::uint64_t groupKeyOf(const Catalog& catalog, const Share& share, Grouping gr
 std::string groupNameOf(const Catalog& catalog, const Share& share, Grouping grouping);
 // `shares` have one key, and are by site.
 HolderGroup groupOf(const Catalog& catalog, std::span<const Share> shares, Grouping grouping);
+// `shares` are by site. Where they have standings, groups by stack and label keep those apart.
+Holders groupShares(const Capture& capture, std::span<const Share> shares, Grouping grouping,
+                    const std::stop_token& stop = {}, const GroupLimit& limit = {});
 
 // Sums shares by group first, so that only the groups that are wanted need be described.
 class GroupSums {

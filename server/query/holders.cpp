@@ -25,6 +25,12 @@ std::vector<HolderGroup> largestFirst(const Catalog& catalog, std::vector<Holder
         if (a.bytes != b.bytes) return a.bytes > b.bytes;
         if (a.count != b.count) return a.count > b.count;
         if (a.stackHash != b.stackHash) return a.stackHash < b.stackHash;
+        if (a.group->standing && a.group->standing != b.group->standing) {
+            const auto textOf = [](const Standing& standing) {
+                return std::tie(standing.verdict, standing.inCycle, standing.heldBy);
+            };
+            return textOf(*a.group->standing) < textOf(*b.group->standing);
+        }
         if (const int order = a.pool == b.pool ? a.label.compare(b.label) : 0; order != 0)
             return order < 0;
         return std::tie(a.group->poolName, a.group->label, a.group->name) <
@@ -38,16 +44,23 @@ std::vector<HolderGroup> largestFirst(const Catalog& catalog, std::vector<Holder
 
 }  // namespace
 
-Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,
+Holders groupShares(const Capture& capture, std::span<const Share> shares, Grouping grouping,
                     const std::stop_token& stop, const GroupLimit& limit) {
-    Shares shares = findShares(capture, set, grouping == Grouping::Thread, stop);
-    GroupSums sums(capture.catalog, shares.list, grouping);
-    Holders holders{.caveat = std::move(shares.caveat), .unlisted = sums.cutTo(limit)};
+    GroupSums sums(capture.catalog, shares, grouping);
+    Holders holders{.unlisted = sums.cutTo(limit)};
     holders.groups = largestFirst(capture.catalog, sums.describe(stop));
-    for (const Share& share : shares.list) {
+    for (const Share& share : shares) {
         holders.count += share.count;
         holders.bytes += share.bytes;
     }
+    return holders;
+}
+
+Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,
+                    const std::stop_token& stop, const GroupLimit& limit) {
+    Shares shares = findShares(capture, set, grouping, stop);
+    Holders holders = groupShares(capture, shares.list, grouping, stop, limit);
+    holders.caveat = std::move(shares.caveat);
     return holders;
 }
 

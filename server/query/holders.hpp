@@ -8,7 +8,7 @@ namespace tidemark::server {
 // Which blocks a question is about.
 struct BlockSet {
     enum class Kind {
-        LiveAtEnd,      // the leaks; in a running app, what is live now
+        LiveAtEnd,      // never freed; in a running app, what is live now
         LiveAtPeak,     // of `scope`
         LiveAtTime,     // after every event up to `range.begin`
         LeakedInRange,  // allocated in `range`, and live at the end
@@ -34,9 +34,28 @@ struct BlockSet {
     bool operator==(const BlockSet&) const = default;
 };
 
-// Only groups by owner, zone or thread span pools. Stacks with the same functions, files and lines
-// are one. A block's thread is the one that allocated it.
-enum class Grouping { StackAndLabel, Stack, Label, Owner, Zone, Thread, Pool };
+// Only groups by owner, zone, thread or holder span pools. Stacks with the same functions, files
+// and lines are one. A block's thread is the one that allocated it. Its holder is what a pointer
+// scan found to keep it.
+enum class Grouping { StackAndLabel, Stack, Label, Owner, Zone, Thread, Pool, Holder };
+
+// What a pointer scan says of a block. The first three are leaks.
+enum class Verdict : std::uint8_t {
+    Lost,            // nothing points to it, or it is the oldest block of a lost cycle
+    LostIndirectly,  // only lost blocks point to it
+    NeverFreed,      // no scan judges it
+    Reachable,
+};
+
+struct Standing {
+    Verdict verdict = Verdict::NeverFreed;
+    bool inCycle = false;  // it is lost, and is part of a cycle of pointers
+    // The nearest variable or member that holds a reachable block, such as "server->cache". If
+    // there is none, the topmost blocks that hold it, and where they are pointed to from.
+    std::string heldBy;
+
+    bool operator==(const Standing&) const = default;
+};
 
 struct HolderGroup {
     std::uint64_t key = 0;  // the same for this group in later snapshots and other block sets
@@ -49,10 +68,16 @@ struct HolderGroup {
     // Its blocks hold a child pool's, which are listed by themselves; `bytes` is the rest.
     bool unusedRest = false;
     std::vector<SiteIndex> sites;  // sorted
-    // When grouped by one: the owner's whole path, the zone, the thread or the pool. Empty for the
-    // blocks that have no owner or zone.
+    // When grouped by one: the owner's whole path, the zone, the thread, the pool or the holder.
+    // Empty for the blocks that have no owner, zone or holder.
     std::string name;
     ThreadIndex thread = 0;  // when grouped by thread; put it in a Filter to get at the blocks
+    // Only in the lists of Leaks, which keep blocks of different standings apart.
+    std::optional<Standing> standing;
+    std::uint64_t bytesLostThrough = 0;  // of a lost group: in the blocks that are lost indirectly
+    // Sorted. If not empty, the group has only these parts of its sites; put them in a Filter to
+    // get at its lost blocks, or at its reachable ones.
+    std::vector<SitePart> parts;
 };
 
 // The groups of a pool that are not listed.

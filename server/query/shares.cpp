@@ -4,6 +4,7 @@
 #include "server/query/columns.hpp"
 #include "server/query/gap_caveat.hpp"
 #include "server/query/lending.hpp"
+#include "server/store/hash.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -90,34 +91,50 @@ std::vector<Share> sharesOfSites(const Capture& capture, const BlockSet& set,
     return shares;
 }
 
+// Sums blocks by site, and also by thread or by standing.
 class ShareSums {
 public:
-    ShareSums(std::size_t sites, bool byThread) : latest_(sites, kNone), byThread_(byThread) {}
+    ShareSums(std::size_t sites, bool byThread, Standings* standings)
+        : latest_(sites, kNone), byThread_(byThread), standings_(standings) {}
 
-    Share& of(SiteIndex site, ThreadIndex thread) {
+    Share& of(BlockId block, SiteIndex site, ThreadIndex thread) {
         if (!byThread_) thread = 0;
+        const SharedStanding* standing =
+            standings_ != nullptr ? &standings_->of(block, site) : nullptr;
         std::size_t& latest = latest_[site];
-        if (latest == kNone || shares_[latest].thread != thread) {
-            latest = indexes_.try_emplace(std::uint64_t{site} << 32 | thread, shares_.size())
-                         .first->second;
-            if (latest == shares_.size()) shares_.push_back({site, thread});
+        if (latest == kNone || shares_[latest].thread != thread ||
+            shares_[latest].standing != standing) {
+            const Share share{.site = site, .thread = thread, .standing = standing};
+            latest = indexes_.try_emplace(keyOf(share), shares_.size()).first->second;
+            if (latest == shares_.size()) shares_.push_back(share);
         }
         return shares_[latest];
     }
 
     std::vector<Share> take() {
-        std::ranges::sort(shares_, {},
-                          [](const Share& share) { return std::pair(share.site, share.thread); });
+        std::ranges::sort(shares_, {}, keyOf);
         return std::move(shares_);
     }
 
 private:
+    using Key = std::pair<std::uint64_t, std::uint64_t>;
+    struct KeyHash {
+        std::size_t operator()(const Key& key) const { return mixHash(key.first, key.second); }
+    };
+
     static constexpr std::size_t kNone = ~std::size_t{0};
 
+    static Key keyOf(const Share& share) {
+        const std::uint64_t site = std::uint64_t{share.site} << 32;
+        if (share.standing == nullptr) return {site | share.thread, 0};
+        return {site | share.standing->lostUnder, share.standing->key};
+    }
+
     std::vector<Share> shares_;
-    std::unordered_map<std::uint64_t, std::size_t> indexes_;
+    std::unordered_map<Key, std::size_t, KeyHash> indexes_;
     std::vector<std::size_t> latest_;  // by site
     bool byThread_;
+    Standings* standings_;
 };
 
 void sumLiveBlocks(const Capture& capture, const BlockSet& set, const BlockFilter& filter,
@@ -130,7 +147,7 @@ void sumLiveBlocks(const Capture& capture, const BlockSet& set, const BlockFilte
     live.forEach([&](const Block& block) {
         const std::uint64_t lent = held[block.site].lentBytes != 0 ? lending.lentBy(block) : 0;
         if (!filter.passes(block) || isAllLent(held[block.site])) return;
-        Share& share = sums.of(block.site, block.thread);
+        Share& share = sums.of(block.id, block.site, block.thread);
         share.count += capture.catalog.sites[block.site].weight;
         share.bytes += block.size - lent;
         share.lends = share.lends || lent != 0;
@@ -146,7 +163,7 @@ void sumEvents(const Capture& capture, const BlockSet& set, const BlockFilter& f
             const bool counts =
                 temporaries ? event.temporary : isBirthIn(range, event, capture.catalog);
             if (!counts || !filter.passes(event)) continue;
-            Share& share = sums.of(event.site, event.allocatingThread);
+            Share& share = sums.of(event.block, event.site, event.allocatingThread);
             share.count += event.weight;
             share.bytes += event.size;
         }
@@ -154,19 +171,50 @@ void sumEvents(const Capture& capture, const BlockSet& set, const BlockFilter& f
     scanBlocks(capture, range, add, stop);
 }
 
-}  // namespace
-
-Shares findShares(const Capture& capture, const BlockSet& set, bool byThread,
-                  const std::stop_token& stop) {
+Shares splitShares(const Capture& capture, const BlockSet& set, bool byThread,
+                   std::unique_ptr<Standings> standings, const std::stop_token& stop) {
     throwIfStopped(stop);
     const BlockFilter filter(capture, set.filter, set.scope);
-    const bool blockByBlock =
-        byThread || filter.splitsSites() || (!set.isLive() && summedRangeOf(set) != kAllTime);
-    std::string caveat = gapCaveatOf(capture, set, blockByBlock);
-    if (!blockByBlock) return {sharesOfSites(capture, set, filter, stop), std::move(caveat)};
-    ShareSums sums(capture.catalog.sites.size(), byThread);
-    (set.isLive() ? sumLiveBlocks : sumEvents)(capture, set, filter, sums, stop);
-    return {sums.take(), std::move(caveat)};
+    const bool blockByBlock = byThread || filter.splitsSites() ||
+                              (standings && standings->splitsSites()) ||
+                              (!set.isLive() && summedRangeOf(set) != kAllTime);
+    Shares shares{{}, gapCaveatOf(capture, set, blockByBlock), std::move(standings)};
+    if (blockByBlock) {
+        ShareSums sums(capture.catalog.sites.size(), byThread, shares.standings.get());
+        (set.isLive() ? sumLiveBlocks : sumEvents)(capture, set, filter, sums, stop);
+        shares.list = sums.take();
+    } else {
+        shares.list = sharesOfSites(capture, set, filter, stop);
+        if (shares.standings)
+            for (Share& share : shares.list) share.standing = &shares.standings->of(0, share.site);
+    }
+    return shares;
+}
+
+// The runs of a scan say nothing true of blocks that were freed before it.
+std::unique_ptr<Standings> standingsFor(const Capture& capture, const BlockSet& set,
+                                        const std::stop_token& stop) {
+    const ScanPtr scan = holderScanOf(capture);
+    const bool atEnd = set.kind == SetKind::LiveAtEnd || set.kind == SetKind::LeakedInRange;
+    if (!scan || (atEnd && verdictScanOf(capture))) return std::make_unique<Standings>(capture);
+    std::vector<BlockId> scanned;
+    LiveBlocks(capture, {SetKind::LiveAtTime, {scan->info.time, scan->info.time}}, stop)
+        .forEach([&](const Block& block) { scanned.push_back(block.id); });
+    std::ranges::sort(scanned);
+    return std::make_unique<Standings>(capture, std::move(scanned));
+}
+
+}  // namespace
+
+Shares findShares(const Capture& capture, const BlockSet& set, Grouping grouping,
+                  const std::stop_token& stop) {
+    return splitShares(capture, set, grouping == Grouping::Thread,
+                       grouping == Grouping::Holder ? standingsFor(capture, set, stop) : nullptr,
+                       stop);
+}
+
+Shares findJudgedShares(const Capture& capture, const BlockSet& set, const std::stop_token& stop) {
+    return splitShares(capture, set, false, std::make_unique<Standings>(capture), stop);
 }
 
 }  // namespace tidemark::server

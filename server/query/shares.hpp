@@ -1,6 +1,7 @@
 // What each site has of a BlockSet. Holders and trees are made of these.
 #pragma once
 
+#include "server/query/standings.hpp"
 #include "server/store/capture.hpp"
 
 namespace tidemark::server {
@@ -11,15 +12,20 @@ struct Share {
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
     bool lends = false;  // `bytes` leaves out some that hold a child pool's blocks
+    const SharedStanding* standing = nullptr;  // if split by standing
 };
 
 struct Shares {
-    std::vector<Share> list;  // by site, then thread
+    std::vector<Share> list;  // by site, then thread or standing
     std::string caveat;
+    std::unique_ptr<Standings> standings;  // that the shares point to
 };
 
-Shares findShares(const Capture& capture, const BlockSet& set, bool byThread,
+// They are split as far as `grouping` needs.
+Shares findShares(const Capture& capture, const BlockSet& set, Grouping grouping,
                   const std::stop_token& stop);
+// They are split by standing. The blocks of `set` are live at the end.
+Shares findJudgedShares(const Capture& capture, const BlockSet& set, const std::stop_token& stop);
 
 // These are for a set that is a sum over time.
 inline bool isOfTemporaries(const BlockSet& set) {

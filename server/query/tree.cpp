@@ -84,7 +84,7 @@ std::vector<SiteIndex> Tree::sitesOf(const TreeNode& node) const {
 
 Tree buildTree(const Capture& capture, const BlockSet& set, const TreeOptions& options,
                const std::stop_token& stop) {
-    const Shares shares = findShares(capture, set, options.grouping == Grouping::Thread, stop);
+    const Shares shares = findShares(capture, set, options.grouping, stop);
     Tree tree{.nodes = {TreeNode{}}, .caveat = shares.caveat};
     TreePaths source(capture.catalog, options, tree.frames);
     std::vector<Level> levels;

@@ -29,6 +29,9 @@ void TreePaths::append(const Share& share, std::vector<Level>& levels) {
         case Grouping::Label: levels.push_back(named(label, "(no label)")); break;
         case Grouping::Owner: appendOwner(catalog_.texts[site.owner], levels); break;
         case Grouping::Zone: levels.push_back(named(catalog_.texts[site.zone], "(no zone)")); break;
+        case Grouping::Holder:
+            levels.push_back(named(groupNameOf(catalog_, share, options_.grouping), "(no holder)"));
+            break;
         case Grouping::Thread:
         case Grouping::Pool:
             levels.push_back(named(groupNameOf(catalog_, share, options_.grouping), "(unknown)"));

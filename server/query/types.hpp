@@ -59,6 +59,15 @@ struct Scope {
     bool operator==(const Scope&) const = default;
 };
 
+// Of the blocks of one site that are live at the end, those that the scan at exit put under one
+// holder of lost blocks. With holder 0, those that are not lost.
+struct SitePart {
+    SiteIndex site = 0;
+    std::uint32_t lostUnder = 0;
+
+    auto operator<=>(const SitePart&) const = default;  // NOLINT(modernize-use-nullptr)
+};
+
 // Narrows a view to the blocks that meet all of its conditions. Text and pools cost little; a
 // thread or a size makes a query go through the blocks one by one.
 struct Filter {
@@ -70,6 +79,8 @@ struct Filter {
     std::uint64_t minSize = 0;
     std::uint64_t maxSize = std::numeric_limits<std::uint64_t>::max();
     std::optional<std::vector<SiteIndex>> sites;  // only these, if given
+    // Only these, if given; sorted. It is for blocks that are live at the end.
+    std::optional<std::vector<SitePart>> parts;
 
     bool empty() const { return *this == Filter{}; }
     bool operator==(const Filter&) const = default;

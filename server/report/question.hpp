@@ -9,7 +9,7 @@ namespace tidemark::server {
 inline const std::vector<std::string> kMetricNames{"live", "leaked", "allocated", "count",
                                                    "temporary"};
 inline const std::vector<std::string> kGroupingNames{"site", "stack",  "label", "owner",
-                                                     "zone", "thread", "pool"};
+                                                     "zone", "thread", "pool",  "holder"};
 inline const std::vector<std::string> kTreeOrderNames{"top-down", "bottom-up"};
 inline const std::vector<std::string> kTableOrderNames{"total", "name",      "count", "mean", "min",
                                                        "max",   "allocated", "freed", "peak"};

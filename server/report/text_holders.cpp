@@ -33,6 +33,7 @@ std::string titleOf(const HolderGroup& group, Grouping grouping) {
         case Grouping::Zone: return named(group.name, "(no zone)");
         case Grouping::Thread: return named(group.name, "(unknown thread)");
         case Grouping::Pool: return named(group.name, "(no name)");
+        case Grouping::Holder: return named(group.name, "(no holder)");
         default: return "";
     }
 }

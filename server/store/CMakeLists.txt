@@ -10,6 +10,7 @@ add_library(tidemark_store STATIC
     memory_indexer.cpp
     metric_sums.cpp
     records.cpp
+    scan_indexer.cpp
     spill_area.cpp
     stack_indexer.cpp
     store.cpp

@@ -5,6 +5,7 @@
 
 #include "server/query/devices.hpp"
 #include "server/query/overview.hpp"
+#include "server/query/pointer_scans.hpp"
 #include "server/store/block_tracker.hpp"
 #include "server/store/chunk_reader.hpp"
 #include "server/store/spread.hpp"
@@ -155,6 +156,7 @@ public:
     Catalog catalog;
     MemoryIndex memory;
     TimelineIndex timeline;
+    std::vector<ScanPtr> scans;
     std::shared_ptr<ChunkReader> reader;
 
     // The last time that anything is known of.

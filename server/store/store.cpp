@@ -6,6 +6,7 @@
 #include "server/store/checks.hpp"
 #include "server/store/gap_log.hpp"
 #include "server/store/memory_indexer.hpp"
+#include "server/store/scan_indexer.hpp"
 #include "server/store/timeline_indexer.hpp"
 
 namespace tidemark::server {
@@ -171,7 +172,11 @@ private:
             case ChunkKind::CheckpointEnd:
                 if (noted_) memory_.noteCheckpoint(*std::exchange(noted_, std::nullopt));
                 break;
+            case ChunkKind::HeapScan:
+                scans_.add(contentsOf<protocol::HeapScan>(chunk), ref.offset);
+                break;
             case ChunkKind::End:
+                scans_.breakOff();
                 capture_.endedAt = checkedTime(contentsOf<protocol::End>(chunk).time);
                 advanceTo(capture_.endedAt);
                 capture_.overview.ended = true;
@@ -232,6 +237,7 @@ private:
     CatalogIndexer& catalog_;
     MemoryIndexer memory_{capture_};
     TimelineIndexer timeline_{capture_};
+    ScanIndexer scans_{capture_};
     GapLog gaps_{capture_};
     CapturePtr snapshot_;  // while it is up to date
     std::deque<Waiting> waiting_;

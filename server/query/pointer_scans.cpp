@@ -1,0 +1,61 @@
+#include "server/query/pointer_scans.hpp"
+
+#include <fmt/core.h>
+
+#include "server/store/capture.hpp"
+#include "server/text/frames.hpp"
+
+namespace tidemark::server {
+namespace {
+
+// " from loadTable (app.cpp:11)"
+std::string fromSite(const Capture& capture, protocol::Id site) {
+    const std::vector<SourceFrame> frames =
+        tellingFrames(framesOf(capture, capture.catalog.sites[site].stack));
+    if (frames.empty()) return " with no stack";
+    return fmt::format(" from {} ({})", shortFunction(frames[0]), shortLocation(frames[0]));
+}
+
+}  // namespace
+
+const std::vector<ScanPtr>& scansOf(const Capture& capture) { return capture.scans; }
+
+ScanPtr lastScanAt(const Capture& capture, protocol::ScanMoment moment) {
+    ScanPtr last;
+    for (const ScanPtr& scan : capture.scans)
+        if (scan->info.moment == moment) last = scan;
+    return last;
+}
+
+ScanPtr verdictScanOf(const Capture& capture) {
+    ScanPtr scan = lastScanAt(capture, protocol::ScanMoment::AtExit);
+    return scan && !hasFailed(*scan) && capture.overview.ended ? scan : nullptr;
+}
+
+ScanPtr holderScanOf(const Capture& capture) {
+    using enum protocol::ScanMoment;
+    ScanPtr best;
+    for (const protocol::ScanMoment moment : {OnRequest, AtExit, BeforeTeardown})
+        for (const ScanPtr& scan : capture.scans)
+            if (scan->info.moment == moment && !hasFailed(*scan)) best = scan;
+    return best;
+}
+
+bool isScannedSite(const Capture& capture, SiteIndex site) {
+    return protocol::isScannedPool(capture.catalog.poolName(capture.catalog.sites[site].pool));
+}
+
+std::string nameOfHolder(const Capture& capture, const protocol::Holder& holder) {
+    switch (holder.reach) {
+        case protocol::Reach::Lost: return holder.inCycle ? "lost cycles" : "lost blocks";
+        case protocol::Reach::LostIndirectly:
+            return (holder.inCycle ? "cycles lost through blocks" : "blocks lost through blocks") +
+                   fromSite(capture, holder.site);
+        case protocol::Reach::Reachable: break;
+    }
+    if (holder.site == 0) return holder.name.empty() ? holder.where : holder.name;
+    return (holder.name.empty() ? "blocks" : holder.name + " objects") +
+           fromSite(capture, holder.site);
+}
+
+}  // namespace tidemark::server
