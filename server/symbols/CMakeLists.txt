@@ -4,6 +4,7 @@ add_library(tidemark_symbols STATIC
     binary.cpp
     binary_cache.cpp
     debug_info.cpp
+    dwarf_entries.cpp
     elf_file.cpp
     locate.cpp
     names.cpp

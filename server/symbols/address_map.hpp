@@ -6,7 +6,7 @@
 
 namespace tidemark::server {
 
-// Finds what covers a code address. Of ranges that start together, the last one added wins.
+// Finds what covers an address. Of ranges that start together, the last one added wins.
 template <class Value>
 class AddressMap {
 public:

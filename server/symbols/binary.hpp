@@ -7,7 +7,10 @@
 
 namespace tidemark::server {
 
-// All that this machine knows about the code of one module.
+// These are stripped as a rule, and still name every function that a program calls.
+bool isSystemLibrary(std::string_view path);
+
+// All that this machine knows about the code and the variables of one module.
 class Binary {
 public:
     Binary(const protocol::ModuleDef& module, const protocol::Process& process,
@@ -23,7 +26,14 @@ public:
     // Innermost first, and at least one. Only function, file, line and `inlined` are set.
     std::vector<protocol::Symbol> framesAt(std::uint64_t offset);
 
+    const ElfFile* file() const { return file_.get(); }  // null if it is missing
+    SymbolTable& symbols() { return symbols_; }
+    // Null if there is none. The first call opens it, which is slow if it is compressed.
+    DebugInfo* debugInfo();
+
 private:
+    bool hasDebugInfo() const;
+
     std::unique_ptr<ElfFile> file_;
     std::unique_ptr<ElfFile> debugFile_;
     SymbolTable symbols_;

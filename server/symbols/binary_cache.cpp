@@ -13,7 +13,11 @@ constexpr std::size_t kMaxCachedBinaries = 64;
 
 std::shared_ptr<Binary> BinaryCache::find(const protocol::ModuleDef& module) {
     const auto found = std::ranges::find_if(entries_, [&](const Entry& entry) {
-        return entry.buildId == module.buildId && entry.path == module.path;
+        // A stripped copy has the same build id, so it must be the same file as well.
+        std::error_code ignored;
+        return entry.buildId == module.buildId &&
+               (entry.path == module.path ||
+                std::filesystem::equivalent(entry.path, module.path, ignored));
     });
     if (found == entries_.end()) return nullptr;
     if (found->binary->hasChanged()) {

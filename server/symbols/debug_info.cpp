@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "server/symbols/dwarf_entries.hpp"
 #include "server/symbols/names.hpp"
 
 namespace tidemark::server {
@@ -21,23 +22,14 @@ void addRanges(AddressMap<Value>& map, Dwarf_Die& die, const Value& value) {
     }
 }
 
-// A lambda's code is described inside the function that defines it.
-void addFunctions(AddressMap<Dwarf_Die>& functions, Dwarf_Die& scope, int depth) {
-    Dwarf_Die child;
-    if (depth > kMaxNesting || dwarf_child(&scope, &child) != 0) return;
-    do {
-        const int tag = dwarf_tag(&child);
-        if (tag == DW_TAG_subprogram) addRanges(functions, child, child);
-        if (tag != DW_TAG_inlined_subroutine) addFunctions(functions, child, depth + 1);
-    } while (dwarf_siblingof(&child, &child) == 0);
-}
-
 AddressMap<Dwarf_Die> indexFunctions(Dwarf_Die unit) {
-    std::uint8_t type = 0;
-    Dwarf_Die split{};
-    dwarf_cu_info(unit.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
     AddressMap<Dwarf_Die> functions;
-    addFunctions(functions, type == DW_UT_skeleton && split.cu != nullptr ? split : unit, 0);
+    // A lambda's code is described inside the function that defines it.
+    walkEntries(contentsOf(unit), [&](Dwarf_Die& entry) {
+        const int tag = dwarf_tag(&entry);
+        if (tag == DW_TAG_subprogram) addRanges(functions, entry, entry);
+        return tag != DW_TAG_inlined_subroutine;
+    });
     functions.sort();
     return functions;
 }
@@ -78,13 +70,6 @@ protocol::Symbol sourceLineAt(Dwarf_Addr address, Dwarf_Die unit) {
             .line = static_cast<std::uint32_t>(number)};
 }
 
-std::optional<Dwarf_Word> numberIn(Dwarf_Die& die, unsigned name) {
-    Dwarf_Attribute attribute;
-    Dwarf_Word value = 0;
-    if (dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) != 0) return std::nullopt;
-    return value;
-}
-
 protocol::Symbol sourceLineOf(Dwarf_Die call, Dwarf_Die unit) {
     const auto file = numberIn(call, DW_AT_call_file);
     Dwarf_Files* files = nullptr;
@@ -107,15 +92,22 @@ DebugInfo::DebugInfo(const ElfFile& file)
     unitsByAddress_.sort();
 }
 
+const Dwarf_Die* DebugInfo::functionAt(std::uint64_t address) {
+    const std::size_t* index = unitsByAddress_.find(address);
+    if (index == nullptr) return nullptr;
+    Unit& unit = units_[*index];
+    if (!unit.functions) unit.functions = indexFunctions(unit.root);
+    return unit.functions->find(address);
+}
+
 std::vector<protocol::Symbol> DebugInfo::framesAt(std::uint64_t address,
                                                   std::string_view elfSymbol) {
     const std::size_t* index = unitsByAddress_.find(address);
     if (index == nullptr) return {};
-    Unit& unit = units_[*index];
-    if (!unit.functions) unit.functions = indexFunctions(unit.root);
+    const Unit& unit = units_[*index];
 
     std::vector<protocol::Symbol> frames{sourceLineAt(address, unit.root)};
-    if (const Dwarf_Die* found = unit.functions->find(address)) {
+    if (const Dwarf_Die* found = functionAt(address)) {
         Dwarf_Die function = *found;
         std::vector<Dwarf_Die> calls;
         addInlinedCalls(calls, function, address, 0);
@@ -132,11 +124,7 @@ std::vector<protocol::Symbol> DebugInfo::framesAt(std::uint64_t address,
 }
 
 const std::string& DebugInfo::nameOf(Dwarf_Die function) {
-    Dwarf_Attribute attribute;
-    Dwarf_Die origin;
-    if (dwarf_formref_die(dwarf_attr(&function, DW_AT_abstract_origin, &attribute), &origin)) {
-        function = origin;
-    }
+    function = linkIn(function, DW_AT_abstract_origin).value_or(function);
     const auto [entry, isNew] = names_.try_emplace(function.addr);
     if (isNew) {
         const char* mangled = mangledName(function);

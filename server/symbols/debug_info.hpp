@@ -19,7 +19,9 @@ public:
     // `file` outlives it.
     explicit DebugInfo(const ElfFile& file);
 
-    bool empty() const { return units_.empty(); }
+    Dwarf* dwarf() const { return dwarf_.get(); }  // null if it cannot be read
+    // The function whose code covers `address`, or null. It is never an inlined call.
+    const Dwarf_Die* functionAt(std::uint64_t address);
     // Innermost first; none if the address is not described. `elfSymbol` is what covers it.
     std::vector<protocol::Symbol> framesAt(std::uint64_t address, std::string_view elfSymbol);
 

@@ -4,9 +4,14 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
 
 namespace tidemark::server {
+
+// The DWARF section ".debug_" + `name`, compressed or not. Null if the file has no bytes for it.
+Elf_Scn* debugSection(Elf* elf, std::string_view name);
 
 class ElfFile {
 public:
@@ -20,6 +25,10 @@ public:
 
     Elf* elf() const { return elf_; }
     std::string buildId() const;  // hexadecimal; empty if it has none
+    // Tells without unpacking anything.
+    bool hasDebugInfo() const;
+    // The word that is loaded at `address`, before any relocation.
+    std::optional<std::uint64_t> wordAt(std::uint64_t address) const;
     std::int64_t modifiedUnixNs() const { return opened_.second; }
     std::uint32_t crc32() const;  // of the whole file, as in a debug link
     // It is mapped, so to read on after `strip` or `cp` has rewritten it could raise SIGBUS.

@@ -7,7 +7,6 @@
 #include <array>
 #include <climits>
 
-#include "server/symbols/debug_info.hpp"
 #include "server/symbols/symbolizer.hpp"
 
 namespace tidemark::server {
@@ -84,7 +83,7 @@ std::unique_ptr<ElfFile> findAnywhereUnder(const std::string& id, const fs::path
          end;
          !error && entry != end; entry.increment(error)) {
         auto file = ElfFile::open(entry->path());
-        if (file && file->buildId() == id && !DebugInfo(*file).empty()) return file;
+        if (file && file->buildId() == id && file->hasDebugInfo()) return file;
     }
     return nullptr;
 }

@@ -6,18 +6,10 @@
 #include <cstdlib>
 #include <memory>
 
+#include "server/symbols/dwarf_entries.hpp"
+
 namespace tidemark::server {
 namespace {
-
-// Follows an inlined or out-of-line function back to where the source declares it.
-Dwarf_Die declarationOf(Dwarf_Die function) {
-    for (const unsigned link : {DW_AT_abstract_origin, DW_AT_specification}) {
-        Dwarf_Attribute attribute;
-        Dwarf_Die target;
-        if (dwarf_formref_die(dwarf_attr(&function, link, &attribute), &target)) function = target;
-    }
-    return function;
-}
 
 // Moves `scope` to its child that is `inner` or holds it.
 bool descendTowards(Dwarf_Die& scope, const Dwarf_Die& inner) {
