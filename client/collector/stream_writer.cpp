@@ -108,6 +108,10 @@ void StreamWriter::endCheckpoint(CheckpointEnd totals) {
     bytesSinceCheckpoint_ = 0;
 }
 
+void StreamWriter::write(const HeapScan& scan) {
+    for (const HeapScan& part : partsOf(scan)) writeChunk(ChunkKind::HeapScan, encode(part));
+}
+
 void StreamWriter::tick(Time time) {
     send(Sink::Part::Tick, packer_.pack(ChunkKind::Tick, 0, encode(Tick{time})));
 }

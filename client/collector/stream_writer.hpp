@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "client/collector/sink.hpp"
+#include "protocol/heap_scan.hpp"
 #include "protocol/memory_encoder.hpp"
 #include "protocol/tables.hpp"
 #include "protocol/tally.hpp"
@@ -47,6 +48,8 @@ public:
     void addSink(Sink& sink);
     void removeSink(Sink& sink, protocol::Time time);
 
+    // Nothing may be pending.
+    void write(const protocol::HeapScan& scan);
     void tick(protocol::Time time);
     void end(protocol::Time time);
 

@@ -11,6 +11,7 @@ add_library(tidemark_export STATIC
     json_text.cpp
     jsonl.cpp
     jsonl_checkpoint.cpp
+    jsonl_scans.cpp
     output.cpp
     pprof.cpp
     rows.cpp

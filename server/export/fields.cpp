@@ -7,6 +7,8 @@ namespace {
 constexpr std::array kWorkKinds{"kernel", "copy", "memset"};
 constexpr std::array kAccessKinds{"use", "read", "write", "possible"};
 constexpr std::array kGapKinds{"joined_late", "skipped", "damaged", "lost", "trimmed"};
+constexpr std::array kNoticeKinds{"remark", "missed", "killed"};
+constexpr std::array kOrigins{"unknown", "linked", "run", "import", "imported_window"};
 constexpr std::array kBlockTypes{"alloc", "keep", "live", "free", "free", "free"};
 constexpr std::array<const char*, protocol::kAnomalyKinds> kAnomalyNames{
     "unmatched_free",      "doubled_address",          "impossible_size",
@@ -40,11 +42,16 @@ void addOwn(Fields& out, const protocol::ZoneMetric& metric) {
 void addOwn(Fields& out, const protocol::CounterSample& sample) { out.real("value", sample.value); }
 void addOwn(Fields& out, const protocol::Step& step) { out.number("number", step.number); }
 void addOwn(Fields& out, const protocol::Mark& mark) { out.knownText("text", mark.text); }
-void addOwn(Fields& out, const protocol::Notice& notice) { out.text("text", notice.text); }
 void addOwn(Fields& out, const protocol::Loss& loss) { out.number("events", loss.events); }
 void addOwn(Fields& out, const protocol::FreeLabel& label) { out.knownText("label", label.label); }
 void addOwn(Fields& out, const protocol::Reservation& now) { out.number("bytes", now.bytes); }
 void addOwn(Fields& /*out*/, const protocol::Wait& /*wait*/) {}
+
+void addOwn(Fields& out, const protocol::Notice& notice) {
+    out.text("text", notice.text);
+    if (notice.kind != protocol::NoticeKind::Remark)
+        out.text("kind", nameIn(kNoticeKinds, notice.kind));
+}
 
 void addOwn(Fields& out, const protocol::Access& access) {
     out.address(access.address);
@@ -171,6 +178,7 @@ void describe(Fields& fields, const protocol::Process& process) {
     if (process.sampleBytes != 0) fields.number("sample_bytes", process.sampleBytes);
     if (process.rank != protocol::kNoRank) fields.signedNumber("rank", process.rank);
     if (process.keepBytes != 0) fields.number("keep_bytes", process.keepBytes);
+    fields.text("origin", nameIn(kOrigins, process.origin));
     fields.json().key("recording_id").hex(process.recordingId);
 }
 

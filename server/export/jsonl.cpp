@@ -44,6 +44,7 @@ public:
         byChunks_ = !capture_.blindSpots.empty();
         walk(job_, byChunks_ ? eventKinds<protocol::Access, UnendedZone>() : kAllEvents, *this);
         writeChunksBefore(capture_.timeline.chunks.size());
+        for (const ScanPtr& scan : capture_.scans) writeScanLines(lines_, *scan);
         writeEnd();
     }
 

@@ -32,4 +32,6 @@ private:
 protocol::EventCounts writeCheckpointLines(JsonLines& lines, const Capture& capture,
                                            const CheckpointRef& checkpoint);
 
+void writeScanLines(JsonLines& lines, const PointerScan& scan);
+
 }  // namespace tidemark::server

@@ -80,6 +80,7 @@ private:
     Imported build(std::string_view format, Read read, Sources&... sources) {
         CaptureBuilder builder(output_, stop_);
         builder.process().name = std::filesystem::path(input_.file().name()).filename();
+        builder.process().origin = protocol::Origin::Import;
         const Ending ending = read(input_, sources..., builder);
         input_.setPosition({});
         return {std::string(format), builder.finish(ending.ended, ending.time)};

@@ -1,4 +1,5 @@
 #include "server/findings/findings.hpp"
+#include "server/leaks/holder_tree.hpp"
 #include "server/leaks/leaks.hpp"
 #include "server/query/address_map.hpp"
 #include "server/query/devices.hpp"
@@ -29,7 +30,18 @@ void askAboutHolders(const Capture& capture, const TimeRange& range) {
     findHistograms(capture, {Kind::LiveAtTime, range});
     buildTree(capture, {Kind::Allocated}, {});
     buildTree(capture, {}, {Grouping::Owner});
-    findLeaks(capture);
+    buildTree(capture, narrowedTo({}, findLeaks(capture).leaked), {});
+}
+
+void askAboutScans(const Capture& capture) {
+    findHolders(capture, {BlockSet::Kind::LiveAtPeak}, Grouping::Holder);
+    for (const ScanPtr& scan : scansOf(capture)) {
+        findLeaksIn(capture, scan);
+        const HolderTree tree = buildHolderTree(capture, scan);
+        const std::vector<const HolderNode*> holders = mainHolders(tree);
+        if (!holders.empty()) sitesUnder(capture, *scan, holders.front()->number, true);
+    }
+    fateOf(capture, {1});
 }
 
 void askAboutMemory(const Capture& capture, const Viewport& view) {
@@ -45,6 +57,7 @@ void askAboutMemory(const Capture& capture, const Viewport& view) {
     if (lifetimes.bars.empty()) return;
     const Block& block = lifetimes.bars.front().block;
     findBlock(capture, block.id);
+    pathTo(capture, block);
     usesOf(capture, block, kFew);
     framesOf(capture, describeSite(capture, block.site).stack);
 }
@@ -75,6 +88,7 @@ void askQuestions(const Capture& capture) {
     const Time third = (overview.end - overview.begin) / 3;
     const Viewport view{{overview.begin + third, overview.end}, kColumns};
     askAboutHolders(capture, view.range);
+    askAboutScans(capture);
     askAboutMemory(capture, view);
     askAboutTimeline(capture, view);
     zoneSummaries(capture);

@@ -212,6 +212,12 @@ void CaptureBuilder::count(std::string_view what, std::uint64_t times) {
     (known != counts.end() ? known->second : counts[std::string(what)]) += times;
 }
 
+void CaptureBuilder::addScan(const protocol::HeapScan& scan) {
+    state_->flush(now());
+    state_->stream.write(scan);
+    state_->makeRoom();
+}
+
 // Readers find the gap as they found it in the exported capture: unreadable bytes, a hole in the
 // chunks' numbers, or both.
 void CaptureBuilder::leaveGap(const GapInFile& gap) {

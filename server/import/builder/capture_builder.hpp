@@ -5,6 +5,7 @@
 #include <map>
 #include <optional>
 
+#include "protocol/heap_scan.hpp"
 #include "server/import/builder/stack_table.hpp"
 #include "server/import/import.hpp"
 
@@ -92,6 +93,7 @@ public:
     // Gives one notice at the end, with the total: "`what`: 12."
     void count(std::string_view what, std::uint64_t times = 1);
 
+    void addScan(const protocol::HeapScan& scan);
     void leaveGap(const GapInFile& gap);
 
     // Zones that are still open stay so. Returns the notices.

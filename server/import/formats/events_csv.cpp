@@ -59,6 +59,9 @@ public:
     Ending read() {
         while (table_.next()) readRow();
         Ending ending = reader_.finish();
+        // The rows lack the scans that a run has.
+        protocol::Origin& origin = builder_.process().origin;
+        if (origin == protocol::Origin::Run) origin = protocol::Origin::Import;
         ending.ended = ending.ended && !hasGap_;
         return ending;
     }

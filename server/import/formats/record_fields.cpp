@@ -1,6 +1,7 @@
 #include "server/import/formats/record_fields.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "server/import/formats/gpu_extent.hpp"
 #include "server/import/syntax/fault.hpp"
@@ -31,6 +32,12 @@ protocol::EventCounts eventCountsOf(const Value& record) {
                                  .unmatchedAccesses = record["unmatched_accesses"].countOr(0)};
     addUncounted(record, counts);
     return counts;
+}
+
+protocol::HolderNumber holderNumberOf(const Value& value) {
+    if (!std::in_range<protocol::HolderNumber>(value.count()))
+        fail("'{}' is out of range", value.name());
+    return value.count();
 }
 
 double realOrZero(const Value& value) { return value ? value.real() : 0; }
@@ -120,7 +127,41 @@ protocol::Anomaly RecordFields::anomaly(const Value& record) {
 }
 
 protocol::Notice RecordFields::notice(const Value& record) {
-    return {time(record), bytesOf(record["text"].required()).substr(0, kMaxNoticeBytes)};
+    return {time(record), bytesOf(record["text"].required()).substr(0, kMaxNoticeBytes),
+            static_cast<protocol::NoticeKind>(
+                choiceOf(record["kind"], {"remark", "missed", "killed"}))};
+}
+
+protocol::ScanInfo RecordFields::scanInfo(const Value& record) {
+    const Time pause = record["pause"].integerOr(0);
+    return {time(record, pause),
+            pause,
+            static_cast<protocol::ScanMoment>(
+                choiceOf(record["moment"].required(), {"request", "before_teardown", "exit"})),
+            record["next_block"].count(),
+            bytesOf(record["failure"]).substr(0, kMaxNoticeBytes),
+            bytesOf(record["doubt"]).substr(0, kMaxNoticeBytes)};
+}
+
+protocol::Holder RecordFields::holder(const Value& record) {
+    return {record["parent"] ? holderNumberOf(record["parent"]) : 0,
+            static_cast<protocol::Reach>(
+                choiceOf(record["reach"], {"reachable", "lost", "lost_indirectly"})),
+            record["cycle"].flag(),
+            bytesOf(record["name"]).substr(0, kMaxHolderNameBytes),
+            bytesOf(record["where"]).substr(0, kMaxHolderNameBytes),
+            record["site"] ? names_.site(record["site"]).id : 0,
+            record["count"].countOr(0),
+            record["bytes"].countOr(0)};
+}
+
+protocol::HeldShare RecordFields::heldShare(const Value& record) {
+    return {holderNumberOf(record["holder"]), names_.site(record["site"]).id,
+            record["count"].countOr(0), record["bytes"].countOr(0)};
+}
+
+protocol::HeldRun RecordFields::heldRun(const Value& record) {
+    return {record["first"].count(), holderNumberOf(record["holder"])};
 }
 
 protocol::SiteState RecordFields::siteState(const Value& record) {

@@ -20,6 +20,10 @@ public:
     protocol::OutOfMemory failure(const Value& record);
     protocol::Anomaly anomaly(const Value& record);
     protocol::Notice notice(const Value& record);
+    protocol::ScanInfo scanInfo(const Value& record);
+    protocol::Holder holder(const Value& record);
+    protocol::HeldShare heldShare(const Value& record);
+    static protocol::HeldRun heldRun(const Value& record);
 
     protocol::SiteState siteState(const Value& record);
     protocol::CheckpointEnd checkpointEnd(const Value& record);

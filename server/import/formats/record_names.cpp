@@ -82,7 +82,11 @@ void RecordNames::defineProcess(const Value& record) {
                .forkedFrom = narrowed<std::uint32_t>(record["forked_from"]),
                .sampleBytes = record["sample_bytes"].countOr(0),
                .rank = narrowed(record["rank"], protocol::kNoRank),
-               .keepBytes = record["keep_bytes"].countOr(0)};
+               .keepBytes = record["keep_bytes"].countOr(0),
+               .origin = protocol::Origin::Import};
+    if (const Value origin = record["origin"])
+        process.origin = static_cast<protocol::Origin>(
+            choiceOf(origin, {"unknown", "linked", "run", "import", "imported_window"}));
 }
 
 void RecordNames::definePool(const Value& record) {

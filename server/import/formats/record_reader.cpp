@@ -26,6 +26,7 @@ void RecordReader::read(const Value& record) {
     const std::string type = lowerCase(trimmed(record["type"].required().text()));
     if (names_.define(type, record) || (gap_ && readCheckpointPart(type, record))) return;
     closeGap();
+    if (readScanPart(type, record)) return;
     if (readBlockEvent(type, record) || readSpan(type, record) || readInstant(type, record)) return;
     if (type == "gap") return readGap(record);
     if (type != "end" && type != "cut") fail("{} is no type of record here", excerpt(type));
@@ -76,6 +77,7 @@ void RecordReader::allocate(const Value& record, std::string_view type) {
         block.id = builder_.allocate(thread, site, block.address, size);
     }
     if (id) blocks_[id.count()] = block;
+    keepsIds_ = keepsIds_ && id.countOr(block.id) == block.id;
 }
 
 // It may have been freed by its address, or with its container.
@@ -204,6 +206,30 @@ bool RecordReader::readCheckpointPart(std::string_view type, const Value& record
         gap_.reset();
     } else {
         fail("{} lies inside a checkpoint", excerpt(type));
+    }
+    return true;
+}
+
+bool RecordReader::readScanPart(std::string_view type, const Value& record) {
+    if (!scan_) {
+        if (type == "scan") scan_ = {fields_.scanInfo(record)};
+        return scan_.has_value();
+    }
+    if (type == "holder") {
+        scan_->holders.push_back(fields_.holder(record));
+    } else if (type == "held_share") {
+        scan_->shares.push_back(fields_.heldShare(record));
+    } else if (type == "held_run") {
+        scan_->runs.push_back(RecordFields::heldRun(record));
+    } else if (type == "scan_end") {
+        // Its runs would give their verdicts to other blocks.
+        if (!keepsIds_) {
+            scan_ = {protocol::ScanInfo(scan_->info)};
+            scan_->info.failure = "blocks were added to the exported file or removed from it";
+        }
+        builder_.addScan(*std::exchange(scan_, std::nullopt));
+    } else {
+        fail("{} lies inside a scan", excerpt(type));
     }
     return true;
 }

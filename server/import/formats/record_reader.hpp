@@ -28,6 +28,7 @@ private:
     bool readSpan(std::string_view type, const Value& record);
     bool readInstant(std::string_view type, const Value& record);
     bool readCheckpointPart(std::string_view type, const Value& record);
+    bool readScanPart(std::string_view type, const Value& record);
 
     void allocate(const Value& record, std::string_view type);
     void release(const Value& record);
@@ -43,6 +44,8 @@ private:
     MadeUpAddresses addresses_;
     std::unordered_map<std::uint64_t, Block> blocks_;
     std::optional<GapInFile> gap_;
+    std::optional<protocol::HeapScan> scan_;  // until its `scan_end`
+    bool keepsIds_ = true;  // each block has the id in the capture that it has in the file
     std::uint64_t step_ = 0;
     Ending ending_{false};
 };

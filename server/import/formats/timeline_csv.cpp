@@ -94,6 +94,7 @@ private:
 }  // namespace
 
 Ending readTimelineCsv(Input& /*input*/, Table& table, CaptureBuilder& builder) {
+    builder.process().origin = protocol::Origin::ImportedWindow;
     builder.notice(
         "A timeline has no addresses. They are made up, and a free ends the newest block of its "
         "size and source. Nor does it tell whether the capture that it came from was whole.");

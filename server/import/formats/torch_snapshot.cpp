@@ -193,6 +193,7 @@ void replayAnnotation(const TorchEntry& entry, Id thread, CaptureBuilder& builde
 }  // namespace
 
 Ending readTorchSnapshot(Input& input, CaptureBuilder& builder) {
+    builder.process().origin = protocol::Origin::ImportedWindow;
     const TorchSnapshot snapshot = loadTorchSnapshot(input, builder);
     const std::vector<TorchEntry>& history = snapshot.history;
     const Time origin = history.empty() ? 0 : history.front().time - kLeadIn;

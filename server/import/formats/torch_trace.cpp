@@ -167,6 +167,7 @@ private:
 }  // namespace
 
 Ending readTorchTrace(Input& input, CaptureBuilder& builder) {
+    builder.process().origin = protocol::Origin::ImportedWindow;
     TraceReplay(loadTorchTrace(input, builder), builder).run();
     return {};
 }

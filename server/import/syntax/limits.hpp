@@ -16,6 +16,7 @@ inline constexpr std::size_t kMaxPickleDepth = 1024;
 // Longer than any that the collector makes, and short enough for a chunk of them.
 inline constexpr std::size_t kMaxImportedText = 16384;
 inline constexpr std::size_t kMaxNoticeBytes = 2048;
+inline constexpr std::size_t kMaxHolderNameBytes = 4096;
 inline constexpr std::size_t kMaxProcessText = std::size_t{1} << 20;
 inline constexpr std::uint64_t kMaxFrameNameBytes = std::uint64_t{512} << 20;  // all together
 inline constexpr std::size_t kMaxThreadsInZones = 8192;
