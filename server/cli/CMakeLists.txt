@@ -12,6 +12,7 @@ add_executable(tidemark_cli
     report_command.cpp
     run_command.cpp
     run_summary.cpp
+    scan_command.cpp
     symbolize_command.cpp
     view_command.cpp)
 set_target_properties(tidemark_cli PROPERTIES OUTPUT_NAME tidemark)

@@ -101,6 +101,25 @@ inline void addRun(CLI::App& app, RunCommand& run) {
         ->type_name("");
 }
 
+inline void addScan(CLI::App& app, ScanCommand& scan) {
+    CLI::App& command =
+        addCommand(app, scan, "scan", "Find lost blocks and holders in a running program",
+                   "  tidemark scan 4711\n"
+                   "  tidemark scan 4711 --json | jq .lost_bytes");
+    const auto positive = CLI::Range(1, std::numeric_limits<int>::max()).description("");
+    command.add_option("PID", scan.pid, "A process that tidemark run records; see tidemark list")
+        ->required()
+        ->check(positive)
+        ->type_name("");
+    command.add_flag("--json", scan.json, "Print JSON");
+    command.add_option("--top", scan.top, "Rows in each list; default: 10")
+        ->check(positive)
+        ->type_name("N");
+    command.add_option("--suppressions", scan.suppressions, "Leaks to leave out")
+        ->allow_extra_args(false)
+        ->type_name("FILE");
+}
+
 inline void addSymbolize(CLI::App& app, SymbolizeCommand& symbolize) {
     CLI::App& command =
         addCommand(app, symbolize, "symbolize", "Add names from debug files to a capture",

@@ -58,6 +58,15 @@ struct RunCommand {
     [[noreturn]] void run() const;
 };
 
+struct ScanCommand {
+    std::uint32_t pid = 0;
+    bool json = false;
+    std::size_t top = 0;
+    std::vector<std::string> suppressions;
+
+    void run() const;
+};
+
 struct SymbolizeCommand {
     std::string file;
     std::vector<std::string> debugFolders;

@@ -28,12 +28,14 @@ void dispatch(int argc, char** argv) {
     DiffCommand diff;
     CheckCommand check;
     RunCommand run;
+    ScanCommand scan;
     SymbolizeCommand symbolize;
     app.formatter(std::make_shared<HelpFormatter>());
     app.set_version_flag("--version", "tidemark " TIDEMARK_VERSION, "Print the version and exit");
     app.require_subcommand(0, 1);
     addRun(app, run);
     addList(app, list);
+    addScan(app, scan);
     addRecord(app, record);
     addReport(app, report);
     addDiff(app, diff);

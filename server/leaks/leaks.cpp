@@ -342,7 +342,7 @@ std::string whyNoScan(const Capture& capture) {
     if (failed && hasFailed(*failed)) return failed->info.failure;
     switch (overview.process.origin) {
         case protocol::Origin::Import:
-        case protocol::Origin::ImportedWindow: return "another tool recorded this file";
+        case protocol::Origin::ImportedWindow: return "this capture was imported";
         case protocol::Origin::Linked: return "the program was not started by `tidemark run`";
         case protocol::Origin::Unknown: return "an older version of Tidemark made this capture";
         case protocol::Origin::Run: break;

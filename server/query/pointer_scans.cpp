@@ -1,7 +1,5 @@
 #include "server/query/pointer_scans.hpp"
 
-#include <fmt/core.h>
-
 #include "server/store/capture.hpp"
 #include "server/text/frames.hpp"
 
@@ -13,7 +11,9 @@ std::string fromSite(const Capture& capture, protocol::Id site) {
     const std::vector<SourceFrame> frames =
         tellingFrames(framesOf(capture, capture.catalog.sites[site].stack));
     if (frames.empty()) return " with no stack";
-    return fmt::format(" from {} ({})", shortFunction(frames[0]), shortLocation(frames[0]));
+    const std::string location = shortLocation(frames.front());
+    return " from " + shortFunction(frames.front()) +
+           (location.empty() ? "" : " (" + location + ")");
 }
 
 }  // namespace

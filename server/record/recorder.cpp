@@ -88,6 +88,7 @@ void Recorder::receive() {
             app_.stream().ask(Request::Checkpoint);
             hasAsked_ = true;
         }
+        if (relay_ && relay_->server().takeScanRequest()) app_.askForScan();
         return outlet_.error() == 0;
     });
 }

@@ -18,11 +18,13 @@ add_library(tidemark_report STATIC
     leak_summary.cpp
     page.cpp
     question.cpp
+    scan_report.cpp
     sheet.cpp
     stack_lines.cpp
     text_devices.cpp
     text_findings.cpp
     text_holders.cpp
+    text_leaks.cpp
     text_report.cpp
     text_selection.cpp
     text_tables.cpp)

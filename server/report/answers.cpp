@@ -163,6 +163,12 @@ std::vector<DeviceAnswer> Answers::devices() const {
     return devices;
 }
 
+std::optional<Leaks> Answers::requestedScan() const {
+    const ScanPtr scan = holderScanOf(capture_);
+    if (!scan || scan->info.moment != protocol::ScanMoment::OnRequest) return std::nullopt;
+    return findLeaksIn(capture_, scan, options_.suppressions);
+}
+
 Selection Answers::selection(const Question& question) const {
     const BlockSet set = blocksOf(capture_, question, options_.suppressions);
     Selection selection{holdersOf(capture_, set, question)};

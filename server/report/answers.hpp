@@ -46,7 +46,7 @@ std::vector<MetricSummary> metricsOf(const Overview& overview,
 // The findings about sites that have blocks which pass.
 Wanted wantedBy(const Capture& capture, const Filter& filter);
 
-// Every list respects the filter.
+// Every list respects the filter, unless it says otherwise.
 class Answers {
 public:
     // The costly answers that will be needed are worked out side by side.
@@ -57,6 +57,8 @@ public:
     std::vector<ZoneSummary> zones() const;
     std::vector<KernelSummary> kernels() const;
     std::vector<DeviceAnswer> devices() const;
+    // The latest scan on request, if there is none from the end of the program. It is not filtered.
+    std::optional<Leaks> requestedScan() const;
     Selection selection(const Question& question) const;
 
     // Each of these may be asked once.

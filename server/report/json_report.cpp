@@ -65,6 +65,9 @@ private:
         });
         json_.key("pools").objects(overview_.pools, [&](const auto& pool) { writePool(pool); });
         sheet_.leaks(answers_.leaks());
+        if (const std::optional<Leaks> earlier = answers_.requestedScan())
+            json_.key("requested_scan").object([&] { sheet_.leaks(*earlier); });
+        sheet_.holderTree(holderScanOf(sheet_.capture));
         writePeak({});
         sheet_.holders("busiest_sites", answers_.busiestSites());
     }

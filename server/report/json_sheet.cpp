@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "server/compare/difference.hpp"
+#include "server/leaks/holder_tree.hpp"
 #include "server/leaks/leaks.hpp"
 #include "server/report/caveats.hpp"
 
@@ -70,6 +71,22 @@ void writeRule(JsonWriter& json, const Suppression& rule) {
     json.field("line", rule.line);
 }
 
+void writeStanding(JsonWriter& json, const Standing& standing) {
+    constexpr std::array<std::string_view, 3> kLeakVerdicts{"lost", "lost_indirectly",
+                                                            "never_freed"};
+    if (standing.verdict == Verdict::Reachable) return json.field("held_by", standing.heldBy);
+    json.field("verdict", kLeakVerdicts.at(static_cast<std::size_t>(standing.verdict)));
+    json.field("cycle", standing.inCycle);
+}
+
+void writeScan(JsonWriter& json, const Capture& capture, const ScanPtr& scan) {
+    json.field("done", scan != nullptr);
+    json.field("reason", scan ? "" : whyNoScan(capture));
+    json.fieldOrNull("time_ns", scan ? &scan->info.time : nullptr);
+    json.fieldOrNull("pause_ns", scan ? &scan->info.pause : nullptr);
+    json.field("doubt", scan ? scan->info.doubt : "");
+}
+
 // What tells a group from the others.
 void writeNames(const JsonSheet& sheet, const HolderGroup& group, Grouping grouping) {
     if (isByStack(grouping) || grouping == Grouping::Label) {
@@ -80,8 +97,8 @@ void writeNames(const JsonSheet& sheet, const HolderGroup& group, Grouping group
     }
 }
 
-// Each pool's groups past `limit` become one, so that the sums still hold. `writeMore` gets a
-// group's place in the list, unless it is such a sum.
+// The groups of each pool and verdict past `limit` become one, so that the sums still hold.
+// `writeMore` gets a group's place in the list, unless it is such a sum.
 template <class WriteMore>
 void writeGroups(const JsonSheet& sheet, const std::string& name, const Holders& list,
                  std::size_t limit, Grouping grouping, const WriteMore& writeMore) {
@@ -90,10 +107,11 @@ void writeGroups(const JsonSheet& sheet, const std::string& name, const Holders&
         std::size_t groups = 0;  // of the pool, listed or not
     };
     JsonWriter& json = sheet.json;
-    std::map<PoolId, Rest> rests;
+    std::map<std::pair<PoolId, Verdict>, Rest> rests;
     std::vector<std::pair<const HolderGroup*, std::size_t>> rows;
     for (const HolderGroup& group : list.groups) {
-        auto& [sum, groups] = rests[group.pool];
+        const Verdict verdict = group.standing ? group.standing->verdict : Verdict::NeverFreed;
+        auto& [sum, groups] = rests[{group.pool, verdict}];
         if (++groups <= limit) {
             rows.emplace_back(&group, 0);
             continue;
@@ -102,14 +120,18 @@ void writeGroups(const JsonSheet& sheet, const std::string& name, const Holders&
                .poolName = group.poolName,
                .count = sum.count + group.count,
                .bytes = sum.bytes + group.bytes};
+        if (group.standing) sum.standing = Standing{verdict};
     }
+    if (!rows.empty() && rows.front().first->standing)
+        std::ranges::stable_sort(rows, std::greater{},
+                                 [](const auto& row) { return row.first->bytes; });
     for (const UnlistedGroups& unlisted : list.unlisted) {
-        auto& [sum, groups] = rests[unlisted.pool];
+        auto& [sum, groups] = rests[{unlisted.pool, Verdict::NeverFreed}];
         groups += unlisted.groups;
         sum.count += unlisted.count;
         sum.bytes += unlisted.bytes;
     }
-    for (const auto& [pool, rest] : rests)
+    for (const auto& [key, rest] : rests)
         if (rest.groups > limit) rows.emplace_back(&rest.sum, rest.groups - limit);
     const auto writeRow = [&](const auto& row) {
         if (row.second > 0)
@@ -147,7 +169,7 @@ void JsonSheet::recording() const {
     json.field("complete", overview.complete());
     json.field("ended", overview.ended);
     json.field("duration_ns", overview.end);
-    json.key("process").object([&] { writeProcess(json, overview.process); });
+    process();
     json.key("events").object([&] { writeEvents(json, overview); });
     json.key("gaps").objects(overview.gaps, [&](const Gap& gap) {
         json.field("kind", nameOf(gap.kind));
@@ -161,6 +183,10 @@ void JsonSheet::recording() const {
         json.field("warning", caveat.warns);
         json.field("message", caveat.text);
     });
+}
+
+void JsonSheet::process() const {
+    json.key("process").object([&] { writeProcess(json, overview.process); });
 }
 
 void JsonSheet::totals(const protocol::Totals& figures, const Scope& scope) const {
@@ -188,6 +214,7 @@ void JsonSheet::stack(std::string_view name, StackIndex index) const {
 
 void JsonSheet::group(const HolderGroup& holder, Grouping grouping) const {
     writeNames(*this, holder, grouping);
+    if (holder.standing) writeStanding(json, *holder.standing);
     json.field("count", holder.count);
     json.field("bytes", holder.bytes);
     json.field("estimated", isEstimate(overview, holder));
@@ -202,8 +229,12 @@ void JsonSheet::holders(const std::string& name, const Holders& list, Grouping g
 }
 
 void JsonSheet::leaks(const Leaks& sorted) const {
+    json.key("scan").object([&] { writeScan(json, capture, sorted.scan); });
     json.field("leaked_bytes", sorted.leaked.bytes);
+    json.field("lost_bytes", sorted.lostBytes);
+    json.field("reachable_bytes", sorted.reachable.bytes);
     holders("leaks", sorted.leaked);
+    holders("reachable", sorted.reachable);
     writeGroups(*this, "runtime_kept", sorted.runtime, groupLimit, Grouping::StackAndLabel,
                 [&](std::size_t index) { json.field("purpose", sorted.purposes[index]); });
     const auto writeItsRule = [&](std::size_t index) {
@@ -218,6 +249,30 @@ void JsonSheet::leaks(const Leaks& sorted) const {
         json.field("bytes", use.bytes);
     };
     json.key("suppressions").objects(sorted.rules, writeUse, kOneLine);
+}
+
+void JsonSheet::holderTree(const ScanPtr& scan) const {
+    constexpr std::array<std::string_view, 3> kMoments{"request", "before_teardown", "exit"};
+    const HolderTree tree = buildHolderTree(capture, scan);
+    std::vector<const HolderNode*> rows;
+    std::vector<const std::string*> wheres(tree.nodes.size());
+    for (const HolderNode& node : std::span(tree.nodes).subspan(1)) {
+        wheres[node.number] = node.parent == 0 ? &node.where : wheres[node.parent];
+        if (node.verdict == Verdict::Reachable) rows.push_back(&node);
+    }
+    std::ranges::stable_sort(rows, std::greater{}, &HolderNode::bytes);
+    const auto writeHolder = [&](const HolderNode* node) {
+        json.field("name", node->name);
+        json.field("bytes", node->bytes);
+        json.field("count", node->count);
+        json.fieldOrNull("parent", node->parent != 0 ? &tree.nodes[node->parent].name : nullptr);
+        json.field("where", *wheres[node->number]);
+    };
+    const std::size_t listed = std::min(groupLimit, rows.size());
+    json.fieldOrNull("holders_moment",
+                     scan ? &kMoments.at(static_cast<std::size_t>(scan->info.moment)) : nullptr);
+    if (listed < rows.size()) json.field("holders_omitted", rows.size() - listed);
+    json.key("holders").objects(std::span(rows).first(listed), writeHolder, kOneLine);
 }
 
 void JsonSheet::changes(const std::string& name, const Capture& before,

@@ -4,6 +4,7 @@
 #include "server/leaks/address_memo.hpp"
 #include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
+#include "server/query/pointer_scans.hpp"
 #include "server/report/json_writer.hpp"
 
 namespace tidemark::server {
@@ -27,14 +28,17 @@ struct JsonSheet {
 
     // `complete`, `process`, `caveats` and the like.
     void recording() const;
+    void process() const;
     void totals(const protocol::Totals& figures, const Scope& scope) const;
     void device(std::int32_t number) const;
     void stack(std::string_view name, StackIndex index) const;
     void group(const HolderGroup& holder, Grouping grouping = Grouping::StackAndLabel) const;
     void holders(const std::string& name, const Holders& list,
                  Grouping grouping = Grouping::StackAndLabel) const;
-    // `leaks`, `runtime_kept`, `suppressed` and `suppressions`.
+    // `scan`, `leaks`, `reachable`, `runtime_kept`, `suppressed` and `suppressions`.
     void leaks(const Leaks& sorted) const;
+    // `holders`, which is empty if `scan` is null.
+    void holderTree(const ScanPtr& scan) const;
     // This capture is the later side.
     void changes(const std::string& name, const Capture& before, const Difference& difference,
                  Grouping grouping = Grouping::StackAndLabel) const;

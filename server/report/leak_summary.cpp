@@ -13,14 +13,24 @@
 namespace tidemark::server {
 namespace {
 
-std::string describeLeaks(const Capture& capture, const Holders& leaks, bool estimate) {
-    if (leaks.groups.empty()) return estimate ? "no leaks among the samples" : "no leaks";
-    std::string text = fmt::format("leaked {} in {}", markedIf(estimate, formatBytes(leaks.bytes)),
-                                   markedIf(estimate, formatCount(leaks.count, "block")));
-    const StackIndex stack = joinByPythonLine(capture, leaks).groups.front().stack;
-    if (stack == 0) return text;
-    const StackLine line = stackSummary(capture, stack);
-    return fmt::format("{}, most by {} ({})", text, line.function, line.location);
+std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estimate) {
+    if (leaks.leaked.groups.empty()) return estimate ? "no leaks among the samples" : "no leaks";
+    std::string text;
+    const auto add = [&](std::uint64_t bytes, std::uint64_t count, bool lost) {
+        if (count == 0) return;
+        text += fmt::format("{}{} {} in {}", text.empty() ? "" : "; ",
+                            markedIf(estimate, formatBytes(bytes)), lost ? "lost" : "never freed",
+                            markedIf(estimate, formatCount(count, "block")));
+        for (const HolderGroup& group : joinByPythonLine(capture, leaks.leaked).groups) {
+            if ((group.standing->verdict != Verdict::NeverFreed) != lost) continue;
+            if (group.stack != 0)
+                text += ", most by " + stackSummary(capture, group.stack).inWords();
+            return;
+        }
+    };
+    add(leaks.lostBytes, leaks.lostCount, true);
+    add(leaks.leaked.bytes - leaks.lostBytes, leaks.leaked.count - leaks.lostCount, false);
+    return text;
 }
 
 }  // namespace
@@ -29,7 +39,9 @@ std::string summariseLeaks(const std::filesystem::path& path, const Suppressions
     const CapturePtr capture = readFromLastCheckpoint(path);
     const Leaks leaks = findLeaks(*capture, rules);
     const bool estimate = isEstimate(overviewOf(*capture));
-    std::string text = describeLeaks(*capture, leaks.leaked, estimate);
+    std::string text = describeLeaks(*capture, leaks, estimate);
+    if (leaks.reachable.bytes > 0)
+        text += "; " + markedIf(estimate, formatBytes(leaks.reachable.bytes)) + " still reachable";
     if (leaks.runtime.bytes > 0)
         text += "; the runtimes keep " + markedIf(estimate, formatBytes(leaks.runtime.bytes));
     if (leaks.suppressed.bytes > 0)
@@ -38,8 +50,10 @@ std::string summariseLeaks(const std::filesystem::path& path, const Suppressions
         const BlockSet set{.scope = {Scope::Kind::Pool, tensors->totals.key}};
         text += fmt::format("; {}: peak {}, {}", tensors->definition.name,
                             formatBytes(tensors->totals.peakBytes),
-                            describeLeaks(*capture, findLeaks(*capture, rules, set).leaked, false));
+                            describeLeaks(*capture, findLeaks(*capture, rules, set), false));
     }
+    if (!leaks.scan && leaks.leaked.count > 0)
+        text += "; no scan was made because " + whyNoScan(*capture);
     return text;
 }
 

@@ -53,6 +53,18 @@ std::string Sheet::tagOf(const HolderGroup& group) const {
     return fmt::format("\"{}\"{}{}", group.label, tag.empty() ? "" : " ", tag);
 }
 
+std::string Sheet::listLargest(const std::map<std::string, std::uint64_t>& parts,
+                               const Scope& scope, std::size_t limit) const {
+    using NamedBytes = std::vector<std::pair<std::string, std::uint64_t>>;
+    NamedBytes sorted(parts.begin(), parts.end());
+    std::ranges::stable_sort(sorted, std::greater{}, &NamedBytes::value_type::second);
+    std::string text;
+    for (const auto& [name, size] : firstOf(sorted, limit))
+        text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, bytes(size, scope));
+    if (sorted.size() > limit) text += fmt::format(", and {} more", sorted.size() - limit);
+    return text;
+}
+
 void Sheet::countTheRest(std::size_t all, std::size_t shown, std::string_view detail) const {
     if (all > shown) page.line(fmt::format("and {} more{}", formatCount(all - shown), detail));
 }

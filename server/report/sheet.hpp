@@ -1,10 +1,12 @@
 // The sections of a text report, and what they share.
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
+#include "server/query/pointer_scans.hpp"
 #include "server/report/page.hpp"
 
 namespace tidemark::server {
@@ -37,6 +39,9 @@ struct Sheet {
     std::string sum(const Holders& holders, const Scope& scope = {}) const;
     // "\"w\" in tensors"
     std::string tagOf(const HolderGroup& group) const;
+    // "a 3 MiB, b 2 MiB, and 4 more"
+    std::string listLargest(const std::map<std::string, std::uint64_t>& parts, const Scope& scope,
+                            std::size_t limit) const;
     void countTheRest(std::size_t all, std::size_t shown, std::string_view detail = "") const;
     void sayOnce(const std::string& sentence);
     // Pools, places and anomalies are few as a rule, and each one matters.
@@ -58,8 +63,14 @@ struct HolderLayout {
 // The program, and the caveats.
 void writeRecording(Sheet& sheet);
 void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout = {});
-// The list, and what the runtimes and the suppressions took from it.
+// "103 KiB lost in 101 blocks", "4.10 KiB in 3 blocks, never freed" or "none"
+std::string sumOfLeaks(const Sheet& sheet, const Leaks& leaks);
+// The lists, what is still reachable, and what the runtimes and the suppressions took.
 void writeLeaks(Sheet& sheet, const Leaks& leaks, std::size_t depth);
+// Nothing if `scan` is null. It leaves out the holders of what `leaks` says the runtimes keep.
+void writeHolderSection(Sheet& sheet, const ScanPtr& scan, const Leaks& leaks);
+// `leaks` is from findLeaksIn().
+void writeRequestedScan(Sheet& sheet, const Leaks& leaks);
 void writeOwners(Sheet& sheet, const Holders& owners, const Scope& scope);
 // The sheet's capture is the later side.
 void writeChanges(Sheet& sheet, const Capture& before, const Difference& difference,

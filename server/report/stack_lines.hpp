@@ -8,6 +8,11 @@ struct StackLine {
     std::string function;
     std::string location;
     std::string caller;  // only in a summary
+
+    // "parse (app.cpp:10)"
+    std::string inWords() const {
+        return location.empty() ? function : function + " (" + location + ")";
+    }
 };
 
 inline constexpr std::size_t kShortStack = 3;

@@ -6,21 +6,18 @@
 #include <utility>
 
 #include "server/compare/difference.hpp"
-#include "server/leaks/leaks.hpp"
 #include "server/leaks/python_lines.hpp"
 #include "server/report/answers.hpp"
 #include "server/report/caveats.hpp"
 #include "server/report/sheet.hpp"
 #include "server/report/stack_lines.hpp"
 #include "server/text/format.hpp"
-#include "server/text/words.hpp"
 
 namespace tidemark::server {
 namespace {
 
 using enum Table::Style;
 using Row = std::vector<std::string>;
-using NamedBytes = std::vector<std::pair<std::string, std::uint64_t>>;
 
 // What stands in the place of a stack. Empty if the grouping is by stack.
 std::string titleOf(const HolderGroup& group, Grouping grouping) {
@@ -38,6 +35,14 @@ std::string titleOf(const HolderGroup& group, Grouping grouping) {
     }
 }
 
+// What a row of lost blocks has beside its verdict.
+std::string standingOf(const Sheet& sheet, const HolderGroup& group) {
+    const bool inCycle = group.standing && group.standing->inCycle;
+    if (group.bytesLostThrough == 0) return inCycle ? "in cycles" : "";
+    return (inCycle ? "in cycles, with " : "with ") + sheet.bytes(group.bytesLostThrough, group) +
+           " more";
+}
+
 // `figures` start the first row. `capture` is the one that has the group's stack.
 void addGroup(Table& table, const Sheet& sheet, const Capture& capture, Row figures,
               const HolderGroup& group, const HolderLayout& layout) {
@@ -53,55 +58,16 @@ void addGroup(Table& table, const Sheet& sheet, const Capture& capture, Row figu
         tag = "unused by the pools inside it";
     }
     const Row blanks(figures.size());
+    std::string standing = standingOf(sheet, group);
     for (const auto& [function, location, caller] : lines) {
-        figures.insert(figures.end(), {function, location, caller, std::exchange(tag, "")});
+        figures.insert(figures.end(), {function, location, caller, std::exchange(tag, ""),
+                                       std::exchange(standing, "")});
         table.add(std::exchange(figures, blanks));
     }
 }
 
 Table groupTable() {
-    return Table({{Right}, {Right}, {Right}, {Elastic}, {Left}, {Elastic}, {Elastic}});
-}
-
-// "a 3 MiB, b 2 MiB, and 4 more"
-std::string listLargest(const Sheet& sheet, const std::map<std::string, std::uint64_t>& parts,
-                        const Scope& scope, std::size_t limit) {
-    NamedBytes sorted(parts.begin(), parts.end());
-    std::ranges::stable_sort(sorted, std::greater{}, &NamedBytes::value_type::second);
-    std::string text;
-    for (const auto& [name, bytes] : firstOf(sorted, limit))
-        text += fmt::format("{}{} {}", text.empty() ? "" : ", ", name, sheet.bytes(bytes, scope));
-    if (sorted.size() > limit) text += fmt::format(", and {} more", sorted.size() - limit);
-    return text;
-}
-
-void writeRuntime(const Sheet& sheet, const Leaks& leaks) {
-    if (leaks.runtime.groups.empty()) return;
-    std::map<std::string, std::uint64_t> parts;
-    for (std::size_t index = 0; index < leaks.purposes.size(); ++index)
-        parts[std::string(leaks.purposes[index])] += leaks.runtime.groups[index].bytes;
-    sheet.page.paragraph(fmt::format("Not leaks: the runtimes keep {} until exit ({}).",
-                                     sheet.bytes(leaks.runtime.bytes),
-                                     listLargest(sheet, parts, {}, sheet.top)));
-}
-
-void writeSuppressed(const Sheet& sheet, const Leaks& leaks) {
-    if (leaks.rules.empty()) return;
-    sheet.page.heading("Suppressed", sheet.sum(leaks.suppressed));
-    std::vector<SuppressionUse> rules = leaks.rules;
-    std::ranges::stable_sort(rules, std::greater{}, [](const SuppressionUse& use) {
-        return std::pair(use.bytes, use.count);
-    });
-    const auto hiding = static_cast<std::size_t>(
-        std::ranges::count_if(rules, [](const SuppressionUse& use) { return use.count > 0; }));
-    const std::size_t shown = hiding + sheet.top;
-    Table table({{Right}, {Right}, {Elastic}, {Elastic}});
-    for (const auto& [rule, count, bytes] : firstOf(rules, shown))
-        table.add({count > 0 ? sheet.bytes(bytes) : "hid nothing",
-                   count > 0 ? sheet.blocks(count) : "", "leak:" + rule.pattern,
-                   fmt::format("{}:{}", fileName(rule.file), rule.line)});
-    sheet.page.table(table);
-    sheet.countTheRest(rules.size(), shown, " that hid nothing");
+    return Table({{Right}, {Right}, {Right}, {Elastic}, {Left}, {Elastic}, {Elastic}, {Elastic}});
 }
 
 }  // namespace
@@ -126,22 +92,13 @@ void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout) {
     sheet.sayOnce(holders.caveat);
 }
 
-void writeLeaks(Sheet& sheet, const Leaks& leaks, std::size_t depth) {
-    writeHolders(sheet, leaks.leaked, {.depth = depth});
-    if (!leaks.leaked.groups.empty() && sheet.overview.symbolProblems.empty() &&
-        lacksSourceLines(sheet.capture, leaks.leaked.groups.front().stack))
-        sheet.page.line("To see files and lines, build the program with -g.");
-    writeRuntime(sheet, leaks);
-    writeSuppressed(sheet, leaks);
-}
-
 void writeOwners(Sheet& sheet, const Holders& owners, const Scope& scope) {
     std::map<std::string, std::uint64_t> parts;
     for (const HolderGroup& group : owners.groups)
         parts[titleOf({.name = group.name.substr(0, group.name.find('/'))}, Grouping::Owner)] +=
             group.bytes;
     if (std::ranges::all_of(owners.groups, &std::string::empty, &HolderGroup::name)) return;
-    sheet.page.paragraph("By owner: " + listLargest(sheet, parts, scope, sheet.top + 3));
+    sheet.page.paragraph("By owner: " + sheet.listLargest(parts, scope, sheet.top + 3));
 }
 
 void writeChanges(Sheet& sheet, const Capture& before, const Difference& difference,

@@ -166,12 +166,17 @@ private:
 
     void writeLeakSection() {
         const Leaks leaks = answers_.leaks();
-        page_.heading(
-            "Leaks",
-            sheet_.sum(leaks.leaked) +
-                (overview_.ended ? ""
-                                 : ", or rather what was live when the capture was cut short"));
+        page_.heading("Leaks",
+                      overview_.ended || isWindow(sheet_.capture)
+                          ? sumOfLeaks(sheet_, leaks)
+                          : sheet_.sum(leaks.leaked) +
+                                ", or rather what was live when the capture was cut short");
         writeLeaks(sheet_, leaks, kShortStack);
+        // A scan's own sums cannot be filtered.
+        if (!options_.filter.empty()) return;
+        if (const std::optional<Leaks> earlier = answers_.requestedScan())
+            writeRequestedScan(sheet_, *earlier);
+        writeHolderSection(sheet_, holderScanOf(sheet_.capture), leaks);
     }
 
     const ReportOptions& options_;

@@ -9,6 +9,7 @@ add_library(tidemark_session STATIC
     file_indexer.cpp
     file_scanner.cpp
     file_session.cpp
+    live_scan.cpp
     live_session.cpp
     saved_copy.cpp
     session_base.cpp

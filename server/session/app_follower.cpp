@@ -30,8 +30,14 @@ void AppFollower::connect(const std::stop_token& stop) {
     auto stream = std::make_unique<AppStream>(app_, token_, stop);
     if (stream_ && stream_->process().recordingId != stream->process().recordingId)
         throw AnotherApp("the app is gone, and another one listens at its address");
+    const std::scoped_lock lock(replacingStream_);
     stream_ = std::move(stream);
     connectedAt_ = Clock::now();
+}
+
+void AppFollower::askForScan() {
+    const std::scoped_lock lock(replacingStream_);
+    if (stream_) stream_->askForScan();
 }
 
 bool AppFollower::mayRejoin() const {

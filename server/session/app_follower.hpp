@@ -1,6 +1,7 @@
 // One app's stream over any number of connections, with nothing repeated.
 #pragma once
 
+#include <mutex>
 #include <unordered_set>
 
 #include "server/session/app_stream.hpp"
@@ -25,6 +26,8 @@ public:
 
     // The last connection that was made.
     AppStream& stream() const { return *stream_; }
+    // Any thread may call this. It does nothing while there is no connection.
+    void askForScan();
     // Hands chunks to `take` until that connection is over or `take` returns false, and hangs up,
     // also if `take` throws. Throws Error if the peer sends garbage.
     void receive(const std::function<bool(const ScannedChunk&)>& take);
@@ -34,6 +37,7 @@ private:
 
     const protocol::Endpoint app_;
     const std::optional<std::string> token_;
+    std::mutex replacingStream_;
     std::unique_ptr<AppStream> stream_;
     Clock::time_point connectedAt_;
     std::chrono::milliseconds pause_{};  // before the last try

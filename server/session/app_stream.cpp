@@ -122,6 +122,12 @@ void AppStream::ask(Request request) {
     link_->send(Bytes{static_cast<std::uint8_t>(request)}, Clock::now() + kPatience);
 }
 
+void AppStream::askForScan() {
+    if (process_.origin == Origin::Run)
+        link_->sendSoon({static_cast<std::uint8_t>(Request::MoreMayFollow),
+                         static_cast<std::uint8_t>(Request::Scan)});
+}
+
 std::optional<ScannedChunk> AppStream::next() {
     auto chunk = scanner_.next();
     bytesSinceChunk_ = 0;

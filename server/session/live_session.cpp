@@ -69,6 +69,8 @@ public:
         wake_.notify_all();
     }
 
+    void requestScan() override { app_.askForScan(); }
+
     void save(const std::filesystem::path& target, const std::stop_token& stop) override {
         if (!capture()) throw Error("nothing has arrived that could be saved");
         OutputFile output(target);

@@ -62,6 +62,10 @@ public:
     virtual void stop() = 0;
     // When Disconnected: joins the same app again, and goes on with the same capture.
     virtual void reconnect() = 0;
+    // When Live, and the process's origin is Run: asks for a pointer scan, without blocking. A
+    // later capture then has a new lastScanAt(OnRequest), which may have failed. Else it does
+    // nothing.
+    virtual void requestScan() {}
     // Writes all that has arrived, with its symbols, and blocks until done. Throws Error or
     // Cancelled, and then leaves an existing file as it was.
     virtual void save(const std::filesystem::path& file, const std::stop_token& stop = {}) = 0;

@@ -13,7 +13,7 @@ namespace {
 
 bool holdsEvents(ChunkKind kind) {
     return kind == ChunkKind::Memory || kind == ChunkKind::Timeline || kind == ChunkKind::Gpu ||
-           kind == ChunkKind::CheckpointEnd;
+           kind == ChunkKind::CheckpointEnd || kind == ChunkKind::HeapScan;
 }
 
 }  // namespace

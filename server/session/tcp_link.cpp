@@ -7,6 +7,7 @@
 #include <asio/connect.hpp>
 #include <asio/io_context.hpp>
 #include <asio/ip/tcp.hpp>
+#include <asio/post.hpp>
 #include <asio/write.hpp>
 
 #include "server/error.hpp"
@@ -114,6 +115,13 @@ void TcpLink::close() {
 void TcpLink::send(protocol::ByteView bytes, Clock::time_point deadline) {
     socket_->await<std::size_t>(deadline, [&](auto then) {
         asio::async_write(socket_->stream, asio::buffer(bytes.data(), bytes.size()), then);
+    });
+}
+
+void TcpLink::sendSoon(protocol::Bytes bytes) {
+    asio::post(socket_->stream.get_executor(), [this, bytes = std::move(bytes)] {
+        std::error_code ignored;  // the call that waits meets the same fault
+        asio::write(socket_->stream, asio::buffer(bytes), ignored);
     });
 }
 

@@ -26,6 +26,8 @@ public:
 
     void close();
     void send(protocol::ByteView bytes, Clock::time_point deadline);
+    // Any thread may call this. The bytes are few, and go out while another call waits.
+    void sendSoon(protocol::Bytes bytes);
     std::size_t receive(std::span<std::uint8_t> into, Clock::time_point deadline);
 
 private:

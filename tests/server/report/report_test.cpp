@@ -122,13 +122,15 @@ Peak of each place: with its largest holder
   host      2.05 KiB  at 4.00 ms  95%  parse           train.cpp:10
   device 0  4.00 KiB  at 2.00 ms  75%  Model::forward  train.cpp:30
 
-Leaks: 4.10 KiB in 3 blocks
+Leaks: 4.10 KiB in 3 blocks, never freed
   3.00 KiB  73%  1 block   Model::forward  train.cpp:30  "w" in tensors
                            main            main.cpp:9
   1.00 KiB  24%  1 block   growCache       train.cpp:20  unused in cuda:0
                            main            main.cpp:9
      100 B   2%  1 block   remember        train.cpp:40  in default
                            main            main.cpp:9
+  No scan was made because an older version of Tidemark made this capture, so these blocks may be
+  lost or still in use.
 
 Busiest sites: by number of allocations, those inside other blocks too
   3 blocks  50%  1.97 KiB  parse           train.cpp:10  from main  in default

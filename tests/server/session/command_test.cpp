@@ -1,7 +1,12 @@
 // The `tidemark` command, against scripts and mock apps.
+#include <unistd.h>
+
 #include <csignal>
+#include <thread>
 
 #include "mock_app.hpp"
+#include "server/query/pointer_scans.hpp"
+#include "server/session/discovery.hpp"
 #include "session_checks.hpp"
 
 namespace tidemark::test {
@@ -100,6 +105,103 @@ TEST_F(CommandTest, ACaptureThatIsBeingRecordedIsNotReplaced) {
     app.send(script.end());
     app.hangUp();
     expectRecording("the app ended", true);
+}
+
+// The mock's advert has the pid 77.
+class ScanCommandTest : public CommandTest {
+protected:
+    static Process processOf(Origin origin) {
+        Process process = localProcess();
+        process.origin = origin;
+        return process;
+    }
+
+    // Of the one block, which is lost.
+    HeapScan scanWithPause(Time pause) const {
+        return {{1'000'000, pause, ScanMoment::OnRequest, 2},
+                {{.reach = Reach::Lost, .count = 1, .bytes = 100}},
+                {{1, heap, 1, 100}},
+                {{1, 1}}};
+    }
+
+    // The past has a scan that somebody else asked for.
+    void awaitScanRequest(const std::string& options = "") {
+        app.advertise("secret");
+        start("scan 77 " + options);
+        app.admit();
+        recorded.allocate(heap, 100);
+        app.send(recorded.scan(scanWithPause(111)));
+        app.send(recorded.tick(5'000'000));
+        EXPECT_EQ(app.awaitRequests(2), "?S");
+    }
+
+    Script recorded{processOf(Origin::Run)};
+    Id heap = recorded.site({.pool = recorded.pool({.name = "malloc"}),
+                             .stack = recorded.stackIn(sample.module, {sample.callOffset})});
+};
+
+TEST_F(ScanCommandTest, PrintsTheScanThatItAskedFor) {
+    awaitScanRequest();
+    app.send(recorded.scan(scanWithPause(222)));
+    EXPECT_EQ(finish(), 0) << outcome.err;
+    EXPECT_THAT(outcome.out, AllOf(HasSubstr("Scan at 1.00 ms: 100 B lost in 1 block\n"),
+                                   HasSubstr("stood still for 222 ns"), HasSubstr(kName)));
+}
+
+TEST_F(ScanCommandTest, HasTheReportsFieldsInItsJson) {
+    awaitScanRequest("--json");
+    app.send(recorded.scan(scanWithPause(222)));
+    EXPECT_EQ(finish(), 0) << outcome.err;
+    EXPECT_THAT(outcome.out,
+                AllOf(HasSubstr(R"("pause_ns": 222)"), HasSubstr(R"("verdict": "lost")")));
+}
+
+TEST_F(ScanCommandTest, SaysWhyAScanFailed) {
+    awaitScanRequest();
+    app.send(recorded.scan({{.failure = "ptrace is forbidden"}}));
+    expectOneLineAndStatus2("no scan was made because ptrace is forbidden");
+}
+
+TEST_F(ScanCommandTest, SaysThatTheProgramEnded) {
+    awaitScanRequest();
+    app.send(recorded.end());
+    expectOneLineAndStatus2("process 77 ended before it was scanned");
+}
+
+TEST_F(ScanCommandTest, RefusesWhatRunDoesNotRecord) {
+    start("scan " + std::to_string(::getpid()));
+    expectOneLineAndStatus2("is not among your recorded programs");
+    app.advertise("secret");
+    start("scan 77");
+    app.admit();
+    app.send(Script(processOf(Origin::Linked)).flush());
+    expectOneLineAndStatus2("it records itself with the linked client");
+}
+
+TEST_F(ScanCommandTest, ASessionAsksThroughARelay) {
+    start("record " + app.address() + " --token secret --listen 127.0.0.1:0");
+    app.admit();
+    recorded.allocate(heap, 100);
+    app.send(recorded.flush());
+    EXPECT_EQ(app.awaitRequests(1), "?");
+    eventually("the relay", [] { return !server::runningApps().empty(); });
+    const Advert relay = server::runningApps().front();
+    const auto session = Session::connect({relay.host, relay.port}, std::nullopt);
+    eventually("the stream", [&] { return overviewOf(*session).total.allocations == 1; });
+
+    session->requestScan();
+    // A relay looks for requests whenever the app sends something.
+    std::jthread ticker([&, tick = recorded.tick(5'000'000)](const std::stop_token& stop) {
+        for (; !stop.stop_requested(); std::this_thread::sleep_for(std::chrono::milliseconds(5)))
+            app.send(tick);
+    });
+    EXPECT_EQ(app.awaitRequests(2), "?S");
+    ticker = {};
+    app.send(recorded.scan(scanWithPause(222)));
+    eventually("the scan", [&] { return server::holderScanOf(*session->capture()) != nullptr; });
+    app.send(recorded.end());
+    app.hangUp();
+    EXPECT_EQ(finish(), 0);
 }
 
 TEST_F(CommandTest, HelpAndVersionAreResults) {

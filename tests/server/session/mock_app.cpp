@@ -74,6 +74,11 @@ void MockApp::send(ByteView bytes) const {
     checked(::send(viewer_, bytes.data(), bytes.size(), MSG_NOSIGNAL));
 }
 
+std::string MockApp::awaitRequests(std::size_t count) const {
+    const Bytes requests = receive(viewer_, count);
+    return {requests.begin(), requests.end()};
+}
+
 void MockApp::stopListening() const { ::shutdown(listener_, SHUT_RDWR); }
 
 void MockApp::hangUp() { ::close(std::exchange(viewer_, -1)); }

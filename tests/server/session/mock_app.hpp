@@ -23,6 +23,8 @@ public:
     // The same, and then answers with `verdict`.
     std::string admit(protocol::Verdict verdict = protocol::Verdict::Accepted);
     void send(protocol::ByteView bytes) const;
+    // Waits for that many requests, which are a letter each.
+    std::string awaitRequests(std::size_t count) const;
     void hangUp();
     void stopListening() const;
 

@@ -84,6 +84,12 @@ Bytes Script::flush() {
     return std::exchange(pending_, {});
 }
 
+Bytes Script::scan(const HeapScan& part) {
+    pending_ = flush();
+    write(ChunkKind::HeapScan, ++sequence_, encode(part));
+    return std::exchange(pending_, {});
+}
+
 Bytes Script::end() {
     pending_ = flush();
     write(ChunkKind::End, ++sequence_, encode(End{now_}));

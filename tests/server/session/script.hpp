@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "protocol/heap_scan.hpp"
 #include "protocol/memory_encoder.hpp"
 #include "protocol/records.hpp"
 #include "protocol/tables.hpp"
@@ -30,6 +31,7 @@ public:
 
     // Each returns the chunks that have not been handed out yet, the first time with the preamble.
     protocol::Bytes flush();
+    protocol::Bytes scan(const protocol::HeapScan& part);
     protocol::Bytes end();
     protocol::Bytes tick(protocol::Time time);
     // What a reconnect starts with.

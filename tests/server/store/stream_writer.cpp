@@ -150,6 +150,15 @@ void StreamWriter::checkpoint() {
     write(ChunkKind::CheckpointEnd, end);
 }
 
+void StreamWriter::scan(const protocol::HeapScan& whole) {
+    for (const protocol::HeapScan& part : protocol::partsOf(whole)) scanPart(part);
+}
+
+void StreamWriter::scanPart(const protocol::HeapScan& part) {
+    flush();
+    write(ChunkKind::HeapScan, part);
+}
+
 void StreamWriter::end() {
     flush();
     write(ChunkKind::End, protocol::End{now});

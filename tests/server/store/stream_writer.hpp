@@ -5,6 +5,7 @@
 #include <map>
 #include <utility>
 
+#include "protocol/heap_scan.hpp"
 #include "protocol/memory_encoder.hpp"
 #include "protocol/outline.hpp"
 #include "protocol/tally.hpp"
@@ -80,6 +81,8 @@ public:
 
     void flush();
     void checkpoint();
+    void scan(const protocol::HeapScan& whole);
+    void scanPart(const protocol::HeapScan& part);
     void end();
     void addSymbols(const protocol::Symbols& symbols);
 
