@@ -69,11 +69,11 @@ public:
 
     void plot(std::string_view counter, double value) {
         stream_.timeline().counters.push_back(
-            {reader_.settle(clock_.now()), dictionary_.textId(dictionary_.text(counter)), value});
+            {now(), dictionary_.textId(dictionary_.text(counter)), value});
     }
 
     void notice(std::string text, NoticeKind kind) {
-        stream_.timeline().notices.push_back({reader_.settle(clock_.now()), std::move(text), kind});
+        stream_.timeline().notices.push_back({now(), std::move(text), kind});
     }
 
     const Mappings& mappings() { return reader_.mappings(); }
@@ -84,8 +84,39 @@ public:
         reader_.settle(clock_.now());
         flush();
         if (stream_.needsCheckpoint(true) || isCheckpointDueAtEnd()) checkpoint();
+        for (const HeapScan& scan : lastScans_) stream_.write(scan);
         if (ended) stream_.end(reader_.settle());
     }
+
+    void catchUp() { read(); }
+
+    HeapState heapState() {
+        read();
+        const Time time = now();
+        lookAtPages(0);
+        return {.time = time,
+                .nextBlock = stream_.blocks().nextBlock(),
+                .mappings = reader_.mappings().list(),
+                .sites = describeLiveSites(),
+                .blocks = mallocBlocks(),
+                .mappedBlocks = blocksOf("mmap"),
+                .tensors = blocksOf("torch:cpu")};
+    }
+
+    MallocBlocks mallocBlocks() {
+        flush();
+        const EventCounts& counts = tally().counts();
+        return {blocksOf("malloc"), counts.lostEvents != 0,
+                counts.pausedAllocations > counts.pausedFrees};
+    }
+    Time now() { return reader_.settle(clock_.now()); }
+
+    void write(const HeapScan& scan) {
+        flush();
+        stream_.write(scan);
+    }
+
+    void writeAtEnd(HeapScan scan) { lastScans_.push_back(std::move(scan)); }
 
 private:
     Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
@@ -145,7 +176,7 @@ private:
 
     void reportLosses() {
         if (const std::uint64_t lost = region_.lostEvents.exchange(0))
-            stream_.timeline().losses.push_back({reader_.settle(clock_.now()), lost});
+            stream_.timeline().losses.push_back({now(), lost});
     }
 
     void keepWithinBounds() {
@@ -194,11 +225,39 @@ private:
         stream_.flush(end, reader_.openZones());
     }
 
+    const AddressTable<LiveEntry>* blocksOf(std::string_view poolName) {
+        for (const Pool& pool : liveSet_.pools())
+            if (pool.definition.name == poolName) return &pool.live;
+        return nullptr;
+    }
+
+    std::shared_ptr<const LiveSites> describeLiveSites() {
+        auto sites = std::make_shared<LiveSites>();
+        for (const Index site : dictionary_.sitesOldestFirst()) {
+            if (liveSet_.ledger().siteState(site).live.count == 0) continue;
+            sites->resize(std::max<std::size_t>(sites->size(), site + 1));
+            (*sites)[site] = {
+                dictionary_.siteId(site),
+                dictionary_.traitsAt(dictionary_.siteAt(site).traits).counting.weight};
+        }
+        std::erase_if(scannedSites_, [](const auto& earlier) { return earlier.expired(); });
+        scannedSites_.push_back(sites);
+        return sites;
+    }
+
+    void markScannedSites() {
+        for (const auto& held : scannedSites_)
+            if (const auto sites = held.lock())
+                for (Index site = 0; site < sites->size(); ++site)
+                    if ((*sites)[site].id != 0) dictionary_.markSite(site);
+    }
+
     void sweep() {
         flush();
         const LongWork work(region_);
         reader_.markInUse();
         liveSet_.markInUse();
+        markScannedSites();
         dictionary_.markWhatItNames(stream_.recentTally());
         dictionary_.sweep();
     }
@@ -224,6 +283,8 @@ private:
     LiveSet liveSet_;
     RecordReader reader_;
     Answers answers_;
+    std::vector<std::weak_ptr<const LiveSites>> scannedSites_;
+    std::vector<HeapScan> lastScans_;
     std::uint64_t pagesRead_ = 0;
     std::uint64_t recordsAtFlush_ = 0;
     std::uint64_t recordsAtCheckpoint_ = 0;
@@ -253,6 +314,12 @@ void Collector::notice(std::string text, NoticeKind kind) {
 std::uint64_t Collector::mappedBytes(MappingUse use) const {
     return pipeline_->mappings().bytesOf(use);
 }
+void Collector::catchUp() { pipeline_->catchUp(); }
+MallocBlocks Collector::mallocBlocks() { return pipeline_->mallocBlocks(); }
+HeapState Collector::heapState() { return pipeline_->heapState(); }
+Time Collector::now() { return pipeline_->now(); }
+void Collector::write(const HeapScan& scan) { pipeline_->write(scan); }
+void Collector::writeAtEnd(HeapScan scan) { pipeline_->writeAtEnd(std::move(scan)); }
 void Collector::finish(bool ended) { pipeline_->finish(ended); }
 
 }  // namespace tidemark::client

@@ -8,9 +8,13 @@
 
 #include "client/collector/sink.hpp"
 #include "client/rings/region.hpp"
+#include "protocol/heap_scan.hpp"
 #include "protocol/tally.hpp"
 
 namespace tidemark::client {
+
+struct HeapState;
+struct MallocBlocks;
 
 class Collector {
 public:
@@ -33,6 +37,17 @@ public:
     std::uint64_t hostPeakBytes() const;
     std::uint64_t lostEvents() const;
     const protocol::Tally& tally() const;
+    // Reads all that the app has recorded.
+    void catchUp();
+    // The same for a pointer scan, while the app stands still.
+    HeapState heapState();
+    // As of the last read.
+    MallocBlocks mallocBlocks();
+    // The time now, on the stream's clock.
+    protocol::Time now();
+    void write(const protocol::HeapScan& scan);
+    // It is written by finish(), after the last checkpoint.
+    void writeAtEnd(protocol::HeapScan scan);
     // Reads what is left, and flushes. If the app `ended` in good order, marks the stream as whole.
     void finish(bool ended);
 

@@ -75,15 +75,44 @@ void Mappings::cut(const BlockEvent& event, const Range& range, std::uint64_t st
     liveSet_.resettle(at(range));
 }
 
-void Mappings::map(const BlockEvent& event, std::uint64_t bytes, MappingUse use) {
+void Mappings::map(const BlockEvent& event, std::uint64_t bytes, MappingUse use, bool isPlaced) {
     std::optional<MappingUse> known = use;
     if (use >= MappingUse::AsRemapped) {
         known = event.thread.remapped;
         if (known == MappingUse::Anonymous && bytes >= kLargeMappingBytes)
             known = MappingUse::Large;
     }
+    if (isPlaced) markCarved(event.address, event.address + bytes);
     unmap(event, bytes, false);
-    if (known) add(event, rangeOf(event, event.address, event.address + bytes, *known));
+    if (!known) return;
+    Range range = rangeOf(event, event.address, event.address + bytes, *known);
+    range.isCarved = isPlaced;
+    if (const auto grown = ranges_.find(range.start);
+        isPlaced && use >= MappingUse::AsRemapped && grown != ranges_.end()) {
+        range.origin = grown->second.origin;
+        range.isCarved = grown->second.isCarved;
+    }
+    add(event, range);
+}
+
+void Mappings::markCarved(std::uint64_t start, std::uint64_t end) {
+    for (auto next = ranges_.upper_bound(start); next != ranges_.end() && next->second.start < end;
+         ++next)
+        next->second.isCarved = true;
+}
+
+std::vector<ProgramMapping> Mappings::list() const {
+    std::vector<ProgramMapping> mappings;
+    std::uint64_t origin = 0;
+    for (const auto& [end, range] : ranges_) {
+        if (range.use != MappingUse::Anonymous && range.use != MappingUse::Sparse) continue;
+        if (std::exchange(origin, range.origin) != range.origin ||
+            mappings.back().end != range.start)
+            mappings.push_back({range.start});
+        mappings.back().end = end;
+        mappings.back().isCarved |= range.isCarved;
+    }
+    return mappings;
 }
 
 void Mappings::beginRemap(const BlockEvent& event, std::uint64_t bytes) {
@@ -104,11 +133,15 @@ void Mappings::unmap(const BlockEvent& event, std::uint64_t bytes, bool afterRem
 void Mappings::protect(const BlockEvent& event, std::uint64_t bytes, MappingUse use) {
     const bool opens = use != MappingUse::Inaccessible;
     const std::uint64_t end = event.address + bytes;
+    markCarved(event.address, end);
     for (const Range& range : overlapping(event.address, end)) {
         if (range.use != (opens ? MappingUse::Inaccessible : MappingUse::Anonymous)) continue;
         cut(event, range, event.address, end);
-        add(event, rangeOf(event, std::max(range.start, event.address), std::min(range.end, end),
-                           std::min(use, MappingUse::Large)));
+        Range changed = rangeOf(event, std::max(range.start, event.address),
+                                std::min(range.end, end), std::min(use, MappingUse::Large));
+        changed.origin = range.origin;
+        changed.isCarved = true;
+        add(event, changed);
     }
 }
 
@@ -163,7 +196,7 @@ void Mappings::markTouched(protocol::Time time, PageMap::Span span) {
         cut(event, range, span.start, span.end);
         add(event, {std::max(range.start, span.start), std::min(range.end, span.end),
                     MappingUse::Anonymous, range.site, range.thread, range.serial,
-                    range.bornInPause, true});
+                    range.bornInPause, true, range.origin, range.isCarved});
     }
 }
 

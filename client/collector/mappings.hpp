@@ -3,6 +3,7 @@
 // MAP_NORESERVE mapping is a reservation whose parts become blocks as they are touched.
 #pragma once
 
+#include "client/collector/heap_state.hpp"
 #include "client/collector/live_set.hpp"
 #include "client/collector/page_map.hpp"
 
@@ -15,7 +16,7 @@ public:
 
     // The event's address and `bytes` are whole pages. Of a block that is cut in two, the second
     // part counts as a new one with the same stack.
-    void map(const BlockEvent& event, std::uint64_t bytes, MappingUse use);
+    void map(const BlockEvent& event, std::uint64_t bytes, MappingUse use, bool isPlaced);
     // After a remap, what others have mapped there since its beginning is left alone.
     void beginRemap(const BlockEvent& event, std::uint64_t bytes);
     void unmap(const BlockEvent& event, std::uint64_t bytes, bool afterRemap);
@@ -30,6 +31,8 @@ public:
     void takeAsTouched(protocol::Time time, std::uint64_t address, std::uint64_t bytes);
 
     std::uint64_t bytesOf(MappingUse use) const { return bytes_[static_cast<std::size_t>(use)]; }
+    // The accessible anonymous mappings, by address.
+    std::vector<ProgramMapping> list() const;
     void markInUse() const;
 
 private:
@@ -41,7 +44,9 @@ private:
         Index thread;
         std::uint64_t serial;
         bool bornInPause;
-        bool wasSparse = false;  // it was found touched, so no zone has counted it
+        bool wasSparse = false;         // it was found touched, so no zone has counted it
+        std::uint64_t origin = serial;  // the same for all parts of what the program sees as one
+        bool isCarved = false;          // as in ProgramMapping
 
         bool isBlock() const { return use == MappingUse::Anonymous && !bornInPause; }
     };
@@ -49,6 +54,7 @@ private:
     std::vector<Range> overlapping(std::uint64_t start, std::uint64_t end) const;
     Range rangeOf(const BlockEvent& event, std::uint64_t start, std::uint64_t end, MappingUse use);
     void add(const BlockEvent& event, const Range& range);
+    void markCarved(std::uint64_t start, std::uint64_t end);
     void remember(const Range& range);
     void cut(const BlockEvent& event, const Range& range, std::uint64_t start, std::uint64_t end);
     void lookForTouched(protocol::Time time, PageMap::Span span);

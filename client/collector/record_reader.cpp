@@ -187,7 +187,7 @@ void RecordReader::readMapping(AppThread& thread, const Record& record) {
                            thread.stack(record.stack)};
     const auto use = static_cast<MappingUse>(record.text);
     if (record.kind == RecordKind::Map)
-        mappings_.map(event, record.second, use);
+        mappings_.map(event, record.second, use, record.pool != 0);
     else if (record.kind == RecordKind::Protect)
         mappings_.protect(event, record.second, use);
     else if (record.kind == RecordKind::Remap)

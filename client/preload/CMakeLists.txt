@@ -1,5 +1,6 @@
 add_library(tidemark_preload MODULE
     host.cpp malloc_hooks.cpp mapping_hooks.cpp new_hooks.cpp next.cpp
+    exit_hooks.cpp new_blocks.cpp scan_facts.cpp scan_request.cpp signal_hooks.cpp teardown_watch.cpp
     ../torch/allocator_hooks.cpp ../torch/c10.cpp ../torch/operator_observer.cpp)
 target_include_directories(tidemark_preload PRIVATE ../include)
 target_compile_definitions(tidemark_preload PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")

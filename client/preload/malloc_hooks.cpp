@@ -5,7 +5,10 @@
 #include <cstdlib>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/new_blocks.hpp"
 #include "client/preload/sampled_blocks.hpp"
+#include "client/preload/scan_facts.hpp"
+#include "client/preload/teardown_watch.hpp"
 #include "client/stacks/modules.hpp"
 
 namespace tidemark::client {
@@ -97,11 +100,13 @@ void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
         return;
     }
     lastBlock = block;
+    countAllocationForTeardown();
     record([&](ThreadRecorder& thread) { writeMalloc(thread, block, size, from); });
 }
 
 void recordFree(const void* block) {
     if (block == nullptr || isLeftOut(block) || isPassedOver()) return;
+    countFreeForTeardown();
     record([=](ThreadRecorder& thread) { writeFree(thread, block); });
 }
 
@@ -121,12 +126,14 @@ namespace {
     return block;
 }
 
-template <class Function, class... Arguments>
+template <bool IsZeroed = false, class Function, class... Arguments>
 [[gnu::always_inline]] inline void* allocate(Function* function, std::size_t size,
                                              Arguments... arguments) {
     if (insideAllocatorNow) [[unlikely]]
         return function(arguments...);
-    return recorded(insideAllocator([&] { return function(arguments...); }), size);
+    void* const block = insideAllocator([&] { return function(arguments...); });
+    if (!IsZeroed) clearNewBlock(block, size);
+    return recorded(block, size);
 }
 
 [[gnu::noinline]] void release(void* block) {
@@ -170,10 +177,16 @@ void endResize(const void* block, const void* resized, std::size_t size) {
 [[gnu::always_inline]] inline void* reallocate(void* block, std::size_t size) {
     if (insideAllocatorNow) [[unlikely]]
         return next().realloc(block, size);
+    resizedBlock = block;
+    const std::size_t keptBytes = block != nullptr ? usableSizeOf(block, size) : 0;
     const bool begun = block != nullptr && !isLeftOut(block) && beginResize(block);
     void* const resized = insideAllocator([&] { return next().realloc(block, size); });
     if (begun) endResize(block, resized, size);
-    return recorded(resized, size);
+    if (block != nullptr) --freeStreak.blocks;
+    clearNewBlock(resized, size, keptBytes);
+    recorded(resized, size);
+    resizedBlock = nullptr;
+    return resized;
 }
 
 }  // namespace
@@ -197,7 +210,7 @@ TIDEMARK_HOOK void* calloc(size_t count, size_t size) noexcept {
     noteIfFromLoader(__builtin_return_address(0));
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes)) bytes = SIZE_MAX;
-    return allocate(next().calloc, bytes, count, size);
+    return allocate<true>(next().calloc, bytes, count, size);
 }
 
 TIDEMARK_HOOK void* realloc(void* block, size_t size) noexcept { return reallocate(block, size); }
@@ -224,6 +237,7 @@ TIDEMARK_HOOK void* pvalloc(size_t size) noexcept { return allocate(next().pvall
 
 TIDEMARK_HOOK int posix_memalign(void** block, size_t alignment, size_t size) noexcept {
     const int error = insideAllocator([&] { return next().posixMemalign(block, alignment, size); });
+    if (error == 0 && !insideAllocatorNow) clearNewBlock(*block, size);
     if (error != EINVAL) recordMalloc(error == 0 ? *block : nullptr, size, callSite());
     return error;
 }

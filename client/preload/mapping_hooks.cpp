@@ -1,15 +1,26 @@
 // mmap and its kin. As with blocks, a range is given up before the call and taken after it.
+#include "client/preload/mapping_hooks.hpp"
+
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <cstdarg>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/scan_facts.hpp"
 #include "client/preload/sparse_ranges.hpp"
 #include "client/recorder/requester.hpp"
 #include "client/stacks/modules.hpp"
 
 using namespace tidemark::client;
+
+// An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
+// its background threads call from outside any hook, so the caller's binary is asked for too.
+bool tidemark::client::isAllocators(const CallSite& from) {
+    if (insideAllocatorNow || isSanitized()) return true;
+    const auto allocator = findModule(reinterpret_cast<std::uintptr_t>(next().malloc));
+    return allocator && from.returnAddress - allocator->begin < allocator->end - allocator->begin;
+}
 
 namespace {
 
@@ -18,34 +29,37 @@ constexpr size_t kLargeIfUnreserved = size_t{4} << 20;
 
 constinit SparseRanges sparseRanges;
 
-// An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
-// its background threads call from outside any hook, so the caller's binary is asked for too.
-bool isAllocators(const CallSite& from) {
-    if (insideAllocatorNow || isSanitized()) return true;
-    const auto allocator = findModule(reinterpret_cast<std::uintptr_t>(next().malloc));
-    return allocator && from.returnAddress - allocator->begin < allocator->end - allocator->begin;
-}
-
 size_t wholePages(size_t bytes) {
     const auto page = static_cast<size_t>(getpagesize());
     return (bytes + page - 1) / page * page;
 }
 
-// What a call is about, if it is the program's own and the kernel does not refuse it.
-std::optional<AddressRange> rangeOf(const void* start, size_t bytes, const CallSite& from) {
+// What a call is about, if the kernel does not refuse it.
+std::optional<AddressRange> pagesAt(const void* start, size_t bytes) {
     const auto page = static_cast<std::uintptr_t>(getpagesize());
     const auto address = reinterpret_cast<std::uintptr_t>(start);
-    if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47 || isAllocators(from))
-        return std::nullopt;
+    if (address % page != 0 || bytes == 0 || bytes > std::uint64_t{1} << 47) return std::nullopt;
     return AddressRange{address, address + wholePages(bytes)};
+}
+
+// The same, if the call is the program's own.
+std::optional<AddressRange> rangeOf(const void* start, size_t bytes, const CallSite& from) {
+    return isAllocators(from) ? std::nullopt : pagesAt(start, bytes);
+}
+
+void noteIfAllocators(void (*note)(AddressRange), const void* start, size_t bytes,
+                      const CallSite& from) {
+    if (const auto range = pagesAt(start, bytes); range && !isSanitized() && isAllocators(from))
+        note(*range);
 }
 
 // With a stack only if there is a call site.
 void recordRange(RecordKind kind, AddressRange range, MappingUse use = {},
-                 const CallSite* from = nullptr) {
+                 const CallSite* from = nullptr, bool isPlaced = false) {
     record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = range.begin,
                              .second = range.end - range.begin,
+                             .pool = isPlaced,
                              .text = static_cast<Slot>(use),
                              .stack = from != nullptr ? thread.stackSlot(*from) : Slot{0},
                              .kind = kind});
@@ -77,8 +91,9 @@ MappingUse useOf(int protection, size_t bytes, int flags = MAP_ANONYMOUS) {
     if (const auto range = rangeOf(start, bytes, from); range && !hidingOwnMemory) {
         const MappingUse use = useOf(protection, bytes, flags);
         if (use == MappingUse::Large) sparseRanges.add(range->begin, range->end);
-        recordRange(RecordKind::Map, *range, use, &from);
+        recordRange(RecordKind::Map, *range, use, &from, hint != nullptr);
     }
+    noteIfAllocators(noteAllocatorMapped, start, bytes, from);
     return start;
 }
 
@@ -102,6 +117,7 @@ TIDEMARK_HOOK int munmap(void* start, size_t bytes) noexcept {
         lookBeforeItGoes(*range);
         recordRange(RecordKind::Unmap, *range);
     }
+    noteIfAllocators(noteAllocatorUnmapped, start, bytes, callSite());
     return next().munmap(start, bytes);
 }
 
@@ -128,8 +144,10 @@ TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags
         lookBeforeItGoes(*range);
         recordRange(RecordKind::Remap, *range);
     }
+    noteIfAllocators(noteAllocatorUnmapped, start, bytes, from);
     void* const moved = next().mremap(start, bytes, newBytes, flags, target);
     if (moved == MAP_FAILED) return moved;
+    noteIfAllocators(noteAllocatorMapped, moved, newBytes, from);
     // In place, the part that both sizes cover stays as it is.
     const size_t old = wholePages(bytes);
     const size_t now = wholePages(newBytes);
@@ -140,7 +158,8 @@ TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags
     const auto added = rangeOf(static_cast<char*>(moved) + kept, now - kept, from);
     if (added && !hidingOwnMemory) {
         if (now - kept >= kLargeMappingBytes) sparseRanges.add(added->begin, added->end);
-        recordRange(RecordKind::Map, *added, MappingUse::AsRemapped, &from);
+        recordRange(RecordKind::Map, *added, MappingUse::AsRemapped, &from,
+                    moved == start || target != nullptr);
     }
     return moved;
 }

@@ -7,6 +7,7 @@
 #include <new>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/new_blocks.hpp"
 #include "client/stacks/modules.hpp"
 
 namespace tidemark::client {
@@ -86,7 +87,9 @@ template <Form Which, class... Extra>
     if (!form.belongsToAllocator) return allocate(size, extra...);
     lastBlock = nullptr;
     void* const block = allocate(size, extra...);
-    if (block != lastBlock) recordMalloc(block, size, callSite());
+    if (block == lastBlock) return block;
+    clearNewBlock(block, size);
+    recordMalloc(block, size, callSite());
     return block;
 }
 

@@ -31,6 +31,20 @@ const NextFunctions& findNextFunctions() {
     find(functions.munmap, "munmap");
     find(functions.mprotect, "mprotect");
     find(functions.mremap, "mremap");
+    find(functions.sbrk, "sbrk");
+    find(functions.usableSize, "malloc_usable_size");
+    find(functions.sigaction, "sigaction");
+    find(functions.signal, "signal");
+    find(functions.sysvSignal, "sysv_signal");
+    find(functions.sigset, "sigset");
+    find(functions.raise, "raise");
+    find(functions.kill, "kill");
+    find(functions.startMain, "__libc_start_main");
+    find(functions.exit, "exit");
+    find(functions.exitAtOnce, "_exit");
+    find(functions.makecontext, "makecontext");
+    find(functions.prctl, "prctl");
+    find(functions.syscall, "syscall");
     foundNextFunctions.store(&functions, std::memory_order_release);
     return functions;
 }

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 #include <atomic>
+#include <csignal>
+#include <cstdint>
 
 namespace tidemark::client {
 
@@ -20,6 +22,21 @@ struct NextFunctions {
     int (*munmap)(void*, size_t);
     int (*mprotect)(void*, size_t, int);
     void* (*mremap)(void*, size_t, size_t, int, ...);
+    void* (*sbrk)(intptr_t);
+    size_t (*usableSize)(void*);
+    int (*sigaction)(int, const struct sigaction*, struct sigaction*);
+    sighandler_t (*signal)(int, sighandler_t);
+    sighandler_t (*sysvSignal)(int, sighandler_t);
+    sighandler_t (*sigset)(int, sighandler_t);
+    int (*raise)(int);
+    int (*kill)(pid_t, int);
+    // Trampolines jump to these.
+    void* startMain;
+    void* exit;
+    void* exitAtOnce;
+    void* makecontext;
+    void* prctl;
+    void* syscall;
 };
 
 extern constinit std::atomic<const NextFunctions*> foundNextFunctions;

@@ -37,7 +37,7 @@ enum class RecordKind : std::uint8_t {
     OutOfMemory, // bytes                   pool, stack         DevicePayload
     DeclarePool, // kind        device      pool, text (parent), stack
     // Those above are about one pool.
-    Map,         // address     bytes       text (MappingUse), stack
+    Map,         // address     bytes       text (MappingUse), stack, pool (1 if the program chose the address)
     Unmap,       // address     bytes       text (AsRemapped, or 0)
     Remap,       // address     bytes
     Protect,     // address     bytes       text (MappingUse), stack

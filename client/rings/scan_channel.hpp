@@ -12,8 +12,8 @@
 namespace tidemark::client {
 
 enum class ScanCause : std::uint32_t {
+    Fork,         // no scan: a child's scans need to know the blocks that it inherits
     ManyFrees,    // the program may be tearing down while main still runs
-    EndSignal,    // the program's own handler for SIGTERM or the like is about to run
     ExitBegins,   // exit() was called, or main has returned
     ProcessEnds,  // nothing comes after this
 };
@@ -31,9 +31,11 @@ struct ThreadPosition {
 };
 
 struct ScanChannel {
-    bool scansAtExit;                  // set once, before any thread records
+    bool scansAtExit;  // set once, before any thread records
+    // In a forked process, the value of `asked` in its parent's channel at the fork; or 0.
+    std::uint32_t parentsFork;
     std::atomic<std::uint64_t> facts;  // the address of the process's ScanFacts
-    std::atomic<bool> hasBegunToEnd;   // so the process did not die without warning
+    std::atomic<bool> hasReachedEnd;   // so the process did not die without warning
     // Ctrl-C has skipped a scan, and is not meant to end the program as well.
     std::atomic<bool> ignoresInterrupt;
 

@@ -11,8 +11,8 @@ constexpr std::chrono::seconds kReportInterval{2};
 
 }  // namespace
 
-ScanControl::Ticket::Ticket(ScanControl& control, std::string program)
-    : control_(control), program_(std::move(program)), nextReport_(start_ + kFirstReport) {
+ScanControl::Ticket::Ticket(ScanControl& control, std::string task)
+    : control_(control), task_(std::move(task)), nextReport_(start_ + kFirstReport) {
     const std::scoped_lock lock(control_.mutex_);
     control_.running_.insert(this);
 }
@@ -26,8 +26,7 @@ void ScanControl::Ticket::reportProgress(double done) {
     const std::scoped_lock lock(control_.mutex_);
     if (Clock::now() < nextReport_) return;
     nextReport_ = Clock::now() + kReportInterval;
-    control_.say_(
-        fmt::format("scanning {} for leaks: {:.0f}%; Ctrl-C skips the scan", program_, done * 100));
+    control_.say_(fmt::format("{}: {:.0f}%; Ctrl-C skips the scan", task_, done * 100));
 }
 
 bool ScanControl::skipLongScans() {

@@ -1,4 +1,5 @@
-// What the pointer scans of all processes of one run share: their progress, and Ctrl-C.
+// What the pointer scans of all processes of one run share: their progress, Ctrl-C, and the blocks
+// that forks pass on.
 #pragma once
 
 #include <atomic>
@@ -7,6 +8,8 @@
 #include <mutex>
 #include <set>
 #include <string>
+
+#include "server/scan/inherited_blocks.hpp"
 
 namespace tidemark::server {
 
@@ -18,7 +21,7 @@ public:
     // One scan, for as long as it runs.
     class Ticket {
     public:
-        Ticket(ScanControl& control, std::string program);
+        Ticket(ScanControl& control, std::string task);
         Ticket(const Ticket&) = delete;
         ~Ticket();
 
@@ -30,7 +33,7 @@ public:
         friend ScanControl;
 
         ScanControl& control_;
-        const std::string program_;
+        const std::string task_;
         const Clock::time_point start_ = Clock::now();
         Clock::time_point nextReport_;
         std::atomic<bool> isSkipped_ = false;
@@ -43,12 +46,14 @@ public:
     // For Ctrl-C. Returns whether it has skipped a scan. A scan that has only just begun is left
     // alone, since the same Ctrl-C may be what has ended its program.
     bool skipLongScans();
+    ForkedHeaps& forkedHeaps() { return forkedHeaps_; }
 
 private:
     const bool scansAtExit_;
     const std::function<void(const std::string&)> say_;
     std::mutex mutex_;
     std::set<Ticket*> running_;
+    ForkedHeaps forkedHeaps_;
 };
 
 }  // namespace tidemark::server

@@ -45,7 +45,8 @@ bool isStopped(pid_t process) {
 
 bool hasNewStop(pid_t child) {
     siginfo_t info{};
-    return waitid(P_PID, child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == child;
+    return waitid(P_PID, child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == child &&
+           info.si_code == CLD_STOPPED;
 }
 
 void passOn(const signalfd_siginfo& info, pid_t program) {
@@ -141,6 +142,10 @@ void SignalRelay::release() const {
 }
 
 std::optional<int> SignalRelay::followProgram(pid_t program) {
+    // A scan stops the program too, from another thread. That stop is not the user's.
+    siginfo_t change{};
+    waitid(P_PID, program, &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
+    if (change.si_pid != program || change.si_code == CLD_TRAPPED) return std::nullopt;
     int status = 0;
     if (waitpid(program, &status, WNOHANG | WUNTRACED) != program) return std::nullopt;
     if (!WIFSTOPPED(status)) return status;

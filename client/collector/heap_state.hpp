@@ -1,0 +1,52 @@
+// What the collector knows of a process's memory at one instant, for a pointer scan.
+#pragma once
+
+#include <memory>
+
+#include "client/collector/pool.hpp"
+
+namespace tidemark::client {
+
+// An accessible anonymous mapping that the program has made, touched or not.
+struct ProgramMapping {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    // The program has chosen its address, or has changed the protection of a part. Runtimes build
+    // their heaps in that way, and find the parts by arithmetic and not by pointers.
+    bool isCarved = false;
+};
+
+struct LiveSite {
+    protocol::Id id = 0;  // 0 if it has no live block
+    std::uint32_t weight = 1;
+};
+using LiveSites = std::vector<LiveSite>;  // by LiveEntry::site
+
+// The live blocks of the pool `malloc`. It is valid until the collector reads on.
+struct MallocBlocks {
+    const AddressTable<LiveEntry>* table = nullptr;
+    // With either of these, the heap has other blocks too.
+    bool hasLostEvents = false;
+    bool hasPausedAllocations = false;  // that are still live
+
+    std::size_t size() const { return table != nullptr ? table->size() : 0; }
+    template <class Visit>
+    void forEach(Visit visit) const {
+        if (table != nullptr) table->forEach(visit);
+    }
+};
+
+struct HeapState {
+    protocol::Time time = 0;
+    protocol::BlockId nextBlock = 0;
+    std::vector<ProgramMapping> mappings;  // by address
+    // The collector keeps these sites defined for as long as somebody holds the list.
+    std::shared_ptr<const LiveSites> sites;
+    MallocBlocks blocks;
+    // These too are valid until the collector reads on. Each is null if there is no such pool.
+
+    const AddressTable<LiveEntry>* mappedBlocks = nullptr;  // they lie in `mappings`
+    const AddressTable<LiveEntry>* tensors = nullptr;       // they lie in either
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,11 @@
+// Has a process scanned before SIGINT, SIGTERM or SIGHUP ends it. Wherever the program leaves one
+// of them at its default action, a handler stands in for that, and the program is told SIG_DFL.
+#pragma once
+
+namespace tidemark::client {
+
+void watchEndSignals();
+// Gives the signals their real default action, for good.
+void leaveEndSignals();
+
+}  // namespace tidemark::client

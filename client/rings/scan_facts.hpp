@@ -1,0 +1,51 @@
+// What a pointer scan needs to know about a process and cannot see from outside. The preloaded
+// library keeps this in its own data, so that a forked child inherits it, and the scanner reads it
+// from there while the process stands still.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+namespace tidemark::client {
+
+struct ScanFacts {
+    struct Range {
+        std::uint64_t begin;
+        std::uint64_t end;  // 0 if this entry is unused
+    };
+    struct TlsBlock {
+        std::uint64_t binary;  // an address in it
+        std::uint64_t offset;  // below the thread pointer
+        std::uint64_t bytes;
+    };
+    // A way into the allocator that leads past the hooks.
+    struct UnhookedFunction {
+        std::uint64_t address;
+        std::array<char, 23> name;
+        bool frees;
+    };
+
+    std::uint64_t mallocAddress;  // of the allocator's own
+    std::uint64_t libcAddress;    // any in the C library
+    std::uint64_t regionAddress;
+
+    // These are offsets from a thread pointer.
+    std::int64_t threadHomeOffset;    // of the address of the thread's recorder
+    std::int64_t resizedBlockOffset;  // of the block that the thread is giving to realloc, or null
+    std::uint64_t threadIdOffset;     // in glibc's thread descriptor; 0 if it is not known
+    std::uint64_t threadHomeBytes;
+
+    bool usesSlack;      // the program has asked how large a block really is
+    bool hasMovedBreak;  // so the segment [heap] is not the allocator's alone
+    bool nestsStacks;    // a coroutine may run on a stack that lies inside a thread's
+
+    std::array<TlsBlock, 256> tlsBlocks;
+    std::array<UnhookedFunction, 32> unhookedFunctions;
+    // What the allocator has mapped. What does not fit is scanned like the program's own memory.
+    std::atomic<bool> hasLostAllocatorRanges;
+    std::uint32_t allocatorRangesUsed;
+    std::array<Range, 2048> allocatorRanges;
+};
+
+}  // namespace tidemark::client

@@ -1,0 +1,140 @@
+// The Semi-NCA algorithm (Georgiadis, 2005), with no recursion: a list can be millions long.
+#include "server/scan/dominators.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+namespace tidemark::server {
+namespace {
+
+constexpr Rank kRanksPerProgress = 1 << 18;
+
+}  // namespace
+
+// By rank, without the node's parent in the search. In a heap that is nearly a tree, few are left.
+struct Dominators::Predecessors {
+    std::vector<std::uint32_t> firsts;
+    std::vector<Rank> sources;
+};
+
+Dominators::Dominators(const HeapGraph& graph, ScanProgress progress)
+    : graph_(graph), progress_(std::move(progress)) {
+    nodes_.reserve(graph.nodeCount() + graph.mappings.size() + 8);
+    parents_.reserve(nodes_.capacity());
+    ranks_.reserve(nodes_.capacity());
+}
+
+void Dominators::addRoots(const std::vector<Node>& roots) {
+    struct Visit {
+        Rank rank;
+        std::uint32_t nextEdge;
+        std::uint32_t endEdge;
+    };
+    ranks_.resize(graph_.nodeCount());
+    groupStarts_.push_back(endRank());
+    std::vector<Visit> path;
+    const auto visit = [&](Node node, Rank parent) {
+        if (ranks_[node] != 0) return;
+        if (endRank() % kRanksPerProgress == 0) progress_(0.5 * endRank() / graph_.nodeCount());
+        ranks_[node] = endRank();
+        if (graph_.firstEdges[node] != graph_.firstEdges[node + 1])
+            path.push_back({endRank(), graph_.firstEdges[node], graph_.firstEdges[node + 1]});
+        nodes_.push_back(node);
+        parents_.push_back(parent);
+    };
+    for (const Node root : roots)
+        for (visit(root, 0); !path.empty();) {
+            const Visit from = path.back();
+            if (++path.back().nextEdge == from.endEdge) path.pop_back();
+            if (from.endEdge - from.nextEdge > 8) {
+                const Node soon = graph_.edges[from.nextEdge + 8].target;
+                __builtin_prefetch(&ranks_[soon]);
+                __builtin_prefetch(&graph_.firstEdges[soon]);
+            }
+            visit(graph_.edges[from.nextEdge].target, from.rank);
+        }
+}
+
+Rank Dominators::groupStartOf(Rank rank) const {
+    return std::ranges::upper_bound(groupStarts_, rank)[-1];
+}
+
+Dominators::Predecessors Dominators::findPredecessors() const {
+    // In the order of nodes, which reads the edges from first to last.
+    const auto forEachOtherEdge = [this](const auto& visit) {
+        for (Node node = 0; node < graph_.nodeCount(); ++node) {
+            const Rank source = ranks_[node];
+            if (source == 0) continue;
+            for (const Edge& edge : graph_.edgesOf(node))
+                if (const Rank target = ranks_[edge.target];
+                    parents_[target] != source && leadsTo(source, target))
+                    visit(source, target);
+        }
+    };
+    Predecessors found{std::vector<std::uint32_t>(endRank() + 1)};
+    forEachOtherEdge([&](Rank /*source*/, Rank target) { ++found.firsts[target]; });
+    std::inclusive_scan(found.firsts.begin(), found.firsts.end(), found.firsts.begin());
+    found.sources.resize(found.firsts.back());
+    if (!found.sources.empty())
+        forEachOtherEdge(
+            [&](Rank source, Rank target) { found.sources[--found.firsts[target]] = source; });
+    return found;
+}
+
+std::vector<Rank> Dominators::findSemidominators() const {
+    // For a node that is done: an ancestor, and the lowest semidominator from the node up to there.
+    struct Link {
+        Rank ancestor;
+        Rank lowest;
+    };
+    Predecessors predecessors = findPredecessors();
+    std::vector<Link> links(endRank());
+    std::vector<Rank> path;
+    const auto lowestAbove = [&](Rank start, Rank current) {
+        for (Rank rank = start; links[rank].ancestor > current; rank = links[rank].ancestor)
+            path.push_back(rank);
+        for (; !path.empty(); path.pop_back()) {
+            Link& link = links[path.back()];
+            const Link above = links[link.ancestor];
+            link = {above.ancestor, std::min(link.lowest, above.lowest)};
+        }
+        return links[start].lowest;
+    };
+    // Each takes the place of an offset that is not needed again.
+    std::vector<Rank>& semidominators = predecessors.firsts;
+    std::uint32_t end = predecessors.firsts.back();
+    for (Rank rank = endRank() - 1; rank > 0; --rank) {
+        if (rank % kRanksPerProgress == 0) progress_(1 - 0.5 * rank / endRank());
+        Rank lowest = parents_[rank];
+        for (; end > predecessors.firsts[rank]; --end) {
+            const Rank source = predecessors.sources[end - 1];
+            lowest = std::min(lowest, source <= rank ? source : lowestAbove(source, rank));
+        }
+        links[rank] = {parents_[rank], lowest};
+        semidominators[rank] = lowest;
+    }
+    return std::move(semidominators);
+}
+
+void Dominators::finish() {
+    const std::vector<Rank> semidominators = findSemidominators();
+    // A jump leads far up the dominator tree, so that a deep one takes logarithmic time to climb.
+    struct Jump {
+        Rank target;
+        std::uint32_t depth;
+    };
+    std::vector<Jump> jumps(endRank());
+    for (Rank rank = 1; rank < endRank(); ++rank) {
+        Rank above = parents_[rank];
+        while (above > semidominators[rank])
+            above =
+                jumps[above].target > semidominators[rank] ? jumps[above].target : parents_[above];
+        parents_[rank] = above;
+        const Jump& near = jumps[above];
+        const Jump& far = jumps[near.target];
+        const bool areEquallyLong = near.depth - far.depth == far.depth - jumps[far.target].depth;
+        jumps[rank] = {areEquallyLong ? far.target : above, near.depth + 1};
+    }
+}
+
+}  // namespace tidemark::server

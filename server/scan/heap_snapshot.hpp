@@ -1,0 +1,34 @@
+// The first half of a scan: stops the process, reads its pointers, and lets it go on.
+#pragma once
+
+#include "client/rings/scan_channel.hpp"
+#include "protocol/heap_scan.hpp"
+#include "server/scan/heap_graph.hpp"
+#include "server/scan/inherited_blocks.hpp"
+#include "server/scan/scan_failure.hpp"
+
+namespace tidemark::server {
+
+struct SnapshotRequest {
+    protocol::Process process;
+    const client::ScanChannel& channel;
+    bool isAskedByProcess = false;  // then the channel describes the thread that waits
+    // In a forked process, the blocks that its parent had. Null if they are not known.
+    const BlockSpans* inheritedBlocks = nullptr;
+    // Called once the process stands still.
+    std::function<client::HeapState()> heapState;
+    ScanProgress progress;
+};
+
+struct HeapSnapshot {
+    protocol::ScanInfo info;
+    HeapGraph graph;
+    // If not empty, a block that nothing points to may have been freed unseen. It is then the
+    // scan's failure.
+    std::string failureIfLost;
+};
+
+// Throws ScanFailure.
+HeapSnapshot takeSnapshot(const SnapshotRequest& request);
+
+}  // namespace tidemark::server

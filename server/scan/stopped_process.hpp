@@ -1,0 +1,36 @@
+// Stops all threads of a process with ptrace, for as long as the object lives.
+#pragma once
+
+#include <array>
+#include <future>
+#include <thread>
+#include <vector>
+
+namespace tidemark::server {
+
+struct ThreadRegisters {
+    std::uint32_t id = 0;
+    std::uint64_t threadPointer = 0;
+    std::array<std::uint64_t, 17> general{};  // in DWARF's order
+    std::vector<std::uint64_t> vectors;
+};
+
+class StoppedProcess {
+public:
+    // Throws ScanFailure.
+    explicit StoppedProcess(std::uint32_t pid);
+    StoppedProcess(const StoppedProcess&) = delete;
+    ~StoppedProcess();
+
+    // Never empty. A main thread that has ended is left out.
+    const std::vector<ThreadRegisters>& threads() const { return threads_; }
+
+private:
+    std::promise<void> release_;
+    // The tracer is a thread of its own. When it ends, the kernel lets go of whatever it still
+    // holds, such as a thread that was killed meanwhile.
+    std::jthread tracer_;
+    std::vector<ThreadRegisters> threads_;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,160 @@
+#include "server/scan/variable_nodes.hpp"
+
+#include <fmt/core.h>
+#include <algorithm>
+#include <deque>
+#include <unordered_set>
+
+#include "server/scan/loaded_binaries.hpp"
+#include "server/text/words.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::size_t kMaxTypedBlocks = 4096;
+constexpr std::size_t kMaxPointersPerTypedBlock = 65536;
+constexpr std::size_t kMaxPointersInAName = 6;
+
+std::size_t groupOf(RootKind kind) {
+    switch (kind) {
+        case RootKind::Global:
+        case RootKind::ThreadLocal: return 0;
+        case RootKind::Stack:
+        case RootKind::Register: return 1;
+        default: return 2;
+    }
+}
+
+class VariableNodeAdder {
+public:
+    VariableNodeAdder(HeapGraph& graph, BinaryCache& binaries)
+        : graph_(graph), names_(graph.image, binaries) {}
+
+    VariableNodes add() {
+        result_.rootGroups.resize(groupOf(RootKind::OtherMemory) + 1);
+        // A block that several variables lead to has its members named after the first.
+        std::ranges::stable_sort(graph_.roots, {}, &Root::kind);
+        for (const Root& root : std::exchange(graph_.roots, {})) addRoot(root);
+        for (; !typed_.empty(); typed_.pop_front()) addMembers(typed_.front());
+        for (const std::vector<Edge>& edges : variableEdges_) {
+            graph_.edges.insert(graph_.edges.end(), edges.begin(), edges.end());
+            graph_.firstEdges.push_back(graph_.edges.size());
+        }
+        for (const std::uint64_t vtable : graph_.vtableAddresses)
+            result_.classes.push_back(vtable == 0 ? "" : names_.classOf(vtable));
+        return std::move(result_);
+    }
+
+private:
+    struct TypedBlock {
+        Edge pointer;
+        std::string expression;
+        std::vector<TypeHandle> types;  // of the objects on the way, and last its own
+    };
+
+    // The runtimes' debug files are large, and their symbols say enough.
+    bool isInRuntime(std::uint64_t address) const {
+        const LoadedBinary* const binary = binaryAt(graph_.image.binaries, address);
+        return binary != nullptr &&
+               startsWithAny(fileNameOf(*binary), {"libc.so", "ld-linux", "libstdc++", "libgcc_s"});
+    }
+
+    PointerName nameOf(const Root& root) {
+        using Kind = RootPlace::Kind;
+        switch (root.kind) {
+            case RootKind::Global:
+                return names_.ofRoot({Kind::Global, 0, root.address}, !isInRuntime(root.address));
+            case RootKind::ThreadLocal:
+                if (root.address >= graph_.image.threads[root.thread].threadPointer)
+                    return {.where = "a thread's own storage"};
+                return names_.ofRoot({Kind::ThreadLocal, root.thread, root.address}, true);
+            case RootKind::Stack:
+                return names_.ofRoot({Kind::Stack, root.thread, root.address}, true);
+            case RootKind::Register:
+                if (root.address == Root::kVectorRegister)
+                    return {.where = fmt::format("a register of thread {}",
+                                                 graph_.image.threads[root.thread].id)};
+                return names_.ofRoot({Kind::Register, root.thread, root.address}, true);
+            case RootKind::Kernel: return {.where = "an epoll set in the kernel"};
+            default: return {.where = "memory that is not a recorded block"};
+        }
+    }
+
+    // `scope` is the block or the variable that it is a member of, or kNoNode.
+    std::pair<Node, bool> variableNode(Node scope, const Variable& variable) {
+        const auto [known, isNew] = nodes_.try_emplace(
+            {scope, variable.where, variable.name}, graph_.blockCount() + result_.variables.size());
+        if (isNew) {
+            result_.variables.push_back(variable);
+            variableEdges_.emplace_back();
+        }
+        return {known->second, isNew};
+    }
+
+    // Leads `pointer` from `outermost` through the nodes of the rest of the path.
+    void lead(Node outermost, const PointerName& name, Edge pointer,
+              std::vector<TypeHandle> types) {
+        Node node = outermost;
+        for (std::size_t step = 1; step < name.path.size(); ++step) {
+            const auto [member, isNew] = variableNode(node, {name.path[step]});
+            if (isNew) variableEdges_[node - graph_.blockCount()].push_back({member});
+            node = member;
+        }
+        variableEdges_[node - graph_.blockCount()].push_back(pointer);
+        if (name.path.empty() || name.target == 0 || pointer.targetWord == Edge::kFarInTarget ||
+            std::ranges::count(types, name.target) > 0 || types.size() == kMaxPointersInAName ||
+            typedNodes_.size() == kMaxTypedBlocks || !typedNodes_.insert(pointer.target).second)
+            return;
+        types.push_back(name.target);
+        typed_.push_back({pointer, name.path.back(), std::move(types)});
+    }
+
+    void addRoot(const Root& root) {
+        const PointerName name = nameOf(root);
+        const auto [node, isNew] =
+            variableNode(kNoNode, {name.path.empty() ? "" : name.path[0], name.where});
+        if (isNew) result_.rootGroups[groupOf(root.kind)].push_back(node);
+        lead(node, name, root.edge, {});
+    }
+
+    void addMembers(const TypedBlock& block) {
+        const Node node = block.pointer.target;
+        const std::uint32_t start = block.pointer.targetWord;
+        const std::uint64_t vtable = start == 0 ? graph_.vtableAddresses[graph_.vtables[node]] : 0;
+        const std::span edges(graph_.edges.data() + graph_.firstEdges[node],
+                              graph_.edgesOf(node).size());
+        if (edges.size() > kMaxPointersPerTypedBlock) return;
+        for (Edge& edge : edges) {
+            if (edge.sourceWord < start || edge.sourceWord == Edge::kFarInSource) continue;
+            const PointerName name = names_.ofMember(block.expression, block.types.back(), vtable,
+                                                     std::uint64_t{8} * (edge.sourceWord - start));
+            if (name.path.empty()) continue;
+            const Node member = variableNode(node, {name.path[0]}).first;
+            lead(member, name, std::exchange(edge, {member}), block.types);
+        }
+    }
+
+    HeapGraph& graph_;
+    VariableNames names_;
+    VariableNodes result_;
+    std::map<std::tuple<Node, std::string, std::string>, Node> nodes_;
+    std::vector<std::vector<Edge>> variableEdges_;
+    std::deque<TypedBlock> typed_;
+    std::unordered_set<Node> typedNodes_;
+};
+
+}  // namespace
+
+VariableNodes addVariableNodes(HeapGraph& graph, BinaryCache& binaries) {
+    return VariableNodeAdder(graph, binaries).add();
+}
+
+Node addRootNode(HeapGraph& graph, VariableNodes& nodes, std::string where,
+                 const std::vector<Node>& targets) {
+    nodes.variables.push_back({"", std::move(where)});
+    for (const Node target : targets) graph.edges.push_back({target});
+    graph.firstEdges.push_back(graph.edges.size());
+    return graph.nodeCount() - 1;
+}
+
+}  // namespace tidemark::server
