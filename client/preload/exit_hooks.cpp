@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/new_blocks.hpp"
 #include "client/preload/scan_facts.hpp"
 #include "client/preload/scan_request.hpp"
 #include "client/preload/signal_hooks.hpp"
@@ -93,6 +94,8 @@ TIDEMARK_TRAMPOLINE(__libc_start_main, call) {
 TIDEMARK_TRAMPOLINE(tidemarkMain, call) {
     const ErrnoGuard keepErrno;
     mainCaller = call.position();
+    scanFacts.mainFrameTop = call.stackPointer();
+    noteAllocatorIsReady();
     if (const Region* const region = openedRegion(); region && region->scans.scansAtExit) {
         hidingOwnMemory = true;
         __cxa_thread_atexit_impl(onMainThreadExit, nullptr, &mainCaller);

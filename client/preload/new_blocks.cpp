@@ -4,7 +4,7 @@
 #include <gnu/libc-version.h>
 #include <algorithm>
 
-#include "client/preload/next.hpp"
+#include "client/preload/hook.hpp"
 #include "client/stacks/modules.hpp"
 
 namespace tidemark::client {
@@ -20,9 +20,11 @@ constexpr std::int64_t kAllowanceBytes = std::int64_t{64} << 20;
 constexpr std::int64_t kAllowancePerBlock = 256;
 // No page that a smaller block lies on is likely to be untouched.
 constexpr std::size_t kWrittenBlindlyBytes = 256;
+// In the word before each of glibc's blocks, beside the size of its chunk.
+constexpr std::size_t kGlibcFlags = 7;
 constexpr std::size_t kGlibcMappedFlag = 2;
 
-constinit bool knowsUsableSize = false;
+constinit std::atomic<bool> mayAskUsableSize = false;
 constinit bool isGlibcHeap = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local std::int64_t spentAllowance = 0;
 
@@ -54,13 +56,24 @@ std::uintptr_t binaryAround(const void* address) {
 void beginClearingNewBlocks() {
     const std::uintptr_t allocator = binaryAround(reinterpret_cast<void*>(next().malloc));
     if (allocator == 0) return;
-    knowsUsableSize = binaryAround(reinterpret_cast<void*>(next().usableSize)) == allocator;
     isGlibcHeap = binaryAround(gnu_get_libc_version()) == allocator;
     clearsNewBlocks.store(true);
 }
 
+void noteAllocatorIsReady() {
+    mayAskUsableSize =
+        clearsNewBlocks.load() && binaryAround(reinterpret_cast<void*>(next().usableSize)) ==
+                                      binaryAround(reinterpret_cast<void*>(next().malloc));
+}
+
+// glibc's own function would follow the header of a bad pointer, and crash where realloc explains.
 std::size_t usableSizeOf(void* block, std::size_t size) {
-    return knowsUsableSize ? next().usableSize(block) : size;
+    if (isGlibcHeap) {
+        const std::size_t header = static_cast<const std::size_t*>(block)[-1];
+        return (header & ~kGlibcFlags) - ((header & kGlibcMappedFlag) != 0 ? 16 : 8);
+    }
+    if (!mayAskUsableSize.load(std::memory_order_relaxed)) return size;
+    return insideAllocator([=] { return next().usableSize(block); });
 }
 
 void clearStalePointers(void* block, std::size_t size, std::size_t keptBytes) {

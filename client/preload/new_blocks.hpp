@@ -10,6 +10,9 @@ namespace tidemark::client {
 extern constinit std::atomic<bool> clearsNewBlocks;
 
 void beginClearingNewBlocks();
+// For the start of main. Until it has set itself up, tcmalloc allocates when it is asked for a
+// size.
+void noteAllocatorIsReady();
 
 // The bytes of the block that the program may use; `size` if the allocator cannot tell.
 std::size_t usableSizeOf(void* block, std::size_t size);

@@ -29,6 +29,7 @@ struct ScanFacts {
     std::uint64_t mallocAddress;  // of the allocator's own
     std::uint64_t libcAddress;    // any in the C library
     std::uint64_t regionAddress;
+    std::uint64_t mainFrameTop;  // 0 until main is called
 
     // These are offsets from a thread pointer.
     std::int64_t threadHomeOffset;    // of the address of the thread's recorder

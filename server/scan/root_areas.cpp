@@ -183,6 +183,10 @@ private:
     // a thread is joined, its descriptor holds its result.
     void eraseEndedThreads() {
         constexpr std::int32_t kJoined = -1;
+        if (const MemoryArea* const first = memory_.areaAt(facts_.mainFrameTop);
+            first != nullptr && first->name == "[stack]" &&
+            std::ranges::count(image_.threads, image_.process.pid, &StoppedThread::id) == 0)
+            roots_.erase({first->span.begin, facts_.mainFrameTop});
         const auto stackGuard =
             memory_.read<DescriptorHead>(image_.threads[0].threadPointer).stackGuard;
         for (const MemoryArea& area : memory_.areas()) {

@@ -15,26 +15,18 @@ constexpr std::size_t kMaxTypedBlocks = 4096;
 constexpr std::size_t kMaxPointersPerTypedBlock = 65536;
 constexpr std::size_t kMaxPointersInAName = 6;
 
-std::size_t groupOf(RootKind kind) {
-    switch (kind) {
-        case RootKind::Global:
-        case RootKind::ThreadLocal: return 0;
-        case RootKind::Stack:
-        case RootKind::Register: return 1;
-        default: return 2;
-    }
-}
-
 class VariableNodeAdder {
 public:
     VariableNodeAdder(HeapGraph& graph, BinaryCache& binaries)
         : graph_(graph), names_(graph.image, binaries) {}
 
     VariableNodes add() {
-        result_.rootGroups.resize(groupOf(RootKind::OtherMemory) + 1);
         // A block that several variables lead to has its members named after the first.
-        std::ranges::stable_sort(graph_.roots, {}, &Root::kind);
+        std::ranges::stable_sort(graph_.roots, {}, [](const Root& root) {
+            return std::pair(root.kind, root.kind == RootKind::Stack ? ~root.address : 0);
+        });
         for (const Root& root : std::exchange(graph_.roots, {})) addRoot(root);
+        for (auto& [claim, group] : groups_) result_.rootGroups.push_back(std::move(group));
         for (; !typed_.empty(); typed_.pop_front()) addMembers(typed_.front());
         for (const std::vector<Edge>& edges : variableEdges_) {
             graph_.edges.insert(graph_.edges.end(), edges.begin(), edges.end());
@@ -46,6 +38,8 @@ public:
     }
 
 private:
+    using Claim = std::pair<int, std::size_t>;
+
     struct TypedBlock {
         Edge pointer;
         std::string expression;
@@ -109,11 +103,20 @@ private:
         typed_.push_back({pointer, name.path.back(), std::move(types)});
     }
 
+    // Global variables come first. Then a function's locals come before those of the functions that
+    // it calls, which mostly borrow, and all named ones before a compiler's temporaries.
+    Claim claimOf(const Root& root, const PointerName& name) {
+        if (root.kind <= RootKind::ThreadLocal) return {0, 0};
+        if (root.kind > RootKind::Register) return {3, 0};
+        return {name.path.empty() ? 2 : 1,
+                functionOrder_.try_emplace(name.where, functionOrder_.size()).first->second};
+    }
+
     void addRoot(const Root& root) {
         const PointerName name = nameOf(root);
         const auto [node, isNew] =
             variableNode(kNoNode, {name.path.empty() ? "" : name.path[0], name.where});
-        if (isNew) result_.rootGroups[groupOf(root.kind)].push_back(node);
+        if (isNew) groups_[claimOf(root, name)].push_back(node);
         lead(node, name, root.edge, {});
     }
 
@@ -139,6 +142,8 @@ private:
     VariableNodes result_;
     std::map<std::tuple<Node, std::string, std::string>, Node> nodes_;
     std::vector<std::vector<Edge>> variableEdges_;
+    std::map<Claim, std::vector<Node>> groups_;
+    std::map<std::string, std::size_t> functionOrder_;  // by `where`, the outermost first
     std::deque<TypedBlock> typed_;
     std::unordered_set<Node> typedNodes_;
 };

@@ -1,4 +1,5 @@
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
 
 add_executable(tidemark-bench-churn churn_app.cpp)
 target_link_libraries(tidemark-bench-churn PRIVATE
@@ -36,3 +37,13 @@ target_compile_definitions(tidemark-bench-opening PRIVATE
 
 add_executable(tidemark-bench-pause pause_bench.cpp)
 target_link_libraries(tidemark-bench-pause PRIVATE Tidemark::client fmt::fmt Threads::Threads)
+
+add_executable(tidemark-bench-heap heap_app.cpp)
+add_executable(tidemark-bench-scan scan_bench.cpp)
+target_link_libraries(tidemark-bench-scan PRIVATE
+    tidemark_test_support fmt::fmt nlohmann_json::nlohmann_json)
+add_dependencies(tidemark-bench-scan tidemark-bench-heap)
+target_compile_definitions(tidemark-bench-scan PRIVATE
+    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
+    TIDEMARK_HEAP_APP="$<TARGET_FILE:tidemark-bench-heap>"
+    TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

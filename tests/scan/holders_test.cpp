@@ -1,0 +1,76 @@
+// What is lost and what is held, in the shapes that real programs have.
+#include "scanning.hpp"
+
+namespace tidemark::testing {
+namespace {
+
+// A list's node takes 40 bytes, and its vector 976.
+constexpr std::uint64_t kOrdersBytes = 1000 * (40 + 976);
+
+class HeldMemory : public Scanning {
+protected:
+    Json scan(const std::string& way) {
+        Json answers = profile({TIDEMARK_SCAN_HOLDERS, way});
+        EXPECT_EQ(answers["scan"]["done"], true) << answers["scan"];
+        return answers;
+    }
+};
+
+TEST_F(HeldMemory, IsNamedAfterVariablesAndMembers) {
+    const Json answers = scan("variables");
+    EXPECT_EQ(answers["leaked_bytes"], 0);
+    EXPECT_EQ(heldBy(answers, "shop->orders"), kOrdersBytes);
+    EXPECT_EQ(heldBy(answers, "shop->catalogue"), 50'000U);
+    EXPECT_EQ(heldBy(answers, "shop"), kOrdersBytes + 50'000 + 48);
+    EXPECT_EQ(heldBy(answers, "destroyedShop.orders"), kOrdersBytes);
+    EXPECT_EQ(heldBy(answers, "perThread"), 7000U);
+    EXPECT_EQ(heldBy(answers, "head and tail"), 1600U);
+    EXPECT_EQ(answers["reachable"][0]["held_by"], "shop->orders");
+    EXPECT_EQ(run({TIDEMARK_COMMAND, "check", file}).status, 0);
+}
+
+// The scan comes once the first few blocks are gone.
+TEST_F(HeldMemory, InALocalVariableOfMainIsNamed) {
+    EXPECT_NEAR(heldBy(scan("local"), "localShop.orders"), kOrdersBytes, 10'000);
+}
+
+TEST_F(HeldMemory, InAChildIsNamedThroughItsParentsBlocks) {
+    scan("child");
+    const Json child = takeOnlyChild();
+    EXPECT_EQ(child["leaked_bytes"], 0);
+    EXPECT_EQ(heldBy(child, "shop->orders"), kOrdersBytes);
+}
+
+TEST_F(HeldMemory, ThroughUnusualPointersIsNotLost) {
+    for (const char* const way : {"unusual", "coroutine"})
+        EXPECT_EQ(scan(way)["leaks"], Json::array()) << way;
+}
+
+TEST_F(HeldMemory, ThroughABlockThatSamplingLeftOutIsNotLost) {
+    const Json answers = profile({TIDEMARK_SCAN_HOLDERS, "unsampled"}, {{"TIDEMARK_SAMPLE", "1M"}});
+    EXPECT_EQ(answers["leaked_bytes"], 0);
+    EXPECT_THAT(answers["scan"].dump(), HasSubstr("sampling"));
+}
+
+TEST_F(HeldMemory, ACycleIsLostAsACycle) {
+    const Json answers = scan("cycle");
+    EXPECT_EQ(bytesWith(answers, "lost"), 32U);
+    EXPECT_EQ(bytesWith(answers, "lost_indirectly"), 32U);
+    for (const Json& leak : answers["leaks"]) EXPECT_EQ(leak["cycle"], true);
+}
+
+TEST_F(HeldMemory, StalePointersHideNoLeak) {
+    EXPECT_EQ(scan("chunk")["leaked_bytes"], 5000);
+    EXPECT_EQ(scan("thread")["leaked_bytes"], 3400);
+    EXPECT_EQ(scan("mapping")["leaked_bytes"], 40960);
+}
+
+TEST_F(HeldMemory, ThatMayHaveBeenFreedUnseenIsNotCalledLost) {
+    const Json answers = profile({TIDEMARK_SCAN_HOLDERS, "unhooked"});
+    EXPECT_EQ(bytesWith(answers, "lost"), 0U);
+    EXPECT_THAT(answers["scan"]["reason"].get<std::string>(),
+                HasSubstr("calls the allocator's free"));
+}
+
+}  // namespace
+}  // namespace tidemark::testing
