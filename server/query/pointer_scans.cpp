@@ -11,7 +11,10 @@ std::string fromSite(const Capture& capture, protocol::Id site) {
     const std::vector<SourceFrame> frames =
         tellingFrames(framesOf(capture, capture.catalog.sites[site].stack));
     if (frames.empty()) return " with no stack";
-    const std::string location = shortLocation(frames.front());
+    // A frame with no name reads as its module already.
+    const std::string location = frames.front().function.empty() && frames.front().file.empty()
+                                     ? ""
+                                     : shortLocation(frames.front());
     return " from " + shortFunction(frames.front()) +
            (location.empty() ? "" : " (" + location + ")");
 }

@@ -41,10 +41,13 @@ std::string Sheet::sum(const Holders& holders, const Scope& scope) const {
 
 std::string Sheet::tagOf(const HolderGroup& group) const {
     // Beside the heap, mappings are the exception that needs naming.
-    const bool goesWithoutSaying = std::ranges::all_of(overview.pools, [&](const PoolInfo& pool) {
-        const std::string& name = pool.definition.name;
-        return name == group.poolName || (name == "mmap" && group.poolName == "malloc");
-    });
+    const bool goesWithoutSaying =
+        overview.pools.empty()
+            ? group.poolName == "malloc"
+            : std::ranges::all_of(overview.pools, [&](const PoolInfo& pool) {
+                  const std::string& name = pool.definition.name;
+                  return name == group.poolName || (name == "mmap" && group.poolName == "malloc");
+              });
     std::string tag = group.poolName.empty() ? ""
                       : group.unusedRest     ? "unused in " + group.poolName
                       : goesWithoutSaying    ? ""

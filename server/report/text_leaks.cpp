@@ -62,9 +62,9 @@ void writeGrounds(Sheet& sheet, const Leaks& leaks) {
             sheet.page.paragraph(
                 fmt::format("Still reachable, and so no leak: {}.", sheet.sum(leaks.reachable)));
     } else if (!leaks.leaked.groups.empty()) {
-        sheet.page.paragraph(
-            fmt::format("No scan was made because {}, so these blocks may be lost or still in use.",
-                        whyNoScan(sheet.capture)));
+        sheet.page.paragraph(fmt::format(
+            "No scan was made{} because {}, so these blocks may be lost or still in use.",
+            holderScanOf(sheet.capture) ? " at exit" : "", whyNoScan(sheet.capture)));
     }
 }
 
@@ -112,6 +112,26 @@ std::vector<const HolderNode*> programsHolders(const HolderTree& tree, const Hol
     return holders;
 }
 
+// Sites whose stacks end in one line, as in a wrapper of malloc, would give rows that read alike.
+std::vector<HolderNode> joinLookAlikes(const std::vector<const HolderNode*>& holders) {
+    std::vector<HolderNode> rows;
+    std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
+    for (const HolderNode* node : holders) {
+        const std::size_t place =
+            node->site == 0
+                ? rows.size()
+                : places.try_emplace({node->name, node->where}, rows.size()).first->second;
+        if (place == rows.size()) {
+            rows.push_back(*node);
+            continue;
+        }
+        rows[place].count += node->count;
+        rows[place].bytes += node->bytes;
+    }
+    std::ranges::stable_sort(rows, std::greater{}, &HolderNode::bytes);
+    return rows;
+}
+
 // A variable is known by its name, so its row says where the blocks come from.
 std::string remarkOn(const Capture& capture, const HolderTree& tree, const HolderNode& node) {
     if (node.site != 0) return node.where.empty() ? "" : "via " + node.where;
@@ -149,16 +169,16 @@ void writeLeaks(Sheet& sheet, const Leaks& leaks, std::size_t depth) {
 void writeHolderSection(Sheet& sheet, const ScanPtr& scan, const Leaks& leaks) {
     if (!scan) return;
     const HolderTree tree = buildHolderTree(sheet.capture, scan);
-    const std::vector<const HolderNode*> holders = programsHolders(tree, leaks.runtime);
+    const std::vector<HolderNode> holders = joinLookAlikes(programsHolders(tree, leaks.runtime));
     if (holders.empty()) return;
     sheet.page.heading("Holders", "what keeps the reachable memory, " + momentOf(scan->info));
     Table table({{Left}, {Elastic}});
-    for (const HolderNode* node : firstOf(holders, sheet.top)) {
-        const bool isPlural = node->site != 0 || node->name.find(" and ") != std::string::npos;
-        table.add({fmt::format("{} {} {} in {}", clip(printable(node->name), kHolderNameWidth),
-                               isPlural ? "hold" : "holds", sheet.bytes(node->bytes),
-                               sheet.blocks(node->count)),
-                   remarkOn(sheet.capture, tree, *node)});
+    for (const HolderNode& node : firstOf(holders, sheet.top)) {
+        const bool isPlural = node.site != 0 || node.name.find(" and ") != std::string::npos;
+        table.add({fmt::format("{} {} {} in {}", clip(printable(node.name), kHolderNameWidth),
+                               isPlural ? "hold" : "holds", sheet.bytes(node.bytes),
+                               sheet.blocks(node.count)),
+                   remarkOn(sheet.capture, tree, node)});
     }
     sheet.page.table(table);
     sheet.countTheRest(holders.size(), sheet.top);

@@ -52,8 +52,7 @@ public:
         while (const std::optional<ScannedChunk> chunk = app_.next()) {
             if (app_.appEnded()) break;
             const protocol::ChunkHeader& header = chunk->header;
-            store_.append(chunk->bytes, chunk->offset);
-            if (header.sequence == 0) symbolizer_.observe(chunk->bytes);
+            keep(*chunk);
             // The answer may have been among the chunks that were skipped.
             if (header.sequence != 0 &&
                 header.sequence != std::exchange(last_, header.sequence) + 1)
@@ -70,6 +69,20 @@ public:
     }
 
 private:
+    // A scan needs only the definitions and the symbols. Indexing the events of a busy app would
+    // take seconds, so the store gets a stream without them, which is numbered anew.
+    void keep(const ScannedChunk& chunk) {
+        ChunkKind kind = chunk.header.kind;
+        if (kind == ChunkKind::Symbols) {
+            store_.append(chunk.bytes, chunk.offset);
+            symbolizer_.observe(chunk.bytes);
+        }
+        if (kind == ChunkKind::Restated) kind = ChunkKind::Definitions;
+        if (kind == ChunkKind::Definitions || kind == ChunkKind::HeapScan)
+            store_.append(packer_.pack(kind, ++kept_, {protocol::unpack(chunk.bytes)}),
+                          chunk.offset);
+    }
+
     bool showsThePresent(const ScannedChunk& chunk) const {
         if (chunk.header.kind == ChunkKind::Tick) return true;
         if (chunk.header.kind != ChunkKind::Timeline) return false;
@@ -94,7 +107,9 @@ private:
     const std::chrono::system_clock::time_point joinedAt_ = std::chrono::system_clock::now();
     Store store_{std::make_shared<NoChunks>()};
     Symbolizer symbolizer_;
-    std::uint64_t last_ = 0;  // sequence number
+    protocol::ChunkPacker packer_;
+    std::uint64_t kept_ = 0;  // chunks
+    std::uint64_t last_ = 0;  // sequence number of the app's
     bool hasAsked_ = false;
     ScanPtr earlier_;
 };

@@ -6,7 +6,7 @@
 namespace tidemark::server {
 
 struct LiveScan {
-    // It has the sites and their symbols. No query may read its events, which are not kept.
+    // It has the process, the sites and their symbols, but no events.
     CapturePtr capture;
     ScanPtr scan;
 };

@@ -8,6 +8,7 @@ namespace {
 using protocol::ScanMoment;
 
 constexpr std::ptrdiff_t kRequestedScansKept = 4;
+constexpr std::size_t kManyRuns = 65536;  // in one part
 
 std::uint64_t memoryFor(const protocol::HeapScan& part) {
     std::uint64_t bytes = std::span(part.holders).size_bytes() +
@@ -58,6 +59,10 @@ void ScanIndexer::join(protocol::HeapScan part, std::uint64_t offset) {
     openBytes_ += memoryFor(part);
     require(openBytes_ / sizeof(protocol::HeldRun) <= mostKeptAfter(offset),
             "it has more rows than a file of its size can tell of");
+
+    // Growing by steps would copy the runs of a large heap, and need twice their memory.
+    if (part.info.part == 0 && part.runs.size() >= kManyRuns)
+        scan.runs.reserve(std::min(part.runs.size() * part.info.parts, mostKeptAfter(0)));
 
     const IdMap& sites = capture_.catalog.siteIds;
     for (protocol::Holder& holder : part.holders) {

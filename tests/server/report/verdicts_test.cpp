@@ -382,9 +382,10 @@ TEST_F(ScannedProgram, ACacheThatADestructorFreesIsStillNamed) {
 TEST_F(ScannedProgram, AFailedScanGivesItsReasonAndJudgesNothing) {
     exit = {{.moment = ScanMoment::AtExit, .failure = "ptrace is forbidden"}};
     const CapturePtr capture = finish();
-    EXPECT_THAT(textOf(*capture), AllOf(HasSubstr("Leaks: 884 KiB in 6 blocks, never freed\n"),
-                                        HasSubstr("No scan was made because ptrace is forbidden"),
-                                        HasSubstr("server->cache holds")));
+    EXPECT_THAT(textOf(*capture),
+                AllOf(HasSubstr("Leaks: 884 KiB in 6 blocks, never freed\n"),
+                      HasSubstr("No scan was made at exit because ptrace is forbidden"),
+                      HasSubstr("server->cache holds")));
     nlohmann::json report = jsonOf(*capture);
     EXPECT_EQ(report["scan"]["done"], false);
     EXPECT_EQ(report["scan"]["reason"], "ptrace is forbidden");
