@@ -1,5 +1,6 @@
 add_subdirectory(store)
 add_subdirectory(symbols)
+add_subdirectory(variables)
 add_subdirectory(session)
 add_subdirectory(report)
 add_subdirectory(findings)
