@@ -5,6 +5,22 @@
 #include <algorithm>
 
 namespace tidemark::server {
+namespace {
+
+// In C, and in an anonymous namespace, two files may each have a class of the same name.
+bool isOnlyOneNamed(const ScopedName& name, Dwarf_Die definition) {
+    const int language = languageOf(definition);
+    return (language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
+            language == DW_LANG_C_plus_plus_14) &&
+           std::ranges::find(name, kAnonymousNamespace) == name.end();
+}
+
+}  // namespace
+
+int languageOf(Dwarf_Die entry) {
+    Dwarf_Die unit;
+    return dwarf_diecu(&entry, &unit, nullptr, nullptr) != nullptr ? dwarf_srclang(&unit) : -1;
+}
 
 bool isClassEntry(Dwarf_Die entry) {
     const int tag = dwarf_tag(&entry);
@@ -29,7 +45,7 @@ ClassDefinitions::ClassDefinitions(Dwarf* dwarf, Scopes& scopes) : scopes_(scope
     }
 }
 
-std::vector<Dwarf_Die> ClassDefinitions::find(const ScopedName& name, bool isUnique) {
+std::vector<Dwarf_Die> ClassDefinitions::find(const ScopedName& name) {
     std::vector<Dwarf_Die> found;
     std::vector<std::size_t> tried(name.size());
     while (true) {
@@ -38,7 +54,7 @@ std::vector<Dwarf_Die> ClassDefinitions::find(const ScopedName& name, bool isUni
             if (outers == outerClasses_.end()) continue;
             while (tried[part] < outers->second.size()) {
                 addIfNamed(name, part, outers->second[tried[part]++], found);
-                if (isUnique && !found.empty()) return found;
+                if (found.size() == 1 && isOnlyOneNamed(name, found.front())) return found;
             }
         }
         if (indexedUnits_ == units_.size()) return found;

@@ -6,6 +6,9 @@
 
 namespace tidemark::server {
 
+// That of the entry's unit, such as DW_LANG_Rust, or -1 if it names none.
+int languageOf(Dwarf_Die entry);
+
 // A class, a struct or a union.
 bool isClassEntry(Dwarf_Die entry);
 
@@ -19,9 +22,8 @@ public:
     // Both outlive it.
     ClassDefinitions(Dwarf* dwarf, Scopes& scopes);
 
-    // One definition for each fingerprint. The standard library's are left out. If the name
-    // `isUnique`, as in C++, it reads no further than the first unit with a definition.
-    std::vector<Dwarf_Die> find(const ScopedName& name, bool isUnique);
+    // One definition for each fingerprint. The standard library's are left out.
+    std::vector<Dwarf_Die> find(const ScopedName& name);
 
 private:
     void indexNextUnit();

@@ -92,7 +92,9 @@ const GlobalVariables::Variable* GlobalVariables::startingAt(std::uint64_t addre
 void GlobalVariables::parse(Unit& unit) {
     if (std::exchange(unit.isParsed, true)) return;
     walkEntries(contentsOf(unit.root), [&](Dwarf_Die& entry) {
-        if (dwarf_tag(&entry) != DW_TAG_variable) return true;
+        const int tag = dwarf_tag(&entry);
+        // Most of a C++ unit describes the standard library.
+        if (tag != DW_TAG_variable) return tag != DW_TAG_namespace || entryName(entry) != "std";
         // A list of locations belongs to a local variable, which may be a copy of a global one.
         Dwarf_Attribute location;
         Dwarf_Block expression;

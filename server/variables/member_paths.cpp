@@ -19,10 +19,7 @@ bool isAnyOf(std::string_view name, std::initializer_list<std::string_view> name
 
 std::string_view withoutArguments(std::string_view name) { return name.substr(0, name.find('<')); }
 
-bool isInRust(Dwarf_Die entry) {
-    Dwarf_Die unit;
-    return dwarf_diecu(&entry, &unit, nullptr, nullptr) && dwarf_srclang(&unit) == DW_LANG_Rust;
-}
+bool isInRust(Dwarf_Die entry) { return languageOf(entry) == DW_LANG_Rust; }
 
 // Whether a library's class stands for a pointer to one object.
 bool isSmartPointer(Dwarf_Die type) {

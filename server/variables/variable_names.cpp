@@ -1,6 +1,5 @@
 #include "server/variables/variable_names.hpp"
 
-#include <dwarf.h>
 #include <fmt/format.h>
 
 #include <map>
@@ -20,21 +19,15 @@ namespace {
 // point past these.
 constexpr std::uint64_t kVtableHeaderBytes = 2 * kPointerBytes;
 
-// In C, and in an anonymous namespace, two files may each have a class of the same name.
-bool isUniqueName(const ScopedName& name, bool isCpp) {
-    return isCpp && std::ranges::find(name, kAnonymousNamespace) == name.end();
+// The insides of the standard libraries mean nothing to the user, so their symbols are enough. That
+// also saves unpacking their debug files.
+bool isStandardLibrary(std::string_view fileName) {
+    return fileName.starts_with("libc.so") || fileName.starts_with("ld-linux") ||
+           fileName.starts_with("libstdc++.so");
 }
 
 std::string whereInFunction(const std::string& function) {
     return function.empty() ? "" : "a local variable of " + function;
-}
-
-bool isInCpp(Dwarf_Die entry) {
-    Dwarf_Die unit;
-    if (dwarf_diecu(&entry, &unit, nullptr, nullptr) == nullptr) return false;
-    const int language = dwarf_srclang(&unit);
-    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_11 ||
-           language == DW_LANG_C_plus_plus_14;
 }
 
 }  // namespace
@@ -79,7 +72,10 @@ public:
         return name;
     }
 
-    std::string classOf(std::uint64_t vtable) { return plainClass(demangledClassOf(vtable)); }
+    std::string classOf(std::uint64_t vtable) {
+        const std::string& demangled = demangledClassOf(vtable);
+        return demangled.empty() ? "" : plainClass(demangled);
+    }
 
 private:
     struct Module {
@@ -117,6 +113,7 @@ private:
     }
 
     DebugInfo* debugInfoOf(Module& module) {
+        if (isStandardLibrary(module.fileName)) return nullptr;
         DebugInfo* info = binaryOf(module).debugInfo();
         if (info != nullptr) module.dwarf = info->dwarf();
         return info;
@@ -156,10 +153,17 @@ private:
             name.where = whereInFunction(scopes_.plainNameOf(variable->function));
             return name;
         }
-        const std::uint64_t instruction = frames.front()->instruction;
-        Module& module = *moduleAt(instruction);
-        const auto symbol = binaryOf(module).symbols().find(instruction - module.loaded->bias);
-        return {.where = whereInFunction(plainSymbolOf(symbol))};
+        return {.where = whereInFunction(functionAt(frames.front()->instruction))};
+    }
+
+    const std::string& functionAt(std::uint64_t instruction) {
+        const auto [known, isNew] = functionNames_.try_emplace(instruction);
+        if (isNew) {
+            Module& module = *moduleAt(instruction);
+            const std::uint64_t offset = instruction - module.loaded->bias;
+            known->second = plainSymbol(binaryOf(module).symbols().find(offset));
+        }
+        return known->second;
     }
 
     UnwindRules unwindRulesAt(std::uint64_t address) {
@@ -187,7 +191,9 @@ private:
     PointerName ofStatic(Module& module, std::uint64_t address, bool readsDebugInfo) {
         const DataSymbol* symbol = binaryOf(module).symbols().findData(address);
         if (symbol == nullptr) return {};
-        std::string& plain = plainSymbolOf(symbol->name);
+        const auto [known, isNew] = variableNames_.try_emplace(symbol);
+        std::string& plain = known->second;
+        if (isNew) plain = plainSymbol(symbol->name);
         const GlobalVariables::Variable* variable = nullptr;
         if (readsDebugInfo && debugInfoOf(module) != nullptr) {
             const LoadedBinary& loaded = *module.loaded;
@@ -224,12 +230,6 @@ private:
         if (path.target) name.target = handleOf({*path.target, path.isReference});
     }
 
-    std::string& plainSymbolOf(std::string_view symbol) {
-        const auto [known, isNew] = plainSymbols_.try_emplace(symbol.data());
-        if (isNew) known->second = plainSymbol(symbol);
-        return known->second;
-    }
-
     // Each unit describes a class anew, and all of those get the same handle.
     TypeHandle handleOf(const Target& target) {
         const ScopedName& name = scopes_.nameOf(target.type);
@@ -244,10 +244,10 @@ private:
 
     static const void* fileOf(Dwarf_Die entry) { return dwarf_cu_getdwarf(entry.cu); }
 
-    std::vector<Dwarf_Die> definitionsIn(Module& module, const ScopedName& name, bool isCpp) {
+    std::vector<Dwarf_Die> definitionsIn(Module& module, const ScopedName& name) {
         if (debugInfoOf(module) == nullptr) return {};
         if (!module.classes) module.classes.emplace(module.dwarf, scopes_);
-        return module.classes->find(name, isUniqueName(name, isCpp));
+        return module.classes->find(name);
     }
 
     // Looks in the binary of the declaration, and then in the user's other ones. Of two different
@@ -265,8 +265,7 @@ private:
                                                 fileOf(declaration) == dwarf_getalt(module.dwarf));
                 if (isHome != atHome) continue;
                 if (!isHome && isSystemLibrary(module.loaded->module.path)) continue;
-                std::ranges::copy(definitionsIn(module, name, isInCpp(declaration)),
-                                  std::back_inserter(found));
+                std::ranges::copy(definitionsIn(module, name), std::back_inserter(found));
             }
             if (!found.empty()) break;
         }
@@ -288,7 +287,7 @@ private:
         if (symbol == nullptr || symbol != symbols.findData(header + kPointerBytes)) return none;
         if (!std::string_view(symbol->name).starts_with("_ZTV")) return none;
 
-        const auto [known, isNew] = classes_.try_emplace(symbol->name);
+        const auto [known, isNew] = classNames_.try_emplace(symbol);
         if (isNew) {
             constexpr std::string_view kPrefix = "vtable for ";
             const std::string name = demangle(symbol->name);
@@ -311,7 +310,7 @@ private:
             const ElfFile* file = binaryOf(module).file();
             if (file == nullptr) return nullptr;
             const auto toTop = file->wordAt(vtable - module.loaded->bias - kVtableHeaderBytes);
-            const std::vector<Dwarf_Die> found = definitionsIn(module, name, true);
+            const std::vector<Dwarf_Die> found = definitionsIn(module, name);
             if (toTop && found.size() == 1 && members_.derivesFrom(found.front(), base)) {
                 known->second = DerivedClass{found.front(), -*toTop};
             }
@@ -332,9 +331,9 @@ private:
         handles_;
     std::map<std::pair<const void*, ScopedName>, std::optional<Dwarf_Die>> definitions_;
     std::map<std::pair<TypeHandle, std::uint64_t>, std::optional<DerivedClass>> derivedClasses_;
-    // Both go by where the symbol's name is.
-    std::unordered_map<const char*, std::string> plainSymbols_;
-    std::unordered_map<const char*, std::string> classes_;
+    std::unordered_map<const DataSymbol*, std::string> variableNames_;
+    std::unordered_map<const DataSymbol*, std::string> classNames_;
+    std::unordered_map<std::uint64_t, std::string> functionNames_;  // by instruction
 };
 
 VariableNames::VariableNames(const ProcessImage& image, BinaryCache& binaries)

@@ -46,6 +46,8 @@ Database* Database::last;
 Server* server;
 std::vector<Database>* table;
 Config config;
+// Each of the C files has a struct of this name.
+struct twin* ambiguous;
 thread_local Database* perThread;
 thread_local Config threadConfig;
 
@@ -168,6 +170,8 @@ void describeCppGlobals(const Probe* probe) {
     probe->expect("sharedDatabase->pages", &sharedDatabase, &sharedDatabase->pages, nullptr);
     probe->expect("perThread->pages", &perThread, &database.pages, nullptr);
     probe->expect("threadConfig.limits.names", wordOf(&threadConfig, 2), nullptr, nullptr);
+    ambiguous = reinterpret_cast<twin*>(&database);
+    probe->expect("", &ambiguous, &database, nullptr);
     describeMembers(probe);
     shop::describeHiddenClasses(probe);
 }

@@ -226,8 +226,8 @@ class EachCompilerTest : public VariableNamesTest,
 };
 
 INSTANTIATE_TEST_SUITE_P(Samples, EachCompilerTest,
-                         ::testing::Values("plain", "optimised", "dwarf4", "split", "clang_plain",
-                                           "clang_optimised"),
+                         ::testing::Values("plain", "optimised", "dwarf4", "split", "link_time",
+                                           "clang_plain", "clang_optimised"),
                          [](const auto& sample) { return sample.param; });
 
 TEST_P(EachCompilerTest, NamesGlobalsAndTheirMembers) {
@@ -343,7 +343,7 @@ TEST_F(VariableNamesTest, DamagedDebugInfoLeavesTheNamesFromSymbols) {
     }
     ASSERT_GT(sections.size(), 5U);
 
-    std::mt19937 random(1);
+    std::mt19937 random(1 + GTEST_FLAG_GET(random_seed));
     for (int round = 0; round < 100; ++round) {
         protocol::Bytes damaged = whole;
         for (const auto& [at, size] : sections) {
