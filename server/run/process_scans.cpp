@@ -97,6 +97,7 @@ private:
         HeapScan result;
         std::shared_ptr<const client::LiveSites> sites;  // which the stream must keep defined
 
+        std::uint64_t fingerprint = 0;
         // Whether the program had gone on working since the scan before, and had kept the results.
         bool hasNewBlocks = false;
 
@@ -131,7 +132,8 @@ private:
         heap.forEach([&](const client::LiveEntry& block) {
             blocks.push_back({block.address, block.address + block.size});
         });
-        if (inherited_) addSurvivors(blocks, *inherited_);
+        if (inherited_)
+            std::ranges::copy(survivorsOf(*inherited_, blocks), std::back_inserter(blocks));
         control_.forkedHeaps().add(process_.pid, channel_.asked, std::move(blocks));
     }
 
@@ -160,12 +162,22 @@ private:
         const ScanProgress progress = progressOf(moment);
         try {
             auto snapshot = std::make_shared<HeapSnapshot>(read(moment, progress));
+            const std::uint64_t fingerprint = fingerprintOf(*snapshot);
+            // Judging a large heap takes long, and tearing down has often changed nothing in it.
+            if (moment == ScanMoment::AtExit && beforeTeardown_ &&
+                beforeTeardown_->fingerprint == fingerprint) {
+                Scan same = *std::exchange(beforeTeardown_, std::nullopt);
+                same.result.info = snapshot->info;
+                return done->set_value(std::move(same));
+            }
             const bool hasNewBlocks = hasManyBlocksSince(snapshot->graph, firstNewBlock_);
             if (moment == ScanMoment::BeforeTeardown) firstNewBlock_ = snapshot->info.nextBlock;
-            symbols_.post([&binaries = symbols_.binaries(), snapshot, hasNewBlocks, done, fail,
-                           progress](const std::stop_token&) {
+            symbols_.post([&binaries = symbols_.binaries(), snapshot, fingerprint, hasNewBlocks,
+                           done, fail, progress](const std::stop_token&) {
                 try {
-                    Scan scan{.sites = snapshot->graph.sites, .hasNewBlocks = hasNewBlocks};
+                    Scan scan{.sites = snapshot->graph.sites,
+                              .fingerprint = fingerprint,
+                              .hasNewBlocks = hasNewBlocks};
                     scan.result = judgeSnapshot(std::move(*snapshot), binaries, [&](double share) {
                         progress(kReadingShare + (1 - kReadingShare) * share);
                     });

@@ -1,29 +1,8 @@
 #include "server/scan/block_index.hpp"
 
-#include <numeric>
 #include <utility>
 
 namespace tidemark::server {
-
-// A counting sort by granule, whose counts become the tables.
-BlockIndex::BlockIndex(const std::vector<AddressSpan>& spans, std::vector<std::uint32_t>& places) {
-    for (const AddressSpan& span : spans) addSegment(span.begin);
-    makeTables();
-    const auto granuleOf = [this](const AddressSpan& span) -> Node& {
-        return firstNodes_[granuleAt(*segmentAt(span.begin), span.begin)];
-    };
-    for (const AddressSpan& span : spans) ++granuleOf(span);
-    std::inclusive_scan(firstNodes_.begin(), firstNodes_.end(), firstNodes_.begin());
-    spans_.resize(spans.size());
-    places.resize(spans.size());
-    for (auto place = static_cast<std::uint32_t>(spans.size()); place-- > 0;) {
-        const Node node = --granuleOf(spans[place]);
-        spans_[node] = spans[place];
-        places[node] = place;
-    }
-    sortGranules(places);
-    addCoveredSegments();
-}
 
 BlockIndex::Segment& BlockIndex::addSegment(std::uint64_t address) {
     if (segmentCount_ * 4 >= segments_.size())
@@ -41,15 +20,15 @@ void BlockIndex::makeTables() {
         if (segment.key != 0) used.push_back(&segment);
     std::ranges::sort(used, {}, &Segment::key);
     for (std::uint32_t table = 0; table < used.size(); ++table) used[table]->table = table;
-    firstNodes_.resize(used.size() * kGranulesPerSegment + 1);
+    firstNodes_.resize(used.size() * kGranulesPerSegment + 2);
 }
 
 // No block is further from its place than a granule is long, so insertion takes few steps.
-void BlockIndex::sortGranules(std::vector<std::uint32_t>& places) {
+void BlockIndex::sortGranules(LargeVector<std::uint64_t>& tags) {
     for (Node next = 1; next < size(); ++next)
         for (Node node = next; node > 0 && spans_[node - 1].begin > spans_[node].begin; --node) {
             std::swap(spans_[node - 1], spans_[node]);
-            std::swap(places[node - 1], places[node]);
+            std::swap(tags[node - 1], tags[node]);
         }
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <algorithm>
-#include <vector>
+#include <numeric>
 
 #include "server/scan/address_span.hpp"
 #include "server/scan/heap_graph.hpp"
@@ -11,9 +11,32 @@ namespace tidemark::server {
 
 class BlockIndex {
 public:
-    // The blocks do not overlap. A block's node is its place by address. `places` is given, for
-    // each node, the place that the block has in `spans`.
-    BlockIndex(const std::vector<AddressSpan>& spans, std::vector<std::uint32_t>& places);
+    // `forEachBlock(visit)` calls `visit(span, tag)` for blocks that do not overlap. A block's node
+    // is its place by address, and `tags` is given each node's tag.
+    template <class ForEachBlock>
+    BlockIndex(const ForEachBlock& forEachBlock, LargeVector<std::uint64_t>& tags) {
+        // A counting sort by granule, whose counts become the tables.
+        const auto granuleOf = [this](const AddressSpan& span) {
+            return granuleAt(*segmentAt(span.begin), span.begin);
+        };
+        forEachBlock([&](const AddressSpan& span, std::uint64_t /*tag*/) {
+            if (segmentAt(span.begin) == nullptr) addSegment(span.begin);
+        });
+        makeTables();
+        forEachBlock([&](const AddressSpan& span, std::uint64_t /*tag*/) {
+            ++firstNodes_[granuleOf(span) + 2];
+        });
+        std::inclusive_scan(firstNodes_.begin(), firstNodes_.end(), firstNodes_.begin());
+        spans_.resize(firstNodes_.back());
+        tags.resize(firstNodes_.back());
+        forEachBlock([&](const AddressSpan& span, std::uint64_t tag) {
+            const Node node = firstNodes_[granuleOf(span) + 1]++;
+            spans_[node] = span;
+            tags[node] = tag;
+        });
+        sortGranules(tags);
+        addCoveredSegments();
+    }
 
     Node size() const { return static_cast<Node>(spans_.size()); }
     const AddressSpan& operator[](Node node) const { return spans_[node]; }
@@ -25,10 +48,11 @@ public:
         Node node = segment->covering;
         if (segment->table != kNoTable) {
             const Node* const granule = &firstNodes_[granuleAt(*segment, address)];
-            node = static_cast<Node>(std::ranges::upper_bound(spans_.data() + granule[0],
-                                                              spans_.data() + granule[1], address,
-                                                              {}, &AddressSpan::begin) -
-                                     spans_.data() - 1);
+            // A granule has few blocks, and counting them takes no branch that could be
+            // mispredicted.
+            node = granule[0] - 1;
+            for (Node next = granule[0]; next < granule[1]; ++next)
+                node += spans_[next].begin <= address;
         }
         return node != kNoNode && (address < spans_[node].end || address == spans_[node].begin)
                    ? node
@@ -36,17 +60,19 @@ public:
     }
 
     // A search is quicker if the first is called well before it, and the second a little before.
-    void prefetchGranule(std::uint64_t address) const {
+    // GCC drops a call that only prefetches, unless it is inlined.
+    [[gnu::always_inline]] void prefetchGranule(std::uint64_t address) const {
         if (const Segment* const segment = segmentAt(address);
             segment && segment->table != kNoTable)
             __builtin_prefetch(&firstNodes_[granuleAt(*segment, address)]);
     }
-    void prefetchBlocks(std::uint64_t address) const {
+    [[gnu::always_inline]] void prefetchBlocks(std::uint64_t address) const {
         const Segment* const segment = segmentAt(address);
         if (segment == nullptr || segment->table == kNoTable) return;
         const Node first = firstNodes_[granuleAt(*segment, address)];
         __builtin_prefetch(spans_.data() + first - 1);
         __builtin_prefetch(spans_.data() + first + 3);
+        __builtin_prefetch(spans_.data() + first + 5);
     }
 
 private:
@@ -80,14 +106,14 @@ private:
     }
     Segment& addSegment(std::uint64_t address);
     void makeTables();
-    void sortGranules(std::vector<std::uint32_t>& places);
+    void sortGranules(LargeVector<std::uint64_t>& tags);
     void addCoveredSegments();
 
     std::vector<Segment> segments_ = std::vector<Segment>(64);  // a hash table
     std::size_t segmentCount_ = 0;
-    // By granule, with the segments' tables in the order of their addresses, and one more entry.
-    std::vector<Node> firstNodes_;
-    std::vector<AddressSpan> spans_;
+    // By granule, with the segments' tables in the order of their addresses, and two more entries.
+    LargeVector<Node> firstNodes_;
+    LargeVector<AddressSpan> spans_;
 };
 
 }  // namespace tidemark::server

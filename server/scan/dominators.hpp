@@ -31,17 +31,18 @@ public:
 private:
     struct Predecessors;
 
+    void prefetchNode(Node node) const;
     Rank groupStartOf(Rank rank) const;
     Predecessors findPredecessors() const;
-    std::vector<Rank> findSemidominators() const;
+    LargeVector<Rank> findSemidominators(Predecessors predecessors) const;
 
     const HeapGraph& graph_;
     ScanProgress progress_;
-    std::vector<Rank> ranks_;  // by node
+    LargeVector<Rank> ranks_;  // by node
     std::vector<Rank> groupStarts_;
     // By rank. The parents are those of the search at first, and the dominators after finish().
-    std::vector<Node> nodes_{kNoNode};
-    std::vector<Rank> parents_{0};
+    LargeVector<Node> nodes_{kNoNode};
+    LargeVector<Rank> parents_{0};
 };
 
 }  // namespace tidemark::server

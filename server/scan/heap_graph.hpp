@@ -7,6 +7,7 @@
 #include <span>
 
 #include "client/collector/heap_state.hpp"
+#include "server/scan/large_vector.hpp"
 #include "server/variables/variable_names.hpp"
 
 namespace tidemark::server {
@@ -52,13 +53,13 @@ struct HeapGraph {
     std::shared_ptr<const client::LiveSites> sites;
 
     // By node. A mapping, and a block from before a fork, has id 0 and no bytes of its own.
-    std::vector<protocol::BlockId> ids;
-    std::vector<std::uint64_t> bytes;
-    std::vector<client::Index> nodeSites;
-    std::vector<std::uint16_t> vtables;     // an index into `vtableAddresses`
-    std::vector<std::uint32_t> firstEdges;  // with one more, where the last node's edges end
+    LargeVector<protocol::BlockId> ids;
+    LargeVector<std::uint64_t> bytes;
+    LargeVector<client::Index> nodeSites;
+    LargeVector<std::uint16_t> vtables;     // an index into `vtableAddresses`
+    LargeVector<std::uint32_t> firstEdges;  // with one more, where the last node's edges end
 
-    std::vector<Edge> edges;
+    LargeVector<Edge> edges;
     std::vector<Root> roots;
     std::vector<std::uint64_t> vtableAddresses{0};
     std::map<Node, bool> mappings;  // whether each is carved; see ProgramMapping

@@ -1,7 +1,7 @@
 #include "server/scan/heap_snapshot.hpp"
 
 #include <fmt/core.h>
-#include <sys/user.h>
+#include <xxhash.h>
 
 #include "server/scan/loaded_binaries.hpp"
 #include "server/scan/pointer_search.hpp"
@@ -148,44 +148,57 @@ private:
         return "";
     }
 
-    // An inherited block that lies in a root area may have been unmapped, and its place reused.
-    void addInheritedBlocks(BlockSpans& spans, const std::vector<RootArea>& areas) const {
-        if (request_.inheritedBlocks == nullptr || spans.empty()) return;
-        BlockSpans roots;
-        for (const RootArea& area : areas) roots.push_back(area.span);
-        addSurvivors(spans, *request_.inheritedBlocks, std::move(roots));
+    // One that lies in a root area may have been unmapped, and its place used for something else.
+    BlockSpans inheritedBlocks(const client::HeapState& heap,
+                               const std::vector<RootArea>& areas) const {
+        if (request_.inheritedBlocks == nullptr) return {};
+        BlockSpans newer;
+        heap.blocks.forEach([&](const LiveEntry& block) {
+            newer.push_back({block.address, block.address + block.size});
+        });
+        for (const client::ProgramMapping& mapping : heap.mappings)
+            newer.push_back({mapping.begin, mapping.end});
+        if (newer.empty()) return {};
+        for (const RootArea& area : areas) newer.push_back(area.span);
+        return survivorsOf(*request_.inheritedBlocks, std::move(newer));
     }
 
     BlockIndex addNodes(const client::HeapState& heap, const std::vector<RootArea>& areas) {
-        std::vector<const LiveEntry*> entries;
-        std::vector<AddressSpan> spans;
-        entries.reserve(heap.blocks.size());
-        spans.reserve(heap.blocks.size() + heap.mappings.size());
-        heap.blocks.forEach([&](const LiveEntry& block) {
-            entries.push_back(&block);
-            const std::uint32_t weight = (*heap.sites)[block.site].weight;
-            spans.push_back(
-                {block.address, block.address + (weight == 1 ? block.size : block.size / weight)});
-        });
-        for (const client::ProgramMapping& mapping : heap.mappings)
-            spans.push_back({mapping.begin, mapping.end});
-        addInheritedBlocks(spans, areas);
-        if (spans.size() > kNoNode / 2) throw ScanFailure("the heap has over 2 billion blocks");
-
-        std::vector<std::uint32_t> places;
-        BlockIndex blocks(std::exchange(spans, {}), places);
-        graph_.ids.resize(places.size());
-        graph_.bytes.resize(places.size());
-        graph_.nodeSites.resize(places.size());
-        for (Node node = 0; node < places.size(); ++node) {
-            if (const std::size_t place = places[node]; place < entries.size()) {
-                graph_.ids[node] = entries[place]->id;
-                graph_.bytes[node] = entries[place]->size;
-                graph_.nodeSites[node] = entries[place]->site;
-            } else if (place - entries.size() < heap.mappings.size()) {
-                graph_.mappings[node] = heap.mappings[place - entries.size()].isCarved;
+        if (heap.blocks.size() > kNoNode / 4)
+            throw ScanFailure("the heap has over a billion blocks");
+        const BlockSpans inherited = inheritedBlocks(heap, areas);
+        // Until the nodes are in order, the id of each is the address of its entry.
+        BlockIndex blocks(
+            [&](const auto& visit) {
+                heap.blocks.forEach([&](const LiveEntry& block) {
+                    const std::uint32_t weight = (*heap.sites)[block.site].weight;
+                    visit({block.address,
+                           block.address + (weight == 1 ? block.size : block.size / weight)},
+                          reinterpret_cast<std::uintptr_t>(&block));
+                });
+                for (const client::ProgramMapping& mapping : heap.mappings)
+                    visit({mapping.begin, mapping.end}, 0);
+                for (const AddressSpan& block : inherited) visit(block, 0);
+            },
+            graph_.ids);
+        const auto entryOf = [&](Node node) {
+            return reinterpret_cast<const LiveEntry*>(
+                graph_.ids[std::min(node, blocks.size() - 1)]);
+        };
+        graph_.bytes.resize(blocks.size());
+        graph_.nodeSites.resize(blocks.size());
+        for (Node node = 0; node < blocks.size(); ++node) {
+            __builtin_prefetch(entryOf(node + 16));
+            if (const LiveEntry* const entry = entryOf(node)) {
+                graph_.ids[node] = entry->id;
+                graph_.bytes[node] = entry->size;
+                graph_.nodeSites[node] = entry->site;
             }
         }
+        for (const client::ProgramMapping& mapping : heap.mappings)
+            if (const Node node = blocks.find(mapping.begin);
+                node != kNoNode && graph_.ids[node] == 0)
+                graph_.mappings[node] = mapping.isCarved;
         return blocks;
     }
 
@@ -216,6 +229,19 @@ private:
 };
 
 }  // namespace
+
+std::uint64_t fingerprintOf(const HeapSnapshot& snapshot) {
+    const HeapGraph& graph = snapshot.graph;
+    std::vector<std::uint64_t> others{snapshot.failureIfLost.size(), snapshot.info.doubt.size()};
+    for (const Root& root : graph.roots) others.push_back(~std::uint64_t{root.edge.target});
+    for (const InnerBlock& block : graph.innerBlocks) others.push_back(block.id << 16);
+    std::ranges::sort(others);
+    others.erase(std::unique(others.begin(), others.end()), others.end());
+    const auto hash = [](const auto& items, std::uint64_t seed) {
+        return XXH3_64bits_withSeed(items.data(), items.size() * sizeof items[0], seed);
+    };
+    return hash(graph.ids, hash(graph.firstEdges, hash(graph.edges, hash(others, 0))));
+}
 
 HeapSnapshot takeSnapshot(const SnapshotRequest& request) {
     using Clock = std::chrono::steady_clock;

@@ -15,10 +15,6 @@ constexpr std::size_t kMaxKeptHolders = 2000;
 // Blocks without a name get a holder of their own if they hold this share of the one above them.
 constexpr std::uint64_t kShareOfParent = 20;
 
-std::uint64_t keyOf(std::uint32_t draft, client::Index site) {
-    return std::uint64_t{draft} << 32 | site;
-}
-
 }  // namespace
 
 HolderDrafts::Draft HolderDrafts::make(Entry entry) {
@@ -32,13 +28,6 @@ HolderDrafts::Draft HolderDrafts::variable(Draft parent, const std::string& name
                                            const std::string& where) {
     Draft& draft = variables_[{parent, name, where}];
     return draft != 0 ? draft : draft = make({{.parent = parent, .name = name, .where = where}});
-}
-
-HolderDrafts::Draft HolderDrafts::blocks(Draft parent, client::Index site,
-                                         const std::string& className) {
-    if (site == 0 || entries_[parent].site == site) return parent;
-    Draft& draft = blocks_[keyOf(parent, site)];
-    return draft != 0 ? draft : draft = findBlocks(parent, site, className);
 }
 
 HolderDrafts::Draft HolderDrafts::findBlocks(Draft parent, client::Index site,
@@ -65,13 +54,13 @@ HolderDrafts::Draft HolderDrafts::nearestNamed(Draft draft) const {
 }
 
 void HolderDrafts::add(Draft draft, client::Index site, std::uint64_t count, std::uint64_t bytes) {
-    Amount& share = shares_[keyOf(draft, site)];
+    Amount& share = shares_.at(draft, site);
     share.count += count;
     share.bytes += bytes;
 }
 
 void HolderDrafts::sumUp() {
-    for (const auto& [key, share] : shares_) {
+    for (const auto& [key, share] : shares_.values) {
         entries_[key >> 32].holder.count += share.count;
         entries_[key >> 32].holder.bytes += share.bytes;
     }
@@ -136,7 +125,7 @@ std::vector<HolderNumber> HolderDrafts::finish(protocol::HeapScan& scan) {
         }
     }
     std::map<std::pair<HolderNumber, protocol::Id>, Amount> joined;
-    for (const auto& [key, share] : shares_) {
+    for (const auto& [key, share] : shares_.values) {
         Amount& sum = joined[{numbers[key >> 32], sites_[static_cast<client::Index>(key)].id}];
         sum.count += share.count;
         sum.bytes += share.bytes;

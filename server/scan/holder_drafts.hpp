@@ -18,7 +18,12 @@ public:
     Draft variable(Draft parent, const std::string& name, const std::string& where);
     // For a block of `site` that a block or a variable of `parent` holds. A list or a tree of any
     // depth stays one holder.
-    Draft blocks(Draft parent, client::Index site, const std::string& className);
+    template <class ClassName>
+    Draft blocks(Draft parent, client::Index site, const ClassName& className) {
+        if (site == 0 || entries_[parent].site == site) return parent;
+        Draft& draft = blocks_.at(parent, site);
+        return draft != 0 ? draft : draft = findBlocks(parent, site, className());
+    }
     Draft lost(protocol::Reach reach, bool inCycle, client::Index leaderSite);
 
     // The draft itself, or the nearest above it, that is a variable; else the topmost.
@@ -42,6 +47,19 @@ private:
         std::uint64_t bytes = 0;
     };
 
+    // Most blocks in a row are of one kind.
+    template <class Value>
+    struct ByDraftAndSite {
+        std::unordered_map<std::uint64_t, Value> values;
+        std::pair<std::uint64_t, Value*> last{};
+
+        Value& at(Draft draft, client::Index site) {
+            const std::uint64_t key = std::uint64_t{draft} << 32 | site;
+            if (last.second == nullptr || last.first != key) last = {key, &values[key]};
+            return *last.second;
+        }
+    };
+
     Draft make(Entry entry);
     Draft findBlocks(Draft parent, client::Index site, const std::string& className);
     void sumUp();
@@ -51,9 +69,8 @@ private:
     std::vector<Entry> entries_{1};
     std::map<std::tuple<Draft, std::string, std::string>, Draft> variables_;
     std::map<std::tuple<protocol::Reach, bool, client::Index>, Draft> lost_;
-    // Both are by draft and site.
-    std::unordered_map<std::uint64_t, Draft> blocks_;
-    std::unordered_map<std::uint64_t, Amount> shares_;
+    ByDraftAndSite<Draft> blocks_;
+    ByDraftAndSite<Amount> shares_;
 };
 
 }  // namespace tidemark::server

@@ -19,6 +19,7 @@ using protocol::Reach;
 
 // Ids are sorted in two steps, the first of which counts them into this many bins.
 constexpr unsigned kIdBinBits = 16;
+constexpr Rank kRanksAhead = 16;
 
 class HolderFinder {
 public:
@@ -41,24 +42,21 @@ public:
                                           : drafts_.lost(Reach::LostIndirectly, block.inCycle,
                                                          graph_.nodeSites[block.leader]);
         });
-        graph_.edges = std::vector<Edge>();
-        graph_.firstEdges = std::vector<std::uint32_t>();
+        graph_.edges = LargeVector<Edge>();
+        graph_.firstEdges = LargeVector<std::uint32_t>();
         return hasLost;
     }
 
     void finish(protocol::HeapScan& scan) {
         addShares();
         const std::vector<protocol::HolderNumber> numbers = drafts_.finish(scan);
-        graph_.bytes = std::vector<std::uint64_t>();
-        scan.runs = sortedById(scan.info.nextBlock, [&](const auto& visit) {
+        const auto forEachBlock = [&](const auto& visit) {
             for (Node node = 0; node < graph_.blockCount(); ++node)
                 if (graph_.ids[node] != 0) visit({graph_.ids[node], numbers[nodeDrafts_[node]]});
             for (const InnerBlock& block : graph_.innerBlocks)
                 visit({block.id, numbers[draftOf(block)]});
-        });
-        const auto repeats = std::ranges::unique(scan.runs, {}, &HeldRun::holder);
-        scan.runs.erase(repeats.begin(), repeats.end());
-        scan.runs.shrink_to_fit();
+        };
+        scan.runs = runsOf(forEachBlock, scan.info.nextBlock, std::move(graph_.bytes));
     }
 
 private:
@@ -104,6 +102,10 @@ private:
         for (Rank rank = 1; rank < dominators.endRank(); ++rank) {
             const Node node = dominators.nodeAt(rank);
             const Rank dominator = dominators.dominatorOf(rank);
+            const Node soon =
+                dominators.nodeAt(std::min(rank + kRanksAhead, dominators.endRank() - 1));
+            __builtin_prefetch(nodeDrafts_.data() + soon);
+            __builtin_prefetch(graph_.nodeSites.data() + soon);
             Draft above = dominator != 0 ? nodeDrafts_[dominators.nodeAt(dominator)] : 0;
             if (node >= graph_.blockCount()) {
                 const Variable& variable = variableAt(node);
@@ -116,8 +118,9 @@ private:
                 above = known != 0 ? known
                                    : known = sharedBy(shared.owners(shared.ownersIndexOf(rank)));
             }
-            nodeDrafts_[node] = drafts_.blocks(above, graph_.nodeSites[node],
-                                               variables_.classes[graph_.vtables[node]]);
+            nodeDrafts_[node] = drafts_.blocks(above, graph_.nodeSites[node], [&] {
+                return variables_.classes[graph_.vtables[node]];
+            });
         }
     }
 
@@ -148,19 +151,28 @@ private:
                            : addRest(block.node, draftOf(block), block.site, block.bytes);
     }
 
+    // It sorts the blocks in `scratch`, each as the low bits of its id and then its holder.
     template <class ForEachBlock>
-    static std::vector<HeldRun> sortedById(protocol::BlockId endId,
-                                           const ForEachBlock& forEachBlock) {
-        const int shift = std::max<int>(static_cast<int>(std::bit_width(endId)) - kIdBinBits, 0);
+    static std::vector<HeldRun> runsOf(const ForEachBlock& forEachBlock, protocol::BlockId endId,
+                                       LargeVector<std::uint64_t> scratch) {
+        const int shift =
+            std::clamp<int>(static_cast<int>(std::bit_width(endId)) - kIdBinBits, 0, 32);
         std::vector<std::uint32_t> ends((endId >> shift) + 2);
         forEachBlock([&](const HeldRun& block) { ++ends[(block.first >> shift) + 1]; });
         std::inclusive_scan(ends.begin(), ends.end(), ends.begin());
-        std::vector<HeldRun> runs(ends.back());
-        forEachBlock([&](const HeldRun& block) { runs[ends[block.first >> shift]++] = block; });
-        for (std::uint32_t begin = 0; const std::uint32_t end : ends) {
-            const std::span bin(runs.data() + std::exchange(begin, end), runs.data() + end);
-            if (!std::ranges::is_sorted(bin, {}, &HeldRun::first))
-                std::ranges::sort(bin, {}, &HeldRun::first);
+        scratch.resize(ends.back());
+        forEachBlock([&](const HeldRun& block) {
+            scratch[ends[block.first >> shift]++] =
+                block.first % (std::uint64_t{1} << shift) << 32 | block.holder;
+        });
+        std::vector<HeldRun> runs;
+        for (std::uint64_t bin = 0, begin = 0; bin < ends.size(); begin = ends[bin++]) {
+            const std::span blocks(scratch.data() + begin, scratch.data() + ends[bin]);
+            if (!std::ranges::is_sorted(blocks)) std::ranges::sort(blocks);
+            for (const std::uint64_t block : blocks)
+                if (const auto holder = static_cast<protocol::HolderNumber>(block);
+                    runs.empty() || runs.back().holder != holder)
+                    runs.push_back({bin << shift | block >> 32, holder});
         }
         return runs;
     }
@@ -168,7 +180,7 @@ private:
     HeapGraph& graph_;
     VariableNodes variables_;
     HolderDrafts drafts_;
-    std::vector<Draft> nodeDrafts_;
+    LargeVector<Draft> nodeDrafts_;
 };
 
 }  // namespace

@@ -10,18 +10,18 @@ constexpr std::size_t kMaxForks = 128;
 
 }  // namespace
 
-void addSurvivors(BlockSpans& spans, const BlockSpans& older, BlockSpans others) {
-    others.insert(others.end(), spans.begin(), spans.end());
-    std::ranges::sort(others, {}, &AddressSpan::begin);
+BlockSpans survivorsOf(const BlockSpans& older, BlockSpans newer) {
+    std::ranges::sort(newer, {}, &AddressSpan::begin);
     // Each end becomes the highest so far, so that they are sorted too. An empty block takes a
     // byte.
-    for (std::uint64_t highest = 0; AddressSpan & span : others)
+    for (std::uint64_t highest = 0; AddressSpan & span : newer)
         span.end = highest = std::max({highest, span.end, span.begin + 1});
-    for (const AddressSpan& span : older) {
-        const auto next = std::ranges::upper_bound(others, span.begin, {}, &AddressSpan::end);
-        if (next == others.end() || next->begin >= std::max(span.end, span.begin + 1))
-            spans.push_back(span);
-    }
+    BlockSpans survivors;
+    std::ranges::copy_if(older, std::back_inserter(survivors), [&](const AddressSpan& span) {
+        const auto next = std::ranges::upper_bound(newer, span.begin, {}, &AddressSpan::end);
+        return next == newer.end() || next->begin >= std::max(span.end, span.begin + 1);
+    });
+    return survivors;
 }
 
 void ForkedHeaps::add(std::uint32_t pid, std::uint32_t fork, BlockSpans blocks) {

@@ -8,13 +8,14 @@
 #include <vector>
 
 #include "server/scan/address_span.hpp"
+#include "server/scan/large_vector.hpp"
 
 namespace tidemark::server {
 
-using BlockSpans = std::vector<AddressSpan>;
+using BlockSpans = LargeVector<AddressSpan>;
 
-// Adds those of `older` that overlap neither `spans` nor `others`. The rest have been freed.
-void addSurvivors(BlockSpans& spans, const BlockSpans& older, BlockSpans others = {});
+// Those of `older` that overlap none of `newer`. The others have been freed.
+BlockSpans survivorsOf(const BlockSpans& older, BlockSpans newer);
 
 // Keeps the blocks that processes had at their latest forks, for any thread.
 class ForkedHeaps {

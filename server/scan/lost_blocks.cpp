@@ -9,7 +9,7 @@ namespace {
 // A component's number is below those of all that it points to.
 class LostComponents {
 public:
-    LostComponents(const HeapGraph& graph, std::vector<std::uint32_t>& numbers)
+    LostComponents(const HeapGraph& graph, LargeVector<std::uint32_t>& numbers)
         : graph_(graph), numbers_(numbers) {}
 
     static constexpr std::uint32_t kUnvisited = 0;
@@ -36,7 +36,7 @@ public:
     }
 
     // Component by component, the highest number first.
-    std::vector<Node> finished;
+    LargeVector<Node> finished;
 
 private:
     struct Visit {
@@ -64,9 +64,9 @@ private:
     }
 
     const HeapGraph& graph_;
-    std::vector<std::uint32_t>& numbers_;
-    std::vector<Visit> path_;
-    std::vector<Node> open_;
+    LargeVector<std::uint32_t>& numbers_;
+    LargeVector<Visit> path_;
+    LargeVector<Node> open_;
     std::uint32_t visits_ = 0;
     std::uint32_t component_ = kNotLost;
 };
@@ -81,7 +81,7 @@ void forEachLostBlock(const HeapGraph& graph, const Dominators& reached,
         return node < graph.blockCount() && !reached.isReached(node) &&
                (graph.ids[node] != 0 || graph.mappings.contains(node));
     };
-    std::vector<std::uint32_t> numbers(graph.nodeCount());
+    LargeVector<std::uint32_t> numbers(graph.nodeCount());
     for (Node node = 0; node < graph.nodeCount(); ++node)
         if (!isLost(node)) numbers[node] = LostComponents::kNotLost;
     LostComponents components(graph, numbers);
@@ -89,7 +89,7 @@ void forEachLostBlock(const HeapGraph& graph, const Dominators& reached,
         if (numbers[node] == LostComponents::kUnvisited) components.visitFrom(node);
 
     // Backwards, each component comes before all that it points to.
-    std::vector<Node> leaders(graph.nodeCount(), kNoNode);
+    LargeVector<Node> leaders(graph.nodeCount(), kNoNode);
     for (std::span<const Node> rest = components.finished; !rest.empty();) {
         std::size_t size = 1;
         while (size < rest.size() && numbers[rest[rest.size() - 1 - size]] == numbers[rest.back()])

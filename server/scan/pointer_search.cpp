@@ -14,7 +14,7 @@ constexpr std::size_t kLineBytes = 64;
 constexpr std::uint64_t kPageMapStepBytes = std::uint64_t{64} << 20;
 constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << 47) - 1;
 constexpr std::uint64_t kLowTagBytes = 8;
-constexpr std::size_t kPrefetchLead = 8;
+constexpr std::size_t kPrefetchLead = 12;
 constexpr std::size_t kMaxVtables = 60'000;
 
 std::uint64_t wordAt(const std::uint8_t* bytes) {

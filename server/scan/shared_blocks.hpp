@@ -20,7 +20,7 @@ private:
     std::uint32_t indexOf(Owners owners);
     std::uint32_t join(std::uint32_t have, std::uint32_t more);
 
-    std::vector<std::uint32_t> indexes_;  // by rank
+    LargeVector<std::uint32_t> indexes_;  // by rank
     std::vector<Owners> sets_;
     std::map<Owners, std::uint32_t> indexesBySet_;
     std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> joins_;

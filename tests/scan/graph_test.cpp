@@ -91,13 +91,17 @@ TEST(BlockIndex, FindsWhatALinearSearchFinds) {
     for (unsigned seed = 0; seed < 20; ++seed) {
         std::mt19937_64 random(seed);
         const auto length = [&] { return random() % (std::uint64_t{1} << random() % 25); };
-        std::vector<AddressSpan> spans;
+        LargeVector<AddressSpan> spans;
         for (std::uint64_t address = 4096; spans.size() < 100;
              address = std::max(spans.back().end, address + 1) + length())
             spans.push_back({address, address + length()});
         std::ranges::shuffle(spans, random);
-        std::vector<std::uint32_t> places;
-        const BlockIndex index(spans, places);
+        LargeVector<std::uint64_t> places;
+        const BlockIndex index(
+            [&](const auto& visit) {
+                for (const AddressSpan& span : spans) visit(span, &span - spans.data());
+            },
+            places);
         for (const AddressSpan& span : spans)
             for (const std::uint64_t address :
                  {span.begin - 1, span.begin, span.begin + span.bytes() / 2, span.end - 1,
@@ -113,10 +117,9 @@ TEST(BlockIndex, FindsWhatALinearSearchFinds) {
 }
 
 TEST(InheritedBlocks, GoWhereSomethingElseLiesByNow) {
-    BlockSpans spans{{100, 120}, {300, 300}};
-    addSurvivors(spans, {{80, 100}, {110, 130}, {130, 140}, {290, 310}, {500, 510}},
-                 {{400, 600}, {410, 420}});
-    EXPECT_EQ(spans, (BlockSpans{{100, 120}, {300, 300}, {80, 100}, {130, 140}}));
+    EXPECT_EQ(survivorsOf({{80, 100}, {110, 130}, {130, 140}, {290, 310}, {500, 510}},
+                          {{400, 600}, {410, 420}, {100, 120}, {300, 300}}),
+              (BlockSpans{{80, 100}, {130, 140}}));
 }
 
 }  // namespace
