@@ -40,17 +40,18 @@ void addCaveats(const Overview& overview, Findings& findings) {
 // One finder for the run, and maybe one for what follows its steps.
 std::vector<GrowthFinder> planGrowth(const SiteGroups& groups, const std::vector<StepRange>& steps,
                                      const FindingOptions& options, Findings& findings) {
-    Readings readings = planReadings(groups.capture(), steps, options.warmUpSteps);
-    findings.judgedGrowth = !readings.list.empty();
-    const bool coversRun = findings.judgedGrowth && !readings.bySteps;
+    const Capture& capture = groups.capture();
+    Readings readings = planReadings(capture, steps, options.warmUpSteps, options.range);
+    findings.judgedGrowth = readings.problem.empty();
+    const bool coversRun = findings.judgedGrowth && !readings.bySteps();
     std::vector<GrowthFinder> finders;
     if (findings.judgedGrowth)
         finders.emplace_back(groups, std::move(readings));
     else
-        findings.caveats.push_back(readings.problem);
+        findings.caveats.insert(findings.caveats.begin(), readings.problem);
     if (coversRun) return finders;
-    if (Readings after = planReadingsAfter(groups.capture(), steps); !after.list.empty())
-        finders.emplace_back(groups, std::move(after));
+    if (std::optional<Readings> after = planReadingsAfter(capture, steps, options.range))
+        finders.emplace_back(groups, std::move(*after));
     return finders;
 }
 
@@ -58,6 +59,7 @@ std::vector<GrowthFinder> planGrowth(const SiteGroups& groups, const std::vector
 void reportGrowth(std::vector<GrowthFinder>& finders, const Wanted& wanted, Findings& findings) {
     std::vector<Finding> found;
     std::unordered_set<std::uint64_t> keys;
+    if (!finders.empty()) findings.growthHiddenBySampling = finders.front().hiddenBySampling();
     for (GrowthFinder& finder : finders)
         for (Finding& finding : finder.finish())
             if (keys.insert(finding.key).second) found.push_back(std::move(finding));
@@ -95,9 +97,13 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
     const std::vector<StepRange> steps = listSteps(capture, stop);
     Findings findings;
     addCaveats(overview, findings);
+    if (options.range != kAllTime && !options.growthOnly)
+        findings.caveats.push_back(fmt::format("Only the time from {} to {} was judged.",
+                                               formatDuration(options.range.begin),
+                                               formatDuration(options.range.end)));
     std::vector<GrowthFinder> growth = planGrowth(groups, steps, options, findings);
-    TemporaryFinder temporaries(groups);
-    FragmentationFinder fragmentation(groups, steps);
+    TemporaryFinder temporaries(groups, options.range);
+    FragmentationFinder fragmentation(groups, steps, options.range);
     std::optional<UseTracker> uses;
     if (!options.growthOnly && std::ranges::any_of(overview.pools, &PoolInfo::accesses))
         uses.emplace(groups);
@@ -120,13 +126,16 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
         scanAll(capture, kAllTime, eventKinds<protocol::Access, protocol::Zone>(), addBlocks,
                 addOperation, stop);
     else
-        scanBlocks(capture, kAllTime, addBlocks, stop);
+        scanBlocks(capture, {kAllTime.begin, options.range.end}, addBlocks, stop);
 
-    if (!options.growthOnly) explainFailures(capture, wanted, findings, stop);
+    if (!options.growthOnly) explainFailures(capture, options.range, wanted, findings, stop);
     reportGrowth(growth, wanted, findings);
     if (!options.growthOnly) {
         Misuses misuses = uses ? uses->finish() : Misuses{};
         uses.reset();
+        std::erase_if(misuses.slack.absences, [&](const Absence& absence) {
+            return absence.to.time < options.range.begin || absence.from.time > options.range.end;
+        });
         reportMisuses(groups, std::move(misuses), wanted, findings);
         fragmentation.finish(wanted, findings, stop);
         temporaries.finish(wanted, findings);

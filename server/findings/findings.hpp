@@ -72,6 +72,7 @@ struct FindingOptions {
     // the rest.
     std::optional<std::uint64_t> warmUpSteps;
     bool growthOnly = false;
+    TimeRange range = kAllTime;  // only what happens in it is judged
 };
 
 struct Slack;
@@ -82,8 +83,11 @@ struct Findings {
     std::vector<Saving> together;
     // Sentences on what could not be judged, or was left out.
     std::vector<std::string> caveats;
-    // False if there were too few steps, or too little time, to tell growth from warm-up.
+    // False if there were too few steps, or too little time, to tell growth from warm-up. The
+    // first caveat then says so.
     bool judgedGrowth = true;
+    // If not 0, a sampled site may grow by this much unnoticed, and would be listed if not sampled.
+    std::uint64_t growthHiddenBySampling = 0;
     std::shared_ptr<Slack> slack;  // for WhatIfCurve
 };
 

@@ -125,8 +125,9 @@ std::optional<Finding> judgeReserve(const PoolInfo& pool) {
 }  // namespace
 
 FragmentationFinder::FragmentationFinder(const SiteGroups& groups,
-                                         const std::vector<StepRange>& steps)
-    : groups_(groups), pools_(poolLimitOf(groups.capture())), steps_(steps) {
+                                         const std::vector<StepRange>& steps,
+                                         const TimeRange& range)
+    : groups_(groups), range_(range), pools_(poolLimitOf(groups.capture())), steps_(steps) {
     for (SiteIndex index = 1; index < indexLimitsOf(groups.capture()).sites; ++index)
         if (const SiteFacts& site = groups.of(index);
             site.container != 0 && std::ranges::count(nestedPools_, site.pool) == 0)
@@ -136,12 +137,14 @@ FragmentationFinder::FragmentationFinder(const SiteGroups& groups,
 void FragmentationFinder::add(std::span<const BlockEvent> events) {
     if (nestedPools_.empty()) return;
     for (const BlockEvent& event : events) {
+        if (event.time > range_.end) return;
         const SiteFacts& site = groups_.of(event.site);
         const bool lends = groups_[site.group].lends;
         if (!lends && site.container == 0) continue;
         const bool stepped = !steps_.empty() && steps_.front().range.end < event.time;
         while (!steps_.empty() && steps_.front().range.end < event.time) steps_ = steps_.subspan(1);
-        if (stepped || event.time - lastTime_ >= kLasting) considerAll(lastTime_);
+        if ((stepped || event.time - lastTime_ >= kLasting) && event.time >= range_.begin)
+            considerAll(lastTime_);
         lastTime_ = event.time;
         if (lends && event.size >= kLeastHostBytes) changeHost(event, pools_[site.pool]);
         if (site.container != 0) changeTenant(event, site);
@@ -172,7 +175,8 @@ void FragmentationFinder::changeTenant(const BlockEvent& event, const SiteFacts&
     count(host, 1);
     PoolState& pool = pools_[site.pool];
     pool.largestHost = std::max(pool.largestHost, host.size);
-    if (event.kind == BlockEvent::Kind::Allocate) consider(site.pool, event.time);
+    if (event.kind == BlockEvent::Kind::Allocate && event.time >= range_.begin)
+        consider(site.pool, event.time);
 }
 
 void FragmentationFinder::count(const Host& host, std::int64_t sign) {
@@ -188,7 +192,7 @@ void FragmentationFinder::consider(PoolId pool, Time time) {
         std::max(state.vacatedBytes, state.freeBytes - state.largestHost);
     if (scattered <= state.worst) return;
     state.worst = scattered;
-    state.worstTime = time;
+    state.worstTime = std::max(time, range_.begin);
 }
 
 void FragmentationFinder::considerAll(Time time) {
@@ -205,7 +209,7 @@ void FragmentationFinder::finish(const Wanted& wanted, Findings& findings,
         const PoolState& state = pools_[id];
         std::optional<Finding> finding;
         if (std::ranges::count(nestedPools_, id) == 0)
-            finding = judgeReserve(pool);
+            finding = range_.contains(pool.totals.peakTime) ? judgeReserve(pool) : std::nullopt;
         else if (static_cast<std::uint64_t>(state.worst) >= kLeastStrandedBytes / 2)
             finding = judgeMap(groups_, addressMapOf(capture, id, state.worstTime, stop),
                                state.worstTime);

@@ -12,7 +12,8 @@ namespace tidemark::server {
 // The pass only picks each pool's worst instant. Its address map then decides.
 class FragmentationFinder {
 public:
-    FragmentationFinder(const SiteGroups& groups, const std::vector<StepRange>& steps);
+    FragmentationFinder(const SiteGroups& groups, const std::vector<StepRange>& steps,
+                        const TimeRange& range);
 
     void add(std::span<const BlockEvent> events);
     void finish(const Wanted& wanted, Findings& findings, const std::stop_token& stop);
@@ -42,6 +43,7 @@ private:
     void considerAll(Time time);
 
     const SiteGroups& groups_;
+    TimeRange range_;
     std::vector<PoolId> nestedPools_;
     std::vector<PoolState> pools_;      // by id
     std::span<const StepRange> steps_;  // yet to come

@@ -1,9 +1,9 @@
-// Finds the sites whose live bytes keep rising.
+// Finds the sites whose live bytes keep rising. This is the pass that reads what each site holds;
+// GrowthJudge then decides.
 #pragma once
 
-#include "server/findings/readings.hpp"
+#include "server/findings/growth_judge.hpp"
 #include "server/findings/site_groups.hpp"
-#include "server/findings/trend.hpp"
 #include "server/query/scan.hpp"
 
 namespace tidemark::server {
@@ -15,43 +15,40 @@ public:
     void add(std::span<const BlockEvent> events);
     // Every site that grows, in no order.
     std::vector<Finding> finish();
+    // As in Findings.
+    std::uint64_t hiddenBySampling() const;
 
 private:
-    // A group has one for each window in which its reading changed.
-    struct Window {
-        std::size_t index = 0;
-        std::int64_t floor = 0;
-        std::int64_t ceiling = 0;
-        std::int64_t last = 0;
-    };
     struct Held {
-        std::int64_t bytes = 0;  // less what a child pool's blocks take up
-        bool changed = false;    // since the last reading
+        std::int64_t bytes = 0;      // less what a child pool's blocks take up
+        std::int64_t readBytes = 0;  // at its last sample, or at the start
+        std::uint32_t record = 0;    // its place in `records_`, counted from 1
+        bool changed = false;        // since the last reading
     };
-    struct Candidate {
-        GroupIndex group = 0;
-        Rise rise;
-        std::uint64_t bytes = 0;
-        std::uint64_t finalBytes = 0;
-        std::size_t lastReading = 0;
+    // The events since the last reading.
+    struct Tick {
+        TimeRange events;
+        std::uint64_t allocations = 0;
+        std::uint64_t frees = 0;
     };
 
-    std::size_t firstReadingOf(std::size_t window) const;
     void change(GroupIndex group, std::int64_t bytes);
-    void read();
-    std::vector<Level> levelsOf(GroupIndex group) const;
-    std::optional<Candidate> judge(GroupIndex group) const;
-    std::uint64_t leastBytes(const SiteGroup& group) const;
-    Finding describe(const Candidate& candidate) const;
+    // Takes the readings that are due before `time`, and sets when the next one is due.
+    void readBefore(Time time);
+    void read(Slot slot);
+    Finding describe(GroupIndex group, const Growth& growth) const;
 
     const SiteGroups& groups_;
     Readings readings_;
-    std::size_t windows_;
-    std::size_t reading_ = 0;  // the next
-    std::size_t window_ = 0;
+    std::int64_t leastChange_;  // that starts a site's record
+    Time due_;                  // the next reading follows the events up to this time
+    std::size_t taken_ = 0;     // readings
+    Tick tick_;
+    GroupIndex newestGroup_ = 0;  // groups are numbered in the order of their first blocks
+    Activity activity_;
     std::vector<Held> held_;
     std::vector<GroupIndex> changed_;
-    std::vector<std::vector<Window>> histories_;
+    std::vector<GrowthRecord> records_;
 };
 
 }  // namespace tidemark::server

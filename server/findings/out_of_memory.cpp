@@ -18,10 +18,11 @@ struct FailureGroup {
 };
 
 // The latest first.
-std::vector<FailureGroup> groupFailures(const Capture& capture) {
+std::vector<FailureGroup> groupFailures(const Capture& capture, const TimeRange& range) {
     std::vector<FailureGroup> groups;
     const std::vector<Failure>& failures = overviewOf(capture).failures;
     for (auto failure = failures.rbegin(); failure != failures.rend(); ++failure) {
+        if (!range.contains(failure->time)) continue;
         const std::uint64_t key =
             mixHash(mixHash(failure->pool.id, hashOfStack(capture, failure->stack)),
                     static_cast<std::uint64_t>(FindingKind::OutOfMemory));
@@ -141,9 +142,9 @@ Finding explain(const Capture& capture, const FailureGroup& group, const std::st
 
 }  // namespace
 
-void explainFailures(const Capture& capture, const Wanted& wanted, Findings& findings,
-                     const std::stop_token& stop) {
-    std::vector<FailureGroup> groups = groupFailures(capture);
+void explainFailures(const Capture& capture, const TimeRange& range, const Wanted& wanted,
+                     Findings& findings, const std::stop_token& stop) {
+    std::vector<FailureGroup> groups = groupFailures(capture, range);
     if (groups.size() > kMaxExplained)
         std::ranges::stable_sort(groups.begin() + 1, groups.end(), std::greater(),
                                  [](const FailureGroup& group) { return group.last->bytes; });

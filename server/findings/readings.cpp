@@ -12,65 +12,66 @@ namespace {
 
 // In a shorter run, all that rises is set-up.
 constexpr Time kShortestRun = 50'000'000;
-constexpr std::size_t kTimedReadings = 768;
 
-// The first is where warm-up ends.
-std::vector<Reading> readingsAtSteps(const std::vector<StepRange>& steps, std::uint64_t warmUp) {
-    std::vector<Reading> readings;
-    if (warmUp == 0 && !steps.empty() && steps.front().whole) readings.push_back({-1, 0});
+// The first is where warm-up ends, or the end of the step just before the range.
+std::vector<StepEnd> endsOfSteps(const std::vector<StepRange>& steps, std::uint64_t warmUp,
+                                 const TimeRange& range) {
+    std::vector<StepEnd> ends;
+    if (warmUp == 0 && !steps.empty() && steps.front().whole) ends.push_back({-1, 0});
     double number = 0;
     for (const StepRange& step : steps) {
         number = std::max(number + 1, static_cast<double>(step.number));
-        if (number >= static_cast<double>(warmUp)) readings.push_back({step.range.end, number});
+        if (number >= static_cast<double>(warmUp)) ends.push_back({step.range.end, number});
     }
-    return readings;
+    std::erase_if(ends, [&](const StepEnd& end) {
+        return end.time < range.begin - 1 || end.time > range.end;
+    });
+    return ends;
 }
 
-std::vector<TimeRange> stretchesSeen(const Capture& capture, Time begin) {
+// From the first to the last time in `range` that the capture has in detail, if that is enough.
+std::optional<Readings> readingsOverTime(const Capture& capture, const TimeRange& range) {
+    const Time end = std::min(range.end, horizonOf(capture));
+    Time begin = std::max<Time>(range.begin, 0);
     std::vector<TimeRange> seen;
     for (const TimeRange& spot : blindSpotsOf(capture)) {
-        if (spot.begin > begin) seen.push_back({begin, spot.begin});
+        if (std::min(spot.begin, end) > begin) seen.push_back({begin, std::min(spot.begin, end)});
         begin = std::max(begin, spot.end);
     }
-    if (horizonOf(capture) > begin) seen.push_back({begin, horizonOf(capture)});
-    return seen;
-}
-
-std::vector<Reading> readingsOverTime(const Capture& capture, Time begin) {
-    const std::vector<TimeRange> seen = stretchesSeen(capture, begin);
+    if (end > begin) seen.push_back({begin, end});
     Time length = 0;
     for (const TimeRange& stretch : seen) length += stretch.length();
     if (length < kShortestRun) return {};
-    const Time spacing = length / static_cast<Time>(kTimedReadings);
-    std::vector<Reading> readings;
-    for (const TimeRange& stretch : seen)
-        for (Time time = stretch.begin + spacing; time <= stretch.end; time += spacing)
-            readings.push_back({time, static_cast<double>(time)});
-    return readings;
+    return Readings{{seen.front().begin, seen.back().end}};
 }
 
 }  // namespace
 
 Readings planReadings(const Capture& capture, const std::vector<StepRange>& steps,
-                      std::optional<std::uint64_t> warmUpSteps) {
-    Readings readings{readingsAtSteps(steps, warmUpSteps.value_or(1)), true};
-    if (readings.list.size() >= kLeastLevels) return readings;
+                      std::optional<std::uint64_t> warmUpSteps, const TimeRange& range) {
+    std::vector<StepEnd> ends = endsOfSteps(steps, warmUpSteps.value_or(1), range);
+    if (ends.size() >= kLeastLevels)
+        return {{ends.front().time, ends.back().time}, std::move(ends)};
     if (!steps.empty() && warmUpSteps.value_or(0) > 0)
-        return {.problem = fmt::format("Growth was not judged: that takes {} steps after the {} of "
-                                       "warm-up, and the capture has {} in all.",
-                                       kLeastLevels - 1, *warmUpSteps, steps.size())};
-    readings = {readingsOverTime(capture, 0)};
-    if (readings.list.size() >= kLeastLevels) return readings;
-    return {.problem = fmt::format("Growth was not judged: that takes {} steps, or a run of {}.",
-                                   kLeastLevels, formatDuration(kShortestRun))};
+        return {.problem = fmt::format(
+                    "Growth was not judged: that takes {} steps after the {} of warm-up, and there "
+                    "are only {}.",
+                    kLeastLevels - 1, *warmUpSteps, std::max<std::size_t>(ends.size(), 1) - 1)};
+    if (std::optional<Readings> timed = readingsOverTime(capture, range)) return *timed;
+    return {.problem = fmt::format(
+                "Growth was not judged: the {} is too short. It takes {} steps, or {}.",
+                range == kAllTime ? "run" : "range", kLeastLevels, formatDuration(kShortestRun))};
 }
 
-Readings planReadingsAfter(const Capture& capture, const std::vector<StepRange>& steps) {
+std::optional<Readings> planReadingsAfter(const Capture& capture,
+                                          const std::vector<StepRange>& steps, TimeRange range) {
     if (steps.empty()) return {};
     // The first step includes the set-up.
     const Time last = steps.back().range.end;
-    if (horizonOf(capture) - last <= last - steps.front().range.end) return {};
-    return {readingsOverTime(capture, last)};
+    const Time firstJudged = std::max(steps.front().range.end, range.begin);
+    if (std::min(horizonOf(capture), range.end) - last <= last - firstJudged) return {};
+    range.begin = std::max(range.begin, last);
+    return readingsOverTime(capture, range);
 }
 
 }  // namespace tidemark::server

@@ -1,25 +1,28 @@
-// When live bytes are read in order to judge growth: at the ends of steps, or else at even times.
+// When live bytes are read in order to judge growth: at the ends of steps, or else all the time.
 #pragma once
 
 #include "server/query/spans.hpp"
 
 namespace tidemark::server {
 
-struct Reading {
+struct StepEnd {
     Time time = 0;
-    double at = 0;  // the step's number, or the time
+    double number = 0;
 };
 
 struct Readings {
-    std::vector<Reading> list;
-    bool bySteps = false;
-    std::string problem;  // a sentence, if the list is empty
+    TimeRange range;             // what is live at its start is no growth
+    std::vector<StepEnd> steps;  // if there are none, the range is judged by time
+    std::string problem;         // a sentence, if growth cannot be judged
+
+    bool bySteps() const { return !steps.empty(); }
 };
 
 Readings planReadings(const Capture& capture, const std::vector<StepRange>& steps,
-                      std::optional<std::uint64_t> warmUpSteps);
+                      std::optional<std::uint64_t> warmUpSteps, const TimeRange& range);
 
-// At even times after the last step, if the run goes on for longer than its steps took. Else none.
-Readings planReadingsAfter(const Capture& capture, const std::vector<StepRange>& steps);
+// For the time after the last step, if the run goes on for longer than its steps took.
+std::optional<Readings> planReadingsAfter(const Capture& capture,
+                                          const std::vector<StepRange>& steps, TimeRange range);
 
 }  // namespace tidemark::server

@@ -16,6 +16,7 @@ constexpr Time kAtOnceIfSampled = 5'000;
 
 void TemporaryFinder::add(std::span<const BlockEvent> events) {
     for (const BlockEvent& event : events) {
+        if (!range_.contains(event.time)) continue;
         Churn& churn = churn_[groups_.of(event.site).group];
         churn.allocations += event.kind == BlockEvent::Kind::Allocate ? event.weight : 0;
         if (!event.temporary) continue;

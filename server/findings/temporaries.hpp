@@ -8,7 +8,8 @@ namespace tidemark::server {
 
 class TemporaryFinder {
 public:
-    explicit TemporaryFinder(const SiteGroups& groups) : groups_(groups), churn_(groups.size()) {}
+    TemporaryFinder(const SiteGroups& groups, const TimeRange& range)
+        : groups_(groups), range_(range), churn_(groups.size()) {}
 
     void add(std::span<const BlockEvent> events);
     void finish(const Wanted& wanted, Findings& findings) const;
@@ -28,6 +29,7 @@ private:
     Finding describe(GroupIndex group) const;
 
     const SiteGroups& groups_;
+    TimeRange range_;
     std::vector<Churn> churn_;
 };
 

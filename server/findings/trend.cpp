@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <array>
-#include <span>
+#include <vector>
 
 namespace tidemark::server {
 namespace {
@@ -25,14 +25,6 @@ double medianOf(std::vector<double> values) {
     return values[values.size() / 2];
 }
 
-void dropTeardown(std::vector<Level>& levels) {
-    std::size_t kept = levels.size();
-    for (std::size_t at = kept - 1; at > 0 && levels[at].floor <= levels[at - 1].floor; --at)
-        if (levels[at].floor < levels[at - 1].floor) kept = at;
-    const bool late = levels.size() - kept <= std::max<std::size_t>(levels.size() / 4, 1);
-    if (late && levels.back().floor <= levels[kept - 1].floor / 2) levels.resize(kept);
-}
-
 // Nothing if the floor falls back on the way.
 std::vector<Jump> jumpsOf(Levels levels) {
     const double deepest = kDeepestDip * (levels.back().floor - levels[levels.size() / 3].floor);
@@ -48,7 +40,7 @@ std::vector<Jump> jumpsOf(Levels levels) {
 }
 
 // The first third is left to warm-up. The other two must rise alike, up to the end.
-bool isSteady(std::span<const Jump> jumps, std::size_t last, const TrendRules& rules) {
+bool isSteady(std::span<const Jump> jumps, std::size_t last, double quietShare) {
     const std::size_t third = (last + 1) / 3;
     const std::size_t middle = last - 2 * third;
     while (!jumps.empty() && jumps.front().level <= middle) jumps = jumps.subspan(1);
@@ -61,7 +53,10 @@ bool isSteady(std::span<const Jump> jumps, std::size_t last, const TrendRules& r
         if (&jump != &jumps.front()) pauses.push_back(jump.level - (&jump - 1)->level);
     }
     const auto quiet = static_cast<double>(last - jumps.back().level);
-    if (quiet > std::max(rules.quietShare * last, 1.5 * medianOf(pauses))) return false;
+    // A site may grow in one step of many, so a pause that has come twice may come again.
+    std::ranges::sort(pauses, std::greater());
+    const double usualPause = pauses[std::min<std::size_t>(1, pauses.size() - 1)];
+    if (quiet > std::max(quietShare * last, 1.5 * usualPause)) return false;
 
     const double largest = kOneOffFactor * medianOf(sizes);
     double earlier = 0;
@@ -110,31 +105,31 @@ bool isDoubling(std::span<const Jump> jumps, std::size_t last) {
 // A median, so that warm-up and one-off jumps do not bend it.
 double slopeOf(Levels levels) {
     const auto between = [](const Level& a, const Level& b) {
-        return (b.floor - a.floor) / (b.at - a.at);
+        return (b.floor - a.floor) / std::max(b.at - a.at, 1.0);
     };
     const Levels later = levels.subspan(levels.size() / 3);
     std::vector<double> slopes;
     for (std::size_t first = 0; first < later.size(); ++first)
         for (const Level& second : later.subspan(first + 1))
-            slopes.push_back(between(later[first], second));
-    const double median = medianOf(std::move(slopes));
+            if (second.at > later[first].at) slopes.push_back(between(later[first], second));
+    const double median = slopes.empty() ? 0 : medianOf(std::move(slopes));
     return median > 0 ? median : between(levels.front(), levels.back());
 }
 
-std::optional<Rise> riseOf(Levels all, const TrendRules& rules) {
+std::optional<Rise> riseOf(Levels all, double quietShare) {
     std::size_t first = 0;
     while (first + 1 < all.size() && all[first + 1].floor <= all[first].floor) ++first;
     const Levels levels = all.subspan(first);
-    if (levels.size() < kLeastLevels || levels.size() < rules.leastShare * all.size()) return {};
+    if (levels.size() < kLeastLevels) return {};
     if (levels.back().floor <= levels.front().ceiling) return {};
 
     const std::vector<Jump> jumps = jumpsOf(levels);
     const std::size_t last = levels.size() - 1;
-    if (isSteady(jumps, last, rules)) return Rise{first, first + last, slopeOf(levels)};
+    if (isSteady(jumps, last, quietShare)) return Rise{first, first + last, slopeOf(levels)};
     const bool inLeaps = isDoubling(jumps, last);
     if (!inLeaps && !isIrregular(levels, jumps)) return {};
-    const double slope =
-        (levels.back().floor - levels.front().floor) / (levels.back().at - levels.front().at);
+    const double slope = (levels.back().floor - levels.front().floor) /
+                         std::max(levels.back().at - levels.front().at, 1.0);
     return Rise{first, first + last, slope, inLeaps};
 }
 
@@ -153,17 +148,16 @@ std::optional<Rise> riseOfTroughs(Levels levels) {
     }
     // What never falls is no sawtooth, and has been judged in finer detail.
     if (std::ranges::is_sorted(levels.subspan(levels.size() / 2), {}, &Level::floor)) return {};
-    const std::optional<Rise> rise = riseOf(coarse, {.leastShare = 1});
-    if (!rise || rise->inLeaps) return {};
+    const std::optional<Rise> rise = riseOf(coarse, 0);
+    if (!rise || rise->first > 0 || rise->inLeaps) return {};
     return Rise{troughs.front(), troughs.back(), rise->slope};
 }
 
 }  // namespace
 
-std::optional<Rise> findRise(std::vector<Level> levels, const TrendRules& rules) {
+std::optional<Rise> findRise(Levels levels, double quietShare) {
     if (levels.size() < kLeastLevels) return {};
-    if (rules.mayTearDown) dropTeardown(levels);
-    const std::optional<Rise> rise = riseOf(levels, rules);
+    const std::optional<Rise> rise = riseOf(levels, quietShare);
     return rise ? rise : riseOfTroughs(levels);
 }
 

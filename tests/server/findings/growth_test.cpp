@@ -15,6 +15,7 @@ using Shape = std::function<int(int step)>;
 
 constexpr Time kStepTime = 10'000'000;
 
+// It works in every step, whatever the site holds.
 class ShapedApp {
 public:
     explicit ShapedApp(bool marksSteps) : marksSteps_(marksSteps) {}
@@ -23,6 +24,7 @@ public:
         for (const int last = step_ + steps; step_ < last;) {
             writer.now += kStepTime / 2;
             hold(shape(++step_));
+            writer.release(writer.allocate(scratch_, 64, 64));
             writer.now += kStepTime / 2;
             if (marksSteps_) writer.timeline.steps.push_back({writer.now, 1, std::uint64_t(step_)});
         }
@@ -41,6 +43,7 @@ private:
     bool marksSteps_;
     int step_ = 0;
     std::size_t site_ = writer.site("site", 1);
+    std::size_t scratch_ = writer.site("scratch", 1);
     std::vector<std::size_t> held_;
 };
 
@@ -62,6 +65,9 @@ TEST(Growth, IsFoundInEveryShapeThatKeepsRising) {
         {"with a one-off jump", [](int step) { return step + (step > 60 ? 900 : 0); }},
         {"under a sawtooth", [](int step) { return step + step % 8 * 10; }},
         {"starting late", [](int step) { return std::max(step - 50, 0); }},
+        {"starting very late", [](int step) { return std::max(step - 100, 0) * 300; }},
+        {"long after its set-up", [](int step) { return 500 + std::max(step - 100, 0) * 300; }},
+        {"in one step of twenty", [](int step) { return (step / 20 + (step + 3) / 20) * 40; }},
         {"faster and faster", [](int step) { return step * step / 20; }},
         {"by doubling", [](int step) { return int(std::bit_ceil(unsigned(step))) * 4; }},
         {"freed at exit", [](int step) { return step < 118 ? step : 0; }},
@@ -90,7 +96,7 @@ TEST(Growth, IsNotFoundInShapesThatSettle) {
         {"a long sawtooth", [](int step) { return step % 50 * 10; }},
         {"one tooth and a half", [](int step) { return step % 80 * 10; }},
         {"a hill", [](int step) { return 60 - std::abs(step - 60); }},
-        {"work at the very end", [](int step) { return std::max(step - 100, 0) * 20; }},
+        {"work at the very end", [](int step) { return std::max(step - 114, 0) * 20; }},
     };
     for (const auto& [name, shape] : shapes)
         for (const bool marksSteps : {true, false})
@@ -129,6 +135,11 @@ TEST(Growth, IsFoundOnceWhenTheRunOutlastsItsSteps) {
     }
 }
 
+TEST(Growth, IsNotMadeLargeByOneBlock) {
+    const Shape crumbs = [](int step) { return 2000 + step / 20; };
+    EXPECT_EQ(kindsAndLabelsOf(findingsOf(false, 120, crumbs)), "");
+}
+
 TEST(Growth, IsNotFoundInNoise) {
     std::mt19937 random(1);
     for (int round = 0; round < 60; ++round) {
@@ -159,6 +170,21 @@ TEST(Growth, SkipsTheWarmUpThatItIsGiven) {
     EXPECT_EQ(findingsOf(true, 100, rising, {96}).list.at(0).bytes, 4 * 2048U);
 }
 
+TEST(Growth, IsJudgedWithinARange) {
+    const Shape cache = [](int step) { return 2 * std::clamp(step - 20, 0, 40); };
+    for (const bool marksSteps : {true, false}) {
+        const auto within = [&](int first, int last) {
+            return findingsOf(marksSteps, 120, cache,
+                              {.range = {(first - 1) * kStepTime + 1, last * kStepTime}});
+        };
+        EXPECT_EQ(kindsAndLabelsOf(within(1, 120)), "");
+        EXPECT_EQ(within(1, 60).list.at(0).bytes, 40 * 2048U);
+        EXPECT_EQ(within(31, 50).list.at(0).bytes, 20 * 2048U);
+        EXPECT_TRUE(within(61, 120).judgedGrowth && within(61, 120).list.empty());
+        EXPECT_FALSE(within(31, 32).judgedGrowth);
+    }
+}
+
 TEST(Growth, SaysWhenItCannotTell) {
     for (const Findings& findings :
          {findingsOf(true, 100, rising, {99}), findingsOf(true, 3, rising)}) {
@@ -176,7 +202,7 @@ TEST(Growth, IsFoundInAProgramThatStillRunsAndWasJoinedLate) {
         app.run(30, rising);
         const Chunks& chunks = app.writer.chunks;
         const Chunks late = without(chunks, 1, placesOf(chunks, ChunkKind::CheckpointStart).at(0));
-        const Finding finding = findFindings(*captureOf(late)).list.at(0);
+        const Finding finding = findFindings(*captureOf(late), {.growthOnly = true}).list.at(0);
         EXPECT_NEAR(evidenceOf(finding, "bytes_per_second"), 204'800, 10'000);
         EXPECT_GE(finding.range.begin, 200 * kStepTime);
     }
