@@ -62,6 +62,7 @@ inline void addReport(CLI::App& app, ReportCommand& report) {
                    "  tidemark report run.tide\n"
                    "  tidemark report run.tide --at step:10 --group-by owner\n"
                    "  tidemark report run.tide --from 2s --to 3s --metric count\n"
+                   "  tidemark report run.tide --findings --from 2s --to 30s\n"
                    "  tidemark report run.tide --tree top-down --filter parse\n"
                    "  tidemark report run.rank*.tide --job\n"
                    "  tidemark report run.tide --json | jq .total.peak_bytes");
@@ -94,19 +95,27 @@ inline void addCheck(CLI::App& app, CheckCommand& check) {
     CLI::App& command =
         addCommand(app, check, "check", "Exit with 1 if a capture breaks a limit",
                    "  tidemark check run.tide --max-peak 512MiB --max-leaked 0\n"
-                   "  tidemark check run.tide --no-growth --warm-up 5 --suppressions known.supp");
-    command.footer("With no limit given, any leak fails.\n\n" + command.get_footer());
+                   "  tidemark check run.tide --no-growth --warm-up 5 --suppressions known.supp\n"
+                   "  tidemark check run.tide --no-growth --from 2s --to 30s");
+    command.footer("With no limit given, any leak fails.\n\n" + std::string(kMomentHelp) +
+                   command.get_footer());
     command.add_option("--max-peak", check.maxPeak, "The highest peak, as in 4096, 512K or 1.5GiB")
         ->type_name("SIZE");
     command
         .add_option("--max-leaked", check.maxLeaked, "The most that may leak, less what rules hide")
         ->type_name("SIZE");
+    command
+        .add_option("--max-unfreed", check.maxUnfreed,
+                    "The most that may stay unfreed, lost or not")
+        ->type_name("SIZE");
     command.add_flag("--no-growth", check.noGrowth, "No site may keep growing");
     command.add_option("--warm-up", check.warmUpSteps, "Leave out the first N steps")
         ->check(CLI::Range(0, 1'000'000'000).description(""))
         ->type_name("N");
+    command.add_option("--from", check.times.from, "Check only from then on")->type_name("MOMENT");
+    command.add_option("--to", check.times.to, "Check only up to then")->type_name("MOMENT");
     command.add_flag("--allow-incomplete", check.allowIncomplete,
-                     "Accept a capture that was cut short or has gaps");
+                     "Accept an incomplete capture, a crash, or a limit that cannot be judged");
     addAnswerOptions(command, check);
 }
 

@@ -47,6 +47,7 @@ struct DiffCommand : AnswerOptions {
 struct CheckCommand : AnswerOptions {
     std::optional<std::string> maxPeak;
     std::optional<std::string> maxLeaked;
+    std::optional<std::string> maxUnfreed;
     bool noGrowth = false;
     bool allowIncomplete = false;
     std::optional<std::uint64_t> warmUpSteps;

@@ -10,6 +10,7 @@ ReportOptions reportOptionsFor(ReportCommand command, const Capture& capture,
                                const Suppressions& rules) {
     ReportOptions options = command.optionsFor(capture, rules);
     options.range = rangeOf(capture, command.times, options.scope);
+    if (command.times.hasRange()) options.findingsRange = options.range;
     options.order = enumeratorOf<TableOrder>(kTableOrderNames, command.order);
     options.zones = command.zones;
     options.kernels = command.kernels;
@@ -17,7 +18,8 @@ ReportOptions reportOptionsFor(ReportCommand command, const Capture& capture,
 
     const bool showsBlocks = command.histograms || !command.tree.empty();
     const bool timesAreForTables =
-        (command.zones || command.kernels) && command.metric.empty() && command.grouping.empty();
+        (command.zones || command.kernels || (command.findings && command.times.at.empty())) &&
+        command.metric.empty() && command.grouping.empty();
     if (!showsBlocks && (!command.asksQuestion() || timesAreForTables)) return options;
     // Sizes and lifetimes are asked of all blocks, unless a moment is given.
     if (command.histograms && command.metric.empty() && command.times.at.empty())

@@ -6,6 +6,7 @@ target_link_libraries(tidemark_caveats PUBLIC tidemark_query PRIVATE tidemark_te
 add_library(tidemark_report STATIC
     answers.cpp
     check.cpp
+    check_doubts.cpp
     check_report.cpp
     diff_report.cpp
     filter_words.cpp

@@ -108,7 +108,8 @@ Answers::Answers(const Capture& capture, const ReportOptions& options, bool need
     : capture_(capture), options_(options), stacksPerPool_(stacksPerPool) {
     const std::launch when = needsOverview ? std::launch::async : std::launch::deferred;
     findings_ = std::async(when, [&capture, &options] {
-        return findWanted(capture, wantedBy(capture, options.filter));
+        return findWanted(capture, wantedBy(capture, options.filter),
+                          {.range = options.findingsRange});
     });
     busiestSites_ = std::async(when, [&capture, &options, stacksPerPool] {
         const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options.filter};

@@ -54,6 +54,15 @@ void addOmissions(const Overview& overview, Caveats& caveats) {
         caveats.push_back({"notice", notice.text});
 }
 
+// An older capture does not name its origin, but `tidemark run` always gives it a pool `malloc`.
+bool hasMacrosOnly(const Capture& capture) {
+    const protocol::Process& process = overviewOf(capture).process;
+    const std::vector<protocol::PoolDef> pools = definedPools(capture);
+    if (std::ranges::count(pools, kSampledPool, &protocol::PoolDef::name) > 0) return false;
+    return process.origin == protocol::Origin::Linked ||
+           (process.origin == protocol::Origin::Unknown && process.pid != 0 && !pools.empty());
+}
+
 void addCircumstances(const Overview& overview, Caveats& caveats) {
     const protocol::Process& process = overview.process;
     if (overview.counts.waits > 0)
@@ -67,8 +76,8 @@ void addCircumstances(const Overview& overview, Caveats& caveats) {
     if (std::ranges::any_of(overview.pools,
                             [](const PoolInfo& pool) { return pool.totals.earlierBlocks > 0; }))
         caveats.push_back({"earlier_blocks",
-                           "Some blocks are older than the imported history. They count as no "
-                           "allocation, and are listed as leaks if it does not free them.",
+                           "Some blocks were allocated before the imported history starts. They "
+                           "count as live, but not as allocations.",
                            false});
     if (process.forkedFrom != 0)
         caveats.push_back({"forked",
@@ -138,6 +147,11 @@ std::vector<Caveat> caveatsOf(const Capture& capture) {
     addCircumstances(overview, caveats);
     if (const auto resident = peakResidentMemory(capture))
         addResident(overview, *resident, caveats);
+    if (hasMacrosOnly(capture))
+        caveats.push_back({"no_malloc",
+                           "malloc was not recorded, only what the app reported. Use tidemark run "
+                           "to record malloc too.",
+                           false});
     std::ranges::stable_sort(caveats, std::greater{}, &Caveat::warns);
     return caveats;
 }

@@ -30,6 +30,7 @@ struct ReportOptions {
     Filter filter;
     Scope scope;                 // whose peak the text tells of
     TimeRange range = kAllTime;  // of the zones and kernels
+    TimeRange findingsRange = kAllTime;
     TableOrder order = TableOrder::Total;
     // Each of these takes the place of the overview in the text. The JSON always has the last
     // three.

@@ -156,6 +156,18 @@ TEST_F(Answering, CheckFailsOnlyPastALimit) {
         {{clean, "--max-peak", "53999"}, 1},
         {{clean, "--max-peak", "24000", "--warm-up", "1"}, 0},
         {{clean, "--max-peak", "23999", "--warm-up", "1"}, 1},
+        {{clean, "--max-unfreed", "4000"}, 0},
+        {{clean, "--max-unfreed", "3999"}, 1},
+        {{clean, "--from", "step:2"}, 0},
+        {{clean, "--to", "step:1"}, 1},
+        {{clean, "--max-peak", "24000", "--from", "step:2", "--to", "step:9"}, 0},
+        {{clean, "--max-peak", "23999", "--from", "step:2", "--to", "step:9"}, 1},
+        {{growing, "--max-leaked", "200000", "--from", "step:3", "--to", "step:4"}, 0},
+        {{growing, "--max-leaked", "199999", "--from", "step:3", "--to", "step:4"}, 1},
+        {{clean, "--max-peak", "1G", "--pool", "gpu"}, 1},
+        {{clean, "--max-peak", "1G", "--device", "3"}, 1},
+        {{clean, "--max-peak", "1G", "--pool", "gpu", "--allow-incomplete"}, 0},
+        {{clean, "--pool", "gpu", "--pool", "default", "--allow-incomplete"}, 1},
         {{clean, "--no-growth"}, 0},
         {{growing, "--no-growth", "--suppressions", rules("leak:remember")}, 0},
         {{growing, "--warm-up", "1"}, 1},
@@ -167,7 +179,17 @@ TEST_F(Answering, CheckFailsOnlyPastALimit) {
     }
     EXPECT_THAT(outcome.out, AllOf(HasSubstr("FAILED (growth)"), HasSubstr("remember"),
                                    Not(HasSubstr("fillCache"))));
+    EXPECT_THAT(outcome.out,
+                ::testing::EndsWith(": FAILED in 1 of 2 captures (" + growing + ")\n"));
     EXPECT_EQ(answer({"check", clean, "--max-peak", "1"})["peak"]["bytes"], 54'000);
+}
+
+TEST_F(Answering, FindingsKeepToARange) {
+    const Json findings = answer({"report", stepped("1000"), "--findings", "--from", "step:11",
+                                  "--to", "step:30"})["findings"];
+    ASSERT_EQ(findings.size(), 1U);
+    EXPECT_EQ(findings[0]["bytes"], 20'000);
+    EXPECT_EQ(findings[0]["evidence"]["steps"], 20);
 }
 
 TEST_F(Answering, CheckNeverPassesAnIncompleteCaptureSilently) {
@@ -191,6 +213,8 @@ TEST_F(Answering, WordsThatDoNotFitGetOneLineAndNoOutput) {
         {{"diff"}, "two captures"},
         {{"check", "--max-peak", ""}, "takes a size"},
         {{"check", "--warm-up", "40"}, "leaves nothing"},
+        {{"check", "--warm-up", "9", "--to", "step:5"}, "leaves nothing"},
+        {{"check", "--from", "2h"}, "past the capture's end"},
     };
     for (auto [arguments, cause] : cases) {
         arguments.insert(arguments.begin() + 1, capture);

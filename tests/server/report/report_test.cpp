@@ -104,6 +104,7 @@ TEST_F(ReportTest, TextAnswersInOneScreen) {
     EXPECT_EQ(text(), R"(trainer: 9.00 ms, 11 events, complete
   pid 4242 on box: ./trainer --epochs 2
   Recording held threads up: 1 wait, 1.50 µs in all.
+  malloc was not recorded, only what the app reported. Use tidemark run to record malloc too.
 
 Memory: 6.07 KiB allocated in 5 blocks, 1.97 KiB freed
   Inside those, other pools allocated 3.00 KiB in 1 block.
@@ -268,16 +269,6 @@ TEST_F(ReportTest, FiltersAndSuppressesFindingsBeforeCuttingThem) {
         expectOnlyMine(growth.findings);
         EXPECT_EQ(growth.suppressed.empty(), options.suppressions.empty());
     }
-}
-
-TEST_F(ReportTest, AVerdictNamesAPause) {
-    script.release(script.allocate(script.site({.pool = heap}), 8));
-    script.timeline().info = {.pausedAllocations = 3};
-    open(script.end());
-    std::ostringstream out;
-    server::writeTextCheck(out, *capture, server::runCheck(*capture, {.maxLeaked = 0}, {}), {});
-    EXPECT_THAT(out.str(),
-                HasSubstr("passed, without 3 allocations made while recording was paused"));
 }
 
 TEST_F(ReportTest, SaysThatBlocksAreOlderThanTheHistory) {

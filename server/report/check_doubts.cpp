@@ -1,0 +1,167 @@
+#include "server/report/check_doubts.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/report/caveats.hpp"
+#include "server/text/format.hpp"
+#include "server/text/words.hpp"
+
+namespace tidemark::server {
+namespace {
+
+using Doubts = std::vector<Doubt>;
+
+// The notices of older captures have no kind, so their words must tell.
+bool tellsOfCrash(const protocol::Notice& notice, protocol::Origin origin) {
+    if (notice.kind == protocol::NoticeKind::Killed) return true;
+    constexpr std::string_view kWords = " was ended by a signal: ";
+    const std::size_t place = notice.text.find(kWords);
+    return origin != protocol::Origin::Run && place != std::string::npos &&
+           !startsWithAny(std::string_view(notice.text).substr(place + kWords.size()),
+                          {"Interrupt.", "Terminated.", "Hangup."});
+}
+
+// Dropped GPU records are no doubt. They tell of kernels and copies, which no limit looks at.
+void doubtCapture(const Overview& overview, Doubts& doubts) {
+    const auto add = [&](std::string_view kind, std::string_view cause, std::string message) {
+        doubts.push_back({CheckPart::Capture, kind, cause, std::move(message)});
+    };
+    for (const protocol::Notice& notice : overview.notices) {
+        if (notice.kind == protocol::NoticeKind::Missed)
+            add("missed", "allocations or a process went unrecorded", notice.text);
+        else if (tellsOfCrash(notice, overview.process.origin))
+            add("killed", "the program crashed or was killed", notice.text);
+    }
+    if (overview.pools.empty() && overview.process.origin != protocol::Origin::Run)
+        add("nothing_recorded", "no allocation was recorded",
+            "The capture has no allocation at all, so the recorder may not have started.");
+    if (!overview.ended)
+        add("cut_short", "it was cut short", "The capture stops before the program's end.");
+    if (overview.counts.lostEvents > 0)
+        add("lost_events", "events were lost",
+            formatCount(overview.counts.lostEvents, "event") + " went unrecorded.");
+    const auto gap = std::ranges::find_if(overview.gaps, [&](const Gap& one) {
+        return one.kind != Gap::Kind::Lost || overview.counts.lostEvents == 0;
+    });
+    if (gap != overview.gaps.end()) add("gap", "it has a gap", gap->description);
+}
+
+bool includesSamples(const Overview& overview, const ReportOptions& options) {
+    const std::vector<PoolId>& pools = options.filter.pools;
+    if (pools.empty()) return isEstimate(overview, options.scope);
+    return std::ranges::any_of(pools, [&](PoolId pool) {
+        return isEstimate(overview, Scope{Scope::Kind::Pool, static_cast<std::int32_t>(pool)});
+    });
+}
+
+// A sample stands for at most `sampleBytes`, so their number is no more spread than a Poisson
+// count. This bound on its mean fails less than once in 20,000 times, even if the count is 0.
+std::uint64_t mostThatSamplesHide(std::uint64_t estimate, std::uint64_t sampleBytes) {
+    const auto each = static_cast<double>(sampleBytes);
+    return static_cast<std::uint64_t>(
+        std::min(4 * std::sqrt(static_cast<double>(estimate) * each) + 10 * each, 1e18));
+}
+
+class LimitDoubts {
+public:
+    LimitDoubts(const Overview& overview, const CheckResult& result, const ReportOptions& options,
+                Doubts& doubts)
+        : overview_(overview),
+          result_(result),
+          isSampled_(includesSamples(overview, options)),
+          doubts_(doubts) {}
+
+    void addAll() {
+        const Limits& limits = result_.limits;
+        if (result_.peak && !result_.isBroken(CheckPart::Peak))
+            doubtBytes(CheckPart::Peak, result_.peak->bytes, *limits.maxPeak);
+        if (limits.maxLeaked && !result_.isBroken(CheckPart::Leaks)) {
+            if (overview_.process.origin == protocol::Origin::ImportedWindow)
+                doubts_.push_back(
+                    {CheckPart::Leaks, "window", "the program was still running",
+                     "This file is a view of a running program, so it has live blocks "
+                     "and no leaks. --max-unfreed limits the live blocks."});
+            doubtBytes(CheckPart::Leaks, result_.leaks->leaked.bytes, *limits.maxLeaked);
+        }
+        if (result_.unfreed && !result_.isBroken(CheckPart::Unfreed))
+            doubtBytes(CheckPart::Unfreed, result_.unfreed->bytes, *limits.maxUnfreed);
+        if (result_.growth && !result_.isBroken(CheckPart::Growth))
+            doubtGrowth(result_.growth->findings);
+    }
+
+private:
+    void doubtBytes(CheckPart part, std::uint64_t bytes, std::uint64_t limit) {
+        const std::uint64_t hidden = mostThatSamplesHide(bytes, overview_.process.sampleBytes);
+        if (isSampled_ && hidden > limit - bytes)
+            doubtSamples(part, "up to " + formatBytes(hidden) + " more");
+        doubtPause(part);
+    }
+
+    void doubtGrowth(const Findings& findings) {
+        if (!findings.judgedGrowth)
+            return doubts_.push_back(
+                {CheckPart::Growth, "too_short", "the run is too short", findings.caveats.front()});
+        if (isSampled_ && findings.growthHiddenBySampling > 0)
+            doubtSamples(CheckPart::Growth,
+                         "growth of up to " + formatBytes(findings.growthHiddenBySampling));
+        doubtPause(CheckPart::Growth);
+    }
+
+    void doubtSamples(CheckPart part, const std::string& hidden) {
+        doubts_.push_back({part, "sampled", "allocations were sampled",
+                           "Sampling can hide " + hidden + ". Record without --sample."});
+    }
+
+    // The sizes of such blocks are not known. Even one that was freed may have made the peak.
+    void doubtPause(CheckPart part) {
+        const protocol::EventCounts& counts = overview_.counts;
+        const std::uint64_t freed = part == CheckPart::Peak ? 0 : counts.pausedFrees;
+        if (counts.pausedAllocations <= freed) return;
+        doubts_.push_back(
+            {part, "paused", "recording was paused",
+             fmt::format("While recording was paused, the program made {} of unknown size{}.",
+                         formatCount(counts.pausedAllocations - freed, "allocation"),
+                         part == CheckPart::Peak ? "" : " that it never freed")});
+    }
+
+    const Overview& overview_;
+    const CheckResult& result_;
+    bool isSampled_;
+    Doubts& doubts_;
+};
+
+}  // namespace
+
+Doubts doubtsOf(const Capture& capture, const CheckResult& result, const ReportOptions& options) {
+    Doubts doubts;
+    doubtCapture(overviewOf(capture), doubts);
+    LimitDoubts(overviewOf(capture), result, options, doubts).addAll();
+    return doubts;
+}
+
+Doubts removeUnrecorded(const Capture& capture, FilterWords& words) {
+    std::vector<std::string> pools;
+    std::vector<std::string> places;
+    for (const PoolInfo& pool : overviewOf(capture).pools) pools.push_back(pool.definition.name);
+    for (const protocol::Totals& place : overviewOf(capture).places)
+        places.push_back(place.key == protocol::kHost ? "host" : std::to_string(place.key));
+
+    Doubts doubts;
+    const auto lacks = [&](std::string_view what, const std::string& word,
+                           const std::vector<std::string>& known) {
+        if (std::ranges::count(known, word) > 0) return false;
+        doubts.push_back(
+            {CheckPart::Capture, "no_match", "the chosen memory was not recorded",
+             fmt::format("No block of {} \"{}\" was recorded. The capture has {}.", what, word,
+                         known.empty() ? "none" : fmt::to_string(fmt::join(known, ", ")))});
+        return true;
+    };
+    std::erase_if(words.pools, [&](const std::string& name) { return lacks("pool", name, pools); });
+    if (!words.device.empty() && lacks("device", words.device, places)) words.device.clear();
+    return doubts;
+}
+
+}  // namespace tidemark::server
