@@ -47,7 +47,7 @@ class SiteNames:
             if not line.startswith('{"type":"stack"'):
                 continue
             for frame in json.loads(line)["frames"]:
-                if "function" in frame and "offset" in frame and not frame.get("inlined"):
+                if {"module", "function", "offset"} <= frame.keys() and not frame.get("inlined"):
                     path = real_path(frame["module"])
                     place = (path, frame["function"], frame.get("file", ""), frame.get("line", 0))
                     call = (path, int(frame["offset"], 16))

@@ -1,5 +1,6 @@
 """Debian's programs at work, with their lost bytes beside Valgrind's."""
 
+from dataclasses import replace
 from functools import partial
 
 from drivers import call_redis, redis_workload, wait_until_idle
@@ -32,6 +33,7 @@ BASH_SCRIPT = """
     while read -r word n; do ((sums[$word] += n)); done < <(head -2000 words.txt)
     echo "${#sums[@]} $(echo words)"
 """
+SAME_HASHES = {"PERL_HASH_SEED": "1"}
 PERL_SCRIPT = r"""$n{$F[0]} += $F[1]; END { print "$_ $n{$_}\n" for sort keys %n }"""
 PERL_MODULES = "print Dumper(decode_json(encode_json({ map { $_ => [1 .. $_] } 1 .. 20 })))"
 PYTHON_SCRIPT = """
@@ -54,12 +56,12 @@ WORKLOADS = {
     "git": Workload("git log --patch --stat", REPOSITORY),
     "git-blame": Workload("git blame file1", REPOSITORY),
     "bash": Workload(f"bash -c '{BASH_SCRIPT}'", WORDS),
-    "perl": Workload(f"perl -ane '{PERL_SCRIPT}' words.txt", WORDS, None, {"PERL_HASH_SEED": "1"}),
+    "perl": Workload(f"perl -ane '{PERL_SCRIPT}' words.txt", WORDS, environment=SAME_HASHES),
     "perl-modules": Workload(
-        f"perl -MData::Dumper -MJSON::PP -e '{PERL_MODULES}'", environment={"PERL_HASH_SEED": "1"}
+        f"perl -MData::Dumper -MJSON::PP -e '{PERL_MODULES}'", environment=SAME_HASHES
     ),
     "ls": Workload("ls -lR tree", TREE),
-    "curl": Workload("""curl -sS -o copy.txt file:///usr/share/common-licenses/GPL-3"""),
+    "curl": Workload("curl -sS -o copy.txt file:///usr/share/common-licenses/GPL-3"),
     "cmake": Workload("cmake -S . -B out", CMAKE_PROJECT),
     "ripgrep": Workload("rg --threads 2 --count 'word1[0-9]+ ' tree", TREE),
     "redis-server": redis_workload(load_redis),
@@ -70,6 +72,7 @@ WORKLOADS = {
     "find": Workload("find tree -name 'a[a-m]' -size +1 -printf '%p %s %u\n'", TREE),
     "gawk": Workload(f"gawk '{SUM_BY_WORD}' words.txt", WORDS),
     "tar": Workload("tar -cvf tree.tar tree", TREE),
+    "iconv": Workload("iconv -t UTF-16 -o wide.txt words.txt", WORDS),
     "xz": Workload("xz -T2 -1 --block-size=64KiB words.txt", WORDS),
     "sqlite3": Workload(f"sqlite3 numbers.db '{SQL}'"),
     "jq": Workload("""jq -Rn '[inputs / " "] | group_by(.[0]) | map(length)' words.txt""", WORDS),
@@ -86,6 +89,15 @@ WORKLOADS = {
     "openssl": Workload(
         "openssl req -x509 -newkey ed25519 -nodes -subj /CN=trial -keyout key.pem -out cert.pem"
     ),
+}
+ALLOCATORS = {
+    "jemalloc": "libjemalloc.so.2",
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "mimalloc": "libmimalloc.so.2",
+}
+WORKLOADS |= {
+    f"perl-{name}": replace(WORKLOADS["perl"], environment={**SAME_HASHES, "LD_PRELOAD": library})
+    for name, library in ALLOCATORS.items()
 }
 
 

@@ -9,6 +9,7 @@ from trial import Bench, Row, Trial, Workload
 
 WORKLOADS = {
     "go": Workload("./heap", 'go build -o heap "$PROGRAMS/heap.go"'),
+    "go-stripped": Workload("./heap", 'go build -ldflags=-s -o heap "$PROGRAMS/heap.go"'),
     "node": Workload("node heap.js", 'cp "$PROGRAMS/heap.js" .'),
     "java": Workload("java Heap", 'javac -d . "$PROGRAMS/Heap.java"'),
 }
