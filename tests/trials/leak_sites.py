@@ -55,6 +55,9 @@ class SiteNames:
 
     def site_of(self, stack: Iterable[Frame]) -> Site:
         calls = [(real_path(path), at) for path, at in stack if path and "/vgpreload_" not in path]
+        # A thread begins in clone3, but in clone under Valgrind.
+        while calls and calls[-1][0].endswith("/libc.so.6"):
+            calls.pop()
         return tuple(self.joined.get(call, call) for call in calls[:SITE_FRAMES])
 
 

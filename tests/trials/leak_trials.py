@@ -104,7 +104,10 @@ WORKLOADS |= {
 def run_leak_trial(workload: Workload, bench: Bench) -> Row:
     report, _ = bench.record(workload)
     names = SiteNames(bench.read_capture("export", "--format", "jsonl", "-o", "-").splitlines())
-    return compare_leaks(report, run_memcheck(bench, workload), names)
+    # Valgrind brings its own allocator, and would count the other one's start as the program's.
+    variables = {name: text for name, text in workload.environment.items() if name != "LD_PRELOAD"}
+    records = run_memcheck(bench, replace(workload, environment=variables))
+    return compare_leaks(report, records, names)
 
 
 TRIALS = [
