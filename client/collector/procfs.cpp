@@ -52,13 +52,6 @@ std::string readLink(std::uint32_t pid, std::string_view entry) {
 
 }  // namespace
 
-// It has the addresses of the program's headers, entry and first stack. In the midst of an exec or
-// an exit it is blank.
-std::string imageOf(std::uint32_t pid) {
-    const std::string vector = readFile(pid, "auxv");
-    return vector.find_first_not_of('\0') == std::string::npos ? "" : vector;
-}
-
 protocol::Process describe(std::uint32_t pid) {
     protocol::Process process{.pid = pid, .commandLine = readFile(pid, "cmdline")};
     process.commandLine.resize(std::min<std::size_t>(process.commandLine.size(), 4096));

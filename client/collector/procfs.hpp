@@ -16,10 +16,6 @@ std::string threadName(std::uint32_t pid, std::uint64_t systemId);
 // Empty once the process is gone.
 std::string executable(std::uint32_t pid);
 
-// Bytes that change at each exec, even of the same file, but not when the file is moved or
-// replaced. Empty once the process is gone.
-std::string imageOf(std::uint32_t pid);
-
 // Makes absolute paths of the names that a process's loader has for its binaries. It still answers
 // once the process is gone.
 class BinaryPaths {

@@ -11,7 +11,8 @@ namespace tidemark::client {
 
 class RingMerger {
 public:
-    explicit RingMerger(Region& region) : region_(region) {}
+    explicit RingMerger(Region& region)
+        : region_(region), sharedPages_(region.sharedPieces * kPiecePages) {}
 
     // Hands every published record stamped up to `ticks` to `consume(RecordRun&)`, which moves
     // `next` on until a record is too late, or is NextPage or ThreadEnd. After ThreadEnd the ring
@@ -30,16 +31,18 @@ public:
             Position& cursor = cursors_[first.ring];
             const Position pageEnd = (cursor / kPageRecords + 1) * kPageRecords;
             const bool headIsInPage = first.head > cursor && first.head <= pageEnd;
-            RecordRun run{first.ring, at(cursor), at(headIsInPage ? first.head : pageEnd),
+            const Record* const begin = at(cursor);
+            RecordRun run{first.ring, begin,
+                          begin + ((headIsInPage ? first.head : pageEnd) - cursor),
                           waiting_.empty() ? ticks : std::min(ticks, waiting_.front().ticks)};
             if (!headIsInPage) {
-                const Position following = at(pageEnd - 1)->first % kMaxPages;
+                const Position following = run.end[-1].first % kMaxPages;
                 if (following != (first.head - 1) / kPageRecords)
                     run.after = at(following * kPageRecords);
             }
             consume(run);
-            recordsSincePause_ += static_cast<std::size_t>(run.next - at(cursor));
-            cursor = static_cast<Position>(run.next - region_.records);
+            recordsSincePause_ += static_cast<std::size_t>(run.next - begin);
+            cursor += static_cast<Position>(run.next - begin);
 
             if (run.next != run.end && run.next->ticks <= run.lastTicks) {
                 const Record last = *run.next;
@@ -72,7 +75,13 @@ private:
         return cursor != head || cursor % kPageRecords == 0;
     }
 
-    const Record* at(Position position) const { return region_.records + position; }
+    // A collector outside the app has all of the shared memory in one mapping.
+    const Record* at(Position position) const {
+        if (sharedPages_ == 0)
+            return region_.pageInApp(position / kPageRecords) + position % kPageRecords;
+        return reinterpret_cast<const Record*>(&region_ + 1) +
+               std::min(position, sharedPages_ * kPageRecords - 1);
+    }
 
     void enqueue(std::uint32_t ring, Position head) {
         waiting_.push_back({at(cursors_[ring])->ticks, ring, head});
@@ -99,6 +108,7 @@ private:
     }
 
     Region& region_;
+    const std::uint32_t sharedPages_;
     std::size_t recordsSincePause_ = 0;
     std::vector<Position> cursors_;  // by ring; 0 until it is first read
     std::vector<Waiting> waiting_;   // a heap, earliest first

@@ -2,7 +2,6 @@
 // in a forked child at its first event, and ends after the app's static destructors.
 #include "client/recorder/host.hpp"
 
-#include <sys/mman.h>
 #include <unistd.h>
 #include <cstdlib>
 
@@ -28,13 +27,6 @@ constinit pid_t startingThread = 0;
 constinit bool canStartFromAnEvent = false;
 
 bool hasCollector() { return collectorsProcess == getpid(); }
-
-// Pages are lent lowest first, so only an app that runs far ahead of its collector gets these.
-void useHugePagesForBacklog(Region& region) {
-    constexpr std::size_t kSmallPages = 256;
-    madvise(region.records + kSmallPages * kPageRecords,
-            (kBudgetPages - kSmallPages) * kPageRecords * sizeof(Record), MADV_HUGEPAGE);
-}
 
 void startCollector(Region& region) {
     try {
@@ -87,8 +79,12 @@ Region* openHostRegion() {
     }
     auto* const region = static_cast<Region*>(mapPages(sizeof(Region), PageUse::WipedOnFork));
     if (region == nullptr) return nullptr;
-    useHugePagesForBacklog(*region);
+    if (!region->mapNextPiece()) {
+        unmapPages(region, sizeof(Region));
+        return nullptr;
+    }
     region->open(settings != nullptr ? settings->stackDepth : readStackDepth());
+    region->fitBudgetTo(getpid());
     if (isForkedChild) startCollector(*region);
     return region;
 }

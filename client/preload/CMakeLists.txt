@@ -1,6 +1,7 @@
 add_library(tidemark_preload MODULE
     host.cpp malloc_hooks.cpp mapping_hooks.cpp new_hooks.cpp next.cpp
     exit_hooks.cpp new_blocks.cpp scan_facts.cpp scan_request.cpp signal_hooks.cpp teardown_watch.cpp
+    connection.cpp exec_hooks.cpp
     ../torch/allocator_hooks.cpp ../torch/c10.cpp ../torch/operator_observer.cpp)
 target_include_directories(tidemark_preload PRIVATE ../include)
 target_compile_definitions(tidemark_preload PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")
@@ -17,3 +18,5 @@ target_link_libraries(tidemark_preload PRIVATE tidemark_recorder)
 target_link_options(tidemark_preload PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
     LINKER:-z,separate-code,-z,now,-z,defs,--gc-sections,--wrap=mmap,--wrap=munmap)
+# glibc declares that exec is given no null pointer, but Linux takes some, and programs pass them.
+set_source_files_properties(exec_hooks.cpp PROPERTIES COMPILE_OPTIONS -fno-delete-null-pointer-checks)

@@ -2,6 +2,8 @@
 // is loaded ahead of the program's own can break it.
 #pragma once
 
+#include <utility>
+
 #include "client/preload/next.hpp"
 #include "client/recorder/current_thread.hpp"
 #include "client/system/errno_guard.hpp"
@@ -17,17 +19,34 @@ namespace tidemark::client {
 inline bool isSanitized() { return __sanitizer_get_heap_size != nullptr; }
 
 // An allocator may be built on its own malloc, or on mmap. Only the outer call is a block.
-[[gnu::tls_model("initial-exec")]] extern constinit thread_local bool insideAllocatorNow;
+struct AllocatorCall {
+    // A signal handler is not inside the call that it has interrupted.
+    operator bool() {
+        if (hook == 0) [[likely]]
+            return false;
+        const CallFate fate = fateOf(hook);
+        if (fate != CallFate::Calling && fate != CallFate::Interrupted) hook = 0;
+        return fate == CallFate::Calling;
+    }
+    // A quick test for a hook that returns straight to another, as free() does when jemalloc's
+    // operator delete ends in a jump to it.
+    [[gnu::always_inline]] bool hasJumpedHere() const {
+        return hook != 0 &&
+               isOwnCode(reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
+    }
+
+    std::uintptr_t hook = 0;  // the thisCall() that has called the allocator, or 0
+};
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local AllocatorCall insideAllocatorNow;
 // The last block that this thread's hooks have seen.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local const void* lastBlock;
 
 template <class Call>
 [[gnu::always_inline]] inline auto insideAllocator(Call call) {
     struct Inside {
-        bool outer = insideAllocatorNow;
-        Inside() { insideAllocatorNow = true; }
-        ~Inside() { insideAllocatorNow = outer; }
-    } const inside;
+        std::uintptr_t outer;
+        ~Inside() { insideAllocatorNow.hook = outer; }
+    } const inside{std::exchange(insideAllocatorNow.hook, thisCall())};
     return call();
 }
 

@@ -13,7 +13,7 @@
 
 namespace tidemark::client {
 
-constinit thread_local bool insideAllocatorNow = false;
+constinit thread_local AllocatorCall insideAllocatorNow;
 constinit thread_local const void* lastBlock = nullptr;
 
 namespace {
@@ -101,13 +101,14 @@ void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
     }
     lastBlock = block;
     countAllocationForTeardown();
-    record([&](ThreadRecorder& thread) { writeMalloc(thread, block, size, from); });
+    record([&](ThreadRecorder& thread) { writeMalloc(thread, block, size, from); },
+           IfAbandoned::DropsABlock);
 }
 
 void recordFree(const void* block) {
     if (block == nullptr || isLeftOut(block) || isPassedOver()) return;
     countFreeForTeardown();
-    record([=](ThreadRecorder& thread) { writeFree(thread, block); });
+    record([=](ThreadRecorder& thread) { writeFree(thread, block); }, IfAbandoned::NeverHappens);
 }
 
 namespace {
@@ -137,6 +138,8 @@ template <bool IsZeroed = false, class Function, class... Arguments>
 }
 
 [[gnu::noinline]] void release(void* block) {
+    if (insideAllocatorNow.hasJumpedHere()) [[unlikely]]
+        return next().free(block);
     recordFree(block);
     insideAllocator([&] { next().free(block); });
 }

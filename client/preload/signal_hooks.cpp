@@ -5,6 +5,7 @@
 #include <unistd.h>
 #include <csignal>
 
+#include "client/preload/exec_hooks.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/scan_request.hpp"
 
@@ -139,7 +140,7 @@ TIDEMARK_HOOK int kill(pid_t process, int number) noexcept {
         if (isStandIn(handlerOf(number)) && sigismember(&blocked, number) == 0)
             return next().raise(number);
     }
-    return next().kill(process, number);
+    return noteSignal(next().kill(process, number), process, number);
 }
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)

@@ -42,11 +42,35 @@ bool isOpened() {
     return known != nullptr && known->stage.load() == ProcessStatus::Stage::Opened;
 }
 
+bool isRecording(const ThreadHome& home) { return home.state > ThreadHome::State::Ready; }
+
+IfAbandoned ifAbandonedOf(ThreadHome::State recording) {
+    return static_cast<IfAbandoned>(static_cast<std::uintptr_t>(recording) % kWordSize);
+}
+
+bool isAbandoned(ThreadHome::State recording) {
+    return fateOf(static_cast<std::uintptr_t>(recording) / kWordSize * kWordSize) ==
+           CallFate::Abandoned;
+}
+
+// For a thread that will never finish the event that it began. Signals must be blocked.
+void dropAbandonedEvent(ThreadHome& home) {
+    constexpr std::string_view kDropped =
+        "A signal handler jumped out of malloc. The block that the call was about to return is "
+        "leaked, and may be missing here.";
+    ThreadRecorder& thread = home.recorder;
+    thread.recover();
+    if (ifAbandonedOf(home.state) == IfAbandoned::IsLost) thread.ring().countLost();
+    if (ifAbandonedOf(home.state) == IfAbandoned::DropsABlock)
+        thread.ring().write({.text = thread.textSlot(kDropped), .kind = RecordKind::Notice});
+    home.enter(ThreadHome::State::Ready);
+}
+
 void detach() {
     ThreadHome* const home = threadHome;
     if (home == nullptr) return;
     const bool attached = home->state != ThreadHome::State::Detached;
-    home->enter(ThreadHome::State::Recording);
+    home->enter(recordingState());
     if (attached) home->recorder.close();
     threadHome = nullptr;
     unmapPages(home, sizeof *home);
@@ -59,6 +83,10 @@ void exitThread(void* /*unused*/) {
         return watchThisThread();
     }
     status.exited = true;
+    if (threadHome != nullptr && isRecording(*threadHome)) {
+        const SignalsBlocked blocked;
+        dropAbandonedEvent(*threadHome);
+    }
     detach();
     onThreadExit();
 }
@@ -69,7 +97,7 @@ void setUp() {
     __atomic_store_n(&process, static_cast<ProcessStatus*>(page), __ATOMIC_RELEASE);
 }
 
-ThreadHome* attach(Region& region) {
+ThreadHome* attach(Region& region, ThreadHome::State recording) {
     // A home that is already there was inherited through fork, along with the parent's serial.
     if (threadHome != nullptr) status.serial = 0;
     detach();
@@ -81,7 +109,7 @@ ThreadHome* attach(Region& region) {
         unmapPages(home, sizeof *home);
         return nullptr;
     }
-    home->enter(ThreadHome::State::Recording);
+    home->enter(recording);
     if (status.serial == 1) repeatPoolDeclarations(home->recorder);
     if (!status.exited) watchThisThread();
     return threadHome = home;
@@ -90,6 +118,7 @@ ThreadHome* attach(Region& region) {
 }  // namespace
 
 Region* processRegion() {
+    if (isOpened()) return process->region;
     const Unrecorded ownAllocations;
     pthread_once(&setUpOnce, setUp);
     using Stage = ProcessStatus::Stage;
@@ -116,11 +145,11 @@ Unrecorded::~Unrecorded() {
 
 void watchThisThread() { pthread_setspecific(exitKey, &status); }
 
-ThreadHome* beginUnusualEvent() {
+ThreadHome* beginUnusualEvent(ThreadHome::State recording) {
     if (status.ignored || status.attaching) return nullptr;
     if (isOpened() && (process->region == nullptr || process->region->closed.load()))
         return nullptr;
-    if (threadHome != nullptr && threadHome->state == ThreadHome::State::Recording) {
+    if (threadHome != nullptr && isRecording(*threadHome) && !isAbandoned(threadHome->state)) {
         if (isOpened()) process->region->lostEvents.fetch_add(1);
         return nullptr;
     }
@@ -129,12 +158,14 @@ ThreadHome* beginUnusualEvent() {
     const SignalsBlocked blocked;
     Region* const region = processRegion();
     if (region == nullptr) return nullptr;
+    if (threadHome != nullptr && isRecording(*threadHome)) dropAbandonedEvent(*threadHome);
+    // A handler may also have got here first.
     if (threadHome != nullptr && threadHome->state == ThreadHome::State::Ready) {
-        threadHome->enter(ThreadHome::State::Recording);  // a handler got here first
+        threadHome->enter(recording);
         return threadHome;
     }
     status.attaching = true;
-    ThreadHome* const home = attach(*region);
+    ThreadHome* const home = attach(*region, recording);
     status.attaching = false;
     if (home == nullptr) region->lostEvents.fetch_add(1);
     return home;

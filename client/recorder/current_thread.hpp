@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/recorder/thread_recorder.hpp"
+#include "client/stacks/earlier_call.hpp"
 
 namespace tidemark::client {
 
@@ -32,9 +33,17 @@ private:
 // Makes sure that onThreadExit() is called for this thread, even if it never records.
 void watchThisThread();
 
+// What it means if a signal handler jumps out of the recording of an event.
+enum class IfAbandoned : std::uint8_t {
+    IsLost,
+    NeverHappens,  // as with a free that is recorded before it is passed on
+    DropsABlock,   // which the program never receives, so no other block depends on it
+};
+
 // In pages that are wiped on fork, so a child finds its thread Detached.
 struct ThreadHome {
-    enum class State : std::uint8_t { Detached, Ready, Recording };
+    // While the thread records an event, its state is what recordingState() gave.
+    enum class State : std::uintptr_t { Detached, Ready };
     State state;
     ThreadRecorder recorder;
 
@@ -45,6 +54,12 @@ struct ThreadHome {
     }
 };
 
+// Names the function that this is inlined into, which must outlast the event.
+[[gnu::always_inline]] inline ThreadHome::State recordingState(
+    IfAbandoned ifAbandoned = IfAbandoned::IsLost) {
+    return ThreadHome::State{thisCall() + static_cast<std::uintptr_t>(ifAbandoned)};
+}
+
 // Other TLS models may call malloc.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadHome* threadHome;
 
@@ -52,22 +67,23 @@ struct ThreadHome {
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local bool hidingOwnMemory;
 
 // Null unless the thread is attached, and is not recording another event.
-[[gnu::always_inline]] inline ThreadHome* beginUsualEvent() {
+[[gnu::always_inline]] inline ThreadHome* beginUsualEvent(
+    IfAbandoned ifAbandoned = IfAbandoned::IsLost) {
     ThreadHome* const home = threadHome;
     if (home == nullptr || home->state != ThreadHome::State::Ready) [[unlikely]]
         return nullptr;
-    home->enter(ThreadHome::State::Recording);
+    home->enter(recordingState(ifAbandoned));
     return home;
 }
 inline void endUsualEvent(ThreadHome& home) { home.enter(ThreadHome::State::Ready); }
 
 // For all other cases. Null if the event cannot be recorded.
-ThreadHome* beginUnusualEvent();
+ThreadHome* beginUnusualEvent(ThreadHome::State recording);
 void endUnusualEvent();
 
 template <class Write>
-[[gnu::noinline]] void recordUnusually(Write write) {
-    if (ThreadHome* const home = beginUnusualEvent()) {
+[[gnu::noinline]] void recordUnusually(Write write, IfAbandoned ifAbandoned) {
+    if (ThreadHome* const home = beginUnusualEvent(recordingState(ifAbandoned))) {
         write(home->recorder);
         endUnusualEvent();
     }
@@ -75,10 +91,11 @@ template <class Write>
 
 // Calls `write` with the thread's recorder, unless a signal handler has interrupted another call.
 template <class Write>
-[[gnu::always_inline]] inline void record(Write write) {
-    ThreadHome* const home = beginUsualEvent();
+[[gnu::always_inline]] inline void record(Write write,
+                                          IfAbandoned ifAbandoned = IfAbandoned::IsLost) {
+    ThreadHome* const home = beginUsualEvent(ifAbandoned);
     if (home == nullptr) [[unlikely]]
-        return recordUnusually(write);
+        return recordUnusually(write, ifAbandoned);
     write(home->recorder);
     endUsualEvent(*home);
 }

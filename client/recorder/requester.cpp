@@ -1,12 +1,11 @@
 #include "client/recorder/requester.hpp"
 
-#include <utility>
-
 #include "client/recorder/current_thread.hpp"
 #include "client/system/copy_unwatched.hpp"
 #include "client/system/errno_guard.hpp"
 #include "client/system/futex.hpp"
 #include "client/system/pages.hpp"
+#include "client/system/signals_blocked.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -15,8 +14,6 @@ constexpr std::chrono::milliseconds kRequestNap{100};
 constexpr int kNapsForAnAnswer = 10;
 constexpr int kNapsForLongWork = 300;
 constexpr std::size_t kSizeFieldBytes = 16;  // before a reply, and keeps it aligned
-
-[[gnu::tls_model("initial-exec")]] constinit thread_local bool isAsking = false;
 
 // Sleeps on `word` until `done(value)`, for as long as the collector makes progress.
 template <class Done>
@@ -102,10 +99,9 @@ Reply ask(const Request& request) {
     const ErrnoGuard keepErrno;
     Region* const region = processRegion();
     if (region == nullptr) return {ENOTSUP};
-    if (std::exchange(isAsking, true)) return {EDEADLK};  // this is a signal handler
-    const Reply reply = takeChannelAndFetch(*region, request);
-    isAsking = false;
-    return reply;
+    // A handler that asked too, or that jumped out, would find the channel taken for good.
+    const SignalsBlocked blocked;
+    return takeChannelAndFetch(*region, request);
 }
 
 void releaseReply(const void* data) {

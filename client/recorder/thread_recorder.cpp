@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 #include <algorithm>
+#include <memory>
 
 namespace tidemark::client {
 namespace {
@@ -20,6 +21,11 @@ MergedFrame asMerged(std::uintptr_t address) { return {address, nullptr}; }
 MergedFrame asMerged(MergedFrame frame) { return frame; }
 
 std::uint64_t hashOf(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
+
+template <class... Parts>
+void startAfresh(Parts&... parts) {
+    (std::construct_at(&parts), ...);
+}
 
 }  // namespace
 
@@ -41,6 +47,12 @@ bool ThreadRecorder::open(Region& region, std::uint64_t serial) {
 void ThreadRecorder::close() {
     writeSystemName();
     ring_.close();
+}
+
+// Any cache may be half changed. Each slot is defined again before its next use.
+void ThreadRecorder::recover() {
+    ring_.rewind();
+    startAfresh(pools_, modules_, texts_, moduleFinder_, unwinder_, stacks_, python_, sources_);
 }
 
 void ThreadRecorder::writeSystemName() {

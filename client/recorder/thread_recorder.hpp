@@ -23,6 +23,8 @@ public:
     // `serial` is the thread's id in the capture.
     bool open(Region& region, std::uint64_t serial);
     void close();
+    // Makes it fit for use after a call that was left at any point, and never finished.
+    void recover();
 
     RingWriter& ring() { return ring_; }
     Sampler& sampler() { return sampler_; }

@@ -1,9 +1,15 @@
 #include "client/rings/region.hpp"
 
 #include <sched.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+#include <algorithm>
 
 #include "client/system/errno_guard.hpp"
 #include "client/system/futex.hpp"
+#include "client/system/pages.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -16,8 +22,42 @@ constexpr auto kNap = 100ms;
 constexpr int kNapsBeforeGivingUp = 10;
 constexpr int kNapsDuringLongWork = 300;
 
+// So many pages are never held by idle rings. A writer that waits therefore gets one in the end.
+constexpr std::uint32_t kSmallestBudget = 64;
+constexpr std::uint64_t kAddressSpacePerBudget = 64;
+
+std::uint32_t lastMappedPage(const Region& region) {
+    return region.piecesMapped.load() * kPiecePages - 1;
+}
+
 std::uint32_t tryTakePage(Region& region) {
-    return region.pages.take(kBudgetPages + region.ringIndexes.everUsed());
+    const std::uint32_t allowed = region.budgetPages.load() + region.ringIndexes.everUsed();
+    for (;;) {
+        const std::uint32_t mapped = lastMappedPage(region);
+        if (const std::uint32_t page = region.pages.take(std::min(allowed, mapped))) return page;
+        if (mapped >= allowed || !region.mapNextPiece()) return 0;
+    }
+}
+
+// The app keeps no descriptor of the shared memory. But given an old size of 0, mremap maps the
+// same memory a second time, as far as it is asked to.
+void* mapSharedPieceAfter(Record* previous) {
+    constexpr std::size_t kOverlap = alignof(Region);
+    const long mapped =
+        syscall(SYS_mremap, reinterpret_cast<char*>(previous) + kPieceBytes - kOverlap, 0UL,
+                kOverlap + kPieceBytes, MREMAP_MAYMOVE);
+    if (mapped == -1) return nullptr;
+    unmapPages(reinterpret_cast<void*>(mapped), kOverlap);
+    return reinterpret_cast<char*>(mapped) + kOverlap;
+}
+
+// Pages are lent lowest first, so only an app that runs far ahead of its collector gets huge ones.
+void* mapPiece(Region& region, std::uint32_t number) {
+    if (region.sharedPieces == 0)
+        return number == 0 ? mapPages(kPieceBytes, PageUse::WipedOnFork)
+                           : growTable(nullptr, 0, kPieceBytes);
+    if (number == 0) return &region + 1;  // it was mapped along with the region
+    return mapSharedPieceAfter(region.pieces[number - 1].load());
 }
 
 std::uint32_t waitForPage(Region& region, std::int64_t& waitedNs) {
@@ -46,17 +86,45 @@ void Region::open(std::uint32_t frames) {
     stackDepth = frames;
     start = readBothClocks(clock);
     startUnixNs = readClock(CLOCK_REALTIME);
+    budgetPages.store(kBudgetPages);
+}
+
+void Region::fitBudgetTo(pid_t pid) {
+    rlimit limit{};
+    if (prlimit(pid, RLIMIT_AS, nullptr, &limit) != 0) return;
+    budgetPages.store(std::clamp<std::uint64_t>(
+        limit.rlim_cur / kAddressSpacePerBudget / kPageBytes, kSmallestBudget, kBudgetPages));
+}
+
+bool Region::mapNextPiece() {
+    std::uint32_t number = piecesMapped.load();
+    if (number == (sharedPieces != 0 ? sharedPieces : kMaxPieces)) return false;
+    auto* const piece = static_cast<Record*>(mapPiece(*this, number));
+    if (piece == nullptr) return false;
+    // Another thread may have been quicker.
+    if (Record* none = nullptr; !pieces[number].compare_exchange_strong(none, piece))
+        unmapPages(piece, kPieceBytes);
+    piecesMapped.compare_exchange_strong(number, number + 1);
+    return true;
 }
 
 std::uint32_t Region::takePage(std::int64_t& waitedNs) {
     if (closed.load()) return 0;
-    std::uint32_t page = tryTakePage(*this);
-    if (page == 0) page = waitForPage(*this, waitedNs);
-    if (page != 0 && pagesSinceDrain.fetch_add(1) + 1 == kWakeAfterPages) {
+    // Before the page is taken: a signal handler that jumps out of a system call would leak it.
+    if (pagesSinceDrain.fetch_add(1) + 1 == kWakeAfterPages) {
         busyCpu.store(sched_getcpu());
         wakeCollector();
     }
-    return page;
+    const std::uint32_t page = tryTakePage(*this);
+    return page != 0 ? page : waitForPage(*this, waitedNs);
+}
+
+std::uint32_t Region::takeRing() {
+    for (;;) {
+        const std::uint32_t most = std::min(lastMappedPage(*this) - kSmallestBudget, kMaxRings - 1);
+        if (const std::uint32_t ring = ringIndexes.take(most)) return ring;
+        if (most == kMaxRings - 1 || !mapNextPiece()) return 0;
+    }
 }
 
 void Region::wakeCollector() {

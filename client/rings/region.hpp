@@ -3,7 +3,12 @@
 // Each thread has a ring with one writer and one reader. A ring is a chain of pages, lent from one
 // budget and returned as they are read: a busy thread can run far ahead, while an idle one holds a
 // single page. Between page changes a writer touches nothing that another writer does.
+//
+// The app may have little address space, so its threads map the pages piece by piece, as they come
+// to need them. If a piece is refused, they make do with those that they have.
 #pragma once
+
+#include <sys/types.h>
 
 #include "client/rings/index_pool.hpp"
 #include "client/rings/record.hpp"
@@ -21,7 +26,12 @@ inline constexpr std::uint32_t kMaxPages = kBudgetPages + kMaxRings;
 // The collector is woken early when this many pages have been taken since it last looked.
 inline constexpr std::uint32_t kWakeAfterPages = 64;
 
-// An index into Region::records.
+inline constexpr std::uint32_t kPiecePages = 256;
+inline constexpr std::uint32_t kMaxPieces = kMaxPages / kPiecePages;
+inline constexpr std::size_t kPageBytes = kPageRecords * sizeof(Record);
+inline constexpr std::size_t kPieceBytes = kPiecePages * kPageBytes;
+
+// A record's number, counted through all pages.
 using Position = std::uint32_t;
 
 struct alignas(64) Ring {
@@ -31,13 +41,16 @@ struct alignas(64) Ring {
 };
 
 // Lives in zero-filled pages, and is never constructed.
-struct Region {
+struct alignas(4096) Region {
     // Set once, before any thread records.
     ClockSource clock;
     std::uint32_t stackDepth;
     std::uint64_t sampleBytes;  // 0 records every malloc
     ClockReading start;
     std::int64_t startUnixNs;
+    // How many pieces follow the region in its shared memory. If it is not shared, this is 0, and
+    // each piece is a mapping of its own.
+    std::uint32_t sharedPieces;
 
     std::atomic<bool> paused;
     std::atomic<bool> closed;  // nobody will read any more
@@ -50,6 +63,9 @@ struct Region {
     std::atomic<bool> dozing;
     std::atomic<std::uint32_t> pagesSinceDrain;
     std::atomic<int> busyCpu;  // of the writer that rang last
+    std::atomic<std::uint32_t> budgetPages;
+    std::atomic<std::uint32_t> piecesMapped;
+    std::array<std::atomic<Record*>, kMaxPieces> pieces;  // where they lie in the app
     IndexPool<kMaxPages> pages;
     IndexPool<kMaxRings> ringIndexes;
 
@@ -61,13 +77,22 @@ struct Region {
     std::array<Ring, kMaxRings> rings;
     RequestChannel requests;
     ScanChannel scans;
-    alignas(4096) Record records[std::size_t{kMaxPages} * kPageRecords];
 
     void open(std::uint32_t frames);
+    // Keeps the budget to a small share of the address space that process `pid` is allowed.
+    void fitBudgetTo(pid_t pid);
+
+    // For the app. It must have the first piece before any thread records.
+    bool mapNextPiece();
+    Record* pageInApp(std::uint32_t page) const {
+        return pieces[page / kPiecePages].load() + std::size_t{page % kPiecePages} * kPageRecords;
+    }
 
     // For writers. Waits while the collector makes progress, adding to `waitedNs`, and
     // returns 0 once it has made none for a second.
     std::uint32_t takePage(std::int64_t& waitedNs);
+    // Returns 0 if there are too many threads, or too few pages for one more.
+    std::uint32_t takeRing();
     void wakeCollector();
     // For a record that must be read at the usual pace, which a dozing collector would not do.
     void endDoze();

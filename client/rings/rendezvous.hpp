@@ -1,6 +1,7 @@
 // How a preloaded process gets its region from `tidemark run`. It connects to the abstract Unix
-// socket that the variable names, and sends a Hello. Once the collector is ready, a Reply comes
-// back with an opened Region.
+// socket that the variable names, and sends a Hello. Once the collector is ready, two Replies
+// come back: the Family, and then an opened Region. A process that cannot use them, or gives up
+// waiting, sends an Obstacle.
 #pragma once
 
 #include <sys/socket.h>
@@ -8,6 +9,7 @@
 #include <array>
 #include <string_view>
 
+#include "client/rings/family.hpp"
 #include "client/rings/region.hpp"
 
 namespace tidemark::client::rendezvous {
@@ -29,12 +31,14 @@ struct Hello {
     std::uint32_t forkedFrom = 0;
     std::uint32_t bytes = sizeof(Region);
     std::array<char, 16> version{TIDEMARK_VERSION};
+    std::int32_t pid = 0;  // in its own pid namespace
+    Obstacle obstacle;     // if it has one, it waits for no Reply
 };
 
 // Sent in place of a Reply for as long as the process is held for a viewer.
 inline constexpr char kHoldOn = 0;
 
-// The region is in the System V segment if one is named, and else in the file.
+// The memory is in the System V segment if one is named, and else in the file.
 struct Reply {
     Reply() = default;
     Reply(const Reply&) = delete;
@@ -42,7 +46,10 @@ struct Reply {
 
     int& descriptor() { return *reinterpret_cast<int*>(CMSG_DATA(CMSG_FIRSTHDR(&message))); }
 
-    int segment = -1;
+    struct {
+        std::int64_t id = -1;
+        std::uint64_t bytes = 0;
+    } segment;
     iovec data{&segment, sizeof segment};
     alignas(cmsghdr) std::array<char, CMSG_SPACE(sizeof(int))> control{};
     msghdr message{nullptr, 0, &data, 1, control.data(), control.size(), 0};

@@ -22,7 +22,7 @@ bool RingWriter::open(Region& region) {
     std::int64_t waitedNs = 0;
     const std::uint32_t page = region.takePage(waitedNs);
     if (page == 0) return false;
-    const std::uint32_t index = region.ringIndexes.take();
+    const std::uint32_t index = region.takeRing();
     if (index == 0) {
         region.pages.giveBack(page);
         return false;
@@ -31,12 +31,14 @@ bool RingWriter::open(Region& region) {
     clock_ = region.clock;
     ring_ = &region.rings[index];
     ring_->start = page * kPageRecords;
+    newestPage_ = page;
     moveTo(page);
     return true;
 }
 
 void RingWriter::moveTo(std::uint32_t page) {
-    next_ = region_->records + std::size_t{page} * kPageRecords;
+    next_ = region_->pageInApp(page);
+    origin_ = reinterpret_cast<std::uintptr_t>(next_) - page * kPageBytes;
     last_ = next_ + kPageRecords - 1;
     for (std::ptrdiff_t ahead = 0; ahead < kPrefetchRecords; ahead += 2)
         prefetchForWriting(next_ + ahead);
@@ -45,8 +47,11 @@ void RingWriter::moveTo(std::uint32_t page) {
 bool RingWriter::turnPage() {
     const ErrnoGuard keepErrno;
     std::int64_t waitedNs = 0;
-    const std::uint32_t page = region_->takePage(waitedNs);
+    const bool hasSpare = newestPage_ != positionOf(last_) / kPageRecords;
+    const std::uint32_t page = hasSpare ? newestPage_ : region_->takePage(waitedNs);
     if (page == 0) return false;
+    newestPage_ = page;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
     // Also at the end, where the collector looks ahead.
     *last_ = *next_ = {.first = page, .kind = RecordKind::NextPage};
     moveTo(page);
@@ -57,6 +62,13 @@ bool RingWriter::turnPage() {
         publish(1);
     }
     return true;
+}
+
+void RingWriter::rewind() {
+    const Position head = ring_->head.load(std::memory_order_relaxed);
+    moveTo(head / kPageRecords);
+    next_ += head % kPageRecords;
+    sharedStamp_ = {};
 }
 
 void RingWriter::countLost() { region_->lostEvents.fetch_add(1, std::memory_order_relaxed); }

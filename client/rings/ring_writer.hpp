@@ -74,6 +74,10 @@ public:
     void publishReserved() { publish(1 + next_->payloadRecords); }
     bool writeDefinition(Record record, std::initializer_list<PayloadBytes> parts);
 
+    // Goes back to just after the last published record, when a call here was never finished.
+    void rewind();
+    void countLost();
+
     // Writes ThreadEnd, for which there is always room, and leaves the ring to the collector.
     void close();
 
@@ -96,18 +100,22 @@ private:
     }
     void publish(std::size_t records) {
         next_ += records;
-        ring_->head.store(static_cast<Position>(next_ - region_->records),
-                          std::memory_order_release);
+        ring_->head.store(positionOf(next_), std::memory_order_release);
+    }
+    Position positionOf(const Record* record) const {
+        return static_cast<Position>((reinterpret_cast<std::uintptr_t>(record) - origin_) /
+                                     sizeof(Record));
     }
     void moveTo(std::uint32_t page);
     bool turnPage();
-    void countLost();
 
     Record* next_ = nullptr;
-    Record* last_ = nullptr;  // the page's last record is kept for NextPage or ThreadEnd
+    Record* last_ = nullptr;     // the page's last record is kept for NextPage or ThreadEnd
+    std::uintptr_t origin_ = 0;  // where position 0 would lie, going by this page
     Ring* ring_ = nullptr;
     Region* region_ = nullptr;
     ClockSource clock_{};
+    std::uint32_t newestPage_ = 0;  // the one in use, unless rewind() has gone back from it
     SharedStamp sharedStamp_{};
 };
 

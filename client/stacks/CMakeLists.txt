@@ -1,6 +1,7 @@
 add_library(tidemark_stacks STATIC
     binary_stamps.cpp
     cfi.cpp
+    earlier_call.cpp
     eh_frame.cpp
     elf_image.cpp
     expression.cpp

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <optional>
 
 #include "client/stacks/binary_stamps.hpp"
 #include "client/stacks/peek.hpp"
@@ -22,7 +23,7 @@ struct StampedRule {
 class RuleCache {
 public:
     StampedRule find(std::uintptr_t address, BinaryStamps& stamps) {
-        Bucket& bucket = buckets_[address * kGoldenRatio >> (64 - kBucketBits)];
+        Bucket& bucket = bucketOf(address);
         for (const Entry& entry : bucket.entries) {
             const std::uint64_t word = entry.rule.load(std::memory_order_relaxed);
             const auto rule = std::bit_cast<Rule>(word);
@@ -31,6 +32,16 @@ public:
                 return {rule, stamp};
         }
         return add(bucket, address, stamps.at(address));
+    }
+
+    // Only finds a rule that is there, for code that can never be unloaded.
+    std::optional<Rule> findLasting(std::uintptr_t address) {
+        for (const Entry& entry : bucketOf(address).entries) {
+            const std::uint64_t word = entry.rule.load(std::memory_order_relaxed);
+            if (entry.seal.load(std::memory_order_relaxed) == seal(word, address, 0))
+                return std::bit_cast<Rule>(word);
+        }
+        return std::nullopt;
     }
 
 private:
@@ -43,6 +54,10 @@ private:
     struct alignas(64) Bucket {
         std::array<Entry, 4> entries;
     };
+
+    Bucket& bucketOf(std::uintptr_t address) {
+        return buckets_[address * kGoldenRatio >> (64 - kBucketBits)];
+    }
 
     // The fold brings a rule's high bits down to where the multiplication spreads them.
     static std::uint64_t seal(std::uint64_t rule, std::uintptr_t address, std::uint64_t stamp) {
@@ -69,5 +84,7 @@ private:
     std::array<Bucket, 1 << kBucketBits> buckets_;
     std::atomic<std::uint64_t> evictions_;
 };
+
+[[gnu::visibility("hidden")]] extern constinit RuleCache ruleCache;
 
 }  // namespace tidemark::client

@@ -39,6 +39,12 @@ public:
             window_ = {pageOf(stackPointer - 1), pageOf(stackPointer - 1) + kPageSize};
     }
 
+    // The same for a short walk up to `end`. It mostly spares the probing.
+    void beginAt(std::uintptr_t stackPointer, std::uintptr_t end) {
+        const bool isNear = end - stackPointer < kPageSize;
+        window_ = {pageOf(stackPointer), pageOf(isNear ? end - 1 : stackPointer) + kPageSize};
+    }
+
     StackWindow window() const { return window_; }
     std::uintptr_t ownBegin() const { return ownBegin_; }
     std::uintptr_t ownEnd() const { return ownEnd_; }

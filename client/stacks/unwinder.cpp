@@ -11,11 +11,11 @@ namespace {
 
 using Kind = Rule::Kind;
 
-constinit RuleCache ruleCache;
-
 static_assert(std::is_trivially_destructible_v<Unwinder> && sizeof(Unwinder) <= 72 << 10);
 
 }  // namespace
+
+constinit RuleCache ruleCache;
 
 // Defined here so that `Unwinder()` does not zero, and so touch, the frame arrays.
 Unwinder::Unwinder() = default;

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "client/collector/procfs.hpp"
+#include "client/outputs/earlier_file.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
 #include "server/run/process_scans.hpp"
@@ -19,6 +20,34 @@ namespace tidemark::server {
 
 using namespace std::chrono_literals;
 
+namespace {
+
+std::string unrecordedNotice(const std::string& name, const std::string& cause) {
+    return name + " was not recorded: " + cause + ".";
+}
+
+}  // namespace
+
+std::string saveUnrecorded(const std::string& path, protocol::Process process,
+                           const std::string& cause, SymbolWorker& symbols) {
+    client::EarlierFile earlier;
+    if (std::error_code missing; std::filesystem::file_size(path, missing) != 0 && !missing) {
+        File found = File::openToRead(path);
+        if (!found.tryLock() || !earlier.setAside(std::filesystem::canonical(path)))
+            throwSystemError("replace", path);
+    }
+    const SharedRegion region(process.name);
+    region->open(0);
+    client::describeRecording(process, *region, {});
+    Outlet outlet(symbols);
+    outlet.saveTo(path, 0);
+    client::Collector collector(*region, process, {&outlet});
+    collector.notice(unrecordedNotice(process.name, cause), protocol::NoticeKind::Missed);
+    collector.finish(true);
+    outlet.close();
+    return earlier.path();
+}
+
 ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols,
                                    Options options)
     : link_(std::move(link)),
@@ -27,11 +56,13 @@ ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& s
       options_(std::move(options)),
       symbols_(symbols),
       outlet_(std::make_shared<Outlet>(symbols)),
-      result_{client::procfs::describe(pid)} {
+      result_{client::procfs::describe(pid)},
+      ownPid_(static_cast<std::int32_t>(pid)) {
     if (!process_.isOpen())
         throw Error("cannot record " + process_.name() + ": it cannot be watched");
     region_->sampleBytes = options_.settings.sampleBytes;
     region_->open(options_.settings.stackDepth);
+    region_->fitBudgetTo(ownPid_);
     work_ = std::async(std::launch::async, [this] { run(); });
 }
 
@@ -76,8 +107,12 @@ void ProcessRecording::run() {
         std::ranges::for_each(outputs->takeComplaints(), options_.complain);
         collect(*outputs);
         if (ending_ == Ending::Replaced && outputs->server() != nullptr) outputs->server()->hurry();
+        if (result_.path.empty())
+            tellFirstProcess("was not recorded: its capture could not be written");
     } catch (const std::exception& error) {
         options_.complain("stopped recording " + process_.name() + ": " + error.what());
+        tellFirstProcess(std::string("was not recorded to its end: ") + error.what());
+        if (!hasHandedOver_) result_.whyUnrecorded = error.what();
     }
     region_->close();
     shutdown(link_.descriptor(), SHUT_RDWR);
@@ -87,10 +122,53 @@ void ProcessRecording::run() {
 
 void ProcessRecording::readHello() {
     client::rendezvous::Hello hello{.bytes = 0};
-    if (recv(link_.descriptor(), &hello, sizeof hello, 0) > 0 && !hello.isOfThisBuild())
+    const bool hasGreeted = recv(link_.descriptor(), &hello, sizeof hello, 0) > 0;
+    if (hasGreeted && hello.isOfThisBuild()) ownPid_ = hello.pid;
+    arrival_ = options_.missed->noteArrival(ownPid_, hello.forkedFrom != 0);
+    if (hasGreeted && !hello.isOfThisBuild())
         throw Error("it has loaded the library of another version of Tidemark");
     result_.process.forkedFrom = hello.forkedFrom;
-    image_ = client::procfs::imageOf(result_.process.pid);
+    if (hello.obstacle.kind == client::Obstacle::Kind::None) return;
+    result_.whyUnrecorded = explain(hello.obstacle);
+    shutdown(link_.descriptor(), SHUT_RDWR);
+}
+
+void ProcessRecording::readObstacle() {
+    client::Obstacle obstacle;
+    const auto receive = [&] {
+        return recv(link_.descriptor(), &obstacle, sizeof obstacle, MSG_DONTWAIT);
+    };
+    // If the process has left a reply unread, that error comes first.
+    ssize_t received = receive();
+    if (received < 0 && errno == ECONNRESET) received = receive();
+    if (received == sizeof obstacle) result_.whyUnrecorded = explain(obstacle);
+}
+
+void ProcessRecording::tellFirstProcess(const std::string& what) const {
+    if (!options_.isFirst)
+        options_.missed->add("The child process " + result_.process.name + " " + what + ".");
+}
+
+bool ProcessRecording::tellOfLaterProgram(client::Collector& collector) {
+    if (ending_ == Ending::Replaced) return false;
+    const auto later = options_.missed->takeLaterProgram(ownPid_, arrival_);
+    if (!later) return false;
+    const std::string what =
+        "became " + later->program + ", which was not recorded: " + later->cause;
+    collector.notice(result_.process.name + " " + what + ".", protocol::NoticeKind::Missed);
+    tellFirstProcess(what);
+    return true;
+}
+
+void ProcessRecording::tellOfMissed(client::Collector& collector) {
+    if (const std::string& cause = result_.whyUnrecorded; !cause.empty()) {
+        collector.notice(unrecordedNotice(result_.process.name, cause),
+                         protocol::NoticeKind::Missed);
+        tellFirstProcess("was not recorded: " + cause);
+    }
+    if (!options_.isFirst || ending_ == Ending::Replaced) return;
+    for (const std::string& line : options_.missed->awaitAll())
+        collector.notice(line, protocol::NoticeKind::Missed);
 }
 
 void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
@@ -108,32 +186,35 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     const protocol::Process& process = result_.process;
     if (outputs.server() != nullptr) outlet_->serve(*outputs.server());
     client::Collector collector(*region_, process, {outlet_.get()});
-    if (options_.startViewer && outputs.endpoint())
+    const bool mayWait = options_.startViewer && result_.whyUnrecorded.empty();
+    if (mayWait && outputs.endpoint())
         awaitViewer(*outputs.endpoint());
-    else if (options_.startViewer)
+    else if (mayWait)
         options_.complain("not waiting for a viewer, since none can connect");
     SystemGauges gauges(process.pid, region_, collector);
     ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
+    options_.missed->memory().handOver(link_);
     region_.handOver(link_);
+    hasHandedOver_ = true;
 
     collector.runUntil(stopping_, [&] {
         scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest());
         if (gauges.takeTurn()) {
             watchForTrouble();
-            if (laterProgram_.empty()) gauges.sample();
+            region_->fitBudgetTo(static_cast<pid_t>(process.pid));
+            if (!options_.missed->hasCalledExec(ownPid_, arrival_)) gauges.sample();
         }
         return gauges.longestRest();
     });
-    const bool missedProgram = !laterProgram_.empty() && ending_ != Ending::Replaced;
-    if (missedProgram)
-        collector.notice(process.name + " became " + laterProgram_ +
-                             ", which was not recorded: it is static, setuid or sanitized, "
-                             "LD_PRELOAD was cleared, or it failed to start.",
-                         protocol::NoticeKind::Missed);
+    readObstacle();
+    const bool missedProgram = tellOfLaterProgram(collector);
     scans.finish({.goesOn = ending_ == Ending::GoesOn,
                   .wasReplaced = ending_ == Ending::Replaced || missedProgram,
                   .waitStatus = waitStatus_});
     result_.ended = ending_ != Ending::GoesOn;
+    if (!result_.ended && !missedProgram)
+        tellFirstProcess("was still running when the run ended, and went on unrecorded");
+    tellOfMissed(collector);
     collector.finish(result_.ended && !missedProgram);
     result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
     result_.peakFileBytes = gauges.peakFileBytes();
@@ -142,12 +223,6 @@ void ProcessRecording::collect(client::Outputs& outputs) {
 }
 
 void ProcessRecording::watchForTrouble() {
-    const std::uint32_t pid = result_.process.pid;
-    if (const std::string now = client::procfs::imageOf(pid);
-        !now.empty() && !image_.empty() && now != image_) {
-        if (std::string path = client::procfs::executable(pid); !path.empty())
-            laterProgram_ = std::move(path);
-    }
     const int error = outlet_->error();
     if (error != 0 && !std::exchange(savingHasStopped_, true))
         options_.complain("saving " + result_.path +

@@ -9,6 +9,7 @@
 #include "client/outputs/outputs.hpp"
 #include "protocol/records.hpp"
 #include "server/record/outlet.hpp"
+#include "server/run/missed_processes.hpp"
 #include "server/run/scan_control.hpp"
 #include "server/run/shared_region.hpp"
 
@@ -17,6 +18,7 @@ namespace tidemark::server {
 struct RecordedProcess {
     protocol::Process process;
     std::string path;
+    std::string whyUnrecorded;  // if the recorder could not start in it
     bool ended = false;
     bool tellsOfSignal = false;  // in a notice
     protocol::Totals total;
@@ -33,6 +35,12 @@ struct RecordedProcess {
     std::shared_ptr<Outlet> outlet;  // until the capture is closed
 };
 
+// Writes the capture of a program in which the recorder never started, so that no earlier capture
+// at `path` is taken for its result. Returns the new name of that earlier one, if there is any.
+// Throws.
+std::string saveUnrecorded(const std::string& path, protocol::Process process,
+                           const std::string& cause, SymbolWorker& symbols);
+
 class ProcessRecording {
 public:
     enum class Ending {
@@ -45,6 +53,9 @@ public:
         client::Settings settings;
         std::function<void(const std::string&)> complain;  // on the recording's thread
         ScanControl* scanControl = nullptr;
+        MissedProcesses* missed = nullptr;
+        // The first process's capture is finished last, once `missed` is closed.
+        bool isFirst = false;
         // If set, it is called with the address for viewers, and the process is held until one has
         // joined or `isViewerComing` says that none will.
         std::function<void(const protocol::Process&, const protocol::Endpoint&)> startViewer;
@@ -68,6 +79,11 @@ private:
     void run();
     void readHello();
     void collect(client::Outputs& outputs);
+    void readObstacle();
+    // Returns whether the process became a program that was not recorded.
+    bool tellOfLaterProgram(client::Collector& collector);
+    void tellOfMissed(client::Collector& collector);
+    void tellFirstProcess(const std::string& what) const;
     void watchForTrouble();
     void summarise(const client::Collector& collector);
     void awaitViewer(const protocol::Endpoint& endpoint) const;
@@ -79,8 +95,9 @@ private:
     SymbolWorker& symbols_;
     const std::shared_ptr<Outlet> outlet_;
     RecordedProcess result_;
-    std::string image_;         // that it began as
-    std::string laterProgram_;  // that it was seen to exec
+    std::int32_t ownPid_;        // in its own pid namespace
+    std::uint64_t arrival_ = 0;  // its turn in `options_.missed`
+    bool hasHandedOver_ = false;
     bool savingHasStopped_ = false;
     std::atomic<bool> viewerJoined_ = false;
     std::atomic<Ending> ending_ = Ending::GoesOn;

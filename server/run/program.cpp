@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 #include <array>
+#include <optional>
 #include <sstream>
 
 #include "client/system/exec_strings.hpp"
@@ -47,9 +48,15 @@ T readAt(const File& file, std::uint64_t offset) {
     return value;
 }
 
-// Empty if a library can be preloaded, or if that cannot be told.
-std::string obstacleIn(const fs::path& path, int interpreters = 0) {
-    if (access(path.c_str(), R_OK) != 0 || interpreters > kMaxInterpreters) return "";
+struct PreloadObstacle {
+    fs::path file;  // the program, or its interpreter
+    std::string fault;
+    std::string remedy;
+};
+
+// Nothing if a library can be preloaded, or if that cannot be told.
+std::optional<PreloadObstacle> obstacleIn(const fs::path& path, int interpreters = 0) {
+    if (access(path.c_str(), R_OK) != 0 || interpreters > kMaxInterpreters) return std::nullopt;
     const File file = File::openToRead(path);
     const struct stat status = file.status();
     const protocol::Bytes start = file.read(0, std::min<std::size_t>(status.st_size, 256));
@@ -58,25 +65,23 @@ std::string obstacleIn(const fs::path& path, int interpreters = 0) {
         std::string interpreter;
         std::istringstream(text.substr(2)) >> interpreter;
         if (!isExecutable(interpreter))
-            return path.string() + " needs " + interpreter +
-                   ", which is missing; mend its first line";
+            return {{path, "needs " + interpreter + ", which is missing", "mend its first line"}};
         return obstacleIn(interpreter, interpreters + 1);
     }
-    if (!text.starts_with(ELFMAG) || text.size() < sizeof(Elf64_Ehdr)) return "";
+    if (!text.starts_with(ELFMAG) || text.size() < sizeof(Elf64_Ehdr)) return std::nullopt;
     if (((status.st_mode & S_ISUID) != 0 && status.st_uid != getuid()) ||
         ((status.st_mode & S_ISGID) != 0 && status.st_gid != getgid()))
-        return path.string() +
-               " is setuid or setgid, so the loader preloads nothing into it; run a copy without "
-               "that bit";
+        return {{path, "is setuid or setgid, so the loader preloads nothing into it",
+                 "run a copy without that bit"}};
     const auto header = readAt<Elf64_Ehdr>(file, 0);
     if (header.e_ident[EI_CLASS] != ELFCLASS64)
-        return path.string() + " is a 32-bit program; build it for 64 bits";
+        return {{path, "is a 32-bit program", "build it for 64 bits"}};
     for (unsigned index = 0; index < header.e_phnum; ++index)
         if (readAt<Elf64_Phdr>(file, header.e_phoff + index * sizeof(Elf64_Phdr)).p_type ==
             PT_INTERP)
-            return "";
-    return path.string() +
-           " is linked statically, so nothing can be preloaded into it; link it dynamically";
+            return std::nullopt;
+    return {
+        {path, "is linked statically, so nothing can be preloaded into it", "link it dynamically"}};
 }
 
 // In the child. Unlike posix_spawn, this can leave SIGCHLD ignored.
@@ -109,8 +114,20 @@ std::map<std::string, std::string> variablesInChild(const Launch& launch) {
 
 fs::path findPreloadableProgram(const std::string& command) {
     fs::path program = lookUp(command);
-    if (const std::string obstacle = obstacleIn(program); !obstacle.empty()) throw Error(obstacle);
+    if (const auto obstacle = obstacleIn(program))
+        throw Error(obstacle->file.string() + " " + obstacle->fault + "; " + obstacle->remedy);
     return program;
+}
+
+std::string preloadObstacleOf(const std::string& command) {
+    try {
+        const fs::path program = lookUp(command);
+        const std::optional<PreloadObstacle> obstacle = obstacleIn(program);
+        if (!obstacle) return "";
+        return (obstacle->file == program ? "it " : "its interpreter ") + obstacle->fault;
+    } catch (const Error&) {
+        return "";
+    }
 }
 
 fs::path besideThisCommand(const fs::path& relative) {

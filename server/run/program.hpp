@@ -14,6 +14,10 @@ namespace tidemark::server {
 // missing, or the loader would not preload a library into it.
 std::filesystem::path findPreloadableProgram(const std::string& command);
 
+// Why the loader preloads nothing into a program, in words that begin with "it". Empty if it does,
+// or if that cannot be told.
+std::string preloadObstacleOf(const std::string& command);
+
 // A file that is installed with this command, given its path from the command's folder.
 std::filesystem::path besideThisCommand(const std::filesystem::path& relative);
 

@@ -1,4 +1,4 @@
-// A process's rings, in memory that it shares with this one.
+// Memory that this process shares with those that it records.
 #pragma once
 
 #include "client/rings/region.hpp"
@@ -6,26 +6,38 @@
 
 namespace tidemark::server {
 
-class SharedRegion {
+class SharedMemory {
 public:
     // Zero-filled. Throws an Error that names `process`.
-    explicit SharedRegion(const std::string& process);
-    SharedRegion(const SharedRegion&) = delete;
-    SharedRegion& operator=(const SharedRegion&) = delete;
-    ~SharedRegion();
+    SharedMemory(std::size_t bytes, const std::string& process);
+    SharedMemory(const SharedMemory&) = delete;
+    SharedMemory& operator=(const SharedMemory&) = delete;
+    ~SharedMemory();
 
-    client::Region& operator*() const { return *region_; }
-    client::Region* operator->() const { return region_; }
+    void* data() const { return data_; }
+    std::size_t bytes() const { return bytes_; }
 
     // See client/rings/rendezvous.hpp.
     void handOver(const File& link) const;
-    // What it adds to the process's resident shared memory; 0 for a segment, where it is unknown.
+    // Whether a process that was given it still has it, or a forked child of one does.
+    bool isInUseElsewhere() const;
+    // What it adds to a process's resident shared memory; 0 for a segment, where it is unknown.
     std::uint64_t touchedBytes() const { return file_.status().st_blocks * S_BLKSIZE; }
 
 private:
+    std::size_t bytes_;
     File file_;
     int segment_ = -1;
-    client::Region* region_ = nullptr;
+    void* data_ = nullptr;
+};
+
+// A process's region, with the pages of its rings.
+class SharedRegion : public SharedMemory {
+public:
+    explicit SharedRegion(const std::string& process);
+
+    client::Region& operator*() const { return *operator->(); }
+    client::Region* operator->() const { return static_cast<client::Region*>(data()); }
 };
 
 }  // namespace tidemark::server

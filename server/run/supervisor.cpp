@@ -1,8 +1,11 @@
 #include "server/run/supervisor.hpp"
 
 #include <fcntl.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <malloc.h>
 #include <poll.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -52,6 +55,25 @@ void allowManyDescriptors() {
     setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// By default glibc reserves 72 MiB for each thread's heap and stack, which soon uses up a limit.
+void fitIntoAddressSpace() {
+    constexpr rlim_t kLeastBytes = rlim_t{64} << 20;
+    constexpr std::size_t kThreadStackBytes = std::size_t{2} << 20;
+    rlimit limit{};
+    getrlimit(RLIMIT_AS, &limit);
+    if (limit.rlim_cur == RLIM_INFINITY) return;
+    if (limit.rlim_cur < kLeastBytes)
+        throw Error(
+            "cannot record with less than 64 MiB of address space; raise ulimit -v, or limit the "
+            "program alone, as in 'tidemark run -- prlimit --as=BYTES PROGRAM'");
+    mallopt(M_ARENA_MAX, 1);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, kThreadStackBytes);
+    pthread_setattr_default_np(&attributes);
+    pthread_attr_destroy(&attributes);
+}
+
 class Supervisor {
 public:
     Supervisor(const RunRequest& request, SymbolWorker& symbols)
@@ -75,22 +97,62 @@ public:
         for (const std::string& line : settings_.complaints) complain(line);
     }
 
+    Supervisor(const Supervisor&) = delete;
+    ~Supervisor() { missed_.close(false); }
+
     RunResult run() {
         program_ = start(launch_);
         allowManyDescriptors();
+        // This starts its thread, for which there may be no room once many processes have come.
+        symbols_.post([](const std::stop_token&) {});
         letGoOfInheritedStreams();
         spare_.emplace(fcntl(listener_.descriptor(), F_DUPFD_CLOEXEC, 0), "spare");
         while (!programEnded_) handleNext(-1);
         const auto limit = std::chrono::steady_clock::now() + kGrace;
-        while (!recordings_.empty() && std::chrono::steady_clock::now() < limit) handleNext(20);
-        while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
-        while (!finishing_.empty()) awaitOldestFinishing();
+        while (hasDescendants() && std::chrono::steady_clock::now() < limit)
+            handleNext(recordings_.empty() ? 2 : 20);
+        finishRecordings();
         signals_.release();
+        if (!result_.program) saveProgramAsUnrecorded();
         settle();
         return std::move(result_);
     }
 
 private:
+    bool hasDescendants() {
+        pollfd waiting{listener_.descriptor(), POLLIN};
+        return !recordings_.empty() || missed_.expectsMore() || poll(&waiting, 1, 0) > 0;
+    }
+
+    bool isProgram(std::uint32_t pid) const { return pid == static_cast<std::uint32_t>(program_); }
+
+    // The program's own comes last, since it tells of what the others have missed.
+    void finishRecordings() {
+        const bool areAllGone = recordings_.empty();
+        while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
+        while (!finishing_.empty()) awaitOldestFinishing();
+        missed_.close(areAllGone);
+        if (endedProgram_) finishing_.push_back(std::move(endedProgram_));
+        while (!finishing_.empty()) awaitOldestFinishing();
+    }
+
+    void saveProgramAsUnrecorded() {
+        protocol::Process process = client::procfs::describe(program_);
+        process.name = launch_.program.filename();
+        process.commandLine = fmt::format("{}", fmt::join(launch_.arguments, " "));
+        if (whyUnrecorded_.empty()) whyUnrecorded_ = explainAbsenceOf(launch_.program);
+        complain(process.name + " was not recorded: " + whyUnrecorded_);
+        client::Settings settings = settings_;
+        settings.nameByRank = settings.rank.number >= 0 && !settings.rank.isAlone;
+        const std::string path = client::outputPath(settings, program_, 0);
+        try {
+            const std::string earlier = saveUnrecorded(path, process, whyUnrecorded_, symbols_);
+            if (!earlier.empty()) complain("the earlier " + path + " is kept as " + earlier);
+        } catch (const std::exception& error) {
+            complain(error.what());
+        }
+    }
+
     void settle() {
         symbols_.finish();
         std::vector<RecordedProcess*> all;
@@ -144,6 +206,7 @@ private:
         close(accept(listener_.descriptor(), nullptr, nullptr));
         spare_.emplace(dup(listener_.descriptor()), "spare");
         complain("some processes were not recorded: too many open files; see ulimit -n");
+        missed_.add("Some processes were not recorded: tidemark had too many open files.");
     }
 
     // From any thread.
@@ -183,12 +246,29 @@ private:
         ranks_.release(pid, before.has_value());
         ProcessRecording::Options options = optionsFor(peer.pid);
         if (before) setAside(std::move(*before), options.settings);
+        const std::string name = client::procfs::describe(pid).name;
+        const bool hasGoneOn = hasGivenUpWaiting(link);
         try {
             recordings_[pid] = std::make_unique<ProcessRecording>(std::move(link), pid, symbols_,
                                                                   std::move(options));
         } catch (const std::exception& error) {
+            missed_.noteArrival(peer.pid, false);
+            // One that was killed while it waited for an answer has done nothing.
+            if (!hasGoneOn && kill(peer.pid, 0) != 0 && errno == ESRCH) return;
             complain(error.what());
+            if (isProgram(pid))
+                whyUnrecorded_ = error.what();
+            else
+                missed_.add("The child process " + (name.empty() ? std::to_string(pid) : name) +
+                            " was not recorded: " + error.what() + ".");
         }
+    }
+
+    // Then it has sent more than its Hello.
+    static bool hasGivenUpWaiting(const File& link) {
+        int unread = 0;
+        return ioctl(link.descriptor(), FIONREAD, &unread) == 0 &&
+               static_cast<std::size_t>(unread) > sizeof(client::rendezvous::Hello);
     }
 
     bool descendsFromProgram(pid_t pid) const {
@@ -197,8 +277,9 @@ private:
     }
 
     ProcessRecording::Options optionsFor(pid_t pid) {
-        ProcessRecording::Options options{
-            settings_, [this](const std::string& line) { complain(line); }, &scanControl_};
+        ProcessRecording::Options options{settings_,
+                                          [this](const std::string& line) { complain(line); },
+                                          &scanControl_, &missed_, pid == program_};
         client::Settings& settings = options.settings;
         ranks_.admit(pid, pid == program_, settings);
         settings.tryLaterPorts |= pid != program_ || settings.rank.number > 0;
@@ -247,11 +328,13 @@ private:
     }
 
     void stop(std::uint32_t pid, Ending ending) {
-        ProcessRecording& recording =
-            *finishing_.emplace_back(std::move(recordings_.extract(pid).mapped()));
-        recording.stop(ending, waitStatusOf(static_cast<pid_t>(pid)));
+        std::unique_ptr<ProcessRecording> recording = std::move(recordings_.extract(pid).mapped());
+        recording->stop(ending, waitStatusOf(static_cast<pid_t>(pid)));
         ranks_.release(pid, false);
-        if (recording.finishesWithin(kUsualFinish)) keepFinished();
+        if (isProgram(pid))
+            endedProgram_ = std::move(recording);
+        else if (finishing_.emplace_back(std::move(recording))->finishesWithin(kUsualFinish))
+            keepFinished();
     }
 
     // A scan may still be at work there, which Ctrl-C skips.
@@ -269,9 +352,14 @@ private:
     }
 
     void keep(RecordedProcess recorded) {
+        if (isProgram(recorded.process.pid) && !recorded.whyUnrecorded.empty()) {
+            whyUnrecorded_ = recorded.whyUnrecorded;
+            if (!recorded.path.empty()) recorded.outlet->discard();
+            return;
+        }
         if (recorded.path.empty()) return;
         closeCapture(recorded);
-        if (recorded.process.pid == static_cast<std::uint32_t>(program_))
+        if (isProgram(recorded.process.pid))
             result_.program = std::move(recorded);
         else
             result_.others.push_back(std::move(recorded));
@@ -291,6 +379,9 @@ private:
 
     // The process has become another program, which has `next` for its settings.
     void setAside(RecordedProcess recorded, const client::Settings& next) {
+        if (isProgram(recorded.process.pid) && !recorded.whyUnrecorded.empty())
+            missed_.add(recorded.process.name + " was not recorded: " + recorded.whyUnrecorded +
+                        ".");
         if (recorded.path.empty()) return;
         if (recorded.total.allocations < kAllocationsWorthKeeping &&
             recorded.total.peakBytes < kPeakWorthKeeping)
@@ -319,6 +410,8 @@ private:
     bool hasComplained_ = false;
     std::map<std::string, Outlet::Outcome> closed_;  // by path; the worker's until it has finished
     Ranks ranks_;
+    MissedProcesses missed_;
+    std::string whyUnrecorded_;  // the program, if that is known
     std::optional<File> spare_;
     client::Settings settings_ = client::readSettings();
     std::filesystem::path viewer_;
@@ -328,12 +421,14 @@ private:
     unsigned execs_ = 0;
     std::map<std::uint32_t, std::unique_ptr<ProcessRecording>> recordings_;
     std::list<std::unique_ptr<ProcessRecording>> finishing_;
+    std::unique_ptr<ProcessRecording> endedProgram_;  // it finishes once `missed_` is closed
     RunResult result_;
 };
 
 }  // namespace
 
 RunResult runProgram(const RunRequest& request, SymbolWorker& symbols) {
+    fitIntoAddressSpace();
     return Supervisor(request, symbols).run();
 }
 

@@ -29,6 +29,16 @@ add_dependencies(end_to_end_test tidemark_cli tidemark-demo tidemark-hello
     tidemark-runtime-user tidemark-stepper tidemark-stepper-edited
     tidemark-plain tidemark-plain-new tidemark-plain-plugin)
 
+add_executable(tidemark-hindered apps/hindered.c)
+target_compile_options(tidemark-hindered PRIVATE -fno-builtin)
+add_executable(tidemark-jumping-macros apps/jumping_macros.cpp)
+target_link_libraries(tidemark-jumping-macros PRIVATE Tidemark::client)
+target_sources(end_to_end_test PRIVATE run_limits_test.cpp)
+target_compile_definitions(end_to_end_test PRIVATE
+    TIDEMARK_HINDERED="$<TARGET_FILE:tidemark-hindered>"
+    TIDEMARK_JUMPING_MACROS="$<TARGET_FILE:tidemark-jumping-macros>")
+add_dependencies(end_to_end_test tidemark-hindered tidemark-jumping-macros)
+
 # Never built here: this only shows the files to the linter.
 add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL
     outside_app/calls_back_at_exit.c outside_app/every_macro.cpp outside_app/frees_in_callback.c)

@@ -30,13 +30,6 @@ protected:
         return server::gaugeCurve(*capture, server::Gauge::ResidentAnonymous, all).at(0).max;
     }
 
-    // It takes a sample to see an exec, and a busy machine may take none in time.
-    void profileUntilTold(const Words& command, const std::string& line) const {
-        eventually(line, [&] {
-            return run(profiled(command), variables()).err.find(line) != std::string::npos;
-        });
-    }
-
     static constexpr const char* kHoldsMuch = "import time; kept = b'x' * 2**26; time.sleep(0.2)";
 
     // Says hello as the library of another version would, and prints how many bytes come back.
@@ -141,7 +134,8 @@ TEST_F(Service, TheManagersSocketsAreTheProgramsOwn) {
 }
 
 TEST_F(Service, ACaptureThatMissesTheRealProgramIsIncomplete) {
-    profileUntilTold({"env", "-i", kPython, "-c", kHoldsMuch}, "env became");
+    outcome = run(profiled({"env", "-i", kPython, "-c", kHoldsMuch}), variables());
+    EXPECT_THAT(outcome.err, HasSubstr("env became"));
     const Json answers = reportOn(file);
     EXPECT_EQ(answers["complete"], false);
     EXPECT_LT(mostResidentBytes(), 1 << 26) << "the later program's memory is not env's";
@@ -151,7 +145,8 @@ TEST_F(Service, ACaptureThatMissesTheRealProgramIsIncomplete) {
 
 TEST_F(Service, SoIsOneThatMissesItsOwnProgramAnew) {
     const char* const restart = "import os, sys; os.execve(sys.argv[1], sys.argv[1:], {})";
-    profileUntilTold({kPython, "-c", restart, kPython, "-c", kHoldsMuch}, "python3 became");
+    outcome = run(profiled({kPython, "-c", restart, kPython, "-c", "pass"}), variables());
+    EXPECT_THAT(outcome.err, HasSubstr("python3 became"));
     EXPECT_EQ(reportOn(file)["complete"], false);
 }
 
@@ -187,8 +182,9 @@ TEST_F(Service, ReplacingItsBinaryIsNoExec) {
 }
 
 TEST_F(Service, ALibraryOfAnotherVersionGetsNoRings) {
-    profile({"bash", "-c", R"(LD_PRELOAD= "$0" -c "$1" $TIDEMARK_RUN_SOCKET; true)", kPython,
-             kGreeter});
+    const char* const script = R"(LD_PRELOAD= "$0" -c "$1" $TIDEMARK_RUN_SOCKET; true)";
+    outcome = run(profiled({"bash", "-c", script, kPython, kGreeter}), variables());
+    EXPECT_EQ(reportOn(file)["complete"], false);
     EXPECT_EQ(outcome.out, "0\n");
     EXPECT_THAT(outcome.err, HasSubstr("library of another version of Tidemark"));
 }

@@ -1,0 +1,88 @@
+// Memory that all recorded processes of one `tidemark run` share, and that their forked children
+// inherit. A process notes here each program that it starts, and `tidemark run` strikes the note
+// out when that program connects. What is left at the end was not recorded.
+//
+// Writing a note takes no descriptor, lock or allocation, so it can be done after vfork.
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+
+#include "client/rings/index_pool.hpp"
+
+namespace tidemark::client {
+
+// Why a process cannot be recorded, where it or its parent knows.
+struct Obstacle {
+    enum class Kind : std::uint32_t { None, Environment, Sanitizer, Connecting, Mapping };
+
+    Kind kind = Kind::None;
+    std::int32_t error = 0;  // as in errno, or 0
+};
+
+struct StartNote {
+    static constexpr std::int32_t kPidToCome = -1;
+    static constexpr std::int32_t kAnyPid = 0;  // system() and popen() do not tell
+
+    // From Family::turns, so it is never used twice. It is 0 unless the rest is filled in.
+    std::atomic<std::uint64_t> turn;
+    std::int64_t startedNs;          // on CLOCK_MONOTONIC
+    std::atomic<std::int32_t> pid;   // as the process itself sees it
+    std::atomic<bool> wasSignalled;  // as it started, so it may have ended before it could connect
+    Obstacle obstacle;
+    std::array<char, 96> program;  // the end of its path
+};
+
+// Lives in zero-filled pages, and is never constructed.
+struct Family {
+    static constexpr std::uint32_t kMaxNotes = 4096;
+
+    struct Ticket {
+        std::uint32_t index = 0;  // 0 if there was no room
+        std::uint64_t turn = 0;
+    };
+
+    // Orders the notes and the connections.
+    std::uint64_t takeTurn() { return turns.fetch_add(1) + 1; }
+
+    Ticket add(std::string_view program, std::int32_t pid, Obstacle obstacle, std::int64_t nowNs) {
+        const Ticket ticket{indexes.take(), takeTurn()};
+        if (ticket.index == 0) {
+            unnoted.fetch_add(1);
+            return ticket;
+        }
+        StartNote& note = notes[ticket.index];
+        note.startedNs = nowNs;
+        note.pid.store(pid);
+        note.wasSignalled.store(false);
+        note.obstacle = obstacle;
+        note.program = {};
+        program.remove_prefix(program.size() - std::min(program.size(), note.program.size() - 1));
+        std::ranges::copy(program, note.program.begin());
+        note.turn.store(ticket.turn);
+        return ticket;
+    }
+
+    // Does nothing if the note is gone already.
+    void strikeOut(Ticket ticket) {
+        if (ticket.index == 0)
+            unnoted.fetch_sub(1);
+        else if (notes[ticket.index].turn.compare_exchange_strong(ticket.turn, 0))
+            indexes.giveBack(ticket.index);
+    }
+
+    template <class Visit>
+    void forEachNote(Visit visit) {
+        const std::uint32_t last = std::min(indexes.everUsed(), kMaxNotes - 1);
+        for (std::uint32_t index = 1; index <= last; ++index)
+            if (const std::uint64_t turn = notes[index].turn.load())
+                visit(notes[index], Ticket{index, turn});
+    }
+
+    std::atomic<std::uint64_t> turns;
+    std::atomic<std::uint64_t> unnoted;  // programs for which there was no room
+    IndexPool<kMaxNotes> indexes;
+    std::array<StartNote, kMaxNotes> notes;
+};
+
+}  // namespace tidemark::client

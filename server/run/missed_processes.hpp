@@ -1,0 +1,72 @@
+// Keeps track of the processes of one run that were not recorded, or not to their end. The first
+// process's capture tells of them all, since that is the one that people check.
+#pragma once
+
+#include <condition_variable>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "client/rings/family.hpp"
+#include "server/run/shared_region.hpp"
+
+namespace tidemark::server {
+
+// In words that follow "was not recorded: ".
+std::string explain(client::Obstacle obstacle);
+// The same for a program that has never connected, going by its file.
+std::string explainAbsenceOf(const std::string& program);
+
+// Every method may be called from any thread. See client/rings/family.hpp.
+class MissedProcesses {
+public:
+    struct Unrecorded {
+        std::string program;
+        std::string cause;
+    };
+
+    const SharedMemory& memory() const { return memory_; }
+
+    // A process has connected, with this pid in its own namespace. Returns its turn.
+    std::uint64_t noteArrival(std::int32_t pid, bool isForked);
+    // Whether that program has called exec since, and the next one has not connected.
+    bool hasCalledExec(std::int32_t pid, std::uint64_t arrival);
+    // For one that has ended: what it became, unless that was killed as it started.
+    std::optional<Unrecorded> takeLaterProgram(std::int32_t pid, std::uint64_t arrival);
+
+    // A whole sentence.
+    void add(const std::string& line);
+    // Whether a process that has not connected may still do so.
+    bool expectsMore();
+
+    // Call this once all other recordings have finished. If the processes that they were about
+    // `areAllGone`, any that still has the shared memory is a child that was never heard of.
+    void close(bool areAllGone);
+    // Waits for that, and returns a few sentences, of which the last counts any others. Call it
+    // after the first process's own takeLaterProgram().
+    std::vector<std::string> awaitAll();
+
+private:
+    struct Arrival {
+        std::int32_t pid;
+        std::uint64_t turn;
+    };
+    using Ticket = client::Family::Ticket;
+
+    client::Family& family() const { return *static_cast<client::Family*>(memory_.data()); }
+    // These four need the mutex.
+    std::optional<Ticket> latestNote(std::int32_t pid, std::uint64_t after, std::uint64_t before);
+    void strikeOutArrivals(bool isFinal);
+    void addLine(const std::string& line);
+    void addAbsent();
+
+    SharedMemory memory_{sizeof(client::Family), "the program"};
+    std::mutex mutex_;
+    std::condition_variable closing_;
+    bool isClosed_ = false;
+    std::vector<Arrival> arrivals_;  // whose notes may still lack their pids
+    std::vector<std::string> lines_;
+    std::uint64_t untold_ = 0;
+};
+
+}  // namespace tidemark::server
