@@ -79,11 +79,11 @@ void GlobalVariables::findMentionsInAddressTables(Dwarf* dwarf) {
 }
 
 const GlobalVariables::Variable* GlobalVariables::startingAt(std::uint64_t address) {
-    const auto mentions =
-        std::ranges::equal_range(mentions_, address % kThreadLocalBase, {}, &Mention::first);
-    for (const Mention& mention : mentions) {
-        if (variables_.contains(address)) break;
-        parse(units_[mention.second]);
+    const std::uint64_t operand = address % kThreadLocalBase;
+    for (auto mention = std::ranges::lower_bound(mentions_, operand, {}, &Mention::first);
+         mention != mentions_.end() && mention->first == operand && !variables_.contains(address);
+         ++mention) {
+        parse(units_[mention->second]);
     }
     const auto found = variables_.find(address);
     return found != variables_.end() ? &found->second : nullptr;
