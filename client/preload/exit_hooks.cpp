@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/malloc_hooks.hpp"
 #include "client/preload/new_blocks.hpp"
 #include "client/preload/scan_facts.hpp"
 #include "client/preload/scan_request.hpp"
@@ -27,6 +28,8 @@ namespace {
 constinit const void* programMain = nullptr;
 // Where main was called, and where that call has stored its return address.
 constinit ThreadPosition mainCaller{};
+// The block in which glibc notes onMainThreadExit(). It frees that after the call.
+constinit const void* destructorEntry = nullptr;
 
 // Where the exiting thread left the program's code. By the last exit handler, the frames below that
 // point hold nothing but stale pointers, which would hide leaks.
@@ -46,8 +49,10 @@ void onMainThreadExit(void* /*unused*/) {
     const auto* const stack =
         reinterpret_cast<const std::uint64_t*>(mainCaller.registers[ThreadPosition::kStackPointer]);
     if (stack[-1] != mainCaller.registers[ThreadPosition::kInstructionPointer])
-        return beginExit(mainCaller);
-    if (exitingThread.load() == nullptr) askForScan(ScanCause::ExitBegins, positionHere());
+        beginExit(mainCaller);
+    else if (exitingThread.load() == nullptr)
+        askForScan(ScanCause::ExitBegins, positionHere());
+    ignoreNextFreeOf(destructorEntry);
 }
 
 void onLastExitHandler(void* /*unused*/) {
@@ -97,9 +102,9 @@ TIDEMARK_TRAMPOLINE(tidemarkMain, call) {
     scanFacts.mainFrameTop = call.stackPointer();
     noteAllocatorIsReady();
     if (const Region* const region = openedRegion(); region && region->scans.scansAtExit) {
-        hidingOwnMemory = true;
+        const Unrecorded ownAllocation;
         __cxa_thread_atexit_impl(onMainThreadExit, nullptr, &mainCaller);
-        hidingOwnMemory = false;
+        destructorEntry = region->sampleBytes == 0 ? lastBlock : nullptr;
     }
     return programMain;
 }

@@ -1,4 +1,6 @@
 // The malloc family. Each call is forwarded to whichever allocator the program uses.
+#include "client/preload/malloc_hooks.hpp"
+
 #include <gnu/libc-version.h>
 #include <malloc.h>
 #include <sys/auxv.h>
@@ -22,6 +24,7 @@ std::uint64_t addressOf(const void* block) { return reinterpret_cast<std::uintpt
 
 constinit AddressRange loaderCode;
 constinit SampledBlocks sampledBlocks;
+constinit std::atomic<const void*> ownBlock = nullptr;
 constinit std::atomic<bool> isSampling = false;
 // While sampling, glibc's functions. They call no hook, so a block that is left out can go straight
 // to them.
@@ -84,6 +87,8 @@ bool forgetSample(ThreadRecorder& thread, const void* block) {
 
 }  // namespace
 
+void ignoreNextFreeOf(const void* block) { ownBlock.store(block); }
+
 void beginSampling() {
     isSampling.store(true);
     const auto libc = findModule(reinterpret_cast<std::uintptr_t>(gnu_get_libc_version()));
@@ -107,6 +112,8 @@ void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
 
 void recordFree(const void* block) {
     if (block == nullptr || isLeftOut(block) || isPassedOver()) return;
+    if (block == ownBlock.load(std::memory_order_relaxed)) [[unlikely]]
+        return ownBlock.store(nullptr);
     countFreeForTeardown();
     record([=](ThreadRecorder& thread) { writeFree(thread, block); }, IfAbandoned::NeverHappens);
 }

@@ -254,7 +254,7 @@ leak()
     });
 }
 
-TEST_F(Python, ALeakInAnUnchangedScriptIsReportedAtItsLine) {
+TEST_F(Python, WhatAnUnchangedScriptKeepsIsReportedAtItsLine) {
     const std::string script = R"py(import ctypes
 kept = []
 def remember():
@@ -264,8 +264,9 @@ for _ in range(50):
 ctypes.pythonapi.Py_IncRef(ctypes.py_object(kept))
 )py";
     profileWithEach(script, {}, [&] {
-        EXPECT_THAT(report().out, ContainsRegex("Leaks: [^\n]*\n +50.0 MiB[^\n]* remember "
-                                                "+script.py:4[^\n]*\n +<module> +script.py:6"));
+        const std::string text = report().out;
+        EXPECT_THAT(text, ContainsRegex("Peak: [^\n]*\n +50.0 MiB[^\n]* remember +script.py:4"));
+        EXPECT_THAT(text, ContainsRegex("Still reachable, and so no leak: 50.0 MiB"));
     });
 }
 
