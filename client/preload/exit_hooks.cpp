@@ -37,10 +37,10 @@ constinit ThreadPosition exitCaller{};
 constinit std::atomic<const void*> exitingThread = nullptr;
 
 void beginExit(const ThreadPosition& position) {
-    const void* nobody = nullptr;
-    if (!exitingThread.compare_exchange_strong(nobody, __builtin_thread_pointer())) return;
-    exitCaller = position;
-    askForScan(ScanCause::ExitBegins, position);
+    const void* earlier = nullptr;
+    const bool isFirst = exitingThread.compare_exchange_strong(earlier, __builtin_thread_pointer());
+    if (isFirst || earlier == __builtin_thread_pointer()) exitCaller = position;
+    if (isFirst) askForScan(ScanCause::ExitBegins, position);
 }
 
 // A thread's destructors are the first thing that exit() runs. This serves where the C library

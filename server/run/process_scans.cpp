@@ -225,6 +225,7 @@ private:
                 channel_.ignoresInterrupt = true;
             if (wasSkipped_) throw ScanFailure("it was skipped with Ctrl-C");
             ticket->reportProgress(done);
+            region_.reportProgressQuietly();  // so that the process goes on waiting
         };
     }
 

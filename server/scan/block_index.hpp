@@ -41,6 +41,11 @@ public:
     Node size() const { return static_cast<Node>(spans_.size()); }
     const AddressSpan& operator[](Node node) const { return spans_[node]; }
 
+    // The first node that begins at `address` or above it.
+    Node firstFrom(std::uint64_t address) const {
+        return static_cast<Node>(
+            std::ranges::lower_bound(spans_, address, {}, &AddressSpan::begin) - spans_.begin());
+    }
     // kNoNode if there is none. An empty block is found at its own address.
     Node find(std::uint64_t address) const {
         const Segment* const segment = segmentAt(address);

@@ -33,17 +33,19 @@ public:
     }
 
     // The block that each thread is giving to realloc.
-    std::vector<std::uint64_t> resizedBlocks() const {
+    std::vector<std::uint64_t> resizedBlocks(bool withWaitingThread = true) const {
         std::vector<std::uint64_t> blocks;
         for (const ThreadRegisters& thread : process_.threads())
             if (const auto block =
-                    memory_.read<std::uint64_t>(thread.threadPointer + facts_->resizedBlockOffset))
+                    memory_.read<std::uint64_t>(thread.threadPointer + facts_->resizedBlockOffset);
+                block != 0 && (withWaitingThread || !isWaiting(thread)))
                 blocks.push_back(block);
         return blocks;
     }
 
     HeapSnapshot take() {
         const client::HeapState heap = request_.heapState();
+        memory_.listAreas();
         snapshot_.info.time = heap.time;
         snapshot_.info.nextBlock = heap.nextBlock;
         graph_.sites = heap.sites;
@@ -63,8 +65,10 @@ public:
         if (!unseen.empty())
             snapshot_.info.doubt = "The scan may have missed some leaks, because " + unseen +
                                    ". It had to take all of the heap's other memory for pointers.";
-        PointerSearch search(memory_, *facts_, blocks, graph_);
-        search.searchMemory(areas, opaque, request_.progress);
+        PointerSearch search(memory_, *facts_, blocks, areas, opaque, graph_);
+        if (!search.searchMemory(request_.progress))
+            snapshot_.failureIfLost =
+                "the kernel did not let Tidemark read all of the program's memory";
         addRegisters(search);
         for (const std::uint64_t value : memory_.epollValues())
             search.addRoot({.kind = RootKind::Kernel}, value);
@@ -247,7 +251,8 @@ HeapSnapshot takeSnapshot(const SnapshotRequest& request) {
     using Clock = std::chrono::steady_clock;
     const Clock::time_point start = Clock::now();
     std::optional<SnapshotTaker> taker(request);
-    for (int stops = 1; stops < kStopsToFindNoRealloc && !taker->resizedBlocks().empty(); ++stops) {
+    for (int stops = 1; stops < kStopsToFindNoRealloc && !taker->resizedBlocks(false).empty();
+         ++stops) {
         taker.reset();
         std::this_thread::sleep_for(std::chrono::microseconds(200));
         taker.emplace(request);

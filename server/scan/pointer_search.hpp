@@ -1,4 +1,5 @@
 // Goes through a process's memory once, and notes each pointer to a block as an edge or a root.
+// Several threads search a piece each, and their finds are kept in the order of the addresses.
 #pragma once
 
 #include "server/scan/block_index.hpp"
@@ -9,49 +10,41 @@ namespace tidemark::server {
 
 class PointerSearch {
 public:
-    // `graph` has its nodes, which are those of `blocks`, and gets their edges.
+    // `graph` has its nodes, which are those of `blocks`, and gets their edges. The search does not
+    // look into the nodes that are `opaque`, which are sorted.
     PointerSearch(const ProcessMemory& memory, const client::ScanFacts& facts,
-                  const BlockIndex& blocks, HeapGraph& graph);
+                  const BlockIndex& blocks, std::vector<RootArea> areas, std::vector<Node> opaque,
+                  HeapGraph& graph);
 
-    // It does not look into the nodes that are `opaque`, which are sorted.
-    void searchMemory(const std::vector<RootArea>& areas, const std::vector<Node>& opaque,
-                      const ScanProgress& progress);
+    // Returns whether all of it could be read.
+    bool searchMemory(const ScanProgress& progress);
     // `root` is where `value` was found.
     void addRoot(Root root, std::uint64_t value);
 
 private:
-    struct Candidate {
-        std::uint64_t address;
-        std::uint64_t value;
-        Node source;           // or kNoNode
-        const RootArea* area;  // if there is no source
+    class Cursor;
+    class PieceSearch;
+
+    struct Finds {
+        std::vector<std::pair<Node, Edge>> edges;  // with their sources
+        std::vector<Root> roots;
+        std::vector<std::pair<Node, std::uint64_t>> firstWords;  // that point into a binary
+        bool hasReadAll = true;
     };
 
     std::uint64_t searchedEndOf(Node node) const;
-    std::uint64_t skipToSearched(std::uint64_t address);
-    void searchRun(AddressSpan run);
-    void findCandidates(std::uint64_t address, std::size_t bytes);
-    void consider(std::uint64_t address, std::uint64_t value);
-    void resolve(const Candidate& candidate);
     std::optional<Edge> edgeTo(std::uint64_t value, bool isAligned) const;
-    bool isGlibcsOwn(const Candidate& candidate, Node target) const;
-    void noteVtable(Node node, std::uint64_t value);
+    void keep(const Finds& finds);
 
     const ProcessMemory& memory_;
     const BlockIndex& blocks_;
+    const std::vector<RootArea> areas_;
+    const std::vector<Node> opaque_;
     HeapGraph& graph_;
     const Allocator allocator_;
     const bool searchesSlack_;
     AddressSpan libc_;
     AddressSpan wanted_;  // all values that may matter
-
-    // These move up with the search.
-    Node node_ = 0;
-    std::span<const RootArea> areas_;
-    std::span<const Node> opaque_;
-
-    std::vector<std::uint8_t> window_;
-    std::vector<Candidate> candidates_;
     std::map<std::uint64_t, std::uint16_t> vtableIndexes_;
 };
 

@@ -61,7 +61,9 @@ void addAreaField(MemoryArea& area, std::string_view line) {
 ProcessMemory::ProcessMemory(std::uint32_t pid, std::uint32_t thread)
     : folder_(fmt::format("/proc/{}/task/{}/", pid, thread)),
       memory_(openInProc(folder_ + "mem")),
-      pageMap_(openInProc(folder_ + "pagemap")) {
+      pageMap_(openInProc(folder_ + "pagemap")) {}
+
+void ProcessMemory::listAreas() {
     std::ifstream smaps(folder_ + "smaps");
     for (std::string line; std::getline(smaps, line);) {
         if (std::isupper(line[0]) != 0 && !areas_.empty())

@@ -35,6 +35,8 @@ public:
     // `thread` is any that has not ended. Throws ScanFailure.
     ProcessMemory(std::uint32_t pid, std::uint32_t thread);
 
+    // It takes the kernel about 10 ms for each GiB. Until then there are none.
+    void listAreas();
     const std::vector<MemoryArea>& areas() const { return areas_; }
     const MemoryArea* areaAt(std::uint64_t address) const;
 

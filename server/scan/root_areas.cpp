@@ -16,6 +16,7 @@ constexpr std::uint64_t kDescriptorAlignment = 64;
 constexpr std::uint64_t kMaxDescriptorBytes = 4096;
 // The top of a stack is looked for this far up, if the kernel has joined it with another mapping.
 constexpr std::uint64_t kMaxStackBytes = std::uint64_t{64} << 20;
+constexpr std::uint64_t kMaxGuardBytes = std::uint64_t{1} << 20;
 
 // The first words of a thread descriptor on x86-64.
 struct DescriptorHead {
@@ -151,11 +152,11 @@ private:
         return mapping != mappings_.end() && mapping->begin <= address;
     }
 
-    // glibc puts a guard page below each stack that it makes.
+    // glibc puts a guard page below each stack that it makes, unless it is asked not to.
     bool beginsWithGlibcStack(const MemoryArea& area) const {
         const MemoryArea* const below = memory_.areaAt(area.span.begin - 1);
         return isAnonymous(area) && below != nullptr && !below->isReadable &&
-               !isProgramMapping(area.span.begin);
+               below->span.bytes() <= kMaxGuardBytes && !isProgramMapping(area.span.begin);
     }
 
     // 0 if there is none.
@@ -238,7 +239,12 @@ private:
                           area->span.contains(thread.threadPointer)))
             return;
         const std::uint64_t bottom = pointer - (thread.hasMadeCall ? 0 : kRedZoneBytes);
-        if (!facts_.nestsStacks) roots_.erase({area->span.begin, bottom});
+        const AddressSpan unused{area->span.begin, std::max(area->span.begin, bottom)};
+        const auto runsBelow = [&](const StoppedThread& other) {
+            return unused.contains(other.threadPointer);
+        };
+        if (!facts_.nestsStacks && std::ranges::none_of(image_.threads, runsBelow))
+            roots_.erase(unused);
         roots_.paint(
             {{bottom, isFirst ? area->span.end : thread.threadPointer}, RootKind::Stack, index});
     }

@@ -5,9 +5,6 @@
 #include <deque>
 #include <unordered_set>
 
-#include "server/scan/loaded_binaries.hpp"
-#include "server/text/words.hpp"
-
 namespace tidemark::server {
 namespace {
 
@@ -46,29 +43,20 @@ private:
         std::vector<TypeHandle> types;  // of the objects on the way, and last its own
     };
 
-    // The runtimes' debug files are large, and their symbols say enough.
-    bool isInRuntime(std::uint64_t address) const {
-        const LoadedBinary* const binary = binaryAt(graph_.image.binaries, address);
-        return binary != nullptr &&
-               startsWithAny(fileNameOf(*binary), {"libc.so", "ld-linux", "libstdc++", "libgcc_s"});
-    }
-
     PointerName nameOf(const Root& root) {
         using Kind = RootPlace::Kind;
         switch (root.kind) {
-            case RootKind::Global:
-                return names_.ofRoot({Kind::Global, 0, root.address}, !isInRuntime(root.address));
+            case RootKind::Global: return names_.ofRoot({Kind::Global, 0, root.address});
             case RootKind::ThreadLocal:
                 if (root.address >= graph_.image.threads[root.thread].threadPointer)
                     return {.where = "a thread's own storage"};
-                return names_.ofRoot({Kind::ThreadLocal, root.thread, root.address}, true);
-            case RootKind::Stack:
-                return names_.ofRoot({Kind::Stack, root.thread, root.address}, true);
+                return names_.ofRoot({Kind::ThreadLocal, root.thread, root.address});
+            case RootKind::Stack: return names_.ofRoot({Kind::Stack, root.thread, root.address});
             case RootKind::Register:
                 if (root.address == Root::kVectorRegister)
                     return {.where = fmt::format("a register of thread {}",
                                                  graph_.image.threads[root.thread].id)};
-                return names_.ofRoot({Kind::Register, root.thread, root.address}, true);
+                return names_.ofRoot({Kind::Register, root.thread, root.address});
             case RootKind::Kernel: return {.where = "an epoll set in the kernel"};
             default: return {.where = "memory that is not a recorded block"};
         }

@@ -40,16 +40,15 @@ public:
         }
     }
 
-    PointerName ofRoot(const RootPlace& place, bool readsDebugInfo) {
-        if (place.kind == RootPlace::Kind::Global) return ofGlobal(place.address, readsDebugInfo);
+    PointerName ofRoot(const RootPlace& place) {
+        if (place.kind == RootPlace::Kind::Global) return ofGlobal(place.address);
         const StoppedThread& thread = image_.threads.at(place.thread);
         if (place.kind == RootPlace::Kind::ThreadLocal) {
-            return ofThreadLocal(thread, place.address, readsDebugInfo);
+            return ofThreadLocal(thread, place.address);
         }
         const bool onStack = place.kind == RootPlace::Kind::Stack;
         PointerName name = ofLocal(
-            thread, {onStack ? Location::Kind::Memory : Location::Kind::Register, place.address},
-            readsDebugInfo);
+            thread, {onStack ? Location::Kind::Memory : Location::Kind::Register, place.address});
         if (name.where.empty()) {
             name.where =
                 fmt::format("{} of thread {}", onStack ? "the stack" : "a register", thread.id);
@@ -119,33 +118,32 @@ private:
         return info;
     }
 
-    PointerName ofGlobal(std::uint64_t address, bool readsDebugInfo) {
+    PointerName ofGlobal(std::uint64_t address) {
         Module* module = moduleAt(address);
         if (module == nullptr) return {.where = "a global variable"};
-        PointerName name = ofStatic(*module, address - module->loaded->bias, readsDebugInfo);
+        PointerName name = ofStatic(*module, address - module->loaded->bias);
         name.where = "a global variable of " + module->fileName;
         return name;
     }
 
-    PointerName ofThreadLocal(const StoppedThread& thread, std::uint64_t address,
-                              bool readsDebugInfo) {
+    PointerName ofThreadLocal(const StoppedThread& thread, std::uint64_t address) {
         for (Module& module : modules_) {
             const auto offset = address - (thread.threadPointer - module.loaded->tlsOffset);
             if (offset >= module.loaded->tlsBytes) continue;
-            PointerName name = ofStatic(module, kThreadLocalBase + offset, readsDebugInfo);
+            PointerName name = ofStatic(module, kThreadLocalBase + offset);
             name.where = "a thread-local variable of " + module.fileName;
             return name;
         }
         return {.where = fmt::format("the thread-local storage of thread {}", thread.id)};
     }
 
-    PointerName ofLocal(const StoppedThread& thread, const Location& place, bool readsDebugInfo) {
+    PointerName ofLocal(const StoppedThread& thread, const Location& place) {
         const auto rulesAt = [this](std::uint64_t address) { return unwindRulesAt(address); };
         const CallStack& stack = stacks_.try_emplace(&thread, thread, rulesAt).first->second;
         const std::vector<const CallFrame*> frames = stack.framesAt(place);
         if (frames.empty()) return {};
         for (const CallFrame* frame : frames) {
-            const LocalVariables* locals = readsDebugInfo ? localsOf(*frame) : nullptr;
+            const LocalVariables* locals = localsOf(*frame);
             const auto variable = locals != nullptr ? locals->at(place) : std::nullopt;
             if (!variable) continue;
             PointerName name = ofVariable(entryName(variable->entry), bareTypeOf(variable->entry),
@@ -188,22 +186,21 @@ private:
     }
 
     // `address` is as in a DataSymbol.
-    PointerName ofStatic(Module& module, std::uint64_t address, bool readsDebugInfo) {
+    PointerName ofStatic(Module& module, std::uint64_t address) {
         const DataSymbol* symbol = binaryOf(module).symbols().findData(address);
         if (symbol == nullptr) return {};
         const auto [known, isNew] = variableNames_.try_emplace(symbol);
         std::string& plain = known->second;
         if (isNew) plain = plainSymbol(symbol->name);
         const GlobalVariables::Variable* variable = nullptr;
-        if (readsDebugInfo && debugInfoOf(module) != nullptr) {
+        if (debugInfoOf(module) != nullptr) {
             const LoadedBinary& loaded = *module.loaded;
             if (!module.globals) module.globals.emplace(module.dwarf, loaded.end - loaded.bias);
             variable = module.globals->startingAt(symbol->address);
         }
         if (variable == nullptr) return ofVariable(plain, std::nullopt, 0);
 
-        // gcc's symbol for a static in a C function lacks the function. The full name is kept, so
-        // that a variable has one name however it is asked for later.
+        // gcc's symbol for a static in a C function lacks the function.
         if (!isMangled(symbol->name) && scopes_.nameOf(variable->entry).size() > 1) {
             plain = scopes_.plainNameOf(variable->entry);
         }
@@ -341,9 +338,7 @@ VariableNames::VariableNames(const ProcessImage& image, BinaryCache& binaries)
 
 VariableNames::~VariableNames() = default;
 
-PointerName VariableNames::ofRoot(const RootPlace& place, bool readsDebugInfo) {
-    return reader_->ofRoot(place, readsDebugInfo);
-}
+PointerName VariableNames::ofRoot(const RootPlace& place) { return reader_->ofRoot(place); }
 
 PointerName VariableNames::ofMember(const std::string& pointer, TypeHandle type,
                                     std::uint64_t vtable, std::uint64_t offset) {

@@ -67,8 +67,7 @@ public:
     VariableNames(const ProcessImage& image, BinaryCache& binaries);
     ~VariableNames();
 
-    // Without `readsDebugInfo` it uses symbol tables alone, which is much quicker.
-    PointerName ofRoot(const RootPlace& place, bool readsDebugInfo);
+    PointerName ofRoot(const RootPlace& place);
     // The member at `offset` in the object of type `type` that the expression `pointer` points to,
     // as in {"server->cache"}. `vtable` is the object's first word, or 0 if that is not known; it
     // may tell of a derived class.

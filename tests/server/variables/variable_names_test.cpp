@@ -151,10 +151,10 @@ protected:
         return address - (pthread_self() - loaded->tlsOffset) < loaded->tlsBytes;
     }
 
-    PointerName rootAt(std::uint64_t address, bool readsDebugInfo = true) {
+    PointerName rootAt(std::uint64_t address) {
         const auto kind =
             isThreadLocal(address) ? RootPlace::Kind::ThreadLocal : RootPlace::Kind::Global;
-        return names->ofRoot({kind, 0, address}, readsDebugInfo);
+        return names->ofRoot({kind, 0, address});
     }
 
     // Follows the pointers as a scan does.
@@ -170,17 +170,17 @@ protected:
     }
 
     // What each word on the stack and each register that holds `value` is called.
-    std::vector<PointerName> namesOfValue(std::uint64_t value, bool readsDebugInfo) {
+    std::vector<PointerName> namesOfValue(std::uint64_t value) {
         const server::StoppedThread& thread = told.thread;
         std::vector<PointerName> found;
         for (std::uint64_t number = 0; number < thread.registers.size(); ++number) {
             if (thread.registers[number] != value) continue;
-            found.push_back(names->ofRoot({RootPlace::Kind::Register, 0, number}, readsDebugInfo));
+            found.push_back(names->ofRoot({RootPlace::Kind::Register, 0, number}));
         }
         for (std::size_t at = 0; at < thread.stack.size(); at += sizeof value) {
             if (std::memcmp(&thread.stack[at], &value, sizeof value) != 0) continue;
             const RootPlace place{RootPlace::Kind::Stack, 0, thread.stackAddress + at};
-            found.push_back(names->ofRoot(place, readsDebugInfo));
+            found.push_back(names->ofRoot(place));
         }
         return found;
     }
@@ -198,7 +198,7 @@ protected:
         for (const auto& [value, local] : told.locals) {
             const std::string where = "a local variable of " + local.function;
             std::set<std::string> found;
-            for (const PointerName& name : namesOfValue(value, true)) {
+            for (const PointerName& name : namesOfValue(value)) {
                 // The frames of this program and of the C library may have stale copies.
                 const bool isSamples = std::ranges::any_of(told.locals, [&](const auto& other) {
                     return name.where.ends_with(" " + other.second.function);
@@ -253,7 +253,6 @@ TEST_F(VariableNamesTest, GivesEachStepOfAPathAndWhereItStarts) {
     EXPECT_EQ(name.where, "a global variable of optimised.so");
     EXPECT_EQ(rootAt(symbol("perThread")).where, "a thread-local variable of optimised.so");
     EXPECT_EQ(rootAt(symbol("perThread")).target, rootAt(symbol("_ZN8Database4lastE")).target);
-    EXPECT_THAT(rootAt(symbol("config") + 16, false).path, ElementsAre("config"));
 }
 
 TEST_F(VariableNamesTest, WithoutTypesItNamesVariablesAndFunctions) {
@@ -263,7 +262,7 @@ TEST_F(VariableNamesTest, WithoutTypesItNamesVariablesAndFunctions) {
     EXPECT_EQ(rootAt(symbol("server")).target, 0U);
     for (const auto& [value, local] : told.locals) {
         if (local.function == "inlinedStep") continue;
-        EXPECT_THAT(namesOfValue(value, false),
+        EXPECT_THAT(namesOfValue(value),
                     ::testing::Contains(::testing::Field(&PointerName::where,
                                                          "a local variable of " + local.function)))
             << local.name;
@@ -299,7 +298,7 @@ TEST_F(VariableNamesTest, ReadsTypesThatDwzMovedToAnotherFile) {
 
 TEST_F(VariableNamesTest, NamesAVariableThatWasCopiedFromALibrary) {
     run("plain");
-    EXPECT_THAT(rootAt(addressOf(&environ), false).path, ElementsAre("environ"));
+    EXPECT_THAT(rootAt(addressOf(&environ)).path, ElementsAre("environ"));
 }
 
 TEST_F(VariableNamesTest, TellsAClassByItsVtable) {
@@ -316,9 +315,8 @@ TEST_F(VariableNamesTest, NamesTheThreadIfItCannotUnwind) {
     run("plain");
     image.threads.front().registers.back() = 1;
     const RootPlace place{RootPlace::Kind::Stack, 0, told.thread.stackAddress};
-    EXPECT_EQ(names->ofRoot(place, true).where, "the stack of thread 4711");
-    EXPECT_EQ(names->ofRoot({RootPlace::Kind::Register, 0, 3}, true).where,
-              "a register of thread 4711");
+    EXPECT_EQ(names->ofRoot(place).where, "the stack of thread 4711");
+    EXPECT_EQ(names->ofRoot({RootPlace::Kind::Register, 0, 3}).where, "a register of thread 4711");
 }
 
 TEST_F(VariableNamesTest, OpensABinaryOnceUnderAnyOfItsNames) {
@@ -355,7 +353,7 @@ TEST_F(VariableNamesTest, DamagedDebugInfoLeavesTheNamesFromSymbols) {
         names.emplace(image, cache);
         for (const Told::Chain& chain : told.chains) EXPECT_LE(nameOf(chain).size(), 512U);
         for (const auto& [value, local] : told.locals) {
-            for (const PointerName& name : namesOfValue(value, true)) EXPECT_NE(name.where, "");
+            for (const PointerName& name : namesOfValue(value)) EXPECT_NE(name.where, "");
         }
         EXPECT_EQ(rootAt(symbol("_ZN8Database4lastE")).path.at(0), "Database::last");
     }
