@@ -275,8 +275,9 @@ Holders regrouped(const Capture& capture, const BlockSet& set, const Holders& ho
     if (const auto& parts = narrowed.filter.parts)
         for (HolderGroup& group : other.groups)
             for (const SiteIndex site : group.sites)
-                std::ranges::copy(std::ranges::equal_range(*parts, site, {}, &SitePart::site),
-                                  std::back_inserter(group.parts));
+                group.parts.insert(group.parts.end(),
+                                   std::ranges::lower_bound(*parts, site, {}, &SitePart::site),
+                                   std::ranges::upper_bound(*parts, site, {}, &SitePart::site));
     return other;
 }
 
