@@ -16,6 +16,7 @@ add_library(tidemark_viewer_lib STATIC
     details/finding_description.cpp
     details/gpu_description.cpp
     details/link_section.cpp
+    details/scan_description.cpp
     details/section.cpp
     details/source_file.cpp
     details/source_section.cpp
@@ -29,12 +30,15 @@ add_library(tidemark_viewer_lib STATIC
     lists/compare_tab.cpp
     lists/findings_tab.cpp
     lists/holder_rows.cpp
+    lists/holder_tree_rows.cpp
+    lists/holders_tab.cpp
     lists/list_panel.cpp
     lists/list_view.cpp
     lists/look_alikes.cpp
     lists/memory_answer.cpp
     lists/memory_tab.cpp
     lists/ranks_tab.cpp
+    lists/scan_wording.cpp
     lists/subject.cpp
     lists/tab.cpp
     lists/timing_tabs.cpp
@@ -94,6 +98,7 @@ add_library(tidemark_viewer_lib STATIC
     window/main_window.cpp
     window/page_commands.cpp
     window/picture.cpp
+    window/scan_command.cpp
     window/shortcut_sheet.cpp
     window/status_bar.cpp
     window/thread_picker.cpp

@@ -83,10 +83,10 @@ void BlockSection::query(Urgency urgency) {
     if (!picked) return;
     runner_.run(
         urgency,
-        [set = picked->set, sites = picked->group.sites](const server::CapturePtr& capture,
-                                                         const std::stop_token& stop) {
+        [picked = *picked](const server::CapturePtr& capture, const std::stop_token& stop) {
             return arrange(std::make_shared<BlockRows>(
-                capture, server::listBlocks(*capture, set, sites, kMostBlocks, stop)));
+                capture, server::listBlocksOf(*capture, picked.set, picked.group, picked.place,
+                                              kMostBlocks, stop)));
         },
         [this, total = picked->group.count,
          estimate =

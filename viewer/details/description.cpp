@@ -69,7 +69,7 @@ LinkList listMetrics(const std::vector<server::MetricSummary>& metrics) {
 
 QString kindOf(const PickedGroup& picked) {
     using enum server::Grouping;
-    if (picked.isBranch) return "allocated within";
+    if (picked.isBranch) return picked.place.holder != 0 ? "held by" : "allocated within";
     switch (picked.grouping) {
         case Label: return "labelled";
         case Owner: return "owned by";
@@ -114,9 +114,9 @@ Description describeGroup(const server::Capture& capture, const PickedGroup& pic
         .kind = estimated(estimate, counted(group.count, "block")) + ' ' + kindOf(picked),
         .title = picked.isBranch ? displayText(group.name) : groupTitle(capture, group, naming),
         .facts = {{"Size", exactSizeText(group.bytes, estimate), true}},
-        .stacks = {{oneStack          ? "Stack"
-                    : picked.isBranch ? "One of its stacks"
-                                      : "Stack of the largest site",
+        .stacks = {{oneStack                                      ? "Stack"
+                    : picked.isBranch && picked.place.holder == 0 ? "One of its stacks"
+                                                                  : "Stack of the largest site",
                     group.stack}}};
     addSiteFacts(description.facts, capture, group.sites);
     if (group.unusedRest) {
@@ -200,9 +200,11 @@ QString toPlainText(const server::Capture& capture, const Description& descripti
     if (!description.lead.isEmpty()) text += description.lead + '\n';
     for (const Fact& fact : description.facts) text += fact.name + ": " + fact.value + '\n';
     if (!description.note.isEmpty()) text += description.note + '\n';
-    if (!description.related.links.empty()) text += description.related.heading + ":\n";
-    for (const Link& link : description.related.links)
-        text += "  " + dotted({link.text, link.note, link.figure}) + '\n';
+    for (const LinkList* list : {&description.path, &description.related}) {
+        if (!list->links.empty()) text += list->heading + ":\n";
+        for (const Link& link : list->links)
+            text += "  " + dotted({link.text, link.note, link.figure}) + '\n';
+    }
     for (const NamedStack& named : description.stacks) {
         text += named.heading + ":\n";
         for (const server::SourceFrame& frame : server::framesOf(capture, named.stack)) {

@@ -50,6 +50,13 @@ struct Description {
     std::vector<NamedStack> stacks;
     QString note;
     LinkList related;
+    LinkList path;  // from a root to its holder
+};
+
+// What the pointer scans say of a block or a group.
+struct ScanFacts {
+    std::vector<Fact> facts;
+    LinkList path;
 };
 
 Description describeCapture(const server::Capture& capture);
@@ -69,6 +76,11 @@ Description describeDevice(const server::DeviceBreakdown& breakdown);
 // To the description of their block.
 void addUses(Description& description, const server::Capture& capture,
              const server::BlockUses& uses);
+
+// These two go through whole scans, so they run off the UI thread.
+ScanFacts findScanFacts(const server::Capture& capture, const server::Block& block);
+ScanFacts findScanFacts(const server::Capture& capture, const PickedGroup& picked);
+void addScanFacts(Description& description, const ScanFacts& found);
 
 // Parts of descriptions.
 QString textOrDash(const std::string& text);

@@ -46,6 +46,7 @@ DetailsPane::DetailsPane(Workspace& workspace)
       guide_(new Guide),
       stacks_{new StackSection, new StackSection},
       source_(new SourceSection(workspace.document)),
+      path_(new LinkSection(workspace)),
       related_(new LinkSection(workspace)),
       blocks_(new BlockSection(workspace)),
       runner_(workspace.document, kLeastRest),
@@ -62,6 +63,8 @@ DetailsPane::DetailsPane(Workspace& workspace)
     scroll->setWidget(content);
     column(this)->addWidget(scroll);
     layout->addWidget(buildHead());
+    path_->table().setAccessibleName("Path from a root");
+    layout->addWidget(path_, 3);
     for (StackSection* stack : stacks_) {
         stack->onChosen = [this](const server::SourceFrame& frame) { showSource(frame); };
         stack->setMinimumHeight(kLeastSectionHeight);
@@ -196,26 +199,37 @@ void DetailsPane::queryBreakdown(Urgency urgency) {
         show);
 }
 
+std::uint64_t DetailsPane::subjectKey() const {
+    if (const std::optional<server::Block> block = shownBlock()) return block->id;
+    const std::optional<PickedGroup>& picked = workspace_.selection.pick().group;
+    return picked ? picked->group.key : 0;
+}
+
 void DetailsPane::refresh(Urgency urgency) {
     present();
     const std::optional<server::Block> block = shownBlock();
-    if (!block) {
+    const std::optional<PickedGroup>& picked = workspace_.selection.pick().group;
+    if (!block && !picked) {
         runner_.cancel();
         return;
     }
+    using Answer = std::pair<std::optional<server::Block>, ScanFacts>;
     runner_.run(
         urgency,
-        [id = block->id](const server::CapturePtr& capture, const std::stop_token& stop) {
-            return server::findBlock(*capture, id, stop);
+        [block, picked](const server::CapturePtr& capture, const std::stop_token& stop) {
+            if (!block) return Answer(std::nullopt, findScanFacts(*capture, *picked));
+            const auto whole = server::findBlock(*capture, block->id, stop);
+            return Answer(whole, whole ? findScanFacts(*capture, *whole) : ScanFacts{});
         },
-        [this](const std::optional<server::Block>& whole) {
-            wholeBlock_ = whole;
+        [this, key = subjectKey()](Answer answer) {
+            std::tie(wholeBlock_, scanFacts_) = std::move(answer);
+            scanFactsKey_ = key;
             present();
         });
 }
-
 void DetailsPane::present() {
     description_ = describe();
+    if (scanFactsKey_ != 0 && scanFactsKey_ == subjectKey()) addScanFacts(description_, scanFacts_);
     kind_->setText(description_.kind);
     title_->setText(description_.title);
     lead_->showText(description_.lead);
@@ -231,6 +245,8 @@ void DetailsPane::present() {
     const bool listed = !description_.related.heading.isEmpty();
     const bool guides =
         named.empty() && (!listed || (workspace_.selection.pick().empty() && !breakdown_));
+    path_->setLinks(description_.path, false);
+    path_->setVisible(!description_.path.links.empty());
     related_->setLinks(description_.related, named.empty() && !guides);
     related_->setVisible(listed);
     guide_->setVisible(guides);

@@ -41,6 +41,8 @@ private:
     // The device whose memory the question is about.
     std::optional<std::int32_t> askedDevice() const;
     void queryBreakdown(Urgency urgency);
+    // The shown block, or else the picked group: its id or its key.
+    std::uint64_t subjectKey() const;
     void refresh(Urgency urgency);
     void present();
 
@@ -48,6 +50,8 @@ private:
     Description description_;
     // All that is known of the shown block; a bar has only what its view needed.
     std::optional<server::Block> wholeBlock_;
+    std::uint64_t scanFactsKey_ = 0;  // the subjectKey() that these are about
+    ScanFacts scanFacts_;
     std::optional<server::DeviceBreakdown> breakdown_;
     Label* kind_ = nullptr;
     Label* title_ = nullptr;
@@ -57,6 +61,7 @@ private:
     QWidget* guide_;
     std::array<StackSection*, 2> stacks_;
     SourceSection* source_;
+    LinkSection* path_;
     LinkSection* related_;
     BlockSection* blocks_;
     QueryRunner runner_;

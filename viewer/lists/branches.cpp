@@ -58,6 +58,9 @@ Pick Branches::pickOf(const server::TreeNode& node) const {
         .name = nameOf(node).text.toStdString(),
         .thread = node.thread};
     nameWhatIsShared(*capture, group);
+    std::ranges::copy_if(parts, std::back_inserter(group.parts), [&](const server::SitePart& part) {
+        return std::ranges::binary_search(group.sites, part.site);
+    });
     return {.group = subject.picked(std::move(group), true)};
 }
 

@@ -1,4 +1,4 @@
-// A tree of holders, as the tree table and the flame graph both need it.
+// A tree of callers or owners, as the tree table and the flame graph both need it.
 #pragma once
 
 #include "server/query/tree.hpp"
@@ -11,6 +11,7 @@ struct Branches {
     Subject subject;
     server::Tree tree;
     bool bottomUp = false;
+    std::vector<server::SitePart> parts;  // if the tree has only these parts of its sites
 
     const server::TreeNode& root() const { return tree.nodes.front(); }
     bool estimate() const;

@@ -19,8 +19,21 @@ server::Holders holdersOf(const Side& side, const std::stop_token& stop) {
     const Subject& subject = side.subject;
     if (!subject.sortsLeaks())
         return server::findHolders(*side.capture, subject.set, subject.grouping, stop);
-    return server::findLeaks(*side.capture, subject.rules, subject.set, subject.grouping, stop)
-        .leaked;
+    server::Leaks leaks = subject.findLeaks(*side.capture, stop);
+    if (subject.measure == Measure::Leaks || leaks.reachable.groups.empty())
+        return std::move(leaks.leaked);
+    // Lost or not, so that a capture with a scan compares with one that has none.
+    std::ranges::move(leaks.reachable.groups, std::back_inserter(leaks.leaked.groups));
+    return server::findHolders(*side.capture, server::narrowedTo(subject.set, leaks.leaked),
+                               subject.grouping, stop);
+}
+
+QString caveatOn(const Side& before, const Side& after) {
+    if (after.subject.measure != Measure::Leaks ||
+        !server::verdictScanOf(*before.capture) == !server::verdictScanOf(*after.capture))
+        return {};
+    return "Only one of these captures was scanned. The other counts every block that was never "
+           "freed as a leak.";
 }
 
 class ChangeRows : public ListRows {
@@ -142,7 +155,8 @@ TableAnswer findChanges(const Side& before, const Side& after, const std::stop_t
                         .arg(estimated(estimate, change), estimated(estimate, bytesText(was.bytes)),
                              estimated(estimate, bytesText(is.bytes))),
          .whenEmpty = "Nothing differs.",
-         .caveat = displayText(was.caveat.empty() ? is.caveat : was.caveat)}};
+         .caveat = joinSentences(
+             {displayText(was.caveat.empty() ? is.caveat : was.caveat), caveatOn(before, after)})}};
 }
 
 }  // namespace tidemark::viewer

@@ -15,10 +15,10 @@ namespace {
 using BlockKind = server::BlockSet::Kind;
 
 enum class Compared { Instants, Steps, Captures };
-enum class Basis { Peak, End, Allocated };
+enum class Basis { Peak, End, Allocated, Leaks };
 
 constexpr std::array kComparedNames{"Two instants", "Two steps", "Two captures"};
-constexpr std::array kBasisNames{"At the peak", "At the end", "Bytes allocated"};
+constexpr std::array kBasisNames{"At the peak", "At the end", "Bytes allocated", "Leaks"};
 
 Side sideAt(const server::CapturePtr& capture, Subject subject, BlockKind kind,
             server::TimeRange range = {}) {
@@ -116,9 +116,10 @@ private:
         return hasSteps() ? Compared::Steps : Compared::Instants;
     }
 
-    Basis basis() const {
-        return compared() == Compared::Steps && basis_ == Basis::Peak ? Basis::End : basis_;
+    bool offers(Basis basis) const {
+        return compared() != Compared::Steps || basis == Basis::End || basis == Basis::Allocated;
     }
+    Basis basis() const { return offers(basis_) ? basis_ : Basis::End; }
 
     void choose(Compared compared) {
         chosen_ = compared;
@@ -144,7 +145,7 @@ private:
     void fillBasisMenu(QMenu& menu) {
         for (int index = 0; const char* label : kBasisNames) {
             const auto one = static_cast<Basis>(index++);
-            if (one == Basis::Peak && compared() == Compared::Steps) continue;
+            if (!offers(one)) continue;
             addChoice(menu, label, one == basis(), [this, one] {
                 basis_ = one;
                 refresh(Urgency::User);
@@ -214,9 +215,10 @@ private:
         };
     }
 
-    Finder askCaptures(const Subject& subject) {
+    Finder askCaptures(Subject subject) {
         static constexpr std::array kKinds{BlockKind::LiveAtPeak, BlockKind::LiveAtEnd,
-                                           BlockKind::Allocated};
+                                           BlockKind::Allocated, BlockKind::LiveAtEnd};
+        if (basis() == Basis::Leaks) subject.measure = Measure::Leaks;
         const server::JobMember& other = *otherMember();
         other_->setLabel(workspace.peers.nameOf(other));
         sides_->setText("to " + workspace.peers.nameOf(workspace.peers.shown()));

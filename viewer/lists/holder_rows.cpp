@@ -3,7 +3,9 @@
 #include "server/report/caveats.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/look_alikes.hpp"
+#include "viewer/lists/scan_wording.hpp"
 #include "viewer/lists/subject.hpp"
+#include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -47,9 +49,10 @@ public:
         const server::HolderGroup& group = holders_.groups[row];
         const bool estimate = server::isEstimate(server::overviewOf(*capture_), group);
         switch (column) {
-            case HolderColumn::Site:
-                return groupCell(*capture_, group, subject_.grouping, lookAlikes_.callerOf(row));
+            case HolderColumn::Site: return siteCell(row);
             case HolderColumn::Label:
+                if (subject_.showsStandings())
+                    return standingCell(group.standing.value_or(server::Standing{}));
                 return textCell(reasons_.empty() ? group.label : reasons_[row]);
             case HolderColumn::Pool:
                 return group.pool == 0 ? Cell{.text = "several", .dim = true}
@@ -62,7 +65,8 @@ public:
 
     bool usesColumn(int column) const override {
         if (column == HolderColumn::Pool) return subject_.grouping != server::Grouping::Pool;
-        if (column != HolderColumn::Label || !reasons_.empty()) return true;
+        if (column != HolderColumn::Label || !reasons_.empty() || subject_.showsStandings())
+            return true;
         return server::isByStack(subject_.grouping) &&
                !std::ranges::all_of(holders_.groups, &std::string::empty,
                                     &server::HolderGroup::label);
@@ -73,10 +77,12 @@ public:
     }
 
     std::optional<std::size_t> rowOf(const Pick& pick) const override {
-        const auto holding = [this](server::SiteIndex site, server::ThreadIndex thread) {
+        const std::optional<server::Standing> standing = standingOf(pick);
+        const auto holding = [&](server::SiteIndex site, server::ThreadIndex thread) {
             return placeOf(holders_.groups, [&](const server::HolderGroup& group) {
                 return std::ranges::binary_search(group.sites, site) &&
-                       (group.thread == 0 || group.thread == thread);
+                       (group.thread == 0 || group.thread == thread) &&
+                       (!standing || group.standing == standing);
             });
         };
         if (pick.block) return holding(pick.block->site, pick.block->thread);
@@ -103,8 +109,30 @@ public:
     }
 
 private:
+    // The label joins the site if a verdict or a holder has its column.
+    Cell siteCell(std::size_t row) const {
+        const server::HolderGroup& group = holders_.groups[row];
+        Cell cell = groupCell(*capture_, group, subject_.grouping, lookAlikes_.callerOf(row));
+        if (subject_.showsStandings()) {
+            cell.note = dotted({displayText(group.label), cell.note});
+            cell.tooltip = dotted({cell.text, cell.note});
+        }
+        return cell;
+    }
+
+    // It tells apart the rows of one site. A block that was not judged may go with any of them.
+    std::optional<server::Standing> standingOf(const Pick& pick) const {
+        if (!subject_.showsStandings()) return std::nullopt;
+        if (!pick.block) return pick.group ? pick.group->group.standing : std::nullopt;
+        const server::Time judgedAt =
+            subject_.scan ? subject_.scan->info.time : server::Block::kAlive;
+        if (pick.block->end < judgedAt) return std::nullopt;
+        return server::standingOf(*capture_, subject_.scan, *pick.block);
+    }
+
     Cell shared(const Cell& cell, int column, std::uint64_t whole) const {
-        return column == holderOrder(subject_) ? withShare(cell, static_cast<double>(whole)) : cell;
+        const bool isWeight = (column == HolderColumn::Count) == subject_.byCount();
+        return isWeight ? withShare(cell, static_cast<double>(whole)) : cell;
     }
 
     server::CapturePtr capture_;
@@ -134,6 +162,11 @@ std::vector<Column> holderColumns(const Subject& subject) {
                                 {subject.set.isLive() ? "Size" : "Allocated", 220, true, 136}};
     if (subject.measure == Measure::Runtime) columns[HolderColumn::Label] = {"Kept for", 160};
     if (subject.measure == Measure::Suppressed) columns[HolderColumn::Label] = {"Rule", 160};
+    if (subject.showsStandings()) {
+        columns[HolderColumn::Label] = {subject.listsLeaks() ? "Verdict" : "Held by", 190, false,
+                                        120};
+        columns[HolderColumn::Pool] = {"Pool", 84, false, kDropped};
+    }
     if (subject.byCount()) {
         columns[HolderColumn::Count] = {"Allocations", 212, true, 136};
         columns[HolderColumn::Bytes] = {"Allocated", 96, true};
@@ -142,6 +175,7 @@ std::vector<Column> holderColumns(const Subject& subject) {
 }
 
 int holderOrder(const Subject& subject) {
+    if (subject.showsStandings() && subject.listsLeaks()) return HolderColumn::Label;
     return subject.byCount() ? HolderColumn::Count : HolderColumn::Bytes;
 }
 

@@ -33,6 +33,7 @@ ListPanel::ListPanel(Workspace& workspace, QAction* enlarge, QAction* addCapture
     : memory_(new MemoryTab(workspace)), tabBar_(new QTabBar), pages_(new QStackedWidget) {
     setStyleName(*this, "panel");
     tabs_ = {memory_,
+             makeHoldersTab(workspace),
              makeFindingsTab(workspace),
              makeCompareTab(workspace, addCapture),
              makeRanksTab(workspace),

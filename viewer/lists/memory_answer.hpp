@@ -12,7 +12,9 @@ enum class MemoryForm { List, Tree, Flame, Histograms };
 // Of the last three, it has the one that its form needs.
 struct MemoryAnswer {
     Subject subject;
+    MemoryForm form = MemoryForm::List;
     Caption caption;
+    QString reachable;
     QString runtime;
     QString suppressed;
     ListRowsPtr rows;

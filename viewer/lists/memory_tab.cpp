@@ -7,6 +7,7 @@
 #include "server/text/frames.hpp"
 #include "viewer/charts/flame_graph.hpp"
 #include "viewer/charts/histogram_view.hpp"
+#include "viewer/lists/scan_wording.hpp"
 #include "viewer/lists/tree_view.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/text.hpp"
@@ -54,8 +55,10 @@ void MemoryTab::addControls() {
     const auto shows = [this](Measure measure) {
         return [this, measure] { showMeasure(measure, workspace.selection.question()); };
     };
-    addBeforeSummary(clear_ = chip("Clear", "Go back to all live blocks (Esc)",
-                                   [this] { showMeasure(Measure::Live, {}); }));
+    addBeforeSummary(clear_ =
+                         chip("Clear", "Go back to all live blocks (Esc)", [this] { goBack(); }));
+    addAfterSummary(reachable_ = chip({}, "Not leaks: the program still had a pointer to these",
+                                      shows(Measure::Reachable)));
     addAfterSummary(runtime_ = chip({}, "Not leaks: the language runtimes keep these until exit",
                                     shows(Measure::Runtime)));
     addAfterSummary(suppressed_ =
@@ -65,8 +68,7 @@ void MemoryTab::addControls() {
     addAtEnd(shapeButton_ = new MenuButton("Shape the tree", Type::Small,
                                            [this](QMenu& menu) { fillShapeMenu(menu); }));
     addGroupingButton();
-    runtime_->hide();
-    suppressed_->hide();
+    for (QToolButton* part : {reachable_, runtime_, suppressed_}) part->hide();
 }
 
 void MemoryTab::fillSubjectMenu(QMenu& menu) {
@@ -80,6 +82,12 @@ void MemoryTab::fillSubjectMenu(QMenu& menu) {
                   [this, measure, question] { showMeasure(measure, question); });
     };
     offer(Measure::Live, {});
+    const server::Capture& capture = *workspace.document.capture();
+    if (server::verdictScanOf(capture)) offer(Measure::Reachable, {});
+    for (const server::ScanPtr& scan : server::scansOf(capture)) {
+        if (scan->info.moment == protocol::ScanMoment::OnRequest)
+            offer(Measure::Leaks, instantOf(*scan));
+    }
     offer(Measure::Live, peak);
     const server::Overview& overview = workspace.document.overview();
     for (const Question& own : poolPeaks(overview)) offer(Measure::Live, own);
@@ -128,7 +136,7 @@ bool MemoryTab::stepBack() {
     if (form_ == Form::Flame && flame_->zoomed()) {
         flame_->reset();
     } else if (workspace.selection.empty() && measure_ != Measure::Live) {
-        showMeasure(Measure::Live, {});
+        goBack();
     } else {
         return false;
     }
@@ -138,7 +146,16 @@ bool MemoryTab::stepBack() {
 void MemoryTab::showMeasure(Measure measure, const Question& question) {
     workspace.selection.ask(question);
     measure_ = measure;
+    ofScan_ = subjectOf(workspace, measure, question).scan != nullptr;
     refresh(Urgency::User);
+}
+
+void MemoryTab::goBack() {
+    if (ofScan_ && measure_ != Measure::Leaks) {
+        showMeasure(Measure::Leaks, workspace.selection.question());
+    } else {
+        showMeasure(Measure::Live, {});
+    }
 }
 
 void MemoryTab::showNextPeak() {
@@ -154,7 +171,7 @@ void MemoryTab::followQuestion() {
     const Question::Kind kind = workspace.selection.question().kind;
     const bool fits = kind == Question::Kind::LeakedInRange ||
                       (kind == Question::Kind::LiveAtEnd && measure_ != Measure::Kept);
-    if (!fits) measure_ = Measure::Live;
+    if (std::exchange(ofScan_, false) || !fits) measure_ = Measure::Live;
     refresh(Urgency::User);
 }
 
@@ -183,7 +200,8 @@ void MemoryTab::query(Urgency urgency) {
 }
 
 void MemoryTab::present(MemoryAnswer answer, Urgency urgency) {
-    bodies_->setCurrentIndex(static_cast<int>(form_));
+    bodies_->setCurrentIndex(static_cast<int>(answer.form));
+    forms_->setCurrent(static_cast<int>(answer.form));
     if (answer.rows) {
         list_->setColumns(holderColumns(answer.subject), holderOrder(answer.subject));
         list_->setRows(std::move(answer.rows), urgency);
@@ -196,19 +214,26 @@ void MemoryTab::present(MemoryAnswer answer, Urgency urgency) {
     } else {
         flame_->setBranches(std::move(answer.branches), answer.caption.whenEmpty);
     }
+    showChip(*reachable_, answer.reachable);
     showChip(*runtime_, answer.runtime);
     showChip(*suppressed_, answer.suppressed);
+    if (answer.subject.scan)
+        answer.caption.caveat =
+            joinSentences({answer.caption.caveat, ignoredFilterText(workspace.lens.filter())});
     showCaption(std::move(answer.caption));
     updateControls();
 }
 
 void MemoryTab::updateControls() {
-    const bool setAside = measure_ == Measure::Runtime || measure_ == Measure::Suppressed;
-    clear_->setVisible(setAside || workspace.selection.question() != Question{});
-    back_->setVisible(form_ == Form::Flame && flame_->zoomed());
-    shapeButton_->setVisible(form_ == Form::Tree || form_ == Form::Flame);
+    const Question& question = workspace.selection.question();
+    const auto form = static_cast<Form>(bodies_->currentIndex());
+    clear_->setVisible(isPartOfLeaks(measure_) || question != Question{});
+    forms_->setEnabled(!ofScan_);
+    back_->setVisible(form == Form::Flame && flame_->zoomed());
+    shapeButton_->setVisible(form == Form::Tree || form == Form::Flame);
     shapeButton_->setLabel(shape_.bottomUp ? "Bottom-up" : "Top-down");
-    groupingButton()->setVisible(form_ != Form::Histograms && !setAside);
+    groupingButton()->setVisible(form != Form::Histograms &&
+                                 subjectOf(workspace, measure_, question).regroups());
 }
 
 }  // namespace tidemark::viewer

@@ -29,6 +29,8 @@ public:
     // The peak of all memory, and after it each pool's own.
     void showNextPeak();
     void showNextForm();
+    // What a scan on request found lost, or why it failed.
+    void showScan(const server::PointerScan& scan) { showMeasure(Measure::Leaks, instantOf(scan)); }
 
 private:
     using Form = MemoryForm;
@@ -36,6 +38,7 @@ private:
     void addControls();
     void fillSubjectMenu(QMenu& menu);
     void fillShapeMenu(QMenu& menu);
+    void goBack();
     void followQuestion();
     void setForm(Form form);
     void query(Urgency urgency) override;
@@ -43,6 +46,7 @@ private:
     void updateControls();
 
     Measure measure_ = Measure::Live;
+    bool ofScan_ = false;  // the measure is of a scan on request
     Form form_ = Form::List;
     server::TreeOptions shape_;
     Segments* forms_;
@@ -52,6 +56,7 @@ private:
     FlameGraph* flame_;
     HistogramView* histograms_;
     QToolButton* clear_ = nullptr;
+    QToolButton* reachable_ = nullptr;
     QToolButton* runtime_ = nullptr;
     QToolButton* suppressed_ = nullptr;
     QToolButton* back_ = nullptr;

@@ -58,11 +58,14 @@ void Tab::addCaptionRow(const QString& purpose, const std::function<void(QMenu&)
     captionRow_->addWidget(summary_ = new Label({}, Type::Small, Tone::Muted));
     captionRow_->addLayout(afterSummary_ = row(nullptr, {}, 6));
     captionRow_->addStretch();
-    caveat_ = paragraph({}, Type::Small, Tone::Warning);
-    caveat_->setContentsMargins(16, 2, 16, 4);
-    caveat_->hide();
     layout()->addWidget(box);
-    layout()->addWidget(caveat_);
+    note_ = paragraph({}, Type::Small, Tone::Muted);
+    caveat_ = paragraph({}, Type::Small, Tone::Warning);
+    for (Label* remark : {note_, caveat_}) {
+        remark->setContentsMargins(16, 2, 16, 4);
+        remark->hide();
+        layout()->addWidget(remark);
+    }
 }
 
 void Tab::addBeforeSummary(QWidget* control) {
@@ -93,6 +96,7 @@ void Tab::showCaption(Caption caption) {
     if (title_) title_->setText(caption_.title);
     if (titleMenu_) titleMenu_->setLabel(caption_.title);
     summary_->setText(caption_.summary);
+    note_->showText(caption_.note);
     caveat_->showText(caption_.caveat);
     if (table()) table()->setPlaceholder(caption_.whenEmpty);
 }

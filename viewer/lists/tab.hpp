@@ -17,6 +17,7 @@ struct Caption {
     QString summary;
     QString whenEmpty;
     QString caveat;
+    QString note;  // what the figures rest on; unlike the caveat, it is no warning
 };
 
 class Tab : public QWidget {
@@ -74,6 +75,7 @@ private:
     MenuButton* titleMenu_ = nullptr;
     MenuButton* grouping_ = nullptr;
     Label* summary_ = nullptr;
+    Label* note_ = nullptr;
     Label* caveat_ = nullptr;
     QTimer slow_;
 };
@@ -99,6 +101,7 @@ protected:
     ListView* list;
 };
 
+Tab* makeHoldersTab(Workspace& workspace);
 Tab* makeFindingsTab(Workspace& workspace);
 Tab* makeCompareTab(Workspace& workspace, QAction* addCapture);
 Tab* makeRanksTab(Workspace& workspace);

@@ -1,4 +1,4 @@
-// A tree of holders as a table: one row for each branch whose parent is open.
+// A tree of callers or owners as a table: one row for each branch whose parent is open.
 #pragma once
 
 #include <unordered_map>

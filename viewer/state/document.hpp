@@ -66,6 +66,7 @@ public:
 
     void stop() { session_->stop(); }
     void reconnect() { session_->reconnect(); }
+    void requestScan() { session_->requestScan(); }
 
     void save(const QString& file, std::function<void(const SaveOutcome&)> done);
     void cancelSave() { saver_.request_stop(); }

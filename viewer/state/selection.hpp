@@ -5,6 +5,7 @@
 #include <span>
 
 #include "server/findings/findings.hpp"
+#include "server/leaks/scanned_groups.hpp"
 #include "server/query/gpu_work.hpp"
 #include "server/query/tables.hpp"
 
@@ -16,6 +17,7 @@ struct PickedGroup {
     server::Grouping grouping = server::Grouping::StackAndLabel;
     // A node of a tree: `group.name` is its name, and `group.stack` one of the stacks through it.
     bool isBranch = false;
+    server::ScanPlace place;
 };
 
 // A group of the capture that the shown one is compared with, and that the shown one lacks.

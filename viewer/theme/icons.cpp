@@ -35,6 +35,9 @@ const char* outlineOf(Icon icon) {
             return "M2.5 2.5h11q1 0 1 1v9q0 1-1 1h-11q-1 0-1-1v-9q0-1 1-1zM10.5 2.5v11";
         case Icon::Warning: return "M8 2l6.5 11.5h-13zM8 6.5v3M8 11.4v.2";
         case Icon::File: return "M9.5 1.5h-5q-1 0-1 1v11q0 1 1 1h8q1 0 1-1v-8zM9.5 1.5v4h4";
+        case Icon::Scan:
+            return "M2 5V3q0-1 1-1h2M11 2h2q1 0 1 1v2M14 11v2q0 1-1 1h-2M5 14H3q-1 0-1-1v-2M4.5 "
+                   "8h7";
         case Icon::Pulse: return "M1.5 8.5h3l2-5.5 3 10 2-4.5h3";
     }
     return "";

@@ -32,6 +32,7 @@ enum class Icon {
     Warning,
     File,
     Pulse,
+    Scan,
 };
 
 QIcon iconOf(Icon icon, QColor Colors::*color = &Colors::muted);

@@ -62,6 +62,11 @@ QString dotted(std::initializer_list<QString> parts) {
     return joined;
 }
 
+QString joinSentences(QStringList parts) {
+    parts.removeAll(QString());
+    return parts.join(' ');
+}
+
 QString bytesText(std::uint64_t bytes) { return displayText(server::formatBytes(bytes)); }
 
 QString exactBytesText(std::uint64_t bytes) {

@@ -15,6 +15,8 @@ QString displayText(const QString& text);
 QString plainTooltip(const QString& text);
 // The parts that are not empty, with a dot between them.
 QString dotted(std::initializer_list<QString> parts);
+// The same, with a space between them.
+QString joinSentences(QStringList parts);
 
 QString bytesText(std::uint64_t bytes);
 QString exactBytesText(std::uint64_t bytes);  // "1.50 KiB (1,536 bytes)"

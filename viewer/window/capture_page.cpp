@@ -15,6 +15,7 @@
 #include "viewer/widgets/controls.hpp"
 #include "viewer/window/banners.hpp"
 #include "viewer/window/header_bar.hpp"
+#include "viewer/window/scan_command.hpp"
 #include "viewer/window/status_bar.hpp"
 
 namespace tidemark::viewer {
@@ -46,7 +47,13 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
                                *this, "Enlarge or shrink this panel", {Qt::Key_E},
                                [this] { toggleLargeLists(); }, iconOf(Icon::Enlarge)),
                            file.add)),
-      details_(new DetailsPane(workspace_)) {
+      details_(new DetailsPane(workspace_)),
+      scan_(new ScanCommand(*this, document, [this](const server::PointerScan& scan) {
+          lists_->memory().showScan(scan);
+          // The Holders tab follows the latest scan by itself.
+          if (server::hasFailed(scan) || lists_->current().name() != "Holders")
+              lists_->showTab(lists_->memory());
+      })) {
     QAction* toggleDetails = addCommand(
         *this, "Show or hide the details", {Qt::Key_Q},
         [this] {
@@ -54,7 +61,7 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
             rememberDetailsShown(!details_->isHidden());
         },
         iconOf(Icon::Panel));
-    auto* header = new HeaderBar(workspace_, file, toggleDetails,
+    auto* header = new HeaderBar(workspace_, file, toggleDetails, scan_,
                                  [this](Measure measure, const server::BlockSet& question) {
                                      showMeasure(measure, question);
                                  });

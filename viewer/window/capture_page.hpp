@@ -29,6 +29,7 @@ public:
     DetailsPane& details() const { return *details_; }
     // Copying, pictures and the editor, for the menu.
     const QList<QAction*>& sharingCommands() const { return sharing_; }
+    QAction* scanCommand() const { return scan_; }
 
     // Takes on the tab, the filter and the grouping of another capture's page.
     void takeOverFrom(const CapturePage& other);
@@ -49,6 +50,7 @@ private:
     TimelineView* timeline_;
     ListPanel* lists_;
     DetailsPane* details_;
+    QAction* scan_;
     QObject* gestures_ = nullptr;
     QSplitter* listSplit_ = nullptr;
     QList<QAction*> sharing_;

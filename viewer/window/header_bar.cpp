@@ -13,7 +13,23 @@
 
 namespace tidemark::viewer {
 
-// Its width is fixed, so that nothing shifts as a live value changes.
+namespace {
+
+bool hasLeakFigure(const server::Capture& capture) {
+    return server::overviewOf(capture).ended && !server::isWindow(capture);
+}
+
+// The name and the tooltip of the figure in the middle. A linked app reports its pools itself, and
+// a block of those leaks if it is never freed.
+std::pair<QString, QString> wordsForLiveFigure(const server::Capture& capture) {
+    if (!hasLeakFigure(capture)) return {"Live", "List the blocks that are still alive"};
+    if (server::verdictScanOf(capture))
+        return {"Leaked", "List the leaks. Memory that is still reachable is not counted."};
+    return {server::overviewOf(capture).process.origin == protocol::Origin::Linked ? "Leaked"
+                                                                                   : "Never freed",
+            "List the blocks that were never freed"};
+}
+
 QString allocationsTip(const server::Overview& overview) {
     QString tip = "List who allocates most often";
     if (const std::uint64_t nested = overview.nested().allocations; nested > 0) {
@@ -25,6 +41,9 @@ QString allocationsTip(const server::Overview& overview) {
     return tip;
 }
 
+}  // namespace
+
+// Its width is fixed, so that nothing shifts as a live value changes.
 class Figure : public QAbstractButton {
 public:
     explicit Figure(const QString& tip) {
@@ -60,16 +79,17 @@ private:
 };
 
 HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* toggleDetails,
-                     const ShowMeasure& show)
+                     QAction* scan, const ShowMeasure& show)
     : workspace_(workspace),
       name_(new Label({}, Type::Title)),
       origin_(new Label({}, Type::Caption, Tone::Faint)),
       switcher_(new MenuButton("Choose the capture to show in detail", Type::Title,
                                [this](QMenu& menu) { fillPeerMenu(menu); })),
       peak_(new Figure("List who held the peak (K)")),
-      live_(new Figure("List the blocks that are still alive")),
+      live_(new Figure({})),
       allocations_(new Figure({})),
       filter_(new FilterBox(workspace)),
+      scan_(actionButton(scan, Qt::ToolButtonTextBesideIcon)),
       runner_(workspace.document) {
     setStyleName(*this, "header");
     setFixedHeight(52);
@@ -103,6 +123,7 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
     filter_->setMaximumWidth(260);
     layout->addWidget(filter_, 8);
     layout->addSpacing(6);
+    layout->addWidget(scan_);
     addLiveCommands();
     addButton(file.save);
     addButton(file.open);
@@ -127,11 +148,17 @@ void HeaderBar::addButton(QAction* action) {
 
 void HeaderBar::resizeEvent(QResizeEvent*) {
     constexpr int kRoomForWords = 1200;
-    const bool words = width() >= kRoomForWords;
-    for (QToolButton* button : buttons_) {
-        button->setToolButtonStyle(words ? Qt::ToolButtonTextBesideIcon : Qt::ToolButtonIconOnly);
-        button->setIconSize({words ? 20 : 16, 16});
-    }
+    constexpr int kRoomForScanWords = 1120;
+    constexpr int kScanButtonWidth = 140;
+    const auto fit = [this](QToolButton& button, int room) {
+        const bool words = width() >= room;
+        button.setToolButtonStyle(words ? Qt::ToolButtonTextBesideIcon : Qt::ToolButtonIconOnly);
+        button.setIconSize({words ? 20 : 16, 16});
+    };
+    fit(*scan_, kRoomForScanWords);
+    const bool ofApp = workspace_.document.source().app.has_value();
+    for (QToolButton* button : buttons_)
+        fit(*button, kRoomForWords + (ofApp ? kScanButtonWidth : 0));
 }
 
 void HeaderBar::fillPeerMenu(QMenu& menu) {
@@ -143,7 +170,7 @@ void HeaderBar::fillPeerMenu(QMenu& menu) {
 }
 
 void HeaderBar::countLeaks() {
-    if (!workspace_.document.overview().ended) return;
+    if (!hasLeakFigure(*workspace_.document.capture())) return;
     runner_.run(
         Urgency::User,
         [rules = workspace_.lens.suppressions()](const auto& capture, const std::stop_token& stop) {
@@ -191,10 +218,12 @@ void HeaderBar::refresh() {
 
     const bool filtered = !workspace_.lens.filter().empty();
     const bool estimate = server::isEstimate(overview);
-    const auto live = overview.ended ? leakedBytes_ : overview.total.liveBytes();
+    const auto live =
+        hasLeakFigure(*document.capture()) ? leakedBytes_ : overview.total.liveBytes();
     peak_->setFigure("Peak", estimated(estimate, bytesText(overview.total.peakBytes)), filtered);
-    live_->setFigure(overview.ended ? "Leaked" : "Live",
-                     live ? estimated(estimate, bytesText(*live)) : "…", filtered);
+    const auto [liveName, liveTip] = wordsForLiveFigure(*document.capture());
+    live_->setToolTip(liveTip);
+    live_->setFigure(liveName, live ? estimated(estimate, bytesText(*live)) : "…", filtered);
     const std::uint64_t nested = overview.nested().allocations;
     allocations_->setFigure(nested > 0 ? "Allocations, with nested" : "Allocations",
                             estimated(estimate, countText(overview.total.allocations + nested)),
@@ -206,6 +235,7 @@ void HeaderBar::refresh() {
 void HeaderBar::refreshCommands() {
     const Document& document = workspace_.document;
     const Document::State state = document.status().state;
+    scan_->setVisible(document.live());
     pause_->setEnabled(document.live());
     disconnect_->setEnabled(document.live() || document.reconnecting());
     reconnect_->setEnabled(state == Document::State::Disconnected && document.source().app &&

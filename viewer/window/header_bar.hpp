@@ -17,7 +17,7 @@ class HeaderBar : public QWidget {
 public:
     using ShowMeasure = std::function<void(Measure, const server::BlockSet&)>;
 
-    HeaderBar(Workspace& workspace, const FileCommands& file, QAction* toggleDetails,
+    HeaderBar(Workspace& workspace, const FileCommands& file, QAction* toggleDetails, QAction* scan,
               const ShowMeasure& show);
 
     FilterBox& filter() const { return *filter_; }
@@ -42,6 +42,7 @@ private:
     Figure* allocations_;
     FilterBox* filter_;
     std::vector<QToolButton*> buttons_;
+    QToolButton* scan_;
     QAction* pause_ = nullptr;
     QAction* disconnect_ = nullptr;
     QAction* reconnect_ = nullptr;

@@ -72,6 +72,8 @@ void MainWindow::fillMenu(QMenu& menu) {
     menu.addSeparator();
     menu.addActions(page_->sharingCommands());
     menu.addSeparator();
+    menu.setToolTipsVisible(true);
+    menu.addAction(page_->scanCommand());
     menu.addAction("Load suppressions…", this, [this] {
         askSuppressions(this, [this](server::Suppressions rules) {
             rules.insert(rules.begin(), suppressions_.begin(), suppressions_.end());

@@ -24,7 +24,7 @@ namespace {
 
 constexpr double kZoomStep = 0.75;
 constexpr double kPanStep = 0.1;
-constexpr std::size_t kNumberedTabs = 8;
+constexpr std::size_t kNumberedTabs = 9;
 constexpr int kMostRowsCopied = 10'000;
 
 }  // namespace

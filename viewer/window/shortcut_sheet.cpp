@@ -47,7 +47,7 @@ void addTimelineKeys(QBoxLayout& parent) {
 
 void addListKeys(QBoxLayout& parent) {
     addGroup(parent, "Tabs",
-             {{"Go to a tab", {"1 to 8"}},
+             {{"Go to a tab", {"1 to 9"}},
               {"What to list, group by", {"T", "G"}},
               {"List, tree, flame, histograms", {"V"}},
               {"Previous, next row or block", {",", "."}},
@@ -68,6 +68,7 @@ void addFileKeys(QBoxLayout& parent) {
              {{"Open", {"Ctrl+O"}},
               {"Add one to compare", {"Ctrl+Shift+O"}},
               {"Save", {"Ctrl+S"}},
+              {"Scan a running app for leaks", {"Ctrl+L"}},
               {"Reconnect", {"Ctrl+R"}},
               {"Back to the start page", {"Ctrl+W"}},
               {"Quit", {"Ctrl+Q"}}});
