@@ -4,6 +4,9 @@ add_executable(tidemark-scripted-app scripted_app.cpp)
 target_compile_options(tidemark-scripted-app PRIVATE -g)
 target_link_libraries(tidemark-scripted-app PRIVATE Tidemark::client Threads::Threads)
 
+add_executable(tidemark-holding-app holding_app.cpp)
+target_compile_options(tidemark-holding-app PRIVATE -g -O0 -fno-builtin)
+
 add_library(tidemark_viewer_harness STATIC harness.cpp)
 target_compile_options(tidemark_viewer_harness PRIVATE -O0)
 target_compile_definitions(tidemark_viewer_harness PUBLIC
@@ -14,13 +17,15 @@ add_dependencies(tidemark_viewer_harness tidemark-scripted-app)
 
 tidemark_add_test(viewer_test
     SOURCES colors_test.cpp command_line_test.cpp keys_test.cpp loading_test.cpp panes_test.cpp
-        parts_test.cpp tabs_test.cpp timeline_test.cpp window_test.cpp
+        parts_test.cpp scans_test.cpp tabs_test.cpp timeline_test.cpp window_test.cpp
     LIBRARIES tidemark_viewer_harness store_test_support)
 target_compile_definitions(viewer_test PRIVATE
     VIEWER="$<TARGET_FILE:tidemark_viewer>"
+    COMMAND_LINE="$<TARGET_FILE:tidemark_cli>"
+    HOLDING_APP="$<TARGET_FILE:tidemark-holding-app>"
     DEMO="$<TARGET_FILE:tidemark-demo>"
     DEMO_LEAK_SOURCE="${PROJECT_SOURCE_DIR}/examples/demo/shop.cpp")
-add_dependencies(viewer_test tidemark_viewer tidemark-demo)
+add_dependencies(viewer_test tidemark_viewer tidemark_cli tidemark-demo tidemark-holding-app)
 
 add_executable(tidemark-bench-viewer viewer_bench.cpp)
 target_compile_definitions(tidemark-bench-viewer PRIVATE

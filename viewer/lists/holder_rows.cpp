@@ -51,8 +51,7 @@ public:
         switch (column) {
             case HolderColumn::Site: return siteCell(row);
             case HolderColumn::Label:
-                if (subject_.showsStandings())
-                    return standingCell(group.standing.value_or(server::Standing{}));
+                if (subject_.showsStandings()) return standingCell(group, estimate);
                 return textCell(reasons_.empty() ? group.label : reasons_[row]);
             case HolderColumn::Pool:
                 return group.pool == 0 ? Cell{.text = "several", .dim = true}
@@ -163,7 +162,7 @@ std::vector<Column> holderColumns(const Subject& subject) {
     if (subject.measure == Measure::Runtime) columns[HolderColumn::Label] = {"Kept for", 160};
     if (subject.measure == Measure::Suppressed) columns[HolderColumn::Label] = {"Rule", 160};
     if (subject.showsStandings()) {
-        columns[HolderColumn::Label] = {subject.listsLeaks() ? "Verdict" : "Held by", 190, false,
+        columns[HolderColumn::Label] = {subject.listsLeaks() ? "Verdict" : "Held by", 204, false,
                                         120};
         columns[HolderColumn::Pool] = {"Pool", 84, false, kDropped};
     }

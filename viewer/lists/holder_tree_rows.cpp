@@ -111,13 +111,18 @@ private:
     const server::HolderNode& root() const { return held_->tree.nodes.front(); }
 
     // A variable opens to show the member that holds most of its bytes, or much of all memory.
+    // Below an open row, so do the nameless blocks that most of its bytes hang from.
     bool opensByItself(const HeldLine& line) const {
-        return line.kind == HeldLine::Kind::Holder &&
-               std::ranges::any_of(line.holder->children, [&](server::HolderNumber number) {
-                   const server::HolderNode& member = held_->tree.nodes[number];
-                   return member.site == 0 && (member.bytes > line.holder->bytes / 2 ||
-                                               member.bytes > root().bytes / 10);
-               });
+        if (line.kind != HeldLine::Kind::Holder) return false;
+        const std::vector<server::HolderNode>& nodes = held_->tree.nodes;
+        const server::HolderNode& holder = *line.holder;
+        if (holder.site != 0 && holder.parent != 0 && holder.bytes > nodes[holder.parent].bytes / 2)
+            return true;
+        return std::ranges::any_of(holder.children, [&](server::HolderNumber number) {
+            const server::HolderNode& member = nodes[number];
+            return member.site == 0 &&
+                   (member.bytes > holder.bytes / 2 || member.bytes > root().bytes / 10);
+        });
     }
 
     std::vector<HeldLine> membersOf(const server::HolderNode& holder) const {
@@ -190,7 +195,7 @@ private:
 
 std::vector<Column> holderTreeColumns() {
     return {{"Holder"},
-            {"Where it lives", 236, false, 130},
+            {"Where it lives", 212, false, 130},
             {"Blocks", 80, true},
             {"Would go with it", 220, true, 136}};
 }

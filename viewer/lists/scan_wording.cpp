@@ -23,7 +23,11 @@ QString noScanText(const std::string& cause) {
 
 QString neverFreedText(const server::Capture& capture, const server::Leaks& leaks) {
     if (leaks.leaked.count == leaks.lostCount) return {};
-    if (!leaks.scan)
+    const auto isScannable = [&](const server::HolderGroup& group) {
+        return server::isScannedSite(capture, group.sites.front());
+    };
+    const bool imported = server::overviewOf(capture).process.origin == protocol::Origin::Import;
+    if (!leaks.scan && (imported || std::ranges::any_of(leaks.leaked.groups, isScannable)))
         return noScanText(server::whyNoScan(capture)) +
                " These blocks may be lost or still in use.";
     return "A scan does not cover device memory or the pools that the program reports itself, so a "
@@ -40,7 +44,7 @@ QString leakSumText(const server::Leaks& leaks, bool estimate) {
     };
     add(leaks.lostBytes, "lost", leaks.lostCount);
     add(leaks.leaked.bytes - leaks.lostBytes, "never freed", leaks.leaked.count - leaks.lostCount);
-    return sums.empty() ? "None" : sums.join(", and ");
+    return sums.empty() ? "Nothing is lost" : sums.join(", and ");
 }
 
 QString verdictText(const server::Standing& standing) {
@@ -57,12 +61,19 @@ QString verdictMeaning(const server::Standing& standing) {
                             : kMeanings.at(static_cast<std::size_t>(standing.verdict));
 }
 
-Cell standingCell(const server::Standing& standing) {
+Cell standingCell(const server::HolderGroup& group, bool estimate) {
+    const server::Standing standing = group.standing.value_or(server::Standing{});
     if (standing.verdict == server::Verdict::Reachable)
         return standing.heldBy.empty() ? Cell{.text = "not known", .dim = true}
                                        : textCell(standing.heldBy);
-    return {.text = verdictText(standing),
-            .tooltip = verdictText(standing) + ": " + verdictMeaning(standing)};
+    Cell cell{.text = verdictText(standing),
+              .tooltip = verdictText(standing) + ": " + verdictMeaning(standing)};
+    if (group.bytesLostThrough > 0) {
+        const QString more = estimated(estimate, bytesText(group.bytesLostThrough));
+        cell.note = '+' + more;
+        cell.tooltip += ". Another " + more + " is lost through these blocks.";
+    }
+    return cell;
 }
 
 server::Filter filterForScans(const server::Filter& filter) {

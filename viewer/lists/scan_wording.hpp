@@ -22,7 +22,7 @@ QString verdictText(const server::Standing& standing);
 // "nothing points to it"
 QString verdictMeaning(const server::Standing& standing);
 // The verdict of a leak, or the holder of a reachable block.
-Cell standingCell(const server::Standing& standing);
+Cell standingCell(const server::HolderGroup& group, bool estimate);
 
 // A scan has sums by call site, so a filter's thread and sizes cannot apply to it.
 server::Filter filterForScans(const server::Filter& filter);
