@@ -49,10 +49,10 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
                            file.add)),
       details_(new DetailsPane(workspace_)),
       scan_(new ScanCommand(*this, document, [this](const server::PointerScan& scan) {
+          // The Holders tab shows the latest scan too, so it may stay in front.
+          const bool stays = lists_->current().name() == "Holders" && !server::hasFailed(scan);
           lists_->memory().showScan(scan);
-          // The Holders tab follows the latest scan by itself.
-          if (server::hasFailed(scan) || lists_->current().name() != "Holders")
-              lists_->showTab(lists_->memory());
+          lists_->showTab(stays ? "Holders" : "Memory");
       })) {
     QAction* toggleDetails = addCommand(
         *this, "Show or hide the details", {Qt::Key_Q},
