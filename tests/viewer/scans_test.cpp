@@ -218,6 +218,35 @@ TEST_F(Scans, FindNoLeaksInAViewOfARunningProgram) {
     EXPECT_THROW(ui.fact("Verdict"), std::runtime_error);
 }
 
+TEST_F(Scans, ListTheFirstCallSitesUnderNamelessBlocksAndFoldTheRest) {
+    QString blocks;
+    QString shares;
+    for (int site = 1; site <= 8; ++site) {
+        blocks += QString(R"({"type":"site","id":%1,"pool":"malloc","stack":["f%1"]}
+{"type":"alloc","id":%1,"time":%1,"site":%1,"address":%1000,"size":%1}
+)")
+                      .replace("%1", QString::number(site));
+        shares += QString(R"({"type":"held_share","holder":1,"site":%1,"count":1,"bytes":%1}
+)")
+                      .arg(site);
+    }
+    openLines(R"({"type":"process","pid":7,"origin":"run"}
+)" + blocks.toStdString() +
+              R"({"type":"scan","moment":"exit","next_block":9,"time":4000}
+{"type":"holder","site":1,"where":"a stack","count":8,"bytes":36}
+)" + shares.toStdString() +
+              R"({"type":"held_run","first":1,"holder":1}
+{"type":"scan_end"})");
+    ui.page().lists().showTab("Holders");
+    ui.clickRow(0);
+    QTest::keyClick(&ui.table(), Qt::Key_Right);
+    ASSERT_EQ(ui.listedRows().size(), 7U);
+    EXPECT_THAT(ui.listedRows()[1], StartsWith("allocated by f8||1|8 B"));
+    EXPECT_THAT(ui.listedRows()[6], StartsWith("3 more||3|6 B"));
+    ui.table().onFolded(6, true);
+    EXPECT_THAT(ui.listedRows().back(), StartsWith("allocated by f1||1|1 B"));
+}
+
 TEST_F(Scans, ShowDoubtsFailuresAndNamesAsPlainText) {
     openLines(R"({"type":"process","pid":7,"origin":"run"}
 {"type":"site","id":1,"pool":"malloc","stack":["fill"]}

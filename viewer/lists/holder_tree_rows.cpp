@@ -38,7 +38,11 @@ class HolderTreeRows : public ListRows {
 public:
     HolderTreeRows(std::shared_ptr<const HeldMemory> held, const FoldChoices& choices,
                    const std::stop_token& stop)
-        : held_(std::move(held)) {
+        : held_(std::move(held)), hasOtherSites_(held_->tree.nodes.size()) {
+        for (const protocol::HeldShare& share : held_->tree.scan->shares) {
+            if (share.site != held_->tree.nodes[share.holder].site)
+                hasOtherSites_[share.holder] = true;
+        }
         std::vector<HeldLine> waiting;
         const auto addAll = [&](std::vector<HeldLine> lines, int indent) {
             for (HeldLine& line : lines) line.indent = indent;
@@ -131,7 +135,7 @@ private:
             const server::HolderNode& member = held_->tree.nodes[number];
             if (member.count == 0) continue;
             // Blocks that nothing names are already known by their call site.
-            const bool isLeaf = member.site != 0 && member.count == member.selfCount;
+            const bool isLeaf = !hasOtherSites_[number] && member.count == member.selfCount;
             lines.push_back(
                 {.holder = &member,
                  .group = {.key = member.key, .count = member.count, .bytes = member.bytes},
@@ -188,6 +192,7 @@ private:
     }
 
     std::shared_ptr<const HeldMemory> held_;
+    std::vector<bool> hasOtherSites_;  // by holder: it has blocks that its name does not tell of
     std::vector<HeldLine> lines_;
 };
 
