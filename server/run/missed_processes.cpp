@@ -46,6 +46,17 @@ std::string explain(Obstacle obstacle) {
     }
 }
 
+std::string explain(const std::exception& failure) {
+    const auto* const ofCall = dynamic_cast<const SystemError*>(&failure);
+    const auto* const ofThread = dynamic_cast<const std::system_error*>(&failure);
+    if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ||
+        (ofCall != nullptr && ofCall->number == ENOMEM))
+        return "tidemark has run out of memory or address space; see ulimit -v";
+    if (ofThread != nullptr && ofThread->code() == std::errc::resource_unavailable_try_again)
+        return "tidemark cannot start another thread; see ulimit -v and ulimit -u";
+    return failure.what();
+}
+
 std::string explainAbsenceOf(const std::string& program) {
     if (std::string obstacle = preloadObstacleOf(program); !obstacle.empty()) return obstacle;
     return "it failed to start, could not load the recorder, or is in another network namespace";

@@ -14,6 +14,8 @@ namespace tidemark::server {
 
 // In words that follow "was not recorded: ".
 std::string explain(client::Obstacle obstacle);
+// The same for a failure of this process.
+std::string explain(const std::exception& failure);
 // The same for a program that has never connected, going by its file.
 std::string explainAbsenceOf(const std::string& program);
 

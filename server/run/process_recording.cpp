@@ -107,12 +107,13 @@ void ProcessRecording::run() {
         std::ranges::for_each(outputs->takeComplaints(), options_.complain);
         collect(*outputs);
         if (ending_ == Ending::Replaced && outputs->server() != nullptr) outputs->server()->hurry();
-        if (result_.path.empty())
+        if (result_.path.empty() || outlet_->error() != 0)
             tellFirstProcess("was not recorded: its capture could not be written");
     } catch (const std::exception& error) {
-        options_.complain("stopped recording " + process_.name() + ": " + error.what());
-        tellFirstProcess(std::string("was not recorded to its end: ") + error.what());
-        if (!hasHandedOver_) result_.whyUnrecorded = error.what();
+        const std::string cause = explain(error);
+        options_.complain("stopped recording " + process_.name() + ": " + cause);
+        tellFirstProcess("was not recorded to its end: " + cause);
+        if (!hasHandedOver_) result_.whyUnrecorded = cause;
     }
     region_->close();
     shutdown(link_.descriptor(), SHUT_RDWR);

@@ -47,12 +47,15 @@ File listenForProcesses(const std::string& name) {
     return listener;
 }
 
-// Each process takes about ten. The program has started by now, so it keeps its own limit.
-void allowManyDescriptors() {
-    rlimit limit{};
-    getrlimit(RLIMIT_NOFILE, &limit);
-    limit.rlim_cur = limit.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &limit);
+// Each process takes about ten descriptors, and address space for its rings. The program has
+// started by now, so it keeps its own limits.
+void raiseOwnLimits() {
+    for (const auto resource : {RLIMIT_NOFILE, RLIMIT_AS}) {
+        rlimit limit{};
+        getrlimit(resource, &limit);
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(resource, &limit);
+    }
 }
 
 // By default glibc reserves 72 MiB for each thread's heap and stack, which soon uses up a limit.
@@ -61,8 +64,8 @@ void fitIntoAddressSpace() {
     constexpr std::size_t kThreadStackBytes = std::size_t{2} << 20;
     rlimit limit{};
     getrlimit(RLIMIT_AS, &limit);
-    if (limit.rlim_cur == RLIM_INFINITY) return;
-    if (limit.rlim_cur < kLeastBytes)
+    if (limit.rlim_max == RLIM_INFINITY) return;
+    if (limit.rlim_max < kLeastBytes)
         throw Error(
             "cannot record with less than 64 MiB of address space; raise ulimit -v, or limit the "
             "program alone, as in 'tidemark run -- prlimit --as=BYTES PROGRAM'");
@@ -102,7 +105,7 @@ public:
 
     RunResult run() {
         program_ = start(launch_);
-        allowManyDescriptors();
+        raiseOwnLimits();
         // This starts its thread, for which there may be no room once many processes have come.
         symbols_.post([](const std::stop_token&) {});
         letGoOfInheritedStreams();
@@ -255,12 +258,16 @@ private:
             missed_.noteArrival(peer.pid, false);
             // One that was killed while it waited for an answer has done nothing.
             if (!hasGoneOn && kill(peer.pid, 0) != 0 && errno == ESRCH) return;
-            complain(error.what());
-            if (isProgram(pid))
-                whyUnrecorded_ = error.what();
-            else
-                missed_.add("The child process " + (name.empty() ? std::to_string(pid) : name) +
-                            " was not recorded: " + error.what() + ".");
+            noteRefusal(pid, name.empty() ? std::to_string(pid) : name, explain(error));
+        }
+    }
+
+    void noteRefusal(std::uint32_t pid, const std::string& name, const std::string& cause) {
+        if (isProgram(pid)) {
+            whyUnrecorded_ = cause;
+        } else {
+            complain(name + " was not recorded: " + cause);
+            missed_.add("The child process " + name + " was not recorded: " + cause + ".");
         }
     }
 
