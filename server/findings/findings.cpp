@@ -59,7 +59,6 @@ std::vector<GrowthFinder> planGrowth(const SiteGroups& groups, const std::vector
 void reportGrowth(std::vector<GrowthFinder>& finders, const Wanted& wanted, Findings& findings) {
     std::vector<Finding> found;
     std::unordered_set<std::uint64_t> keys;
-    if (!finders.empty()) findings.growthHiddenBySampling = finders.front().hiddenBySampling();
     for (GrowthFinder& finder : finders)
         for (Finding& finding : finder.finish())
             if (keys.insert(finding.key).second) found.push_back(std::move(finding));

@@ -86,8 +86,6 @@ struct Findings {
     // False if there were too few steps, or too little time, to tell growth from warm-up. The
     // first caveat then says so.
     bool judgedGrowth = true;
-    // If not 0, a sampled site may grow by this much unnoticed, and would be listed if not sampled.
-    std::uint64_t growthHiddenBySampling = 0;
     std::shared_ptr<Slack> slack;  // for WhatIfCurve
 };
 

@@ -59,9 +59,7 @@ void GrowthFinder::readBefore(Time time) {
         due_ = taken_ < steps.size() ? steps[taken_].time : readings_.range.end;
         return;
     }
-    // A tick that mostly frees is part of a tear-down, and no work.
-    if (taken_ > 0 && tick_.allocations > 0 && 2 * tick_.allocations >= tick_.frees)
-        activity_.addBusyTick(tick_.events, tick_.allocations, newestGroup_);
+    if (taken_ > 0) activity_.add(tick_, newestGroup_);
     read(tick_.events.end);
     tick_ = {{time, time}};
     due_ = std::min(time + kTick - 1, readings_.range.end);
@@ -145,12 +143,6 @@ std::vector<Finding> GrowthFinder::finish() {
             found.push_back(describe(group, *growth));
     }
     return found;
-}
-
-std::uint64_t GrowthFinder::hiddenBySampling() const {
-    const Overview& overview = overviewOf(groups_.capture());
-    const std::uint64_t bytes = kLeastRisenSamples * overview.process.sampleBytes;
-    return readings_.bySteps() || bytes > leastTimedGrowth(overview) ? bytes : 0;
 }
 
 }  // namespace tidemark::server

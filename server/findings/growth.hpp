@@ -15,8 +15,6 @@ public:
     void add(std::span<const BlockEvent> events);
     // Every site that grows, in no order.
     std::vector<Finding> finish();
-    // As in Findings.
-    std::uint64_t hiddenBySampling() const;
 
 private:
     struct Held {
@@ -25,25 +23,19 @@ private:
         std::uint32_t record = 0;    // its place in `records_`, counted from 1
         bool changed = false;        // since the last reading
     };
-    // The events since the last reading.
-    struct Tick {
-        TimeRange events;
-        std::uint64_t allocations = 0;
-        std::uint64_t frees = 0;
-    };
 
     void change(GroupIndex group, std::int64_t bytes);
     // Takes the readings that are due before `time`, and sets when the next one is due.
     void readBefore(Time time);
     void read(Slot slot);
-    Finding describe(GroupIndex group, const Growth& growth) const;
+    Finding describe(GroupIndex index, const Growth& growth) const;
 
     const SiteGroups& groups_;
     Readings readings_;
-    std::int64_t leastChange_;  // that starts a site's record
-    Time due_;                  // the next reading follows the events up to this time
-    std::size_t taken_ = 0;     // readings
-    Tick tick_;
+    std::int64_t leastChange_;    // that starts a site's record
+    Time due_;                    // the next reading follows the events up to this time
+    std::size_t taken_ = 0;       // readings
+    WorkTick tick_;               // the events since the last reading
     GroupIndex newestGroup_ = 0;  // groups are numbered in the order of their first blocks
     Activity activity_;
     std::vector<Held> held_;

@@ -19,6 +19,7 @@ constexpr Time kLeastTimeOfAPart = 75 * kTick;
 constexpr std::uint64_t kLeastBytesOfAShortPart = 4 << 20;
 constexpr Time kLongestStartUp = 5'000'000'000;
 constexpr std::size_t kLeastNewSitesOfAStartUp = 50;
+constexpr std::uint64_t kLeastSamplesOfWork = 8;
 constexpr Time kLongestExit = 1'000'000'000;
 
 Slot workBy(const WorkClock* clock, Slot slot) {
@@ -36,7 +37,7 @@ struct Window {
 std::vector<Window> windowsOf(const WorkClock* clock, SiteSample start,
                               std::span<const SiteSample> samples, Slot end) {
     const Slot begin = workBy(clock, start.last);
-    const Slot length = end - begin + 1;
+    const Slot length = std::max(end - begin, Slot{0}) + 1;
     const Slot count = std::min(length, kMaxLevels);
     const auto edgeOf = [&](Slot index) {
         return begin + index * (length / count) + index * (length % count) / count;
@@ -157,7 +158,12 @@ std::optional<Growth> GrowthJudge::judgeFrom(const WorkClock* clock, const Growt
     if (clock != nullptr) {
         const Time risen = clock->workBy(lastGain);
         const Time longestShutdown = overview_.ended ? (risen - clock->workBy(before)) / 2 : 0;
-        end = risen + clock->workAfterGrowth({lastGain, end}, site.rhythm, longestShutdown);
+        // If no sample shows the work beside the growth, then no sample would show later work.
+        const bool showsRests =
+            overview_.process.sampleBytes == 0 || site.rhythm.frees() >= kLeastSamplesOfWork;
+        end = risen + (showsRests
+                           ? clock->workAfterGrowth({lastGain, end}, site.rhythm, longestShutdown)
+                           : end - lastGain);
     }
     std::vector<Window> windows = windowsOf(clock, {before, before, held, held, held},
                                             samples.first(kept).subspan(first), end);
@@ -189,9 +195,13 @@ bool GrowthJudge::isTeardown(const WorkClock* clock, std::span<const SiteSample>
 bool GrowthJudge::matters(const WorkClock* clock, const Growth& growth) const {
     const Slot length = growth.last - growth.first;
     const bool isLarge = growth.bytes >= leastTimedGrowth(overview_);
+    const auto standsOut = [&](Slot leastLength) {
+        return isLarge && !growth.inLeaps &&
+               (length >= leastLength || growth.bytes >= kLeastBytesOfAShortPart);
+    };
     if (clock == nullptr)
-        return growth.bytes > 0 && (3 * (lastSlot() - growth.first + 1) > lastSlot() ||
-                                    (isLarge && !growth.inLeaps && length >= kLeastStepsOfAPart));
+        return growth.bytes > 0 &&
+               (3 * (lastSlot() - growth.first + 1) > lastSlot() || standsOut(kLeastStepsOfAPart));
     // One large block and a few small ones are no large growth.
     const bool isSteady =
         2 * growth.steadyBytes >= static_cast<double>(leastTimedGrowth(overview_));
@@ -199,8 +209,7 @@ bool GrowthJudge::matters(const WorkClock* clock, const Growth& growth) const {
     if (2 * length >= readings_.range.length()) return true;
     if (length < kLeastTimeOfAPart) return false;
     const Time work = clock->workBy(growth.last) - clock->workBy(growth.first);
-    if (2 * work >= clock->allWork()) return true;
-    return !growth.inLeaps && (length >= kShortRise || growth.bytes >= kLeastBytesOfAShortPart);
+    return 2 * work >= clock->allWork() || standsOut(kShortRise);
 }
 
 // Work repeats the same code, whereas a start-up keeps coming to sites that are new.

@@ -15,7 +15,11 @@ constexpr Time kUsualGapsInALongPause = 3;
 
 }  // namespace
 
-void Activity::addBusyTick(const TimeRange& events, std::uint64_t allocations, std::size_t sites) {
+void Activity::add(const WorkTick& tick, std::size_t sites) {
+    const auto& [events, allocations, frees] = tick;
+    frees_ += frees;
+    // A tick that mostly frees is part of a tear-down, and no work.
+    if (allocations == 0 || 2 * allocations < frees) return;
     if (events.begin - lastWork_ >= kShortestPause) pauses_.push_back({{lastWork_, events.begin}});
     if (!pauses_.empty()) pauses_.back().allocationsAfter += allocations;
     allocations_ += allocations;
@@ -33,7 +37,9 @@ std::size_t Activity::newSitesIn(const TimeRange& range) const {
 
 void Rhythm::addGain(Time time, const Activity& activity) {
     if (activity.busyTicks() == ticksAtLastGain_) return;
-    if (ticksAtLastGain_ != 0) {
+    if (ticksAtLastGain_ == 0) {
+        freesAtFirstGain_ = activity.frees();
+    } else {
         const auto elapsed = static_cast<double>(std::max(time - lastGain_, kTick));
         const auto ticks = static_cast<double>(activity.busyTicks() - ticksAtLastGain_);
         const auto made = static_cast<double>(activity.allocations() - allocationsAtLastGain_);
@@ -42,6 +48,7 @@ void Rhythm::addGain(Time time, const Activity& activity) {
         ++gaps_;
     }
     lastGain_ = time;
+    freesAtLastGain_ = activity.frees();
     ticksAtLastGain_ = activity.busyTicks();
     allocationsAtLastGain_ = activity.allocations();
 }

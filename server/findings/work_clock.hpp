@@ -10,6 +10,12 @@ namespace tidemark::server {
 // Events are looked at in ticks of this length, so a burst of allocations counts as one tick.
 inline constexpr Time kTick = 1'000'000;
 
+struct WorkTick {
+    TimeRange events;  // from its first to its last
+    std::uint64_t allocations = 0;
+    std::uint64_t frees = 0;
+};
+
 // A longer stretch between two busy ticks.
 struct WorkPause : TimeRange {
     std::uint64_t allocationsAfter = 0;  // up to the next pause
@@ -20,13 +26,13 @@ class Activity {
 public:
     explicit Activity(Time start) : start_(start), lastWork_(start) {}
 
-    // The program worked in the tick whose events span `events`. Ticks come in order.
-    // `sites` different sites have allocated by its end.
-    void addBusyTick(const TimeRange& events, std::uint64_t allocations, std::size_t sites);
+    // Ticks come in order. `sites` different sites have allocated by the end of this one.
+    void add(const WorkTick& tick, std::size_t sites);
 
     std::size_t newSitesIn(const TimeRange& range) const;
     std::uint64_t busyTicks() const { return busyTicks_; }
     std::uint64_t allocations() const { return allocations_; }
+    std::uint64_t frees() const { return frees_; }
     TimeRange span() const { return {start_, lastWork_}; }
     const std::vector<WorkPause>& pauses() const { return pauses_; }
 
@@ -40,6 +46,7 @@ private:
     Time lastWork_;
     std::uint64_t busyTicks_ = 0;
     std::uint64_t allocations_ = 0;
+    std::uint64_t frees_ = 0;
     std::vector<WorkPause> pauses_;
     std::vector<SiteCount> siteCounts_{{kAllTime.begin, 0}};  // one for each change
 };
@@ -54,11 +61,15 @@ public:
     Time longestPauseAtWork() const;
     // A shorter pause is a rest too if next to no allocations follow it.
     bool isTrickle(const WorkPause& pause) const;
+    // By the whole program, from the site's first gain to its last.
+    std::uint64_t frees() const { return freesAtLastGain_ - freesAtFirstGain_; }
 
 private:
     Time lastGain_ = 0;
     std::uint64_t ticksAtLastGain_ = 0;
     std::uint64_t allocationsAtLastGain_ = 0;
+    std::uint64_t freesAtFirstGain_ = 0;
+    std::uint64_t freesAtLastGain_ = 0;
     // Sums of logarithms. The means are geometric, so that a few rests do not bend them.
     double tickGaps_ = 0;
     double allocationGaps_ = 0;

@@ -104,9 +104,8 @@ private:
         if (!findings.judgedGrowth)
             return doubts_.push_back(
                 {CheckPart::Growth, "too_short", "the run is too short", findings.caveats.front()});
-        if (isSampled_ && findings.growthHiddenBySampling > 0)
-            doubtSamples(CheckPart::Growth,
-                         "growth of up to " + formatBytes(findings.growthHiddenBySampling));
+        if (isSampled_)
+            doubtSamples(CheckPart::Growth, "growth, and the work that it is judged against");
         doubtPause(CheckPart::Growth);
     }
 

@@ -88,7 +88,8 @@ public:
         if (result_.isDoubted(CheckPart::Capture)) {
             page_.heading("Capture", limits.allowIncomplete
                                          ? "incomplete, which --allow-incomplete accepts"
-                                         : "FAILED, it is incomplete" + std::string(kWayOut));
+                                         : "FAILED, it does not show all that the check needs" +
+                                               std::string(kWayOut));
             writeDoubts(CheckPart::Capture);
         }
         if (result_.peak && writeLimit(CheckPart::Peak, result_.peak->bytes, *limits.maxPeak))

@@ -60,9 +60,13 @@ protected:
 TEST_F(Answering, LeaksAreWhatValgrindFindsOnceTheRuntimesHaveCleanedUp) {
     if (kSanitized) GTEST_SKIP() << "a program with a sanitizer is not recorded";
     const std::string said = run({"/usr/bin/valgrind", TIDEMARK_RUNTIME_USER, "lose"}).err;
-    std::smatch inUse;
-    ASSERT_TRUE(std::regex_search(said, inUse, std::regex("in use at exit: ([0-9,]+)"))) << said;
-    const auto lost = std::stoull(std::regex_replace(inUse[1].str(), std::regex(","), ""));
+    const auto bytesThatAre = [&](const std::string& words) {
+        std::smatch found;
+        EXPECT_TRUE(std::regex_search(said, found, std::regex(words + ": ([0-9,]+)"))) << said;
+        return std::stoull(std::regex_replace(found[1].str(), std::regex(","), ""));
+    };
+    const auto lost = bytesThatAre("definitely lost") + bytesThatAre("indirectly lost");
+    const auto unfreed = bytesThatAre("in use at exit");
 
     for (const Variables& libc : {Variables{}, namelessLibc()}) {
         tidemark({"run", "-o", file, "--", TIDEMARK_RUNTIME_USER}, libc);
@@ -72,7 +76,10 @@ TEST_F(Answering, LeaksAreWhatValgrindFindsOnceTheRuntimesHaveCleanedUp) {
         tidemark({"run", "-o", file, "--", TIDEMARK_RUNTIME_USER, "lose"}, libc);
         const Json all = answer({"report", file});
         EXPECT_EQ(bytesOf(all["leaks"]), lost);
-        EXPECT_EQ(lost + bytesOf(all["runtime_kept"]), all["total"]["live_bytes"]);
+        EXPECT_EQ(unfreed + bytesOf(all["runtime_kept"]), all["total"]["live_bytes"]);
+        const Json gate = answer({"check", file, "--max-unfreed", "0"});
+        EXPECT_EQ(gate["unfreed"]["bytes"], unfreed);
+        EXPECT_EQ(bytesOf(gate["unfreed"]["unfreed"]), unfreed);
     }
 }
 

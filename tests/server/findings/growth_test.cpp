@@ -135,6 +135,11 @@ TEST(Growth, IsFoundOnceWhenTheRunOutlastsItsSteps) {
     }
 }
 
+TEST(Growth, IsFoundInTheLastFewStepsIfItIsLarge) {
+    const Shape late = [](int step) { return std::max(step - 114, 0) * 1024; };
+    EXPECT_EQ(findingsOf(true, 120, late).list.at(0).bytes, 6U << 20);
+}
+
 TEST(Growth, IsNotMadeLargeByOneBlock) {
     const Shape crumbs = [](int step) { return 2000 + step / 20; };
     EXPECT_EQ(kindsAndLabelsOf(findingsOf(false, 120, crumbs)), "");

@@ -45,8 +45,12 @@ protected:
         for (int block = 0; block < run.blocks; ++block)
             script.release(script.allocate(site, kGateMiB));
         script.timeline() = run.timeline;
-        const auto session = server::Session::open(sandbox.write(
-            std::to_string(++files) + ".tide", run.ends ? script.end() : script.flush()));
+        open(run.ends ? script.end() : script.flush());
+    }
+
+    void open(const protocol::Bytes& stream) {
+        const auto session =
+            server::Session::open(sandbox.write(std::to_string(++files) + ".tide", stream));
         session->wait();
         capture = session->capture();
     }
@@ -134,6 +138,21 @@ TEST_F(Gate, TrustsSamplesOnlyFarFromALimit) {
     server::ReportOptions options;
     options.filter.pools = {1};
     EXPECT_TRUE(server::runCheck(*capture, kNoLeak, options).passed());
+}
+
+TEST_F(Gate, BlamesNoCacheWhoseLaterWorkTheSamplesMiss) {
+    for (const std::uint64_t sampleBytes : {0, 4096}) {
+        protocol::Process process = localProcess();
+        process.sampleBytes = sampleBytes;
+        Script script(process);
+        const protocol::Id site = script.site({.pool = script.pool({0, "malloc"})});
+        for (int block = 0; block < 200; ++block) script.allocate(site, kGateMiB);
+        const protocol::Bytes filling = script.flush();
+        const protocol::Bytes rest = script.tick(1'000'000'000);
+        open(filling + rest + script.end());
+        EXPECT_EQ(server::runCheck(*capture, kNoGrowth, {}).isBroken(server::CheckPart::Growth),
+                  sampleBytes == 0);
+    }
 }
 
 TEST_F(Gate, FailsOnAPauseThatCouldChangeTheVerdict) {
