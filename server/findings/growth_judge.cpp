@@ -93,7 +93,8 @@ std::optional<Growth> growthIn(const std::vector<Window>& windows, const WorkClo
                   wholeBytes(reached - first.level.floor),
                   wholeBytes(reached),
                   rise->slope * work,
-                  rise->inLeaps};
+                  rise->inLeaps,
+                  wholeBytes(reached - levels[rise->first + (rise->last - rise->first) / 3].floor)};
 }
 
 }  // namespace
@@ -202,9 +203,8 @@ bool GrowthJudge::matters(const WorkClock* clock, const Growth& growth) const {
     if (clock == nullptr)
         return growth.bytes > 0 &&
                (3 * (lastSlot() - growth.first + 1) > lastSlot() || standsOut(kLeastStepsOfAPart));
-    // One large block and a few small ones are no large growth.
-    const bool isSteady =
-        2 * growth.steadyBytes >= static_cast<double>(leastTimedGrowth(overview_));
+    // One large block at the start and a few small ones later are no large growth.
+    const bool isSteady = 2 * growth.laterBytes >= leastTimedGrowth(overview_);
     if (!isLarge || !isSteady || isStartUp(*clock, growth)) return false;
     if (2 * length >= readings_.range.length()) return true;
     if (length < kLeastTimeOfAPart) return false;

@@ -26,6 +26,7 @@ struct Growth {
     // The gain at the median rate, which warm-up and one-off jumps do not bend.
     double steadyBytes = 0;
     bool inLeaps = false;
+    std::uint64_t laterBytes = 0;  // the gain after the first third, which may be warm-up
 };
 
 // A rise that is shorter, in a run with no steps, may be one piece of work.

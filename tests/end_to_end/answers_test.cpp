@@ -89,7 +89,8 @@ TEST_F(Answering, PythonsImportsAreKeptAndItsLinesAreJoined) {
                                          "def lose(): take(3 << 20)\n"
                                          "lose()\n"
                                          "lose()\n";
-    tidemark({"run", "-o", file, "--", "/usr/bin/python3", folder / "keep.py"});
+    // A stale pointer in the interpreter can make a scan take such a large block for reachable.
+    tidemark({"run", "--no-scan", "-o", file, "--", "/usr/bin/python3", folder / "keep.py"});
     tidemark({"report", file, "--metric", "leaked"});
     EXPECT_THAT(outcome.out, ::testing::ContainsRegex("6.00 MiB .* lose +keep.py:3"));
     EXPECT_THAT(answer({"report", file})["runtime_kept"].dump(), HasSubstr("start and imports"));
