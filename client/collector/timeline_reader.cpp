@@ -23,7 +23,9 @@ void TimelineReader::read(AppThread& thread, const Record& record, Time time) {
         case RecordKind::Counter:
         case RecordKind::CounterAdd: return readCounter(record, text, time);
         case RecordKind::Notice:
-            return timeline.notices.push_back({time, std::string(dictionary_.textAt(text))});
+            return timeline.notices.push_back(
+                {time, std::string(dictionary_.textAt(text)),
+                 record.first != 0 ? NoticeKind::Missed : NoticeKind::Remark});
         case RecordKind::Pause: {
             pause_.set(record.first != 0);
             const Index mark = dictionary_.text(pause_.isOn() ? "Paused" : "Resumed");

@@ -29,7 +29,7 @@ void guarded(const auto& action) {
         action();
     } catch (const std::exception&) {
         recording = false;
-        notice("CUDA is no longer recorded: the host is out of memory or threads");
+        noticeMissed("CUDA is no longer recorded: the host is out of memory or threads");
     }
 }
 
@@ -103,8 +103,8 @@ void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
             onResource(id, *static_cast<const CUpti_ResourceData*>(data));
         } else if (domain == CUPTI_CB_DOMAIN_STATE && id == CUPTI_CBID_STATE_FATAL_ERROR) {
             recording = false;
-            notice("CUDA is no longer recorded: CUPTI stopped with " +
-                   describe(static_cast<const CUpti_StateData*>(data)->notification.result));
+            noticeMissed("CUDA is no longer recorded: CUPTI stopped with " +
+                         describe(static_cast<const CUpti_StateData*>(data)->notification.result));
         }
     });
 }
@@ -159,7 +159,7 @@ void inject() {
     if (injected.test_and_set()) return;
     const HiddenMemory hidden;
     if (const std::string cause = subscribe(); !cause.empty())
-        return notice("CUDA is not recorded: " + cause);
+        return noticeMissed("CUDA is not recorded: " + cause);
     hook().recordsWork = activity::start();
     if (hook().recordsWork) hook().graphs.recordAccesses();
     // A forked child cannot use its parent's CUDA, and a flush there would wait for ever.

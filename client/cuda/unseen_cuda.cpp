@@ -59,7 +59,6 @@ bool machineHasDriver() {
 }
 
 const char* whyUnseen() {
-    if (!machineHasDriver()) return "CUDA is not recorded: this machine has no NVIDIA driver";
     if (!TIDEMARK_HAS_CUDA_HOOK)
         return "CUDA is not recorded: Tidemark was built without the CUDA toolkit";
     if (!valueOf("CUDA_INJECTION64_PATH").ends_with("/libtidemark-cuda.so"))
@@ -72,7 +71,12 @@ constinit pid_t processToWatch = 0;
 
 void explainCuda() {
     processToWatch = 0;
-    if (const char* const line = whyUnseen()) tidemark_notice(tidemark_text_of(line));
+    // Without a driver, the program has no memory on a device that could be missed.
+    if (!machineHasDriver())
+        tidemark_notice(
+            tidemark_text_of("CUDA is not recorded: this machine has no NVIDIA driver"));
+    else if (const char* const line = whyUnseen())
+        tidemark_notice_missed(tidemark_text_of(line));
 }
 
 [[gnu::constructor]] void lookAtTheStart() {

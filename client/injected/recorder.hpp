@@ -22,6 +22,7 @@ struct Recorder {
     TIDEMARK_REQUIRED(tidemark_launch);
     TIDEMARK_REQUIRED(tidemark_mark);
     TIDEMARK_REQUIRED(tidemark_notice);
+    TIDEMARK_REQUIRED(tidemark_notice_missed);
     TIDEMARK_REQUIRED(tidemark_now);
     TIDEMARK_REQUIRED(tidemark_out_of_memory);
     TIDEMARK_REQUIRED(tidemark_pool);
@@ -48,6 +49,7 @@ inline bool hasRecorder() { return recorder().library.missing == nullptr; }
 inline tidemark_text textOf(std::string_view text) { return {text.data(), text.size()}; }
 
 inline void notice(std::string_view line) { recorder().tidemark_notice(textOf(line)); }
+inline void noticeMissed(std::string_view line) { recorder().tidemark_notice_missed(textOf(line)); }
 
 // What this thread takes from malloc meanwhile is not the app's.
 class HiddenMemory {

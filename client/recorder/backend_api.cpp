@@ -87,4 +87,8 @@ void tidemark_device_snapshot(int device, uint64_t freeBytes, uint64_t totalByte
 
 void tidemark_notice(tidemark_text line) { recordNamed({.kind = RecordKind::Notice}, line); }
 
+void tidemark_notice_missed(tidemark_text line) {
+    recordNamed({.first = 1, .kind = RecordKind::Notice}, line);
+}
+
 int tidemark_hide_own_memory(int hide) { return std::exchange(hidingOwnMemory, hide != 0); }

@@ -58,7 +58,7 @@ enum class RecordKind : std::uint8_t {
     GpuDropped,  // records
     Snapshot,    // device                                      DevicePayload
     BadTime,     //                         stack
-    Notice,      //                         text
+    Notice,      // 1 if blocks are missed  text
     Pause,       // 1, or 0 to resume
     Request,     // see requests.hpp
     Waited,      // nanoseconds

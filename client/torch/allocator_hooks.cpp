@@ -43,7 +43,7 @@ void declare(TensorPool& pool, Device device) {
 TensorPool* poolOf(Device device) {
     const bool onCpu = device.type == Device::Type::Cpu;
     if (!onCpu && (device.type != Device::Type::Cuda || device.index < 0)) {
-        tidemark_notice(
+        tidemark_notice_missed(
             tidemark_text_of("PyTorch's tensors are recorded only on the CPU and CUDA"));
         return nullptr;
     }

@@ -61,6 +61,11 @@ struct Finding {
     std::vector<SiteIndex> sites;  // sorted
     std::vector<BlockId> blocks;   // a few, the most telling first; maybe none
 
+    // Of growth, if a scan has seen its blocks: how many bytes of them were lost or held then.
+    std::uint64_t lostBytes = 0;
+    std::uint64_t heldBytes = 0;
+    std::string heldBy;  // the holder of most of those
+
     // Who held the memory that ran out, or whose blocks pin segments. A few, largest first.
     std::vector<HolderGroup> holders;
     // Of the kinds that rest on accesses: the total, the place and the pool, in that order.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/findings/wording.hpp"
+#include "server/leaks/holder_tree.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -15,6 +16,33 @@ constexpr std::uint64_t kRecordedShare = 64;
 
 std::uint64_t rateOf(double bytes, double units) {
     return static_cast<std::uint64_t>(std::clamp(std::round(bytes / units), 0.0, 1e18));
+}
+
+// The fixes differ: a lost block needs a free, and a holder needs a limit.
+void addFate(const Capture& capture, Finding& finding) {
+    constexpr std::uint64_t kNegligibleShare = 10;
+    const std::optional<Fate> fate = fateOf(capture, finding.sites);
+    if (!fate) return;
+    finding.lostBytes = fate->lostBytes;
+    finding.heldBytes = fate->heldBytes;
+    const bool isLost = fate->lostBytes > fate->heldBytes / kNegligibleShare;
+    const bool isHeld = fate->heldBytes > fate->lostBytes / kNegligibleShare;
+    if (isHeld) finding.heldBy = fate->holder;
+    const std::string holder =
+        fate->holderBytes < fate->heldBytes / 2 ? fate->holder + ", among others" : fate->holder;
+    if (!isHeld) {
+        finding.message += " These blocks are lost: nothing points to them.";
+        finding.advice = "Free each block before the last pointer to it goes.";
+    } else if (isLost) {
+        finding.message +=
+            fmt::format(" Of these blocks, {} are lost, and {} are held by {}.",
+                        formatBytes(fate->lostBytes), formatBytes(fate->heldBytes), holder);
+        finding.advice =
+            "Free each block before the last pointer to it goes, and put a limit on the holder.";
+    } else {
+        finding.message += fmt::format(" These blocks are still held by {}.", holder);
+        finding.advice = "Remove what is no longer needed from the holder, or put a limit on it.";
+    }
 }
 
 }  // namespace
@@ -127,6 +155,7 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
     finding.advice = group.lends
                          ? "Let the pool inside them reuse its free space, or give it back."
                          : "Free what is no longer needed, or put a limit on whatever keeps it.";
+    if (!group.lends) addFate(groups_.capture(), finding);
     return finding;
 }
 

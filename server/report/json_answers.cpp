@@ -76,6 +76,11 @@ void JsonSheet::finding(const Finding& found) const {
     json.key("evidence").object([&] {
         for (const Evidence& evidence : found.evidence) json.field(evidence.key, evidence.value);
     });
+    if (found.lostBytes + found.heldBytes != 0) {
+        json.field("lost_bytes", found.lostBytes);
+        json.field("held_bytes", found.heldBytes);
+        json.field("held_by", found.heldBy);
+    }
     writeSavings(*this, "savings", found.savings);
     json.key("holders").objects(found.holders, [&](const HolderGroup& holder) { group(holder); });
     stack("stack", found.stack);

@@ -52,6 +52,9 @@ TIDEMARK_API_ void tidemark_device_snapshot(int device, uint64_t freeBytes, uint
 /* One line on what is not being recorded, and why. It is kept in the capture, once, and shown by
  * `tidemark run`, the report and the viewer. */
 TIDEMARK_API_ void tidemark_notice(struct tidemark_text line);
+/* The same where allocations go unrecorded. The capture is then incomplete, and fails
+ * `tidemark check`. */
+TIDEMARK_API_ void tidemark_notice_missed(struct tidemark_text line);
 
 /* Sets whether `tidemark run` leaves out what this thread gets from malloc and mmap, and returns
  * the last setting. It keeps a hook's own memory out of the capture. Any thread may free that. */

@@ -298,7 +298,9 @@ TEST_F(Cuda, NamesWhatKeepsItFromRecording) {
         EXPECT_EQ(replay.live.size(), blocks) << cause;
         EXPECT_THAT(replay.gpuWork, IsEmpty());
     }
-    EXPECT_THAT(simulate("cuptiFails").timeline.notices, oneNotice("CUPTI_ERROR_OUT_OF_MEMORY"));
+    const std::vector<protocol::Notice> stopped = simulate("cuptiFails").timeline.notices;
+    ASSERT_THAT(stopped, oneNotice("CUPTI_ERROR_OUT_OF_MEMORY"));
+    EXPECT_EQ(stopped[0].kind, protocol::NoticeKind::Missed);
 }
 
 TEST_F(Cuda, ReadsTheRecordsOfCuda12Too) {
