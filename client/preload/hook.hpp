@@ -59,7 +59,7 @@ void recordFree(const void* block);
 void beginSampling();
 
 // Called once in each process, before any of its threads records.
-[[gnu::weak]] void onRegionOpened(Region& region);
+void onRegionOpened(Region& region);
 
 // Safe to call more than once.
 void findNewAndDelete();

@@ -32,7 +32,7 @@ Region* openHostRegion() {
     Region* const region = connectToRun();
     if (region == nullptr) return nullptr;
     if (region->sampleBytes != 0) beginSampling();
-    if (onRegionOpened != nullptr) onRegionOpened(*region);
+    onRegionOpened(*region);
     return region;
 }
 

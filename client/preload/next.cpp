@@ -44,6 +44,8 @@ const NextFunctions& findNextFunctions() {
     find(functions.exitAtOnce, "_exit");
     find(functions.makecontext, "makecontext");
     find(functions.prctl, "prctl");
+    find(functions.dlopen, "dlopen");
+    find(functions.dlclose, "dlclose");
     find(functions.syscall, "syscall");
     foundNextFunctions.store(&functions, std::memory_order_release);
     return functions;

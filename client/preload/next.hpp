@@ -36,6 +36,8 @@ struct NextFunctions {
     void* exitAtOnce;
     void* makecontext;
     void* prctl;
+    void* dlopen;
+    void* dlclose;
     void* syscall;
 };
 

@@ -150,6 +150,16 @@ TIDEMARK_TRAMPOLINE(makecontext, call) {
     return next().makecontext;
 }
 
+TIDEMARK_TRAMPOLINE(dlopen, call) {
+    if ((call.arguments[1] & RTLD_DEEPBIND) != 0) scanFacts.hasDeepBinding = true;
+    return next().dlopen;
+}
+
+TIDEMARK_TRAMPOLINE(dlclose, /*call*/) {
+    if (scanFacts.hasDeepBinding) scanFacts.mayHaveClosedDeepBinding = true;
+    return next().dlclose;
+}
+
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 extern "C" {
 

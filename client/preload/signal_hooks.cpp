@@ -12,7 +12,7 @@
 namespace tidemark::client {
 namespace {
 
-constexpr std::array kEndSignals{SIGINT, SIGTERM, SIGHUP};
+constexpr std::array kEndSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 
 constinit std::atomic<bool> watchesEndSignals = false;
 

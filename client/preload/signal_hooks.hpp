@@ -1,5 +1,6 @@
-// Has a process scanned before SIGINT, SIGTERM or SIGHUP ends it. Wherever the program leaves one
-// of them at its default action, a handler stands in for that, and the program is told SIG_DFL.
+// Has a process scanned before SIGINT, SIGTERM, SIGHUP or SIGPIPE ends it. Wherever the program
+// leaves one of them at its default action, a handler stands in for that, and the program is told
+// SIG_DFL.
 #pragma once
 
 namespace tidemark::client {

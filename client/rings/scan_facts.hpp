@@ -40,6 +40,10 @@ struct ScanFacts {
     bool usesSlack;      // the program has asked how large a block really is
     bool hasMovedBreak;  // so the segment [heap] is not the allocator's alone
     bool nestsStacks;    // a coroutine may run on a stack that lies inside a thread's
+    // A library that is opened with RTLD_DEEPBIND calls the allocator past the hooks. Once it is
+    // closed, nothing else shows that.
+    bool hasDeepBinding;
+    bool mayHaveClosedDeepBinding;
 
     std::array<TlsBlock, 256> tlsBlocks;
     std::array<UnhookedFunction, 32> unhookedFunctions;

@@ -54,6 +54,9 @@ public:
         if (const Traits* maker =
                 findFirst(addresses, [](const Traits& traits) { return !traits.isRuntime; }))
             ruling.managedHeap = maker->managedHeap;
+        // Go maps its heap through one C function, which has no name in a stripped program.
+        if (addresses.size() > 1 && traitsAt_(addresses[1]).managedHeap == "Go's heap")
+            ruling.managedHeap = traitsAt_(addresses[1]).managedHeap;
         if (const Traits* hidden =
                 findFirst(addresses, [](const Traits& traits) { return traits.rule.has_value(); }))
             ruling.rule = hidden->rule;
@@ -132,7 +135,7 @@ public:
     }
 
     // A scan knows better than a guess from the stack, so what it found lost is a leak. Only
-    // Python's start and the heaps of garbage collectors are not the program's to mend.
+    // the allocator, Python's start and garbage collectors' heaps are not the program's to mend.
     std::string_view purposeOf(SiteIndex site, const SharedStanding& standing) const {
         if (!knowsRuntimes_) return {};
         const Ruling& ruling = of(site);
@@ -141,6 +144,7 @@ public:
             return ruling.managedHeap;
         if (standing.lostUnder == 0) return ruling.purpose;
         const SiteIndex cause = standing.lostThrough != 0 ? standing.lostThrough : site;
+        if (of(cause).purpose == kAllocatorState) return kAllocatorState;
         return of(cause).isOfImports ? kImports : "";
     }
 

@@ -149,6 +149,7 @@ std::string_view runtimePurpose(const std::vector<SourceFrame>& frames) {
     const Frames inner(frames.begin(), std::ranges::find_if_not(frames, isRuntime));
     if (isExceptionPool(frames, inner)) return kExceptionPool;
     if (isOpenMp(frames.front())) return "OpenMP's threads";
+    if (isInModule(frames.back(), {"libtcmalloc"})) return kAllocatorState;
     if (inner.empty()) return {};
 
     std::string_view purpose = purposeAmong(inner, kKeepers);

@@ -8,6 +8,8 @@ namespace tidemark::server {
 
 // The purpose of blocks that a stripped C library made deep inside a call that has no name.
 inline constexpr std::string_view kLibraryState = "the C library's state";
+// tcmalloc allocates two objects as it starts, and drops one of them.
+inline constexpr std::string_view kAllocatorState = "the allocator's state";
 
 // Whether it is the runtimes' code. Nothing past the first frame that is not matters below.
 bool isRuntime(const SourceFrame& frame);

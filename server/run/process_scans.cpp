@@ -42,7 +42,9 @@ bool hasManyBlocksSince(const HeapGraph& graph, protocol::BlockId first) {
     return false;
 }
 
-bool isOrdinaryEnd(int signal) { return signal == SIGINT || signal == SIGTERM || signal == SIGHUP; }
+bool isOrdinaryEnd(int signal) {
+    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGPIPE;
+}
 
 }  // namespace
 

@@ -138,6 +138,9 @@ private:
                                  call->binary, call->function);
             if (call->frees) snapshot_.failureIfLost = reason;
         }
+        if (facts_->mayHaveClosedDeepBinding)
+            snapshot_.failureIfLost = reason =
+                "a library was opened with RTLD_DEEPBIND, so Tidemark did not see what it freed";
         if (heap.blocks.hasLostEvents)
             snapshot_.failureIfLost = reason = "some events were not recorded";
         if (!reason.empty()) return reason;

@@ -19,6 +19,7 @@ constexpr unsigned kMaxThreads = 8;
 constexpr std::uint64_t kAddressMask = (std::uint64_t{1} << 47) - 1;
 constexpr std::uint64_t kLowTagBytes = 8;
 constexpr std::size_t kPrefetchLead = 12;
+constexpr std::uint64_t kMaxCountsRead = 200'000;  // each takes a system call
 constexpr std::size_t kMaxVtables = 60'000;
 
 std::uint64_t wordAt(const std::uint8_t* bytes) {
@@ -48,12 +49,16 @@ std::uint64_t pointerStartsIn(std::uint64_t zeros, std::uint64_t nextZeros) {
     return ~isSmall & (kAligned | (isZero(6) & isZero(7)));
 }
 
+// jemalloc's, of which there are four for each doubling. Those of tcmalloc and mimalloc are alike.
+std::uint64_t sizeClassOf(std::uint64_t size) {
+    const std::uint64_t step = size <= 8 ? 8 : std::max<std::uint64_t>(16, std::bit_ceil(size) / 8);
+    return (size + step - 1) / step * step;
+}
+
 // The most that malloc_usable_size can have answered.
 std::uint64_t largestUsableSize(Allocator allocator, std::uint64_t size) {
     if (allocator == Allocator::Glibc) return size + 40;
-    if (allocator != Allocator::Jemalloc) return size + size / 2 + 16;
-    const std::uint64_t step = std::max<std::uint64_t>(16, std::bit_ceil(size) / 8);
-    return (size + step - 1) / step * step;
+    return allocator == Allocator::Jemalloc ? sizeClassOf(size) : size + size / 2 + 16;
 }
 
 }  // namespace
@@ -169,7 +174,14 @@ private:
 
     void resolve(const Candidate& candidate) {
         const bool isAligned = candidate.address % 8 == 0;
-        std::optional<Edge> edge = search_.edgeTo(candidate.value, isAligned);
+        const std::optional<Edge> edge = search_.edgeTo(candidate.value, isAligned);
+        follow(candidate, edge);
+        if (const auto toEnd = isAligned ? search_.edgeToEnd(candidate.value, edge) : std::nullopt)
+            follow(candidate, toEnd);
+    }
+
+    [[gnu::always_inline]] void follow(const Candidate& candidate, std::optional<Edge> edge) {
+        const bool isAligned = candidate.address % 8 == 0;
         const Node source = candidate.source;
         if (source == kNoNode) {
             if (edge && !isGlibcsOwn(candidate, edge->target))
@@ -299,11 +311,30 @@ inline std::optional<Edge> PointerSearch::edgeTo(std::uint64_t value, bool isAli
                 isNear ? static_cast<std::uint32_t>(offset / 8) : Edge::kFarInTarget};
 }
 
+// A program may keep only the end of a block, as of a stack that grows down. Allocators other than
+// glibc's have no headers, so the end of a block that fills its slot is the start of the next slot.
+// That counts only for `new T[0]`, which returns the end of a block that holds the count 0.
+inline std::optional<Edge> PointerSearch::edgeToEnd(std::uint64_t value,
+                                                    const std::optional<Edge>& inside) const {
+    if (inside && (allocator_ == Allocator::Glibc || inside->targetWord != 0)) return std::nullopt;
+    const Node target = inside ? inside->target - 1 : blocks_.find(value - 1);
+    if (target == kNoNode || blocks_[target].end != value) return std::nullopt;
+    const std::uint64_t bytes = blocks_[target].bytes();
+    const bool startsNextSlot =
+        inside || (allocator_ != Allocator::Glibc && bytes == sizeClassOf(bytes));
+    if (startsNextSlot && (bytes != 8 || countsRead_++ > kMaxCountsRead ||
+                           memory_.read<std::uint64_t>(value - 8) != 0))
+        return std::nullopt;
+    return Edge{target, Edge::kFarInSource, Edge::kFarInTarget};
+}
+
 void PointerSearch::addRoot(Root root, std::uint64_t value) {
-    const std::optional<Edge> edge = edgeTo(value, true);
-    if (!edge) return;
-    root.edge = *edge;
-    graph_.roots.push_back(root);
+    const std::optional<Edge> inside = edgeTo(value, true);
+    for (const std::optional<Edge>& edge : {inside, edgeToEnd(value, inside)}) {
+        if (!edge) continue;
+        root.edge = *edge;
+        graph_.roots.push_back(root);
+    }
 }
 
 }  // namespace tidemark::server

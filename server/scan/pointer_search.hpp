@@ -2,6 +2,8 @@
 // Several threads search a piece each, and their finds are kept in the order of the addresses.
 #pragma once
 
+#include <atomic>
+
 #include "server/scan/block_index.hpp"
 #include "server/scan/root_areas.hpp"
 #include "server/scan/scan_failure.hpp"
@@ -34,6 +36,7 @@ private:
 
     std::uint64_t searchedEndOf(Node node) const;
     std::optional<Edge> edgeTo(std::uint64_t value, bool isAligned) const;
+    std::optional<Edge> edgeToEnd(std::uint64_t value, const std::optional<Edge>& inside) const;
     void keep(const Finds& finds);
 
     const ProcessMemory& memory_;
@@ -45,6 +48,7 @@ private:
     const bool searchesSlack_;
     AddressSpan libc_;
     AddressSpan wanted_;  // all values that may matter
+    mutable std::atomic<std::uint64_t> countsRead_ = 0;
     std::map<std::uint64_t, std::uint16_t> vtableIndexes_;
 };
 

@@ -122,12 +122,12 @@ class Examples(Installed):
             self.assertNotRegex(script, REACHES_OUT, "mark the block no-run")
             printed = self.shell(f'source "{HERE}/context.sh"\n{script}', folder)
             if block.language == "console":
-                headings = r"(?m)^(Memory|Peak|Leaks|Blocks|Allocated|Check|Job|Anomalies):"
+                headings = r"(?m)^(Memory|Peak|Leaks|Holders|Blocks|Allocated|Check|Job|Anomalies):"
                 shown = set(re.findall(headings, block.text))
                 self.assertLessEqual(shown, set(re.findall(headings, printed)))
-            if block.page.stem == "getting-started":
+            if block.page.stem in ("getting-started", "find-a-leak"):
                 # Its program is given whole, so its figures must be the ones that are shown.
-                for row in re.findall(r"(?m)^  .* orders\.c:\d+.*", block.text):
+                for row in re.findall(r"(?m)^  (?! *Growth).* (?:orders\.c|shop\.cpp):\d+.*", block.text):
                     self.assertIn(row, printed)
 
 

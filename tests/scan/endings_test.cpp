@@ -49,7 +49,7 @@ TEST_F(Endings, BlocksThatBusyThreadsHaveInHandAreNotLost) {
 }
 
 TEST_F(Endings, ASignalThatAsksToEndIsScannedAndStaysFatal) {
-    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGPIPE}) {
         ChildProcess program(profiled({TIDEMARK_SCAN_ENDINGS, "signal"}), variables());
         EXPECT_THAT(program.awaitOutput("\n"), HasSubstr("default=1"));
         program.signal(signal);

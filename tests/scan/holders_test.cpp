@@ -70,6 +70,28 @@ TEST_F(HeldMemory, ThatMayHaveBeenFreedUnseenIsNotCalledLost) {
     EXPECT_EQ(bytesWith(answers, "lost"), 0U);
     EXPECT_THAT(answers["scan"]["reason"].get<std::string>(),
                 HasSubstr("calls the allocator's free"));
+    const Json closed = profile({TIDEMARK_SCAN_HOLDERS, "plug-in"});
+    EXPECT_EQ(bytesWith(closed, "lost"), 0U);
+    EXPECT_THAT(closed["scan"]["reason"].get<std::string>(), HasSubstr("RTLD_DEEPBIND"));
+}
+
+// tcmalloc drops a block of its own as it starts, which is not the program's leak either.
+TEST_F(HeldMemory, ThroughAPointerToItsEndIsNotLost) {
+    for (const char* const allocator : kAllocators)
+        EXPECT_EQ(profile(withAllocator(allocator, {TIDEMARK_SCAN_HOLDERS, "ends"}))["leaks"],
+                  Json::array())
+            << allocator;
+}
+
+TEST_F(HeldMemory, ThatGrowsIsToldFromALeakThatGrows) {
+    std::map<std::string, Json> byHolder;
+    const Json answers = scan("growth");
+    for (const Json& finding : answers["findings"]) byHolder[finding["held_by"]] = finding;
+    EXPECT_THAT(byHolder["destroyedShop.orders"]["message"].get<std::string>(),
+                HasSubstr("still held by destroyedShop.orders"));
+    EXPECT_EQ(byHolder["destroyedShop.orders"]["lost_bytes"], 0);
+    EXPECT_THAT(byHolder[""]["message"].get<std::string>(), HasSubstr("are lost"));
+    EXPECT_EQ(byHolder[""]["lost_bytes"], 300 * 30'000);
 }
 
 }  // namespace

@@ -46,6 +46,8 @@ thread_local void* volatile perThread;
 void* kept;
 volatile Packed packed;
 volatile std::uintptr_t tagged;
+char* stackEnd;
+Shop* noShops;
 
 namespace {
 
@@ -92,6 +94,31 @@ void keepInUnusualPlaces() {
     auto* const reserved = static_cast<char*>(mapPages(1 << 20, PROT_NONE));
     *static_cast<void**>(mapPages(8192, PROT_READ | PROT_WRITE, reserved + 65536)) =
         std::malloc(107);
+}
+
+void keepOnlyEnds() {
+    stackEnd = static_cast<char*>(std::malloc(1840)) + 1840;
+    noShops = new Shop[static_cast<std::size_t>(getpid() < 0)];
+    kept = std::malloc(8);
+}
+
+// Its frees reach the allocator past the hooks, and once it is closed nothing shows that.
+void freeInAClosedPlugIn() {
+    void* const plugIn = dlopen(TIDEMARK_SCAN_PLUG_IN, RTLD_NOW | RTLD_DEEPBIND);
+    std::array<void*, 20> blocks{};
+    for (void*& block : blocks) block = std::malloc(110);
+    for (void* const block : blocks)
+        reinterpret_cast<void (*)(void*)>(dlsym(plugIn, "release"))(block);
+    dlclose(plugIn);
+}
+
+void holdAndLoseMoreAndMore() {
+    for (int round = 0; round < 300; ++round) {
+        destroyedShop.orders.emplace_back(50'000);
+        passing = std::malloc(30'000);
+        passing = nullptr;
+        usleep(1000);
+    }
 }
 
 void loseAMapping() {
@@ -160,10 +187,12 @@ void keepUnsampled() {
 using Way = std::pair<std::string_view, void (*)()>;
 constexpr std::array kWays{
     Way{"variables", holdInVariables},      Way{"cycle", loseACycle},
-    Way{"unusual", keepInUnusualPlaces},    Way{"mapping", loseAMapping},
-    Way{"chunk", loseBeforeAFreeChunk},     Way{"thread", loseInAnEndedThread},
-    Way{"coroutine", exitFromANestedStack}, Way{"child", growParentsBlockInAChild},
-    Way{"unhooked", freePastTheHooks},      Way{"unsampled", keepUnsampled}};
+    Way{"unusual", keepInUnusualPlaces},    Way{"ends", keepOnlyEnds},
+    Way{"plug-in", freeInAClosedPlugIn},    Way{"growth", holdAndLoseMoreAndMore},
+    Way{"mapping", loseAMapping},           Way{"chunk", loseBeforeAFreeChunk},
+    Way{"thread", loseInAnEndedThread},     Way{"coroutine", exitFromANestedStack},
+    Way{"child", growParentsBlockInAChild}, Way{"unhooked", freePastTheHooks},
+    Way{"unsampled", keepUnsampled}};
 
 }  // namespace
 

@@ -1,0 +1,3 @@
+#include <stdlib.h>
+
+void release(void* block) { free(block); }
