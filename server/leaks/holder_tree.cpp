@@ -37,15 +37,9 @@ bool wasLiveAt(const PointerScan& scan, const Block& block) {
 
 std::optional<BlockPath> pathIn(const Capture& capture, const ScanPtr& scan, const Block& block) {
     if (!scan || !wasLiveAt(*scan, block)) return std::nullopt;
-    HolderNumber number = RunCursor(scan).holderOf(block.id);
+    const HolderNumber number = RunCursor(scan).holderOf(block.id);
     if (number == 0) return std::nullopt;
-    HolderStandings standings(capture, scan);
-    BlockPath path{static_cast<const Standing&>(standings.of(number)), scan};
-    for (; number != 0; number = path.holders.back().parent)
-        path.holders.push_back(
-            nodeOf(*scan, number, nameOfHolder(capture, scan->holders[number - 1])));
-    std::ranges::reverse(path.holders);
-    return path;
+    return pathToHolder(capture, scan, number);
 }
 
 Fate fateIn(const Capture& capture, const ScanPtr& scan, const std::vector<SiteIndex>& sorted) {
@@ -118,19 +112,34 @@ std::vector<const HolderNode*> mainHolders(const HolderTree& tree) {
     return main;
 }
 
-Holders sitesUnder(const Capture& capture, const PointerScan& scan, HolderNumber holder,
-                   bool deep) {
+std::vector<bool> holdersUnder(const PointerScan& scan, HolderNumber holder, bool deep) {
     std::vector<bool> isUnder(scan.holders.size() + 1);
     isUnder.at(holder) = true;
     for (std::size_t row = holder; deep && row < scan.holders.size(); ++row)
         isUnder[row + 1] =
             scan.holders[row].reach == Reach::Reachable && isUnder[scan.holders[row].parent];
+    return isUnder;
+}
+
+Holders sitesUnder(const Capture& capture, const PointerScan& scan, HolderNumber holder,
+                   bool deep) {
+    const std::vector<bool> isUnder = holdersUnder(scan, holder, deep);
     std::vector<Share> shares;
     for (const protocol::HeldShare& share : scan.shares)
         if (isUnder[share.holder])
             shares.push_back({static_cast<SiteIndex>(share.site), 0, share.count, share.bytes});
     std::ranges::stable_sort(shares, {}, &Share::site);
     return groupShares(capture, shares, Grouping::StackAndLabel);
+}
+
+BlockPath pathToHolder(const Capture& capture, const ScanPtr& scan, HolderNumber holder) {
+    HolderStandings standings(capture, scan);
+    BlockPath path{static_cast<const Standing&>(standings.of(holder)), scan};
+    for (; holder != 0; holder = path.holders.back().parent)
+        path.holders.push_back(
+            nodeOf(*scan, holder, nameOfHolder(capture, scan->holders[holder - 1])));
+    std::ranges::reverse(path.holders);
+    return path;
 }
 
 std::optional<BlockPath> pathTo(const Capture& capture, const Block& block) {

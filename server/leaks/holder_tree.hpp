@@ -45,6 +45,9 @@ HolderTree buildHolderTree(const Capture& capture, ScanPtr scan, const std::stop
 // are listed only at the top.
 std::vector<const HolderNode*> mainHolders(const HolderTree& tree);
 
+// By number: whether a holder is `holder` or, with `deep`, lies below it.
+std::vector<bool> holdersUnder(const PointerScan& scan, HolderNumber holder, bool deep);
+
 // The blocks that a holder has, by the stack and label that allocated them. With `deep`, those of
 // the holders below it count too.
 Holders sitesUnder(const Capture& capture, const PointerScan& scan, HolderNumber holder, bool deep);
@@ -56,6 +59,9 @@ struct BlockPath {
     // lost block has the one holder that groups it.
     std::vector<HolderNode> holders;
 };
+
+// `holder` is not 0.
+BlockPath pathToHolder(const Capture& capture, const ScanPtr& scan, HolderNumber holder);
 
 // The scan at exit judges a block that was never freed, and the path of a reachable block is that
 // from before tear-down. Nothing if no scan has the block. `block` is as findBlock() gives it.

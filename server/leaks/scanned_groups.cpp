@@ -10,15 +10,6 @@
 namespace tidemark::server {
 namespace {
 
-// By number: whether a holder is the one at `place`, or one that counts with it.
-std::vector<bool> holdersAt(const PointerScan& scan, HolderNumber holder, bool deep) {
-    std::vector<bool> counts(scan.holders.size() + 1);
-    counts.at(holder) = true;
-    for (std::size_t below = holder + 1; deep && below < counts.size(); ++below)
-        counts[below] = counts[scan.holders[below - 1].parent];
-    return counts;
-}
-
 // Tells whether a block of a group's sites is one of the group's own.
 class GroupMembers {
 public:
@@ -27,7 +18,7 @@ public:
         if (!place.scan) {
             atEnd_.emplace(capture);
         } else if (place.holder != 0) {
-            holders_ = holdersAt(*place.scan, place.holder, place.deep);
+            holders_ = holdersUnder(*place.scan, place.holder, place.deep);
         }
     }
 
@@ -66,8 +57,8 @@ Key keyWithMost(const std::map<Key, std::uint64_t>& bytes) {
 std::optional<BlockPath> groupPathIn(const Capture& capture, const ScanPtr& scan,
                                      const HolderGroup& group, HolderNumber holder) {
     if (!scan) return std::nullopt;
-    HolderStandings standings(capture, scan);
     if (holder == 0) {
+        HolderStandings standings(capture, scan);
         std::map<HolderNumber, std::uint64_t> bytes;
         for (const protocol::HeldShare& share : scan->shares)
             if (std::ranges::binary_search(group.sites, static_cast<SiteIndex>(share.site)) &&
@@ -76,20 +67,7 @@ std::optional<BlockPath> groupPathIn(const Capture& capture, const ScanPtr& scan
         holder = keyWithMost(bytes);
     }
     if (holder == 0) return std::nullopt;
-    BlockPath path{static_cast<const Standing&>(standings.of(holder)), scan};
-    for (; holder != 0; holder = path.holders.front().parent) {
-        const protocol::Holder& row = scan->holders[holder - 1];
-        path.holders.insert(path.holders.begin(), {.number = holder,
-                                                   .parent = row.parent,
-                                                   .verdict = verdictOf(row.reach),
-                                                   .inCycle = row.inCycle,
-                                                   .name = nameOfHolder(capture, row),
-                                                   .where = row.where,
-                                                   .site = static_cast<SiteIndex>(row.site),
-                                                   .count = row.count,
-                                                   .bytes = row.bytes});
-    }
-    return path;
+    return pathToHolder(capture, scan, holder);
 }
 
 }  // namespace
@@ -114,7 +92,7 @@ ScanPtr narrowedTo(const Capture& capture, const ScanPtr& scan, const Filter& fi
 }
 
 HolderGroup groupUnder(const Capture& capture, const PointerScan& scan, const HolderNode& holder) {
-    const std::vector<bool> counts = holdersAt(scan, holder.number, true);
+    const std::vector<bool> counts = holdersUnder(scan, holder.number, true);
     std::map<SiteIndex, std::uint64_t> bytes;
     for (const protocol::HeldShare& share : scan.shares)
         if (counts[share.holder]) bytes[static_cast<SiteIndex>(share.site)] += share.bytes;
