@@ -89,7 +89,7 @@ void explainCuda() {
 // Python loads the runtime long after the start.
 [[gnu::destructor]] void lookAtTheEnd() {
     const ErrnoGuard keepErrno;
-    if (processToWatch == getpid() && runtimeIsLoaded()) explainCuda();
+    if (runtimeIsLoaded() && processToWatch == getpid()) explainCuda();
 }
 
 }  // namespace

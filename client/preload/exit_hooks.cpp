@@ -5,6 +5,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "client/preload/exec_hooks.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/malloc_hooks.hpp"
 #include "client/preload/new_blocks.hpp"
@@ -84,6 +85,7 @@ void forgetExitInChild() { exitingThread.store(nullptr); }
 void beginRestriction() {
     if (isRestricted()) return;
     leaveEndSignals();
+    if (Region* const region = openedRegion()) region->mapLastPieces();
     noteRestricted();
 }
 
@@ -131,7 +133,12 @@ TIDEMARK_TRAMPOLINE(syscall, call) {
     const auto number = static_cast<int>(call.arguments[0]);
     const auto operation = static_cast<int>(call.arguments[1]);
     if (number == SYS_exit_group) askForScan(ScanCause::ProcessEnds, call.position());
-    if ((number == SYS_seccomp && operation <= SECCOMP_SET_MODE_FILTER) ||
+    if (number == SYS_execve) return reinterpret_cast<const void*>(execBySystemCall);
+    // libseccomp tries out the call with arguments that must fail.
+    const bool setsStrictMode =
+        operation == SECCOMP_SET_MODE_STRICT && static_cast<int>(call.arguments[2]) == 0;
+    const bool setsFilter = operation == SECCOMP_SET_MODE_FILTER && call.arguments[3] != 0;
+    if ((number == SYS_seccomp && (setsStrictMode || setsFilter)) ||
         (number == SYS_prctl && operation == PR_SET_SECCOMP))
         beginRestriction();
     return next().syscall;

@@ -9,15 +9,13 @@
 #include "client/preload/hook.hpp"
 #include "client/preload/new_blocks.hpp"
 #include "client/preload/scan_facts.hpp"
-#include "client/system/futex.hpp"
+#include "client/rings/collector_wait.hpp"
 
 namespace tidemark::client {
 namespace {
 
-constexpr std::chrono::milliseconds kScanNap{100};
-constexpr int kSpinsPerNap = 4'000'000;  // about as long
-constexpr int kNapsForAScan = 20;
-constexpr int kNapsForALongScan = 600;
+// To give up would cost the verdict, so this is longer than for a query.
+constexpr int kNapsForAScan = 30;
 
 constinit std::atomic<bool> hasSeccompFilter = false;
 constinit pid_t scannedPid = 0;
@@ -26,47 +24,23 @@ constinit const std::atomic<unsigned>* glibcThreadCount = nullptr;
 // The thread pointer of the thread that has the channel. One that ends the process keeps it.
 constinit std::atomic<std::uint64_t> channelOwner = 0;
 
-template <class Done>
-void nap(const std::atomic<std::uint32_t>& word, std::uint32_t value, Done done) {
-    if (!isRestricted()) return void(futexWait(word, value, kScanNap));
-    for (int spin = 0; spin < kSpinsPerNap && !done(); ++spin) __builtin_ia32_pause();
-}
-
-// Returns false if the collector has gone, or has stopped making progress.
-template <class Done>
-bool waitOnChannel(Region& region, Done done) {
-    std::uint32_t progress = region.progress.load();
-    for (int naps = 0; !region.closed.load(); ++naps) {
-        const std::uint32_t answered = region.scans.answered.load();
-        if (done()) return true;
-        if (const std::uint32_t now = region.progress.load(); now != progress) {
-            progress = now;
-            naps = 0;
-        }
-        if (naps >= (region.inLongWork.load() ? kNapsForALongScan : kNapsForAScan) ||
-            region.stalledAt.load() == progress + 1ULL) {
-            region.stalledAt.store(progress + 1ULL);
-            break;
-        }
-        nap(region.scans.answered, answered, done);
-    }
-    return false;
-}
-
 void exchangeWithScanner(Region& region, ScanCause cause, const ThreadPosition& position) {
     const auto self = reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
-    const auto isOwner = [self] {
+    const auto isOwner = [self](std::uint32_t /*answered*/) {
         std::uint64_t owner = 0;
         return channelOwner.compare_exchange_strong(owner, self) || owner == self;
     };
-    if (!waitOnChannel(region, isOwner)) return;
     ScanChannel& channel = region.scans;
+    const Patience patience{kNapsForAScan, isRestricted()};
+    if (awaitCollector(region, channel.answered, isOwner, patience) != 0) return;
     channel.cause = cause;
     channel.threadPointer = self;
     channel.position = position;
     const std::uint32_t serial = channel.asked.fetch_add(1) + 1;
     if (!isRestricted()) region.wakeCollector();
-    waitOnChannel(region, [&] { return channel.answered.load() == serial; });
+    awaitCollector(
+        region, channel.answered, [=](std::uint32_t answered) { return answered == serial; },
+        patience);
     if (cause != ScanCause::ProcessEnds) channelOwner.store(0);
 }
 

@@ -1,6 +1,7 @@
 #include "client/recorder/requester.hpp"
 
 #include "client/recorder/current_thread.hpp"
+#include "client/rings/collector_wait.hpp"
 #include "client/system/copy_unwatched.hpp"
 #include "client/system/errno_guard.hpp"
 #include "client/system/futex.hpp"
@@ -10,29 +11,7 @@
 namespace tidemark::client {
 namespace {
 
-constexpr std::chrono::milliseconds kRequestNap{100};
-constexpr int kNapsForAnAnswer = 10;
-constexpr int kNapsForLongWork = 300;
 constexpr std::size_t kSizeFieldBytes = 16;  // before a reply, and keeps it aligned
-
-// Sleeps on `word` until `done(value)`, for as long as the collector makes progress.
-template <class Done>
-int await(Region& region, std::atomic<std::uint32_t>& word, Done done) {
-    std::uint32_t progress = region.progress.load();
-    for (int naps = 0;;) {
-        const std::uint32_t value = word.load();
-        if (done(value)) return 0;
-        if (region.closed.load()) return ENOTSUP;
-        if (region.stalledAt.load() == region.progress.load() + 1ULL) return ETIMEDOUT;
-        if (!futexWait(word, value, kRequestNap)) ++naps;
-        if (const std::uint32_t now = region.progress.load(); now != progress) {
-            progress = now;
-            naps = 0;
-        }
-        if (naps >= (region.inLongWork.load() ? kNapsForLongWork : kNapsForAnAnswer))
-            region.stalledAt.store(progress + 1ULL);
-    }
-}
 
 int exchange(Region& region, const Request& request) {
     RequestChannel& channel = region.requests;
@@ -49,8 +28,8 @@ int exchange(Region& region, const Request& request) {
     });
     if (!written) return region.closed.load() ? ENOTSUP : ETIMEDOUT;
     region.wakeCollector();
-    const int error =
-        await(region, channel.lastAnswered, [=](std::uint32_t last) { return last == serial; });
+    const int error = awaitCollector(region, channel.lastAnswered,
+                                     [=](std::uint32_t last) { return last == serial; });
     return error != 0 ? error : channel.shape.error;
 }
 
@@ -84,8 +63,8 @@ Reply fetch(Region& region, const Request& request) {
 
 Reply takeChannelAndFetch(Region& region, const Request& request) {
     std::atomic<std::uint32_t>& taken = region.requests.taken;
-    if (const int error =
-            await(region, taken, [&](std::uint32_t /*value*/) { return taken.exchange(1) == 0; }))
+    if (const int error = awaitCollector(
+            region, taken, [&](std::uint32_t /*value*/) { return taken.exchange(1) == 0; }))
         return {error};
     const Reply reply = fetch(region, request);
     taken.store(0);

@@ -98,7 +98,8 @@ void Region::fitBudgetTo(pid_t pid) {
 
 bool Region::mapNextPiece() {
     std::uint32_t number = piecesMapped.load();
-    if (number == (sharedPieces != 0 ? sharedPieces : kMaxPieces)) return false;
+    if (hasLastPieces.load() || number == (sharedPieces != 0 ? sharedPieces : kMaxPieces))
+        return false;
     auto* const piece = static_cast<Record*>(mapPiece(*this, number));
     if (piece == nullptr) return false;
     // Another thread may have been quicker.
@@ -106,6 +107,12 @@ bool Region::mapNextPiece() {
         unmapPages(piece, kPieceBytes);
     piecesMapped.compare_exchange_strong(number, number + 1);
     return true;
+}
+
+void Region::mapLastPieces() {
+    const ErrnoGuard keepErrno;
+    while (lastMappedPage(*this) < budgetPages.load() && mapNextPiece()) continue;
+    hasLastPieces.store(true);
 }
 
 std::uint32_t Region::takePage(std::int64_t& waitedNs) {

@@ -65,6 +65,7 @@ struct alignas(4096) Region {
     std::atomic<int> busyCpu;  // of the writer that rang last
     std::atomic<std::uint32_t> budgetPages;
     std::atomic<std::uint32_t> piecesMapped;
+    std::atomic<bool> hasLastPieces;
     std::array<std::atomic<Record*>, kMaxPieces> pieces;  // where they lie in the app
     IndexPool<kMaxPages> pages;
     IndexPool<kMaxRings> ringIndexes;
@@ -84,6 +85,8 @@ struct alignas(4096) Region {
 
     // For the app. It must have the first piece before any thread records.
     bool mapNextPiece();
+    // Maps all that the budget can use, for an app that is about to forbid the system call.
+    void mapLastPieces();
     Record* pageInApp(std::uint32_t page) const {
         return pieces[page / kPiecePages].load() + std::size_t{page % kPiecePages} * kPageRecords;
     }

@@ -126,8 +126,7 @@ void saySummary(const std::string& program, const RunResult& result, const Suppr
         sayFigures(*result.program);
         sayLeaks(*result.program, rules);
     } else {
-        say("nothing was recorded of " + program +
-            (result.hasComplained ? "" : ": it has a sanitizer, or too little address space"));
+        say("nothing was recorded of " + program);
     }
     if (!result.others.empty()) sayOthers(result.others);
     sayHowToCompare(result);

@@ -147,7 +147,7 @@ private:
             std::chrono::nanoseconds(client::procfs::resident(process_.pid).anonymousBytes /
                                      kBytesReadPerNanosecond);
         return total.liveBytes() > bytesAtLastScan_ && expected <= kLongestEarlyPause &&
-               underWay_.size() < 4 &&
+               underWay_.size() < (blocksAtLastScan_ > kManyBlocks ? 1U : 4U) &&
                earlyPauses_ <= kEarlyPauseAllowance + std::chrono::nanoseconds(collector_.now()) /
                                                           kRunTimePerEarlyPause;
     }
@@ -232,6 +232,9 @@ private:
     }
 
     void takeOldest() {
+        // A process that waits for its next scan must see that this one is at work.
+        while (underWay_.front().wait_for(100ms) != std::future_status::ready)
+            region_.reportProgressQuietly();
         Scan scan = underWay_.front().get();
         underWay_.pop_front();
         switch (scan.result.info.moment) {

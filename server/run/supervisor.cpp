@@ -176,7 +176,6 @@ private:
         result_.ranks = settleRanks(all, settings_);
         std::erase_if(result_.others, [](const RecordedProcess& one) { return one.path.empty(); });
         result_.rankPattern = rankPattern(settings_);
-        result_.hasComplained = hasComplained_;
     }
 
     void handleNext(int timeoutMs) {
@@ -215,7 +214,6 @@ private:
     // From any thread.
     void complain(const std::string& line) {
         const std::scoped_lock lock(complaining_);
-        hasComplained_ = true;
         if (complaints_.contains(line)) return;
         if (complaints_.size() == kMaxComplaints) {
             ++untold_;
@@ -414,7 +412,6 @@ private:
     ScanControl scanControl_;
     std::set<std::string> complaints_;
     std::uint64_t untold_ = 0;
-    bool hasComplained_ = false;
     std::map<std::string, Outlet::Outcome> closed_;  // by path; the worker's until it has finished
     Ranks ranks_;
     MissedProcesses missed_;

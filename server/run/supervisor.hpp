@@ -22,7 +22,6 @@ struct RunResult {
     std::vector<RecordedProcess> others;
     std::vector<RecordedProcess> ranks;    // of those two, one for each rank, in order
     std::vector<std::string> rankPattern;  // see rankPattern()
-    bool hasComplained = false;
 };
 
 // Returns once the program has ended and every capture has its symbols. If it throws Error, nothing

@@ -97,8 +97,8 @@ TEST_F(Hindered, AChildThatMayHaveNoDescriptorIsMissed) {
 TEST_F(Hindered, EachWayToStartAProgramIsFollowed) {
     const std::string unseen = build("static", "-static");
     for (const char* const way :
-         {"execl", "execlp", "execle", "execv", "execvp", "execvpe", "execveat", "fexecve", "vfork",
-          "posix_spawn", "posix_spawnp", "system", "popen"}) {
+         {"execl", "execlp", "execle", "execv", "execvp", "execvpe", "execveat", "fexecve",
+          "syscall", "vfork", "posix_spawn", "posix_spawnp", "system", "popen"}) {
         SCOPED_TRACE(way);
         EXPECT_THAT(missedBy({kHindered, "starts", way, "/bin/echo"}), IsEmpty());
         EXPECT_EQ(outcome.out, "a\n");

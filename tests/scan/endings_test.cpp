@@ -34,7 +34,7 @@ protected:
 
 TEST_F(Endings, EveryWayToExitIsScanned) {
     for (const char* const ending : {"return", "exit", "_exit", "quick_exit", "exit_group", "errx",
-                                     "last_thread", "restricted"}) {
+                                     "last_thread", "restricted", "restricted_and_busy"}) {
         SCOPED_TRACE(ending);
         expectScanned(endBy(ending, 3));
     }

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -87,6 +88,7 @@ static void execAs(const char* how, char** words) {
     if (strcmp(how, "execvpe") == 0) execvpe(words[0], words, environ);
     if (strcmp(how, "execveat") == 0) execveat(AT_FDCWD, words[0], words, environ, 0);
     if (strcmp(how, "fexecve") == 0) fexecve(open(words[0], O_RDONLY), words, environ);
+    if (strcmp(how, "syscall") == 0) syscall(SYS_execve, words[0], words, environ);
 }
 
 // Runs `program a`, and waits for it.

@@ -117,6 +117,12 @@ constexpr std::array kEndings{
                filterCalls({SYS_exit_group}, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
                _exit(3);
            }},
+    Ending{
+        "restricted_and_busy",
+        [] {
+            filterCalls({SYS_exit_group, SYS_futex}, SECCOMP_RET_ALLOW, SECCOMP_RET_KILL_PROCESS);
+            for (int round = 0; round < 500'000; ++round) std::free(std::malloc(24));
+        }},
     Ending{"signal",
            [] {
                sayDisposition();
