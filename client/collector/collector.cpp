@@ -81,7 +81,7 @@ public:
     void finish(bool ended) {
         read();
         reader_.refreshThreadNames();
-        reader_.settle(clock_.now());
+        now();
         flush();
         if (stream_.needsCheckpoint(true) || isCheckpointDueAtEnd()) checkpoint();
         for (const HeapScan& scan : lastScans_) stream_.write(scan);
@@ -109,7 +109,13 @@ public:
         return {blocksOf("malloc"), counts.lostEvents != 0,
                 counts.pausedAllocations > counts.pausedFrees};
     }
-    Time now() { return reader_.settle(clock_.now()); }
+    Time now() { return reader_.settle(isClockStopped_ ? 0 : clock_.now()); }
+
+    void stopClock() {
+        read();
+        now();
+        isClockStopped_ = true;
+    }
 
     void write(const HeapScan& scan) {
         flush();
@@ -276,6 +282,7 @@ private:
 
     Region& region_;
     bool isInApp_;
+    bool isClockStopped_ = false;
     TickConverter clock_;
     RingMerger merger_;
     StreamWriter stream_;
@@ -317,6 +324,7 @@ std::uint64_t Collector::mappedBytes(MappingUse use) const {
 void Collector::catchUp() { pipeline_->catchUp(); }
 MallocBlocks Collector::mallocBlocks() { return pipeline_->mallocBlocks(); }
 HeapState Collector::heapState() { return pipeline_->heapState(); }
+void Collector::stopClock() { pipeline_->stopClock(); }
 Time Collector::now() { return pipeline_->now(); }
 void Collector::write(const HeapScan& scan) { pipeline_->write(scan); }
 void Collector::writeAtEnd(HeapScan scan) { pipeline_->writeAtEnd(std::move(scan)); }

@@ -48,6 +48,8 @@ public:
     void write(const protocol::HeapScan& scan);
     // It is written by finish(), after the last checkpoint.
     void writeAtEnd(protocol::HeapScan scan);
+    // For an app that has ended: the work that follows does not make its capture longer.
+    void stopClock();
     // Reads what is left, and flushes. If the app `ended` in good order, marks the stream as whole.
     void finish(bool ended);
 

@@ -207,6 +207,7 @@ void ProcessRecording::collect(client::Outputs& outputs) {
         }
         return gauges.longestRest();
     });
+    collector.stopClock();
     readObstacle();
     const bool missedProgram = tellOfLaterProgram(collector);
     scans.finish({.goesOn = ending_ == Ending::GoesOn,

@@ -84,7 +84,8 @@ public:
     void finish(const Ending& ending) {
         while (!underWay_.empty()) takeOldest();
         noteFatalEnd(ending);
-        if (beforeTeardown_) collector_.writeAtEnd(std::move(beforeTeardown_->result));
+        if (beforeTeardown_ && (atExit_ || !beforeTeardown_->isEarly))
+            collector_.writeAtEnd(std::move(beforeTeardown_->result));
         if (ending.goesOn) return;
         // A child of vfork may have asked in the process's place.
         if (!atExit_ || ending.wasReplaced)
@@ -102,6 +103,13 @@ private:
         std::uint64_t fingerprint = 0;
         // Whether the program had gone on working since the scan before, and had kept the results.
         bool hasNewBlocks = false;
+        bool isEarly = false;  // many frees led to it, and the program had not begun to exit
+
+        // Whether the program has let go of much by the `later` scan, and has gained nothing.
+        bool beganTeardownBefore(const Scan& later) const {
+            return later.result.info.failure.empty() && !later.hasNewBlocks &&
+                   later.reachableBytes() < reachableBytes() / 8 * 7;
+        }
 
         std::uint64_t reachableBytes() const {
             std::uint64_t bytes = 0;
@@ -175,11 +183,13 @@ private:
             const bool hasNewBlocks = hasManyBlocksSince(snapshot->graph, firstNewBlock_);
             if (moment == ScanMoment::BeforeTeardown) firstNewBlock_ = snapshot->info.nextBlock;
             symbols_.post([&binaries = symbols_.binaries(), snapshot, fingerprint, hasNewBlocks,
-                           done, fail, progress](const std::stop_token&) {
+                           isEarly = channel_.cause == ScanCause::ManyFrees, done, fail,
+                           progress](const std::stop_token&) {
                 try {
                     Scan scan{.sites = snapshot->graph.sites,
                               .fingerprint = fingerprint,
-                              .hasNewBlocks = hasNewBlocks};
+                              .hasNewBlocks = hasNewBlocks,
+                              .isEarly = isEarly};
                     scan.result = judgeSnapshot(std::move(*snapshot), binaries, [&](double share) {
                         progress(kReadingShare + (1 - kReadingShare) * share);
                     });
@@ -237,18 +247,14 @@ private:
             region_.reportProgressQuietly();
         Scan scan = underWay_.front().get();
         underWay_.pop_front();
-        switch (scan.result.info.moment) {
-            case ScanMoment::OnRequest: return collector_.write(scan.result);
-            case ScanMoment::AtExit: atExit_ = std::move(scan); return;
-            case ScanMoment::BeforeTeardown: return offerAsBeforeTeardown(std::move(scan));
-        }
-    }
-
-    // An earlier scan stays only if the program has let go of much since, and has gained nothing.
-    void offerAsBeforeTeardown(Scan scan) {
-        if (!scan.result.info.failure.empty()) return;
-        if (!beforeTeardown_ || scan.hasNewBlocks ||
-            scan.reachableBytes() >= beforeTeardown_->reachableBytes() / 8 * 7)
+        const ScanMoment moment = scan.result.info.moment;
+        if (moment == ScanMoment::OnRequest) return collector_.write(scan.result);
+        if (beforeTeardown_ && beforeTeardown_->isEarly &&
+            !beforeTeardown_->beganTeardownBefore(scan))
+            beforeTeardown_.reset();
+        if (moment == ScanMoment::AtExit)
+            atExit_ = std::move(scan);
+        else if (!beforeTeardown_ && scan.result.info.failure.empty())
             beforeTeardown_ = std::move(scan);
     }
 

@@ -34,6 +34,12 @@ TEST_F(HeldMemory, InALocalVariableOfMainIsNamed) {
     EXPECT_NEAR(heldBy(scan("local"), "localShop.orders"), kOrdersBytes, 10'000);
 }
 
+TEST_F(HeldMemory, OfAnEarlierPhaseIsNotTakenForThatOfTheEnd) {
+    const Json answers = scan("phases");
+    EXPECT_EQ(answers["holders"][0]["bytes"], 100'000);
+    EXPECT_EQ(heldBy(answers, "destroyedShop.catalogue"), 100'000U);
+}
+
 TEST_F(HeldMemory, InAChildIsNamedThroughItsParentsBlocks) {
     scan("child");
     const Json child = takeOnlyChild();

@@ -121,6 +121,12 @@ void holdAndLoseMoreAndMore() {
     }
 }
 
+void freeMuchAndGoOn() {
+    Shop().takeOrders();
+    destroyedShop.catalogue.resize(100'000);
+    _exit(0);
+}
+
 void loseAMapping() {
     passing = mapPages(40960);
     passing = nullptr;
@@ -189,10 +195,10 @@ constexpr std::array kWays{
     Way{"variables", holdInVariables},      Way{"cycle", loseACycle},
     Way{"unusual", keepInUnusualPlaces},    Way{"ends", keepOnlyEnds},
     Way{"plug-in", freeInAClosedPlugIn},    Way{"growth", holdAndLoseMoreAndMore},
-    Way{"mapping", loseAMapping},           Way{"chunk", loseBeforeAFreeChunk},
-    Way{"thread", loseInAnEndedThread},     Way{"coroutine", exitFromANestedStack},
-    Way{"child", growParentsBlockInAChild}, Way{"unhooked", freePastTheHooks},
-    Way{"unsampled", keepUnsampled}};
+    Way{"phases", freeMuchAndGoOn},         Way{"mapping", loseAMapping},
+    Way{"chunk", loseBeforeAFreeChunk},     Way{"thread", loseInAnEndedThread},
+    Way{"coroutine", exitFromANestedStack}, Way{"child", growParentsBlockInAChild},
+    Way{"unhooked", freePastTheHooks},      Way{"unsampled", keepUnsampled}};
 
 }  // namespace
 
