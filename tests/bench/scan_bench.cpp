@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <fstream>
 #include <nlohmann/json.hpp>
 
 #include "support/child_process.hpp"
@@ -15,11 +16,18 @@ using namespace tidemark::testing;
 using Words = std::vector<std::string>;
 
 constexpr int kShortRounds = 21;
+constexpr int kLongRounds = 3;
 
-struct Cost {
-    double seconds = 0;
-    double peakBytes = 0;  // of `tidemark` itself
+struct LiveScan {
+    double pauseSeconds = 0;
+    double addedBytes = 0;  // to the peak of `tidemark` itself
 };
+
+template <class Figures>
+double medianOf(Figures figures) {
+    std::ranges::sort(figures);
+    return figures[figures.size() / 2];
+}
 
 class ScanBench {
 public:
@@ -28,25 +36,27 @@ public:
         std::vector<double> without;
         std::vector<double> with;
         for (int round = 0; round < kShortRounds; ++round) {
-            without.push_back(costOf(command, false).seconds);
-            with.push_back(costOf(command, true).seconds);
+            without.push_back(secondsOf(command, false));
+            with.push_back(secondsOf(command, true));
         }
-        std::ranges::sort(without);
-        std::ranges::sort(with);
-        const double before = without[kShortRounds / 2] * 1e3;
-        const double after = with[kShortRounds / 2] * 1e3;
+        const double before = medianOf(without) * 1e3;
+        const double after = medianOf(with) * 1e3;
         fmt::print("git log takes {:.0f} ms with --no-scan, and the scan adds {:.0f} ms.\n\n",
                    before, after - before);
     }
 
     void measureHeap(const std::string& shape, std::uint64_t blocks) {
         const Words command{TIDEMARK_HEAP_APP, shape, std::to_string(blocks)};
-        const Cost without = costOf(command, false);
-        const Cost with = costOf(command, true);
-        fmt::print("{:<10}{:>10.2f} s{:>12.2f} s{:>15.0f} B{:>12.2f} s\n", shape, without.seconds,
-                   with.seconds - without.seconds,
-                   (with.peakBytes - without.peakBytes) / static_cast<double>(blocks),
-                   livePauseOf(command));
+        std::array<double, kLongRounds> without{};
+        std::array<double, kLongRounds> with{};
+        for (int round = 0; round < kLongRounds; ++round) {
+            without.at(round) = secondsOf(command, false);
+            with.at(round) = secondsOf(command, true);
+        }
+        const LiveScan live = scanLive(command);
+        fmt::print("{:<10}{:>10.2f} s{:>12.2f} s{:>12.2f} s{:>15.0f} B\n", shape, medianOf(without),
+                   medianOf(with) - medianOf(without), live.pauseSeconds,
+                   live.addedBytes / static_cast<double>(blocks));
         std::fflush(stdout);
     }
 
@@ -58,24 +68,33 @@ private:
         return command;
     }
 
-    // The last of its memory is read as it prints its first figures, before it reads the capture.
-    Cost costOf(const Words& command, bool scans) const {
+    double secondsOf(const Words& command, bool scans) const {
         const auto start = std::chrono::steady_clock::now();
         const Outcome outcome = run(profiled(command, scans), variables_);
         if (outcome.status != 0) throw std::runtime_error(outcome.err);
-        return {std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count(),
-                1024.0 * static_cast<double>(outcome.usage.ru_maxrss)};
+        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
     }
 
-    double livePauseOf(Words command) const {
+    // The memory is measured here, because at exit the summary of the capture takes more.
+    LiveScan scanLive(Words command) const {
         command.emplace_back("wait");
         ChildProcess program(profiled(command, false), variables_);
-        const std::string pid =
-            std::to_string(static_cast<int>(figureIn(program.awaitOutput("\n"), "pid")));
-        const Outcome scanned = run({TIDEMARK_COMMAND, "scan", pid, "--json"}, variables_);
+        const auto pid = static_cast<int>(figureIn(program.awaitOutput("\n"), "pid"));
+        const std::string profiler = fmt::format("/proc/{}/", program.pid());
+        const auto peakBytes = [&] {
+            const std::string status = readFile(profiler + "status");
+            return 1024 * std::stod(status.substr(status.find("VmHWM:") + 6));
+        };
+        std::ofstream(profiler + "clear_refs") << "5";  // the peak starts again from here
+        const double before = peakBytes();
+        const Outcome scanned =
+            run({TIDEMARK_COMMAND, "scan", std::to_string(pid), "--json"}, variables_);
+        const LiveScan live{
+            nlohmann::json::parse(scanned.out)["scan"]["pause_ns"].get<double>() / 1e9,
+            peakBytes() - before};
         program.sendLine();
         program.wait();
-        return nlohmann::json::parse(scanned.out)["scan"]["pause_ns"].get<double>() / 1e9;
+        return live;
     }
 
     ScratchFolder folder_;
@@ -91,8 +110,8 @@ int main(int argc, char** argv) try {
         argc > 2 ? Words(argv + 2, argv + argc) : Words{"list", "lost", "table", "tree", "tangle"};
     ScanBench bench;
     bench.measureGitLog();
-    fmt::print("{} blocks of 100 B\n{:<10}{:>12}{:>14}{:>17}{:>14}\n", blocks, "shape", "--no-scan",
-               "scans add", "and per block", "live pause");
+    fmt::print("{} blocks of 100 B\n{:<10}{:>12}{:>14}{:>14}{:>17}\n", blocks, "shape", "--no-scan",
+               "scans add", "live pause", "memory a block");
     for (const std::string& shape : shapes) bench.measureHeap(shape, blocks);
 } catch (const std::exception& error) {
     fmt::print(stderr, "{}\n", error.what());
