@@ -71,6 +71,7 @@ public:
             inherited_ = control_.forkedHeaps().find(process_.forkedFrom, channel_.parentsFork);
         while (!underWay_.empty() && underWay_.front().wait_for(0s) == std::future_status::ready)
             takeOldest();
+        if (underWay_.empty() && asked == channel_.answered.load()) pageReuse_.reset();
         if (asked != channel_.answered.load()) {
             answerProcess();
             channel_.answered.store(asked);
@@ -83,6 +84,7 @@ public:
 
     void finish(const Ending& ending) {
         while (!underWay_.empty()) takeOldest();
+        pageReuse_.reset();
         noteFatalEnd(ending);
         if (beforeTeardown_ && (atExit_ || !beforeTeardown_->isEarly))
             collector_.writeAtEnd(std::move(beforeTeardown_->result));
@@ -164,6 +166,7 @@ private:
     void begin(ScanMoment moment) {
         const client::LongWork work(region_);
         while (!underWay_.empty() && blocksAtLastScan_ > kManyBlocks) takeOldest();
+        if (!pageReuse_) pageReuse_.emplace();
         auto done = std::make_shared<std::promise<Scan>>();
         underWay_.push_back(done->get_future());
         const auto fail = [done, moment, time = collector_.now()](const std::string& why) {
@@ -304,6 +307,7 @@ private:
     bool hasStarted_ = false;
     std::shared_ptr<const BlockSpans> inherited_;
     bool viewerWaits_ = false;
+    std::optional<PageReuse> pageReuse_;  // while scans are under way
     std::deque<std::future<Scan>> underWay_;
     std::optional<Scan> beforeTeardown_;
     std::optional<Scan> atExit_;

@@ -4,6 +4,7 @@ add_library(tidemark_scan STATIC
     holder_drafts.cpp
     holder_tree.cpp
     inherited_blocks.cpp
+    large_vector.cpp
     loaded_binaries.cpp
     lost_blocks.cpp
     pointer_search.cpp

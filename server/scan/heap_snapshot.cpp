@@ -15,6 +15,7 @@ using client::LiveEntry;
 using client::ThreadPosition;
 
 constexpr int kStopsToFindNoRealloc = 30;
+constexpr std::size_t kUsualBytesPerBlock = 56;  // of the index and the graph, with one pointer
 constexpr std::uint64_t kCopiedStackBytes = std::uint64_t{1} << 20;
 constexpr std::uint64_t kStackRedZoneBytes = 128;
 constexpr std::uint64_t kSavedVectorBytes = 2688;  // up to the end of AVX-512's registers
@@ -173,6 +174,7 @@ private:
     BlockIndex addNodes(const client::HeapState& heap, const std::vector<RootArea>& areas) {
         if (heap.blocks.size() > kNoNode / 4)
             throw ScanFailure("the heap has over a billion blocks");
+        PageReuse::prepare(heap.blocks.size() * kUsualBytesPerBlock);
         const BlockSpans inherited = inheritedBlocks(heap, areas);
         // Until the nodes are in order, the id of each is the address of its entry.
         BlockIndex blocks(

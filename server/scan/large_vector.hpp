@@ -2,12 +2,24 @@
 // pages: in a virtual machine, a miss in the TLB costs more than the rest of a scan's work.
 #pragma once
 
-#include <new>
 #include <vector>
 
-#include "client/system/pages.hpp"
-
 namespace tidemark::server {
+
+// While any of these lives, the pages of large vectors are used again and not given back. Fresh
+// pages can cost as much as all the rest of a scan.
+class PageReuse {
+public:
+    PageReuse();
+    PageReuse(const PageReuse&) = delete;
+    ~PageReuse();
+
+    // Any thread may call these. The first two throw std::bad_alloc.
+    // Makes one run of spare pages, and has the kernel provide them on two threads at once.
+    static void prepare(std::size_t bytes);
+    static void* take(std::size_t bytes);
+    static void giveBack(void* pages, std::size_t bytes);
+};
 
 template <class T>
 struct TableAllocator {
@@ -21,12 +33,11 @@ struct TableAllocator {
 
     T* allocate(std::size_t count) {
         if (count < kFewestInPages) return std::allocator<T>().allocate(count);
-        void* const pages = client::growTable(nullptr, 0, count * sizeof(T));
-        return pages != nullptr ? static_cast<T*>(pages) : throw std::bad_alloc();
+        return static_cast<T*>(PageReuse::take(count * sizeof(T)));
     }
     void deallocate(T* items, std::size_t count) {
         if (count < kFewestInPages) return std::allocator<T>().deallocate(items, count);
-        client::unmapTable(items, count * sizeof(T));
+        PageReuse::giveBack(items, count * sizeof(T));
     }
     bool operator==(const TableAllocator&) const = default;
 };

@@ -225,7 +225,7 @@ PointerSearch::PointerSearch(const ProcessMemory& memory, const client::ScanFact
 
 bool PointerSearch::searchMemory(const ScanProgress& progress) {
     graph_.firstEdges.reserve(blocks_.size() + blocks_.size() / 16);
-    graph_.edges.reserve(blocks_.size() * std::size_t{4});
+    graph_.edges.reserve(blocks_.size() + blocks_.size() / 8);
     graph_.vtables.resize(blocks_.size());
     double allBytes = 1;
     for (const MemoryArea& area : memory_.areas())
