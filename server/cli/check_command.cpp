@@ -1,7 +1,10 @@
+#include <fmt/core.h>
+
 #include <iostream>
 
 #include "server/cli/answer_commands.hpp"
 #include "server/report/check_doubts.hpp"
+#include "server/text/format.hpp"
 #include "server/text/quantities.hpp"
 
 namespace tidemark::server {
@@ -34,6 +37,29 @@ CheckResult checkOne(CheckCommand command, const Capture& capture, Limits limits
     return result;
 }
 
+// `tidemark run` saves each child as NAME.PID.tide, while the first process runs.
+void sayIfChildrenAreLeftOut(const std::string& file, const Capture& capture) {
+    namespace fs = std::filesystem;
+    const protocol::Process& process = overviewOf(capture).process;
+    if (process.origin != protocol::Origin::Run) return;
+    const fs::path stem = fs::path(file).replace_extension();
+    const std::string prefix = stem.filename().string() + ".";
+    std::uint64_t children = 0;
+    std::error_code unlisted;
+    for (const fs::directory_entry& entry :
+         fs::directory_iterator(fs::absolute(file).parent_path(), unlisted)) {
+        const std::string name = entry.path().filename();
+        const auto written = std::chrono::file_clock::to_sys(entry.last_write_time(unlisted));
+        children +=
+            name.starts_with(prefix) && std::isdigit(name[prefix.size()]) != 0 &&
+            name.ends_with(".tide") &&
+            std::chrono::nanoseconds(written.time_since_epoch()).count() >= process.startUnixNs;
+    }
+    if (children != 0)
+        say(fmt::format("this left out {} of child processes; to check those too, add {}.*.tide",
+                        formatCount(children, "capture"), stem.string()));
+}
+
 }  // namespace
 
 void CheckCommand::run() const {
@@ -52,6 +78,7 @@ void CheckCommand::run() const {
     });
     if (!json && files.size() > 1)
         writeVerdictOnAll(std::cout, files, results, options.front().bold);
+    if (files.size() == 1) sayIfChildrenAreLeftOut(files[0], *captures[0]);
     if (!std::ranges::all_of(results, &CheckResult::passed)) throw CheckFailed();
 }
 

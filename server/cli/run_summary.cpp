@@ -49,13 +49,17 @@ void sayFigures(const RecordedProcess& recorded) {
         say((mismatch->warns ? "warning: " : "") + mismatch->text);
 }
 
+std::string leaksOf(const RecordedProcess& recorded, const Suppressions& rules) {
+    try {
+        return summariseLeaks(recorded.path, rules);
+    } catch (const std::exception& error) {
+        return error.what();
+    }
+}
+
 void sayLeaks(const RecordedProcess& program, const Suppressions& rules) {
     if (program.endsEarly) return;
-    try {
-        say(summariseLeaks(program.path, rules));
-    } catch (const std::exception& error) {
-        say(error.what());
-    }
+    say(leaksOf(program, rules));
     for (const std::string& problem : program.symbolProblems) say("warning: " + problem);
     if (!program.symbolProblems.empty())
         say("for names, install its -dbgsym package or use 'tidemark symbolize --debug-dir'");
@@ -87,10 +91,15 @@ void sayTroubles(const RunResult& result) {
         say(fmt::format("and {} more such lines", said.size() - kMaxLines));
 }
 
-void sayOthers(const std::vector<RecordedProcess>& others) {
+void sayOthers(const std::vector<RecordedProcess>& others, const Suppressions& rules) {
     const RecordedProcess& highest = highestOf(others);
     say(fmt::format("other captures beside it: {}; the highest peak is {} of {}, in {}",
                     formatCount(others.size()), peakOf(highest), titleOf(highest), highest.path));
+    if (const RecordedProcess& leakiest =
+            *std::ranges::max_element(others, {}, &RecordedProcess::lostBytes);
+        leakiest.lostBytes != 0 && !leakiest.endsEarly)
+        say(fmt::format("the child {}, in {}: {}", titleOf(leakiest), leakiest.path,
+                        leaksOf(leakiest, rules)));
     if (const auto running = std::ranges::count(others, false, &RecordedProcess::ended))
         say(fmt::format("processes that go on unrecorded, with incomplete captures: {}", running));
 }
@@ -128,7 +137,7 @@ void saySummary(const std::string& program, const RunResult& result, const Suppr
     } else {
         say("nothing was recorded of " + program);
     }
-    if (!result.others.empty()) sayOthers(result.others);
+    if (!result.others.empty()) sayOthers(result.others, rules);
     sayHowToCompare(result);
 }
 

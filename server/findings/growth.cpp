@@ -31,8 +31,10 @@ void addFate(const Capture& capture, Finding& finding) {
     const std::string holder =
         fate->holderBytes < fate->heldBytes / 2 ? fate->holder + ", among others" : fate->holder;
     if (!isHeld) {
-        finding.message += " These blocks are lost: nothing points to them.";
-        finding.advice = "Free each block before the last pointer to it goes.";
+        finding.message += " These blocks are lost: no variable leads to them.";
+        finding.advice =
+            "Free each block before the last pointer to it goes, or break the cycle if they point "
+            "to each other.";
     } else if (isLost) {
         finding.message +=
             fmt::format(" Of these blocks, {} are lost, and {} are held by {}.",
@@ -142,7 +144,7 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
                             countEvidence("steps", "Steps", count)};
     }
     finding.evidence.push_back(bytesEvidence("bytes_per_second", "Growth per second", perSecond));
-    finding.evidence.push_back(bytesEvidence("live_bytes", "Held by then", growth.finalBytes));
+    finding.evidence.push_back(bytesEvidence("live_bytes", "Live at its end", growth.finalBytes));
 
     finding.message = fmt::format(
         "{} {} by {}{}: {} in {}.", group.lends ? "The unused part of these blocks" : "This site",

@@ -173,7 +173,10 @@ std::optional<Growth> GrowthJudge::judgeFrom(const WorkClock* clock, const Growt
         double& ceiling = windows.back().level.ceiling;
         ceiling = std::max(ceiling, static_cast<double>(samples[kept].ceiling));
     }
-    const std::optional<Growth> growth = growthIn(windows, clock);
+    std::optional<Growth> growth = growthIn(windows, clock);
+    // The last window reaches across any rest, up to the tear-down.
+    if (growth && clock != nullptr)
+        growth->last = std::clamp(lastGain, growth->first, growth->last);
     return growth && matters(clock, *growth) ? growth : std::nullopt;
 }
 

@@ -19,7 +19,7 @@ namespace {
 using enum Table::Style;
 using protocol::ScanMoment;
 
-constexpr std::size_t kHolderNameWidth = 60;
+constexpr std::size_t kHolderNameWidth = 44;
 
 // In the order of Verdict.
 constexpr std::array kLeakTitles{"Lost directly", "Lost indirectly, through the blocks above",
@@ -133,8 +133,12 @@ std::vector<HolderNode> joinLookAlikes(const std::vector<const HolderNode*>& hol
 }
 
 // A variable is known by its name, so its row says where the blocks come from.
-std::string remarkOn(const Capture& capture, const HolderTree& tree, const HolderNode& node) {
+std::string remarkOn(const Capture& capture, const HolderTree& tree, const HolderNode& node,
+                     std::span<const HolderNode> listed) {
     if (node.site != 0) return node.where.empty() ? "" : "via " + node.where;
+    if (std::ranges::any_of(listed,
+                            [&](const HolderNode& other) { return other.parent == node.number; }))
+        return "including its members below";
     const Holders sites = sitesUnder(capture, *tree.scan, node.number, true);
     if (sites.groups.empty() || sites.groups.front().stack == 0) return "";
     return (sites.groups.size() > 1 ? "most from " : "from ") +
@@ -143,8 +147,7 @@ std::string remarkOn(const Capture& capture, const HolderTree& tree, const Holde
 
 std::string momentOf(const protocol::ScanInfo& info) {
     if (info.moment == ScanMoment::OnRequest) return "at " + formatDuration(info.time);
-    return info.moment == ScanMoment::AtExit ? "at exit"
-                                             : "before destructors and exit handlers ran";
+    return info.moment == ScanMoment::AtExit ? "at exit" : "as the program began to exit";
 }
 
 }  // namespace
@@ -174,14 +177,15 @@ void writeHolderSection(Sheet& sheet, const ScanPtr& scan, const Leaks& leaks) {
     sheet.page.heading("Holders", "what keeps the reachable memory, " + momentOf(scan->info));
     Table table({{Left}, {Elastic}});
     for (const HolderNode& node : firstOf(holders, sheet.top)) {
-        const bool isPlural = node.site != 0 || node.name.find(" and ") != std::string::npos;
+        const bool isPlural = node.site != 0 || node.name.find(' ') != std::string::npos;
         table.add({fmt::format("{} {} {} in {}", clip(printable(node.name), kHolderNameWidth),
                                isPlural ? "hold" : "holds", sheet.bytes(node.bytes),
                                sheet.blocks(node.count)),
-                   remarkOn(sheet.capture, tree, node)});
+                   remarkOn(sheet.capture, tree, node, firstOf(holders, sheet.top))});
     }
     sheet.page.table(table);
     sheet.countTheRest(holders.size(), sheet.top);
+    sheet.sayOnce(scan->info.doubt);
 }
 
 void writeRequestedScan(Sheet& sheet, const Leaks& leaks) {

@@ -210,9 +210,9 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     collector.stopClock();
     readObstacle();
     const bool missedProgram = tellOfLaterProgram(collector);
-    scans.finish({.goesOn = ending_ == Ending::GoesOn,
-                  .wasReplaced = ending_ == Ending::Replaced || missedProgram,
-                  .waitStatus = waitStatus_});
+    result_.lostBytes = scans.finish({.goesOn = ending_ == Ending::GoesOn,
+                                      .wasReplaced = ending_ == Ending::Replaced || missedProgram,
+                                      .waitStatus = waitStatus_});
     result_.ended = ending_ != Ending::GoesOn;
     if (!result_.ended && !missedProgram)
         tellFirstProcess("was still running when the run ended, and went on unrecorded");

@@ -23,6 +23,7 @@ struct RecordedProcess {
     bool tellsOfSignal = false;  // in a notice
     protocol::Totals total;
     std::uint64_t lostEvents = 0;
+    std::uint64_t lostBytes = 0;           // by the scan alone, before any suppression
     std::uint64_t peakAnonymousBytes = 0;  // resident
     std::uint64_t peakFileBytes = 0;       // likewise
     std::vector<protocol::Notice> notices;

@@ -82,19 +82,25 @@ public:
         }
     }
 
-    void finish(const Ending& ending) {
+    std::uint64_t finish(const Ending& ending) {
         while (!underWay_.empty()) takeOldest();
         pageReuse_.reset();
         noteFatalEnd(ending);
+        if (beforeTeardown_ && beforeTeardown_->isEarly)
+            beforeTeardown_->result.info.doubt =
+                "The program had begun to free its memory, so a holder may lack its first few "
+                "blocks.";
         if (beforeTeardown_ && (atExit_ || !beforeTeardown_->isEarly))
             collector_.writeAtEnd(std::move(beforeTeardown_->result));
-        if (ending.goesOn) return;
+        if (ending.goesOn) return 0;
         // A child of vfork may have asked in the process's place.
         if (!atExit_ || ending.wasReplaced)
             atExit_ = Scan{{{.time = collector_.now(),
                              .moment = ScanMoment::AtExit,
                              .failure = whyNotScanned(ending)}}};
+        const std::uint64_t lostBytes = atExit_->bytesThatAre(protocol::Reach::Lost);
         collector_.writeAtEnd(std::move(atExit_->result));
+        return lostBytes;
     }
 
 private:
@@ -113,11 +119,12 @@ private:
                    later.reachableBytes() < reachableBytes() / 8 * 7;
         }
 
-        std::uint64_t reachableBytes() const {
+        std::uint64_t reachableBytes() const { return bytesThatAre(protocol::Reach::Reachable); }
+
+        std::uint64_t bytesThatAre(protocol::Reach reach) const {
             std::uint64_t bytes = 0;
             for (const protocol::Holder& holder : result.holders)
-                if (holder.parent == 0 && holder.reach == protocol::Reach::Reachable)
-                    bytes += holder.bytes;
+                if (holder.parent == 0 && holder.reach == reach) bytes += holder.bytes;
             return bytes;
         }
     };
@@ -223,7 +230,7 @@ private:
                           .progress = [&](double share) { progress(kReadingShare * share); }});
         snapshot.info.moment = moment;
         blocksAtLastScan_ = snapshot.graph.blockCount();
-        bytesAtLastScan_ = collector_.total().liveBytes();
+        if (moment != ScanMoment::OnRequest) bytesAtLastScan_ = collector_.total().liveBytes();
         return snapshot;
     }
 
@@ -327,6 +334,6 @@ ProcessScans::~ProcessScans() = default;
 
 void ProcessScans::serve(bool viewerAsks) { scheduler_->serve(viewerAsks); }
 
-void ProcessScans::finish(const Ending& ending) { scheduler_->finish(ending); }
+std::uint64_t ProcessScans::finish(const Ending& ending) { return scheduler_->finish(ending); }
 
 }  // namespace tidemark::server

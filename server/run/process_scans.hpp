@@ -24,8 +24,9 @@ public:
 
     // Makes the scans that the process or a viewer is waiting for. Call it after each read.
     void serve(bool viewerAsks);
-    // Tells the collector how the process ended, and gives it the scans of that end.
-    void finish(const Ending& ending);
+    // Tells the collector how the process ended, and gives it the scans of that end. Returns the
+    // bytes that were lost directly.
+    std::uint64_t finish(const Ending& ending);
 
 private:
     class Scheduler;

@@ -1,6 +1,5 @@
 #include "server/scan/holder_tree.hpp"
 
-#include <fmt/core.h>
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -87,12 +86,9 @@ private:
             if (const std::string& name = variableAt(owner).name; !name.empty())
                 names.push_back(name);
         if (names.empty()) return drafts_.variable(0, "", variableAt(owners.front()).where);
-        std::ranges::sort(names);
         const bool isPair = owners.size() == 2 && names.size() == 2;
-        const std::string name = isPair ? names[0] + " and " + names[1]
-                                 : names.size() == 1
-                                     ? names[0] + " and others"
-                                     : fmt::format("{}, {} and others", names[0], names[1]);
+        if (isPair) std::ranges::sort(names);
+        const std::string name = names[0] + " and " + (isPair ? names[1] : "others");
         return drafts_.variable(0, name, "several variables");
     }
 

@@ -29,21 +29,36 @@ SharedBlocks::SharedBlocks(const HeapGraph& graph, const Dominators& dominators)
     for (Rank rank = first; rank < dominators.endRank(); ++rank)
         takesOwners[rank] = indexes_[rank] == nobody;
 
+    const auto forEachTaker = [&](Rank source, const auto& visit) {
+        for (const Edge& edge : graph.edgesOf(dominators.nodeAt(source)))
+            if (const Rank target = dominators.rankOf(edge.target);
+                takesOwners[target] && dominators.leadsTo(source, target))
+                visit(target);
+    };
+    // The variable with the most pointers into shared blocks goes first, and so gives them its
+    // name.
+    std::vector<std::uint64_t> pointers(sets_.size());
+    std::vector<Rank> starts;
+    for (Rank rank = 1; rank < dominators.endRank(); ++rank) {
+        if (takesOwners[rank]) continue;
+        forEachTaker(rank, [&](Rank /*target*/) {
+            ++pointers[indexes_[rank]];
+            if (starts.empty() || starts.back() != rank) starts.push_back(rank);
+        });
+    }
+    std::ranges::stable_sort(starts, std::greater{},
+                             [&](Rank rank) { return pointers[indexes_[rank]]; });
+
     // Each node's set grows three times at most.
-    std::vector<Rank> changed;
-    for (Rank start = 1; start < dominators.endRank(); ++start) {
-        if (!takesOwners[start]) changed.push_back(start);
-        while (!changed.empty()) {
+    for (const Rank start : starts)
+        for (std::vector<Rank> changed{start}; !changed.empty();) {
             const Rank source = changed.back();
             changed.pop_back();
-            for (const Edge& edge : graph.edgesOf(dominators.nodeAt(source))) {
-                const Rank target = dominators.rankOf(edge.target);
-                if (!takesOwners[target] || !dominators.leadsTo(source, target)) continue;
+            forEachTaker(source, [&](Rank target) {
                 const std::uint32_t joined = join(indexes_[target], indexes_[source]);
                 if (std::exchange(indexes_[target], joined) != joined) changed.push_back(target);
-            }
+            });
         }
-    }
 }
 
 std::uint32_t SharedBlocks::indexOf(Owners owners) {
@@ -61,7 +76,6 @@ std::uint32_t SharedBlocks::join(std::uint32_t have, std::uint32_t more) {
     for (const Node owner : sets_[more])
         if (joined.size() < kMaxOwners && std::ranges::count(joined, owner) == 0)
             joined.push_back(owner);
-    std::ranges::sort(joined);
     return known->second = indexOf(std::move(joined));
 }
 

@@ -7,7 +7,7 @@ namespace tidemark::server {
 
 class SharedBlocks {
 public:
-    // The nodes of up to three variables, sorted. With three, there may be more.
+    // The nodes of up to three variables, the main one first. With three, there may be more.
     using Owners = std::vector<Node>;
 
     SharedBlocks(const HeapGraph& graph, const Dominators& dominators);

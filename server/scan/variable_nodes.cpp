@@ -18,13 +18,24 @@ public:
         : graph_(graph), names_(graph.image, binaries) {}
 
     VariableNodes add() {
-        // A block that several variables lead to has its members named after the first.
         std::ranges::stable_sort(graph_.roots, {}, [](const Root& root) {
             return std::pair(root.kind, root.kind == RootKind::Stack ? ~root.address : 0);
         });
-        for (const Root& root : std::exchange(graph_.roots, {})) addRoot(root);
-        for (auto& [claim, group] : groups_) result_.rootGroups.push_back(std::move(group));
-        for (; !typed_.empty(); typed_.pop_front()) addMembers(typed_.front());
+        // A large array can have millions of roots, one after another and all of one name.
+        std::map<Claim, std::vector<std::pair<PointerName, std::vector<Edge>>>> claims;
+        for (const Root& root : std::exchange(graph_.roots, {})) {
+            PointerName name = nameOf(root);
+            auto& named = claims[claimOf(root, name)];
+            if (named.empty() || named.back().first != name)
+                named.emplace_back().first = std::move(name);
+            named.back().second.push_back(root.edge);
+        }
+        // A block has its members named after the first variable that leads to it.
+        for (const auto& [claim, roots] : claims) {
+            result_.rootGroups.emplace_back();
+            for (const auto& [name, edges] : roots) addRoots(name, edges);
+            for (; !typed_.empty(); typed_.pop_front()) addMembers(typed_.front());
+        }
         for (const std::vector<Edge>& edges : variableEdges_) {
             graph_.edges.insert(graph_.edges.end(), edges.begin(), edges.end());
             graph_.firstEdges.push_back(graph_.edges.size());
@@ -100,12 +111,11 @@ private:
                 functionOrder_.try_emplace(name.where, functionOrder_.size()).first->second};
     }
 
-    void addRoot(const Root& root) {
-        const PointerName name = nameOf(root);
+    void addRoots(const PointerName& name, const std::vector<Edge>& edges) {
         const auto [node, isNew] =
             variableNode(kNoNode, {name.path.empty() ? "" : name.path[0], name.where});
-        if (isNew) groups_[claimOf(root, name)].push_back(node);
-        lead(node, name, root.edge, {});
+        if (isNew) result_.rootGroups.back().push_back(node);
+        for (const Edge& edge : edges) lead(node, name, edge, {});
     }
 
     void addMembers(const TypedBlock& block) {
@@ -130,7 +140,7 @@ private:
     VariableNodes result_;
     std::map<std::tuple<Node, std::string, std::string>, Node> nodes_;
     std::vector<std::vector<Edge>> variableEdges_;
-    std::map<Claim, std::vector<Node>> groups_;
+
     std::map<std::string, std::size_t> functionOrder_;  // by `where`, the outermost first
     std::deque<TypedBlock> typed_;
     std::unordered_set<Node> typedNodes_;

@@ -58,6 +58,8 @@ struct PointerName {
     std::string where;
     // If the last of `path` is a plain or smart pointer to one object of the user's: its type.
     TypeHandle target = 0;
+
+    bool operator==(const PointerName&) const = default;
 };
 
 // For one thread at a time, the one that may use `binaries`.

@@ -127,7 +127,8 @@ class Examples(Installed):
                 self.assertLessEqual(shown, set(re.findall(headings, printed)))
             if block.page.stem in ("getting-started", "find-a-leak"):
                 # Its program is given whole, so its figures must be the ones that are shown.
-                for row in re.findall(r"(?m)^  (?! *Growth).* (?:orders\.c|shop\.cpp):\d+.*", block.text):
+                rows = r"(?m)^  (?! *Growth).*[ (](?:orders\.c|shop\.cpp):\d+.*"
+                for row in re.findall(rows, block.text):
                     self.assertIn(row, printed)
 
 

@@ -180,13 +180,14 @@ import ctypes
 def keep(): ctypes.CDLL(None).malloc(ctypes.c_size_t(5 << 20))
 keep()
 ctypes.CDLL(None).malloc(ctypes.c_size_t(1 << 50)))";
-    profile({kPython, "-c", script});
+    // A scan would depend on the stale pointers in the interpreter's arenas.
+    Words command{TIDEMARK_COMMAND, "run", "--no-scan", "-o", file, kPython, "-c", script};
+    outcome = run(command, variables());
     EXPECT_THAT(outcome.err, HasSubstr("most by keep"));
     EXPECT_THAT(outcome.err, HasSubstr("ran out of memory: 1 failed allocation"));
     std::ofstream(folder / "rules") << "leak:^keep$\n";
-    outcome = run({TIDEMARK_COMMAND, "run", "-o", file, "--suppressions", folder / "rules", kPython,
-                   "-c", script},
-                  variables());
+    command.insert(command.begin() + 2, {"--suppressions", folder / "rules"});
+    outcome = run(command, variables());
     EXPECT_THAT(outcome.err, HasSubstr("suppressions hid 5.00 MiB"));
 }
 

@@ -1,6 +1,6 @@
 """The hooks for GPU allocators, called as those would call them. None of this needs a GPU."""
 
-from profiled import Profiled, headline, named
+from profiled import COMMAND, Profiled, headline, named
 
 MIB = 1 << 20
 
@@ -24,7 +24,6 @@ CACHING_ALLOCATOR = """
     report(SEGMENT + 4 * MIB, 6 * MIB, 10 * MIB, 20 * MIB, CUDA_1)  # kept
     report(SEGMENT, -4 * MIB, 6 * MIB, 20 * MIB, CUDA_1)
     fail(64 * MIB, 6 * MIB, 20 * MIB, CUDA_1)
-    report(SEGMENT, MIB, MIB, MIB, 0x000C)
 """
 
 CUPY = """
@@ -50,7 +49,13 @@ class Hooks(Profiled):
             (kept,) = [leak for leak in report["leaks"] if leak["pool"] == "torch:cuda:1"]
             self.assertIn("# kept", headline(kept))
             self.assertIn("1 failed allocation, the last for 64.0 MiB", self.done.stderr)
-            self.assertIn("recorded only on the CPU and CUDA", self.done.stderr)
+
+    def test_tensors_on_another_make_of_device_are_missed(self):
+        other = "    report(SEGMENT, MIB, MIB, MIB, 0x000C)"
+        program = self.write("other.py", "\n    DRIVER_IS_SEEN = False" + CACHING_ALLOCATOR + other)
+        done = self.start(COMMAND, "run", "-o", self.capture, "--", self.python, program)
+        self.assertIn("recorded only on the CPU and CUDA", done.stderr)
+        self.assertFalse(self.report(self.capture)["complete"])
 
     def test_a_pytorch_without_the_hooks_gets_one_line(self):
         source = self.write("c10.c", "int version;")

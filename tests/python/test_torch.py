@@ -55,7 +55,8 @@ class Training(WithTorch):
         self.assertEqual((tensors["peak_bytes"], tensors["parent"]), (peak, "malloc"))
         outer = sum(pool["allocated_bytes"] for pool in report["pools"] if pool is not tensors)
         self.assertEqual(report["total"]["allocated_bytes"], outer)
-        kept = [leak for leak in report["leaks"] if leak["pool"] == "torch:cpu"]
+        self.assertEqual([leak for leak in report["leaks"] if leak["pool"] == "torch:cpu"], [])
+        kept = [group for group in report["reachable"] if group["pool"] == "torch:cpu"]
         self.assertEqual((kept[0]["count"], kept[0]["bytes"]), (4, 4 * OUTPUT_BYTES))
         self.assertIn("# each step's output", headline(kept[0]))
 

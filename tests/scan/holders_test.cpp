@@ -34,6 +34,24 @@ TEST_F(HeldMemory, InALocalVariableOfMainIsNamed) {
     EXPECT_NEAR(heldBy(scan("local"), "localShop.orders"), kOrdersBytes, 10'000);
 }
 
+TEST_F(HeldMemory, InALocalVariableIsStillNamedAfterAScanOnRequest) {
+    ChildProcess program(profiled({TIDEMARK_SCAN_HOLDERS, "local, waiting"}), variables());
+    const int pid = static_cast<int>(figureIn(program.awaitOutput("\n"), "pid"));
+    const Json live = Json::parse(
+        run({TIDEMARK_COMMAND, "scan", std::to_string(pid), "--json"}, variables()).out);
+    EXPECT_EQ(heldBy(live, "localShop.orders"), kOrdersBytes);
+    program.sendLine();
+    program.wait();
+    EXPECT_NEAR(heldBy(reportOn(file), "localShop.orders"), kOrdersBytes, 10'000);
+}
+
+TEST_F(HeldMemory, WhatAChildLosesIsToldOfAndCanBeChecked) {
+    scan("leaky child");
+    EXPECT_THAT(outcome.err, ::testing::ContainsRegex("the child .*: 64 B lost in 2 blocks"));
+    EXPECT_THAT(run({TIDEMARK_COMMAND, "check", file}).err,
+                HasSubstr("left out 1 capture of child processes"));
+}
+
 TEST_F(HeldMemory, OfAnEarlierPhaseIsNotTakenForThatOfTheEnd) {
     const Json answers = scan("phases");
     EXPECT_EQ(answers["holders"][0]["bytes"], 100'000);
@@ -60,6 +78,7 @@ TEST_F(HeldMemory, ThroughABlockThatSamplingLeftOutIsNotLost) {
 
 TEST_F(HeldMemory, ACycleIsLostAsACycle) {
     const Json answers = scan("cycle");
+    EXPECT_THAT(outcome.err, HasSubstr("64 B lost in 2 blocks, most by loseACycle"));
     EXPECT_EQ(bytesWith(answers, "lost"), 32U);
     EXPECT_EQ(bytesWith(answers, "lost_indirectly"), 32U);
     for (const Json& leak : answers["leaks"]) EXPECT_EQ(leak["cycle"], true);

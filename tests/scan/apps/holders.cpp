@@ -7,6 +7,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 #include <array>
+#include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <list>
@@ -127,6 +128,11 @@ void freeMuchAndGoOn() {
     _exit(0);
 }
 
+void loseInAChild() {
+    if (fork() != 0) return void(wait(nullptr));
+    loseACycle();
+}
+
 void loseAMapping() {
     passing = mapPages(40960);
     passing = nullptr;
@@ -195,16 +201,22 @@ constexpr std::array kWays{
     Way{"variables", holdInVariables},      Way{"cycle", loseACycle},
     Way{"unusual", keepInUnusualPlaces},    Way{"ends", keepOnlyEnds},
     Way{"plug-in", freeInAClosedPlugIn},    Way{"growth", holdAndLoseMoreAndMore},
-    Way{"phases", freeMuchAndGoOn},         Way{"mapping", loseAMapping},
-    Way{"chunk", loseBeforeAFreeChunk},     Way{"thread", loseInAnEndedThread},
-    Way{"coroutine", exitFromANestedStack}, Way{"child", growParentsBlockInAChild},
-    Way{"unhooked", freePastTheHooks},      Way{"unsampled", keepUnsampled}};
+    Way{"phases", freeMuchAndGoOn},         Way{"leaky child", loseInAChild},
+    Way{"mapping", loseAMapping},           Way{"chunk", loseBeforeAFreeChunk},
+    Way{"thread", loseInAnEndedThread},     Way{"coroutine", exitFromANestedStack},
+    Way{"child", growParentsBlockInAChild}, Way{"unhooked", freePastTheHooks},
+    Way{"unsampled", keepUnsampled}};
 
 }  // namespace
 
 int main(int /*argc*/, char** argv) {
     Shop localShop;
-    if (std::strcmp(argv[1], "local") == 0) localShop.takeOrders();
+    if (std::strncmp(argv[1], "local", 5) == 0) localShop.takeOrders();
+    if (std::strcmp(argv[1], "local, waiting") == 0) {
+        std::printf("pid=%d\n", getpid());
+        std::fflush(stdout);
+        std::getchar();
+    }
     for (const auto& [name, act] : kWays)
         if (name == argv[1]) act();
 }

@@ -295,7 +295,7 @@ TEST_F(ScannedProgram, TheTextTellsLostFromHeld) {
   A thread could not be stopped.
   Still reachable, and so no leak: 879 KiB in 2 blocks.
 
-Holders: what keeps the reachable memory, before destructors and exit handlers ran
+Holders: what keeps the reachable memory, as the program began to exit
   table holds 879 KiB in 1 block                               from loadTable (app.cpp:10)
   server->cache holds 391 KiB in 1 block                       from remember (app.cpp:30)
   blocks from makeList (app.cpp:20) hold 4.89 KiB in 2 blocks  via the stack of thread 7
