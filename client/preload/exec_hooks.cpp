@@ -14,6 +14,7 @@
 
 #include "client/preload/connection.hpp"
 #include "client/preload/hook.hpp"
+#include "client/preload/signal_hooks.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -90,6 +91,7 @@ private:
 
 template <class Exec, class... Arguments>
 auto execNoted(const char* program, Strings environment, Exec* exec, Arguments... arguments) {
+    waitIfDying();
     const Start start(program, environment, getpid());
     const auto result = exec(arguments...);
     start.hasFailed();

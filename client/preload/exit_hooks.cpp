@@ -1,4 +1,5 @@
 // Asks for a scan when the program begins to exit, and again when nothing is left to run.
+#include <dlfcn.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -70,12 +71,14 @@ void forgetExitInChild() { exitingThread.store(nullptr); }
 [[gnu::constructor]] void prepareForScans() {
     const ErrnoGuard keepErrno;
     if (isSanitized()) return;
-    const Region* const region = processRegion();
+    Region* const region = processRegion();
     if (region == nullptr) return;
     const Unrecorded ownAllocations;
     __cxa_atexit(onLastExitHandler, nullptr, nullptr);
     at_quick_exit([] { askForScan(ScanCause::ProcessEnds, positionHere()); });
     pthread_atfork(nullptr, nullptr, forgetExitInChild);
+    region->scans.isMallocReplaced =
+        !isOwnCode(reinterpret_cast<std::uintptr_t>(dlsym(RTLD_DEFAULT, "malloc")));
     gatherScanFacts();
     if (!region->scans.scansAtExit) return;
     watchEndSignals();

@@ -43,6 +43,7 @@ const NextFunctions& findNextFunctions() {
     find(functions.exit, "exit");
     find(functions.exitAtOnce, "_exit");
     find(functions.makecontext, "makecontext");
+    find(functions.sigaltstack, "sigaltstack");
     find(functions.prctl, "prctl");
     find(functions.dlopen, "dlopen");
     find(functions.dlclose, "dlclose");

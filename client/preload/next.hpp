@@ -35,6 +35,7 @@ struct NextFunctions {
     void* exit;
     void* exitAtOnce;
     void* makecontext;
+    void* sigaltstack;
     void* prctl;
     void* dlopen;
     void* dlclose;

@@ -19,8 +19,12 @@ constinit thread_local const void* volatile resizedBlock = nullptr;
 
 namespace {
 
-// As far as a coroutine's stack can be from its maker's frame, if both are on one thread's stack.
-constexpr std::uintptr_t kNestedStackReach = std::uintptr_t{8} << 20;
+// A thread's descriptor lies above its stack, except for the first thread's.
+void noteOtherStack(const void* stack, std::uintptr_t stackPointer) {
+    const auto descriptor = reinterpret_cast<std::uintptr_t>(__builtin_thread_pointer());
+    const AddressRange frames{stackPointer, descriptor > stackPointer ? descriptor : UINTPTR_MAX};
+    if (frames.contains(reinterpret_cast<std::uintptr_t>(stack))) scanFacts.nestsStacks = true;
+}
 
 std::int64_t offsetFromThreadPointer(const volatile void* variable) {
     return static_cast<const volatile char*>(variable) -
@@ -145,9 +149,14 @@ using namespace tidemark::client;
 
 TIDEMARK_TRAMPOLINE(makecontext, call) {
     const auto* const context = reinterpret_cast<const ucontext_t*>(call.arguments[0]);
-    const auto stack = reinterpret_cast<std::uintptr_t>(context->uc_stack.ss_sp);
-    if (stack - call.stackPointer() < kNestedStackReach) scanFacts.nestsStacks = true;
+    noteOtherStack(context->uc_stack.ss_sp, call.stackPointer());
     return next().makecontext;
+}
+
+TIDEMARK_TRAMPOLINE(sigaltstack, call) {
+    if (const auto* const stack = reinterpret_cast<const stack_t*>(call.arguments[0]))
+        noteOtherStack(stack->ss_sp, call.stackPointer());
+    return next().sigaltstack;
 }
 
 TIDEMARK_TRAMPOLINE(dlopen, call) {

@@ -15,6 +15,7 @@ namespace {
 constexpr std::array kEndSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 
 constinit std::atomic<bool> watchesEndSignals = false;
+constinit std::atomic<pid_t> dyingProcess = 0;
 
 ThreadPosition positionAt(const mcontext_t& machine) {
     constexpr std::array kInDwarfOrder{REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
@@ -36,6 +37,7 @@ void onEndSignal(int signal, siginfo_t* /*info*/, void* context) {
     Region* const region = openedRegion();
     if (signal == SIGINT && region != nullptr && region->scans.ignoresInterrupt.exchange(false))
         return;
+    dyingProcess.store(getpid());
     askForScan(ScanCause::ProcessEnds, positionAt(static_cast<ucontext_t*>(context)->uc_mcontext));
     setDefaultAction(signal);
     next().raise(signal);
@@ -66,7 +68,7 @@ void standInForDefault(int signal) {
     if (!isWatched(signal) || handlerOf(signal) != SIG_DFL || getpid() == 1) return;
     struct sigaction action {};
     action.sa_sigaction = onEndSignal;
-    action.sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK;
+    action.sa_flags = SA_SIGINFO | SA_RESTART;
     sigfillset(&action.sa_mask);
     next().sigaction(signal, &action, nullptr);
 }
@@ -82,6 +84,10 @@ sighandler_t setHandler(sighandler_t (*set)(int, sighandler_t), int signal, sigh
 void watchEndSignals() {
     watchesEndSignals.store(true);
     std::ranges::for_each(kEndSignals, standInForDefault);
+}
+
+void waitIfDying() {
+    while (dyingProcess.load() != 0 && dyingProcess.load() == getpid()) usleep(1000);
 }
 
 void leaveEndSignals() {

@@ -8,5 +8,7 @@ namespace tidemark::client {
 void watchEndSignals();
 // Gives the signals their real default action, for good.
 void leaveEndSignals();
+// Never returns if such a signal has come. An exec would end the thread that is to raise it again.
+void waitIfDying();
 
 }  // namespace tidemark::client

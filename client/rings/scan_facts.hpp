@@ -39,7 +39,7 @@ struct ScanFacts {
 
     bool usesSlack;      // the program has asked how large a block really is
     bool hasMovedBreak;  // so the segment [heap] is not the allocator's alone
-    bool nestsStacks;    // a coroutine may run on a stack that lies inside a thread's
+    bool nestsStacks;    // a coroutine's or a handler's stack lies inside a thread's
     // A library that is opened with RTLD_DEEPBIND calls the allocator past the hooks. Once it is
     // closed, nothing else shows that.
     bool hasDeepBinding;

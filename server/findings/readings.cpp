@@ -5,6 +5,7 @@
 #include "server/findings/trend.hpp"
 #include "server/query/coverage.hpp"
 #include "server/query/overview.hpp"
+#include "server/query/pointer_scans.hpp"
 #include "server/text/format.hpp"
 
 namespace tidemark::server {
@@ -31,7 +32,10 @@ std::vector<StepEnd> endsOfSteps(const std::vector<StepRange>& steps, std::uint6
 
 // From the first to the last time in `range` that the capture has in detail, if that is enough.
 std::optional<Readings> readingsOverTime(const Capture& capture, const TimeRange& range) {
-    const Time end = std::min(range.end, horizonOf(capture));
+    // The time that scans take must not pass for the program's own.
+    const ScanPtr atExit = lastScanAt(capture, protocol::ScanMoment::AtExit);
+    const Time end =
+        std::min({range.end, horizonOf(capture), atExit ? atExit->info.time : range.end});
     Time begin = std::max<Time>(range.begin, 0);
     std::vector<TimeRange> seen;
     for (const TimeRange& spot : blindSpotsOf(capture)) {
@@ -41,6 +45,9 @@ std::optional<Readings> readingsOverTime(const Capture& capture, const TimeRange
     if (end > begin) seen.push_back({begin, end});
     Time length = 0;
     for (const TimeRange& stretch : seen) length += stretch.length();
+    for (const ScanPtr& scan : scansOf(capture))
+        if (range.begin <= scan->info.time && scan->info.time < end)
+            length -= std::clamp<Time>(scan->info.pause, 0, length);
     if (length < kShortestRun) return {};
     return Readings{{seen.front().begin, seen.back().end}};
 }

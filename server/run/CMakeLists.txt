@@ -1,5 +1,6 @@
 add_library(tidemark_run STATIC
     environment.cpp
+    exit_status.cpp
     missed_processes.cpp
     process_recording.cpp
     process_scans.cpp

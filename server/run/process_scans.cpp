@@ -86,6 +86,7 @@ public:
         while (!underWay_.empty()) takeOldest();
         pageReuse_.reset();
         noteFatalEnd(ending);
+        noteOwnMalloc();
         if (beforeTeardown_ && beforeTeardown_->isEarly)
             beforeTeardown_->result.info.doubt =
                 "The program had begun to free its memory, so a holder may lack its first few "
@@ -184,10 +185,12 @@ private:
             auto snapshot = std::make_shared<HeapSnapshot>(read(moment, progress));
             const std::uint64_t fingerprint = fingerprintOf(*snapshot);
             // Judging a large heap takes long, and tearing down has often changed nothing in it.
-            if (moment == ScanMoment::AtExit && beforeTeardown_ &&
+            if (moment == ScanMoment::AtExit && beforeTeardown_ && !beforeTeardown_->isEarly &&
                 beforeTeardown_->fingerprint == fingerprint) {
                 Scan same = *std::exchange(beforeTeardown_, std::nullopt);
-                same.result.info = snapshot->info;
+                protocol::ScanInfo& info = same.result.info;
+                info.moment = moment;
+                info.pause += snapshot->info.pause;
                 return done->set_value(std::move(same));
             }
             const bool hasNewBlocks = hasManyBlocksSince(snapshot->graph, firstNewBlock_);
@@ -273,7 +276,7 @@ private:
                                                                     : 0;
     }
 
-    // Only a process's parent learns how it ended.
+    // Before Linux 6.15, a child's status may be gone by the time that it is looked for.
     bool hasDiedUnexplained(const Ending& ending) const {
         return !ending.waitStatus && !ending.goesOn && !ending.wasReplaced && channel_.facts != 0 &&
                !channel_.hasReachedEnd;
@@ -290,6 +293,14 @@ private:
                 process_.name +
                     " ended without calling exit, so it probably crashed or was killed.",
                 NoticeKind::Killed);
+    }
+
+    void noteOwnMalloc() {
+        if (channel_.isMallocReplaced && collector_.mallocBlocks().table == nullptr)
+            collector_.notice(
+                process_.name +
+                    " has a malloc of its own linked in, so its blocks were not recorded.",
+                protocol::NoticeKind::Missed);
     }
 
     std::string whyNotScanned(const Ending& ending) const {

@@ -19,6 +19,7 @@
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
 #include "server/run/environment.hpp"
+#include "server/run/exit_status.hpp"
 #include "server/run/ranks.hpp"
 #include "server/run/signal_relay.hpp"
 
@@ -321,9 +322,8 @@ private:
         };
     }
 
-    // Only a process's parent learns of it.
-    std::optional<int> waitStatusOf(pid_t pid) const {
-        if (pid != program_) return std::nullopt;
+    std::optional<int> waitStatusOf(pid_t pid, int pidDescriptor) const {
+        if (pid != program_) return waitStatusOfOther(pid, pidDescriptor);
         if (programEnded_) return result_.waitStatus;
         // Its exit can show before its SIGCHLD is handled, which must still find it to reap.
         siginfo_t end{};
@@ -334,7 +334,7 @@ private:
 
     void stop(std::uint32_t pid, Ending ending) {
         std::unique_ptr<ProcessRecording> recording = std::move(recordings_.extract(pid).mapped());
-        recording->stop(ending, waitStatusOf(static_cast<pid_t>(pid)));
+        recording->stop(ending, waitStatusOf(static_cast<pid_t>(pid), recording->exitSignal()));
         ranks_.release(pid, false);
         if (isProgram(pid))
             endedProgram_ = std::move(recording);

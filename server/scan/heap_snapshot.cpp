@@ -17,7 +17,6 @@ using client::ThreadPosition;
 constexpr int kStopsToFindNoRealloc = 30;
 constexpr std::size_t kUsualBytesPerBlock = 56;  // of the index and the graph, with one pointer
 constexpr std::uint64_t kCopiedStackBytes = std::uint64_t{1} << 20;
-constexpr std::uint64_t kStackRedZoneBytes = 128;
 constexpr std::uint64_t kSavedVectorBytes = 2688;  // up to the end of AVX-512's registers
 
 class SnapshotTaker {
@@ -93,7 +92,7 @@ private:
         const std::uint64_t pointer = thread.registers[ThreadPosition::kStackPointer];
         if (const MemoryArea* const area = memory_.areaAt(pointer);
             area && area->mayHoldPointers()) {
-            thread.stackAddress = std::max(area->span.begin, pointer - kStackRedZoneBytes);
+            thread.stackAddress = std::max(area->span.begin, pointer - kRedZoneBytes);
             const std::uint64_t top = thread.threadPointer > pointer
                                           ? std::min(thread.threadPointer, area->span.end)
                                           : area->span.end;
@@ -142,6 +141,11 @@ private:
         if (facts_->mayHaveClosedDeepBinding)
             snapshot_.failureIfLost = reason =
                 "a library was opened with RTLD_DEEPBIND, so Tidemark did not see what it freed";
+        if (std::ranges::any_of(memory_.areas(), [](const MemoryArea& area) {
+                return area.isShared && area.isWritable && area.isInSwap;
+            }))
+            snapshot_.failureIfLost =
+                "some of the program's shared memory was in swap, and may hold pointers";
         if (heap.blocks.hasLostEvents)
             snapshot_.failureIfLost = reason = "some events were not recorded";
         if (!reason.empty()) return reason;

@@ -49,6 +49,7 @@ void addAreaField(MemoryArea& area, std::string_view line) {
     } else if (field == "Anonymous") {
         area.privateBytes += bytes();
     } else if (field == "Swap" || field.ends_with("_Hugetlb")) {
+        area.isInSwap |= field == "Swap" && bytes() != 0;
         area.residentBytes += bytes();
         area.privateBytes += bytes();
     } else if (field == "VmFlags") {

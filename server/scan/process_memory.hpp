@@ -18,6 +18,7 @@ struct MemoryArea {
     bool isWritable = false;
     bool isExecutable = false;
     bool isShared = false;
+    bool isInSwap = false;            // in part
     bool isDevice = false;            // reading it could have effects
     std::uint64_t residentBytes = 0;  // or swapped
     std::uint64_t privateBytes = 0;   // of those, the ones that no file holds

@@ -8,8 +8,6 @@
 namespace tidemark::server {
 namespace {
 
-// A function may use this much below its stack pointer, until it makes a call.
-constexpr std::uint64_t kRedZoneBytes = 128;
 constexpr std::uint64_t kGlibcArenaBytes = std::uint64_t{64} << 20;
 // glibc's thread descriptor lies at the top of a thread's stack, above its thread-local variables.
 constexpr std::uint64_t kDescriptorAlignment = 64;
@@ -201,7 +199,8 @@ private:
             if (descriptor == 0) continue;
             const auto id = memory_.read<std::int32_t>(descriptor + facts_.threadIdOffset);
             if (id <= 0) roots_.erase({area.span.begin, descriptor});
-            if (id == kJoined)
+            // pthread_create puts its argument there before the id, if it uses the stack again.
+            if (id == kJoined && std::ranges::all_of(image_.threads, &StoppedThread::hasMadeCall))
                 roots_.erase({descriptor + sizeof(DescriptorHead), pageEnd(descriptor)});
         }
     }

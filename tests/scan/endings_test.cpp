@@ -1,5 +1,6 @@
 // However a program ends, it is scanned or the report says why not, and it ends as it would alone.
 #include <csignal>
+#include <fstream>
 
 #include "scanning.hpp"
 
@@ -67,6 +68,26 @@ TEST_F(Endings, AHandlerThatRaisesItsSignalAgainIsScanned) {
     expectScanned(reportOn(file));
 }
 
+TEST_F(Endings, AnotherThreadsExecDoesNotUndoAFatalSignal) {
+    endBy("exec_while_dying", 128 + SIGTERM);
+}
+
+TEST_F(Endings, TheFramesBelowASignalStackStillCount) {
+    EXPECT_EQ(leaksOfSize(endBy("signal_stack", 3), 777), 0);
+}
+
+TEST_F(Endings, AMallocThatIsLinkedInFailsTheGate) {
+    std::ofstream(folder / "own.c")
+        << "static char heap[1 << 20], *next = heap;\n"
+           "void* malloc(unsigned long bytes) { return (next += bytes) - bytes; }\n"
+           "int main(void) { return malloc(10) == 0; }\n";
+    ASSERT_EQ(run({"cc", folder / "own.c", "-o", folder / "own"}).status, 0);
+    run(profiled({folder / "own"}), variables());
+    const Outcome checked = run({TIDEMARK_COMMAND, "check", file});
+    EXPECT_EQ(checked.status, 1);
+    EXPECT_THAT(checked.out, HasSubstr("has a malloc of its own"));
+}
+
 TEST_F(Endings, ARunningProgramIsScannedWithoutNoticing) {
     ChildProcess program(profiled({TIDEMARK_SCAN_ENDINGS, "epoll"}), variables());
     const int pid = static_cast<int>(figureIn(program.awaitOutput("\n"), "pid"));
@@ -87,7 +108,8 @@ TEST_F(Endings, ACrashIsNotScannedAndFailsTheGate) {
 
 TEST_F(Endings, AChildThatCrashesSaysSo) {
     endBy("child_aborts", 3);
-    EXPECT_THAT(takeOnlyChild()["caveats"].dump(), HasSubstr("crashed"));
+    EXPECT_THAT(takeOnlyChild()["caveats"].dump(),
+                ::testing::ContainsRegex("Aborted|probably crashed"));
 }
 
 TEST_F(Endings, TheExitOfAChildOfVforkIsNotItsParents) {

@@ -13,7 +13,7 @@
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
-#include <map>
+#include <fstream>
 #include <string>
 #include <thread>
 #include <vector>
@@ -102,6 +102,40 @@ void exitAmongThreads() {
     std::exit(3);
 }
 
+// The main thread tries to become another program while the signal is being handled.
+void execWhileDying() {
+    static std::atomic<pid_t> dying = 0;
+    std::thread([] {
+        dying = gettid();
+        std::raise(SIGTERM);
+    }).detach();
+    const auto isInHandler = [] {
+        std::string status;
+        std::getline(std::ifstream("/proc/self/task/" + std::to_string(dying) + "/status"), status,
+                     '\0');
+        return status.find("SigBlk:\tf") != std::string::npos &&
+               status.find("State:\tS") != std::string::npos;
+    };
+    while (dying == 0 || !isInHandler()) continue;
+    execl("/bin/true", "true", nullptr);
+}
+
+void exitOnASignalStack() {
+    std::array<char, 65536> stack;
+    const stack_t signalStack{stack.data(), 0, stack.size()};
+    sigaltstack(&signalStack, nullptr);
+    struct sigaction action {};
+    action.sa_handler = [](int) { _exit(3); };
+    action.sa_flags = SA_ONSTACK;
+    sigaction(SIGUSR1, &action, nullptr);
+    void (*const volatile below)() = [] {
+        void* volatile inUse = std::malloc(777);
+        std::raise(SIGUSR1);
+        std::free(inUse);
+    };
+    below();
+}
+
 using Ending = std::pair<std::string_view, void (*)()>;
 constexpr std::array kEndings{
     Ending{"return", [] {}},
@@ -130,6 +164,8 @@ constexpr std::array kEndings{
            }},
     Ending{"reraise", handleOnceAndRaise},
     Ending{"epoll", waitForInput},
+    Ending{"exec_while_dying", execWhileDying},
+    Ending{"signal_stack", exitOnASignalStack},
     Ending{"abort", std::abort},
     Ending{"vfork", runChildOfVfork},
     Ending{"child_aborts",
