@@ -31,11 +31,19 @@ std::vector<StepEnd> endsOfSteps(const std::vector<StepRange>& steps, std::uint6
 }
 
 // From the first to the last time in `range` that the capture has in detail, if that is enough.
+// The time that the scans at exit take must not pass for the program's own.
+Time endOfOwnTime(const Capture& capture) {
+    constexpr BlockId kBlocksOfAnExit = 32;
+    const ScanPtr last = lastScanAt(capture, protocol::ScanMoment::AtExit);
+    if (!last) return horizonOf(capture);
+    const ScanPtr first = lastScanAt(capture, protocol::ScanMoment::BeforeTeardown);
+    const bool hasOnlyExitedSince =
+        first && last->info.nextBlock - first->info.nextBlock <= kBlocksOfAnExit;
+    return std::min(horizonOf(capture), (hasOnlyExitedSince ? first : last)->info.time);
+}
+
 std::optional<Readings> readingsOverTime(const Capture& capture, const TimeRange& range) {
-    // The time that scans take must not pass for the program's own.
-    const ScanPtr atExit = lastScanAt(capture, protocol::ScanMoment::AtExit);
-    const Time end =
-        std::min({range.end, horizonOf(capture), atExit ? atExit->info.time : range.end});
+    const Time end = std::min(range.end, endOfOwnTime(capture));
     Time begin = std::max<Time>(range.begin, 0);
     std::vector<TimeRange> seen;
     for (const TimeRange& spot : blindSpotsOf(capture)) {

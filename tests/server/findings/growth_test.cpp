@@ -57,6 +57,28 @@ Findings findingsOf(bool marksSteps, int steps, const Shape& shape, FindingOptio
 
 int rising(int step) { return 2 * step; }
 
+TEST(Growth, IsNotJudgedInARunThatOnlyItsScansMakeLongEnough) {
+    ShapedApp app(false);
+    app.run(3, rising);
+    for (const auto moment : {protocol::ScanMoment::BeforeTeardown, protocol::ScanMoment::AtExit}) {
+        app.writer.scan({{.time = app.writer.now, .pause = kStepTime, .moment = moment}});
+        app.writer.now += 10 * kStepTime;
+    }
+    app.writer.end();
+    EXPECT_FALSE(findFindings(*captureOf(app.writer.chunks)).judgedGrowth);
+}
+
+TEST(Growth, EndsWithItsLastGainAndNotWithTheTeardownAfterARest) {
+    ShapedApp app(false);
+    app.run(200, rising);
+    app.writer.now += 300 * kStepTime;
+    app.hold(0);
+    app.writer.end();
+    const Findings findings = findFindings(*captureOf(app.writer.chunks), {.growthOnly = true});
+    ASSERT_EQ(findings.list.size(), 1U);
+    EXPECT_NEAR(findings.list[0].range.end, 200 * kStepTime, kStepTime);
+}
+
 TEST(Growth, IsFoundInEveryShapeThatKeepsRising) {
     const std::map<std::string, Shape> shapes{
         {"steady", rising},
