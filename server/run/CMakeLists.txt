@@ -2,6 +2,7 @@ add_library(tidemark_run STATIC
     environment.cpp
     exit_status.cpp
     missed_processes.cpp
+    process_ending.cpp
     process_recording.cpp
     process_scans.cpp
     program.cpp

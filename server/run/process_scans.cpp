@@ -1,8 +1,6 @@
 #include "server/run/process_scans.hpp"
 
 #include <fmt/core.h>
-#include <sys/wait.h>
-#include <cstring>
 #include <future>
 
 #include "client/collector/procfs.hpp"
@@ -42,10 +40,6 @@ bool hasManyBlocksSince(const HeapGraph& graph, protocol::BlockId first) {
     return false;
 }
 
-bool isOrdinaryEnd(int signal) {
-    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGPIPE;
-}
-
 }  // namespace
 
 class ProcessScans::Scheduler {
@@ -82,10 +76,11 @@ public:
         }
     }
 
-    std::uint64_t finish(const Ending& ending) {
+    std::uint64_t finish(const ProcessEnding& ending) {
         while (!underWay_.empty()) takeOldest();
         pageReuse_.reset();
-        noteFatalEnd(ending);
+        if (const auto death = noticeOfDeath(process_.name, ending, channel_))
+            collector_.notice(death->text, death->kind);
         noteOwnMalloc();
         if (beforeTeardown_ && beforeTeardown_->isEarly)
             beforeTeardown_->result.info.doubt =
@@ -98,7 +93,7 @@ public:
         if (!atExit_ || ending.wasReplaced)
             atExit_ = Scan{{{.time = collector_.now(),
                              .moment = ScanMoment::AtExit,
-                             .failure = whyNotScanned(ending)}}};
+                             .failure = whyNotScanned(ending, channel_)}}};
         const std::uint64_t lostBytes = atExit_->bytesThatAre(protocol::Reach::Lost);
         collector_.writeAtEnd(std::move(atExit_->result));
         return lostBytes;
@@ -271,48 +266,12 @@ private:
             beforeTeardown_ = std::move(scan);
     }
 
-    static int fatalSignalOf(const Ending& ending) {
-        return ending.waitStatus && WIFSIGNALED(*ending.waitStatus) ? WTERMSIG(*ending.waitStatus)
-                                                                    : 0;
-    }
-
-    // Before Linux 6.15, a child's status may be gone by the time that it is looked for.
-    bool hasDiedUnexplained(const Ending& ending) const {
-        return !ending.waitStatus && !ending.goesOn && !ending.wasReplaced && channel_.facts != 0 &&
-               !channel_.hasReachedEnd;
-    }
-
-    void noteFatalEnd(const Ending& ending) {
-        using protocol::NoticeKind;
-        if (const int signal = fatalSignalOf(ending))
-            collector_.notice(
-                fmt::format("{} was ended by a signal: {}.", process_.name, strsignal(signal)),
-                isOrdinaryEnd(signal) ? NoticeKind::Remark : NoticeKind::Killed);
-        else if (hasDiedUnexplained(ending))
-            collector_.notice(
-                process_.name +
-                    " ended without calling exit, so it probably crashed or was killed.",
-                NoticeKind::Killed);
-    }
-
     void noteOwnMalloc() {
         if (channel_.isMallocReplaced && collector_.mallocBlocks().table == nullptr)
             collector_.notice(
                 process_.name +
                     " has a malloc of its own linked in, so its blocks were not recorded.",
                 protocol::NoticeKind::Missed);
-    }
-
-    std::string whyNotScanned(const Ending& ending) const {
-        if (!control_.scansAtExit()) return "the program was run with --no-scan";
-        if (ending.wasReplaced) return "the process went on as another program";
-        if (channel_.facts == 0) return "the recorder did not start";
-        if (const int signal = fatalSignalOf(ending))
-            return fmt::format(
-                "the signal SIG{} ended the program at once",
-                sigabbrev_np(signal) != nullptr ? sigabbrev_np(signal) : std::to_string(signal));
-        if (channel_.hasReachedEnd) return "Tidemark was too busy when the program ended";
-        return "the program ended without calling exit";
     }
 
     const protocol::Process& process_;
@@ -345,6 +304,8 @@ ProcessScans::~ProcessScans() = default;
 
 void ProcessScans::serve(bool viewerAsks) { scheduler_->serve(viewerAsks); }
 
-std::uint64_t ProcessScans::finish(const Ending& ending) { return scheduler_->finish(ending); }
+std::uint64_t ProcessScans::finish(const ProcessEnding& ending) {
+    return scheduler_->finish(ending);
+}
 
 }  // namespace tidemark::server

@@ -1,9 +1,8 @@
 // Decides when one recorded process is scanned for pointers, and puts the results in its capture.
 #pragma once
 
-#include <optional>
-
 #include "client/collector/collector.hpp"
+#include "server/run/process_ending.hpp"
 #include "server/run/scan_control.hpp"
 #include "server/symbols/symbol_worker.hpp"
 
@@ -12,12 +11,6 @@ namespace tidemark::server {
 // For the collector's thread.
 class ProcessScans {
 public:
-    struct Ending {
-        bool goesOn = false;            // unrecorded
-        bool wasReplaced = false;       // by another program, through exec
-        std::optional<int> waitStatus;  // if it is known
-    };
-
     ProcessScans(const protocol::Process& process, client::Region& region,
                  client::Collector& collector, SymbolWorker& symbols, ScanControl& control);
     ~ProcessScans();
@@ -26,7 +19,7 @@ public:
     void serve(bool viewerAsks);
     // Tells the collector how the process ended, and gives it the scans of that end. Returns the
     // bytes that were lost directly.
-    std::uint64_t finish(const Ending& ending);
+    std::uint64_t finish(const ProcessEnding& ending);
 
 private:
     class Scheduler;

@@ -98,7 +98,8 @@ void keepInUnusualPlaces() {
 }
 
 void keepOnlyEnds() {
-    stackEnd = static_cast<char*>(std::malloc(1840)) + 1840;
+    stackEnd = static_cast<char*>(std::malloc(1840));
+    stackEnd += 1840;
     noShops = new Shop[static_cast<std::size_t>(getpid() < 0)];
     kept = std::malloc(8);
 }

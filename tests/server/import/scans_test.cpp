@@ -31,10 +31,12 @@ TEST_F(ImportTest, AWindowOnARunningProgramHasNoLeaks) {
 block = {"size": 512, "requested_size": 512, "state": "active_allocated", "frames": []}
 value = {"segments": [{"device": 0, "address": 4096, "total_size": 4096, "blocks": [block]}]})");
     shell(kTidemark + "export " + snapshot + " --format jsonl -o window.jsonl");
+    const std::string report = kTidemark + "report ";
     for (const std::string& file : {snapshot, sandbox / "window.jsonl"}) {
-        EXPECT_THAT(shell(kTidemark + "report " + file),
+        const std::string command = report + file;
+        EXPECT_THAT(shell(command),
                     AllOf(HasSubstr("Leaks: none\n"), HasSubstr("was still running")));
-        EXPECT_THAT(shell(kTidemark + "report --json " + file),
+        EXPECT_THAT(shell(command + " --json"),
                     AllOf(HasSubstr(R"("leaked_bytes": 0,)"),
                           HasSubstr(R"("reachable_bytes": 4096,)"), HasSubstr(R"("held_by": "")")));
     }
