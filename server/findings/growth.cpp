@@ -22,7 +22,15 @@ std::uint64_t rateOf(double bytes, double units) {
 void addFate(const Capture& capture, Finding& finding) {
     constexpr std::uint64_t kNegligibleShare = 10;
     const std::optional<Fate> fate = fateOf(capture, finding.sites);
-    if (!fate) return;
+    if (!fate || fate->lostBytes + fate->heldBytes < finding.bytes / kNegligibleShare) {
+        std::uint64_t unfreedBytes = 0;
+        for (const SiteIndex site : finding.sites)
+            unfreedBytes += figuresOfSite(capture, site).liveBytes;
+        if (unfreedBytes < finding.bytes / kNegligibleShare)
+            finding.message +=
+                " These blocks were held and not lost, since the program freed them in the end.";
+        return;
+    }
     finding.lostBytes = fate->lostBytes;
     finding.heldBytes = fate->heldBytes;
     const bool isLost = fate->lostBytes > fate->heldBytes / kNegligibleShare;

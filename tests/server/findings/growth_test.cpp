@@ -77,6 +77,7 @@ TEST(Growth, EndsWithItsLastGainAndNotWithTheTeardownAfterARest) {
     const Findings findings = findFindings(*captureOf(app.writer.chunks), {.growthOnly = true});
     ASSERT_EQ(findings.list.size(), 1U);
     EXPECT_NEAR(findings.list[0].range.end, 200 * kStepTime, kStepTime);
+    EXPECT_NE(findings.list[0].message.find("held and not lost"), std::string::npos);
 }
 
 TEST(Growth, IsFoundInEveryShapeThatKeepsRising) {
