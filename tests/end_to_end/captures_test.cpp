@@ -139,5 +139,15 @@ TEST_F(Captures, FormatOneOpensTrimmed) {
     EXPECT_EQ(old["total"]["live_bytes"], 7);
 }
 
+// This one is of the program in docs/find-a-leak.md, in which Valgrind finds 2,410 B lost.
+TEST_F(Captures, FormatOneOpensWithItsScans) {
+    const Json old = report(TIDEMARK_SOURCE_DIR "/tests/fixtures/format-1-scanned.tide");
+    EXPECT_EQ(old["lost_bytes"], 2410);
+    EXPECT_EQ(old["leaks"][0]["verdict"], "lost_indirectly");
+    EXPECT_EQ(old["leaks"][0]["bytes"], 2010);
+    EXPECT_EQ(old["holders"][1]["name"], "shop.receipts");
+    EXPECT_EQ(old["holders"][1]["bytes"], 773870);
+}
+
 }  // namespace
 }  // namespace tidemark::testing
