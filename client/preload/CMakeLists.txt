@@ -1,7 +1,9 @@
+# new_blocks.cpp comes before malloc_hooks.cpp, because clang's SSE header declares posix_memalign in a
+# way that must not follow its definition.
 add_library(tidemark_preload MODULE
-    host.cpp malloc_hooks.cpp mapping_hooks.cpp new_hooks.cpp next.cpp
-    exit_hooks.cpp new_blocks.cpp scan_facts.cpp scan_request.cpp signal_hooks.cpp teardown_watch.cpp
-    connection.cpp exec_hooks.cpp
+    new_blocks.cpp
+    connection.cpp exec_hooks.cpp exit_hooks.cpp host.cpp malloc_hooks.cpp mapping_hooks.cpp
+    new_hooks.cpp next.cpp scan_facts.cpp scan_request.cpp signal_hooks.cpp teardown_watch.cpp
     ../torch/allocator_hooks.cpp ../torch/c10.cpp ../torch/operator_observer.cpp)
 target_include_directories(tidemark_preload PRIVATE ../include)
 target_compile_definitions(tidemark_preload PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")
