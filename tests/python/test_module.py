@@ -205,7 +205,7 @@ class Module(Profiled):
     def test_its_own_frames_are_no_headline(self):
         self.profile_text("""
             import ctypes, tidemark
-            tidemark.zone("leaky")(ctypes.CDLL(None).malloc)(9_000_000)
+            for _ in range(1000): tidemark.zone("leaky")(ctypes.CDLL(None).malloc)(1000)
         """)
         self.assertIn("(program.py:3)", self.done.stderr)
 

@@ -78,8 +78,11 @@ TEST_F(Endings, TheFramesBelowASignalStackStillCount) {
 
 TEST_F(Endings, AMallocThatIsLinkedInFailsTheGate) {
     std::ofstream(folder / "own.c")
-        << "static char heap[1 << 20], *next = heap;\n"
-           "void* malloc(unsigned long bytes) { return (next += bytes) - bytes; }\n"
+        << "static _Alignas(16) char heap[1 << 20], *last = heap + sizeof heap;\n"
+           "void* malloc(unsigned long bytes) { return last -= (bytes | 15) + 1; }\n"
+           "void* calloc(unsigned long count, unsigned long bytes) { return malloc(count * bytes); "
+           "}\n"
+           "void free(void* block) {}\n"
            "int main(void) { return malloc(10) == 0; }\n";
     ASSERT_EQ(run({"cc", folder / "own.c", "-o", folder / "own"}).status, 0);
     run(profiled({folder / "own"}), variables());
