@@ -4,7 +4,6 @@
 #include "client/preload/exec_hooks.hpp"
 
 #include <alloca.h>
-#include <dlfcn.h>
 #include <spawn.h>
 #include <unistd.h>
 #include <csignal>
@@ -46,20 +45,17 @@ const NextStarters& nextStarters() {
     static constinit std::atomic<bool> areFound = false;
     if (areFound.load()) return starters;
     const ErrnoGuard keepErrno;
-    const auto lookUp = []<class Function>(Function*& function, const char* name) {
-        function = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
-    };
-    lookUp(starters.execve, "execve");
-    lookUp(starters.execv, "execv");
-    lookUp(starters.execvp, "execvp");
-    lookUp(starters.execvpe, "execvpe");
-    lookUp(starters.fexecve, "fexecve");
-    lookUp(starters.execveat, "execveat");
-    lookUp(starters.spawn, "posix_spawn");
-    lookUp(starters.spawnFromPath, "posix_spawnp");
-    lookUp(starters.system, "system");
-    lookUp(starters.popen, "popen");
-    lookUp(starters.killpg, "killpg");
+    findNext(starters.execve, "execve");
+    findNext(starters.execv, "execv");
+    findNext(starters.execvp, "execvp");
+    findNext(starters.execvpe, "execvpe");
+    findNext(starters.fexecve, "fexecve");
+    findNext(starters.execveat, "execveat");
+    findNext(starters.spawn, "posix_spawn");
+    findNext(starters.spawnFromPath, "posix_spawnp");
+    findNext(starters.system, "system");
+    findNext(starters.popen, "popen");
+    findNext(starters.killpg, "killpg");
     areFound.store(true);
     if (!isSanitized()) processRegion();
     return starters;

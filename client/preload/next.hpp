@@ -1,6 +1,7 @@
 // The functions that the program would call without Tidemark.
 #pragma once
 
+#include <dlfcn.h>
 #include <sys/types.h>
 #include <atomic>
 #include <csignal>
@@ -41,6 +42,11 @@ struct NextFunctions {
     void* dlclose;
     void* syscall;
 };
+
+template <class Function>
+void findNext(Function*& function, const char* name) {
+    function = reinterpret_cast<Function*>(dlsym(RTLD_NEXT, name));
+}
 
 extern constinit std::atomic<const NextFunctions*> foundNextFunctions;
 const NextFunctions& findNextFunctions();

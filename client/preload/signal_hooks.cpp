@@ -12,8 +12,6 @@
 namespace tidemark::client {
 namespace {
 
-constexpr std::array kEndSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-
 constinit std::atomic<bool> watchesEndSignals = false;
 constinit std::atomic<pid_t> dyingProcess = 0;
 

@@ -7,9 +7,13 @@
 
 #include <array>
 #include <atomic>
+#include <csignal>
 #include <cstdint>
 
 namespace tidemark::client {
+
+// A process that one of these ends is scanned first, and has not crashed.
+inline constexpr std::array kEndSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 
 enum class ScanCause : std::uint32_t {
     Fork,         // no scan: a child's scans need to know the blocks that it inherits

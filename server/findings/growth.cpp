@@ -1,6 +1,5 @@
 #include "server/findings/growth.hpp"
 
-#include <cmath>
 #include <utility>
 
 #include "server/findings/wording.hpp"
@@ -13,10 +12,6 @@ namespace {
 constexpr std::uint64_t kLeastRisenSamples = 8;
 // Most sites stay tiny. They get no record until they have this share of the least growth.
 constexpr std::uint64_t kRecordedShare = 64;
-
-std::uint64_t rateOf(double bytes, double units) {
-    return static_cast<std::uint64_t>(std::clamp(std::round(bytes / units), 0.0, 1e18));
-}
 
 // The fixes differ: a lost block needs a free, and a holder needs a limit.
 void addFate(const Capture& capture, Finding& finding) {
@@ -138,12 +133,12 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
     finding.certain = !group.sampled && !growth.inLeaps;
 
     const double seconds = static_cast<double>(std::max<Time>(finding.range.length(), 1)) / 1e9;
-    const std::uint64_t perSecond = rateOf(growth.steadyBytes, seconds);
+    const std::uint64_t perSecond = wholeBytes(growth.steadyBytes / seconds);
     std::string pace = formatBytes(perSecond) + " per second";
     std::string span = formatDuration(finding.range.length());
     if (readings_.bySteps()) {
         const auto readings = static_cast<double>(std::max<Slot>(growth.last - growth.first, 1));
-        const std::uint64_t perStep = rateOf(growth.steadyBytes, readings);
+        const std::uint64_t perStep = wholeBytes(growth.steadyBytes / readings);
         const auto count =
             static_cast<std::uint64_t>(steps[growth.last].number - steps[growth.first].number);
         pace = perStep == 0 ? "under 1 B per step" : formatBytes(perStep) + " per step";

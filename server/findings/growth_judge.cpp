@@ -66,10 +66,6 @@ std::vector<Window> windowsOf(const WorkClock* clock, SiteSample start,
     return windows;
 }
 
-std::uint64_t wholeBytes(double bytes) {
-    return static_cast<std::uint64_t>(std::clamp(std::round(bytes), 0.0, 1e18));
-}
-
 std::optional<Growth> growthIn(const std::vector<Window>& windows, const WorkClock* clock) {
     std::vector<Level> levels;
     levels.reserve(windows.size());
@@ -98,6 +94,10 @@ std::optional<Growth> growthIn(const std::vector<Window>& windows, const WorkClo
 }
 
 }  // namespace
+
+std::uint64_t wholeBytes(double bytes) {
+    return static_cast<std::uint64_t>(std::clamp(std::round(bytes), 0.0, 1e18));
+}
 
 std::uint64_t leastTimedGrowth(const Overview& overview) {
     return std::clamp<std::uint64_t>(overview.total.peakBytes / 100, 1 << 10, 1 << 20);

@@ -32,6 +32,8 @@ struct Growth {
 // A rise that is shorter, in a run with no steps, may be one piece of work.
 inline constexpr Time kShortRise = 1'000'000'000;
 
+// Rounded, and never negative.
+std::uint64_t wholeBytes(double bytes);
 // By time, a smaller gain is never growth.
 std::uint64_t leastTimedGrowth(const Overview& overview);
 

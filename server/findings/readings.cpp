@@ -30,7 +30,6 @@ std::vector<StepEnd> endsOfSteps(const std::vector<StepRange>& steps, std::uint6
     return ends;
 }
 
-// From the first to the last time in `range` that the capture has in detail, if that is enough.
 // The time that the scans at exit take must not pass for the program's own.
 Time endOfOwnTime(const Capture& capture) {
     constexpr BlockId kBlocksOfAnExit = 32;
@@ -42,6 +41,7 @@ Time endOfOwnTime(const Capture& capture) {
     return std::min(horizonOf(capture), (hasOnlyExitedSince ? first : last)->info.time);
 }
 
+// From the first to the last time in `range` that the capture has in detail, if that is enough.
 std::optional<Readings> readingsOverTime(const Capture& capture, const TimeRange& range) {
     const Time end = std::min(range.end, endOfOwnTime(capture));
     Time begin = std::max<Time>(range.begin, 0);

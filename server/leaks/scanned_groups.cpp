@@ -4,8 +4,6 @@
 #include <map>
 
 #include "server/query/block_filter.hpp"
-#include "server/query/columns.hpp"
-#include "server/query/live_blocks.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -42,11 +40,6 @@ private:
     std::optional<Standings> atEnd_;
     std::vector<bool> holders_;
 };
-
-void keepLargestBlocks(std::vector<Block>& blocks, std::size_t limit) {
-    std::ranges::sort(blocks, {}, [](const Block& one) { return std::pair(~one.size, one.id); });
-    blocks.resize(std::min(blocks.size(), limit));
-}
 
 template <class Key>
 Key keyWithMost(const std::map<Key, std::uint64_t>& bytes) {
@@ -117,21 +110,9 @@ std::vector<Block> listBlocksOf(const Capture& capture, BlockSet set, const Hold
     if (!place.scan && (group.parts.empty() || !verdictScanOf(capture)))
         return listBlocks(capture, set, group.sites, limit, stop);
     set.filter.sites = group.sites;
-    const BlockFilter filter(capture, set.filter, set.scope);
     GroupMembers members(capture, group, place);
-    std::vector<Block> blocks;
-    const LiveBlocks live(capture, set, stop);
-    live.forEach([&](const Block& block) {
-        if (!filter.passes(block) || !members.has(block)) return;
-        blocks.push_back(block);
-        if (blocks.size() / 2 < limit) return;
-        throwIfStopped(stop);
-        keepLargestBlocks(blocks, limit);
-    });
-    keepLargestBlocks(blocks, limit);
-    if (live.nextStage() < capture.memory.stages.size())
-        findEnds(capture, blocks, live.nextStage(), instantOf(capture, set), kListEndsBudget, stop);
-    return blocks;
+    return listBlocks(capture, set, group.sites, limit, stop,
+                      [&](const Block& block) { return members.has(block); });
 }
 
 std::optional<BlockPath> pathTo(const Capture& capture, const HolderGroup& group,

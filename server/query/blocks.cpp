@@ -11,10 +11,11 @@ namespace {
 // Keeps the largest blocks that it is shown, of those that pass a filter.
 class Largest {
 public:
-    Largest(BlockFilter filter, std::size_t limit) : filter_(std::move(filter)), limit_(limit) {}
+    Largest(BlockFilter filter, const BlockTest& accepts, std::size_t limit)
+        : filter_(std::move(filter)), accepts_(accepts), limit_(limit) {}
 
     void operator()(const Block& block) {
-        if (!filter_.passes(block)) return;
+        if (!filter_.passes(block) || (accepts_ && !accepts_(block))) return;
         if (heap_.size() == limit_) {
             if (!comesFirst(block, heap_.front())) return;
             std::ranges::pop_heap(heap_, comesFirst);
@@ -35,6 +36,7 @@ private:
     }
 
     BlockFilter filter_;
+    const BlockTest& accepts_;
     std::size_t limit_;
     std::vector<Block> heap_;
 };
@@ -89,12 +91,12 @@ std::optional<Block> findIn(const LiveView& live, BlockId id) {
 
 std::vector<Block> listBlocks(const Capture& capture, const BlockSet& set,
                               const std::vector<SiteIndex>& sites, std::size_t limit,
-                              const std::stop_token& stop) {
+                              const std::stop_token& stop, const BlockTest& accepts) {
     throwIfStopped(stop);
     if (limit == 0 || sites.empty()) return {};
     BlockFilter filter(capture, set.filter, set.scope);
     filter.keepOnly(sites);
-    Largest largest(std::move(filter), limit);
+    Largest largest(std::move(filter), accepts, limit);
     if (set.isLive()) return listLive(capture, set, largest, stop);
     return isOfTemporaries(set) ? listTemporaries(capture, summedRangeOf(set), largest, stop)
                                 : listAllocated(capture, summedRangeOf(set), largest, stop);

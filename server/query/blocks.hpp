@@ -1,6 +1,8 @@
 // Single blocks: for lifetime bars and for details.
 #pragma once
 
+#include <functional>
+
 #include "server/query/holders.hpp"
 
 namespace tidemark::server {
@@ -43,9 +45,11 @@ Lifetimes findLifetimes(const Capture& capture, const Viewport& view, int lanes,
                         const std::vector<Block>& pinned, const std::stop_token& stop = {});
 
 // The largest `limit` blocks of `set` that come from `sites` (sorted), largest first, then oldest.
+// If there is an `accepts`, only the blocks that it accepts count.
+using BlockTest = std::function<bool(const Block&)>;
 std::vector<Block> listBlocks(const Capture& capture, const BlockSet& set,
                               const std::vector<SiteIndex>& sites, std::size_t limit,
-                              const std::stop_token& stop = {});
+                              const std::stop_token& stop = {}, const BlockTest& accepts = {});
 
 // All that the capture knows of one block.
 std::optional<Block> findBlock(const Capture& capture, BlockId id,

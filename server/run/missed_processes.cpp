@@ -62,6 +62,10 @@ std::string explainAbsenceOf(const std::string& program) {
     return "it failed to start, could not load the recorder, or is in another network namespace";
 }
 
+std::string unrecordedNotice(const std::string& name, const std::string& cause) {
+    return name + " was not recorded: " + cause + ".";
+}
+
 std::optional<MissedProcesses::Ticket> MissedProcesses::latestNote(std::int32_t pid,
                                                                    std::uint64_t after,
                                                                    std::uint64_t before) {
@@ -148,8 +152,7 @@ void MissedProcesses::addAbsent() {
     strikeOutArrivals(true);
     family().forEachNote([&](const StartNote& note, Ticket /*unused*/) {
         if (const std::optional<Unrecorded> child = unrecordedIn(note))
-            addLine(fmt::format("The child process {} was not recorded: {}.", child->program,
-                                child->cause));
+            addLine(unrecordedNotice("The child process " + child->program, child->cause));
     });
     untold_ += family().unnoted.load();
 }

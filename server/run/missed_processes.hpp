@@ -19,6 +19,9 @@ std::string explain(const std::exception& failure);
 // The same for a program that has never connected, going by its file.
 std::string explainAbsenceOf(const std::string& program);
 
+// "NAME was not recorded: CAUSE."
+std::string unrecordedNotice(const std::string& name, const std::string& cause);
+
 // Every method may be called from any thread. See client/rings/family.hpp.
 class MissedProcesses {
 public:

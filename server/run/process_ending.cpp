@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/wait.h>
+#include <algorithm>
 #include <cstring>
 
 namespace tidemark::server {
@@ -11,9 +12,7 @@ int fatalSignalOf(const ProcessEnding& ending) {
     return ending.waitStatus && WIFSIGNALED(*ending.waitStatus) ? WTERMSIG(*ending.waitStatus) : 0;
 }
 
-bool isOrdinaryEnd(int signal) {
-    return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGPIPE;
-}
+bool isOrdinaryEnd(int signal) { return std::ranges::count(client::kEndSignals, signal) != 0; }
 
 }  // namespace
 

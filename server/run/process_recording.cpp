@@ -20,14 +20,6 @@ namespace tidemark::server {
 
 using namespace std::chrono_literals;
 
-namespace {
-
-std::string unrecordedNotice(const std::string& name, const std::string& cause) {
-    return name + " was not recorded: " + cause + ".";
-}
-
-}  // namespace
-
 std::string saveUnrecorded(const std::string& path, protocol::Process process,
                            const std::string& cause, SymbolWorker& symbols) {
     client::EarlierFile earlier;

@@ -266,7 +266,7 @@ private:
             whyUnrecorded_ = cause;
         } else {
             complain(name + " was not recorded: " + cause);
-            missed_.add("The child process " + name + " was not recorded: " + cause + ".");
+            missed_.add(unrecordedNotice("The child process " + name, cause));
         }
     }
 
@@ -385,8 +385,7 @@ private:
     // The process has become another program, which has `next` for its settings.
     void setAside(RecordedProcess recorded, const client::Settings& next) {
         if (isProgram(recorded.process.pid) && !recorded.whyUnrecorded.empty())
-            missed_.add(recorded.process.name + " was not recorded: " + recorded.whyUnrecorded +
-                        ".");
+            missed_.add(unrecordedNotice(recorded.process.name, recorded.whyUnrecorded));
         if (recorded.path.empty()) return;
         if (recorded.total.allocations < kAllocationsWorthKeeping &&
             recorded.total.peakBytes < kPeakWorthKeeping)
