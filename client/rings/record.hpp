@@ -49,6 +49,7 @@ enum class RecordKind : std::uint8_t {
     ZoneMetric,  // double                  text
     OwnerBegin,  //                         text
     OwnerEnd,    //                         stack
+    Fiber,       // see fiber_event.hpp
     Step,        //
     Mark,        //                         text
     Counter,     // double                  text
