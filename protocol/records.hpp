@@ -22,6 +22,23 @@ enum class Origin : std::uint8_t {
     ImportedWindow,
 };
 
+// What the times of a stream count. Only an imported file has anything but nanoseconds.
+enum class TimeUnit : std::uint8_t {
+    Nanoseconds,
+    Instructions,
+    Bytes,  // allocated and freed
+    None,   // the file is one instant, so it has no peak either
+};
+
+// What an imported file does not tell. The stream has figures in their place, which mean nothing
+// and must not be shown.
+struct Unknowns {
+    // How many blocks there are, and their sizes. The stream's blocks are changes of a sum.
+    bool blocks = false;
+    bool turnover = false;   // how much was allocated and freed in all
+    bool lifetimes = false;  // which block a free ends, and so also where any block lies
+};
+
 struct Process {
     std::uint64_t recordingId = 0;  // random; tells a reconnect from another app on the same port
     std::uint32_t pid = 0;
@@ -35,6 +52,8 @@ struct Process {
     std::int32_t rank = kNoRank;
     std::uint64_t keepBytes = 0;  // if not 0, the stream's start was dropped to stay this small
     Origin origin = Origin::Unknown;
+    TimeUnit timeUnit = TimeUnit::Nanoseconds;
+    Unknowns unknown;
 };
 
 // ---- Definitions and Restated ----

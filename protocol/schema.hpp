@@ -31,7 +31,8 @@ auto list(Columns&&... columns) {
 // clang-format off
 inline auto columns(Process& r) {
     return list(r.recordingId, r.pid, r.name, r.commandLine, r.host, r.startUnixNs, r.stackDepth,
-                r.forkedFrom, r.sampleBytes, r.rank, r.keepBytes, r.origin);
+                r.forkedFrom, r.sampleBytes, r.rank, r.keepBytes, r.origin, r.timeUnit,
+                r.unknown.blocks, r.unknown.turnover, r.unknown.lifetimes);
 }
 inline auto columns(TextDef& r) { return list(Delta{r.id}, r.text); }
 inline auto columns(ModuleDef& r) { return list(r.id, r.path, r.buildId); }

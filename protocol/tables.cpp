@@ -21,6 +21,7 @@ constexpr std::uint64_t largest(AccessKind /*type*/) { return std::uint64_t(Acce
 constexpr std::uint64_t largest(AnomalyKind /*type*/) { return kAnomalyKinds - 1; }
 constexpr std::uint64_t largest(ScopeKind /*type*/) { return std::uint64_t(ScopeKind::Pool); }
 constexpr std::uint64_t largest(Origin /*type*/) { return std::uint64_t(Origin::ImportedWindow); }
+constexpr std::uint64_t largest(TimeUnit /*type*/) { return std::uint64_t(TimeUnit::None); }
 constexpr std::uint64_t largest(NoticeKind /*type*/) { return std::uint64_t(NoticeKind::Killed); }
 constexpr std::uint64_t largest(ScanMoment /*type*/) { return std::uint64_t(ScanMoment::AtExit); }
 constexpr std::uint64_t largest(Reach /*type*/) { return std::uint64_t(Reach::LostIndirectly); }

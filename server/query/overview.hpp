@@ -82,8 +82,11 @@ struct Overview {
     bool hasNotice(protocol::NoticeKind kind) const {
         return std::ranges::count(notices, kind, &protocol::Notice::kind) > 0;
     }
+    // A file of one instant has no events to miss. Its gap only carries its totals.
+    bool isOneInstant() const { return process.timeUnit == protocol::TimeUnit::None; }
     bool complete() const {
-        return ended && gaps.empty() && !hasNotice(protocol::NoticeKind::Missed);
+        return ended && (gaps.empty() || isOneInstant()) &&
+               !hasNotice(protocol::NoticeKind::Missed);
     }
     std::string programName() const {
         return process.name.empty() ? "Unknown program" : process.name;

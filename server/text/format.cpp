@@ -77,6 +77,16 @@ std::string formatDuration(Time duration) {
     return (duration < 0 ? "-" : "") + formatLength(magnitude(duration));
 }
 
+std::string formatTime(Time time, protocol::TimeUnit unit) {
+    const std::string sign = time < 0 ? "-" : "";
+    if (unit == protocol::TimeUnit::Bytes) return sign + formatBytes(magnitude(time)) + " of work";
+    if (unit != protocol::TimeUnit::Instructions) return formatDuration(time);
+    const auto value = static_cast<double>(magnitude(time));
+    if (value < 999.5e3) return sign + formatCount(magnitude(time)) + " instr.";
+    return sign + (value < 999.5e6 ? threeDigits(value / 1e6, "M instr.")
+                                   : threeDigits(value / 1e9, "G instr."));
+}
+
 std::string formatPlace(std::int32_t device) {
     return device == protocol::kHost ? "host" : fmt::format("device {}", device);
 }

@@ -7,10 +7,15 @@
 
 namespace tidemark::server {
 
+// In place of a figure that an imported file does not tell.
+inline constexpr std::string_view kUnknownFigure = "?";
+
 std::string formatBytes(std::uint64_t bytes);  // "512 B", "1.50 MiB"
 std::string formatCount(std::uint64_t count);  // "1,234,567"
 std::string formatDuration(Time duration);     // "850 ns", "12.4 ms", "3 min 20 s"
 std::string formatPlace(std::int32_t device);  // "host", "device 0"
+// A time or a duration on a capture's own clock: "12.4 ms", "1.20 G instr."
+std::string formatTime(Time time, protocol::TimeUnit unit);
 // "1 block", "1,200 blocks"
 std::string formatCount(std::uint64_t count, std::string_view noun);
 std::string formatShare(std::uint64_t part, std::uint64_t whole);  // "42%", "<1%"
