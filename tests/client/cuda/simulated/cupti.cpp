@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <unistd.h>
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "machine.hpp"
@@ -89,17 +90,21 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
 CUptiResult cuptiActivityFlushAll(std::uint32_t /*flags*/) {
     if (getpid() != subscribedProcess) punish("a flush in a forked child");
     std::unique_lock lock(machine().mutex);
-    const std::vector<std::uint8_t> records = std::exchange(machine().records, {});
+    const auto records = std::exchange(machine().records, {});
     lock.unlock();
-    if (!records.empty()) {
+    for (auto next = records.begin(); next != records.end();) {
         std::uint8_t* buffer = nullptr;
         std::size_t capacity = 0;
         std::size_t mostRecords = 0;
         machine().requestBuffer(&buffer, &capacity, &mostRecords);
         if (mostRecords == 0) punish("a buffer that a busy GPU would keep for long");
-        if (capacity < records.size()) punish("too small a buffer");
-        std::ranges::copy(records, buffer);
-        machine().completeBuffer(nullptr, 0, buffer, capacity, records.size());
+        std::size_t filled = 0;
+        for (; next != records.end() && mostRecords > 0; ++next, --mostRecords) {
+            if (capacity - filled < next->size()) punish("too small a buffer");
+            std::memcpy(buffer + filled, next->data(), next->size());
+            filled += next->size();
+        }
+        machine().completeBuffer(nullptr, 0, buffer, capacity, filled);
     }
     ++machine().flushes;
     return CUPTI_SUCCESS;

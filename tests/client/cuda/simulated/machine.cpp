@@ -147,7 +147,7 @@ void addRecord(const void* record, std::size_t bytes) {
     const std::scoped_lock lock(machine().mutex);
     if (!machine().activities.contains(static_cast<const CUpti_Activity*>(record)->kind)) return;
     const auto* const first = static_cast<const std::uint8_t*>(record);
-    machine().records.insert(machine().records.end(), first, first + bytes);
+    machine().records.emplace_back(first, first + bytes);
 }
 
 void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds, std::uint32_t graph) {

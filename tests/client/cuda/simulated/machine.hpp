@@ -80,7 +80,7 @@ struct Machine {
     std::set<CUpti_ActivityKind> activities;
     CUpti_BuffersCallbackRequestFunc requestBuffer = nullptr;
     CUpti_BuffersCallbackCompleteFunc completeBuffer = nullptr;
-    std::vector<std::uint8_t> records;
+    std::vector<std::vector<std::uint8_t>> records;
     std::atomic<std::size_t> droppedRecords = 0;
     std::atomic<int> flushes = 0;
 };

@@ -170,6 +170,8 @@ cudaError_t cudaMallocAsync(void** address, std::size_t size, cudaStream_t strea
 }
 
 cudaError_t cudaFreeAsync(void* block, cudaStream_t stream) {
+    if (CUgraph graph = orDefault(stream)->capturing)
+        graph->nodes.push_back({.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .address = asDevice(block)});
     return resultOf(DRIVER(cuMemFreeAsync, asDevice(block), stream));
 }
 
@@ -228,7 +230,7 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t executable, cudaStream_t stream) {
         for (const CUgraphNode_st& node : reinterpret_cast<CUgraph>(executable)->nodes)
             if (node.type == CU_GRAPH_NODE_TYPE_MEM_ALLOC)
                 reserve(machine().graphBytes.at(runtime().device), node.bytes);
-            else
+            else if (node.type == CU_GRAPH_NODE_TYPE_KERNEL)
                 runKernel(stream, node.kernel.func->name,
                           *static_cast<std::int64_t*>(node.kernel.kernelParams[1]), 1);
         return CUDA_SUCCESS;
