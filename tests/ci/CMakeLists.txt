@@ -1,0 +1,1 @@
+tidemark_add_python_tests(ci test_required_tests)
