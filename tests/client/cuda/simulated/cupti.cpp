@@ -6,6 +6,7 @@
 #include <cstring>
 #include <utility>
 
+#include "host_state.hpp"
 #include "machine.hpp"
 
 using namespace simulated;
@@ -45,6 +46,9 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* /*handle*/, CUpti_CallbackFun
     if (result != CUPTI_SUCCESS) return result;
     machine().subscriber = callback;
     subscribedProcess = getpid();
+    keepHostState();
+    keepHostStateOnAThread();
+    machine().cuptiSeesContext = keepHostState;
     realNextRecord =
         fromRealCupti<decltype(cuptiActivityGetNextRecord)>("cuptiActivityGetNextRecord");
     return CUPTI_SUCCESS;

@@ -7,6 +7,8 @@
 #include <thread>
 #include <utility>
 
+#include "host_state.hpp"
+
 namespace simulated {
 namespace {
 
@@ -71,9 +73,14 @@ void startDriver() {
                 DRIVER_DOES([&] { return destroyContext(device); }, cuDevicePrimaryCtxRelease_v2,
                             device);
         });
+        reservePinnedSpace();
+        keepHostState();
+        keepHostStateOnAThread();
         const char* const path = std::getenv("CUDA_INJECTION64_PATH");
-        if (path == nullptr) return;
+        if (path == nullptr || *path == '\0') return;
         void* const hook = dlopen(path, RTLD_NOW);
+        // A real driver passes over a library that it cannot load.
+        if (hook == nullptr && std::strstr(path, "libtidemark") == nullptr) return;
         if (hook == nullptr) punish(dlerror());
         if (reinterpret_cast<int (*)()>(dlsym(hook, "InitializeInjection"))() != 1)
             punish("an injection that failed");
@@ -88,6 +95,8 @@ void useDevice(int device) {
         const auto create = [&] {
             context->device = device;
             context->id = ++lastId;
+            keepHostState();
+            if (machine().cuptiSeesContext != nullptr) machine().cuptiSeesContext();
             announceContext(CUPTI_CBID_RESOURCE_CONTEXT_CREATED, context);
             machine().usedBytes[device] = kContextBytes;
             context->alive = true;

@@ -77,6 +77,7 @@ struct Machine {
 
     CUpti_CallbackFunc subscriber = nullptr;
     std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
+    void (*cuptiSeesContext)() = nullptr;
     std::set<CUpti_ActivityKind> activities;
     CUpti_BuffersCallbackRequestFunc requestBuffer = nullptr;
     CUpti_BuffersCallbackCompleteFunc completeBuffer = nullptr;
@@ -99,6 +100,10 @@ void useDevice(int device);
 CUcontext currentContext();
 CUresult destroyContext(int device);
 void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+
+void reservePinnedSpace();
+CUresult pin(void** block, std::size_t size);
+CUresult unpin(void* block);
 
 // Runs `body` between the two callbacks of a driver call.
 CUresult call(CUpti_CallbackId id, const void* parameters, const std::function<CUresult()>& body);

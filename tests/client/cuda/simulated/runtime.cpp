@@ -136,11 +136,14 @@ cudaError_t cudaMallocManaged(void** address, std::size_t size, unsigned flags) 
 }
 
 cudaError_t cudaMallocHost(void** address, std::size_t size) {
+    withContext();
     return resultOf(
-        DRIVER_DOES([&] { return place(address, size); }, cuMemHostAlloc, address, size, 0));
+        DRIVER_DOES([&] { return pin(address, size); }, cuMemHostAlloc, address, size, 0));
 }
 
-cudaError_t cudaFreeHost(void* block) { return resultOf(DRIVER(cuMemFreeHost, block)); }
+cudaError_t cudaFreeHost(void* block) {
+    return resultOf(DRIVER_DOES([&] { return unpin(block); }, cuMemFreeHost, block));
+}
 
 cudaError_t cudaFree(void* block) {
     const auto body = [&] {
