@@ -1,4 +1,4 @@
-# Part of both hosts, and needs no toolkit. Its constructor must run after that of switch_on.cpp.
+# Part of both hosts, and needs no toolkit.
 foreach(host tidemark_client tidemark_preload)
     if(TARGET ${host})
         target_sources(${host} PRIVATE unseen_cuda.cpp)

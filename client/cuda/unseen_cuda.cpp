@@ -61,9 +61,12 @@ bool machineHasDriver() {
 const char* whyUnseen() {
     if (!TIDEMARK_HAS_CUDA_HOOK)
         return "CUDA is not recorded: Tidemark was built without the CUDA toolkit";
-    if (!valueOf("CUDA_INJECTION64_PATH").ends_with("/libtidemark-cuda.so"))
-        return "CUDA is not recorded: CUDA_INJECTION64_PATH does not name libtidemark-cuda.so, so "
-               "another tool probably holds CUPTI";
+    if (kCudaInjection.isUnset() || kCudaInjection.hasPlaceholder())
+        return "CUDA may not be recorded: CUDA_INJECTION64_PATH names no library, because the "
+               "program changed it or libtidemark-cuda.so is not installed";
+    if (!valueOf(kCudaInjection.variable).ends_with(kCudaInjection.library))
+        return "CUDA is not recorded: CUDA_INJECTION64_PATH names a library other than Tidemark's; "
+               "unset it to record CUDA";
     return nullptr;
 }
 

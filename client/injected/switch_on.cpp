@@ -1,13 +1,12 @@
-// In an app that links the client, names the hooks to the CUDA driver and to NVTX. That costs an
-// app that uses neither nothing: each loads its hook only when it is first used.
+// Names the hooks to the CUDA driver and to NVTX. That costs an app that uses neither nothing: each
+// loads its hook only when it is first used. It is part of both hosts, so it needs libc alone.
 #include <dlfcn.h>
 #include <libgen.h>
 #include <unistd.h>
-#include <array>
+#include <algorithm>
 #include <climits>
-#include <deque>
-#include <string>
-#include <vector>
+#include <cstdio>
+#include <cstring>
 
 #include "client/injected/switches.hpp"
 #include "client/system/errno_guard.hpp"
@@ -15,43 +14,54 @@
 namespace tidemark::client {
 namespace {
 
-// Never destroyed, since the environment points into it.
-struct Environment {
-    std::deque<std::string> added;
-    std::vector<char*> entries;
+// `tidemark run` has set the variables, so all that is left to its preloaded library is a
+// placeholder that a script has set since. That library lies beside the hooks.
+constexpr bool kIsPreloaded = TIDEMARK_IS_PRELOADED;
+constexpr const char* kHookFolder = kIsPreloaded ? "" : "/tidemark";
 
-    // A variable that is already set belongs to another tool.
-    void offer(const char* variable, const std::string& hook) {
-        if (std::getenv(variable) == nullptr && access(hook.c_str(), R_OK) == 0)
-            added.push_back(variable + ("=" + hook));
-    }
+using EnvironmentEntry = std::array<char, PATH_MAX + 64>;
 
-    // Not setenv, which may free the old array while another thread reads it.
-    void publish() {
-        if (added.empty()) return;
-        for (char** old = environ; old != nullptr && *old != nullptr; ++old)
-            entries.push_back(*old);
-        for (std::string& entry : added) entries.push_back(entry.data());
-        entries.push_back(nullptr);
-        __atomic_store_n(&environ, entries.data(), __ATOMIC_RELEASE);
-    }
-};
-
-[[gnu::constructor]] void offerHooks() {
-    const ErrnoGuard keepErrno;
+// Writes "VARIABLE=PATH", and returns whether the hook is there.
+bool writeEntry(const Injection& injection, EnvironmentEntry& entry) {
     Dl_info self{};
-    dladdr(reinterpret_cast<void*>(offerHooks), &self);
-    // Not std::filesystem, which would free with our malloc what realpath takes from the app's.
+    dladdr(reinterpret_cast<void*>(writeEntry), &self);
     std::array<char, PATH_MAX> path{};
-    if (realpath(self.dli_fname, path.data()) == nullptr) return;
-    const std::string folder = std::string(dirname(path.data())) + "/tidemark/";
-    // Kept although it is never read again, so that leak checkers can reach it.
-    [[gnu::used]] static auto* const environment = new Environment;
-    if (!isSwitchedOff(kCudaSwitch))
-        environment->offer("CUDA_INJECTION64_PATH", folder + "libtidemark-cuda.so");
-    if (!isSwitchedOff(kNvtxSwitch))
-        environment->offer("NVTX_INJECTION64_PATH", folder + "libtidemark-nvtx.so");
-    environment->publish();
+    if (realpath(self.dli_fname, path.data()) == nullptr) return false;
+    const int length = std::snprintf(entry.data(), entry.size(), "%s=%s%s/%s", injection.variable,
+                                     dirname(path.data()), kHookFolder, injection.library);
+    return length < static_cast<int>(entry.size()) &&
+           access(std::strchr(entry.data(), '=') + 1, R_OK) == 0;
+}
+
+// Not setenv, which may free the old array while another thread reads it. Returns the new array,
+// if it needed one.
+char** putInEnvironment(char* entry) {
+    const std::size_t nameLength = std::strcspn(entry, "=") + 1;
+    std::size_t count = 0;
+    for (; environ != nullptr && environ[count] != nullptr; ++count) {
+        if (std::strncmp(environ[count], entry, nameLength) != 0) continue;
+        __atomic_store_n(&environ[count], entry, __ATOMIC_RELEASE);
+        return nullptr;
+    }
+    auto* const longer = static_cast<char**>(std::calloc(count + 2, sizeof(char*)));
+    if (longer == nullptr) return nullptr;
+    *std::copy_n(environ, count, longer) = entry;
+    __atomic_store_n(&environ, longer, __ATOMIC_RELEASE);
+    return longer;
+}
+
+// It runs before the constructor of unseen_cuda.cpp, which reads the variable.
+[[gnu::constructor(101)]] void offerHooks() {
+    const ErrnoGuard keepErrno;
+    static constinit std::array<EnvironmentEntry, kInjections.size()> entries{};
+    // Kept although they are never read again, so that leak checkers can reach them.
+    [[gnu::used]] static constinit std::array<char**, kInjections.size()> arrays{};
+    for (std::size_t index = 0; index < kInjections.size(); ++index) {
+        const Injection& injection = kInjections[index];
+        if (kIsPreloaded && injection.isUnset()) continue;
+        if (injection.isWanted() && writeEntry(injection, entries[index]))
+            arrays[index] = putInEnvironment(entries[index].data());
+    }
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "server/run/environment.hpp"
 
+#include "client/injected/switches.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
 #include "server/run/program.hpp"
@@ -34,10 +35,10 @@ std::map<std::string, std::string> recordingVariables(const std::string& socketN
         variables["LD_PRELOAD"] = joinPaths(preload.filename(), inherited("LD_PRELOAD"));
         variables["LD_LIBRARY_PATH"] = joinPaths(inherited("LD_LIBRARY_PATH"), parts);
     }
-    for (const auto& [name, library] : {std::pair("CUDA_INJECTION64_PATH", "libtidemark-cuda.so"),
-                                        {"NVTX_INJECTION64_PATH", "libtidemark-nvtx.so"}})
-        if (std::getenv(name) == nullptr && std::filesystem::exists(parts / library))
-            variables[name] = parts / library;
+    // A hook that is switched off does nothing, but a script may switch it on for one command.
+    for (const client::Injection& hook : client::kInjections)
+        if ((hook.isUnset() || hook.isWanted()) && std::filesystem::exists(parts / hook.library))
+            variables[hook.variable] = parts / hook.library;
     return variables;
 }
 

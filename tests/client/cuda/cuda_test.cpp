@@ -391,6 +391,54 @@ TEST_F(Cuda, IsRecordedUnderRunWithoutTheHooksOwnMemory) {
                     << block.pool << ' ' << block.size;
 }
 
+TEST_F(Cuda, AnInjectionPathThatNamesNoLibraryLeavesRecordingOn) {
+    const std::vector<std::string> underRun{TIDEMARK_COMMAND, "run", "-o", file, "--"};
+    const std::string app = TIDEMARK_CUDA_SCENARIO "-off";
+    for (const std::string value : {"none", "", "0", "/dev/null", "/tmp", "/nowhere/libtool.so"}) {
+        SCOPED_TRACE(value);
+        const Variables chosen{{"CUDA_INJECTION64_PATH", value}};
+        const Replay linked = simulate("oneKernel", 0, chosen);
+        EXPECT_EQ(linked.gpuWork.size(), 1U);
+        EXPECT_THAT(linked.timeline.notices, IsEmpty());
+        // The second is a job script that sets the variable itself.
+        for (const std::string& script : {std::string(), "CUDA_INJECTION64_PATH=" + value}) {
+            std::vector<std::string> command = underRun;
+            command.insert(command.end(),
+                           {"env", script.empty() ? "A=1" : script, app, "wrappers"});
+            Variables all = script.empty() ? chosen : Variables{};
+            all["TIDEMARK_CUPTI"] = TIDEMARK_SIMULATED_CUPTI;
+            outcome = run(command, variables(all));
+            EXPECT_EQ(Replay(readFile(file)).gpuWork.size(), 2U) << script;
+            EXPECT_THAT(outcome.err, Not(HasSubstr("INJECTION"))) << script;
+        }
+    }
+}
+
+TEST_F(Cuda, OnlyAPlaceholderGivesWayToTheHooks) {
+    const auto seen = [&](const std::string& variable, const std::string& value, Variables chosen) {
+        chosen[variable] = value;
+        const std::string linked =
+            run({TIDEMARK_CUDA_SCENARIO, "injectionPaths"}, variables(chosen)).out;
+        const std::string echo = "echo $CUDA_INJECTION64_PATH; echo $NVTX_INJECTION64_PATH";
+        EXPECT_EQ(
+            run({TIDEMARK_COMMAND, "run", "-o", file, "--", "sh", "-c", echo}, variables(chosen))
+                .out,
+            linked);
+        return linked;
+    };
+    const std::string cuda = std::filesystem::canonical(TIDEMARK_CUDA_HOOK).string() + "\n";
+    const std::string nvtx = std::filesystem::canonical(TIDEMARK_NVTX_HOOK).string() + "\n";
+    for (const char* const value : {"none", "", "/nowhere/libtool.so"})
+        EXPECT_EQ(seen("NVTX_INJECTION64_PATH", value, {}), cuda + nvtx);
+    for (const std::string tool :
+         {"libtool.so.2", "./libtool.so", "/opt/$LIB/tool.so", TIDEMARK_SIMULATED_CUPTI}) {
+        EXPECT_EQ(seen("CUDA_INJECTION64_PATH", tool, {}), (tool + "\n").append(nvtx));
+        EXPECT_EQ(seen("NVTX_INJECTION64_PATH", tool, {}), (cuda + tool).append("\n"));
+    }
+    EXPECT_EQ(seen("CUDA_INJECTION64_PATH", "none", {{"TIDEMARK_CUDA", "0"}}), "none\n" + nvtx);
+    EXPECT_EQ(seen("NVTX_INJECTION64_PATH", "none", {{"TIDEMARK_NVTX", "0"}}), cuda + "none\n");
+}
+
 TEST_F(Cuda, TheRemainderHasNeitherIdleReservesNorManagedBlocks) {
     simulate("poolKeepsMemory");
     const std::string report = run({TIDEMARK_COMMAND, "report", file}).out;

@@ -217,6 +217,11 @@ SCENARIO(forks) {
     allocateAt(at(2));
 }
 
+SCENARIO(injectionPaths) {
+    for (const char* const variable : {"CUDA_INJECTION64_PATH", "NVTX_INJECTION64_PATH"})
+        std::puts(std::getenv(variable));
+}
+
 SCENARIO(cuptiFails) {
     useDevice(0);
     allocateAt(at(1));
