@@ -21,6 +21,7 @@ add_library(tidemark_recorder OBJECT
     recorder/pool_declarations.cpp
     recorder/query_api.cpp
     recorder/requester.cpp
+    recorder/running_fiber.cpp
     recorder/text_file.cpp
     recorder/thread_recorder.cpp)
 target_include_directories(tidemark_recorder PRIVATE include)
@@ -37,12 +38,12 @@ add_library(tidemark_pipeline STATIC
     answers/answers.cpp
     answers/figures.cpp
     answers/summary.cpp
-    collector/app_thread.cpp
     collector/block_changes.cpp
     collector/checkpoint.cpp
     collector/collector.cpp
     collector/dictionary.cpp
     collector/event_window.cpp
+    collector/fibers.cpp
     collector/gpu_reader.cpp
     collector/live_set.cpp
     collector/mappings.cpp
@@ -53,6 +54,7 @@ add_library(tidemark_pipeline STATIC
     collector/pool_facts.cpp
     collector/procfs.cpp
     collector/record_reader.cpp
+    collector/scopes.cpp
     collector/sized_pools.cpp
     collector/stream_writer.cpp
     collector/timeline_reader.cpp

@@ -81,6 +81,7 @@ public:
     void finish(bool ended) {
         read();
         reader_.refreshThreadNames();
+        reader_.listAllOpenZones();
         now();
         flush();
         if (stream_.needsCheckpoint(true) || isCheckpointDueAtEnd()) checkpoint();

@@ -198,7 +198,7 @@ void RecordReader::readMapping(AppThread& thread, const Record& record) {
 
 void RecordReader::endThread(std::uint32_t ring, const Record& last) {
     const std::unique_ptr<AppThread> thread = std::move(threads_[ring]);
-    while (thread->endZone(timeOf(last), dictionary_, stream_.timeline())) continue;
+    timeline_.fibers().endThread(*thread, timeOf(last));
 }
 
 Time RecordReader::settle(Time time) {
@@ -211,6 +211,7 @@ std::vector<Zone> RecordReader::openZones() const {
     std::vector<Zone> zones;
     for (const auto& thread : threads_)
         if (thread) thread->listOpenZones(time_, dictionary_, zones);
+    timeline_.fibers().listOpenZones(time_, listsAllOpenZones_, zones);
     return zones;
 }
 

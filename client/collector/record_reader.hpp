@@ -30,6 +30,8 @@ public:
     // Returns a time, from `time` on, that no record so far is after and none to come is before.
     protocol::Time settle(protocol::Time time = 0);
     std::vector<protocol::Zone> openZones() const;
+    // Until then, openZones() leaves out fibers that many others were suspended after.
+    void listAllOpenZones() { listsAllOpenZones_ = true; }
     void markInUse() const;
     // Threads are often named after they start, and by another thread.
     void refreshThreadNames();
@@ -66,6 +68,7 @@ private:
     std::vector<std::unique_ptr<AppThread>> threads_;  // by ring
     protocol::Time time_ = 0;
     std::uint64_t recordsRead_ = 0;
+    bool listsAllOpenZones_ = false;
 };
 
 }  // namespace tidemark::client

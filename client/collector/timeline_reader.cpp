@@ -14,9 +14,11 @@ void TimelineReader::read(AppThread& thread, const Record& record, Time time) {
         case RecordKind::ZoneSpan: return readSpan(record, text);
         case RecordKind::ZoneMetric:
             if (pause_.isOn()) return;
-            return timeline.metrics.push_back({time, thread.id, dictionary_.textId(thread.zone()),
+            return timeline.metrics.push_back({time, thread.innermostTrack().value_or(thread.id),
+                                               dictionary_.textId(thread.zone()),
                                                dictionary_.textId(text),
                                                std::bit_cast<double>(record.first)});
+        case RecordKind::Fiber: return fibers_.read(thread, record, time);
         case RecordKind::Step: return timeline.steps.push_back({time, thread.id, ++steps_});
         case RecordKind::Mark:
             return timeline.marks.push_back({time, thread.id, dictionary_.textId(text)});
@@ -45,9 +47,10 @@ void TimelineReader::read(AppThread& thread, const Record& record, Time time) {
 void TimelineReader::readScope(AppThread& thread, const Record& record, Time time) {
     const Index name = thread.text(record.text);
     if (record.kind == RecordKind::ZoneBegin || record.kind == RecordKind::OwnerBegin) {
-        const bool kept = record.kind == RecordKind::ZoneBegin
-                              ? thread.beginZone(name, time, pause_.isOn())
-                              : thread.beginOwner(name, dictionary_);
+        const bool kept =
+            record.kind == RecordKind::ZoneBegin
+                ? thread.beginZoneOn(fibers_.trackForZone(thread), name, time, pause_.isOn())
+                : thread.beginOwner(name, dictionary_);
         if (!kept) region_.lostEvents.fetch_add(1);
         return;
     }
@@ -98,6 +101,7 @@ void TimelineReader::reportAnomaly(AnomalyKind kind, AppThread& thread, const Re
 }
 
 void TimelineReader::markInUse() const {
+    fibers_.markInUse();
     dictionary_.markThread(spanThread_);
     for (const auto& [name, value] : counters_) dictionary_.markText(name);
 }

@@ -1,7 +1,7 @@
 // Reads the records that have nothing to do with blocks: scopes, steps, marks and counters.
 #pragma once
 
-#include "client/collector/app_thread.hpp"
+#include "client/collector/fibers.hpp"
 #include "client/collector/pause.hpp"
 
 namespace tidemark::client {
@@ -26,6 +26,8 @@ public:
 
     // By name. Those past the limit on names are plotted, but cannot be read or added to.
     Counters& counters() { return counters_; }
+    Fibers& fibers() { return fibers_; }
+    const Fibers& fibers() const { return fibers_; }
     void markInUse() const;
 
 private:
@@ -43,6 +45,7 @@ private:
     StreamWriter& stream_;
     Dictionary& dictionary_;
     Pause& pause_;
+    Fibers fibers_{stream_, dictionary_};
     std::uint64_t steps_ = 0;
     Counters counters_;
     Index spanThread_ = 0;

@@ -27,6 +27,7 @@ struct Recorder {
     TIDEMARK_REQUIRED(tidemark_out_of_memory);
     TIDEMARK_REQUIRED(tidemark_pool);
     TIDEMARK_REQUIRED(tidemark_reserved);
+    TIDEMARK_REQUIRED(tidemark_running_fiber);
     TIDEMARK_REQUIRED(tidemark_thread_name);
     TIDEMARK_REQUIRED(tidemark_zone_begin);
     TIDEMARK_REQUIRED(tidemark_zone_end);

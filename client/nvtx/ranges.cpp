@@ -32,6 +32,8 @@ struct Started {
 
 struct Tables {
     std::unordered_map<std::uint64_t, Started> started;
+    // Only those with ranges open. A fiber may be resumed by another thread.
+    std::unordered_map<std::uint64_t, std::vector<Pushed>> pushedByFiber;
     std::uint64_t lastId = 0;
     std::unordered_map<std::uint32_t, std::string> waitingNames;
 };
@@ -47,11 +49,35 @@ ThreadState& thisThread() {
     return *state;
 }
 
-int depthIn(Domain domain) {
-    return static_cast<int>(std::ranges::count(thisThread().pushed, domain, &Pushed::domain));
-}
+// Lends out the ranges of the fiber that is running, or else those of the thread.
+class OpenRanges {
+public:
+    OpenRanges() {
+        if (fiber_ == 0) return;
+        const TablesLocked locked;
+        if (auto kept = tables->pushedByFiber.extract(fiber_)) ofFiber_ = std::move(kept.mapped());
+    }
+    OpenRanges(const OpenRanges&) = delete;
+    OpenRanges& operator=(const OpenRanges&) = delete;
+    ~OpenRanges() {
+        if (ofFiber_.empty()) return;
+        const TablesLocked locked;
+        tables->pushedByFiber[fiber_] = std::move(ofFiber_);
+    }
+
+    std::vector<Pushed>& list() { return fiber_ != 0 ? ofFiber_ : thisThread().pushed; }
+    int depthIn(Domain domain) {
+        return static_cast<int>(std::ranges::count(list(), domain, &Pushed::domain));
+    }
+
+private:
+    std::uint64_t fiber_ = recorder().tidemark_running_fiber();
+    std::vector<Pushed> ofFiber_;
+};
 
 void continueInChild() {
+    for (auto& [fiber, pushed] : tables->pushedByFiber)
+        for (Pushed& range : pushed) range.inherited = true;
     unlockTables();
     if (auto* const state = static_cast<ThreadState*>(pthread_getspecific(threadKey)))
         for (Pushed& range : state->pushed) range.inherited = true;
@@ -66,8 +92,9 @@ void prepareRanges() {
 }
 
 int push(Domain domain, std::string name) {
-    const int depth = depthIn(domain);
-    const Pushed& range = thisThread().pushed.emplace_back(Pushed{domain, std::move(name)});
+    OpenRanges open;
+    const int depth = open.depthIn(domain);
+    const Pushed& range = open.list().emplace_back(Pushed{domain, std::move(name)});
     recorder().tidemark_zone_begin(textOf(range.name));
     return depth;
 }
@@ -75,7 +102,8 @@ int push(Domain domain, std::string name) {
 // Each domain nests on its own, but zones nest together. So the ranges of other domains that began
 // inside this one are cut here, and go on as new zones.
 int pop(Domain domain) {
-    std::vector<Pushed>& pushed = thisThread().pushed;
+    OpenRanges open;
+    std::vector<Pushed>& pushed = open.list();
     const auto innermost =
         std::ranges::find(pushed.rbegin(), pushed.rend(), domain, &Pushed::domain);
     if (innermost == pushed.rend()) {
@@ -88,7 +116,7 @@ int pop(Domain domain) {
         if (!std::exchange(range->inherited, false)) recorder().tidemark_zone_end();
     for (auto range = pushed.erase(ending); range != pushed.end(); ++range)
         recorder().tidemark_zone_begin(textOf(range->name));
-    return depthIn(domain);
+    return open.depthIn(domain);
 }
 
 std::uint64_t startRange(std::string name) {

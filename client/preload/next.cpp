@@ -33,6 +33,13 @@ const NextFunctions& findNextFunctions() {
     findNext(functions.exit, "exit");
     findNext(functions.exitAtOnce, "_exit");
     findNext(functions.makecontext, "makecontext");
+    findNext(functions.getcontext, "getcontext");
+    findNext(functions.setcontext, "setcontext");
+    findNext(functions.swapcontext, "swapcontext");
+    findNext(functions.longjmp, "longjmp");
+    findNext(functions.bsdLongjmp, "_longjmp");
+    findNext(functions.siglongjmp, "siglongjmp");
+    findNext(functions.checkedLongjmp, "__longjmp_chk");
     findNext(functions.sigaltstack, "sigaltstack");
     findNext(functions.prctl, "prctl");
     findNext(functions.dlopen, "dlopen");

@@ -36,6 +36,13 @@ struct NextFunctions {
     void* exit;
     void* exitAtOnce;
     void* makecontext;
+    void* getcontext;
+    void* setcontext;
+    void* swapcontext;
+    void* longjmp;
+    void* bsdLongjmp;
+    void* siglongjmp;
+    void* checkedLongjmp;
     void* sigaltstack;
     void* prctl;
     void* dlopen;

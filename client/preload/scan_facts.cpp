@@ -7,6 +7,7 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include "client/preload/fiber_hooks.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/mapping_hooks.hpp"
 #include "client/preload/trampoline.hpp"
@@ -148,8 +149,9 @@ void noteAllocatorUnmapped(AddressRange range) {
 using namespace tidemark::client;
 
 TIDEMARK_TRAMPOLINE(makecontext, call) {
-    const auto* const context = reinterpret_cast<const ucontext_t*>(call.arguments[0]);
+    auto* const context = reinterpret_cast<ucontext_t*>(call.arguments[0]);
     noteOtherStack(context->uc_stack.ss_sp, call.stackPointer());
+    noteNewFiber(*context, call.arguments[1]);
     return next().makecontext;
 }
 

@@ -3,6 +3,7 @@
 
 #include "client/recorder/api_helpers.hpp"
 #include "client/recorder/pool_declarations.hpp"
+#include "client/recorder/running_fiber.hpp"
 
 using namespace tidemark::client;
 
@@ -12,8 +13,17 @@ void recordValue(RecordKind kind, tidemark_text name, double value) {
     recordNamed({.first = std::bit_cast<std::uint64_t>(value), .kind = kind}, name);
 }
 
+// The collector knows of no switch from before the process's first scope, or from before a fork.
+void catchUpWithFiber(ThreadRecorder& thread) {
+    if (thread.writtenFiber() != runningFiber.key()) [[unlikely]]
+        writeRunningFiber(thread);
+}
+
 void recordScopeBegin(RecordKind kind, tidemark_text name) {
+    if (!hasBegunScope.load(std::memory_order_relaxed)) [[unlikely]]
+        hasBegunScope = true;
     record([=](ThreadRecorder& thread) {
+        catchUpWithFiber(thread);
         ++thread.openScopes(kind == RecordKind::ZoneBegin);
         thread.ring().write({.text = thread.textSlot(viewOf(name)), .kind = kind});
     });
@@ -22,6 +32,7 @@ void recordScopeBegin(RecordKind kind, tidemark_text name) {
 // Only an end with no beginning needs a stack.
 [[gnu::always_inline]] inline void recordScopeEnd(RecordKind kind, const CallSite& from) {
     record([=](ThreadRecorder& thread) {
+        catchUpWithFiber(thread);
         std::uint64_t& open = thread.openScopes(kind == RecordKind::ZoneEnd);
         thread.ring().write({.stack = open == 0 ? thread.stackSlot(from) : Slot{0}, .kind = kind});
         if (open != 0) --open;

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <memory>
 
+#include "client/recorder/running_fiber.hpp"
+
 namespace tidemark::client {
 namespace {
 
@@ -139,6 +141,8 @@ std::optional<std::size_t> ThreadRecorder::sourceSlot(const python::PythonStack:
 
 template <class Frame>
 bool ThreadRecorder::defineStack(Slot slot, std::span<const Frame> frames) {
+    if (frames.size() > 1 && asMerged(frames.back()).address + 1 == fiberReturnAddress)
+        frames = frames.first(frames.size() - 1);
     moduleFinder_.beginStack();
     for (std::size_t depth = 0; depth < frames.size(); ++depth) {
         const auto [address, interpreted] = asMerged(frames[depth]);

@@ -30,6 +30,8 @@ public:
     Sampler& sampler() { return sampler_; }
     bool takesStacks() const { return stackDepth_ != 0; }
     std::uint64_t& openScopes(bool zones) { return zones ? openZones_ : openOwners_; }
+    // What RunningFiber::key() was when the collector was last told.
+    std::uint64_t& writtenFiber() { return writtenFiber_; }
 
     // Each returns 0 for nothing. It does so too if the ring has no room, which counts as a loss.
     Slot poolSlot(std::string_view name) { return name.empty() ? 0 : findPool(name); }
@@ -64,6 +66,7 @@ private:
     std::uint64_t serial_;
     std::uint64_t openZones_;
     std::uint64_t openOwners_;
+    std::uint64_t writtenFiber_;
     Sampler sampler_;
     SlotCache<kPoolSlots> pools_;
     SlotCache<256> modules_;

@@ -2,6 +2,7 @@
 
 #include <QPainter>
 
+#include "protocol/fiber_tracks.hpp"
 #include "server/report/caveats.hpp"
 #include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
@@ -71,8 +72,9 @@ QString SpanTrack::title() const {
 std::vector<Legend> SpanTrack::legend() {
     if (isStream() || source_.thread == 0) return {};
     const server::ThreadInfo thread = server::describeThread(*document().capture(), source_.thread);
-    // Zones that the app timed, and some imported ones, are on no thread of the system.
-    if (thread.systemId == 0) return {};
+    // Zones that the app timed, fibers' zones and some imported ones are on no thread of the
+    // system.
+    if (thread.systemId == 0 || protocol::isFiberTrack(thread.systemId)) return {};
     return {{QString("Thread %1").arg(thread.systemId)}};
 }
 

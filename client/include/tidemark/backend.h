@@ -3,7 +3,7 @@
 #ifndef TIDEMARK_BACKEND_H
 #define TIDEMARK_BACKEND_H
 
-#include <tidemark/tidemark.h>
+#include "tidemark.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -55,6 +55,10 @@ TIDEMARK_API_ void tidemark_notice(struct tidemark_text line);
 /* The same where allocations go unrecorded. The capture is then incomplete, and fails
  * `tidemark check`. */
 TIDEMARK_API_ void tidemark_notice_missed(struct tidemark_text line);
+
+/* A number for the fiber that this thread is running, or 0 if it runs none. It is for a hook that
+ * keeps a list of the zones that it has begun. */
+TIDEMARK_API_ uint64_t tidemark_running_fiber(void);
 
 /* Sets whether `tidemark run` leaves out what this thread gets from malloc and mmap, and returns
  * the last setting. It keeps a hook's own memory out of the capture. Any thread may free that. */

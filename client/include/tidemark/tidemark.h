@@ -77,11 +77,22 @@
 #define TIDEMARK_POOL(name, kind, device, parent) \
     TIDEMARK_CALL_(tidemark_pool(tidemark_text_of(name), kind, device, tidemark_text_of(parent)))
 
-/* Scopes, for where C++'s TIDEMARK_ZONE and TIDEMARK_OWNER do not fit. Each nests per thread. */
+/* Scopes, for where C++'s TIDEMARK_ZONE and TIDEMARK_OWNER do not fit. They nest on each thread
+ * or fiber. */
 #define TIDEMARK_ZONE_BEGIN(name) TIDEMARK_CALL_(tidemark_zone_begin(tidemark_text_of(name)))
 #define TIDEMARK_ZONE_END() TIDEMARK_CALL_(tidemark_zone_end())
 #define TIDEMARK_OWNER_BEGIN(name) TIDEMARK_CALL_(tidemark_owner_begin(tidemark_text_of(name)))
 #define TIDEMARK_OWNER_END() TIDEMARK_CALL_(tidemark_owner_end())
+
+/* Gives a fiber its own zones and owners. Say ENTER whenever a thread starts or resumes one, and
+ * LEAVE when it goes back to its own code. `fiber` is any pointer or integer that tells it from the
+ * other live fibers. END ends the scopes that a fiber has left open, so that its id can be reused.
+ * Under `tidemark run`, fibers that switch with swapcontext need none of these. */
+#define TIDEMARK_FIBER_ENTER(fiber) TIDEMARK_FIBER_ENTER_NAMED(fiber, TIDEMARK_NONE_)
+#define TIDEMARK_FIBER_ENTER_NAMED(fiber, name) \
+    TIDEMARK_CALL_(tidemark_fiber_enter(TIDEMARK_AS_(uint64_t, fiber), tidemark_text_of(name)))
+#define TIDEMARK_FIBER_LEAVE() TIDEMARK_CALL_(tidemark_fiber_leave())
+#define TIDEMARK_FIBER_END(fiber) TIDEMARK_CALL_(tidemark_fiber_end(TIDEMARK_AS_(uint64_t, fiber)))
 
 /* A zone that the caller has timed: it has just ended, or lies between two TIDEMARK_NOW(). */
 #define TIDEMARK_ZONE_DURATION(name, nanoseconds) \
@@ -245,6 +256,9 @@ TIDEMARK_API_ void tidemark_zone_span(struct tidemark_text name, int64_t start, 
 TIDEMARK_API_ void tidemark_zone_metric(struct tidemark_text name, double value);
 TIDEMARK_API_ void tidemark_owner_begin(struct tidemark_text name);
 TIDEMARK_API_ void tidemark_owner_end(void);
+TIDEMARK_API_ void tidemark_fiber_enter(uint64_t fiber, struct tidemark_text name);
+TIDEMARK_API_ void tidemark_fiber_leave(void);
+TIDEMARK_API_ void tidemark_fiber_end(uint64_t fiber);
 TIDEMARK_API_ void tidemark_step(void);
 TIDEMARK_API_ void tidemark_mark(struct tidemark_text text);
 TIDEMARK_API_ void tidemark_counter(struct tidemark_text name, double value);

@@ -5,7 +5,9 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 static nvtxRangeId_t request;
@@ -60,6 +62,38 @@ static void useDomains(void) {
     nvtxDomainDestroy(io);
 }
 
+static ucontext_t scheduler, fiber;
+
+static void runFiber(void) {
+    const nvtxEventAttributes_t send =
+        eventOf(NVTX_MESSAGE_TYPE_ASCII, (nvtxMessageValue_t){.ascii = "send"});
+    nvtxDomainHandle_t net = nvtxDomainCreateA("net");
+    nvtxDomainRangePushEx(net, &send);
+    swapcontext(&fiber, &scheduler);
+    kept = malloc(12345);
+    nvtxDomainRangePop(net);
+}
+
+static void* resumeFiber(void* unused) {
+    swapcontext(&scheduler, &fiber);
+    return unused;
+}
+
+/* The fiber's range outlasts the range that it began in, and ends on another thread. */
+static int useFiber(void) {
+    static char stack[1 << 17];
+    pthread_t thread;
+    getcontext(&fiber);
+    fiber.uc_stack = (stack_t){stack, 0, sizeof stack};
+    fiber.uc_link = &scheduler;
+    makecontext(&fiber, runFiber, 0);
+    nvtxRangePushA("outer");
+    resumeFiber(NULL);
+    nvtxRangePop();
+    pthread_create(&thread, NULL, resumeFiber, NULL);
+    return pthread_join(thread, NULL);
+}
+
 static void useAtExit(void) {
     nvtxRangePushA("at exit");
     nvtxRangePop();
@@ -70,7 +104,7 @@ int main(int argc, char** argv) {
         eventOf(NVTX_MESSAGE_TYPE_ASCII, (nvtxMessageValue_t){.ascii = "ascii"});
     const nvtxEventAttributes_t wide =
         eventOf(NVTX_MESSAGE_TYPE_UNICODE, (nvtxMessageValue_t){.unicode = L"wide"});
-    (void)argv;
+    if (argc > 1 && strcmp(argv[1], "fiber") == 0) return useFiber();
     atexit(useAtExit);
     nvtxNameOsThreadA(gettid(), "trainer");
     printf("outer %d\n", nvtxRangePushA("outer"));

@@ -53,6 +53,15 @@ TEST_F(Nvtx, ShowsUnderRunWithTheBlocksOfEachRange) {
                                                     Field(&Replay::Block::zone, "inner")))));
 }
 
+TEST_F(Nvtx, EachFiberHasItsOwnRanges) {
+    run({TIDEMARK_COMMAND, "run", "-o", file, "--", TIDEMARK_NVTX_PROGRAM, "fiber"}, variables());
+    const Replay replay(readFile(file));
+    ASSERT_EQ(replay.timeline.zones.size(), 2U);
+    EXPECT_EQ(replay.texts.at(replay.timeline.zones[1].name), "net: send");
+    EXPECT_EQ(replay.timeline.zones[1].allocatedBytes, 12345U);
+    EXPECT_EQ(replay.anomalyCount(), 0U);
+}
+
 TEST_F(Nvtx, AForkedChildMayEndItsParentsRange) {
     run({TIDEMARK_COMMAND, "run", "-o", file, "--", TIDEMARK_NVTX_PROGRAM, "fork"}, variables());
     int captures = 0;

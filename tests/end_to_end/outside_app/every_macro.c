@@ -42,6 +42,10 @@ static void useEveryMacro(const void* block, size_t size, const char* pool, int 
     TIDEMARK_COUNTER("counter", value);
     TIDEMARK_KERNEL(device, 1, "kernel", start, TIDEMARK_NOW());
     TIDEMARK_COPY(device, 2, "copy", start, TIDEMARK_NOW(), size);
+    TIDEMARK_FIBER_ENTER(block);
+    TIDEMARK_FIBER_ENTER_NAMED(1, "fiber");
+    TIDEMARK_FIBER_LEAVE();
+    TIDEMARK_FIBER_END(1);
     TIDEMARK_STEP();
 }
 

@@ -1,10 +1,10 @@
-#include "client/collector/app_thread.hpp"
+#include "client/collector/scopes.hpp"
 
 namespace tidemark::client {
 
 using namespace protocol;
 
-bool AppThread::uncountAllocation(BlockId block) {
+bool Scopes::uncountAllocation(BlockId block) {
     if (last_.block != block) return false;
     allocatedBytes_ -= last_.size;
     highestNetBytes_ = last_.highestNetBytesBefore;
@@ -12,30 +12,30 @@ bool AppThread::uncountAllocation(BlockId block) {
     return true;
 }
 
-bool AppThread::beginZone(Index name, Time time, bool paused) {
+bool Scopes::beginZoneOn(Id track, Index name, Time time, bool paused) {
     last_ = {};
     if (zones_.size() == kMaxDepth) {
         ++zonesTooDeep_;
         return false;
     }
-    zones_.push_back({time, name, allocatedBytes_, freedBytes_,
+    zones_.push_back({time, track, name, allocatedBytes_, freedBytes_,
                       std::exchange(highestNetBytes_, netBytes()), paused});
     zone_ = name;
     return true;
 }
 
-Zone AppThread::zoneAt(std::size_t depth, Time end, const Dictionary& dictionary) const {
+Zone Scopes::zoneAt(std::size_t depth, Time end, const Dictionary& dictionary) const {
     const OpenZone& open = zones_[depth];
     return {.start = open.start,
             .duration = end - open.start,
-            .thread = id,
+            .thread = open.track,
             .name = dictionary.textId(open.name),
             .depth = static_cast<std::uint32_t>(depth),
             .allocatedBytes = allocatedBytes_ - open.allocatedBefore,
             .freedBytes = freedBytes_ - open.freedBefore};
 }
 
-bool AppThread::endZone(Time time, const Dictionary& dictionary, Timeline& timeline) {
+bool Scopes::endZone(Time time, const Dictionary& dictionary, Timeline& timeline) {
     if (zonesTooDeep_ != 0) {
         --zonesTooDeep_;
         return true;
@@ -54,7 +54,12 @@ bool AppThread::endZone(Time time, const Dictionary& dictionary, Timeline& timel
     return true;
 }
 
-bool AppThread::beginOwner(Index name, Dictionary& dictionary) {
+void Scopes::endAllZones(Time time, const Dictionary& dictionary, Timeline& timeline) {
+    zonesTooDeep_ = 0;
+    while (endZone(time, dictionary, timeline)) continue;
+}
+
+bool Scopes::beginOwner(Index name, Dictionary& dictionary) {
     if (outerOwners_.size() == kMaxDepth) {
         ++ownersTooDeep_;
         return false;
@@ -68,7 +73,7 @@ bool AppThread::beginOwner(Index name, Dictionary& dictionary) {
     return true;
 }
 
-bool AppThread::endOwner() {
+bool Scopes::endOwner() {
     if (ownersTooDeep_ != 0) {
         --ownersTooDeep_;
         return true;
@@ -79,19 +84,15 @@ bool AppThread::endOwner() {
     return true;
 }
 
-void AppThread::listOpenZones(Time now, const Dictionary& dictionary,
-                              std::vector<Zone>& zones) const {
+void Scopes::listOpenZones(Time now, const Dictionary& dictionary, std::vector<Zone>& zones) const {
     for (std::size_t depth = 0; depth < zones_.size() && zones.size() < kMaxRows; ++depth)
         if (!zones_[depth].beganInPause) zones.push_back(zoneAt(depth, now, dictionary));
 }
 
-void AppThread::markInUse(Dictionary& dictionary) const {
-    dictionary.markThread(index);
+void Scopes::markNames(Dictionary& dictionary) const {
     dictionary.markText(owner_);
     for (const Index owner : outerOwners_) dictionary.markText(owner);
     for (const OpenZone& zone : zones_) dictionary.markText(zone.name);
-    for (const Index text : texts_) dictionary.markText(text);
-    for (const Index stack : stacks_) dictionary.markStack(stack);
 }
 
 }  // namespace tidemark::client
