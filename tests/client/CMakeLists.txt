@@ -1,5 +1,6 @@
 add_subdirectory(adapters)
 add_subdirectory(cuda)
+add_subdirectory(fibers)
 add_subdirectory(nvtx)
 add_subdirectory(python)
 add_subdirectory(stacks)

@@ -27,6 +27,7 @@ target_compile_definitions(adapters_test PRIVATE
     TIDEMARK_NEW_DELETE="$<TARGET_FILE:tidemark-new-delete>")
 
 tidemark_add_adapter_app(tidemark-adapter-scenario
-    SOURCES allocator_scenarios.cpp block_scenarios.cpp resize_in_c.c tracy_scenarios.cpp
+    SOURCES allocator_scenarios.cpp block_scenarios.cpp resize_in_c.c tracy_in_c.c
+            tracy_scenarios.cpp
     LIBRARIES tidemark_adapter_main Threads::Threads)
 tidemark_add_adapter_app(tidemark-new-delete SOURCES new_delete_app.cpp)

@@ -5,6 +5,7 @@
 namespace tidemark::testing {
 namespace {
 
+using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::Not;
 
@@ -177,7 +178,44 @@ TEST_F(Tracy, FramesPlotsAndMessagesAreStepsCountersAndMarks) {
     EXPECT_EQ(replay.timeline.counters.at(0).value, 42);
     std::string marks;
     for (const protocol::Mark& mark : replay.timeline.marks) marks += replay.texts.at(mark.text);
-    EXPECT_EQ(marks, "abcdefghijk");
+    EXPECT_EQ(marks, "abcdefghijklm");
+}
+
+std::vector<std::string> zoneNamesOf(const Replay& replay) {
+    std::vector<std::string> names;
+    for (const protocol::Zone& zone : replay.timeline.zones)
+        names.push_back(replay.texts.at(zone.name));
+    return names;
+}
+
+TEST_F(Tracy, TheCMacrosRecordTheSame) {
+    const Replay replay = record("tracyInC");
+    ASSERT_THAT(zoneNamesOf(replay), ElementsAre("given", "useTracyInC", "static", "made"));
+    EXPECT_EQ(replay.timeline.zones[0].allocatedBytes, 31U);
+    EXPECT_EQ(replay.liveBytes, 0U);
+    EXPECT_EQ(replay.threads.at(replay.timeline.zones[0].thread).name, "engine");
+    EXPECT_EQ(replay.timeline.marks.size(), 3U);
+    EXPECT_EQ(replay.timeline.steps.size(), 1U);
+    EXPECT_EQ(replay.timeline.counters.at(0).value, 42);
+    EXPECT_EQ(replay.anomalyCount(), 0U);
+}
+
+TEST_F(Tracy, SectionsAreZonesThatNeedNotNest) {
+    const Replay replay = record("tracySections", 256);
+    ASSERT_THAT(zoneNamesOf(replay), ElementsAre("level 7", "menu"));
+    const protocol::Zone& level = replay.timeline.zones[0];
+    EXPECT_LE(level.start, replay.timeline.zones[1].start);
+    EXPECT_GE(level.start + level.duration, replay.timeline.zones[1].start);
+    EXPECT_TRUE(replay.timeline.notices.empty());
+    EXPECT_THAT(record("tracySections", 257).timeline.notices.at(0).text, HasSubstr("256"));
+}
+
+TEST_F(Tracy, ItsClassesRecordZonesAndBlocks) {
+    const Replay replay = record("tracyClasses");
+    EXPECT_THAT(zoneNamesOf(replay), ElementsAre("made", "scoped", "static"));
+    ASSERT_EQ(replay.live.size(), 1U);
+    EXPECT_EQ(replay.live.begin()->second.zone, "made");
+    EXPECT_EQ(outcome.out, "active=1\ninactive=0\nfinished=1\n");
 }
 
 TEST_F(Tracy, TheOtherMacrosRecordNothing) {

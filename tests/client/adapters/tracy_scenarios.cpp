@@ -2,10 +2,17 @@
 #include <mutex>
 #include <shared_mutex>
 #include <string>
+#include <thread>
 #include <tracy/Tracy.hpp>
+#include <tracy/TracyCUDA.hpp>
+#include <tracy/TracyOpenCL.hpp>
+#include <tracy/TracyOpenGL.hpp>
+#include <tracy/TracyVulkan.hpp>
 
 #include "Tracy.hpp"
 #include "scenario.hpp"
+
+extern "C" void useTracyInC(char* heap, std::uint32_t color);
 
 namespace {
 
@@ -87,6 +94,51 @@ SCENARIO(tracyInstants) {
     TracyMessageCS("i, cut", 1, 0xff, 9);
     TracyMessageLCS("j", 0xff, 9);
     TracyAppInfo("k, cut", 1);
+    TracyLogString(tracy::MessageSeverity::Warning, tracy::Color::Red, TRACY_CALLSTACK, "l");
+    TracyLogString(tracy::MessageSeverity::Info, 0, 9, 1, "m, cut");
+}
+
+SCENARIO(tracyInC) { useTracyInC(static_cast<char*>(tracyBlock(0)), tracy::Color::SlateBlue4); }
+
+SCENARIO(tracySections) {
+    TracySectionSetup(1, "levels");
+    [[maybe_unused]] const std::uint32_t level = TracySectionEnterCategory(1, "level %d", 7);
+    [[maybe_unused]] const std::uint32_t menu = TracySectionEnter("menu");
+    TracySectionLeave(level);
+    std::thread([&] { TracySectionLeave(menu); }).join();
+    TracySectionLeave(menu);
+    TracySectionLeave(0);
+    for (std::uint64_t section = 0; section < number; ++section) TracySectionEnter("never left");
+}
+
+// What programs with macros of their own write.
+SCENARIO(tracyClasses) {
+#ifdef TRACY_ENABLE
+    tracy::StartupProfiler();
+    static constexpr tracy::SourceLocationData kPlace{"static", "f", TracyFile, TracyLine, 0};
+    SuppressVarShadowWarning(tracy::ScopedZone zone(&kPlace, TRACY_CALLSTACK, true));
+    {
+        SuppressVarShadowWarning(tracy::ScopedZone zone(1, "a.cpp", 5, "f", 1, "made, cut", 4, 0));
+        zone.Text("text", 4);
+        zone.TextFmt("%d", 1);
+        zone.Name("name", 4);
+        zone.NameFmt("plain");
+        zone.Color(tracy::Color::Teal);
+        zone.Value(1);
+        tell("active", zone.IsActive());
+        tracy::Profiler::MemAllocCallstackNamed(tracyBlock(0), 101, 9, "named");
+    }
+    { ZoneScopedN("scoped") ___tracy_scoped_zone.Text("text", 4); }
+    {
+        ZoneNamedN(___tracy_scoped_zone, "inactive", false);
+        tell("inactive", ZoneIsActive);
+    }
+    TracyLockable(std::mutex, mutex);
+    const std::lock_guard<tracy::Lockable<std::mutex>> locked(mutex);
+    tracy::GetProfiler().RequestShutdown();
+    tell("finished", tracy::GetProfiler().HasShutdownFinished());
+    tracy::ShutdownProfiler();
+#endif
 }
 
 SCENARIO(tracyLeftovers) {
@@ -118,12 +170,20 @@ SCENARIO(tracyLeftovers) {
     FrameImage(nullptr, 4, 4, 0, false);
     TracySourceCallbackRegister(tracyBlock, nullptr);
     TracyParameterRegister([](void*, std::uint32_t, std::int32_t) {}, nullptr);
-    TracyParameterSetup(0, "name", true, 1);
+    TracyParameterSetup(0, "name", TracyParamTypeBool, 1);
     TracySetProgramName("name");
     TracyFiberEnter("fiber");
     TracyFiberEnterHint("fiber", 1);
     TracyFiberLeave;
     TracyNoop;
+    TracyGpuContext;
+    TracyGpuNamedZone(undeclared, "draw", true);
+    [[maybe_unused]] TracyVkCtx vulkan = TracyVkContext(1, 2, 3, 4);
+    TracyVkZone(vulkan, 4, "draw");
+    [[maybe_unused]] TracyCLCtx openCl = TracyCLContext(1, 2);
+    TracyCLCollect(openCl);
+    [[maybe_unused]] tracy::CUDACtx* const cuda = TracyCUDAContext();
+    TracyCUDACollect(cuda);
     tell("connected", TracyIsConnected);
     tell("started", TracyIsStarted);
     tell("zoneIsActive", ZoneIsActive);

@@ -1,0 +1,2 @@
+// For programs that have Tracy's inner folder on their include path.
+#include "tracy/TracyOpenGL.hpp"
