@@ -50,7 +50,7 @@ public:
         require(events <= kMaxRows && events == columns_[Ops].remaining(),
                 "a chunk has the wrong number of events");
         require(firstBlock_ >= 1 && firstBlock_ < kMaxBlockId, "a block id is out of range");
-        require(step_ <= kMaxStep, "a time is out of range");
+        require(step_ <= kMaxStep, "a time is past the limit of 36 years");
         events_.resize(events);
         allocations_.reserve(events);
     }
@@ -82,7 +82,8 @@ private:
         step_ += pause;
         if (pause == kLongPause) {
             const std::uint64_t more = columns_[LongPauses].varint();
-            require(more <= kMaxStep && step_ + more <= kMaxStep, "a time is out of range");
+            require(more <= kMaxStep && step_ + more <= kMaxStep,
+                    "a time is past the limit of 36 years");
             step_ += more;
         }
         return static_cast<Time>(step_) * kBlockTimeStep;
@@ -102,7 +103,7 @@ private:
         if (number == 0) {
             lastNewSite_ += unzigzag(columns_[NewShapes].varint());
             shapes_.push_back({columns_[NewShapes].varint(), sites_.indexOf(lastNewSite_)});
-            require(shapes_.back().size <= kMaxBlockBytes, "a block is too large");
+            require(shapes_.back().size <= kMaxBlockBytes, "a block is past the limit of 256 TiB");
             number = shapes_.size();
         }
         require(number <= shapes_.size(), "an event has an undefined shape");

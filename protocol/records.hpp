@@ -26,8 +26,8 @@ enum class Origin : std::uint8_t {
 enum class TimeUnit : std::uint8_t {
     Nanoseconds,
     Instructions,
-    Bytes,  // allocated and freed
-    None,   // the file is one instant, so it has no peak either
+    BytesOfWork,  // allocated and freed
+    None,         // the file is one instant, so it has no peak either
 };
 
 // What an imported file does not tell. The stream has figures in their place, which mean nothing

@@ -136,7 +136,8 @@ void writeTable(Payload& payload, Record& onlyRow) {
 std::size_t openColumns(ByteReader& reader, std::span<ColumnReader> columns) {
     const std::uint64_t rows = reader.varint();
     const std::uint64_t stored = reader.varint();
-    if (rows > kMaxRows || rows > reader.remaining()) throw FormatError("a table is too long");
+    if (rows > kMaxRows) throw FormatError("a table is past the limit of 262,144 rows");
+    if (rows > reader.remaining()) throw FormatError("a table has more rows than bytes");
     for (std::uint64_t index = 0; index < stored; ++index) {
         const ByteView bytes = reader.sized();
         if (index < columns.size()) columns[index].open(bytes);

@@ -13,30 +13,36 @@ auto valuesOf(const Map& map) {
     return values;
 }
 
-// A damaged capture may hold any durations, and signed overflow is undefined.
-void accumulate(Time& sum, Time duration) {
-    sum = static_cast<Time>(static_cast<std::uint64_t>(sum) + static_cast<std::uint64_t>(duration));
-}
-
 }  // namespace
+
+// A negative duration, which only a damaged capture has, counts as too large.
+template <class Number>
+void Tally::addTo(Number& sum, Number more, std::string_view what) {
+    const auto first = static_cast<std::uint64_t>(sum);
+    const bool fits = first <= kMaxSum && static_cast<std::uint64_t>(more) <= kMaxSum - first;
+    sum = fits ? sum + more : static_cast<Number>(kMaxSum);
+    if (!fits) sumPastLimit_ = what;
+}
 
 void Tally::add(const Timeline& timeline) {
     counts_.steps += timeline.steps.size();
     counts_.marks += timeline.marks.size();
     counts_.accesses += timeline.accesses.size();
     counts_.waits += timeline.waits.size();
-    counts_.inheritedFrees += timeline.info.inheritedFrees;
-    counts_.pausedAllocations += timeline.info.pausedAllocations;
-    counts_.pausedFrees += timeline.info.pausedFrees;
-    counts_.droppedGpuRecords += timeline.info.droppedGpuRecords;
+    addTo(counts_.inheritedFrees, timeline.info.inheritedFrees, "its uncounted events");
+    addTo(counts_.pausedAllocations, timeline.info.pausedAllocations, "its uncounted events");
+    addTo(counts_.pausedFrees, timeline.info.pausedFrees, "its uncounted events");
+    addTo(counts_.droppedGpuRecords, timeline.info.droppedGpuRecords, "its uncounted events");
     counts_.failures += timeline.failures.size();
     for (const Access& access : timeline.accesses) counts_.unmatchedAccesses += access.block == 0;
     for (const ZoneMetric& metric : timeline.metrics) add(metric);
     for (const DeviceSnapshot& snapshot : timeline.snapshots) add(snapshot);
     for (const OutOfMemory& failure : timeline.failures) add(failure);
     for (const Notice& notice : timeline.notices) add(notice);
-    for (const Wait& wait : timeline.waits) accumulate(counts_.waitTime, wait.duration);
-    for (const Loss& loss : timeline.losses) counts_.lostEvents += loss.events;
+    for (const Wait& wait : timeline.waits)
+        addTo(counts_.waitTime, wait.duration, "the nanoseconds of its waits");
+    for (const Loss& loss : timeline.losses)
+        addTo(counts_.lostEvents, loss.events, "its lost events");
     for (const Zone& zone : timeline.zones) add(zone);
     for (const Anomaly& anomaly : timeline.anomalies) add(anomaly);
     for (const Reservation& change : timeline.reservations) {
@@ -47,6 +53,8 @@ void Tally::add(const Timeline& timeline) {
 
 void Tally::add(const Gpu& gpu) {
     for (const GpuWork& work : gpu.work) {
+        addTo(gpuBytes_, work.bytes, "the bytes of its GPU work");
+        addTo(gpuTime_, work.duration, "the nanoseconds of its GPU work");
         counts_.kernels += work.kind == GpuWorkKind::Kernel;
         counts_.copies += work.kind == GpuWorkKind::Copy;
         counts_.memsets += work.kind == GpuWorkKind::Memset;
@@ -60,9 +68,9 @@ void Tally::add(const Zone& zone) {
     totals.min = totals.count == 0 ? zone.duration : std::min(totals.min, zone.duration);
     totals.max = std::max(totals.max, zone.duration);
     ++totals.count;
-    accumulate(totals.total, zone.duration);
-    totals.allocatedBytes += zone.allocatedBytes;
-    totals.freedBytes += zone.freedBytes;
+    addTo(totals.total, zone.duration, "the nanoseconds of its zones");
+    addTo(totals.allocatedBytes, zone.allocatedBytes, "the bytes of its zones");
+    addTo(totals.freedBytes, zone.freedBytes, "the bytes of its zones");
     totals.peakBytes = std::max(totals.peakBytes, zone.peakBytes);
 }
 
@@ -71,6 +79,7 @@ Tally::AnomalyKey Tally::keyOf(const Anomaly& anomaly) {
 }
 
 void Tally::add(Anomaly anomaly) {
+    addTo(anomalyCount_, anomaly.count, "the counts of its anomalies");
     if (anomalies_.size() >= kMaxAnomalyGroups && !anomalies_.contains(keyOf(anomaly)))
         anomaly.stack = anomaly.earlierStack = 0;
     const auto [group, isNew] = anomalies_.try_emplace(keyOf(anomaly), anomaly);
@@ -103,7 +112,7 @@ void Tally::add(const Notice& notice) {
     if (notices_.size() == kMaxNotices) {
         const NoticeKind gravest = std::max(notices_.back().kind, notices_.end()[-2].kind);
         notices_.pop_back();
-        notices_.back().text = "There were more notices, which are left out.";
+        notices_.back().text = "Notices past the limit of 64 are left out.";
         notices_.back().kind = gravest;
     }
     notices_.push_back(notice);
@@ -130,7 +139,10 @@ void Tally::restore(const CheckpointEnd& checkpoint) {
     *this = {};
     counts_ = checkpoint.counts;
     for (const ZoneTotals& zone : checkpoint.zones) zones_[zone.name] = zone;
-    for (const Anomaly& anomaly : checkpoint.anomalies) anomalies_[keyOf(anomaly)] = anomaly;
+    for (const Anomaly& anomaly : checkpoint.anomalies) {
+        anomalies_[keyOf(anomaly)] = anomaly;
+        addTo(anomalyCount_, anomaly.count, "the counts of its anomalies");
+    }
     for (const PoolReserved& reserved : checkpoint.reserved) reserved_[reserved.pool] = reserved;
     for (const MetricTotals& totals : checkpoint.metrics)
         metrics_[{totals.zone, totals.name}] = totals;

@@ -9,6 +9,8 @@
 
 namespace tidemark::protocol {
 
+inline constexpr std::uint64_t kMaxSum = INT64_MAX;
+
 class Tally {
 public:
     static constexpr std::size_t kMaxZoneNames = 16384;
@@ -30,6 +32,10 @@ public:
     const std::vector<OutOfMemory>& failures() const { return failures_; }
     const std::vector<Notice>& notices() const { return notices_; }  // each text once
 
+    // What has added up to more than kMaxSum, such as "its lost events". Empty if nothing
+    // has. That sum stays at kMaxSum.
+    std::string_view sumPastLimit() const { return sumPastLimit_; }
+
     void save(CheckpointEnd& checkpoint) const;
     void restore(const CheckpointEnd& checkpoint);
 
@@ -37,6 +43,8 @@ private:
     using AnomalyKey = std::tuple<AnomalyKind, PoolId, Id, Id>;
     static AnomalyKey keyOf(const Anomaly& anomaly);
 
+    template <class Number>
+    void addTo(Number& sum, Number more, std::string_view what);
     void add(const Zone& zone);
     void add(Anomaly anomaly);
     void add(const ZoneMetric& metric);
@@ -52,6 +60,11 @@ private:
     std::map<std::int32_t, DeviceSnapshot> snapshots_;
     std::vector<OutOfMemory> failures_;
     std::vector<Notice> notices_;
+    // These bound the sums that readers work out for themselves.
+    std::uint64_t anomalyCount_ = 0;
+    std::uint64_t gpuBytes_ = 0;
+    Time gpuTime_ = 0;
+    std::string_view sumPastLimit_;
 };
 
 }  // namespace tidemark::protocol

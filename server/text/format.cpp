@@ -79,7 +79,8 @@ std::string formatDuration(Time duration) {
 
 std::string formatTime(Time time, protocol::TimeUnit unit) {
     const std::string sign = time < 0 ? "-" : "";
-    if (unit == protocol::TimeUnit::Bytes) return sign + formatBytes(magnitude(time)) + " of work";
+    if (unit == protocol::TimeUnit::BytesOfWork)
+        return sign + formatBytes(magnitude(time)) + " of work";
     if (unit != protocol::TimeUnit::Instructions) return formatDuration(time);
     const auto value = static_cast<double>(magnitude(time));
     if (value < 999.5e3) return sign + formatCount(magnitude(time)) + " instr.";
@@ -89,6 +90,11 @@ std::string formatTime(Time time, protocol::TimeUnit unit) {
 
 std::string formatPlace(std::int32_t device) {
     return device == protocol::kHost ? "host" : fmt::format("device {}", device);
+}
+
+std::string_view nameOf(protocol::TimeUnit unit) {
+    constexpr std::array kNames{"ns", "instructions", "bytes", "none"};
+    return kNames.at(static_cast<std::size_t>(unit));
 }
 
 std::string_view describe(protocol::AnomalyKind kind) {

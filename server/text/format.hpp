@@ -7,9 +7,6 @@
 
 namespace tidemark::server {
 
-// In place of a figure that an imported file does not tell.
-inline constexpr std::string_view kUnknownFigure = "?";
-
 std::string formatBytes(std::uint64_t bytes);  // "512 B", "1.50 MiB"
 std::string formatCount(std::uint64_t count);  // "1,234,567"
 std::string formatDuration(Time duration);     // "850 ns", "12.4 ms", "3 min 20 s"
@@ -24,6 +21,7 @@ std::string formatCountChange(std::int64_t count);                 // "+1,200"
 // "~1.50 MiB"
 std::string markedIf(bool estimate, const std::string& figure);
 
+std::string_view nameOf(protocol::TimeUnit unit);       // "ns", "instructions"
 std::string_view describe(protocol::AnomalyKind kind);  // "unmatched free"
 
 }  // namespace tidemark::server

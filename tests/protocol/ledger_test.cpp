@@ -209,7 +209,7 @@ TEST(Tally, SaysThatNoticesAreLeftOut) {
     tally.add(timeline);
     ASSERT_EQ(tally.notices().size(), 64U);
     EXPECT_EQ(tally.notices()[61].text, "62");
-    EXPECT_EQ(tally.notices()[62].text, "There were more notices, which are left out.");
+    EXPECT_EQ(tally.notices()[62].text, "Notices past the limit of 64 are left out.");
     EXPECT_EQ(tally.notices()[63].text, "70");
 }
 
