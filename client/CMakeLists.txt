@@ -10,17 +10,21 @@ add_library(tidemark_rings STATIC
     system/clock.cpp
     system/cpus.cpp
     system/futex.cpp
-    system/pages.cpp)
+    system/pages.cpp
+    system/seccomp_filter.cpp)
 target_link_libraries(tidemark_rings PUBLIC tidemark_client_headers)
 
 # What runs on the app's own threads.
 add_library(tidemark_recorder OBJECT
     recorder/api.cpp
     recorder/backend_api.cpp
+    recorder/connection.cpp
     recorder/current_thread.cpp
+    recorder/memory_locks.cpp
     recorder/pool_declarations.cpp
     recorder/query_api.cpp
     recorder/requester.cpp
+    recorder/restrictions.cpp
     recorder/running_fiber.cpp
     recorder/text_file.cpp
     recorder/thread_recorder.cpp)
@@ -45,6 +49,7 @@ add_library(tidemark_pipeline STATIC
     collector/event_window.cpp
     collector/fibers.cpp
     collector/gpu_reader.cpp
+    collector/hindrances.cpp
     collector/live_set.cpp
     collector/mappings.cpp
     collector/nesting.cpp
@@ -55,6 +60,7 @@ add_library(tidemark_pipeline STATIC
     collector/procfs.cpp
     collector/record_reader.cpp
     collector/scopes.cpp
+    collector/shared_memory.cpp
     collector/sized_pools.cpp
     collector/stream_writer.cpp
     collector/timeline_reader.cpp
@@ -78,10 +84,12 @@ target_link_libraries(tidemark_collector PUBLIC tidemark_pipeline Threads::Threa
 
 # Shared, so that all of an app's binaries record into one capture.
 add_library(tidemark_client SHARED
-    in_app/collector_thread.cpp
-    in_app/exit_handlers.cpp
-    in_app/host.cpp
-    in_app/isolation.cpp)
+    linked/app_recording.cpp
+    linked/collector_process.cpp
+    linked/host.cpp
+    linked/launch.cpp
+    linked/messages.cpp
+    linked/redirect.cpp)
 add_library(Tidemark::client ALIAS tidemark_client)
 set_target_properties(tidemark_client PROPERTIES
     OUTPUT_NAME tidemark
@@ -96,14 +104,22 @@ target_compile_definitions(tidemark_client INTERFACE TIDEMARK_ENABLE)
 target_link_libraries(tidemark_client PRIVATE tidemark_recorder tidemark_collector)
 target_link_options(tidemark_client PRIVATE
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-    LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections,--wrap=__cxa_atexit)
+    LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections)
+# The library is also the collector's program, so it has a program's start-up code.
+execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=Scrt1.o
+    OUTPUT_VARIABLE start_up_code OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+target_link_options(tidemark_client PRIVATE ${start_up_code} LINKER:--entry=_start)
 # With a C++ runtime and a malloc of its own, the library neither clashes with the app's nor calls
 # its operator new. Sanitizers must see every allocation, so they get the shared ones.
 if(NOT TIDEMARK_SANITIZE)
-    target_sources(tidemark_client PRIVATE in_app/own_malloc.cpp)
+    target_sources(tidemark_client PRIVATE system/own_malloc.cpp)
     target_link_options(tidemark_client PRIVATE -static-libstdc++
         LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
 endif()
+
+foreach(target tidemark_recorder tidemark_pipeline tidemark_client)
+    target_compile_definitions(${target} PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")
+endforeach()
 
 # Stands in for Tracy::TracyClient, which defines TRACY_ENABLE too: programs guard their hooks with it.
 add_library(tidemark_tracy INTERFACE)

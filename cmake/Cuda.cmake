@@ -53,7 +53,7 @@ function(tidemark_add_injection name)
     target_link_options(${target} PRIVATE
         LINKER:--version-script=${exports} LINKER:-z,defs,-z,nodelete,-z,now,--gc-sections)
     if(NOT TIDEMARK_SANITIZE)
-        target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/client/in_app/own_malloc.cpp)
+        target_sources(${target} PRIVATE ${PROJECT_SOURCE_DIR}/client/system/own_malloc.cpp)
         target_link_options(${target} PRIVATE -static-libstdc++ -static-libgcc
             LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=aligned_alloc,--wrap=free)
     endif()

@@ -1,8 +1,7 @@
 #include "client/collector/collector.hpp"
 
-#include <unistd.h>
-
 #include "client/answers/answers.hpp"
+#include "client/collector/hindrances.hpp"
 #include "client/collector/record_reader.hpp"
 #include "client/system/cpus.hpp"
 #include "client/system/futex.hpp"
@@ -17,6 +16,7 @@ constexpr Time kMillisecond = 1'000'000;
 constexpr Time kWatchedInterval = 15 * kMillisecond;
 constexpr Time kUnwatchedInterval = 100 * kMillisecond;
 constexpr Time kLongestSleep = 10'000 * kMillisecond;
+constexpr Time kPollingInterval = kMillisecond;
 constexpr Time kNameInterval = 1000 * kMillisecond;
 
 // A checkpoint takes about 8 bytes an item, so these keep it under a tenth of the stream.
@@ -36,9 +36,10 @@ class Collector::Pipeline {
 public:
     Pipeline(Region& region, const Process& process, std::vector<Sink*> sinks)
         : region_(region),
-          isInApp_(process.pid == static_cast<std::uint32_t>(getpid())),
+          mayDoze_(process.origin == Origin::Linked),
           clock_(region.clock, region.start),
           merger_(region),
+          hindrances_(region, static_cast<pid_t>(process.pid)),
           stream_(process, std::move(sinks)),
           dictionary_(stream_),
           liveSet_(region, stream_, dictionary_, process.forkedFrom != 0),
@@ -130,7 +131,7 @@ private:
     Time interval() {
         const bool isUrgent = stream_.isWatched() || reader_.mappings().hasSparse();
         if (isUrgent) return kWatchedInterval;
-        if (!isInApp_ || stream_.isSaving() || region_.paused.load()) return kUnwatchedInterval;
+        if (!mayDoze_ || stream_.isSaving() || region_.paused.load()) return kUnwatchedInterval;
         // Nothing is lost by sleeping: a viewer, a request, filling rings and the exit all wake it.
         return std::clamp(flushedAt_ - lastBusyAt_, kUnwatchedInterval, kLongestSleep);
     }
@@ -152,11 +153,14 @@ private:
     void sleep(std::uint32_t doorbell, Time longest) {
         // Set before the interval is worked out again, so that a pause meanwhile is not missed.
         region_.dozing.store(interval() > kUnwatchedInterval);
+        // Seccomp may keep the app's threads from waking the collector.
+        if ((region_.forbidden.load() & need::kWake) != 0)
+            longest = std::min(longest, kPollingInterval);
         const Time left = std::min(flushedAt_ + interval() - timeNow(), longest);
         if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
         // Linux tends to wake a thread on its waker's core, where it takes turns with the app while
-        // another core idles. Inside the app, a seccomp filter may forbid the call.
-        if (!isInApp_ && region_.pagesSinceDrain.load() >= kWakeAfterPages)
+        // another core idles.
+        if (region_.pagesSinceDrain.load() >= kWakeAfterPages)
             stepAsideFrom(region_.busyCpu.load());
     }
 
@@ -169,6 +173,9 @@ private:
             [this](std::uint32_t ring, const Record& last) { reader_.endThread(ring, last); },
             [this] { keepWithinBounds(); });
         reportLosses();
+        const bool hasFailed =
+            tally().counts().failures != 0 || !stream_.timeline().failures.empty();
+        for (Notice& found : hindrances_.look(hasFailed)) notice(std::move(found.text), found.kind);
         liveSet_.pause().countAllocations();
         keepWithinBounds();
         region_.reportProgress();
@@ -282,10 +289,11 @@ private:
     }
 
     Region& region_;
-    bool isInApp_;
+    bool mayDoze_;
     bool isClockStopped_ = false;
     TickConverter clock_;
     RingMerger merger_;
+    Hindrances hindrances_;
     StreamWriter stream_;
     Dictionary dictionary_;
     LiveSet liveSet_;

@@ -128,10 +128,4 @@ std::int64_t startUnixNs(std::uint32_t pid) {
            ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK));
 }
 
-std::size_t runningThreads(std::uint32_t pid) {
-    const std::string status = readFile(pid, "status");
-    const bool mainEnded = status.find("\nState:\tZ") != std::string::npos;
-    return fieldOf(status, "\nThreads:") - (mainEnded ? 1 : 0);
-}
-
 }  // namespace tidemark::client::procfs

@@ -49,7 +49,4 @@ bool isAskedToEnd(std::uint32_t pid);
 // When it was forked; exec does not change this.
 std::int64_t startUnixNs(std::uint32_t pid);
 
-// Not counting a main thread that has ended; 0 if it cannot be told.
-std::size_t runningThreads(std::uint32_t pid);
-
 }  // namespace tidemark::client::procfs

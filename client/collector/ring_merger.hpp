@@ -75,10 +75,8 @@ private:
         return cursor != head || cursor % kPageRecords == 0;
     }
 
-    // A collector outside the app has all of the shared memory in one mapping.
+    // The collector has all of the shared memory in one mapping.
     const Record* at(Position position) const {
-        if (sharedPages_ == 0)
-            return region_.pageInApp(position / kPageRecords) + position % kPageRecords;
         return reinterpret_cast<const Record*>(&region_ + 1) +
                std::min(position, sharedPages_ * kPageRecords - 1);
     }

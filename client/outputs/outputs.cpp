@@ -29,8 +29,6 @@ void describeRecording(protocol::Process& process, const Region& region, const S
     process.startUnixNs = region.startUnixNs;
     process.stackDepth = region.stackDepth;
     process.sampleBytes = region.sampleBytes;
-    const bool isInApp = process.pid == static_cast<std::uint32_t>(getpid());
-    process.origin = isInApp ? protocol::Origin::Linked : protocol::Origin::Run;
     if (settings.holdsRank && process.forkedFrom == 0) process.rank = settings.rank.number;
 }
 

@@ -1,6 +1,5 @@
 // The calls that start a program, each of which leaves a note in rings/family.hpp. They may run in
-// a signal handler or after vfork, so they take no lock and change none of the process's own
-// memory.
+// a signal handler or after vfork, so they take no lock and allocate nothing.
 #include "client/preload/exec_hooks.hpp"
 
 #include <alloca.h>
@@ -11,9 +10,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "client/preload/connection.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/signal_hooks.hpp"
+#include "client/recorder/connection.hpp"
+#include "client/rings/rendezvous.hpp"
+#include "client/system/ids.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -63,12 +64,50 @@ const NextStarters& nextStarters() {
 
 [[gnu::constructor]] void findStarters() { nextStarters(); }
 
+// This library's entry in the LD_PRELOAD that the loader will go by, or nothing.
+std::span<char> ownPreloadIn(Strings environment) {
+    constexpr std::string_view kPreload = "LD_PRELOAD=";
+    std::span<char> found;
+    for (; environment != nullptr && *environment != nullptr; ++environment) {
+        const std::string_view entry = *environment;
+        if (!entry.starts_with(kPreload)) continue;
+        found = {};
+        const std::size_t name = entry.find("libtidemark-preload");
+        if (name == std::string_view::npos) continue;
+        const std::size_t begin = std::max(entry.find_last_of(": ", name) + 1, kPreload.size());
+        found = {*environment + begin,
+                 *environment + std::min(entry.find_first_of(": ", name), entry.size())};
+    }
+    return found;
+}
+
+bool namesThisRun(Strings environment) {
+    const std::string_view variable = rendezvous::kVariable;
+    for (; environment != nullptr && *environment != nullptr; ++environment)
+        if (const std::string_view entry = *environment; entry.starts_with(variable) &&
+                                                         entry.data()[variable.size()] == '=' &&
+                                                         entry.ends_with(collectorName()))
+            return true;
+    return false;
+}
+
+// A program inherits the seccomp filter, but cannot read it. So unless the filter allows all that
+// the recorder does, the program must start without this library.
+Obstacle::Kind prepareEnvironment(Strings environment) {
+    const std::span<char> preload = ownPreloadIn(environment);
+    if (!isAllowed(need::kListed & ~need::kPrint)) {
+        std::ranges::fill(preload, ':');
+        return Obstacle::Kind::SeccompOfStarter;
+    }
+    return !preload.empty() && namesThisRun(environment) ? Obstacle::Kind::None
+                                                         : Obstacle::Kind::Environment;
+}
+
 class Start {
 public:
-    Start(const char* program, Strings environment, std::int32_t pid) : family_(runFamily()) {
+    Start(const char* program, Strings environment, std::int32_t pid) : family_(sharedFamily()) {
         if (family_ == nullptr) return;
-        const Obstacle obstacle{leadsToThisRun(environment) ? Obstacle::Kind::None
-                                                            : Obstacle::Kind::Environment};
+        const Obstacle obstacle{prepareEnvironment(environment)};
         ticket_ = family_->add(program != nullptr ? program : "", pid, obstacle,
                                readClock(CLOCK_MONOTONIC));
     }
@@ -88,7 +127,9 @@ private:
 template <class Exec, class... Arguments>
 auto execNoted(const char* program, Strings environment, Exec* exec, Arguments... arguments) {
     waitIfDying();
-    const Start start(program, environment, getpid());
+    pid_t process = processIdIfAllowed();
+    if (process == 0) process = openedRegion() != nullptr ? connectedProcess() : StartNote::kAnyPid;
+    const Start start(program, environment, process);
     const auto result = exec(arguments...);
     start.hasFailed();
     return result;
@@ -134,9 +175,9 @@ long execBySystemCall(long number, const char* path, Strings arguments, Strings 
 
 // A target that is not positive is a group of processes.
 int noteSignal(int result, pid_t target, int signal) {
-    if (result != 0 || signal == 0 || runFamily() == nullptr) return result;
+    if (result != 0 || signal == 0 || sharedFamily() == nullptr) return result;
     const std::int64_t now = readClock(CLOCK_MONOTONIC);
-    runFamily()->forEachNote([&](StartNote& note, Family::Ticket /*unused*/) {
+    sharedFamily()->forEachNote([&](StartNote& note, Family::Ticket /*unused*/) {
         if ((target <= 0 || target == note.pid.load()) && now - note.startedNs < kLongestStartNs)
             note.wasSignalled.store(true);
     });

@@ -1,7 +1,5 @@
 // Asks for a scan when the program begins to exit, and again when nothing is left to run.
 #include <dlfcn.h>
-#include <linux/seccomp.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <cstdio>
 #include <cstdlib>
@@ -14,6 +12,7 @@
 #include "client/preload/scan_request.hpp"
 #include "client/preload/signal_hooks.hpp"
 #include "client/preload/trampoline.hpp"
+#include "client/recorder/restrictions.hpp"
 
 using namespace tidemark::client;
 
@@ -85,13 +84,6 @@ void forgetExitInChild() { exitingThread.store(nullptr); }
     prepareScanRequests();
 }
 
-void beginRestriction() {
-    if (isRestricted()) return;
-    leaveEndSignals();
-    if (Region* const region = openedRegion()) region->mapLastPieces();
-    noteRestricted();
-}
-
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier): glibc's names
@@ -128,21 +120,20 @@ TIDEMARK_TRAMPOLINE(_Exit, call) { return before__exit(call); }
 // NOLINTEND(bugprone-reserved-identifier)
 
 TIDEMARK_TRAMPOLINE(prctl, call) {
-    if (static_cast<int>(call.arguments[0]) == PR_SET_SECCOMP) beginRestriction();
+    const auto& words = call.arguments;
+    if (!isSanitized() && isRestrictingCall(SYS_prctl, words[0], words[1], words[2]))
+        return reinterpret_cast<const void*>(restrictByPrctl);
     return next().prctl;
 }
 
 TIDEMARK_TRAMPOLINE(syscall, call) {
-    const auto number = static_cast<int>(call.arguments[0]);
-    const auto operation = static_cast<int>(call.arguments[1]);
-    if (number == SYS_exit_group) askForScan(ScanCause::ProcessEnds, call.position());
+    const auto& words = call.arguments;
+    const auto number = static_cast<int>(words[0]);
+    // In seccomp's strict mode, a program can end only by ending its last thread.
+    if (number == SYS_exit_group || (number == SYS_exit && isInStrictMode && hasOneThread()))
+        askForScan(ScanCause::ProcessEnds, call.position());
     if (number == SYS_execve) return reinterpret_cast<const void*>(execBySystemCall);
-    // libseccomp tries out the call with arguments that must fail.
-    const bool setsStrictMode =
-        operation == SECCOMP_SET_MODE_STRICT && static_cast<int>(call.arguments[2]) == 0;
-    const bool setsFilter = operation == SECCOMP_SET_MODE_FILTER && call.arguments[3] != 0;
-    if ((number == SYS_seccomp && (setsStrictMode || setsFilter)) ||
-        (number == SYS_prctl && operation == PR_SET_SECCOMP))
-        beginRestriction();
+    if (!isSanitized() && isRestrictingCall(number, words[1], words[2], words[3]))
+        return reinterpret_cast<const void*>(restrictBySystemCall);
     return next().syscall;
 }

@@ -2,8 +2,12 @@
 // nothing here starts a thread, keeps a descriptor or has to run at exit.
 #include "client/recorder/host.hpp"
 
-#include "client/preload/connection.hpp"
+#include <cstdlib>
+
 #include "client/preload/hook.hpp"
+#include "client/preload/signal_hooks.hpp"
+#include "client/recorder/connection.hpp"
+#include "client/rings/rendezvous.hpp"
 
 // The linked client stands down when it finds this; the macros then come here too.
 extern "C" TIDEMARK_HOOK const bool tidemark_preloaded = true;
@@ -17,10 +21,21 @@ __asan_default_options() {  // NOLINT(bugprone-reserved-identifier)
 namespace tidemark::client {
 namespace {
 
+// A forked child has the name already, even if its parent has cleared its environment.
+bool findCollector() {
+    if (connectedProcess() != 0) return true;
+    const char* const name = secure_getenv(rendezvous::kVariable);
+    if (name != nullptr) setCollectorName(name);
+    return name != nullptr;
+}
+
 [[gnu::constructor]] void startWithTheProgram() {
     const ErrnoGuard keepErrno;
     findNewAndDelete();
-    if (isSanitized()) return reportObstacle({Obstacle::Kind::Sanitizer});
+    if (isSanitized()) {
+        if (findCollector()) reportObstacle({Obstacle::Kind::Sanitizer});
+        return;
+    }
     processRegion();
     const Unrecorded ownAllocations;
     prepareStacks();
@@ -29,13 +44,15 @@ namespace {
 }  // namespace
 
 Region* openHostRegion() {
-    Region* const region = connectToRun();
+    Region* const region = findCollector() ? connectToCollector().region : nullptr;
     if (region == nullptr) return nullptr;
     if (region->sampleBytes != 0) beginSampling();
     onRegionOpened(*region);
     return region;
 }
 
-void onThreadExit() {}
+void beforeRestriction(Needs needs) {
+    if ((needs & need::kRaiseSignal) != 0) leaveEndSignals();
+}
 
 }  // namespace tidemark::client

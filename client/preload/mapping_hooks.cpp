@@ -9,6 +9,7 @@
 #include "client/preload/hook.hpp"
 #include "client/preload/scan_facts.hpp"
 #include "client/preload/sparse_ranges.hpp"
+#include "client/recorder/memory_locks.hpp"
 #include "client/recorder/requester.hpp"
 #include "client/stacks/modules.hpp"
 
@@ -163,6 +164,8 @@ TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags
     }
     return moved;
 }
+
+TIDEMARK_HOOK int mlockall(int flags) noexcept { return lockAllOfTheApp(flags); }
 
 // The linker sends the recorder's own calls here, past the hooks.
 void* __wrap_mmap(void* hint, size_t bytes, int protection, int flags, int file, off_t offset) {

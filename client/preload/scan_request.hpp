@@ -29,9 +29,4 @@ void askForScan(ScanCause cause, const ThreadPosition& position);
     return position;
 }
 
-// Whether the program has given itself a seccomp filter, which may kill it for any system call that
-// it does not make itself. askForScan() then makes none.
-bool isRestricted();
-void noteRestricted();
-
 }  // namespace tidemark::client

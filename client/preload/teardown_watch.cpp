@@ -23,8 +23,7 @@ constinit std::uint64_t threadsAtLastScan = 1;
 // With other threads, the scan would interrupt their system calls in a program that may go on.
 void considerTeardownScan() {
     const Region* const region = openedRegion();
-    if (!hasOneThread() || region == nullptr || isRestricted() ||
-        freeStreak.frees < freeStreak.blocks / kStreakShare)
+    if (!hasOneThread() || region == nullptr || freeStreak.frees < freeStreak.blocks / kStreakShare)
         return;
     const std::int64_t blocks = freeStreak.blocks + freeStreak.frees;
     const bool hasGrown =

@@ -1,13 +1,13 @@
 #include "client/recorder/current_thread.hpp"
 
 #include <pthread.h>
-#include <sched.h>
 #include <new>
 #include <utility>
 
 #include "client/recorder/host.hpp"
 #include "client/recorder/pool_declarations.hpp"
 #include "client/system/errno_guard.hpp"
+#include "client/system/futex.hpp"
 #include "client/system/pages.hpp"
 #include "client/system/signals_blocked.hpp"
 
@@ -19,7 +19,7 @@ constinit thread_local bool hidingOwnMemory = false;
 namespace {
 
 struct ThreadStatus {
-    bool ignored;    // one of Tidemark's own threads, or one that is starting them
+    bool ignored;    // see Unrecorded
     bool attaching;  // what it allocates meanwhile is Tidemark's
     bool exitDelayed;
     bool exited;  // its ring is gone: each further event borrows one
@@ -29,8 +29,8 @@ struct ThreadStatus {
 
 // In a page that is wiped on fork.
 struct ProcessStatus {
-    enum class Stage : std::uint8_t { Unopened, Opening, Opened };
-    std::atomic<Stage> stage;
+    enum Stage : std::uint32_t { Unopened, Opening, Opened };
+    std::atomic<std::uint32_t> stage;
     Region* region;
 };
 constinit ProcessStatus* process = nullptr;
@@ -66,15 +66,7 @@ void dropAbandonedEvent(ThreadHome& home) {
     home.enter(ThreadHome::State::Ready);
 }
 
-void detach() {
-    ThreadHome* const home = threadHome;
-    if (home == nullptr) return;
-    const bool attached = home->state != ThreadHome::State::Detached;
-    home->enter(recordingState());
-    if (attached) home->recorder.close();
-    threadHome = nullptr;
-    unmapPages(home, sizeof *home);
-}
+void watchThisThread() { pthread_setspecific(exitKey, &status); }
 
 void exitThread(void* /*unused*/) {
     // Sit out one round, in which the app's own TLS destructors free their blocks.
@@ -87,8 +79,7 @@ void exitThread(void* /*unused*/) {
         const SignalsBlocked blocked;
         dropAbandonedEvent(*threadHome);
     }
-    detach();
-    onThreadExit();
+    detachThisThread();
 }
 
 void setUp() {
@@ -100,15 +91,20 @@ void setUp() {
 ThreadHome* attach(Region& region, ThreadHome::State recording) {
     // A home that is already there was inherited through fork, along with the parent's serial.
     if (threadHome != nullptr) status.serial = 0;
-    detach();
+    detachThisThread();
     if (status.serial == 0) status.serial = region.threadsSeen.fetch_add(1) + 1;
     void* const pages = mapPages(sizeof(ThreadHome), PageUse::WipedOnFork);
-    if (pages == nullptr) return nullptr;
+    if (pages == nullptr) {
+        region.hasHomelessThread.store(true);
+        return nullptr;
+    }
     auto* const home = new (pages) ThreadHome;
     if (!home->recorder.open(region, status.serial)) {
         unmapPages(home, sizeof *home);
         return nullptr;
     }
+    home->recorder.ring().setHome(home);
+    region.recorderBytes.fetch_add(sizeof *home);
     home->enter(recording);
     if (status.serial == 1) repeatPoolDeclarations(home->recorder);
     if (!status.exited) watchThisThread();
@@ -122,18 +118,17 @@ Region* processRegion() {
     const Unrecorded ownAllocations;
     pthread_once(&setUpOnce, setUp);
     using Stage = ProcessStatus::Stage;
-    if (Stage expected = Stage::Unopened;
+    if (std::uint32_t expected = Stage::Unopened;
         process != nullptr && process->stage.compare_exchange_strong(expected, Stage::Opening)) {
         process->region = openHostRegion();
         process->stage.store(Stage::Opened);
     }
-    while (process != nullptr && process->stage.load() != Stage::Opened) sched_yield();
+    while (process != nullptr && process->stage.load() != Stage::Opened)
+        futexWait(process->stage, Stage::Opening, std::chrono::milliseconds(1));
     return process != nullptr ? process->region : nullptr;
 }
 
 Region* openedRegion() { return isOpened() ? process->region : nullptr; }
-
-void ignoreThisThread() { status.ignored = true; }
 
 Unrecorded::Unrecorded()
     : wasIgnored_(std::exchange(status.ignored, true)), home_(std::exchange(threadHome, nullptr)) {}
@@ -143,7 +138,19 @@ Unrecorded::~Unrecorded() {
     status.ignored = wasIgnored_;
 }
 
-void watchThisThread() { pthread_setspecific(exitKey, &status); }
+void detachThisThread() {
+    ThreadHome* const home = threadHome;
+    if (home == nullptr) return;
+    const bool attached = home->state != ThreadHome::State::Detached;
+    home->enter(recordingState());
+    if (attached) {
+        home->recorder.ring().setHome(nullptr);
+        home->recorder.ring().region().recorderBytes.fetch_sub(sizeof *home);
+        home->recorder.close();
+    }
+    threadHome = nullptr;
+    unmapPages(home, sizeof *home);
+}
 
 ThreadHome* beginUnusualEvent(ThreadHome::State recording) {
     if (status.ignored || status.attaching) return nullptr;
@@ -174,7 +181,7 @@ ThreadHome* beginUnusualEvent(ThreadHome::State recording) {
 void endUnusualEvent() {
     const ErrnoGuard keepErrno;
     if (status.exited)
-        detach();
+        detachThisThread();
     else
         threadHome->enter(ThreadHome::State::Ready);
 }

@@ -14,10 +14,7 @@ Region* processRegion();
 // handler.
 Region* openedRegion();
 
-// Nothing that the calling thread does will be recorded. For Tidemark's own threads.
-void ignoreThisThread();
-
-// Nor is what it does while one of these lives.
+// What the calling thread does is not recorded while one of these lives.
 class Unrecorded {
 public:
     Unrecorded();
@@ -30,8 +27,8 @@ private:
     ThreadHome* home_;
 };
 
-// Makes sure that onThreadExit() is called for this thread, even if it never records.
-void watchThisThread();
+// Gives up the thread's ring and recorder. Its next event asks for new ones.
+void detachThisThread();
 
 // What it means if a signal handler jumps out of the recording of an event.
 enum class IfAbandoned : std::uint8_t {

@@ -5,11 +5,11 @@
 
 namespace tidemark::client {
 
-// Returns an opened Region that a collector reads, or will soon; null if there can be none. It is
-// called once in each process, forked children included, and maybe from inside the app's allocator.
+// Returns an opened Region that a collector reads; null if there can be none. It is called once in
+// each process, forked children included, and maybe from inside the app's allocator.
 Region* openHostRegion();
 
-// Called as a thread ends without the process ending.
-void onThreadExit();
+// Called just before seccomp forbids these.
+void beforeRestriction(Needs needs);
 
 }  // namespace tidemark::client

@@ -1,6 +1,6 @@
 #include "client/recorder/pool_declarations.hpp"
 
-#include <unistd.h>
+#include "client/recorder/connection.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -44,7 +44,7 @@ void keepDeclaration(const PoolDeclaration& pool) {
     kept.parent.keep(pool.parent);
     kept.kind = pool.kind;
     kept.device = pool.device;
-    kept.process.store(getpid());
+    kept.process.store(connectedProcess());
 }
 
 void writeDeclaration(ThreadRecorder& thread, const PoolDeclaration& pool, Slot stack) {
@@ -67,7 +67,7 @@ void repeatPoolDeclarations(ThreadRecorder& thread) {
     for (const KeptDeclaration& kept : keptDeclarations) {
         const pid_t process = kept.process.load();
         if (process == 0) break;
-        if (process != getpid())
+        if (process != connectedProcess())
             writeDeclaration(thread, {kept.name.view(), kept.kind, kept.device, kept.parent.view()},
                              0);
     }

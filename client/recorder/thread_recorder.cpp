@@ -4,9 +4,11 @@
 #include <unistd.h>
 #include <xxhash.h>
 #include <algorithm>
+#include <climits>
 #include <memory>
 
 #include "client/recorder/running_fiber.hpp"
+#include "client/system/ids.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -22,6 +24,9 @@ using MergedFrame = python::PythonStack::Merged;
 MergedFrame asMerged(std::uintptr_t address) { return {address, nullptr}; }
 MergedFrame asMerged(MergedFrame frame) { return frame; }
 
+// The collector may not be allowed to look this up, as with a program that has file capabilities.
+constinit std::array<char, PATH_MAX> executablePath{};
+
 std::uint64_t hashOf(std::string_view text) { return XXH3_64bits(text.data(), text.size()); }
 
 template <class... Parts>
@@ -31,7 +36,12 @@ void startAfresh(Parts&... parts) {
 
 }  // namespace
 
-void prepareStacks() { python::findInterpreter(); }
+void prepareStacks() {
+    if (readlink("/proc/self/exe", executablePath.data(), executablePath.size() - 1) < 0 ||
+        std::string_view(executablePath.data()).ends_with(" (deleted)"))
+        executablePath[0] = '\0';
+    python::findInterpreter();
+}
 
 bool ThreadRecorder::open(Region& region, std::uint64_t serial) {
     if (!ring_.open(region)) return false;
@@ -40,7 +50,7 @@ bool ThreadRecorder::open(Region& region, std::uint64_t serial) {
     unwinder_.postponeMemo(kCapturesBeforeMemo);
     sampler_.start(region.sampleBytes, readTicks(region.clock));
     ring_.write({.first = serial,
-                 .second = static_cast<std::uint64_t>(gettid()),
+                 .second = static_cast<std::uint64_t>(threadIdIfAllowed()),
                  .kind = RecordKind::ThreadBegin});
     writeSystemName();
     return true;
@@ -59,6 +69,8 @@ void ThreadRecorder::recover() {
 
 void ThreadRecorder::writeSystemName() {
     std::array<char, 16> name{};
+    const Permit permit(need::kThreadName);
+    if (!permit) return;
     prctl(PR_GET_NAME, name.data());
     ring_.write({.text = textSlot(name.data()), .kind = RecordKind::ThreadName});
 }
@@ -118,7 +130,8 @@ void ThreadRecorder::noteUnreadablePython() {
 bool ThreadRecorder::defineModule(const LoadedModule& module) {
     const auto define = [&](Slot /*unused*/) {
         const auto id = module.buildId.first(std::min(module.buildId.size(), kMaxBuildIdBytes));
-        const PayloadBytes path = bytesOf(module.path);
+        const PayloadBytes path =
+            bytesOf(*module.path != '\0' ? module.path : executablePath.data());
         const bool isWritten = ring_.writeDefinition(
             {.first = module.identity,
              .text = static_cast<Slot>(id.size()),

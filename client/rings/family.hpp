@@ -1,11 +1,12 @@
-// Memory that all recorded processes of one `tidemark run` share, and that their forked children
-// inherit. A process notes here each program that it starts, and `tidemark run` strikes the note
-// out when that program connects. What is left at the end was not recorded.
+// Memory that all processes of one collector share, and that their forked children inherit. Under
+// `tidemark run`, a process notes here each program that it starts, and the collector strikes the
+// note out when that program connects. What is left at the end was not recorded.
 //
 // Writing a note takes no descriptor, lock or allocation, so it can be done after vfork.
 #pragma once
 
 #include <algorithm>
+#include <cerrno>
 #include <string_view>
 
 #include "client/rings/index_pool.hpp"
@@ -14,7 +15,35 @@ namespace tidemark::client {
 
 // Why a process cannot be recorded, where it or its parent knows.
 struct Obstacle {
-    enum class Kind : std::uint32_t { None, Environment, Sanitizer, Connecting, Mapping };
+    enum class Kind : std::uint32_t {
+        None,
+        // These two are noted by the process that starts a program.
+        Environment,
+        SeccompOfStarter,
+        Sanitizer,
+        Seccomp,
+        Launching,
+        Connecting,
+        Mapping,
+    };
+
+    // In words that follow "it was not recorded: ", and that the error may follow.
+    std::string_view cause() const {
+        switch (kind) {
+            case Kind::Environment:
+                return "it was started without Tidemark's LD_PRELOAD or TIDEMARK_RUN_SOCKET";
+            case Kind::Sanitizer: return "it has a sanitizer";
+            case Kind::SeccompOfStarter:
+            case Kind::Seccomp:
+                return "its seccomp filter forbids system calls that the recorder needs to start";
+            case Kind::Launching: return "the collector process could not be started";
+            case Kind::Mapping:
+                return error == ENOMEM
+                           ? "it has too little address space for the recorder; see ulimit -v"
+                           : "the recorder could not map its buffers";
+            default: return "the recorder could not reach its collector";
+        }
+    }
 
     Kind kind = Kind::None;
     std::int32_t error = 0;  // as in errno, or 0
@@ -79,6 +108,7 @@ struct Family {
                 visit(notes[index], Ticket{index, turn});
     }
 
+    std::uint64_t secret;  // shows that a process is of the family, whichever user it has become
     std::atomic<std::uint64_t> turns;
     std::atomic<std::uint64_t> unnoted;  // programs for which there was no room
     IndexPool<kMaxNotes> indexes;

@@ -3,13 +3,11 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #include <algorithm>
 
 #include "client/system/errno_guard.hpp"
 #include "client/system/futex.hpp"
-#include "client/system/pages.hpp"
+#include "client/system/raw_call.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -41,23 +39,14 @@ std::uint32_t tryTakePage(Region& region) {
 
 // The app keeps no descriptor of the shared memory. But given an old size of 0, mremap maps the
 // same memory a second time, as far as it is asked to.
-void* mapSharedPieceAfter(Record* previous) {
+void* mapPieceAfter(Record* previous) {
     constexpr std::size_t kOverlap = alignof(Region);
     const long mapped =
-        syscall(SYS_mremap, reinterpret_cast<char*>(previous) + kPieceBytes - kOverlap, 0UL,
+        rawCall(SYS_mremap, reinterpret_cast<char*>(previous) + kPieceBytes - kOverlap, 0,
                 kOverlap + kPieceBytes, MREMAP_MAYMOVE);
-    if (mapped == -1) return nullptr;
-    unmapPages(reinterpret_cast<void*>(mapped), kOverlap);
+    if (mapped < 0) return nullptr;
+    rawCall(SYS_munmap, mapped, kOverlap);
     return reinterpret_cast<char*>(mapped) + kOverlap;
-}
-
-// Pages are lent lowest first, so only an app that runs far ahead of its collector gets huge ones.
-void* mapPiece(Region& region, std::uint32_t number) {
-    if (region.sharedPieces == 0)
-        return number == 0 ? mapPages(kPieceBytes, PageUse::WipedOnFork)
-                           : growTable(nullptr, 0, kPieceBytes);
-    if (number == 0) return &region + 1;  // it was mapped along with the region
-    return mapSharedPieceAfter(region.pieces[number - 1].load());
 }
 
 std::uint32_t waitForPage(Region& region, std::int64_t& waitedNs) {
@@ -89,30 +78,30 @@ void Region::open(std::uint32_t frames) {
     budgetPages.store(kBudgetPages);
 }
 
-void Region::fitBudgetTo(pid_t pid) {
+std::uint64_t Region::fitBudgetTo(pid_t pid) {
     rlimit limit{};
-    if (prlimit(pid, RLIMIT_AS, nullptr, &limit) != 0) return;
+    if (prlimit(pid, RLIMIT_AS, nullptr, &limit) != 0) return 0;
     budgetPages.store(std::clamp<std::uint64_t>(
         limit.rlim_cur / kAddressSpacePerBudget / kPageBytes, kSmallestBudget, kBudgetPages));
+    return limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : 0;
 }
 
 bool Region::mapNextPiece() {
     std::uint32_t number = piecesMapped.load();
-    if (hasLastPieces.load() || number == (sharedPieces != 0 ? sharedPieces : kMaxPieces))
-        return false;
-    auto* const piece = static_cast<Record*>(mapPiece(*this, number));
+    const Permit permit(need::kMapPiece);
+    if (!permit || number == sharedPieces) return false;
+    auto* const piece = static_cast<Record*>(mapPieceAfter(pieces[number - 1].load()));
     if (piece == nullptr) return false;
     // Another thread may have been quicker.
     if (Record* none = nullptr; !pieces[number].compare_exchange_strong(none, piece))
-        unmapPages(piece, kPieceBytes);
+        rawCall(SYS_munmap, piece, kPieceBytes);
     piecesMapped.compare_exchange_strong(number, number + 1);
     return true;
 }
 
-void Region::mapLastPieces() {
-    const ErrnoGuard keepErrno;
-    while (lastMappedPage(*this) < budgetPages.load() && mapNextPiece()) continue;
-    hasLastPieces.store(true);
+void Region::takeFirstPiece() {
+    pieces[0].store(reinterpret_cast<Record*>(this + 1));
+    piecesMapped.store(1);
 }
 
 std::uint32_t Region::takePage(std::int64_t& waitedNs) {

@@ -11,6 +11,7 @@
 #include <sys/types.h>
 
 #include "client/rings/index_pool.hpp"
+#include "client/rings/linked_channel.hpp"
 #include "client/rings/record.hpp"
 #include "client/rings/requests.hpp"
 #include "client/rings/scan_channel.hpp"
@@ -38,6 +39,7 @@ struct alignas(64) Ring {
     std::atomic<Position> head;  // after the last published record; 0 while the ring is unused
     Position start;
     std::atomic<std::uint64_t> pausedAllocations;  // by all threads that have had this ring
+    std::atomic<const void*> home;  // of its thread, in the app; null once the thread has ended
 };
 
 // Lives in zero-filled pages, and is never constructed.
@@ -48,15 +50,17 @@ struct alignas(4096) Region {
     std::uint64_t sampleBytes;  // 0 records every malloc
     ClockReading start;
     std::int64_t startUnixNs;
-    // How many pieces follow the region in its shared memory. If it is not shared, this is 0, and
-    // each piece is a mapping of its own.
-    std::uint32_t sharedPieces;
+    std::uint32_t sharedPieces;  // how many follow the region in its shared memory
+    // The address space that the recorder takes in the app, apart from the pieces.
+    std::atomic<std::uint64_t> recorderBytes;
+    std::atomic<Needs> forbidden;  // by seccomp, on some thread of the app
 
     std::atomic<bool> paused;
     std::atomic<bool> closed;  // nobody will read any more
     std::atomic<std::uint64_t> threadsSeen;
     SharingRound sharingRound;
     std::atomic<std::uint64_t> lostEvents;
+    std::atomic<bool> hasHomelessThread;  // it could not map its recorder, and has lost events
     std::atomic<std::uint64_t> hiddenAllocations;  // hooks' own; as many frees may be unmatched
 
     alignas(64) std::atomic<std::uint32_t> doorbell;  // the collector sleeps on this
@@ -65,7 +69,7 @@ struct alignas(4096) Region {
     std::atomic<int> busyCpu;  // of the writer that rang last
     std::atomic<std::uint32_t> budgetPages;
     std::atomic<std::uint32_t> piecesMapped;
-    std::atomic<bool> hasLastPieces;
+
     std::array<std::atomic<Record*>, kMaxPieces> pieces;  // where they lie in the app
     IndexPool<kMaxPages> pages;
     IndexPool<kMaxRings> ringIndexes;
@@ -78,15 +82,17 @@ struct alignas(4096) Region {
     std::array<Ring, kMaxRings> rings;
     RequestChannel requests;
     ScanChannel scans;
+    LinkedChannel linked;
 
     void open(std::uint32_t frames);
-    // Keeps the budget to a small share of the address space that process `pid` is allowed.
-    void fitBudgetTo(pid_t pid);
+    // Keeps the budget to a small share of the address space that process `pid` is allowed. Returns
+    // that limit; 0 if there is none, or the process is gone.
+    std::uint64_t fitBudgetTo(pid_t pid);
 
-    // For the app. It must have the first piece before any thread records.
+    // For the app. It maps the first piece along with the region, before any thread records.
+    void takeFirstPiece();
     bool mapNextPiece();
-    // Maps all that the budget can use, for an app that is about to forbid the system call.
-    void mapLastPieces();
+
     Record* pageInApp(std::uint32_t page) const {
         return pieces[page / kPiecePages].load() + std::size_t{page % kPiecePages} * kPageRecords;
     }

@@ -1,16 +1,19 @@
-// How a preloaded process gets its region from `tidemark run`. It connects to the abstract Unix
-// socket that the variable names, and sends a Hello. Once the collector is ready, two Replies
-// come back: the Family, and then an opened Region. A process that cannot use them, or gives up
-// waiting, sends an Obstacle.
+// How a process gets its region from the collector, which is `tidemark run` or the process that a
+// linked client starts. It connects to an abstract Unix socket, which under `tidemark run` the
+// variable names, and sends a Hello. Once the collector is ready, two Replies come back: the
+// Family, and then an opened Region. A process that cannot use them, or gives up waiting, sends an
+// Obstacle.
 #pragma once
 
 #include <sys/socket.h>
 #include <sys/un.h>
+#include <unistd.h>
 #include <array>
 #include <string_view>
 
 #include "client/rings/family.hpp"
 #include "client/rings/region.hpp"
+#include "client/system/errno_guard.hpp"
 
 namespace tidemark::client::rendezvous {
 
@@ -23,6 +26,19 @@ inline sockaddr_un addressOf(std::string_view name) {
     return address;
 }
 
+// Returns the socket, or -1 with errno set.
+inline int listenOn(std::string_view name) {
+    const int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    const sockaddr_un address = addressOf(name);
+    if (listener < 0 ||
+        (bind(listener, reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+         listen(listener, SOMAXCONN) == 0))
+        return listener;
+    const ErrnoGuard keepErrno;
+    close(listener);
+    return -1;
+}
+
 struct Hello {
     // After an upgrade, the children of a program that is being recorded load another library,
     // whose rings the collector may not be able to read.
@@ -31,8 +47,9 @@ struct Hello {
     std::uint32_t forkedFrom = 0;
     std::uint32_t bytes = sizeof(Region);
     std::array<char, 16> version{TIDEMARK_VERSION};
-    std::int32_t pid = 0;  // in its own pid namespace
-    Obstacle obstacle;     // if it has one, it waits for no Reply
+    std::int32_t pid = 0;      // in its own pid namespace
+    Obstacle obstacle;         // if it has one, it waits for no Reply
+    std::uint64_t secret = 0;  // the Family's, if the process has inherited that
 };
 
 // Sent in place of a Reply for as long as the process is held for a viewer.

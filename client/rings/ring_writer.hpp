@@ -47,6 +47,10 @@ public:
     }
 
     Region& region() const { return *region_; }
+    void setHome(const void* home) { ring_->home.store(home); }
+    void avoidCycleCounter(bool avoids) {
+        clock_ = avoids ? ClockSource::Monotonic : region_->clock;
+    }
     bool isPaused() const { return region_->paused.load(std::memory_order_relaxed); }
     // If recording is paused, counts an allocation as left out.
     bool skipsAllocation() {

@@ -4,9 +4,10 @@
 #include "client/stacks/rule_cache.hpp"
 #include "client/stacks/unwinder.hpp"
 
-// NOLINTBEGIN(bugprone-reserved-identifier): the linker puts these around the library's code
+// NOLINTBEGIN(bugprone-reserved-identifier): the linker puts these around the library's parts
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[];
 extern "C" [[gnu::visibility("hidden")]] const char __etext[];
+extern "C" [[gnu::visibility("hidden")]] const char _end[];
 // NOLINTEND(bugprone-reserved-identifier)
 
 namespace tidemark::client {
@@ -49,6 +50,10 @@ CallFate fateOutsideFrames(std::uintptr_t call, std::uintptr_t innermost,
 bool isOwnCode(std::uintptr_t address) {
     return address >= reinterpret_cast<std::uintptr_t>(__ehdr_start) &&
            address < reinterpret_cast<std::uintptr_t>(__etext);
+}
+
+AddressRange ownLibrary() {
+    return {reinterpret_cast<std::uintptr_t>(__ehdr_start), reinterpret_cast<std::uintptr_t>(_end)};
 }
 
 // Neither depth nor a mark on the stack can tell: after a jump, the app may call from deeper down,

@@ -4,6 +4,8 @@
 
 #include <cstdint>
 
+#include "client/stacks/elf_image.hpp"
+
 namespace tidemark::client {
 
 // Names the running call of the function that this is inlined into. It is a multiple of 8.
@@ -12,6 +14,8 @@ namespace tidemark::client {
 }
 
 bool isOwnCode(std::uintptr_t address);
+// Its code and its data.
+AddressRange ownLibrary();
 
 enum class CallFate : std::uint8_t {
     Calling,      // it has called other code, which has come back into this library

@@ -1,13 +1,14 @@
 #include "client/stacks/machine.hpp"
 
+#include <linux/futex.h>
 #include <pthread.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <atomic>
 #include <cerrno>
 
 #include "client/stacks/peek.hpp"
+#include "client/system/ids.hpp"
+#include "client/system/raw_call.hpp"
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier): glibc exports it, but declares it in no header.
 extern "C" void* __libc_stack_end;
@@ -19,8 +20,25 @@ constinit std::atomic<pthread_t> initialThread{0};
 
 // Runs at load too, since after a fork any thread's id equals the process's.
 [[gnu::constructor]] void noteInitialThread() {
-    if (initialThread.load(std::memory_order_relaxed) == 0 && gettid() == getpid())
+    if (initialThread.load(std::memory_order_relaxed) != 0) return;
+    if (const pid_t thread = threadIdIfAllowed(); thread != 0 && thread == processIdIfAllowed())
         initialThread.store(pthread_self(), std::memory_order_relaxed);
+}
+
+// The kernel compares the word before it would wait.
+bool isReadableByFutex(std::uintptr_t address) {
+    constexpr int kUnlikelyValue = 0x5ca1ab1e;
+    const timespec noWait{};
+    return rawCall(SYS_futex, address / 4 * 4, FUTEX_WAIT_PRIVATE, kUnlikelyValue, &noWait) !=
+           -EFAULT;
+}
+
+// Linux keeps at least 128 MiB below the top of the first thread's stack free of other mappings.
+bool isInUseOnInitialStack(std::uintptr_t address) {
+    constexpr std::uintptr_t kStackAlone = 64 << 20;
+    const auto here = reinterpret_cast<std::uintptr_t>(__builtin_frame_address(0));
+    const auto top = reinterpret_cast<std::uintptr_t>(__libc_stack_end);
+    return top - here < kStackAlone && address >= pageOf(here) && address <= top;
 }
 
 // The length of `call r/m64`, given the two bytes after its opcode; 0 for another instruction.
@@ -37,16 +55,17 @@ unsigned indirectCallLength(std::uint8_t modRm, std::uint8_t sib) {
 
 }  // namespace
 
-// The kernel copies the signal set in before it rejects the request, so this changes nothing.
-// Sandboxes allow the call, and unlike mincore or msync it sees through PROT_NONE.
 bool isReadable(std::uintptr_t address) {
-    long result = SYS_rt_sigprocmask;
-    asm volatile("movl $8, %%r10d; syscall"
-                 : "+a"(result)
-                 : "D"(-1L), "S"(address), "d"(0L)
-                 : "rcx", "r10", "r11", "memory");
-    return result == -EINVAL;
+    // The kernel copies the signal set in before it rejects the request, so this changes nothing.
+    // Unlike mincore or msync, it sees through PROT_NONE.
+    if (const Permit permit{need::kSignalMask})
+        return rawCall(SYS_rt_sigprocmask, -1, address, 0, kWordSize) == -EINVAL;
+    if (const Permit permit{need::kProbeByFutex})
+        return isReadableByFutex(address) && isReadableByFutex(address + kWordSize - 1);
+    return isInUseOnInitialStack(address);
 }
+
+bool canProbeMemory() { return isAllowed(need::kSignalMask) || isAllowed(need::kProbeByFutex); }
 
 bool followsCall(std::uintptr_t address) {
     constexpr std::uint8_t kDirectCall = 0xe8;

@@ -42,8 +42,10 @@ inline constexpr std::uintptr_t kSignalProgramCounter = 168;
         : "rax", "memory");
 }
 
-// Asks the kernel whether the word at `address` can be read. Leaves errno alone.
+// Asks the kernel whether the word at `address` can be read. Leaves errno alone. If seccomp forbids
+// every way to ask, it knows only the first thread's stack.
 bool isReadable(std::uintptr_t address);
+bool canProbeMemory();
 
 // Whether the bytes before `address` are readable, and spell a call instruction.
 bool followsCall(std::uintptr_t address);

@@ -7,7 +7,8 @@
 
 namespace tidemark::client {
 
-// Returns at once unless `word` holds `expected`. Returns false if the time ran out.
+// Returns at once unless `word` holds `expected`. Returns false if the time ran out. Where
+// seccomp forbids sleeping, it spins; and where it forbids waking, nobody is woken.
 bool futexWait(const std::atomic<std::uint32_t>& word, std::uint32_t expected,
                std::chrono::nanoseconds limit);
 void futexWakeAll(const std::atomic<std::uint32_t>& word);

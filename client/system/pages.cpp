@@ -5,10 +5,14 @@
 #include <cstdint>
 #include <cstring>
 
+#include "client/system/permits.hpp"
+
 namespace tidemark::client {
 namespace {
 
 constexpr std::size_t kHugePage = std::size_t{2} << 20;
+
+constinit std::atomic<bool> unlocksNewPages = false;
 
 std::size_t tableBytes(std::size_t bytes) {
     return bytes < kHugePage / 2 ? bytes : (bytes + kHugePage - 1) / kHugePage * kHugePage;
@@ -32,14 +36,21 @@ void* mapTable(std::size_t bytes) {
 }  // namespace
 
 void* mapPages(std::size_t bytes, PageUse use) {
+    const Permit permit(need::kMapPages);
+    if (!permit) return nullptr;
     void* const pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED) return nullptr;
     if (use == PageUse::WipedOnFork) madvise(pages, bytes, MADV_WIPEONFORK);
+    if (unlocksNewPages.load() && isAllowed(need::kUnlisted)) munlock(pages, bytes);
     return pages;
 }
 
-void unmapPages(void* pages, std::size_t bytes) { munmap(pages, bytes); }
+void unmapPages(void* pages, std::size_t bytes) {
+    if (const Permit permit{need::kMapPages}) munmap(pages, bytes);
+}
+
+void keepNewPagesUnlocked() { unlocksNewPages.store(true); }
 
 void* growTable(void* table, std::size_t bytes, std::size_t newBytes) {
     bytes = tableBytes(bytes);

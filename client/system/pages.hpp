@@ -10,9 +10,11 @@ enum class PageUse {
     WipedOnFork,  // a forked child finds zeros, and so knows that it must start afresh
 };
 
-// These return null if the kernel refuses.
+// These return null if the kernel refuses, or if seccomp forbids asking.
 void* mapPages(std::size_t bytes, PageUse use);
 void unmapPages(void* pages, std::size_t bytes);
+// For a process that has called mlockall() with MCL_FUTURE.
+void keepNewPagesUnlocked();
 
 // A table is absent from a forked child, and is in huge pages once it is large: in a virtual
 // machine, a TLB miss costs more than the look-up. `table` is null at first.

@@ -8,7 +8,6 @@ add_library(tidemark_run STATIC
     program.cpp
     ranks.cpp
     scan_control.cpp
-    shared_region.cpp
     signal_relay.cpp
     supervisor.cpp
     system_gauges.cpp)

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "server/files/file.hpp"
 #include "server/run/program.hpp"
 
 namespace tidemark::server {
@@ -33,24 +34,17 @@ std::optional<MissedProcesses::Unrecorded> unrecordedIn(const StartNote& note) {
 }  // namespace
 
 std::string explain(Obstacle obstacle) {
-    const std::string error = std::generic_category().message(obstacle.error);
-    switch (obstacle.kind) {
-        case Obstacle::Kind::Environment:
-            return "it was started without Tidemark's LD_PRELOAD or TIDEMARK_RUN_SOCKET";
-        case Obstacle::Kind::Sanitizer: return "it has a sanitizer";
-        case Obstacle::Kind::Mapping:
-            return obstacle.error == ENOMEM
-                       ? "it has too little address space for the recorder; see ulimit -v"
-                       : "the recorder could not map its buffers (" + error + ")";
-        default: return "the recorder could not reach tidemark (" + error + ")";
-    }
+    std::string text(obstacle.cause());
+    if (obstacle.error == 0 || obstacle.error == ENOMEM) return text;
+    return text + " (" + std::generic_category().message(obstacle.error) + ")";
 }
 
 std::string explain(const std::exception& failure) {
     const auto* const ofCall = dynamic_cast<const SystemError*>(&failure);
     const auto* const ofThread = dynamic_cast<const std::system_error*>(&failure);
     if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ||
-        (ofCall != nullptr && ofCall->number == ENOMEM))
+        (ofCall != nullptr && ofCall->number == ENOMEM) ||
+        (ofThread != nullptr && ofThread->code() == std::errc::not_enough_memory))
         return "tidemark has run out of memory or address space; see ulimit -v";
     if (ofThread != nullptr && ofThread->code() == std::errc::resource_unavailable_try_again)
         return "tidemark cannot start another thread; see ulimit -v and ulimit -u";
@@ -73,7 +67,7 @@ std::optional<MissedProcesses::Ticket> MissedProcesses::latestNote(std::int32_t 
     family().forEachNote([&](const StartNote& note, Ticket ticket) {
         // A note of a forked child that could not connect is about no new program.
         if (note.pid.load() != pid || ticket.turn <= after || ticket.turn >= before ||
-            note.obstacle.kind > Obstacle::Kind::Environment ||
+            note.obstacle.kind > Obstacle::Kind::SeccompOfStarter ||
             (pid == StartNote::kAnyPid && note.obstacle.kind != Obstacle::Kind::None))
             return;
         latest = ticket;

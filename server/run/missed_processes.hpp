@@ -7,8 +7,8 @@
 #include <optional>
 #include <vector>
 
+#include "client/collector/shared_memory.hpp"
 #include "client/rings/family.hpp"
-#include "server/run/shared_region.hpp"
 
 namespace tidemark::server {
 
@@ -30,7 +30,7 @@ public:
         std::string cause;
     };
 
-    const SharedMemory& memory() const { return memory_; }
+    const client::SharedMemory& memory() const { return memory_; }
 
     // A process has connected, with this pid in its own namespace. Returns its turn.
     std::uint64_t noteArrival(std::int32_t pid, bool isForked);
@@ -65,7 +65,7 @@ private:
     void addLine(const std::string& line);
     void addAbsent();
 
-    SharedMemory memory_{sizeof(client::Family), "the program"};
+    client::SharedMemory memory_{sizeof(client::Family)};
     std::mutex mutex_;
     std::condition_variable closing_;
     bool isClosed_ = false;

@@ -28,7 +28,8 @@ std::string saveUnrecorded(const std::string& path, protocol::Process process,
         if (!found.tryLock() || !earlier.setAside(std::filesystem::canonical(path)))
             throwSystemError("replace", path);
     }
-    const SharedRegion region(process.name);
+    const client::SharedRegion region;
+    process.origin = protocol::Origin::Run;
     region->open(0);
     client::describeRecording(process, *region, {});
     Outlet outlet(symbols);
@@ -44,7 +45,6 @@ ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& s
                                    Options options)
     : link_(std::move(link)),
       process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
-      region_(process_.name()),
       options_(std::move(options)),
       symbols_(symbols),
       outlet_(std::make_shared<Outlet>(symbols)),
@@ -89,6 +89,7 @@ void ProcessRecording::run() {
     std::optional<client::Outputs> outputs;
     try {
         readHello();
+        result_.process.origin = protocol::Origin::Run;
         client::describeRecording(result_.process, *region_, options_.settings);
         outputs.emplace(options_.settings, result_.process,
                         client::ViewerServer::Options{.onViewerJoined = onViewerJoined},
@@ -186,15 +187,14 @@ void ProcessRecording::collect(client::Outputs& outputs) {
         options_.complain("not waiting for a viewer, since none can connect");
     SystemGauges gauges(process.pid, region_, collector);
     ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
-    options_.missed->memory().handOver(link_);
-    region_.handOver(link_);
+    options_.missed->memory().handOver(link_.descriptor());
+    region_.handOver(link_.descriptor());
     hasHandedOver_ = true;
 
     collector.runUntil(stopping_, [&] {
         scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest());
         if (gauges.takeTurn()) {
             watchForTrouble();
-            region_->fitBudgetTo(static_cast<pid_t>(process.pid));
             if (!options_.missed->hasCalledExec(ownPid_, arrival_)) gauges.sample();
         }
         return gauges.longestRest();

@@ -6,12 +6,12 @@
 #include <future>
 
 #include "client/collector/collector.hpp"
+#include "client/collector/shared_memory.hpp"
 #include "client/outputs/outputs.hpp"
 #include "protocol/records.hpp"
 #include "server/record/outlet.hpp"
 #include "server/run/missed_processes.hpp"
 #include "server/run/scan_control.hpp"
-#include "server/run/shared_region.hpp"
 
 namespace tidemark::server {
 
@@ -91,7 +91,7 @@ private:
 
     File link_;
     File process_;
-    SharedRegion region_;
+    client::SharedRegion region_;
     const Options options_;
     SymbolWorker& symbols_;
     const std::shared_ptr<Outlet> outlet_;

@@ -219,13 +219,14 @@ private:
 
     HeapSnapshot read(ScanMoment moment, const ScanProgress& progress) {
         progress(0);
-        HeapSnapshot snapshot =
-            takeSnapshot({.process = process_,
-                          .channel = channel_,
-                          .isAskedByProcess = moment != ScanMoment::OnRequest,
-                          .inheritedBlocks = inherited_.get(),
-                          .heapState = [this] { return collector_.heapState(); },
-                          .progress = [&](double share) { progress(kReadingShare * share); }});
+        HeapSnapshot snapshot = takeSnapshot(
+            {.process = process_,
+             .channel = channel_,
+             .isAskedByProcess = moment != ScanMoment::OnRequest,
+             .mayResumeWaits = (region_.forbidden.load() & client::need::kRestart) == 0,
+             .inheritedBlocks = inherited_.get(),
+             .heapState = [this] { return collector_.heapState(); },
+             .progress = [&](double share) { progress(kReadingShare * share); }});
         snapshot.info.moment = moment;
         blocksAtLastScan_ = snapshot.graph.blockCount();
         if (moment != ScanMoment::OnRequest) bytesAtLastScan_ = collector_.total().liveBytes();

@@ -2,11 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <malloc.h>
 #include <poll.h>
-#include <pthread.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <algorithm>
@@ -17,6 +14,7 @@
 
 #include "client/collector/procfs.hpp"
 #include "client/rings/rendezvous.hpp"
+#include "client/system/own_limits.hpp"
 #include "server/error.hpp"
 #include "server/run/environment.hpp"
 #include "server/run/exit_status.hpp"
@@ -39,43 +37,9 @@ constexpr std::size_t kMaxComplaints = 10;
 using Ending = ProcessRecording::Ending;
 
 File listenForProcesses(const std::string& name) {
-    File listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "a socket");
-    const sockaddr_un address = client::rendezvous::addressOf(name);
-    if (bind(listener.descriptor(), reinterpret_cast<const sockaddr*>(&address), sizeof address) !=
-            0 ||
-        listen(listener.descriptor(), SOMAXCONN) != 0)
-        throwSystemError("listen on", listener.name());
+    File listener(client::rendezvous::listenOn(name), "a socket");
+    if (!listener.isOpen()) throwSystemError("listen on", listener.name());
     return listener;
-}
-
-// Each process takes about ten descriptors, and address space for its rings. The program has
-// started by now, so it keeps its own limits.
-void raiseOwnLimits() {
-    for (const auto resource : {RLIMIT_NOFILE, RLIMIT_AS}) {
-        rlimit limit{};
-        getrlimit(resource, &limit);
-        limit.rlim_cur = limit.rlim_max;
-        setrlimit(resource, &limit);
-    }
-}
-
-// By default glibc reserves 72 MiB for each thread's heap and stack, which soon uses up a limit.
-void fitIntoAddressSpace() {
-    constexpr rlim_t kLeastBytes = rlim_t{64} << 20;
-    constexpr std::size_t kThreadStackBytes = std::size_t{2} << 20;
-    rlimit limit{};
-    getrlimit(RLIMIT_AS, &limit);
-    if (limit.rlim_max == RLIM_INFINITY) return;
-    if (limit.rlim_max < kLeastBytes)
-        throw Error(
-            "cannot record with less than 64 MiB of address space; raise ulimit -v, or limit the "
-            "program alone, as in 'tidemark run -- prlimit --as=BYTES PROGRAM'");
-    mallopt(M_ARENA_MAX, 1);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, kThreadStackBytes);
-    pthread_setattr_default_np(&attributes);
-    pthread_attr_destroy(&attributes);
 }
 
 class Supervisor {
@@ -106,7 +70,7 @@ public:
 
     RunResult run() {
         program_ = start(launch_);
-        raiseOwnLimits();
+        client::raiseOwnLimits();  // the program has started, so it keeps its own
         // This starts its thread, for which there may be no room once many processes have come.
         symbols_.post([](const std::stop_token&) {});
         letGoOfInheritedStreams();
@@ -431,7 +395,12 @@ private:
 }  // namespace
 
 RunResult runProgram(const RunRequest& request, SymbolWorker& symbols) {
-    fitIntoAddressSpace();
+    constexpr rlim_t kLeastAddressSpace = rlim_t{64} << 20;
+    constexpr std::size_t kThreadStackBytes = std::size_t{2} << 20;
+    if (client::fitIntoAddressSpace(kThreadStackBytes) < kLeastAddressSpace)
+        throw Error(
+            "cannot record with less than 64 MiB of address space; raise ulimit -v, or limit the "
+            "program alone, as in 'tidemark run -- prlimit --as=BYTES PROGRAM'");
     return Supervisor(request, symbols).run();
 }
 

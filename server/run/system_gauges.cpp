@@ -14,7 +14,7 @@ constexpr int kRestsPerAge = 16;
 
 }  // namespace
 
-SystemGauges::SystemGauges(std::uint32_t pid, const SharedRegion& region,
+SystemGauges::SystemGauges(std::uint32_t pid, const client::SharedRegion& region,
                            client::Collector& collector)
     : pid_(pid), region_(region), collector_(collector) {
     plot("Limit (MiB)", client::procfs::memoryLimit(pid));

@@ -6,13 +6,14 @@
 #include <string_view>
 
 #include "client/collector/collector.hpp"
-#include "server/run/shared_region.hpp"
+#include "client/collector/shared_memory.hpp"
 
 namespace tidemark::server {
 
 class SystemGauges {
 public:
-    SystemGauges(std::uint32_t pid, const SharedRegion& region, client::Collector& collector);
+    SystemGauges(std::uint32_t pid, const client::SharedRegion& region,
+                 client::Collector& collector);
 
     // True once for each sample that is due.
     bool takeTurn();
@@ -26,7 +27,7 @@ private:
     void plot(std::string_view counter, std::uint64_t bytes);
 
     std::uint32_t pid_;
-    const SharedRegion& region_;
+    const client::SharedRegion& region_;
     client::Collector& collector_;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::chrono::steady_clock::time_point due_;

@@ -23,7 +23,7 @@ class SnapshotTaker {
 public:
     explicit SnapshotTaker(const SnapshotRequest& request)
         : request_(request),
-          process_(request.process.pid),
+          process_(request.process.pid, request.mayResumeWaits),
           memory_(request.process.pid, process_.threads().front().id),
           facts_(std::make_unique<client::ScanFacts>()) {
         if (!memory_.read(request.channel.facts,

@@ -13,6 +13,7 @@ struct SnapshotRequest {
     protocol::Process process;
     const client::ScanChannel& channel;
     bool isAskedByProcess = false;  // then the channel describes the thread that waits
+    bool mayResumeWaits = true;     // see StoppedProcess
     // In a forked process, the blocks that its parent had. Null if they are not known.
     const BlockSpans* inheritedBlocks = nullptr;
     // Called once the process stands still.

@@ -24,6 +24,8 @@ constexpr std::chrono::seconds kStopPatience{5};
 constexpr std::size_t kMaxVectorStateWords = 2048;
 // The kernel's code for a call that it starts again, unless a signal handler runs first.
 constexpr long kRestartUnlessHandled = -514;
+// And for one that it resumes through restart_syscall.
+constexpr long kResumeUnlessHandled = -516;
 
 std::string statusField(pid_t pid, pid_t thread, std::string_view name) {
     std::ifstream status(fmt::format("/proc/{}/task/{}/status", pid, thread));
@@ -52,7 +54,7 @@ bool survivesPtrace() {
 
 class Tracer {
 public:
-    explicit Tracer(pid_t pid) : pid_(pid) {}
+    Tracer(pid_t pid, bool mayResumeWaits) : pid_(pid), mayResumeWaits_(mayResumeWaits) {}
     Tracer(const Tracer&) = delete;
     ~Tracer() {
         for (const pid_t thread : seized_) {
@@ -118,14 +120,17 @@ private:
 
     // Calls such as epoll_wait fail with EINTR after any stop. The program must not notice this
     // one.
-    static void restartInterruptedCall(pid_t thread, user_regs_struct registers) {
+    void restartInterruptedCall(pid_t thread, user_regs_struct registers) const {
         const auto call = static_cast<long>(registers.orig_rax);
-        if (static_cast<long>(registers.rax) != -EINTR || call < 0 || call == SYS_close) return;
+        const auto result = static_cast<long>(registers.rax);
+        const bool mustRestart =
+            result == -EINTR || (result == kResumeUnlessHandled && !mayResumeWaits_);
+        if (!mustRestart || call < 0 || call == SYS_close) return;
         registers.rax = kRestartUnlessHandled;
         ptrace(PTRACE_SETREGS, thread, nullptr, &registers);
     }
 
-    static ThreadRegisters describe(pid_t thread, const user_regs_struct& r) {
+    ThreadRegisters describe(pid_t thread, const user_regs_struct& r) const {
         restartInterruptedCall(thread, r);
         std::vector<std::uint64_t> vectors(kMaxVectorStateWords);
         iovec buffer{vectors.data(), vectors.size() * sizeof vectors[0]};
@@ -141,6 +146,7 @@ private:
     }
 
     pid_t pid_;
+    bool mayResumeWaits_;
     std::set<pid_t> seized_;
     std::chrono::steady_clock::time_point deadline_ =
         std::chrono::steady_clock::now() + kStopPatience;
@@ -148,15 +154,15 @@ private:
 
 }  // namespace
 
-StoppedProcess::StoppedProcess(std::uint32_t pid) {
+StoppedProcess::StoppedProcess(std::uint32_t pid, bool mayResumeWaits) {
     static const bool mayTrace = survivesPtrace();
     if (!mayTrace) throw ScanFailure("ptrace is forbidden here, by a seccomp filter");
     std::promise<std::vector<ThreadRegisters>> stopped;
     std::future<std::vector<ThreadRegisters>> threads = stopped.get_future();
-    tracer_ = std::jthread(
-        [pid, stopped = std::move(stopped), released = release_.get_future()]() mutable {
+    tracer_ =
+        std::jthread([=, stopped = std::move(stopped), released = release_.get_future()]() mutable {
             try {
-                Tracer tracer(static_cast<pid_t>(pid));
+                Tracer tracer(static_cast<pid_t>(pid), mayResumeWaits);
                 stopped.set_value(tracer.stopAll());
                 released.wait();
             } catch (const std::exception&) {

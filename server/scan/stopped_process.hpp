@@ -17,8 +17,9 @@ struct ThreadRegisters {
 
 class StoppedProcess {
 public:
-    // Throws ScanFailure.
-    explicit StoppedProcess(std::uint32_t pid);
+    // Throws ScanFailure. Unless it `mayResumeWaits`, which takes a system call that a seccomp
+    // filter can forbid, a thread's timed wait begins again after the stop.
+    StoppedProcess(std::uint32_t pid, bool mayResumeWaits);
     StoppedProcess(const StoppedProcess&) = delete;
     ~StoppedProcess();
 

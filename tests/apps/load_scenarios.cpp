@@ -1,7 +1,6 @@
 // Many events, threads or names. Each prints what it knows to be true.
 #include <array>
 #include <atomic>
-#include <fstream>
 #include <latch>
 #include <map>
 #include <random>
@@ -139,20 +138,11 @@ SCENARIO(inRounds) {
     }
 }
 
-std::uint64_t peakResidentKib() {
-    std::ifstream status("/proc/self/status");
-    for (std::string word; status >> word && word != "VmHWM:";) continue;
-    std::uint64_t kib = 0;
-    status >> kib;
-    return kib;
-}
-
 SCENARIO(endlessLabels) {
     Churner churner;
     churner.churn(1000, 1000, true);
     churner.churn(number, 100, true);
     churner.tellTotals();
-    tell("resident_kib", peakResidentKib());
 }
 
 SCENARIO(shortLivedThreads) {

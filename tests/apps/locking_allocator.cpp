@@ -3,6 +3,7 @@
 #include <tidemark/tidemark.h>
 #include <unistd.h>
 
+#include <cstdio>
 #include <cstdlib>
 #include <mutex>
 
@@ -44,6 +45,6 @@ int main() {
         delete block;
     }
     int status = 0;
-    if (child != 0) waitpid(child, &status, 0);
+    if (child != 0) std::printf("%d", waitpid(child, &status, 0));
     return status == 0 ? 0 : 1;
 }

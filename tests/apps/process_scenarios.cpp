@@ -48,6 +48,12 @@ SCENARIO(forks) {
 
 SCENARIO(execs) { execl("/proc/self/exe", "tidemark-scenario", "everyMacro", nullptr); }
 
+SCENARIO(closesItsOutput) {
+    tell("closing", 1);
+    close(STDOUT_FILENO);
+    std::getchar();
+}
+
 SCENARIO(putsItsOwnFileOnStandardError) { dup2(STDOUT_FILENO, STDERR_FILENO); }
 
 SCENARIO(reusesEveryDescriptor) {

@@ -1,6 +1,5 @@
 // Records one of the shapes that profilers choke on.
 //   tidemark-bench-shape blocks|threads|brief-threads|stacks|labels|idle|steady COUNT
-#include <sys/resource.h>
 #include <tidemark/tidemark.h>
 
 #include <barrier>
@@ -98,11 +97,6 @@ void steady(std::uint64_t count) {
         random = random * 6364136223846793005U + 1442695040888963407U;
         TIDEMARK_FREE(addressOf(random >> 48));
         TIDEMARK_ALLOC(addressOf(random >> 48), 16 + (random >> 40) % 4 * 16);
-        if (step == count / 20) {
-            rusage usage{};
-            getrusage(RUSAGE_SELF, &usage);
-            std::printf("early_resident_kib=%ld\n", usage.ru_maxrss);
-        }
     }
 }
 

@@ -73,11 +73,12 @@ TEST_F(Harmless, RecordingFromUnderTheAllocatorsLock) {
     if (kSanitized) GTEST_SKIP() << "sanitizers bring a malloc of their own";
     outcome = run({TIDEMARK_LOCKING_ALLOCATOR}, variables({{"TIDEMARK_STACKS", "0"}}));
     EXPECT_EQ(outcome.status, 0);
-    EXPECT_EQ(outcome.err,
-              "tidemark: a forked child is not recorded, since the app has a malloc of its own\n");
-    const Replay replay(readFile(file));
-    EXPECT_GE(replay.frees, 1'000'000U);
-    EXPECT_EQ(replay.anomalyCount() + replay.lostEvents, 0U);
+    EXPECT_EQ(outcome.err, "");
+    for (const std::string& capture : {file, folder / ("capture." + outcome.out + ".tide")}) {
+        const Replay replay(readFile(capture));
+        EXPECT_GE(replay.frees, 1'000'000U);
+        EXPECT_EQ(replay.anomalyCount() + replay.lostEvents, 0U);
+    }
 }
 
 TEST_F(Harmless, AStalledOutputLosesEventsButNeverHoldsTheApp) {
@@ -115,7 +116,39 @@ TEST_F(Harmless, AKilledAppLeavesWhatItHadRecorded) {
                [&] { return Replay(readFile(file)).frees == 1000; });
     app.signal(SIGKILL);
     app.wait();
+    awaitUnlocked(file);
     EXPECT_FALSE(Replay(readFile(file)).ended);
+}
+
+TEST_F(Harmless, AnAppThatCrashesLeavesEveryEventAndNoProcess) {
+    const CollectorWatch watch;
+    ChildProcess app(scenario("churns", 1000), variables());
+    app.awaitOutput("paused");
+    app.signal(SIGKILL);
+    app.wait();
+    CollectorWatch::awaitUsage();
+    EXPECT_EQ(Replay(readFile(file)).frees, 1000U);
+    EXPECT_TRUE(std::filesystem::is_empty(folder / "apps"));
+}
+
+TEST_F(Harmless, TheAppOutlivesItsCollector) {
+    const CollectorWatch watch;
+    ChildProcess app(scenario("churns", 1000), variables());
+    app.awaitOutput("paused");
+    kill(CollectorWatch::pid(), SIGKILL);
+    app.sendLine();
+    outcome = app.wait();
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_EQ(outcome.err,
+              "tidemark: the capture may be incomplete, because the collector process has stalled "
+              "or was killed\n");
+}
+
+TEST_F(Harmless, APipeThatTheAppClosesIsClosed) {
+    // The reader ends the app, which would else wait for ever.
+    const std::string script = R"(mkfifo "$1"; "$0" closesItsOutput <>"$1" | { cat; echo >"$1"; })";
+    EXPECT_EQ(run({"sh", "-c", script, TIDEMARK_SCENARIO, folder / "input"}, variables()).out,
+              "closing=1\n");
 }
 
 }  // namespace

@@ -54,9 +54,11 @@ TEST_F(Load, ForgottenLabelsLeaveTheFiguresExact) {
 
 TEST_F(Load, WithNoViewerEndlessLabelsTakeBoundedMemory) {
     if (kSanitized) GTEST_SKIP() << "a sanitizer's own memory would be measured";
+    const CollectorWatch watch;
     outcome = run(scenario("endlessLabels", 4'000'000), variables({{"TIDEMARK_OUTPUT", ""}}));
     // Keeping two million labels and their sites would take over 600 MiB.
-    EXPECT_LT(told("resident_kib"), 96U << 10);
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_LT(CollectorWatch::awaitUsage().ru_maxrss, 96 << 10);
 }
 
 }  // namespace

@@ -39,6 +39,18 @@ target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_JUMPING_MACROS="$<TARGET_FILE:tidemark-jumping-macros>")
 add_dependencies(end_to_end_test tidemark-hindered tidemark-jumping-macros)
 
+foreach(app tidemark-confined tidemark-confined-linked)
+    add_executable(${app} apps/confined.c)
+    target_compile_options(${app} PRIVATE -fno-builtin)
+    target_include_directories(${app} PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
+    add_dependencies(end_to_end_test ${app})
+endforeach()
+target_link_libraries(tidemark-confined-linked PRIVATE Tidemark::client)
+target_sources(end_to_end_test PRIVATE confined_test.cpp)
+target_compile_definitions(end_to_end_test PRIVATE
+    TIDEMARK_CONFINED="$<TARGET_FILE:tidemark-confined>"
+    TIDEMARK_CONFINED_LINKED="$<TARGET_FILE:tidemark-confined-linked>")
+
 # Never built here: this only shows the files to the linter.
 add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL
     outside_app/calls_back_at_exit.c outside_app/every_macro.cpp outside_app/frees_in_callback.c)

@@ -36,12 +36,6 @@ protected:
     }
 };
 
-TEST_F(Hindered, AQuietProgramGivesUpLittleAddressSpace) {
-    const Words command{kHindered, "printsAddressSpace"};
-    profile(command);
-    EXPECT_LE(std::stoll(outcome.out) - std::stoll(run(command).out), 8 << 20);
-}
-
 TEST_F(Hindered, AllIsRecordedInLittleAddressSpace) {
     const Json limited = profile({"prlimit", "--as=16777216", kHindered, "churns", "500000"});
     EXPECT_EQ(limited["total"]["allocations"], 500'000);

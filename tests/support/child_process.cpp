@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/file.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -88,6 +90,33 @@ std::string awaitAddress(const ChildProcess& app) {
     const std::string printed = app.awaitOutput(lead);
     const std::size_t start = printed.find(lead) + lead.size();
     return printed.substr(start, printed.find('\n', start) - start);
+}
+
+CollectorWatch::CollectorWatch() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
+CollectorWatch::~CollectorWatch() { prctl(PR_SET_CHILD_SUBREAPER, 0); }
+
+// It is the only child that leads a session.
+pid_t CollectorWatch::pid() {
+    for (const auto& entry : std::filesystem::directory_iterator("/proc")) {
+        const pid_t other = std::atoi(entry.path().filename().c_str());
+        siginfo_t end{};
+        if (other > 0 && getsid(other) == other &&
+            waitid(P_PID, other, &end, WEXITED | WNOHANG | WNOWAIT) == 0)
+            return other;
+    }
+    throw std::runtime_error("no collector process was adopted");
+}
+
+rusage CollectorWatch::awaitUsage() {
+    rusage usage{};
+    wait4(pid(), nullptr, 0, &usage);
+    return usage;
+}
+
+void awaitUnlocked(const std::string& capture) {
+    const int file = open(capture.c_str(), O_RDONLY | O_CLOEXEC);
+    flock(file, LOCK_SH);
+    close(file);
 }
 
 std::string readFile(const std::string& path) {

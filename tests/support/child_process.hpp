@@ -58,10 +58,25 @@ private:
 
 Outcome run(const std::vector<std::string>& command, const Variables& variables = {});
 
+// Adopts the collector processes of the linked apps that are started while this lives.
+class CollectorWatch {
+public:
+    CollectorWatch();
+    CollectorWatch(const CollectorWatch&) = delete;
+    CollectorWatch& operator=(const CollectorWatch&) = delete;
+    ~CollectorWatch();
+
+    // Of the one collector that has been adopted.
+    static pid_t pid();
+    static rusage awaitUsage();
+};
+
 // Where an app that was started with TIDEMARK_WAIT=1 waits for a viewer.
 std::string awaitAddress(const ChildProcess& app);
 
 std::string readFile(const std::string& path);
+// The collector of an app that ends without calling exit finishes its capture a moment later.
+void awaitUnlocked(const std::string& capture);
 
 // The number after "name=" in a program's output. Throws if there is none.
 double figureIn(const std::string& output, const std::string& name);

@@ -1,4 +1,4 @@
-#include "client/preload/connection.hpp"
+#include "client/recorder/connection.hpp"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -10,6 +10,8 @@
 #include <cstdlib>
 
 #include "client/rings/rendezvous.hpp"
+#include "client/stacks/earlier_call.hpp"
+#include "client/system/ids.hpp"
 #include "client/system/pages.hpp"
 #include "client/system/signals_blocked.hpp"
 
@@ -19,7 +21,7 @@ namespace {
 // Kept for forked children, whose parent may have cleared its environment.
 constinit sockaddr_un collectorAddress{};
 constinit std::uint32_t recordedPid = 0;
-constinit Family* sharedFamily = nullptr;
+constinit Family* mappedFamily = nullptr;
 
 // Raw calls are used throughout, since the wrappers are cancellation points and malloc is none.
 void closeRaw(long descriptor) { syscall(SYS_close, descriptor); }
@@ -29,7 +31,7 @@ bool sendRaw(int link, const Message& message) {
     return syscall(SYS_sendto, link, &message, sizeof message, MSG_NOSIGNAL, nullptr, 0) >= 0;
 }
 
-// Once `tidemark run` has ended, anybody can take its socket's name.
+// Once the collector has ended, anybody can take its socket's name.
 bool isTrusted(int link) {
     ucred peer{};
     socklen_t size = sizeof peer;
@@ -54,8 +56,11 @@ bool greet(int link, Obstacle obstacle) {
     return TEMP_FAILURE_RETRY(
                syscall(SYS_connect, link, &collectorAddress, sizeof collectorAddress)) == 0 &&
            isTrusted(link) &&
-           sendRaw(link, rendezvous::Hello{
-                             .forkedFrom = recordedPid, .pid = getpid(), .obstacle = obstacle});
+           sendRaw(link,
+                   rendezvous::Hello{.forkedFrom = recordedPid,
+                                     .pid = getpid(),
+                                     .obstacle = obstacle,
+                                     .secret = mappedFamily != nullptr ? mappedFamily->secret : 0});
 }
 
 bool receiveReply(int link, rendezvous::Reply& reply) {
@@ -74,6 +79,8 @@ void* mapShared(rendezvous::Reply& reply, std::size_t bytes) {
     const auto segment = static_cast<int>(reply.segment.id);
     if (segment < 0)
         return mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, reply.descriptor(), 0);
+    errno = EPERM;
+    if (!isAllowed(need::kUnlisted)) return MAP_FAILED;
     // In another IPC namespace, the number could be that of the program's own segment.
     shmid_ds status{};
     errno = EIDRM;
@@ -88,19 +95,29 @@ void* mapShared(rendezvous::Reply& reply, std::size_t bytes) {
 // One process's way from its Hello to its region.
 class Attempt {
 public:
-    Region* run() {
+    Connection run() {
+        if (const Permit permit{need::kConnect | need::kMapPages}) connect();
+        if (!hasGreeted_ && mappedFamily != nullptr)
+            mappedFamily->add(program_invocation_short_name, processIdIfAllowed(), obstacle_, 0);
+        return {region_, obstacle_};
+    }
+
+private:
+    void connect() {
         const int link = openSocket();
         obstacle_ = {Obstacle::Kind::Connecting, errno};
         if (link >= 0)
             converse(link);
-        else if (errno == EMFILE)
+        else if (errno == EMFILE && isAllowed(need::kUnlisted))
             runWithOwnDescriptors();
-        if (!hasGreeted_ && sharedFamily != nullptr)
-            sharedFamily->add(program_invocation_short_name, getpid(), obstacle_, 0);
-        return region_;
+        if (region_ == nullptr) return;
+        madvise(region_, sizeof(Region) + kPieceBytes, MADV_DONTFORK);
+        region_->takeFirstPiece();
+        const AddressRange library = ownLibrary();
+        region_->recorderBytes.store(library.end - library.begin + sizeof(Family) + sizeof(Region));
+        recordedPid = getpid();
     }
 
-private:
     // A passing thread gets a copy of the descriptor table, in which it can make room. The calling
     // thread stands still meanwhile, and lends it its thread-local variables.
     void runWithOwnDescriptors() {
@@ -125,7 +142,7 @@ private:
         hasGreeted_ = greet(link, {});
         if (!hasGreeted_)
             obstacle_ = {Obstacle::Kind::Connecting, errno};
-        else if (!receive(link, sharedFamily, sizeof(Family)) ||
+        else if (!receive(link, mappedFamily, sizeof(Family)) ||
                  !receive(link, region_, sizeof(Region) + kPieceBytes))
             sendRaw(link, obstacle_);
         closeRaw(link);
@@ -150,52 +167,31 @@ private:
 
     Region* region_ = nullptr;
     bool hasGreeted_ = false;
-    Obstacle obstacle_;
+    Obstacle obstacle_{Obstacle::Kind::Seccomp};
 };
-
-bool findCollector() {
-    if (recordedPid != 0) return true;
-    const char* const name = secure_getenv(rendezvous::kVariable);
-    if (name != nullptr) collectorAddress = rendezvous::addressOf(name);
-    return name != nullptr;
-}
 
 }  // namespace
 
-Region* connectToRun() {
-    if (!findCollector()) return nullptr;
-    Region* const region = Attempt().run();
-    if (region == nullptr) return nullptr;
-    madvise(region, sizeof(Region) + kPieceBytes, MADV_DONTFORK);
-    region->mapNextPiece();
-    recordedPid = getpid();
-    return region;
-}
+void setCollectorName(std::string_view name) { collectorAddress = rendezvous::addressOf(name); }
+std::string_view collectorName() { return &collectorAddress.sun_path[1]; }
+
+Connection connectToCollector() { return Attempt().run(); }
 
 void reportObstacle(Obstacle obstacle) {
-    const int link = findCollector() ? openSocket() : -1;
+    const int link = openSocket();
     if (link < 0) return;
     // The collector hangs up once it has read the process's name.
     if (rendezvous::Reply none; greet(link, obstacle)) receiveReply(link, none);
     closeRaw(link);
 }
 
-Family* runFamily() { return sharedFamily; }
+Family* sharedFamily() { return mappedFamily; }
 
-bool leadsToThisRun(char* const* environment) {
-    const std::string_view socketVariable = rendezvous::kVariable;
-    bool isPreloaded = false;
-    bool hasAddress = false;
-    for (; environment != nullptr && *environment != nullptr; ++environment) {
-        std::string_view entry = *environment;
-        if (entry.starts_with("LD_PRELOAD=")) {
-            isPreloaded = entry.find("libtidemark-preload") != std::string_view::npos;
-        } else if (entry.starts_with(socketVariable)) {
-            entry.remove_prefix(socketVariable.size());
-            hasAddress |= entry.starts_with('=') && entry.ends_with(&collectorAddress.sun_path[1]);
-        }
-    }
-    return isPreloaded && hasAddress;
+pid_t connectedProcess() { return static_cast<pid_t>(recordedPid); }
+
+bool isChildOfVfork() {
+    const pid_t process = processIdIfAllowed();
+    return process != 0 && process != connectedProcess();
 }
 
 }  // namespace tidemark::client

@@ -1,5 +1,5 @@
-// The linker sends the library's own malloc calls here, straight to glibc's allocator. The app may
-// have replaced malloc with one that holds a lock while it waits for the collector.
+// The linker sends the library's own malloc calls here, straight to glibc's allocator. Neither a
+// malloc of the app's own, which may hold a lock, nor a capture should see them.
 //
 // aligned_alloc is left undefined, so that a use of it fails to link: sanitizers take over
 // __libc_memalign but not __libc_free.
