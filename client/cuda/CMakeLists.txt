@@ -13,8 +13,8 @@ if(NOT TARGET tidemark_cuda_headers)
 endif()
 
 tidemark_add_injection(cuda
-    accesses.cpp activity.cpp blocks.cpp contexts.cpp cupti.cpp driver.cpp graphs.cpp hook.cpp
-    injection.cpp lifetime_calls.cpp memory_calls.cpp poller.cpp reserves.cpp virtual_memory.cpp
-    work_calls.cpp)
+    accesses.cpp activity.cpp blocks.cpp captures.cpp contexts.cpp cupti.cpp driver.cpp
+    graph_calls.cpp graphs.cpp hook.cpp injection.cpp lifetime_calls.cpp memory_calls.cpp
+    reserves.cpp subscriber.cpp virtual_memory.cpp work_calls.cpp worker.cpp)
 cmake_path(GET TIDEMARK_CUPTI_LIBRARY PARENT_PATH cupti_folder)
 target_compile_definitions(tidemark_cuda PRIVATE TIDEMARK_CUPTI_FOLDER="${cupti_folder}")

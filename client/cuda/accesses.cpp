@@ -16,6 +16,12 @@ void Accesses::add(std::vector<std::uint64_t>& words, CUmemorytype type, const v
         words.push_back(onDevice);
 }
 
+void Accesses::add(const Accesses& more) {
+    reads.insert(reads.end(), more.reads.begin(), more.reads.end());
+    writes.insert(writes.end(), more.writes.begin(), more.writes.end());
+    possible.insert(possible.end(), more.possible.begin(), more.possible.end());
+}
+
 void Accesses::removeRepeats() {
     for (std::vector<std::uint64_t>* const words : {&reads, &writes, &possible}) {
         std::ranges::sort(*words);
@@ -33,7 +39,8 @@ void Accesses::record(std::uint64_t correlation) const {
     recordAs(TIDEMARK_ACCESS_POSSIBLE, possible);
 }
 
-void KernelArguments::scan(CUfunction function, void** arguments, void** extra, Accesses& found) {
+void KernelArguments::scan(CUfunction function, CUcontext context, void** arguments, void** extra,
+                           Accesses& found) {
     if (extra != nullptr) scanPacked(extra, found);
     if (arguments == nullptr) return;
     if (driver().cuFuncGetParamInfo == nullptr || driver().cuKernelGetParamInfo == nullptr) {
@@ -42,33 +49,49 @@ void KernelArguments::scan(CUfunction function, void** arguments, void** extra, 
             notice("the blocks that kernels may use are not recorded: the driver is before 12.4");
         return;
     }
-    const std::shared_ptr<const Layout> layout = layoutOf(function);
+    const std::shared_ptr<const Layout> layout = layoutOf(function, context);
+    if (layout == nullptr) {
+        static std::atomic_flag said;
+        if (!said.test_and_set())
+            notice(
+                "the blocks that some kernels may use are not recorded for their first launches: "
+                "the driver did not describe their parameters in time");
+        return;
+    }
     for (std::size_t index = 0; index < layout->size(); ++index)
         scanValue(arguments[index], (*layout)[index], found);
 }
 
 void KernelArguments::forgetFunctions() {
     const std::scoped_lock lock(mutex_);
+    ++unloads_;
     layouts_.clear();
 }
 
-std::shared_ptr<const KernelArguments::Layout> KernelArguments::layoutOf(CUfunction function) {
-    {
-        const std::scoped_lock lock(mutex_);
-        if (const auto known = layouts_.find(function); known != layouts_.end())
-            return known->second;
+// This waits, once for each function: the arguments are gone after the launch, and without their
+// number and sizes they cannot be copied either.
+std::shared_ptr<const KernelArguments::Layout> KernelArguments::layoutOf(CUfunction function,
+                                                                         CUcontext context) {
+    constexpr int kMostQuestions = 2;  // another thread may unload a module meanwhile
+    for (int questions = 0;; ++questions) {
+        {
+            const std::scoped_lock lock(mutex_);
+            if (const auto known = layouts_.find(function); known != layouts_.end())
+                return known->second;
+        }
+        const auto learn = [this, function, context, unloads = unloads_.load()] {
+            learnLayout(function, context, unloads);
+        };
+        if (questions == kMostQuestions || !worker_.await(learn)) return nullptr;
     }
-    const auto layout = std::make_shared<Layout>();
-    // The driver gives no count: it fails at the first index past the end.
-    const auto askWith = [&](auto ask, auto handle) {
-        for (Parameter next; ask(handle, layout->size(), &next.offset, &next.size) == CUDA_SUCCESS;)
-            layout->push_back(next);
-    };
-    askWith(driver().cuFuncGetParamInfo, function);
-    if (layout->empty())
-        askWith(driver().cuKernelGetParamInfo, reinterpret_cast<CUkernel>(function));
+}
+
+void KernelArguments::learnLayout(CUfunction function, CUcontext context, std::uint64_t unloads) {
+    if (unloads != unloads_) return;
+    auto layout = std::make_shared<const Layout>(
+        parametersOf(function, contexts_.has(context) ? context : nullptr));
     const std::scoped_lock lock(mutex_);
-    return layouts_[function] = layout;
+    if (unloads == unloads_) layouts_[function] = std::move(layout);
 }
 
 void KernelArguments::scanValue(const void* value, Parameter place, Accesses& found) const {

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "client/cuda/blocks.hpp"
+#include "client/cuda/contexts.hpp"
 
 namespace tidemark::client::cuda {
 
@@ -19,6 +20,7 @@ struct Accesses {
         add(writes, copy.dstMemoryType, copy.dstHost, copy.dstDevice);
     }
 
+    void add(const Accesses& more);
     void removeRepeats();
     void record(std::uint64_t correlation) const;
 
@@ -29,28 +31,31 @@ private:
 
 class KernelArguments {
 public:
-    explicit KernelArguments(const Blocks& blocks) : blocks_(blocks) {}
+    KernelArguments(const Blocks& blocks, Contexts& contexts, Worker& worker)
+        : blocks_(blocks), contexts_(contexts), worker_(worker) {}
 
     // Adds each aligned word that may point into a block. The arguments are as for cuLaunchKernel,
     // which also takes a CUkernel in place of a function.
-    void scan(CUfunction function, void** arguments, void** extra, Accesses& found);
+    void scan(CUfunction function, CUcontext context, void** arguments, void** extra,
+              Accesses& found);
 
     // Once a module is unloaded, its functions' handles may come to mean others.
     void forgetFunctions();
 
 private:
-    struct Parameter {
-        std::size_t offset = 0;
-        std::size_t size = 0;
-    };
     using Layout = std::vector<Parameter>;
 
-    std::shared_ptr<const Layout> layoutOf(CUfunction function);
+    // Null if the driver has not answered in time.
+    std::shared_ptr<const Layout> layoutOf(CUfunction function, CUcontext context);
+    void learnLayout(CUfunction function, CUcontext context, std::uint64_t unloads);
     void scanValue(const void* value, Parameter place, Accesses& found) const;
     void scanPacked(void** extra, Accesses& found) const;
 
     const Blocks& blocks_;
+    Contexts& contexts_;
+    Worker& worker_;
     std::mutex mutex_;
+    std::atomic<std::uint64_t> unloads_ = 0;
     std::unordered_map<CUfunction, std::shared_ptr<const Layout>> layouts_;
 };
 

@@ -8,7 +8,7 @@
 #include <mutex>
 #include <unordered_map>
 
-#include "client/cuda/cupti.hpp"
+#include "client/cuda/subscriber.hpp"
 #include "client/injected/recorder.hpp"
 #include "client/injected/switches.hpp"
 #include "client/system/errno_guard.hpp"
@@ -31,6 +31,7 @@ bool hasKnownRecords(std::uint32_t version) {
 constexpr std::size_t kRecordsPerBuffer = 512;
 constexpr std::size_t kBufferBytes = 256 << 10;
 constexpr std::size_t kMaxNames = 16384;
+constexpr std::int64_t kClockSlackNs = 1'000'000'000;
 
 // Takes CUPTI's clock to the client's. Giving CUPTI another clock would give it to the app too.
 class ClockOffset {
@@ -41,11 +42,10 @@ public:
         std::int64_t narrowest = std::numeric_limits<std::int64_t>::max();
         std::int64_t best = offset_;
         for (int attempt = 0; attempt < 3; ++attempt) {
-            std::uint64_t theirs = 0;
             const std::int64_t before = recorder().tidemark_now();
-            const CUptiResult result = cupti().cuptiGetTimestamp(&theirs);
+            const std::uint64_t theirs = subscriber::timestamp();
             const std::int64_t width = recorder().tidemark_now() - before;
-            if (result != CUPTI_SUCCESS || width >= narrowest) continue;
+            if (theirs == 0 || width >= narrowest) continue;
             narrowest = width;
             best = before + width / 2 - static_cast<std::int64_t>(theirs);
         }
@@ -87,13 +87,11 @@ public:
         const std::scoped_lock lock(mutex_);
         offset_ = clock_.measure();
         CUpti_Activity* record = nullptr;
-        while (cupti().cuptiActivityGetNextRecord(buffer, bytes, &record) == CUPTI_SUCCESS)
-            read(*record);
+        while (subscriber::nextRecord(buffer, bytes, record)) read(*record);
     }
 
-    void countDropped(CUcontext context, std::uint32_t stream) {
-        std::size_t dropped = 0;
-        cupti().cuptiActivityGetNumDroppedRecords(context, stream, &dropped);
+    void countDropped() {
+        const std::size_t dropped = subscriber::droppedRecords();
         accountedFor += dropped;  // their kinds are not told, and no kernel may count twice
         if (dropped != 0) recorder().tidemark_gpu_dropped(dropped);
     }
@@ -137,12 +135,14 @@ private:
     }
 
     void write(const auto& record, tidemark_work work) {
-        // A time of 0 means that the work has not finished, or that CUPTI could not time it.
-        if (record.start == 0 || record.end < record.start)
+        work.start = static_cast<std::int64_t>(record.start) + offset_;
+        // A time of 0 means that the work has not finished, or that CUPTI could not time it. One
+        // long before the start is on a clock that another profiler has given CUPTI, as PyTorch's
+        // does.
+        if (record.start == 0 || record.end < record.start || work.start < earliest_)
             return recorder().tidemark_gpu_dropped(1);
         work.device = static_cast<int>(record.deviceId);
         work.stream = record.streamId;
-        work.start = static_cast<std::int64_t>(record.start) + offset_;
         work.end = static_cast<std::int64_t>(record.end) + offset_;
         work.correlation = record.correlationId;
         recorder().tidemark_gpu_work(&work);
@@ -155,6 +155,7 @@ private:
         return entry->second;
     }
 
+    const std::int64_t earliest_ = recorder().tidemark_now() - kClockSlackNs;
     std::mutex mutex_;
     ClockOffset clock_;
     std::int64_t offset_ = 0;
@@ -171,16 +172,22 @@ void lendBuffer(std::uint8_t** buffer, std::size_t* bytes, std::size_t* maxRecor
     *maxRecords = kRecordsPerBuffer;
 }
 
-void takeBuffer(CUcontext context, std::uint32_t stream, std::uint8_t* buffer,
-                std::size_t /*capacity*/, std::size_t bytes) {
+void takeBuffer(std::uint8_t* buffer, std::size_t bytes) {
     const ErrnoGuard keepErrno;
     try {
         if (bytes != 0) reader->read(buffer, bytes);
     } catch (const std::bad_alloc&) {
         notice("some kernels are not recorded: the host is out of memory");
     }
-    reader->countDropped(context, stream);
+    reader->countDropped();
     std::free(buffer);
+}
+
+void countMissing(std::uint64_t expected, const std::string& cause) {
+    const std::uint64_t accountedFor = reader->accountedFor;
+    if (accountedFor >= expected) return;
+    recorder().tidemark_gpu_dropped(expected - accountedFor);
+    notice("some CUDA kernels are missing: " + cause);
 }
 
 bool refuse(const std::string& cause) {
@@ -192,21 +199,22 @@ bool refuse(const std::string& cause) {
 
 bool start() {
     if (valueOf(kCudaSwitch) == "memory") return false;
-    std::uint32_t version = 0;
-    cupti().cuptiGetVersion(&version);
+    const std::uint32_t version = cuptiVersion();
     if (!hasKnownRecords(version))
         return refuse("CUPTI has API version " + std::to_string(version) +
                       ", and Tidemark reads the records of CUDA 12 and 13");
     reader = new Reader;
-    CUptiResult result = cupti().cuptiActivityRegisterCallbacks(lendBuffer, takeBuffer);
+    CUptiResult result = subscriber::registerBuffers(lendBuffer, takeBuffer);
     for (const CUpti_ActivityKind kind :
          {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
           CUPTI_ACTIVITY_KIND_MEMCPY2, CUPTI_ACTIVITY_KIND_MEMSET})
-        if (result == CUPTI_SUCCESS) result = cupti().cuptiActivityEnable(kind);
+        if (result == CUPTI_SUCCESS) result = subscriber::enableActivity(kind);
     return result == CUPTI_SUCCESS || refuse("CUPTI gave " + describe(result));
 }
 
 void expectKernel() { reader->expected.fetch_add(1, std::memory_order_relaxed); }
+
+void requireCorrelationIds() { subscriber::enableActivity(CUPTI_ACTIVITY_KIND_DRIVER); }
 
 void flush() { cupti().cuptiActivityFlushAll(0); }
 
@@ -214,13 +222,11 @@ void finish() {
     // Other threads may go on launching.
     const std::uint64_t expected = reader->expected;
     cupti().cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
-    reader->countDropped(nullptr, 0);
-    const std::uint64_t accountedFor = reader->accountedFor;
-    if (accountedFor >= expected) return;
-    recorder().tidemark_gpu_dropped(expected - accountedFor);
-    notice(
-        "some CUDA kernels are missing: another profiler in the app, such as PyTorch's, probably "
-        "took CUPTI's records");
+    reader->countDropped();
+    countMissing(expected,
+                 "another profiler in the app, such as PyTorch's, probably took CUPTI's records");
 }
+
+void abandon() { countMissing(reader->expected, "the driver did not answer at exit"); }
 
 }  // namespace tidemark::client::cuda::activity

@@ -56,14 +56,18 @@ void Blocks::add(Block block) {
     recorder().tidemark_alloc_on(textOf(pool), block.address, block.size, textOf(block.label),
                                  textOf(block.kind), block.stream);
     const std::scoped_lock lock(mutex_);
-    live_[block.address] = std::move(block);
+    Block& entry = live_[block.address];
+    liveBytes_[entry.pool] -= entry.size;  // of a block whose free was not seen, if any
+    liveBytes_[block.pool] += block.size;
+    entry = std::move(block);
 }
 
 std::optional<Block> Blocks::remove(std::uint64_t address) {
     std::unique_lock lock(mutex_);
     auto found = live_.extract(address);
-    lock.unlock();
     if (found.empty()) return {};
+    liveBytes_[found.mapped().pool] -= found.mapped().size;
+    lock.unlock();
     recordFree(found.mapped());
     return std::move(found.mapped());
 }
@@ -71,9 +75,17 @@ std::optional<Block> Blocks::remove(std::uint64_t address) {
 void Blocks::removeAllOf(CUcontext context) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(live_, [&](const auto& entry) {
-        if (entry.second.context == context) recordFree(entry.second);
-        return entry.second.context == context;
+        const Block& block = entry.second;
+        if (block.context != context) return false;
+        liveBytes_[block.pool] -= block.size;
+        recordFree(block);
+        return true;
     });
+}
+
+std::uint64_t Blocks::bytesIn(Pool pool) {
+    const std::scoped_lock lock(mutex_);
+    return liveBytes_[pool];
 }
 
 }  // namespace tidemark::client::cuda

@@ -5,6 +5,7 @@
 #include <cuda.h>
 
 #include <atomic>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -42,6 +43,7 @@ public:
     void add(Block block);
     std::optional<Block> remove(std::uint64_t address);
     void removeAllOf(CUcontext context);
+    std::uint64_t bytesIn(Pool pool);
 
     // Returns the pool's name, once the client knows what it is.
     std::string declare(Pool pool);
@@ -56,6 +58,7 @@ public:
 private:
     std::mutex mutex_;
     std::unordered_map<std::uint64_t, Block> live_;
+    std::map<Pool, std::uint64_t> liveBytes_;
     std::set<Pool> declared_;
     std::atomic<std::uint64_t> lowest_ = kNowhere;
     std::atomic<std::uint64_t> highest_ = 0;

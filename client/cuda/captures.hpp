@@ -1,55 +1,46 @@
-// The stream captures that are under way. A capture also ends with its stream or its context.
+// The stream captures that are under way, followed through the app's calls. A capture spreads to
+// each stream that waits for one of its events. It also ends with its first stream or its context.
 #pragma once
 
-#include <cuda.h>
-
-#include <algorithm>
-#include <atomic>
-#include <map>
-#include <mutex>
+#include "client/cuda/graphs.hpp"
 
 namespace tidemark::client::cuda {
 
+// The streams given here are never null: see Call::named.
 class Captures {
 public:
-    void begin(CUstream stream, CUcontext context) {
-        const std::scoped_lock lock(mutex_);
-        contexts_[keyOf(stream)] = context;
-        any_ = true;
-    }
+    explicit Captures(Graphs& graphs) : graphs_(graphs) {}
 
-    void end(CUstream stream) {
-        endIf([&](const auto& capture) { return capture.first == keyOf(stream); });
-    }
+    // `target` is null unless the app captures into a graph that it has already.
+    void begin(CUstream stream, CUcontext context, CUgraph target);
+    // `result` is null if the capture gave no graph.
+    void end(CUstream stream, CUgraph result);
+    void endAllOf(CUcontext context);
 
-    void endAllOf(CUcontext context) {
-        endIf([&](const auto& capture) { return capture.second == context; });
-    }
+    void recordEvent(CUevent event, CUstream stream);
+    void waitForEvent(CUevent event, CUstream stream);
 
-    bool any() const { return any_; }
-
-    bool anyIn(CUcontext context) {
-        const std::scoped_lock lock(mutex_);
-        return std::ranges::any_of(contexts_,
-                                   [&](const auto& capture) { return capture.second == context; });
-    }
+    // The graph that takes the stream's work, or null if that work is going to run.
+    CUgraph graphOf(CUstream stream);
+    bool anyIn(CUcontext context);
 
 private:
-    // The legacy stream cannot be captured, so the null stream is the thread's own.
-    static const void* keyOf(CUstream stream) {
-        static constinit thread_local char ofThisThread = 0;
-        if (stream == nullptr || stream == CU_STREAM_PER_THREAD) return &ofThisThread;
-        return stream;
-    }
+    struct Capture {
+        const void* firstStream = nullptr;
+        CUcontext context = nullptr;
+        CUgraph target = nullptr;
 
-    void endIf(const auto& matches) {
-        const std::scoped_lock lock(mutex_);
-        std::erase_if(contexts_, matches);
-        any_ = !contexts_.empty();
-    }
+        // Until the driver names the graph, the capture's own address does.
+        CUgraph graph() { return target != nullptr ? target : reinterpret_cast<CUgraph>(this); }
+    };
+    using Shared = std::shared_ptr<Capture>;
 
+    void finish(const Shared& capture, CUgraph result);
+
+    Graphs& graphs_;
     std::mutex mutex_;
-    std::map<const void*, CUcontext> contexts_;  // by stream
+    std::unordered_map<const void*, Shared> streams_;
+    std::unordered_map<CUevent, Shared> events_;
     std::atomic<bool> any_ = false;
 };
 

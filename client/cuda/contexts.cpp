@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "client/cuda/cupti.hpp"
-#include "client/cuda/driver.hpp"
 #include "client/injected/recorder.hpp"
 
 namespace tidemark::client::cuda {
@@ -23,6 +22,12 @@ void Contexts::add(CUcontext context) {
 void Contexts::remove(CUcontext context) {
     const std::scoped_lock lock(mutex_);
     std::erase_if(known_, [&](const Known& known) { return known.context == context; });
+    std::erase_if(streams_, [&](const auto& stream) { return stream.second == context; });
+}
+
+bool Contexts::has(CUcontext context) {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::count(known_, context, &Known::context) != 0;
 }
 
 void Contexts::confirm(CUcontext context) {
@@ -33,8 +38,30 @@ void Contexts::confirm(CUcontext context) {
         if (found == known_.end() || found->ready) return;
         *found = {context, device, true};
     }
-    if (const auto memory = memoryOf(context))
-        recorder().tidemark_device_snapshot(device, memory->free, memory->total);
+    awaitSnapshot(context);
+}
+
+void Contexts::addStream(CUstream stream, CUcontext context) {
+    const std::scoped_lock lock(mutex_);
+    streams_[stream] = context;
+}
+
+void Contexts::removeStream(CUstream stream) {
+    const std::scoped_lock lock(mutex_);
+    streams_.erase(stream);
+}
+
+CUcontext Contexts::contextOf(CUstream stream, CUcontext current) {
+    const std::scoped_lock lock(mutex_);
+    const auto found = streams_.find(stream);
+    return found != streams_.end() ? found->second : current;
+}
+
+std::optional<DeviceMemory> Contexts::awaitSnapshot(CUcontext context) {
+    const std::optional<DeviceMemory> memory =
+        worker_.ask([this, context] { return memoryOf(has(context) ? context : nullptr); });
+    if (memory) recorder().tidemark_device_snapshot(deviceOf(context), memory->free, memory->total);
+    return memory;
 }
 
 std::vector<Contexts::Known> Contexts::oneForEachDevice() {
@@ -44,6 +71,12 @@ std::vector<Contexts::Known> Contexts::oneForEachDevice() {
         if (known.ready && std::ranges::count(chosen, known.device, &Known::device) == 0)
             chosen.push_back(known);
     return chosen;
+}
+
+CUcontext Contexts::oneOn(int device) {
+    for (const Known& known : oneForEachDevice())
+        if (known.device == device) return known.context;
+    return nullptr;
 }
 
 bool Contexts::takeSnapshots(bool always) {

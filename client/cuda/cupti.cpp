@@ -62,11 +62,10 @@ std::vector<std::string> candidates() {
     if (const std::string_view chosen = valueOf(kCuptiVariable); !chosen.empty())
         return {std::string(chosen)};
     if (const std::string loaded = loadedCopyOf("libcupti"); !loaded.empty()) return {loaded};
-    int driverVersion = 0;
-    driver().cuDriverGetVersion(&driverVersion);
+    const int newest = driverVersion() / 1000;
     std::vector<std::string> paths;
     for (const std::string& folder : foldersToSearch())
-        for (int major = driverVersion / 1000; major >= 12; --major)
+        for (int major = newest; major >= 12; --major)
             paths.push_back(folder + "libcupti.so." + std::to_string(major));
     return paths;
 }
@@ -82,6 +81,12 @@ void* openCupti() {
 const Cupti& cupti() {
     static const Cupti table{{openCupti()}};
     return table;
+}
+
+std::uint32_t cuptiVersion() {
+    std::uint32_t version = 0;
+    cupti().cuptiGetVersion(&version);
+    return version;
 }
 
 std::string describe(CUptiResult result) {

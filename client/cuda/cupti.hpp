@@ -1,3 +1,4 @@
+// The copy of CUPTI that the hook uses, which is found at run time.
 #pragma once
 
 #include <cupti.h>
@@ -29,6 +30,9 @@ inline constexpr const char* kCuptiVariable = "TIDEMARK_CUPTI";
 // The copy that the variable names, or else the app's, or else one that suits the driver. Its
 // handle is null if there is none.
 const Cupti& cupti();
+
+// As CUPTI_API_VERSION gives it.
+std::uint32_t cuptiVersion();
 
 // Such as "CUPTI_ERROR_UNKNOWN (999)".
 std::string describe(CUptiResult result);

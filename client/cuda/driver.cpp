@@ -1,23 +1,23 @@
 #include "client/cuda/driver.hpp"
 
-#include <array>
-
 namespace tidemark::client::cuda {
 namespace {
 
-// Even a query of a pool would otherwise spoil a stream capture that is under way on any thread.
-class RelaxedCapture {
+class CurrentContext {
 public:
-    RelaxedCapture() : swapped_(driver().cuThreadExchangeStreamCaptureMode(&mode_)) {}
-    RelaxedCapture(const RelaxedCapture&) = delete;
-    RelaxedCapture& operator=(const RelaxedCapture&) = delete;
-    ~RelaxedCapture() {
-        if (swapped_ == CUDA_SUCCESS) driver().cuThreadExchangeStreamCaptureMode(&mode_);
+    explicit CurrentContext(CUcontext context)
+        : isSet_(context != nullptr && driver().cuCtxPushCurrent(context) == CUDA_SUCCESS) {}
+    CurrentContext(const CurrentContext&) = delete;
+    CurrentContext& operator=(const CurrentContext&) = delete;
+    ~CurrentContext() {
+        CUcontext popped = nullptr;
+        if (isSet_) driver().cuCtxPopCurrent(&popped);
     }
 
+    bool isSet() const { return isSet_; }
+
 private:
-    CUstreamCaptureMode mode_ = CU_STREAM_CAPTURE_MODE_RELAXED;
-    CUresult swapped_;
+    bool isSet_;
 };
 
 template <class Value>
@@ -32,38 +32,53 @@ const Driver& driver() {
     return table;
 }
 
+int driverVersion() {
+    int version = 0;
+    driver().cuDriverGetVersion(&version);
+    return version;
+}
+
 std::optional<DeviceMemory> memoryOf(CUcontext context) {
-    const RelaxedCapture relaxed;
-    if (context == nullptr || driver().cuCtxPushCurrent(context) != CUDA_SUCCESS) return {};
+    const CurrentContext current(context);
+    if (!current.isSet()) return {};
     DeviceMemory memory;
-    const CUresult result = driver().cuMemGetInfo(&memory.free, &memory.total);
-    driver().cuCtxPopCurrent(&context);
-    return ifFound(result, memory);
+    return ifFound(driver().cuMemGetInfo(&memory.free, &memory.total), memory);
 }
 
-std::optional<std::uint64_t> reservedBy(CUmemoryPool pool) {
-    const RelaxedCapture relaxed;
-    std::uint64_t bytes = 0;
-    return ifFound(
-        driver().cuMemPoolGetAttribute(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes), bytes);
+std::optional<Reserved> reservedBy(CUmemoryPool pool, int device) {
+    if (pool == nullptr && driver().cuDeviceGetDefaultMemPool(&pool, device) != CUDA_SUCCESS)
+        return {};
+    const auto ask = driver().cuMemPoolGetAttribute;
+    Reserved bytes;
+    ask(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH, &bytes.highest);
+    return ifFound(ask(pool, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT, &bytes.now), bytes);
 }
 
-std::optional<std::uint64_t> reservedForGraphs(int device) {
-    const RelaxedCapture relaxed;
-    std::uint64_t bytes = 0;
-    return ifFound(driver().cuDeviceGetGraphMemAttribute(
-                       device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes),
+std::optional<Reserved> reservedForGraphs(int device) {
+    const auto ask = driver().cuDeviceGetGraphMemAttribute;
+    Reserved bytes;
+    ask(device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_HIGH, &bytes.highest);
+    return ifFound(ask(device, CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT, &bytes.now), bytes);
+}
+
+std::optional<std::size_t> pageSizeOf(const CUmemAllocationProp& properties) {
+    std::size_t bytes = 0;
+    return ifFound(driver().cuMemGetAllocationGranularity(&bytes, &properties,
+                                                          CU_MEM_ALLOC_GRANULARITY_MINIMUM),
                    bytes);
 }
 
-PoolPointer describePointer(CUdeviceptr address) {
-    const RelaxedCapture relaxed;
-    PoolPointer found;
-    std::array asked{CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                     CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_IS_MANAGED};
-    std::array<void*, 4> answers{&found.pool, &found.device, &found.memoryType, &found.managed};
-    driver().cuPointerGetAttributes(asked.size(), asked.data(), answers.data(), address);
-    return found;
+std::vector<Parameter> parametersOf(CUfunction function, CUcontext context) {
+    const CurrentContext current(context);
+    std::vector<Parameter> all;
+    // The driver gives no count: it fails at the first index past the end.
+    const auto askWith = [&](auto ask, auto handle) {
+        for (Parameter next; ask(handle, all.size(), &next.offset, &next.size) == CUDA_SUCCESS;)
+            all.push_back(next);
+    };
+    askWith(driver().cuFuncGetParamInfo, function);
+    if (all.empty()) askWith(driver().cuKernelGetParamInfo, reinterpret_cast<CUkernel>(function));
+    return all;
 }
 
 }  // namespace tidemark::client::cuda

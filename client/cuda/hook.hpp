@@ -1,5 +1,6 @@
 // The state of the CUDA hook, and the driver calls that it watches. Their callbacks run on the
-// calling thread, so they have its stack, and the runtime's calls pass through them.
+// calling thread, so they have its stack, and the runtime's calls pass through them. A callback
+// never calls the driver: it has the parameters, CUPTI's own queries, and the Worker.
 #pragma once
 
 #include <span>
@@ -9,20 +10,21 @@
 #include "client/cuda/contexts.hpp"
 #include "client/cuda/cupti.hpp"
 #include "client/cuda/graphs.hpp"
-#include "client/cuda/poller.hpp"
+#include "client/cuda/stream_pools.hpp"
 #include "client/cuda/virtual_memory.hpp"
 
 namespace tidemark::client::cuda {
 
 struct Hook {
+    Worker worker;
     Blocks blocks;
+    Contexts contexts{worker};
     VirtualMemory virtualMemory{blocks};
-    Reserves reserves{blocks};
-    KernelArguments arguments{blocks};
-    Graphs graphs{blocks, reserves, arguments};
-    Contexts contexts;
-    Poller poller;
-    Captures captures;
+    StreamPools streamPools;
+    Reserves reserves{blocks, worker};
+    KernelArguments arguments{blocks, contexts, worker};
+    Graphs graphs{blocks, reserves};
+    Captures captures{graphs};
     bool recordsWork = false;
 };
 
@@ -39,10 +41,13 @@ struct Call : CUpti_CallbackData {
     }
     bool succeeded() const { return returned(CUDA_SUCCESS); }
 
+    // The stream, with the null one replaced by the default stream that it means.
+    CUstream named(CUstream stream) const;
     // The number that the stream has in the records of its kernels.
     std::uint64_t idOf(CUstream stream) const;
-    // Whether the call only adds a node to a graph.
-    bool isCaptured(CUstream stream) const;
+    int deviceOfStream(CUstream stream) const;
+    // If the stream is being captured, the call only adds a node to this graph.
+    CUgraph capturingGraph(CUstream stream) const;
     void recordOutOfMemory(Pool pool, std::uint64_t bytes) const;
 };
 
@@ -54,7 +59,11 @@ struct Watch {
 
 std::span<const Watch> memoryCalls();
 std::span<const Watch> workCalls();
+std::span<const Watch> graphCalls();
 std::span<const Watch> lifetimeCalls();
+
+// The graph node that the driver has made during this thread's call, as a resource callback tells.
+CUgraphNode& nodeOfThisCall();
 
 // Given by <tidemark/cuda.hpp>, for the block that this thread is about to allocate.
 std::string_view& nextLabel();

@@ -6,6 +6,7 @@
 #include "client/cuda/activity.hpp"
 #include "client/cuda/driver.hpp"
 #include "client/cuda/hook.hpp"
+#include "client/cuda/subscriber.hpp"
 #include "client/injected/recorder.hpp"
 #include "client/injected/switches.hpp"
 #include "client/system/errno_guard.hpp"
@@ -33,22 +34,32 @@ void guarded(const auto& action) {
     }
 }
 
-void pollOnce() {
+void runOnWorker(const Worker::Job& job) {
+    if (!recording) return;
+    const RelaxedCapture relaxed;
+    guarded(job);
+}
+
+void doRound() {
     constexpr int kMostSkippedSnapshots = 4;
     static int skipped = 0;
-    if (!recording) return;
-    hook().virtualMemory.recordUnmapped(std::chrono::nanoseconds(Poller::kPeriod).count());
-    hook().reserves.refreshAll();
+    hook().virtualMemory.recordUnmapped(std::chrono::nanoseconds(Worker::kPeriod).count());
+    hook().reserves.refresh();
     skipped = hook().contexts.takeSnapshots(skipped == kMostSkippedSnapshots) ? 0 : skipped + 1;
     if (hook().recordsWork) activity::flush();
 }
 
 void finish() {
     exiting = true;
-    if (!recording || !hook().poller.pause()) return;
+    if (!recording) return;
     const HiddenMemory hidden;
+    if (!hook().worker.stop()) {
+        if (hook().recordsWork) activity::abandon();
+        return;
+    }
+    const RelaxedCapture relaxed;
     hook().virtualMemory.recordUnmapped(0);
-    hook().reserves.refreshAll();
+    hook().reserves.refresh();
     hook().contexts.takeSnapshots(true);
     if (hook().recordsWork) activity::finish();
 }
@@ -59,7 +70,7 @@ void startWithTheFirstContext() {
     static std::atomic_flag started;
     if (started.test_and_set()) return;
     std::atexit([] { guarded(finish); });
-    hook().poller.start([] { guarded(pollOnce); });
+    hook().worker.start(doRound, runOnWorker);
 }
 
 // The runtime destroys its contexts at exit. Blocks that only that ends are leaks, and stay live.
@@ -68,19 +79,36 @@ void endContext(CUcontext context) {
     hook().captures.endAllOf(context);
     hook().arguments.forgetFunctions();
     if (exiting) return;
-    hook().poller.pause();
+    hook().worker.pause();
     hook().blocks.removeAllOf(context);
-    hook().poller.resume();
+    hook().worker.resume();
 }
 
+constexpr std::array kResourceCallbacks{
+    CUPTI_CBID_RESOURCE_CONTEXT_CREATED,        CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+    CUPTI_CBID_RESOURCE_STREAM_CREATED,         CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING,
+    CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED,
+    CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING};
+
 void onResource(CUpti_CallbackId id, const CUpti_ResourceData& resource) {
-    if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) {
-        hook().contexts.add(resource.context);
-        startWithTheFirstContext();
-    } else if (id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING) {
-        endContext(resource.context);
-    } else if (id == CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING) {
-        hook().arguments.forgetFunctions();
+    const auto* const graph = static_cast<const CUpti_GraphData*>(resource.resourceDescriptor);
+    switch (id) {
+        case CUPTI_CBID_RESOURCE_CONTEXT_CREATED:
+            hook().contexts.add(resource.context);
+            return startWithTheFirstContext();
+        case CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING: return endContext(resource.context);
+        case CUPTI_CBID_RESOURCE_STREAM_CREATED:
+            return hook().contexts.addStream(resource.resourceHandle.stream, resource.context);
+        case CUPTI_CBID_RESOURCE_STREAM_DESTROY_STARTING:
+            return hook().contexts.removeStream(resource.resourceHandle.stream);
+        case CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING: return hook().arguments.forgetFunctions();
+        case CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED:
+            if (graph != nullptr) nodeOfThisCall() = graph->node;
+            return;
+        case CUPTI_CBID_RESOURCE_GRAPH_DESTROY_STARTING:  // also of a graph that a node owns
+            if (graph != nullptr) hook().graphs.destroy(graph->graph);
+            return;
+        default: return;
     }
 }
 
@@ -88,6 +116,7 @@ void onCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
     if (id >= handlers.size() || handlers[id].watch == nullptr) return;
     const auto [watch, changesMemory] = handlers[id];
     const Call call{data, watch->perThreadStream};
+    if (call.entering()) nodeOfThisCall() = nullptr;
     if (changesMemory && call.entering()) hook().contexts.beginChange();
     watch->handle(call);
     if (changesMemory && !call.entering()) hook().contexts.endChange();
@@ -96,6 +125,7 @@ void onCall(CUpti_CallbackId id, const CUpti_CallbackData& data) {
 void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
                 const void* data) {
     if (!recording) return;
+    const HiddenMemory hidden;  // the loader allocates this thread's variables on first use
     guarded([&] {
         if (domain == CUPTI_CB_DOMAIN_DRIVER_API) {
             onCall(id, *static_cast<const CUpti_CallbackData*>(data));
@@ -110,23 +140,20 @@ void onCallback(void* /*unused*/, CUpti_CallbackDomain domain, CUpti_CallbackId 
 }
 
 // An older CUPTI refuses the calls that it does not know, which its driver does not have either.
-void enableCallbacks(CUpti_SubscriberHandle subscriber) {
-    const auto enable = [&](CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-        cupti().cuptiEnableCallback(1, subscriber, domain, id);
-    };
+void enableCallbacks() {
     const auto watchAll = [&](std::span<const Watch> calls, bool changeMemory) {
         for (const Watch& watch : calls) {
             handlers[watch.id] = {&watch, changeMemory};
-            enable(CUPTI_CB_DOMAIN_DRIVER_API, watch.id);
+            subscriber::enableCallback(CUPTI_CB_DOMAIN_DRIVER_API, watch.id);
         }
     };
     watchAll(memoryCalls(), true);
     watchAll(workCalls(), false);
+    watchAll(graphCalls(), false);
     watchAll(lifetimeCalls(), false);
-    enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED);
-    enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-    enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_UNLOAD_STARTING);
-    enable(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
+    for (const CUpti_CallbackIdResource id : kResourceCallbacks)
+        subscriber::enableCallback(CUPTI_CB_DOMAIN_RESOURCE, id);
+    subscriber::enableCallback(CUPTI_CB_DOMAIN_STATE, CUPTI_CBID_STATE_FATAL_ERROR);
 }
 
 // Returns why it could not, if so.
@@ -142,15 +169,16 @@ std::string subscribe() {
     if (const char* const missing = cupti().library.missing)
         return std::string("this version of CUPTI lacks ") + missing;
 
-    CUpti_SubscriberHandle subscriber = nullptr;
-    const CUptiResult result = cupti().cuptiSubscribe(&subscriber, onCallback, nullptr);
+    const auto [result, holder] = subscriber::subscribe(onCallback);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED && !holder.empty())
+        return "CUPTI is in use by a tool that does not share it: " + holder;
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return "CUPTI is in use, probably by Nsight, cuda-gdb, compute-sanitizer, or the profiler "
                "of PyTorch or JAX";
     if (result != CUPTI_SUCCESS)
         return "CUPTI gave " + describe(result) +
                ", as it does with no GPU or with a driver that it does not support";
-    enableCallbacks(subscriber);
+    enableCallbacks();
     return {};
 }
 
@@ -161,7 +189,6 @@ void inject() {
     if (const std::string cause = subscribe(); !cause.empty())
         return noticeMissed("CUDA is not recorded: " + cause);
     hook().recordsWork = activity::start();
-    if (hook().recordsWork) hook().graphs.recordAccesses();
     // A forked child cannot use its parent's CUDA, and a flush there would wait for ever.
     pthread_atfork(nullptr, nullptr, [] { recording = false; });
     recording = true;

@@ -1,4 +1,4 @@
-// Calls that begin and end contexts, modules, stream captures and graphs.
+// Calls that begin and end contexts, modules and stream-ordered pools.
 #include "client/cuda/activity.hpp"
 #include "client/cuda/hook.hpp"
 
@@ -9,51 +9,71 @@ constexpr auto onNewContext = [](const Call& call, const auto& given) {
     if (call.succeeded()) hook().contexts.confirm(*given.pctx);
 };
 
-// Whether the context really ends is told by a resource callback, which comes between these two.
-constexpr auto onReleaseContext = [](const Call& call, const auto& /*given*/) {
+void pauseWorkerDuring(const Call& call) {
     if (call.entering())
-        hook().poller.pause();
+        hook().worker.pause();
     else
-        hook().poller.resume();
+        hook().worker.resume();
+}
+
+// Whether the context really ends is told by a resource callback, which comes during the call.
+constexpr auto onReleaseContext = [](const Call& call, const auto& /*given*/) {
+    pauseWorkerDuring(call);
 };
 
-constexpr auto onEndContext = [](const Call& call, const auto& given) {
-    onReleaseContext(call, given);
-    if (call.entering() && hook().recordsWork) activity::flush();
+constexpr auto onEndContext = [](const Call& call, const auto& /*given*/) {
+    if (call.entering() && hook().recordsWork) hook().worker.await(activity::flush);
+    pauseWorkerDuring(call);
 };
 
-constexpr auto onUnload = [](const Call& /*call*/, const auto& /*given*/) {
+constexpr auto onUnload = [](const Call& call, const auto& /*given*/) {
     hook().arguments.forgetFunctions();
+    pauseWorkerDuring(call);
 };
 
-constexpr auto onBeginCapture = [](const Call& call, const auto& given) {
-    if (call.succeeded()) hook().captures.begin(given.hStream, call.context);
+// ---- Stream-ordered pools ----
+
+Pool streamPoolAt(const Call& call, const CUmemLocation& location, CUmemAllocationType type) {
+    if (type == CU_MEM_ALLOCATION_TYPE_PINNED)
+        return Pool::at(location, Pool::Memory::StreamOrdered);
+    const bool onDevice = location.type == CU_MEM_LOCATION_TYPE_DEVICE;
+    return {Pool::Memory::Managed, onDevice ? location.id : deviceOf(call.context)};
+}
+
+constexpr auto onCreatePool = [](const Call& call, const auto& given) {
+    if (!call.succeeded()) return;
+    const CUmemPoolProps& properties = *given.poolProps;
+    hook().streamPools.addCreated(*given.pool,
+                                  streamPoolAt(call, properties.location, properties.allocType));
 };
 
-// Whether a call that fails has ended the capture depends on the error, so the driver is asked.
-constexpr auto onEndCapture = [](const Call& call, const auto& given) {
-    if (call.succeeded() || (!call.entering() && !call.isCaptured(given.hStream)))
-        hook().captures.end(given.hStream);
+constexpr auto onGetPool = [](const Call& call, const auto& given) {
+    if (!call.succeeded()) return;
+    Pool pool{Pool::Memory::StreamOrdered};
+    if constexpr (requires { given.dev; })
+        pool.device = given.dev;
+    else
+        pool = streamPoolAt(call, *given.location, given.type);
+    if constexpr (requires { given.pool_out; })
+        hook().streamPools.addFound(*given.pool_out, pool);
+    else
+        hook().streamPools.addFound(*given.pool, pool);
 };
 
-constexpr auto onDestroyStream = [](const Call& call, const auto& given) {
-    if (call.entering()) hook().captures.end(given.hStream);
+constexpr auto onSetPool = [](const Call& call, const auto& given) {
+    if (!call.succeeded()) return;
+    if constexpr (requires { given.dev; })
+        hook().streamPools.setCurrent(given.dev, given.pool);
+    else if (const Pool pool = streamPoolAt(call, *given.location, given.type);
+             pool.memory == Pool::Memory::StreamOrdered)
+        hook().streamPools.setCurrent(pool.device, given.pool);
 };
 
-constexpr auto onInstantiate = [](const Call& call, const auto& given) {
-    if (call.succeeded()) hook().graphs.read(*given.phGraphExec, given.hGraph);
-};
-
-constexpr auto onUpdateGraph = [](const Call& call, const auto& given) {
-    if (call.succeeded()) hook().graphs.read(given.hGraphExec, given.hGraph);
-};
-
-constexpr auto onChangeNode = [](const Call& call, const auto& given) {
-    if (call.succeeded()) hook().graphs.forgetAccesses(given.hGraphExec);
-};
-
-constexpr auto onDestroyGraph = [](const Call& call, const auto& given) {
-    if (call.entering()) hook().graphs.forget(given.hGraphExec);
+constexpr auto onDestroyPool = [](const Call& call, const auto& given) {
+    pauseWorkerDuring(call);
+    if (!call.entering()) return;
+    hook().streamPools.remove(given.pool);
+    hook().reserves.forget(given.pool);
 };
 
 constexpr Watch kLifetimeCalls[] = {
@@ -72,24 +92,16 @@ constexpr Watch kLifetimeCalls[] = {
     TIDEMARK_WATCH(cuCtxDestroy_v2, onEndContext),
     TIDEMARK_WATCH(cuModuleUnload, onUnload),
     TIDEMARK_WATCH(cuLibraryUnload, onUnload),
-    TIDEMARK_WATCH_TWINS(cuStreamBeginCapture, ptsz, onBeginCapture),
-    TIDEMARK_WATCH_TWINS(cuStreamBeginCapture_v2, ptsz, onBeginCapture),
-    TIDEMARK_WATCH_TWINS(cuStreamBeginCaptureToGraph, ptsz, onBeginCapture),
-    TIDEMARK_WATCH_TWINS(cuStreamEndCapture, ptsz, onEndCapture),
-    TIDEMARK_WATCH(cuStreamDestroy_v2, onDestroyStream),
-    TIDEMARK_WATCH(cuGraphInstantiate, onInstantiate),
-    TIDEMARK_WATCH(cuGraphInstantiate_v2, onInstantiate),
-    TIDEMARK_WATCH(cuGraphInstantiateWithFlags, onInstantiate),
-    TIDEMARK_WATCH_TWINS(cuGraphInstantiateWithParams, ptsz, onInstantiate),
-    TIDEMARK_WATCH(cuGraphExecUpdate, onUpdateGraph),
-    TIDEMARK_WATCH(cuGraphExecUpdate_v2, onUpdateGraph),
-    TIDEMARK_WATCH(cuGraphExecKernelNodeSetParams, onChangeNode),
-    TIDEMARK_WATCH(cuGraphExecKernelNodeSetParams_v2, onChangeNode),
-    TIDEMARK_WATCH(cuGraphExecMemcpyNodeSetParams, onChangeNode),
-    TIDEMARK_WATCH(cuGraphExecMemsetNodeSetParams, onChangeNode),
-    TIDEMARK_WATCH(cuGraphExecChildGraphNodeSetParams, onChangeNode),
-    TIDEMARK_WATCH(cuGraphExecNodeSetParams, onChangeNode),
-    TIDEMARK_WATCH(cuGraphExecDestroy, onDestroyGraph),
+    TIDEMARK_WATCH(cuMemPoolCreate, onCreatePool),
+    TIDEMARK_WATCH(cuMemPoolDestroy, onDestroyPool),
+    TIDEMARK_WATCH(cuDeviceGetDefaultMemPool, onGetPool),
+    TIDEMARK_WATCH(cuDeviceGetMemPool, onGetPool),
+    TIDEMARK_WATCH(cuDeviceSetMemPool, onSetPool),
+#if CUDA_VERSION >= 13000
+    TIDEMARK_WATCH(cuMemGetDefaultMemPool, onGetPool),
+    TIDEMARK_WATCH(cuMemGetMemPool, onGetPool),
+    TIDEMARK_WATCH(cuMemSetMemPool, onSetPool),
+#endif
 };
 
 }  // namespace

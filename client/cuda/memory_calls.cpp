@@ -1,6 +1,7 @@
 // Calls that allocate and free. A free is recorded on entry and an allocation on exit, since
 // another thread may be given the address at once.
-#include "client/cuda/driver.hpp"
+#include <utility>
+
 #include "client/cuda/hook.hpp"
 #include "client/injected/recorder.hpp"
 
@@ -34,14 +35,14 @@ void allocate(const Call& call, Memory memory, const auto* address, std::uint64_
 }
 
 void release(const Call& call, std::uint64_t address) {
-    // CUPTI carries this word from the entry to the exit, where a failed free is taken back.
-    auto& freed = reinterpret_cast<Block*&>(*call.correlationData);
+    // It is carried from the entry to the exit, where a failed free is taken back.
+    static constinit thread_local Block* freed = nullptr;
     if (call.entering()) {
         std::optional<Block> block = hook().blocks.remove(address);
         freed = block ? new Block(std::move(*block)) : nullptr;
         return;
     }
-    const std::unique_ptr<Block> block(freed);
+    const std::unique_ptr<Block> block(std::exchange(freed, nullptr));
     if (block != nullptr && !call.succeeded())
         hook().blocks.add(std::move(*block));
     else if (address != 0 && call.returned(CUDA_ERROR_INVALID_VALUE))  // an anomaly
@@ -78,51 +79,65 @@ constexpr auto onFreeHost = [](const Call& call, const auto& given) {
 
 // ---- Stream-ordered pools ----
 
-void addStreamOrdered(const Call& call, CUdeviceptr address, std::uint64_t size, CUstream stream) {
-    const PoolPointer found = describePointer(address);
-    Pool pool{Memory::StreamOrdered, found.device >= 0 ? found.device : deviceOf(call.context)};
-    if (found.managed != 0)
-        pool.memory = Memory::Managed;
-    else if (found.memoryType == CU_MEMORYTYPE_HOST)
-        pool.memory = Memory::Pinned;
-    else if (found.pool != nullptr)
-        hook().reserves.refresh({pool, found.pool});
-    hook().blocks.add({pool, address, size, "stream-ordered", call.idOf(stream)});
-    hook().contexts.confirm(call.context);
-}
-
-// Under capture these two only add a node, which is read when the graph is instantiated.
+// Under capture these two only add a node.
 constexpr auto onAllocAsync = [](const Call& call, const auto& given) {
-    if (call.returned(CUDA_ERROR_OUT_OF_MEMORY))
-        call.recordOutOfMemory({Memory::StreamOrdered, deviceOf(call.context)}, given.bytesize);
-    if (call.succeeded() && !call.isCaptured(given.hStream))
-        addStreamOrdered(call, *given.dptr, given.bytesize, given.hStream);
+    if (!call.succeeded() && !call.returned(CUDA_ERROR_OUT_OF_MEMORY)) return;
+    CUmemoryPool handle = nullptr;
+    if constexpr (requires { given.pool; }) handle = given.pool;
+    Reserves::Source source =
+        hook().streamPools.sourceOf(handle, call.deviceOfStream(given.hStream));
+    CUgraph graph = call.capturingGraph(given.hStream);
+    if (graph != nullptr && source.pool.memory == Memory::StreamOrdered)
+        source.pool.memory = Memory::Graph;
+    if (!call.succeeded()) return call.recordOutOfMemory(source.pool, given.bytesize);
+    if (*given.dptr == 0) return;
+    Block block{source.pool, *given.dptr, given.bytesize, "graph"};
+    if (graph != nullptr)
+        return hook().graphs.addNode(graph, nodeOfThisCall(), {{.allocates = std::move(block)}});
+    block.kind = "stream-ordered";
+    block.stream = call.idOf(given.hStream);
+    hook().blocks.add(std::move(block));
+    hook().reserves.noteUse(source);
+    hook().contexts.confirm(call.context);
 };
 
 constexpr auto onFreeAsync = [](const Call& call, const auto& given) {
-    release(call, call.isCaptured(given.hStream) ? 0 : given.dptr);
+    CUgraph graph = call.capturingGraph(given.hStream);
+    release(call, graph != nullptr ? 0 : given.dptr);
+    if (graph != nullptr && call.succeeded())
+        hook().graphs.addNode(graph, nodeOfThisCall(), {{.frees = given.dptr}});
 };
 
-constexpr auto onTrimPool = [](const Call& call, const auto& given) {
-    if (call.succeeded()) hook().reserves.refresh(given.pool);
-};
-
-constexpr auto onTrimGraphs = [](const Call& call, const auto& given) {
-    if (call.succeeded()) hook().reserves.refresh({{Memory::Graph, given.device}});
-};
-
-constexpr auto onDestroyPool = [](const Call& call, const auto& given) {
-    if (!call.entering()) return hook().poller.resume();
-    hook().poller.pause();
-    hook().reserves.forget(given.pool);
+constexpr auto onTrim = [](const Call& call, const auto& /*given*/) {
+    if (call.succeeded()) hook().reserves.refreshSoon();
 };
 
 // ---- Virtual memory ----
 
+// The driver is asked once for each place. It is 0 if the answer is late.
+std::size_t knownPageSizeOf(const CUmemAllocationProp& properties) {
+    struct Known {
+        std::mutex mutex;
+        std::map<std::pair<CUmemLocationType, int>, std::size_t> sizes;
+    };
+    static auto* const known = new Known;
+    const std::pair place(properties.location.type, properties.location.id);
+    const auto lookUp = [&] {
+        const std::scoped_lock lock(known->mutex);
+        return known->sizes[place];
+    };
+    if (const std::size_t size = lookUp(); size != 0) return size;
+    hook().worker.await([properties, place] {
+        const std::size_t size = pageSizeOf(properties).value_or(0);
+        const std::scoped_lock lock(known->mutex);
+        known->sizes[place] = size;
+    });
+    return lookUp();
+}
+
 std::string kindOfCreated(const CUmemAllocationProp& properties) {
     constexpr std::size_t kKiB = 1024;
-    std::size_t page = 0;
-    driver().cuMemGetAllocationGranularity(&page, &properties, CU_MEM_ALLOC_GRANULARITY_MINIMUM);
+    const std::size_t page = knownPageSizeOf(properties);
     if (page == 0) return "virtual, created";
     const bool large = page % (kKiB * kKiB) == 0;
     return "virtual, created, " + std::to_string(page / (large ? kKiB * kKiB : kKiB)) +
@@ -171,9 +186,8 @@ constexpr Watch kMemoryCalls[] = {
     TIDEMARK_WATCH_TWINS(cuMemAllocAsync, ptsz, onAllocAsync),
     TIDEMARK_WATCH_TWINS(cuMemAllocFromPoolAsync, ptsz, onAllocAsync),
     TIDEMARK_WATCH_TWINS(cuMemFreeAsync, ptsz, onFreeAsync),
-    TIDEMARK_WATCH(cuMemPoolTrimTo, onTrimPool),
-    TIDEMARK_WATCH(cuMemPoolDestroy, onDestroyPool),
-    TIDEMARK_WATCH(cuDeviceGraphMemTrim, onTrimGraphs),
+    TIDEMARK_WATCH(cuMemPoolTrimTo, onTrim),
+    TIDEMARK_WATCH(cuDeviceGraphMemTrim, onTrim),
     TIDEMARK_WATCH(cuMemCreate, onCreate),
     TIDEMARK_WATCH(cuMemRetainAllocationHandle, onRetain),
     TIDEMARK_WATCH(cuMemRelease, onRelease),

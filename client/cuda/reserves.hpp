@@ -5,12 +5,14 @@
 #include <vector>
 
 #include "client/cuda/blocks.hpp"
+#include "client/cuda/driver.hpp"
+#include "client/cuda/worker.hpp"
 
 namespace tidemark::client::cuda {
 
 class Reserves {
 public:
-    // A stream-ordered pool, or with no handle the graphs of a device.
+    // A stream-ordered pool. With no handle it is the device's default pool, or its graphs' memory.
     struct Source {
         Pool pool;
         CUmemoryPool handle = nullptr;
@@ -18,28 +20,30 @@ public:
             default;  // NOLINT(modernize-use-nullptr): a false alarm
     };
 
-    explicit Reserves(Blocks& blocks) : blocks_(blocks) {}
+    Reserves(Blocks& blocks, Worker& worker) : blocks_(blocks), worker_(worker) {}
 
-    // Asks the driver, and watches the source from now on.
-    void refresh(const Source& source);
-    void refresh(CUmemoryPool handle);
-    // A pool gives memory back when a stream is synchronised, which the hook does not see.
-    void refreshAll();
+    // After a block was taken from the source, which is watched from then on. Until the driver has
+    // been asked, a pool is taken to keep at least its live blocks.
+    void noteUse(const Source& source);
+    void refreshSoon();
     void forget(CUmemoryPool handle);
 
-private:
-    struct Reading {
-        std::uint64_t bytes = 0;
-        std::uint64_t serial = 0;
-    };
+    // Not from a callback. A pool gives memory back when a stream is synchronised, which the hook
+    // does not see.
+    void refresh();
 
+private:
     std::vector<Source> sources();
-    void recordTotalOf(Pool pool);
+    void store(const Source& source, Reserved reading);
+    // Returns whether the total has changed.
+    bool recordTotalOf(Pool pool);
 
     Blocks& blocks_;
+    Worker& worker_;
     std::mutex mutex_;
-    std::map<Source, Reading> readings_;
-    std::atomic<std::uint64_t> nextSerial_ = 1;
+    std::map<Source, Reserved> readings_;
+    std::map<Pool, std::uint64_t> recorded_;
+    std::atomic<bool> refreshIsPosted_ = false;
 };
 
 }  // namespace tidemark::client::cuda

@@ -1,5 +1,7 @@
 // Calls that ask for GPU work. The launch is noted on entry, before its record can arrive. The
 // arguments are read on exit: by then the driver has checked them, and has loaded a lazy module.
+#include <algorithm>
+
 #include "client/cuda/activity.hpp"
 #include "client/cuda/hook.hpp"
 #include "client/injected/recorder.hpp"
@@ -16,21 +18,46 @@ CUstream streamOf(const auto& given) {
         return nullptr;
 }
 
-// Notes the launch on entry. True on exit, if the work is going to run.
-bool launched(const Call& call, const auto& given) {
-    if (call.entering() && hook().recordsWork) recorder().tidemark_launch(call.correlationId);
-    return call.succeeded() && !call.isCaptured(streamOf(given));
+// Notes the launch on entry. True on exit, if the driver has taken the work.
+bool launched(const Call& call) {
+    if (!call.entering() || !hook().recordsWork) return call.succeeded();
+    recorder().tidemark_launch(call.correlationId);
+    static std::atomic_flag required;
+    if (call.correlationId == 0 && !required.test_and_set())
+        hook().worker.post(activity::requireCorrelationIds);
+    return false;
+}
+
+// Returns whether the work is going to run. Under capture it only becomes a node.
+bool recordOrCapture(const Call& call, CUstream stream, Accesses accesses) {
+    CUgraph graph = call.capturingGraph(stream);
+    if (graph != nullptr)
+        hook().graphs.addNode(graph, nodeOfThisCall(), {{std::move(accesses)}});
+    else
+        accesses.record(call.correlationId);
+    return graph == nullptr;
+}
+
+// A launch can record events, through which other streams join a capture.
+void recordEventsOf(const Call& call, const CUlaunchConfig& config) {
+    CUstream stream = call.named(config.hStream);
+    for (const CUlaunchAttribute& attribute : std::span(config.attrs, config.numAttrs))
+        if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_EVENT)
+            hook().captures.recordEvent(attribute.value.programmaticEvent.event, stream);
+        else if (attribute.id == CU_LAUNCH_ATTRIBUTE_LAUNCH_COMPLETION_EVENT)
+            hook().captures.recordEvent(attribute.value.launchCompletionEvent.event, stream);
 }
 
 constexpr auto onKernel = [](const Call& call, const auto& given) {
-    if (!hook().recordsWork || !launched(call, given)) return;
-    activity::expectKernel();
+    if (!launched(call)) return;
+    if constexpr (requires { given.config; }) recordEventsOf(call, *given.config);
+    if (!hook().recordsWork) return;
     void** extra = nullptr;
     if constexpr (requires { given.extra; }) extra = given.extra;
     Accesses accesses;
-    hook().arguments.scan(given.f, given.kernelParams, extra, accesses);
+    hook().arguments.scan(given.f, call.context, given.kernelParams, extra, accesses);
     accesses.removeRepeats();
-    accesses.record(call.correlationId);
+    if (recordOrCapture(call, streamOf(given), std::move(accesses))) activity::expectKernel();
 };
 
 // The parameters of copies and memsets differ, but name their pointers alike. Arrays have none.
@@ -48,19 +75,23 @@ void addPointers(const auto& given, Accesses& found) {
         found.writes.assign(given.dsts, given.dsts + given.count);
     if constexpr (requires { given.pCopy; }) found.addCopy(*given.pCopy);
 #if CUDA_VERSION >= 12080
+    const auto addOperands = [&](const CUDA_MEMCPY3D_BATCH_OP& copy) {
+        if (copy.src.type == CU_MEMCPY_OPERAND_TYPE_POINTER)
+            found.reads.push_back(copy.src.op.ptr.ptr);
+        if (copy.dst.type == CU_MEMCPY_OPERAND_TYPE_POINTER)
+            found.writes.push_back(copy.dst.op.ptr.ptr);
+    };
     if constexpr (requires { given.opList; })
-        for (const auto& [from, to, extent, order, flags] : std::span(given.opList, given.numOps)) {
-            if (from.type == CU_MEMCPY_OPERAND_TYPE_POINTER) found.reads.push_back(from.op.ptr.ptr);
-            if (to.type == CU_MEMCPY_OPERAND_TYPE_POINTER) found.writes.push_back(to.op.ptr.ptr);
-        }
+        std::for_each_n(given.opList, given.numOps, addOperands);
+    if constexpr (requires { given.op; }) addOperands(*given.op);
 #endif
 }
 
 constexpr auto onCopy = [](const Call& call, const auto& given) {
-    if (!hook().recordsWork || !launched(call, given)) return;
+    if (!hook().recordsWork || !launched(call)) return;
     Accesses accesses;
     addPointers(given, accesses);
-    accesses.record(call.correlationId);
+    recordOrCapture(call, streamOf(given), std::move(accesses));
 };
 
 constexpr auto onGraphLaunch = [](const Call& call, const auto& given) {
@@ -69,11 +100,14 @@ constexpr auto onGraphLaunch = [](const Call& call, const auto& given) {
         graph = given.hGraph;
     else
         graph = given.hGraphExec;
-    if (launched(call, given))
-        hook().graphs.launch(graph, call.idOf(given.hStream), call.correlationId);
-    else if (call.returned(CUDA_ERROR_OUT_OF_MEMORY))
-        call.recordOutOfMemory({Pool::Memory::Graph, deviceOf(call.context)},
+    if (call.returned(CUDA_ERROR_OUT_OF_MEMORY))
+        call.recordOutOfMemory({Pool::Memory::Graph, call.deviceOfStream(given.hStream)},
                                hook().graphs.bytesAllocatedBy(graph));
+    if (!launched(call)) return;
+    if (CUgraph outer = call.capturingGraph(given.hStream))
+        hook().graphs.addNode(outer, nodeOfThisCall(), *hook().graphs.planOf(graph));
+    else
+        hook().graphs.launch(graph, call.idOf(given.hStream), call.correlationId);
 };
 
 constexpr Watch kWorkCalls[] = {
@@ -124,6 +158,10 @@ constexpr Watch kWorkCalls[] = {
 #if CUDA_VERSION >= 13000
     TIDEMARK_WATCH_TWINS(cuMemcpyBatchAsync_v2, ptsz, onCopy),
     TIDEMARK_WATCH_TWINS(cuMemcpy3DBatchAsync_v2, ptsz, onCopy),
+#endif
+#if CUDA_VERSION >= 13020
+    TIDEMARK_WATCH_TWINS(cuMemcpyWithAttributesAsync, ptsz, onCopy),
+    TIDEMARK_WATCH_TWINS(cuMemcpy3DWithAttributesAsync, ptsz, onCopy),
 #endif
 };
 

@@ -7,7 +7,8 @@ endif()
 
 add_subdirectory(simulated)
 
-add_executable(tidemark-cuda-scenario header_scenarios.cpp memory_scenarios.cpp work_scenarios.cpp)
+add_executable(tidemark-cuda-scenario graph_scenarios.cpp header_scenarios.cpp memory_scenarios.cpp
+    profiler_scenarios.cpp work_scenarios.cpp)
 target_link_libraries(tidemark-cuda-scenario PRIVATE Tidemark::client tidemark_simulated_cupti)
 add_executable(tidemark-cuda-scenario-off header_scenarios.cpp)
 target_link_libraries(tidemark-cuda-scenario-off PRIVATE tidemark_simulated_driver)

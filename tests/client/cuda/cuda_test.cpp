@@ -82,6 +82,9 @@ auto oneNotice(const std::string& part) {
     return ElementsAre(Field(&Notice::text, HasSubstr(part)));
 }
 
+const Variables kSharingCupti{{"SIMULATED_CUPTI_VERSION", "130300"},
+                              {"SIMULATED_DRIVER_VERSION", "13030"}};
+
 const std::vector<std::string> kEveryKind{"1 cuda:1 1 device",
                                           "2 cuda:0 2 pitched",
                                           "3 cuda:0:managed 3 managed",
@@ -89,8 +92,8 @@ const std::vector<std::string> kEveryKind{"1 cuda:1 1 device",
                                           "5 cuda:pinned 5 pinned",
                                           "6 cuda:registered 6 registered",
                                           "7 cuda:registered 7 registered",
-                                          "8 cuda:1:async 8 stream-ordered on 7",
-                                          "9 cuda:1:async 9 stream-ordered on 8",
+                                          "8 cuda:1:async 8 stream-ordered on 22",
+                                          "9 cuda:1:async 9 stream-ordered on 7",
                                           "10 cuda:pinned 10 stream-ordered on 21",
                                           "11 cuda:0:managed 11 stream-ordered on 8",
                                           "12 cuda:1 12 virtual, created, 2 MiB pages",
@@ -131,7 +134,8 @@ TEST_F(Cuda, PairsAddressesThatPassBetweenThreads) {
 
 TEST_F(Cuda, PoolsShowWhatTheyReserve) {
     const Replay replay = simulate("poolKeepsMemory");
-    EXPECT_THAT(reserves(replay, "cuda:0:async"), ElementsAre(32, 96, 48, 32, 8));
+    // The first is the live block, before the driver has been asked.
+    EXPECT_THAT(reserves(replay, "cuda:0:async"), ElementsAre(1, 32, 96, 48, 32, 200, 32, 8));
     const DeviceSnapshot& last = replay.timeline.snapshots.back();
     EXPECT_EQ(last.allocatedBytes, kMiB);
     EXPECT_EQ(last.reservedBytes, 8 * kMiB);
@@ -172,7 +176,8 @@ TEST_F(Cuda, AFailedAllocationHasTheDriversFigures) {
                                     {"cuda:1", 20002, kLeft, kTotal},
                                     {"cuda:1:async", 20003, kLeft, kTotal},
                                     {"cuda:1", 20004, kLeft, kTotal},
-                                    {"cuda:pinned", 20005, 0, 0}}));
+                                    {"cuda:pinned", 20005, 0, 0},
+                                    {"cuda:1", 20006, kLeft, kTotal}}));
     EXPECT_EQ(replay.timeline.failures.at(0).liveBytes, 1000 * kMiB);
 }
 
@@ -193,8 +198,11 @@ TEST_F(Cuda, AForkedChildLeavesCuptiAlone) {
     EXPECT_EQ(told("childStatus"), 0U);
 }
 
-TEST_F(Cuda, WorkHasItsNamePlaceLaunchAndTheHostsClock) {
-    const Replay replay = simulate("everyRecord");
+class CudaInEachForm : public Cuda, public WithParamInterface<bool> {};
+INSTANTIATE_TEST_SUITE_P(Cuda, CudaInEachForm, Bool());
+
+TEST_P(CudaInEachForm, WorkHasItsNamePlaceLaunchAndTheHostsClock) {
+    const Replay replay = simulate("everyRecord", 0, GetParam() ? kSharingCupti : Variables{});
     ASSERT_THAT(namesOfWork(replay), ElementsAre("void scale<float>(float*, int)", "host to device",
                                                  "peer to peer", "memset", "f"));
     const GpuWork& kernel = replay.gpuWork[0];
@@ -221,7 +229,7 @@ TEST_F(Cuda, WorkHasItsNamePlaceLaunchAndTheHostsClock) {
 }
 
 TEST_F(Cuda, CountsDroppedAndUnfinishedRecords) {
-    EXPECT_EQ(simulate("losesRecords").timeline.info.droppedGpuRecords, 6U);
+    EXPECT_EQ(simulate("losesRecords").timeline.info.droppedGpuRecords, 7U);
     const Replay robbed = simulate("anotherProfilerTakesRecords");
     EXPECT_EQ(robbed.timeline.info.droppedGpuRecords, 3U);
     EXPECT_THAT(robbed.timeline.notices, oneNotice("another profiler"));
@@ -272,11 +280,96 @@ TEST_F(Cuda, EachLaunchOfAGraphAllocatesUsesAndFrees) {
     EXPECT_THAT(accessed(replay),
                 ElementsAre(Pair(AccessKind::Possible, at(2)), Pair(AccessKind::Read, at(1)),
                             Pair(AccessKind::Write, at(3)), Pair(AccessKind::Write, at(1))));
-    EXPECT_THAT(reserves(replay, "cuda:0:graph"), ElementsAre(32, 0));
+    EXPECT_EQ(std::ranges::max(reserves(replay, "cuda:0:graph")), 32U);
+    EXPECT_EQ(reserves(replay, "cuda:0:graph").back(), 0U);
     EXPECT_THAT(replay.timeline.failures, ElementsAre(Field(&OutOfMemory::bytes, 30 * kMiB)));
-    EXPECT_THAT(replay.timeline.notices, oneNotice("once a node of it is changed"));
+    EXPECT_THAT(replay.timeline.notices, oneNotice("a node that could not be identified"));
     ASSERT_EQ(replay.gpuWork.size(), 2U);
     EXPECT_EQ(replay.texts.at(replay.gpuWork[1].launch.zone), "replay");
+}
+
+TEST_F(Cuda, ACaptureSpreadsThroughEvents) {
+    const Replay replay = simulate("captureSpreads");
+    const auto uses = [](int slot) { return std::pair(AccessKind::Possible, at(slot)); };
+    const std::pair fills(AccessKind::Write, at(9));
+    EXPECT_THAT(accessed(replay), ElementsAre(uses(1), uses(2), uses(3), uses(4), uses(5), fills,
+                                              uses(3), uses(4), uses(5), fills, uses(6)));
+    const std::string scratch = "9 cuda:0:graph 9 graph on 21";
+    EXPECT_THAT(listed(replay.freed), ElementsAre(scratch, scratch));
+    EXPECT_EQ(replay.gpuWork.size(), 3U);
+    EXPECT_EQ(replay.timeline.info.droppedGpuRecords, 0U);
+}
+
+TEST_F(Cuda, FollowsNodesThatAreChangedRemovedOrCloned) {
+    const Replay replay = simulate("graphsChange");
+    decltype(accessed(replay)) expected;
+    for (int slot = 1; slot <= 5; ++slot) expected.emplace_back(AccessKind::Possible, at(slot));
+    EXPECT_EQ(accessed(replay), expected);
+    EXPECT_THAT(replay.timeline.notices, IsEmpty());
+}
+
+// Every other test relies on this to show that the hook commits none of them.
+TEST_F(Cuda, TheSimulatedMachineFailsCallsInCallbacksAndStrictFlushes) {
+    for (const int offence : {0, 1, 2, 3, 4}) {
+        outcome = run({TIDEMARK_CUDA_SCENARIO, "carelessProfiler", std::to_string(offence)},
+                      variables({{"TIDEMARK_CUDA", "0"}}));
+        EXPECT_EQ(outcome.status, 70) << offence;
+        EXPECT_THAT(outcome.err, HasSubstr(offence == 4 ? "a flush outside relaxed capture mode"
+                                                        : "a driver call from a callback"));
+    }
+}
+
+// If the hook waited for each of the kernels, this would take eight minutes.
+TEST_F(Cuda, ADriverThatIsLockedDuringCallbacksCostsOnlyFirstLaunches) {
+    const Replay replay = simulate("launchesTwice", 1000, {{"SIMULATED_LOCKED_CALLBACKS", "1"}});
+    EXPECT_EQ(replay.gpuWork.size(), 2000U);
+    EXPECT_EQ(std::ranges::count(accessed(replay), std::pair(AccessKind::Possible, at(2))), 1000);
+    EXPECT_THAT(replay.timeline.notices, oneNotice("for their first launches"));
+    EXPECT_THAT(replay.timeline.failures, ElementsAre(Field(&OutOfMemory::deviceTotalBytes, 0)));
+    EXPECT_THAT(replay.timeline.snapshots, Not(IsEmpty()));
+    EXPECT_EQ(replay.live.size(), 2U);
+}
+
+TEST_F(Cuda, AQueryThatHangsLetsTheAppEndAndCountsWhatIsMissing) {
+    const Replay replay = simulate("driverHangs");
+    EXPECT_EQ(replay.live.size(), 2U);
+    EXPECT_EQ(replay.gpuWork.size(), 1U);
+    EXPECT_EQ(replay.timeline.info.droppedGpuRecords, 3U);
+    EXPECT_THAT(replay.timeline.notices, oneNotice("did not answer at exit"));
+}
+
+TEST_F(Cuda, AsksForCorrelationIdsIfLaunchesHaveNone) {
+    const Replay replay = simulate("launchesTwice", 1, {{"SIMULATED_LAZY_CORRELATION", "1"}});
+    ASSERT_EQ(replay.gpuWork.size(), 2U);
+    EXPECT_EQ(replay.gpuWork[0].correlation, 0U);
+    EXPECT_TRUE(reachesTheApp(replay, replay.gpuWork[1].launch.stack));
+}
+
+TEST_F(Cuda, SharesCuptiWithAProfilerThatComesBeforeOrAfter) {
+    for (const int first : {0, 1}) {
+        const Replay replay = simulate("sharesCupti", first, kSharingCupti);
+        EXPECT_EQ(outcome.out, "result=0\ncalls=6\nkernels=3\n");
+        EXPECT_THAT(namesOfWork(replay), ElementsAre("kernel", "kernel", "kernel"));
+        EXPECT_EQ(accessed(replay).size(), 3U);
+        EXPECT_THAT(replay.timeline.notices, IsEmpty());
+    }
+    EXPECT_EQ(simulate("losesRecords", 0, kSharingCupti).timeline.info.droppedGpuRecords, 7U);
+}
+
+TEST_F(Cuda, AProfilerThatDoesNotShareIsNamedOrRefused) {
+    EXPECT_THAT(simulate("keepsCuptiToItself", 0, kSharingCupti).timeline.notices,
+                oneNotice("does not share it: CUPTI for Other"));
+    EXPECT_EQ(simulate("profilerOfTheFirstForm", 0, kSharingCupti).gpuWork.size(), 3U);
+    EXPECT_EQ(outcome.out, "result=39\nbuffers=39\n");
+}
+
+TEST_F(Cuda, SubscribesAloneWhereSharingIsNotOffered) {
+    for (Variables chosen : std::vector<Variables>{{{"SIMULATED_CUPTI_VERSION", "130200"}},
+                                                   {{"SIMULATED_DRIVER_VERSION", "13020"}},
+                                                   {{"SIMULATED_SUBSCRIBE_V2", "27"}}}) {
+        chosen.insert(kSharingCupti.begin(), kSharingCupti.end());
+        EXPECT_EQ(simulate("oneKernel", 0, chosen).gpuWork.size(), 1U);
+    }
 }
 
 TEST_F(Cuda, NamesWhatKeepsItFromRecording) {
@@ -462,7 +555,8 @@ TEST_F(Cuda, LooksForCuptiIfTheAppHasNone) {
                                     packages / "nvidia/cu13/lib/libcupti.so.13");
     std::filesystem::create_symlink(TIDEMARK_NVTX_HOOK, packages / "module.so");
     EXPECT_EQ(profile({{"LD_PRELOAD", packages / "module.so"}}).gpuWork.size(), 2U);
-    EXPECT_THAT(profile({{"SIMULATED_OLD_DRIVER", "1"}}).timeline.notices, oneNotice("not found"));
+    EXPECT_THAT(profile({{"SIMULATED_DRIVER_VERSION", "11080"}}).timeline.notices,
+                oneNotice("not found"));
     // This finds the real one, which has every function, but cannot attach to this driver.
     EXPECT_THAT(profile({}).timeline.notices, oneNotice("CUPTI gave CUPTI_ERROR_"));
 }

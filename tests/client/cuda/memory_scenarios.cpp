@@ -1,3 +1,4 @@
+#include <cuda_runtime_api.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -7,10 +8,16 @@ using namespace simulated;
 
 namespace {
 
-CUdeviceptr* poolPointer(int slot, CUmemoryPool pool) {
-    const std::scoped_lock lock(machine().mutex);
-    return const_cast<CUdeviceptr*>(
-        &machine().poolPointers.insert_or_assign(at(slot), pool).first->first);
+// Where the driver puts the address that it gives.
+CUdeviceptr* giving(int slot) {
+    static thread_local CUdeviceptr address = 0;
+    return &(address = at(slot));
+}
+
+void createPool(CUmemoryPool pool, CUmemLocation location) {
+    const CUmemPoolProps properties{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                    .location = location};
+    DRIVER(cuMemPoolCreate, &pool, &properties);
 }
 
 void create(CUmemGenericAllocationHandle handle, std::size_t size,
@@ -23,12 +30,13 @@ void create(CUmemGenericAllocationHandle handle, std::size_t size,
 
 // Slot N holds N MiB. With `number` set, all is freed again.
 SCENARIO(everyKind) {
-    static CUmemPoolHandle_st pool{1};
-    static CUmemPoolHandle_st hostPool{.memoryType = CU_MEMORYTYPE_HOST};
-    static CUmemPoolHandle_st managedPool{.managed = true};
+    static CUmemPoolHandle_st hostPool;
+    static CUmemPoolHandle_st managedPool;
     CUstream_st stream{21};
     useDevice(1);
     allocateAt(at(1), kMiB);
+    CUstream_st ofDevice1{22};
+    addStream(&ofDevice1);
     useDevice(0);
     std::size_t pitch = 1024;
     CUdeviceptr address = at(2);
@@ -39,10 +47,16 @@ SCENARIO(everyKind) {
     DRIVER(cuMemHostAlloc, &(onHost = asPointer(at(5))), 5 * kMiB);
     DRIVER(cuMemHostRegister, asPointer(at(6)), 6 * kMiB);
     DRIVER(cuMemHostRegister_v2, asPointer(at(7)), 7 * kMiB);
-    DRIVER(cuMemAllocAsync, poolPointer(8, &pool), 8 * kMiB, nullptr);
-    DRIVER(cuMemAllocAsync_ptsz, poolPointer(9, &pool), 9 * kMiB, nullptr);
-    DRIVER(cuMemAllocFromPoolAsync, poolPointer(10, &hostPool), 10 * kMiB, &hostPool, &stream);
-    DRIVER(cuMemAllocFromPoolAsync_ptsz, poolPointer(11, &managedPool), 11 * kMiB, &managedPool);
+    DRIVER(cuMemAllocAsync, giving(8), 8 * kMiB, &ofDevice1);
+    CUmemoryPool pool = nullptr;
+    cuDeviceGetDefaultMemPool(&pool, 1);
+    DRIVER(cuMemAllocFromPoolAsync, giving(9), 9 * kMiB, pool, nullptr);
+    createPool(&hostPool, {CU_MEM_LOCATION_TYPE_HOST_NUMA});
+    DRIVER(cuMemAllocFromPoolAsync, giving(10), 10 * kMiB, &hostPool, &stream);
+    CUmemLocation anywhere{CU_MEM_LOCATION_TYPE_NONE};
+    DRIVER(cuMemGetDefaultMemPool, &(pool = &managedPool), &anywhere,
+           CU_MEM_ALLOCATION_TYPE_MANAGED);
+    DRIVER(cuMemAllocFromPoolAsync_ptsz, giving(11), 11 * kMiB, &managedPool);
     create(120, 12 * kMiB);
     DRIVER(cuMemMap, at(12), 12 * kMiB, 0, 120);
     create(130, 13 * kMiB, CU_MEM_LOCATION_TYPE_HOST_NUMA);
@@ -100,21 +114,29 @@ SCENARIO(threadsShareAddresses) {
 }
 
 SCENARIO(poolKeepsMemory) {
-    static CUmemPoolHandle_st first{0, 32 * kMiB};
-    static CUmemPoolHandle_st second{0, 64 * kMiB};
+    CUmemPoolHandle_st& first = machine().defaultPools[0];
+    static CUmemPoolHandle_st second{64 * kMiB};
+    first.reserved = 32 * kMiB;
     useDevice(0);
-    DRIVER(cuMemAllocAsync, poolPointer(1, &first), kMiB);
-    DRIVER(cuMemAllocFromPoolAsync, poolPointer(2, &second), 2 * kMiB, &second);
+    DRIVER(cuMemAllocAsync, giving(1), kMiB);
+    awaitRound();
+    createPool(&second, {CU_MEM_LOCATION_TYPE_DEVICE, 0});
+    DRIVER(cuDeviceSetMemPool, 0, &second);
+    DRIVER(cuMemAllocAsync, giving(2), 2 * kMiB);
     DRIVER(cuMemFreeAsync, at(2));
+    awaitRound();
     second.reserved = 16 * kMiB;
     DRIVER(cuMemPoolTrimTo, &second, 16 * kMiB);
+    awaitRound();
     const auto destroy = [] {
         second.alive = false;
         return CUDA_SUCCESS;
     };
     DRIVER_DOES(destroy, cuMemPoolDestroy, &second);
-    // The pool shrinks with no call to say so, while a capture is under way.
+    // The pool grows and shrinks with no call to say so, while a capture is under way.
     ++machine().captures;
+    first.mostReserved = 200 * kMiB;
+    awaitRound();
     first.reserved = 8 * kMiB;
     machine().usedBytes[0] += 8 * kMiB;
     awaitRound();
@@ -160,14 +182,13 @@ SCENARIO(virtualLifetimes) {
 }
 
 SCENARIO(contextEnds) {
-    static CUmemPoolHandle_st pool;
     useDevice(1);
     allocateAt(at(1));
     useDevice(0);
     allocateAt(at(2));
     void* onHost = asPointer(at(3));
     DRIVER(cuMemAllocHost_v2, &onHost, kMiB);
-    DRIVER(cuMemAllocAsync, poolPointer(4, &pool), kMiB);
+    DRIVER(cuMemAllocAsync, giving(4), kMiB);
     DRIVER(cuDevicePrimaryCtxRelease_v2, 1);  // not the last reference
     const auto end = [] { return destroyContext(0); };
     if (number == 0) DRIVER_DOES(end, cuDevicePrimaryCtxReset_v2, 0);
@@ -188,6 +209,8 @@ SCENARIO(outOfMemory) {
     DRIVER_GIVES(kFull, cuMemAllocAsync, nullptr, 20003 * kMiB);
     DRIVER_GIVES(kFull, cuMemCreate, nullptr, 20004 * kMiB, &properties);
     DRIVER_GIVES(kFull, cuMemHostAlloc, nullptr, 20005 * kMiB);
+    useDevice(0);
+    DRIVER_GIVES(kFull, cuMemCreate, nullptr, 20006 * kMiB, &properties);
     DRIVER_GIVES(CUDA_ERROR_INVALID_VALUE, cuMemAlloc_v2, nullptr, 0);
     DRIVER_GIVES(CUDA_ERROR_INVALID_VALUE, cuMemCreate, nullptr, 1, nullptr);
 }
@@ -215,6 +238,16 @@ SCENARIO(forks) {
     waitpid(child, &status, 0);
     tell("childStatus", status);
     allocateAt(at(2));
+}
+
+// Holds pinned blocks of `number` KiB, 128 MiB and 4 MiB at once, and leaks only the last.
+SCENARIO(pinnedBlocks) {
+    std::array<void*, 3> blocks{};
+    cudaMallocHost(&blocks[0], number * 1024);
+    cudaMallocHost(&blocks[1], 128 * kMiB);
+    cudaMallocHost(&blocks[2], 4 * kMiB);
+    cudaFreeHost(blocks[0]);
+    cudaFreeHost(blocks[1]);
 }
 
 SCENARIO(injectionPaths) {

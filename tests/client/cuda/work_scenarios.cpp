@@ -7,11 +7,6 @@ namespace {
 CUfunc_st scale{"_Z5scaleIfEvPT_i", {{0, 8}, {8, 4}}};
 CUstream_st compute{21};
 
-void allocateSlots(int count) {
-    useDevice(0);
-    for (int slot = 1; slot <= count; ++slot) allocateAt(at(slot));
-}
-
 template <class Record>
 void addTransfer(Record record) {
     record.start = gpuNow();
@@ -22,11 +17,10 @@ void addTransfer(Record record) {
     addRecord(&record, sizeof record);
 }
 
-CUgraphNode_st memoryNode(CUgraphNodeType type, int slot, std::size_t bytes = 0) {
-    return {.type = type, .address = at(slot), .bytes = bytes};
+void stopRecords() {
+    const std::scoped_lock lock(machine().mutex);
+    machine().subscribers.front().activities.clear();
 }
-
-CUgraphExec executableOf(CUgraph_st& graph) { return reinterpret_cast<CUgraphExec>(&graph); }
 
 }  // namespace
 
@@ -59,14 +53,17 @@ SCENARIO(losesRecords) {
     useDevice(0);
     const TIDEMARK_KERNEL_RECORD unfinished{.kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL};
     addRecord(&unfinished, sizeof unfinished);
-    machine().droppedRecords = 5;
+    TIDEMARK_KERNEL_RECORD onAnotherClock = unfinished;
+    onAnotherClock.start = onAnotherClock.end = 1'000'000'000'000;
+    addRecord(&onAnotherClock, sizeof onAnotherClock);
+    machine().subscribers.front().droppedRecords = 5;
 }
 
 SCENARIO(anotherProfilerTakesRecords) {
     allocateSlots(1);
     launch(&scale, &compute, at(1), 4);
     for (int node = 0; node < 5; ++node) runKernel(&compute, "of a graph", 1000, 1);
-    machine().activities.clear();
+    stopRecords();
     for (int kernel = 0; kernel < 3; ++kernel) launch(&scale, &compute, at(1), 4);
 }
 
@@ -138,89 +135,33 @@ SCENARIO(copies) {
     DRIVER_GIVES(CUDA_ERROR_INVALID_VALUE, cuMemcpy2D_v2, nullptr);
 }
 
-// Nothing that a capture takes runs, but what is allocated beside it is real.
-SCENARIO(capturesOnly) {
-    allocateSlots(1);
-    CUgraph_st graph;
-    CUstream_st& stream = machine().perThreadStream;
-    stream.capturing = &graph;
-    ++machine().captures;
-    DRIVER(cuStreamBeginCapture_v2_ptsz, nullptr);
-    CUdeviceptr address = at(2);
-    DRIVER(cuMemAllocAsync_ptsz, &address, kMiB, nullptr);
-    DRIVER(cuMemFreeAsync, at(1), &stream);
-    DRIVER(cuMemcpyAsync, at(1), at(1), 8, &stream);
-    launch(&scale, &stream, at(1), 4);
-    allocateAt(at(3));
-    stream.capturing = nullptr;
-    DRIVER_GIVES(CUDA_ERROR_STREAM_CAPTURE_INVALIDATED, cuStreamEndCapture_ptsz, nullptr);
-    allocateAt(at(4));
+// Each of `number` kernels is launched before a round of the hook's thread on slot 1, and after it
+// on slot 2.
+SCENARIO(launchesTwice) {
+    allocateSlots(2);
+    std::vector<CUfunc_st> kernels(number, scale);
+    for (CUfunc_st& kernel : kernels) launch(&kernel, &compute, at(1), 4);
+    awaitRound();
+    for (CUfunc_st& kernel : kernels) launch(&kernel, &compute, at(2), 4);
+    DRIVER_GIVES(CUDA_ERROR_OUT_OF_MEMORY, cuMemAlloc_v2, nullptr, 20000 * kMiB);
 }
 
-// Only slot 2 is allocated during a capture in its own context.
-SCENARIO(capturesEndOddly) {
-    CUgraph_st graph;
-    useDevice(0);
-    compute.capturing = &graph;
-    DRIVER(cuStreamBeginCapture_v2, &compute);
-    useDevice(1);
-    allocateAt(at(1));
-    useDevice(0);
-    DRIVER_GIVES(CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD, cuStreamEndCapture, &compute);
+SCENARIO(driverHangs) {
+    allocateSlots(1);
+    launch(&scale, &compute, at(1), 4);
+    awaitRound();
+    machine().hangs = true;
+    while (machine().hangs) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    for (int kernel = 0; kernel < 3; ++kernel) launch(&scale, &compute, at(1), 4);
+    for (int library = 0; library < 1000; ++library) DRIVER(cuLibraryUnload);
     allocateAt(at(2));
-    compute.capturing = nullptr;
-    if (number == 0) DRIVER_GIVES(CUDA_ERROR_INVALID_VALUE, cuStreamEndCapture, &compute);
-    if (number == 1) DRIVER(cuStreamDestroy_v2, &compute);
-    if (number == 2) DRIVER_DOES([] { return destroyContext(0); }, cuDevicePrimaryCtxReset_v2, 0);
-    useDevice(0);
-    allocateAt(at(3));
-}
-
-// Slot 2 is a graph's scratch space, and 3 its result, which a second graph frees.
-SCENARIO(graphs) {
-    allocateSlots(1);
-    std::uint64_t scratch = at(2);
-    std::array<void*, 2> arguments{&scratch, &scratch};
-    CUgraph_st child{
-        {{CU_GRAPH_NODE_TYPE_KERNEL, {.func = &scale, .kernelParams = arguments.data()}}}};
-    CUgraph_st graph{{memoryNode(CU_GRAPH_NODE_TYPE_MEM_ALLOC, 2, 20 * kMiB),
-                      {.type = CU_GRAPH_NODE_TYPE_GRAPH, .child = &child},
-                      memoryNode(CU_GRAPH_NODE_TYPE_MEM_ALLOC, 3, 10 * kMiB),
-                      {.type = CU_GRAPH_NODE_TYPE_MEMCPY,
-                       .copy = {.srcMemoryType = CU_MEMORYTYPE_DEVICE, .srcDevice = at(1)}},
-                      memoryNode(CU_GRAPH_NODE_TYPE_MEMSET, 3),
-                      memoryNode(CU_GRAPH_NODE_TYPE_MEM_FREE, 2)}};
-    CUgraph_st cleanUp{{memoryNode(CU_GRAPH_NODE_TYPE_MEM_FREE, 3)}};
-    CUgraphExec first = executableOf(graph);
-    CUgraphExec second = executableOf(cleanUp);
-    DRIVER(cuGraphInstantiateWithFlags, &first, &graph);
-    DRIVER(cuGraphInstantiateWithParams_ptsz, &second, &cleanUp);
-    graph.nodes.clear();
-
-    const auto run = [] {
-        machine().graphBytes[0] = 32 * kMiB;
-        return runKernel(&compute, scale.name, 1000), CUDA_SUCCESS;
-    };
-    TIDEMARK_ZONE("replay");
-    DRIVER_DOES(run, cuGraphLaunch, first, &compute);
-    DRIVER(cuGraphExecKernelNodeSetParams_v2, first);
-    DRIVER_DOES(run, cuGraphLaunch_ptsz, first, &compute);
-    DRIVER_GIVES(CUDA_ERROR_OUT_OF_MEMORY, cuGraphLaunch, first, &compute);
-    DRIVER(cuGraphLaunch, second, &compute);
-
-    CUgraph_st updated{{memoryNode(CU_GRAPH_NODE_TYPE_MEMSET, 1)}};
-    DRIVER(cuGraphExecUpdate_v2, second, &updated);
-    DRIVER(cuGraphLaunch, second, &compute);
-    DRIVER(cuGraphExecDestroy, second);
-    machine().graphBytes[0] = 0;
-    DRIVER(cuDeviceGraphMemTrim, 0);
 }
 
 // Prints the nanoseconds that the hook adds to a launch, for docs/gpu.md.
 SCENARIO(launchCost) {
     allocateSlots(3);
     CUfunc_st add{"add", {{0, 8}, {8, 8}, {16, 8}, {24, 4}}};
-    machine().activities.clear();
+    stopRecords();
     timespec start{};
     timespec end{};
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);

@@ -1,6 +1,7 @@
 #include "machine.hpp"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <unistd.h>
 #include <chrono>
 #include <cstdio>
@@ -14,13 +15,29 @@ namespace {
 
 thread_local CUcontext current = nullptr;
 thread_local CUcontext beforePush = nullptr;
-thread_local bool inResourceCallback = false;
+thread_local bool inCallback = false;
 thread_local std::uint32_t lastCorrelation = 0;
 thread_local CUstreamCaptureMode captureMode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
-Machine& enter() {
-    if (inResourceCallback) punish("a driver call from a resource callback");
-    return machine();
+std::mutex driverLock;
+
+bool locksCallbacks() {
+    static const bool locks = chosen("SIMULATED_LOCKED_CALLBACKS", 0) != 0;
+    return locks;
+}
+
+void enterInAnyMode() {
+    if (inCallback) punish("a driver call from a callback");
+    if (locksCallbacks()) const std::scoped_lock waitForIt(driverLock);
+}
+
+bool isHooksThread() {
+    thread_local const bool is = [] {
+        std::array<char, 16> name{};
+        pthread_getname_np(pthread_self(), name.data(), name.size());
+        return std::string_view(name.data()) == "tidemark-cuda";
+    }();
+    return is;
 }
 
 void announceContext(CUpti_CallbackId id, CUcontext context) {
@@ -56,9 +73,31 @@ void punish(const char* offence) {
     _exit(70);
 }
 
-void requireNoCapture(const char* call) {
-    if (enter().captures > 0 && captureMode != CU_STREAM_CAPTURE_MODE_RELAXED) punish(call);
+unsigned chosen(const char* variable, unsigned otherwise) {
+    const char* const value = std::getenv(variable);
+    return value != nullptr ? std::strtoul(value, nullptr, 10) : otherwise;
 }
+
+Machine& enter() {
+    enterInAnyMode();
+    if (isHooksThread()) requireRelaxedMode("a call from the hook outside relaxed capture mode");
+    return machine();
+}
+
+void requireNoCapture(const char* call) {
+    if (enter().captures > 0) requireRelaxedMode(call);
+}
+
+void requireRelaxedMode(const char* call) {
+    if (captureMode != CU_STREAM_CAPTURE_MODE_RELAXED) punish(call);
+}
+
+InCallback::InCallback(bool ofTheDriver) {
+    if (ofTheDriver && locksCallbacks()) lock_ = std::unique_lock(driverLock);
+    inCallback = true;
+}
+
+InCallback::~InCallback() { inCallback = false; }
 
 std::int64_t gpuNow() {
     return std::chrono::nanoseconds(std::chrono::system_clock::now().time_since_epoch()).count();
@@ -118,20 +157,36 @@ CUresult destroyContext(int device) {
 }
 
 void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-    if (!machine().enabled.contains({domain, id})) return;
-    inResourceCallback = domain == CUPTI_CB_DOMAIN_RESOURCE;
-    machine().subscriber(nullptr, domain, id, data);
-    inResourceCallback = false;
+    for (int index = 0; index < machine().subscriberCount; ++index) {
+        const CUpti_Subscriber_st& subscriber = machine().subscribers.at(index);
+        if (!subscriber.enabled.contains({domain, id})) continue;
+        const InCallback marked(true);
+        subscriber.callback(nullptr, domain, id, data);
+    }
+}
+
+void addStream(CUstream stream) {
+    const CUpti_ResourceData data{stream->context = current, {stream}};
+    announce(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_STREAM_CREATED, &data);
+}
+
+CUgraphNode addNode(CUgraph graph, const CUgraphNode_st& node) {
+    CUpti_GraphData added{.graph = graph, .node = &graph->nodes.emplace_back(node)};
+    const CUpti_ResourceData data{current, {}, &added};
+    announce(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_GRAPHNODE_CREATED, &data);
+    return added.node;
 }
 
 CUresult call(CUpti_CallbackId id, const void* parameters, const std::function<CUresult()>& body) {
     static std::atomic<std::uint32_t> calls = 0;
+    static const bool numbersAll = chosen("SIMULATED_LAZY_CORRELATION", 0) == 0;
+    lastCorrelation = enter().recordsCalls || numbersAll ? ++calls : 0;
     std::uint64_t carried = 0xdeadbeef;
     CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
                             .functionParams = parameters,
                             .context = current,
                             .correlationData = &carried,
-                            .correlationId = lastCorrelation = ++calls};
+                            .correlationId = lastCorrelation};
     const std::tuple before(current, captureMode, errno);
     announce(CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
     if (before != std::tuple(current, captureMode, errno)) punish("a thread that was changed");
@@ -154,9 +209,13 @@ void awaitRound() {
 
 void addRecord(const void* record, std::size_t bytes) {
     const std::scoped_lock lock(machine().mutex);
-    if (!machine().activities.contains(static_cast<const CUpti_Activity*>(record)->kind)) return;
     const auto* const first = static_cast<const std::uint8_t*>(record);
-    machine().records.emplace_back(first, first + bytes);
+    for (CUpti_Subscriber_st& subscriber : machine().subscribers) {
+        if (!subscriber.activities.contains(static_cast<const CUpti_Activity*>(record)->kind))
+            continue;
+        subscriber.records.insert(subscriber.records.end(), first, first + bytes);
+        subscriber.recordEnds.push_back(subscriber.records.size());
+    }
 }
 
 void runKernel(CUstream stream, const char* name, std::int64_t nanoseconds, std::uint32_t graph) {
@@ -183,7 +242,7 @@ using namespace simulated;
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
 CUresult cuDriverGetVersion(int* version) {
-    return give(version, std::getenv("SIMULATED_OLD_DRIVER") != nullptr ? 11080 : CUDA_VERSION);
+    return give(version, static_cast<int>(chosen("SIMULATED_DRIVER_VERSION", CUDA_VERSION)));
 }
 
 CUresult cuCtxPushCurrent(CUcontext context) {
@@ -203,26 +262,31 @@ CUresult cuCtxGetId(CUcontext /*context*/, unsigned long long* id) {
 
 CUresult cuMemGetInfo(std::size_t* unused, std::size_t* total) {
     if (current == nullptr || !current->alive) punish("a query with no context");
+    for (const bool hangs = machine().hangs.exchange(false); hangs;) pause();
     *unused = kDeviceBytes - machine().usedBytes[current->device];
     ++machine().memoryQueries;
     return give(total, kDeviceBytes);
 }
 
 CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-    return give(mode, std::exchange(captureMode, *mode));
+    enterInAnyMode();
+    std::swap(captureMode, *mode);
+    return CUDA_SUCCESS;
 }
 
-CUresult cuStreamIsCapturing(CUstream stream, CUstreamCaptureStatus* status) {
-    if (stream == CU_STREAM_PER_THREAD) stream = &machine().perThreadStream;
-    return give(status, stream->capturing != nullptr ? CU_STREAM_CAPTURE_STATUS_ACTIVE
-                                                     : CU_STREAM_CAPTURE_STATUS_NONE);
+CUresult cuDeviceGetDefaultMemPool(CUmemoryPool* pool, CUdevice device) {
+    *pool = &machine().defaultPools.at(device);
+    return DRIVER(cuDeviceGetDefaultMemPool, pool, device);
 }
 
 CUresult cuMemPoolGetAttribute(CUmemoryPool pool, CUmemPool_attribute attribute, void* value) {
     requireNoCapture("a query of a pool during a capture");
     if (!pool->alive) punish("a pool that is gone");
+    auto* const bytes = static_cast<cuuint64_t*>(value);
+    if (attribute == CU_MEMPOOL_ATTR_RESERVED_MEM_HIGH)
+        return give(bytes, std::max<std::uint64_t>(pool->mostReserved, pool->reserved));
     if (attribute != CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT) return CUDA_ERROR_INVALID_VALUE;
-    return give(static_cast<cuuint64_t*>(value), pool->reserved);
+    return give(bytes, pool->reserved);
 }
 
 CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attribute,
@@ -230,25 +294,6 @@ CUresult cuDeviceGetGraphMemAttribute(CUdevice device, CUgraphMem_attribute attr
     requireNoCapture("a query of graph memory during a capture");
     if (attribute != CU_GRAPH_MEM_ATTR_RESERVED_MEM_CURRENT) return CUDA_ERROR_INVALID_VALUE;
     return give(static_cast<cuuint64_t*>(value), machine().graphBytes.at(device));
-}
-
-CUresult cuPointerGetAttributes(unsigned count, CUpointer_attribute* asked, void** answers,
-                                CUdeviceptr address) {
-    const std::scoped_lock lock(enter().mutex);
-    const auto found = machine().poolPointers.find(address);
-    if (found == machine().poolPointers.end()) return CUDA_SUCCESS;
-    CUmemoryPool pool = found->second;
-    for (unsigned index = 0; index < count; ++index) {
-        void* const answer = answers[index];
-        switch (asked[index]) {
-            case CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE: give((CUmemoryPool*)answer, pool); break;
-            case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL: give((int*)answer, pool->device); break;
-            case CU_POINTER_ATTRIBUTE_MEMORY_TYPE: give((int*)answer, pool->memoryType); break;
-            case CU_POINTER_ATTRIBUTE_IS_MANAGED: give((bool*)answer, pool->managed); break;
-            default: return CUDA_ERROR_INVALID_VALUE;
-        }
-    }
-    return CUDA_SUCCESS;
 }
 
 CUresult cuMemGetAllocationGranularity(std::size_t* page, const CUmemAllocationProp* /*properties*/,
@@ -264,41 +309,5 @@ CUresult cuFuncGetParamInfo(CUfunction function, std::size_t index, std::size_t*
 CUresult cuKernelGetParamInfo(CUkernel kernel, std::size_t index, std::size_t* offset,
                               std::size_t* size) {
     return parameterOf(reinterpret_cast<CUfunction>(kernel), true, index, offset, size);
-}
-
-CUresult cuGraphGetNodes(CUgraph graph, CUgraphNode* nodes, std::size_t* count) {
-    for (std::size_t index = 0; nodes != nullptr && index < *count; ++index)
-        nodes[index] = &graph->nodes.at(index);
-    return give(count, graph->nodes.size());
-}
-
-CUresult cuGraphNodeGetType(CUgraphNode node, CUgraphNodeType* type) {
-    return give(type, node->type);
-}
-
-CUresult cuGraphKernelNodeGetParams(CUgraphNode node, CUDA_KERNEL_NODE_PARAMS* kernel) {
-    return give(kernel, node->kernel);
-}
-
-CUresult cuGraphMemcpyNodeGetParams(CUgraphNode node, CUDA_MEMCPY3D* copy) {
-    return give(copy, node->copy);
-}
-
-CUresult cuGraphMemsetNodeGetParams(CUgraphNode node, CUDA_MEMSET_NODE_PARAMS* fill) {
-    return give(&fill->dst, node->address);
-}
-
-CUresult cuGraphMemAllocNodeGetParams(CUgraphNode node, CUDA_MEM_ALLOC_NODE_PARAMS* made) {
-    made->poolProps.location = {CU_MEM_LOCATION_TYPE_DEVICE, current->device};
-    made->bytesize = node->bytes;
-    return give(&made->dptr, node->address);
-}
-
-CUresult cuGraphMemFreeNodeGetParams(CUgraphNode node, CUdeviceptr* address) {
-    return give(address, node->address);
-}
-
-CUresult cuGraphChildGraphNodeGetGraph(CUgraphNode node, CUgraph* child) {
-    return give(child, node->child);
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -34,10 +34,7 @@ struct CUfunc_st {
 struct CUgraphNode_st {
     CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
     CUDA_KERNEL_NODE_PARAMS kernel{};
-    CUDA_MEMCPY3D copy{};
-    CUdeviceptr address = 0;  // that it sets, allocates or frees
-    std::size_t bytes = 0;
-    CUgraph child = nullptr;
+    std::size_t bytes = 0;  // that it allocates
 };
 
 struct CUgraph_st {
@@ -48,14 +45,24 @@ struct CUstream_st {
     std::uint32_t id = 0;
     CUgraph capturing = nullptr;
     std::int64_t busyUntil = 0;
+    CUcontext context = nullptr;  // null if it goes with any
 };
 
 struct CUmemPoolHandle_st {
-    int device = 0;
     std::atomic<std::uint64_t> reserved = 0;
-    CUmemorytype memoryType = CU_MEMORYTYPE_DEVICE;
-    bool managed = false;
+    std::atomic<std::uint64_t> mostReserved = 0;
     std::atomic<bool> alive = true;
+};
+
+struct CUpti_Subscriber_st {
+    CUpti_CallbackFunc callback = nullptr;
+    std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
+    std::set<CUpti_ActivityKind> activities;
+    std::function<void(std::uint8_t**, std::size_t*, std::size_t*)> requestBuffer;
+    std::function<void(std::uint8_t*, std::size_t, std::size_t)> completeBuffer;
+    std::vector<std::uint8_t> records;
+    std::vector<std::size_t> recordEnds;
+    std::atomic<std::size_t> droppedRecords = 0;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -69,26 +76,44 @@ struct Machine {
     std::array<CUctx_st, 2> contexts;
     std::array<std::atomic<std::uint64_t>, 2> usedBytes{};
     std::array<std::atomic<std::uint64_t>, 2> graphBytes{};
-    std::map<CUdeviceptr, CUmemoryPool> poolPointers;
+    std::array<CUmemPoolHandle_st, 2> defaultPools;
     CUstream_st legacyStream{7};
     CUstream_st perThreadStream{8};
     std::atomic<int> captures = 0;
     std::atomic<int> memoryQueries = 0;
+    // Once it is set, the next query of free memory clears it and never returns.
+    std::atomic<bool> hangs = false;
 
-    CUpti_CallbackFunc subscriber = nullptr;
-    std::set<std::pair<CUpti_CallbackDomain, CUpti_CallbackId>> enabled;
+    std::array<CUpti_Subscriber_st, 2> subscribers;
+    std::atomic<int> subscriberCount = 0;
     void (*cuptiSeesContext)() = nullptr;
-    std::set<CUpti_ActivityKind> activities;
-    CUpti_BuffersCallbackRequestFunc requestBuffer = nullptr;
-    CUpti_BuffersCallbackCompleteFunc completeBuffer = nullptr;
-    std::vector<std::vector<std::uint8_t>> records;
-    std::atomic<std::size_t> droppedRecords = 0;
+    // Unless SIMULATED_LAZY_CORRELATION is set, calls have correlation ids without this too.
+    std::atomic<bool> recordsCalls = false;
     std::atomic<int> flushes = 0;
 };
 
 Machine& machine();
 [[noreturn]] void punish(const char* offence);
+// A number from the environment.
+unsigned chosen(const char* variable, unsigned otherwise);
+
+// Each function of the driver and the runtime begins with this.
+Machine& enter();
 void requireNoCapture(const char* call);
+void requireRelaxedMode(const char* call);
+
+// Marks a callback, in which the thread must not call the driver. With SIMULATED_LOCKED_CALLBACKS
+// the driver also holds its lock meanwhile, so that other threads' calls wait.
+class InCallback {
+public:
+    explicit InCallback(bool ofTheDriver = false);
+    InCallback(const InCallback&) = delete;
+    InCallback& operator=(const InCallback&) = delete;
+    ~InCallback();
+
+private:
+    std::unique_lock<std::mutex> lock_;
+};
 
 // CUPTI's clock, which is not Tidemark's.
 std::int64_t gpuNow();
@@ -100,6 +125,10 @@ void useDevice(int device);
 CUcontext currentContext();
 CUresult destroyContext(int device);
 void announce(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
+
+// Both are announced in a resource callback.
+void addStream(CUstream stream);
+CUgraphNode addNode(CUgraph graph, const CUgraphNode_st& node = {});
 
 void reservePinnedSpace();
 CUresult pin(void** block, std::size_t size);

@@ -23,7 +23,6 @@ struct Runtime {
     cudaError_t lastError = cudaSuccess;
     CUdeviceptr nextAddress = 0x7000'0000'0000;
     std::map<CUdeviceptr, std::pair<int, std::uint64_t>> onDevice;
-    CUmemPoolHandle_st pool;
     std::deque<CUstream_st> streams;
     std::deque<CUgraph_st> graphs;
     struct Arguments {
@@ -37,6 +36,7 @@ struct Runtime {
 
 Runtime& runtime() {
     static auto* const only = new Runtime;
+    enter();
     return *only;
 }
 
@@ -159,23 +159,23 @@ cudaError_t cudaMallocAsync(void** address, std::size_t size, cudaStream_t strea
     const auto body = [&] {
         place(address, size);
         if (CUgraph graph = stream->capturing) {
-            graph->nodes.push_back({.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC,
-                                    .address = *asDevice(address),
-                                    .bytes = size});
+            addNode(graph, {.type = CU_GRAPH_NODE_TYPE_MEM_ALLOC, .bytes = size});
             return CUDA_SUCCESS;
         }
-        reserve(runtime().pool.reserved, runtime().pool.reserved + size);
-        const std::scoped_lock lock(machine().mutex);
-        machine().poolPointers[*asDevice(address)] = &runtime().pool;
+        CUmemPoolHandle_st& pool = machine().defaultPools.at(runtime().device);
+        reserve(pool.reserved, pool.reserved + size);
         return CUDA_SUCCESS;
     };
     return resultOf(DRIVER_DOES(body, cuMemAllocAsync, asDevice(address), size, stream));
 }
 
 cudaError_t cudaFreeAsync(void* block, cudaStream_t stream) {
-    if (CUgraph graph = orDefault(stream)->capturing)
-        graph->nodes.push_back({.type = CU_GRAPH_NODE_TYPE_MEM_FREE, .address = asDevice(block)});
-    return resultOf(DRIVER(cuMemFreeAsync, asDevice(block), stream));
+    const auto body = [&] {
+        if (CUgraph graph = orDefault(stream)->capturing)
+            addNode(graph, {.type = CU_GRAPH_NODE_TYPE_MEM_FREE});
+        return CUDA_SUCCESS;
+    };
+    return resultOf(DRIVER_DOES(body, cuMemFreeAsync, asDevice(block), stream));
 }
 
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* block) {
@@ -188,6 +188,7 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const vo
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
     std::deque<CUstream_st>& streams = withContext().streams;
     *stream = &streams.emplace_back(CUstream_st{static_cast<std::uint32_t>(13 + streams.size())});
+    addStream(*stream);
     return cudaSuccess;
 }
 
@@ -254,8 +255,8 @@ cudaError_t cudaLaunchKernel(const void* kernel, dim3 grid, dim3 block, void** a
             auto& kept = runtime().captured.emplace_back();
             kept.pointer = *static_cast<void**>(*arguments);
             kept.nanoseconds = nanoseconds;
-            graph->nodes.push_back(
-                {CU_GRAPH_NODE_TYPE_KERNEL, {.func = function, .kernelParams = kept.list.data()}});
+            addNode(graph, {CU_GRAPH_NODE_TYPE_KERNEL,
+                            {.func = function, .kernelParams = kept.list.data()}});
         } else {
             runKernel(orDefault(stream), function->name, nanoseconds);
         }
