@@ -107,7 +107,9 @@ void GrowthFinder::read(Slot slot) {
         if (isStart || (held.record == 0 && bytes < held.readBytes)) held.readBytes = bytes;
         if (bytes == held.readBytes) continue;
         if (held.record == 0) {
-            if (bytes - held.readBytes < leastChange_ || groups_[group].imports) continue;
+            if (bytes - held.readBytes < leastChange_ || groups_[group].imports ||
+                groups_[group].isOfGpuDriver)
+                continue;
             records_.push_back({held.readBytes, held.readBytes});
             held.record = records_.size();
         }

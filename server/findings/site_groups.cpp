@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/leaks/address_memo.hpp"
+#include "server/leaks/gpu_driver.hpp"
 #include "server/query/sites.hpp"
 #include "server/store/hash.hpp"
 #include "server/text/frames.hpp"
@@ -71,9 +72,12 @@ SiteGroups::SiteGroups(const Capture& capture)
     std::vector<std::uint64_t> keys(sites_.size());
     for (SiteIndex index = 1; index < sites_.size(); ++index)
         lends[siteOf(capture, index).container] = true;
+    GpuDriverSites gpuDriverSites(capture);
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
         const Site& site = siteOf(capture, index);
         keys[index] = mixHash(2 * site.pool + lends[index], origins[site.stack]);
+        // One line of Python may allocate both by itself and through the driver.
+        if (gpuDriverSites.has(index)) keys[index] = mixHash(keys[index], 1);
     }
     addLabelsToKeys(capture, keys);
 
@@ -85,8 +89,8 @@ SiteGroups::SiteGroups(const Capture& capture)
             slot = (slot + 1) % slots.size();
         if (slots[slot] == 0) {
             slots[slot] = groups_.size();
-            groups_.push_back(
-                {keys[index], site.pool, lends[index], origins[site.stack] == kImportOrigin});
+            groups_.push_back({keys[index], site.pool, lends[index],
+                               origins[site.stack] == kImportOrigin, gpuDriverSites.has(index)});
         }
         groups_[slots[slot]].sampled |= site.weight > 1;
         previousInGroup_[index] = std::exchange(groups_[slots[slot]].lastSite, index);

@@ -13,6 +13,7 @@ struct SiteGroup {
     PoolId pool = 0;
     bool lends = false;    // its blocks hold a child pool's
     bool imports = false;  // Python made them while importing libraries
+    bool isOfGpuDriver = false;
     bool sampled = false;
     SiteIndex lastSite = 0;
 };

@@ -62,7 +62,8 @@ void TemporaryFinder::finish(const Wanted& wanted, Findings& findings) const {
         const bool matters = churn.count >= pool.allocations / kLeastShareOfPool ||
                              churn.bytes >= pool.allocatedBytes / kLeastShareOfPool;
         if (many && matters && 10 * churn.count >= churn.allocations && !groups_[group].lends &&
-            !groups_[group].imports && wanted(groups_.startFinding(FindingKind::Temporary, group)))
+            !groups_[group].imports && !groups_[group].isOfGpuDriver &&
+            wanted(groups_.startFinding(FindingKind::Temporary, group)))
             candidates.push_back(group);
     }
     const auto rankOf = [this](GroupIndex group) {

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "server/leaks/address_memo.hpp"
+#include "server/leaks/gpu_driver.hpp"
 #include "server/leaks/runtime.hpp"
 #include "server/query/groups.hpp"
 #include "server/text/frames.hpp"
@@ -120,7 +121,8 @@ public:
           // A file without a process, such as heaptrack's, keeps the leaks that its own tool tells.
           knowsRuntimes_(overviewOf(capture).process.pid != 0),
           places_(indexLimitsOf(capture).stacks),
-          rulings_(1) {
+          rulings_(1),
+          gpuDriverSites_(capture) {
         Judge judge(capture, rules);
         for (const Share& share : shares) {
             if (stop.stop_requested()) throw Cancelled();
@@ -134,10 +136,12 @@ public:
         spreadAlongCalls(rulings_);
     }
 
-    // A scan knows better than a guess from the stack, so what it found lost is a leak. Only
-    // the allocator, Python's start and garbage collectors' heaps are not the program's to mend.
-    std::string_view purposeOf(SiteIndex site, const SharedStanding& standing) const {
+    // A scan knows better than a guess from the stack, so what it found lost is a leak. Only the
+    // allocator, Python's start, garbage collectors' heaps and the GPU's driver are not the
+    // program's to mend.
+    std::string_view purposeOf(SiteIndex site, const SharedStanding& standing) {
         if (!knowsRuntimes_) return {};
+        if (gpuDriverSites_.has(site)) return kGpuDriver;
         const Ruling& ruling = of(site);
         if (!ruling.managedHeap.empty() &&
             nameOfPool(capture_, siteOf(capture_, site).pool) == "mmap")
@@ -163,6 +167,7 @@ private:
     bool knowsRuntimes_;
     std::vector<std::uint32_t> places_;  // by stack
     std::vector<Ruling> rulings_;
+    GpuDriverSites gpuDriverSites_;
 };
 
 // Shares that are set aside, each for a reason: a purpose, or a rule.
@@ -227,7 +232,7 @@ void creditIndirectLosses(std::span<const Share> shares, Holders& leaked) {
 // `shares` are by site, and have standings.
 Leaks sortOut(const Capture& capture, const Suppressions& rules, std::span<const Share> shares,
               const std::stop_token& stop) {
-    const SiteRulings rulings(capture, rules, shares, stop);
+    SiteRulings rulings(capture, rules, shares, stop);
     Leaks leaks;
     for (const Suppression& rule : rules) leaks.rules.push_back({rule});
     std::vector<Share> leaked;

@@ -120,11 +120,15 @@ bool isDeepInLibrary(Frames inner) {
 
 }  // namespace
 
-bool isRuntime(const SourceFrame& frame) {
+bool isInRuntimeLibrary(const SourceFrame& frame) {
     return isLibc(frame) || isLoader(frame) ||
            isInModule(frame, {"libstdc++.so", "libc++.so", "libc++abi.so", "libgcc_s", "libpthread",
                               "libdl.so", "libdl-2.", "libresolv", "libnss_"}) ||
-           frame.module.find("/gconv/") != std::string::npos ||
+           frame.module.find("/gconv/") != std::string::npos;
+}
+
+bool isRuntime(const SourceFrame& frame) {
+    return isInRuntimeLibrary(frame) ||
            startsWithAny(bareFunctionName(frame.function), {"std::", "operator new"});
 }
 

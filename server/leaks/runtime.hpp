@@ -11,6 +11,8 @@ inline constexpr std::string_view kLibraryState = "the C library's state";
 // tcmalloc allocates two objects as it starts, and drops one of them.
 inline constexpr std::string_view kAllocatorState = "the allocator's state";
 
+// Whether it lies in a shared library of the C or C++ runtime.
+bool isInRuntimeLibrary(const SourceFrame& frame);
 // Whether it is the runtimes' code. Nothing past the first frame that is not matters below.
 bool isRuntime(const SourceFrame& frame);
 

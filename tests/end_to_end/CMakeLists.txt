@@ -51,6 +51,22 @@ target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_CONFINED="$<TARGET_FILE:tidemark-confined>"
     TIDEMARK_CONFINED_LINKED="$<TARGET_FILE:tidemark-confined-linked>")
 
+add_library(tidemark-bare-driver SHARED apps/bare_driver.c)
+set_target_properties(tidemark-bare-driver PROPERTIES
+    OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default
+    LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}/bare_driver")
+target_compile_options(tidemark-bare-driver PRIVATE
+    -fno-builtin -fno-asynchronous-unwind-tables -fno-unwind-tables -fno-optimize-sibling-calls)
+target_link_options(tidemark-bare-driver PRIVATE -s)
+target_link_libraries(tidemark-bare-driver PRIVATE Tidemark::client Threads::Threads)
+add_executable(tidemark-driver-user apps/driver_user.c)
+target_compile_options(tidemark-driver-user PRIVATE -g -fno-builtin)
+target_link_libraries(tidemark-driver-user PRIVATE tidemark-bare-driver Tidemark::client)
+target_sources(end_to_end_test PRIVATE run_pools_test.cpp)
+target_compile_definitions(end_to_end_test PRIVATE
+    TIDEMARK_DRIVER_USER="$<TARGET_FILE:tidemark-driver-user>")
+add_dependencies(end_to_end_test tidemark-driver-user)
+
 # Never built here: this only shows the files to the linter.
 add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL
     outside_app/calls_back_at_exit.c outside_app/every_macro.cpp outside_app/frees_in_callback.c)

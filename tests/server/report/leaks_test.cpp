@@ -4,6 +4,7 @@
 #include <random>
 
 #include "server/error.hpp"
+#include "server/leaks/gpu_driver.hpp"
 #include "server/leaks/runtime.hpp"
 #include "server/leaks/suppressions.hpp"
 
@@ -86,6 +87,24 @@ TEST(Runtime, OnlyTheFramesInsideTheProgramsCallCount) {
     // A thread whose function ends by jumping to strdup.
     EXPECT_EQ(runtimePurpose({libc("strdup"), libc(""), libc("")}), "");
     EXPECT_EQ(runtimePurpose({}), "");
+}
+
+TEST(Runtime, NvidiasLibrariesAreToldByTheirFilesOrTheStaticRuntimesSymbols) {
+    const auto asker = [](const char* module, const char* function = "") {
+        return askerAmong({{.function = function, .module = module}});
+    };
+    for (const char* module :
+         {"/usr/lib/libcuda.so.580.65.06", "/site-packages/torch/lib/libcudart-d0da41ae.so.11.0",
+          "/cuda/libcudart.so.13", "/cuda/libcupti.so.2025.3.0", "/lib/libnvidia-ml.so.1"})
+        EXPECT_EQ(asker(module), Asker::GpuDriver) << module;
+    EXPECT_EQ(asker("/app", "libcudart_static_5f1e"), Asker::GpuDriver);
+    EXPECT_EQ(asker("/lib/libc.so.6", "strdup"), Asker::Caller);
+    EXPECT_EQ(asker("/app", "operator new(unsigned long)"), Asker::Caller);
+
+    EXPECT_EQ(asker("/app", "cudaHelperOfMine"), Asker::Program);
+    EXPECT_EQ(asker("/app", "std::_Function_handler<void ()>::_M_invoke"), Asker::Program);
+    EXPECT_EQ(asker("/libcuda.so.d/libcuda_utils.so"), Asker::Program);
+    EXPECT_EQ(asker("/cuda/libcublas.so.13"), Asker::Program);
 }
 
 }  // namespace
