@@ -45,6 +45,7 @@ add_library(tidemark_pipeline STATIC
     collector/block_changes.cpp
     collector/checkpoint.cpp
     collector/collector.cpp
+    collector/container_search.cpp
     collector/dictionary.cpp
     collector/event_window.cpp
     collector/fibers.cpp
@@ -63,6 +64,7 @@ add_library(tidemark_pipeline STATIC
     collector/shared_memory.cpp
     collector/sized_pools.cpp
     collector/stream_writer.cpp
+    collector/tenancy.cpp
     collector/timeline_reader.cpp
     outputs/capture_probe.cpp
     outputs/file_sink.cpp)

@@ -102,7 +102,7 @@ Answer Figures::liveBlocks(std::string_view pool) const {
     for (const Pool& each : liveSet_.pools())
         if (pool.empty() || each.definition.name == pool)
             each.live.forEach([&](const LiveEntry& block) {
-                blocks.emplace_back(each.firstStartOf(block), block.id, &block);
+                blocks.emplace_back(each.firstBlockOf(block).start, block.id, &block);
             });
     std::ranges::sort(blocks);
     RowWriter<tidemark_block, 3> rows;

@@ -15,23 +15,35 @@ void LiveSet::releaseAll(const BlockEvent& event) {
     event.pool.live.forEach(
         [&](const LiveEntry& block) { blocks.emplace_back(block.id, block.address); });
     std::ranges::sort(blocks);
-    for (const auto& [id, address] : blocks) end(event, event.pool, event.pool.live.take(address));
+    for (const auto& [id, address] : blocks)
+        releaseIfLive({event.time, event.thread, event.pool, address, event.stack});
+}
+
+void LiveSet::noteContinuation(Pool& pool, BlockId before, const LiveEntry& block,
+                               FirstBlock first) {
+    block.threadAndFlag |= LiveEntry::kContainerFlag;
+    pool.firstBlocks.emplace(block.id, first);
+    for (Resize& resize : resizes_)
+        if (resize.block == before) resize.block = block.id;
 }
 
 void LiveSet::carryOn(const BlockEvent& event, const LiveEntry& block, std::uint64_t address,
                       std::uint64_t size, SiteKey site, Index label) {
-    const Time start = event.pool.firstStartOf(block);
-    const bool countsInZones = leave(event, event.pool, block, label);
+    const FirstBlock first = event.pool.firstBlockOf(block);
+    const ContainerNode gone = nesting::takeContainer(event.pool, block.address);
+    leave(event, event.pool, block, label);
     Traits traits = dictionary_.traitsAt(site.traits);
     traits.counting = {.weight = traits.counting.weight, .continues = true};
     site.traits = dictionary_.traits(traits);
-    const BlockId id =
-        enter({event.time, event.thread, event.pool, address, site.stack}, size, site).id;
-    event.pool.firstStarts.emplace(id, start);
+    noteContinuation(event.pool, block.id,
+                     enter({event.time, event.thread, event.pool, address, site.stack}, size, site),
+                     first);
+    if (gone) evict(event, gone.mapped(), true);
     if (size == block.size) return;
-    if (countsInZones) event.thread.countFree(block.size - size);
-    addToWindow({event.time, start, block.address, block.size - size, 0, 0, block.site, label},
-                event.pool);
+    if (!gone || gone.mapped().countsInZones) event.thread.countFree(block.size - size);
+    addToWindow(
+        {event.time, first.start, block.address, block.size - size, 0, 0, block.site, label},
+        event.pool);
 }
 
 void LiveSet::shorten(const BlockEvent& event, std::uint64_t address, std::uint64_t size,
@@ -53,46 +65,6 @@ void LiveSet::setOwner(const BlockEvent& event, Index owner) {
         return;
     const LiveEntry block = event.pool.live.take(found->address);
     carryOn(event, block, block.address, block.size, site, 0);
-}
-
-void LiveSet::holdTenants(const BlockEvent& event) {
-    if (ContainerNode node = event.pool.containers.extract(event.address))
-        held_.push_back({event.thread.id, &event.pool, std::move(node)});
-}
-
-void LiveSet::resettle(const BlockEvent& event) {
-    for (;;) {
-        const auto held = std::ranges::find_if(held_, [&](const Held& each) {
-            return each.thread == event.thread.id && each.pool == &event.pool;
-        });
-        if (held == held_.end()) return;
-        const ContainerNode node = std::move(held->container);
-        held_.erase(held);
-        evict(event, node.mapped(), true);
-    }
-}
-
-void LiveSet::evict(const BlockEvent& event, const Container& container, bool mayStay) {
-    for (Pool* const reserver : container.reservers)
-        if (!reserver->tellsItsReserve)
-            setReserved(event.time, *reserver, reserver->reservedBytes - container.size);
-    for (const Container::Tenant& tenant : container.tenants) {
-        if (!nesting::isTenant(tenant, container)) continue;
-        Pool& pool = *tenant.pool;
-        const BlockEvent moved{event.time, event.thread, pool, tenant.address, 0};
-        const LiveEntry block = pool.live.take(tenant.address);
-        // Which container an offset lies in was a guess, so it lives on if another has room.
-        if ((mayStay || pool.handsOutOffsets) &&
-            nesting::findContainer(pool, block.address, block.size) != nullptr) {
-            holdTenants(moved);
-            carryOn(moved, block, block.address, block.size, dictionary_.siteAt(block.site), 0);
-            resettle(moved);
-        } else {
-            end(event, pool, block);
-            nesting::rememberOrphan(pool, tenant.address);
-        }
-        region_.reportProgress();
-    }
 }
 
 void LiveSet::beginResize(const BlockEvent& event, bool sampled) {

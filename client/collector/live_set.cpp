@@ -27,6 +27,12 @@ Pool& LiveSet::poolNamed(std::string_view name) {
     return pool;
 }
 
+Pool& LiveSet::systemPool(std::string_view name) {
+    Pool& pool = poolNamed(name);
+    if (pool.isMalloc || pool.isMmap) search_.addSystemPool(pool);
+    return pool;
+}
+
 void LiveSet::define(const Pool& pool) {
     stream_.definitions().pools.push_back(pool.definition);
     ledger_.definePool(pool.definition.id, pool.definition.device);
@@ -46,19 +52,17 @@ void LiveSet::declare(const BlockEvent& event, PoolKind kind, std::int32_t devic
         return reportAnomaly(AnomalyKind::IgnoredPoolDeclaration, event);
     pool.declared = true;
     if (!changes) return;
-    pool.parent = parentPool;
+    pool.parent = pool.declaredParent = parentPool;
+    if (parentPool != nullptr) pool.parents = {parentPool};
     definition.kind = kind;
     definition.device = device;
     definition.parent = parentPool != nullptr ? parentPool->definition.id : 0;
     define(pool);
 }
 
-void LiveSet::makeRoom(const BlockEvent& event, std::uint64_t size) {
+void LiveSet::makeRoom(Pool& pool) {
     const LongWork work(region_);
-    event.pool.live.grow();
-    if (std::exchange(event.pool.hasHadBlock, true)) return;
-    nesting::settleParent(event.pool, pools_, event.address, size);
-    if (event.pool.parent != nullptr) define(event.pool);
+    pool.live.grow();
 }
 
 Index LiveSet::siteOf(const SiteKey& key) {
@@ -93,7 +97,14 @@ void LiveSet::place(const BlockEvent& event, std::uint64_t size, SiteKey site) {
 }
 
 BlockId LiveSet::allocateAt(const BlockEvent& event, std::uint64_t size, Index site) {
-    return enterAt(event, clearAddress(event, size), site, nullptr).id;
+    return enterAt(event, clearAddress(event, size), site, event.thread.index).id;
+}
+
+void LiveSet::restore(Pool& pool, const LiveEntry& block) {
+    pool.hasHadBlock = true;
+    search_.noteBlock(pool, block.address, block.size);
+    const LiveEntry& entry = pool.live.insert(block);
+    if (pool.offersAllBlocks) nesting::offer(pool, entry);
 }
 
 std::uint64_t LiveSet::clearAddress(const BlockEvent& event, std::uint64_t size) {
@@ -105,7 +116,7 @@ std::uint64_t LiveSet::clearAddress(const BlockEvent& event, std::uint64_t size)
     if (event.address < nesting::kLowestAddress) [[unlikely]]
         pool.handsOutOffsets = true;
     if (pool.live.isCrowded()) [[unlikely]]
-        makeRoom(event, size);
+        makeRoom(pool);
     if (pool.live.find(event.address) != nullptr) [[unlikely]]
         endDoubled(event);
     return size;
@@ -122,50 +133,27 @@ const LiveEntry& LiveSet::enter(const BlockEvent& event, std::uint64_t size, Sit
     Pool& pool = event.pool;
     site.pool = pool.definition.id;
     site.container = 0;
-    Container* const container =
-        pool.parent != nullptr ? findContainer(event, size, site.container) : nullptr;
-    return enterAt(event, size, siteOf(site), container);
+    if (!pool.mayClaim() || !search_.claim(pool, event.address, size))
+        return enterAmongOthers(event, size, site);
+    return enterAt(event, size, siteOf(site), event.thread.index);
 }
 
-const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, Index index,
-                                  Container* container) {
+const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, Index site,
+                                  Index thread) {
     Pool& pool = event.pool;
-    const BlockId id = stream_.blocks().allocate(event.time, event.thread.id,
-                                                 dictionary_.siteId(index), event.address, size);
+    const BlockId id = stream_.blocks().allocate(event.time, dictionary_.threadId(thread),
+                                                 dictionary_.siteId(site), event.address, size);
     ++memoryEvents_;
-    const LiveEntry& block =
-        pool.live.insert({event.address, id, event.time, size, index, event.thread.index});
+    const LiveEntry& block = pool.live.insert({event.address, id, event.time, size, site, thread});
     outline_.before(event.time, ledger_);
-    ledger_.allocate(index, size, event.time);
-    if (container != nullptr || pool.isParent || pool.extents) [[unlikely]]
-        locate(event, block, container);
+    ledger_.allocate(site, size, event.time);
+    pool.hasHadBlock = true;
+    search_.noteBlock(pool, event.address, size);
+    if (pool.offersAllBlocks) [[unlikely]]
+        nesting::offer(pool, block);
+    if (pool.extents) [[unlikely]]
+        pool.extents->emplace(block.address, block.size);
     return block;
-}
-
-Container* LiveSet::findContainer(const BlockEvent& event, std::uint64_t size, Index& site) {
-    Pool& parent = *event.pool.parent;
-    nesting::forgetOrphan(event.pool, event.address);
-    Container* const container = nesting::findContainer(event.pool, event.address, size);
-    if (container == nullptr) {
-        // A small one is taken to lie in a block that sampling left out, and has estimated.
-        if (size < parent.smallestExactBytes) site = siteOf({.pool = parent.definition.id});
-        return nullptr;
-    }
-    site = container->site;
-    if (const LiveEntry* const twin = parent.live.find(event.address);
-        twin != nullptr && twin->size == size && event.thread.uncountAllocation(twin->id))
-        container->countsInZones = false;
-    return container;
-}
-
-void LiveSet::locate(const BlockEvent& event, const LiveEntry& block, Container* container) {
-    Pool& pool = event.pool;
-    if (container != nullptr)
-        if (const std::uint64_t more = nesting::moveIn(pool, *container, block);
-            more != 0 && !pool.tellsItsReserve)
-            setReserved(event.time, pool, pool.reservedBytes + more);
-    if (pool.isParent) nesting::offer(pool, block);
-    if (pool.extents) pool.extents->emplace(block.address, block.size);
 }
 
 void LiveSet::release(const BlockEvent& event, Index label) {
@@ -190,41 +178,27 @@ void LiveSet::explainUnmatchedFree(const BlockEvent& event) {
 }
 
 void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
-    const Time start = pool.firstStartOf(block);
-    if (leave(event, pool, block, label)) event.thread.countFree(block.size);
+    const Time start = pool.firstBlockOf(block).start;
+    const ContainerNode gone =
+        block.mayBeContainer() ? closeContainer(event, pool, block.address) : ContainerNode();
+    leave(event, pool, block, label);
+    if (!gone || gone.mapped().countsInZones) event.thread.countFree(block.size);
     addToWindow({event.time, start, block.address, block.size, 0, 0, block.site, label}, pool);
+    if (gone) evict(event, gone.mapped(), false);
 }
 
-bool LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
-    bool countsInZones = true;
-    if (pool.isParent || pool.parent != nullptr || pool.extents || label != 0 ||
-        !pool.firstStarts.empty()) [[unlikely]]
-        countsInZones = dislodge(event, pool, block, label);
+void LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
+    if (pool.placements.size() != 0) nesting::moveOut(pool, block);
+    if (block.mayBeContainer()) pool.firstBlocks.erase(block.id);
+    if (pool.extents) [[unlikely]]
+        pool.extents->erase(block.address);
+    if (label != 0) [[unlikely]]
+        stream_.timeline().freeLabels.push_back({event.time, block.id, dictionary_.textId(label)});
     stream_.blocks().release(event.time, event.thread.id, dictionary_.siteId(block.site),
                              block.address, block.size, block.id);
     ++memoryEvents_;
     outline_.before(event.time, ledger_);
     ledger_.release(block.site, block.size, event.time - block.start);
-    return countsInZones;
-}
-
-bool LiveSet::dislodge(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
-    const bool countsInZones = !pool.isParent || endTenants(event, pool, block.address);
-    if (pool.parent != nullptr) nesting::moveOut(pool, block);
-    pool.firstStarts.erase(block.id);
-    if (pool.extents) pool.extents->erase(block.address);
-    if (label != 0)
-        stream_.timeline().freeLabels.push_back({event.time, block.id, dictionary_.textId(label)});
-    return countsInZones;
-}
-
-// An arena may be given back with blocks still in it; they end with it.
-bool LiveSet::endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address) {
-    const auto found = parent.containers.find(address);
-    if (found == parent.containers.end()) return true;
-    const auto node = parent.containers.extract(found);
-    evict(event, node.mapped(), false);
-    return node.mapped().countsInZones;
 }
 
 void LiveSet::reportAnomaly(AnomalyKind kind, const BlockEvent& event, Index earlierStack) {

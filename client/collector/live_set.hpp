@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "client/collector/app_thread.hpp"
+#include "client/collector/container_search.hpp"
 #include "client/collector/event_window.hpp"
 #include "client/collector/pause.hpp"
 #include "client/collector/record_run.hpp"
@@ -30,9 +31,12 @@ public:
     Pool& poolNamed(std::string_view name);
     Pool& pool(protocol::PoolId id) {
         Pool* const known = poolsById_[id];
-        return known != nullptr ? *known
-                                : *(poolsById_[id] = &poolNamed(id == 0 ? "default" : "malloc"));
+        return known != nullptr
+                   ? *known
+                   : *(poolsById_[id] = id == 0 ? &poolNamed("default") : &systemPool("malloc"));
     }
+    // One that the preloaded library's hooks fill.
+    Pool& systemPool(std::string_view name);
     // The event's address is not used.
     void declare(const BlockEvent& event, protocol::PoolKind kind, std::int32_t device,
                  std::string_view parent);
@@ -44,6 +48,8 @@ public:
     // For a caller that knows the site, container and all.
     Index siteOf(const SiteKey& key);
     protocol::BlockId allocateAt(const BlockEvent& event, std::uint64_t size, Index site);
+    // For a block from before a gap in the stream. It writes no event.
+    void restore(Pool& pool, const LiveEntry& block);
     void release(const BlockEvent& event, Index label = 0);
     // The same, but it is no anomaly if there is no block.
     void releaseIfLive(const BlockEvent& event);
@@ -64,6 +70,8 @@ public:
     // A block lives on between these two, unless its address is given to another. They nest.
     void beginResize(const BlockEvent& event, bool sampled);
     void endResize(const BlockEvent& event, ResizeOutcome outcome);
+
+    // ---- Blocks inside other blocks: tenancy.cpp ----
     // Lets the blocks inside the event's block outlive it, until resettle() or the thread's next
     // allocation in that pool. Those that lie in no block then, end.
     void holdTenants(const BlockEvent& event);
@@ -104,7 +112,6 @@ private:
         bool sampled;
     };
 
-    using ContainerNode = std::map<std::uint64_t, Container>::node_type;
     struct Held {
         protocol::Id thread;
         Pool* pool;
@@ -112,28 +119,34 @@ private:
     };
 
     void define(const Pool& pool);
-    // Grows the pool's table. At its first block, that is also when its parent is settled.
-    void makeRoom(const BlockEvent& event, std::uint64_t size);
+    void makeRoom(Pool& pool);
     void endDoubled(const BlockEvent& event);
     // Returns the size to record.
     std::uint64_t clearAddress(const BlockEvent& event, std::uint64_t size);
-    // Neither of these tells the window or the thread. The first takes an address with no block,
-    // and the second a block that has been taken out of the pool's table. That one returns whether
-    // the block counts in zones, as do dislodge() and endTenants().
+    // enter() and leave() tell neither the window nor the thread. The first takes an address with
+    // no block. The second, like end(), takes a block that is already out of the pool's table.
     const LiveEntry& enter(const BlockEvent& event, std::uint64_t size, SiteKey site);
-    bool leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label);
-    const LiveEntry& enterAt(const BlockEvent& event, std::uint64_t size, Index index,
-                             Container* container);
-    Container* findContainer(const BlockEvent& event, std::uint64_t size, Index& site);
-    void locate(const BlockEvent& event, const LiveEntry& block, Container* container);
-    bool dislodge(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label);
+    void leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label);
+    const LiveEntry& enterAt(const BlockEvent& event, std::uint64_t size, Index site, Index thread);
     void end(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label = 0);
-    bool endTenants(const BlockEvent& event, Pool& parent, std::uint64_t address);
-    void evict(const BlockEvent& event, const Container& container, bool mayStay);
+
+    const LiveEntry& enterAmongOthers(const BlockEvent& event, std::uint64_t size, SiteKey site);
+    void noteParent(Pool& pool, Pool& parent);
+    void moveIn(const BlockEvent& event, const LiveEntry& block, Container& container,
+                bool wasOutermost);
+    // Takes the blocks inside it along. With no container, it counts by itself.
+    void move(const BlockEvent& cause, const Container::Tenant& tenant, Container* container);
+    void endTenant(const BlockEvent& event, const Container::Tenant& tenant);
+    // The tenants that are left need evict(), once the block's own free is written.
+    ContainerNode closeContainer(const BlockEvent& event, Pool& pool, std::uint64_t address);
+    void evict(const BlockEvent& event, const Container& gone, bool mayStay);
+
     void addToWindow(EventWindow::Event event, Pool& pool);
     void explainUnmatchedFree(const BlockEvent& event);
     void carryOn(const BlockEvent& event, const LiveEntry& block, std::uint64_t address,
                  std::uint64_t size, SiteKey site, Index label);
+    void noteContinuation(Pool& pool, protocol::BlockId before, const LiveEntry& block,
+                          FirstBlock first);
     const LiveEntry* blockAround(Pool& pool, std::uint64_t address);
     void setReserved(protocol::Time time, Pool& pool, std::uint64_t bytes);
     void writeLiveBlocks();
@@ -154,6 +167,7 @@ private:
     std::vector<Resize> resizes_;
     std::vector<Held> held_;
     std::deque<Pool> pools_;
+    ContainerSearch search_{region_, pools_};
     std::array<Pool*, kMallocPool + 1> poolsById_{};
     std::map<std::string, Pool*, std::less<>> poolsByName_;
 };

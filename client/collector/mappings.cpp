@@ -192,7 +192,7 @@ void Mappings::markTouched(protocol::Time time, PageMap::Span span) {
         if (range.use != MappingUse::Sparse) continue;
         mapper_.index = range.thread;
         mapper_.id = dictionary_.threadId(range.thread);
-        const BlockEvent event{time, mapper_, liveSet_.poolNamed("mmap"), 0, 0};
+        const BlockEvent event{time, mapper_, liveSet_.systemPool("mmap"), 0, 0};
         cut(event, range, span.start, span.end);
         add(event, {std::max(range.start, span.start), std::min(range.end, span.end),
                     MappingUse::Anonymous, range.site, range.thread, range.serial,

@@ -5,62 +5,68 @@
 namespace tidemark::client::nesting {
 namespace {
 
-// Keeping blocks in order of address is slow, and most of a general allocator's are small. A
-// smaller one can still hold a block that starts where it does.
-constexpr std::uint64_t kMinContainerBytes = 256;
+// Keeping blocks in order of address is slow, and most of a general allocator's are small. So a
+// pool offers its small blocks only until it has offered this many.
+constexpr std::uint64_t kOffersOfAnySize = 65536;
 constexpr std::size_t kMaxOrphans = 65536;
 
-bool encloses(std::uint64_t outer, std::uint64_t outerSize, std::uint64_t address,
-              std::uint64_t size) {
-    return address >= outer && address - outer < outerSize && size <= outerSize - (address - outer);
+Container* outerOf(const Container& container) {
+    return container.isGone ? nullptr : containerOf(*container.pool, container.address);
 }
 
-bool hasRoom(const Container& container, std::uint64_t size) {
-    return size <= container.size - container.usedBytes;
+void setMinContainerBytes(Pool& pool) {
+    pool.minContainerBytes = std::max(pool.offers > kOffersOfAnySize ? pool.smallestArenaBytes : 1,
+                                      pool.smallestExactBytes);
 }
 
-Container& makeContainer(Pool& parent, const LiveEntry& block) {
-    block.threadAndFlag |= LiveEntry::kContainerFlag;
-    return parent.containers
-        .try_emplace(block.address, Container{block.address, block.size, block.site})
-        .first->second;
+// A pool that has small arenas must go on offering blocks of their size.
+void noteArena(const Container& arena) {
+    Pool& pool = *arena.pool;
+    if (arena.size >= pool.smallestArenaBytes) return;
+    pool.smallestArenaBytes = arena.size;
+    if (arena.size < pool.minContainerBytes) pool.offersAllBlocks = false;
 }
 
-void becomeParent(Pool& parent, std::uint64_t containerBytes) {
-    const std::uint64_t minBytes =
-        std::max(std::min(kMinContainerBytes, containerBytes), parent.smallestExactBytes);
-    if (parent.isParent && parent.minContainerBytes <= minBytes) return;
-    parent.isParent = true;
-    parent.offersAllBlocks = false;
-    parent.minContainerBytes = minBytes;
+Container::Guest* guestOf(Container& container, const Pool& pool) {
+    const auto guest = std::ranges::find(container.guests, &pool, &Container::Guest::pool);
+    return guest != container.guests.end() ? &*guest : nullptr;
 }
 
-// Visits the adjacent containers from `first` on, up to the one that holds `end`. Returns whether
-// they reach that far.
-template <class Visit>
-bool walkTo(Pool& parent, std::uint64_t first, std::uint64_t end, Visit visit) {
-    for (auto next = parent.containers.find(first);
-         next != parent.containers.end() && next->first == first; ++next) {
-        visit(next->second);
-        if (end - first <= next->second.size) return true;
-        first += next->second.size;
-    }
+bool isReservedFurtherOut(const Container& container, const Pool& pool) {
+    for (Container* outer = outerOf(container); outer != nullptr; outer = outerOf(*outer))
+        if (const Container::Guest* const guest = guestOf(*outer, pool);
+            guest != nullptr && guest->reserves)
+            return true;
     return false;
 }
 
-Container* findAround(Pool& parent, std::uint64_t address, std::uint64_t size) {
-    auto around = parent.containers.upper_bound(address);
-    if (around == parent.containers.begin()) return nullptr;
-    auto& [start, container] = *--around;
-    if (address - start >= container.size) return nullptr;
-    const std::uint64_t inside = std::min(size, container.size - (address - start));
-    const bool fits = inside == size || walkTo(parent, start, address + size, [](Container&) {});
-    return fits && hasRoom(container, inside) ? &container : nullptr;
+// A block that was there before its container was not carved from it.
+bool isOlder(const Pool& pool, const LiveEntry& block, const Container& container) {
+    return !pool.handsOutOffsets && pool.firstBlockOf(block).id < container.firstId;
 }
 
-bool mayHold(const Pool& candidate, const Pool& pool) {
-    return !pool.standsAlone && !candidate.handsOutOffsets && !isAncestorOrSelf(pool, candidate) &&
-           (!pool.declared || pool.definition.device == candidate.definition.device);
+// Returns the bytes that the pool reserves by that.
+std::uint64_t admit(Pool& pool, Container& container, bool reserves) {
+    Container::Guest* guest = guestOf(container, pool);
+    if (guest == nullptr) guest = &container.guests.emplace_back(Container::Guest{&pool});
+    if (!reserves || guest->reserves || isReservedFurtherOut(container, pool)) return 0;
+    guest->reserves = true;
+    return container.size;
+}
+
+// Visits the adjacent containers after `first`, up to the one that reaches `end`. Returns the end
+// of the last.
+template <class Visit>
+std::uint64_t walkTo(const Container& first, std::uint64_t end, Visit visit) {
+    std::map<std::uint64_t, Container>& containers = first.pool->containers;
+    std::uint64_t reached = first.address + first.size;
+    if (reached >= end) return reached;
+    for (auto next = containers.upper_bound(first.address);
+         reached < end && next != containers.end() && next->first == reached; ++next) {
+        visit(next->second);
+        reached += next->second.size;
+    }
+    return reached;
 }
 
 }  // namespace
@@ -71,82 +77,79 @@ bool isAncestorOrSelf(const Pool& candidate, const Pool& pool) {
     return false;
 }
 
-void settleParent(Pool& pool, std::deque<Pool>& pools, std::uint64_t address, std::uint64_t size) {
-    Pool* const declaredParent = pool.parent;
-    LiveEntry innermost{.size = ~std::uint64_t{0}};
-    for (Pool& candidate : pools) {
-        if (declaredParent != nullptr ? &candidate != declaredParent : !mayHold(candidate, pool))
-            continue;
-        const auto consider = [&](const LiveEntry& block) {
-            if (block.size < candidate.smallestExactBytes) return;
-            if (!encloses(block.address, block.size, address, size)) return;
-            if (std::pair(block.size, innermost.id) >= std::pair(innermost.size, block.id)) return;
-            innermost = block;
-            pool.parent = &candidate;
-        };
-        candidate.live.forEach(consider);
-    }
-    if (pool.parent == nullptr) return;
-    becomeParent(*pool.parent, innermost.size);
-    pool.definition.parent = pool.parent->definition.id;
-    if (pool.declared) return;
-    pool.definition.kind = pool.parent->definition.kind;
-    pool.definition.device = pool.parent->definition.device;
+Container& makeContainer(Pool& pool, const LiveEntry& block) {
+    block.threadAndFlag |= LiveEntry::kContainerFlag;
+    Container& container =
+        pool.containers.try_emplace(block.address, Container{&pool, block.address, block.size})
+            .first->second;
+    container.site = block.site;
+    container.firstId = std::min(container.firstId, pool.firstBlockOf(block).id);
+    return container;
 }
 
-void offer(Pool& parent, const LiveEntry& block) {
-    if (parent.offersAllBlocks && block.size >= parent.minContainerBytes)
-        makeContainer(parent, block);
+void offer(Pool& pool, const LiveEntry& block) {
+    if (block.size < pool.minContainerBytes) return;
+    makeContainer(pool, block);
+    ++pool.offers;
+    setMinContainerBytes(pool);
 }
 
-Container* findContainer(Pool& pool, std::uint64_t address, std::uint64_t size) {
-    Pool& parent = *pool.parent;
-    if (Container* const around = findAround(parent, address, size)) return around;
-    if (const LiveEntry* const twin = parent.live.find(address);
-        twin != nullptr && twin->size >= parent.smallestExactBytes)
-        if (Container& container = makeContainer(parent, *twin); hasRoom(container, size))
-            return &container;
-    if (!std::exchange(parent.offersAllBlocks, true)) {
-        parent.live.forEach([&](const LiveEntry& block) { offer(parent, block); });
-        if (Container* const around = findAround(parent, address, size)) return around;
-    }
-    if (pool.handsOutOffsets)
-        for (auto& [start, container] : parent.containers)
-            if (hasRoom(container, size)) return &container;
-    return nullptr;
+void offerAllBlocks(Pool& pool) {
+    pool.offersAllBlocks = true;
+    pool.offers += pool.live.size();
+    setMinContainerBytes(pool);
+    pool.live.forEach([&](const LiveEntry& block) {
+        if (block.size >= pool.minContainerBytes) makeContainer(pool, block);
+    });
 }
 
-bool isTenant(const Container::Tenant& tenant, const Container& container) {
-    const Placement* const placement = tenant.pool->placements.find(tenant.address);
-    return placement != nullptr && placement->container == &container;
+ContainerNode takeContainer(Pool& pool, std::uint64_t address) {
+    ContainerNode node = pool.containers.extract(address);
+    if (node) node.mapped().isGone = true;
+    return node;
 }
 
-std::uint64_t moveIn(Pool& pool, Container& container, const LiveEntry& block) {
-    std::vector<Container::Tenant>& tenants = container.tenants;
-    if (tenants.size() > 4 * container.liveTenants + 64) {
-        std::erase_if(tenants, [&](const auto& tenant) { return !isTenant(tenant, container); });
-        std::ranges::sort(
-            tenants, {}, [](const auto& tenant) { return std::pair(tenant.address, tenant.pool); });
-        tenants.erase(std::unique(tenants.begin(), tenants.end()), tenants.end());
-    }
-    tenants.push_back({&pool, block.address});
+Container* containerOf(const Pool& pool, std::uint64_t address) {
+    const Placement* const placement = pool.placements.find(address);
+    return placement != nullptr ? placement->container : nullptr;
+}
+
+unsigned depthInside(const Container& container) {
+    unsigned depth = 0;
+    for (const Container* next = &container; next != nullptr; next = outerOf(*next), ++depth)
+        if (next->isGone) return 0;
+    return depth;
+}
+
+std::uint64_t reachFrom(const Container& first, std::uint64_t end) {
+    return walkTo(first, end, [](const Container&) {});
+}
+
+std::uint64_t bytesIn(const Container& container, std::uint64_t address, std::uint64_t size) {
+    const std::uint64_t offset = address - container.address;
+    const bool reachesOn = offset < container.size && size > container.size - offset &&
+                           reachFrom(container, address + size) >= address + size;
+    return reachesOn ? container.size - offset : size;
+}
+
+std::uint64_t moveIn(Pool& pool, Container& container, const LiveEntry& block, bool wasOutermost) {
+    if (container.tenants.size() > 4 * container.liveTenants + 64) liveTenantsOf(container);
+    container.tenants.push_back({&pool, block.address});
     ++container.liveTenants;
-    const std::uint64_t offset = block.address - container.address;
-    const bool reachesOn = offset < container.size && block.size > container.size - offset;
-    const std::uint64_t inside = reachesOn ? container.size - offset : block.size;
+    const std::uint64_t inside = bytesIn(container, block.address, block.size);
     container.usedBytes += inside;
-    pool.placements.insert({block.address, &container, inside});
+    pool.placements.insert({block.address, &container, inside, wasOutermost});
+    if (block.size < container.size) noteArena(container);
+    if (container.height == 0) {
+        container.height = 1;
+        passHeightOn(container);
+    }
 
-    std::uint64_t newlyReserved = 0;
-    const auto reserve = [&](Container& entered) {
-        if (std::ranges::find(entered.reservers, &pool) != entered.reservers.end()) return;
-        entered.reservers.push_back(&pool);
-        newlyReserved += entered.size;
-    };
-    if (reachesOn)
-        walkTo(*pool.parent, container.address, block.address + block.size, reserve);
-    else
-        reserve(container);
+    const bool reserves = !isOlder(pool, block, container);
+    std::uint64_t newlyReserved = admit(pool, container, reserves);
+    if (inside != block.size)
+        walkTo(container, block.address + block.size,
+               [&](Container& next) { newlyReserved += admit(pool, next, reserves); });
     return newlyReserved;
 }
 
@@ -157,9 +160,45 @@ void moveOut(Pool& pool, const LiveEntry& block) {
     placement.container->usedBytes -= placement.bytes;
 }
 
+void passHeightOn(const Container& container) {
+    unsigned height = container.height;
+    for (Container* outer = outerOf(container); outer != nullptr && outer->height <= height;
+         outer = outerOf(*outer))
+        outer->height = ++height;
+}
+
+bool isTenant(const Container::Tenant& tenant, const Container& container) {
+    return containerOf(*tenant.pool, tenant.address) == &container;
+}
+
+const std::vector<Container::Tenant>& liveTenantsOf(Container& container) {
+    std::vector<Container::Tenant>& tenants = container.tenants;
+    std::erase_if(tenants, [&](const auto& tenant) { return !isTenant(tenant, container); });
+    std::ranges::sort(tenants, {}, [](const auto& tenant) {
+        return std::pair(tenant.address, tenant.pool->definition.id);
+    });
+    tenants.erase(std::unique(tenants.begin(), tenants.end()), tenants.end());
+    return tenants;
+}
+
+// A driver maps the pinned memory that it hands out, so a pinned block in a mapping may own it.
+bool onlyPins(const Container& container) {
+    const protocol::PoolDef& pool = container.pool->definition;
+    if (pool.kind != protocol::PoolKind::Pinned) return false;
+    const Container* const outer = outerOf(container);
+    return pool.name == "cuda:registered" ||
+           (outer != nullptr && !outer->pool->isMmap &&
+            outer->pool->definition.kind == protocol::PoolKind::Host);
+}
+
+bool outlives(const Container::Tenant& tenant, const Container& container) {
+    return container.onlyPins || tenant.pool->isSystem ||
+           isOlder(*tenant.pool, *tenant.pool->live.find(tenant.address), container);
+}
+
 void rememberOrphan(Pool& pool, std::uint64_t address) {
     if (pool.orphans.size() == kMaxOrphans) pool.orphans = {};
-    pool.orphans.insert({address, true});
+    if (pool.orphans.find(address) == nullptr) pool.orphans.insert({address, true});
 }
 
 bool forgetOrphan(Pool& pool, std::uint64_t address) { return pool.orphans.take(address).used(); }

@@ -4,7 +4,6 @@
 // Each stage is a short loop of its own, so that the processor overlaps the cache misses of several
 // events. They hand events on in the window, where those must go anyway.
 #include "client/collector/live_set.hpp"
-#include "client/collector/nesting.hpp"
 #include "protocol/ledger_run.hpp"
 
 namespace tidemark::client {
@@ -64,6 +63,7 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
     Pool& pool = pool_;
     AppThread& thread = thread_;
     const std::uint64_t sizeLimit = pool.offersAllBlocks ? pool.minContainerBytes : kMaxBlockBytes;
+    Interval claimed = liveSet_.search_.claimedBy(pool);
     SiteKey key{.pool = pool.definition.id, .owner = thread.owner(), .zone = thread.zone()};
     BlockId nextBlock = encoder_.nextBlock();
     EventWindow::Event* event = events_;
@@ -75,7 +75,11 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
         const Time time = times_[at];
         if (record.kind == RecordKind::Allocate) {
             const std::uint64_t size = record.second;
-            if (size >= sizeLimit || address < nesting::kLowestAddress) return at;
+            if (size >= sizeLimit) return at;
+            if (address < claimed.begin || address + size >= claimed.end) [[unlikely]] {
+                if (!liveSet_.search_.claim(pool, address, size)) return at;
+                claimed = liveSet_.search_.claimedBy(pool);
+            }
             key.stack = thread.stack(record.stack);
             key.label = thread.text(record.text);
             Index site = liveSet_.dictionary_.recentSite(key);
@@ -144,7 +148,7 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
 
 void LiveSet::pairPlain(AppThread& thread, Pool& pool, RecordRun& run, BlockClock clock,
                         Time& latest) {
-    if (pool.parent != nullptr || pool.extents || pool.live.size() == 0 || !held_.empty()) return;
+    if (!pool.mayClaim() || pool.extents || pool.live.size() == 0 || !held_.empty()) return;
     PlainRun plain(*this, thread, pool);
     const std::size_t timed = plain.time(run, clock, latest);
     const std::size_t count = plain.pair(run, timed);

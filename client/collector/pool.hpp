@@ -1,6 +1,7 @@
 // The collector's state for one pool.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <optional>
 
@@ -11,6 +12,7 @@
 namespace tidemark::client {
 
 struct LiveEntry {
+    // It is also set for a block that continues another. Either needs more than a plain free.
     static constexpr Index kContainerFlag = 1U << 31;
 
     std::uint64_t address;
@@ -25,9 +27,21 @@ struct LiveEntry {
     bool mayBeContainer() const { return (threadAndFlag & kContainerFlag) != 0; }
 };
 
+struct Interval {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+
+    // An empty block takes up its address.
+    static Interval ofBlock(std::uint64_t address, std::uint64_t size) {
+        return {address, address + std::min(std::max<std::uint64_t>(size, 1), ~address)};
+    }
+    bool encloses(Interval other) const { return begin <= other.begin && other.end <= end; }
+    bool overlaps(Interval other) const { return begin < other.end && other.begin < end; }
+};
+
 struct Pool;
 
-// A block of a parent pool, which blocks of its children can lie in.
+// A block that blocks of other pools, its tenants, can lie in.
 struct Container {
     struct Tenant {
         Pool* pool;
@@ -35,23 +49,44 @@ struct Container {
 
         bool operator==(const Tenant&) const = default;
     };
+    // A pool that has had a block in it.
+    struct Guest {
+        Pool* pool;
+        bool reserves = false;  // it counts for the pool's reserved bytes
+    };
 
+    Pool* pool = nullptr;
     std::uint64_t address = 0;
     std::uint64_t size = 0;
+    protocol::BlockId firstId = UINT64_MAX;  // of the oldest block that it continues
     Index site = 0;
+    unsigned height = 0;  // the most levels of blocks that have lain in it
     std::uint64_t usedBytes = 0;
     std::size_t liveTenants = 0;
     bool countsInZones = true;
-    std::vector<Tenant> tenants;   // those that have left are weeded out now and then
-    std::vector<Pool*> reservers;  // the pools that have had a block in it
+    bool onlyPins = false;        // known once it is being freed
+    bool isGone = false;          // its block has ended, and its tenants are yet to move
+    std::vector<Tenant> tenants;  // those that have left are weeded out now and then
+    std::vector<Guest> guests;
+
+    Interval range() const { return Interval::ofBlock(address, size); }
 };
+
+using ContainerNode = std::map<std::uint64_t, Container>::node_type;
 
 struct Placement {
     std::uint64_t address;
     Container* container;
     std::uint64_t bytes;  // that lie in it; the rest are in the containers after it
+    bool wasOutermost;    // it has counted in the total
 
     bool used() const { return container != nullptr; }
+};
+
+// The first of a chain of blocks that continue one another.
+struct FirstBlock {
+    protocol::BlockId id;
+    protocol::Time start;
 };
 
 // A block that ended with its container. The app may still free it, which is no anomaly.
@@ -67,35 +102,55 @@ struct Pool {
     AddressTable<LiveEntry> live;
     bool isMalloc = false;
     bool isMmap = false;
+    bool isSystem = false;  // the preloaded library's malloc or mmap, all of whose frees are seen
     bool declared = false;
     bool hasHadBlock = false;
-    bool standsAlone = false;              // no parent is inferred for it
+    bool standsAlone = false;              // its blocks lie only in its declared parent's
     bool handsOutOffsets = false;          // its addresses say nothing about where its blocks lie
     std::uint64_t smallestExactBytes = 0;  // if not 0, smaller blocks are samples
     // Sizes by address. It is kept only once somebody has asked what lies around an address.
     std::optional<std::map<std::uint64_t, std::uint64_t>> extents;
 
-    std::map<protocol::BlockId, protocol::Time> firstStarts;  // of live blocks that continue others
+    std::map<protocol::BlockId, FirstBlock> firstBlocks;  // of live blocks that continue others
 
     protocol::Totals atReset;
     std::uint64_t peakSinceReset = 0;
 
-    Pool* parent = nullptr;
+    Interval bounds;  // of all blocks that it has had
+    Interval gap;     // no other pool had a block here, as of `gapVersion`
+    std::uint64_t gapVersion = 0;
+
+    Pool* declaredParent = nullptr;
+    Pool* parent = nullptr;      // as in its definition
+    std::vector<Pool*> parents;  // that its blocks have lain in, so a search starts there
     AddressTable<Placement> placements;
     AddressTable<Orphan> orphans;
     std::uint64_t reservedBytes = 0;
     std::uint64_t peakReservedBytes = 0;
     bool tellsItsReserve = false;
 
-    bool isParent = false;
-    // While each child block starts where its container does, the others need not be kept in order.
+    // While each tenant starts where its container does, the others need not be kept in order.
     bool offersAllBlocks = false;
+    std::uint64_t offers = 0;
     std::uint64_t minContainerBytes = 0;
+    std::uint64_t smallestArenaBytes =
+        256;  // or that of a smaller block with a tenant in part of it
     std::map<std::uint64_t, Container> containers;  // by address
 
-    protocol::Time firstStartOf(const LiveEntry& block) const {
-        const auto found = firstStarts.find(block.id);
-        return found != firstStarts.end() ? found->second : block.start;
+    // Whether its kind and device are final.
+    bool isSettled() const { return declared || hasHadBlock || isSystem; }
+    // Any block of a pool that has had one in another pool needs a search.
+    bool mayClaim() const { return isSystem ? declaredParent == nullptr : parents.empty(); }
+    // Whether a new block tells that the part of a mapping that it lies in is in use.
+    bool touchesMappings() const {
+        return !isMalloc && !handsOutOffsets &&
+               (definition.device == protocol::kHost ||
+                (declaredParent != nullptr && declaredParent->isMmap));
+    }
+
+    FirstBlock firstBlockOf(const LiveEntry& block) const {
+        const auto found = firstBlocks.find(block.id);
+        return found != firstBlocks.end() ? found->second : FirstBlock{block.id, block.start};
     }
 };
 

@@ -38,11 +38,16 @@ void LiveSet::accessAny(std::span<const std::uint64_t> words, Access access) {
     for (const std::uint64_t word : words) {
         if (word < nesting::kLowestAddress) continue;
         const LiveEntry* innermost = nullptr;
+        std::pair<unsigned, BlockId> deepest;  // and of those, the newest
         for (Pool& pool : pools_) {
             if (pool.live.size() == 0 || pool.handsOutOffsets || pool.isMalloc || pool.isMmap)
                 continue;
             const LiveEntry* const block = blockAround(pool, word);
-            if (block == nullptr || (innermost != nullptr && innermost->id > block->id)) continue;
+            if (block == nullptr) continue;
+            const Container* const around = nesting::containerOf(pool, block->address);
+            const std::pair rank(around != nullptr ? nesting::depthInside(*around) : 0, block->id);
+            if (rank < deepest) continue;
+            deepest = rank;
             innermost = block;
             access.pool = pool.definition.id;
         }

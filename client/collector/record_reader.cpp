@@ -30,7 +30,7 @@ inline BlockEvent RecordReader::blockEventOf(AppThread& thread, const Record& re
 }
 
 inline void RecordReader::prepareContainer(const BlockEvent& allocation, std::uint64_t size) {
-    if (mappings_.hasSparse() && !allocation.pool.isMalloc) [[unlikely]]
+    if (mappings_.hasSparse() && allocation.pool.touchesMappings()) [[unlikely]]
         mappings_.takeAsTouched(allocation.time, allocation.address, size);
 }
 
@@ -57,7 +57,7 @@ void RecordReader::consume(RecordRun& run) {
 void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
     const Record& record = *run.next;
     Pool& pool = liveSet_.pool(thread.pool(record.pool));
-    if (pool.isMalloc || !mappings_.hasSparse()) {
+    if (!mappings_.hasSparse() || !pool.touchesMappings()) {
         liveSet_.pairPlain(thread, pool, run, clock_.blocks(), time_);
         if (run.next != &record) return;
     }
@@ -183,7 +183,7 @@ void RecordReader::readDefinition(AppThread& thread, const Record& record) {
 }
 
 void RecordReader::readMapping(AppThread& thread, const Record& record) {
-    const BlockEvent event{blockTimeOf(record), thread, liveSet_.poolNamed("mmap"), record.first,
+    const BlockEvent event{blockTimeOf(record), thread, liveSet_.systemPool("mmap"), record.first,
                            thread.stack(record.stack)};
     const auto use = static_cast<MappingUse>(record.text);
     if (record.kind == RecordKind::Map)

@@ -16,18 +16,22 @@ public:
 
     void block(const WalkedBlock& block) override {
         const auto& [event, site, freeLabel, inGap] = block;
-        if (pool_ != 0 ? site.pool != pool_ : site.container != 0) return;
+        // A block that moves into or out of another pool's counts on only one side of its cut.
+        const bool counts = pool_ != 0 ? site.pool == pool_ : site.container == 0;
+        const std::uint64_t size = counts ? event.size : 0;
         const TextIndex label = freeLabel != 0 ? freeLabel : site.label;
         const std::string& source =
             label != 0 ? catalog_.texts[label] : catalog_.pools[site.pool].name;
         std::string& out = output_.buffer();
         if (event.kind == BlockEvent::Kind::Cut) {
-            cutSize_ = event.size;
+            cutSize_ = size;
             cutSource_ = source;
         } else if (event.kind != BlockEvent::Kind::Continue) {
-            csv::appendTimelineRow(out, event.time, !event.adds(), event.size, source);
-        } else if (cutSize_ > event.size) {
-            csv::appendTimelineRow(out, event.time, true, cutSize_ - event.size, cutSource_);
+            if (counts) csv::appendTimelineRow(out, event.time, !event.adds(), size, source);
+        } else if (cutSize_ > size) {
+            csv::appendTimelineRow(out, event.time, true, cutSize_ - size, cutSource_);
+        } else if (cutSize_ < size) {
+            csv::appendTimelineRow(out, event.time, false, size - cutSize_, source);
         }
         output_.flushIfFull();
     }

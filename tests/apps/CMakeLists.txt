@@ -1,6 +1,6 @@
 add_executable(tidemark-scenario
-    backend_scenarios.cpp load_scenarios.cpp macro_scenarios.cpp process_scenarios.cpp
-    query_scenarios.cpp scenario.cpp)
+    backend_scenarios.cpp load_scenarios.cpp macro_scenarios.cpp nesting_scenarios.cpp
+    process_scenarios.cpp query_scenarios.cpp scenario.cpp)
 target_link_libraries(tidemark-scenario PRIVATE Tidemark::client Threads::Threads)
 
 add_executable(tidemark-locking-allocator locking_allocator.cpp)

@@ -133,11 +133,9 @@ void CaptureBuilder::State::restore(const Restatement& restatement) {
     }
     for (const protocol::LiveBlock& block : restatement.blocks) {
         client::Pool& home = pool(dictionary.siteAt(indexOf(block.site)).pool);
-        if (home.live.isCrowded()) home.live.grow();
         if (home.live.find(block.address) != nullptr) fail("two live blocks have one address");
-        home.hasHadBlock = true;
-        home.live.insert({block.address, block.id, block.start, block.size, indexOf(block.site),
-                          indexOf(block.thread)});
+        liveSet.restore(home, {block.address, block.id, block.start, block.size,
+                               indexOf(block.site), indexOf(block.thread)});
     }
     liveSet.outline().abandon();
     liveSet.ledger().restoreTotals(restatement.end);

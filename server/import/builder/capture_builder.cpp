@@ -58,6 +58,8 @@ PoolId CaptureBuilder::declarePool(std::string_view name, protocol::PoolKind kin
     return id;
 }
 
+void CaptureBuilder::nestByAddress(PoolId pool) { state_->pool(pool).standsAlone = false; }
+
 Id CaptureBuilder::defineSite(const protocol::SiteDef& site) {
     state_->makeRoom();
     state_->poolsWithSites.insert(site.pool);
@@ -119,6 +121,11 @@ void CaptureBuilder::keepTenantsAlive() { state_->keepsTenantsAlive = true; }
 BlockId CaptureBuilder::blockAt(PoolId pool, std::uint64_t address) const {
     const client::LiveEntry* const block = state_->pool(pool).live.find(address);
     return block != nullptr ? block->id : 0;
+}
+
+bool CaptureBuilder::isStillLive(PoolId pool, std::uint64_t address, BlockId block) const {
+    const client::LiveEntry* const live = state_->pool(pool).live.find(address);
+    return live != nullptr && state_->pool(pool).firstBlockOf(*live).id == block;
 }
 
 void CaptureBuilder::access(protocol::Access access, bool findBlock) {

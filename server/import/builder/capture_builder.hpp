@@ -52,6 +52,8 @@ public:
     PoolId pool(std::string_view name);
     PoolId declarePool(std::string_view name, protocol::PoolKind kind, std::int32_t device,
                        std::string_view parent = {});
+    // Lets the blocks of a declared pool lie in those of any other, as in a recording.
+    void nestByAddress(PoolId pool);
     // Its own id is ignored.
     Id defineSite(const protocol::SiteDef& site);
 
@@ -69,6 +71,8 @@ public:
     void keepTenantsAlive();
     // The block that starts there, or 0.
     BlockId blockAt(PoolId pool, std::uint64_t address) const;
+    // Whether it is `block`, or continues it after a move into or out of another pool's block.
+    bool isStillLive(PoolId pool, std::uint64_t address, BlockId block) const;
     // With `findBlock`, its block is the one that holds its address.
     void access(protocol::Access access, bool findBlock);
     void reserve(PoolId pool, std::uint64_t bytes, std::optional<Time> time = {});

@@ -44,7 +44,8 @@ std::int32_t deviceOf(const Value& number) { return narrowed<std::int32_t>(numbe
 
 void RecordNames::declareWaitingPools() {
     for (const PoolDeclaration& pool : std::exchange(waitingPools_, {}))
-        builder_.declarePool(pool.name, pool.kind, pool.device, pool.parent);
+        builder_.nestByAddress(
+            builder_.declarePool(pool.name, pool.kind, pool.device, pool.parent));
 }
 
 bool RecordNames::define(std::string_view type, const Value& record) {

@@ -85,7 +85,7 @@ const RecordReader::Block* RecordReader::liveBlock(const Value& id) const {
     const auto found = id ? blocks_.find(id.count()) : blocks_.end();
     if (found == blocks_.end()) return nullptr;
     const Block& block = found->second;
-    return builder_.blockAt(block.pool, block.address) == block.id ? &block : nullptr;
+    return builder_.isStillLive(block.pool, block.address, block.id) ? &block : nullptr;
 }
 
 void RecordReader::release(const Value& record) {
@@ -114,7 +114,7 @@ void RecordReader::access(const Value& record) {
                      .thread = names_.thread(record["thread"]),
                      .pool = block != nullptr ? block->pool : names_.pool(record["pool"]),
                      .address = record["address"].countOr(block != nullptr ? block->address : 0),
-                     .block = block != nullptr ? block->id : 0,
+                     .block = block != nullptr ? builder_.blockAt(block->pool, block->address) : 0,
                      .kind = static_cast<protocol::AccessKind>(kind),
                      .correlation = record["correlation"].countOr(0)},
                     !record["id"]);

@@ -1,0 +1,82 @@
+// Finds, by a block's own address, the innermost block of another pool that it lies in, and the
+// blocks of other pools that lie in it.
+//
+// Each pool knows the lowest and highest address that it has used. Most blocks lie outside those of
+// all other pools, and need no search. A pool keeps its blocks in order of address only from the
+// first search that needs it.
+#pragma once
+
+#include <deque>
+
+#include "client/collector/pool.hpp"
+#include "client/rings/region.hpp"
+
+namespace tidemark::client {
+
+class ContainerSearch {
+public:
+    struct Found {
+        Container* container = nullptr;
+        std::vector<Container::Tenant> enclosed;  // these lie in the new block
+    };
+
+    ContainerSearch(Region& region, std::deque<Pool>& pools) : region_(region), pools_(pools) {}
+
+    // For the pools of the preloaded library's hooks.
+    void addSystemPool(Pool& pool);
+    // Called with each block that enters a pool.
+    void noteBlock(Pool& pool, std::uint64_t address, std::uint64_t size);
+
+    // ---- Blocks that need no search ----
+    // Whether the block is sure to touch no block of another pool. It is then noted too.
+    bool claim(Pool& pool, std::uint64_t address, std::uint64_t size);
+    // A block that starts in this range and ends before its end needs no claim().
+    Interval claimedBy(const Pool& pool) const {
+        if (pool.gapVersion != version_) return {};
+        return {std::max(pool.gap.begin, pool.bounds.begin),
+                std::min(pool.gap.end - 1, pool.bounds.end) + 1};
+    }
+
+    // ---- The others ----
+    Found placeNew(Pool& pool, std::uint64_t address, std::uint64_t size, bool mayEnclose);
+    // For a live block whose container is gone: another one in `parent`, or else anywhere.
+    Container* placeIn(Pool& parent, const Container::Tenant& tenant);
+    Container* placeAnywhere(const Container::Tenant& tenant);
+
+    // Each new block pays for a fixed amount of work, so that the time for all stays linear.
+    void payForMove() { --moveCredit_; }
+    // True once, after a search was first cut short for that, or for the limit on depth.
+    bool takeShortfall() { return fellShort_ && !std::exchange(toldShortfall_, true); }
+
+private:
+    static constexpr std::int64_t kMostSearchCredit = std::int64_t{1} << 28;
+    static constexpr std::int64_t kMostMoveCredit = std::int64_t{1} << 24;
+
+    struct Query;
+
+    static Query queryFor(const Container::Tenant& tenant);
+    Interval gapAround(const Pool& pool, Interval block);
+    bool afford(std::int64_t cost);
+    bool allowsDepth(unsigned containers);
+    void offerAll(Pool& pool);
+    Container* searchPool(Pool& parent, const Query& query);
+    Container* placeIn(Pool& parent, const Query& query);
+    void listNeighbors(const Query& query);
+    Container* searchAllPools(const Query& query);
+    Container* innermostIn(Container& outer, const Query& query);
+    // Returns the room that they leave in `outer`, which may be null.
+    std::uint64_t listEnclosed(const Query& query, Container* outer,
+                               std::vector<Container::Tenant>& enclosed);
+
+    Region& region_;
+    std::deque<Pool>& pools_;
+    std::vector<Pool*> systemPools_;
+    std::vector<Pool*> neighbors_;  // whose bounds the block of the latest search overlaps
+    std::uint64_t version_ = 1;     // changes whenever a pool's gap may have shrunk
+    std::int64_t searchCredit_ = kMostSearchCredit;
+    std::int64_t moveCredit_ = kMostMoveCredit;
+    bool fellShort_ = false;
+    bool toldShortfall_ = false;
+};
+
+}  // namespace tidemark::client
