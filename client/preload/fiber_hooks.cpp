@@ -109,7 +109,7 @@ bool hasShadowStack() {
 }
 
 [[gnu::constructor]] void findGlibcFiberExit() {
-    if (hasShadowStack()) return;
+    if (isSanitized() || hasShadowStack()) return;
     std::array<std::uintptr_t, 16> stack{};
     ucontext_t context{};
     context.uc_stack = {stack.data(), 0, sizeof stack};
@@ -179,8 +179,10 @@ TIDEMARK_TRAMPOLINE(swapcontext, call) {
     return next().swapcontext;
 }
 
+// NOLINTBEGIN(bugprone-reserved-identifier): glibc's names
 TIDEMARK_TRAMPOLINE(longjmp, call) { return noteLongJump(call, next().longjmp); }
 TIDEMARK_TRAMPOLINE(_longjmp, call) { return noteLongJump(call, next().bsdLongjmp); }
 TIDEMARK_TRAMPOLINE(siglongjmp, call) { return noteLongJump(call, next().siglongjmp); }
-// NOLINTNEXTLINE(bugprone-reserved-identifier): what _FORTIFY_SOURCE turns the others into
+// What _FORTIFY_SOURCE turns the others into.
 TIDEMARK_TRAMPOLINE(__longjmp_chk, call) { return noteLongJump(call, next().checkedLongjmp); }
+// NOLINTEND(bugprone-reserved-identifier)

@@ -18,10 +18,10 @@ TIDEMARK_INLINE_ tidemark_text tidemark_text_of(std::string_view text) {
 
 #ifdef TIDEMARK_ENABLE
 
-// Times the rest of the enclosing scope, and counts what this thread allocates in it.
+// Times the rest of the enclosing scope, and counts what this thread or fiber allocates in it.
 #define TIDEMARK_ZONE(name) TIDEMARK_SCOPE_(tidemark_zone_begin, tidemark_zone_end, name)
-// The blocks that this thread allocates in the rest of the enclosing scope belong to `name`.
-// Owners nest: "level" around "textures" gives "level/textures".
+// The blocks that this thread or fiber allocates in the rest of the enclosing scope belong to
+// `name`. Owners nest: "level" around "textures" gives "level/textures".
 #define TIDEMARK_OWNER(name) TIDEMARK_SCOPE_(tidemark_owner_begin, tidemark_owner_end, name)
 
 #define TIDEMARK_PASTE_(a, b) a##b

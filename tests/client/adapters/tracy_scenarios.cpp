@@ -130,6 +130,7 @@ SCENARIO(tracyClasses) {
     }
     { ZoneScopedN("scoped") ___tracy_scoped_zone.Text("text", 4); }
     {
+        // NOLINTNEXTLINE(bugprone-reserved-identifier): Tracy's name
         ZoneNamedN(___tracy_scoped_zone, "inactive", false);
         tell("inactive", ZoneIsActive);
     }

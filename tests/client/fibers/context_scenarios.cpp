@@ -254,25 +254,30 @@ SCENARIO(manyAbandoned) {
     TIDEMARK_FIBER_LEAVE();
 }
 
+const char* const kLoader = "loader";
+TracyCZoneCtx loading;
+
+void beginLoading() {
+    TracyCFiberEnter(kLoader);
+    TracyCZoneN(zone, "load", 1);
+    loading = zone;
+    TracyCAlloc(kHeap, 101);
+}
+
+void finishLoading() {
+    ZoneScopedN("worker");
+    TracyFiberEnterHint(kLoader, 1);
+    TracyAlloc(kHeap + 4096, 102);
+    TIDEMARK_ZONE_METRIC("rows", 1);
+    TracyCZoneEnd(loading);
+    TracyCFiberLeave;
+    TracyAlloc(kHeap + 8192, 103);
+}
+
 // A zone begins in one thread, which ends, and goes on in another.
 SCENARIO(tracyFiberMoves) {
-    static const char* const kName = "loader";
-    TracyCZoneCtx kept;
-    std::thread([&] {
-        TracyCFiberEnter(kName);
-        TracyCZoneN(zone, "load", 1);
-        kept = zone;
-        TracyCAlloc(kHeap, 101);
-    }).join();
-    std::thread([&] {
-        ZoneScopedN("worker");
-        TracyFiberEnterHint(kName, 1);
-        TracyAlloc(kHeap + 4096, 102);
-        TIDEMARK_ZONE_METRIC("rows", 1);
-        TracyCZoneEnd(kept);
-        TracyCFiberLeave;
-        TracyAlloc(kHeap + 8192, 103);
-    }).join();
+    std::thread(beginLoading).join();
+    std::thread(finishLoading).join();
 }
 
 }  // namespace
