@@ -1,5 +1,6 @@
 #include "server/symbols/binary.hpp"
 
+#include "server/symbols/build_ids.hpp"
 #include "server/symbols/locate.hpp"
 #include "server/symbols/names.hpp"
 
@@ -20,16 +21,21 @@ Binary::Binary(const protocol::ModuleDef& module, const protocol::Process& proce
     LocatedBinary located = locateBinary(module, process);
     file_ = std::move(located.file);
     if (!file_ || !file_->hasDebugInfo()) {
-        debugFile_ = locateDebugFile(module, file_.get(), debugRoot);
+        LocatedDebugFile debug = locateDebugFile(module, file_.get(), debugRoot);
+        debugFile_ = std::move(debug.file);
+        mismatches_ = std::move(debug.mismatches);
     }
     if (debugFile_) symbols_.add(*debugFile_);
     if (file_) symbols_.add(*file_);
 
     if (!found()) {
-        if (!isVdso(module.path)) problem_ = std::move(located.problem);
+        if (!isVdso(module.path)) problem_ = located.problem;
     } else if (!symbols_.complete() && !hasDebugInfo() && !isSystemLibrary(module.path)) {
         problem_ = module.path + " is stripped and has no debug file, so some frames have no names";
     }
+    for (const std::string& mismatch : mismatches_)
+        problem_ += (problem_.empty() ? "" : "; ") + mismatch;
+    if (!found() && tellsOfAnotherBuild(located.problem)) mismatches_.push_back(located.problem);
 }
 
 bool Binary::hasDebugInfo() const {

@@ -23,6 +23,9 @@ public:
     }
     // Why frames will lack names, if that is worth telling the user.
     const std::string& problem() const { return problem_; }
+    // The parts of that which name a binary or a debug file of another build.
+    const std::vector<std::string>& mismatches() const { return mismatches_; }
+    bool hasDebugInfo() const;
     // Innermost first, and at least one. Only function, file, line and `inlined` are set.
     std::vector<protocol::Symbol> framesAt(std::uint64_t offset);
 
@@ -32,13 +35,12 @@ public:
     DebugInfo* debugInfo();
 
 private:
-    bool hasDebugInfo() const;
-
     std::unique_ptr<ElfFile> file_;
     std::unique_ptr<ElfFile> debugFile_;
     SymbolTable symbols_;
     std::optional<DebugInfo> debugInfo_;
     std::string problem_;
+    std::vector<std::string> mismatches_;
 };
 
 }  // namespace tidemark::server

@@ -4,9 +4,11 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 
+#include "server/symbols/build_ids.hpp"
 #include "server/symbols/symbolizer.hpp"
 
 namespace tidemark::server {
@@ -22,9 +24,15 @@ bool ranHere(const Process& process) {
     return process.host == host.data();
 }
 
+std::string anotherBuild(const ElfFile& file, const ModuleDef& module) {
+    const auto shown = [](const std::string& id) { return id.empty() ? "none" : id; };
+    return fmt::format("{} (its build id is {}, and the recorded one is {})", kAnotherBuild,
+                       shown(file.buildId()), shown(module.buildId));
+}
+
 // Why `file` cannot be taken for `module`; empty if it can.
-std::string_view objection(const ElfFile& file, const ModuleDef& module, const Process& process) {
-    if (file.buildId() != module.buildId) return "is not the build that was recorded";
+std::string objection(const ElfFile& file, const ModuleDef& module, const Process& process) {
+    if (file.buildId() != module.buildId) return anotherBuild(file, module);
     if (!module.buildId.empty()) return {};
     if (!ranHere(process)) return "has no build id, and was recorded on another machine";
     if (file.modifiedUnixNs() > process.startUnixNs) {
@@ -50,49 +58,91 @@ std::vector<fs::path> linksToDeletedFiles(const ModuleDef& module, const Process
     return links;
 }
 
-std::unique_ptr<ElfFile> findByBuildId(const std::string& id, const fs::path& debugRoot) {
-    if (id.size() < 3 || id.find_first_not_of("0123456789abcdef") != std::string::npos) return {};
-    auto file =
-        ElfFile::open(debugRoot / ".build-id" / id.substr(0, 2) / (id.substr(2) + ".debug"));
-    return file && file->buildId() == id ? std::move(file) : nullptr;
-}
+// Each way to look gives the module's debug file or null, and notes those of other builds.
+class DebugFileSearch {
+public:
+    DebugFileSearch(const ModuleDef& module, const ElfFile* binary, const fs::path& debugRoot)
+        : module_(module), debugRoot_(debugRoot) {
+        const char* link =
+            binary != nullptr ? dwelf_elf_gnu_debuglink(binary->elf(), &crc_) : nullptr;
+        if (link != nullptr) linkedName_ = link;
+    }
 
-std::unique_ptr<ElfFile> findByDebugLink(const ModuleDef& module, const ElfFile& binary,
-                                         const fs::path& debugRoot) {
-    GElf_Word crc = 0;
-    const char* name = dwelf_elf_gnu_debuglink(binary.elf(), &crc);
-    if (name == nullptr) return nullptr;
-    std::error_code ignored;
-    const fs::path home = fs::weakly_canonical(module.path, ignored).parent_path();
-    for (const fs::path& folder : {home, home / ".debug", debugRoot / home.relative_path()}) {
-        if (fs::equivalent(folder / name, module.path, ignored)) continue;
-        auto file = ElfFile::open(folder / name);
-        if (!file) continue;
-        if (module.buildId.empty() ? file->crc32() == crc : file->buildId() == module.buildId) {
-            return file;
+    std::unique_ptr<ElfFile> byBuildId() {
+        const std::string& id = module_.buildId;
+        if (id.size() < 3 || id.find_first_not_of("0123456789abcdef") != std::string::npos)
+            return {};
+        return openIfRight(debugRoot_ / ".build-id" / id.substr(0, 2) / (id.substr(2) + ".debug"));
+    }
+
+    std::unique_ptr<ElfFile> byDebugLink() {
+        if (linkedName_.empty()) return nullptr;
+        std::error_code ignored;
+        const fs::path home = fs::weakly_canonical(module_.path, ignored).parent_path();
+        for (const fs::path& folder : {home, home / ".debug", debugRoot_ / home.relative_path()}) {
+            if (fs::equivalent(folder / linkedName_, module_.path, ignored)) continue;
+            if (auto file = openIfRight(folder / linkedName_)) return file;
         }
+        return nullptr;
     }
-    return nullptr;
-}
 
-// A folder of the user's own may hold debug files, or unstripped binaries, under any names.
-std::unique_ptr<ElfFile> findAnywhereUnder(const std::string& id, const fs::path& folder) {
-    std::error_code error;
-    for (fs::recursive_directory_iterator
-             entry(folder, fs::directory_options::skip_permission_denied, error),
-         end;
-         !error && entry != end; entry.increment(error)) {
-        auto file = ElfFile::open(entry->path());
-        if (file && file->buildId() == id && file->hasDebugInfo()) return file;
+    // A folder of the user's own may hold debug files, or unstripped binaries, under any names.
+    // Only one that is named after the module was surely meant for it.
+    std::unique_ptr<ElfFile> anywhereUnderRoot() {
+        const std::string moduleName = fs::path(module_.path).filename();
+        std::error_code error;
+        for (fs::recursive_directory_iterator
+                 entry(debugRoot_, fs::directory_options::skip_permission_denied, error),
+             end;
+             !error && entry != end; entry.increment(error)) {
+            const fs::path& path = entry->path();
+            auto file = ElfFile::open(path);
+            if (!file || !file->hasDebugInfo()) continue;
+            if (file->buildId() == module_.buildId) return file;
+            const std::string name = path.filename();
+            if (name == linkedName_ || name == moduleName ||
+                (path.stem() == moduleName && path.extension() != ".o"))
+                noteMismatch(path, anotherBuild(*file, module_));
+        }
+        return nullptr;
     }
-    return nullptr;
-}
+
+    std::vector<std::string> takeMismatches() { return std::move(mismatches_); }
+
+private:
+    std::unique_ptr<ElfFile> openIfRight(const fs::path& path) {
+        auto file = ElfFile::open(path);
+        if (!file) return nullptr;
+        if (module_.buildId.empty() ? file->crc32() == crc_ : file->buildId() == module_.buildId)
+            return file;
+        noteMismatch(path,
+                     module_.buildId.empty()
+                         ? fmt::format("{} (its checksum is {:08x}, and the debug link has {:08x})",
+                                       kAnotherBuild, file->crc32(), crc_)
+                         : anotherBuild(*file, module_));
+        return nullptr;
+    }
+
+    void noteMismatch(const fs::path& path, const std::string& objection) {
+        constexpr std::size_t kMostNamed = 3;
+        std::string sentence = fmt::format("the debug file {} {}, so it was not used for {}",
+                                           path.string(), objection, module_.path);
+        if (mismatches_.size() < kMostNamed && std::ranges::count(mismatches_, sentence) == 0)
+            mismatches_.push_back(std::move(sentence));
+    }
+
+    const ModuleDef& module_;
+    const fs::path& debugRoot_;
+    std::string linkedName_;
+    GElf_Word crc_ = 0;
+    std::vector<std::string> mismatches_;
+};
 
 }  // namespace
 
 LocatedBinary locateBinary(const ModuleDef& module, const Process& process) {
     std::error_code ignored;
-    std::string_view problem =
+    std::string problem =
         fs::exists(module.path, ignored) ? "cannot be read as a binary" : "is missing";
     if (auto file = ElfFile::open(module.path)) {
         problem = objection(*file, module, process);
@@ -107,13 +157,15 @@ LocatedBinary locateBinary(const ModuleDef& module, const Process& process) {
     return {nullptr, fmt::format("{} {}, so its frames have no names", module.path, problem)};
 }
 
-std::unique_ptr<ElfFile> locateDebugFile(const ModuleDef& module, const ElfFile* binary,
-                                         const fs::path& debugRoot) {
-    auto file = findByBuildId(module.buildId, debugRoot);
-    if (!file && binary != nullptr) file = findByDebugLink(module, *binary, debugRoot);
+LocatedDebugFile locateDebugFile(const ModuleDef& module, const ElfFile* binary,
+                                 const fs::path& debugRoot) {
+    DebugFileSearch search(module, binary, debugRoot);
+    auto file = search.byBuildId();
+    if (!file) file = search.byDebugLink();
     if (!file && !module.buildId.empty() && debugRoot != kSystemDebugRoot)
-        file = findAnywhereUnder(module.buildId, debugRoot);
-    return file;
+        file = search.anywhereUnderRoot();
+    if (file) return {std::move(file)};
+    return {nullptr, search.takeMismatches()};
 }
 
 }  // namespace tidemark::server

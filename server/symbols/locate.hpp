@@ -15,8 +15,15 @@ struct LocatedBinary {
 
 LocatedBinary locateBinary(const protocol::ModuleDef& module, const protocol::Process& process);
 
-// By build id, then by the debug link of `binary`, which may be null. Null if there is none.
-std::unique_ptr<ElfFile> locateDebugFile(const protocol::ModuleDef& module, const ElfFile* binary,
-                                         const std::filesystem::path& debugRoot);
+struct LocatedDebugFile {
+    std::unique_ptr<ElfFile> file;  // null if there is none
+    // If so, the files that were meant for the module but are of another build: a sentence for
+    // each.
+    std::vector<std::string> mismatches;
+};
+
+// By build id, then by the debug link of `binary`, which may be null.
+LocatedDebugFile locateDebugFile(const protocol::ModuleDef& module, const ElfFile* binary,
+                                 const std::filesystem::path& debugRoot);
 
 }  // namespace tidemark::server

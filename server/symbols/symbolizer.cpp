@@ -1,5 +1,6 @@
 #include "server/symbols/symbolizer.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "protocol/tables.hpp"
@@ -64,6 +65,7 @@ void Symbolizer::observe(const Symbols& symbols) {
     for (const Symbol& symbol : symbols.symbols) {
         Module& module = modules_[symbol.module];
         module.known.insert(symbol.offset);
+        module.hasLines |= symbol.line != 0;
         if (defers_ && module.knownBetterHere)
             module.unresolved.insert(symbol.offset);
         else
@@ -77,7 +79,8 @@ void Symbolizer::observe(const Symbols& symbols) {
 std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
     for (auto& [id, module] : modules_) {
         if (defers_ && module.problem.empty() && !module.knownBetterHere) continue;
-        const bool deservesRetry = !module.problem.empty() && !module.binary;
+        const bool deservesRetry =
+            (!module.problem.empty() || mayGainLines(module)) && !module.binary;
         if (module.definition && (!module.unresolved.empty() || deservesRetry)) {
             resolve(id, module, stop);
         }
@@ -86,8 +89,14 @@ std::vector<Bytes> Symbolizer::resolve(const std::stop_token& stop) {
     return output_.take();
 }
 
+// The user has named a folder of debug files, and the module has had only its symbol table so far.
+bool Symbolizer::mayGainLines(const Module& module) const {
+    return debugRoot_ != kSystemDebugRoot && !module.hasLines && !module.known.empty();
+}
+
 void Symbolizer::resolve(Id id, Module& module, const std::stop_token& stop) {
-    if (!module.binary || module.binary->hasChanged()) module.binary = open(*module.definition);
+    const bool isFirstLook = !module.binary;
+    if (isFirstLook || module.binary->hasChanged()) module.binary = open(*module.definition);
     Binary& binary = *module.binary;
     if (!module.problem.empty() && binary.found() && binary.problem().empty()) {
         module.unresolved.insert(module.known.begin(), module.known.end());
@@ -96,7 +105,10 @@ void Symbolizer::resolve(Id id, Module& module, const std::stop_token& stop) {
         output_.add({id, ""});
     }
 
-    bool lacksNames = !binary.found();
+    if (isFirstLook && mayGainLines(module) && binary.hasDebugInfo())
+        module.unresolved.insert(module.known.begin(), module.known.end());
+
+    bool lacksNames = !binary.found() && !module.unresolved.empty();
     if (!binary.found()) module.unresolved.clear();
     while (!module.unresolved.empty() && !stop.stop_requested()) {
         const std::uint64_t offset = module.unresolved.extract(module.unresolved.begin()).value();
@@ -105,8 +117,12 @@ void Symbolizer::resolve(Id id, Module& module, const std::stop_token& stop) {
         output_.add(id, offset, std::move(frames));
     }
 
-    // An earlier problem stands, so that opening a capture again changes nothing.
-    if (lacksNames && module.problem.empty() && !binary.problem().empty()) {
+    // An earlier problem stands, so that opening a capture again changes nothing. A debug file of
+    // another build is told of even if the symbol table has given names, since it costs the lines.
+    const bool hasNewMismatch = std::ranges::any_of(binary.mismatches(), [&](const auto& mismatch) {
+        return module.problem.find(mismatch) == std::string::npos;
+    });
+    if (hasNewMismatch || (lacksNames && module.problem.empty() && !binary.problem().empty())) {
         module.problem = binary.problem();
         output_.add({id, binary.problem()});
     }

@@ -41,10 +41,12 @@ private:
         std::set<std::uint64_t> unresolved;
         std::string problem;
         std::shared_ptr<Binary> binary;
+        bool hasLines = false;         // for any of its frames
         bool knownBetterHere = false;  // than by whoever had the problem
     };
 
     void observe(const protocol::Symbols& symbols);
+    bool mayGainLines(const Module& module) const;
     void resolve(protocol::Id id, Module& module, const std::stop_token& stop);
     std::shared_ptr<Binary> open(const protocol::ModuleDef& module);
 
