@@ -14,6 +14,11 @@ add_library(tidemark_rings STATIC
     system/seccomp_filter.cpp)
 target_link_libraries(tidemark_rings PUBLIC tidemark_client_headers)
 
+# Where a file may be written. The commands and the viewer use it too.
+add_library(tidemark_destination STATIC files/destination.cpp files/file_kind.cpp)
+target_link_libraries(tidemark_destination PUBLIC tidemark_client_headers)
+target_compile_options(tidemark_destination PRIVATE -fno-exceptions)
+
 # What runs on the app's own threads.
 add_library(tidemark_recorder OBJECT
     recorder/api.cpp
@@ -31,6 +36,7 @@ add_library(tidemark_recorder OBJECT
 target_include_directories(tidemark_recorder PRIVATE include)
 target_compile_definitions(tidemark_recorder PRIVATE TIDEMARK_ENABLE XXH_INLINE_ALL)
 target_link_libraries(tidemark_recorder PUBLIC tidemark_python tidemark_rings tidemark_stacks)
+target_link_libraries(tidemark_recorder PUBLIC tidemark_destination)
 # Other models may call malloc. GCC forgets a declaration's attribute at the definition.
 target_compile_options(tidemark_recorder PRIVATE -ftls-model=initial-exec)
 foreach(target tidemark_rings tidemark_recorder)
@@ -66,10 +72,10 @@ add_library(tidemark_pipeline STATIC
     collector/stream_writer.cpp
     collector/tenancy.cpp
     collector/timeline_reader.cpp
-    outputs/capture_probe.cpp
+    files/growing_capture.cpp
     outputs/file_sink.cpp)
 target_include_directories(tidemark_pipeline PRIVATE include)
-target_link_libraries(tidemark_pipeline PUBLIC tidemark_rings tidemark_protocol)
+target_link_libraries(tidemark_pipeline PUBLIC tidemark_destination tidemark_rings tidemark_protocol)
 # Joining pairs of fields into vectors makes loads wait for the narrower stores before them.
 set_source_files_properties(collector/plain_run.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 

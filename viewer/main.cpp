@@ -43,6 +43,7 @@ int run(const Options& options, char* program) {
     QApplication::setApplicationName("tidemark-viewer");
     QApplication::setDesktopFileName("tidemark-viewer");
     applyTheme(options.theme.value_or(rememberedTheme()));
+    if (options.keepBytes) setSpoolBudgetForThisRun(*options.keepBytes);
 
     MainWindow window;
     // The title bar takes room too, and how much is known only once the window is shown.

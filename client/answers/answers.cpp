@@ -2,7 +2,6 @@
 
 #include <sys/stat.h>
 #include <unistd.h>
-#include <system_error>
 
 #include "client/system/futex.hpp"
 
@@ -83,8 +82,8 @@ int Answers::startCapture(std::string path) {
     pipeline_.flush();
     try {
         capture_ = std::make_unique<FileSink>(std::move(path));
-    } catch (const std::system_error& error) {
-        return error.code().value();
+    } catch (const WriteError& error) {
+        return error.number;
     }
     stream_.addSink(*capture_);
     pipeline_.checkpoint();
@@ -94,6 +93,7 @@ int Answers::startCapture(std::string path) {
 int Answers::stopCapture() {
     if (!capture_) return EINVAL;
     stream_.removeSink(*capture_, pipeline_.now());
+    capture_->close(false);
     return std::exchange(capture_, nullptr)->error();
 }
 

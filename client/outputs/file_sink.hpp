@@ -1,33 +1,30 @@
+// The capture that an app writes itself.
 #pragma once
 
 #include <string>
 
 #include "client/collector/sink.hpp"
-#include "client/outputs/earlier_file.hpp"
+#include "client/files/growing_capture.hpp"
 
 namespace tidemark::client {
 
-// Appends the stream to a file, which it keeps locked so that no reader adds symbols meanwhile.
 class FileSink final : public Sink {
 public:
-    // Throws std::system_error: with std::errc::operation_would_block if another process is
-    // writing this file, which is then left as it is.
-    explicit FileSink(std::string path);
+    // Throws WriteError.
+    explicit FileSink(std::string path) : file_(std::move(path), GrowingCapture::Writer::App) {}
     ~FileSink() override;
 
     void write(Part part, protocol::ByteView bytes) override;
     int error() const override { return error_; }
 
-    // Empty, or why writing has stopped. What was written before can still be opened.
-    std::string failure() const;
+    // Returns what the user must be told, if anything: that the capture is incomplete, elsewhere or
+    // lost. Only if the message will be seen may the capture be saved under another name.
+    std::string close(bool mayMove);
 
 private:
-    void setEarlierAside();
-
-    std::string path_;
-    EarlierFile earlier_;
-    int file_;
+    GrowingCapture file_;
     int error_ = 0;
+    bool isClosed_ = false;
 };
 
 }  // namespace tidemark::client

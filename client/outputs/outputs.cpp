@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "client/collector/procfs.hpp"
-#include "client/outputs/capture_probe.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -15,11 +14,6 @@ bool isFromBeforeExec(const std::string& path, const protocol::Process& process)
     const std::optional<protocol::Process> writer = writerOf(path);
     return writer && writer->pid == process.pid && writer->host == process.host &&
            writer->startUnixNs >= procfs::startUnixNs(process.pid);
-}
-
-bool isInUse(const std::runtime_error& error) {
-    const auto* const cause = dynamic_cast<const std::system_error*>(&error);
-    return cause != nullptr && cause->code() == std::errc::operation_would_block;
 }
 
 }  // namespace
@@ -34,14 +28,20 @@ void describeRecording(protocol::Process& process, const Region& region, const S
 
 Outputs::Outputs(const Settings& settings, const protocol::Process& process,
                  ViewerServer::Options serverOptions, FileOpener opener) {
+    // The command, or the app's first process, has found the folder there.
+    const bool hadFolder = opener || process.forkedFrom != 0;
     if (!opener)
         opener = [this](const std::string& path) { file_ = std::make_unique<FileSink>(path); };
-    if (!settings.output.empty()) openFile(settings, process, opener);
+    try {
+        if (!settings.output.empty()) openFile(settings, process, opener, hadFolder);
+    } catch (const std::runtime_error& error) {
+        complaints_.push_back(std::string(error.what()) + "; no file is saved");
+    }
     if (settings.listen) listen(settings, process, std::move(serverOptions));
 }
 
 void Outputs::openFile(const Settings& settings, const protocol::Process& process,
-                       const FileOpener& opener) {
+                       const FileOpener& opener, bool hadFolder) {
     const unsigned firstChoice = process.forkedFrom != 0 || settings.besideOutput ? 1 : 0;
     for (unsigned choice = firstChoice; path_.empty(); ++choice) {
         const std::string path = outputPath(settings, process.pid, choice);
@@ -49,9 +49,13 @@ void Outputs::openFile(const Settings& settings, const protocol::Process& proces
         try {
             opener(path);
             path_ = path;
-        } catch (const std::runtime_error& error) {
-            if (!isInUse(error))
-                return complaints_.push_back(std::string(error.what()) + "; no file is saved");
+        } catch (const WriteError& error) {
+            if (error.number == EWOULDBLOCK) continue;
+            if (error.number != ENOENT || !hadFolder) throw;
+            const std::string spare = sparePathFor(path);
+            opener(spare);
+            path_ = spare;
+            return complaints_.push_back("the folder of " + path + " is gone; saving to " + spare);
         }
     }
     if (const std::string wanted = outputPath(settings, process.pid, firstChoice); path_ != wanted)
@@ -94,7 +98,8 @@ std::optional<protocol::Endpoint> Outputs::endpoint() const {
 std::vector<std::string> Outputs::takeComplaints() { return std::exchange(complaints_, {}); }
 
 void Outputs::close() {
-    if (file_ && !file_->failure().empty()) complaints_.push_back(file_->failure());
+    if (std::string message = file_ ? file_->close(true) : ""; !message.empty())
+        complaints_.push_back(std::move(message));
     file_.reset();
     advert_.reset();
     server_.reset();

@@ -16,7 +16,7 @@ void describeRecording(protocol::Process& process, const Region& region, const S
 
 class Outputs {
 public:
-    // Throws as FileSink's constructor does, or any std::runtime_error.
+    // Throws WriteError, or any other std::runtime_error.
     using FileOpener = std::function<void(const std::string& path)>;
 
     // Of `serverOptions`, the address and token come from the settings. A host that writes the file
@@ -35,7 +35,7 @@ public:
 
 private:
     void openFile(const Settings& settings, const protocol::Process& process,
-                  const FileOpener& opener);
+                  const FileOpener& opener, bool hadFolder);
     void listen(const Settings& settings, const protocol::Process& process,
                 ViewerServer::Options options);
 

@@ -5,8 +5,7 @@
 
 namespace tidemark::client {
 
-// Returns 0 or an errno. An earlier file is replaced only by a whole new one, unless it cannot be
-// replaced at all: then it is written over.
+// Returns 0 or an errno. It follows the rule in client/files/destination.hpp, as an export.
 int saveText(const char* path, std::string_view text);
 
 }  // namespace tidemark::client

@@ -74,9 +74,6 @@ struct SymbolizeCommand {
     void run() const;
 };
 
-// The bytes that --keep asks for, or 0 without it.
-std::uint64_t parseKeep(const std::optional<std::string>& text);
-
 // Becomes the viewer.
 [[noreturn]] void runViewer(std::vector<std::string> arguments);
 

@@ -4,7 +4,6 @@
 #include "server/cli/interruption.hpp"
 #include "server/error.hpp"
 #include "server/export/export.hpp"
-#include "server/export/output.hpp"
 #include "server/files/output_file.hpp"
 
 namespace tidemark::server {
@@ -33,15 +32,13 @@ FoldedWeight weightNamed(const std::string& name) {
 void ExportCommand::run() const try {
     ExportOptions options{formatNamed(format), perDevice, pool};
     if (weight) options.weight = weightNamed(*weight);
-    const File input = File::openToRead(file);
-    checkIsNotInput(output, input);
+    options.sources = {file};
+    checkIsNotInput(output, options.sources);
     const CapturePtr capture = loadCapture(file);
-    if (perDevice)
-        for (const std::int32_t device : devicesOf(*capture))
-            checkIsNotInput(pathForDevice(output, device), input);
     // So that an interrupted export can remove the files that it has begun.
     std::optional<Interruption> interruption;
-    const std::stop_token stop = output != "-" ? interruption.emplace().token() : std::stop_token();
+    const std::stop_token stop =
+        isStream(output) ? std::stop_token() : interruption.emplace().token();
     const Exported exported = exportCapture(*capture, options, output, stop);
     for (const std::string& warning : exported.warnings) say("warning: " + warning);
     if (!perDevice) return;

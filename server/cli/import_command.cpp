@@ -20,10 +20,11 @@ Imported importUntilInterrupted(const File& input, File& output, const std::stop
 void ImportCommand::run() const {
     if (output == "-") throw Error("a capture needs a file, and cannot go to standard output");
     const File input = File::openToRead(file);
-    checkIsNotInput(output, input);
-    const Interruption interruption;
-    OutputFile capture(output);
-    const Imported imported = importUntilInterrupted(input, capture.file(), interruption.token());
+    std::optional<Interruption> interruption;
+    const std::stop_token stop =
+        isStream(output) ? std::stop_token() : interruption.emplace().token();
+    OutputFile capture(output, OutputFile::Kind::Capture, {file});
+    const Imported imported = importUntilInterrupted(input, capture.file(), stop);
     capture.commit();
     for (const std::string& notice : imported.notices) say("note: " + notice);
     say("read " + file + " as " + imported.format + ", and saved " + output);

@@ -45,7 +45,7 @@ Recorder::Outcome runWithProgress(Recorder& recorder) {
 void sayOutcome(const Recorder::Outcome& outcome) {
     const SavedCapture& capture = outcome.saved.capture;
     for (const std::string& problem : outcome.saved.symbolProblems) say("warning: " + problem);
-    if (!capture.warning.empty()) say("warning: " + capture.warning);
+    for (const std::string& warning : capture.warnings) say("warning: " + warning);
     if (!capture.failure.empty()) throw Error(capture.failure);
     const bool ended = outcome.whyIncomplete.empty();
     std::string line = ended ? "the app ended" : outcome.whyIncomplete;
@@ -57,13 +57,6 @@ void sayOutcome(const Recorder::Outcome& outcome) {
 }
 
 }  // namespace
-
-std::uint64_t parseKeep(const std::optional<std::string>& text) {
-    if (!text) return 0;
-    const std::uint64_t bytes = parseSize(*text, "--keep");
-    if (bytes < 1'000'000) throw Error("--keep takes 1M or more, not " + *text);
-    return bytes;
-}
 
 void RecordCommand::run() const {
     const bool showsProgress = ::isatty(STDERR_FILENO) == 1 && !output.empty();

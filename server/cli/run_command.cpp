@@ -6,6 +6,8 @@
 #include "server/cli/commands.hpp"
 #include "server/cli/run_summary.hpp"
 #include "server/error.hpp"
+#include "server/files/output_file.hpp"
+#include "server/session/keep_rule.hpp"
 #include "server/text/quantities.hpp"
 
 namespace tidemark::server {
@@ -37,6 +39,12 @@ std::uint64_t parseSample(const std::string& text) {
 
 void RunCommand::run() const {
     const Suppressions rules = readSuppressions({suppressions.begin(), suppressions.end()});
+    if (output == "-") throw Error("a capture cannot go to standard output; name a file with -o");
+    // The program would find the new capture in place of the file that it was to read.
+    Paths inputs(command.begin(), command.end());
+    inputs.insert(inputs.end(), suppressions.begin(), suppressions.end());
+    inputs.emplace_back("/dev/stdin");
+    checkIsNotInput(output, inputs);
     SymbolWorker symbols;  // outlives the run, so that no time goes to freeing its binaries
     const RunResult result = runProgram(
         {command, output, view, sample ? parseSample(*sample) : 0, parseKeep(keep), !noScan, say},

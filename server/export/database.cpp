@@ -11,7 +11,7 @@ namespace tidemark::server {
 Database::Database(Output& output, std::stop_token stop)
     : name_(output.path().string()), stop_(std::move(stop)), connection_(nullptr, sqlite3_close) {
     // The file is nobody else's until it is whole, so it needs no journal and no locks.
-    const std::string path = fmt::format("/dev/fd/{}", output.file()->file().descriptor());
+    const std::string path = fmt::format("/dev/fd/{}", output.file().file().descriptor());
     sqlite3* opened = nullptr;
     const int status = sqlite3_open_v2(path.c_str(), &opened,
                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none");

@@ -36,8 +36,8 @@ void checkOptions(const ExportOptions& options, const std::filesystem::path& out
         throw Error("only timeline-csv, folded and pprof can be limited to a pool");
     if (options.weight && options.format != Folded)
         throw Error("only folded stacks have a weight to choose");
-    if (output == "-" && (options.perDevice || options.format == Sqlite))
-        throw Error("this export needs a file, and cannot go to standard output");
+    if (isStream(output) && (options.perDevice || options.format == Sqlite))
+        throw Error("this export needs a file, and cannot go to a pipe or to standard output");
     if (options.perDevice && (!output.has_filename() || std::filesystem::is_directory(output)))
         throw Error("the output needs a file's name, to which each device's number is added");
 }
@@ -61,7 +61,7 @@ Exported exportCapture(const Capture& capture, const ExportOptions& options,
     checkOptions(options, output);
     const PoolId pool = options.pool ? poolNamed(capture, *options.pool) : 0;
     const auto devices = options.perDevice ? devicesOf(capture) : std::vector<std::int32_t>();
-    Outputs outputs(output, devices);
+    Outputs outputs(output, devices, options.sources);
     ExportJob job{capture, pool, options.weight.value_or(FoldedWeight::PeakBytes),
                   outputs, stop, {progress, overviewOf(capture).events}};
     for (const Caveat& caveat : caveatsOf(capture))

@@ -31,6 +31,8 @@ struct ExportOptions {
     bool perDevice = false;           // "out.csv" becomes "out.device0.csv", and so on
     std::optional<std::string> pool;  // only this pool's blocks
     std::optional<FoldedWeight> weight;
+    // The files that the capture was read from. The export gets their mode, and never their place.
+    std::vector<std::filesystem::path> sources;
 };
 
 struct Exported {

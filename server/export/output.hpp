@@ -2,7 +2,6 @@
 #pragma once
 
 #include <deque>
-#include <optional>
 
 #include "protocol/records.hpp"
 #include "server/files/output_file.hpp"
@@ -16,11 +15,11 @@ std::filesystem::path pathForDevice(const std::filesystem::path& path, std::int3
 class Output {
 public:
     // "-" is standard output.
-    explicit Output(std::filesystem::path path);
+    Output(std::filesystem::path path, const Paths& sources)
+        : path_(std::move(path)), file_(path_, OutputFile::Kind::Export, sources) {}
 
     const std::filesystem::path& path() const { return path_; }
-    // Null for standard output.
-    OutputFile* file() { return file_ ? &*file_ : nullptr; }
+    OutputFile& file() { return file_; }
 
     // What is appended here is written by a later flush.
     std::string& buffer() { return buffer_; }
@@ -33,15 +32,15 @@ private:
     static constexpr std::size_t kBufferBytes = 256 << 10;
 
     std::filesystem::path path_;
-    std::optional<OutputFile> file_;
+    OutputFile file_;
     std::string buffer_;
-    std::uint64_t written_ = 0;
 };
 
 // One output, or one for each device.
 class Outputs {
 public:
-    Outputs(const std::filesystem::path& path, std::vector<std::int32_t> devices);
+    Outputs(const std::filesystem::path& path, std::vector<std::int32_t> devices,
+            const Paths& sources);
 
     std::size_t size() const { return outputs_.size(); }
     Output& operator[](std::size_t index) { return outputs_[index]; }

@@ -60,6 +60,8 @@ public:
         if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, MAX_MEM_LEVEL,
                          Z_DEFAULT_STRATEGY) != Z_OK)
             throw std::bad_alloc();
+        header_.comment = reinterpret_cast<Bytef*>(comment_.data());
+        deflateSetHeader(&stream_, &header_);
     }
     Gzip(const Gzip&) = delete;
     ~Gzip() { deflateEnd(&stream_); }
@@ -78,6 +80,9 @@ public:
 
 private:
     Output& output_;
+    // It tells an earlier export, which may be replaced, from any other gzip file.
+    std::string comment_ = "Tidemark heap profile";
+    gz_header header_{};
     z_stream stream_{};
     std::array<Bytef, 16384> packed_{};
 };

@@ -2,80 +2,125 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/file.h>
-#include <unistd.h>
 
-#include <random>
+#include <tuple>
 
-#include "server/error.hpp"
+#include "client/files/destination.hpp"
 
 namespace tidemark::server {
 namespace {
 
 namespace fs = std::filesystem;
+using client::Descriptor;
+using client::Destination;
 
-// A link stays, and the file that it leads to is replaced.
-fs::path followLinks(const fs::path& path) {
-    std::error_code error;
-    const fs::path real = fs::canonical(path, error);
-    return error ? path : real;
+void throwIfRefused(const std::string& name, client::Refusal refusal) {
+    if (refusal)
+        throw SystemError(fmt::format("cannot write {}: {}", name, refusal.text()), refusal.number);
 }
 
-fs::path temporaryBeside(const fs::path& target) {
-    return target.parent_path() / fmt::format(".tidemark-{:08x}.part", std::random_device{}());
+// All zeros if there is no such file.
+struct stat statusAt(const fs::path& path) {
+    struct stat status {};
+    ::stat(path.c_str(), &status);
+    return status;
 }
 
-// Its writer would go on with a file that has no name.
-void checkIsNotBeingWritten(const fs::path& target) {
-    const File file(::open(target.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), target);
-    if (file.isOpen() && ::flock(file.descriptor(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        throw Error("cannot write " + file.name() + ": another process is writing it");
+client::FileKind fileKindOf(OutputFile::Kind kind) {
+    if (kind == OutputFile::Kind::Capture) return client::FileKind::Capture;
+    return kind == OutputFile::Kind::Export ? client::FileKind::Export : client::FileKind::Picture;
 }
 
-File createInPlaceOf(const fs::path& target, const fs::path& temporary) {
-    std::string name = target.string();
-    if (name.empty()) throw Error("the output file needs a name");
-    struct stat old {};
-    const bool exists = ::stat(target.c_str(), &old) == 0;
-    if (!exists && errno != ENOENT) throwSystemError("write", name);
-    if (exists && S_ISDIR(old.st_mode)) throw Error("cannot write " + name + ": it is a directory");
-    if (exists && !S_ISREG(old.st_mode))
-        throw Error("cannot write " + name + ": not a regular file");
-    if (exists && ::access(target.c_str(), W_OK) != 0) throwSystemError("write", name);
-    checkIsNotBeingWritten(target);
-
-    const mode_t mode = exists ? old.st_mode & ACCESSPERMS : DEFFILEMODE;
-    const int descriptor = ::open(temporary.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    if (descriptor < 0) throwSystemError("write", name);
-    return {descriptor, std::move(name)};
-}
+// For a file whose group is not the one that `mode` was meant for.
+mode_t withGroupLikeOthers(mode_t mode) { return mode & (~S_IRWXG | (mode & S_IRWXO) << 3); }
 
 }  // namespace
 
-void checkIsNotInput(const fs::path& target, const File& input) {
-    struct stat replaced {};
-    const struct stat read = input.status();
-    if (::stat(target.c_str(), &replaced) == 0 && replaced.st_dev == read.st_dev &&
-        replaced.st_ino == read.st_ino)
-        throw Error("cannot write " + target.string() + ": it is the file that is being read");
+void checkIsNotInput(const fs::path& target, const Paths& inputs) {
+    const struct stat written = target == "-" ? client::statusOf(STDOUT_FILENO) : statusAt(target);
+    for (const fs::path& input : inputs)
+        if (S_ISREG(written.st_mode) && client::isSameFile(written, statusAt(input)))
+            throw Error("cannot write " + target.string() + ": it is the file that is being read");
 }
 
-OutputFile::OutputFile(const fs::path& target)
-    : target_(followLinks(target)),
-      temporary_(temporaryBeside(target_)),
-      file_(createInPlaceOf(target, temporary_)) {
-    file_.tryLock();
+bool isStream(const fs::path& target) {
+    std::error_code missing;
+    return target == "-" || fs::is_other(target, missing);
+}
+
+File openToAppend(const fs::path& capture) {
+    Destination place({.mayOverwrite = true});
+    Descriptor file;
+    throwIfRefused(capture, place.find(capture.c_str()));
+    throwIfRefused(capture, place.lockFound(file));
+    return {file.release(), capture};
+}
+
+OutputFile::OutputFile(const fs::path& target, Kind kind, const Paths& sources)
+    : name_(target == "-" ? "to standard output" : target.string()),
+      mode_(sources.empty() ? client::kOwnerAlone : DEFFILEMODE) {
+    checkIsNotInput(target, sources);
+    if (target == "-") {
+        if (!stream_.emplace(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), name_).isOpen())
+            throwSystemError("write", name_);
+        return;
+    }
+    for (const fs::path& source : sources) {
+        const struct stat status = statusAt(source);
+        mode_ &= status.st_ino != 0 ? status.st_mode : client::kOwnerAlone;
+        if (group_.value_or(status.st_gid) != status.st_gid) mode_ = withGroupLikeOthers(mode_);
+        group_ = status.st_gid;
+    }
+    place_ = std::make_unique<Destination>(Destination::Wish{fileKindOf(kind), mode_});
+    throwIfRefused(name_, place_->find(target.c_str()));
+    Descriptor opened;
+    if (place_->isStream()) {
+        throwIfRefused(name_, place_->openStream(opened, true));
+        stream_.emplace(opened.release(), name_);
+        return;
+    }
+    isWrittenInPlace_ = place_->isFixed();
+    throwIfRefused(name_,
+                   isWrittenInPlace_ ? place_->lockFound(opened) : place_->createDraft(opened));
+    if (isWrittenInPlace_) ::fchmod(opened.get(), client::kOwnerAlone);
+    file_.emplace(opened.release(), name_);
 }
 
 OutputFile::~OutputFile() {
-    if (!temporary_.empty()) ::unlink(temporary_.c_str());
+    if (isWrittenInPlace_) std::ignore = ::ftruncate(file_->descriptor(), 0);
+}
+
+void OutputFile::append(protocol::ByteView bytes) {
+    if (stream_)
+        throwIfRefused(name_,
+                       {client::writeAll(stream_->descriptor(), bytes.data(), bytes.size())});
+    else
+        file_->write(appended_, bytes);
+    appended_ += bytes.size();
+}
+
+File& OutputFile::file() { return file_ ? *file_ : file_.emplace(File::makeScratch()); }
+
+void OutputFile::sync() {
+    if (!stream_) file_->sync();
 }
 
 void OutputFile::commit() {
-    file_.sync();
-    checkIsNotBeingWritten(target_);
-    if (::rename(temporary_.c_str(), target_.c_str()) != 0) throwSystemError("write", file_.name());
-    temporary_.clear();
+    if (stream_) {
+        constexpr std::uint64_t kPartBytes = 1 << 20;
+        const std::uint64_t bytes = file_ ? file_->status().st_size : 0;
+        for (std::uint64_t done = 0; done < bytes; done += kPartBytes)
+            append(file_->read(done, std::min(bytes - done, kPartBytes)));
+        return;
+    }
+    sync();
+    const int descriptor = file_->descriptor();
+    const bool groupMatters = group_ && withGroupLikeOthers(mode_) != mode_;
+    const bool hasGroup = !groupMatters || ::fchown(descriptor, -1, *group_) == 0;
+    ::fchmod(descriptor, hasGroup ? mode_ : withGroupLikeOthers(mode_));
+    if (!std::exchange(isWrittenInPlace_, false)) throwIfRefused(name_, place_->commitDraft());
+    if (!client::isSameFile(statusAt(name_), file_->status()))
+        throw Error(fmt::format("cannot write {}: its folder was moved meanwhile", name_));
 }
 
 }  // namespace tidemark::server

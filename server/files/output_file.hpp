@@ -1,28 +1,58 @@
+// A file that is written in one go: an export, an import, a saved capture or a picture. Where it
+// may go is decided in client/files/destination.hpp.
 #pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
 
 #include "server/files/file.hpp"
 
+namespace tidemark::client {
+class Destination;
+}
+
 namespace tidemark::server {
 
-// Throws Error if writing `target` would replace `input`, under whatever name.
-void checkIsNotInput(const std::filesystem::path& target, const File& input);
+using Paths = std::vector<std::filesystem::path>;
 
-// A new file that takes the place of `target` only on commit(). Until then it lies beside it under
-// another name, and is removed if it is given up. It is locked for as long as it is open.
+// Throws Error if `target` is one of `inputs`, under whatever name.
+void checkIsNotInput(const std::filesystem::path& target, const Paths& inputs);
+
+// Whether `target` is "-", a pipe or a device. Writing one may block, and leaves nothing to clean
+// up.
+bool isStream(const std::filesystem::path& target);
+
+// Opens and locks a capture, so that symbols can be appended. Throws Error.
+File openToAppend(const std::filesystem::path& capture);
+
+// The new file takes the place of `target` only on commit(). Until then it lies beside it under
+// another name, and is removed if it is given up. All methods throw Error.
 class OutputFile {
 public:
-    // Throws Error if `target` could not be written.
-    explicit OutputFile(const std::filesystem::path& target);
+    enum class Kind { Capture, Export, Picture };
+
+    // "-" is standard output. The file may replace none of its `sources`, and is open to those who
+    // may use them all. With no sources, it is for its owner alone.
+    OutputFile(const std::filesystem::path& target, Kind kind, const Paths& sources = {});
     ~OutputFile();
 
-    File& file() { return file_; }
-    // The file stays open.
+    // Either append, which a stream gets at once, or use the file, which it gets on commit().
+    void append(protocol::ByteView bytes);
+    File& file();
+    // A full disk shows here at the latest.
+    void sync();
     void commit();
 
 private:
-    std::filesystem::path target_;
-    std::filesystem::path temporary_;
-    File file_;
+    std::string name_;
+    mode_t mode_ = 0;
+    std::optional<gid_t> group_;  // that the mode is meant for
+    std::unique_ptr<client::Destination> place_;
+    std::optional<File> stream_;
+    std::optional<File> file_;
+    std::uint64_t appended_ = 0;
+    bool isWrittenInPlace_ = false;  // and not yet whole
 };
 
 }  // namespace tidemark::server

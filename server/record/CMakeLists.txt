@@ -1,6 +1,5 @@
 add_library(tidemark_record STATIC
     capture_writer.cpp
-    claimed_file.cpp
     outlet.cpp
     recorder.cpp
     relay.cpp)

@@ -93,11 +93,11 @@ void Outlet::discard() {
     file_.reset();
 }
 
-Outlet::Outcome Outlet::close() {
+Outlet::Outcome Outlet::close(bool keepsEarlier) {
     symbols_.settle();
     Outcome outcome{.symbolProblems = symbols_.problems()};
     const std::scoped_lock lock(mutex_);
-    if (file_) outcome.capture = file_->close();
+    if (file_) outcome.capture = file_->close(keepsEarlier);
     file_.reset();
     return outcome;
 }

@@ -17,7 +17,7 @@ public:
 
     explicit Outlet(SymbolWorker& worker);
 
-    // Each may be called once, before the stream opens. The first throws as ClaimedFile does.
+    // Each may be called once, before the stream opens. The first throws client::WriteError.
     void saveTo(const std::string& path, std::uint64_t keepBytes);
     void serve(client::ViewerServer& viewers) { viewers_ = &viewers; }
 
@@ -36,7 +36,7 @@ public:
     void moveTo(const std::string& aside);
     void discard();
     // Waits for the last symbols, unless it is a task of the worker: then they are there.
-    Outcome close();
+    Outcome close(bool keepsEarlier = false);
 
 private:
     void saveAndName(Part part, protocol::ByteView bytes);

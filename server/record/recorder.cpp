@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "protocol/bytes.hpp"
-#include "server/files/output_file.hpp"
 
 namespace tidemark::server {
 
@@ -19,21 +18,14 @@ constexpr std::size_t kMaxCheckpointBytes = std::size_t{1} << 30;
 
 Recorder::Recorder(RecordRequest request, std::stop_token stop)
     : request_(std::move(request)), stop_(std::move(stop)), app_(request_.app, request_.token) {
-    if (!request_.output.empty()) {
-        const OutputFile trial(request_.output);
-        checkCanClaim(request_.output);
-    }
+    if (!request_.output.empty()) checkCanRecordTo(request_.output, false);
     if (request_.relay) outlet_.serve(relay_.emplace(*request_.relay).server());
     app_.connect(stop_);
     open();
 }
 
 void Recorder::open() {
-    try {
-        if (!request_.output.empty()) outlet_.saveTo(request_.output, request_.keepBytes);
-    } catch (const std::system_error&) {
-        throw Error("cannot write " + request_.output + ": another process is writing it");
-    }
+    if (!request_.output.empty()) outlet_.saveTo(request_.output, request_.keepBytes);
     Bytes opening = preamble();
     append(opening, stream().processChunk());
     outlet_.write(Part::Opening, opening);

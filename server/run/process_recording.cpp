@@ -10,7 +10,6 @@
 #include <utility>
 
 #include "client/collector/procfs.hpp"
-#include "client/outputs/earlier_file.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/error.hpp"
 #include "server/run/process_scans.hpp"
@@ -22,12 +21,6 @@ using namespace std::chrono_literals;
 
 std::string saveUnrecorded(const std::string& path, protocol::Process process,
                            const std::string& cause, SymbolWorker& symbols) {
-    client::EarlierFile earlier;
-    if (std::error_code missing; std::filesystem::file_size(path, missing) != 0 && !missing) {
-        File found = File::openToRead(path);
-        if (!found.tryLock() || !earlier.setAside(std::filesystem::canonical(path)))
-            throwSystemError("replace", path);
-    }
     const client::SharedRegion region;
     process.origin = protocol::Origin::Run;
     region->open(0);
@@ -37,8 +30,9 @@ std::string saveUnrecorded(const std::string& path, protocol::Process process,
     client::Collector collector(*region, process, {&outlet});
     collector.notice(unrecordedNotice(process.name, cause), protocol::NoticeKind::Missed);
     collector.finish(true);
-    outlet.close();
-    return earlier.path();
+    const SavedCapture saved = outlet.close(true).capture;
+    if (!saved.failure.empty()) throw Error(saved.failure);
+    return saved.earlier;
 }
 
 ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols,

@@ -46,9 +46,12 @@ bool isWrapper(std::uint32_t pid) {
 }
 
 void moveCapture(RecordedProcess& recorded, const std::string& path) {
-    std::error_code failed;
-    std::filesystem::rename(recorded.path, path, failed);
-    if (!failed) recorded.path = path;
+    try {
+        client::renameCapture(recorded.path, path);
+        recorded.path = path;
+    } catch (const client::WriteError&) {
+        // It keeps its name, which the summary gives.
+    }
 }
 
 }  // namespace

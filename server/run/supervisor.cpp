@@ -42,6 +42,15 @@ File listenForProcesses(const std::string& name) {
     return listener;
 }
 
+// A child's capture is closed when the child ends, and the program may remove it after that.
+void noticeIfRemoved(SavedCapture& capture, const protocol::Process& process) {
+    if (capture.path.empty() || !capture.failure.empty()) return;
+    const std::optional<protocol::Process> writer = client::writerOf(capture.path);
+    if (writer && writer->recordingId == process.recordingId) return;
+    capture = {.failure = fmt::format("the capture of {} is lost: {} was removed or replaced",
+                                      process.name, capture.path)};
+}
+
 class Supervisor {
 public:
     Supervisor(const RunRequest& request, SymbolWorker& symbols)
@@ -56,7 +65,7 @@ public:
           }) {
         settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
                                                   : request.output;
-        checkCanClaim(client::outputPath(settings_, 0, 0));
+        checkCanRecordTo(client::outputPath(settings_, 0, 0), true);
         if (request.view) viewer_ = besideThisCommand("tidemark-viewer");
         settings_.sampleBytes = request.sampleBytes;
         settings_.keepBytes = request.keepBytes;
@@ -129,12 +138,14 @@ private:
         countUntoldAndStartAnew();
         for (RecordedProcess* const recorded : all) {
             Outlet::Outcome& outcome = closed_[recorded->path];
+            noticeIfRemoved(outcome.capture, recorded->process);
             recorded->path = outcome.capture.path;
             recorded->trimmed = outcome.capture.trimmed;
             recorded->endsEarly = !outcome.capture.failure.empty();
             recorded->symbolProblems = outcome.symbolProblems;
             if (!outcome.capture.failure.empty()) complain(outcome.capture.failure);
-            if (!outcome.capture.warning.empty()) complain("warning: " + outcome.capture.warning);
+            for (const std::string& warning : outcome.capture.warnings)
+                complain("warning: " + warning);
         }
         countUntoldAndStartAnew();
         std::erase_if(all, [](const RecordedProcess* recorded) { return recorded->path.empty(); });
@@ -358,7 +369,7 @@ private:
             const std::string aside = client::outputPath(next, recorded.process.pid, ++execs_ + 1);
             recorded.outlet->moveTo(aside);
             recorded.path = aside;
-        } catch (const Error& error) {
+        } catch (const client::WriteError& error) {
             complain(error.what());
         }
         closeCapture(recorded);

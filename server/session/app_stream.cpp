@@ -128,6 +128,11 @@ void AppStream::askForScan() {
                          static_cast<std::uint8_t>(Request::Scan)});
 }
 
+void AppStream::askForCheckpoint() {
+    link_->sendSoon({static_cast<std::uint8_t>(Request::MoreMayFollow),
+                     static_cast<std::uint8_t>(Request::Checkpoint)});
+}
+
 std::optional<ScannedChunk> AppStream::next() {
     auto chunk = scanner_.next();
     bytesSinceChunk_ = 0;

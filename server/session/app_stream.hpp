@@ -31,6 +31,8 @@ public:
     // Any thread may call this. It does nothing unless `tidemark run` records the app, since no
     // other can scan, and an older one would hang up.
     void askForScan();
+    // Without waiting for the link.
+    void askForCheckpoint();
     // Waits for as long as the app is silent. Nothing once the stream is over. Throws Error if the
     // peer sends more garbage than a damaged chunk would explain.
     std::optional<ScannedChunk> next();

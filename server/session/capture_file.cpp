@@ -1,6 +1,5 @@
 #include "server/session/capture_file.hpp"
 
-#include <fcntl.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -46,13 +45,12 @@ std::uint64_t CaptureFile::add(protocol::ByteView symbols) {
 void CaptureFile::appendToDisk() const {
     const bool readOnly = (opened_.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0;  // for root too
     if (added_.empty() || readOnly) return;
-    File writer(::open(file_.name().c_str(), O_WRONLY | O_NONBLOCK | O_CLOEXEC), file_.name());
-    if (!writer.isOpen() || !writer.tryLock()) return;
-    if (versionOf(writer.status()) != versionOf(opened_)) return;
+    std::optional<File> writer;
     try {
-        writer.write(size(), added_);
+        if (versionOf(writer.emplace(openToAppend(file_.name())).status()) == versionOf(opened_))
+            writer->write(size(), added_);
     } catch (const Error&) {
-        std::ignore = ::ftruncate(writer.descriptor(), opened_.st_size);
+        if (writer) std::ignore = ::ftruncate(writer->descriptor(), opened_.st_size);
     }
 }
 
@@ -63,7 +61,7 @@ protocol::Bytes CaptureFile::read(std::uint64_t offset, std::size_t bytes) const
 }
 
 void CaptureFile::saveAs(const std::filesystem::path& target, const std::stop_token& stop) const {
-    OutputFile output(target);
+    OutputFile output(target, OutputFile::Kind::Capture);
     output.file().copyFrom(file_, size(), stop);
     if (file_.read(0, start_.size()) != start_) {
         throw Error(file_.name() + " has been overwritten since it was opened");

@@ -63,7 +63,7 @@ public:
     void save(const std::filesystem::path& target, const std::stop_token& stop) override {
         waitUnlessStopped(stop);
         if (status().state != State::Loaded) throw Error("there is no loaded capture to save");
-        if (foreign_) checkIsNotInput(target, *foreign_);
+        if (foreign_) checkIsNotInput(target, {foreign_->name()});
         file_->saveAs(target, stop);
     }
 

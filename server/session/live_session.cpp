@@ -5,12 +5,10 @@
 
 #include "server/files/output_file.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/abandoned.hpp"
 #include "server/session/event_rate.hpp"
-#include "server/session/file_indexer.hpp"
 #include "server/session/saved_copy.hpp"
 #include "server/session/session_base.hpp"
-#include "server/session/spool.hpp"
+#include "server/session/spool_index.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -23,32 +21,13 @@ constexpr Clock::duration kSnapshotInterval = std::chrono::milliseconds(8);
 constexpr Clock::duration kCopyCheckInterval = std::chrono::seconds(1);
 constexpr int kRestPerSnapshotCost = 4;  // so that snapshots take at most a fifth of a core
 
-struct SpoolFile : ChunkSource {
-    explicit SpoolFile(File created) : file(std::move(created)) {}
-
-    protocol::Bytes read(std::uint64_t offset, std::size_t bytes) const override {
-        return file.read(offset, bytes);
-    }
-
-    File file;
-};
-
-// All that outlasts one connection.
-struct Recording {
-    explicit Recording(std::function<void()> grew) : spool(source->file, std::move(grew)) {}
-
-    SpoolName name;
-    std::shared_ptr<SpoolFile> source = std::make_shared<SpoolFile>(name.createFile());
-    Store store{source};
-    FileIndexer indexer{source->file, store};
-    Spool spool;
-};
-
 class LiveSession final : public SessionBase {
 public:
-    LiveSession(protocol::Endpoint app, std::optional<std::string> token, Listener listener)
+    LiveSession(protocol::Endpoint app, std::optional<std::string> token, Listener listener,
+                std::uint64_t keepBytes)
         : SessionBase(State::Connecting, std::move(listener)),
           app_(std::move(app), std::move(token)),
+          keepBytes_(keepBytes),
           indexer_([this](const std::stop_token& quit) { run(quit); }) {}
 
     ~LiveSession() override {
@@ -71,12 +50,19 @@ public:
 
     void requestScan() override { app_.askForScan(); }
 
+    void setKeepBytes(std::uint64_t bytes) override {
+        const std::scoped_lock lock(budgetMutex_);
+        keepBytes_ = bytes;
+        if (spool_) spool_->setKeepBytes(bytes);
+    }
+
     void save(const std::filesystem::path& target, const std::stop_token& stop) override {
         if (!capture()) throw Error("nothing has arrived that could be saved");
-        OutputFile output(target);
-        const Spool::Settled settled = recording_->spool.settle(stop);
-        output.file().copyFrom(recording_->source->file, settled.extent.bytes, stop);
-        output.file().write(settled.extent.bytes, settled.ending);
+        OutputFile output(target, OutputFile::Kind::Capture);
+        const Spool::Settled settled = spool_->settle(stop);
+        const Spool::Part& part = settled.extent.current;
+        output.file().copyFrom(part.source->file, part.bytes, stop);
+        output.file().write(part.bytes, settled.ending);
         output.commit();
         publish([&](SessionStatus& now) {
             savedChunk_ = std::max(savedChunk_, settled.extent.lastEventChunk);
@@ -130,9 +116,10 @@ private:
     SessionStatus attend(const std::stop_source& leave, const std::stop_token& quit) {
         const auto keptOr = [this](State empty) { return capture() ? State::Disconnected : empty; };
         try {
-            if (!recording_) recording_.emplace([this] { announce(hasNews_); });
+            if (const std::scoped_lock lock(budgetMutex_); !spool_)
+                spool_.emplace(keepBytes_, [this] { announce(hasNews_); });
             app_.connect(leave.get_token());
-            recording_->spool.begin(app_.stream().processChunk());
+            spool_->begin(app_.stream().processChunk());
             copy_.emplace(app_.stream().savedTo());
             checkCopy(chunkAtCopyCheck_);
             return follow(leave, quit);
@@ -158,7 +145,7 @@ private:
 
     void receive(std::stop_source leave, const std::stop_token& quit) {
         streamOver_ = false;
-        std::packaged_task<void()> record([&] { recording_->spool.record(app_); });
+        std::packaged_task<void()> record([&] { spool_->record(app_); });
         const std::jthread receiver([&](const std::stop_token& unwinding) {
             {
                 const std::stop_callback hangUp(unwinding, [&] { leave.request_stop(); });
@@ -171,15 +158,15 @@ private:
             if (Clock::now() >= copyCheckDue_) checkCopy(chunkAtCopyCheck_);
             catchUp(quit);
         } while (awaitNews());
-        checkCopy(recording_->spool.settle(quit).extent.lastEventChunk);
+        checkCopy(spool_->settle(quit).extent.lastEventChunk);
         catchUp(quit);
         record.get_future().get();
     }
 
     void checkCopy(std::uint64_t sequence) {
         savedTo_ = copy_->reaches(sequence) ? app_.stream().savedTo() : "";
-        recording_->name.offerAfterCrash(savedTo_.empty());
-        chunkAtCopyCheck_ = recording_->spool.extent().lastEventChunk;
+        spool_->offerAfterCrash(savedTo_.empty());
+        chunkAtCopyCheck_ = spool_->extent().lastEventChunk;
         copyCheckDue_ = Clock::now() + kCopyCheckInterval;
     }
 
@@ -198,21 +185,33 @@ private:
     }
 
     void catchUp(const std::stop_token& quit) {
-        const Spool::Extent extent = recording_->spool.extent();
-        const Clock::time_point start = Clock::now();
-        while (recording_->indexer.next(extent.bytes)) {
+        Spool::Extent extent = spool_->extent();
+        followSpool(extent);
+        Clock::time_point looked = Clock::now();
+        while (index_.advance()) {
             if (quit.stop_requested()) throw Cancelled{};
-            const bool inBacklog = Clock::now() > std::max(start, snapshotDue_) + kSnapshotInterval;
-            if (inBacklog) showSnapshot(extent);
+            const bool inBacklog =
+                Clock::now() > std::max(looked, snapshotDue_) + kSnapshotInterval;
+            if (!inBacklog) continue;
+            if (index_.isPresentable()) showSnapshot(extent);
+            looked = Clock::now();
+            // A file that the spool has dropped takes room for as long as it is being indexed.
+            if (Spool::Extent now = spool_->extent(); now.current.source != extent.current.source)
+                followSpool(extent = std::move(now));
         }
-        if (!extent.tick.empty()) recording_->store.append(extent.tick, extent.bytes);
+        if (!extent.tick.empty()) index_.store().append(extent.tick, extent.current.bytes);
         showSnapshot(extent);
     }
 
+    // The count of events starts anew where the detail does.
+    void followSpool(const Spool::Extent& extent) {
+        if (index_.follow(extent)) rate_.skipNextChange();
+    }
+
     void showSnapshot(const Spool::Extent& extent) {
-        recording_->store.catchUp();  // it is no cost of the snapshot, and earns no rest
+        index_.store().catchUp();  // it is no cost of the snapshot, and earns no rest
         const Clock::time_point start = Clock::now();
-        CapturePtr snapshot = recording_->store.snapshot();
+        CapturePtr snapshot = index_.store().snapshot();
         const Clock::duration cost = Clock::now() - start;
         snapshotDue_ = start + std::max(kSnapshotInterval, cost * (1 + kRestPerSnapshotCost));
         const double rate = rate_.update(start, overviewOf(*snapshot).events);
@@ -221,12 +220,16 @@ private:
             now = {.state = State::Live,
                    .eventsPerSecond = rate,
                    .unsaved = savedTo_.empty() && shownChunk_ > savedChunk_,
-                   .savedTo = savedTo_};
+                   .savedTo = savedTo_,
+                   .spoolBytes = extent.current.diskBytes() + extent.successor.diskBytes()};
         };
         publish(change, std::move(snapshot));
     }
 
     AppFollower app_;
+
+    std::mutex budgetMutex_;
+    std::uint64_t keepBytes_;
 
     std::mutex mutex_;
     std::condition_variable_any wake_;
@@ -239,7 +242,8 @@ private:
     std::uint64_t shownChunk_ = 0;
     std::uint64_t savedChunk_ = 0;
 
-    std::optional<Recording> recording_;  // made before the first snapshot
+    std::optional<Spool> spool_;  // made before the first snapshot
+    SpoolIndex index_;
     std::optional<SavedCopy> copy_;
     std::string savedTo_;  // its path, while it keeps up
     std::uint64_t chunkAtCopyCheck_ = 0;
@@ -253,8 +257,8 @@ private:
 
 std::unique_ptr<Session> Session::connect(const protocol::Endpoint& app,
                                           const std::optional<std::string>& token,
-                                          Listener listener) {
-    return std::make_unique<LiveSession>(app, token, std::move(listener));
+                                          Listener listener, std::uint64_t keepBytes) {
+    return std::make_unique<LiveSession>(app, token, std::move(listener), keepBytes);
 }
 
 }  // namespace tidemark::server

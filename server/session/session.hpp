@@ -10,6 +10,9 @@
 
 namespace tidemark::server {
 
+// What a live session may take on disk, unless it is told otherwise.
+inline constexpr std::uint64_t kDefaultSpoolBytes = std::uint64_t{1} << 30;
+
 struct SessionStatus {
     enum class State {
         Loading,
@@ -30,6 +33,7 @@ struct SessionStatus {
     bool unsaved = false;        // it holds events that are in no file of the user's
     std::string savedTo;        // the file that a local app or `tidemark run` writes, if it has all
     bool reconnecting = false;  // Disconnected, and trying again by itself until stop()
+    std::uint64_t spoolBytes = 0;  // what a live session takes on disk, with its index
 
     bool busy() const {
         return state == State::Loading || state == State::Connecting || state == State::Live;
@@ -49,7 +53,8 @@ public:
     // With no token, uses the advert of this user's app at that address, else $TIDEMARK_TOKEN.
     static std::unique_ptr<Session> connect(const protocol::Endpoint& app,
                                             const std::optional<std::string>& token,
-                                            Listener listener = {});
+                                            Listener listener = {},
+                                            std::uint64_t keepBytes = kDefaultSpoolBytes);
 
     virtual ~Session() = default;
 
@@ -66,6 +71,9 @@ public:
     // later capture then has a new lastScanAt(OnRequest), which may have failed. Else it does
     // nothing.
     virtual void requestScan() {}
+    // A live session stays within so many bytes on disk, by dropping old detail as --keep does.
+    // With 0 it keeps everything.
+    virtual void setKeepBytes(std::uint64_t /*bytes*/) {}
     // Writes all that has arrived, with its symbols, and blocks until done. Throws Error or
     // Cancelled, and then leaves an existing file as it was.
     virtual void save(const std::filesystem::path& file, const std::stop_token& stop = {}) = 0;

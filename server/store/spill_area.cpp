@@ -18,8 +18,11 @@ File& spillFile() {
 }
 
 std::atomic<std::uint64_t> spillFileBytes = 0;
+thread_local std::uint64_t spilledByThisThread = 0;
 
 }  // namespace
+
+std::uint64_t SpillArea::bytesSpilledByThisThread() { return spilledByThisThread; }
 
 SpillArea::SpillArea(std::size_t bytes)
     : data_(static_cast<std::uint8_t*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
@@ -46,6 +49,7 @@ void SpillArea::spillPiece() {
     } catch (const Error&) {
         return;
     }
+    spilledByThisThread += kPieceBytes;
     // Mapping the earlier pieces again also gives back the pages that queries have read.
     if (mmap(data_, settled_, PROT_READ, MAP_SHARED | MAP_FIXED, spillFile().descriptor(),
              static_cast<off_t>(offset_)) != MAP_FAILED)

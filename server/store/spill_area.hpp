@@ -14,6 +14,9 @@ public:
     SpillArea(const SpillArea&) = delete;
     ~SpillArea();
 
+    // It only grows, so its change over a call tells what that call has put on disk.
+    static std::uint64_t bytesSpilledByThisThread();
+
     void* data() const { return data_; }
     // The first `bytes` will not change again. Other threads may be reading them.
     void settle(std::size_t bytes) {

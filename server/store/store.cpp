@@ -41,7 +41,10 @@ struct Store::Contents {
 
 class Store::Indexer {
 public:
-    explicit Indexer(Contents& contents) : capture_(contents.capture), catalog_(contents.catalog) {}
+    Indexer(Contents& contents, Capture& capture)
+        : capture_(capture), original_(contents.capture.catalog), catalog_(contents.catalog) {
+        copyCatalog();
+    }
 
     void append(ByteView chunk, std::uint64_t offset) {
         snapshot_ = nullptr;
@@ -73,6 +76,7 @@ public:
         if (snapshot_) return snapshot_;
         catchUp();
         catalog_.stacks().classify();
+        copyCatalog();
         capture_.overview.symbolProblems = catalog_.stacks().problems();
         memory_.publish();
         timeline_.publish();
@@ -92,6 +96,10 @@ private:
     };
 
     static constexpr std::size_t kMostWaiting = 3 * ReadAhead::kDepth;
+
+    void copyCatalog() {
+        if (&capture_.catalog != &original_) capture_.catalog = original_;
+    }
 
     void indexOldest() {
         current_ = std::move(waiting_.front());
@@ -192,6 +200,7 @@ private:
         require(definitions_ <= mostKeptAfter(ref.offset),
                 "it has more definitions than a file of its size can tell of");
         catalog_.add(more);
+        copyCatalog();
     }
 
     void addTimeline(const protocol::Timeline& timeline, const ChunkRef& ref) {
@@ -234,6 +243,7 @@ private:
     void extendTo(Time time) { capture_.overview.end = std::max(capture_.overview.end, time); }
 
     Capture& capture_;
+    const Catalog& original_;
     CatalogIndexer& catalog_;
     MemoryIndexer memory_{capture_};
     TimelineIndexer timeline_{capture_};
@@ -255,12 +265,19 @@ private:
     std::uint64_t loaderNext_ = 0;
 };
 
-Store::Store(std::shared_ptr<const ChunkSource> source)
-    : contents_(std::make_unique<Contents>()), indexer_(std::make_unique<Indexer>(*contents_)) {
-    contents_->capture.reader = std::make_shared<ChunkReader>(std::move(source));
+Store::Store(std::shared_ptr<const ChunkSource> source, const Store* sibling)
+    : contents_(sibling != nullptr ? sibling->contents_ : std::make_shared<Contents>()),
+      capture_(sibling != nullptr ? std::make_shared<Capture>()
+                                  : std::shared_ptr<Capture>(contents_, &contents_->capture)),
+      indexer_(std::make_unique<Indexer>(*contents_, *capture_)) {
+    capture_->reader = std::make_shared<ChunkReader>(std::move(source));
 }
 
-Store::~Store() = default;
+// A sibling may keep the contents alive, but needs only the catalog.
+Store::~Store() {
+    indexer_.reset();
+    *capture_ = {.catalog = std::move(capture_->catalog)};
+}
 
 void Store::append(ByteView chunk, std::uint64_t offset) { indexer_->append(chunk, offset); }
 
@@ -289,9 +306,9 @@ std::shared_ptr<const Capture> Store::preview() {
 
 void Store::startOver() {
     indexer_.reset();
-    Capture& capture = contents_->capture;
+    Capture& capture = *capture_;
     capture = {.catalog = std::move(capture.catalog), .reader = std::move(capture.reader)};
-    indexer_ = std::make_unique<Indexer>(*contents_);
+    indexer_ = std::make_unique<Indexer>(*contents_, capture);
 }
 
 }  // namespace tidemark::server

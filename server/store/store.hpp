@@ -21,7 +21,9 @@ public:
 // Used by one thread; the snapshots that it hands out may be used by any.
 class Store {
 public:
-    explicit Store(std::shared_ptr<const ChunkSource> source);
+    // A `sibling` reads another part of the same stream, on the same thread. The two share their
+    // catalog, so that indexes mean the same in the snapshots of both.
+    explicit Store(std::shared_ptr<const ChunkSource> source, const Store* sibling = nullptr);
     ~Store();
 
     // `chunk` is whole, its checksum holds, and it can be read back at `offset` (a Tick need not
@@ -45,7 +47,8 @@ public:
 private:
     struct Contents;
     class Indexer;
-    std::unique_ptr<Contents> contents_;
+    std::shared_ptr<Contents> contents_;
+    std::shared_ptr<Capture> capture_;  // the one in the contents, unless they came from a sibling
     std::unique_ptr<Indexer> indexer_;
 };
 

@@ -5,8 +5,11 @@
 
 #include "protocol/tables.hpp"
 #include "running.hpp"
+#include "sandbox.hpp"
 #include "server/query/curves.hpp"
+#include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
+#include "server/report/report.hpp"
 #include "server/session/session.hpp"
 #include "support/bare_viewer.hpp"
 #include "support/eventually.hpp"
@@ -123,10 +126,12 @@ protected:
 
     Keeping() { fs::create_directory(folder / "disk"); }
 
-    std::uint64_t diskUse() const {
+    std::uint64_t diskUse() const { return diskUse(folder / "disk"); }
+
+    static std::uint64_t diskUse(const std::string& place) {
         std::uint64_t bytes = 0;
         std::error_code gone;
-        for (const auto& entry : fs::directory_iterator(folder / "disk"))
+        for (const auto& entry : fs::directory_iterator(place, gone))
             if (const std::uint64_t size = entry.file_size(gone); !gone) bytes += size;
         return bytes;
     }
@@ -221,6 +226,55 @@ TEST_F(Keeping, RecordKeepsAllButOldDetailAndMayBeKilled) {
     expectAllButOldDetail();
 }
 
+TEST_F(Keeping, AViewerKeepsItsSpoolSmallAndItsAnswersExact) {
+    const test::Sandbox sandbox;
+    ChildProcess app(copiedApp(), served({{"TIDEMARK_WAIT", "1"}}));
+    const auto session = server::Session::connect(*protocol::parseEndpoint(awaitAddress(app)),
+                                                  "secret", {}, 4 * kKeepBytes);
+    const auto spoolBytes = [&] { return diskUse(sandbox / "cache/tidemark"); };
+    const auto playAndAwait = [&] {
+        play(app);
+        std::uint64_t allocations = 0;
+        eventually("the round", [&] {
+            const server::CapturePtr shown = session->capture();
+            if (!shown) return false;
+            const server::Overview& overview = server::overviewOf(*shown);
+            EXPECT_GE(overview.total.allocations,
+                      std::exchange(allocations, overview.total.allocations));
+            return overview.counts.steps == std::uint64_t(rounds);
+        });
+    };
+    const auto earlyLeakStack = [&] {
+        for (const server::HolderGroup& group :
+             server::findHolders(*session->capture(), {}, server::Grouping::StackAndLabel).groups)
+            if (group.label == "early leak") return group.stack;
+        return server::StackIndex{};
+    };
+    while (spoolBytes() < 2 * kKeepBytes) playAndAwait();
+    EXPECT_TRUE(server::overviewOf(*session->capture()).gaps.empty());
+    const server::StackIndex selected = earlyLeakStack();
+
+    session->setKeepBytes(kKeepBytes);
+    while (fs::file_size(whole) < 7 * kKeepBytes) {
+        playAndAwait();
+        if (fs::file_size(whole) > 4 * kKeepBytes) {
+            EXPECT_LT(spoolBytes(), kKeepBytes * 3 / 2);
+        }
+    }
+    app.endInput();
+    session->wait();
+    EXPECT_EQ(app.wait().status, 0);
+    EXPECT_EQ(session->status().spoolBytes, spoolBytes());
+    EXPECT_NE(selected, 0U);
+    EXPECT_EQ(earlyLeakStack(), selected);
+    std::ostringstream shown;
+    server::writeJsonReport(shown, *session->capture());
+    expectTheSameAnswers(Json::parse(shown.str()), reportOn(whole));
+    session->save(kept);
+    EXPECT_EQ(fs::status(kept).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+    expectAllButOldDetail();
+}
+
 class Replacing : public Rounds {
 protected:
     Replacing() {
@@ -254,7 +308,7 @@ protected:
     const Words busy = scenario("crossThreads", 200'000);
 };
 
-TEST_F(Replacing, AWholeCaptureTakesThePlaceAndThePermissions) {
+TEST_F(Replacing, AWholeCaptureTakesThePlace) {
     EXPECT_EQ(run(joined(running, {"env", TIDEMARK_PLAIN, "family"}), served()).status, 0);
     EXPECT_EQ(report(output)["total"]["live_bytes"], 511);
     EXPECT_EQ(fs::status(output).permissions(), fs::perms::owner_read | fs::perms::owner_write);
@@ -284,7 +338,7 @@ TEST_F(Replacing, AnAppLeavesAFileThatIsNoCapture) {
     std::ofstream(notes) << "mine";
     outcome = run(scenario("crossThreads", 10), variables({{"TIDEMARK_OUTPUT", notes}}));
     EXPECT_EQ(outcome.status, 0);
-    EXPECT_THAT(outcome.err, HasSubstr("not replacing " + notes + ", which is no capture"));
+    EXPECT_THAT(outcome.err, HasSubstr("cannot write " + notes + ": it exists, and is no capture"));
     EXPECT_EQ(readFile(notes), "mine");
 }
 

@@ -73,7 +73,7 @@ TEST_F(Service, TroubleWithEachChildFillsNoPipe) {
     const char* const script = R"(rm -r "$0"; for ((n = 0; n < 50; ++n)); do /bin/true; done)";
     outcome = run({TIDEMARK_COMMAND, "run", "-o", folder / "gone/run.tide", "--", "bash", "-c",
                    script, folder / "gone"},
-                  variables());
+                  variables({{"TMPDIR", folder / ""}}));
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(outcome.err, ::testing::ContainsRegex("and [0-9]{2,3} more such lines"));
     EXPECT_LT(std::ranges::count(outcome.err, '\n'), 30);

@@ -60,6 +60,7 @@ TEST_F(ViewerProgram, GivesOneLineForBadInput) {
     expectRefusal({scratch / "notes.txt", "--screenshot", scratch / "./notes.txt"}, "replace");
     expectRefusal({}, "display");
     expectRefusal({"--theme", "blue"}, "--theme");
+    expectRefusal({"--keep", "10K"}, "--keep takes 1M or more");
     expectRefusal({"--size", "12"}, "--size");
     expectRefusal({"--unheard-of"}, "unheard-of");
 

@@ -20,11 +20,14 @@
 #include "viewer/details/source_section.hpp"
 #include "viewer/lists/list_panel.hpp"
 #include "viewer/start/entry_button.hpp"
+#include "viewer/state/settings.hpp"
 #include "viewer/timeline/lifetime_track.hpp"
 #include "viewer/timeline/memory_track.hpp"
+#include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/row_table.hpp"
 #include "viewer/widgets/text.hpp"
+#include "viewer/window/banners.hpp"
 #include "viewer/window/dialogs.hpp"
 #include "window_fixture.hpp"
 
@@ -353,6 +356,39 @@ TEST_F(Window, DrawsASpikeOfOneEventAtEveryZoom) {
         }
         EXPECT_GT(bluest, (colors().accent.blue() - colors().accent.red()) / 2) << length;
     }
+}
+
+TEST_F(Window, ShowsTheSpoolsLimitAndRemembersAnother) {
+    joinAwkwardApp();
+    const auto isShown = [&](const QString& ending) {
+        return std::ranges::any_of(ui.window.findChildren<QToolButton*>(), [&](const auto* button) {
+            const QString text = button->accessibleDescription();
+            return button->isVisible() && text.startsWith("On disk: ") && text.endsWith(ending);
+        });
+    };
+    EXPECT_TRUE(isShown(" of 1.00 GiB"));
+    ui.chooseFromMenu("Past this size", {"Keep everything"});
+    EXPECT_TRUE(isShown(", no limit"));
+    ui.chooseFromMenu("Past this size", {"Keep within 256"});
+    EXPECT_TRUE(isShown(" of 256 MiB"));
+    EXPECT_EQ(spoolBudget(), 256U << 20);
+    rememberSpoolBudget(server::kDefaultSpoolBytes);
+}
+
+TEST_F(Window, NamesABinaryOfAnotherBuildAboveTheTimeline) {
+    const std::string program = scratch / "app";
+    std::filesystem::copy_file(SCRIPTED_APP, program);
+    const testing::Variables saving = appVariables({{"TIDEMARK_OUTPUT", scratch / "run.tide"}});
+    testing::ChildProcess recorded({program, "awkward"}, saving);
+    recorded.endInput();
+    ASSERT_EQ(recorded.wait().status, 0);
+    std::filesystem::copy_file("/bin/true", program,
+                               std::filesystem::copy_options::overwrite_existing);
+    ui.window.open({.file = QString::fromStdString(scratch / "run.tide")});
+    ui.page();
+    EXPECT_THAT(
+        awaitShown<Label>(awaitShown<WarningBanner>(ui.window)).text().toStdString(),
+        ::testing::ContainsRegex("build id is [0-9a-f]+, and the recorded one is [0-9a-f]+"));
 }
 
 TEST_F(Window, OffersWhatACrashedViewerHadReceivedUntilItIsSaved) {

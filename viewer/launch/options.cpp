@@ -4,6 +4,7 @@
 #include <QFileInfo>
 
 #include "server/error.hpp"
+#include "server/session/keep_rule.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -34,7 +35,7 @@ QSize sizeOf(const QString& text) {
 
 Options parseOptions(const QStringList& arguments) {
     QCommandLineParser parser;
-    for (const char* name : {"screenshot", "token", "theme", "size", "suppressions"})
+    for (const char* name : {"screenshot", "token", "theme", "size", "suppressions", "keep"})
         parser.addOption({name, "", "value"});
     parser.addOption(QCommandLineOption(QStringList{"h", "help"}));
     parser.addOption(QCommandLineOption("version"));
@@ -59,6 +60,8 @@ Options parseOptions(const QStringList& arguments) {
     for (const Source& source : options.sources) {
         if (source.isFile(options.screenshot)) refuse("--screenshot would replace the capture.");
     }
+    if (parser.isSet("keep"))
+        options.keepBytes = server::parseKeep(parser.value("keep").toStdString());
     if (parser.isSet("size")) options.size = sizeOf(parser.value("size"));
     if (parser.isSet("theme")) {
         options.theme = parseTheme(parser.value("theme"));
@@ -77,6 +80,7 @@ Options:
   --suppressions FILE  Hide the leaks that its "leak:pattern" rules match. May be repeated.
   --screenshot PNG     Save the window once it is drawn, and exit. Needs no display.
   --token TOKEN        The app's token. Default: found for your own apps, else $TIDEMARK_TOKEN.
+  --keep SIZE          Keep a live capture within SIZE on disk, or "all" of it. Default: 1G.
   --theme THEME        light, dark or system, for this run.
   --size WxH           The window's size, such as 1280x720.
   -h, --help           Show this text.

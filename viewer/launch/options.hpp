@@ -15,6 +15,7 @@ struct Options {
     QString screenshot;
     std::optional<ThemeChoice> theme;
     std::optional<QSize> size;
+    std::optional<std::uint64_t> keepBytes;
     bool help = false;
     bool version = false;
 };

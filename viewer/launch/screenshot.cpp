@@ -70,8 +70,15 @@ void takeScreenshot(MainWindow& window, bool awaitsCapture, const QString& file)
     runUntil([&] { return !awaitsCapture || window.page() || failure; });
     window.onFailure = nullptr;
     if (failure) throw server::Error(failure->toStdString());
-    if (window.page()) awaitDrawn(*window.page());
-    writePicture(window.grab(), file);
+    std::vector<Source> sources;
+    if (CapturePage* const page = window.page()) {
+        awaitDrawn(*page);
+        const Peers& peers = page->workspace().peers;
+        sources.push_back(page->workspace().document.source());
+        for (const server::JobMember& member : peers.job().members)
+            sources.push_back(peers.documentOf(member).source());
+    }
+    writePicture(window.grab(), file, filesOf(sources));
 }
 
 }  // namespace tidemark::viewer

@@ -1,5 +1,7 @@
 #include "viewer/state/document.hpp"
 
+#include "viewer/state/settings.hpp"
+
 namespace tidemark::viewer {
 namespace {
 
@@ -17,13 +19,23 @@ bool Source::isFile(const QString& path) const {
     return std::filesystem::equivalent(file.toStdString(), path.toStdString(), missing);
 }
 
+server::Paths filesOf(const std::vector<Source>& sources) {
+    server::Paths files;
+    for (const Source& source : sources) {
+        if (source.app) return {};
+        files.emplace_back(source.file.toStdString());
+    }
+    return files;
+}
+
 std::unique_ptr<server::Session> openSession(const Source& source,
                                              const server::Session::Listener& listener) {
-    return source.app ? server::Session::connect(*source.app, source.token, listener)
+    return source.app ? server::Session::connect(*source.app, source.token, listener, spoolBudget())
                       : server::Session::open(source.file.toStdString(), listener);
 }
 
-Document::Document(Source source, const Opener& open) : source_(std::move(source)) {
+Document::Document(Source source, const Opener& open)
+    : source_(std::move(source)), keepBytes_(spoolBudget()) {
     rest_.setSingleShot(true);
     rest_.setTimerType(Qt::PreciseTimer);
     connect(&rest_, &QTimer::timeout, this, &Document::takeNews);
@@ -64,6 +76,12 @@ const server::Gap* Document::unread() const {
 
 std::span<const server::Gap> Document::gaps() const {
     return std::span(overview().gaps).subspan(unread() ? 1 : 0);
+}
+
+void Document::setKeepBytes(std::uint64_t bytes) {
+    keepBytes_ = bytes;
+    session_->setKeepBytes(bytes);
+    emit statusChanged();
 }
 
 void Document::discardRecovered() const {

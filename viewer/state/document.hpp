@@ -7,6 +7,7 @@
 #include <span>
 #include <thread>
 
+#include "server/files/output_file.hpp"
 #include "server/query/overview.hpp"
 #include "server/session/abandoned.hpp"
 #include "server/session/session.hpp"
@@ -25,6 +26,10 @@ struct Source {
     // Whether `path` leads to its file, under whatever name.
     bool isFile(const QString& path) const;
 };
+
+// The files that give their mode to what is made from these sources. There are none if one is a
+// running app, whose capture is for its owner alone.
+server::Paths filesOf(const std::vector<Source>& sources);
 
 std::unique_ptr<server::Session> openSession(const Source& source,
                                              const server::Session::Listener& listener);
@@ -67,6 +72,9 @@ public:
     void stop() { session_->stop(); }
     void reconnect() { session_->reconnect(); }
     void requestScan() { session_->requestScan(); }
+    // What a live capture may take on disk, or 0 for no limit.
+    std::uint64_t keepBytes() const { return keepBytes_; }
+    void setKeepBytes(std::uint64_t bytes);
 
     void save(const QString& file, std::function<void(const SaveOutcome&)> done);
     void cancelSave() { saver_.request_stop(); }
@@ -87,6 +95,7 @@ private:
     void takeNews();
 
     Source source_;
+    std::uint64_t keepBytes_;
     server::SessionStatus status_;
     server::CapturePtr capture_;
     std::uint64_t revision_ = 0;

@@ -3,10 +3,14 @@
 #include <QFileInfo>
 #include <QSettings>
 
+#include "server/session/session.hpp"
+
 namespace tidemark::viewer {
 namespace {
 
 constexpr int kMostRecent = 8;
+
+std::optional<std::uint64_t> spoolBudgetOfThisRun;
 
 QStringList themeNames() { return {"system", "light", "dark"}; }
 
@@ -38,6 +42,20 @@ void rememberDetailsShown(bool shown) { QSettings().setValue("details", shown); 
 
 QString rememberedEditor() { return QSettings().value("editor").toString(); }
 void rememberEditor(const QString& command) { QSettings().setValue("editor", command); }
+
+std::uint64_t spoolBudget() {
+    if (spoolBudgetOfThisRun) return *spoolBudgetOfThisRun;
+    bool isNumber = false;
+    const std::uint64_t remembered = QSettings().value("keep").toULongLong(&isNumber);
+    return isNumber ? remembered : server::kDefaultSpoolBytes;
+}
+
+void rememberSpoolBudget(std::uint64_t bytes) {
+    spoolBudgetOfThisRun.reset();
+    QSettings().setValue("keep", static_cast<qulonglong>(bytes));
+}
+
+void setSpoolBudgetForThisRun(std::uint64_t bytes) { spoolBudgetOfThisRun = bytes; }
 
 QStringList recentCaptures() {
     QStringList files = QSettings().value("recent").toStringList();

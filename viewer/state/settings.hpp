@@ -2,6 +2,7 @@
 #pragma once
 
 #include <QStringList>
+#include <cstdint>
 #include <optional>
 
 namespace tidemark::viewer {
@@ -22,6 +23,11 @@ void rememberDetailsShown(bool shown);
 // Its command; empty until the user has given one.
 QString rememberedEditor();
 void rememberEditor(const QString& command);
+
+// What a live capture may take on disk, or 0 for no limit. The command line's holds for one run.
+std::uint64_t spoolBudget();
+void rememberSpoolBudget(std::uint64_t bytes);
+void setSpoolBudgetForThisRun(std::uint64_t bytes);
 
 // Newest first; those that no longer exist are left out.
 QStringList recentCaptures();

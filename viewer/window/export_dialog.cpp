@@ -70,6 +70,7 @@ void exportWithProgress(QWidget* page, Document& document, const server::ExportO
 void askExportFile(QWidget* page, Document& document, const server::ExportFormatInfo& format,
                    server::ExportOptions options) {
     options.format = format.format;
+    options.sources = filesOf({document.source()});
     const QString title = displayText(format.title);
     askDerivedFile(page, document, "Export: " + title, title, displayText(format.extension),
                    [page, &document, options](const QString& file) {

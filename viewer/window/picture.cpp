@@ -1,7 +1,6 @@
 #include "viewer/window/picture.hpp"
 
 #include <QBuffer>
-#include <QFileDialog>
 
 #include "server/error.hpp"
 #include "server/files/output_file.hpp"
@@ -11,24 +10,20 @@
 
 namespace tidemark::viewer {
 
-void writePicture(const QPixmap& picture, const QString& file) {
-    // A pipe or a device cannot be replaced, and has nothing to lose.
-    if (const QFileInfo target(file); target.exists() && !target.isFile() && !target.isDir()) {
-        if (!picture.save(file, "png")) throw server::Error("cannot write " + file.toStdString());
-        return;
-    }
+void writePicture(const QPixmap& picture, const QString& file, const server::Paths& sources) {
     QBuffer png;
     if (!picture.save(&png, "png")) throw server::Error("the picture is too large to encode");
-    server::OutputFile output(file.toStdString());
-    output.file().write(0, {reinterpret_cast<const std::uint8_t*>(png.data().constData()),
-                            static_cast<std::size_t>(png.size())});
+    server::OutputFile output(file.toStdString(), server::OutputFile::Kind::Picture, sources);
+    output.append({reinterpret_cast<const std::uint8_t*>(png.data().constData()),
+                   static_cast<std::size_t>(png.size())});
     output.commit();
 }
 
 void savePicture(QWidget& subject, const Document& document) {
-    const auto write = [&subject, picture = subject.grab()](const QString& file) {
+    const auto write = [&subject, picture = subject.grab(),
+                        sources = filesOf({document.source()})](const QString& file) {
         try {
-            writePicture(picture, file);
+            writePicture(picture, file, sources);
             showToast(subject, "Saved " + displayText(file.section('/', -1)));
         } catch (const server::Error& error) {
             showMessage(subject.window(), "The picture was not saved",

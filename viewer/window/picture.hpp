@@ -8,8 +8,9 @@ class QWidget;
 
 namespace tidemark::viewer {
 
-// Throws server::Error, and then leaves an existing file as it was.
-void writePicture(const QPixmap& picture, const QString& file);
+// Throws server::Error, and then leaves an existing file as it was. The picture gets the
+// mode of its `sources`.
+void writePicture(const QPixmap& picture, const QString& file, const server::Paths& sources);
 // Takes the picture now, and asks where to put it.
 void savePicture(QWidget& subject, const Document& document);
 

@@ -1,6 +1,12 @@
 #include "viewer/window/status_bar.hpp"
 
+#include <QMenu>
+#include <set>
+
+#include "server/symbols/build_ids.hpp"
+#include "viewer/state/settings.hpp"
 #include "viewer/theme/icons.hpp"
+#include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/text.hpp"
@@ -65,6 +71,26 @@ QToolButton* warningButton() {
     return button;
 }
 
+QString spoolText(const Document& document) {
+    const QString used = "On disk: " + bytesText(document.status().spoolBytes);
+    const std::uint64_t budget = document.keepBytes();
+    return used + (budget == 0 ? ", no limit" : " of " + bytesText(budget));
+}
+
+void addSpoolBudgets(QMenu& menu, Document& document) {
+    constexpr std::uint64_t kMiB = 1 << 20;
+    const auto offer = [&](const QString& text, std::uint64_t bytes) {
+        addChoice(menu, text, bytes == document.keepBytes(), [&document, bytes] {
+            rememberSpoolBudget(bytes);
+            document.setKeepBytes(bytes);
+        });
+    };
+    for (const std::uint64_t bytes : std::set{64 * kMiB, 256 * kMiB, 1024 * kMiB, 4096 * kMiB,
+                                              16384 * kMiB, document.keepBytes()})
+        if (bytes != 0) offer("Keep within " + bytesText(bytes), bytes);
+    offer("Keep everything", 0);
+}
+
 QString listed(const QStringList& sentences) {
     QStringList shown = sentences.mid(0, kMostListed);
     if (sentences.size() > kMostListed)
@@ -79,6 +105,8 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
       state_(new Label({}, Type::Small)),
       detail_(new Label({}, Type::Small, Tone::Faint)),
       unsaved_(new Label({}, Type::Small, Tone::Muted)),
+      spool_(new MenuButton("Disk space for this capture", Type::Small,
+                            [this](QMenu& menu) { addSpoolBudgets(menu, workspace_.document); })),
       gaps_(warningButton()),
       warnings_(warningButton()),
       notes_(toolButton("quiet")),
@@ -90,6 +118,8 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
     help->setFont(fontOf(Type::Small));
     notes_->setFont(fontOf(Type::Small));
     notes_->setToolTip("How to take these figures");
+    spool_->setToolTip(
+        "Past this size, the oldest detail is dropped. Totals, peaks and leaks stay exact.");
 
     QBoxLayout* layout = row(this, {16, 1, 8, 0}, 14);
     layout->addWidget(state_);
@@ -97,6 +127,7 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
     layout->addWidget(gaps_);
     layout->addWidget(warnings_);
     layout->addWidget(notes_);
+    layout->addWidget(spool_);
     layout->addWidget(unsaved_);
     layout->addWidget(help);
 
@@ -162,6 +193,9 @@ QStringList StatusBar::harms() const {
     const std::span<const server::Gap> all = document.gaps();
     const auto damage = std::ranges::find(all, server::Gap::Kind::Damaged, &server::Gap::kind);
     if (damage != all.end()) sentences.append(displayText(damage->description));
+    // The user has supplied that file, and would not look for the fault there.
+    for (const std::string& problem : document.overview().symbolProblems)
+        if (server::tellsOfAnotherBuild(problem)) sentences.append(displayText(problem));
     return sentences + caveats(true);
 }
 
@@ -195,6 +229,8 @@ void StatusBar::refresh() {
     const QString kept =
         file.isEmpty() ? "" : (document.live() ? "Saving to " : "Saved to ") + file;
     unsaved_->showText(status.unsaved ? "Not saved" : kept);
+    spool_->setVisible(document.source().app.has_value());
+    spool_->setLabel(spoolText(document));
     const qsizetype noteCount = caveats(false).size();
     notes_->setVisible(noteCount > 0);
     notes_->setText(counted(noteCount, "note"));

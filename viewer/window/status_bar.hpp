@@ -13,6 +13,7 @@ class QToolButton;
 namespace tidemark::viewer {
 
 class Label;
+class MenuButton;
 
 class StatusBar : public QWidget {
 public:
@@ -38,6 +39,7 @@ private:
     Label* state_;
     Label* detail_;
     Label* unsaved_;
+    MenuButton* spool_;
     QToolButton* gaps_;
     QToolButton* warnings_;
     QToolButton* notes_;

@@ -274,16 +274,19 @@ class Formats(Recorded):
         self.assertIn('say "hi"', output_of(*pprof, "-tags", path, env=variables))
 
 
+EARLIER_EXPORT = "main;precious 1\n"
+
+
 class Failures(Recorded):
     blocks = 200_000
 
     def setUp(self):
         self.out = pathlib.Path(self.enterContext(tempfile.TemporaryDirectory())) / "out"
-        self.out.write_text("precious")
+        self.out.write_text(EARLIER_EXPORT)
 
     def assert_untouched(self):
         self.assertEqual(list(self.out.parent.iterdir()), [self.out])
-        self.assertEqual(self.out.read_text(), "precious")
+        self.assertEqual(self.out.read_text(), EARLIER_EXPORT)
 
     def assert_refused(self, command, cause, **options):
         result = subprocess.run(command, capture_output=True, text=True, check=False, **options)
