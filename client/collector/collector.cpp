@@ -55,13 +55,19 @@ public:
                     .lookAtPages = [this](std::uint64_t span) { lookAtPages(span); }}) {}
 
     void runUntil(const std::atomic<bool>& stop,
-                  const std::function<std::chrono::nanoseconds()>& afterEachRead) {
+                  const std::function<std::chrono::nanoseconds()>& afterEachRead) try {
         // The doorbell is read first, so that a ring during the drain cuts the sleep short.
         for (std::uint32_t doorbell = region_.doorbell.load(); !stop.load();
              doorbell = region_.doorbell.load()) {
             drain();
             sleep(doorbell, afterEachRead().count());
         }
+    } catch (const std::bad_alloc&) {
+        stream_.abandon({reader_.settle(),
+                         "Recording stopped early, because Tidemark itself ran out of memory or "
+                         "address space; see ulimit -v. The program went on unrecorded.",
+                         NoticeKind::Missed});
+        throw;
     }
 
     const Totals& total() const { return liveSet_.total(); }

@@ -106,6 +106,7 @@ void StreamWriter::endCheckpoint(CheckpointEnd totals) {
     const auto bytes = std::make_shared<const Bytes>(std::exchange(checkpoint_, {}));
     for (Sink* const sink : sinks_) sink->writeCheckpoint(bytes);
     bytesSinceCheckpoint_ = 0;
+    sentSequence_ = sequence_;
 }
 
 void StreamWriter::write(const HeapScan& scan) {
@@ -117,6 +118,16 @@ void StreamWriter::tick(Time time) {
 }
 
 void StreamWriter::end(Time time) { writeChunk(ChunkKind::End, encode(End{time})); }
+
+void StreamWriter::abandon(Notice why) {
+    checkpoint_ = Bytes();
+    packer_ = ChunkPacker();
+    sequence_ = sentSequence_;
+    Timeline last;
+    last.info.end = why.time;
+    last.notices.push_back(std::move(why));
+    writeChunk(ChunkKind::Timeline, encode(last));
+}
 
 int StreamWriter::sinkError() const {
     const auto failed = std::ranges::find_if(sinks_, &Sink::error);
@@ -135,6 +146,7 @@ void StreamWriter::writeChunk(ChunkKind kind, const Payload& payload) {
     const Bytes chunk = packer_.pack(kind, ++sequence_, payload);
     bytesSinceCheckpoint_ += chunk.size();
     send(Sink::Part::Events, chunk);
+    sentSequence_ = sequence_;
 }
 
 void StreamWriter::send(Sink::Part part, ByteView bytes) {

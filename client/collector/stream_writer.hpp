@@ -52,6 +52,9 @@ public:
     void write(const protocol::HeapScan& scan);
     void tick(protocol::Time time);
     void end(protocol::Time time);
+    // The last call, for a collector that cannot go on. What is pending may be half written, and is
+    // dropped.
+    void abandon(protocol::Notice why);
 
     const protocol::Tally& tally() const { return tally_; }
     protocol::Tally& tally() { return tally_; }
@@ -73,6 +76,7 @@ private:
     std::vector<Sink*> sinks_;
     protocol::ChunkPacker packer_;
     std::uint64_t sequence_ = 0;
+    std::uint64_t sentSequence_ = 0;
     std::uint64_t bytesSinceCheckpoint_ = 0;
     protocol::Definitions definitions_;
     protocol::MemoryEncoder blocks_;

@@ -47,10 +47,13 @@ struct Hello {
     std::uint32_t forkedFrom = 0;
     std::uint32_t bytes = sizeof(Region);
     std::array<char, 16> version{TIDEMARK_VERSION};
-    std::int32_t pid = 0;      // in its own pid namespace
+    std::int64_t pid = 0;      // in its own pid namespace
     Obstacle obstacle;         // if it has one, it waits for no Reply
     std::uint64_t secret = 0;  // the Family's, if the process has inherited that
 };
+
+// Valgrind would report padding, in an app that links the client.
+static_assert(std::has_unique_object_representations_v<Hello>);
 
 // Sent in place of a Reply for as long as the process is held for a viewer.
 inline constexpr char kHoldOn = 0;

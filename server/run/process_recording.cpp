@@ -111,7 +111,7 @@ void ProcessRecording::run() {
 void ProcessRecording::readHello() {
     client::rendezvous::Hello hello{.bytes = 0};
     const bool hasGreeted = recv(link_.descriptor(), &hello, sizeof hello, 0) > 0;
-    if (hasGreeted && hello.isOfThisBuild()) ownPid_ = hello.pid;
+    if (hasGreeted && hello.isOfThisBuild()) ownPid_ = static_cast<std::int32_t>(hello.pid);
     arrival_ = options_.missed->noteArrival(ownPid_, hello.forkedFrom != 0);
     if (hasGreeted && !hello.isOfThisBuild())
         throw Error("it has loaded the library of another version of Tidemark");
@@ -185,14 +185,20 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     region_.handOver(link_.descriptor());
     hasHandedOver_ = true;
 
-    collector.runUntil(stopping_, [&] {
+    const auto afterEachRead = [&] {
         scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest());
         if (gauges.takeTurn()) {
             watchForTrouble();
             if (!options_.missed->hasCalledExec(ownPid_, arrival_)) gauges.sample();
         }
         return gauges.longestRest();
-    });
+    };
+    try {
+        collector.runUntil(stopping_, afterEachRead);
+    } catch (const std::exception&) {
+        summarise(collector);
+        throw;
+    }
     collector.stopClock();
     readObstacle();
     const bool missedProgram = tellOfLaterProgram(collector);
