@@ -46,6 +46,7 @@ endforeach()
 # From the rings to the stream.
 add_library(tidemark_pipeline STATIC
     answers/answers.cpp
+    answers/app_rights.cpp
     answers/figures.cpp
     answers/summary.cpp
     collector/block_changes.cpp

@@ -1,11 +1,15 @@
 #include "client/answers/answers.hpp"
 
-#include <sys/stat.h>
-#include <unistd.h>
-
+#include "client/answers/app_rights.hpp"
 #include "client/system/futex.hpp"
 
 namespace tidemark::client {
+
+Answers::~Answers() {
+    if (!capture_) return;
+    const ActingAs app(captureOwner_);
+    capture_.reset();
+}
 
 void Answers::answer(const Record& request, std::string_view text) {
     const auto kind = static_cast<RequestKind>(request.first & 0xFF);
@@ -71,16 +75,13 @@ Answer Answers::composeAfterFlush(RequestKind kind) {
 
 int Answers::startCapture(std::string path) {
     if (capture_) return EBUSY;
-    if (path.empty()) return ENOENT;
-    if (pid_ != static_cast<std::uint32_t>(getpid())) {
-        // The file is opened with this process's rights, so they must be the app's too.
-        const std::string process = "/proc/" + std::to_string(pid_);
-        struct stat status {};
-        if (stat(process.c_str(), &status) != 0 || status.st_uid != geteuid()) return EPERM;
-        path = process + (path.front() == '/' ? "/root" : "/cwd/") + path;
-    }
+    if (!path.starts_with('/')) return ENOENT;
+    captureOwner_ = procfs::credentials(pid_);
+    path = asSeenBy(pid_, path);
     pipeline_.flush();
     try {
+        const ActingAs app(captureOwner_);
+        if (!app) return EPERM;
         capture_ = std::make_unique<FileSink>(std::move(path));
     } catch (const WriteError& error) {
         return error.number;
@@ -93,6 +94,7 @@ int Answers::startCapture(std::string path) {
 int Answers::stopCapture() {
     if (!capture_) return EINVAL;
     stream_.removeSink(*capture_, pipeline_.now());
+    const ActingAs app(captureOwner_);
     capture_->close(false);
     return std::exchange(capture_, nullptr)->error();
 }

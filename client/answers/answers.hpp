@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/answers/figures.hpp"
+#include "client/collector/procfs.hpp"
 #include "client/outputs/file_sink.hpp"
 
 namespace tidemark::client {
@@ -24,6 +25,8 @@ public:
           liveSet_(liveSet),
           figures_(figures),
           pipeline_(std::move(pipeline)) {}
+    Answers(const Answers&) = delete;
+    ~Answers();
 
     void answer(const Record& request, std::string_view text);
 
@@ -41,6 +44,7 @@ private:
     Pipeline pipeline_;
     Answer last_;
     std::unique_ptr<FileSink> capture_;
+    procfs::Credentials captureOwner_;
 };
 
 }  // namespace tidemark::client

@@ -108,6 +108,27 @@ std::uint64_t memoryLimit(std::uint32_t pid) {
 
 std::uint32_t parentOf(std::uint32_t pid) { return fieldOf(readFile(pid, "status"), "\nPPid:"); }
 
+Credentials credentials(std::uint32_t pid) {
+    const std::string status = readFile(pid, "status");
+    const auto numbersAfter = [&](std::string_view name) {
+        std::vector<std::uint32_t> numbers;
+        std::size_t at = status.find(name);
+        const std::size_t end = status.find('\n', at + 1);
+        for (; (at = status.find_first_of("0123456789", at)) < end;
+             at = status.find_first_of(" \t\n", at))
+            numbers.push_back(std::strtoul(&status[at], nullptr, 10));
+        return numbers;
+    };
+    const std::vector users = numbersAfter("\nUid:");
+    const std::vector groups = numbersAfter("\nGid:");
+    if (users.size() < 2 || groups.size() < 2) return {};
+    return {users[1], groups[1], numbersAfter("\nGroups:")};
+}
+
+bool hasOwnViewOfFiles(std::uint32_t pid) {
+    return readFile(pid, "mountinfo") != readFile("/proc/self/mountinfo");
+}
+
 bool isAskedToEnd(std::uint32_t pid) {
     const std::string status = readFile(pid, "status");
     const std::uint64_t pending =

@@ -1,7 +1,9 @@
 // What the collector learns about the app from Linux's /proc.
 #pragma once
 
+#include <sys/types.h>
 #include <string>
+#include <vector>
 
 #include "protocol/records.hpp"
 
@@ -42,6 +44,17 @@ Resident resident(std::uint32_t pid);
 std::uint64_t memoryLimit(std::uint32_t pid);
 
 std::uint32_t parentOf(std::uint32_t pid);
+
+// The effective ones. Those of a process that is gone are the user nobody's.
+struct Credentials {
+    uid_t user = 65534;
+    gid_t group = 65534;
+    std::vector<gid_t> groups;
+};
+Credentials credentials(std::uint32_t pid);
+
+// Whether it has another root folder or other mounts than this process.
+bool hasOwnViewOfFiles(std::uint32_t pid);
 
 // Whether a signal that asks it to end, such as Ctrl-C's, waits for it to unblock signals.
 bool isAskedToEnd(std::uint32_t pid);

@@ -52,8 +52,10 @@ private:
         Outputs outputs(settings_, process_, {.onViewerJoined = [this] { letAppGoOn(); }});
         Collector collector(*region_, process_, outputs.sinks());
         writeFirstMessages(outputs);
+        watchForEnd();
         onStarted();
-        handOver(family);
+        family.handOver(link_);
+        region_.handOver(link_);
         // An app that waits for a viewer must see that its collector is alive.
         collector.runUntil(channel_.isEnding, [this] {
             return channel_.waitsForViewer.load() != 0 ? std::chrono::milliseconds(100)
@@ -83,16 +85,14 @@ private:
         region_->wakeCollector();
     }
 
-    void handOver(const SharedMemory& family) {
+    void watchForEnd() {
         watcher_ = std::jthread([this] {
-            // The process hangs up once it has mapped them.
+            // The process hangs up once it has mapped its region.
             for (char obstacle = 0; recv(link_, &obstacle, sizeof obstacle, 0) > 0;) continue;
             region_.waitUntilUnused();
             channel_.isEnding.store(true);
             region_->wakeCollector();
         });
-        family.handOver(link_);
-        region_.handOver(link_);
     }
 
     int link_;

@@ -1,7 +1,9 @@
 #include "client/outputs/outputs.hpp"
 
 #include <unistd.h>
+#include <csignal>
 #include <system_error>
+#include <thread>
 #include <utility>
 
 #include "client/collector/procfs.hpp"
@@ -14,6 +16,14 @@ bool isFromBeforeExec(const std::string& path, const protocol::Process& process)
     const std::optional<protocol::Process> writer = writerOf(path);
     return writer && writer->pid == process.pid && writer->host == process.host &&
            writer->startUnixNs >= procfs::startUnixNs(process.pid);
+}
+
+// The collector of an app that has crashed needs a moment to finish, and the app may be back
+// sooner.
+bool isBeingFinished(const std::string& path, const protocol::Process& process) {
+    const std::optional<protocol::Process> writer = writerOf(path);
+    return writer && writer->origin == protocol::Origin::Linked && writer->host == process.host &&
+           kill(static_cast<pid_t>(writer->pid), 0) != 0 && errno == ESRCH;
 }
 
 }  // namespace
@@ -43,6 +53,7 @@ Outputs::Outputs(const Settings& settings, const protocol::Process& process,
 void Outputs::openFile(const Settings& settings, const protocol::Process& process,
                        const FileOpener& opener, bool hadFolder) {
     const unsigned firstChoice = process.forkedFrom != 0 || settings.besideOutput ? 1 : 0;
+    int napsLeft = 500;
     for (unsigned choice = firstChoice; path_.empty(); ++choice) {
         const std::string path = outputPath(settings, process.pid, choice);
         if (isFromBeforeExec(path, process)) continue;
@@ -50,6 +61,10 @@ void Outputs::openFile(const Settings& settings, const protocol::Process& proces
             opener(path);
             path_ = path;
         } catch (const WriteError& error) {
+            if (error.number == EWOULDBLOCK && isBeingFinished(path, process) && napsLeft-- > 0) {
+                std::this_thread::sleep_for(std::chrono::milliseconds(10));
+                --choice;
+            }
             if (error.number == EWOULDBLOCK) continue;
             if (error.number != ENOENT || !hadFolder) throw;
             const std::string spare = sparePathFor(path);

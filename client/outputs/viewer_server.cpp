@@ -22,6 +22,8 @@ using asio::ip::tcp;
 constexpr std::size_t kMaxViewers = 16;
 constexpr std::size_t kMaxStrangers = 32;
 constexpr unsigned kPortsToTry = 1000;
+// After a crash or an exec, the earlier collector holds the port for a moment longer.
+constexpr unsigned kTriesOfChosenPort = 50;
 constexpr std::size_t kBytesPerWrite = std::size_t{256} << 10;
 constexpr std::size_t kMaxHeldBytes = std::size_t{4} << 20;
 constexpr auto kHandshakeLimit = 5s;
@@ -129,9 +131,13 @@ private:
             if (!acceptor_.bind(wanted, error) &&
                 !acceptor_.listen(tcp::acceptor::max_listen_connections, error))
                 break;
-            if (!options_.tryLaterPorts || error != asio::error::address_in_use)
+            if (error != asio::error::address_in_use ||
+                (!options_.tryLaterPorts && attempt == kTriesOfChosenPort))
                 throw std::system_error(error, "cannot listen on " + toString(options_.endpoint));
-            wanted.port(attempt < kPortsToTry ? wanted.port() + 1 : 0);
+            if (options_.tryLaterPorts)
+                wanted.port(attempt < kPortsToTry ? wanted.port() + 1 : 0);
+            else
+                std::this_thread::sleep_for(10ms);
         }
         const tcp::endpoint bound = acceptor_.local_endpoint();
         const char* const loopback = bound.address().is_v6() ? "::1" : "127.0.0.1";
@@ -302,6 +308,8 @@ private:
 
     void beginClosing() {
         closing_ = true;
+        asio::error_code ignored;
+        acceptor_.close(ignored);
         if (viewers_.empty()) return io_.stop();
         for (const PeerPtr& viewer : viewers_) dropAfter(viewer, kStallLimitAtExit);
         feedAll();

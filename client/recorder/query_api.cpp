@@ -108,8 +108,16 @@ int tidemark_is_paused() {
 
 int tidemark_start_capture(const char* path) {
     const std::string_view name = nameOrNone(path);
-    if (name.size() >= PATH_MAX) return ENAMETOOLONG;
-    return ask({RequestKind::StartCapture, name}).error;
+    if (name.empty()) return ENOENT;
+    const ErrnoGuard keepErrno;
+    // The collector is another process, in another folder.
+    std::array<char, PATH_MAX> whole{};
+    if (name.front() != '/' && getcwd(whole.data(), whole.size()) == nullptr) return errno;
+    std::size_t size = std::string_view(whole.data()).size();
+    if (size + 1 + name.size() >= whole.size()) return ENAMETOOLONG;
+    if (size != 0) whole[size++] = '/';
+    std::ranges::copy(name, &whole[size]);
+    return ask({RequestKind::StartCapture, whole.data()}).error;
 }
 
 int tidemark_stop_capture() { return ask({RequestKind::StopCapture}).error; }

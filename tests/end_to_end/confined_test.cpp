@@ -1,7 +1,7 @@
 // A program that runs under limits or in its own sandbox behaves as it does without Tidemark, both
 // under `tidemark run` and with the client linked.
+#include <sys/stat.h>
 #include <unistd.h>
-#include <fstream>
 
 #include "running.hpp"
 
@@ -90,6 +90,15 @@ TEST_P(Confined, UnderALimitTheProgramGetsNearlyAllOfIt) {
     }
 }
 
+TEST_P(Confined, ACollectorThatRunsOutOfRoomStopsAndSaysSo) {
+    const Replay replay = recordConfined({"fillsWithSmallBlocks"}, {"prlimit", "--as=100000000"});
+    EXPECT_GT(replay.allocations, 10'000U);
+    EXPECT_THAT(noticesIn(replay), HasSubstr("Tidemark itself ran out of memory"));
+    EXPECT_THAT(outcome.err, ::testing::AllOf(HasSubstr("see ulimit -v"),
+                                              ::testing::Not(HasSubstr("peak 0 B"))));
+    EXPECT_EQ(reportOn(file)["complete"], false);
+}
+
 TEST_P(Confined, TheLimitOnLockedMemoryIsTheProgramsAlone) {
     const std::string size = std::to_string(long(figureIn(runAlone({"printsSize"}).out, "size")));
     const Outcome alone = runAlone({"locksAll", size});
@@ -173,6 +182,31 @@ TEST_P(Confined, AChildThatHasChangedItsUserIsRecorded) {
     if (geteuid() != 0) GTEST_SKIP() << "only root can change its user";
     recordConfined({"forksAsNobody"});
     EXPECT_EQ(childrenThatLostABlock(), 1);
+}
+
+TEST_P(Confined, ACaptureThatTheProgramAsksForIsWrittenWithItsRights) {
+    if (geteuid() != 0) GTEST_SKIP() << "only root can change its user";
+    std::filesystem::create_directory(folder / "open");
+    ASSERT_EQ(chmod((folder / "").c_str(), 0755) | chmod((folder / "open").c_str(), 0777), 0);
+    const Words command{TIDEMARK_CONFINED_LINKED, "capturesAsNobody", folder / "open"};
+    outcome = run(isLinked() ? command : profiled(command), variables());
+    EXPECT_EQ(told("closed"), std::uint64_t{EACCES});
+    EXPECT_EQ(told("open"), 0U);
+    struct stat written {};
+    stat((folder / "open/open.tide").c_str(), &written);
+    EXPECT_EQ(written.st_uid, 65534U);
+    EXPECT_GE(liveBlocksOfSize(Replay(readFile(folder / "open/open.tide")), kLostBytes), 1);
+}
+
+TEST_P(Confined, AProgramThatIsBackAtOnceAfterACrashGetsItsFile) {
+    const Words crashing{program(), "crashes"};
+    const char* const script = R"(for n in 1 2 3 4 5; do "$@"; done)";
+    outcome = run(joined({"sh", "-c", script, "sh"}, isLinked() ? crashing : profiled(crashing)),
+                  variables());
+    awaitUnlocked(file);
+    EXPECT_THAT(outcome.err, ::testing::Not(HasSubstr("in use")));
+    EXPECT_EQ(Replay(readFile(file)).frees, kPairs + 1);
+    EXPECT_THAT(othersByName(), ::testing::IsEmpty());
 }
 
 TEST_P(Confined, TheProgramHasNoChildrenButItsOwn) {

@@ -17,6 +17,7 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <tidemark/query.h>
 #include <tidemark/tidemark.h>
 #include <unistd.h>
 
@@ -185,12 +186,23 @@ int main(int count, char** words) {
     churn(1);
     MODE("printsSize") printf("size=%ld\n", figureInStatus("VmSize:"));
     MODE("fills") fillAddressSpace();
+    MODE("fillsWithSmallBlocks") while (take(16) != NULL) continue;
     MODE("locksAll") lockAll(atol(words[2]));
     MODE("waitsForAll") waitForAllChildren();
     MODE("forks") forkAndWait(NULL);
     MODE("forksAsNobody") {
         require(setuid(kNobody) == 0);
         forkAndWait(NULL);
+    }
+    MODE("capturesAsNobody") {
+        require(chdir(words[2]) == 0 && setgid(kNobody) == 0 && setuid(kNobody) == 0);
+        printf("closed=%d\n", tidemark_start_capture("../closed.tide"));
+        printf("open=%d\n", tidemark_start_capture("open.tide"));
+        loseFromDeepDown(kLostBytes);
+    }
+    MODE("crashes") {
+        churn(kPairs);
+        raise(SIGKILL);
     }
     MODE("becomesSubreaper") {
         sigset_t all;
