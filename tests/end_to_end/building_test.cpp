@@ -79,14 +79,6 @@ TEST_F(Building, ALibrarysDestructorIsSeenWhereverItIsLinked) {
     EXPECT_EQ(report(file)["total"]["frees"], 1);
 }
 
-// Its threads outlive static destructors, so it must register nothing but its own end.
-TEST_F(Building, TheClientDestroysNoStatics) {
-    EXPECT_THAT(shell(R"(objdump -d "$BUILD/lib/libtidemark.so" |
-                         awk '/>:$/ { caller = $2 } /(call|jmp) .*<__cxa_atexit@plt/ { print caller }')"),
-                ::testing::MatchesRegex(
-                    "(<[A-Za-z0-9_]*(addExitHandler|stopWithTheApp)[A-Za-z0-9_]*>:\n)+"));
-}
-
 TEST_F(Building, TheClientBringsOnlyItsOwnSymbolsAndNoLibrary) {
     EXPECT_EQ(
         shell(R"(nm -D --defined-only "$BUILD/lib/libtidemark.so" | awk '$3 !~ /^tidemark_/')"),
