@@ -44,12 +44,14 @@ bool programHasGpuCode() {
     return found;
 }
 
-bool runtimeIsLoaded() {
-    const auto isRuntime = [](dl_phdr_info* library, std::size_t /*size*/, void* /*unused*/) {
-        return std::strstr(library->dlpi_name, "/libcudart.so") != nullptr ? 1 : 0;
+bool isLoaded(const char* name) {
+    const auto hasName = [](dl_phdr_info* library, std::size_t /*size*/, void* wanted) {
+        return std::strstr(library->dlpi_name, static_cast<const char*>(wanted)) != nullptr ? 1 : 0;
     };
-    return dl_iterate_phdr(isRuntime, nullptr) != 0;
+    return dl_iterate_phdr(hasName, const_cast<char*>(name)) != 0;
 }
+
+bool runtimeIsLoaded() { return isLoaded("/libcudart.so"); }
 
 // Loading the driver's library to see could pick another copy than the app would.
 bool machineHasDriver() {
@@ -61,8 +63,10 @@ bool machineHasDriver() {
 const char* whyUnseen() {
     if (!TIDEMARK_HAS_CUDA_HOOK)
         return "CUDA is not recorded: Tidemark was built without the CUDA toolkit";
+    // The program may have changed the variable since, for its children.
+    if (isLoaded(kCudaInjection.library)) return nullptr;
     if (kCudaInjection.isUnset() || kCudaInjection.hasPlaceholder())
-        return "CUDA may not be recorded: CUDA_INJECTION64_PATH names no library, because the "
+        return "CUDA is not recorded: CUDA_INJECTION64_PATH names no library, because the "
                "program changed it or libtidemark-cuda.so is not installed";
     if (!valueOf(kCudaInjection.variable).ends_with(kCudaInjection.library))
         return "CUDA is not recorded: CUDA_INJECTION64_PATH names a library other than Tidemark's; "

@@ -14,7 +14,7 @@ constexpr std::chrono::milliseconds kLongestWaitForJob{500};
 constexpr std::chrono::seconds kLongestWaitAtExit{10};
 // A driver that never answers during a callback is tried again only now and then.
 constexpr int kMostLateInARow = 3;
-constexpr std::chrono::seconds kRestAfterLateJobs{60};
+constexpr std::chrono::seconds kRestAfterLateJobs{10};
 
 }  // namespace
 
