@@ -27,6 +27,8 @@ target_compile_definitions(cuda_test PRIVATE
     TIDEMARK_CUDA_SCENARIO="$<TARGET_FILE:tidemark-cuda-scenario>")
 add_dependencies(cuda_test tidemark-cuda-scenario tidemark-cuda-scenario-off)
 if(TIDEMARK_BUILD_TOOLS)
+    find_package(nlohmann_json REQUIRED)
+    target_link_libraries(cuda_test PRIVATE nlohmann_json::nlohmann_json)
     target_compile_definitions(cuda_test PRIVATE
         TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
         TIDEMARK_SIMULATED_CUPTI="$<TARGET_FILE:tidemark_simulated_cupti>"

@@ -4,6 +4,10 @@
 #include <algorithm>
 #include <set>
 
+#ifdef TIDEMARK_COMMAND
+#include <nlohmann/json.hpp>
+#endif
+
 #include "simulated/places.hpp"
 #include "support/recorded.hpp"
 
@@ -482,6 +486,27 @@ TEST_F(Cuda, IsRecordedUnderRunWithoutTheHooksOwnMemory) {
             for (const Id module : replay.stacks.at(block.stack).modules)
                 EXPECT_TRUE(module == 0 || !replay.modules.at(module).path.ends_with("-cuda.so"))
                     << block.pool << ' ' << block.size;
+}
+
+TEST_F(Cuda, PinnedMemoryCountsOnceAndTheDriversOwnIsNoLeak) {
+    launcher = {TIDEMARK_COMMAND, "run", "-o", file, "--"};
+    // The driver keeps state as it starts, on its thread and for the context. So does CUPTI, whose
+    // start is the hook's own doing and is left out.
+    constexpr std::uint64_t kKept = 5 * kHostStateBytes;
+    constexpr std::uint64_t kSmallBlocks = kMiB / 2;  // of the C++ runtime and the simulation
+    for (const std::uint64_t first : {kMiB / 16, 8 * kMiB, 95 * kMiB, 96 * kMiB, 256 * kMiB}) {
+        SCOPED_TRACE(first);
+        simulate("pinnedBlocks", first / 1024);
+        const auto report =
+            nlohmann::json::parse(run({TIDEMARK_COMMAND, "report", "--json", file}).out);
+        const std::uint64_t chunks = (first + kPinnedChunkBytes - 1) / kPinnedChunkBytes;
+        const std::uint64_t mapped = chunks * kPinnedChunkBytes + 132 * kMiB + kKept;
+        EXPECT_THAT(report["total"]["peak_bytes"].get<std::uint64_t>(),
+                    AllOf(Ge(mapped), Lt(mapped + kSmallBlocks)));
+        std::vector<std::pair<std::string, std::uint64_t>> leaks;
+        for (const auto& leak : report["leaks"]) leaks.emplace_back(leak["pool"], leak["bytes"]);
+        EXPECT_THAT(leaks, ElementsAre(Pair("cuda:pinned", 4 * kMiB)));
+    }
 }
 
 TEST_F(Cuda, AnInjectionPathThatNamesNoLibraryLeavesRecordingOn) {

@@ -262,7 +262,8 @@ CUresult cuCtxGetId(CUcontext /*context*/, unsigned long long* id) {
 
 CUresult cuMemGetInfo(std::size_t* unused, std::size_t* total) {
     if (current == nullptr || !current->alive) punish("a query with no context");
-    for (const bool hangs = machine().hangs.exchange(false); hangs;) pause();
+    if (machine().hangs.exchange(false))
+        for (;;) pause();
     *unused = kDeviceBytes - machine().usedBytes[current->device];
     ++machine().memoryQueries;
     return give(total, kDeviceBytes);
