@@ -15,7 +15,7 @@ inline void addImport(CLI::App& app, ImportCommand& convert) {
                                    "  tidemark import heaptrack.app.1234.zst -o app.tide");
     command
         .add_option("FILE", convert.file,
-                    "From PyTorch, heaptrack, RMM or msmemscope, or a jsonl or CSV export")
+                    "From PyTorch, heaptrack, massif, jemalloc, RMM, msmemscope or an export")
         ->required()
         ->type_name("");
     command.add_option("-o,--output", convert.output, "The capture to write")

@@ -3,6 +3,7 @@
 
 #include "server/compare/job.hpp"
 #include "server/query/overview.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -74,7 +75,7 @@ public:
     CombinedPeak run() {
         search(whole_);
         for (const Term& term : terms_) {
-            peak_.sumOfPeaks += term.totals.peakBytes;
+            addWithinLimit(peak_.sumOfPeaks, term.totals.peakBytes, "the peaks of these captures");
             if (term.totals.peakBytes <= peak_.bytes) continue;  // else it lies in a gap
             moveTo(term.totals.peakTime + term.member.offset, term.totals.peakBytes);
             peak_.shares[term.index] = peak_.bytes;

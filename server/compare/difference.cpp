@@ -51,6 +51,10 @@ HolderGroup namesOf(const HolderGroup& group) {
 
 }  // namespace
 
+bool bothKnowBlocks(const Capture& before, const Capture& after) {
+    return !overviewOf(before).process.unknown.blocks && !overviewOf(after).process.unknown.blocks;
+}
+
 Difference findDifference(const DifferenceSide& before, const DifferenceSide& after,
                           Grouping grouping, const std::stop_token& stop) {
     const bool oneCapture = &before.capture == &after.capture;
@@ -70,9 +74,10 @@ Difference findDifference(const DifferenceSide& before, const DifferenceSide& af
     add(before, numbers[0], &Change::before);
     add(after, numbers[1], &Change::after);
 
+    const bool hasCounts = bothKnowBlocks(before.capture, after.capture);
     Difference difference;
     for (auto& [identity, change] : changes) {
-        if (change.bytes() == 0 && change.count() == 0) continue;
+        if (change.bytes() == 0 && (change.count() == 0 || !hasCounts)) continue;
         std::ranges::sort(change.before.sites);
         std::ranges::sort(change.after.sites);
         if (change.before.count == 0) change.before = namesOf(change.after);

@@ -28,6 +28,9 @@ struct DifferenceSide {
     const Holders& holders;
 };
 
+// If not, their counts of blocks cannot be compared.
+bool bothKnowBlocks(const Capture& before, const Capture& after);
+
 inline bool isByStack(Grouping grouping) {
     return grouping == Grouping::Stack || grouping == Grouping::StackAndLabel;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "server/leaks/address_memo.hpp"
 #include "server/query/holders.hpp"
@@ -60,9 +61,22 @@ std::vector<SourceFrame> framesFromOwnPython(const Capture& capture, StackIndex 
     return frames;
 }
 
+// An imported file can have live blocks that it does not count as allocations.
+void addStacksWithNoAllocation(const Capture& capture, std::vector<HolderGroup>& groups) {
+    std::set<StackIndex> listed;
+    for (const HolderGroup& group : groups) listed.insert(canonicalStack(capture, group.stack));
+    for (SiteIndex site = 1; site < indexLimitsOf(capture).sites; ++site) {
+        const StackIndex stack = canonicalStack(capture, describeSite(capture, site).stack);
+        if (listed.insert(stack).second) groups.push_back({.stack = stack});
+    }
+}
+
 void enrol(const Capture& capture, std::size_t side, std::map<std::string, Family>& families,
            const std::stop_token& stop) {
-    const Holders all = findHolders(capture, {BlockSet::Kind::Allocated}, Grouping::Stack, stop);
+    Holders all = findHolders(capture, {BlockSet::Kind::Allocated}, Grouping::Stack, stop);
+    if (const Overview& overview = overviewOf(capture);
+        overview.process.unknown.turnover || overview.total.earlierBlocks != 0)
+        addStacksWithNoAllocation(capture, all.groups);
     AddressMemo<bool> isOwnAt(capture, [](const std::vector<SourceFrame>& frames) {
         return std::ranges::any_of(frames, isOwnPython);
     });

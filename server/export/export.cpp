@@ -65,7 +65,12 @@ Exported exportCapture(const Capture& capture, const ExportOptions& options,
     ExportJob job{capture, pool, options.weight.value_or(FoldedWeight::PeakBytes),
                   outputs, stop, {progress, overviewOf(capture).events}};
     for (const Caveat& caveat : caveatsOf(capture))
-        if (caveat.warns) job.warnings.push_back(caveat.text);
+        if (caveat.warns || caveat.kind == kUnknownsCaveat) job.warnings.push_back(caveat.text);
+    const bool listsBlocks =
+        options.format != Folded && options.format != Pprof && options.format != ZonesCsv;
+    if (listsBlocks && overviewOf(capture).process.unknown.blocks)
+        job.warnings.emplace_back(
+            "Each block in this export is a change of one of the file's sums.");
     if (options.perDevice && devices.empty())
         job.warnings.emplace_back("The capture has no device, so one file holds all its events.");
 

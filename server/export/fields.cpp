@@ -1,4 +1,5 @@
 #include "server/export/fields.hpp"
+#include "server/text/format.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -179,6 +180,12 @@ void describe(Fields& fields, const protocol::Process& process) {
     if (process.rank != protocol::kNoRank) fields.signedNumber("rank", process.rank);
     if (process.keepBytes != 0) fields.number("keep_bytes", process.keepBytes);
     fields.text("origin", nameIn(kOrigins, process.origin));
+    if (process.timeUnit != protocol::TimeUnit::Nanoseconds)
+        fields.text("time_unit", server::nameOf(process.timeUnit));
+    for (const auto& [key, isUnknown] : {std::pair("unknown_blocks", process.unknown.blocks),
+                                         {"unknown_turnover", process.unknown.turnover},
+                                         {"unknown_lifetimes", process.unknown.lifetimes}})
+        if (isUnknown) fields.json().key(key).raw("true");
     fields.json().key("recording_id").hex(process.recordingId);
 }
 

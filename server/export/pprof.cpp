@@ -106,7 +106,8 @@ std::map<std::uint64_t, StackSample> samplesOf(ExportJob& job) {
         for (HolderGroup& group : weighStacks(job, kind)) {
             StackSample& sample = samples[group.key];
             sample.values.at(bytesAt) = group.bytes;
-            if (withCount) sample.values.at(bytesAt - 1) = group.count;
+            if (withCount && !overviewOf(job.capture).process.unknown.blocks)
+                sample.values.at(bytesAt - 1) = group.count;
             sample.group = std::move(group);
         }
     };
@@ -140,8 +141,9 @@ private:
             profile_.message(SampleTypeField,
                              ProtoMessage().number(1, stringOf(type)).number(2, stringOf(unit)));
         profile_.number(DefaultSampleTypeField, stringOf(kSampleTypes.back().first));
-        profile_.number(TimeField, overview.process.startUnixNs)
-            .number(DurationField, overview.end);
+        profile_.number(TimeField, overview.process.startUnixNs);
+        if (overview.process.timeUnit == protocol::TimeUnit::Nanoseconds)
+            profile_.number(DurationField, overview.end);
         for (const std::string& warning : job_.warnings)
             profile_.number(CommentField, stringOf(warning));
         // It has functions, files, lines and inlined calls, so pprof does not look for binaries.

@@ -29,11 +29,11 @@ void doubtAfterLosses(const Overview& overview, Findings& findings) {
 }
 
 void addCaveats(const Overview& overview, Findings& findings) {
-    if (!overview.gaps.empty())
+    if (!overview.gaps.empty() && !overview.isOneInstant())
         findings.caveats.emplace_back("What happened in the capture's gaps was not judged.");
     if (overview.counts.pausedAllocations != 0)
         findings.caveats.emplace_back("What happened while recording was paused was not judged.");
-    if (overview.process.sampleBytes != 0)
+    if (overview.process.sampleBytes != 0 && !overview.isOneInstant())
         findings.caveats.emplace_back("Sampling hides findings at sites with few bytes.");
 }
 
@@ -97,9 +97,10 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
     Findings findings;
     addCaveats(overview, findings);
     if (options.range != kAllTime && !options.growthOnly)
-        findings.caveats.push_back(fmt::format("Only the time from {} to {} was judged.",
-                                               formatDuration(options.range.begin),
-                                               formatDuration(options.range.end)));
+        findings.caveats.push_back(
+            fmt::format("Only the time from {} to {} was judged.",
+                        formatTime(options.range.begin, overview.process.timeUnit),
+                        formatTime(options.range.end, overview.process.timeUnit)));
     std::vector<GrowthFinder> growth = planGrowth(groups, steps, options, findings);
     TemporaryFinder temporaries(groups, options.range);
     FragmentationFinder fragmentation(groups, steps, options.range);
@@ -136,8 +137,10 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
             return absence.to.time < options.range.begin || absence.from.time > options.range.end;
         });
         reportMisuses(groups, std::move(misuses), wanted, findings);
-        fragmentation.finish(wanted, findings, stop);
-        temporaries.finish(wanted, findings);
+        if (!overview.process.unknown.lifetimes) {
+            fragmentation.finish(wanted, findings, stop);
+            temporaries.finish(wanted, findings);
+        }
     }
     rankByBytes(findings);
     if (findings.slack) workOutSavings(capture, findings, stop);

@@ -137,8 +137,10 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
     const double seconds = static_cast<double>(std::max<Time>(finding.range.length(), 1)) / 1e9;
     const std::uint64_t perSecond = wholeBytes(growth.steadyBytes / seconds);
     std::string pace = formatBytes(perSecond) + " per second";
-    std::string span = formatDuration(finding.range.length());
-    if (readings_.bySteps()) {
+    const protocol::Process& process = overviewOf(groups_.capture()).process;
+    const bool hasSeconds = process.timeUnit == protocol::TimeUnit::Nanoseconds;
+    std::string span = formatTime(finding.range.length(), process.timeUnit);
+    if (readings_.bySteps() && !readings_.bySnapshots) {
         const auto readings = static_cast<double>(std::max<Slot>(growth.last - growth.first, 1));
         const std::uint64_t perStep = wholeBytes(growth.steadyBytes / readings);
         const auto count =
@@ -148,13 +150,20 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
         finding.evidence = {bytesEvidence("bytes_per_step", "Growth per step", perStep),
                             countEvidence("steps", "Steps", count)};
     }
-    finding.evidence.push_back(bytesEvidence("bytes_per_second", "Growth per second", perSecond));
+    if (hasSeconds)
+        finding.evidence.push_back(
+            bytesEvidence("bytes_per_second", "Growth per second", perSecond));
     finding.evidence.push_back(bytesEvidence("live_bytes", "Live at its end", growth.finalBytes));
 
     finding.message = fmt::format(
         "{} {} by {}{}: {} in {}.", group.lends ? "The unused part of these blocks" : "This site",
         growth.inLeaps ? "may be growing, in ever larger leaps," : "grows",
         finding.certain ? "" : "about ", pace, formatBytes(finding.bytes), span);
+    if (!hasSeconds)
+        finding.message =
+            fmt::format("This site {} by {} in {}{}",
+                        growth.inLeaps ? "may be growing, in ever larger leaps," : "grows",
+                        formatBytes(finding.bytes), span, span.ends_with('.') ? "" : ".");
     if (!readings_.bySteps() && finding.range.length() < kShortRise) {
         finding.certain = false;
         finding.message += " Over so short a time, with no steps, that may be one piece of work.";
@@ -162,7 +171,7 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
     finding.advice = group.lends
                          ? "Let the pool inside them reuse its free space, or give it back."
                          : "Free what is no longer needed, or put a limit on whatever keeps it.";
-    if (!group.lends) addFate(groups_.capture(), finding);
+    if (!group.lends && !process.unknown.blocks) addFate(groups_.capture(), finding);
     return finding;
 }
 

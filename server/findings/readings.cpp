@@ -2,10 +2,13 @@
 
 #include <fmt/core.h>
 
+#include <set>
+
 #include "server/findings/trend.hpp"
 #include "server/query/coverage.hpp"
 #include "server/query/overview.hpp"
 #include "server/query/pointer_scans.hpp"
+#include "server/query/scan.hpp"
 #include "server/text/format.hpp"
 
 namespace tidemark::server {
@@ -60,10 +63,41 @@ std::optional<Readings> readingsOverTime(const Capture& capture, const TimeRange
     return Readings{{seen.front().begin, seen.back().end}};
 }
 
+// Only at a detailed snapshot, which has a mark, is it known what each site held. Such snapshots
+// come in bursts, so the readings are evenly spaced, and each takes the last one before it.
+Readings readingsAtSnapshots(const Capture& capture, const TimeRange& range) {
+    constexpr std::size_t kMostReadings = 48;
+    std::vector<Time> times;
+    scanEvents(capture, range, eventKinds<protocol::Mark>(),
+               [&](const Event& event) { times.push_back(std::get<protocol::Mark>(event).time); });
+    std::ranges::sort(times);
+    std::vector<StepEnd> ends;
+    std::set<Time> used;
+    const auto count = static_cast<Time>(std::min(times.size(), kMostReadings));
+    for (Time left = count - 1; left >= 0 && count > 1; --left) {
+        const Time due = times.back() - (times.back() - times.front()) / (count - 1) * left;
+        ends.push_back(
+            {*std::prev(std::ranges::upper_bound(times, due)), static_cast<double>(ends.size())});
+        used.insert(ends.back().time);
+    }
+    if (used.size() < kLeastLevels)
+        return {.problem = fmt::format("Growth was not judged: that takes {} snapshots with call "
+                                       "stacks, spread over the run.",
+                                       kLeastLevels)};
+    return {{ends.front().time, ends.back().time}, std::move(ends), {}, true};
+}
+
 }  // namespace
 
 Readings planReadings(const Capture& capture, const std::vector<StepRange>& steps,
                       std::optional<std::uint64_t> warmUpSteps, const TimeRange& range) {
+    const Overview& overview = overviewOf(capture);
+    if (overview.isOneInstant())
+        return {.problem =
+                    "Growth was not judged: the file is one instant. tidemark diff compares two."};
+    if (overview.process.timeUnit != protocol::TimeUnit::Nanoseconds ||
+        (overview.process.unknown.blocks && overview.counts.marks != 0))
+        return readingsAtSnapshots(capture, range);
     std::vector<StepEnd> ends = endsOfSteps(steps, warmUpSteps.value_or(1), range);
     if (ends.size() >= kLeastLevels)
         return {{ends.front().time, ends.back().time}, std::move(ends)};

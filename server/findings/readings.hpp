@@ -15,6 +15,8 @@ struct Readings {
     std::vector<StepEnd> steps;  // if there are none, the range is judged by time
     std::string problem;         // a sentence, if growth cannot be judged
 
+    bool bySnapshots = false;  // the steps are the snapshots of an imported file
+
     bool bySteps() const { return !steps.empty(); }
 };
 

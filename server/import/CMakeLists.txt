@@ -1,15 +1,22 @@
 find_package(simdjson REQUIRED)
-pkg_check_modules(IMPORT_LIBRARIES REQUIRED IMPORTED_TARGET sqlite3 zlib)
+pkg_check_modules(IMPORT_LIBRARIES REQUIRED IMPORTED_TARGET libelf sqlite3 zlib)
 
 add_library(tidemark_import STATIC
     builder/builder_state.cpp
     builder/capture_builder.cpp
     builder/capture_sink.cpp
     builder/stack_table.cpp
+    builder/sums_as_blocks.cpp
+    formats/decoration.cpp
     formats/events_csv.cpp
     formats/heaptrack.cpp
+    formats/jemalloc_profile.cpp
     formats/jsonl.cpp
+    formats/mapped_code.cpp
+    formats/massif.cpp
+    formats/massif_file.cpp
     formats/memscope.cpp
+    formats/memscope_reserve.cpp
     formats/memscope_rows.cpp
     formats/record_fields.cpp
     formats/record_names.cpp
@@ -18,6 +25,7 @@ add_library(tidemark_import STATIC
     formats/timeline_csv.cpp
     formats/torch_snapshot.cpp
     formats/torch_snapshot_file.cpp
+    formats/torch_timeline.cpp
     formats/torch_trace.cpp
     formats/torch_trace_file.cpp
     formats/torch_trace_pool.cpp

@@ -8,6 +8,7 @@
 #include "server/import/formats/formats.hpp"
 #include "server/import/syntax/pickle.hpp"
 #include "server/import/syntax/words.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -52,6 +53,20 @@ void refuseArchive(std::string_view start) {
         if (start.starts_with(magic)) fail("it is packed with {}; unpack it first", name);
 }
 
+// Files that are easily taken for one that can be read.
+void refuseLookAlike(std::string_view text) {
+    if (text.starts_with('<') && text.find("Memory Timeline HTML") != text.npos)
+        fail(
+            "this page of export_memory_timeline() holds only a picture; export again with a name "
+            "that ends in .raw.json.gz or .json");
+    if (hasLineThatStartsWith(text, "massif arguments:"))
+        fail("this is the output of ms_print; open the massif.out file that it was made from");
+    if (text.starts_with("heap profile:"))
+        fail(
+            "this is a heap profile of tcmalloc or of jemalloc 3; only those of jemalloc 4 and "
+            "later, which start with heap_v2, can be read");
+}
+
 class Importer {
 public:
     Importer(Input& input, File& output, std::stop_token stop)
@@ -66,6 +81,12 @@ public:
         if (startsLikePickle(start)) return build("a PyTorch memory snapshot", readTorchSnapshot);
         if (startsLikeSqlite(start)) return readDatabase();
         if (startsLikeHeaptrack(text)) return build("a heaptrack file", readHeaptrack);
+        if (startsLikeMassif(text)) return build("a massif file", readMassif);
+        if (startsLikeJemallocProfile(text))
+            return build("a jemalloc heap profile", readJemallocProfile);
+        if (startsLikeTorchTimeline(text))
+            return build("a PyTorch memory timeline", readTorchTimeline);
+        refuseLookAlike(text);
         if (text.starts_with('{') || text.starts_with('[')) {
             if (hasJsonKey(text, "traceEvents") ||
                 (text.starts_with('[') && hasJsonKey(text, "ph")))
@@ -119,8 +140,8 @@ private:
         if (csv) return build(layouts[csv->layout].name, kReaders[csv->layout], *csv->table);
         throw Error(input_.file().name() +
                     " is not a Tidemark capture, and from byte 0 on it matches no format that can "
-                    "be imported: a PyTorch snapshot or trace, heaptrack, RMM, msmemscope, jsonl, "
-                    "events-csv or timeline-csv");
+                    "be imported: a PyTorch snapshot, trace or memory timeline, heaptrack, massif, "
+                    "jemalloc, RMM, msmemscope, jsonl, events-csv or timeline-csv");
     }
 
     Input& input_;
@@ -147,6 +168,8 @@ Imported importFile(const File& input, File& output, const ImportWatch& watch) {
         Input bytes(input, watch, position);
         return Importer(bytes, output, watch.stop).run();
     } catch (const Fault& fault) {
+        throw explain(fault);
+    } catch (const SumPastLimit& fault) {
         throw explain(fault);
     } catch (const protocol::FormatError& fault) {
         throw explain(fault);

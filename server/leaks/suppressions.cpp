@@ -72,7 +72,8 @@ std::string readRuleFile(const std::filesystem::path& file) {
     in.read(text.data(), static_cast<std::streamsize>(text.size()));
     if (!in.is_open() || in.bad())
         throw Error(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
-    if (!in.eof()) throw Error(file.string() + " is too large for a suppression file");
+    if (!in.eof())
+        throw Error(file.string() + " is past the limit of 4 MiB for a suppression file");
     text.resize(in.gcount());
     return text;
 }

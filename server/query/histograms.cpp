@@ -140,6 +140,10 @@ Counts countsOf(const Capture& capture, const BlockSet& set, const std::stop_tok
 Histograms findHistograms(const Capture& capture, const BlockSet& set,
                           const std::stop_token& stop) {
     throwIfStopped(stop);
+    if (capture.overview.process.unknown.lifetimes)
+        return {.caveat =
+                    "Histograms need the size and lifetime of each block, which the file does not "
+                    "tell."};
     const auto [spread, unfreed] = countsOf(capture, set, stop);
     return {binsOf(spread.sizes), binsOf(spread.lifetimes), unfreed.count, unfreed.bytes,
             gapCaveatOf(capture, set, true)};

@@ -30,7 +30,7 @@ void Replay::load(const CheckpointRef& checkpoint) try {
     for (const ChunkRef& chunk : checkpoint.liveBlocks) {
         throwIfStopped(stop_);
         decodeLiveBlocks(capture_.reader->payload(chunk), catalog, blocks);
-        require(blocks.size() <= state.liveBlocks, "it has too many blocks");
+        require(blocks.size() <= state.liveBlocks, "it has more blocks than it says");
     }
     require(blocks.size() == state.liveBlocks, "it lacks some blocks");
     for (const Block& block : blocks)

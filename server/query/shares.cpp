@@ -4,6 +4,7 @@
 #include "server/query/columns.hpp"
 #include "server/query/gap_caveat.hpp"
 #include "server/query/lending.hpp"
+#include "server/query/unknowns.hpp"
 #include "server/store/hash.hpp"
 
 namespace tidemark::server {
@@ -208,6 +209,8 @@ std::unique_ptr<Standings> standingsFor(const Capture& capture, const BlockSet& 
 
 Shares findShares(const Capture& capture, const BlockSet& set, Grouping grouping,
                   const std::stop_token& stop) {
+    if (const std::string_view why = whyUnknown(capture.overview.process, set); !why.empty())
+        return {.caveat = std::string(why)};
     return splitShares(capture, set, grouping == Grouping::Thread,
                        grouping == Grouping::Holder ? standingsFor(capture, set, stop) : nullptr,
                        stop);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "server/query/block_filter.hpp"
 #include "server/query/scan.hpp"
 #include "server/text/frames.hpp"
 #include "server/text/words.hpp"
@@ -46,6 +47,18 @@ BlockSet blocksOf(const Capture& capture, const Question& question, const Suppre
 Holders holdersOf(const Capture& capture, const BlockSet& set, const Question& question) {
     Holders holders = findHolders(capture, set, question.grouping);
     return goesByCount(question.metric) ? mostBlocksFirst(std::move(holders)) : std::move(holders);
+}
+
+std::vector<SiteIndex> sitesThatPass(const Capture& capture, const Filter& filter) {
+    if (!overviewOf(capture).process.unknown.turnover) {
+        const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = filter};
+        return *narrowedTo({}, findHolders(capture, all, Grouping::Pool)).filter.sites;
+    }
+    const BlockFilter blocks(capture, filter);
+    std::vector<SiteIndex> sites;
+    for (SiteIndex site = 1; site < indexLimitsOf(capture).sites; ++site)
+        if (blocks.passesSite(site)) sites.push_back(site);
+    return sites;
 }
 
 bool meetsFilter(const Finding& finding, const Filter& filter,
@@ -96,9 +109,7 @@ std::vector<MetricSummary> metricsOf(const Overview& overview,
 
 Wanted wantedBy(const Capture& capture, const Filter& filter) {
     if (filter.empty()) return [](const Finding&) { return true; };
-    const Holders passing =
-        findHolders(capture, {.kind = BlockSet::Kind::Allocated, .filter = filter}, Grouping::Pool);
-    return [filter, matching = *narrowedTo({}, passing).filter.sites](const Finding& finding) {
+    return [filter, matching = sitesThatPass(capture, filter)](const Finding& finding) {
         return meetsFilter(finding, filter, matching);
     };
 }

@@ -22,6 +22,7 @@ using Caveats = std::vector<Caveat>;
 void addGaps(const Overview& overview, Caveats& caveats) {
     if (!overview.ended)
         caveats.push_back({"cut_short", "The capture was cut short, before the program's end."});
+    if (overview.isOneInstant()) return;
     const std::size_t told = std::min(overview.gaps.size(), kGapsTold);
     for (const Gap& gap : std::span(overview.gaps).first(told))
         caveats.push_back({"gap", gap.description});
@@ -54,6 +55,29 @@ void addOmissions(const Overview& overview, Caveats& caveats) {
         caveats.push_back({"notice", notice.text});
 }
 
+void addUnknowns(const Overview& overview, Caveats& caveats) {
+    const protocol::Process& process = overview.process;
+    std::vector<std::string_view> missing;
+    if (overview.isOneInstant()) missing.emplace_back("the peak");
+    if (process.unknown.blocks) missing.emplace_back("how many blocks there were");
+    if (process.unknown.turnover) missing.emplace_back("how much was allocated in all");
+    if (process.unknown.lifetimes) missing.emplace_back("how long any block lived");
+    if (missing.empty()) return;
+    std::string text = overview.isOneInstant() ? "The file is one instant, and does not tell "
+                                               : "The file does not tell ";
+    for (const std::string_view& what : missing)
+        text.append(&what == &missing.front()  ? ""
+                    : &what == &missing.back() ? " or "
+                                               : ", ")
+            .append(what);
+    text += ".";
+    if (process.timeUnit == protocol::TimeUnit::Instructions)
+        text += " Its times count instructions.";
+    if (process.timeUnit == protocol::TimeUnit::BytesOfWork)
+        text += " Its times count the work done, in bytes allocated and freed.";
+    caveats.push_back({kUnknownsCaveat, std::move(text), false});
+}
+
 // An older capture does not name its origin, but `tidemark run` always gives it a pool `malloc`.
 bool hasMacrosOnly(const Capture& capture) {
     const protocol::Process& process = overviewOf(capture).process;
@@ -73,8 +97,9 @@ void addCircumstances(const Overview& overview, Caveats& caveats) {
                            false});
     if (process.pid != 0 && process.stackDepth == 0)
         caveats.push_back({"no_stacks", "Stacks were turned off.", false});
-    if (std::ranges::any_of(overview.pools,
-                            [](const PoolInfo& pool) { return pool.totals.earlierBlocks > 0; }))
+    if (!process.unknown.turnover && std::ranges::any_of(overview.pools, [](const PoolInfo& pool) {
+            return pool.totals.earlierBlocks > 0;
+        }))
         caveats.push_back({"earlier_blocks",
                            "Some blocks were allocated before the imported history starts. They "
                            "count as live, but not as allocations.",
@@ -144,6 +169,7 @@ std::vector<Caveat> caveatsOf(const Capture& capture) {
     Caveats caveats;
     addGaps(overview, caveats);
     addOmissions(overview, caveats);
+    addUnknowns(overview, caveats);
     addCircumstances(overview, caveats);
     if (const auto resident = peakResidentMemory(capture))
         addResident(overview, *resident, caveats);

@@ -18,6 +18,9 @@ struct Caveat {
 // The kind that explains the difference from `top`.
 inline constexpr std::string_view kResidentCaveat = "resident";
 
+// The kind that says what an imported file does not tell.
+inline constexpr std::string_view kUnknownsCaveat = "unknowns";
+
 // Warnings first. It is cheap.
 std::vector<Caveat> caveatsOf(const Capture& capture);
 

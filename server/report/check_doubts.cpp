@@ -46,7 +46,8 @@ void doubtCapture(const Overview& overview, Doubts& doubts) {
     const auto gap = std::ranges::find_if(overview.gaps, [&](const Gap& one) {
         return one.kind != Gap::Kind::Lost || overview.counts.lostEvents == 0;
     });
-    if (gap != overview.gaps.end()) add("gap", "it has a gap", gap->description);
+    if (gap != overview.gaps.end() && !overview.isOneInstant())
+        add("gap", "it has a gap", gap->description);
 }
 
 bool includesSamples(const Overview& overview, const ReportOptions& options) {
@@ -76,8 +77,13 @@ public:
 
     void addAll() {
         const Limits& limits = result_.limits;
-        if (result_.peak && !result_.isBroken(CheckPart::Peak))
+        if (result_.peak && !result_.isBroken(CheckPart::Peak)) {
+            if (overview_.isOneInstant())
+                doubts_.push_back({CheckPart::Peak, "one_instant", "the file is one instant",
+                                   "The program may have held more at another time. --max-unfreed "
+                                   "limits what it held at this one."});
             doubtBytes(CheckPart::Peak, result_.peak->bytes, *limits.maxPeak);
+        }
         if (limits.maxLeaked && !result_.isBroken(CheckPart::Leaks)) {
             if (overview_.process.origin == protocol::Origin::ImportedWindow)
                 doubts_.push_back(
@@ -111,7 +117,9 @@ private:
 
     void doubtSamples(CheckPart part, const std::string& hidden) {
         doubts_.push_back({part, "sampled", "allocations were sampled",
-                           "Sampling can hide " + hidden + ". Record without --sample."});
+                           "Sampling can hide " + hidden +
+                               (overview_.isOneInstant() ? ". Profile with a lower lg_prof_sample."
+                                                         : ". Record without --sample.")});
     }
 
     // The sizes of such blocks are not known. Even one that was freed may have made the peak.

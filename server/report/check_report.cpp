@@ -115,8 +115,7 @@ private:
             page_.line("The check starts after " + formatCount(*limits.warmUpSteps, "step") + ".");
         if (limits.range != kAllTime)
             page_.line(fmt::format("Only the time from {} to {} is checked.",
-                                   formatDuration(limits.range.begin),
-                                   formatDuration(limits.range.end)));
+                                   sheet_.time(limits.range.begin), sheet_.time(limits.range.end)));
     }
 
     void writeDoubts(CheckPart part) {

@@ -53,9 +53,21 @@ Comparison compare(const DiffSide& before, const DiffSide& after, const Topic& t
 std::vector<Comparison> compareAll(const DiffSide& before, const DiffSide& after) {
     if (const auto& question = after.options.question)
         return {compare(before, after, {"Change", "changes", question->metric})};
-    return {compare(before, after, {"Peak", "peak_holders", Metric::Live}),
-            compare(before, after, {"Leaks", "leaks", Metric::Leaked}),
-            compare(before, after, {"Allocated", "allocated", Metric::Allocated})};
+    const protocol::Process& first = overviewOf(*before.capture).process;
+    const protocol::Process& second = overviewOf(*after.capture).process;
+    const auto lacksLeaks = [](const protocol::Process& process) {
+        return process.unknown.lifetimes && process.origin == protocol::Origin::ImportedWindow;
+    };
+    const bool areInstants =
+        overviewOf(*before.capture).isOneInstant() && overviewOf(*after.capture).isOneInstant();
+    std::vector<Comparison> all;
+    all.push_back(
+        compare(before, after, {areInstants ? "Live" : "Peak", "peak_holders", Metric::Live}));
+    if (!lacksLeaks(first) && !lacksLeaks(second))
+        all.push_back(compare(before, after, {"Leaks", "leaks", Metric::Leaked}));
+    if (!first.unknown.turnover && !second.unknown.turnover)
+        all.push_back(compare(before, after, {"Allocated", "allocated", Metric::Allocated}));
+    return all;
 }
 
 bool isEstimate(const DiffSide& side) {
@@ -68,16 +80,22 @@ void writeSide(Page& page, const std::string& title, const DiffSide& side, bool 
     page.heading(title,
                  side.name + ", " +
                      (question ? question->description
-                               : overview.programName() + ", " + formatDuration(overview.end)));
+                               : overview.programName() + ", " +
+                                     (overview.isOneInstant()
+                                          ? "one instant"
+                                          : formatTime(overview.end, overview.process.timeUnit))));
     if (!withCaveats) return;
     for (const Caveat& caveat : caveatsOf(*side.capture))
         if (caveat.warns) page.paragraph(caveat.text);
 }
 
-std::string summaryOf(const Comparison& comparison, bool estimate) {
+std::string summaryOf(const Comparison& comparison, bool estimate, bool hasCounts) {
     const auto& [before, after] = comparison.holders;
     const Difference& difference = comparison.difference;
     const auto mark = [&](const std::string& figure) { return markedIf(estimate, figure); };
+    if (!hasCounts)
+        return fmt::format("{}, from {} to {}", mark(formatByteChange(difference.bytes)),
+                           mark(formatBytes(before.bytes)), mark(formatBytes(after.bytes)));
     if (difference.changes.empty())
         return fmt::format("no change, {} in {}", mark(formatBytes(after.bytes)),
                            mark(formatCount(after.count, "block")));
@@ -95,10 +113,12 @@ void writeSideFields(JsonWriter& json, const DiffSide& side) {
         json.field("description", question->description);
 }
 
-void writeSums(JsonWriter& json, const Comparison& comparison) {
+void writeSums(JsonWriter& json, const Comparison& comparison, bool hasCounts) {
     const auto& [before, after] = comparison.holders;
-    writeChangeFields(json, {{.count = before.count, .bytes = before.bytes},
-                             {.count = after.count, .bytes = after.bytes}});
+    writeChangeFields(json,
+                      {{.count = before.count, .bytes = before.bytes},
+                       {.count = after.count, .bytes = after.bytes}},
+                      hasCounts);
     std::set<std::string> caveats{before.caveat, after.caveat};
     caveats.erase("");
     json.key("caveats").values(caveats);
@@ -120,7 +140,8 @@ void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
         page.paragraph("Both hold only " + describe(*after.capture, options.filter) + ".");
     for (const Comparison& comparison : comparisons) {
         page.heading(comparison.topic.title,
-                     summaryOf(comparison, isEstimate(before) || isEstimate(after)));
+                     summaryOf(comparison, isEstimate(before) || isEstimate(after),
+                               bothKnowBlocks(*before.capture, *after.capture)));
         writeChanges(sheet, *before.capture, comparison.difference, comparison.grouping);
         for (const Holders& holders : comparison.holders) sheet.sayOnce(holders.caveat);
     }
@@ -137,7 +158,9 @@ void writeJsonDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
         json.key("after").object([&] { writeSideFields(json, after); });
         json.key("summary").object([&] {
             for (const Comparison& comparison : comparisons)
-                json.key(comparison.topic.key).object([&] { writeSums(json, comparison); });
+                json.key(comparison.topic.key).object([&] {
+                    writeSums(json, comparison, bothKnowBlocks(*before.capture, *after.capture));
+                });
         });
         for (const Comparison& comparison : comparisons)
             sheet.changes(comparison.topic.key, *before.capture, comparison.difference,

@@ -23,9 +23,9 @@ void writeSavings(const JsonSheet& sheet, std::string_view name,
 void writeNode(const JsonSheet& sheet, const Tree& tree, const TreeNode& node) {
     JsonWriter& json = sheet.json;
     if (node.depth > 0) writeFrameFields(json, tree.frames[node.frame]);
-    json.field("count", node.count);
+    sheet.count("count", node.count);
     json.field("bytes", node.bytes);
-    json.field("self_count", node.selfCount);
+    sheet.count("self_count", node.selfCount);
     json.field("self_bytes", node.selfBytes);
     json.key("children")
         .objects(
@@ -99,7 +99,7 @@ void JsonSheet::selection(const Question& question, const Selection& selected) c
     json.field("group_by", nameOf(question.grouping));
     json.field("start_ns", times.begin);
     json.field("end_ns", times.end);
-    json.field("count", selected.holders.count);
+    count("count", selected.holders.count);
     json.field("bytes", selected.holders.bytes);
     json.field("estimated", isEstimate(overview, question.set.scope));
     holders("groups", selected.holders, question.grouping);

@@ -9,6 +9,7 @@
 #include "server/leaks/holder_tree.hpp"
 #include "server/leaks/leaks.hpp"
 #include "server/report/caveats.hpp"
+#include "server/text/format.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -168,15 +169,18 @@ JsonSheet::JsonSheet(JsonWriter& writer, const Capture& ofCapture, std::size_t t
 void JsonSheet::recording() const {
     json.field("complete", overview.complete());
     json.field("ended", overview.ended);
-    json.field("duration_ns", overview.end);
+    json.fieldIf(!overview.isOneInstant(), "duration_ns", overview.end);
+    json.field("time_unit", server::nameOf(overview.process.timeUnit));
     process();
     json.key("events").object([&] { writeEvents(json, overview); });
-    json.key("gaps").objects(overview.gaps, [&](const Gap& gap) {
-        json.field("kind", nameOf(gap.kind));
-        json.field("start_ns", gap.range.begin);
-        json.field("end_ns", gap.range.end);
-        json.field("description", gap.description);
-    });
+    json.key("gaps").objects(
+        std::span(overview.gaps).first(overview.isOneInstant() ? 0 : overview.gaps.size()),
+        [&](const Gap& gap) {
+            json.field("kind", nameOf(gap.kind));
+            json.field("start_ns", gap.range.begin);
+            json.field("end_ns", gap.range.end);
+            json.field("description", gap.description);
+        });
     json.key("symbol_problems").values(overview.symbolProblems);
     json.key("caveats").objects(caveatsOf(capture), [&](const Caveat& caveat) {
         json.field("kind", caveat.kind);
@@ -190,16 +194,21 @@ void JsonSheet::process() const {
 }
 
 void JsonSheet::totals(const protocol::Totals& figures, const Scope& scope) const {
+    const protocol::Unknowns& unknown = overview.process.unknown;
     json.field("estimated", isEstimate(overview, scope));
-    json.field("allocations", figures.allocations);
-    json.field("frees", figures.frees);
-    json.field("allocated_bytes", figures.allocatedBytes);
-    json.field("freed_bytes", figures.freedBytes);
+    json.fieldIf(!unknown.turnover, "allocations", figures.allocations);
+    json.fieldIf(!unknown.turnover, "frees", figures.frees);
+    json.fieldIf(!unknown.turnover, "allocated_bytes", figures.allocatedBytes);
+    json.fieldIf(!unknown.turnover, "freed_bytes", figures.freedBytes);
     json.field("peak_bytes", figures.peakBytes);
-    json.field("peak_time_ns", figures.peakTime);
-    json.field("live_count", figures.liveCount());
+    json.fieldIf(!overview.isOneInstant(), "peak_time_ns", figures.peakTime);
+    count("live_count", figures.liveCount());
     json.field("live_bytes", figures.liveBytes());
-    json.field("mean_lifetime_ns", meanLifetime(figures));
+    json.fieldIf(!unknown.lifetimes, "mean_lifetime_ns", meanLifetime(figures));
+}
+
+void JsonSheet::count(std::string_view name, std::uint64_t blocks) const {
+    json.fieldIf(!overview.process.unknown.blocks, name, blocks);
 }
 
 void JsonSheet::device(std::int32_t number) const {
@@ -215,7 +224,7 @@ void JsonSheet::stack(std::string_view name, StackIndex index) const {
 void JsonSheet::group(const HolderGroup& holder, Grouping grouping) const {
     writeNames(*this, holder, grouping);
     if (holder.standing) writeStanding(json, *holder.standing);
-    json.field("count", holder.count);
+    count("count", holder.count);
     json.field("bytes", holder.bytes);
     json.field("estimated", isEstimate(overview, holder));
     json.field("unused_rest", holder.unusedRest);
@@ -284,7 +293,7 @@ void JsonSheet::changes(const std::string& name, const Capture& before,
     json.key(name).objects(all.first(listed), [&](const Change& change) {
         const HolderGroup& shown = change.isGone() ? change.before : change.after;
         writeNames(*this, shown, grouping);
-        writeChangeFields(json, change);
+        writeChangeFields(json, change, bothKnowBlocks(before, capture));
         json.field("estimated", isEstimate(earlier.overview, change.before) ||
                                     isEstimate(overview, change.after));
         if (isByStack(grouping)) (change.isGone() ? earlier : *this).stack("stack", shown.stack);
@@ -300,13 +309,13 @@ void writeFrameFields(JsonWriter& json, const SourceFrame& frame) {
     json.field("offset", frame.offset);
 }
 
-void writeChangeFields(JsonWriter& json, const Change& change) {
+void writeChangeFields(JsonWriter& json, const Change& change, bool hasCounts) {
     json.field("bytes_change", change.bytes());
-    json.field("count_change", change.count());
+    json.fieldIf(hasCounts, "count_change", change.count());
     json.field("bytes_before", change.before.bytes);
     json.field("bytes_after", change.after.bytes);
-    json.field("count_before", change.before.count);
-    json.field("count_after", change.after.count);
+    json.fieldIf(hasCounts, "count_before", change.before.count);
+    json.fieldIf(hasCounts, "count_after", change.after.count);
 }
 
 }  // namespace tidemark::server

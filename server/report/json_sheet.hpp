@@ -30,6 +30,8 @@ struct JsonSheet {
     void recording() const;
     void process() const;
     void totals(const protocol::Totals& figures, const Scope& scope) const;
+    // A number of blocks, or null if the capture does not know them.
+    void count(std::string_view name, std::uint64_t blocks) const;
     void device(std::int32_t number) const;
     void stack(std::string_view name, StackIndex index) const;
     void group(const HolderGroup& holder, Grouping grouping = Grouping::StackAndLabel) const;
@@ -59,6 +61,6 @@ struct JsonSheet {
 };
 
 void writeFrameFields(JsonWriter& json, const SourceFrame& frame);
-void writeChangeFields(JsonWriter& json, const Change& change);
+void writeChangeFields(JsonWriter& json, const Change& change, bool hasCounts);
 
 }  // namespace tidemark::server

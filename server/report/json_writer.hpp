@@ -41,6 +41,10 @@ public:
     void fieldOrNull(std::string_view name, const Value* contents) {
         contents != nullptr ? field(name, *contents) : key(name).null();
     }
+    template <class Value>
+    void fieldIf(bool isKnown, std::string_view name, const Value& contents) {
+        fieldOrNull(name, isKnown ? &contents : nullptr);
+    }
     template <class Values>
     void values(const Values& contents) {
         array(contents, [&](const auto& item) { value(item); });

@@ -59,15 +59,15 @@ Moment findMoment(const Capture& capture, std::string_view word, const Scope& sc
             fmt::format("\"{}\" is no moment; give a time with its unit, such as 1.5s or "
                         "200ms, or step:N, mark:TEXT, start, peak or end",
                         word));
-    return instant(*time, formatDuration(*time));
+    return instant(*time, formatTime(*time, overview.process.timeUnit));
 }
 
 // The report rounds the length that it shows, and that figure must be usable.
 void requireWithin(const Capture& capture, const Moment& moment) {
     const Time end = overviewOf(capture).end;
     if (moment.range.begin > end && formatDuration(moment.range.begin) != formatDuration(end))
-        throw Error(
-            fmt::format("{} lies past the capture's end, at {}", moment.name, formatDuration(end)));
+        throw Error(fmt::format("{} lies past the capture's end, at {}", moment.name,
+                                formatTime(end, overviewOf(capture).process.timeUnit)));
 }
 
 Moment findSpan(const Capture& capture, const TimeWords& words, const Scope& scope) {

@@ -23,31 +23,43 @@ std::string Sheet::bytes(std::uint64_t figure, const HolderGroup& group) const {
 }
 
 std::string Sheet::blocks(std::uint64_t figure, const Scope& scope) const {
+    if (overview.process.unknown.blocks) return "";
     return markedIf(isEstimate(overview, scope), formatCount(figure, "block"));
 }
 
 std::string Sheet::blocks(std::uint64_t figure, const HolderGroup& group) const {
+    if (overview.process.unknown.blocks) return "";
     return markedIf(isEstimate(overview, group), formatCount(figure, "block"));
 }
 
 std::string Sheet::count(std::uint64_t figure, const Scope& scope) const {
+    if (overview.process.unknown.blocks) return "";
     return markedIf(isEstimate(overview, scope), formatCount(figure));
 }
 
+std::string Sheet::bytesInBlocks(std::uint64_t figure, std::uint64_t blockCount,
+                                 const Scope& scope) const {
+    return bytes(figure, scope) +
+           (overview.process.unknown.blocks ? "" : " in " + blocks(blockCount, scope));
+}
+
+std::string Sheet::time(Time figure) const { return formatTime(figure, overview.process.timeUnit); }
+
 std::string Sheet::sum(const Holders& holders, const Scope& scope) const {
     if (holders.groups.empty()) return isEstimate(overview, scope) ? "none was sampled" : "none";
-    return bytes(holders.bytes, scope) + " in " + blocks(holders.count, scope);
+    return bytesInBlocks(holders.bytes, holders.count, scope);
 }
 
 std::string Sheet::tagOf(const HolderGroup& group) const {
     // Beside the heap, mappings are the exception that needs naming.
     const bool goesWithoutSaying =
-        overview.pools.empty()
-            ? group.poolName == "malloc"
-            : std::ranges::all_of(overview.pools, [&](const PoolInfo& pool) {
-                  const std::string& name = pool.definition.name;
-                  return name == group.poolName || (name == "mmap" && group.poolName == "malloc");
-              });
+        overview.pools.empty() ? group.poolName == "malloc"
+                               : std::ranges::all_of(overview.pools, [&](const PoolInfo& pool) {
+                                     const std::string& name = pool.definition.name;
+                                     return name == group.poolName ||
+                                            (group.poolName == "malloc" &&
+                                             (name == "mmap" || overview.process.unknown.blocks));
+                                 });
     std::string tag = group.poolName.empty() ? ""
                       : group.unusedRest     ? "unused in " + group.poolName
                       : goesWithoutSaying    ? ""
@@ -79,12 +91,12 @@ void Sheet::sayOnce(const std::string& sentence) {
 void writeRecording(Sheet& sheet) {
     const Overview& overview = sheet.overview;
     const protocol::Process& process = overview.process;
-    sheet.page.heading(
-        overview.programName(),
-        fmt::format(
-            "{}, {}, {}{}", formatDuration(overview.end), formatCount(overview.events, "event"),
-            overview.counts.steps > 0 ? formatCount(overview.counts.steps, "step") + ", " : "",
-            overview.complete() ? "complete" : "incomplete"));
+    std::string summary = overview.isOneInstant() ? "one instant" : sheet.time(overview.end);
+    if (!process.unknown.blocks && !overview.isOneInstant())
+        summary += ", " + formatCount(overview.events, "event");
+    if (overview.counts.steps > 0) summary += ", " + formatCount(overview.counts.steps, "step");
+    sheet.page.heading(overview.programName(),
+                       summary + (overview.complete() ? ", complete" : ", incomplete"));
     std::string origin = fmt::format("pid {}", process.pid);
     if (process.rank != protocol::kNoRank)
         origin = fmt::format("rank {}, {}", process.rank, origin);

@@ -32,10 +32,15 @@ struct Sheet {
     // With the mark of an estimate, if the scope or the group has sampled blocks.
     std::string bytes(std::uint64_t figure, const Scope& scope = {}) const;
     std::string bytes(std::uint64_t figure, const HolderGroup& group) const;
+    // Counts are empty if the capture does not know its blocks.
     std::string blocks(std::uint64_t figure, const Scope& scope = {}) const;
     std::string blocks(std::uint64_t figure, const HolderGroup& group) const;
     std::string count(std::uint64_t figure, const Scope& scope = {}) const;
-    // "1.41 MiB in 90 blocks"
+    // "1.41 MiB in 90 blocks", or only the bytes if the capture does not know its blocks.
+    std::string bytesInBlocks(std::uint64_t figure, std::uint64_t blockCount,
+                              const Scope& scope = {}) const;
+    std::string time(Time figure) const;
+    // The same, or "none".
     std::string sum(const Holders& holders, const Scope& scope = {}) const;
     // "\"w\" in tensors"
     std::string tagOf(const HolderGroup& group) const;

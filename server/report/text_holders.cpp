@@ -80,7 +80,10 @@ void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout) {
     Table table = groupTable();
     for (const HolderGroup& group : firstOf(holders.groups, sheet.top)) {
         const std::string bytes = sheet.bytes(group.bytes, group);
-        const std::string blocks = sheet.blocks(group.count, group) + (group.count == 1 ? " " : "");
+        const std::string blocks =
+            sheet.overview.process.unknown.blocks
+                ? ""
+                : sheet.blocks(group.count, group) + (group.count == 1 ? " " : "");
         addGroup(table, sheet, sheet.capture,
                  layout.byCount ? Row{blocks, formatShare(group.count, holders.count), bytes}
                                 : Row{bytes, formatShare(group.bytes, holders.bytes), blocks},
@@ -104,6 +107,7 @@ void writeOwners(Sheet& sheet, const Holders& owners, const Scope& scope) {
 void writeChanges(Sheet& sheet, const Capture& before, const Difference& difference,
                   Grouping grouping) {
     std::int64_t restBytes = difference.bytes;
+    const bool hasCounts = bothKnowBlocks(before, sheet.capture);
     const bool sampled = isEstimate(overviewOf(before)) || isEstimate(sheet.overview);
     Table table = groupTable();
     for (const Change& change : firstOf(difference.changes, sheet.top)) {
@@ -111,11 +115,12 @@ void writeChanges(Sheet& sheet, const Capture& before, const Difference& differe
                               isEstimate(sheet.overview, change.after);
         const std::string blocks = formatCountChange(change.count()) +
                                    (std::abs(change.count()) == 1 ? " block " : " blocks");
-        const Row figures{
-            markedIf(estimate, formatByteChange(change.bytes())), markedIf(estimate, blocks),
-            change.isGone()            ? "gone"
-            : change.before.count == 0 ? "new"
-                                       : "to " + sheet.bytes(change.after.bytes, change.after)};
+        const Row figures{markedIf(estimate, formatByteChange(change.bytes())),
+                          hasCounts ? markedIf(estimate, blocks) : "",
+                          change.isGone() ? "gone"
+                          : change.before.count == 0
+                              ? "new"
+                              : "to " + sheet.bytes(change.after.bytes, change.after)};
         addGroup(table, sheet, change.isGone() ? before : sheet.capture, figures,
                  change.isGone() ? change.before : change.after, {grouping});
         restBytes -= change.bytes();

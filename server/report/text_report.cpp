@@ -63,7 +63,7 @@ private:
             page_.heading("Memory", "no allocation was recorded");
         } else {
             writePools();
-            writePeak("Peak", options_.scope);
+            writePeak(overview_.isOneInstant() ? "Live" : "Peak", options_.scope);
             writeTensors();
             writePlaces();
         }
@@ -71,6 +71,7 @@ private:
         writeFailures(sheet_);
         if (overview_.pools.empty()) return;
         writeLeakSection();
+        if (overview_.process.unknown.turnover) return;
         page_.heading("Busiest sites",
                       overview_.nested().allocations > 0
                           ? "by number of allocations, those inside other blocks too"
@@ -82,8 +83,10 @@ private:
         const Totals& total = overview_.total;
         page_.heading(
             "Memory",
-            fmt::format("{} allocated in {}, {} freed", sheet_.bytes(total.allocatedBytes),
-                        sheet_.blocks(total.allocations), sheet_.bytes(total.freedBytes)));
+            overview_.process.unknown.turnover
+                ? "by pool"
+                : fmt::format("{} allocated in {}, {} freed", sheet_.bytes(total.allocatedBytes),
+                              sheet_.blocks(total.allocations), sheet_.bytes(total.freedBytes)));
         if (const NestedTotals nested = overview_.nested(); nested.allocations > 0) {
             page_.line(fmt::format("Inside those, other pools allocated {} in {}.",
                                    sheet_.bytes(nested.allocatedBytes),
@@ -98,7 +101,7 @@ private:
                      {Right, "bytes"},
                      {Right, "peak"},
                      {Right, "reserved"},
-                     {Right, "at end"},
+                     {Right, overview_.isOneInstant() ? "live" : "at end"},
                      {Right, "reserved"}});
         for (const PoolInfo& pool : firstOf(pools, sheet_.longTop())) table.add(rowOf(pool));
         page_.table(table);
@@ -112,11 +115,12 @@ private:
         const Scope scope{Scope::Kind::Pool, static_cast<std::int32_t>(definition.id)};
         std::string kind(protocol::nameOf(definition.kind));
         if (definition.device != protocol::kHost) kind += fmt::format(" {}", definition.device);
+        const bool hasTurnover = !overview_.process.unknown.turnover;
         return {definition.name,
                 kind,
-                sheet_.count(pool.totals.allocations, scope),
-                sheet_.bytes(pool.totals.allocatedBytes, scope),
-                sheet_.bytes(pool.totals.peakBytes, scope),
+                hasTurnover ? sheet_.count(pool.totals.allocations, scope) : "",
+                hasTurnover ? sheet_.bytes(pool.totals.allocatedBytes, scope) : "",
+                overview_.isOneInstant() ? "" : sheet_.bytes(pool.totals.peakBytes, scope),
                 pool.reserved ? formatBytes(pool.reserved->peakBytes) : "",
                 sheet_.bytes(pool.totals.liveBytes(), scope),
                 pool.reserved ? formatBytes(pool.reserved->bytes) : ""};
@@ -133,8 +137,8 @@ private:
     void writePeak(std::string_view title, const Scope& scope) {
         const Totals totals = totalsOf(overview_, scope);
         Holders holders = answers_.peakHolders(scope);
-        std::string summary =
-            sheet_.bytes(totals.peakBytes, scope) + " at " + formatDuration(totals.peakTime);
+        std::string summary = sheet_.bytes(totals.peakBytes, scope);
+        if (!overview_.isOneInstant()) summary += " at " + sheet_.time(totals.peakTime);
         if (scope != Scope{}) summary += ", of " + describe(overview_, scope);
         if (holders.bytes < totals.peakBytes && !options_.filter.empty())
             summary += "; the filter keeps " + sheet_.bytes(holders.bytes, scope);
@@ -166,8 +170,11 @@ private:
 
     void writeLeakSection() {
         const Leaks leaks = answers_.leaks();
+        // Sums and samples are taken while a program runs, and say nothing of how it ended.
+        const bool isUnknown = overview_.process.unknown.lifetimes && isWindow(sheet_.capture);
         page_.heading("Leaks",
-                      overview_.ended || isWindow(sheet_.capture)
+                      isUnknown ? "not known"
+                      : overview_.ended || isWindow(sheet_.capture)
                           ? sumOfLeaks(sheet_, leaks)
                           : sheet_.sum(leaks.leaked) +
                                 ", or rather what was live when the capture was cut short");

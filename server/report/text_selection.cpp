@@ -65,7 +65,8 @@ private:
                 const std::string& location = "") {
         const Scope& scope = question_.set.scope;
         std::string first = sheet_.bytes(bytes, scope);
-        std::string second = sheet_.blocks(count, scope) + (count == 1 ? " " : "");
+        std::string second = sheet_.blocks(count, scope);
+        if (count == 1 && !second.empty()) second += " ";
         if (byCount_) first.swap(second);
         table_.add({first, formatShare(byCount_ ? count : bytes, weightOf(tree_.nodes.front())),
                     second, name, location});
@@ -189,7 +190,9 @@ void writeSelection(Sheet& sheet, const Question& question, const Selection& sel
     else if (!selection.histograms)
         writeHolders(sheet, holders, {question.grouping, goesByCount(question.metric)});
     sheet.sayOnce(holders.caveat);
-    if (selection.histograms && !holders.groups.empty())
+    if (selection.histograms && sheet.overview.process.unknown.lifetimes)
+        sheet.sayOnce(selection.histograms->caveat);
+    else if (selection.histograms && !holders.groups.empty())
         writeHistograms(sheet, scope, *selection.histograms);
 }
 

@@ -76,7 +76,8 @@ void AppStream::checkVerdict(bool offeredToken) {
             throw WrongToken(offeredToken ? "wrong token for " + app
                                           : app + " needs a token: the one in its TIDEMARK_TOKEN");
         case Verdict::ViewerTooOld: throw Error(app + " needs a newer Tidemark than this one");
-        case Verdict::TooManyViewers: throw Error(app + " has too many viewers already");
+        case Verdict::TooManyViewers:
+            throw Error(app + " has too many viewers already; the limit is 16");
     }
 }
 

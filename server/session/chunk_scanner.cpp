@@ -70,9 +70,10 @@ void ChunkScanner::countUnpacked(const ChunkHeader& header) {
     const std::uint64_t perByte = mostRawBytesPerStored(header.kind);
     leastStoredBytes_ += header.rawBytes / perByte;
     if (leastStoredBytes_ > offset_ + kSpareStoredBytes)
-        throw Error(fmt::format(
-            "the capture is refused: up to byte {} it unpacks to over {} times its size", offset_,
-            perByte));
+        throw Error(
+            fmt::format("the capture is refused: up to byte {} it unpacks to over {} times its "
+                        "size, which is the limit",
+                        offset_, perByte));
 }
 
 void ChunkScanner::advance(std::size_t bytes) {

@@ -1,6 +1,7 @@
 #include "server/store/checkpoint.hpp"
 
 #include "server/store/checks.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -63,7 +64,7 @@ CheckpointLoader::CheckpointLoader(const Catalog& catalog, const protocol::Check
 
 void CheckpointLoader::addLiveBlocks(protocol::ByteView payload, const ChunkRef& chunk) {
     decodeLiveBlocks(payload, catalog_, blocks_);
-    require(blocks_.size() <= start_.liveBlocks, "a checkpoint has too many blocks");
+    require(blocks_.size() <= start_.liveBlocks, "a checkpoint has more blocks than it says");
     checkpoint_.liveBlockChunks.push_back(chunk);
 }
 
@@ -72,13 +73,7 @@ void CheckpointLoader::add(const protocol::SiteStates& states, const ChunkRef& c
     checkpoint_.resumption.siteStates.push_back(chunk);
     for (const protocol::SiteState& state : states.sites) {
         require(state.site != 0, "a checkpoint has the state of no site");
-        protocol::SiteState& sum = checkpoint_.sites[catalog_.siteIds.at(state.site)];
-        sum.allocations += state.allocations;
-        sum.allocatedBytes += state.allocatedBytes;
-        sum.live += state.live;
-        sum.atTotalPeak += state.atTotalPeak;
-        sum.atPlacePeak += state.atPlacePeak;
-        sum.atPoolPeak += state.atPoolPeak;
+        addWithinLimit(checkpoint_.sites[catalog_.siteIds.at(state.site)], state);
     }
 }
 
@@ -96,13 +91,18 @@ Checkpoint CheckpointLoader::finish(protocol::CheckpointEnd end, const ChunkRef&
 
 void CheckpointLoader::checkSites() const {
     std::unordered_map<SiteIndex, Holding> held;
+    BlockSums live;
     for (const Block& block : blocks_) {
+        live.add(1, block.size);
         require(block.start <= checkpoint_.time, "a checkpoint has a block from after it");
         const Site& site = catalog_.sites[block.site];
         held[block.site] += {site.weight, block.size};
         if (site.container != 0) held[site.container].lentBytes += block.size;
     }
+    protocol::SiteState allSites;
     for (const auto& [site, state] : checkpoint_.sites) {
+        addWithinLimit(allSites,
+                       {0, state.allocations, state.allocatedBytes, {}, state.atTotalPeak});
         require(held[site] == state.live, "a checkpoint's sites do not hold its blocks");
         held.erase(site);
     }

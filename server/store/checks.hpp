@@ -19,7 +19,7 @@ inline void require(bool holds, const char* otherwise) {
 }
 
 inline protocol::Time checkedTime(protocol::Time time) {
-    require(time >= -kMaxTime && time <= kMaxTime, "a time is out of range");
+    require(time >= -kMaxTime && time <= kMaxTime, "a time is past the limit of 36 years");
     return time;
 }
 

@@ -14,7 +14,7 @@ void decodeLiveBlocks(protocol::ByteView payload, const Catalog& catalog,
                       std::vector<Block>& blocks) {
     for (const auto& block : protocol::decode<protocol::LiveBlocks>(payload).blocks) {
         require(block.site != 0, "a block has no site");
-        require(block.size <= protocol::kMaxBlockBytes, "a block is too large");
+        require(block.size <= protocol::kMaxBlockBytes, "a block is past the limit of 256 TiB");
         blocks.push_back({block.id, catalog.siteIds.at(block.site),
                           catalog.threadIds.at(block.thread), block.size, block.address,
                           checkedTime(block.start)});

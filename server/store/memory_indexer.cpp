@@ -96,7 +96,7 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
     require(events.front().time >= lastEventTime_, "time goes back");
     checkedTime(events.back().time);
     require(live_.view().count <= mostKeptAfter(chunk.offset),
-            "it has more live blocks than a file of its size can tell of");
+            "its live blocks are past the limit of 16 million, plus 64 for each byte read");
     learnDefinitions();
     tracker_.check(detail_, catalog_);
     live_.admit(detail_.batch.firstBlock, events);
@@ -140,6 +140,7 @@ void MemoryIndexer::replay(Stage& stage) {
         SiteScopes& site = sites_[event.site];
         Spread& spread = *scopes_[site.pool].spread;
         if (event.adds()) {
+            if (event.kind != BlockEvent::Kind::Continue) sums_.add(event.weight, event.size);
             ledger_.allocate(event.site, event.size, event.time);
             draw(site, event.time, static_cast<std::int64_t>(event.size));
             if (event.kind == BlockEvent::Kind::Allocate) spread.sizeBin(event).add(event);
@@ -238,6 +239,7 @@ Time MemoryIndexer::restore(Checkpoint& checkpoint) {
     const Time outlinedFrom = drawOutline(checkpoint);
     for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope) open(scope);
     ledger_ = std::move(restored);
+    sums_ = BlockSums(checkpoint.end);
     const Time time = checkpoint.time - checkpoint.time % protocol::kBlockTimeStep;
     for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
         scopes_[scope].writer.set(time, static_cast<double>(totalsOf(scope).liveBytes()));

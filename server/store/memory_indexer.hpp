@@ -5,6 +5,7 @@
 #include "server/store/capture.hpp"
 #include "server/store/checkpoint.hpp"
 #include "server/store/read_ahead.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server {
 
@@ -57,6 +58,7 @@ private:
     const Catalog& catalog_;
     MemoryIndex& index_;
     protocol::Ledger ledger_;
+    BlockSums sums_;
     LiveSet live_;
     BlockTracker tracker_;
     bool originsChanged_ = true;

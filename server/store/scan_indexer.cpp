@@ -58,7 +58,7 @@ void ScanIndexer::join(protocol::HeapScan part, std::uint64_t offset) {
             "a part is missing");
     openBytes_ += memoryFor(part);
     require(openBytes_ / sizeof(protocol::HeldRun) <= mostKeptAfter(offset),
-            "it has more rows than a file of its size can tell of");
+            "it is past the limit of 256 MiB, plus 1 KiB for each byte read");
 
     // Growing by steps would copy the runs of a large heap, and need twice their memory.
     if (part.info.part == 0 && part.runs.size() >= kManyRuns)

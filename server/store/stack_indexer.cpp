@@ -77,7 +77,8 @@ void StackIndexer::add(const protocol::StackNote& note) {
 
 void StackIndexer::define(const protocol::StackDef& stack) {
     if (catalog_.stackIds.contains(stack.id)) return;
-    require(stack.offsets.size() <= protocol::kMaxFrames, "a stack is too deep");
+    require(stack.offsets.size() <= protocol::kMaxFrames,
+            "a stack is past the limit of 256 frames");
     std::vector<AddressIndex> frames(stack.offsets.size());
     for (std::size_t frame = 0; frame < frames.size(); ++frame)
         frames[frame] = frameOf(stack.modules[frame], stack.offsets[frame]);

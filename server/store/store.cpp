@@ -198,7 +198,7 @@ private:
         definitions_ += more.texts.size() + more.modules.size() + more.stacks.size() +
                         more.threads.size() + more.sites.size() + more.sources.size();
         require(definitions_ <= mostKeptAfter(ref.offset),
-                "it has more definitions than a file of its size can tell of");
+                "its definitions are past the limit of 16 million, plus 64 for each byte read");
         catalog_.add(more);
         copyCatalog();
     }

@@ -1,6 +1,7 @@
 #include "server/store/timeline_indexer.hpp"
 
 #include "server/store/metric_sums.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -28,6 +29,7 @@ void TimelineIndexer::add(const protocol::Timeline& timeline, const ChunkRef& ch
         index_.accessesNameBlocks = index_.accessesNameBlocks || access.block != 0;
     }
     tally_.add(timeline);
+    checkSums(tally_);
     metricsChanged_ = metricsChanged_ || !timeline.metrics.empty();
     overview_.events += timeline.zones.size() + timeline.counters.size() + timeline.steps.size() +
                         timeline.marks.size() + timeline.accesses.size() + timeline.metrics.size() +
@@ -37,11 +39,13 @@ void TimelineIndexer::add(const protocol::Timeline& timeline, const ChunkRef& ch
 void TimelineIndexer::add(const protocol::Gpu& gpu, const ChunkRef& chunk) {
     index(resolve(Records{.gpu = gpu}, catalog_), chunk);
     tally_.add(gpu);
+    checkSums(tally_);
     overview_.events += gpu.work.size();
 }
 
 void TimelineIndexer::restore(const protocol::CheckpointEnd& checkpoint, Time time) {
     tally_.restore(checkpoint);
+    checkSums(tally_);
     metricsChanged_ = true;
     std::vector<protocol::Zone> openZones = checkpoint.openZones;
     for (protocol::Zone& zone : openZones) zone = resolve(zone, catalog_);

@@ -7,6 +7,7 @@
 
 #include "protocol/records.hpp"
 #include "server/text/function_name.hpp"
+#include "server/text/torch_frames.hpp"
 #include "server/text/words.hpp"
 
 namespace tidemark::server {
@@ -51,6 +52,18 @@ bool isInstalledPython(const SourceFrame& frame) {
     return isTellingPython(frame) && liesIn(frame, "-packages/");
 }
 
+// Frames that say nothing get no name. It stops at the first that is someone else's.
+std::optional<std::size_t> torchHeadlineOf(const std::vector<SourceFrame>& frames) {
+    std::vector<std::string> functions;
+    for (const SourceFrame& frame : frames) {
+        std::string& function = functions.emplace_back(bareFunctionName(frame.function));
+        if (isInTorch(function)) continue;
+        if (!function.empty() && !isPlumbing(frame)) break;
+        function.clear();
+    }
+    return torchHeadline(functions);
+}
+
 // Whether `caller` says all that `frame` would.
 bool standsFor(const SourceFrame& caller, const SourceFrame& frame) {
     if (caller.module != frame.module) return false;
@@ -82,15 +95,19 @@ bool isPlumbing(const SourceFrame& frame) {
     }
     if (liesIn(frame, "/include/c++/") || (liesIn(frame, "/include/") && liesIn(frame, "/bits/")))
         return true;
+    // massif gives a frame its source file or its module, but never both.
+    const Words glibcsAllocator{"malloc.c",   "mmap.c", "mmap64.c", "mremap.c",
+                                "morecore.c", "brk.c",  "sbrk.c"};
+    if (frame.module.empty() && std::ranges::count(glibcsAllocator, frame.file) > 0) return true;
     const std::string name = bareFunctionName(frame.function);
-    return name == "_start" ||
+    return name == "_start" || name == "??" || name == "execute_native_thread_routine" ||
            startsWithAny(name, {"std::", "__gnu_cxx::", "__libc_", "tidemark::detail::"}) ||
-           isCudaRuntime(name) || namesAnAllocator(name);
+           isCudaRuntime(name) || namesAnAllocator(name) || isTorchPlumbing(name);
 }
 
 std::string shortFunction(const SourceFrame& frame) {
     if (isPython(frame)) return frame.function;
-    if (!frame.function.empty()) return bareFunctionName(frame.function);
+    if (!frame.function.empty()) return shortTorchName(bareFunctionName(frame.function));
     if (frame.module.empty()) return fmt::format("{:#x}", frame.offset);
     return fmt::format("{}+{:#x}", fileName(frame.module), frame.offset);
 }
@@ -107,6 +124,7 @@ std::size_t headlineFrame(const std::vector<SourceFrame>& frames) {
     if (found == frames.end()) found = std::ranges::find_if(frames, isTellingPython);
     if (found == frames.end()) found = std::ranges::find_if(frames, isPython);
     if (found == frames.end()) {
+        if (const std::optional<std::size_t> inTorch = torchHeadlineOf(frames)) return *inTorch;
         found = std::ranges::find_if(frames, [](const SourceFrame& frame) {
             return !frame.function.empty() && !isPlumbing(frame);
         });

@@ -100,8 +100,10 @@ QString FlameGraph::tipOf(const server::TreeNode& node) const {
     const Cell share =
         withShare({.value = branches_->weightOf(node)}, branches_->weightOf(branches_->root()));
     const bool estimate = branches_->estimate();
-    return dotted({name.text, name.note}) + '\n' + estimated(estimate, bytesText(node.bytes)) +
-           " in " + estimated(estimate, counted(node.count, "block")) + " · " + share.note;
+    return dotted({name.text, name.note}) + '\n' +
+           inBlocksText(server::overviewOf(*branches_->capture),
+                        estimated(estimate, bytesText(node.bytes)), node.count, estimate) +
+           " · " + share.note;
 }
 
 void FlameGraph::paintBox(QPainter& painter, const Box& box, bool aboveZoom) const {

@@ -17,7 +17,7 @@ LinkList listDevicesAndPeaks(const server::Overview& overview) {
         const protocol::Totals& totals = *totalsOf(overview, peak.scope);
         list.links.push_back(
             {.text = scopeText(overview, peak.scope),
-             .note = "at " + instantText(totals.peakTime),
+             .note = "at " + instantText(totals.peakTime, overview.process.timeUnit),
              .figure = sizeText(totals.peakBytes, server::isEstimate(overview, peak.scope)),
              .target = peak});
     }
@@ -32,8 +32,9 @@ Description describeCapture(const server::Capture& capture) {
     const protocol::Totals& total = overview.total;
     const bool known = process.pid != 0;
     const bool estimate = server::isEstimate(overview);
-    const auto inBlocks = [estimate](std::uint64_t bytes, std::uint64_t blocks) {
-        return sizeText(bytes, estimate) + " in " + estimated(estimate, counted(blocks, "block"));
+    const auto inBlocks = [&](std::uint64_t bytes, std::uint64_t blocks) {
+        if (process.unknown.turnover) return textOrDash({});
+        return inBlocksText(overview, sizeText(bytes, estimate), blocks, estimate);
     };
     const QDateTime start = QDateTime::fromMSecsSinceEpoch(process.startUnixNs / 1'000'000);
     Description description{
@@ -43,12 +44,14 @@ Description describeCapture(const server::Capture& capture) {
                   {"Started", known ? start.toString("yyyy-MM-dd hh:mm:ss") : textOrDash({}), true},
                   {"Host", textOrDash(process.host)},
                   {"Process", known ? QString::number(process.pid) : textOrDash({})},
-                  {"Length", durationText(overview.end)},
+                  {"Length", durationText(overview.end, process.timeUnit)},
                   {"Pools", countText(overview.pools.size())},
                   {"Peak",
-                   exactSizeText(total.peakBytes, estimate) + " at " + instantText(total.peakTime),
+                   overview.isOneInstant() ? textOrDash({})
+                                           : exactSizeText(total.peakBytes, estimate) + " at " +
+                                                 instantText(total.peakTime, process.timeUnit),
                    true},
-                  {overview.ended ? "At the end" : "Live",
+                  {overview.ended && !overview.isOneInstant() ? "At the end" : "Live",
                    exactSizeText(total.liveBytes(), estimate), true},
                   {"Allocated", inBlocks(total.allocatedBytes, total.allocations), true},
                   {"Freed", inBlocks(total.freedBytes, total.frees), true}},
@@ -56,7 +59,8 @@ Description describeCapture(const server::Capture& capture) {
     if (process.rank != protocol::kNoRank)
         description.kind += QString(" of rank %1").arg(process.rank);
     for (const server::Caveat& caveat : server::caveatsOf(capture)) {
-        if (caveat.kind == server::kResidentCaveat) description.note = displayText(caveat.text);
+        if (caveat.kind == server::kResidentCaveat || caveat.kind == server::kUnknownsCaveat)
+            description.note = displayText(caveat.text);
     }
     if (const server::NestedTotals nested = overview.nested(); nested.allocations > 0) {
         description.facts.push_back(

@@ -111,7 +111,10 @@ Description describeGroup(const server::Capture& capture, const PickedGroup& pic
     const server::Grouping naming =
         isByStack(picked.grouping) && group.stack != 0 ? server::Grouping::Stack : picked.grouping;
     Description description{
-        .kind = estimated(estimate, counted(group.count, "block")) + ' ' + kindOf(picked),
+        .kind = (server::overviewOf(capture).process.unknown.blocks
+                     ? "Blocks"
+                     : estimated(estimate, counted(group.count, "block"))) +
+                ' ' + kindOf(picked),
         .title = picked.isBranch ? displayText(group.name) : groupTitle(capture, group, naming),
         .facts = {{"Size", exactSizeText(group.bytes, estimate), true}},
         .stacks = {{oneStack                                      ? "Stack"

@@ -251,7 +251,8 @@ void DetailsPane::present() {
     related_->setVisible(listed);
     guide_->setVisible(guides);
     source_->setVisible(!named.empty() && stacks_[0]->chosen());
-    blocks_->setVisible(workspace_.selection.pick().group && !workspace_.selection.preview());
+    blocks_->setVisible(workspace_.selection.pick().group && !workspace_.selection.preview() &&
+                        !workspace_.document.overview().process.unknown.lifetimes);
 }
 
 }  // namespace tidemark::viewer

@@ -28,7 +28,8 @@ SourceExcerpt readSource(const server::SourceFrame& frame, std::int64_t appStart
         return absent(name + " is not on this machine.");
     // The kernel's endless files claim to be empty.
     if (!info.isFile() || info.size() == 0) return absent(name + " is not a source file.");
-    if (info.size() > kLargestFile) return absent(name + " is too large to show.");
+    if (info.size() > kLargestFile)
+        return absent(name + " is too large to show. The limit is 16 MiB.");
     QFile file(info.filePath());
     if (!file.open(QFile::ReadOnly)) return absent(name + " cannot be read: " + file.errorString());
 

@@ -69,6 +69,7 @@ public:
             case ChangeColumn::Before: return sizeCell(change.before, wasEstimate);
             case ChangeColumn::After: return sizeCell(change.after, isEstimate);
             case ChangeColumn::Count:
+                if (!server::bothKnowBlocks(*before_.capture, *after_.capture)) return {};
                 return signedCell(change.count(), server::formatCountChange(change.count()));
             default: {
                 Cell cell =

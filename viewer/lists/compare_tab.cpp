@@ -207,7 +207,7 @@ private:
 
     Finder askInstants(const Subject& subject) {
         const server::TimeRange range = workspace.selection.question().range;
-        sides_->setText(rangeText(range));
+        sides_->setText(rangeText(range, workspace.document.overview().process.timeUnit));
         return [subject, range](const server::CapturePtr& capture, const std::stop_token& stop) {
             return findChanges(
                 sideAt(capture, subject, BlockKind::LiveAtTime, {range.begin, range.begin}),

@@ -63,6 +63,8 @@ public:
     }
 
     bool usesColumn(int column) const override {
+        if (column == HolderColumn::Count)
+            return !server::overviewOf(*capture_).process.unknown.blocks;
         if (column == HolderColumn::Pool) return subject_.grouping != server::Grouping::Pool;
         if (column != HolderColumn::Label || !reasons_.empty() || subject_.showsStandings())
             return true;

@@ -22,7 +22,8 @@ public:
     }
 
     QString name() const override {
-        return workspace.document.overview().pools.empty() ? "" : "Address map";
+        const server::Overview& overview = workspace.document.overview();
+        return overview.pools.empty() || overview.process.unknown.lifetimes ? "" : "Address map";
     }
     bool answers(const server::BlockSet&) const override { return true; }
 };

@@ -45,6 +45,7 @@ public:
         switch (column) {
             case RankColumn::Name: return nameCell(row);
             case RankColumn::Allocations:
+                if (overview.process.unknown.turnover) return {};
                 return countCell(overview.total.allocations + overview.nested().allocations,
                                  estimate);
             case RankColumn::Live: return bytesCell(overview.total.liveBytes(), estimate);

@@ -121,7 +121,7 @@ bool Subject::isAbout(const PickedGroup& other) const {
 QString Subject::title(const server::Overview& overview) const {
     const bool whole = set.scope.kind == server::Scope::Kind::Total;
     const QString scope = scopeText(overview, set.scope);
-    const QString from = " from " + rangeText(set.range);
+    const QString from = " from " + rangeText(set.range, overview.process.timeUnit);
     const QString made = scan                                     ? ' ' + momentText(scan->info)
                          : set.kind == SubjectKind::LeakedInRange ? ", allocated" + from
                                                                   : "";
@@ -133,11 +133,15 @@ QString Subject::title(const server::Overview& overview) const {
     switch (set.kind) {
         case SubjectKind::LiveAtEnd:
             if (live) return "Live now";
+            if (window && overview.isOneInstant()) return "Live";
             if (window) return "Live where the file ends";
             return overview.ended ? "Leaks: never freed" : "Alive where the capture stops";
-        case SubjectKind::LiveAtPeak: return "Holders of the peak" + (whole ? "" : " of " + scope);
+        case SubjectKind::LiveAtPeak:
+            if (overview.isOneInstant()) return "Live";
+            return "Holders of the peak" + (whole ? "" : " of " + scope);
         case SubjectKind::LiveAtTime:
-            return "Alive at " + instantText(set.range.begin, 1000) + (whole ? "" : " in " + scope);
+            return "Alive at " + instantText(set.range.begin, 1000, overview.process.timeUnit) +
+                   (whole ? "" : " in " + scope);
         case SubjectKind::LeakedInRange: return "Allocated" + from + " and still alive";
         case SubjectKind::KeptInRange: return "Allocated" + from + " and alive then";
         case SubjectKind::Allocated: return sum + ", freed or not";
@@ -152,8 +156,7 @@ Caption Subject::caption(const server::Overview& overview, std::uint64_t count, 
                          const std::string& caveat) const {
     const bool estimate = server::isEstimate(overview, set.scope);
     return {title(overview),
-            estimated(estimate, bytesText(bytes)) + " in " +
-                estimated(estimate, counted(count, "block")),
+            inBlocksText(overview, estimated(estimate, bytesText(bytes)), count, estimate),
             caveat.empty() ? emptyTextOf(*this, overview) : "Nothing can be listed.",
             displayText(caveat)};
 }

@@ -53,6 +53,8 @@ public:
         const server::TreeNode& node = *lines_[row].node;
         const bool byCount = branches_->subject.byCount();
         const auto figure = [&](bool isCount, std::uint64_t count, std::uint64_t bytes) {
+            if (isCount && server::overviewOf(*branches_->capture).process.unknown.blocks)
+                return Cell{};
             return isCount ? countCell(count, branches_->estimate())
                            : bytesCell(bytes, branches_->estimate());
         };

@@ -75,6 +75,7 @@ const server::Gap* Document::unread() const {
 }
 
 std::span<const server::Gap> Document::gaps() const {
+    if (overview().isOneInstant()) return {};
     return std::span(overview().gaps).subspan(unread() ? 1 : 0);
 }
 

@@ -121,7 +121,7 @@ std::optional<Tip> InstantTrack::tipAt(QPointF point, const Plot& plot) const {
     if (!instant) return std::nullopt;
     const bool step = kind_ == Kind::Steps;
     Tip tip{step ? "Step " + countText(instant->stepNumber) : displayText(instant->text),
-            {{step ? "Ends at" : "At", instantText(instant->time, 1000)}}};
+            {{step ? "Ends at" : "At", instantText(instant->time, 1000, plot.unit)}}};
     if (const auto range = rangeOfStep(*instant)) {
         tip.facts.push_back({"Duration", durationText(range->length())});
     }

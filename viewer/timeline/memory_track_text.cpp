@@ -113,7 +113,7 @@ std::optional<Tip> MemoryTrack::tipAt(QPointF point, const Plot& plot) const {
     if (peakBadge(plot).contains(point)) {
         return Tip{"Peak of " + scopeText(document().overview(), plan_.scope),
                    {{"Size", exactSizeText(graph.totals.peakBytes, rough)},
-                    {"At", instantText(graph.totals.peakTime, 1000)}},
+                    {"At", instantText(graph.totals.peakTime, 1000, plot.unit)}},
                    "Click to list who held it."};
     }
     const server::CurveColumn* live = columnAt(plot.scale, graph_.view, graph.allocated, point.x());

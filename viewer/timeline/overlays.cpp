@@ -69,11 +69,13 @@ void paintRuler(QPainter& painter, const Plot& plot, const std::vector<QRectF>& 
     const QRectF strip(0, bottom - kRulerHeight, plot.area.right(), kRulerHeight);
     painter.fillRect(QRectF(0, bottom - 1, strip.width(), 1), colors().border);
     paintText(painter, {16, strip.top(), kGutterWidth - 20, kRulerHeight},
-              durationText(plot.scale.range.length()) + " in view", Type::Caption, colors().faint);
+              durationText(plot.scale.range.length(), plot.unit) + " in view", Type::Caption,
+              colors().faint);
+    if (plot.unit == protocol::TimeUnit::None) return;
     const server::Time step = plot.scale.tickStep(kTickSpacing);
     for (const server::Time time : plot.scale.ticks(step)) {
         const double x = plot.scale.xOf(time);
-        const QString text = instantText(time, step);
+        const QString text = instantText(time, step, plot.unit);
         const QRectF box(x + 5, strip.top(), textWidth(text, Type::Caption), kRulerHeight);
         const QRectF reach = box.adjusted(-6, 0, 4, 0);
         if (std::ranges::any_of(badges,
@@ -195,7 +197,7 @@ QRectF paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange 
         paintVertical(painter, plot, x, faded(colors().accent, 0.2));
     if (range.length() == 0) {
         return paintRulerBadge(painter, plot, left,
-                               instantText(range.begin, plot.scale.timePerPixel()),
+                               instantText(range.begin, plot.scale.timePerPixel(), plot.unit),
                                colors().accent);
     }
     painter.fillRect(box, faded(colors().accent, 0.1));
@@ -203,15 +205,16 @@ QRectF paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange 
         if (x < plot.area.left()) continue;
         paintRounded(painter, {x - 2, plot.area.top() + 3, 5, 18}, 2.5, colors().accent);
     }
-    return paintRulerBadge(painter, plot, box.center().x(),
-                           dotted({rangeText(range), durationText(range.length())}),
-                           colors().accent);
+    return paintRulerBadge(
+        painter, plot, box.center().x(),
+        dotted({rangeText(range, plot.unit), durationText(range.length(), plot.unit)}),
+        colors().accent);
 }
 
 QRectF paintHoverLine(QPainter& painter, const Plot& plot, double x) {
     paintVertical(painter, plot, x, faded(colors().text, 0.35));
     return paintRulerBadge(painter, plot, x,
-                           instantText(plot.scale.timeAt(x), plot.scale.timePerPixel()),
+                           instantText(plot.scale.timeAt(x), plot.scale.timePerPixel(), plot.unit),
                            colors().text);
 }
 

@@ -76,7 +76,9 @@ TimelineView::TimelineView(Workspace& workspace)
 Plot TimelineView::plot() const {
     const QRectF area(kGutterWidth, kRulerHeight, std::max(viewport()->width() - kGutterWidth, 1),
                       viewport()->height() - kRulerHeight);
-    return {area, {workspace_.navigator.view(), area.left(), area.width()}};
+    return {area,
+            {workspace_.navigator.view(), area.left(), area.width()},
+            workspace_.document.overview().process.timeUnit};
 }
 
 Plot TimelineView::plotOf(const PlacedTrack& placed) const {

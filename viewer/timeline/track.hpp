@@ -26,6 +26,7 @@ using Action = std::function<void()>;
 struct Plot {
     QRectF area;
     TimeScale scale;
+    protocol::TimeUnit unit{};
 };
 
 // What the timeline says of the thing under the pointer.

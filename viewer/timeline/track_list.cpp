@@ -118,7 +118,7 @@ void TrackList::discoverTop(bool hasDevices) {
     total.setPlan(plan);
     // Beside a device's own graph, a sum over the host and the devices says little.
     total.setMinor(hasDevices && !overview.pools.empty());
-    ensure<LifetimeTrack>({kTopGroup, Section::Lifetimes});
+    if (!overview.process.unknown.lifetimes) ensure<LifetimeTrack>({kTopGroup, Section::Lifetimes});
 }
 
 // With devices there are many graphs, so each place has its most telling ones expanded: those of

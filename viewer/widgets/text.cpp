@@ -80,11 +80,22 @@ QString counted(std::uint64_t count, const char* noun) {
     return countText(count) + ' ' + noun + (count == 1 ? "" : "s");
 }
 
-QString durationText(Time duration) { return displayText(server::formatDuration(duration)); }
+QString inBlocksText(const server::Overview& overview, const QString& size, std::uint64_t count,
+                     bool estimate) {
+    if (overview.process.unknown.blocks) return size;
+    return size + (estimate ? " in ~" : " in ") + counted(count, "block");
+}
+
+QString durationText(Time duration, protocol::TimeUnit unit) {
+    return unit == protocol::TimeUnit::None ? "one instant"
+                                            : displayText(server::formatTime(duration, unit));
+}
 
 QString addressText(std::uint64_t address) { return "0x" + QString::number(address, 16); }
 
-QString instantText(Time time, Time resolution) {
+QString instantText(Time time, Time resolution, protocol::TimeUnit unit) {
+    if (unit == protocol::TimeUnit::None) return "its one instant";
+    if (unit != protocol::TimeUnit::Nanoseconds) return durationText(time, unit);
     if (time == 0) return "0 s";
     const QString sign = time < 0 ? "−" : "";
     const std::uint64_t size = time < 0 ? 0 - static_cast<std::uint64_t>(time) : time;
@@ -104,13 +115,14 @@ QString instantText(Time time, Time resolution) {
     return sign + minutes + ':' + twoDigits(seconds % 60) + fraction;
 }
 
-QString instantText(Time time) {
-    return instantText(time, std::clamp<Time>(std::abs(time / 100), 1000, kMillisecond));
+QString instantText(Time time, protocol::TimeUnit unit) {
+    return instantText(time, std::clamp<Time>(std::abs(time / 100), 1000, kMillisecond), unit);
 }
 
-QString rangeText(server::TimeRange range) {
+QString rangeText(server::TimeRange range, protocol::TimeUnit unit) {
     const Time resolution = range.length() / 100;
-    return instantText(range.begin, resolution) + " to " + instantText(range.end, resolution);
+    return instantText(range.begin, resolution, unit) + " to " +
+           instantText(range.end, resolution, unit);
 }
 
 QString threadText(const server::Capture& capture, server::ThreadIndex thread) {

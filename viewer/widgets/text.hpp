@@ -22,13 +22,16 @@ QString bytesText(std::uint64_t bytes);
 QString exactBytesText(std::uint64_t bytes);  // "1.50 KiB (1,536 bytes)"
 QString countText(std::uint64_t count);
 QString counted(std::uint64_t count, const char* noun);  // "1 block", "2 blocks"
-QString durationText(server::Time duration);
+// "1.50 MiB in 3 blocks", or only the size if the capture does not know its blocks.
+QString inBlocksText(const server::Overview& overview, const QString& size, std::uint64_t count,
+                     bool estimate);
+QString durationText(server::Time duration, protocol::TimeUnit unit = {});
 QString addressText(std::uint64_t address);
 // A time in the capture, with just the digits that tell it from one `resolution` away.
-QString instantText(server::Time time, server::Time resolution);
+QString instantText(server::Time time, server::Time resolution, protocol::TimeUnit unit = {});
 // To the millisecond, or finer if that leaves fewer than three digits.
-QString instantText(server::Time time);
-QString rangeText(server::TimeRange range);
+QString instantText(server::Time time, protocol::TimeUnit unit = {});
+QString rangeText(server::TimeRange range, protocol::TimeUnit unit = {});
 
 QString threadText(const server::Capture& capture, server::ThreadIndex thread);
 QString scopeText(const server::Overview& overview, server::Scope scope);

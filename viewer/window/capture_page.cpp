@@ -79,6 +79,8 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
     layout->addWidget(split("details", Qt::Horizontal, listSplit_, details_, {6800, 3200}), 1);
     layout->addWidget(status);
     if (!rememberedDetailsShown()) details_->hide();
+    // A file of sums ends wherever its last snapshot fell, so its peak says more.
+    if (document.overview().process.unknown.blocks) workspace_.selection.askPeak({});
     chainTabOrder(*this);
     setFocusProxy(timeline_);
 }

@@ -220,14 +220,21 @@ void HeaderBar::refresh() {
     const bool estimate = server::isEstimate(overview);
     const auto live =
         hasLeakFigure(*document.capture()) ? leakedBytes_ : overview.total.liveBytes();
-    peak_->setFigure("Peak", estimated(estimate, bytesText(overview.total.peakBytes)), filtered);
+    peak_->setFigure("Peak",
+                     overview.isOneInstant()
+                         ? "Not known"
+                         : estimated(estimate, bytesText(overview.total.peakBytes)),
+                     filtered);
     const auto [liveName, liveTip] = wordsForLiveFigure(*document.capture());
     live_->setToolTip(liveTip);
     live_->setFigure(liveName, live ? estimated(estimate, bytesText(*live)) : "…", filtered);
     const std::uint64_t nested = overview.nested().allocations;
-    allocations_->setFigure(nested > 0 ? "Allocations, with nested" : "Allocations",
-                            estimated(estimate, countText(overview.total.allocations + nested)),
-                            filtered);
+    allocations_->setFigure(
+        nested > 0 ? "Allocations, with nested" : "Allocations",
+        overview.process.unknown.turnover
+            ? "Not known"
+            : estimated(estimate, countText(overview.total.allocations + nested)),
+        filtered);
     allocations_->setToolTip(allocationsTip(overview));
     refreshCommands();
 }

@@ -224,7 +224,10 @@ void StatusBar::refresh() {
     detail_->setText(document.loading()
                          ? loadingText(document)
                          : dotted({document.live() ? rate : displayText(status.message),
-                                   counted(overview.events, "event"), durationText(overview.end)}));
+                                   overview.process.unknown.blocks || overview.isOneInstant()
+                                       ? ""
+                                       : counted(overview.events, "event"),
+                                   durationText(overview.end, overview.process.timeUnit)}));
     const QString file = displayText(status.savedTo).section('/', -1);
     const QString kept =
         file.isEmpty() ? "" : (document.live() ? "Saving to " : "Saved to ") + file;

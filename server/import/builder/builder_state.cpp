@@ -72,6 +72,13 @@ void CaptureBuilder::State::checkContinuation(const protocol::Counting& counting
     if (pool(poolId).live.find(address) != nullptr) fail("what is kept lies on another block");
 }
 
+void CaptureBuilder::State::countBlock(const protocol::Counting& counting, std::uint64_t size) {
+    // A larger block is an anomaly, and is kept with no size.
+    const bool isTooLarge = size > protocol::kMaxBlockBytes;
+    if (isTooLarge) ++counts["Blocks that were given no size, past the limit of 256 TiB"];
+    if (!counting.continues) blockSums.add(counting.weight, isTooLarge ? 0 : size);
+}
+
 void CaptureBuilder::State::evictTenants(PoolId parent, std::uint64_t address) {
     const auto found = pool(parent).containers.find(address);
     if (found == pool(parent).containers.end()) return;
@@ -103,6 +110,7 @@ void CaptureBuilder::State::flush(Time end) {
     std::ranges::stable_sort(timeline.counters, {}, &protocol::CounterSample::time);
     std::ranges::stable_sort(timeline.reservations, {}, &protocol::Reservation::time);
     stream.flush(end, openZones(end));
+    checkSums(stream.tally());
 }
 
 void CaptureBuilder::State::save() {
@@ -114,7 +122,7 @@ void CaptureBuilder::State::save() {
 // They must fit in one table.
 void CaptureBuilder::State::countOpenZone() {
     if (++openZoneCount > protocol::kMaxRows)
-        fail("over {} zones are open at once", protocol::kMaxRows);
+        failAtLimit("it", "{} zones that are open at one time", protocol::kMaxRows);
 }
 
 std::vector<protocol::Zone> CaptureBuilder::State::openZones(Time end) const {
@@ -137,11 +145,19 @@ void CaptureBuilder::State::restore(const Restatement& restatement) {
         liveSet.restore(home, {block.address, block.id, block.start, block.size,
                                indexOf(block.site), indexOf(block.thread)});
     }
+    blockSums = BlockSums(restatement.end);
+    BlockSums live;
+    for (const protocol::LiveBlock& block : restatement.blocks) live.add(1, block.size);
     liveSet.outline().abandon();
+    protocol::SiteState allSites;
+    for (const auto& [site, state] : restatement.sites)
+        addWithinLimit(allSites,
+                       {0, state.allocations, state.allocatedBytes, {}, state.atTotalPeak});
     liveSet.ledger().restoreTotals(restatement.end);
     for (const auto& [site, state] : restatement.sites)
         liveSet.ledger().restoreSite(indexOf(site), state);
     stream.tally().restore(restatement.end);
+    checkSums(stream.tally());
     justFreed.reset();
 }
 

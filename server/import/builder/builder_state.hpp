@@ -3,6 +3,7 @@
 #include "client/collector/live_set.hpp"
 #include "server/import/builder/capture_builder.hpp"
 #include "server/import/builder/capture_sink.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server::importing {
 
@@ -33,6 +34,8 @@ struct CaptureBuilder::State {
     void checkContinuation(const protocol::Counting& counting, PoolId poolId, std::uint64_t address,
                            std::uint64_t size);
 
+    void countBlock(const protocol::Counting& counting, std::uint64_t size);
+
     void evictTenants(PoolId parent, std::uint64_t address);
 
     // Call before adding anything to the stream.
@@ -61,6 +64,7 @@ struct CaptureBuilder::State {
     std::size_t openZoneCount = 0;
     std::set<PoolId> poolsWithSites;
 
+    BlockSums blockSums;
     Time now = 0;
     Time latest = 0;  // of all events
     std::optional<Freed> justFreed;

@@ -22,9 +22,14 @@ CaptureBuilder::~CaptureBuilder() = default;
 
 protocol::Process& CaptureBuilder::process() { return state_->sink.process(); }
 
+void CaptureBuilder::setCommand(std::string_view commandLine) {
+    process().commandLine = commandLine;
+    process().name = std::filesystem::path(commandLine.substr(0, commandLine.find(' '))).filename();
+}
+
 Id CaptureBuilder::text(std::string_view text) {
     if (text.empty()) return 0;
-    if (text.size() > kMaxImportedText) count("Texts that were cut to 16 KiB");
+    if (text.size() > kMaxImportedText) count("Texts that were cut to the limit of 16 KiB");
     state_->makeRoom();
     return state_->dictionary.text(text.substr(0, kMaxImportedText));
 }
@@ -70,7 +75,7 @@ Id CaptureBuilder::defineSite(const protocol::SiteDef& site) {
 Time CaptureBuilder::checkedTime(Time time, Time duration) {
     if (duration < 0) fail("a duration is negative");
     if (time < -kMaxTime || time > kMaxTime || duration > kMaxTime || time + duration > kMaxTime)
-        fail("a time lies over 36 years from the start");
+        failAtLimit("a time", "36 years from the start");
     state_->latest = std::max(state_->latest, time + duration);
     return time;
 }
@@ -89,6 +94,7 @@ BlockId CaptureBuilder::allocate(Id thread, const protocol::SiteDef& site, std::
     client::SiteKey key = state_->keyOf(site);
     if (key.zone == 0) key.zone = event.thread.zone();
     state_->checkContinuation(site.counting, site.pool, address, size);
+    state_->countBlock(site.counting, size);
     state_->liveSet.place(event, size, key);
     state_->checkpointIfDue();
     return blockAt(site.pool, address);
@@ -97,8 +103,9 @@ BlockId CaptureBuilder::allocate(Id thread, const protocol::SiteDef& site, std::
 BlockId CaptureBuilder::allocateAtSite(Id thread, Id site, std::uint64_t address,
                                        std::uint64_t size) {
     const client::SiteKey& key = state_->dictionary.siteAt(indexOf(site));
-    state_->checkContinuation(state_->dictionary.traitsAt(key.traits).counting, key.pool, address,
-                              size);
+    const protocol::Counting counting = state_->dictionary.traitsAt(key.traits).counting;
+    state_->checkContinuation(counting, key.pool, address, size);
+    state_->countBlock(counting, size);
     const BlockId block = state_->liveSet.allocateAt(
         state_->eventAt(thread, key.pool, address, key.stack), size, indexOf(site));
     state_->checkpointIfDue();
@@ -167,7 +174,7 @@ void CaptureBuilder::beginZone(Id thread, Id name) {
     state_->countOpenZone();
     State::ThreadInZone& inZone = state_->threadsInZones[thread];
     if (state_->threadsInZones.size() > kMaxThreadsInZones)
-        fail("over {} threads are inside zones at once", kMaxThreadsInZones);
+        failAtLimit("it", "{} threads that are inside zones at one time", kMaxThreadsInZones);
     if (inZone.depth++ == 0) {
         if (state_->spareThreads.empty())
             state_->spareThreads.push_back(std::make_unique<client::AppThread>());
@@ -175,7 +182,7 @@ void CaptureBuilder::beginZone(Id thread, Id name) {
         state_->spareThreads.pop_back();
     }
     if (!state_->thread(thread).beginZone(indexOf(name), now(), false))
-        count("Zones that are nested too deeply, and were skipped");
+        count("Zones that were skipped, past the limit of 4096 open on one thread");
 }
 
 void CaptureBuilder::endZone(Id thread) {
@@ -245,7 +252,7 @@ void CaptureBuilder::leaveGap(const GapInFile& gap) {
 }
 
 std::vector<std::string> CaptureBuilder::finish(bool ended, std::optional<Time> end) {
-    count("Stacks that were cut to 256 frames", stacks().shortenedStacks());
+    count("Stacks that were cut to the limit of 256 frames", stacks().shortenedStacks());
     for (const auto& [what, times] : state_->counts) notice(fmt::format("{}: {}.", what, times));
     const Time last = std::max(end ? checkedTime(*end) : state_->latest, now());
     state_->flush(last);

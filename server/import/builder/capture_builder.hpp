@@ -41,6 +41,8 @@ public:
 
     // To be filled in before the first event.
     protocol::Process& process();
+    // Also names the process after its program.
+    void setCommand(std::string_view commandLine);
 
     // ---- Definitions ----
     Id text(std::string_view text);

@@ -27,15 +27,19 @@ void appendBytesOf(std::string& to, Number number) {
 std::string packLine(std::string_view function, std::string_view file, std::uint64_t line) {
     function = nameWithinLimit(function);
     std::string packed;
-    appendBytesOf(packed, static_cast<std::uint32_t>(line));
+    appendBytesOf(packed, lineOrZero(line));
     appendBytesOf(packed, static_cast<std::uint32_t>(function.size()));
     return packed.append(function).append(nameWithinLimit(file));
 }
 
+// Empty if it is not hexadecimal.
 protocol::Bytes bytesOfHex(std::string_view hex) {
     protocol::Bytes bytes;
-    for (std::size_t at = 0; at < nameWithinLimit(hex).size(); at += 2)
-        bytes.push_back(static_cast<std::uint8_t>(parseHex(hex.substr(at, 2), "a build id")));
+    for (std::size_t at = 0; at < nameWithinLimit(hex).size(); at += 2) {
+        const std::optional<std::uint64_t> byte = digitsValue(hex.substr(at, 2), 16);
+        if (!byte) return {};
+        bytes.push_back(static_cast<std::uint8_t>(*byte));
+    }
     return bytes;
 }
 
@@ -46,8 +50,7 @@ std::uint64_t StackTable::module(std::string_view path, std::string_view buildId
     if (path.empty()) return 0;
     const auto [entry, isNew] =
         modules_.try_emplace(std::string(nameWithinLimit(path)), modules_.size() + 1);
-    if (modules_.size() > kMaxImportedModules)
-        fail("there are over {} modules", kMaxImportedModules);
+    if (modules_.size() > kMaxImportedModules) failAtLimit("it", "{} modules", kMaxImportedModules);
     if (!isNew) return entry->second;
     makeRoom_();
     dictionary_.addModule(entry->second, entry->first, bytesOfHex(buildId));
@@ -89,9 +92,8 @@ Frame StackTable::native(std::vector<protocol::Symbol> lines, std::uint64_t modu
 }
 
 Frame StackTable::named(std::string_view function, std::string_view file, std::uint64_t line) {
-    return native({{.function = std::string(function),
-                    .file = std::string(file),
-                    .line = static_cast<std::uint32_t>(line)}});
+    return native(
+        {{.function = std::string(function), .file = std::string(file), .line = lineOrZero(line)}});
 }
 
 protocol::Id StackTable::stack(std::span<const Frame> frames) {
@@ -115,7 +117,7 @@ protocol::Id StackTable::stack(std::span<const Frame> frames) {
 void StackTable::countName(std::size_t bytes) {
     nameBytes_ += bytes;
     if (nameBytes_ > kMaxFrameNameBytes)
-        fail("the names of its frames take over {} MiB", kMaxFrameNameBytes >> 20);
+        failAtLimit("it", "{} MiB for the names of all frames", kMaxFrameNameBytes >> 20);
 }
 
 // Each is filed under a module that does not exist, so no reader tries to mend it.

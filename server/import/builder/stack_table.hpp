@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <set>
 #include <unordered_map>
 
@@ -17,6 +18,11 @@ struct Frame {
     std::uint64_t module = 0;
     std::uint64_t offset = 0;
 };
+
+// Tools write -1 for a line that they do not know, and some write it without its sign.
+inline std::uint32_t lineOrZero(std::uint64_t line) {
+    return line <= std::numeric_limits<std::int32_t>::max() ? line : 0;
+}
 
 class StackTable {
 public:

@@ -6,13 +6,15 @@
 #include "protocol/text.hpp"
 #include "server/import/formats/python_frame.hpp"
 #include "server/import/formats/record_reader.hpp"
+#include "server/import/formats/thread_column.hpp"
 #include "server/import/syntax/json.hpp"
 #include "server/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
 namespace {
 
-enum class CellType { Text, Count, Integer, Real };
+// A Detail only decorates, so the record's reader gets it as text if it is no number.
+enum class CellType { Text, Count, Integer, Real, Detail };
 
 struct CellMapping {
     std::string_view column;
@@ -22,7 +24,7 @@ struct CellMapping {
 };
 
 // Of the lines for one column, the first that fits is taken.
-constexpr std::array<CellMapping, 23> kCellMappings{{
+constexpr std::array<CellMapping, 24> kCellMappings{{
     {"time_ns", CellType::Integer, "time"},
     {"duration_ns", CellType::Integer, "duration"},
     {"id", CellType::Count, "id"},
@@ -35,8 +37,9 @@ constexpr std::array<CellMapping, 23> kCellMappings{{
     {"pool", CellType::Text, "name", " pool "},
     {"pool", CellType::Text, "pool"},
     {"inside", CellType::Text, "parent", " pool "},
+    {"device", CellType::Detail, "device", " kernel copy memset "},
     {"device", CellType::Integer, "device"},
-    {"stream", CellType::Count, "stream"},
+    {"stream", CellType::Detail, "stream"},
     {"label", CellType::Text, "label", " alloc keep free live pool "},
     {"label", CellType::Text, "text", " mark notice "},
     {"label", CellType::Text, "name"},
@@ -45,7 +48,7 @@ constexpr std::array<CellMapping, 23> kCellMappings{{
     {"kind", CellType::Text, "kind"},
     {"value", CellType::Count, "number", " step "},
     {"value", CellType::Real, "value"},
-    {"correlation", CellType::Count, "correlation"},
+    {"correlation", CellType::Detail, "correlation"},
 }};
 
 class EventRows {
@@ -97,7 +100,7 @@ private:
         for (const std::string_view mayBeEmpty : {"name", "text"})
             set(record, mayBeEmpty, textValue(""));
         if (const Value earlier = Value(tree(), record, "details")["earlier_stack"])
-            set(record, "earlier_stack", stackNumberOf(bytesOf(earlier)));
+            set(record, "earlier_stack", stackNumberOf(bytesOf(Decoration(earlier, builder_))));
         copyCells(record, " " + event + " ");
 
         const bool isGpuWork = event == "kernel" || event == "copy" || event == "memset";
@@ -137,7 +140,15 @@ private:
             case CellType::Count: return tree().addNumber(Kind::Unsigned, table_.count(column));
             case CellType::Integer: return tree().addNumber(Kind::Signed, table_.integer(column));
             case CellType::Real:
-                return tree().addText(Kind::Numeral, fmt::format("{}", table_.real(column)));
+                try {
+                    return tree().addText(Kind::Numeral, fmt::format("{}", table_.real(column)));
+                } catch (const Fault&) {
+                    return textValue(textIn(column));  // the record's reader counts it
+                }
+            case CellType::Detail:
+                if (const auto number = countIn(table_, column))
+                    return tree().addNumber(Kind::Unsigned, *number);
+                [[fallthrough]];
             default: return textValue(textIn(column));
         }
     }
@@ -145,9 +156,11 @@ private:
     // Defines it at its first row.
     Tree::Id threadOfRow() {
         if (table_.text(thread_).empty() && table_.text(threadName_).empty()) return 0;
-        const std::uint64_t systemId = table_.text(thread_).empty() ? 0 : table_.count(thread_);
+        const std::optional<std::uint64_t> number = countIn(table_, thread_);
+        const std::uint64_t systemId = number.value_or(0);
+        const Column& name = number || !table_.text(threadName_).empty() ? threadName_ : thread_;
         const auto [entry, isNew] =
-            threads_.try_emplace({systemId, textIn(threadName_)}, threads_.size() + 1);
+            threads_.try_emplace({systemId, textIn(name)}, threads_.size() + 1);
         if (isNew) {
             const Tree::Id record = json_.parse(R"({"type":"thread"})");
             set(record, "id", tree().addNumber(Kind::Unsigned, entry->second));

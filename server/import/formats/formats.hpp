@@ -13,6 +13,12 @@ struct Ending {
 
 Ending readTorchSnapshot(Input& input, CaptureBuilder& builder);
 Ending readTorchTrace(Input& input, CaptureBuilder& builder);
+bool startsLikeTorchTimeline(std::string_view start);
+Ending readTorchTimeline(Input& input, CaptureBuilder& builder);
+bool startsLikeMassif(std::string_view start);
+Ending readMassif(Input& input, CaptureBuilder& builder);
+bool startsLikeJemallocProfile(std::string_view start);
+Ending readJemallocProfile(Input& input, CaptureBuilder& builder);
 bool startsLikeHeaptrack(std::string_view start);
 Ending readHeaptrack(Input& input, CaptureBuilder& builder);
 Ending readJsonl(Input& input, CaptureBuilder& builder);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/import/builder/made_up_addresses.hpp"
+#include "server/import/formats/decoration.hpp"
 #include "server/import/formats/formats.hpp"
 #include "server/import/syntax/words.hpp"
 
@@ -40,8 +41,8 @@ public:
             case 'c': return setClock();
             case 'R': return plotResidentSize();
             case 'v': return readVersion();
-            case 'X': return setCommand();
-            case 'I': pageBytes_ = field(); return;
+            case 'X': return builder_.setCommand(restOfLine());
+            case 'I': pageBytes_ = detail().value_or(pageBytes_); return;
             case 'A':
                 return builder_.notice(
                     "heaptrack attached to a running program, so earlier blocks are missing.");
@@ -75,6 +76,10 @@ private:
         return parseHex(digits, "a field");
     }
 
+    std::optional<std::uint64_t> detail() {
+        return ifReadable(builder_, [this] { return field(); });
+    }
+
     template <class Item>
     std::size_t indexIn(const std::vector<Item>& items, std::string_view what) {
         const std::uint64_t index = field();
@@ -82,7 +87,11 @@ private:
         return index;
     }
 
-    const std::string& string() { return strings_[indexIn(strings_, "string")]; }
+    const std::string& string() {
+        return strings_[ifReadable(builder_, [this] {
+                            return indexIn(strings_, "string");
+                        }).value_or(0)];
+    }
     std::string_view restOfLine() const { return rest_.substr(rest_.empty() ? 0 : 1); }
 
     void readVersion() {
@@ -92,25 +101,19 @@ private:
             fail("it has heaptrack's format {}; 1 to {} can be read", format_, kNewestFormat);
     }
 
-    void setCommand() {
-        protocol::Process& process = builder_.process();
-        process.commandLine = restOfLine();
-        const std::string_view program = restOfLine().substr(0, restOfLine().find(' '));
-        process.name = std::filesystem::path(program).filename();
-    }
-
     void addString() {
         if (format_ >= kFormatWithSizedStrings) {
-            const std::uint64_t length = field();
-            if (length > restOfLine().size()) fail("a string is shorter than it claims");
-            rest_ = rest_.substr(0, length + 1);
+            // The line's end is trusted over its length, which an editor does not keep up to date.
+            const std::optional<std::uint64_t> length = detail();
+            if (length && *length < rest_.size() && trimmed(rest_.substr(*length + 1)).empty())
+                rest_ = rest_.substr(0, *length + 1);
         }
         strings_.emplace_back(restOfLine().substr(0, kMaxImportedText));
     }
 
     // Its function may come with no file, and is followed by those that it was inlined into.
     void addInstruction() {
-        const std::uint64_t address = field();
+        const std::uint64_t address = detail().value_or(0);
         const std::uint64_t module = builder_.stacks().module(string());
         std::vector<protocol::Symbol> lines;
         while (hasField() && lines.size() < protocol::kMaxFrames) {
@@ -119,7 +122,7 @@ private:
             line.function = string();
             if (!hasField()) break;
             line.file = string();
-            line.line = static_cast<std::uint32_t>(field());
+            line.line = lineOrZero(detail().value_or(0));
         }
         instructions_.push_back(builder_.stacks().native(std::move(lines), module, address));
     }
@@ -157,12 +160,14 @@ private:
 
     void setClock() {
         const std::uint64_t milliseconds = field();
-        if (milliseconds > kMaxMilliseconds) fail("the clock is out of range");
+        if (milliseconds > kMaxMilliseconds) failAtLimit("the clock", "17 years from the start");
         builder_.advanceTo(static_cast<Time>(milliseconds) * 1'000'000);
     }
 
     void plotResidentSize() {
-        const double bytes = static_cast<double>(field()) * static_cast<double>(pageBytes_);
+        const std::optional<std::uint64_t> pages = detail();
+        if (!pages) return;
+        const double bytes = static_cast<double>(*pages) * static_cast<double>(pageBytes_);
         const Id name = builder_.text("Resident (MiB)");
         builder_.timeline().counters.push_back({builder_.now(), name, bytes / (1 << 20)});
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/import/formats/formats.hpp"
+#include "server/import/formats/memscope_reserve.hpp"
 #include "server/import/formats/memscope_rows.hpp"
 
 namespace tidemark::server::importing {
@@ -25,6 +26,10 @@ public:
                                         dump_.processes.size()));
         }
         for (const MemscopeRow& row : dump_.rows) {
+            if (row.kind == Kind::StartTrace) lastStarts_[row.process] = row.time;
+            if (row.kind == Kind::Free && row.shadow) shadowed_[keyOf(row)] = {};
+        }
+        for (const MemscopeRow& row : dump_.rows) {
             builder_.advanceTo(row.time - origin);
             replay(row);
         }
@@ -34,10 +39,21 @@ public:
 private:
     using KernelKey = std::tuple<std::uint32_t, std::int32_t, std::uint64_t, std::uint64_t>;
 
+    using BlockKey = std::tuple<std::uint32_t, std::uint64_t, std::uint64_t>;
+
+    struct PlacedBlock {
+        PoolId pool = 0;
+        BlockId id = 0;
+    };
+
+    static BlockKey keyOf(const MemscopeRow& row) {
+        return {row.process, row.allocation, row.address};
+    }
+
     void replay(const MemscopeRow& row) {
         switch (row.kind) {
             case Kind::Allocate: return allocate(row);
-            case Kind::Free: return release(row);
+            case Kind::Free: return row.shadow ? releaseShadow(row) : release(row);
             case Kind::Access:
                 return builder_.access({.time = builder_.now(),
                                         .thread = row.thread,
@@ -54,6 +70,11 @@ private:
             case Kind::OperatorEnd:
             case Kind::RangeEnd: return endZone(row);
             case Kind::Step: return endStep(row);
+            case Kind::StartTrace:
+                // The allocators' figures went on changing while tracing was off.
+                for (auto& [pool, allocators] : reserves_)
+                    if (processOf_[pool] == row.process) allocators.forget();
+                [[fallthrough]];
             case Kind::Mark:
                 return builder_.timeline().marks.push_back({builder_.now(), row.thread, row.name});
             case Kind::KernelLaunch:
@@ -102,22 +123,51 @@ private:
             builder_.count("Rows with no device, which were put on device 0");
         const std::int32_t device = onHost ? protocol::kHost : row.device.value_or(0);
         PoolId& pool = byDevice[device];
-        if (pool == 0) pool = declare(allocator, device, row.process);
+        if (pool == 0) {
+            pool = declare(allocator, device, row.process);
+            processOf_[pool] = row.process;
+        }
         return pool;
     }
 
     void allocate(const MemscopeRow& row) {
         const PoolId pool = poolOf(row);
         noteReserved(row, pool);
-        if (row.earlier)
+        if (row.shadow)
             builder_.count("Blocks from while tracing was off, which count as no allocations");
-        builder_.allocate(row.thread,
-                          {.pool = pool,
-                           .stack = row.stack,
-                           .label = row.name,
-                           .owner = row.owner,
-                           .counting = {.earlier = row.earlier}},
-                          row.address, row.size);
+        if (const auto earlier = hasShadowFree_.extract({pool, row.address});
+            earlier && builder_.isStillLive(pool, row.address, earlier.mapped())) {
+            builder_.count(
+                "Blocks whose free was not seen, which end when their address is reused");
+            builder_.release(row.thread, pool, row.address);
+        }
+        const BlockId block = builder_.allocate(row.thread,
+                                                {.pool = pool,
+                                                 .stack = row.stack,
+                                                 .label = row.name,
+                                                 .owner = row.owner,
+                                                 .counting = {.earlier = row.shadow}},
+                                                row.address, row.size);
+        const auto shadowed = shadowed_.find(keyOf(row));
+        if (shadowed == shadowed_.end()) return;
+        shadowed->second = {pool, block};
+        hasShadowFree_[{pool, row.address}] = block;
+    }
+
+    // msmemscope writes such a row for each block that is left at exit. It also writes one for a
+    // block that was freed while tracing was off, just before tracing starts again. If it never
+    // starts again, the two cannot be told apart.
+    void releaseShadow(const MemscopeRow& row) {
+        const auto [pool, block] = shadowed_.at(keyOf(row));
+        if (block == 0 || !builder_.isStillLive(pool, row.address, block)) return;
+        const auto start = lastStarts_.find(row.process);
+        if (start == lastStarts_.end() || start->second < row.time) {
+            return builder_.count(
+                "Blocks that were live when tracing ended, and count as never freed although "
+                "msmemscope gave them a shadow free");
+        }
+        builder_.count("Blocks that were freed while tracing was off, at a time that is not known");
+        builder_.release(row.thread, pool, row.address);
     }
 
     // The driver's frees may name the thread's current device, and not the block's.
@@ -133,8 +183,9 @@ private:
     }
 
     void noteReserved(const MemscopeRow& row, PoolId pool) {
-        if (row.reserved && std::exchange(reserved_[pool], row.reserved) != row.reserved)
-            builder_.reserve(pool, *row.reserved);
+        if (!row.reserved) return;
+        if (const std::optional<std::uint64_t> bytes = reserves_[pool].follow(row))
+            builder_.reserve(pool, *bytes);
     }
 
     // An end has no name. It closes the innermost zone of its sort, and any inside that.
@@ -196,7 +247,11 @@ private:
     CaptureBuilder& builder_;
     // By process and allocator, then by device.
     std::map<std::pair<std::uint32_t, std::uint16_t>, std::map<std::int32_t, PoolId>> pools_;
-    std::map<PoolId, std::optional<std::uint64_t>> reserved_;
+    std::map<PoolId, std::uint32_t> processOf_;
+    std::map<PoolId, MemscopeReserve> reserves_;
+    std::map<std::uint32_t, Time> lastStarts_;  // of tracing, by process
+    std::map<BlockKey, PlacedBlock> shadowed_;  // the blocks that have a shadow free
+    std::map<std::pair<PoolId, std::uint64_t>, BlockId> hasShadowFree_;  // the same, by address
     std::map<Id, std::vector<Kind>> openZones_;
     std::map<std::pair<Id, bool>, std::size_t> openOfSort_;  // by thread, and whether operators
     std::map<KernelKey, protocol::GpuWork> kernels_;         // by process, device, stream and task

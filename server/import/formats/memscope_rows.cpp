@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "server/import/formats/decoration.hpp"
 #include "server/import/formats/python_frame.hpp"
+#include "server/import/formats/thread_column.hpp"
 #include "server/symbols/names.hpp"
 
 namespace tidemark::server::importing {
@@ -22,7 +24,7 @@ struct RowType {
     RowKind kind;
 };
 
-constexpr std::array<RowType, 20> kRowTypes{{
+constexpr std::array<RowType, 21> kRowTypes{{
     {"malloc", "", RowKind::Allocate},
     {"free", "", RowKind::Free},
     {"access", "", RowKind::Access},
@@ -39,6 +41,7 @@ constexpr std::array<RowType, 20> kRowTypes{{
     {"mstx", "rangestart", RowKind::RangeBegin},
     {"mstx", "rangeend", RowKind::RangeEnd},
     {"system", "step", RowKind::Step},
+    {"system", "starttrace", RowKind::StartTrace},
     {"system", "", RowKind::Mark},
     {"snapshot", "", RowKind::Snapshot},
     {"oomsnapshot", "", RowKind::Snapshot},
@@ -76,10 +79,11 @@ public:
         return found != pairs_.end() && found->second != "N/A" ? found->second : "";
     }
 
-    // Releases differ in their keys.
-    std::uint64_t count(std::string_view key, std::string_view otherKey = {}) const {
-        if ((*this)[key].empty()) return otherKey.empty() ? 0 : count(otherKey);
-        return parseCount((*this)[key], key);
+    // Nothing if it is missing or cannot be read. Releases differ in their keys.
+    std::optional<std::uint64_t> count(CaptureBuilder& builder, std::string_view key,
+                                       std::string_view otherKey = {}) const {
+        if ((*this)[key].empty()) return otherKey.empty() ? std::nullopt : count(builder, otherKey);
+        return ifReadable(builder, [&] { return parseCount((*this)[key], key); });
     }
 
 private:
@@ -106,6 +110,7 @@ public:
 
     MemscopeDump load() {
         while (table_.nextTidied()) readRow();
+        dropWhatIsOffTheClock();
         if (inMicroseconds_)
             builder_.notice(
                 "The timestamps are too small for nanoseconds, and are taken as microseconds.");
@@ -115,6 +120,18 @@ public:
     }
 
 private:
+    // A kernel that never ran has a time of 0.
+    void dropWhatIsOffTheClock() {
+        const auto isOfBlock = [](const MemscopeRow& row) { return row.kind < RowKind::Access; };
+        const auto first = std::ranges::find_if(dump_.rows, isOfBlock);
+        if (first == dump_.rows.end()) return;
+        const auto isOff = [&, usual = first->time](const MemscopeRow& row) {
+            return !isOfBlock(row) && !areOnOneClock(row.time, usual);
+        };
+        builder_.count("Skipped rows that lie years from the blocks",
+                       std::erase_if(dump_.rows, isOff));
+    }
+
     std::string_view cell(const Column& column) const {
         const std::string_view text = table_.text(column);
         return text == "N/A" ? "" : text;
@@ -127,7 +144,6 @@ private:
     }
 
     void readRow() {
-        const Time time = timeOfRow();
         const std::string event = keyword(cell(event_));
         const std::string type = keyword(cell(type_));
         if (event.empty()) fail("Event is {}, which names no event", excerpt(cell(event_)));
@@ -138,10 +154,21 @@ private:
             return builder_.count(fmt::format("Skipped rows of event {} and type {}",
                                               excerpt(cell(event_)), excerpt(cell(type_))));
         }
-        MemscopeRow row{.time = time, .order = countOrZero(id_), .kind = known->kind};
-        row.process = static_cast<std::uint32_t>(countOrZero(process_));
-        row.device = deviceOfRow();
-        row.thread = threadOf(row.process);
+        MemscopeRow row{.order = countIn(table_, id_).value_or(0), .kind = known->kind};
+        const auto place = [&] {
+            row.time = timeOfRow();
+            row.process = static_cast<std::uint32_t>(countOrZero(process_));
+            row.device = deviceOfRow();
+            const bool hasAddress = row.kind <= RowKind::Access;
+            return row.address = hasAddress ? table_.count(pointer_) : 0;
+        };
+        // No figure depends on the other rows.
+        if (row.kind == RowKind::Allocate || row.kind == RowKind::Free)
+            place();
+        else if (!ifReadable(builder_, place))
+            return;
+        if (row.process != 0) dump_.processes.insert(row.process);
+        row.thread = threads_.threadIn(table_, thread_, row.process);
         row.name = builder_.text(nameOfRow(event));
         describe(row, Attributes(cell(attributes_)));
         dump_.rows.push_back(row);
@@ -160,16 +187,9 @@ private:
         const std::string word = keyword(cell(device_));
         if (word == "cpu" || word == "host") return protocol::kHost;
         const std::int64_t device = table_.integer(device_);
-        if (device >= std::int64_t{protocol::kMaxPools}) fail("device {} is out of range", device);
+        if (device >= std::int64_t{protocol::kMaxPools})
+            failAtLimit(fmt::format("device {}", device), "{} devices", protocol::kMaxPools);
         return static_cast<std::int32_t>(std::max<std::int64_t>(device, protocol::kHost));
-    }
-
-    Id threadOf(std::uint32_t process) {
-        if (process != 0) dump_.processes.insert(process);
-        const std::uint64_t systemId = countOrZero(thread_);
-        Id& thread = threads_[{process, systemId}];
-        if (thread == 0) thread = builder_.addThread(systemId, {});
-        return thread;
     }
 
     std::string_view nameOfRow(std::string_view event) const {
@@ -194,7 +214,7 @@ private:
             case RowKind::Snapshot: return addSnapshot(row, attributes);
             case RowKind::OutOfMemory:
                 row.allocator = allocatorNamed("HAL");
-                row.size = attributes.count("req_size");
+                row.size = attributes.count(builder_, "req_size").value_or(0);
                 row.stack = stackOfRow();
                 return;
             default: return;
@@ -209,21 +229,28 @@ private:
             letter = letter >= 'a' && letter <= 'z' ? letter - 'a' + 'A' : letter;
         const auto index = std::ranges::find(names, upper) - names.begin();
         if (index == std::ssize(names)) names.push_back(upper);
-        if (names.size() > kMaxAllocators) fail("there are over {} event types", kMaxAllocators);
+        if (names.size() > kMaxAllocators) failAtLimit("it", "{} event types", kMaxAllocators);
         return static_cast<std::uint16_t>(index);
     }
 
     void describeBlock(MemscopeRow& row, const Attributes& attributes) {
         const bool pinned = attributes["pinned"] == "true" && keyword(cell(type_)) == "host";
         row.allocator = allocatorNamed(pinned ? "HOST_PINNED" : cell(type_));
-        row.address = table_.count(pointer_);
         row.stack = stackOfRow();
         const std::string& allocator = dump_.allocators[row.allocator];
-        if (!attributes["total"].empty() && allocator != "HAL" && !allocator.starts_with("HOST"))
-            row.reserved = attributes.count("total");
-        if (row.kind == RowKind::Free) return;
+        if (allocator != "HAL" && !allocator.starts_with("HOST")) {
+            row.reserved = attributes.count(builder_, "total");
+            row.used = attributes.count(builder_, "used");
+        }
+        row.shadow = lowerCase(attributes["shadow"]) == "true";
+        row.allocation = wholeValue(attributes["allocation_id"]).value_or(0);
+        if (row.kind == RowKind::Free) {
+            // Older releases give a free a negative size.
+            const std::string_view size = attributes["size"];
+            row.size = wholeValue(size.substr(size.starts_with('-') ? 1 : 0)).value_or(0);
+            return;
+        }
         row.size = parseCount(attributes["size"], "the size in Attr");
-        row.earlier = attributes["shadow"] == "true";
         std::string owner(attributes["owner"].substr(attributes["owner"].starts_with('@') ? 1 : 0));
         std::ranges::replace(owner, '@', '/');
         row.owner = builder_.text(owner);
@@ -237,19 +264,20 @@ private:
         if (type == "read") row.access = protocol::AccessKind::Read;
         if (type == "write") row.access = protocol::AccessKind::Write;
         row.allocator = allocatorNamed(attributes["type"].empty() ? "PTA" : attributes["type"]);
-        row.address = table_.count(pointer_);
     }
 
     void addSnapshot(MemscopeRow& row, const Attributes& attributes) {
         row.address = dump_.snapshots.size();
         dump_.snapshots.push_back(
             {.device = std::max(row.device.value_or(0), 0),
-             .freeBytes = attributes.count("free", "free_mem"),
-             .totalBytes = attributes.count("total", "total_mem"),
-             .reservedBytes = attributes.count("reserved"),
-             .allocatedBytes = attributes.count("allocated"),
-             .peakReservedBytes = attributes.count("max_reserved", "peak_reserved"),
-             .peakAllocatedBytes = attributes.count("max_allocated", "peak_allocated")});
+             .freeBytes = attributes.count(builder_, "free", "free_mem").value_or(0),
+             .totalBytes = attributes.count(builder_, "total", "total_mem").value_or(0),
+             .reservedBytes = attributes.count(builder_, "reserved").value_or(0),
+             .allocatedBytes = attributes.count(builder_, "allocated").value_or(0),
+             .peakReservedBytes =
+                 attributes.count(builder_, "max_reserved", "peak_reserved").value_or(0),
+             .peakAllocatedBytes =
+                 attributes.count(builder_, "max_allocated", "peak_allocated").value_or(0)});
     }
 
     // Both run innermost first, and C's frames lie inside Python's.
@@ -289,7 +317,7 @@ private:
     Column pythonStack_ = table_.column("Call Stack(Python)");
     Column nativeStack_ = table_.column("Call Stack(C)");
     MemscopeDump dump_;
-    std::map<std::pair<std::uint32_t, std::uint64_t>, Id> threads_;
+    ThreadColumn threads_{builder_};
     Id newestStack_ = 0;
     bool inMicroseconds_ = false;
 };

@@ -17,6 +17,7 @@ struct MemscopeRow {
         StepRangeBegin,
         RangeEnd,
         Step,
+        StartTrace,
         Mark,
         KernelLaunch,
         KernelBegin,
@@ -29,7 +30,7 @@ struct MemscopeRow {
     std::uint64_t order = 0;
     Kind kind = Kind::Mark;
     protocol::AccessKind access{};
-    bool earlier = false;
+    bool shadow = false;          // msmemscope made the row up, or tracing was off at the time
     std::uint16_t allocator = 0;  // an index in `allocators`
     std::uint32_t process = 0;
     std::optional<std::int32_t> device;
@@ -37,9 +38,12 @@ struct MemscopeRow {
     Id name = 0;
     Id owner = 0;
     Id stack = 0;
-    std::uint64_t address = 0;  // a kernel's stream; a snapshot's index in `snapshots`
-    std::uint64_t size = 0;     // a kernel's task
+    std::uint64_t address = 0;     // a kernel's stream; a snapshot's index in `snapshots`
+    std::uint64_t size = 0;        // a kernel's task
+    std::uint64_t allocation = 0;  // the same on all the rows of a block
+    // What the block's allocator said that it keeps, and has handed out, after the row.
     std::optional<std::uint64_t> reserved;
+    std::optional<std::uint64_t> used;
 };
 
 struct MemscopeDump {

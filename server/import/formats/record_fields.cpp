@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/import/formats/gpu_extent.hpp"
 #include "server/import/syntax/fault.hpp"
 
 #include "server/import/syntax/limits.hpp"
+#include "server/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
 namespace {
@@ -36,7 +36,8 @@ protocol::EventCounts eventCountsOf(const Value& record) {
 
 protocol::HolderNumber holderNumberOf(const Value& value) {
     if (!std::in_range<protocol::HolderNumber>(value.count()))
-        fail("'{}' is out of range", value.name());
+        failAtLimit(excerpt(value.name()), "{} holders",
+                    std::numeric_limits<protocol::HolderNumber>::max());
     return value.count();
 }
 
@@ -46,7 +47,8 @@ template <class Read>
 auto listOf(const Value& list, Read read) {
     std::vector<decltype(read(list))> rows;
     for (const Value& item : list.items()) rows.push_back(read(item));
-    if (rows.size() > protocol::kMaxRows) fail("'{}' is too long", list.name());
+    if (rows.size() > protocol::kMaxRows)
+        failAtLimit(excerpt(list.name()), "{} items", protocol::kMaxRows);
     return rows;
 }
 
@@ -62,8 +64,8 @@ protocol::Zone RecordFields::zone(const Value& record) {
     return {time(record, duration),
             duration,
             names_.threadOrMain(record["thread"]),
-            names_.text(record["name"].required()),
-            static_cast<std::uint32_t>(record["depth"].countOr(0)),
+            names_.text(record["name"]),
+            names_.detail(record["depth"]).number<std::uint32_t>(),
             record["allocated_bytes"].countOr(0),
             record["freed_bytes"].countOr(0),
             record["peak_bytes"].countOr(0)};
@@ -71,20 +73,22 @@ protocol::Zone RecordFields::zone(const Value& record) {
 
 protocol::GpuWork RecordFields::gpuWork(protocol::GpuWorkKind kind, const Value& record) {
     const Time duration = record["duration"].integerOr(0);
-    const Value launch = record["launch"];
+    const Decoration details = names_.detail(record);
+    const Decoration launch = details["launch"];
+    const auto launchTime = ifReadable(
+        builder_, [&] { return builder_.checkedTime(clock_.of(launch["time"].number<Time>())); });
     return {kind,
-            deviceOf(record["device"]),
-            record["stream"].countOr(0),
+            details["device"].number<std::int32_t>(),
+            details["stream"].handle(),
             names_.text(record["name"]),
             time(record, duration),
             duration,
-            record["bytes"].countOr(0),
-            record["correlation"].countOr(0),
-            extentOf(record["grid"]),
-            extentOf(record["block"]),
-            {builder_.checkedTime(clock_.of(launch["time"].integerOr(0))),
-             names_.thread(launch["thread"]), names_.stack(launch["stack"]),
-             names_.text(launch["zone"])}};
+            details["bytes"].number(),
+            details["correlation"].handle(),
+            extentOf(details["grid"]),
+            extentOf(details["block"]),
+            {launchTime.value_or(0), names_.thread(launch["thread"].value()),
+             names_.stack(launch["stack"].value()), names_.text(launch["zone"].value())}};
 }
 
 protocol::DeviceSnapshot RecordFields::snapshot(const Value& record) {
@@ -120,14 +124,14 @@ protocol::Anomaly RecordFields::anomaly(const Value& record) {
     return {static_cast<protocol::AnomalyKind>(kind),
             time(record),
             record["pool"] ? names_.pool(record["pool"]) : 0,
-            record["address"].countOr(0),
+            names_.detail(record["address"]).handle(),
             names_.stack(record["stack"]),
             names_.stack(record["earlier_stack"]),
             record["count"].countOr(1)};
 }
 
 protocol::Notice RecordFields::notice(const Value& record) {
-    return {time(record), bytesOf(record["text"].required()).substr(0, kMaxNoticeBytes),
+    return {time(record), bytesOf(names_.detail(record["text"])).substr(0, kMaxNoticeBytes),
             static_cast<protocol::NoticeKind>(
                 choiceOf(record["kind"], {"remark", "missed", "killed"}))};
 }
@@ -139,8 +143,8 @@ protocol::ScanInfo RecordFields::scanInfo(const Value& record) {
             static_cast<protocol::ScanMoment>(
                 choiceOf(record["moment"].required(), {"request", "before_teardown", "exit"})),
             record["next_block"].count(),
-            bytesOf(record["failure"]).substr(0, kMaxNoticeBytes),
-            bytesOf(record["doubt"]).substr(0, kMaxNoticeBytes)};
+            bytesOf(names_.detail(record["failure"])).substr(0, kMaxNoticeBytes),
+            bytesOf(names_.detail(record["doubt"])).substr(0, kMaxNoticeBytes)};
 }
 
 protocol::Holder RecordFields::holder(const Value& record) {
@@ -148,8 +152,8 @@ protocol::Holder RecordFields::holder(const Value& record) {
             static_cast<protocol::Reach>(
                 choiceOf(record["reach"], {"reachable", "lost", "lost_indirectly"})),
             record["cycle"].flag(),
-            bytesOf(record["name"]).substr(0, kMaxHolderNameBytes),
-            bytesOf(record["where"]).substr(0, kMaxHolderNameBytes),
+            bytesOf(names_.detail(record["name"])).substr(0, kMaxHolderNameBytes),
+            bytesOf(names_.detail(record["where"])).substr(0, kMaxHolderNameBytes),
             record["site"] ? names_.site(record["site"]).id : 0,
             record["count"].countOr(0),
             record["bytes"].countOr(0)};

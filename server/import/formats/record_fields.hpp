@@ -3,6 +3,7 @@
 
 #include "server/import/formats/event_clock.hpp"
 #include "server/import/formats/record_names.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server::importing {
 
@@ -41,10 +42,13 @@ private:
 // Adds the fields of an `uncounted` record to a TimelineInfo or to EventCounts.
 template <class Counts>
 void addUncounted(const Value& record, Counts& counts) {
-    counts.inheritedFrees += record["inherited_frees"].countOr(0);
-    counts.pausedAllocations += record["paused_allocations"].countOr(0);
-    counts.pausedFrees += record["paused_frees"].countOr(0);
-    counts.droppedGpuRecords += record["dropped_gpu_records"].countOr(0);
+    const auto add = [&](std::uint64_t& sum, std::string_view key) {
+        addWithinLimit(sum, record[key].countOr(0), "its uncounted events");
+    };
+    add(counts.inheritedFrees, "inherited_frees");
+    add(counts.pausedAllocations, "paused_allocations");
+    add(counts.pausedFrees, "paused_frees");
+    add(counts.droppedGpuRecords, "dropped_gpu_records");
 }
 
 }  // namespace tidemark::server::importing

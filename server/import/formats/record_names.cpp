@@ -16,7 +16,9 @@ constexpr std::uint64_t kJsonlFormat = 1;
 template <class Number>
 Number narrowed(const Value& value, Number otherwise = 0) {
     const std::int64_t number = value.integerOr(otherwise);
-    if (!std::in_range<Number>(number)) fail("'{}' is out of range", value.name());
+    if (!std::in_range<Number>(number))
+        fail("'{}' is outside its limits of {} and {}", value.name(),
+             std::numeric_limits<Number>::min(), std::numeric_limits<Number>::max());
     return static_cast<Number>(number);
 }
 
@@ -30,6 +32,8 @@ const auto& definedIn(const Map& map, const Value& id, std::string_view type) {
 }  // namespace
 
 std::string bytesOf(const Value& text) { return protocol::unescapeBytes(text.text()); }
+
+std::string bytesOf(const Decoration& text) { return protocol::unescapeBytes(text.text()); }
 
 std::size_t choiceOf(const Value& value, std::initializer_list<std::string_view> choices) {
     if (!value) return 0;
@@ -57,13 +61,14 @@ bool RecordNames::define(std::string_view type, const Value& record) {
     else if (type == "thread")
         defineThread(record);
     else if (type == "module")
-        builder_.stacks().module(bytesOf(record["path"].required()), record["build_id"].text());
+        builder_.stacks().module(bytesOf(detail(record["path"])),
+                                 detail(record["build_id"]).text());
     else if (type == "stack")
-        defineStack(record["id"].count(), stackOfFrames(record["frames"].required()));
+        defineStack(record["id"].count(), stackOfFrames(detail(record["frames"])));
     else if (type == "site")
         defineSite(record);
     else if (type == "symbol_problem")
-        builder_.stacks().addProblem(bytesOf(record["text"].required()));
+        builder_.stacks().addProblem(bytesOf(detail(record["text"])));
     else
         return false;
     return true;
@@ -73,18 +78,23 @@ void RecordNames::defineProcess(const Value& record) {
     if (const std::uint64_t format = record["format"].countOr(kJsonlFormat); format > kJsonlFormat)
         fail("it has format {}, which needs a newer Tidemark", format);
     protocol::Process& process = builder_.process();
-    process = {.recordingId = record["recording_id"].countOr(process.recordingId),
-               .pid = narrowed<std::uint32_t>(record["pid"]),
-               .name = bytesOf(record["name"]),
-               .commandLine = bytesOf(record["command_line"]),
-               .host = bytesOf(record["host"]),
-               .startUnixNs = record["start_unix_ns"].integerOr(process.startUnixNs),
-               .stackDepth = narrowed<std::uint32_t>(record["stack_depth"]),
-               .forkedFrom = narrowed<std::uint32_t>(record["forked_from"]),
+    const Decoration details = detail(record);
+    process = {.recordingId = details["recording_id"].number(process.recordingId),
+               .pid = details["pid"].number<std::uint32_t>(),
+               .name = bytesOf(details["name"]),
+               .commandLine = bytesOf(details["command_line"]),
+               .host = bytesOf(details["host"]),
+               .startUnixNs = details["start_unix_ns"].number(process.startUnixNs),
+               .stackDepth = details["stack_depth"].number<std::uint32_t>(),
+               .forkedFrom = details["forked_from"].number<std::uint32_t>(),
                .sampleBytes = record["sample_bytes"].countOr(0),
-               .rank = narrowed(record["rank"], protocol::kNoRank),
+               .rank = details["rank"].number(protocol::kNoRank),
                .keepBytes = record["keep_bytes"].countOr(0),
-               .origin = protocol::Origin::Import};
+               .origin = protocol::Origin::Import,
+               .timeUnit = static_cast<protocol::TimeUnit>(
+                   choiceOf(record["time_unit"], {"ns", "instructions", "bytes", "none"})),
+               .unknown = {record["unknown_blocks"].flag(), record["unknown_turnover"].flag(),
+                           record["unknown_lifetimes"].flag()}};
     if (const Value origin = record["origin"])
         process.origin = static_cast<protocol::Origin>(
             choiceOf(origin, {"unknown", "linked", "run", "import", "imported_window"}));
@@ -100,9 +110,11 @@ void RecordNames::definePool(const Value& record) {
 }
 
 void RecordNames::defineThread(const Value& record) {
-    Id& thread = threads_[record["id"].count()];
-    if (thread == 0) thread = builder_.addThread(record["system_id"].countOr(0), {});
-    builder_.renameThread(thread, bytesOf(record["name"]));
+    const Decoration id = detail(record["id"]);
+    const std::optional<std::uint64_t> number = wholeValue(id.text());
+    Id& thread = number ? threads_[*number] : threadsByName_[bytesOf(id)];
+    if (thread == 0) thread = builder_.addThread(detail(record["system_id"]).number(), {});
+    builder_.renameThread(thread, bytesOf(detail(record["name"])));
 }
 
 void RecordNames::defineSite(const Value& record) {
@@ -118,14 +130,14 @@ PoolId RecordNames::pool(const Value& name) {
 
 Id RecordNames::thread(const Value& value) {
     if (!value) return 0;
-    if (value.kind() == Tree::Kind::Text) {
-        if (const auto id = wholeValue(value.text()); id && threads_.contains(*id))
-            return threads_[*id];
-        Id& named = threadsByName_[bytesOf(value)];
-        return named != 0 ? named : named = builder_.addThread(0, bytesOf(value));
+    const std::string text = bytesOf(detail(value));
+    const std::optional<std::uint64_t> id = wholeValue(text);
+    if (!id || (value.kind() == Tree::Kind::Text && !threads_.contains(*id))) {
+        Id& named = threadsByName_[text];
+        return named != 0 ? named : named = builder_.addThread(0, text);
     }
-    Id& numbered = threads_[value.count()];
-    return numbered != 0 ? numbered : numbered = builder_.addThread(value.count(), {});
+    Id& numbered = threads_[*id];
+    return numbered != 0 ? numbered : numbered = builder_.addThread(*id, {});
 }
 
 Id RecordNames::threadOrMain(const Value& value) {
@@ -135,24 +147,29 @@ Id RecordNames::threadOrMain(const Value& value) {
 }
 
 Id RecordNames::stack(const Value& value) {
-    if (!value || value.kind() == Tree::Kind::List) return stackOfFrames(value);
-    return value.count() == 0 && !stacks_.contains(0) ? 0 : definedIn(stacks_, value, "stack");
+    if (!value || value.kind() == Tree::Kind::List) return stackOfFrames(detail(value));
+    const std::optional<std::uint64_t> id = ifReadable(builder_, [&] { return value.count(); });
+    if (!id) return 0;
+    const auto found = stacks_.find(*id);
+    if (found != stacks_.end()) return found->second;
+    if (*id != 0) builder_.count("Uses of a stack that has not been defined, which have no stack");
+    return 0;
 }
 
-Id RecordNames::stackOfFrames(const Value& list) {
+Id RecordNames::stackOfFrames(const Decoration& list) {
     StackTable& table = builder_.stacks();
     std::vector<Frame> frames;
     std::vector<protocol::Symbol> lines;  // of one address
-    const std::vector<Value> items = list.items();
-    for (const Value& frame : items) {
-        if (frame.kind() != Tree::Kind::Map) {
+    const std::vector<Decoration> items = list.items();
+    for (const Decoration& frame : items) {
+        if (frame.value().kind() != Tree::Kind::Map) {
             lines.push_back({.function = bytesOf(frame)});
             frames.push_back(table.native(std::exchange(lines, {})));
             continue;
         }
         const protocol::Symbol line{.function = bytesOf(frame["function"]),
                                     .file = bytesOf(frame["file"]),
-                                    .line = narrowed<std::uint32_t>(frame["line"]),
+                                    .line = lineOrZero(frame["line"].handle()),
                                     .inlined = frame["inlined"].flag()};
         if (frame["interpreted"].flag()) {
             frames.push_back(table.interpreted(line.function, line.file, line.line));
@@ -162,7 +179,7 @@ Id RecordNames::stackOfFrames(const Value& list) {
         if (line.inlined && &frame != &items.back()) continue;
         frames.push_back(table.native(std::exchange(lines, {}),
                                       table.module(bytesOf(frame["module"])),
-                                      frame["offset"].countOr(0)));
+                                      frame["offset"].handle()));
     }
     return table.stack(frames);
 }
@@ -174,7 +191,7 @@ protocol::SiteDef RecordNames::siteFields(const Value& record) {
             .owner = text(record["owner"]),
             .zone = text(record["zone"]),
             .kind = text(record["kind"]),
-            .stream = record["stream"].countOr(0),
+            .stream = detail(record["stream"]).handle(),
             .counting = {narrowed<std::uint32_t>(record["weight"], 1), record["continues"].flag(),
                          record["earlier"].flag()}};
 }

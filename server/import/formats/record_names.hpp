@@ -2,12 +2,14 @@
 #pragma once
 
 #include "server/import/builder/capture_builder.hpp"
+#include "server/import/formats/decoration.hpp"
 #include "server/import/syntax/tree.hpp"
 
 namespace tidemark::server::importing {
 
 // The bytes that a text of a record stands for.
 std::string bytesOf(const Value& text);
+std::string bytesOf(const Decoration& text);
 
 // Which of `choices` it is. The first is the default.
 std::size_t choiceOf(const Value& value, std::initializer_list<std::string_view> choices);
@@ -23,7 +25,9 @@ public:
     void defineStack(std::uint64_t number, Id stack) { stacks_[number] = stack; }
     void declareWaitingPools();
 
-    Id text(const Value& value) { return value ? builder_.text(bytesOf(value)) : 0; }
+    Decoration detail(const Value& value) const { return {value, builder_}; }
+    Id text(const Value& value) { return value ? builder_.text(bytesOf(detail(value))) : 0; }
+
     PoolId pool(const Value& name);
     Id thread(const Value& value);  // 0 if missing
     Id threadOrMain(const Value& value);
@@ -50,7 +54,7 @@ private:
     void definePool(const Value& record);
     void defineThread(const Value& record);
     void defineSite(const Value& record);
-    Id stackOfFrames(const Value& list);
+    Id stackOfFrames(const Decoration& list);
 
     CaptureBuilder& builder_;
     // They wait for the next other record: a parent that is declared later keeps its place.

@@ -7,19 +7,6 @@ namespace {
 
 constexpr std::uint64_t kUnknownKeepBytes = 1;
 
-void addTo(protocol::Holding& sum, const protocol::Holding& more) {
-    sum = {sum.count + more.count, sum.bytes + more.bytes, sum.lentBytes + more.lentBytes};
-}
-
-void addTo(protocol::SiteState& sum, const protocol::SiteState& more) {
-    sum.allocations += more.allocations;
-    sum.allocatedBytes += more.allocatedBytes;
-    addTo(sum.live, more.live);
-    addTo(sum.atTotalPeak, more.atTotalPeak);
-    addTo(sum.atPlacePeak, more.atPlacePeak);
-    addTo(sum.atPoolPeak, more.atPoolPeak);
-}
-
 }  // namespace
 
 void RecordReader::read(const Value& record) {
@@ -109,14 +96,16 @@ void RecordReader::release(const Value& record) {
 
 void RecordReader::access(const Value& record) {
     const Block* const block = liveBlock(record["id"]);
-    const std::size_t kind = choiceOf(record["kind"], {"use", "read", "write", "possible"});
+    const auto kind = ifReadable(builder_, [&] {
+        return choiceOf(record["kind"], {"use", "read", "write", "possible"});
+    });
     builder_.access({.time = fields_.time(record),
                      .thread = names_.thread(record["thread"]),
                      .pool = block != nullptr ? block->pool : names_.pool(record["pool"]),
                      .address = record["address"].countOr(block != nullptr ? block->address : 0),
                      .block = block != nullptr ? builder_.blockAt(block->pool, block->address) : 0,
-                     .kind = static_cast<protocol::AccessKind>(kind),
-                     .correlation = record["correlation"].countOr(0)},
+                     .kind = static_cast<protocol::AccessKind>(kind.value_or(0)),
+                     .correlation = names_.detail(record["correlation"]).handle()},
                     !record["id"]);
 }
 
@@ -146,14 +135,19 @@ bool RecordReader::readInstant(std::string_view type, const Value& record) {
     protocol::Timeline& timeline = builder_.timeline();
     const auto time = [&] { return fields_.time(record); };
     const auto thread = [&] { return names_.thread(record["thread"]); };
-    const auto text = [&](std::string_view key) { return names_.text(record[key].required()); };
+    const auto text = [&](std::string_view key) { return names_.text(record[key]); };
+    const bool hasValue = type == "counter" || type == "metric";
+    const auto value =
+        hasValue ? ifReadable(builder_, [&] { return record["value"].real(); }) : 0.0;
+    if (!value) return true;
     if (type == "counter")
-        timeline.counters.push_back({time(), text("name"), record["value"].real()});
+        timeline.counters.push_back({time(), text("name"), *value});
     else if (type == "metric")
         timeline.metrics.push_back(
-            {time(), thread(), names_.text(record["zone"]), text("name"), record["value"].real()});
+            {time(), thread(), names_.text(record["zone"]), text("name"), *value});
     else if (type == "step")
-        timeline.steps.push_back({time(), thread(), step_ = record["number"].countOr(step_ + 1)});
+        timeline.steps.push_back(
+            {time(), thread(), step_ = names_.detail(record["number"]).number(step_ + 1)});
     else if (type == "mark")
         timeline.marks.push_back({time(), thread(), text("text")});
     else if (type == "reserved")
@@ -198,7 +192,7 @@ bool RecordReader::readCheckpointPart(std::string_view type, const Value& record
         addLiveBlock(record, restatement);
     } else if (type == "site_state") {
         const protocol::SiteState state = fields_.siteState(record);
-        addTo(restatement.sites[state.site], state);
+        addWithinLimit(restatement.sites[state.site], state);
     } else if (type == "checkpoint_end") {
         restatement.end = fields_.checkpointEnd(record);
         builder_.leaveGap(*gap_);
@@ -247,7 +241,7 @@ void RecordReader::addLiveBlock(const Value& record, Restatement& restatement) {
         fail("a live block's id must be its own, and from 1 to less than 'next_block'");
     if (block.size > protocol::kMaxBlockBytes || block.start < 0 ||
         block.start > restatement.start.time)
-        fail("a live block's size or time is out of range");
+        fail("a live block is past the limit of 256 TiB, or is timed outside its capture");
     restatement.blocks.push_back(block);
 }
 

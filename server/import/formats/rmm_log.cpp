@@ -1,9 +1,10 @@
 // The CSV of RMM's logging_resource_adaptor. It logs a free before making it and an allocation
 // after, so the order of rows is right even where threads' times overlap.
 #include <algorithm>
-#include <unordered_map>
 
+#include "server/import/formats/decoration.hpp"
 #include "server/import/formats/formats.hpp"
+#include "server/import/formats/thread_column.hpp"
 #include "server/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
@@ -56,18 +57,20 @@ public:
         advanceClock();
         const Id thread = threadOfRow();
         const std::string action = keyword(table_.text(action_));
-        const std::uint64_t address = pointerIn(pointer_);
-        const std::uint64_t size = table_.count(size_);
-        const std::uint64_t stream = pointerIn(stream_);
+
         if (action == "allocatefailure")
-            return builder_.failAllocation({.thread = thread, .pool = pool_, .bytes = size});
+            return builder_.failAllocation(
+                {.thread = thread, .pool = pool_, .bytes = table_.count(size_)});
         if (action != "allocate" && action != "free") {
             fail("Action is {}, which is not allocate, free or allocate failure",
                  excerpt(table_.text(action_)));
         }
+        const std::uint64_t address = pointerIn(pointer_);
         if (address == 0) return builder_.count("Rows with a null pointer that were skipped");
         if (action == "free") return builder_.release(thread, pool_, address);
-        builder_.allocate(thread, {.pool = pool_, .stream = stream}, address, size);
+        const auto stream = ifReadable(builder_, [this] { return pointerIn(stream_); });
+        builder_.allocate(thread, {.pool = pool_, .stream = stream.value_or(0)}, address,
+                          table_.count(size_));
     }
 
 private:
@@ -80,12 +83,7 @@ private:
         builder_.advanceTo(*midnight_ + time - (isBeforeMidnight ? kDay : 0));
     }
 
-    Id threadOfRow() {
-        const std::uint64_t systemId = thread_.index ? table_.count(thread_) : 0;
-        Id& thread = threads_[systemId];
-        if (thread == 0) thread = builder_.addThread(systemId, {});
-        return thread;
-    }
+    Id threadOfRow() { return threads_.threadIn(table_, thread_); }
 
     std::uint64_t pointerIn(const Column& column) const {
         const std::string_view text = table_.text(column);
@@ -102,7 +100,7 @@ private:
     Column size_ = table_.requiredColumn("Size");
     Column stream_ = table_.column("Stream");
     std::optional<Time> midnight_;  // the last one, on the capture's clock
-    std::unordered_map<std::uint64_t, Id> threads_;
+    ThreadColumn threads_{builder_};
 };
 
 }  // namespace

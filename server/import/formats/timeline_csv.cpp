@@ -23,7 +23,7 @@ public:
         builder_.advanceTo(clock_.of(table_.scaled(time_, 6)));
         const std::string event = keyword(table_.text(event_));
         const std::uint64_t size = table_.count(size_);
-        if (size > protocol::kMaxBlockBytes) fail("size_bytes is over 256 TiB");
+        if (size > protocol::kMaxBlockBytes) failAtLimit("size_bytes", "256 TiB");
         const Id label = builder_.text(protocol::csv::textOf(table_.text(source_)));
         if (event == "alloc") return allocate({.pool = pool_, .label = label}, size);
         if (event == "dealloc") return release(label, size);

@@ -5,6 +5,7 @@
 
 #include "server/import/formats/formats.hpp"
 #include "server/import/formats/torch_snapshot_file.hpp"
+#include "server/store/sum_limit.hpp"
 
 namespace tidemark::server::importing {
 namespace {
@@ -92,12 +93,13 @@ public:
             segments_.emplace(builder, thread, builder.declarePool(name, kind, number));
         blocks_.emplace(builder, thread,
                         builder.declarePool("torch:" + name, kind, number, segments_ ? name : ""));
-        for (const TorchRange& segment : device.segments) reserved_ += segment.size;
+        for (const TorchRange& segment : device.segments) reserved_ += counted(segment.size);
     }
 
     // Also takes the reserved bytes back to what they were at the start.
     void survey(const TorchEntry& entry) {
         const TorchRange& range = entry.range;
+        if (reservedChange(entry) != 0) counted(range.size);
         reserved_ -= reservedChange(entry);
         if (entry.action == EntryAction::Allocate) blocks_->surveyAllocation(range);
         if (entry.action == freeAction_) blocks_->surveyFree(range);
@@ -144,12 +146,18 @@ public:
     }
 
 private:
+    // While all the segments' sizes fit in one sum, the reserved bytes cannot overflow.
+    std::uint64_t counted(std::uint64_t segmentBytes) {
+        addWithinLimit(allSegmentBytes_, segmentBytes, "the sizes of its segments");
+        return segmentBytes;
+    }
+
     std::uint64_t reservedOrZero() const {
         return std::max<std::int64_t>(static_cast<std::int64_t>(reserved_), 0);
     }
 
     static std::int64_t reservedChange(const TorchEntry& entry) {
-        const auto size = static_cast<std::int64_t>(entry.range.size % protocol::kMaxBlockBytes);
+        const auto size = static_cast<std::int64_t>(std::min(entry.range.size, kMaxSum));
         switch (entry.action) {
             case EntryAction::SegmentAllocate:
             case EntryAction::SegmentMap: return size;
@@ -165,6 +173,7 @@ private:
     EntryAction freeAction_;
     std::optional<RangePool> segments_;
     std::optional<RangePool> blocks_;
+    std::uint64_t allSegmentBytes_ = 0;
     std::uint64_t reserved_ = 0;  // wraps if a history gives back more than it took
 };
 
@@ -199,7 +208,7 @@ Ending readTorchSnapshot(Input& input, CaptureBuilder& builder) {
     const Time origin = history.empty() ? 0 : history.front().time - kLeadIn;
     builder.process().startUnixNs = snapshot.hasTimes ? origin : 0;
     if (history.empty()) builder.notice("The snapshot has no history, only its final state.");
-    if (!snapshot.hasTimes)
+    if (!snapshot.hasTimes && !history.empty())
         builder.notice("The snapshot has no times, so its entries are put a microsecond apart.");
 
     const Id thread = builder.addThread(0, "all threads");

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "server/import/formats/decoration.hpp"
 #include "server/import/formats/python_frame.hpp"
 #include "server/import/syntax/pickle.hpp"
 
@@ -26,7 +27,7 @@ constexpr std::array<std::pair<std::string_view, Action>, 11> kActions{{
 }};
 
 constexpr Time kTimeBetweenUntimedEntries = 1000;
-constexpr Time kLatestSnapshotTime = Time{1} << 62;
+constexpr Time kNoEntryTime = -1;
 constexpr std::size_t kMaxStageBytes = 16;
 constexpr std::uint64_t kSpareVisits = 1'000'000;
 
@@ -54,10 +55,16 @@ public:
 
 private:
     // A small pickle can hold one list many times over, so the work is bounded by its size.
+    void countVisits(std::size_t items) {
+        if (items > visitsLeft_)
+            fail("the same lists are used over and over, past the limit of {} repeated items",
+                 kSpareVisits);
+        visitsLeft_ -= items;
+    }
+
     std::vector<Value> itemsOf(const Value& list) {
         std::vector<Value> items = list.items();
-        if (items.size() > visitsLeft_) fail("the same lists are used over and over");
-        visitsLeft_ -= items.size();
+        countVisits(items.size());
         return items;
     }
 
@@ -75,37 +82,59 @@ private:
         for (std::int32_t device = 0; const Value& trace : itemsOf(top["device_traces"]))
             addTrace(trace, device++);
         addTrace(top["host_traces"], protocol::kHost);
-        forEach(top["external_annotations"], "annotation", [&](const Value& annotation) {
-            const std::string stage = keyword(annotation["stage"].text().substr(0, kMaxStageBytes));
-            snapshot_.history.push_back(
-                {.action = stage == "start" ? Action::ZoneBegin : Action::ZoneEnd,
-                 .time = timeOf(annotation),
-                 .range = {.label = builder_.text(annotation["name"].text())}});
-        });
+        fillInTimes();
+        if (!snapshot_.history.empty() && !snapshot_.hasTimes) {
+            return builder_.count("Annotations that were skipped, since the history has no times",
+                                  detailsOf(detail(top)["external_annotations"]).size());
+        }
+        for (const Decoration& annotation : detailsOf(detail(top)["external_annotations"]))
+            addAnnotation(annotation);
     }
 
-    Frame frameOf(const Value& frame) {
-        const auto [known, isNew] = frames_.try_emplace(frame.id());
+    Decoration detail(const Value& value) const { return {value, builder_}; }
+
+    std::vector<Decoration> detailsOf(const Decoration& list) {
+        std::vector<Decoration> items = list.items();
+        countVisits(items.size());
+        return items;
+    }
+
+    // A long text may be used any number of times, so no more of it is copied than is kept.
+    std::string textOf(const Decoration& text) const {
+        if (text.value().kind() != Tree::Kind::Text) return text.text();
+        return std::string(text.value().text().substr(0, kMaxImportedText + 1));
+    }
+
+    void addAnnotation(const Decoration& annotation) {
+        const std::optional<Time> time = annotation["time_us"].microseconds();
+        const std::string stage = keyword(textOf(annotation["stage"]).substr(0, kMaxStageBytes));
+        std::vector<TorchEntry>& history = snapshot_.history;
+        if (!time || (stage != "start" && stage != "end") ||
+            (!history.empty() && !areOnOneClock(*time, history.front().time)))
+            return builder_.count("Annotations with no usable time or stage, which were skipped");
+        snapshot_.hasTimes = true;
+        const std::string name = textOf(annotation["name"]);
+        history.push_back({.action = stage == "start" ? Action::ZoneBegin : Action::ZoneEnd,
+                           .time = *time,
+                           .range = {.label = builder_.text(name.empty() ? "(no name)" : name)}});
+    }
+
+    Frame frameOf(const Decoration& frame) {
+        const auto [known, isNew] = frames_.try_emplace(frame.value().id());
         if (!isNew) return known->second;
-        const std::string_view function = frame["name"].text();
-        const std::string_view file = frame["filename"].text();
-        const auto line = static_cast<std::uint64_t>(std::max<Time>(frame["line"].integerOr(0), 0));
-        return known->second =
-                   frameOfSource(function, file == "??" ? "" : file, line, builder_.stacks());
+        if (frame.value().kind() != Tree::Kind::Map)
+            return known->second = builder_.stacks().named(textOf(frame));
+        const std::string file = textOf(frame["filename"]);
+        return known->second = frameOfSource(textOf(frame["name"]), file == "??" ? "" : file,
+                                             frame["line"].handle(), builder_.stacks());
     }
 
-    Id stackOf(const Value& list) {
-        const auto [known, isNew] = stacks_.try_emplace(list.id());
+    Id stackOf(const Decoration& list) {
+        const auto [known, isNew] = stacks_.try_emplace(list.value().id());
         if (!isNew) return known->second;
         std::vector<Frame> frames;
-        for (const Value& frame : itemsOf(list)) frames.push_back(frameOf(frame));
+        for (const Decoration& frame : detailsOf(list)) frames.push_back(frameOf(frame));
         return known->second = builder_.stacks().stack(frames);
-    }
-
-    // Pointers are written as signed numbers.
-    static std::uint64_t pointerOf(const Value& value) {
-        return value.kind() == Tree::Kind::Signed ? static_cast<std::uint64_t>(value.integer())
-                                                  : value.countOr(0);
     }
 
     Id labelOf(const Value& item) {
@@ -115,14 +144,16 @@ private:
 
     void addSegment(const Value& segment, bool onHost) {
         const std::uint64_t number = onHost ? 0 : segment["device"].countOr(0);
-        if (number >= protocol::kMaxPools) fail("device {} is out of range", number);
+        if (number >= protocol::kMaxPools)
+            failAtLimit(fmt::format("device {}", number), "{} devices", protocol::kMaxPools);
         TorchDevice& device =
             snapshot_.devices[onHost ? protocol::kHost : static_cast<std::int32_t>(number)];
         const Value size = segment["total_size"] ? segment["total_size"] : segment["size"];
         const TorchRange range{segment["address"].count(), size.count(),
-                               pointerOf(segment["stream"]), stackOf(segment["frames"])};
+                               detail(segment["stream"]).handle(),
+                               stackOf(detail(segment["frames"]))};
         device.segments.push_back(range);
-        device.expandable = device.expandable || segment["is_expandable"].flag();
+        device.expandable = device.expandable || detail(segment["is_expandable"]).flag();
         // A pinned segment may be its own one block.
         if (!segment["blocks"] && segment["allocated"].flag()) device.blocks.push_back(range);
         std::uint64_t address = range.address;
@@ -135,32 +166,23 @@ private:
     }
 
     TorchRange blockOf(const Value& block, std::uint64_t address, std::uint64_t stream) {
-        const std::vector<Value> history = itemsOf(block["history"]);
-        const Value& source = history.empty() ? block : history.front();
+        const std::vector<Decoration> history = detailsOf(detail(block["history"]));
+        const Decoration source = history.empty() ? detail(block) : history.front();
         const std::uint64_t size =
-            source["real_size"].countOr(block["requested_size"].countOr(block["size"].count()));
+            source["real_size"].number(block["requested_size"].countOr(block["size"].count()));
         return {address, size, stream, stackOf(source["frames"]), labelOf(block)};
     }
 
-    Time timeOf(const Value& item) {
-        snapshot_.hasTimes = snapshot_.hasTimes && item["time_us"];
-        const Time time = item["time_us"] ? item["time_us"].scaled(3) : 0;
-        if (time < 0 || time >= kLatestSnapshotTime) fail("'time_us' is out of range");
-        return time;
-    }
-
-    // The list is in the allocator's order, which its clock does not always keep.
     void addTrace(const Value& trace, std::int32_t device) {
-        Time latest = 0;
         forEach(trace, "trace entry", [&](const Value& item) {
-            const std::string_view name = item["action"].text();
+            const std::string name = textOf(detail(item["action"]));
             const auto action =
                 std::ranges::find(kActions, name, &decltype(kActions)::value_type::first);
             if (action == kActions.end())
                 return builder_.count(fmt::format("Skipped entries of action {}", excerpt(name)));
-            latest = std::max(latest, timeOf(item));
+            const Time time = detail(item["time_us"]).microseconds().value_or(kNoEntryTime);
             snapshot_.history.push_back(
-                {action->second, device, latest, rangeOf(item, action->second)});
+                {action->second, device, time, rangeOf(item, action->second)});
             const bool maps =
                 action->second == Action::SegmentMap || action->second == Action::SegmentUnmap;
             snapshot_.devices[device].expandable |= maps;
@@ -171,9 +193,35 @@ private:
         const Id label = labelOf(entry);
         if (action == Action::Mark)
             return {.label = label != 0 ? label : builder_.text(entry["action"].text())};
-        return {
-            action == Action::OutOfMemory ? entry["device_free"].countOr(0) : entry["addr"].count(),
-            entry["size"].count(), pointerOf(entry["stream"]), stackOf(entry["frames"]), label};
+        return {action == Action::OutOfMemory ? detail(entry["device_free"]).number()
+                                              : entry["addr"].count(),
+                entry["size"].count(), detail(entry["stream"]).handle(),
+                stackOf(detail(entry["frames"])), label};
+    }
+
+    // Each device's list is in the allocator's order, which its clock does not always keep. An
+    // entry with no usable time gets that of the one before it.
+    void fillInTimes() {
+        std::vector<Time> times;
+        for (const TorchEntry& entry : snapshot_.history)
+            if (entry.time != kNoEntryTime) times.push_back(entry.time);
+        snapshot_.hasTimes = !times.empty();
+        if (times.empty()) return;
+        std::ranges::sort(times);
+        const auto isUsable = [usual = times[times.size() / 2]](Time time) {
+            return time != kNoEntryTime && areOnOneClock(time, usual);
+        };
+        const Time earliest = *std::ranges::find_if(times, isUsable);
+        const TorchEntry* previous = nullptr;
+        for (TorchEntry& entry : snapshot_.history) {
+            const bool follows = previous != nullptr && previous->device == entry.device;
+            if (!isUsable(entry.time)) {
+                builder_.count("Entries with no usable time, which were given an earlier entry's");
+                entry.time = earliest;
+            }
+            entry.time = std::max(entry.time, follows ? previous->time : earliest);
+            previous = &entry;
+        }
     }
 
     void order() {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/import/formats/gpu_extent.hpp"
+#include "server/import/formats/decoration.hpp"
 #include "server/import/formats/python_frame.hpp"
 #include "server/import/syntax/json.hpp"
 
@@ -12,7 +12,6 @@ namespace {
 using EventKind = TraceEvent::Kind;
 
 constexpr std::string_view kModulePrefix = "nn.Module: ";
-constexpr Time kLatestTraceTime = Time{1} << 62;
 
 std::optional<protocol::GpuWorkKind> workKindOf(std::string_view category) {
     if (category == "kernel") return protocol::GpuWorkKind::Kernel;
@@ -21,15 +20,10 @@ std::optional<protocol::GpuWorkKind> workKindOf(std::string_view category) {
     return std::nullopt;
 }
 
-Time nanosecondsOf(const Value& microseconds) {
-    const Time time = microseconds.scaled(3);
-    if (time < 0 || time >= kLatestTraceTime) fail("'{}' is out of range", microseconds.name());
-    return time;
-}
-
 std::int32_t deviceNumberOf(const Value& number) {
     const std::int64_t device = number.integerOr(0);
-    if (device >= std::int64_t{protocol::kMaxPools}) fail("device {} is out of range", device);
+    if (device >= std::int64_t{protocol::kMaxPools})
+        failAtLimit(fmt::format("device {}", device), "{} devices", protocol::kMaxPools);
     return static_cast<std::int32_t>(std::max<std::int64_t>(device, 0));
 }
 
@@ -46,6 +40,7 @@ public:
         }
         if (!json_.atEnd()) fail("more follows the end of the trace");
         nameThreadsAndProcess();
+        dropWhatIsOffTheClock();
         // An outer span comes before those inside it, and a span before an instant.
         std::ranges::stable_sort(trace_.events, {}, [](const TraceEvent& event) {
             return std::tuple(event.time, !event.isSpan(), -event.end);
@@ -61,20 +56,19 @@ private:
             json_.expect('[');
             return readEvents();
         }
-        const Value value = json_.value(key);
-        if (key == "baseTimeNanoseconds") trace_.baseUnixNs = value.integerOr(0);
+        const Decoration value(json_.value(key), builder_);
+        if (key == "baseTimeNanoseconds") trace_.baseUnixNs = value.number<Time>();
         if (key == "host_name") builder_.process().host = value.text();
         if (key == "distributedInfo")
-            builder_.process().rank =
-                static_cast<std::int32_t>(value["rank"].integerOr(protocol::kNoRank));
+            builder_.process().rank = value["rank"].number(protocol::kNoRank);
     }
 
     void readEvents() {
-        json_.forEachUntil(']', [this] { readEvent(json_.value("an event")); });
+        json_.forEachUntil(']', [this] { readEvent({json_.value("an event"), builder_}); });
     }
 
-    void readEvent(const Value& event) {
-        const std::string_view phase = event["ph"].text();
+    void readEvent(const Decoration& event) {
+        const std::string phase = event["ph"].text();
         if (phase == "X") return readSpan(event);
         if (phase == "i" || phase == "I") return readInstant(event);
         if (phase == "M") return readMetadata(event);
@@ -83,11 +77,11 @@ private:
             builder_.count(fmt::format("Skipped events of phase {}", excerpt(phase)));
     }
 
-    static std::pair<std::string, std::string> threadKeyOf(const Value& event) {
+    static std::pair<std::string, std::string> threadKeyOf(const Decoration& event) {
         return {identifier(event["pid"].text()), identifier(event["tid"].text())};
     }
 
-    Id threadOf(const Value& event) {
+    Id threadOf(const Decoration& event) {
         const auto [entry, isNew] = threads_.try_emplace(threadKeyOf(event));
         if (!isNew) return entry->second;
         if (pid_.empty()) pid_ = entry->first.first;
@@ -96,8 +90,8 @@ private:
                    builder_.addThread(systemId.value_or(0), systemId ? "" : entry->first.second);
     }
 
-    void readMetadata(const Value& event) {
-        const std::string_view kind = event["name"].text();
+    void readMetadata(const Decoration& event) {
+        const std::string kind = event["name"].text();
         if (kind == "thread_name") threadNames_[threadKeyOf(event)] = event["args"]["name"].text();
         if (kind == "process_name")
             processNames_[threadKeyOf(event).first] = event["args"]["name"].text();
@@ -110,17 +104,18 @@ private:
         if (processNames_.contains(pid_)) builder_.process().name = processNames_[pid_];
     }
 
-    void readSpan(const Value& event) {
+    void readSpan(const Decoration& event) {
         const std::string category = keyword(event["cat"].text());
-        const std::string_view name = event["name"].text();
+        const std::string name = event["name"].text();
         if (category == "trace") return;  // the profiler's own
         if (category == "gpuuserannotation" || category == "cudasync" || category == "overhead")
             return builder_.count(
                 fmt::format("Skipped spans of category '{}'", event["cat"].text()));
         // One that had not ended has a negative duration.
-        if (event["dur"].scaled(3) < 0) return builder_.count("Skipped spans that have no end");
-        TraceEvent span{nanosecondsOf(event["ts"])};
-        span.end = span.time + nanosecondsOf(event["dur"]);
+        const std::optional<Time> start = event["ts"].microseconds();
+        const std::optional<Time> duration = event["dur"].microseconds();
+        if (!start || !duration) return builder_.count("Skipped spans that have no start or end");
+        TraceEvent span{*start, *start + *duration};
         if (const auto kind = workKindOf(category)) return addWork(event, *kind, span);
 
         span.thread = threadOf(event);
@@ -129,7 +124,7 @@ private:
         } else if (category.ends_with("runtime") || category.ends_with("driver")) {
             span.kind = EventKind::Launch;
             span.name = builder_.text(name);
-            span.detail = event["args"]["correlation"].countOr(0);
+            span.detail = event["args"]["correlation"].handle();
         } else {
             span.kind = name.starts_with("ProfilerStep#") ? EventKind::Step : EventKind::Operator;
             span.name = builder_.text(name);
@@ -161,44 +156,80 @@ private:
         return entry->second;
     }
 
-    void addWork(const Value& event, protocol::GpuWorkKind kind, const TraceEvent& span) {
-        const Value args = event["args"];
+    void addWork(const Decoration& event, protocol::GpuWorkKind kind, const TraceEvent& span) {
+        const Decoration args = event["args"];
+        const Value device = (args["device"] ? args["device"] : args["inDevice"]).value();
         trace_.work.push_back(
             {.kind = kind,
-             .device = deviceNumberOf(args["device"] ? args["device"] : args["inDevice"]),
-             .stream = args["stream"].countOr(0),
+             .device = ifReadable(builder_, [&] { return deviceNumberOf(device); }).value_or(0),
+             .stream = args["stream"].handle(),
              .name = builder_.text(event["name"].text()),
              .start = span.time,
              .duration = span.end - span.time,
-             .bytes = args["bytes"].countOr(0),
-             .correlation = args["correlation"].countOr(0),
+             .bytes = args["bytes"].number(),
+             .correlation = args["correlation"].handle(),
              .grid = extentOf(args["grid"]),
              .block = extentOf(args["block"])});
     }
 
-    void readInstant(const Value& event) {
-        const std::string_view name = event["name"].text();
+    void readInstant(const Decoration& event) {
+        const std::string name = event["name"].text();
         if (event["s"].text() == "g") return;  // the profiler's own start and end
-        const Time time = nanosecondsOf(event["ts"]);
-        TraceEvent instant{time, time, threadOf(event)};
-        if (name == "[memory]" || name == "[OutOfMemory]") {
+        const bool isOfMemory = name == "[memory]" || name == "[OutOfMemory]";
+        const std::optional<Time> time = event["ts"].microseconds();
+        if (!time && isOfMemory)
+            fail("'ts' is not a time from 0 to 2^62 ns, the limit of 146 years");
+        if (!time) return builder_.count("Skipped marks that have no time");
+        TraceEvent instant{*time, *time, threadOf(event)};
+        if (isOfMemory) {
             instant.kind = name == "[memory]" ? EventKind::Memory : EventKind::OutOfMemory;
             instant.detail = trace_.memory.size();
-            trace_.memory.push_back(memoryOf(event["args"]));
+            trace_.memory.push_back(memoryOf(event.value()["args"]));
         } else {
             instant.name = builder_.text(name);
         }
         trace_.events.push_back(instant);
     }
 
-    static TraceMemory memoryOf(const Value& args) {
+    TraceMemory memoryOf(const Value& args) {
         TraceMemory memory{.deviceType = args["Device Type"].integerOr(0),
                            .bytes = args["Bytes"].integer(),
-                           .totalReserved = args["Total Reserved"].countOr(0)};
+                           .totalReserved = totalOf(args["Total Reserved"]).value_or(0)};
         if (memory.deviceType != 0) memory.device = deviceNumberOf(args["Device Id"]);
-        if (args["Addr"]) memory.address = static_cast<std::uint64_t>(args["Addr"].integer());
-        if (args["Total Allocated"]) memory.totalAllocated = args["Total Allocated"].count();
+        if (args["Addr"]) memory.address = handleOf(args["Addr"]);
+        memory.totalAllocated = totalOf(args["Total Allocated"]);
         return memory;
+    }
+
+    // The allocator's own counter can run below zero, and then says nothing.
+    std::optional<std::uint64_t> totalOf(const Value& total) {
+        const auto bytes = Decoration(total, builder_).number<std::int64_t>(-1);
+        return bytes < 0 ? std::nullopt : std::optional<std::uint64_t>(bytes);
+    }
+
+    // The GPU's records sometimes have a time of 0, or a duration of centuries.
+    void dropWhatIsOffTheClock() {
+        std::vector<Time> times;
+        for (const TraceEvent& event : trace_.events)
+            if (trace_.memory.empty() || event.kind >= EventKind::Memory)
+                times.push_back(event.time);
+        if (times.empty())
+            for (const protocol::GpuWork& work : trace_.work) times.push_back(work.start);
+        if (times.empty()) return;
+        const auto middle = times.begin() + std::ssize(times) / 2;
+        std::ranges::nth_element(times, middle);
+        const auto isOff = [usual = *middle](Time start, Time end) {
+            return !areOnOneClock(start, usual) || !areOnOneClock(end, usual);
+        };
+        const auto isEventOff = [&](const TraceEvent& event) {
+            return event.kind < EventKind::Memory && isOff(event.time, event.end);
+        };
+        const auto isWorkOff = [&](const protocol::GpuWork& work) {
+            return isOff(work.start, work.start + work.duration);
+        };
+        builder_.count(
+            "Skipped spans and marks that lie years from the rest",
+            std::erase_if(trace_.events, isEventOff) + std::erase_if(trace_.work, isWorkOff));
     }
 
     JsonReader json_;

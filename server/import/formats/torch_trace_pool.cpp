@@ -1,4 +1,5 @@
 #include "server/import/formats/torch_trace_pool.hpp"
+#include "server/store/sum_limit.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -41,7 +42,8 @@ void TracePool::survey(const TraceMemory& event) {
 
 void TracePool::begin(Id thread) {
     mentioned_ = {};
-    for (const auto& [address, size] : earlierSizes_) earlierBytes_ += size;
+    for (const auto& [address, size] : earlierSizes_)
+        addWithinLimit(earlierBytes_, size, "the sizes of its blocks");
     const std::uint64_t rest = std::max(earlierSum_.value_or(0), earlierBytes_) - earlierBytes_;
     netBytes_ = earlierBytes_ += rest;
     if (earlierBytes_ == 0) return;

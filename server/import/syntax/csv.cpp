@@ -49,7 +49,7 @@ private:
         do {
             readCell(start);
             ends_.push_back(storage_.size());
-            if (ends_.size() > kMaxCells) fail("the row has over {} cells", kMaxCells);
+            if (ends_.size() > kMaxCells) failAtLimit("the row", "{} cells", kMaxCells);
         } while (takeSeparator());
         input_.setPosition(start);
 
@@ -118,6 +118,7 @@ private:
         const auto line = input_.nextLine();
         if (!line || storage_.size() > kMaxRecordBytes) {
             input_.setPosition(start);
+            if (line) failAtLimit("a cell with no closing quote", "{} MiB", kMaxRecordBytes >> 20);
             fail("a cell has no closing quote");
         }
         line_ = *line;

@@ -17,6 +17,15 @@ template <class... Arguments>
     throw Fault(fmt::format(cause, std::forward<Arguments>(arguments)...));
 }
 
+// Every message about a limit reads like this one: "it is past the limit of 3 layers of
+// compression".
+template <class... Arguments>
+[[noreturn]] void failAtLimit(std::string_view what, fmt::format_string<Arguments...> limit,
+                              Arguments&&... arguments) {
+    fail("{} is past the limit of {}", what,
+         fmt::format(limit, std::forward<Arguments>(arguments)...));
+}
+
 // Where a reader has got to, such as line 7.
 struct Position {
     std::string_view unit;  // empty for the file as a whole

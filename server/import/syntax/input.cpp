@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kFillBytes = std::size_t{256} << 10;
 constexpr std::size_t kMagicBytes = 4;
-constexpr int kMaxLayers = 3;
+constexpr int kMaxCompressedLayers = 3;
 constexpr std::string_view kUtf8Mark = "\xef\xbb\xbf";
 
 }  // namespace
@@ -62,9 +62,15 @@ Input::Input(const File& file, const ImportWatch& watch, Position& position)
       position_(position),
       fileBytes_(file.status().st_size),
       bytes_([this](std::span<char> into) { return readFile(into); }) {
-    for (int layers = 0; layers < kMaxLayers; ++layers) {
+    // UTF-16 is no compression, and nothing but text lies inside it.
+    bool isText = false;
+    for (int layers = 0; !isText; ++layers) {
         std::unique_ptr<Decoder> decoder = Decoder::forStart(bytes_.ahead(kMagicBytes));
         if (!decoder) break;
+        isText = decoder->name() == "UTF-16";
+        if (!isText && layers == kMaxCompressedLayers)
+            failAtLimit("it", "{} layers of gzip or zstd compression; unpack it first",
+                        kMaxCompressedLayers);
         const auto layer = std::make_shared<Layer>(Layer{std::move(bytes_), std::move(decoder)});
         bytes_ = ByteQueue([this, layer](std::span<char> into) { return readLayer(*layer, into); });
         if (layers == 0) firstLayer_ = layer.get();
@@ -88,8 +94,10 @@ std::size_t Input::readLayer(Layer& layer, std::span<char> into) {
     const std::uint64_t packed = firstLayer_->below.offset();
     if (layer.given >
         kUnpackedBytes.after(packed) + std::min(excusedBytes_, kExcusedBytes.after(packed)))
-        fail("it unpacks to over {} times its size; if it is meant to, unpack it first",
-             kUnpackedBytes.perByte);
+        fail(
+            "it unpacks to over {} times its size, which is the limit; if it is meant to, unpack "
+            "it first",
+            kUnpackedBytes.perByte);
     return bytes;
 }
 
@@ -106,7 +114,7 @@ std::optional<Input::Line> Input::nextLine() {
     std::size_t length = 0;
     do {
         length = std::find_if(text.begin() + length, text.end(), endsLine) - text.begin();
-        if (length > kMaxRecordBytes) fail("the line is over {} MiB long", kMaxRecordBytes >> 20);
+        if (length > kMaxRecordBytes) failAtLimit("the line", "{} MiB", kMaxRecordBytes >> 20);
         text = bytes_.ahead(length + 2);
     } while (length < text.size() && !endsLine(text[length]));
     const std::string_view rest = text.substr(length);

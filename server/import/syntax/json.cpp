@@ -2,6 +2,7 @@
 
 #include <simdjson.h>
 
+#include "protocol/text.hpp"
 #include "server/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
@@ -17,6 +18,43 @@ bool isSpace(char letter) {
 // JSON has no such numbers, but Python and PyTorch's profiler write them.
 bool isNonFinite(std::string_view token) {
     return token.starts_with("inf") || token.starts_with("Inf") || token.starts_with("NaN");
+}
+
+// The UTF-16 unit of the \u escape that `text` starts with.
+std::optional<std::uint64_t> escapedUnit(std::string_view text) {
+    if (text.size() < 6 || !text.starts_with("\\u")) return std::nullopt;
+    return digitsValue(text.substr(2, 4), 16);
+}
+
+// The length of the valid escape that `text` starts with, or 0.
+std::size_t escapeLength(std::string_view text) {
+    if (text.size() > 1 && std::string_view("\"\\/bfnrt").find(text[1]) != text.npos) return 2;
+    const std::optional<std::uint64_t> unit = escapedUnit(text);
+    if (!unit) return 0;
+    if (*unit < 0xd800 || *unit > 0xdfff) return 6;
+    const std::uint64_t next = escapedUnit(text.substr(6)).value_or(0);
+    return *unit < 0xdc00 && next >= 0xdc00 && next <= 0xdfff ? 12 : 0;
+}
+
+// Profilers copy names into JSON as they are: with stray bytes, tabs, or the backslashes of a path.
+// This escapes those. A stray byte becomes \xNN, as in docs/jsonl.md.
+std::string withValidTexts(std::string_view json) {
+    std::string valid;
+    for (bool inText = false; !json.empty();) {
+        const auto first = static_cast<unsigned char>(json.front());
+        const std::size_t length = !inText         ? 1
+                                   : first == '\\' ? escapeLength(json)
+                                   : first < ' '   ? 0
+                                                   : protocol::firstCharacter(json).bytes;
+        inText = inText != (first == '"');
+        if (length != 0)
+            valid += json.substr(0, length);
+        else
+            valid +=
+                first < 0x80 ? fmt::format("\\u{:04x}", first) : fmt::format("\\\\x{:02X}", first);
+        json.remove_prefix(std::max<std::size_t>(length, 1));
+    }
+    return valid;
 }
 
 // Finds where a value ends, without checking it.
@@ -67,6 +105,12 @@ struct JsonParser::Copier {
     using Kind = Tree::Kind;
 
     Tree::Id parse(std::string_view text) {
+        if (const auto top = tryToParse(text)) return *top;
+        if (const auto top = tryToParse(withValidTexts(text))) return *top;
+        fail("{} is not valid JSON", excerpt(text));
+    }
+
+    std::optional<Tree::Id> tryToParse(std::string_view text) {
         tree.clear();
         // In a list, since simdjson gives a bare number or text as no `value`.
         padded.assign(1, '[').append(text).append(1, ']');
@@ -76,15 +120,14 @@ struct JsonParser::Copier {
             Tree::Id only = Tree::kNull;
             for (ondemand::value item : document.get_array()) only = copy(item, 0);
             return only;
-        } catch (const simdjson::simdjson_error& error) {
-            if (error.error() == simdjson::UTF8_ERROR) fail("the text is not valid UTF-8");
-            fail("{} is not valid JSON", excerpt(text));
+        } catch (const simdjson::simdjson_error&) {
+            return std::nullopt;
         }
     }
 
     Tree::Id copy(ondemand::value value, std::size_t depth) {
-        if (depth > kMaxJsonDepth) fail("values are nested over {} deep", kMaxJsonDepth);
-        if (tree.size() > kMaxRecordValues) fail("a record has over {} values", kMaxRecordValues);
+        if (depth > kMaxJsonDepth) failAtLimit("the nesting of values", "{} levels", kMaxJsonDepth);
+        if (tree.size() > kMaxRecordValues) failAtLimit("a record", "{} values", kMaxRecordValues);
         if (isNonFinite(value.raw_json_token())) return copyToken(value.raw_json_token());
         switch (value.type().value()) {
             case ondemand::json_type::array: {
@@ -144,7 +187,7 @@ std::string_view JsonReader::skipFiller() {
 bool JsonReader::atEnd() { return skipFiller().empty(); }
 
 bool JsonReader::take(char punctuation) {
-    if (!skipFiller().starts_with(punctuation)) return false;
+    if (!isNext(punctuation)) return false;
     input_.bytes().skip(1);
     return true;
 }
@@ -159,8 +202,7 @@ std::size_t JsonReader::lengthOfValue() {
     ValueEnd end;
     std::size_t length = 0;
     for (std::string_view text = skipFiller(); !end.find(text, length);) {
-        if (length > kMaxRecordBytes)
-            fail("a value has no end within {} MiB", kMaxRecordBytes >> 20);
+        if (length > kMaxRecordBytes) failAtLimit("a JSON value", "{} MiB", kMaxRecordBytes >> 20);
         text = input_.bytes().ahead(length + 1);
         if (text.size() > length) continue;
         if (end.isInside() || length == 0)

@@ -30,6 +30,7 @@ public:
 
     // These skip white space first, and lines that are comments or code fences.
     bool atEnd();
+    bool isNext(char punctuation) { return skipFiller().starts_with(punctuation); }
     bool take(char punctuation);
     void expect(char punctuation);
     // Valid until the next one is read.

@@ -87,7 +87,11 @@ private:
         const std::uint64_t allowed =
             std::min(kMaxPickleMemory, kPickleMemory.after(bytes_.offset()));
         if (tree_.bytes() + (stack_.size() + memo_.size()) * sizeof(Tree::Id) > allowed)
-            fail("the pickle would take over {} MiB of memory", allowed >> 20);
+            failAtLimit(
+                "the pickle",
+                "{} MiB of memory, which is {} MiB plus {} times its size, and at most {} GiB",
+                allowed >> 20, kPickleMemory.base >> 20, kPickleMemory.perByte,
+                kMaxPickleMemory >> 30);
     }
 
     bool pushScalar(Op op) {
@@ -158,7 +162,7 @@ private:
             case Op::Frame: number(8); return;
             case Op::Mark:
                 if (marks_.size() == kMaxPickleDepth)
-                    fail("values are nested over {} deep", kMaxPickleDepth);
+                    failAtLimit("the nesting of values", "{} levels", kMaxPickleDepth);
                 return marks_.push_back(stack_.size());
             case Op::Pop: return drop(1);
             case Op::PopMark: return drop(takeMark());
@@ -189,7 +193,8 @@ private:
     }
 
     std::string_view take(std::uint64_t count) {
-        if (count > kMaxRecordBytes) fail("a value claims to be {} bytes long", count);
+        if (count > kMaxRecordBytes)
+            failAtLimit(fmt::format("a value of {} bytes", count), "{} MiB", kMaxRecordBytes >> 20);
         const std::string_view ahead = bytes_.ahead(count);
         if (ahead.size() < count) fail("the pickle is cut short");
         bytes_.skip(count);

@@ -87,7 +87,9 @@ private:
     }
 
     void check(int result) const {
-        if (isOverworked()) fail("it reads as over {} times its size", kDatabaseWork.perByte);
+        if (isOverworked())
+            fail("it reads as over {} times its size, which is the limit", kDatabaseWork.perByte);
+        if (result == SQLITE_TOOBIG) failAtLimit("a row", "{} MiB", kMaxRecordBytes >> 20);
         if (result != SQLITE_OK && result != SQLITE_ROW && result != SQLITE_DONE)
             fail("SQLite cannot read it: {}", sqlite3_errmsg(database_.get()));
     }

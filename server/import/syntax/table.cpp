@@ -89,8 +89,9 @@ std::string Table::numeral(const Column& column, bool whole) const {
         fail("{} is {}: a spreadsheet has rounded it, so use the original file", column.name,
              excerpt(number));
     }
-    if (hasDecimalComma && std::ranges::count(number, ',') == 1 &&
-        number.find('.') == std::string::npos)
+    // Only three digits after a comma could be thousands.
+    const bool isDecimal = hasDecimalComma || (!whole && number.size() - number.find(',') != 4);
+    if (isDecimal && std::ranges::count(number, ',') == 1 && number.find('.') == std::string::npos)
         std::ranges::replace(number, ',', '.');
     return number;
 }

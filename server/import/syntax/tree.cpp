@@ -57,7 +57,7 @@ Value Value::operator[](std::string_view key) const {
     if (!*this) return {*tree_, Tree::kNull, key};
     if (kind() != Kind::Map) refuse("a map of keys to values");
     const std::vector<Tree::Id>& items = tree_->containers_[node().bits];
-    if (items.size() > 2 * kMaxKeys) fail("'{}' has over {} keys", name_, kMaxKeys);
+    if (items.size() > 2 * kMaxKeys) failAtLimit(excerpt(name_), "{} keys", kMaxKeys);
     // From the back, since the last of equal keys wins.
     for (std::size_t end = items.size(); end >= 2; end -= 2) {
         const Tree::Node& found = tree_->nodes_[items[end - 2]];
@@ -90,7 +90,8 @@ std::string Value::numeral() const {
         case Kind::Unsigned: return std::to_string(node().bits);
         case Kind::Numeral:
         case Kind::Text:
-            if (text().size() > kMaxNumeralBytes) refuse("a number");
+            if (text().size() > kMaxNumeralBytes)
+                failAtLimit(excerpt(name_), "{} bytes for a number", kMaxNumeralBytes);
             return std::string(text());
         default: refuse("a number");
     }

@@ -71,6 +71,7 @@ public:
 
     // Itself, unless it is missing.
     Value required() const;
+    Value missing() const { return {*tree_, Tree::kNull, name_}; }
     Value operator[](std::string_view key) const;
     std::vector<Value> items() const;
 
@@ -79,6 +80,7 @@ public:
     std::int64_t integer() const;
     std::int64_t scaled(int decimals) const;  // see parseScaled()
     double real() const;
+    std::string numeral() const;
     std::uint64_t countOr(std::uint64_t otherwise) const { return *this ? count() : otherwise; }
     std::int64_t integerOr(std::int64_t otherwise) const { return *this ? integer() : otherwise; }
 
@@ -87,7 +89,6 @@ public:
 
 private:
     const Tree::Node& node() const { return tree_->nodes_[id_]; }
-    std::string numeral() const;
     [[noreturn]] void refuse(std::string_view wanted) const;
 
     const Tree* tree_;

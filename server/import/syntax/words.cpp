@@ -150,6 +150,23 @@ std::string excerpt(std::string_view text) {
 
 bool isCodeFence(std::string_view line) { return line.starts_with("```"); }
 
+bool hasLineThatStartsWith(std::string_view text, std::string_view start) {
+    constexpr int kLinesLookedAt = 20;
+    for (int lines = 0; lines < kLinesLookedAt && !text.empty(); ++lines) {
+        const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
+        if (lowerCase(trimmed(text.substr(0, end)).substr(0, start.size())) == start) return true;
+        text.remove_prefix(std::min(text.find_first_not_of("\r\n", end), text.size()));
+    }
+    return false;
+}
+
+std::string_view takeWord(std::string_view& text) {
+    text = trimmed(text);
+    const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+    text = trimmed(text.substr(word.size()));
+    return word;
+}
+
 std::optional<std::uint64_t> digitsValue(std::string_view text, int base) {
     std::uint64_t value = 0;
     const auto [end, error] = std::from_chars(text.begin(), text.end(), value, base);

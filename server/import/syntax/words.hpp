@@ -21,6 +21,11 @@ std::string excerpt(std::string_view text);
 // The "```" around text that was copied from a README.
 bool isCodeFence(std::string_view line);
 
+// Whether one of the first lines does, after any blanks and in any case. `start` is in lower case.
+bool hasLineThatStartsWith(std::string_view text, std::string_view start);
+// Takes the first word off `text`, with the blanks around it.
+std::string_view takeWord(std::string_view& text);
+
 // These are exact, where a double would round addresses and nanoseconds. They throw a Fault that
 // says what `name` should have been.
 

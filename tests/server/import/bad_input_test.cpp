@@ -30,6 +30,7 @@ TEST_F(ImportTest, ReadsATableHoweverItWasSaved) {
              shell("tr '\\n' '\\r' < clean"),
              shell("tr , '\\t' < clean"),
              shell("tr ,. ';,' < clean"),
+             shell("tr ,. '\\t,' < clean"),
              shell("sed 's/2000/2 000/' clean"),
              shell("sed 's/2000/\"2,000.0\"/' clean"),
              shell("sed 's/,/ , /g; s/$/,/' clean"),
@@ -54,7 +55,7 @@ TEST_F(ImportTest, NamesThePlaceAndTheCauseOfAFault) {
         {"hello\n", "matches no format that can be imported"},
         {" \n", "is empty"},
         {"PK\x03\x04", "it is packed with zip; unpack it first"},
-        {kTimeline + std::string(20'000, ','), "line 2: the row has over 16384 cells"},
+        {kTimeline + std::string(20'000, ','), "line 2: the row is past the limit of 16384 cells"},
         {"timestamp_ms,event,source\n",
          "line 1: this looks like a timeline-csv export, but the column 'size_bytes' is missing"},
         {kTimeline + "1,alloc,8,\"a\nb\"\n1,alloc,x,a\n", "line 4: size_bytes is 'x'"},
@@ -72,14 +73,14 @@ TEST_F(ImportTest, NamesThePlaceAndTheCauseOfAFault) {
         {alloc + alloc, "line 2: a live block already has the id 1"},
         {alloc + R"({"type":"keep","size":8})", "line 2: what is kept must follow the free"},
         {R"({"type":"alloc"})", "line 1: 'size' is missing"},
-        {R"({"type":"alloc","size":1,"stack":4})", "stack 4 has not been defined"},
+        {R"({"type":"alloc","size":1,"site":4})", "site 4 has not been defined"},
         {R"({"type":"zone","name":"z","duration":-1})", "a duration is negative"},
         {R"({"type":"snapshot","device":-1})", "'device' is negative"},
         {R"({"type":"aloc"})", "'aloc' is no type of record"},
         {R"({"type":"process","format":2})", "needs a newer Tidemark"},
-        {"{\"type\":" + std::string(999, '[') + std::string(999, ']') + "}", "nested over"},
-        {"{\"traceEvents\":[\n{\"ph\":\"M\"},\n{\"ph\":\"X\",\"ts\":1}]}",
-         "line 3: 'dur' is missing"},
+        {"{\"type\":" + std::string(999, '[') + std::string(999, ']') + "}", "limit of 64 levels"},
+        {"{\"traceEvents\":[\n{\"ph\":\"M\"},\n{\"ph\":\"i\",\"name\":\"[memory]\",\"ts\":1}]}",
+         "line 3: 'Bytes' is missing"},
         {"{\"traceEvents\":[\n{\"ph\":\"M\"}", "line 2: the JSON is cut short"},
         {"v 10400 3\n+ 5\n", "line 2: allocation 5 has not been defined"},
         {"v 10400 3\nt 0 1\n", "line 2: trace 1 has not been defined"},
@@ -90,9 +91,9 @@ TEST_F(ImportTest, NamesThePlaceAndTheCauseOfAFault) {
         {"\x28\xb5\x2f\xfd\x04", "zstd data is cut short"},
         {"SQLite format 3\0 and no more"s, "SQLite cannot read it"},
         {"\x80\x04}(\x8c\x08segm", "byte 4: the pickle is cut short"},
-        {"\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\x7f", "byte 2: a value claims to be"},
+        {"\x80\x04\x8d\xff\xff\xff\xff\xff\xff\xff\x7f", "bytes is past the limit of 64 MiB"},
         {"\x80\x04h\x05.", "memo 5 was never set"},
-        {"\x80\x04" + std::string(2000, '('), "nested over"},
+        {"\x80\x04" + std::string(2000, '('), "limit of 1024 levels"},
         {"\x80\x04K\x01.", "not a PyTorch memory snapshot"},
     };
     for (const auto& [contents, cause] : cases)
@@ -118,9 +119,9 @@ TEST_F(ImportTest, BoundsWhatAPickleCanCost) {
     EXPECT_THAT(faultOf(pickled("value = dict(device_traces=[[dict(action='x')] * 5000] * 5000)")),
                 HasSubstr("over and over"));
     EXPECT_THAT(faultOf(pickled("value = dict(device_traces=[[dict.fromkeys(range(2000))] * 9])")),
-                HasSubstr("has over 1024 keys"));
+                HasSubstr("limit of 1024 keys"));
     EXPECT_THAT(faultOf(pickled("value = [dict(address=1, total_size='0' * 2000)]")),
-                HasSubstr("'total_size' is not a number"));
+                HasSubstr("'total_size' is past the limit of 1024 bytes"));
     EXPECT_THAT(faultOf(write("\x80\x04" + std::string(3'000'000, ']'))),
                 HasSubstr("MiB of memory"));
 }
@@ -162,7 +163,7 @@ TEST_F(ImportTest, RefusesMoreOpenZonesThanACaptureCanHold) {
     std::string trace = "[";
     for (int thread = 0; thread <= 8192; ++thread)
         trace += R"({"ph":"X","ts":1,"dur":9,"tid":)" + std::to_string(thread) + "},";
-    EXPECT_THAT(faultOf(write(trace + "]")), HasSubstr("over 8192 threads are inside zones"));
+    EXPECT_THAT(faultOf(write(trace + "]")), HasSubstr("limit of 8192 threads"));
 }
 
 TEST_F(ImportTest, MakesASoundCaptureOrNoneOfAnyDamagedFile) {

@@ -60,7 +60,7 @@ TEST_F(SnapshotTest, FollowsExpandableSegmentsAndOldLayouts) {
     EXPECT_EQ(figuresOf("torch:cuda:0"), (Figures{2, 1, 3400, 1, 2500}));
     EXPECT_EQ(pool("torch:cuda:0").reserved->peakBytes, 4000U);
     EXPECT_EQ(pool("torch:cuda:0").reserved->bytes, 3000U);
-    EXPECT_THAT(notices(), AllOf(HasSubstr("no times"), HasSubstr("end at free_completed")));
+    EXPECT_THAT(notices(), AllOf(HasSubstr("no usable time"), HasSubstr("end at free_completed")));
 }
 
 TEST_F(SnapshotTest, EndsOnTheFinalStateWhenTheHistoryStopsEarly) {
@@ -76,7 +76,7 @@ TEST_F(SnapshotTest, KeepsPythonFramesOfAStackThatIsTooDeep) {
     const Replay replay = openSnapshot(
         "segments=[segment(0, block(8, 8) | dict(frames=frames[:1] * 400 + frames[1:]))]");
     EXPECT_EQ(framesOf(replay.live.rbegin()->second.stack).back(), "step a.py:7");
-    EXPECT_THAT(notices(), HasSubstr("cut to 256 frames: 1."));
+    EXPECT_THAT(notices(), HasSubstr("cut to the limit of 256 frames: 1."));
 }
 
 TEST_F(ImportTest, ReadsATraceThatIsOutOfOrder) {

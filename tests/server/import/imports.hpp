@@ -35,6 +35,11 @@ protected:
         return outcome.out;
     }
 
+    // What `tidemark ARGUMENTS` prints and says, whatever its status. A pipe may follow them.
+    std::string answerTo(const std::string& arguments) const {
+        return shell("2>&1 " TIDEMARK_COMMAND " " + arguments + " || true");
+    }
+
     // The pickle that Python makes of `value`, which `script` sets.
     std::string pickled(const std::string& script, int protocol = 4) const {
         write(script + "\nimport pickle\npickle.dump(value, open('made', 'wb'), " +

@@ -55,6 +55,31 @@ protected:
     std::vector<std::size_t> starts;
 };
 
+TEST(Totals, ThatWouldWrapRefuseTheCapture) {
+    const auto expectRefusal = [](const Chunks& chunks, const char* cause) {
+        try {
+            captureOf(chunks);
+            ADD_FAILURE() << "it was read, although " << cause;
+        } catch (const Error& error) {
+            EXPECT_TRUE(mentions(error.what(), cause)) << error.what();
+        }
+    };
+    StreamWriter writer;
+    writer.pool({1, "pool"});
+    const protocol::Id thread = writer.thread("main");
+    const std::size_t site = writer.site("large", 1);
+    // Their 2^64 bytes would read as none.
+    for (int block = 0; block < 65536; ++block)
+        writer.release(writer.allocate(site, protocol::kMaxBlockBytes, 16, thread), thread);
+    writer.flush();
+    expectRefusal(writer.chunks, "the sizes of its blocks add up to more than 2^63-1");
+
+    StreamWriter losses;
+    losses.timeline.losses.assign(4, {0, std::uint64_t{1} << 62});
+    losses.flush();
+    expectRefusal(losses.chunks, "its lost events add up to more than 2^63-1");
+}
+
 TEST_F(Sequence, ChunksThatComeAgainAreIgnored) {
     Reader reader;
     reader.read(std::span(chunks).first(starts[1] + 3));

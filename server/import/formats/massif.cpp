@@ -1,0 +1,135 @@
+// Every massif snapshot has the heap's size, but only a detailed one has its call stacks. Between
+// two of those, a stack keeps what it has in both, and the rest of the heap has no stack.
+#include <algorithm>
+#include <utility>
+
+#include "server/import/builder/sums_as_blocks.hpp"
+#include "server/import/formats/formats.hpp"
+#include "server/import/formats/massif_file.hpp"
+#include "server/import/syntax/words.hpp"
+
+namespace tidemark::server::importing {
+namespace {
+
+class MassifReplay {
+public:
+    MassifReplay(MassifFile file, CaptureBuilder& builder)
+        : file_(std::move(file)),
+          builder_(builder),
+          sums_(builder),
+          heap_(declare(file_.countsPages ? "pages" : "malloc")),
+          extra_(declare("malloc overhead")),
+          threadStacks_(declare("stacks")) {}
+
+    Ending run() {
+        const std::vector<MassifSnapshot>& snapshots = file_.snapshots;
+        const MassifSnapshot* lastDetailed = nullptr;
+        auto nextDetailed = snapshots.begin();
+        bool isShownShared = false;
+        for (auto snapshot = snapshots.begin(); snapshot != snapshots.end(); ++snapshot) {
+            if (nextDetailed <= snapshot)
+                nextDetailed = std::find_if(snapshot, snapshots.end(), isDetailed);
+            const bool hasNext = nextDetailed != snapshots.end();
+            Sums changes;
+            // massif takes its snapshot of a peak only when the heap next shrinks, so others of
+            // the same heap may come just before it.
+            if (hasNext && nextDetailed->heapBytes == snapshot->heapBytes) {
+                if (lastDetailed != &*nextDetailed || isShownShared)
+                    show(*nextDetailed->stacks, changes);
+                lastDetailed = &*nextDetailed;
+                isShownShared = false;
+            } else if (lastDetailed != nullptr && !std::exchange(isShownShared, true)) {
+                show(sharedBy(*lastDetailed->stacks, hasNext ? *nextDetailed : *lastDetailed),
+                     changes);
+            }
+            // Nothing tells which of the stacks has shrunk.
+            if (shownBytes_ > snapshot->heapBytes) show({}, changes);
+            replay(*snapshot, std::move(changes));
+        }
+        explain();
+        return {file_.isWhole, builder_.now() + protocol::kBlockTimeStep};
+    }
+
+private:
+    static bool isDetailed(const MassifSnapshot& snapshot) { return snapshot.stacks.has_value(); }
+
+    static MassifStacks sharedBy(const MassifStacks& stacks, const MassifSnapshot& other) {
+        MassifStacks shared;
+        for (const auto& [stack, bytes] : stacks)
+            if (const auto found = other.stacks->find(stack); found != other.stacks->end())
+                shared[stack] = std::min(bytes, found->second);
+        return shared;
+    }
+
+    PoolId declare(std::string_view name) {
+        return builder_.declarePool(name, {}, protocol::kHost);
+    }
+
+    SumKey keyOf(Id stack) {
+        return {heap_, stack, stack == 0 ? builder_.text("below massif's threshold") : 0};
+    }
+
+    void show(const MassifStacks& stacks, Sums& changes) {
+        for (const auto& [stack, bytes] : shown_) changes[keyOf(stack)] = 0;
+        shown_ = stacks;
+        shownBytes_ = 0;
+        for (const auto& [stack, bytes] : shown_) shownBytes_ += changes[keyOf(stack)] = bytes;
+    }
+
+    void replay(const MassifSnapshot& snapshot, Sums changes) {
+        changes[{heap_, 0, builder_.text("between detailed snapshots")}] =
+            snapshot.heapBytes - shownBytes_;
+        changes[{extra_}] = snapshot.extraBytes;
+        changes[{threadStacks_}] = snapshot.stackBytes;
+        sums_.set(snapshot.time, changes);
+        if (!snapshot.stacks) return;
+        const Id name = builder_.text(fmt::format("snapshot {}", snapshot.number));
+        builder_.timeline().marks.push_back({builder_.now(), 0, name});
+    }
+
+    void explain() {
+        const std::vector<MassifSnapshot>& snapshots = file_.snapshots;
+        if (!file_.isWhole) builder_.notice("The file stops inside a snapshot, which is left out.");
+        if (snapshots.empty()) return;
+        const auto detailed = std::ranges::count_if(snapshots, isDetailed);
+        builder_.notice(fmt::format(
+            "massif took {} snapshots, and nothing between them is known. {} of them have call "
+            "stacks, and each has a mark such as \"snapshot 9\".{}",
+            snapshots.size(), detailed,
+            detailed == std::ssize(snapshots)
+                ? ""
+                : " The others show the stacks of the detailed snapshots around them."));
+        const auto highest = std::ranges::max_element(snapshots, {}, [](const MassifSnapshot& one) {
+            return one.heapBytes + one.extraBytes + one.stackBytes;
+        });
+        const auto next = std::find_if(highest, snapshots.end(), isDetailed);
+        if (highest->heapBytes == 0 ||
+            (next != snapshots.end() && next->heapBytes == highest->heapBytes))
+            return;
+        builder_.notice(fmt::format(
+            "The highest snapshot, number {}, has no call stacks of its own. Give massif "
+            "--detailed-freq=1 to get them.",
+            highest->number));
+    }
+
+    MassifFile file_;
+    CaptureBuilder& builder_;
+    SumsAsBlocks sums_;
+    PoolId heap_;
+    PoolId extra_;
+    PoolId threadStacks_;
+    MassifStacks shown_;
+    std::uint64_t shownBytes_ = 0;
+};
+
+}  // namespace
+
+bool startsLikeMassif(std::string_view start) {
+    return hasLineThatStartsWith(start, "desc:") && hasLineThatStartsWith(start, "cmd:");
+}
+
+Ending readMassif(Input& input, CaptureBuilder& builder) {
+    return MassifReplay(loadMassifFile(input, builder), builder).run();
+}
+
+}  // namespace tidemark::server::importing
