@@ -1,6 +1,7 @@
 // Pinned host memory. As a real driver does, this one reserves address space as it starts, and maps
 // shared pages over parts of it, in whole chunks. Small blocks share a chunk, which is kept.
 #include <sys/mman.h>
+#include <cstring>
 #include <utility>
 
 #include "machine.hpp"
@@ -32,13 +33,15 @@ char* reserve(void* address, std::size_t bytes, int flags) {
         mmap(address, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | flags, -1, 0));
 }
 
-// Pinning makes every page resident.
+// Pinning makes every page resident, but only after the call to mmap, whose flags do not tell of
+// it.
 char* mapChunks(std::size_t bytes) {
     PinnedSpace& space = pinnedSpace();
     if (bytes > static_cast<std::size_t>(space.end - space.next)) return nullptr;
-    if (mmap(space.next, bytes, PROT_READ | PROT_WRITE,
-             MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED | MAP_POPULATE, -1, 0) == MAP_FAILED)
+    if (mmap(space.next, bytes, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS | MAP_FIXED, -1,
+             0) == MAP_FAILED)
         return nullptr;
+    std::memset(space.next, 0, bytes);
     return std::exchange(space.next, space.next + bytes);
 }
 
