@@ -4,11 +4,16 @@
 #include <cuda_runtime.h>
 #include <dlfcn.h>
 #include <nvtx3/nvToolsExt.h>
+#include <unistd.h>
 
+#include <array>
 #include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <string>
 #include <string_view>
 #include <thread>
 
@@ -30,14 +35,21 @@ void awaitRound() { std::this_thread::sleep_for(std::chrono::milliseconds(700));
 #else
 #include "machine.hpp"
 
-using simulated::awaitRound;
+// There are no rounds to wait for where the checks are shown to fail with recording off.
+void awaitRound() {
+    const char* const path = std::getenv("CUDA_INJECTION64_PATH");
+    void* const hook = path != nullptr ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
+    const auto records = reinterpret_cast<bool (*)()>(dlsym(hook, "tidemark_cuda_records_work"));
+    if (records != nullptr && records()) simulated::awaitRound();
+}
 
 [[gnu::visibility("default")]] void spin(char* /*data*/, std::int64_t /*nanoseconds*/) {}
 #endif
 
 namespace {
 
-constexpr std::size_t kBytes = std::size_t{512} << 20;
+constexpr std::size_t kMegabyte = 1 << 20;
+constexpr std::size_t kBytes = 512 * kMegabyte;
 
 void check(int result, const char* call) {
     if (result == 0) return;
@@ -200,9 +212,103 @@ void outOfMemory() {
                 total + kBytes, kBytes, unused, total);
 }
 
+// Holds three blocks of host memory at once, from cudaMallocHost or else from malloc.
+void holdHostBlocks(bool pinned, std::size_t firstMegabytes) {
+    const std::array<std::size_t, 3> megabytes{firstMegabytes, 192, 48};
+    std::array<void*, 3> blocks{};
+    std::size_t held = 0;
+    for (std::size_t index = 0; index < blocks.size(); ++index) {
+        const std::size_t size = megabytes[index] * kMegabyte;
+        if (pinned) CHECK(cudaMallocHost(&blocks[index], size));
+        if (!pinned) blocks[index] = std::malloc(size);
+        std::memset(blocks[index], 1, size);
+        held += size;
+    }
+    awaitRound();
+    for (void* block : blocks) pinned ? CHECK(cudaFreeHost(block)) : std::free(block);
+    std::printf("{\"held\":%zu}\n", held);
+}
+
+[[gnu::noinline]] void plantLeaks() {
+    constexpr int kBlocks = 100;
+    constexpr std::size_t kBlockBytes = 1000;
+    void* lost = nullptr;
+    // The compiler would remove a block whose address goes nowhere.
+    void* volatile& kept = lost;
+    for (int block = 0; block < kBlocks; ++block) kept = std::malloc(kBlockBytes);
+    CHECK(cudaMallocHost(&lost, 3 * kMegabyte));
+    CHECK(cudaMalloc(&lost, 5 * kMegabyte));
+    kept = nullptr;
+    std::printf("{\"blocks\":%d,\"malloc\":%zu,\"cuda:pinned\":%zu,\"cuda:0\":%zu}\n", kBlocks,
+                kBlocks * kBlockBytes, 3 * kMegabyte, 5 * kMegabyte);
+}
+
+// Frees its own blocks. Like most programs, it leaves its context, stream and graph to the driver.
+void ordinaryWork(bool leak) {
+    void* data = nullptr;
+    void* staging = nullptr;
+    cudaStream_t stream = newStream();
+    CHECK(cudaMalloc(&data, kMegabyte));
+    CHECK(cudaMallocHost(&staging, kMegabyte));
+    for (int kernel = 0; kernel < 1000; ++kernel) launchSpin(stream, data, 0);
+    CHECK(cudaGraphLaunch(captured(stream, [&] { launchSpin(stream, data, 0); }), stream));
+    if (leak) plantLeaks();
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cudaFreeHost(staging));
+    CHECK(cudaFree(data));
+    std::puts(R"({"kernels":1001})");
+}
+
+// By the kernel's count. Pages of files are left out, since they come and go with the page cache.
+std::size_t residentBytesOf(pid_t process) {
+    std::ifstream status("/proc/" + std::to_string(process) + "/status");
+    long kilobytes = 0;
+    for (std::string line; std::getline(status, line);) {
+        if (line.rfind("VmRSS:", 0) == 0) kilobytes += std::atol(line.c_str() + 6);
+        if (line.rfind("RssFile:", 0) == 0) kilobytes -= std::atol(line.c_str() + 8);
+    }
+    return static_cast<std::size_t>(kilobytes) * 1024;
+}
+
+// After each tenth, it prints its own memory and that of its parent, which is tidemark.
+void manyKernels(std::size_t count) {
+    void* data = nullptr;
+    cudaStream_t stream = newStream();
+    CHECK(cudaMalloc(&data, kMegabyte));
+    std::size_t launched = 0;
+    for (std::size_t tenth = 1; tenth <= 10; ++tenth) {
+        for (; launched < count * tenth / 10; ++launched) launchSpin(stream, data, 0);
+        std::printf("{\"kernels\":%zu,\"app\":%zu,\"tidemark\":%zu}\n", launched,
+                    residentBytesOf(getpid()), residentBytesOf(getppid()));
+    }
+    CHECK(cudaDeviceSynchronize());
+    CHECK(cudaFree(data));
+}
+
+// A graph that allocates, uses and frees one block after another. The sizes follow no order, and
+// the driver may give each block the address of the last.
+void graphOfBlocks() {
+    constexpr int kLaunches = 3;
+    cudaStream_t stream = newStream();
+    cudaGraphExec_t graph = captured(stream, [&] {
+        for (const std::size_t megabytes : {6, 2, 16, 4, 12, 8, 14, 10}) {
+            void* block = nullptr;
+            CHECK(cudaMallocAsync(&block, megabytes * kMegabyte, stream));
+            launchSpin(stream, block, 0);
+            CHECK(cudaFreeAsync(block, stream));
+            std::printf("{\"size\":%zu}\n", megabytes * kMegabyte);
+        }
+    });
+    for (int launch = 0; launch < kLaunches; ++launch) CHECK(cudaGraphLaunch(graph, stream));
+    CHECK(cudaDeviceSynchronize());
+    std::printf("{\"launches\":%d}\n", kLaunches);
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
+    // What it has printed shows how far it came before a hang.
+    std::setvbuf(stdout, nullptr, _IOLBF, 0);
     if (const cudaError_t result = cudaSetDevice(0); result != cudaSuccess) {
         std::printf("%s\n", cudaGetErrorName(result));
         // With no driver at all, the runtime gives the same error as with an old one.
@@ -211,7 +317,12 @@ int main(int argc, char** argv) {
         return noDevice ? 77 : 1;
     }
     const std::string_view task = argc > 1 ? argv[1] : "";
+    const std::size_t number = argc > 2 ? std::strtoull(argv[2], nullptr, 10) : 0;
     if (task == "allocations") allocations();
     if (task == "kernels") kernels();
     if (task == "out-of-memory") outOfMemory();
+    if (task == "pinned" || task == "unpinned") holdHostBlocks(task == "pinned", number);
+    if (task == "tidy" || task == "leaky") ordinaryWork(task == "leaky");
+    if (task == "many-kernels") manyKernels(number);
+    if (task == "graph-of-blocks") graphOfBlocks();
 }
