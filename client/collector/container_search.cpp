@@ -24,7 +24,7 @@ namespace {
 
 // The unit of search credit is one look at a pool's bounds.
 constexpr std::int64_t kSearchCreditPerBlock = 512;
-constexpr std::int64_t kLookUpCost = 32;
+constexpr std::int64_t kLookUpCost = 16;
 constexpr std::int64_t kMoveCreditPerBlock = 16;
 
 bool hasRealAddresses(const Pool& pool) {
@@ -60,6 +60,14 @@ bool hasOutermostBlocks(const Pool& other, const Pool& pool) {
 Container* lastContainerFrom(Pool& pool, std::uint64_t address) {
     const auto after = pool.containers.upper_bound(address);
     return after == pool.containers.begin() ? nullptr : &std::prev(after)->second;
+}
+
+// One look-up rules out most pools whose blocks merely lie among those of another.
+bool mayTouch(Pool& pool, Interval range) {
+    if (!pool.offersAllBlocks) return true;
+    const Container* const last = lastContainerFrom(pool, range.end - 1);
+    return (last != nullptr && last->range().overlaps(range)) ||
+           (pool.minContainerBytes > 1 && pool.live.find(range.begin) != nullptr);
 }
 
 // Only the parent's containers are looked at, and its block that starts at the same address.
@@ -197,13 +205,16 @@ Container* ContainerSearch::placeIn(Pool& parent, const Query& query) {
 
 void ContainerSearch::listNeighbors(const Query& query) {
     const Interval range = query.range();
+    std::int64_t lookUps = 0;
     const auto consider = [&](Pool& other) {
-        if (other.bounds.overlaps(range) && sharesAddresses(query.pool, other, query.isNew))
-            neighbors_.push_back(&other);
+        if (!other.bounds.overlaps(range) || !sharesAddresses(query.pool, other, query.isNew))
+            return;
+        if (mayTouch(other, range)) neighbors_.push_back(&other);
+        ++lookUps;
     };
     if (!(query.isNew && looksOnlyInMappings(query.pool)) && afford(std::ssize(pools_))) {
         for (Pool& other : pools_) consider(other);
-        searchCredit_ -= kLookUpCost * std::ssize(neighbors_);
+        searchCredit_ -= kLookUpCost * lookUps;
         return;
     }
     for (Pool* const other : query.pool.parents)

@@ -71,7 +71,7 @@ private:
     Region& region_;
     std::deque<Pool>& pools_;
     std::vector<Pool*> systemPools_;
-    std::vector<Pool*> neighbors_;  // whose bounds the block of the latest search overlaps
+    std::vector<Pool*> neighbors_;  // that may have a block where the latest search looked
     std::uint64_t version_ = 1;     // changes whenever a pool's gap may have shrunk
     std::int64_t searchCredit_ = kMostSearchCredit;
     std::int64_t moveCredit_ = kMostMoveCredit;

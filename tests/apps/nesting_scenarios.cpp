@@ -134,6 +134,34 @@ SCENARIO(randomNesting) {
     tell("peak_bytes", model.peakBytes());
 }
 
+// Ranges overlap in any way, also within a pool, and blocks are resized and given owners.
+SCENARIO(tangledPools) {
+    const char* const pools[] = {"a", "b", "c", "d", "child", "pins", "offsets"};
+    TIDEMARK_POOL("child", TIDEMARK_POOL_HOST, 0, "a");
+    TIDEMARK_POOL("offsets", TIDEMARK_POOL_HOST, 0, "b");
+    TIDEMARK_POOL("pins", TIDEMARK_POOL_PINNED, 0, nullptr);
+    std::mt19937_64 random(number);
+    for (int step = 0; step < 30'000; ++step) {
+        const std::size_t chosen = random() % std::size(pools);
+        const char* const pool = pools[chosen];
+        const std::uint64_t address = (chosen == 6 ? 16 : kHeap) + random() % 24 * 64;
+        const std::uint64_t units = random() % 4;
+        const std::uint64_t size = units << (5 + random() % 5);
+        const std::uint64_t action = random() % 100;
+        if (action < 45)
+            TIDEMARK_ALLOC_IN(pool, address, size);
+        else if (action < 85)
+            TIDEMARK_FREE_IN(pool, address);
+        else if (action < 92)
+            TIDEMARK_RESIZE_IN(pool, address, size + 1, size, address + random() % 2 * 64);
+        else if (action < 99)
+            TIDEMARK_SET_OWNER(pool, address, pools[random() % 2]);
+        else
+            TIDEMARK_FREE_ALL(pool);
+    }
+    for (const char* const pool : pools) TIDEMARK_FREE_ALL(pool);
+}
+
 // The pool `mixed` starts with a long run of blocks that lie in nothing.
 SCENARIO(mixedHomes) {
     TIDEMARK_ALLOC_IN("heap", kHeap + 0x100000, 4096);

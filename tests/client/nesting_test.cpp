@@ -17,6 +17,19 @@ TEST_F(Nesting, TheTotalIsTheSizeOfTheUnionOfTheLiveRanges) {
     }
 }
 
+TEST_F(Nesting, PoolsThatOverlapInAnyWayLeaveNothingBehind) {
+    for (const std::uint64_t seed : {1, 2, 3}) {
+        const Replay replay = record("tangledPools", seed);
+        EXPECT_EQ(replay.live.size(), 0U);
+        EXPECT_EQ(replay.frees, replay.allocations);
+        std::map<protocol::PoolId, std::uint64_t> reserved;
+        for (const protocol::Reservation& change : replay.timeline.reservations)
+            reserved[change.pool] = change.bytes;
+        EXPECT_EQ(reserved.size(), 7U);
+        for (const auto& [pool, bytes] : reserved) EXPECT_EQ(bytes, 0U);
+    }
+}
+
 TEST_F(Nesting, EachBlockIsPlacedByItsOwnAddress) {
     const Replay replay = record("mixedHomes");
     EXPECT_EQ(replay.liveBytes, 4096U + 8192 + 1000 * 10 + 30);
