@@ -26,6 +26,7 @@ namespace {
 constexpr std::int64_t kSearchCreditPerBlock = 512;
 constexpr std::int64_t kLookUpCost = 16;
 constexpr std::int64_t kMoveCreditPerBlock = 16;
+constexpr int kMostOwnersLookedUp = 64;
 
 bool hasRealAddresses(const Pool& pool) {
     for (const Pool* above = &pool; above != nullptr; above = above->declaredParent)
@@ -113,6 +114,30 @@ void ContainerSearch::noteBlock(Pool& pool, std::uint64_t address, std::uint64_t
                                                   std::max(pool.bounds.end, block.end)};
     if (pool.gapVersion == version_) ++pool.gapVersion;
     ++version_;
+}
+
+void ContainerSearch::noteOutermost(Pool& pool, const LiveEntry& block) {
+    if (!pool.isIndexed) return;
+    if (index_.tryAdd(Interval::ofBlock(block.address, block.size))) {
+        block.threadAndFlag |= LiveEntry::kIndexedFlag;
+        ++pool.indexedBlocks;
+    } else if (!std::exchange(pool.isAskedDirectly, true)) {
+        askedDirectly_.push_back(&pool);
+    }
+}
+
+void ContainerSearch::noteLeaving(Pool& pool, const LiveEntry& block) {
+    if ((block.threadAndFlag & LiveEntry::kIndexedFlag) == 0) return;
+    index_.remove(Interval::ofBlock(block.address, block.size));
+    --pool.indexedBlocks;
+}
+
+void ContainerSearch::addToIndex(Pool& pool) {
+    const LongWork work(region_);
+    pool.isIndexed = true;
+    pool.live.forEach([&](const LiveEntry& block) {
+        if (pool.placements.find(block.address) == nullptr) noteOutermost(pool, block);
+    });
 }
 
 bool ContainerSearch::claim(Pool& pool, std::uint64_t address, std::uint64_t size) {
@@ -205,21 +230,41 @@ Container* ContainerSearch::placeIn(Pool& parent, const Query& query) {
 
 void ContainerSearch::listNeighbors(const Query& query) {
     const Interval range = query.range();
-    std::int64_t lookUps = 0;
-    const auto consider = [&](Pool& other) {
-        if (!other.bounds.overlaps(range) || !sharesAddresses(query.pool, other, query.isNew))
-            return;
-        if (mayTouch(other, range)) neighbors_.push_back(&other);
-        ++lookUps;
+    const auto mayHold = [&](const Pool& other) {
+        return other.bounds.overlaps(range) && sharesAddresses(query.pool, other, query.isNew);
     };
-    if (!(query.isNew && looksOnlyInMappings(query.pool)) && afford(std::ssize(pools_))) {
-        for (Pool& other : pools_) consider(other);
-        searchCredit_ -= kLookUpCost * lookUps;
+    const auto consider = [&](Pool& other) {
+        if (!mayHold(other) || std::ranges::count(neighbors_, &other) != 0) return;
+        if (mayTouch(other, range)) neighbors_.push_back(&other);
+        if (!other.isSystem) searchCredit_ -= kLookUpCost;
+    };
+    for (; poolsSeen_ < pools_.size(); ++poolsSeen_) askedDirectly_.push_back(&pools_[poolsSeen_]);
+    if ((query.isNew && looksOnlyInMappings(query.pool)) || !afford(std::ssize(askedDirectly_))) {
+        for (Pool* const other : query.pool.parents) consider(*other);
+        for (Pool* const other : systemPools_) consider(*other);
         return;
     }
-    for (Pool* const other : query.pool.parents)
-        if (!other->isSystem) consider(*other);
-    for (Pool* const other : systemPools_) consider(*other);
+    std::erase_if(askedDirectly_, [&](Pool* other) {
+        if (!other->isIndexed && !other->isSystem && other->declaredParent == nullptr &&
+            mayHold(*other))
+            addToIndex(*other);
+        other->isAskedDirectly =
+            !other->isIndexed ||
+            other->live.size() > other->placements.size() + other->indexedBlocks;
+        if (other->isAskedDirectly) consider(*other);
+        return !other->isAskedDirectly;
+    });
+    // The index does not say whose a block is. A range around very many is taken to touch all
+    // pools.
+    int looksLeft = kMostOwnersLookedUp;
+    index_.forEachTouching(range, [&](std::uint64_t start) {
+        if (!afford(std::ssize(pools_))) return false;
+        --looksLeft;
+        for (Pool& other : pools_)
+            if (other.isIndexed && (looksLeft == 0 || other.live.find(start) != nullptr))
+                consider(other);
+        return looksLeft != 0;
+    });
 }
 
 Container* ContainerSearch::searchAllPools(const Query& query) {

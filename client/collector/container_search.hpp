@@ -2,13 +2,15 @@
 // blocks of other pools that lie in it.
 //
 // Each pool knows the lowest and highest address that it has used. Most blocks lie outside those of
-// all other pools, and need no search. A pool keeps its blocks in order of address only from the
-// first search that needs it.
+// all other pools, and need no search. Pools whose blocks lie among one another, as when they are
+// categories of one heap, share an index of their outermost blocks. That tells which of them, if
+// any, a new block touches. A pool keeps its blocks in order of address only from the first search
+// that touches one.
 #pragma once
 
 #include <deque>
 
-#include "client/collector/pool.hpp"
+#include "client/collector/disjoint_ranges.hpp"
 #include "client/rings/region.hpp"
 
 namespace tidemark::client {
@@ -26,6 +28,10 @@ public:
     void addSystemPool(Pool& pool);
     // Called with each block that enters a pool.
     void noteBlock(Pool& pool, std::uint64_t address, std::uint64_t size);
+
+    // Then with each that lies in no other block, and with each that leaves.
+    void noteOutermost(Pool& pool, const LiveEntry& block);
+    void noteLeaving(Pool& pool, const LiveEntry& block);
 
     // ---- Blocks that need no search ----
     // Whether the block is sure to touch no block of another pool. It is then noted too.
@@ -61,6 +67,7 @@ private:
     void offerAll(Pool& pool);
     Container* searchPool(Pool& parent, const Query& query);
     Container* placeIn(Pool& parent, const Query& query);
+    void addToIndex(Pool& pool);
     void listNeighbors(const Query& query);
     Container* searchAllPools(const Query& query);
     Container* innermostIn(Container& outer, const Query& query);
@@ -71,6 +78,9 @@ private:
     Region& region_;
     std::deque<Pool>& pools_;
     std::vector<Pool*> systemPools_;
+    DisjointRanges index_;
+    std::vector<Pool*> askedDirectly_;
+    std::size_t poolsSeen_ = 0;     // later ones are yet to be added to `askedDirectly_`
     std::vector<Pool*> neighbors_;  // that may have a block where the latest search looked
     std::uint64_t version_ = 1;     // changes whenever a pool's gap may have shrunk
     std::int64_t searchCredit_ = kMostSearchCredit;

@@ -100,10 +100,21 @@ BlockId LiveSet::allocateAt(const BlockEvent& event, std::uint64_t size, Index s
     return enterAt(event, clearAddress(event, size), site, event.thread.index).id;
 }
 
+void LiveSet::forgetAllBlocks() {
+    for (Pool& pool : pools_) {
+        pool.live.forEach([&](const LiveEntry& block) { search_.noteLeaving(pool, block); });
+        pool.live = {};
+        pool.extents.reset();
+        pool.placements = {};
+        pool.containers.clear();
+    }
+}
+
 void LiveSet::restore(Pool& pool, const LiveEntry& block) {
     pool.hasHadBlock = true;
     search_.noteBlock(pool, block.address, block.size);
     const LiveEntry& entry = pool.live.insert(block);
+    search_.noteOutermost(pool, entry);
     if (pool.offersAllBlocks) nesting::offer(pool, entry);
 }
 
@@ -139,7 +150,7 @@ const LiveEntry& LiveSet::enter(const BlockEvent& event, std::uint64_t size, Sit
 }
 
 const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, Index site,
-                                  Index thread) {
+                                  Index thread, const Container* container) {
     Pool& pool = event.pool;
     const BlockId id = stream_.blocks().allocate(event.time, dictionary_.threadId(thread),
                                                  dictionary_.siteId(site), event.address, size);
@@ -149,6 +160,7 @@ const LiveEntry& LiveSet::enterAt(const BlockEvent& event, std::uint64_t size, I
     ledger_.allocate(site, size, event.time);
     pool.hasHadBlock = true;
     search_.noteBlock(pool, event.address, size);
+    if (container == nullptr) search_.noteOutermost(pool, block);
     if (pool.offersAllBlocks) [[unlikely]]
         nesting::offer(pool, block);
     if (pool.extents) [[unlikely]]
@@ -188,6 +200,7 @@ void LiveSet::end(const BlockEvent& event, Pool& pool, const LiveEntry& block, I
 }
 
 void LiveSet::leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label) {
+    search_.noteLeaving(pool, block);
     if (pool.placements.size() != 0) nesting::moveOut(pool, block);
     if (block.mayBeContainer()) pool.firstBlocks.erase(block.id);
     if (pool.extents) [[unlikely]]

@@ -48,7 +48,8 @@ public:
     // For a caller that knows the site, container and all.
     Index siteOf(const SiteKey& key);
     protocol::BlockId allocateAt(const BlockEvent& event, std::uint64_t size, Index site);
-    // For a block from before a gap in the stream. It writes no event.
+    // For the blocks at a gap in the stream. These write no event.
+    void forgetAllBlocks();
     void restore(Pool& pool, const LiveEntry& block);
     void release(const BlockEvent& event, Index label = 0);
     // The same, but it is no anomaly if there is no block.
@@ -127,7 +128,8 @@ private:
     // no block. The second, like end(), takes a block that is already out of the pool's table.
     const LiveEntry& enter(const BlockEvent& event, std::uint64_t size, SiteKey site);
     void leave(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label);
-    const LiveEntry& enterAt(const BlockEvent& event, std::uint64_t size, Index site, Index thread);
+    const LiveEntry& enterAt(const BlockEvent& event, std::uint64_t size, Index site, Index thread,
+                             const Container* container = nullptr);
     void end(const BlockEvent& event, Pool& pool, const LiveEntry& block, Index label = 0);
 
     const LiveEntry& enterAmongOthers(const BlockEvent& event, std::uint64_t size, SiteKey site);

@@ -148,7 +148,9 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
 
 void LiveSet::pairPlain(AppThread& thread, Pool& pool, RecordRun& run, BlockClock clock,
                         Time& latest) {
-    if (!pool.mayClaim() || pool.extents || pool.live.size() == 0 || !held_.empty()) return;
+    if (!pool.mayClaim() || pool.isIndexed || pool.extents || pool.live.size() == 0 ||
+        !held_.empty())
+        return;
     PlainRun plain(*this, thread, pool);
     const std::size_t timed = plain.time(run, clock, latest);
     const std::size_t count = plain.pair(run, timed);

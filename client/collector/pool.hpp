@@ -14,6 +14,7 @@ namespace tidemark::client {
 struct LiveEntry {
     // It is also set for a block that continues another. Either needs more than a plain free.
     static constexpr Index kContainerFlag = 1U << 31;
+    static constexpr Index kIndexedFlag = 1U << 30;  // see ContainerSearch
 
     std::uint64_t address;
     protocol::BlockId id;
@@ -23,7 +24,7 @@ struct LiveEntry {
     mutable Index threadAndFlag;  // bit fields would be slow to write
 
     bool used() const { return id != 0; }
-    Index thread() const { return threadAndFlag & ~kContainerFlag; }
+    Index thread() const { return threadAndFlag & ~(kContainerFlag | kIndexedFlag); }
     bool mayBeContainer() const { return (threadAndFlag & kContainerFlag) != 0; }
 };
 
@@ -119,6 +120,10 @@ struct Pool {
     Interval bounds;  // of all blocks that it has had
     Interval gap;     // no other pool had a block here, as of `gapVersion`
     std::uint64_t gapVersion = 0;
+    bool isIndexed =
+        false;  // it lies among other pools, so its outermost blocks are in their index
+    std::size_t indexedBlocks = 0;
+    bool isAskedDirectly = true;  // the index may lack some of those blocks
 
     Pool* declaredParent = nullptr;
     Pool* parent = nullptr;      // as in its definition

@@ -42,7 +42,7 @@ const LiveEntry& LiveSet::enterAmongOthers(const BlockEvent& event, std::uint64_
             pool, {.address = event.address, .id = UINT64_MAX, .size = size, .site = index});
         for (const Container::Tenant& tenant : enclosed) move(event, tenant, &own);
     }
-    const LiveEntry& block = enterAt(event, size, index, event.thread.index);
+    const LiveEntry& block = enterAt(event, size, index, event.thread.index, container);
     if (container != nullptr) moveIn(event, block, *container, false);
     if (!enclosed.empty()) nesting::passHeightOn(nesting::makeContainer(pool, block));
     return block;
@@ -94,7 +94,7 @@ void LiveSet::move(const BlockEvent& cause, const Container::Tenant& tenant, Con
                        .continues = container != nullptr || wasOutermost};
     site.traits = dictionary_.traits(traits);
     site.container = container != nullptr ? container->site : 0;
-    const LiveEntry& block = enterAt(event, before.size, siteOf(site), before.thread());
+    const LiveEntry& block = enterAt(event, before.size, siteOf(site), before.thread(), container);
     noteContinuation(pool, before.id, block, first);
     if (container != nullptr) moveIn(event, block, *container, wasOutermost);
     search_.payForMove();

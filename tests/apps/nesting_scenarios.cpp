@@ -15,7 +15,7 @@ namespace {
 // one lies in the other, and all devices use the same addresses.
 class NestingModel {
 public:
-    explicit NestingModel(std::uint64_t seed) : random_(seed) {}
+    explicit NestingModel(std::uint64_t seed) : random_(seed), alignment_(seed % 2 == 0 ? 1 : 8) {}
 
     void step() {
         if (steps_++ % 150 == 0) addPool();
@@ -84,7 +84,7 @@ private:
         std::uint64_t begin = kHeap + region * kRegionBytes;
         std::uint64_t size = kRegionBytes;
         for (std::uint64_t level = random_() % kLevels; level != 0; --level) {
-            size = size / 3 - 1;
+            size = (size / 3 - 1) / alignment_ * alignment_;
             begin += random_() % 3 * size;
         }
         const Block block{pool, begin, begin + size};
@@ -114,6 +114,7 @@ private:
     }
 
     std::mt19937_64 random_;
+    std::uint64_t alignment_;  // the collector has an index for aligned blocks
     std::vector<Pool> pools_;
     std::vector<Block> blocks_;  // oldest first
     std::uint64_t steps_ = 0;
@@ -132,6 +133,15 @@ SCENARIO(randomNesting) {
     tell("wrong_totals", wrongTotals);
     tell("live_bytes", model.coveredBytes());
     tell("peak_bytes", model.peakBytes());
+}
+
+// Many pools are categories of one heap. At the very end, two blocks lie in those of another pool.
+SCENARIO(categories) {
+    const auto poolOf = [](std::uint64_t block) { return "pool " + std::to_string(block % 200); };
+    for (std::uint64_t block = 0; block < number; ++block)
+        TIDEMARK_ALLOC_IN(poolOf(block), kHeap + block * 48, 48);
+    TIDEMARK_ALLOC_IN(poolOf(1), kHeap + 1000 * 48, 48);
+    TIDEMARK_ALLOC_IN(poolOf(1), kHeap + 2002 * 48 + 8, 16);
 }
 
 // Ranges overlap in any way, also within a pool, and blocks are resized and given owners.

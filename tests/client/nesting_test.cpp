@@ -7,7 +7,7 @@ namespace {
 using Nesting = Recorded;
 
 TEST_F(Nesting, TheTotalIsTheSizeOfTheUnionOfTheLiveRanges) {
-    for (const std::uint64_t seed : {1, 2, 3, 4}) {
+    for (const std::uint64_t seed : {1, 2, 3, 4, 5, 7}) {
         const Replay replay = record("randomNesting", seed);
         EXPECT_EQ(told("wrong_totals"), 0U) << seed;
         EXPECT_EQ(replay.liveBytes, told("live_bytes")) << seed;
@@ -28,6 +28,13 @@ TEST_F(Nesting, PoolsThatOverlapInAnyWayLeaveNothingBehind) {
         EXPECT_EQ(reserved.size(), 7U);
         for (const auto& [pool, bytes] : reserved) EXPECT_EQ(bytes, 0U);
     }
+}
+
+TEST_F(Nesting, ManyPoolsMayLieAmongOneAnother) {
+    const Replay replay = record("categories", 400'000);
+    EXPECT_EQ(replay.live.size(), 400'002U);
+    EXPECT_EQ(replay.liveBytes, 400'000U * 48);
+    EXPECT_EQ(replay.timeline.notices.size(), 0U);
 }
 
 TEST_F(Nesting, EachBlockIsPlacedByItsOwnAddress) {

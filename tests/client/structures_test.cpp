@@ -5,6 +5,7 @@
 #include <set>
 
 #include "client/collector/address_table.hpp"
+#include "client/collector/disjoint_ranges.hpp"
 #include "client/collector/interner.hpp"
 #include "client/outputs/history.hpp"
 #include "client/preload/sampled_blocks.hpp"
@@ -12,6 +13,34 @@
 
 namespace tidemark::client {
 namespace {
+
+TEST(DisjointRanges, FindsWhatAListWould) {
+    std::mt19937_64 random(3);
+    for (const std::uint64_t base : {0UL, 0x7f00'0000'0000UL, ~0UL << 33}) {
+        DisjointRanges ranges;
+        std::vector<Interval> model;
+        for (int step = 0; step < 20'000; ++step) {
+            const std::uint64_t begin =
+                base + random() % (std::uint64_t{1} << random() % 32) / 4 * 4;
+            const Interval range = Interval::ofBlock(begin, random() % (1U << random() % 20));
+            std::set<std::uint64_t> expected;
+            for (const Interval other : model)
+                if (range.overlaps({other.begin, (other.end + 7) / 8 * 8}))
+                    expected.insert(other.begin);
+            std::set<std::uint64_t> found;
+            ranges.forEachTouching(range,
+                                   [&](std::uint64_t start) { return found.insert(start).second; });
+            ASSERT_EQ(found, expected) << step;
+            const bool fits = expected.empty() && begin % 8 == 0;
+            ASSERT_EQ(ranges.tryAdd(range), fits) << step;
+            if (fits) model.push_back(range);
+            if (random() % 300 >= model.size()) continue;
+            std::swap(model[random() % model.size()], model.back());
+            ranges.remove(model.back());
+            model.pop_back();
+        }
+    }
+}
 
 struct Entry {
     std::uint64_t address;

@@ -133,12 +133,7 @@ std::vector<protocol::Zone> CaptureBuilder::State::openZones(Time end) const {
 }
 
 void CaptureBuilder::State::restore(const Restatement& restatement) {
-    for (client::Pool& each : liveSet.pools()) {
-        each.live = {};
-        each.extents.reset();
-        each.placements = {};
-        each.containers.clear();
-    }
+    liveSet.forgetAllBlocks();
     for (const protocol::LiveBlock& block : restatement.blocks) {
         client::Pool& home = pool(dictionary.siteAt(indexOf(block.site)).pool);
         if (home.live.find(block.address) != nullptr) fail("two live blocks have one address");
