@@ -195,8 +195,14 @@ private:
     }
 
     void reportLosses() {
-        if (const std::uint64_t lost = region_.lostEvents.exchange(0))
-            stream_.timeline().losses.push_back({now(), lost});
+        const std::uint64_t lost = region_.lostEvents.exchange(0);
+        if (lost == 0) return;
+        stream_.timeline().losses.push_back({now(), lost});
+        if (region_.ringIndexes.everUsed() == kMaxRings - 1)
+            stream_.timeline().notices.push_back(
+                {now(),
+                 "The program reached the limit of 8,191 threads that record at one time. "
+                 "The events of any more threads were lost."});
     }
 
     void keepWithinBounds() {

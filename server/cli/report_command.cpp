@@ -1,6 +1,8 @@
+#include <algorithm>
 #include <iostream>
 
 #include "server/cli/answer_commands.hpp"
+#include "server/error.hpp"
 #include "server/report/job_report.hpp"
 
 namespace tidemark::server {
@@ -42,7 +44,13 @@ void ReportCommand::run() const {
         options.push_back(aboutFile(
             *this, file, [&] { return reportOptionsFor(*this, *captures[file], rules); }));
     std::optional<JobReport> job;
-    if (captures.size() > 1) job.emplace(captures, rules);
+    // Only captures that run on a clock can be laid side by side.
+    const bool areTimed = std::ranges::all_of(captures, [](const CapturePtr& capture) {
+        return overviewOf(*capture).process.timeUnit == protocol::TimeUnit::Nanoseconds;
+    });
+    if (jobOnly && !areTimed)
+        throw Error("--job needs files with times in seconds; tidemark diff compares these");
+    if (captures.size() > 1 && areTimed) job.emplace(captures, rules);
 
     if (json) {
         return printEach(*this, [&](std::size_t file) {

@@ -70,7 +70,7 @@ Exported exportCapture(const Capture& capture, const ExportOptions& options,
         options.format != Folded && options.format != Pprof && options.format != ZonesCsv;
     if (listsBlocks && overviewOf(capture).process.unknown.blocks)
         job.warnings.emplace_back(
-            "Each block in this export is a change of one of the file's sums.");
+            "Each block in this export is part of a change of one of the file's sums.");
     if (options.perDevice && devices.empty())
         job.warnings.emplace_back("The capture has no device, so one file holds all its events.");
 

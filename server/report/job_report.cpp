@@ -104,7 +104,7 @@ void JobReport::writeMembers(Page& page, std::size_t top) const {
         const protocol::Totals& total = sheet.overview.total;
         const std::uint64_t onDevice = highestDevicePeak(sheet.overview);
         table.add({member.name, sheet.bytes(parts_.front().peak.shares[index]),
-                   sheet.bytes(total.peakBytes), sheet.time(total.peakTime + member.offset),
+                   sheet.bytes(total.peakBytes), formatDuration(total.peakTime + member.offset),
                    onDevice > 0 ? formatBytes(onDevice) : "",
                    sheet.overview.process.unknown.turnover ? "" : sheet.count(total.allocations),
                    sheet.bytes(findLeaks(*member.capture, rules_).leaked.bytes),

@@ -190,6 +190,9 @@ Description describeZone(const server::Overview& overview, const server::ZoneSum
 }
 
 QString explainMissingStack(const server::Overview& overview) {
+    const protocol::Origin origin = overview.process.origin;
+    if (origin == protocol::Origin::Import || origin == protocol::Origin::ImportedWindow)
+        return "The imported file has no stack for these blocks.";
     if (overview.process.stackDepth == 0) {
         return "Stacks were off in this run. Start the app without TIDEMARK_STACKS=0 to record "
                "them, or tell blocks apart with labels and owners.";

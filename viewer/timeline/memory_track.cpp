@@ -194,7 +194,8 @@ Badge MemoryTrack::peak(const Plot& plot) const {
     const protocol::Totals& totals = graph_.value.totals;
     if (totals.peakBytes == 0 || !graph_.value.filter.isEmpty()) return {};
     return {plot, totals.peakTime, valueScale(plot).yOf(static_cast<double>(totals.peakBytes)),
-            "Peak " + sizeText(totals.peakBytes, estimate())};
+            (document().overview().isOneInstant() ? "Live " : "Peak ") +
+                sizeText(totals.peakBytes, estimate())};
 }
 
 void MemoryTrack::paintBadges(QPainter& painter, const Plot& plot, const ValueScale& values) const {

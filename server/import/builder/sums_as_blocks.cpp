@@ -6,6 +6,12 @@
 
 namespace tidemark::server::importing {
 
+namespace {
+
+constexpr std::uint64_t kUnnoticedShare = 16;  // one in this many of the total
+
+}  // namespace
+
 SumsAsBlocks::SumsAsBlocks(CaptureBuilder& builder)
     : builder_(builder), thread_(builder.addThread(0, "all threads")) {
     builder.process().unknown = {.blocks = true, .turnover = true, .lifetimes = true};
@@ -22,16 +28,24 @@ void SumsAsBlocks::set(Time time, const Sums& sums) {
             builder_.release(thread_, key.pool, sum.pieces.back().address);
             addresses_.giveBack(sum.pieces.back().address);
             sum.bytes -= sum.pieces.back().bytes;
+            totalBytes_ -= sum.pieces.back().bytes;
         }
     }
     for (const auto& [key, bytes] : sums) {
-        Sum& sum = sums_[key];
-        if (sum.bytes == bytes) continue;
-        const Piece& piece = sum.pieces.emplace_back(Piece{addresses_.take(), bytes - sum.bytes});
-        builder_.allocate(
-            thread_, {.pool = key.pool, .stack = key.stack, .label = key.label, .owner = key.owner},
-            piece.address, piece.bytes);
-        sum.bytes = bytes;
+        // A fall that ends a piece in part ends it all first, which dents the curve. So a large
+        // rise is cut into ever smaller pieces.
+        for (Sum& sum = sums_[key]; sum.bytes < bytes;) {
+            const std::uint64_t rise = bytes - sum.bytes;
+            const bool isLarge = rise > (totalBytes_ + rise) / kUnnoticedShare;
+            const Piece& piece =
+                sum.pieces.emplace_back(Piece{addresses_.take(), isLarge ? rise - rise / 2 : rise});
+            builder_.allocate(
+                thread_,
+                {.pool = key.pool, .stack = key.stack, .label = key.label, .owner = key.owner},
+                piece.address, piece.bytes);
+            sum.bytes += piece.bytes;
+            totalBytes_ += piece.bytes;
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-// For a file that has sums of bytes and no blocks. Each rise of a sum becomes a block, and a fall
+// For a file that has sums of bytes and no blocks. Each rise of a sum becomes blocks, and a fall
 // ends the newest ones. The capture says that it does not know its blocks, so none is shown.
 #pragma once
 
@@ -39,6 +39,7 @@ private:
     CaptureBuilder& builder_;
     Id thread_;
     Time nextInstant_ = 0;
+    std::uint64_t totalBytes_ = 0;
     MadeUpAddresses addresses_;
     std::map<SumKey, Sum> sums_;
 };

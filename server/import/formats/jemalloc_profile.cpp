@@ -141,6 +141,7 @@ private:
         protocol::Process& process = builder_.process();
         if (!code_.program().empty()) process.name = fileName(code_.program());
         process.timeUnit = protocol::TimeUnit::None;
+        process.startUnixNs = modifiedUnixNs(input_.file());
         process.sampleBytes = *period_ > 1 ? *period_ : 0;
         // Only its name, PREFIX.PID.NUMBER.f.heap, tells that a profile was written at exit.
         const bool isFinal = fileName(input_.file().name()).find(".f.heap") != std::string::npos;

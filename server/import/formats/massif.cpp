@@ -1,5 +1,6 @@
 // Every massif snapshot has the heap's size, but only a detailed one has its call stacks. Between
-// two of those, a stack keeps what it has in both, and the rest of the heap has no stack.
+// two of those, a stack keeps what it has in both, less whatever the heap has shrunk by, since that
+// may have been any stack's. The rest of the heap has no stack.
 #include <algorithm>
 #include <utility>
 
@@ -24,26 +25,24 @@ public:
     Ending run() {
         const std::vector<MassifSnapshot>& snapshots = file_.snapshots;
         const MassifSnapshot* lastDetailed = nullptr;
-        auto nextDetailed = snapshots.begin();
-        bool isShownShared = false;
+        auto next = snapshots.begin();  // the next detailed one
+        bool isBetween = false;
         for (auto snapshot = snapshots.begin(); snapshot != snapshots.end(); ++snapshot) {
-            if (nextDetailed <= snapshot)
-                nextDetailed = std::find_if(snapshot, snapshots.end(), isDetailed);
-            const bool hasNext = nextDetailed != snapshots.end();
+            if (next <= snapshot) next = std::find_if(snapshot, snapshots.end(), isDetailed);
+            const bool hasNext = next != snapshots.end();
             Sums changes;
             // massif takes its snapshot of a peak only when the heap next shrinks, so others of
             // the same heap may come just before it.
-            if (hasNext && nextDetailed->heapBytes == snapshot->heapBytes) {
-                if (lastDetailed != &*nextDetailed || isShownShared)
-                    show(*nextDetailed->stacks, changes);
-                lastDetailed = &*nextDetailed;
-                isShownShared = false;
-            } else if (lastDetailed != nullptr && !std::exchange(isShownShared, true)) {
-                show(sharedBy(*lastDetailed->stacks, hasNext ? *nextDetailed : *lastDetailed),
-                     changes);
+            if (hasNext && next->heapBytes == snapshot->heapBytes) {
+                if (lastDetailed != &*next || isBetween) assume(*next->stacks, changes);
+                lastDetailed = &*next;
+                isBetween = false;
+            } else if (lastDetailed != nullptr && !std::exchange(isBetween, true)) {
+                assume(sharedBy(*lastDetailed->stacks, hasNext ? *next : *lastDetailed), changes);
             }
-            // Nothing tells which of the stacks has shrunk.
-            if (shownBytes_ > snapshot->heapBytes) show({}, changes);
+            // Doubling keeps a heap that shrinks slowly from changing every stack each time.
+            if (assumedBytes_ - std::min(assumedBytes_, snapshot->heapBytes) > doubtedBytes_)
+                doubt(std::max(assumedBytes_ - snapshot->heapBytes, 2 * doubtedBytes_), changes);
             replay(*snapshot, std::move(changes));
         }
         explain();
@@ -69,11 +68,19 @@ private:
         return {heap_, stack, stack == 0 ? builder_.text("below massif's threshold") : 0};
     }
 
-    void show(const MassifStacks& stacks, Sums& changes) {
-        for (const auto& [stack, bytes] : shown_) changes[keyOf(stack)] = 0;
-        shown_ = stacks;
+    void assume(MassifStacks stacks, Sums& changes) {
+        for (const auto& [stack, bytes] : assumed_) changes[keyOf(stack)] = 0;
+        assumed_ = std::move(stacks);
+        doubt(0, changes);
+        assumedBytes_ = shownBytes_;
+    }
+
+    // Shows each stack with that much less than was assumed.
+    void doubt(std::uint64_t bytesOfEach, Sums& changes) {
+        doubtedBytes_ = bytesOfEach;
         shownBytes_ = 0;
-        for (const auto& [stack, bytes] : shown_) shownBytes_ += changes[keyOf(stack)] = bytes;
+        for (const auto& [stack, bytes] : assumed_)
+            shownBytes_ += changes[keyOf(stack)] = bytes - std::min(bytes, bytesOfEach);
     }
 
     void replay(const MassifSnapshot& snapshot, Sums changes) {
@@ -98,7 +105,7 @@ private:
             snapshots.size(), detailed,
             detailed == std::ssize(snapshots)
                 ? ""
-                : " The others show the stacks of the detailed snapshots around them."));
+                : " In the others, a stack shows only what it has likely kept."));
         const auto highest = std::ranges::max_element(snapshots, {}, [](const MassifSnapshot& one) {
             return one.heapBytes + one.extraBytes + one.stackBytes;
         });
@@ -118,7 +125,9 @@ private:
     PoolId heap_;
     PoolId extra_;
     PoolId threadStacks_;
-    MassifStacks shown_;
+    MassifStacks assumed_;
+    std::uint64_t assumedBytes_ = 0;
+    std::uint64_t doubtedBytes_ = 0;
     std::uint64_t shownBytes_ = 0;
 };
 

@@ -128,7 +128,7 @@ TEST_F(SummaryTest, FindsGrowthAndDifferencesInMassifFiles) {
               R"(["leak",2800000,null])");
 }
 
-TEST_F(SummaryTest, ShowsNoStacksThatAMassifSnapshotCannotHold) {
+TEST_F(SummaryTest, FitsTheStacksOfADetailedSnapshotToTheOthers) {
     const auto snapshot = [](int number, int bytes, const std::string& tree) {
         return "snapshot=" + std::to_string(number) + "\ntime=" + std::to_string(number) +
                "\nmem_heap_B=" + std::to_string(bytes) +
@@ -143,7 +143,7 @@ TEST_F(SummaryTest, ShowsNoStacksThatAMassifSnapshotCannotHold) {
     const std::string rows = ".selection.groups | map([.stack[0].function // .label, .bytes])";
     EXPECT_EQ(ask("report input --at 2ms", rows),
               R"([["f",99],["between detailed snapshots",50],["below massif's threshold",1]])");
-    EXPECT_EQ(ask("report input --at end", rows), R"([["between detailed snapshots",60]])");
+    EXPECT_EQ(ask("report input --at end", rows), R"([["f",59],["between detailed snapshots",1]])");
     EXPECT_THAT(notices(), HasSubstr("The highest snapshot, number 2, has no call stacks"));
 
     open(write(file.substr(0, file.rfind("mem_heap_extra") - 2)));
