@@ -15,8 +15,11 @@ BUNDLE = BUILD / "gpu-bundle"
 PROBE = BUILD / "bin/tidemark-gpu-probe-simulated"
 CUPTI = BUILD / "tests/client/cuda/simulated/libcupti.so.0"
 SIMULATED = "--probe", PROBE, "--cupti", CUPTI, "--kernels", "20000", "--rounds", "1"
+# The usual limits are for a machine that does nothing else.
+SIMULATED += "--time-limit", "300"
 OURS = "TIDEMARK", "PYTHON", "CUDA_INJECTION", "NVTX"
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith(OURS)}
+ENVIRONMENT["CUDA_VISIBLE_DEVICES"] = ""  # a real GPU would change the example's verdict
 
 
 def verdicts_in(output):

@@ -115,7 +115,8 @@ def run_with_limit(results: Results, seconds: int, *command: str | Path) -> tupl
     limited = [BUNDLE / "bin/tidemark-time-limit", str(seconds), *command]
     with results.log.open("ab") as log:
         begin = log.tell()
-        status = subprocess.call(limited, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        # On Ctrl-C, subprocess.call would kill it before it has ended the check's processes.
+        status = subprocess.Popen(limited, stdin=subprocess.DEVNULL, stdout=log, stderr=log).wait()
     return status, results.log.read_bytes()[begin:].decode(errors="replace")
 
 
