@@ -33,7 +33,14 @@ ActingAs::~ActingAs() {
 
 // Only a debugger may look through another process's root, so that is avoided where it can be.
 std::string asSeenBy(std::uint32_t pid, const std::string& path) {
-    return procfs::hasOwnViewOfFiles(pid) ? "/proc/" + std::to_string(pid) + "/root" + path : path;
+    const std::string process = "/proc/" + std::to_string(pid);
+    for (const auto& [own, entry] :
+         {std::pair<std::string_view, const char*>("/dev/stdout", "/fd/1"),
+          {"/dev/stderr", "/fd/2"},
+          {"/dev/fd/", "/fd/"},
+          {"/proc/self/", "/"}})
+        if (path.starts_with(own)) return process + entry + path.substr(own.size());
+    return procfs::hasOwnViewOfFiles(pid) ? process + "/root" + path : path;
 }
 
 }  // namespace tidemark::client

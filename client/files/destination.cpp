@@ -103,6 +103,7 @@ Refusal Destination::followLink(const Descriptor& link, bool isLast) {
     endsInLink_ |= isLast;
     // These links lead to open files and to other mount namespaces, which their text does not name.
     if (isInProc(folder())) {
+        goesThroughProc_ = true;
         isOpenFile_ = isLast;
         if (!isLast) folder_ = Descriptor(openat(folder(), name(), kFolderFlags));
         return refusalUnless(folder() >= 0);
@@ -126,7 +127,7 @@ Refusal Destination::judge() {
     isStream_ = isFixed_ = false;
     if (fstatat(folder(), name(), &found_, isOpenFile_ ? 0 : AT_SYMLINK_NOFOLLOW) != 0) {
         found_ = {};
-        return refusalUnless(errno == ENOENT && faccessat(folder(), ".", W_OK, 0) == 0);
+        return refusalUnless(errno == ENOENT && faccessat(folder(), ".", W_OK, AT_EACCESS) == 0);
     }
     if (S_ISDIR(found_.st_mode)) return {EISDIR, "it is a directory"};
     if (S_ISLNK(found_.st_mode)) return {EEXIST, "a link has taken its place"};
@@ -148,9 +149,10 @@ Refusal Destination::judgeFile() {
     // The export of a read-only capture is read-only, and may still be made again.
     const bool isOurs = found_.st_uid == geteuid();
     const bool hasWishedMode = isOurs && (found_.st_mode & ACCESSPERMS) == wish_.mode;
-    if (!hasWishedMode && faccessat(folder(), name(), W_OK, 0) != 0) return {errno};
+    if (!hasWishedMode && faccessat(folder(), name(), W_OK, AT_EACCESS) != 0) return {errno};
 
-    isFixed_ = isOpenFile_ || isMounted(file.get()) || faccessat(folder(), ".", W_OK, 0) != 0;
+    isFixed_ =
+        isOpenFile_ || isMounted(file.get()) || faccessat(folder(), ".", W_OK, AT_EACCESS) != 0;
     if (isFixed_ && (!isOurs || found_.st_nlink > 1))
         return {EPERM, "it cannot be replaced, and belongs to another user or has other names"};
     if (isFixed_ && found_.st_size != 0 && !wish_.mayOverwrite)

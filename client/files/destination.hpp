@@ -64,6 +64,10 @@ public:
     const char* name() const { return name_.data(); }
     // For messages: the path, with a link at its end replaced by where that leads.
     const char* path() const { return path_.data(); }
+    // Such a path, as /dev/fd/5/x is, leads elsewhere once a process closes a file or ends.
+    bool goesThroughProc() const { return goesThroughProc_; }
+    // The name is one of the kernel's links in /proc, to a file that may have no other name.
+    bool isOpenFile() const { return isOpenFile_; }
     // Whether the name belongs to this open file at present.
     bool holds(int file) const;
 
@@ -111,7 +115,8 @@ private:
     ProbeBuffer buffer_{};
     struct stat found_ {};
     bool endsInLink_ = false;
-    bool isOpenFile_ = false;  // the name is one of the kernel's links in /proc
+    bool goesThroughProc_ = false;
+    bool isOpenFile_ = false;
     bool isStream_ = false;
     bool isFixed_ = false;
 };

@@ -220,17 +220,14 @@ void GrowingCapture::keepReachable(bool mayMove) {
 // Returns whether the capture still has a name, though its path does not lead to it.
 bool GrowingCapture::followMove() {
     const int file = file_.descriptor.get();
-    if (place_->isFixed() && place_->holds(file)) return true;
+    if (place_->isOpenFile() || (place_->goesThroughProc() && place_->holds(file))) return true;
     if (statusOf(file).st_nlink == 0) return false;
     std::string now(PATH_MAX, '\0');
     const std::string link = "/proc/thread-self/fd/" + std::to_string(file);
     now.resize(std::max<ssize_t>(readlink(link.c_str(), now.data(), now.size()), 0));
     const int error = checkLeadsTo(now, file);
-    // An app that has changed its user or its root cannot see the path any more. Nor can we, if
-    // the path went through a process that has ended.
-    if (error != 0)
-        return (now.empty() || error == EACCES || path_.starts_with("/proc/")) &&
-               place_->holds(file);
+    // The path may be closed to us by now, or /proc may be absent.
+    if (error != 0) return (now.empty() || error == EACCES) && place_->holds(file);
     // NFS keeps a removed file under such a name until it is closed.
     if (lastPartOf(now).starts_with(".nfs")) return false;
     auto next = std::make_shared<Destination>(Destination::Wish{});

@@ -4,6 +4,7 @@
 
 #include "client/files/destination.hpp"
 #include "client/system/pages.hpp"
+#include "client/system/seccomp_filter.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -28,6 +29,8 @@ int saveTextAt(Destination& place, const char* path, std::string_view text) {
 
 int saveText(const char* path, std::string_view text) {
     if (path == nullptr) return EFAULT;
+    const Permit permit(need::kWriteFile);
+    if (!permit) return EPERM;
     auto* const place = static_cast<Destination*>(mapPages(sizeof(Destination), PageUse::Plain));
     if (place == nullptr) return ENOMEM;
     std::construct_at(place, Destination::Wish{.kind = FileKind::Export, .mayOverwrite = true});

@@ -58,6 +58,13 @@ constexpr NeededCall kNeededCalls[] = {
     {need::kPrint, {SYS_rt_sigtimedwait}},
 };
 
+// Those of client/files/destination.cpp, behind need::kWriteFile.
+constexpr int kCallsToWriteFile[] = {SYS_close,     SYS_faccessat, SYS_faccessat2, SYS_fchmod,
+                                     SYS_fcntl,     SYS_flock,     SYS_fstat,      SYS_fstatfs,
+                                     SYS_ftruncate, SYS_geteuid,   SYS_getrandom,  SYS_newfstatat,
+                                     SYS_openat,    SYS_pread64,   SYS_readlinkat, SYS_renameat,
+                                     SYS_renameat2, SYS_statx,     SYS_unlinkat,   SYS_write};
+
 // Runs a classic BPF program on a call whose arguments are known in part. Where a jump depends on
 // an unknown one, it goes both ways.
 class FilterWalk {
@@ -175,6 +182,8 @@ Needs needsForbiddenBy(std::span<const sock_filter> filter) {
     Needs forbidden = need::kUnlisted;
     for (const NeededCall& needed : kNeededCalls)
         if (!alwaysAllows(filter, needed.call)) forbidden |= needed.by;
+    for (const int number : kCallsToWriteFile)
+        if (!alwaysAllows(filter, {number})) forbidden |= need::kWriteFile;
     return forbidden;
 }
 

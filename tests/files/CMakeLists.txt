@@ -1,3 +1,3 @@
 tidemark_add_python_tests(files
     test_rule.Replacing test_rule.Modes test_rule.Streams test_rule.OtherUsers test_rule.Mounts
-    test_vanishing test_build_ids)
+    test_rule.Filters test_vanishing test_build_ids)

@@ -1,5 +1,6 @@
 """The rule in docs/files.md, tried on every writer."""
 
+import errno
 import gzip
 import os
 import shutil
@@ -7,9 +8,11 @@ import sqlite3
 import subprocess
 import unittest
 from contextlib import closing
+from pathlib import Path
 
 from writers import BUILD, COMMAND, FORMATS, HELLO, NOTES, SCENARIO, VIEWER, Writers, mode_of
 
+INCLUDE = Path(__file__).resolve().parents[2] / "client/include"
 STRANGER = 54321
 
 
@@ -131,6 +134,36 @@ class Replacing(Writers):
         self.assertEqual(os.listdir(self.spare), ["out"])
 
 
+@unittest.skipUnless(os.uname().machine == "x86_64", "the filter has that machine's numbers")
+class Filters(Writers):
+    def write_with_filter_against(self, call):
+        """The app is killed if it makes the system call of that number."""
+        program = f"""#include <linux/filter.h>
+            #include <linux/seccomp.h>
+            #include <sys/prctl.h>
+            #include <tidemark/query.h>
+            int main(int count, char** words) {{
+                struct sock_filter steps[] = {{
+                    BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+                    BPF_JUMP(BPF_JMP | BPF_JEQ, {call}, 0, 1),
+                    BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
+                    BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)}};
+                struct sock_fprog filter = {{4, steps}};
+                prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+                if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter)) return 99;
+                return tidemark_write_zones_csv(words[1]);
+            }}"""
+        app, lib = self.root / "app", BUILD / "lib"
+        flags = ["-DTIDEMARK_ENABLE", f"-I{INCLUDE}", f"-L{lib}", f"-Wl,-rpath,{lib}", "-ltidemark"]
+        subprocess.run(["gcc", "-xc", "-", "-o", app, *flags], input=program.encode(), check=True)
+        return self.call(app, self.root / "out.csv")
+
+    def test_a_table_is_written_only_if_the_apps_filter_allows_it(self):
+        flock, reboot = 73, 169
+        self.assertEqual(self.write_with_filter_against(reboot).returncode, 0)
+        self.assertEqual(self.write_with_filter_against(flock).returncode, errno.EPERM)
+
+
 class Modes(Writers):
     def test_an_empty_file_that_all_may_read_is_closed_to_them(self):
         os.umask(0)
@@ -185,6 +218,17 @@ class Streams(Writers):
         self.assertTrue(log.read_bytes().startswith(NOTES))
         self.assertEqual(log.read_bytes().count(FORMATS["zones-csv"]), 2)
         self.assertEqual(mode_of(log), 0o644)
+
+    def test_a_capture_goes_to_a_file_on_standard_output(self):
+        path = self.root / "out"
+        for write in [
+            lambda out: self.call(HELLO, variables={"TIDEMARK_OUTPUT": "/dev/stdout"}, stdout=out),
+            lambda out: self.in_app("tidemark_start_capture", "/dev/stdout", stdout=out),
+        ]:
+            with path.open("wb") as out:
+                result = write(out)
+            self.assert_written(result, path, b"TIDEMARK")
+            self.assertEqual(result.stderr, b"")
 
     def test_captures_and_pictures_go_to_a_pipe(self):
         self.call(COMMAND, "import", self.table, "-o", self.root / "file.tide")
