@@ -25,7 +25,7 @@ enum { kLostBytes = 12345, kChildBytes = 50003, kPairs = 300000, kThreads = 3, k
 
 static void* volatile sink;
 static atomic_int stage;
-static atomic_int threadsDone;
+static atomic_int threadsStarted;
 
 static void require(int holds) {
     if (!holds) abort();
@@ -88,16 +88,16 @@ static void filter(const int* calls, unsigned listed, unsigned others, unsigned 
         SYS_rt_sigprocmask, SYS_getrandom, SYS_clock_nanosleep
 
 static void* churnAcrossStages(void* isLate) {
+    atomic_fetch_add(&threadsStarted, 1);
     while (isLate != NULL && atomic_load(&stage) == 0) continue;
     churn(kPairs);
     while (atomic_load(&stage) == 0) continue;
     loseFromDeepDown(kLostBytes);
-    atomic_fetch_add(&threadsDone, 1);
     return NULL;
 }
 
 static void* sleepLong(void* unused) {
-    atomic_store(&stage, 2);
+    atomic_fetch_add(&threadsStarted, 1);
     sleep(1000);
     return unused;
 }
@@ -106,10 +106,11 @@ static void* sleepLong(void* unused) {
 static void filterAllThreads(void) {
     pthread_t threads[kThreads + 1];
     pthread_create(&threads[kThreads], NULL, sleepLong, NULL);
-    while (atomic_exchange(&stage, 0) == 0) continue;
     for (int index = 0; index < kThreads; ++index)
         pthread_create(&threads[index], NULL, churnAcrossStages, index == 0 ? threads : NULL);
-    usleep(5000);
+    // A thread that is still starting makes calls that the filter forbids.
+    do usleep(1000);
+    while (atomic_load(&threadsStarted) != kThreads + 1);
     ALLOW_ONLY(SECCOMP_FILTER_FLAG_TSYNC, THREADED);
     atomic_store(&stage, 1);
     for (int index = 0; index < kThreads; ++index) pthread_join(threads[index], NULL);
