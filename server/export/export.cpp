@@ -42,6 +42,22 @@ void checkOptions(const ExportOptions& options, const std::filesystem::path& out
         throw Error("the output needs a file's name, to which each device's number is added");
 }
 
+// Throws if the file that was imported does not tell the weight.
+FoldedWeight weightFor(const Overview& overview, std::optional<FoldedWeight> asked) {
+    using enum FoldedWeight;
+    const auto refuse = [](std::string_view unknown) {
+        return Error(fmt::format(
+            "the file does not tell {}; export the bytes that are live at its end (--by live)",
+            unknown));
+    };
+    const protocol::Unknowns& unknown = overview.process.unknown;
+    if (asked == Allocations && (unknown.turnover || unknown.blocks))
+        throw refuse("how many allocations there were");
+    if (asked == AllocatedBytes && unknown.turnover) throw refuse("how much was allocated in all");
+    if (asked == PeakBytes && overview.isOneInstant()) throw refuse("the peak");
+    return asked.value_or(overview.isOneInstant() ? LiveBytes : PeakBytes);
+}
+
 PoolId poolNamed(const Capture& capture, const std::string& name) {
     std::string names;
     for (const protocol::PoolDef& pool : definedPools(capture)) {
@@ -60,17 +76,18 @@ Exported exportCapture(const Capture& capture, const ExportOptions& options,
                        const std::function<void(double)>& progress) {
     checkOptions(options, output);
     const PoolId pool = options.pool ? poolNamed(capture, *options.pool) : 0;
+    const FoldedWeight weight = weightFor(overviewOf(capture), options.weight);
     const auto devices = options.perDevice ? devicesOf(capture) : std::vector<std::int32_t>();
     Outputs outputs(output, devices, options.sources);
-    ExportJob job{capture, pool, options.weight.value_or(FoldedWeight::PeakBytes),
-                  outputs, stop, {progress, overviewOf(capture).events}};
+    ExportJob job{capture, pool, weight, outputs, stop, {progress, overviewOf(capture).events}};
     for (const Caveat& caveat : caveatsOf(capture))
         if (caveat.warns || caveat.kind == kUnknownsCaveat) job.warnings.push_back(caveat.text);
     const bool listsBlocks =
         options.format != Folded && options.format != Pprof && options.format != ZonesCsv;
     if (listsBlocks && overviewOf(capture).process.unknown.blocks)
         job.warnings.emplace_back(
-            "Each block in this export is part of a change of one of the file's sums.");
+            "The file has totals and no single blocks, so the allocations and frees in this export "
+            "are made up to follow those totals.");
     if (options.perDevice && devices.empty())
         job.warnings.emplace_back("The capture has no device, so one file holds all its events.");
 

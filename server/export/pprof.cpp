@@ -100,18 +100,29 @@ constexpr std::array<std::pair<std::string_view, std::string_view>, 5> kSampleTy
     {"peak_space", "bytes"},
 }};
 
+// The indexes in kSampleTypes of those that the capture tells. An imported file may lack some.
+std::vector<std::size_t> knownSampleTypes(const Overview& overview) {
+    const protocol::Unknowns& unknown = overview.process.unknown;
+    const std::array<bool, kSampleTypes.size()> isUnknown{unknown.turnover || unknown.blocks,
+                                                          unknown.turnover, unknown.blocks, false,
+                                                          overview.isOneInstant()};
+    std::vector<std::size_t> known;
+    for (std::size_t type = 0; type < isUnknown.size(); ++type)
+        if (!isUnknown.at(type)) known.push_back(type);
+    return known;
+}
+
 std::map<std::uint64_t, StackSample> samplesOf(ExportJob& job) {
     std::map<std::uint64_t, StackSample> samples;
     const auto add = [&](BlockSet::Kind kind, std::size_t bytesAt, bool withCount) {
         for (HolderGroup& group : weighStacks(job, kind)) {
             StackSample& sample = samples[group.key];
             sample.values.at(bytesAt) = group.bytes;
-            if (withCount && !overviewOf(job.capture).process.unknown.blocks)
-                sample.values.at(bytesAt - 1) = group.count;
+            if (withCount) sample.values.at(bytesAt - 1) = group.count;
             sample.group = std::move(group);
         }
     };
-    add(BlockSet::Kind::Allocated, 1, true);
+    if (!overviewOf(job.capture).process.unknown.turnover) add(BlockSet::Kind::Allocated, 1, true);
     add(BlockSet::Kind::LiveAtEnd, 3, true);
     add(BlockSet::Kind::LiveAtPeak, 4, false);
     return samples;
@@ -137,10 +148,12 @@ private:
 
     void writeHead() {
         const Overview& overview = overviewOf(job_.capture);
-        for (const auto& [type, unit] : kSampleTypes)
+        for (const std::size_t index : types_) {
+            const auto& [type, unit] = kSampleTypes.at(index);
             profile_.message(SampleTypeField,
                              ProtoMessage().number(1, stringOf(type)).number(2, stringOf(unit)));
-        profile_.number(DefaultSampleTypeField, stringOf(kSampleTypes.back().first));
+        }
+        profile_.number(DefaultSampleTypeField, stringOf(kSampleTypes.at(types_.back()).first));
         profile_.number(TimeField, overview.process.startUnixNs);
         if (overview.process.timeUnit == protocol::TimeUnit::Nanoseconds)
             profile_.number(DurationField, overview.end);
@@ -161,7 +174,7 @@ private:
         ProtoMessage message;
         for (const SourceFrame& frame : frames)
             message.number(1, locationOf(frame, group.stack != 0));
-        for (const std::uint64_t value : sample.values) message.number(2, value);
+        for (const std::size_t type : types_) message.number(2, sample.values.at(type));
         const auto tag = [&](std::string_view key, const std::string& text) {
             if (!text.empty())
                 message.message(3,
@@ -200,6 +213,7 @@ private:
     }
 
     ExportJob& job_;
+    std::vector<std::size_t> types_ = knownSampleTypes(overviewOf(job_.capture));
     Gzip gzip_;
     ProtoMessage profile_;  // what is not yet compressed
     std::unordered_map<std::string, std::uint64_t> strings_;
