@@ -4,6 +4,7 @@
 
 #include "server/findings/wording.hpp"
 #include "server/leaks/holder_tree.hpp"
+#include "server/query/massif_pools.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -47,6 +48,24 @@ void addFate(const Capture& capture, Finding& finding) {
     } else {
         finding.message += fmt::format(" These blocks are still held by {}.", holder);
         finding.advice = "Remove what is no longer needed from the holder, or put a limit on it.";
+    }
+}
+
+// A program frees neither the allocator's overhead nor its threads' stacks. The overhead follows
+// the blocks, so its growth is news only if no site's growth explains it, as with many tiny blocks.
+void explainMassifPools(std::vector<Finding>& found) {
+    if (std::ranges::count(found, "malloc", &Finding::poolName) > 0)
+        std::erase_if(found,
+                      [](const Finding& one) { return one.poolName == kMassifOverheadPool; });
+    for (Finding& finding : found) {
+        if (finding.poolName == kMassifOverheadPool)
+            finding.advice =
+                "These are the allocator's headers and padding, so the number of live blocks is "
+                "growing. Look for a call site that keeps many small blocks.";
+        if (finding.poolName == kMassifStacksPool)
+            finding.advice =
+                "These are the threads' stacks. Look for a recursion that goes ever deeper, or for "
+                "threads that never end.";
     }
 }
 
@@ -187,6 +206,7 @@ std::vector<Finding> GrowthFinder::finish() {
                        growth->bytes / kLeastRisenSamples >= overview.process.sampleBytes))
             found.push_back(describe(group, *growth));
     }
+    if (overview.process.unknown.blocks) explainMassifPools(found);
     return found;
 }
 

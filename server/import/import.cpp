@@ -61,6 +61,11 @@ void refuseLookAlike(std::string_view text) {
             "that ends in .raw.json.gz or .json");
     if (hasLineThatStartsWith(text, "massif arguments:"))
         fail("this is the output of ms_print; open the massif.out file that it was made from");
+    if (hasLineThatStartsWith(text, "desc: xtree.") ||
+        hasLineThatStartsWith(text, "creator: xtree"))
+        fail(
+            "this is one of Valgrind's xtree reports, which has totals for the whole run and no "
+            "snapshots of the heap; open the massif.out file that valgrind --tool=massif writes");
     if (text.starts_with("heap profile:"))
         fail(
             "this is a heap profile of tcmalloc or of jemalloc 3; only those of jemalloc 4 and "
@@ -81,12 +86,12 @@ public:
         if (startsLikePickle(start)) return build("a PyTorch memory snapshot", readTorchSnapshot);
         if (startsLikeSqlite(start)) return readDatabase();
         if (startsLikeHeaptrack(text)) return build("a heaptrack file", readHeaptrack);
+        refuseLookAlike(text);
         if (startsLikeMassif(text)) return build("a massif file", readMassif);
         if (startsLikeJemallocProfile(text))
             return build("a jemalloc heap profile", readJemallocProfile);
         if (startsLikeTorchTimeline(text))
             return build("a PyTorch memory timeline", readTorchTimeline);
-        refuseLookAlike(text);
         if (text.starts_with('{') || text.starts_with('[')) {
             if (hasJsonKey(text, "traceEvents") ||
                 (text.starts_with('[') && hasJsonKey(text, "ph")))

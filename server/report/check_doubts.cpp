@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "server/report/caveats.hpp"
 #include "server/text/format.hpp"
@@ -66,13 +67,31 @@ std::uint64_t mostThatSamplesHide(std::uint64_t estimate, std::uint64_t sampleBy
         std::min(4 * std::sqrt(static_cast<double>(estimate) * each) + 10 * each, 1e18));
 }
 
+// Whether `set` may have a block that counts as 0 bytes because its size was impossible. An anomaly
+// names only the pool and the stack of such a block, and with very many anomalies only the pool.
+bool mayHaveImpossibleSize(const Capture& capture, BlockSet set) {
+    std::set<std::pair<std::string, StackIndex>> origins;
+    for (const AnomalyGroup& group : anomalyGroups(capture))
+        if (group.kind == protocol::AnomalyKind::ImpossibleSize)
+            origins.emplace(group.poolName, canonicalStack(capture, group.stack));
+    if (origins.empty()) return false;
+    set.filter.minSize = 0;
+    const Holders holders = findHolders(capture, set, Grouping::Stack);
+    return std::ranges::any_of(holders.groups, [&](const HolderGroup& group) {
+        return origins.contains({group.poolName, canonicalStack(capture, group.stack)}) ||
+               origins.contains({group.poolName, 0}) || origins.contains({"", 0});
+    });
+}
+
 class LimitDoubts {
 public:
-    LimitDoubts(const Overview& overview, const CheckResult& result, const ReportOptions& options,
+    LimitDoubts(const Capture& capture, const CheckResult& result, const ReportOptions& options,
                 Doubts& doubts)
-        : overview_(overview),
+        : capture_(capture),
+          overview_(overviewOf(capture)),
           result_(result),
-          isSampled_(includesSamples(overview, options)),
+          options_(options),
+          isSampled_(includesSamples(overview_, options)),
           doubts_(doubts) {}
 
     void addAll() {
@@ -85,11 +104,13 @@ public:
             doubtBytes(CheckPart::Peak, result_.peak->bytes, *limits.maxPeak);
         }
         if (limits.maxLeaked && !result_.isBroken(CheckPart::Leaks)) {
-            if (overview_.process.origin == protocol::Origin::ImportedWindow)
+            if (isWindow(capture_))
                 doubts_.push_back(
-                    {CheckPart::Leaks, "window", "the program was still running",
-                     "This file is a view of a running program, so it has live blocks "
-                     "and no leaks. --max-unfreed limits the live blocks."});
+                    {CheckPart::Leaks, "window", "the file does not tell leaks from memory in use",
+                     fmt::format(
+                         "Where the file ends, {} is live, and it may be leaked or still in "
+                         "use. --max-unfreed limits that memory.",
+                         formatBytes(result_.leaks->reachable.bytes))});
             doubtBytes(CheckPart::Leaks, result_.leaks->leaked.bytes, *limits.maxLeaked);
         }
         if (result_.unfreed && !result_.isBroken(CheckPart::Unfreed))
@@ -104,6 +125,7 @@ private:
         if (isSampled_ && hidden > limit - bytes)
             doubtSamples(part, "up to " + formatBytes(hidden) + " more");
         doubtPause(part);
+        doubtSizes(part);
     }
 
     void doubtGrowth(const Findings& findings) {
@@ -113,6 +135,7 @@ private:
         if (isSampled_)
             doubtSamples(CheckPart::Growth, "growth, and the work that it is judged against");
         doubtPause(CheckPart::Growth);
+        doubtSizes(CheckPart::Growth);
     }
 
     void doubtSamples(CheckPart part, const std::string& hidden) {
@@ -134,8 +157,25 @@ private:
                          part == CheckPart::Peak ? "" : " that it never freed")});
     }
 
+    // A block that was freed is no leak, whatever its size.
+    void doubtSizes(CheckPart part) {
+        const bool isAboutEnd = part == CheckPart::Leaks || part == CheckPart::Unfreed;
+        if (!mayHaveImpossibleSize(
+                capture_,
+                {.kind = isAboutEnd ? BlockSet::Kind::LiveAtEnd : BlockSet::Kind::Allocated,
+                 .scope = options_.scope,
+                 .filter = part == CheckPart::Peak ? Filter{} : options_.filter}))
+            return;
+        doubts_.push_back({part, "impossible_size", "a block had an impossible size",
+                           "A block was reported with a size over 256 TiB. It counts as 0 bytes, "
+                           "since its true size is not known. tidemark report lists it under "
+                           "Anomalies."});
+    }
+
+    const Capture& capture_;
     const Overview& overview_;
     const CheckResult& result_;
+    const ReportOptions& options_;
     bool isSampled_;
     Doubts& doubts_;
 };
@@ -145,7 +185,7 @@ private:
 Doubts doubtsOf(const Capture& capture, const CheckResult& result, const ReportOptions& options) {
     Doubts doubts;
     doubtCapture(overviewOf(capture), doubts);
-    LimitDoubts(overviewOf(capture), result, options, doubts).addAll();
+    LimitDoubts(capture, result, options, doubts).addAll();
     return doubts;
 }
 

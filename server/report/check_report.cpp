@@ -98,7 +98,7 @@ public:
             Leaks leaks = *result_.leaks;
             if (!writeLimit(CheckPart::Leaks, leaks.leaked.bytes, *limits.maxLeaked))
                 leaks.leaked = {};
-            writeLeaks(sheet_, leaks, kLongStack);
+            if (!isWindow(sheet_.capture)) writeLeaks(sheet_, leaks, kLongStack);
         }
         if (result_.unfreed &&
             writeLimit(CheckPart::Unfreed, result_.unfreed->bytes, *limits.maxUnfreed))
@@ -130,7 +130,9 @@ private:
         page_.heading(title, result_.limits.allowIncomplete
                                  ? "not judged, which --allow-incomplete accepts"
                                  : "FAILED, it could not be judged" + std::string(kWayOut));
-        if (part != CheckPart::Growth) page_.line("Of what was recorded, " + seen + ".");
+        const bool hasFigure =
+            part != CheckPart::Growth && (part != CheckPart::Leaks || !isWindow(sheet_.capture));
+        if (hasFigure) page_.line("Of what was recorded, " + seen + ".");
         writeDoubts(part);
     }
 

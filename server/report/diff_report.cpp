@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "server/compare/difference.hpp"
+#include "server/leaks/leaks.hpp"
 #include "server/report/answers.hpp"
 #include "server/report/caveats.hpp"
 #include "server/report/json_sheet.hpp"
@@ -55,15 +56,12 @@ std::vector<Comparison> compareAll(const DiffSide& before, const DiffSide& after
         return {compare(before, after, {"Change", "changes", question->metric})};
     const protocol::Process& first = overviewOf(*before.capture).process;
     const protocol::Process& second = overviewOf(*after.capture).process;
-    const auto lacksLeaks = [](const protocol::Process& process) {
-        return process.unknown.lifetimes && process.origin == protocol::Origin::ImportedWindow;
-    };
     const bool areInstants =
         overviewOf(*before.capture).isOneInstant() && overviewOf(*after.capture).isOneInstant();
     std::vector<Comparison> all;
     all.push_back(
         compare(before, after, {areInstants ? "Live" : "Peak", "peak_holders", Metric::Live}));
-    if (!lacksLeaks(first) && !lacksLeaks(second))
+    if (!isWindow(*before.capture) && !isWindow(*after.capture))
         all.push_back(compare(before, after, {"Leaks", "leaks", Metric::Leaked}));
     if (!first.unknown.turnover && !second.unknown.turnover)
         all.push_back(compare(before, after, {"Allocated", "allocated", Metric::Allocated}));

@@ -49,8 +49,7 @@ void writeLeakLists(Sheet& sheet, const Leaks& leaks, std::size_t depth) {
 void writeGrounds(Sheet& sheet, const Leaks& leaks) {
     if (isWindow(sheet.capture))
         return sheet.page.paragraph(fmt::format(
-            "This file is a view of a program that was still running, so its live blocks are no "
-            "leaks. Live where the file ends: {}.",
+            "The file does not tell leaks from memory in use. Live where the file ends: {}.",
             sheet.sum(leaks.reachable)));
     if (leaks.scan) {
         if (leaks.lostCount == 0 && leaks.leaked.count > 0)

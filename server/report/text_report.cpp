@@ -170,11 +170,9 @@ private:
 
     void writeLeakSection() {
         const Leaks leaks = answers_.leaks();
-        // Sums and samples are taken while a program runs, and say nothing of how it ended.
-        const bool isUnknown = overview_.process.unknown.lifetimes && isWindow(sheet_.capture);
         page_.heading("Leaks",
-                      isUnknown ? "not known"
-                      : overview_.ended || isWindow(sheet_.capture)
+                      isWindow(sheet_.capture) ? "not known"
+                      : overview_.ended
                           ? sumOfLeaks(sheet_, leaks)
                           : sheet_.sum(leaks.leaked) +
                                 ", or rather what was live when the capture was cut short");

@@ -88,9 +88,7 @@ MemoryAnswer findMemoryAnswer(const server::CapturePtr& capture, const Subject& 
     if (leaks) {
         addVerdicts(answer, *capture, *leaks);
     } else if (subject.window && subject.set.kind == server::BlockSet::Kind::LiveAtEnd) {
-        answer.caption.note =
-            "This file is a view of a program that was still running, so its live blocks are not "
-            "leaks.";
+        answer.caption.note = "The file does not tell leaks from memory in use.";
     }
     return answer;
 }

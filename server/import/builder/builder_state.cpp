@@ -73,10 +73,10 @@ void CaptureBuilder::State::checkContinuation(const protocol::Counting& counting
 }
 
 void CaptureBuilder::State::countBlock(const protocol::Counting& counting, std::uint64_t size) {
-    // A larger block is an anomaly, and is kept with no size.
-    const bool isTooLarge = size > protocol::kMaxBlockBytes;
-    if (isTooLarge) ++counts["Blocks that were given no size, past the limit of 256 TiB"];
-    if (!counting.continues) blockSums.add(counting.weight, isTooLarge ? 0 : size);
+    // An export of a capture that met such a size has a block of 0 bytes, and an anomaly.
+    if (size > protocol::kMaxBlockBytes)
+        failAtLimit(fmt::format("a block of {} bytes", size), "256 TiB");
+    if (!counting.continues) blockSums.add(counting.weight, size);
 }
 
 void CaptureBuilder::State::evictTenants(PoolId parent, std::uint64_t address) {

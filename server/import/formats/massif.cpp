@@ -8,6 +8,7 @@
 #include "server/import/formats/formats.hpp"
 #include "server/import/formats/massif_file.hpp"
 #include "server/import/syntax/words.hpp"
+#include "server/query/massif_pools.hpp"
 
 namespace tidemark::server::importing {
 namespace {
@@ -19,8 +20,8 @@ public:
           builder_(builder),
           sums_(builder),
           heap_(declare(file_.countsPages ? "pages" : "malloc")),
-          extra_(declare("malloc overhead")),
-          threadStacks_(declare("stacks")) {}
+          extra_(declare(kMassifOverheadPool)),
+          threadStacks_(declare(kMassifStacksPool)) {}
 
     Ending run() {
         const std::vector<MassifSnapshot>& snapshots = file_.snapshots;
@@ -94,18 +95,37 @@ private:
         builder_.timeline().marks.push_back({builder_.now(), 0, name});
     }
 
+    // Its example is the mark of the detailed snapshot with the largest heap.
+    std::string describeSnapshots() const {
+        const std::vector<MassifSnapshot>& snapshots = file_.snapshots;
+        const auto detailed = std::ranges::count_if(snapshots, isDetailed);
+        const auto example = std::ranges::max_element(snapshots, {}, [](const MassifSnapshot& one) {
+            return std::pair(isDetailed(one), one.heapBytes);
+        });
+        const std::string text =
+            snapshots.size() == 1
+                ? "massif took only one snapshot."
+                : fmt::format("massif took {} snapshots, and nothing between them is known.",
+                              snapshots.size());
+        if (detailed == 0) return text + " The file has no call stacks.";
+        const std::string marks =
+            detailed == 1
+                ? fmt::format("The call stacks are those at the mark \"snapshot {}\".",
+                              example->number)
+                : fmt::format("{} of them have call stacks and a mark, such as \"snapshot {}\".",
+                              detailed, example->number);
+        return fmt::format("{} {}{}", text, marks,
+                           detailed == std::ssize(snapshots)
+                               ? ""
+                               : " For the other snapshots, the bytes of each call stack are "
+                                 "estimated from the nearest snapshots that have call stacks.");
+    }
+
     void explain() {
         const std::vector<MassifSnapshot>& snapshots = file_.snapshots;
         if (!file_.isWhole) builder_.notice("The file stops inside a snapshot, which is left out.");
         if (snapshots.empty()) return;
-        const auto detailed = std::ranges::count_if(snapshots, isDetailed);
-        builder_.notice(fmt::format(
-            "massif took {} snapshots, and nothing between them is known. {} of them have call "
-            "stacks, and each has a mark such as \"snapshot 9\".{}",
-            snapshots.size(), detailed,
-            detailed == std::ssize(snapshots)
-                ? ""
-                : " In the others, a stack shows only what it has likely kept."));
+        builder_.notice(describeSnapshots());
         const auto highest = std::ranges::max_element(snapshots, {}, [](const MassifSnapshot& one) {
             return one.heapBytes + one.extraBytes + one.stackBytes;
         });

@@ -157,7 +157,6 @@ private:
 
     void allocate(const Alike& tensor, protocol::Counting counting) {
         const auto [bytes, category] = tensor;
-        if (bytes > protocol::kMaxBlockBytes) failAtLimit("a size", "256 TiB");
         builder_.allocate(
             thread_, {.pool = pool_, .label = category, .owner = category, .counting = counting},
             live_[tensor].add(addresses_), bytes);

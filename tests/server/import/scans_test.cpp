@@ -34,8 +34,8 @@ value = {"segments": [{"device": 0, "address": 4096, "total_size": 4096, "blocks
     const std::string report = kTidemark + "report ";
     for (const std::string& file : {snapshot, sandbox / "window.jsonl"}) {
         const std::string command = report + file;
-        EXPECT_THAT(shell(command),
-                    AllOf(HasSubstr("Leaks: none\n"), HasSubstr("was still running")));
+        EXPECT_THAT(shell(command), AllOf(HasSubstr("Leaks: not known\n"),
+                                          HasSubstr("where the file ends: 4.00 KiB")));
         EXPECT_THAT(shell(command + " --json"),
                     AllOf(HasSubstr(R"("leaked_bytes": 0,)"),
                           HasSubstr(R"("reachable_bytes": 4096,)"), HasSubstr(R"("held_by": "")")));

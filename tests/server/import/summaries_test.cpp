@@ -57,6 +57,12 @@ int main(int count, char** words) {
             R"(ms_print out | tr -d , | awk 'NF == 6 && /^ *[0-9]+ +[0-9]+ / && $3 > most { most = $3 } END { printf "%d", most }')"));
     }
 
+    std::string pprofTypesOf(const std::string& file) const {
+        answerTo("export " + file + " --format pprof -o types.pb.gz");
+        return shell(
+            "zcat types.pb.gz | grep -aoE '(alloc|inuse|peak)_(objects|space)' | tr '\\n' ' '");
+    }
+
     void expectSameReportFromJsonl(const std::string& file) const {
         answerTo("export " + file + " --format jsonl -o again.jsonl");
         EXPECT_EQ(answerTo("report again.jsonl --json"), answerTo("report " + file + " --json"));
@@ -110,7 +116,14 @@ TEST_F(SummaryTest, InventsNothingThatMassifDoesNotKnow) {
     EXPECT_THAT(report, HasSubstr("Leaks: not known"));
     EXPECT_THAT(report, ::testing::ContainsRegex("Peak: [0-9.]+ MiB at [0-9,]+ instr"));
     EXPECT_THAT(report, Not(::testing::ContainsRegex("[0-9] block")));
-    EXPECT_THAT(answerTo("check out --max-leaked 1G"), HasSubstr("FAILED (leaks not judged"));
+    EXPECT_THAT(answerTo("check out --max-leaked 1G"),
+                AllOf(HasSubstr("FAILED (leaks not judged"), Not(HasSubstr("running")),
+                      Not(HasSubstr("0 B is within"))));
+    for (const std::string weight : {"count", "allocated"})
+        EXPECT_THAT(answerTo("export out --format folded -o f --by " + weight + "; echo status $?"),
+                    AllOf(HasSubstr("does not tell"), HasSubstr("status 2")));
+    EXPECT_FALSE(std::filesystem::exists(sandbox / "f"));
+    EXPECT_EQ(pprofTypesOf("out"), "inuse_space peak_space ");
     EXPECT_THAT(answerTo("report out --metric allocated"),
                 HasSubstr("does not tell how much was allocated"));
 }
@@ -126,6 +139,38 @@ TEST_F(SummaryTest, FindsGrowthAndDifferencesInMassifFiles) {
     EXPECT_EQ(ask("diff level grows",
                   ".peak_holders[0] | [.stack[0].function, .bytes_change, .count_change]"),
               R"(["leak",2800000,null])");
+}
+
+TEST_F(SummaryTest, ReportsGrowthOfMassifsOverheadOnlyIfNoSiteExplainsIt) {
+    const auto growth = [&](int heapPerSnapshot) {
+        std::ostringstream file;
+        file << "desc: (none)\ncmd: ./app\ntime_unit: ms\n";
+        for (int number = 0; number < 40; ++number) {
+            const int bytes = 1000 + number * heapPerSnapshot;
+            file << "snapshot=" << number << "\ntime=" << number * 100 << "\nmem_heap_B=" << bytes
+                 << "\nmem_heap_extra_B=" << number * 100'000
+                 << "\nmem_stacks_B=0\nheap_tree=detailed\nn1: " << bytes
+                 << " (heap)\n n0: " << bytes << " 0x1: f (app.c:1)\n";
+        }
+        write(file.str());
+        return ask("report input", R"(.findings | map([.pool, (.advice | test("^Free"))]))");
+    };
+    EXPECT_EQ(growth(100'000), R"([["malloc",true]])");
+    EXPECT_EQ(growth(0), R"([["malloc overhead",false]])");
+}
+
+TEST_F(SummaryTest, NamesOnlyAMarkThatTheMassifFileHas) {
+    buildProgram();
+    runMassif("");
+    open(sandbox / "out");
+    const std::string notice = notices();
+    const std::size_t start = notice.find('"') + 1;
+    const std::string mark = notice.substr(start, notice.find('"', start) - start);
+    EXPECT_EQ(ask("report out --at 'mark:" + mark + "'", ".selection.groups[0].bytes"), "4000000");
+
+    shell("valgrind -q --tool=massif --massif-out-file=idle /bin/true");
+    open(sandbox / "idle");
+    EXPECT_EQ(notices(), "massif took only one snapshot. The file has no call stacks.\n");
 }
 
 TEST_F(SummaryTest, FitsTheStacksOfADetailedSnapshotToTheOthers) {
@@ -190,6 +235,11 @@ TEST_F(SummaryTest, GivesExactFiguresIfJemallocSamplesEveryBlock) {
                   ".peak_holders | map([.stack[0].function, .bytes_change, .count_change])"),
               R"([["leak",2048000,200]])");
 
+    EXPECT_THAT(answerTo("export after.heap --format folded -o -"), HasSubstr("leak 3072000\n"));
+    EXPECT_THAT(answerTo("export after.heap --format folded --by peak -o -"),
+                HasSubstr("does not tell the peak"));
+    EXPECT_EQ(pprofTypesOf("after.heap"), "inuse_objects inuse_space ");
+
     shell("touch -d '1 hour' app");
     open(sandbox / "after.heap");
     EXPECT_THAT(overview().symbolProblems,
@@ -244,6 +294,11 @@ TEST_F(SummaryTest, SaysWhatToOpenInPlaceOfALookAlike) {
     buildProgram();
     runMassif("");
     EXPECT_THAT(faultOf(write(shell("ms_print out"))), HasSubstr("this is the output of ms_print"));
+    for (const std::string name : {"xtree.ms", "xtree.kcg"}) {
+        runMassif("--xtree-memory=full --xtree-memory-file=" + name);
+        EXPECT_THAT(faultOf(sandbox / name),
+                    AllOf(HasSubstr("xtree reports"), HasSubstr("open the massif.out file")));
+    }
 }
 
 }  // namespace
