@@ -23,6 +23,7 @@ struct Topic {
     std::string title;
     std::string key;
     Metric metric = Metric::Live;
+    TimeWords when;
 };
 
 struct Comparison {
@@ -36,9 +37,10 @@ Comparison compare(const DiffSide& before, const DiffSide& after, const Topic& t
     Comparison comparison{topic};
     for (std::size_t index = 0; const DiffSide* side : {&before, &after}) {
         const ReportOptions& options = side->options;
-        const Question question = options.question ? *options.question
-                                                   : questionOf(*side->capture, topic.metric, {},
-                                                                options.scope, options.filter);
+        const Question question = options.question
+                                      ? *options.question
+                                      : questionOf(*side->capture, topic.metric, topic.when,
+                                                   options.scope, options.filter);
         comparison.grouping = question.grouping;
         comparison.holders[index++] = findHolders(*side->capture, question, options.suppressions);
     }
@@ -63,6 +65,8 @@ std::vector<Comparison> compareAll(const DiffSide& before, const DiffSide& after
         compare(before, after, {areInstants ? "Live" : "Peak", "peak_holders", Metric::Live}));
     if (!isWindow(*before.capture) && !isWindow(*after.capture))
         all.push_back(compare(before, after, {"Leaks", "leaks", Metric::Leaked}));
+    else if (!areInstants)
+        all.push_back(compare(before, after, {"Live at the end", "leaks", Metric::Live, {"end"}}));
     if (!first.unknown.turnover && !second.unknown.turnover)
         all.push_back(compare(before, after, {"Allocated", "allocated", Metric::Allocated}));
     return all;

@@ -139,6 +139,8 @@ TEST_F(SummaryTest, FindsGrowthAndDifferencesInMassifFiles) {
     EXPECT_EQ(ask("diff level grows",
                   ".peak_holders[0] | [.stack[0].function, .bytes_change, .count_change]"),
               R"(["leak",2800000,null])");
+    EXPECT_EQ(ask("diff level grows", ".leaks[0] | [.stack[0].function, .bytes_change]"),
+              R"(["leak",2800000])");
 }
 
 TEST_F(SummaryTest, ReportsGrowthOfMassifsOverheadOnlyIfNoSiteExplainsIt) {
