@@ -17,7 +17,7 @@ constexpr int kNewFileFlags = O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC;
 
 // By FileKind.
 constexpr std::array kOtherKinds{"it exists, and is no capture",
-                                 "it exists, and is no export of Tidemark's",
+                                 "it exists, and is no export that this one may replace",
                                  "it exists, and is no PNG picture"};
 
 Refusal refusalUnless(bool succeeded) { return {succeeded ? 0 : errno}; }
@@ -144,16 +144,18 @@ Refusal Destination::judgeFile() {
     if (isLockedAgainst(file.get(), LOCK_SH)) return kIsBeingWritten;
     // Whoever typed the name of a link has not vouched for the name behind it.
     const bool nameCounts = !endsInLink_ || wish_.kind != FileKind::Capture;
-    if (found_.st_size != 0 && !isOfKind(wish_.kind, file.get(), nameCounts ? name() : "", buffer_))
-        return {EEXIST, kOtherKinds[static_cast<std::size_t>(wish_.kind)]};
-    // The export of a read-only capture is read-only, and may still be made again.
-    const bool isOurs = found_.st_uid == geteuid();
-    const bool hasWishedMode = isOurs && (found_.st_mode & ACCESSPERMS) == wish_.mode;
-    if (!hasWishedMode && faccessat(folder(), name(), W_OK, AT_EACCESS) != 0) return {errno};
+    const bool mayGo =
+        found_.st_size == 0 ||
+        isOfKind(wish_.kind, file.get(), nameCounts ? name() : "", buffer_) ||
+        (wish_.isAlsoOfKind != nullptr && wish_.isAlsoOfKind(wish_.context, file.get()));
+    if (!mayGo) return {EEXIST, kOtherKinds[static_cast<std::size_t>(wish_.kind)]};
+    // The kernel would let root write it.
+    if ((found_.st_mode & S_IWUSR) == 0) return {EACCES, "it is write-protected"};
+    if (faccessat(folder(), name(), W_OK, AT_EACCESS) != 0) return {errno};
 
     isFixed_ =
         isOpenFile_ || isMounted(file.get()) || faccessat(folder(), ".", W_OK, AT_EACCESS) != 0;
-    if (isFixed_ && (!isOurs || found_.st_nlink > 1))
+    if (isFixed_ && (found_.st_uid != geteuid() || found_.st_nlink > 1))
         return {EPERM, "it cannot be replaced, and belongs to another user or has other names"};
     if (isFixed_ && found_.st_size != 0 && !wish_.mayOverwrite)
         return {EBUSY, "it cannot be renamed, so a failed write would lose it"};
@@ -201,12 +203,18 @@ Refusal Destination::lockFound(Descriptor& file) const {
 }
 
 Refusal Destination::overwrite(const Descriptor& file) const {
-    fchmod(file.get(), wish_.mode);  // some file systems have no modes
+    fchmod(file.get(), kOwnerAlone);  // some file systems have no modes
     return refusalUnless(ftruncate(file.get(), 0) == 0);
 }
 
+Descriptor Destination::createBeside(const char* name) const {
+    Descriptor file(openat(folder(), name, kNewFileFlags, kOwnerAlone));
+    if (file) fchmod(file.get(), kOwnerAlone);  // the umask may have made it write-protected
+    return file;
+}
+
 Refusal Destination::create(Descriptor& file) const {
-    file = Descriptor(openat(folder(), name(), kNewFileFlags, kOwnerAlone));
+    file = createBeside(name());
     if (!file) return errno == EEXIST ? kIsBeingWritten : Refusal{errno};
     // Another writer holds the lock for good, but one that only judges the file lets go at once.
     for (int tries = 0; isLockedAgainst(file.get(), LOCK_EX); ++tries) {
@@ -218,14 +226,16 @@ Refusal Destination::create(Descriptor& file) const {
 
 Refusal Destination::createDraft(Descriptor& file, const char* wanted) {
     FileName name{};
-    if (wanted != nullptr && copyText(name, 0, wanted)) {
-        if (isLeftover(wanted)) unlinkat(folder(), wanted, 0);
-        file = Descriptor(openat(folder(), wanted, kNewFileFlags, kOwnerAlone));
+    if (wanted != nullptr && copyText(name, 0, wanted)) file = createBeside(wanted);
+    if (wanted != nullptr && !file &&
+        std::snprintf(name.data(), name.size(), ".tidemark-%s.part", wanted) <= NAME_MAX) {
+        if (isLeftover(name.data())) unlinkat(folder(), name.data(), 0);
+        file = createBeside(name.data());
     }
     if (!file) {
         std::snprintf(name.data(), name.size(), ".tidemark-%08x%08x.part", arc4random(),
                       arc4random());
-        file = Descriptor(openat(folder(), name.data(), kNewFileFlags, kOwnerAlone));
+        file = createBeside(name.data());
     }
     if (file) draft_ = name;
     return refusalUnless(static_cast<bool>(file));

@@ -41,10 +41,12 @@ class Destination {
 public:
     struct Wish {
         FileKind kind = FileKind::Capture;
-        mode_t mode = kOwnerAlone;
         // Whether an earlier file that cannot be renamed may be written over. A command refuses
         // instead, but an app has nobody to ask for another name.
         bool mayOverwrite = false;
+        // A second test of the kind, for files that isOfKind() does not know.
+        bool (*isAlsoOfKind)(const void* context, int file) = nullptr;
+        const void* context = nullptr;
     };
 
     explicit Destination(Wish wish) : wish_(wish) {}
@@ -81,13 +83,14 @@ public:
     Refusal openStream(Descriptor& file, bool waits) const;
     // Opens the file that was found, and takes the lock that marks a file as being written.
     Refusal lockFound(Descriptor& file) const;
-    // Empties that file, and gives it the wished mode.
+    // Empties that file, and makes it its owner's alone.
     Refusal overwrite(const Descriptor& file) const;
     // Creates the file, for its owner alone, where there is none. It is locked.
     Refusal create(Descriptor& file) const;
 
-    // A draft is a new file beside the destination, for its owner alone. It is called `wanted` if
-    // that name is free, and goes with this object unless it has been committed.
+    // A draft is a new file beside the destination, for its owner alone. It goes with this
+    // object unless it has been committed. It is called `wanted` if that name is free, and else
+    // ".tidemark-WANTED.part", in place of what a killed writer has left under that name.
     Refusal createDraft(Descriptor& file, const char* wanted = nullptr);
     // Applies the rule again, and gives the draft the name.
     Refusal commitDraft();
@@ -97,12 +100,13 @@ public:
 
     // Gives the name to a file in another folder, or in the same one.
     Refusal takeFrom(int folder, const char* name) const;
-    // Whether a file beside the destination is a capture that one of our own writers left there.
-    bool isLeftover(const char* name);
 
 private:
     Refusal followLink(const Descriptor& link, bool isLast);
     Refusal judgeFile();
+    Descriptor createBeside(const char* name) const;
+    // Whether a file beside the destination is a capture that one of our own writers left there.
+    bool isLeftover(const char* name);
     Descriptor openFound(int flags) const;
     int standardStream() const;
 

@@ -120,24 +120,28 @@ GrowingCapture::GrowingCapture(std::string path, Writer writer)
     throwIfRefused(path_, refusal);
 }
 
-// NAME.old may be the user's own, or a killed writer's. However many writers are killed, three such
-// files at most are left, and the last whole capture is among them. Only a capture is renamed over.
+// NAME.old may be the user's own, or a killed writer's, so no file makes way. To keep repeated
+// crashes from filling the folder, a capture that was cut short waits only under the first two
+// names. If those are taken it is replaced at once, as the user has asked.
 void GrowingCapture::setEarlierAside(const Descriptor& earlier) {
     const int folder = home_->folder();
-    const auto moveAside = [&](const std::string& suffix, bool mayReplace) {
-        const std::string name = home_->name() + suffix;
-        if (mayReplace && home_->isLeftover(name.c_str())) unlinkat(folder, name.c_str(), 0);
-        const int error = renameIfFree(folder, home_->name(), folder, name.c_str());
-        if (error != 0 && error != EEXIST) throwIfRefused(path_, {error});
-        if (error == 0) earlierSuffix_ = suffix;
-        return error == 0;
-    };
     earlier_ = statusOf(earlier.get());
-    if (moveAside(".old", false) || moveAside(".old.2", false)) return;
-    for (int number = isCutShort(earlier.get()) ? 3 : 2;
-         !moveAside(".old." + std::to_string(number), true);)
-        number += 2;
+    for (int number = 1;; ++number) {
+        if (number == 3 && isCutShort(earlier.get())) {
+            if (unlinkat(folder, home_->name(), 0) != 0) throwIfRefused(path_, {errno});
+            return;
+        }
+        const std::string suffix = number == 1 ? ".old" : ".old." + std::to_string(number);
+        const int error =
+            renameIfFree(folder, home_->name(), folder, (home_->name() + suffix).c_str());
+        if (error == EEXIST) continue;
+        throwIfRefused(path_, {error});
+        earlierSuffix_ = suffix;
+        return;
+    }
 }
+
+bool GrowingCapture::hasEnd() const { return !isCutShort(file_.descriptor.get()); }
 
 std::string GrowingCapture::earlierPath() const {
     return earlierSuffix_.empty() ? "" : home_->path() + earlierSuffix_;

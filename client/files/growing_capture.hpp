@@ -47,6 +47,8 @@ public:
     std::uint64_t bytes() const { return file_.bytes; }
     void append(protocol::ByteView bytes) { append(file_, bytes); }
     void sync() const;
+    // False for a capture that was cut short, as by a crash of the app. It reads the file.
+    bool hasEnd() const;
 
     // Makes sure that path() leads to the capture. One that was moved is followed. One that was
     // removed is written again: under its name if that is free, or else under another if it

@@ -29,9 +29,11 @@ std::string FileSink::close(bool mayMove) {
         file_.restoreEarlier();
         return lost.what();
     }
+    // The collector outlives an app that crashes or is killed, and the earlier capture stays then.
+    const bool replacesEarlier = !file_.earlierPath().empty() && file_.hasEnd();
     if (const int error = file_.close(); error_ == 0) error_ = error;
     if (error_ == 0) {
-        file_.removeEarlier();
+        if (replacesEarlier) file_.removeEarlier();
         return file_.detour();
     }
     const std::string earlier = file_.earlierPath();

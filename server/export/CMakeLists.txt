@@ -5,6 +5,7 @@ add_library(tidemark_export STATIC
     chrome.cpp
     csv_tables.cpp
     database.cpp
+    earlier_export.cpp
     export.cpp
     fields.cpp
     folded.cpp
@@ -22,3 +23,4 @@ add_library(tidemark_export STATIC
 target_link_libraries(tidemark_export
     PUBLIC tidemark_query
     PRIVATE tidemark_caveats tidemark_findings tidemark_session tidemark_text SQLite::SQLite3 ZLIB::ZLIB)
+target_compile_definitions(tidemark_export PRIVATE ZLIB_CONST)

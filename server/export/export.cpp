@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "server/error.hpp"
+#include "server/export/earlier_export.hpp"
 #include "server/export/job.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/overview.hpp"
@@ -78,7 +79,9 @@ Exported exportCapture(const Capture& capture, const ExportOptions& options,
     const PoolId pool = options.pool ? poolNamed(capture, *options.pool) : 0;
     const FoldedWeight weight = weightFor(overviewOf(capture), options.weight);
     const auto devices = options.perDevice ? devicesOf(capture) : std::vector<std::int32_t>();
-    Outputs outputs(output, devices, options.sources);
+    Outputs outputs(output, devices, options.sources, [&](int file) {
+        return isPprofExport(file) || (options.format == Folded && isFoldedExport(file, capture));
+    });
     ExportJob job{capture, pool, weight, outputs, stop, {progress, overviewOf(capture).events}};
     for (const Caveat& caveat : caveatsOf(capture))
         if (caveat.warns || caveat.kind == kUnknownsCaveat) job.warnings.push_back(caveat.text);

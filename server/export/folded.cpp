@@ -8,11 +8,9 @@
 namespace tidemark::server {
 namespace {
 
-// The format has no quoting.
 void addFoldedFrame(std::string& line, std::string_view name) {
     if (!line.empty()) line += ';';
-    for (const char c : protocol::escapeBytes(name))
-        line += c == ';' ? ',' : static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    line += foldedName(name);
 }
 
 BlockSet::Kind blocksOf(FoldedWeight weight) {
@@ -22,6 +20,12 @@ BlockSet::Kind blocksOf(FoldedWeight weight) {
 }
 
 }  // namespace
+
+std::string foldedName(std::string_view name) {
+    std::string folded = protocol::escapeBytes(name);
+    for (char& c : folded) c = c == ';' ? ',' : static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    return folded;
+}
 
 void writeFoldedStacks(ExportJob& job) {
     const bool severalPools = job.pool == 0 && overviewOf(job.capture).pools.size() > 1;

@@ -26,4 +26,7 @@ void writeChromeTrace(ExportJob& job);
 void writeFoldedStacks(ExportJob& job);
 void writePprof(ExportJob& job);
 
+// A frame's name in folded stacks, which have no quoting.
+std::string foldedName(std::string_view name);
+
 }  // namespace tidemark::server

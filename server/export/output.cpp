@@ -29,11 +29,11 @@ void Output::flush() {
 }
 
 Outputs::Outputs(const std::filesystem::path& path, std::vector<std::int32_t> devices,
-                 const Paths& sources)
+                 const Paths& sources, const OutputFile::KindTest& isExport)
     : devices_(std::move(devices)) {
-    if (devices_.empty()) outputs_.emplace_back(path, sources);
+    if (devices_.empty()) outputs_.emplace_back(path, sources, isExport);
     for (const std::int32_t device : devices_)
-        outputs_.emplace_back(pathForDevice(path, device), sources);
+        outputs_.emplace_back(pathForDevice(path, device), sources, isExport);
 }
 
 std::vector<std::filesystem::path> Outputs::commit() {

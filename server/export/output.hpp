@@ -15,8 +15,8 @@ std::filesystem::path pathForDevice(const std::filesystem::path& path, std::int3
 class Output {
 public:
     // "-" is standard output.
-    Output(std::filesystem::path path, const Paths& sources)
-        : path_(std::move(path)), file_(path_, OutputFile::Kind::Export, sources) {}
+    Output(std::filesystem::path path, const Paths& sources, const OutputFile::KindTest& isExport)
+        : path_(std::move(path)), file_(path_, OutputFile::Kind::Export, sources, isExport) {}
 
     const std::filesystem::path& path() const { return path_; }
     OutputFile& file() { return file_; }
@@ -40,7 +40,7 @@ private:
 class Outputs {
 public:
     Outputs(const std::filesystem::path& path, std::vector<std::int32_t> devices,
-            const Paths& sources);
+            const Paths& sources, const OutputFile::KindTest& isExport);
 
     std::size_t size() const { return outputs_.size(); }
     Output& operator[](std::size_t index) { return outputs_[index]; }

@@ -1,6 +1,5 @@
 // Writes pprof's profile.proto, gzipped. A message's fields may come in any order, so each string,
 // function and location is written when it is first used.
-#define ZLIB_CONST
 #include <zlib.h>
 
 #include <map>
@@ -60,8 +59,6 @@ public:
         if (deflateInit2(&stream_, Z_DEFAULT_COMPRESSION, Z_DEFLATED, kGzipWindow, MAX_MEM_LEVEL,
                          Z_DEFAULT_STRATEGY) != Z_OK)
             throw std::bad_alloc();
-        header_.comment = reinterpret_cast<Bytef*>(comment_.data());
-        deflateSetHeader(&stream_, &header_);
     }
     Gzip(const Gzip&) = delete;
     ~Gzip() { deflateEnd(&stream_); }
@@ -80,9 +77,6 @@ public:
 
 private:
     Output& output_;
-    // It tells an earlier export, which may be replaced, from any other gzip file.
-    std::string comment_ = "Tidemark heap profile";
-    gz_header header_{};
     z_stream stream_{};
     std::array<Bytef, 16384> packed_{};
 };
@@ -146,6 +140,7 @@ public:
 private:
     static constexpr std::uint64_t kMappingId = 1;
 
+    // isPprofExport() knows the file by this start.
     void writeHead() {
         const Overview& overview = overviewOf(job_.capture);
         for (const std::size_t index : types_) {

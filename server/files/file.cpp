@@ -34,6 +34,14 @@ File File::openToRead(const std::filesystem::path& path) {
     if (S_ISDIR(status.st_mode)) throw Error(name + " is a directory, not a capture");
     if (!S_ISREG(status.st_mode)) throw Error(name + " is not a regular file");
     const int descriptor = ::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    if (descriptor < 0 && errno == EACCES && status.st_uid != ::geteuid())
+        throw SystemError(
+            fmt::format(
+                "cannot open {}: Permission denied. It belongs to another user, and captures "
+                "are created for their owner alone. The owner can share it with chmod g+r "
+                "or chmod a+r",
+                name),
+            EACCES);
     if (descriptor < 0) throwSystemError("open", name);
     return {descriptor, std::move(name)};
 }

@@ -34,6 +34,17 @@ client::FileKind fileKindOf(OutputFile::Kind kind) {
 // For a file whose group is not the one that `mode` was meant for.
 mode_t withGroupLikeOthers(mode_t mode) { return mode & (~S_IRWXG | (mode & S_IRWXO) << 3); }
 
+// The umask does not narrow who may read a file that is made from a capture, but who may write it.
+mode_t widestMode() {
+    // Only setting the umask tells it. For that moment, other threads' new files are private.
+    static const mode_t mask = [] {
+        const mode_t before = ::umask(S_IRWXG | S_IRWXO);
+        ::umask(before);
+        return before;
+    }();
+    return DEFFILEMODE & ~(mask & (S_IWGRP | S_IWOTH));
+}
+
 }  // namespace
 
 void checkIsNotInput(const fs::path& target, const Paths& inputs) {
@@ -56,9 +67,11 @@ File openToAppend(const fs::path& capture) {
     return {file.release(), capture};
 }
 
-OutputFile::OutputFile(const fs::path& target, Kind kind, const Paths& sources)
+OutputFile::OutputFile(const fs::path& target, Kind kind, const Paths& sources,
+                       KindTest isAlsoOfKind)
     : name_(target == "-" ? "to standard output" : target.string()),
-      mode_(sources.empty() ? client::kOwnerAlone : DEFFILEMODE) {
+      mode_(sources.empty() || kind == Kind::Capture ? client::kOwnerAlone : widestMode()),
+      isAlsoOfKind_(std::move(isAlsoOfKind)) {
     checkIsNotInput(target, sources);
     if (target == "-") {
         if (!stream_.emplace(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), name_).isOpen())
@@ -71,7 +84,13 @@ OutputFile::OutputFile(const fs::path& target, Kind kind, const Paths& sources)
         if (group_.value_or(status.st_gid) != status.st_gid) mode_ = withGroupLikeOthers(mode_);
         group_ = status.st_gid;
     }
-    place_ = std::make_unique<Destination>(Destination::Wish{fileKindOf(kind), mode_});
+    mode_ |= client::kOwnerAlone;
+    const auto callTest = [](const void* context, int file) {
+        const auto& test = *static_cast<const KindTest*>(context);
+        return test && test(file);
+    };
+    place_ = std::make_unique<Destination>(Destination::Wish{
+        .kind = fileKindOf(kind), .isAlsoOfKind = callTest, .context = &isAlsoOfKind_});
     throwIfRefused(name_, place_->find(target.c_str()));
     Descriptor opened;
     if (place_->isStream()) {

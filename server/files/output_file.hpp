@@ -2,6 +2,7 @@
 // may go is decided in client/files/destination.hpp.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <vector>
@@ -32,9 +33,13 @@ class OutputFile {
 public:
     enum class Kind { Capture, Export, Picture };
 
+    // Whether an open file may be replaced, although client/files/file_kind.hpp does not know it.
+    using KindTest = std::function<bool(int file)>;
+
     // "-" is standard output. The file may replace none of its `sources`, and is open to those who
-    // may use them all. With no sources, it is for its owner alone.
-    OutputFile(const std::filesystem::path& target, Kind kind, const Paths& sources = {});
+    // may use them all. A capture, or a file with no sources, is for its owner alone.
+    OutputFile(const std::filesystem::path& target, Kind kind, const Paths& sources = {},
+               KindTest isAlsoOfKind = nullptr);
     ~OutputFile();
 
     // Either append, which a stream gets at once, or use the file, which it gets on commit().
@@ -48,6 +53,7 @@ private:
     std::string name_;
     mode_t mode_ = 0;
     std::optional<gid_t> group_;  // that the mode is meant for
+    KindTest isAlsoOfKind_;
     std::unique_ptr<client::Destination> place_;
     std::optional<File> stream_;
     std::optional<File> file_;

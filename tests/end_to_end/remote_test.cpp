@@ -330,7 +330,7 @@ TEST_F(Replacing, TheLastWholeCaptureOutlastsAnyNumberOfKills) {
     EXPECT_THAT(others(), ::testing::UnorderedElementsAre(output + ".old", output + ".old.2",
                                                           output + ".old.3"));
     EXPECT_EQ(readFile(output + ".old"), "earlier");
-    EXPECT_EQ(readFile(output + ".old.2"), whole);
+    EXPECT_EQ(readFile(output + ".old.3"), whole);
 }
 
 TEST_F(Replacing, AnAppLeavesAFileThatIsNoCapture) {

@@ -6,14 +6,33 @@ import os
 import shutil
 import sqlite3
 import subprocess
+import sys
+import tempfile
 import unittest
 from contextlib import closing
 from pathlib import Path
 
-from writers import BUILD, COMMAND, FORMATS, HELLO, NOTES, SCENARIO, VIEWER, Writers, mode_of
+from writers import (
+    BUILD,
+    COMMAND,
+    FORMATS,
+    HELLO,
+    NOTES,
+    SCENARIO,
+    VIEWER,
+    Writers,
+    mode_of,
+)
 
 INCLUDE = Path(__file__).resolve().parents[2] / "client/include"
 STRANGER = 54321
+# Loads the client, starts a capture if it is given a path, and is killed.
+KILLED_APP = """import ctypes, os, sys
+client = ctypes.CDLL(sys.argv[1])
+if sys.argv[2:]:
+    client.tidemark_start_capture(sys.argv[2].encode())
+os.kill(os.getpid(), 9)
+"""
 
 
 class Replacing(Writers):
@@ -62,8 +81,14 @@ class Replacing(Writers):
 
         self.for_each_writer(check)
 
-    def test_an_export_replaces_exports_of_any_format_and_nothing_that_resembles_one(self):
-        for form in FORMATS:
+    def assert_stays(self, path, *forms):
+        before = path.read_bytes()
+        for form in forms:
+            self.assert_refused(self.export(form, path), b"is no export")
+        self.assertEqual(path.read_bytes(), before)
+
+    def test_an_export_replaces_exports_of_other_formats_and_nothing_that_resembles_one(self):
+        for form in sorted(FORMATS, key=lambda form: form == "folded"):
             self.assertEqual(self.export(form, self.root / "out").returncode, 0, form)
         with closing(sqlite3.connect(self.root / "shop.sqlite")) as database:
             database.execute("CREATE TABLE events(name)")
@@ -80,9 +105,83 @@ class Replacing(Writers):
             ("folded", "scores.txt"),
             ("jsonl", "other.tide"),
         ]:
-            before = (self.root / name).read_bytes()
-            self.assert_refused(self.export(form, self.root / name), b"is no export")
-            self.assertEqual((self.root / name).read_bytes(), before)
+            self.assert_stays(self.root / name, form)
+
+    def test_a_pprof_export_is_told_by_its_contents(self):
+        ours = gzip.decompress(self.export("pprof", "-").stdout)
+        strings_last = b"\n\4\x08\1\x10\2" + b"2\0" + b"2\x0binuse_space" + b"2\5bytes"
+        for name in ["heap.prof", "heap.pb", "heap.pb.gz"]:
+            path = self.root / name
+            path.write_bytes(gzip.compress(ours))
+            self.assert_written(self.export("pprof", path), path, FORMATS["pprof"])
+            for other in [b"mine\n", b"", strings_last]:
+                path.write_bytes(gzip.compress(other))
+                self.assert_stays(path, "pprof", "jsonl")
+
+    def test_a_pprof_export_with_fewer_sample_types_can_be_written_again(self):
+        self.table.write_text(
+            "desc: (none)\ncmd: app\ntime_unit: ms\n#-----------\nsnapshot=0\n#-----------\n"
+            "time=0\nmem_heap_B=8\nmem_heap_extra_B=0\nmem_stacks_B=0\nheap_tree=empty\n"
+        )
+        self.assertEqual(self.call(COMMAND, "import", self.table, "-o", self.capture).returncode, 0)
+        path = self.root / "out"
+        for _ in range(2):
+            self.assert_written(self.export("pprof", path), path, FORMATS["pprof"])
+        self.assertNotIn(b"alloc_objects", gzip.decompress(path.read_bytes()))
+
+    def test_folded_stacks_give_way_only_to_folded_stacks_and_only_if_they_look_like_ours(self):
+        path = self.root / "out.folded"
+        for ours in [self.export("folded", "-").stdout, b"app+0x1070;f 3\n", b"_start;main 8\n"]:
+            path.write_bytes(ours)
+            self.assert_stays(path, *(FORMATS.keys() - {"folded"}))
+            self.assert_refused(self.in_app("tidemark_write_zones_csv", path))
+            self.assert_written(self.export("folded", path), path, b"")
+        for other in [
+            b"apples;red 3\npears 4\n",
+            b"app;[unknown] 250000\napp;_start;main;work 750000\n",
+            b"[todo];b 1\n[todo];a 2\n",
+            b"[todo];a 0\n",
+        ]:
+            path.write_bytes(other)
+            self.assert_stays(path, "folded", "jsonl")
+
+    def test_folded_stacks_of_an_import_can_be_written_again(self):
+        self.table.write_text("v 10400 3\ns 4 /app\ns 3 a;b\ni 1 1 2\nt 1 0\na 8 1\n+ 0\n")
+        self.call(COMMAND, "import", self.table, "-o", self.capture)
+        for _ in range(2):
+            self.assert_written(self.export("folded", self.root / "out"), self.root / "out", b"a,b")
+
+    def test_a_database_that_the_user_has_changed_stays(self):
+        path = self.root / "out.sqlite"
+        for change in [
+            "CREATE TABLE notes(text)",
+            "CREATE VIEW big AS SELECT * FROM blocks WHERE size > 99",
+            "CREATE INDEX by_size ON events(size)",
+            "INSERT INTO findings(message) VALUES('mine')",
+            "PRAGMA journal_mode = WAL; CREATE TABLE notes(text)",
+        ]:
+            self.export("sqlite", path)
+            with closing(sqlite3.connect(path)) as database:
+                database.execute("SELECT count(*) FROM blocks").fetchall()
+            self.assert_written(self.export("sqlite", path), path, FORMATS["sqlite"])
+            with closing(sqlite3.connect(path)) as database:
+                database.executescript(change)
+                self.assert_stays(path, "sqlite", "jsonl")
+            path.unlink()
+
+    def test_a_write_protected_file_stays(self):
+        def check(write, _, folder):
+            path = folder / "out"
+            write(path)
+            path.chmod(0o444)
+            before = path.stat()
+            self.assert_refused(write(path), b"it is write-protected")
+            self.assertEqual(path.stat().st_ino, before.st_ino)
+            self.assertEqual(path.stat().st_mtime_ns, before.st_mtime_ns)
+
+        self.capture.chmod(0o444)
+        self.table.chmod(0o444)
+        self.for_each_writer(check)
 
     def test_no_command_writes_over_its_input(self):
         exported = self.root / "source.jsonl"
@@ -109,15 +208,46 @@ class Replacing(Writers):
 
     def test_the_users_files_beside_a_capture_stay(self):
         beside = [self.root / f"source.tide.{end}" for end in ["old", "old.2", "old.3", "next"]]
-        for path in beside:
-            path.write_bytes(NOTES)
+        whole = self.capture.read_bytes()
         busy = [SCENARIO, "inRounds", "20000"]
         keeping = [COMMAND, "run", "--keep", "1M", "-o", self.capture, "--"]
-        result = self.call(*keeping, *busy, stdin=None, input=b"\n" * 100)
-        self.assertIn(b"with only the newest detail", result.stderr)
-        self.assertEqual(mode_of(self.capture), 0o600)
-        self.assertEqual([path.read_bytes() for path in beside], [NOTES] * 4)
-        self.assertEqual(set(self.root.glob("*.tide.*")) | set(self.root.glob(".*")), set(beside))
+        for earlier, mine in [(whole, NOTES), (whole, whole), (whole[:-9], whole[:-9])]:
+            self.capture.write_bytes(earlier)
+            for path in beside:
+                path.write_bytes(mine)
+            result = self.call(*keeping, *busy, stdin=None, input=b"\n" * 100)
+            self.assertIn(b"with only the newest detail", result.stderr)
+            self.assertEqual(mode_of(self.capture), 0o600)
+            self.assertEqual([path.read_bytes() for path in beside], [mine] * 4)
+            self.assertEqual({*self.root.glob("*.tide.*"), *self.root.glob(".*")}, set(beside))
+
+    def test_whole_captures_outlast_crashes_which_leave_few_files(self):
+        crashing = [sys.executable, "-c", KILLED_APP, BUILD / "lib/libtidemark.so"]
+        for way in ["variable", "function"]:
+            path = Path(tempfile.mkdtemp(dir=self.root)) / "a.tide"
+            variables = {"TIDEMARK_OUTPUT": str(path)} if way == "variable" else {}
+            wholes = []
+            for _ in range(3):
+                self.linked(path)
+                wholes.append(path.read_bytes())
+                for _ in range(3):
+                    result = self.call(
+                        *crashing, *([] if variables else [path]), variables=variables
+                    )
+                    self.assertEqual(result.returncode, -9)
+                    # The lock is free once the collector has closed the capture.
+                    self.call("flock", path, "true")
+            kept = sorted(path.parent.glob("a.tide.*"))
+            self.assertEqual([file.suffix for file in kept], [".old", ".2", ".3", ".4"])
+            self.assertEqual([kept[index].read_bytes() for index in [0, 2, 3]], wholes)
+
+    def test_a_second_run_saves_beside_a_capture_that_is_being_recorded(self):
+        path = self.spare / "c.tide"
+        self.start(COMMAND, "run", "-o", path, "--", "sh", "-c", "echo; read x").stdout.readline()
+        result = self.call(COMMAND, "run", "-o", path, "--", "true")
+        (second,) = self.spare.glob("c.*.tide")
+        self.assertIn(str(second).encode(), result.stderr)
+        self.assert_refused(self.call(COMMAND, "import", self.table, "-o", path), b"is writing it")
 
     def test_a_file_that_appears_during_an_import_stays(self):
         with self.table.open("a") as rows:
@@ -179,19 +309,35 @@ class Modes(Writers):
         self.call(COMMAND, "run", "-o", self.spare / "a.tide", "--", "sh", "-c", f"{HELLO}; true")
         self.assertEqual([mode_of(path) for path in self.spare.iterdir()], [0o600, 0o600])
 
-    def test_what_is_made_from_a_file_gets_its_mode(self):
-        os.umask(0o077)
+    def test_an_export_gets_its_captures_mode_and_can_be_made_again(self):
         made = self.root / "made"
         made.mkdir()
-        for mode in [0o644, 0o640, 0o400, 0o400]:
+        for umask, mode, expected in [
+            (0o077, 0o644, 0o644),
+            (0o077, 0o640, 0o640),
+            (0o022, 0o444, 0o644),
+            (0o022, 0o400, 0o600),
+            (0o022, 0o777, 0o644),
+            (0o002, 0o666, 0o664),
+        ]:
+            os.umask(umask)
             self.capture.chmod(mode)
-            self.table.chmod(mode)
             for form in FORMATS:
                 self.assertEqual(self.export(form, made / form).returncode, 0)
-            self.call(COMMAND, "import", self.table, "-o", made / "imported.tide")
             if VIEWER.exists():
                 self.call(VIEWER, self.capture, "--screenshot", made / "picture.png")
-            self.assertEqual({mode_of(path) for path in made.iterdir()}, {mode})
+            self.assertEqual({mode_of(path) for path in made.iterdir()}, {expected})
+
+    def test_an_import_is_private_whatever_its_source_is(self):
+        path = self.root / "imported.tide"
+        for mode in [0o666, 0o444, 0o400]:
+            self.table.chmod(mode)
+            self.assert_written(self.call(COMMAND, "import", self.table, "-o", path), path, b"TIDE")
+
+    def test_the_umask_does_not_write_protect_a_capture(self):
+        path = self.root / "out.tide"
+        result = self.call(COMMAND, "run", "-o", path, "--", "true", umask=0o277)
+        self.assert_written(result, path, b"TIDEMARK")
 
 
 class Streams(Writers):
@@ -290,6 +436,12 @@ class OtherUsers(Writers):
         result = self.call(*exporting, user=STRANGER, group=STRANGER, extra_groups=[])
         self.assertEqual(result.returncode, 0, result.stderr)
         self.assertEqual(mode_of(self.root / "own"), 0o600)
+
+    def test_they_are_told_why_they_cannot_open_our_capture(self):
+        self.root.chmod(0o755)
+        command = shutil.copy(COMMAND, self.root)
+        result = self.call(command, "report", self.capture, user=STRANGER, extra_groups=[])
+        self.assert_refused(result, b"for their owner alone. The owner can share it with chmod")
 
     def test_symbolize_does_not_follow_their_link(self):
         self.spare.chmod(0o1777)
