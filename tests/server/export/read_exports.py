@@ -274,7 +274,7 @@ class Formats(Recorded):
         self.assertIn('say "hi"', output_of(*pprof, "-tags", path, env=variables))
 
 
-EARLIER_EXPORT = "main;precious 1\n"
+EARLIER_EXPORT = "timestamp_ms,event,size_bytes,source\n1,alloc,8,precious\n"
 
 
 class Failures(Recorded):
