@@ -192,8 +192,12 @@ bool onlyPins(const Container& container) {
 }
 
 bool outlives(const Container::Tenant& tenant, const Container& container) {
-    return container.onlyPins || tenant.pool->isSystem ||
-           isOlder(*tenant.pool, *tenant.pool->live.find(tenant.address), container);
+    const Pool& pool = *tenant.pool;
+    const LiveEntry& block = *pool.live.find(tenant.address);
+    const bool wasHandedOn = block.size == container.size && !container.pool->isSystem &&
+                             container.pool != pool.declaredParent &&
+                             std::ranges::count(pool.sources, container.pool) == 0;
+    return container.onlyPins || pool.isSystem || wasHandedOn || isOlder(pool, block, container);
 }
 
 void rememberOrphan(Pool& pool, std::uint64_t address) {

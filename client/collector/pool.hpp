@@ -128,6 +128,8 @@ struct Pool {
     Pool* declaredParent = nullptr;
     Pool* parent = nullptr;      // as in its definition
     std::vector<Pool*> parents;  // that its blocks have lain in, so a search starts there
+    // Those that it takes its memory from. It may lie in others because they hand blocks on to it.
+    std::vector<const Pool*> sources;
     AddressTable<Placement> placements;
     AddressTable<Orphan> orphans;
     std::uint64_t reservedBytes = 0;

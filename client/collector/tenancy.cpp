@@ -23,6 +23,9 @@ const LiveEntry& LiveSet::enterAmongOthers(const BlockEvent& event, std::uint64_
              "all, so some bytes may count twice"});
     if (container != nullptr) {
         site.container = container->site;
+        if ((!pool.hasHadBlock || size < container->size) &&
+            std::ranges::count(pool.sources, container->pool) == 0)
+            pool.sources.push_back(container->pool);
         noteParent(pool, *container->pool);
         if (container->address == event.address && container->size == size)
             if (const LiveEntry* const twin = container->pool->live.find(event.address);

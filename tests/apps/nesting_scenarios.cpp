@@ -173,6 +173,18 @@ SCENARIO(tangledPools) {
 }
 
 // The pool `mixed` starts with a long run of blocks that lie in nothing.
+// The arena's own block for a large request ends with it. The cache's has only been handed on.
+SCENARIO(wholeBlocks) {
+    TIDEMARK_ALLOC_IN("cache", kHeap, 10);
+    TIDEMARK_ALLOC_IN("heap", kHeap + 1000, 1000);
+    TIDEMARK_ALLOC_IN("arena", kHeap + 1100, 100);
+    TIDEMARK_ALLOC_IN("heap", kHeap + 2000, 2000);
+    TIDEMARK_ALLOC_IN("arena", kHeap + 2000, 2000);
+    TIDEMARK_ALLOC_IN("heap", kHeap + 4000, 4000);
+    TIDEMARK_ALLOC_IN("cache", kHeap + 4000, 4000);
+    for (const std::uint64_t block : {1000, 2000, 4000}) TIDEMARK_FREE_IN("heap", kHeap + block);
+}
+
 SCENARIO(mixedHomes) {
     TIDEMARK_ALLOC_IN("heap", kHeap + 0x100000, 4096);
     TIDEMARK_ALLOC_IN("pages", kHeap + 0x200000, 8192);

@@ -37,6 +37,12 @@ TEST_F(Nesting, ManyPoolsMayLieAmongOneAnother) {
     EXPECT_EQ(replay.timeline.notices.size(), 0U);
 }
 
+TEST_F(Nesting, ABlockThatIsHandedOnOutlivesTheEarlierOne) {
+    const Replay replay = record("wholeBlocks");
+    EXPECT_EQ(replay.peakBytes, 7010U);
+    EXPECT_EQ(replay.liveBytes, 4010U);
+}
+
 TEST_F(Nesting, EachBlockIsPlacedByItsOwnAddress) {
     const Replay replay = record("mixedHomes");
     EXPECT_EQ(replay.liveBytes, 4096U + 8192 + 1000 * 10 + 30);
