@@ -118,6 +118,8 @@ target_link_options(tidemark_client PRIVATE
 execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=Scrt1.o
     OUTPUT_VARIABLE start_up_code OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
 target_link_options(tidemark_client PRIVATE ${start_up_code} LINKER:--entry=_start)
+# Its children run on the app's stack and never return, which would leave a sanitizer's marks there.
+set_source_files_properties(linked/launch.cpp PROPERTIES COMPILE_OPTIONS -fno-sanitize=all)
 # With a C++ runtime and a malloc of its own, the library neither clashes with the app's nor calls
 # its operator new. Sanitizers must see every allocation, so they get the shared ones.
 if(NOT TIDEMARK_SANITIZE)

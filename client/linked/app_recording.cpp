@@ -38,11 +38,7 @@ public:
             collect(family, onStarted);
         } catch (const std::exception& error) {
             if (!watcher_.joinable()) throw;
-            const bool isOutOfMemory = dynamic_cast<const std::bad_alloc*>(&error) != nullptr;
-            addLine(channel_.atEnd, "recording has stopped: ",
-                    isOutOfMemory ? "the collector process has run out of memory or address "
-                                    "space; see ulimit -v"
-                                  : error.what());
+            addLine(channel_.atEnd, "recording has stopped: ", explainFailure(error));
         }
         region_->close();
     }
@@ -104,6 +100,16 @@ private:
 };
 
 }  // namespace
+
+const char* explainFailure(const std::exception& failure) {
+    const auto* const ofCall = dynamic_cast<const std::system_error*>(&failure);
+    if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ||
+        (ofCall != nullptr && ofCall->code() == std::errc::not_enough_memory))
+        return "the collector has run out of memory or address space; see ulimit -v";
+    if (ofCall != nullptr && ofCall->code() == std::errc::resource_unavailable_try_again)
+        return "the collector cannot start another thread; see ulimit -v and ulimit -u";
+    return failure.what();
+}
 
 void recordProcess(const ArrivedProcess& arrived, const Settings& settings,
                    const SharedMemory& family, const std::function<void()>& onStarted) {

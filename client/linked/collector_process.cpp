@@ -1,14 +1,18 @@
-// What the library does when launch.hpp runs it as a program. It records the app and each forked
-// child that connects, and ends when the last of them has ended or called exec.
+// What the library does when launch.hpp runs it as a program. It waits for the app and for each of
+// its forked children to connect, and forks a process to record each, so that they share no limit.
+// It ends when the last of them has ended or called exec.
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
 #include <unistd.h>
+#include <csignal>
 #include <cstdio>
+#include <deque>
 #include <filesystem>
-#include <future>
-#include <list>
-#include <thread>
 
+#include "client/files/descriptor.hpp"
 #include "client/linked/app_recording.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "client/system/own_limits.hpp"
@@ -39,21 +43,23 @@ public:
     }
 
     // The standard numbers stay taken, so that no stray message can land in a capture.
-    void release() const {
-        const int root = open("/", O_PATH);
-        for (const int number : numbers_)
-            number <= STDERR_FILENO ? dup2(root, number) : close(number);
-        fchdir(root);  // the app's folder may be on a disk that is to be unmounted
-        close(root);
+    void release() {
+        const Descriptor root(open("/", O_PATH));
+        for (const int number : std::exchange(numbers_, {}))
+            number <= STDERR_FILENO ? dup2(root.get(), number) : close(number);
+        fchdir(root.get());  // the app's folder may be on a disk that is to be unmounted
     }
 
 private:
     std::vector<int> numbers_;
 };
 
-void setPatience(int socket, time_t seconds) {
-    const timeval patience{.tv_sec = seconds};
-    setsockopt(socket, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience);
+Descriptor watchChildren() {
+    std::signal(SIGCHLD, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, SIGCHLD);
+    return Descriptor(signalfd(-1, &only, SFD_NONBLOCK));
 }
 
 class CollectorProcess {
@@ -62,78 +68,80 @@ public:
         family().secret = randomNumber();
     }
 
+    // Returns in each process that it forks too, once that has nothing left to do.
     void run() {
-        std::promise<void> started;
-        const std::future<void> hasStarted = started.get_future();
-        const std::jthread first([&] {
-            serveFirst(std::move(started));
-            memory_.waitUntilUnused();
-            shutdown(listener_, SHUT_RDWR);
-        });
-        hasStarted.wait();
-        serveForkedChildren();
+        // The app may have been killed before it could connect.
+        constexpr int kPatienceMs = 30'000;
+        // With nothing to record, there may still be forked children that have had no event.
+        for (int restMs = kPatienceMs; listener_;) {
+            if (!handleNext(recordings_ != 0 ? -1 : restMs) && !hasStarted_) return;
+            if (!hasStarted_ || !listener_) continue;
+            if (recordings_ == 0 && !memory_.isInUseElsewhere()) return;
+            restMs = recordings_ != 0 ? 1 : std::min(2 * restMs, kPatienceMs);
+        }
     }
 
 private:
-    static constexpr time_t kPatienceSeconds = 30;
+    // Anybody can connect, and say nothing.
+    static constexpr std::size_t kMostSilentLinks = 256;
 
     Family& family() const { return *static_cast<Family*>(memory_.data()); }
 
-    void serveFirst(std::promise<void> started) {
-        const auto onStarted = [&] {
-            inherited_.release();
-            setPatience(listener_, 0);
-            started.set_value();
-        };
-        // The app may have been killed before it could connect.
-        setPatience(listener_, kPatienceSeconds);
-        try {
-            for (int link = 0; (link = accept(listener_, nullptr, nullptr)) >= 0;)
-                if (serve(link, onStarted)) return;
-        } catch (const std::exception& error) {
-            std::fprintf(stderr, "tidemark: %s\n", error.what());
+    // Returns false if the time ran out.
+    bool handleNext(int timeoutMs) {
+        std::vector<pollfd> watched{{listener_.get(), POLLIN}, {childEnds_.get(), POLLIN}};
+        for (const Descriptor& link : silent_) watched.push_back({link.get(), POLLIN});
+        if (poll(watched.data(), watched.size(), timeoutMs) == 0) return false;
+        for (signalfd_siginfo end{}; read(childEnds_.get(), &end, sizeof end) > 0;) continue;
+        while (waitpid(-1, nullptr, WNOHANG) > 0) --recordings_;
+        const auto speaking = std::find_if(watched.begin() + 2, watched.end(),
+                                           [](const pollfd& link) { return link.revents != 0; });
+        if (speaking != watched.end()) {
+            const auto place = silent_.begin() + (speaking - watched.begin() - 2);
+            const Descriptor link = std::move(*place);
+            silent_.erase(place);
+            admit(link);
+        } else if (watched[0].revents != 0) {
+            Descriptor link(accept(listener_.get(), nullptr, nullptr));
+            if (!silent_.empty() && (!link || silent_.size() == kMostSilentLinks))
+                silent_.pop_front();
+            if (link) silent_.push_back(std::move(link));
         }
-    }
-
-    // Until the socket is shut down.
-    void serveForkedChildren() {
-        std::list<std::future<bool>> recordings;
-        for (int link = 0; (link = accept(listener_, nullptr, nullptr)) >= 0 || errno != EINVAL;) {
-            recordings.remove_if([](const std::future<bool>& recording) {
-                return recording.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
-            });
-            try {
-                if (link < 0) throw std::system_error(errno, std::generic_category());
-                recordings.push_back(
-                    std::async(std::launch::async, [this, link] { return serve(link, [] {}); }));
-            } catch (const std::exception&) {
-                // With no descriptor or thread to spare, the child finds that it is not recorded.
-                close(link);
-                std::this_thread::sleep_for(std::chrono::milliseconds(10));
-            }
-        }
-    }
-
-    // Anybody can connect. A child that has changed its user shows that it has the shared memory.
-    bool serve(int link, const std::function<void()>& onStarted) const {
-        const std::unique_ptr<int, void (*)(int*)> closer(&link, [](int* open) { close(*open); });
-        ucred peer{};
-        socklen_t size = sizeof peer;
-        rendezvous::Hello hello{.bytes = 0};
-        setPatience(link, kPatienceSeconds);
-        if (getsockopt(link, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-            recv(link, &hello, sizeof hello, 0) <= 0 || !hello.isOfThisBuild() ||
-            (peer.uid != geteuid() && hello.secret != family().secret))
-            return false;
-        recordProcess({link, static_cast<std::uint32_t>(peer.pid), hello.forkedFrom}, settings_,
-                      memory_, onStarted);
         return true;
     }
 
-    int listener_;
+    // A child that has changed its user shows that it has the shared memory.
+    void admit(const Descriptor& link) {
+        ucred peer{};
+        socklen_t size = sizeof peer;
+        rendezvous::Hello hello{.bytes = 0};
+        if (getsockopt(link.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
+            recv(link.get(), &hello, sizeof hello, MSG_DONTWAIT) <= 0 || !hello.isOfThisBuild() ||
+            (peer.uid != geteuid() && hello.secret != family().secret))
+            return;
+        const pid_t recording = fork();
+        if (recording == 0) {
+            listener_.close();
+            silent_.clear();
+            return recordProcess(
+                {link.get(), static_cast<std::uint32_t>(peer.pid), hello.forkedFrom}, settings_,
+                memory_, [this] { inherited_.release(); });
+        }
+        if (recording < 0)
+            std::perror("tidemark: the collector cannot start a process; see ulimit -u");
+        if (recording > 0) ++recordings_;
+        hasStarted_ = true;
+        inherited_.release();
+    }
+
+    Descriptor listener_;
     InheritedDescriptors inherited_;
+    Descriptor childEnds_ = watchChildren();
     Settings settings_ = readSettings();
     SharedMemory memory_{sizeof(Family)};
+    std::deque<Descriptor> silent_;  // links that have sent no Hello yet
+    int recordings_ = 0;
+    bool hasStarted_ = false;
 };
 
 }  // namespace
@@ -154,7 +162,7 @@ int main(int count, char** words) {
         CollectorProcess(std::stoi(words[1])).run();
         return 0;
     } catch (const std::exception& error) {
-        std::fprintf(stderr, "tidemark: %s\n", error.what());
+        std::fprintf(stderr, "tidemark: %s\n", explainFailure(error));
         return 1;
     }
 }

@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/auxv.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <charconv>
@@ -42,15 +43,14 @@ bool isPassedOn(std::string_view entry) {
 
 // Through glibc's other name for clone(), which sanitizers do not take for a fork.
 template <std::size_t StackBytes>
-[[gnu::no_sanitize("address", "thread")]] int startChild(int (*body)(void*), int flags,
-                                                         Launch& launch) {
+int startChild(int (*body)(void*), int flags, Launch& launch) {
     alignas(16) char stack[StackBytes];
     const int child = __clone(body, stack + StackBytes, flags, &launch);
     if (child < 0) launch.error = errno;
     return child;
 }
 
-[[gnu::no_sanitize("address", "thread")]] int becomeCollector(void* argument) {
+int becomeCollector(void* argument) {
     Launch& launch = *static_cast<Launch*>(argument);
     rawCall(SYS_setsid);
     rawCall(SYS_fcntl, launch.listener, F_SETFD, 0);
@@ -61,7 +61,7 @@ template <std::size_t StackBytes>
 
 // After exec, any child signals its parent and shows in wait(). So the collector's parent is this
 // go-between, which does neither. It ends at once, unless the app would then adopt the collector.
-[[gnu::no_sanitize("address", "thread")]] int goBetween(void* argument) {
+int goBetween(void* argument) {
     Launch& launch = *static_cast<Launch*>(argument);
     const int collector =
         startChild<2048>(becomeCollector, CLONE_VM | CLONE_VFORK | SIGCHLD, launch);
@@ -77,6 +77,16 @@ bool adoptsOrphans() {
     int isSubreaper = 0;
     rawCall(SYS_prctl, PR_GET_CHILD_SUBREAPER, &isSubreaper);
     return isSubreaper != 0 || getpid() == 1;
+}
+
+// After unshare(CLONE_NEWPID), the first child is the new namespace's init. Once that has ended,
+// the app could start no other.
+bool wouldStartInit() {
+    struct stat own {};
+    struct stat ofChildren {};
+    return stat("/proc/self/ns/pid", &own) == 0 &&
+           (stat("/proc/self/ns/pid_for_children", &ofChildren) != 0 ||
+            ofChildren.st_ino != own.st_ino);
 }
 
 const char* pathOfBinaryAt(std::uintptr_t address) {
@@ -107,6 +117,7 @@ int startOn(int listener) {
 }  // namespace
 
 int launchCollector() {
+    if (wouldStartInit()) return EINVAL;
     std::array<char, 32> name{"tidemark-"};
     std::uint64_t random = 0;
     arc4random_buf(&random, sizeof random);

@@ -86,7 +86,7 @@ long lockRangeByRange(int flags, rlim_t limit) {
 
 int lockAllOfTheApp(int flags) {
     long result = rawCall(SYS_mlockall, flags);
-    const Permit permit(need::kUnlisted);
+    const Permit permit(need::kLockMemory);
     // With no limit, Tidemark's pages stay locked, which spares a real-time thread their faults.
     if (rlimit limit{};
         permit && getrlimit(RLIMIT_MEMLOCK, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {

@@ -9,7 +9,9 @@
 namespace tidemark::client {
 
 // Waits on `word` until `done(value)`. Returns 0, or an error as in errno. The collector counts as
-// stalled after `patience` naps of a tenth of a second without any progress.
+// stalled after `patience` naps of a tenth of a second without any progress. Since it counts naps
+// and reads no clock, a process that was stopped, as in a debugger, does not take its collector for
+// stalled.
 template <class Done>
 int awaitCollector(Region& region, std::atomic<std::uint32_t>& word, Done done, int patience = 10) {
     constexpr std::chrono::milliseconds kNap{100};

@@ -5,20 +5,13 @@
 #include <sys/resource.h>
 #include <algorithm>
 
+#include "client/rings/collector_wait.hpp"
 #include "client/system/errno_guard.hpp"
 #include "client/system/futex.hpp"
 #include "client/system/raw_call.hpp"
 
 namespace tidemark::client {
 namespace {
-
-using namespace std::chrono_literals;
-
-// Counting naps rather than reading the clock, a process that was stopped as a whole (in a
-// debugger, say) does not take its collector for stalled.
-constexpr auto kNap = 100ms;
-constexpr int kNapsBeforeGivingUp = 10;
-constexpr int kNapsDuringLongWork = 300;
 
 // So many pages are never held by idle rings. A writer that waits therefore gets one in the end.
 constexpr std::uint32_t kSmallestBudget = 64;
@@ -50,22 +43,17 @@ void* mapPieceAfter(Record* previous) {
 }
 
 std::uint32_t waitForPage(Region& region, std::int64_t& waitedNs) {
-    std::int64_t lastLook = readClock(CLOCK_MONOTONIC);
-    for (int naps = 0;;) {
-        const std::uint32_t progress = region.progress.load();
-        if (region.closed.load() || region.stalledAt.load() == progress + 1ULL) return 0;
+    const std::int64_t began = readClock(CLOCK_MONOTONIC);
+    std::uint32_t page = 0;
+    awaitCollector(region, region.progress, [&](std::uint32_t progress) {
+        page = tryTakePage(region);
+        if (page != 0 || region.stalledAt.load() == progress + 1ULL) return page != 0;
         region.hasWaiters.store(true);
         region.wakeCollector();
-        if (!futexWait(region.progress, progress, kNap)) ++naps;
-        const int patience = region.inLongWork.load() ? kNapsDuringLongWork : kNapsBeforeGivingUp;
-        if (region.progress.load() != progress) naps = 0;
-        if (naps >= patience) region.stalledAt.store(progress + 1ULL);
-
-        const std::int64_t now = readClock(CLOCK_MONOTONIC);
-        waitedNs += now - lastLook;
-        lastLook = now;
-        if (const std::uint32_t page = tryTakePage(region)) return page;
-    }
+        return false;
+    });
+    waitedNs += readClock(CLOCK_MONOTONIC) - began;
+    return page;
 }
 
 }  // namespace

@@ -3,8 +3,20 @@
 #include "client/system/copy_unwatched.hpp"
 #include "client/system/errno_guard.hpp"
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace tidemark::client {
 namespace {
+
+// Pages and rings pass between threads through the collector, which ThreadSanitizer cannot see.
+void noteHandOver([[maybe_unused]] Region& region) {
+#ifdef __SANITIZE_THREAD__
+    __tsan_release(&region);
+    __tsan_acquire(&region);
+#endif
+}
 
 void copyPayload(std::uint64_t* destination, std::initializer_list<PayloadBytes> parts) {
     auto* to = reinterpret_cast<std::byte*>(destination);
@@ -27,6 +39,7 @@ bool RingWriter::open(Region& region) {
         region.pages.giveBack(page);
         return false;
     }
+    noteHandOver(region);
     region_ = &region;
     clock_ = region.clock;
     ring_ = &region.rings[index];
@@ -37,6 +50,7 @@ bool RingWriter::open(Region& region) {
 }
 
 void RingWriter::moveTo(std::uint32_t page) {
+    noteHandOver(*region_);
     next_ = region_->pageInApp(page);
     origin_ = reinterpret_cast<std::uintptr_t>(next_) - page * kPageBytes;
     last_ = next_ + kPageRecords - 1;
@@ -113,6 +127,7 @@ void RingWriter::writePausedFree(const Record& record) {
 
 void RingWriter::close() {
     *next_ = {.ticks = readTicks(clock_), .kind = RecordKind::ThreadEnd};
+    noteHandOver(*region_);
     publish(1);
 }
 

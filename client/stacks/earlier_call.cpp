@@ -35,7 +35,7 @@ Rule ruleAt(std::uintptr_t address) {
 // For a call that lay in none of the frames, the last of which is at `outermost`.
 CallFate fateOutsideFrames(std::uintptr_t call, std::uintptr_t innermost,
                            std::uintptr_t outermost) {
-    if (innermost - call < kSameStackBytes || !isReadable(call - kWordSize))
+    if (innermost - call < kSameStackBytes || (canProbeMemory() && !isReadable(call - kWordSize)))
         return CallFate::Abandoned;
     if (call > outermost) return CallFate::Unknown;
     StackMemory memory;

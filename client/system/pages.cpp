@@ -42,7 +42,7 @@ void* mapPages(std::size_t bytes, PageUse use) {
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (pages == MAP_FAILED) return nullptr;
     if (use == PageUse::WipedOnFork) madvise(pages, bytes, MADV_WIPEONFORK);
-    if (unlocksNewPages.load() && isAllowed(need::kUnlisted)) munlock(pages, bytes);
+    if (unlocksNewPages.load() && isAllowed(need::kLockMemory)) munlock(pages, bytes);
     return pages;
 }
 

@@ -25,9 +25,12 @@ inline constexpr Needs kClock = 1 << 9;
 inline constexpr Needs kConnect = 1 << 10;
 inline constexpr Needs kRaiseSignal = 1 << 11;
 inline constexpr Needs kPrint = 1 << 12;
-inline constexpr Needs kListed = (1 << 13) - 1;
+inline constexpr Needs kLockMemory = 1 << 13;
+inline constexpr Needs kListed = (1 << 14) - 1;
 // Rare calls, which no filter is asked about. Any filter at all rules them out.
-inline constexpr Needs kUnlisted = 1 << 13;
+inline constexpr Needs kUnlisted = 1 << 14;
+// For a file that the app asks for. It is not in kListed, since recording does not depend on it.
+inline constexpr Needs kWriteFile = 1 << 15;
 }  // namespace need
 
 // A filter may hold for one thread only, but threads pass theirs on, so it counts for all.

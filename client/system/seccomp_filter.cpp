@@ -6,6 +6,7 @@
 #include <linux/seccomp.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <csignal>
@@ -45,7 +46,7 @@ constexpr NeededCall kNeededCalls[] = {
     {need::kConnect, {SYS_geteuid}},
     {need::kConnect, {SYS_sendto}},
     {need::kConnect, {SYS_recvmsg}},
-    {need::kConnect, {SYS_close}},
+    {need::kConnect | need::kLockMemory, {SYS_close}},
     {need::kConnect, {SYS_readlink}},
     {need::kConnect, {SYS_mmap, {0, kAny, kReadWrite, MAP_SHARED}}},
     {need::kConnect, {SYS_madvise, {kAny, kAny, MADV_DONTDUMP}}},
@@ -53,6 +54,12 @@ constexpr NeededCall kNeededCalls[] = {
     {need::kRaiseSignal, {SYS_rt_sigaction}},
     {need::kRaiseSignal, {SYS_rt_sigreturn}},
     {need::kRaiseSignal, {SYS_tgkill}},
+    {need::kLockMemory, {SYS_openat, {kAny, kAny, O_RDONLY | O_CLOEXEC}}},
+    {need::kLockMemory, {SYS_read}},
+    {need::kLockMemory, {SYS_prlimit64, {0, RLIMIT_MEMLOCK, 0}}},
+    {need::kLockMemory, {SYS_mlock2}},
+    {need::kLockMemory, {SYS_munlock}},
+    {need::kLockMemory, {SYS_mlockall}},
     {need::kPrint, {SYS_fstat}},
     {need::kPrint, {SYS_write, {2}}},
     {need::kPrint, {SYS_rt_sigtimedwait}},

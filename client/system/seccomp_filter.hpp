@@ -11,11 +11,6 @@
 
 namespace tidemark::client {
 
-namespace need {
-// For a file that the app asks for. It is not in kListed, since recording does not depend on it.
-inline constexpr Needs kWriteFile = kUnlisted << 1;
-}  // namespace need
-
 struct SystemCall {
     int number;
     std::array<std::optional<std::uint64_t>, 6> arguments;  // those that are always the same

@@ -135,7 +135,7 @@ TEST_F(Harmless, TheAppOutlivesItsCollector) {
     const CollectorWatch watch;
     ChildProcess app(scenario("churns", 1000), variables());
     app.awaitOutput("paused");
-    kill(CollectorWatch::pid(), SIGKILL);
+    killpg(CollectorWatch::pid(), SIGKILL);
     app.sendLine();
     outcome = app.wait();
     EXPECT_EQ(outcome.status, 0);

@@ -108,6 +108,7 @@ TEST_P(Confined, TheLimitOnLockedMemoryIsTheProgramsAlone) {
     for (const char* const name : {"small_fits", "large_fits", "locks_too_much"})
         EXPECT_EQ(told(name), figureIn(alone.out, name)) << name;
     EXPECT_EQ(told("small_fits") - told("large_fits"), 1U);
+    recordConfined({"locksAll", size, "underAFilter"});
 }
 
 TEST_P(Confined, TheProgramCanEnterAUserNamespace) {
@@ -123,6 +124,12 @@ TEST_P(Confined, AFilterThatAllowsOnlyExitLosesNothing) {
     EXPECT_EQ(replay.lostEvents + replay.anomalyCount(), 0U);
     EXPECT_EQ(replay.frees, kPairs + (isLinked() ? 1 : 2));
     EXPECT_THAT(callersOfTheLeak(), ::testing::IsSupersetOf({"loseFromDeepDown", "main"}));
+}
+
+TEST_P(Confined, AHandlerOnAnotherStackSpoilsNoEventUnderAFilter) {
+    const Replay replay = recordConfined({"isInterruptedUnderAFilter"});
+    EXPECT_EQ(replay.frees, kPairs + 1);
+    EXPECT_EQ(replay.anomalyCount(), 0U);
 }
 
 TEST_P(Confined, AFilterForAllThreadsLosesNothing) {
@@ -207,6 +214,27 @@ TEST_P(Confined, AProgramThatIsBackAtOnceAfterACrashGetsItsFile) {
     EXPECT_THAT(outcome.err, ::testing::Not(HasSubstr("in use")));
     EXPECT_EQ(Replay(readFile(file)).frees, kPairs + 1);
     EXPECT_THAT(othersByName(), ::testing::IsEmpty());
+}
+
+using ConfinedLinked = Running;
+
+TEST_F(ConfinedLinked, WorkersDoNotShareTheirCollectorsLimits) {
+    outcome =
+        run({"prlimit", "--nofile=64", "--as=134217728", TIDEMARK_CONFINED_LINKED, "forksMany"},
+            variables());
+    EXPECT_EQ(outcome.err, "");
+    int whole = 0;
+    for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
+        whole += entry.is_regular_file() && Replay(readFile(entry.path())).ended ? 1 : 0;
+    EXPECT_EQ(whole, 21);
+}
+
+TEST_F(ConfinedLinked, TheFirstChildInANewPidNamespaceIsTheProgramsOwn) {
+    if (run({"unshare", "--pid", TIDEMARK_CONFINED, "forks"}).status != 0)
+        GTEST_SKIP() << "namespaces are not allowed here";
+    outcome = run({"unshare", "--pid", TIDEMARK_CONFINED_LINKED, "forks"}, variables());
+    EXPECT_EQ(outcome.status, 0);
+    EXPECT_THAT(outcome.err, HasSubstr("this program is not recorded"));
 }
 
 TEST_P(Confined, TheProgramHasNoChildrenButItsOwn) {

@@ -152,6 +152,29 @@ static void forkAndWait(char** program) {
     require(wait(&status) == child && status == 0);
 }
 
+// All are alive at once.
+static void forkWorkers(void) {
+    enum { kWorkers = 20 };
+    int started[2];
+    int ending[2];
+    char byte = 0;
+    require(pipe(started) == 0 && pipe(ending) == 0);
+    for (int worker = 0; worker < kWorkers; ++worker) {
+        if (fork() != 0) continue;
+        loseFromDeepDown(kChildBytes);
+        require(write(started[1], &byte, 1) == 1 && close(ending[1]) == 0);
+        exit((int)read(ending[0], &byte, 1));
+    }
+    for (int worker = 0; worker < kWorkers; ++worker) require(read(started[0], &byte, 1) == 1);
+    close(ending[1]);
+    while (wait(NULL) > 0) continue;
+}
+
+static void recordInHandler(int signal) {
+    (void)signal;
+    TIDEMARK_STEP();
+}
+
 // With a limit that has a megabyte to spare for the program as it is without Tidemark.
 static void lockAll(long ownKibibytes) {
     const rlim_t limit = (ownKibibytes + 1024) << 10;
@@ -188,9 +211,13 @@ int main(int count, char** words) {
     MODE("printsSize") printf("size=%ld\n", figureInStatus("VmSize:"));
     MODE("fills") fillAddressSpace();
     MODE("fillsWithSmallBlocks") while (take(16) != NULL) continue;
-    MODE("locksAll") lockAll(atol(words[2]));
+    MODE("locksAll") {
+        if (count > 3) FORBID(SYS_mount);
+        lockAll(atol(words[2]));
+    }
     MODE("waitsForAll") waitForAllChildren();
     MODE("forks") forkAndWait(NULL);
+    MODE("forksMany") forkWorkers();
     MODE("forksAsNobody") {
         require(setuid(kNobody) == 0);
         forkAndWait(NULL);
@@ -222,6 +249,15 @@ int main(int count, char** words) {
         ALLOW_ONLY(0, SYS_exit_group);
         churn(kPairs);
         loseFromDeepDown(kLostBytes);
+    }
+    MODE("isInterruptedUnderAFilter") {
+        static char otherStack[1 << 16];
+        sigaltstack(&(stack_t){.ss_sp = otherStack, .ss_size = sizeof otherStack}, NULL);
+        sigaction(SIGALRM,
+                  &(struct sigaction){.sa_handler = recordInHandler, .sa_flags = SA_ONSTACK}, NULL);
+        ualarm(200, 200);
+        ALLOW_ONLY(0, SYS_exit_group, SYS_rt_sigreturn);
+        churn(kPairs);
     }
     MODE("filtersAllThreads") filterAllThreads();
     MODE("isStrict") workInStrictMode(words);
