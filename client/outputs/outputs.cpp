@@ -70,7 +70,8 @@ void Outputs::openFile(const Settings& settings, const protocol::Process& proces
             const std::string spare = sparePathFor(path);
             opener(spare);
             path_ = spare;
-            return complaints_.push_back("the folder of " + path + " is gone; saving to " + spare);
+            return complaints_.push_back(
+                ("the folder of " + path).append(" is gone; saving to " + spare));
         }
     }
     if (const std::string wanted = outputPath(settings, process.pid, firstChoice); path_ != wanted)

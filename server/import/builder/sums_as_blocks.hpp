@@ -13,6 +13,7 @@ struct SumKey {
     Id label = 0;
     Id owner = 0;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): the check takes the comparison with 0 for a pointer's
     auto operator<=>(const SumKey&) const = default;
 };
 

@@ -535,8 +535,7 @@ TEST_F(Cuda, AnInjectionPathThatNamesNoLibraryLeavesRecordingOn) {
 TEST_F(Cuda, OnlyAPlaceholderGivesWayToTheHooks) {
     const auto seen = [&](const std::string& variable, const std::string& value, Variables chosen) {
         chosen[variable] = value;
-        const std::string linked =
-            run({TIDEMARK_CUDA_SCENARIO, "injectionPaths"}, variables(chosen)).out;
+        std::string linked = run({TIDEMARK_CUDA_SCENARIO, "injectionPaths"}, variables(chosen)).out;
         const std::string echo = "echo $CUDA_INJECTION64_PATH; echo $NVTX_INJECTION64_PATH";
         EXPECT_EQ(
             run({TIDEMARK_COMMAND, "run", "-o", file, "--", "sh", "-c", echo}, variables(chosen))

@@ -9,10 +9,11 @@
 #define TracyCUDAStartProfiling(...) TIDEMARK_TRACY_IGNORE_(__VA_ARGS__)
 #define TracyCUDAStopProfiling(...) TIDEMARK_TRACY_IGNORE_(__VA_ARGS__)
 #define TracyCUDACollect(...) TIDEMARK_TRACY_IGNORE_(__VA_ARGS__)
-#define TracyCUDAContext() static_cast<::tracy::CUDACtx*>(nullptr)
+#define TracyCUDAContext() ::tracy::noCudaContext()
 
 namespace tracy {
 class CUDACtx;
-}
+inline CUDACtx* noCudaContext() { return nullptr; }
+}  // namespace tracy
 
 #endif
