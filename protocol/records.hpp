@@ -142,7 +142,7 @@ struct SiteDef {
     Id label = 0;      // text
     Id owner = 0;      // text: nested owners joined by '/'
     Id zone = 0;       // text: the innermost zone
-    Id container = 0;  // the site of the parent pool's block that these lie in; defined earlier
+    Id container = 0;  // the site of the other pool's block that these lie in; defined earlier
     Id kind = 0;       // text: how they were made, such as "pitched"
     std::uint64_t stream = 0;  // the GPU stream that they were made on; 0 for none, or the default
     Counting counting;
@@ -269,7 +269,7 @@ struct Notice {
 };
 
 // From `time` on, the pool keeps `bytes` for its blocks: as its allocator says, or else the size of
-// the parent's blocks that have held some.
+// the other pools' blocks that have held some.
 struct Reservation {
     Time time = 0;
     PoolId pool = 0;
