@@ -58,8 +58,7 @@ bool isPprofExport(int file) {
     gzread(packed, bytes.data(), bytes.size());
     gzclose(packed);
     const std::string_view start(bytes.data(), bytes.size());
-    return start.starts_with("\x32\0\x32"sv) &&
-           start.find("inuse_space") != std::string_view::npos;
+    return start.starts_with("\x32\0\x32"sv) && start.find("inuse_space") != std::string_view::npos;
 }
 
 bool isFoldedExport(int file, const Capture& capture) {
