@@ -20,11 +20,11 @@ struct Identity {
 };
 
 Identity identityOf(const Capture& capture, const HolderGroup& group, Grouping grouping,
-                    const StackNumbers& numbers) {
+                    const StackNumbers& numbers, PoolNames& poolNames) {
     if (grouping == Grouping::Owner || grouping == Grouping::Zone || grouping == Grouping::Thread ||
         grouping == Grouping::Holder)
         return {.name = group.name};
-    Identity identity{.pool = portablePoolName(capture, group.pool)};
+    Identity identity{.pool = poolNames[group.pool]};
     if (grouping == Grouping::Label || grouping == Grouping::StackAndLabel)
         identity.name = group.label;
     if (const auto found = numbers.find(canonicalStack(capture, group.stack));
@@ -64,10 +64,11 @@ Difference findDifference(const DifferenceSide& before, const DifferenceSide& af
 
     std::map<Identity, Change> changes;
     const auto add = [&](const DifferenceSide& side, const StackNumbers& stacks, auto half) {
+        PoolNames poolNames = portablePoolNames(side.capture);
         for (const HolderGroup& group : side.holders.groups) {
-            const Identity identity = oneCapture
-                                          ? Identity{.number = group.key}
-                                          : identityOf(side.capture, group, grouping, stacks);
+            const Identity identity =
+                oneCapture ? Identity{.number = group.key}
+                           : identityOf(side.capture, group, grouping, stacks, poolNames);
             absorb(changes[identity].*half, group);
         }
     };

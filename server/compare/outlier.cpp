@@ -77,8 +77,9 @@ std::vector<Contest> contestsOf(const Job& job, const Peers& peers) {
         const Overview& overview = overviewOf(job, member);
         contests[0].peaks.push_back(devicePeak(job, member));
         contests[1].peaks.push_back({member, {}, overview.total.peakBytes});
+        const PoolNames names = portablePoolNames(*job.members[member].capture);
         for (const PoolInfo& pool : overview.pools)
-            pools[portablePoolName(*job.members[member].capture, pool.definition.id)].push_back(
+            pools[names.at(pool.definition.id)].push_back(
                 {member, {Scope::Kind::Pool, pool.totals.key}, pool.totals.peakBytes});
     }
     for (auto& [name, peaks] : pools)

@@ -171,15 +171,16 @@ std::array<StackNumbers, 2> pairStacks(const Capture& before, const Capture& aft
     return numbers;
 }
 
-std::string portablePoolName(const Capture& capture, PoolId pool) {
+PoolNames portablePoolNames(const Capture& capture) {
     const std::vector<PoolInfo>& pools = overviewOf(capture).pools;
-    const auto info =
-        std::ranges::find(pools, pool, [](const PoolInfo& other) { return other.definition.id; });
-    if (info == pools.end()) return "";
-    const std::string name = withoutDevice(info->definition);
-    const auto namesakes = std::ranges::count(
-        pools, name, [](const PoolInfo& other) { return withoutDevice(other.definition); });
-    return namesakes == 1 ? name : info->definition.name;
+    std::map<std::string, std::size_t> namesakes;
+    for (const PoolInfo& pool : pools) ++namesakes[withoutDevice(pool.definition)];
+    PoolNames names;
+    for (const PoolInfo& pool : pools) {
+        const std::string name = withoutDevice(pool.definition);
+        names[pool.definition.id] = namesakes[name] == 1 ? name : pool.definition.name;
+    }
+    return names;
 }
 
 }  // namespace tidemark::server

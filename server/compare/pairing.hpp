@@ -14,8 +14,10 @@ using StackNumbers = std::unordered_map<StackIndex, std::size_t>;
 std::array<StackNumbers, 2> pairStacks(const Capture& before, const Capture& after,
                                        const std::stop_token& stop);
 
-// A pool's name without the number of its device, unless the capture needs that to tell pools
+using PoolNames = std::unordered_map<PoolId, std::string>;
+
+// Each pool's name without the number of its device, unless the capture needs that to tell pools
 // apart.
-std::string portablePoolName(const Capture& capture, PoolId pool);
+PoolNames portablePoolNames(const Capture& capture);
 
 }  // namespace tidemark::server
