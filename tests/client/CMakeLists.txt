@@ -7,7 +7,7 @@ add_subdirectory(stacks)
 
 tidemark_add_test(client_test
     SOURCES harmless_test.cpp load_test.cpp macros_test.cpp query_test.cpp estimates_test.cpp
-            nesting_test.cpp seccomp_filter_test.cpp serving_test.cpp settings_test.cpp
+            nesting_test.cpp plain_run_test.cpp seccomp_filter_test.cpp serving_test.cpp settings_test.cpp
             structures_test.cpp
     LIBRARIES tidemark_collector tidemark_scenarios)
 target_compile_definitions(client_test PRIVATE
