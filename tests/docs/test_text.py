@@ -25,7 +25,7 @@ def help_of(*command):
 class Text(unittest.TestCase):
     def test_links_lead_somewhere(self):
         broken = []
-        for page in PAGES:
+        for page in {*PAGES, *SOURCE.glob("*.md")}:
             for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(page)):
                 path, _, anchor = link.partition("#")
                 target = page.parent / path if path else page
