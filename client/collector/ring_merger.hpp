@@ -88,7 +88,6 @@ private:
 
     void findWaitingRings() {
         orderInstructions();
-        region_.sharingRound.end();
         waiting_.clear();
         cursors_.resize(region_.ringIndexes.everUsed() + 1);
         for (std::uint32_t ring = 1; ring < cursors_.size(); ++ring) {

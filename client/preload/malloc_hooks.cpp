@@ -79,9 +79,6 @@ bool forgetSample(ThreadRecorder& thread, const void* block) {
 [[gnu::always_inline]] inline void writeFree(ThreadRecorder& thread, const void* block) {
     if (!forgetSample(thread, block)) return;
     const RecordKind kind = thread.sampler().isOn() ? RecordKind::FreeSampled : RecordKind::Free;
-    if (thread.ring().isPaused()) [[unlikely]]
-        return thread.ring().writePausedFree(
-            {.first = addressOf(block), .pool = kMallocPoolSlot, .kind = kind});
     thread.ring().write({.first = addressOf(block), .pool = kMallocPoolSlot, .kind = kind});
 }
 

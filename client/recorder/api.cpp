@@ -48,8 +48,6 @@ void recordScopeBegin(RecordKind kind, tidemark_text name) {
     if (paused && event.kind == RecordKind::Allocate) return ring.countPausedAllocation();
     event.pool = thread.poolSlot(viewOf(pool));
     event.text = thread.textSlot(viewOf(label));
-    // A copy, so that the event itself can stay in registers.
-    if (paused && event.kind == RecordKind::Free) return ring.writePausedFree(Record(event));
     if (!paused) event.stack = thread.stackSlotInPlace(from);
     ring.write(event);
 }

@@ -109,7 +109,7 @@ template <class Write>
     else if (event.kind == RecordKind::Allocate)
         ring.countPausedAllocation();
     else
-        done = ring.writePausedFreeAtOnce(event);
+        done = ring.writeAtOnce(event);
     endUsualEvent(*home);
     return done;
 }

@@ -50,7 +50,6 @@ void setPaused(bool paused) {
     record([=](ThreadRecorder& thread) {
         if (thread.ring().region().paused.exchange(paused) != paused)
             thread.ring().write({.first = paused, .kind = RecordKind::Pause});
-        thread.ring().region().endDoze();  // only its reads limit how long a stamp is shared
     });
 }
 

@@ -15,7 +15,6 @@
 #include "client/rings/record.hpp"
 #include "client/rings/requests.hpp"
 #include "client/rings/scan_channel.hpp"
-#include "client/rings/stamp_sharing.hpp"
 #include "client/system/clock.hpp"
 
 namespace tidemark::client {
@@ -58,7 +57,6 @@ struct alignas(4096) Region {
     std::atomic<bool> paused;
     std::atomic<bool> closed;  // nobody will read any more
     std::atomic<std::uint64_t> threadsSeen;
-    SharingRound sharingRound;
     std::atomic<std::uint64_t> lostEvents;
     std::atomic<bool> hasHomelessThread;  // it could not map its recorder, and has lost events
     std::atomic<std::uint64_t> hiddenAllocations;  // hooks' own; as many frees may be unmatched

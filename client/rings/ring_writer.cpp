@@ -82,7 +82,6 @@ void RingWriter::rewind() {
     const Position head = ring_->head.load(std::memory_order_relaxed);
     moveTo(head / kPageRecords);
     next_ += head % kPageRecords;
-    sharedStamp_ = {};
 }
 
 void RingWriter::countLost() { region_->lostEvents.fetch_add(1, std::memory_order_relaxed); }
@@ -114,15 +113,6 @@ void RingWriter::write(Record record, std::initializer_list<PayloadBytes> payloa
     copyPayload(space, payload);
     next_->ticks = stamp(clock_);
     publishReserved();
-}
-
-void RingWriter::writePausedFree(const Record& record) {
-    if (writePausedFreeAtOnce(record)) return;
-    if (next_ == last_ && !turnPage()) return countLost();
-    const std::uint64_t round = region_->sharingRound.number();
-    const std::uint64_t ticks = readTicks(clock_, isAlone());
-    sharedStamp_.renew(region_->sharingRound, round, ticks);
-    put(record, ticks);
 }
 
 void RingWriter::close() {

@@ -64,14 +64,6 @@ public:
         count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
     }
 
-    // As write() and writeAtOnce(), for a free in a pause. See stamp_sharing.hpp.
-    void writePausedFree(const Record& record);
-    bool writePausedFreeAtOnce(const Record& record) {
-        if (next_ == last_ || !sharedStamp_.use(region_->sharingRound)) return false;
-        put(record, sharedStamp_.ticks());
-        return true;
-    }
-
     // For records that have no time. Returns where to put the payload before calling
     // publishReserved(), or null if there is no room.
     std::uint64_t* reserve(Record record, std::size_t payloadBytes);
@@ -91,11 +83,7 @@ private:
 
     // Loads keep their order, so a thread that has seen another's free also sees that thread here.
     bool isAlone() const { return region_->threadsSeen.load(std::memory_order_acquire) == 1; }
-    std::uint64_t stamp(ClockSource clock) {
-        const std::uint64_t ticks = readTicks(clock, isAlone());
-        region_->sharingRound.end();
-        return ticks;
-    }
+    std::uint64_t stamp(ClockSource clock) const { return readTicks(clock, isAlone()); }
     void put(Record record, std::uint64_t ticks) {
         record.ticks = ticks;
         *next_ = record;
@@ -120,7 +108,6 @@ private:
     Region* region_ = nullptr;
     ClockSource clock_{};
     std::uint32_t newestPage_ = 0;  // the one in use, unless rewind() has gone back from it
-    SharedStamp sharedStamp_{};
 };
 
 }  // namespace tidemark::client

@@ -9,7 +9,6 @@
 #include "client/collector/interner.hpp"
 #include "client/outputs/history.hpp"
 #include "client/preload/sampled_blocks.hpp"
-#include "client/rings/stamp_sharing.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -68,31 +67,6 @@ TEST(SampledBlocks, MissesNoneWhenItHasNoMoreRoom) {
     for (std::uint64_t block = 1; block <= 300'000; ++block) blocks->add(block * 48);
     for (std::uint64_t block = 1; block <= 300'000; ++block)
         ASSERT_TRUE(blocks->remove(block * 48));
-}
-
-// Frees with a made-up clock. Returns how many had to read it.
-int clockReadsOf(int frees, std::uint64_t ticksApart, SharedStamp& stamp, SharingRound& round) {
-    int reads = 0;
-    for (std::uint64_t now = stamp.ticks(); frees-- > 0;) {
-        now += ticksApart;
-        if (stamp.use(round)) continue;
-        stamp.renew(round, round.number(), now);
-        ++reads;
-    }
-    return reads;
-}
-
-TEST(SharedStamp, ServesOnlyABurstAndOnlyUntilTheRoundEnds) {
-    SharedStamp stamp{};
-    SharingRound round{};
-    EXPECT_EQ(clockReadsOf(1000, 5000, stamp, round), 1000);
-    EXPECT_FALSE(SharingRound::isOpen(round.number()));
-    EXPECT_LT(clockReadsOf(6400, 10, stamp, round), 140);
-    ASSERT_TRUE(stamp.use(round));
-    round.end();
-    EXPECT_EQ(clockReadsOf(32, 10, stamp, round), 32);
-    clockReadsOf(100, 10, stamp, round);
-    EXPECT_GE(clockReadsOf(1000, 5000, stamp, round), 1000 - 2 * 63);
 }
 
 TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
