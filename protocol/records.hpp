@@ -98,7 +98,7 @@ struct StackNote {
     Id text = 0;
 };
 
-// May be defined again with other values, up to its first block.
+// May be defined again with other values, up to its first block; and later still, to gain a parent.
 struct PoolDef {
     PoolId id = 0;
     std::string name;

@@ -1,5 +1,7 @@
 #include "client/collector/collector.hpp"
 
+#include <sys/prctl.h>
+
 #include "client/answers/answers.hpp"
 #include "client/collector/hindrances.hpp"
 #include "client/collector/record_reader.hpp"
@@ -37,6 +39,7 @@ public:
     Pipeline(Region& region, const Process& process, std::vector<Sink*> sinks)
         : region_(region),
           mayDoze_(process.origin == Origin::Linked),
+          mayChangeCpu_(process.origin != Origin::Linked || prctl(PR_GET_SECCOMP) == 0),
           clock_(region.clock, region.start),
           merger_(region),
           hindrances_(region, static_cast<pid_t>(process.pid)),
@@ -137,7 +140,7 @@ private:
     Time interval() {
         const bool isUrgent = stream_.isWatched() || reader_.mappings().hasSparse();
         if (isUrgent) return kWatchedInterval;
-        if (!mayDoze_ || stream_.isSaving() || region_.paused.load()) return kUnwatchedInterval;
+        if (!mayDoze_ || stream_.isSaving()) return kUnwatchedInterval;
         // Nothing is lost by sleeping: a viewer, a request, filling rings and the exit all wake it.
         return std::clamp(flushedAt_ - lastBusyAt_, kUnwatchedInterval, kLongestSleep);
     }
@@ -157,7 +160,6 @@ private:
     }
 
     void sleep(std::uint32_t doorbell, Time longest) {
-        // Set before the interval is worked out again, so that a pause meanwhile is not missed.
         region_.dozing.store(interval() > kUnwatchedInterval);
         // Seccomp may keep the app's threads from waking the collector.
         if ((region_.forbidden.load() & need::kWake) != 0)
@@ -166,7 +168,7 @@ private:
         if (left > 0) futexWait(region_.doorbell, doorbell, std::chrono::nanoseconds(left));
         // Linux tends to wake a thread on its waker's core, where it takes turns with the app while
         // another core idles.
-        if (region_.pagesSinceDrain.load() >= kWakeAfterPages)
+        if (mayChangeCpu_ && region_.pagesSinceDrain.load() >= kWakeAfterPages)
             stepAsideFrom(region_.busyCpu.load());
     }
 
@@ -302,6 +304,7 @@ private:
 
     Region& region_;
     bool mayDoze_;
+    bool mayChangeCpu_;  // a service's filter, which its collector inherits, often forbids that
     bool isClockStopped_ = false;
     TickConverter clock_;
     RingMerger merger_;

@@ -229,6 +229,13 @@ TEST_F(ConfinedLinked, WorkersDoNotShareTheirCollectorsLimits) {
     EXPECT_EQ(whole, 21);
 }
 
+TEST_F(ConfinedLinked, TheCollectorKeepsWithinAServicesUsualFilter) {
+    outcome =
+        run({TIDEMARK_CONFINED, "startsAService", TIDEMARK_CONFINED_LINKED, "churns"}, variables());
+    EXPECT_EQ(outcome.err, "");
+    EXPECT_EQ(reportOn(file)["total"]["frees"], 3'000'001);
+}
+
 TEST_F(ConfinedLinked, TheFirstChildInANewPidNamespaceIsTheProgramsOwn) {
     if (run({"unshare", "--pid", TIDEMARK_CONFINED, "forks"}).status != 0)
         GTEST_SKIP() << "namespaces are not allowed here";

@@ -270,6 +270,11 @@ int main(int count, char** words) {
         FORBID(SYS_mount);
         forkAndWait(count > 2 ? &words[2] : NULL);
     }
+    MODE("startsAService") {
+        FORBID(SYS_sched_setaffinity, SYS_setpriority, SYS_ptrace, SYS_mount, SYS_setresuid);
+        execv(words[2], &words[2]);
+    }
+    MODE("churns") churn(10L * kPairs);
     MODE("forbidsSockets") {
         FORBID(SYS_socket, SYS_gettid);
         forkAndWait(count > 2 ? &words[2] : NULL);
