@@ -6,7 +6,7 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier): the linker puts these around the library's parts
 extern "C" [[gnu::visibility("hidden")]] const char __ehdr_start[];
-extern "C" [[gnu::visibility("hidden")]] const char __etext[];
+extern "C" [[gnu::visibility("hidden")]] const char _etext[];
 extern "C" [[gnu::visibility("hidden")]] const char _end[];
 // NOLINTEND(bugprone-reserved-identifier)
 
@@ -49,7 +49,7 @@ CallFate fateOutsideFrames(std::uintptr_t call, std::uintptr_t innermost,
 
 bool isOwnCode(std::uintptr_t address) {
     return address >= reinterpret_cast<std::uintptr_t>(__ehdr_start) &&
-           address < reinterpret_cast<std::uintptr_t>(__etext);
+           address < reinterpret_cast<std::uintptr_t>(_etext);
 }
 
 AddressRange ownLibrary() {

@@ -51,7 +51,7 @@ class Fetched(OutsideApp):
         self.shell(
             """cmake -S fetches -B out -G Ninja -DTIDEMARK_OPTIMIZE=-O0 \
                    -DAPP_SOURCES="$PWD/outside_app" -DTIDEMARK_URL="file://$PWD/origin.git" \
-                   -DCMAKE_EXPORT_COMPILE_COMMANDS=ON
+                   -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_SHARED_LINKER_FLAGS=-fuse-ld=lld
                cmake --build out --parallel 2"""
         )
         self.assert_records("out/app")
