@@ -59,7 +59,7 @@ private:
         });
         const LongWork work(*region_);
         collector.finish(channel_.hasCalledExit.load());
-        outputs.close();
+        outputs.close(channel_.hasCalledExit.load());
         for (const std::string& line : outputs.takeComplaints()) addLine(channel_.atEnd, line);
     }
 

@@ -113,8 +113,8 @@ std::optional<protocol::Endpoint> Outputs::endpoint() const {
 
 std::vector<std::string> Outputs::takeComplaints() { return std::exchange(complaints_, {}); }
 
-void Outputs::close() {
-    if (std::string message = file_ ? file_->close(true) : ""; !message.empty())
+void Outputs::close(bool isHeard) {
+    if (std::string message = file_ ? file_->close(isHeard) : ""; !message.empty())
         complaints_.push_back(std::move(message));
     file_.reset();
     advert_.reset();

@@ -31,7 +31,8 @@ public:
 
     // Returns each complaint once.
     std::vector<std::string> takeComplaints();
-    void close();
+    // A capture whose folder has gone is saved elsewhere only if the complaint will be read.
+    void close(bool isHeard);
 
 private:
     void openFile(const Settings& settings, const protocol::Process& process,

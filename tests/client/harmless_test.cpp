@@ -13,7 +13,6 @@ namespace {
 using Harmless = Recorded;
 
 TEST_F(Harmless, AForkedChildGetsACaptureOfItsOwn) {
-    if (kSanitized) GTEST_SKIP() << "sanitizers bring a malloc of their own";
     const Replay parent = record("forks", 500'000);
     EXPECT_EQ(told("child_status"), 0U);
     EXPECT_EQ(parent.liveBytesByLabel(), (BytesByLabel{{"parent", 120}}));
@@ -131,6 +130,21 @@ TEST_F(Harmless, AnAppThatCrashesLeavesEveryEventAndNoProcess) {
     EXPECT_TRUE(std::filesystem::is_empty(folder / "apps"));
 }
 
+TEST_F(Harmless, AKilledAppsRemovedCaptureIsNotCopiedWhereNobodyLooks) {
+    const CollectorWatch watch;
+    for (const char* const name : {"gone", "spare"})
+        std::filesystem::create_directory(folder / name);
+    ChildProcess app(
+        scenario("churns", 1000),
+        variables({{"TIDEMARK_OUTPUT", folder / "gone/a.tide"}, {"TMPDIR", folder / "spare"}}));
+    app.awaitOutput("paused");
+    std::filesystem::remove_all(folder / "gone");
+    app.signal(SIGKILL);
+    app.wait();
+    CollectorWatch::awaitAll();
+    EXPECT_TRUE(std::filesystem::is_empty(folder / "spare"));
+}
+
 TEST_F(Harmless, TheAppOutlivesItsCollector) {
     const CollectorWatch watch;
     ChildProcess app(scenario("churns", 1000), variables());
@@ -138,6 +152,7 @@ TEST_F(Harmless, TheAppOutlivesItsCollector) {
     killpg(CollectorWatch::pid(), SIGKILL);
     app.sendLine();
     outcome = app.wait();
+    CollectorWatch::awaitAll();
     EXPECT_EQ(outcome.status, 0);
     EXPECT_EQ(outcome.err,
               "tidemark: the capture may be incomplete, because the collector process has stalled "

@@ -107,6 +107,7 @@ TEST_P(Asking, ACaptureFileHasTheEarlierBlocksAndEndsWhenStopped) {
 TEST_P(Asking, WhatWasFlushedSurvivesAKill) {
     EXPECT_EQ(launch("flushThenDie").status, 128 + SIGKILL);
     EXPECT_EQ(told("error"), 0U);
+    awaitUnlocked(file);
     EXPECT_EQ(Replay(readFile(file)).liveBytesByLabel().at("flushed"), 100U);
 }
 
@@ -135,7 +136,6 @@ TEST_P(Asking, TablesAndTheSummaryKeepUsersTextAsText) {
 }
 
 TEST_P(Asking, AForkedChildHasItsOwnFiguresAndItsParentsPools) {
-    if (kSanitized) GTEST_SKIP() << "sanitizers do not bear a thread that starts after fork";
     printedBy("askInForkedChild");
     EXPECT_EQ(told("childLive"), 30U);
     const Replay child(readFile(folder / ("capture." + std::to_string(told("child")) + ".tide")));

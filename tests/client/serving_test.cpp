@@ -63,10 +63,14 @@ TEST_F(Serving, ByDefaultEachAppTakesALoopbackPortAndARandomTokenThatOnlyItsUser
 }
 
 TEST_F(Serving, TheNextAppRemovesTheAdvertOfAKilledOne) {
+    const CollectorWatch watch;
     ChildProcess killed(scenario("churns"), variables());
     advertOf(killed);
+    // A collector that outlives its app removes the advert itself.
+    killpg(CollectorWatch::pid(), SIGKILL);
     killed.signal(SIGKILL);
     killed.wait();
+    CollectorWatch::awaitAll();
     EXPECT_EQ(advertFiles().size(), 1U);
     record("everyMacro");
     EXPECT_TRUE(advertFiles().empty());

@@ -46,6 +46,7 @@ TEST_F(Settings, ExecDoesNotWriteOverTheEarlierProgramsCapture) {
     ChildProcess app(scenario("execs"), variables());
     const std::string beside = folder / ("capture." + std::to_string(app.pid()) + ".tide");
     EXPECT_EQ(app.wait().status, 0);
+    awaitUnlocked(file);
     EXPECT_TRUE(Replay(readFile(file)).process.commandLine.ends_with("execs 0"));
     EXPECT_EQ(Replay(readFile(beside)).peakBytes, 1500U);
 }

@@ -113,6 +113,10 @@ rusage CollectorWatch::awaitUsage() {
     return usage;
 }
 
+void CollectorWatch::awaitAll() {
+    for (const pid_t group = pid(); waitpid(-group, nullptr, 0) > 0;) continue;
+}
+
 void awaitUnlocked(const std::string& capture) {
     const int file = open(capture.c_str(), O_RDONLY | O_CLOEXEC);
     flock(file, LOCK_SH);

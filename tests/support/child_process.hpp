@@ -69,6 +69,8 @@ public:
     // Of the one collector that has been adopted.
     static pid_t pid();
     static rusage awaitUsage();
+    // Waits for the processes that it has forked too, which are adopted if it is killed.
+    static void awaitAll();
 };
 
 // Where an app that was started with TIDEMARK_WAIT=1 waits for a viewer.

@@ -64,11 +64,13 @@ TEST_F(ViewerProgram, GivesOneLineForBadInput) {
     expectRefusal({"--size", "12"}, "--size");
     expectRefusal({"--unheard-of"}, "unheard-of");
 
+    const testing::CollectorWatch watch;
     ChildProcess app({SCRIPTED_APP, "awkward"}, waitingApp());
     const std::string address = awaitAddress(app);
     expectRefusal({address, "--token", "wrong", "--screenshot", picture}, "token");
     app.signal(SIGKILL);
     app.wait();
+    testing::CollectorWatch::awaitAll();
     expectRefusal({address, "--screenshot", picture}, "refused");
 }
 
