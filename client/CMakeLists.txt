@@ -1,3 +1,8 @@
+# Unoptimised, the preloaded library would need the C++ runtime, for checks that never fail.
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_BUILD_TYPE STREQUAL Debug)
+    add_compile_options(-O2)
+endif()
+
 add_library(tidemark_client_headers INTERFACE)
 tidemark_expose_headers(tidemark_client_headers INTERFACE)
 

@@ -1,5 +1,6 @@
 #include "server/export/json_text.hpp"
 
+#include <array>
 #include <charconv>
 #include <cmath>
 

@@ -5,6 +5,7 @@
 #include "server/findings/wording.hpp"
 #include "server/leaks/holder_tree.hpp"
 #include "server/query/massif_pools.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,5 +1,6 @@
 #include "server/import/formats/mapped_code.hpp"
 
+#include <fmt/core.h>
 #include <gelf.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>

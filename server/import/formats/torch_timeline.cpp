@@ -5,6 +5,7 @@
 //   Raw events:  [[nanoseconds, action, bytes, category], ...]
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "server/import/builder/sums_as_blocks.hpp"
 #include "server/import/formats/formats.hpp"
