@@ -4,7 +4,10 @@ if(PROJECT_IS_TOP_LEVEL AND CMAKE_BUILD_TYPE STREQUAL Debug)
 endif()
 
 add_library(tidemark_client_headers INTERFACE)
-tidemark_expose_headers(tidemark_client_headers INTERFACE)
+tidemark_expose_headers(tidemark_client_headers INTERFACE client)
+
+# Users' text as UTF-8 and as CSV. The commands and the viewer use it too.
+tidemark_add_layer(tidemark_text client/text tidemark_protocol)
 
 add_subdirectory(stacks)
 add_subdirectory(python)
@@ -81,7 +84,7 @@ add_library(tidemark_pipeline STATIC
     files/growing_capture.cpp
     outputs/file_sink.cpp)
 target_include_directories(tidemark_pipeline PRIVATE include)
-target_link_libraries(tidemark_pipeline PUBLIC tidemark_destination tidemark_rings tidemark_protocol)
+target_link_libraries(tidemark_pipeline PUBLIC tidemark_destination tidemark_rings tidemark_text)
 # Joining pairs of fields into vectors makes loads wait for the narrower stores before them.
 set_source_files_properties(collector/plain_run.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 

@@ -31,12 +31,36 @@ if(TIDEMARK_SANITIZE)
     add_link_options(-fsanitize=${TIDEMARK_SANITIZE})
 endif()
 
-# Lets `target` and its dependents include the calling folder's headers as "<folder>/...".
-# The source root is on no include path, so an include across layers needs a link to compile.
-function(tidemark_expose_headers target scope)
-    cmake_path(GET CMAKE_CURRENT_SOURCE_DIR FILENAME folder)
-    set(root ${PROJECT_BINARY_DIR}/headers/${folder})
-    file(MAKE_DIRECTORY ${root})
-    file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR} ${root}/${folder} SYMBOLIC)
+# Lets `target` and its dependents include the headers under `folder` by their path from the source
+# root. That root is on no include path, so an include across layers needs a link to compile.
+function(tidemark_expose_headers target scope folder)
+    string(REPLACE / - name ${folder})
+    set(root ${PROJECT_BINARY_DIR}/include-roots/${name})
+    cmake_path(GET folder PARENT_PATH parent)
+    file(MAKE_DIRECTORY ${root}/${parent})
+    file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${root}/${folder} SYMBOLIC)
     target_include_directories(${target} ${scope} ${root})
+endfunction()
+
+# Makes a library of all the sources under `folder`. It sees its own headers and those of the
+# libraries named after `folder`, and no others. Those must exist already, so there are no cycles.
+function(tidemark_add_layer target folder)
+    file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+    add_library(${target} STATIC ${sources})
+    tidemark_expose_headers(${target} PUBLIC ${folder})
+    foreach(lower ${ARGN})
+        if(NOT TARGET ${lower})
+            message(FATAL_ERROR "${target} cannot use ${lower}, which is not a layer beneath it")
+        endif()
+    endforeach()
+    target_link_libraries(${target} PUBLIC ${ARGN})
+    # Only the sources of one folder are joined, so that an edit compiles few others again.
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
+    foreach(source ${sources})
+        cmake_path(GET source PARENT_PATH parent)
+        cmake_path(GET parent FILENAME group)
+        math(EXPR count_in_${group} "0${count_in_${group}} + 1")
+        math(EXPR batch "${count_in_${group}} / ${CMAKE_UNITY_BUILD_BATCH_SIZE}")
+        set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group}_${batch})
+    endforeach()
 endfunction()

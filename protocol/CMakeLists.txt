@@ -3,7 +3,6 @@ find_library(TIDEMARK_ZSTD_ARCHIVE libzstd.a REQUIRED)
 
 add_library(tidemark_protocol STATIC
     chunk.cpp
-    csv.cpp
     handshake.cpp
     heap_scan.cpp
     last_chunk.cpp
@@ -13,8 +12,7 @@ add_library(tidemark_protocol STATIC
     outline.cpp
     records.cpp
     tables.cpp
-    tally.cpp
-    text.cpp)
-tidemark_expose_headers(tidemark_protocol PUBLIC)
+    tally.cpp)
+tidemark_expose_headers(tidemark_protocol PUBLIC protocol)
 target_compile_definitions(tidemark_protocol PUBLIC XXH_INLINE_ALL)
 target_link_libraries(tidemark_protocol PRIVATE ${TIDEMARK_ZSTD_ARCHIVE})

@@ -28,7 +28,7 @@
 //   place   the host, or one device. Each has its own peak.
 //
 // Ids are defined before their first use and never recur; 0 means none. A writer may forget an
-// unused stack, text or site and later define the same thing under a new id.
+// unused frame, stack, text or site and later define the same thing under a new id.
 //
 // Payloads
 //   Memory chunks have their own coding: see memory_codec.hpp. Every other payload is a list of
@@ -50,7 +50,7 @@
 
 namespace tidemark::protocol {
 
-inline constexpr std::uint32_t kFormatVersion = 1;
+inline constexpr std::uint32_t kFormatVersion = 2;
 
 enum class ChunkKind : std::uint32_t {
     Process = 1,
@@ -73,7 +73,9 @@ enum class ChunkKind : std::uint32_t {
 inline constexpr std::size_t kMaxChunkBytes = std::size_t{64} << 20;  // stored, and raw
 inline constexpr std::size_t kMaxRows = std::size_t{1} << 18;         // per table or Memory chunk
 inline constexpr std::size_t kMaxPools = 4096;                        // pool ids stay below this
-inline constexpr std::size_t kMaxFrames = 256;
+inline constexpr std::size_t kMaxFrames = 16384;  // in a stack, besides a mark at its end
+inline constexpr std::size_t kMaxWholeStackFrames = 256;
+inline constexpr std::size_t kMaxInlinedCalls = 256;  // at one address
 inline constexpr std::uint64_t kMaxBlockBytes = std::uint64_t{1} << 48;
 
 // Nanoseconds since the process began to record.

@@ -74,16 +74,33 @@ struct ModuleDef {
     std::string buildId;  // hexadecimal; empty if the binary has none
 };
 
-// Frames run innermost first. An offset is an address in the module's ELF file, inside the call
-// instruction. With module 0 it is an address in the process, such as JIT code, or else
-// kSourceOffset plus the id of a SourceDef.
+// A place in the code. Its offset is an address in the module's ELF file, inside the call
+// instruction. With module 0 it is an address in the process, such as JIT code, or kSourceOffset
+// plus the id of a SourceDef, or one of the two marks below.
+struct FrameDef {
+    Id id = 0;
+    Id module = 0;
+    std::uint64_t offset = 0;
+};
+
+inline constexpr std::uint64_t kSourceOffset = std::uint64_t{1} << 48;
+// A stack that does not reach the start of its thread has one of these as its outermost frame.
+inline constexpr std::uint64_t kCutStackMark = kSourceOffset - 1;         // at a limit on its depth
+inline constexpr std::uint64_t kUnfinishedStackMark = kSourceOffset - 2;  // the unwinder gave up
+
+// Stacks form a tree. Each is one frame, called from a stack that is one frame shorter.
 struct StackDef {
+    Id id = 0;
+    Id caller = 0;  // defined earlier; 0 for an outermost frame
+    Id frame = 0;
+};
+
+// How format 1 defines a stack: with all of its frames, innermost first.
+struct WholeStack {
     Id id = 0;
     std::vector<Id> modules;
     std::vector<std::uint64_t> offsets;
 };
-
-inline constexpr std::uint64_t kSourceOffset = std::uint64_t{1} << 48;
 
 // A frame of interpreted code.
 struct SourceDef {
@@ -151,12 +168,14 @@ struct SiteDef {
 struct Definitions {
     std::vector<TextDef> texts;
     std::vector<ModuleDef> modules;
-    std::vector<StackDef> stacks;
+    std::vector<WholeStack> wholeStacks;
     std::vector<PoolDef> pools;
     std::vector<ThreadDef> threads;
     std::vector<SiteDef> sites;
     std::vector<SourceDef> sources;
     std::vector<StackNote> stackNotes;
+    std::vector<FrameDef> frames;
+    std::vector<StackDef> stacks;
 };
 
 // ---- Timeline ----

@@ -36,7 +36,9 @@ inline auto columns(Process& r) {
 }
 inline auto columns(TextDef& r) { return list(Delta{r.id}, r.text); }
 inline auto columns(ModuleDef& r) { return list(r.id, r.path, r.buildId); }
-inline auto columns(StackDef& r) { return list(Delta{r.id}, r.modules, r.offsets); }
+inline auto columns(FrameDef& r) { return list(Delta{r.id}, r.module, r.offset); }
+inline auto columns(StackDef& r) { return list(Delta{r.id}, Delta{r.caller}, r.frame); }
+inline auto columns(WholeStack& r) { return list(Delta{r.id}, r.modules, r.offsets); }
 inline auto columns(SourceDef& r) { return list(Delta{r.id}, r.function, r.file, r.line); }
 inline auto columns(StackNote& r) { return list(r.text); }
 inline auto columns(PoolDef& r) {
@@ -137,8 +139,8 @@ inline auto columns(Advert& r) {
 template <class Record>
 auto tables(Record& p) { return list(p); }
 inline auto tables(Definitions& p) {
-    return list(p.texts, p.modules, p.stacks, p.pools, p.threads, p.sites, p.sources,
-                p.stackNotes);
+    return list(p.texts, p.modules, p.wholeStacks, p.pools, p.threads, p.sites, p.sources,
+                p.stackNotes, p.frames, p.stacks);
 }
 inline auto tables(Timeline& p) {
     return list(p.info, p.zones, p.openZones, p.counters, p.steps, p.marks, p.accesses,

@@ -47,10 +47,11 @@ public:
     void put(const std::string& text) { appendSized(bytes_, bytesOf(text)); }
     void put(const std::vector<std::uint64_t>& values) {
         put(values.size());
-        std::array<std::uint8_t, kMaxFrames * kMaxVarintBytes> coded;
-        for (std::size_t first = 0; first < values.size(); first += kMaxFrames) {
+        std::array<std::uint8_t, kMaxWholeStackFrames * kMaxVarintBytes> coded;
+        for (std::size_t first = 0; first < values.size(); first += kMaxWholeStackFrames) {
             std::uint8_t* end = coded.data();
-            for (std::size_t at = first; at < std::min(values.size(), first + kMaxFrames); ++at)
+            for (std::size_t at = first; at < std::min(values.size(), first + kMaxWholeStackFrames);
+                 ++at)
                 end = putVarint(end, values[at]);
             append(bytes_, {coded.data(), end});
         }
@@ -96,7 +97,7 @@ private:
     void get(double& value) { value = reader_.fixed<double>(); }
     void get(std::string& text) { text = textOf(reader_.sized()); }
     void get(std::vector<std::uint64_t>& values) {
-        values.resize(upTo(kMaxFrames));
+        values.resize(upTo(kMaxWholeStackFrames));
         for (std::uint64_t& value : values) value = reader_.varint();
     }
 
@@ -153,7 +154,7 @@ void readTable(ByteReader& reader, std::vector<Record>& rows) {
         ColumnReader* column = columns.data();
         std::apply([&](auto&&... values) { (column++->getIfPresent(values), ...); },
                    schema::columns(row));
-        if constexpr (std::is_same_v<Record, StackDef>)
+        if constexpr (std::is_same_v<Record, WholeStack>)
             if (row.modules.size() != row.offsets.size())
                 throw FormatError("a stack's modules and offsets differ in number");
     }

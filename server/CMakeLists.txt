@@ -1,23 +1,46 @@
+# The layers of the reading side, lowest first. Each sees only those above it in this file.
+# docs/architecture.md gives the job of each.
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(simdjson REQUIRED)
+foreach(library libdw libelf sqlite3 zlib)
+    pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
+endforeach()
 
-add_library(tidemark_server_base INTERFACE)
-tidemark_expose_headers(tidemark_server_base INTERFACE)
-target_link_libraries(tidemark_server_base INTERFACE tidemark_protocol fmt::fmt Threads::Threads)
+tidemark_add_layer(tidemark_base server/base tidemark_text fmt::fmt Threads::Threads)
+target_link_libraries(tidemark_base PRIVATE tidemark_destination)
 
-add_subdirectory(files)
-add_subdirectory(store)
-add_subdirectory(query)
-add_subdirectory(text)
-add_subdirectory(symbols)
-add_subdirectory(variables)
-add_subdirectory(session)
-add_subdirectory(import)
-add_subdirectory(leaks)
-add_subdirectory(compare)
-add_subdirectory(findings)
-add_subdirectory(report)
-add_subdirectory(export)
-add_subdirectory(record)
-add_subdirectory(scan)
-add_subdirectory(run)
-add_subdirectory(cli)
+tidemark_add_layer(tidemark_model server/model tidemark_base)
+
+tidemark_add_layer(tidemark_index server/index tidemark_model)
+
+tidemark_add_layer(tidemark_source server/source tidemark_index)
+target_link_libraries(tidemark_source PRIVATE tidemark_collector
+    simdjson::simdjson PkgConfig::libdw PkgConfig::libelf PkgConfig::sqlite3 PkgConfig::zlib)
+
+tidemark_add_layer(tidemark_query server/query tidemark_source)
+
+tidemark_add_layer(tidemark_analysis server/analysis tidemark_query)
+
+tidemark_add_layer(tidemark_output server/output tidemark_analysis)
+target_link_libraries(tidemark_output PRIVATE
+    nlohmann_json::nlohmann_json PkgConfig::sqlite3 PkgConfig::zlib)
+target_compile_definitions(tidemark_output PRIVATE ZLIB_CONST)
+
+tidemark_add_layer(tidemark_host server/host tidemark_output tidemark_collector)
+target_link_libraries(tidemark_host PRIVATE PkgConfig::libdw)
+file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+target_compile_definitions(tidemark_host PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}"
+    TIDEMARK_PRELOAD_FROM_BINDIR="${libdir_from_bindir}/tidemark/libtidemark-preload.so")
+add_dependencies(tidemark_host tidemark_preload)
+
+file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
+add_executable(tidemark_cli ${cli_sources})
+tidemark_expose_headers(tidemark_cli PRIVATE server/cli)
+set_target_properties(tidemark_cli PROPERTIES OUTPUT_NAME tidemark)
+target_link_libraries(tidemark_cli PRIVATE tidemark_host CLI11::CLI11)
+# Parsing a command line needs no speed, and optimising CLI11 takes long.
+set_source_files_properties(cli/main.cpp PROPERTIES
+    COMPILE_OPTIONS -O0
+    COMPILE_DEFINITIONS TIDEMARK_VERSION="${PROJECT_VERSION}")

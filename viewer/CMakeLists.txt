@@ -104,14 +104,11 @@ add_library(tidemark_viewer_lib STATIC
     window/thread_picker.cpp
 )
 set_target_properties(tidemark_viewer_lib PROPERTIES AUTOMOC ON)
-tidemark_expose_headers(tidemark_viewer_lib PUBLIC)
+tidemark_expose_headers(tidemark_viewer_lib PUBLIC viewer)
 target_precompile_headers(tidemark_viewer_lib PRIVATE
     <QAbstractItemView> <QBoxLayout> <QMenu> <QMouseEvent> <QPainter> <QPushButton>
     <filesystem> <functional> <map> <stop_token> <thread>)
-target_link_libraries(tidemark_viewer_lib
-    PUBLIC Qt6::Widgets tidemark_session tidemark_query tidemark_text tidemark_caveats
-        tidemark_compare tidemark_findings tidemark_leaks
-    PRIVATE tidemark_export tidemark_report)
+target_link_libraries(tidemark_viewer_lib PUBLIC Qt6::Widgets tidemark_output)
 
 set(icon ${PROJECT_SOURCE_DIR}/assets/tidemark.svg)
 set_source_files_properties(${icon} PROPERTIES QT_RESOURCE_ALIAS tidemark.svg)

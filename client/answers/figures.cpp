@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "protocol/csv.hpp"
+#include "client/text/csv.hpp"
 
 namespace tidemark::client {
 

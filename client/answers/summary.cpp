@@ -2,7 +2,7 @@
 #include <cinttypes>
 
 #include "client/answers/figures.hpp"
-#include "protocol/text.hpp"
+#include "client/text/utf8.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -14,7 +14,7 @@ template <class... Values>
 void addLine(std::string& out, std::string_view name, const char* format, Values... values) {
     std::array<char, 160> figures{};
     std::snprintf(figures.data(), figures.size(), format, values...);
-    std::string text = protocol::escapeBytes(name);
+    std::string text = escapeBytes(name);
     std::ranges::replace_if(
         text, [](unsigned char byte) { return byte < ' ' || byte == 127; }, ' ');
     out.append(figures.data()).append("  ").append(text).push_back('\n');

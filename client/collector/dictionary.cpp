@@ -86,8 +86,8 @@ SourceDef Dictionary::sourceDef(Index source) const {
 
 Index Dictionary::stack(std::span<const FramePayload> frames) {
     if (frames.empty()) return 0;
-    std::array<std::uint64_t, kMaxFrames> words;
-    frames = frames.first(std::min(frames.size(), kMaxFrames));
+    std::array<std::uint64_t, kMaxWholeStackFrames> words;
+    frames = frames.first(std::min(frames.size(), kMaxWholeStackFrames));
     auto module = modules_.end();
     for (std::size_t depth = 0; depth < frames.size(); ++depth) {
         if (frames[depth].module == kSourceModule) {
@@ -101,12 +101,12 @@ Index Dictionary::stack(std::span<const FramePayload> frames) {
     }
     const auto [index, isNew] = stacks_.intern(std::string_view(
         reinterpret_cast<const char*>(words.data()), frames.size() * sizeof words[0]));
-    if (isNew) stream_.definitions().stacks.push_back(stackDef(index));
+    if (isNew) stream_.definitions().wholeStacks.push_back(stackDef(index));
     return index;
 }
 
-StackDef Dictionary::stackDef(Index stack) const {
-    StackDef definition{.id = stacks_.id(stack), .offsets = wordsOf(stacks_.key(stack))};
+WholeStack Dictionary::stackDef(Index stack) const {
+    WholeStack definition{.id = stacks_.id(stack), .offsets = wordsOf(stacks_.key(stack))};
     definition.modules.reserve(definition.offsets.size());
     for (std::uint64_t& word : definition.offsets) {
         const Id module = word >> kOffsetBits;
@@ -265,7 +265,7 @@ void Dictionary::restate(std::vector<PoolDef> pools,
     texts_.forEach([&](Index text) { add(chunk.texts, TextDef{textId(text), texts_.key(text)}); });
     if (stackNote_ != 0) add(chunk.stackNotes, StackNote{textId(stackNote_)});
     sources_.forEach([&](Index source) { add(chunk.sources, sourceDef(source)); });
-    stacks_.forEach([&](Index stack) { add(chunk.stacks, stackDef(stack)); });
+    stacks_.forEach([&](Index stack) { add(chunk.wholeStacks, stackDef(stack)); });
     threads_.forEach([&](Index thread) { add(chunk.threads, namedThreads_[thread].definition); });
     for (const Index site : sitesOldestFirst()) add(chunk.sites, siteDef(site));
     if (rows % kDefinitionsPerChunk != 0 || !chunk.pools.empty()) write(chunk);

@@ -134,7 +134,7 @@ private:
     std::size_t bytes() const;
     void sweepSources();
     protocol::SourceDef sourceDef(Index source) const;
-    protocol::StackDef stackDef(Index stack) const;
+    protocol::WholeStack stackDef(Index stack) const;
     protocol::SiteDef siteDef(Index site) const;
 
     StreamWriter& stream_;

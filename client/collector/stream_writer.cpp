@@ -18,9 +18,10 @@ constexpr std::size_t kReservedBytesPerBlock = 12;
 }  // namespace
 
 std::size_t rowsOf(const Definitions& definitions) {
-    return definitions.texts.size() + definitions.modules.size() + definitions.stacks.size() +
+    return definitions.texts.size() + definitions.modules.size() + definitions.wholeStacks.size() +
            definitions.pools.size() + definitions.threads.size() + definitions.sites.size() +
-           definitions.sources.size() + definitions.stackNotes.size();
+           definitions.sources.size() + definitions.stackNotes.size() + definitions.frames.size() +
+           definitions.stacks.size();
 }
 
 StreamWriter::StreamWriter(const Process& process, std::vector<Sink*> sinks)

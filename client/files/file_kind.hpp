@@ -12,7 +12,8 @@ enum class FileKind { Capture, Export, Picture };
 using ProbeBuffer = std::array<char, 4096>;
 
 // Whether the open file is of that kind. `name` counts only where the contents cannot tell. For
-// pprof and folded stacks, which only the server writes, see server/export/earlier_export.hpp.
+// pprof and folded stacks, which only the server writes, see
+// server/output/export/earlier_export.hpp.
 bool isOfKind(FileKind kind, int file, std::string_view name, ProbeBuffer& buffer);
 
 }  // namespace tidemark::client

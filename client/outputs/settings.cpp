@@ -129,7 +129,8 @@ std::uint32_t readStackDepth() {
     const char* const end = value + std::strlen(value);
     const auto parsed = std::from_chars(value, end, depth);
     const bool isNumber = parsed.ec == std::errc{} && parsed.ptr == end;
-    return isNumber ? static_cast<std::uint32_t>(std::min(depth, protocol::kMaxFrames)) : kDefault;
+    return isNumber ? static_cast<std::uint32_t>(std::min(depth, protocol::kMaxWholeStackFrames))
+                    : kDefault;
 }
 
 std::string outputPath(const Settings& settings, std::uint32_t pid, unsigned choice) {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "server/error.hpp"
-#include "server/report/question.hpp"
+#include "server/base/error.hpp"
+#include "server/output/report/question.hpp"
 
 namespace tidemark::server {
 

@@ -3,10 +3,10 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "server/base/terminal.hpp"
 #include "server/cli/answer_commands.hpp"
 #include "server/cli/commands.hpp"
-#include "server/session/session.hpp"
-#include "server/text/terminal.hpp"
+#include "server/source/session/session.hpp"
 
 namespace tidemark::server {
 namespace {

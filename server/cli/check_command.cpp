@@ -2,10 +2,10 @@
 
 #include <iostream>
 
+#include "server/base/format.hpp"
+#include "server/base/quantities.hpp"
 #include "server/cli/answer_commands.hpp"
-#include "server/report/check_doubts.hpp"
-#include "server/text/format.hpp"
-#include "server/text/quantities.hpp"
+#include "server/output/report/check_doubts.hpp"
 
 namespace tidemark::server {
 namespace {

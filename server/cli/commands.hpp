@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

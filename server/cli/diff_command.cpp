@@ -1,7 +1,7 @@
 #include <iostream>
 
 #include "server/cli/answer_commands.hpp"
-#include "server/report/diff_report.hpp"
+#include "server/output/report/diff_report.hpp"
 
 namespace tidemark::server {
 

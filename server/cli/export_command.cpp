@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "server/base/error.hpp"
+#include "server/base/output_file.hpp"
 #include "server/cli/commands.hpp"
 #include "server/cli/interruption.hpp"
-#include "server/error.hpp"
-#include "server/export/export.hpp"
-#include "server/files/output_file.hpp"
+#include "server/output/export/export.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,8 +1,8 @@
+#include "server/base/error.hpp"
+#include "server/base/output_file.hpp"
 #include "server/cli/commands.hpp"
 #include "server/cli/interruption.hpp"
-#include "server/error.hpp"
-#include "server/files/output_file.hpp"
-#include "server/import/import.hpp"
+#include "server/source/import/import.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -2,11 +2,11 @@
 #include <chrono>
 #include <iostream>
 
+#include "server/base/format.hpp"
 #include "server/cli/commands.hpp"
-#include "server/report/json_writer.hpp"
-#include "server/report/page.hpp"
-#include "server/session/discovery.hpp"
-#include "server/text/format.hpp"
+#include "server/output/report/json_writer.hpp"
+#include "server/output/report/page.hpp"
+#include "server/source/session/discovery.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -3,11 +3,11 @@
 #include <csignal>
 #include <iostream>
 
+#include "server/base/file.hpp"
+#include "server/base/terminal.hpp"
 #include "server/cli/answer_arguments.hpp"
 #include "server/cli/capture_arguments.hpp"
 #include "server/cli/help_formatter.hpp"
-#include "server/files/file.hpp"
-#include "server/text/terminal.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -3,11 +3,11 @@
 
 #include <future>
 
+#include "server/base/format.hpp"
+#include "server/base/quantities.hpp"
 #include "server/cli/commands.hpp"
 #include "server/cli/interruption.hpp"
-#include "server/record/recorder.hpp"
-#include "server/text/format.hpp"
-#include "server/text/quantities.hpp"
+#include "server/host/record/recorder.hpp"
 
 namespace tidemark::server {
 namespace {

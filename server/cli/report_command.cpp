@@ -1,9 +1,9 @@
 #include <algorithm>
 #include <iostream>
 
+#include "server/base/error.hpp"
 #include "server/cli/answer_commands.hpp"
-#include "server/error.hpp"
-#include "server/report/job_report.hpp"
+#include "server/output/report/job_report.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -3,12 +3,12 @@
 
 #include <csignal>
 
+#include "server/base/error.hpp"
+#include "server/base/output_file.hpp"
+#include "server/base/quantities.hpp"
 #include "server/cli/commands.hpp"
 #include "server/cli/run_summary.hpp"
-#include "server/error.hpp"
-#include "server/files/output_file.hpp"
-#include "server/session/keep_rule.hpp"
-#include "server/text/quantities.hpp"
+#include "server/source/session/keep_rule.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -7,9 +7,9 @@
 #include <cstring>
 #include <set>
 
+#include "server/analysis/caveats.hpp"
+#include "server/base/format.hpp"
 #include "server/cli/commands.hpp"
-#include "server/report/caveats.hpp"
-#include "server/text/format.hpp"
 
 namespace tidemark::server {
 namespace {

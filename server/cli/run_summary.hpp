@@ -1,8 +1,8 @@
 // What `tidemark run` says once the program has ended.
 #pragma once
 
-#include "server/report/leak_summary.hpp"
-#include "server/run/supervisor.hpp"
+#include "server/host/run/supervisor.hpp"
+#include "server/output/report/leak_summary.hpp"
 
 namespace tidemark::server {
 

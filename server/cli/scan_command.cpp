@@ -1,8 +1,8 @@
 #include <iostream>
 
 #include "server/cli/commands.hpp"
-#include "server/report/scan_report.hpp"
-#include "server/session/live_scan.hpp"
+#include "server/output/report/scan_report.hpp"
+#include "server/source/session/live_scan.hpp"
 
 namespace tidemark::server {
 

@@ -1,9 +1,9 @@
 #include <tuple>
 
+#include "server/base/output_file.hpp"
 #include "server/cli/commands.hpp"
-#include "server/files/output_file.hpp"
-#include "server/session/add_symbols.hpp"
-#include "server/session/capture_file.hpp"
+#include "server/source/session/add_symbols.hpp"
+#include "server/source/session/capture_file.hpp"
 
 namespace tidemark::server {
 

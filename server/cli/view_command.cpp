@@ -1,8 +1,8 @@
 #include <unistd.h>
 
+#include "server/base/file.hpp"
 #include "server/cli/commands.hpp"
-#include "server/files/file.hpp"
-#include "server/run/program.hpp"
+#include "server/host/run/program.hpp"
 
 namespace tidemark::server {
 

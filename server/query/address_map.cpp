@@ -5,6 +5,7 @@
 #include "server/query/columns.hpp"
 #include "server/query/gap_caveat.hpp"
 #include "server/query/live_blocks.hpp"
+#include "server/query/scan.hpp"
 
 namespace tidemark::server {
 namespace {

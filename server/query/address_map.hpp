@@ -1,7 +1,7 @@
 // How a pool's blocks lie in memory at one instant.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

@@ -2,6 +2,7 @@
 
 #include "server/query/blocks_by_address.hpp"
 #include "server/query/columns.hpp"
+#include "server/query/scan.hpp"
 #include "server/query/stages.hpp"
 
 namespace tidemark::server {

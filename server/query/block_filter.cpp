@@ -44,7 +44,7 @@ bool TextMatcher::address(AddressIndex address) {
 
 bool TextMatcher::stack(StackIndex stack) {
     return remembered(stacks_, stack, [&] {
-        return std::ranges::any_of(catalog_.stacks[stack],
+        return std::ranges::any_of(catalog_.addressesOf(stack),
                                    [this](AddressIndex frame) { return address(frame); });
     });
 }

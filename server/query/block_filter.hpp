@@ -3,8 +3,8 @@
 
 #include <string_view>
 
+#include "server/model/capture.hpp"
 #include "server/query/standings.hpp"
-#include "server/store/capture.hpp"
 
 namespace tidemark::server {
 

@@ -3,6 +3,7 @@
 #include "server/query/block_filter.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/live_blocks.hpp"
+#include "server/query/scan.hpp"
 #include "server/query/shares.hpp"
 
 namespace tidemark::server {

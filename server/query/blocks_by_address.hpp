@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

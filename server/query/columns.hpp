@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "server/query/types.hpp"
-#include "server/store/checks.hpp"
+#include "server/model/checks.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

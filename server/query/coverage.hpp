@@ -1,7 +1,7 @@
 // Which times a capture has in detail.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

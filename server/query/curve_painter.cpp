@@ -1,6 +1,6 @@
 #include "server/query/curve_painter.hpp"
 
-#include "server/store/capture.hpp"
+#include "server/model/capture.hpp"
 
 namespace tidemark::server {
 

@@ -1,8 +1,8 @@
 #pragma once
 
+#include "server/model/series.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/curves.hpp"
-#include "server/store/series.hpp"
 
 namespace tidemark::server {
 

@@ -1,7 +1,7 @@
 // Values over time, one sample for each column. A one-event spike shows at every zoom.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

@@ -4,8 +4,8 @@
 
 #include <map>
 
+#include "server/model/chunk_reader.hpp"
 #include "server/query/columns.hpp"
-#include "server/store/chunk_reader.hpp"
 
 namespace tidemark::server {
 

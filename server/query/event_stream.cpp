@@ -1,6 +1,7 @@
 #include "server/query/event_stream.hpp"
 
 #include "server/query/columns.hpp"
+#include "server/query/scan.hpp"
 
 namespace tidemark::server {
 

@@ -1,7 +1,7 @@
 // Reads Timeline and Gpu chunks again.
 #pragma once
 
-#include "server/store/capture.hpp"
+#include "server/model/capture.hpp"
 
 namespace tidemark::server {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "server/model/catalog.hpp"
 #include "server/query/overview.hpp"
-#include "server/store/catalog.hpp"
 
 namespace tidemark::server {
 

@@ -1,7 +1,7 @@
 #include "server/query/groups.hpp"
 
+#include "server/base/hash.hpp"
 #include "server/query/columns.hpp"
-#include "server/store/hash.hpp"
 
 namespace tidemark::server {
 

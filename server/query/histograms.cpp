@@ -4,6 +4,7 @@
 #include "server/query/columns.hpp"
 #include "server/query/gap_caveat.hpp"
 #include "server/query/live_blocks.hpp"
+#include "server/query/scan.hpp"
 #include "server/query/shares.hpp"
 
 namespace tidemark::server {

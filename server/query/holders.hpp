@@ -1,7 +1,7 @@
 // Who holds memory: leaks, the holders of a peak, and what was alive at a time.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

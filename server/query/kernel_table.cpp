@@ -1,5 +1,6 @@
 #include "server/query/block_filter.hpp"
 #include "server/query/event_stream.hpp"
+#include "server/query/scan.hpp"
 #include "server/query/tables.hpp"
 #include "server/query/zone_sums.hpp"
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <unordered_map>
 
-#include "server/store/hash.hpp"
+#include "server/base/hash.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,10 +1,10 @@
 // Gathers the candidates for lifetime bars: living blocks, the top blocks of the tiles, and, when
 // few events are in view, every block that one of them touches.
+#include "server/base/hash.hpp"
 #include "server/query/block_filter.hpp"
 #include "server/query/lane_packer.hpp"
 #include "server/query/live_blocks.hpp"
 #include "server/query/stacked.hpp"
-#include "server/store/hash.hpp"
 
 namespace tidemark::server {
 namespace {

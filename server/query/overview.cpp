@@ -1,27 +1,15 @@
 #include "server/query/overview.hpp"
 
+#include "server/model/capture.hpp"
 #include "server/query/coverage.hpp"
 #include "server/query/frames.hpp"
-#include "server/store/capture.hpp"
 
 namespace tidemark::server {
-
-NestedTotals Overview::nested() const {
-    NestedTotals all;
-    for (const PoolInfo& pool : pools) {
-        all.allocations += pool.totals.allocations;
-        all.allocatedBytes += pool.totals.allocatedBytes;
-    }
-    if (all.allocations <= total.allocations) return {};
-    return {all.allocations - total.allocations, all.allocatedBytes - total.allocatedBytes};
-}
 
 bool AnomalyGroup::hasAddress() const {
     using enum protocol::AnomalyKind;
     return kind != UnmatchedScopeEnd && kind != IgnoredPoolDeclaration && kind != ImpossibleTime;
 }
-
-const Overview& overviewOf(const Capture& capture) { return capture.overview; }
 
 const std::vector<TimeRange>& blindSpotsOf(const Capture& capture) { return capture.blindSpots; }
 
@@ -31,7 +19,8 @@ std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack) {
     const Catalog& catalog = capture.catalog;
     std::vector<SourceFrame> frames;
     if (stack >= catalog.stacks.size()) return frames;
-    for (const AddressIndex index : catalog.stacks[stack]) appendFrames(catalog, index, frames);
+    for (const AddressIndex index : catalog.addressesOf(stack))
+        appendFrames(catalog, index, frames);
     return frames;
 }
 

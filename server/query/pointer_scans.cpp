@@ -1,7 +1,7 @@
 #include "server/query/pointer_scans.hpp"
 
-#include "server/store/capture.hpp"
-#include "server/text/frames.hpp"
+#include "server/model/capture.hpp"
+#include "server/query/frame_names.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -20,15 +20,6 @@ std::string fromSite(const Capture& capture, protocol::Id site) {
 }
 
 }  // namespace
-
-const std::vector<ScanPtr>& scansOf(const Capture& capture) { return capture.scans; }
-
-ScanPtr lastScanAt(const Capture& capture, protocol::ScanMoment moment) {
-    ScanPtr last;
-    for (const ScanPtr& scan : capture.scans)
-        if (scan->info.moment == moment) last = scan;
-    return last;
-}
 
 ScanPtr verdictScanOf(const Capture& capture) {
     ScanPtr scan = lastScanAt(capture, protocol::ScanMoment::AtExit);

@@ -1,29 +1,18 @@
-// The pointer scans that a capture has, and what their holders are called.
+// Which of a capture's pointer scans answers what, and what their holders are called.
 #pragma once
 
-#include "protocol/heap_scan.hpp"
+#include "server/model/pointer_scan.hpp"
 #include "server/query/holders.hpp"
 
 namespace tidemark::server {
 
 using protocol::HolderNumber;
 
-// A whole scan, in which every `site` is a SiteIndex. A scan has the same address in every
-// snapshot of one reading.
-using PointerScan = protocol::HeapScan;
-using ScanPtr = std::shared_ptr<const PointerScan>;
-
-inline bool hasFailed(const PointerScan& scan) { return !scan.info.failure.empty(); }
-
 inline Verdict verdictOf(protocol::Reach reach) {
     if (reach == protocol::Reach::Reachable) return Verdict::Reachable;
     return reach == protocol::Reach::Lost ? Verdict::Lost : Verdict::LostIndirectly;
 }
 
-// Oldest first, with those that failed. Of the scans on request, only the last few are kept.
-const std::vector<ScanPtr>& scansOf(const Capture& capture);
-// The last scan made at that moment, even if it failed. Null if there is none.
-ScanPtr lastScanAt(const Capture& capture, protocol::ScanMoment moment);
 // The scan that decides what has leaked: the one at exit, of a capture that ended. Null if there
 // is none, or if it failed.
 ScanPtr verdictScanOf(const Capture& capture);

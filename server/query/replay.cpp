@@ -1,6 +1,6 @@
 #include "server/query/replay.hpp"
 
-#include "server/error.hpp"
+#include "server/base/error.hpp"
 #include "server/query/columns.hpp"
 
 namespace tidemark::server {

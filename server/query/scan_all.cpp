@@ -4,6 +4,7 @@
 
 #include "server/query/blocks_by_address.hpp"
 #include "server/query/event_stream.hpp"
+#include "server/query/scan.hpp"
 
 namespace tidemark::server {
 namespace {

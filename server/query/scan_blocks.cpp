@@ -1,5 +1,6 @@
 #include "server/query/columns.hpp"
 #include "server/query/replay.hpp"
+#include "server/query/scan.hpp"
 
 namespace tidemark::server {
 namespace {

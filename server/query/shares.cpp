@@ -1,11 +1,12 @@
 #include "server/query/shares.hpp"
 
+#include "server/base/hash.hpp"
 #include "server/query/block_filter.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/gap_caveat.hpp"
 #include "server/query/lending.hpp"
+#include "server/query/scan.hpp"
 #include "server/query/unknowns.hpp"
-#include "server/store/hash.hpp"
 
 namespace tidemark::server {
 namespace {

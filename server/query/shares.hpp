@@ -1,8 +1,8 @@
 // What each site has of a BlockSet. Holders and trees are made of these.
 #pragma once
 
+#include "server/model/capture.hpp"
 #include "server/query/standings.hpp"
-#include "server/store/capture.hpp"
 
 namespace tidemark::server {
 

@@ -1,11 +1,11 @@
 #include "server/query/sites.hpp"
 
+#include "server/model/capture.hpp"
 #include "server/query/frames.hpp"
-#include "server/store/capture.hpp"
 
 namespace tidemark::server {
 
-const Site& siteOf(const Capture& capture, SiteIndex site) { return capture.catalog.sites[site]; }
+Site siteOf(const Capture& capture, SiteIndex site) { return capture.catalog.sites[site]; }
 
 SiteFigures figuresOfSite(const Capture& capture, SiteIndex site) {
     const SiteRecord& record = capture.memory.sites[site];
@@ -16,9 +16,9 @@ std::uint64_t hashOfStack(const Capture& capture, StackIndex stack) {
     return capture.catalog.stackClasses[stack].textHash;
 }
 
-std::span<const AddressIndex> addressesOf(const Capture& capture, StackIndex stack) {
+std::vector<AddressIndex> addressesOf(const Capture& capture, StackIndex stack) {
     if (stack >= capture.catalog.stacks.size()) return {};
-    return capture.catalog.stacks[stack];
+    return capture.catalog.addressesOf(stack);
 }
 
 std::vector<SourceFrame> framesAt(const Capture& capture, AddressIndex address) {

@@ -1,7 +1,8 @@
 #include "server/query/spans.hpp"
 
+#include "server/model/capture.hpp"
 #include "server/query/decode_plan.hpp"
-#include "server/store/capture.hpp"
+#include "server/query/scan.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -2,18 +2,9 @@
 // result grows with the columns and not with the events.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/model/span.hpp"
 
 namespace tidemark::server {
-
-struct SpanTrack {
-    enum class Kind { Thread, GpuStream };
-    Kind kind = Kind::Thread;
-    ThreadIndex thread = 0;
-    std::int32_t device = 0;
-    std::uint64_t stream = 0;
-    int rows = 1;  // the deepest nesting so far
-};
 
 // In order of first use. The list only grows; a track is known by its place in it.
 std::vector<SpanTrack> spanTracks(const Capture& capture);
@@ -25,16 +16,6 @@ struct TrackGroup {
 
 // The host, then each device that has GPU work, blocks or snapshots.
 std::vector<TrackGroup> trackGroups(const Capture& capture);
-
-struct Span {
-    enum class Kind { Zone, OpenZone, Kernel, Copy, Wait, Memset };
-    Kind kind = Kind::Zone;
-    TimeRange range;
-    int row = 0;
-    std::string name;         // empty if spans of several names were merged
-    std::uint64_t count = 1;  // more if merged
-    std::uint64_t bytes = 0;  // allocated in a zone, copied or set
-};
 
 // For each of `tracks`, its spans by row and then by time. Waits come last, in row 0.
 std::vector<std::vector<Span>> findSpans(const Capture& capture,

@@ -4,11 +4,11 @@
 #include <numeric>
 #include <set>
 
+#include "server/base/hash.hpp"
 #include "server/query/band_walk.hpp"
 #include "server/query/curve_painter.hpp"
 #include "server/query/groups.hpp"
 #include "server/query/stages.hpp"
-#include "server/store/hash.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,7 +1,7 @@
 #include "server/query/stages.hpp"
 
+#include "server/index/read_ahead.hpp"
 #include "server/query/columns.hpp"
-#include "server/store/read_ahead.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -3,7 +3,8 @@
 
 #include <functional>
 
-#include "server/store/capture.hpp"
+#include "server/index/block_tracker.hpp"
+#include "server/model/capture.hpp"
 
 namespace tidemark::server {
 

@@ -1,7 +1,7 @@
 #include "server/query/standings.hpp"
 
-#include "server/store/capture.hpp"
-#include "server/store/hash.hpp"
+#include "server/base/hash.hpp"
+#include "server/model/capture.hpp"
 
 namespace tidemark::server {
 namespace {

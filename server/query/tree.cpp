@@ -1,9 +1,9 @@
 // With the paths sorted, each node is a run of them, and its children are that run's parts.
 #include "server/query/tree.hpp"
 
+#include "server/base/hash.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/tree_paths.hpp"
-#include "server/store/hash.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -42,7 +42,7 @@ void TreePaths::append(const Share& share, std::vector<Level>& levels) {
 void TreePaths::appendStack(StackIndex stack, std::vector<Level>& levels) {
     const std::size_t before = levels.size();
     for (const bool hiddenToo : {false, true}) {
-        for (const AddressIndex address : catalog_.stacks[stack])
+        for (const AddressIndex address : catalog_.addressesOf(stack))
             for (const Frame& frame : framesAt(address))
                 if (hiddenToo || !frame.hidden) levels.push_back(frame.level);
         if (levels.size() != before) return;

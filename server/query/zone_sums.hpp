@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::server {
 

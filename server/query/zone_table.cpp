@@ -1,8 +1,8 @@
+#include "server/model/metric_sums.hpp"
 #include "server/query/block_filter.hpp"
 #include "server/query/event_stream.hpp"
 #include "server/query/tables.hpp"
 #include "server/query/zone_sums.hpp"
-#include "server/store/metric_sums.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -30,7 +30,7 @@ add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
 
 add_executable(tidemark-bench-opening opening_bench.cpp)
-target_link_libraries(tidemark-bench-opening PRIVATE tidemark_session tidemark_test_support)
+target_link_libraries(tidemark-bench-opening PRIVATE tidemark_source tidemark_test_support)
 add_dependencies(tidemark-bench-opening tidemark-bench-service)
 target_compile_definitions(tidemark-bench-opening PRIVATE
     TIDEMARK_SERVICE="$<TARGET_FILE:tidemark-bench-service>")

@@ -12,7 +12,7 @@
 #include "server/query/blocks.hpp"
 #include "server/query/curves.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 #include "support/child_process.hpp"
 
 namespace {

@@ -16,7 +16,7 @@ TEST_F(Settings, StacksAreCutToTheDepthAskedFor) {
     EXPECT_EQ(deepestStack(record("everyMacro", 0, {{"TIDEMARK_STACKS", "2"}})), 2U);
     const Replay replay = record("everyMacro");
     EXPECT_EQ(replay.process.stackDepth, 64U);
-    const protocol::StackDef& stack = replay.stacks.at(replay.live.begin()->second.stack);
+    const protocol::WholeStack& stack = replay.stacks.at(replay.live.begin()->second.stack);
     const protocol::ModuleDef& innermost = replay.modules.at(stack.modules.at(0));
     EXPECT_TRUE(std::filesystem::equivalent(innermost.path, TIDEMARK_SCENARIO));
     EXPECT_EQ(innermost.buildId.size(), 40U);

@@ -12,7 +12,7 @@ target_compile_definitions(tidemark-stepper-edited PRIVATE EDITED)
 tidemark_add_test(end_to_end_test
     SOURCES answers_test.cpp building_test.cpp captures_test.cpp remote_test.cpp
             run_job_test.cpp run_service_test.cpp run_test.cpp
-    LIBRARIES tidemark_scenarios tidemark_session tidemark_report tidemark_server_fixtures
+    LIBRARIES tidemark_scenarios tidemark_output tidemark_server_fixtures
               nlohmann_json::nlohmann_json)
 target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}"

@@ -6,11 +6,11 @@
 #include "protocol/tables.hpp"
 #include "running.hpp"
 #include "sandbox.hpp"
+#include "server/output/report/report.hpp"
 #include "server/query/curves.hpp"
 #include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
-#include "server/report/report.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 #include "support/bare_viewer.hpp"
 #include "support/eventually.hpp"
 

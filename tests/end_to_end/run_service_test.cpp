@@ -6,7 +6,7 @@
 #include "running.hpp"
 #include "server/query/curves.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 #include "support/eventually.hpp"
 
 namespace tidemark::testing {

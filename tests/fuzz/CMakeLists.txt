@@ -3,7 +3,7 @@ add_executable(tidemark-fuzz EXCLUDE_FROM_ALL
     capture_mutator.cpp handshake_target.cpp main.cpp queries.cpp reader_targets.cpp
     text_mutator.cpp)
 target_link_libraries(tidemark-fuzz PRIVATE
-    tidemark_collector tidemark_findings tidemark_import tidemark_leaks tidemark_session)
+    tidemark_collector tidemark_analysis)
 target_link_options(tidemark-fuzz PRIVATE -fsanitize=fuzzer)
 # What is measured is the code that it calls.
 if(TIDEMARK_SANITIZE MATCHES fuzzer)

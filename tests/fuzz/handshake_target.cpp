@@ -9,8 +9,8 @@
 #include "client/outputs/viewer_server.hpp"
 #include "protocol/bytes.hpp"
 #include "protocol/tables.hpp"
-#include "server/files/file.hpp"
-#include "server/session/app_stream.hpp"
+#include "server/base/file.hpp"
+#include "server/source/session/app_stream.hpp"
 #include "targets.hpp"
 
 namespace tidemark::fuzz {

@@ -5,12 +5,12 @@
 #include <cstring>
 
 #include "protocol/bytes.hpp"
-#include "server/error.hpp"
-#include "server/import/import.hpp"
+#include "server/base/error.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/capture_file.hpp"
-#include "server/session/file_indexer.hpp"
-#include "server/session/shortcut.hpp"
+#include "server/source/import/import.hpp"
+#include "server/source/session/capture_file.hpp"
+#include "server/source/session/file_indexer.hpp"
+#include "server/source/session/shortcut.hpp"
 #include "targets.hpp"
 
 namespace tidemark::fuzz {

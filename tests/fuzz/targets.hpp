@@ -6,7 +6,7 @@
 
 #include <cstdlib>
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, std::size_t maxSize);
 

@@ -67,8 +67,9 @@ TEST(Tables, ValuesPastTheLimitsAreRefused) {
     };
     refuses({.pools = {{.id = kMaxPools}}});
     refuses({.pools = {{.id = 1, .kind = static_cast<PoolKind>(9)}}});
-    refuses({.stacks = {{1, {1}, {}}}});
-    refuses({.stacks = {{1, std::vector<Id>(kMaxFrames + 1), std::vector<Id>(kMaxFrames + 1)}}});
+    refuses({.wholeStacks = {{1, {1}, {}}}});
+    refuses({.wholeStacks = {{1, std::vector<Id>(kMaxWholeStackFrames + 1),
+                              std::vector<Id>(kMaxWholeStackFrames + 1)}}});
     const Bytes billionsOfRows = {1, 0xFF, 0xFF, 0xFF, 0xFF, 0x0F, 0};
     EXPECT_THROW(decode<LiveBlocks>(billionsOfRows), FormatError);
 }

@@ -15,7 +15,7 @@ target_compile_definitions(tidemark-scan-holders PRIVATE
 
 tidemark_add_test(scan_test
     SOURCES endings_test.cpp graph_test.cpp holders_test.cpp random_heap_test.cpp
-    LIBRARIES tidemark_scan tidemark_scenarios nlohmann_json::nlohmann_json)
+    LIBRARIES tidemark_host tidemark_scenarios nlohmann_json::nlohmann_json)
 target_compile_definitions(scan_test PRIVATE
     TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
     TIDEMARK_SCAN_ENDINGS="$<TARGET_FILE:tidemark-scan-endings>"

@@ -2,10 +2,10 @@
 #include <gtest/gtest.h>
 #include <random>
 
-#include "server/scan/block_index.hpp"
-#include "server/scan/dominators.hpp"
-#include "server/scan/inherited_blocks.hpp"
-#include "server/scan/lost_blocks.hpp"
+#include "server/host/scan/block_index.hpp"
+#include "server/host/scan/dominators.hpp"
+#include "server/host/scan/inherited_blocks.hpp"
+#include "server/host/scan/lost_blocks.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,3 +1,3 @@
 add_library(tidemark_test_support STATIC child_process.cpp replay.cpp)
-tidemark_expose_headers(tidemark_test_support PUBLIC)
+target_include_directories(tidemark_test_support PUBLIC ..)
 target_link_libraries(tidemark_test_support PUBLIC tidemark_protocol PRIVATE tidemark_client_headers)

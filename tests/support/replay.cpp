@@ -51,7 +51,7 @@ private:
     void define(const Definitions& definitions) {
         for (const TextDef& text : definitions.texts) replay_.texts[text.id] = text.text;
         for (const ModuleDef& module : definitions.modules) replay_.modules[module.id] = module;
-        for (const StackDef& stack : definitions.stacks) replay_.stacks[stack.id] = stack;
+        for (const WholeStack& stack : definitions.wholeStacks) replay_.stacks[stack.id] = stack;
         for (const PoolDef& pool : definitions.pools) replay_.pools[pool.id] = pool;
         for (const ThreadDef& thread : definitions.threads) replay_.threads[thread.id] = thread;
         for (const SiteDef& site : definitions.sites)

@@ -41,7 +41,7 @@ struct Replay {
     int gaps = 0;
     std::map<Id, std::string> texts{{0, ""}};
     std::map<Id, protocol::ModuleDef> modules;
-    std::map<Id, protocol::StackDef> stacks{{0, {}}};
+    std::map<Id, protocol::WholeStack> stacks{{0, {}}};
     std::map<Id, protocol::PoolDef> pools;
     std::map<Id, protocol::ThreadDef> threads;
     std::map<protocol::BlockId, Block> live;

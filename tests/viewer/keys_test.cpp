@@ -5,7 +5,7 @@
 #include <QSettings>
 #include <fstream>
 
-#include "server/error.hpp"
+#include "server/base/error.hpp"
 #include "viewer/details/details_pane.hpp"
 #include "viewer/details/editor.hpp"
 #include "viewer/widgets/prompt.hpp"

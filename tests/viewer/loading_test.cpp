@@ -5,7 +5,7 @@
 #include <future>
 #include <random>
 
-#include "server/error.hpp"
+#include "server/base/error.hpp"
 #include "stream_writer.hpp"
 #include "viewer/launch/screenshot.hpp"
 #include "viewer/timeline/instant_track.hpp"

@@ -7,7 +7,7 @@
 #include <QTabBar>
 #include <fstream>
 
-#include "server/export/export.hpp"
+#include "server/output/export/export.hpp"
 #include "server/query/spans.hpp"
 #include "viewer/charts/flame_graph.hpp"
 #include "viewer/charts/histogram_view.hpp"

@@ -1,7 +1,7 @@
 // The description of a whole capture, which the details show while nothing is picked.
 #include <QDateTime>
 
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/details/description.hpp"
 #include "viewer/timeline/wording.hpp"
 

@@ -2,9 +2,9 @@
 
 #include <QLocale>
 
-#include "server/report/caveats.hpp"
-#include "server/text/format.hpp"
-#include "server/text/frames.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/base/format.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/timeline/wording.hpp"
 
 namespace tidemark::viewer {

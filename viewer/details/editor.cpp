@@ -4,7 +4,7 @@
 #include <QLineEdit>
 #include <QProcess>
 
-#include "server/error.hpp"
+#include "server/base/error.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/text.hpp"

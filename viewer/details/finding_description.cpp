@@ -1,5 +1,5 @@
 // The description of a finding: its evidence, what it would save, and whom it is about.
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/details/description.hpp"
 #include "viewer/timeline/wording.hpp"
 

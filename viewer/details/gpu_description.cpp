@@ -2,8 +2,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "server/report/caveats.hpp"
-#include "server/text/frames.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/details/description.hpp"
 #include "viewer/timeline/wording.hpp"
 

@@ -1,6 +1,6 @@
 // What pointer scans add to the description of a block or a group: the verdict, and the path from
 // a root.
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/details/description.hpp"
 #include "viewer/lists/scan_wording.hpp"
 #include "viewer/timeline/wording.hpp"

@@ -1,6 +1,6 @@
 #include "viewer/details/source_section.hpp"
 
-#include "server/text/frames.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/details/code_view.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/prompt.hpp"

@@ -4,7 +4,7 @@
 #include <QScrollBar>
 #include <QTimer>
 
-#include "server/text/frames.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/widgets/row_table.hpp"
 #include "viewer/widgets/text.hpp"
 

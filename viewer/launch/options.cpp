@@ -3,8 +3,8 @@
 #include <QCommandLineParser>
 #include <QFileInfo>
 
-#include "server/error.hpp"
-#include "server/session/keep_rule.hpp"
+#include "server/base/error.hpp"
+#include "server/source/session/keep_rule.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <QSize>
 
-#include "server/leaks/suppressions.hpp"
+#include "server/analysis/leaks/suppressions.hpp"
 #include "viewer/state/document.hpp"
 #include "viewer/state/settings.hpp"
 

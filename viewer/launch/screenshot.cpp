@@ -3,7 +3,7 @@
 #include <QDeadlineTimer>
 #include <QEventLoop>
 
-#include "server/error.hpp"
+#include "server/base/error.hpp"
 #include "viewer/lists/list_panel.hpp"
 #include "viewer/widgets/row_table.hpp"
 #include "viewer/window/capture_page.hpp"

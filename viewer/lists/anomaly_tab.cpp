@@ -2,7 +2,7 @@
 #include <QHashFunctions>
 #include <numeric>
 
-#include "server/text/format.hpp"
+#include "server/base/format.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/tab.hpp"
 #include "viewer/widgets/text.hpp"

@@ -1,7 +1,7 @@
 #include "viewer/lists/branches.hpp"
 
-#include "server/report/caveats.hpp"
-#include "server/text/frames.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/widgets/text.hpp"
 
 namespace tidemark::viewer {

@@ -1,7 +1,7 @@
 // The cells that lists have in common.
 #pragma once
 
-#include "server/compare/difference.hpp"
+#include "server/analysis/compare/difference.hpp"
 #include "viewer/widgets/rows.hpp"
 
 namespace tidemark::viewer {

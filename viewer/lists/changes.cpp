@@ -1,8 +1,8 @@
 #include "viewer/lists/changes.hpp"
 
-#include "server/compare/difference.hpp"
-#include "server/report/caveats.hpp"
-#include "server/text/format.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/analysis/compare/difference.hpp"
+#include "server/base/format.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/look_alikes.hpp"
 #include "viewer/widgets/text.hpp"

@@ -3,8 +3,8 @@
 // looks.
 #include <QToolButton>
 
-#include "server/report/answers.hpp"
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/output/report/answers.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/tab.hpp"
 #include "viewer/widgets/choices.hpp"

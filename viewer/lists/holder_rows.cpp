@@ -1,6 +1,6 @@
 // Groups of blocks, one in each row.
-#include "server/leaks/python_lines.hpp"
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/analysis/leaks/python_lines.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/look_alikes.hpp"
 #include "viewer/lists/scan_wording.hpp"

@@ -3,8 +3,8 @@
 #include <QHashFunctions>
 #include <unordered_set>
 
-#include "server/leaks/python_lines.hpp"
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/analysis/leaks/python_lines.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/look_alikes.hpp"
 #include "viewer/lists/subject.hpp"

@@ -1,7 +1,7 @@
 // Which variables keep the memory that is not lost, as one pointer scan found them.
 #include <QMenu>
 
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/holder_tree_rows.hpp"
 #include "viewer/lists/scan_wording.hpp"

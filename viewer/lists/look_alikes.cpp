@@ -3,7 +3,7 @@
 #include <QHash>
 #include <QSet>
 
-#include "server/text/frames.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/widgets/text.hpp"
 

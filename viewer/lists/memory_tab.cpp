@@ -3,8 +3,8 @@
 #include <QMenu>
 #include <QStackedWidget>
 
-#include "server/report/caveats.hpp"
-#include "server/text/frames.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/charts/flame_graph.hpp"
 #include "viewer/charts/histogram_view.hpp"
 #include "viewer/lists/scan_wording.hpp"

@@ -2,8 +2,8 @@
 #include <QMenu>
 #include <array>
 
-#include "server/compare/outlier.hpp"
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/analysis/compare/outlier.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/tab.hpp"
 #include "viewer/timeline/series_colors.hpp"

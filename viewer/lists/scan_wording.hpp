@@ -1,7 +1,7 @@
 // What the tabs and the details say of pointer scans and their verdicts.
 #pragma once
 
-#include "server/leaks/leaks.hpp"
+#include "server/analysis/leaks/leaks.hpp"
 #include "viewer/widgets/rows.hpp"
 
 namespace tidemark::viewer {

@@ -1,6 +1,6 @@
 #include "viewer/lists/subject.hpp"
 
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/scan_wording.hpp"
 #include "viewer/widgets/text.hpp"

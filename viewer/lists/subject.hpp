@@ -1,7 +1,7 @@
 // Which blocks the Memory tab is about, whether it draws them as a list, a tree or a chart.
 #pragma once
 
-#include "server/leaks/leaks.hpp"
+#include "server/analysis/leaks/leaks.hpp"
 #include "viewer/lists/tab.hpp"
 
 namespace tidemark::viewer {

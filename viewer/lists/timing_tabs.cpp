@@ -1,5 +1,5 @@
 // Zones and GPU work, summed by name: over the selected range, or the whole capture.
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/lists/tab.hpp"
 #include "viewer/widgets/text.hpp"

@@ -7,7 +7,7 @@
 #include <QScrollArea>
 #include <map>
 
-#include "server/session/discovery.hpp"
+#include "server/source/session/discovery.hpp"
 #include "viewer/start/entry_button.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"

@@ -7,10 +7,10 @@
 #include <span>
 #include <thread>
 
-#include "server/files/output_file.hpp"
+#include "server/base/output_file.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/abandoned.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/abandoned.hpp"
+#include "server/source/session/session.hpp"
 
 namespace tidemark::viewer {
 

@@ -3,7 +3,7 @@
 
 #include <QObject>
 
-#include "server/leaks/suppressions.hpp"
+#include "server/analysis/leaks/suppressions.hpp"
 #include "server/query/holders.hpp"
 
 namespace tidemark::viewer {

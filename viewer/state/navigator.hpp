@@ -3,7 +3,7 @@
 
 #include <QObject>
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::viewer {
 

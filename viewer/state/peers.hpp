@@ -1,7 +1,7 @@
 // The captures that are open together, such as the ranks of a job, on one wall clock.
 #pragma once
 
-#include "server/compare/job.hpp"
+#include "server/analysis/compare/job.hpp"
 #include "viewer/state/document.hpp"
 
 namespace tidemark::viewer {

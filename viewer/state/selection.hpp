@@ -4,8 +4,8 @@
 #include <QObject>
 #include <span>
 
-#include "server/findings/findings.hpp"
-#include "server/leaks/scanned_groups.hpp"
+#include "server/analysis/findings/findings.hpp"
+#include "server/analysis/leaks/scanned_groups.hpp"
 #include "server/query/gpu_work.hpp"
 #include "server/query/tables.hpp"
 

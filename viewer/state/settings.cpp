@@ -3,7 +3,7 @@
 #include <QFileInfo>
 #include <QSettings>
 
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 
 namespace tidemark::viewer {
 namespace {

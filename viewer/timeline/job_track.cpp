@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/theme/theme.hpp"
 #include "viewer/timeline/wording.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <QPainter>
 
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
 

@@ -1,7 +1,7 @@
 #include "viewer/timeline/references.hpp"
 
+#include "server/analysis/caveats.hpp"
 #include "server/query/devices.hpp"
-#include "server/report/caveats.hpp"
 #include "viewer/theme/theme.hpp"
 #include "viewer/widgets/text.hpp"
 

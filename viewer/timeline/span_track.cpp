@@ -3,7 +3,7 @@
 #include <QPainter>
 
 #include "protocol/fiber_tracks.hpp"
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
 

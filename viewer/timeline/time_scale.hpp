@@ -1,7 +1,7 @@
 // Between times and pixels.
 #pragma once
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::viewer {
 

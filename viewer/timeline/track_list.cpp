@@ -1,7 +1,7 @@
 #include "viewer/timeline/track_list.hpp"
 
+#include "server/analysis/caveats.hpp"
 #include "server/query/devices.hpp"
-#include "server/report/caveats.hpp"
 #include "viewer/timeline/counter_track.hpp"
 #include "viewer/timeline/instant_track.hpp"
 #include "viewer/timeline/job_track.hpp"

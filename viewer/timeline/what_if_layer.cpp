@@ -2,8 +2,8 @@
 
 #include <QPainter>
 
-#include "server/findings/what_if_curve.hpp"
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/analysis/findings/what_if_curve.hpp"
 #include "viewer/theme/theme.hpp"
 #include "viewer/timeline/wording.hpp"
 

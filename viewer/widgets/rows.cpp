@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include "server/query/types.hpp"
+#include "server/model/types.hpp"
 
 namespace tidemark::viewer {
 

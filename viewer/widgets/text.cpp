@@ -1,7 +1,7 @@
 #include "viewer/widgets/text.hpp"
 
-#include "server/text/format.hpp"
-#include "server/text/frames.hpp"
+#include "server/base/format.hpp"
+#include "server/query/frame_names.hpp"
 #include "viewer/state/selection.hpp"
 
 namespace tidemark::viewer {

@@ -1,6 +1,6 @@
 #include "viewer/window/banners.hpp"
 
-#include "server/report/question.hpp"
+#include "server/output/report/question.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"

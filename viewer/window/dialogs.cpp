@@ -10,7 +10,7 @@
 #include <QRegularExpression>
 #include <QTreeView>
 
-#include "server/error.hpp"
+#include "server/base/error.hpp"
 #include "viewer/start/progress_page.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/widgets/prompt.hpp"

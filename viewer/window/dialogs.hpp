@@ -4,7 +4,7 @@
 #include <QWidget>
 #include <functional>
 
-#include "server/leaks/suppressions.hpp"
+#include "server/analysis/leaks/suppressions.hpp"
 #include "viewer/state/document.hpp"
 
 class QMenu;

@@ -3,7 +3,7 @@
 #include <QProgressBar>
 #include <array>
 
-#include "server/export/export.hpp"
+#include "server/output/export/export.hpp"
 #include "viewer/start/progress_page.hpp"
 #include "viewer/state/query_runner.hpp"
 #include "viewer/widgets/choices.hpp"

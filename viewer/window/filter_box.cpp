@@ -3,8 +3,8 @@
 #include <QKeyEvent>
 #include <QMenu>
 
-#include "server/error.hpp"
-#include "server/text/quantities.hpp"
+#include "server/base/error.hpp"
+#include "server/base/quantities.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"

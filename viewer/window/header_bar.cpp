@@ -3,7 +3,7 @@
 #include <QMenu>
 #include <QPainter>
 
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/lists/cells.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"

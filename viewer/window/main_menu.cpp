@@ -1,7 +1,7 @@
 // The main window's commands, and the menu that lists them.
 #include <QMenu>
 
-#include "server/session/discovery.hpp"
+#include "server/source/session/discovery.hpp"
 #include "viewer/details/editor.hpp"
 #include "viewer/start/start_page.hpp"
 #include "viewer/theme/icons.hpp"

@@ -4,7 +4,7 @@
 
 #include <QMainWindow>
 
-#include "server/leaks/suppressions.hpp"
+#include "server/analysis/leaks/suppressions.hpp"
 #include "viewer/state/document.hpp"
 #include "viewer/window/commands.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <QBuffer>
 
-#include "server/error.hpp"
-#include "server/files/output_file.hpp"
+#include "server/base/error.hpp"
+#include "server/base/output_file.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/text.hpp"
 #include "viewer/window/dialogs.hpp"

@@ -3,7 +3,7 @@
 #include <QMenu>
 #include <set>
 
-#include "server/symbols/build_ids.hpp"
+#include "server/source/symbols/build_ids.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"

@@ -3,7 +3,7 @@
 
 #include <QWidget>
 
-#include "server/report/caveats.hpp"
+#include "server/analysis/caveats.hpp"
 #include "viewer/state/query_runner.hpp"
 #include "viewer/state/workspace.hpp"
 

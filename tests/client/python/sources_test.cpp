@@ -39,7 +39,7 @@ protected:
                 EXPECT_EQ(texts.at(source.file), std::to_string(source.line));
                 lineAt[protocol::kSourceOffset + source.id] = source.line;
             }
-            for (const auto& definition : chunk.stacks) {
+            for (const auto& definition : chunk.wholeStacks) {
                 if (definition.id != dictionary.stackId(stack)) continue;
                 for (const auto offset : definition.offsets) lines.push_back(lineAt.at(offset));
             }

@@ -3,7 +3,7 @@ target_link_libraries(tidemark-exported PRIVATE Tidemark::client)
 
 tidemark_add_test(export_test
     SOURCES export_test.cpp
-    LIBRARIES store_test_support tidemark_export tidemark_test_support)
+    LIBRARIES store_test_support tidemark_output tidemark_test_support)
 target_include_directories(export_test PRIVATE ../store)
 
 foreach(group Formats Failures)

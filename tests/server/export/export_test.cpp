@@ -1,20 +1,18 @@
 // What a real program does not readily give. read_exports.py has the rest.
-#include "server/export/export.hpp"
+#include "server/output/export/export.hpp"
 
 #include <gtest/gtest.h>
 
 #include <random>
 
-#include "protocol/csv.hpp"
-#include "protocol/text.hpp"
+#include "client/text/csv.hpp"
+#include "client/text/utf8.hpp"
 #include "random_app.hpp"
 #include "server/query/overview.hpp"
 #include "support/child_process.hpp"
 
 namespace tidemark::server::test {
 namespace {
-
-namespace csv = protocol::csv;
 
 TEST(CsvText, ComesBackUnchanged) {
     const std::array<std::string, 14> parts{"'",  "=",    "\\",   "x",    "5C",   "FF",
@@ -30,7 +28,7 @@ TEST(CsvText, ComesBackUnchanged) {
         ASSERT_EQ(csv::textOf(cell), text);
         ASSERT_TRUE(cell.empty() || (cell[0] != '=' && cell[0] != '-'));
     }
-    EXPECT_EQ(protocol::escapeBytes("C:\\x64 \xf0\x9f\x8c\x8a \xc0\x80"),
+    EXPECT_EQ(escapeBytes("C:\\x64 \xf0\x9f\x8c\x8a \xc0\x80"),
               "C:\\x64 \xf0\x9f\x8c\x8a \\xC0\\x80");
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/findings/findings.hpp"
+#include "server/analysis/findings/findings.hpp"
 
 namespace tidemark::server::test {
 

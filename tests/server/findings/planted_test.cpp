@@ -3,7 +3,7 @@
 
 #include "finding_checks.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 #include "support/child_process.hpp"
 
 namespace tidemark::server::test {

@@ -5,8 +5,8 @@
 #include <set>
 
 #include "finding_checks.hpp"
-#include "server/findings/block_budget.hpp"
-#include "server/findings/what_if_curve.hpp"
+#include "server/analysis/findings/block_budget.hpp"
+#include "server/analysis/findings/what_if_curve.hpp"
 #include "server/query/overview.hpp"
 #include "stream_writer.hpp"
 

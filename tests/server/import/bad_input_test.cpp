@@ -2,10 +2,10 @@
 #include <random>
 
 #include "imports.hpp"
-#include "server/error.hpp"
-#include "server/import/import.hpp"
-#include "server/import/syntax/fault.hpp"
-#include "server/import/syntax/words.hpp"
+#include "server/base/error.hpp"
+#include "server/source/import/import.hpp"
+#include "server/source/import/syntax/fault.hpp"
+#include "server/source/import/syntax/words.hpp"
 
 namespace tidemark::test {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "sandbox.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 #include "support/replay.hpp"
 
 namespace tidemark::test {

@@ -1,6 +1,6 @@
 // Which frame names a stack of PyTorch's allocator. The stacks have the shapes of real snapshots'.
 #include "imports.hpp"
-#include "server/text/frames.hpp"
+#include "server/query/frame_names.hpp"
 
 namespace tidemark::test {
 namespace {

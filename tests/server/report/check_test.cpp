@@ -1,5 +1,5 @@
 // The gate: it keeps to its range, and never passes what it did not see.
-#include "server/report/check.hpp"
+#include "server/output/report/check.hpp"
 
 #include <gmock/gmock.h>
 
@@ -9,8 +9,8 @@
 
 #include "sandbox.hpp"
 #include "script.hpp"
-#include "server/report/caveats.hpp"
-#include "server/session/session.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/source/session/session.hpp"
 #include "stream_writer.hpp"
 
 namespace tidemark::test {

@@ -5,9 +5,9 @@
 
 #include "sandbox.hpp"
 #include "script.hpp"
-#include "server/compare/outlier.hpp"
+#include "server/analysis/compare/outlier.hpp"
 #include "server/query/overview.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 #include "stream_writer.hpp"
 
 namespace tidemark::server::test {

@@ -3,10 +3,10 @@
 
 #include <random>
 
-#include "server/error.hpp"
-#include "server/leaks/gpu_driver.hpp"
-#include "server/leaks/runtime.hpp"
-#include "server/leaks/suppressions.hpp"
+#include "server/analysis/leaks/gpu_driver.hpp"
+#include "server/analysis/leaks/runtime.hpp"
+#include "server/analysis/leaks/suppressions.hpp"
+#include "server/base/error.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,4 +1,4 @@
-#include "server/report/report.hpp"
+#include "server/output/report/report.hpp"
 
 #include <gmock/gmock.h>
 
@@ -7,11 +7,11 @@
 
 #include "sandbox.hpp"
 #include "script.hpp"
-#include "server/report/answers.hpp"
-#include "server/report/caveats.hpp"
-#include "server/report/check.hpp"
-#include "server/session/session.hpp"
-#include "server/text/terminal.hpp"
+#include "server/analysis/caveats.hpp"
+#include "server/base/terminal.hpp"
+#include "server/output/report/answers.hpp"
+#include "server/output/report/check.hpp"
+#include "server/source/session/session.hpp"
 
 namespace tidemark::test {
 namespace {

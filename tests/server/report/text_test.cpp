@@ -1,12 +1,12 @@
 #include <gtest/gtest.h>
 
-#include "server/error.hpp"
-#include "server/text/format.hpp"
-#include "server/text/frames.hpp"
-#include "server/text/function_name.hpp"
-#include "server/text/quantities.hpp"
-#include "server/text/table.hpp"
-#include "server/text/terminal.hpp"
+#include "server/base/error.hpp"
+#include "server/base/format.hpp"
+#include "server/base/quantities.hpp"
+#include "server/base/table.hpp"
+#include "server/base/terminal.hpp"
+#include "server/query/frame_names.hpp"
+#include "server/query/function_name.hpp"
 
 namespace tidemark::server {
 namespace {

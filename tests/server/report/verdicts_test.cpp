@@ -5,11 +5,11 @@
 #include <random>
 #include <sstream>
 
-#include "server/leaks/holder_tree.hpp"
-#include "server/leaks/leaks.hpp"
+#include "server/analysis/leaks/holder_tree.hpp"
+#include "server/analysis/leaks/leaks.hpp"
+#include "server/output/report/report.hpp"
 #include "server/query/histograms.hpp"
 #include "server/query/tree.hpp"
-#include "server/report/report.hpp"
 #include "stream_writer.hpp"
 
 namespace tidemark::server::test {

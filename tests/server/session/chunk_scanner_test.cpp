@@ -1,4 +1,4 @@
-#include "server/session/chunk_scanner.hpp"
+#include "server/source/session/chunk_scanner.hpp"
 
 #include <gtest/gtest.h>
 #include <xxhash.h>
@@ -8,7 +8,7 @@
 
 #include "protocol/bytes.hpp"
 #include "script.hpp"
-#include "server/error.hpp"
+#include "server/base/error.hpp"
 
 namespace tidemark::test {
 namespace {

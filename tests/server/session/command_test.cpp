@@ -6,7 +6,7 @@
 
 #include "mock_app.hpp"
 #include "server/query/pointer_scans.hpp"
-#include "server/session/discovery.hpp"
+#include "server/source/session/discovery.hpp"
 #include "session_checks.hpp"
 
 namespace tidemark::test {

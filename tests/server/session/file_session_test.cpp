@@ -5,8 +5,8 @@
 #include <latch>
 
 #include "random_app.hpp"
-#include "server/error.hpp"
-#include "server/files/file.hpp"
+#include "server/base/error.hpp"
+#include "server/base/file.hpp"
 #include "server/query/curves.hpp"
 #include "session_checks.hpp"
 

@@ -5,9 +5,9 @@
 
 #include "mock_app.hpp"
 #include "protocol/bytes.hpp"
-#include "server/session/abandoned.hpp"
-#include "server/session/app_stream.hpp"
-#include "server/session/discovery.hpp"
+#include "server/source/session/abandoned.hpp"
+#include "server/source/session/app_stream.hpp"
+#include "server/source/session/discovery.hpp"
 #include "session_checks.hpp"
 
 namespace tidemark::test {

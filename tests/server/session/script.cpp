@@ -53,7 +53,7 @@ Id Script::namedStack(std::vector<Symbol> frames) {
 
 Id Script::stackIn(ModuleDef module, const std::vector<std::uint64_t>& offsets) {
     module.id = ++ids_;
-    definitions_.stacks.push_back({++ids_, std::vector(offsets.size(), module.id), offsets});
+    definitions_.wholeStacks.push_back({++ids_, std::vector(offsets.size(), module.id), offsets});
     definitions_.modules.push_back(std::move(module));
     return ids_;
 }

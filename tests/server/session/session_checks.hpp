@@ -6,9 +6,9 @@
 
 #include "sample_copy.hpp"
 #include "script.hpp"
+#include "server/output/report/report.hpp"
 #include "server/query/overview.hpp"
-#include "server/report/report.hpp"
-#include "server/session/session.hpp"
+#include "server/source/session/session.hpp"
 #include "support/eventually.hpp"
 
 namespace tidemark::test {

@@ -6,14 +6,14 @@
 #include "naive_answers.hpp"
 #include "protocol/tables.hpp"
 #include "random_app.hpp"
-#include "server/error.hpp"
+#include "server/base/error.hpp"
+#include "server/model/shared_log.hpp"
 #include "server/query/address_map.hpp"
 #include "server/query/histograms.hpp"
 #include "server/query/overview.hpp"
 #include "server/query/spans.hpp"
 #include "server/query/stacked.hpp"
 #include "server/query/tree.hpp"
-#include "server/store/shared_log.hpp"
 
 namespace tidemark::server::test {
 namespace {

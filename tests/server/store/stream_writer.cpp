@@ -40,7 +40,7 @@ Id StreamWriter::thread(const std::string& name) {
 }
 
 Id StreamWriter::stack(const std::vector<std::uint64_t>& offsets) {
-    fresh_.stacks.push_back({++lastId_, std::vector<Id>(offsets.size(), 1), offsets});
+    fresh_.wholeStacks.push_back({++lastId_, std::vector<Id>(offsets.size(), 1), offsets});
     model.stacks[lastId_] = offsets;
     return lastId_;
 }
@@ -111,7 +111,7 @@ void StreamWriter::flush() {
     write(ChunkKind::Definitions, fresh_);
     extend(all_.texts, fresh_.texts);
     extend(all_.modules, fresh_.modules);
-    extend(all_.stacks, fresh_.stacks);
+    extend(all_.wholeStacks, fresh_.wholeStacks);
     extend(all_.pools, fresh_.pools);
     extend(all_.threads, fresh_.threads);
     extend(all_.sites, fresh_.sites);

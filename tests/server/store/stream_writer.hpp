@@ -9,8 +9,8 @@
 #include "protocol/memory_encoder.hpp"
 #include "protocol/outline.hpp"
 #include "protocol/tally.hpp"
+#include "server/index/store.hpp"
 #include "server/query/blocks.hpp"
-#include "server/store/store.hpp"
 
 namespace tidemark::server::test {
 

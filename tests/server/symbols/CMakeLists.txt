@@ -16,4 +16,4 @@ target_compile_definitions(tidemark_sample_copy INTERFACE
 
 tidemark_add_test(symbols_test
     SOURCES symbolizer_test.cpp
-    LIBRARIES tidemark_symbols tidemark_sample_copy)
+    LIBRARIES tidemark_source tidemark_sample_copy)

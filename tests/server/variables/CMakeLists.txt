@@ -25,6 +25,6 @@ add_custom_target(tidemark_variables_samples DEPENDS ${samples})
 
 tidemark_add_test(variables_test
     SOURCES plain_names_test.cpp variable_names_test.cpp
-    LIBRARIES tidemark_variables tidemark_sample_copy)
+    LIBRARIES tidemark_host tidemark_sample_copy)
 add_dependencies(variables_test tidemark_variables_samples)
 target_compile_definitions(variables_test PRIVATE SAMPLE_FOLDER="${CMAKE_CURRENT_BINARY_DIR}")

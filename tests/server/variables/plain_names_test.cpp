@@ -1,4 +1,4 @@
-#include "server/variables/plain_names.hpp"
+#include "server/host/variables/plain_names.hpp"
 
 #include <gtest/gtest.h>
 

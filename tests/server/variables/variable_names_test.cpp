@@ -1,6 +1,6 @@
 // Loads the sample library into this process, and asks for the names of addresses that the compiler
 // gave.
-#include "server/variables/variable_names.hpp"
+#include "server/host/variables/variable_names.hpp"
 
 #include <elf.h>
 #include <fmt/format.h>

@@ -1,0 +1,46 @@
+// Finds the sites whose live bytes keep rising. This is the pass that reads what each site holds;
+// GrowthJudge then decides.
+#pragma once
+
+#include "server/analysis/findings/growth_judge.hpp"
+#include "server/analysis/findings/site_groups.hpp"
+#include "server/query/scan.hpp"
+
+namespace tidemark::server {
+
+class GrowthFinder {
+public:
+    GrowthFinder(const SiteGroups& groups, Readings readings);
+
+    void add(std::span<const BlockEvent> events);
+    // Every site that grows, in no order.
+    std::vector<Finding> finish();
+
+private:
+    struct Held {
+        std::int64_t bytes = 0;      // less what a child pool's blocks take up
+        std::int64_t readBytes = 0;  // at its last sample, or at the start
+        std::uint32_t record = 0;    // its place in `records_`, counted from 1
+        bool changed = false;        // since the last reading
+    };
+
+    void change(GroupIndex group, std::int64_t bytes);
+    // Takes the readings that are due before `time`, and sets when the next one is due.
+    void readBefore(Time time);
+    void read(Slot slot);
+    Finding describe(GroupIndex index, const Growth& growth) const;
+
+    const SiteGroups& groups_;
+    Readings readings_;
+    std::int64_t leastChange_;    // that starts a site's record
+    Time due_;                    // the next reading follows the events up to this time
+    std::size_t taken_ = 0;       // readings
+    WorkTick tick_;               // the events since the last reading
+    GroupIndex newestGroup_ = 0;  // groups are numbered in the order of their first blocks
+    Activity activity_;
+    std::vector<Held> held_;
+    std::vector<GroupIndex> changed_;
+    std::vector<GrowthRecord> records_;
+};
+
+}  // namespace tidemark::server

@@ -1,2 +1,0 @@
-add_library(tidemark_files STATIC file.cpp output_file.cpp)
-target_link_libraries(tidemark_files PUBLIC tidemark_server_base PRIVATE tidemark_destination)

@@ -1,0 +1,36 @@
+#include "server/host/run/exit_status.hpp"
+
+#include <sys/ioctl.h>
+#include <array>
+#include <cstdint>
+#include <fstream>
+#include <string>
+
+namespace tidemark::server {
+namespace {
+
+// The kernel's struct pidfd_info, which older headers lack.
+struct ReapedInfo {
+    static constexpr std::uint64_t kExitMask = 1U << 3;
+
+    std::uint64_t mask = kExitMask;
+    std::array<std::uint32_t, 13> others{};
+    std::int32_t waitStatus = 0;
+};
+
+}  // namespace
+
+// A process is a zombie first, and is then reaped, so one of the two looks finds it.
+std::optional<int> waitStatusOfOther(pid_t pid, int pidDescriptor) {
+    std::string stat;
+    std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), stat, '\0');
+    if (stat.substr(stat.rfind(')') + 1).starts_with(" Z"))
+        return std::stoi(stat.substr(stat.rfind(' ')));
+    ReapedInfo info;
+    if (ioctl(pidDescriptor, _IOWR(0xFF, 11, ReapedInfo), &info) != 0 ||
+        (info.mask & ReapedInfo::kExitMask) == 0)
+        return std::nullopt;
+    return info.waitStatus;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,236 @@
+#include "server/host/run/process_recording.hpp"
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#include <algorithm>
+#include <cstring>
+#include <thread>
+#include <utility>
+
+#include "client/collector/procfs.hpp"
+#include "client/rings/rendezvous.hpp"
+#include "server/base/error.hpp"
+#include "server/host/run/process_scans.hpp"
+#include "server/host/run/system_gauges.hpp"
+
+namespace tidemark::server {
+
+using namespace std::chrono_literals;
+
+std::string saveUnrecorded(const std::string& path, protocol::Process process,
+                           const std::string& cause, SymbolWorker& symbols) {
+    const client::SharedRegion region;
+    process.origin = protocol::Origin::Run;
+    region->open(0);
+    client::describeRecording(process, *region, {});
+    Outlet outlet(symbols);
+    outlet.saveTo(path, 0);
+    client::Collector collector(*region, process, {&outlet});
+    collector.notice(unrecordedNotice(process.name, cause), protocol::NoticeKind::Missed);
+    collector.finish(true);
+    const SavedCapture saved = outlet.close(true).capture;
+    if (!saved.failure.empty()) throw Error(saved.failure);
+    return saved.earlier;
+}
+
+ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols,
+                                   Options options)
+    : link_(std::move(link)),
+      process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
+      options_(std::move(options)),
+      symbols_(symbols),
+      outlet_(std::make_shared<Outlet>(symbols)),
+      result_{client::procfs::describe(pid)},
+      ownPid_(static_cast<std::int32_t>(pid)) {
+    if (!process_.isOpen())
+        throw Error("cannot record " + process_.name() + ": it cannot be watched");
+    region_->sampleBytes = options_.settings.sampleBytes;
+    region_->open(options_.settings.stackDepth);
+    region_->fitBudgetTo(ownPid_);
+    work_ = std::async(std::launch::async, [this] { run(); });
+}
+
+ProcessRecording::~ProcessRecording() {
+    stop(Ending::GoesOn);
+    work_.wait();
+}
+
+void ProcessRecording::stop(Ending ending, std::optional<int> waitStatus) {
+    if (stopping_) return;
+    ending_ = ending;
+    waitStatus_ = waitStatus;
+    stopping_ = true;
+    shutdown(link_.descriptor(), SHUT_RD);
+    region_->wakeCollector();
+}
+
+bool ProcessRecording::finishesWithin(std::chrono::milliseconds patience) const {
+    return work_.wait_for(patience) == std::future_status::ready;
+}
+
+const RecordedProcess& ProcessRecording::result() const {
+    work_.wait();
+    return result_;
+}
+
+void ProcessRecording::run() {
+    const auto onViewerJoined = [this] {
+        viewerJoined_ = true;
+        region_->wakeCollector();
+    };
+    std::optional<client::Outputs> outputs;
+    try {
+        readHello();
+        result_.process.origin = protocol::Origin::Run;
+        client::describeRecording(result_.process, *region_, options_.settings);
+        outputs.emplace(options_.settings, result_.process,
+                        client::ViewerServer::Options{.onViewerJoined = onViewerJoined},
+                        [this](const std::string& path) {
+                            outlet_->saveTo(path, options_.settings.keepBytes);
+                        });
+        result_.path = outputs->path();
+        std::ranges::for_each(outputs->takeComplaints(), options_.complain);
+        collect(*outputs);
+        if (ending_ == Ending::Replaced && outputs->server() != nullptr) outputs->server()->hurry();
+        if (result_.path.empty() || outlet_->error() != 0)
+            tellFirstProcess("was not recorded: its capture could not be written");
+    } catch (const std::exception& error) {
+        const std::string cause = explain(error);
+        options_.complain("stopped recording " + process_.name() + ": " + cause);
+        tellFirstProcess("was not recorded to its end: " + cause);
+        if (!hasHandedOver_) result_.whyUnrecorded = cause;
+    }
+    region_->close();
+    shutdown(link_.descriptor(), SHUT_RDWR);
+    outlet_->stopServing();
+    result_.outlet = outlet_;
+}
+
+void ProcessRecording::readHello() {
+    client::rendezvous::Hello hello{.bytes = 0};
+    const bool hasGreeted = recv(link_.descriptor(), &hello, sizeof hello, 0) > 0;
+    if (hasGreeted && hello.isOfThisBuild()) ownPid_ = static_cast<std::int32_t>(hello.pid);
+    arrival_ = options_.missed->noteArrival(ownPid_, hello.forkedFrom != 0);
+    if (hasGreeted && !hello.isOfThisBuild())
+        throw Error("it has loaded the library of another version of Tidemark");
+    result_.process.forkedFrom = hello.forkedFrom;
+    if (hello.obstacle.kind == client::Obstacle::Kind::None) return;
+    result_.whyUnrecorded = explain(hello.obstacle);
+    shutdown(link_.descriptor(), SHUT_RDWR);
+}
+
+void ProcessRecording::readObstacle() {
+    client::Obstacle obstacle;
+    const auto receive = [&] {
+        return recv(link_.descriptor(), &obstacle, sizeof obstacle, MSG_DONTWAIT);
+    };
+    // If the process has left a reply unread, that error comes first.
+    ssize_t received = receive();
+    if (received < 0 && errno == ECONNRESET) received = receive();
+    if (received == sizeof obstacle) result_.whyUnrecorded = explain(obstacle);
+}
+
+void ProcessRecording::tellFirstProcess(const std::string& what) const {
+    if (!options_.isFirst)
+        options_.missed->add("The child process " + result_.process.name + " " + what + ".");
+}
+
+bool ProcessRecording::tellOfLaterProgram(client::Collector& collector) {
+    if (ending_ == Ending::Replaced) return false;
+    const auto later = options_.missed->takeLaterProgram(ownPid_, arrival_);
+    if (!later) return false;
+    const std::string what =
+        "became " + later->program + ", which was not recorded: " + later->cause;
+    collector.notice(result_.process.name + " " + what + ".", protocol::NoticeKind::Missed);
+    tellFirstProcess(what);
+    return true;
+}
+
+void ProcessRecording::tellOfMissed(client::Collector& collector) {
+    if (const std::string& cause = result_.whyUnrecorded; !cause.empty()) {
+        collector.notice(unrecordedNotice(result_.process.name, cause),
+                         protocol::NoticeKind::Missed);
+        tellFirstProcess("was not recorded: " + cause);
+    }
+    if (!options_.isFirst || ending_ == Ending::Replaced) return;
+    for (const std::string& line : options_.missed->awaitAll())
+        collector.notice(line, protocol::NoticeKind::Missed);
+}
+
+void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
+    options_.startViewer(result_.process, endpoint);
+    // A process that came here from inside malloc has its signals blocked until it is let go.
+    while (!viewerJoined_ && !stopping_ && options_.isViewerComing() &&
+           !client::procfs::isAskedToEnd(result_.process.pid)) {
+        using client::rendezvous::kHoldOn;
+        send(link_.descriptor(), &kHoldOn, sizeof kHoldOn, MSG_DONTWAIT | MSG_NOSIGNAL);
+        std::this_thread::sleep_for(10ms);
+    }
+}
+
+void ProcessRecording::collect(client::Outputs& outputs) {
+    const protocol::Process& process = result_.process;
+    if (outputs.server() != nullptr) outlet_->serve(*outputs.server());
+    client::Collector collector(*region_, process, {outlet_.get()});
+    const bool mayWait = options_.startViewer && result_.whyUnrecorded.empty();
+    if (mayWait && outputs.endpoint())
+        awaitViewer(*outputs.endpoint());
+    else if (mayWait)
+        options_.complain("not waiting for a viewer, since none can connect");
+    SystemGauges gauges(process.pid, region_, collector);
+    ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
+    options_.missed->memory().handOver(link_.descriptor());
+    region_.handOver(link_.descriptor());
+    hasHandedOver_ = true;
+
+    const auto afterEachRead = [&] {
+        scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest());
+        if (gauges.takeTurn()) {
+            watchForTrouble();
+            if (!options_.missed->hasCalledExec(ownPid_, arrival_)) gauges.sample();
+        }
+        return gauges.longestRest();
+    };
+    try {
+        collector.runUntil(stopping_, afterEachRead);
+    } catch (const std::exception&) {
+        summarise(collector);
+        throw;
+    }
+    collector.stopClock();
+    readObstacle();
+    const bool missedProgram = tellOfLaterProgram(collector);
+    result_.lostBytes = scans.finish({.goesOn = ending_ == Ending::GoesOn,
+                                      .wasReplaced = ending_ == Ending::Replaced || missedProgram,
+                                      .waitStatus = waitStatus_});
+    result_.ended = ending_ != Ending::GoesOn;
+    if (!result_.ended && !missedProgram)
+        tellFirstProcess("was still running when the run ended, and went on unrecorded");
+    tellOfMissed(collector);
+    collector.finish(result_.ended && !missedProgram);
+    result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
+    result_.peakFileBytes = gauges.peakFileBytes();
+    result_.tellsOfSignal = waitStatus_ && WIFSIGNALED(*waitStatus_);
+    summarise(collector);
+}
+
+void ProcessRecording::watchForTrouble() {
+    const int error = outlet_->error();
+    if (error != 0 && !std::exchange(savingHasStopped_, true))
+        options_.complain("saving " + result_.path +
+                          " has stopped: " + std::generic_category().message(error));
+}
+
+void ProcessRecording::summarise(const client::Collector& collector) {
+    const protocol::Tally& tally = collector.tally();
+    result_.total = collector.total();
+    result_.lostEvents = collector.lostEvents();
+    result_.hostPeakBytes = collector.hostPeakBytes();
+    result_.notices = tally.notices();
+    result_.failures = tally.counts().failures;
+    if (!tally.failures().empty()) result_.lastFailedBytes = tally.failures().back().bytes;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,110 @@
+// Collects one preloaded process's events, from outside it. The rings are shared memory, so even a
+// process that is killed is read up to its last event.
+#pragma once
+
+#include <functional>
+#include <future>
+
+#include "client/collector/collector.hpp"
+#include "client/collector/shared_memory.hpp"
+#include "client/outputs/outputs.hpp"
+#include "protocol/records.hpp"
+#include "server/host/record/outlet.hpp"
+#include "server/host/run/missed_processes.hpp"
+#include "server/host/run/scan_control.hpp"
+
+namespace tidemark::server {
+
+struct RecordedProcess {
+    protocol::Process process;
+    std::string path;
+    std::string whyUnrecorded;  // if the recorder could not start in it
+    bool ended = false;
+    bool tellsOfSignal = false;  // in a notice
+    protocol::Totals total;
+    std::uint64_t lostEvents = 0;
+    std::uint64_t lostBytes = 0;           // by the scan alone, before any suppression
+    std::uint64_t peakAnonymousBytes = 0;  // resident
+    std::uint64_t peakFileBytes = 0;       // likewise
+    std::vector<protocol::Notice> notices;
+    std::uint64_t hostPeakBytes = 0;
+    std::uint64_t failures = 0;  // allocations that failed
+    std::uint64_t lastFailedBytes = 0;
+    bool trimmed = false;    // by --keep
+    bool endsEarly = false;  // its file does, since writing failed
+    std::vector<std::string> symbolProblems;
+    std::shared_ptr<Outlet> outlet;  // until the capture is closed
+};
+
+// Writes the capture of a program in which the recorder never started, so that no earlier capture
+// at `path` is taken for its result. Returns the new name of that earlier one, if there is any.
+// Throws.
+std::string saveUnrecorded(const std::string& path, protocol::Process process,
+                           const std::string& cause, SymbolWorker& symbols);
+
+class ProcessRecording {
+public:
+    enum class Ending {
+        Exited,
+        Replaced,  // by another program, which waits to be recorded
+        GoesOn,    // unrecorded
+    };
+
+    struct Options {
+        client::Settings settings;
+        std::function<void(const std::string&)> complain;  // on the recording's thread
+        ScanControl* scanControl = nullptr;
+        MissedProcesses* missed = nullptr;
+        // The first process's capture is finished last, once `missed` is closed.
+        bool isFirst = false;
+        // If set, it is called with the address for viewers, and the process is held until one has
+        // joined or `isViewerComing` says that none will.
+        std::function<void(const protocol::Process&, const protocol::Endpoint&)> startViewer;
+        std::function<bool()> isViewerComing;
+    };
+
+    // `link` is the process's connection; see client/rings/rendezvous.hpp. Throws Error.
+    ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols, Options options);
+    ~ProcessRecording();
+
+    // A descriptor that becomes readable when the process is gone.
+    int exitSignal() const { return process_.descriptor(); }
+    // Has it read what is left, and see its viewers off. Only the first call counts.
+    // `waitStatus` tells how the process ended, if that is known.
+    void stop(Ending ending, std::optional<int> waitStatus = std::nullopt);
+    // These two come after stop(). The outlet stays open.
+    bool finishesWithin(std::chrono::milliseconds patience) const;
+    const RecordedProcess& result() const;
+
+private:
+    void run();
+    void readHello();
+    void collect(client::Outputs& outputs);
+    void readObstacle();
+    // Returns whether the process became a program that was not recorded.
+    bool tellOfLaterProgram(client::Collector& collector);
+    void tellOfMissed(client::Collector& collector);
+    void tellFirstProcess(const std::string& what) const;
+    void watchForTrouble();
+    void summarise(const client::Collector& collector);
+    void awaitViewer(const protocol::Endpoint& endpoint) const;
+
+    File link_;
+    File process_;
+    client::SharedRegion region_;
+    const Options options_;
+    SymbolWorker& symbols_;
+    const std::shared_ptr<Outlet> outlet_;
+    RecordedProcess result_;
+    std::int32_t ownPid_;        // in its own pid namespace
+    std::uint64_t arrival_ = 0;  // its turn in `options_.missed`
+    bool hasHandedOver_ = false;
+    bool savingHasStopped_ = false;
+    std::atomic<bool> viewerJoined_ = false;
+    std::atomic<Ending> ending_ = Ending::GoesOn;
+    std::optional<int> waitStatus_;  // set before `stopping_`
+    std::atomic<bool> stopping_ = false;
+    std::future<void> work_;
+};
+
+}  // namespace tidemark::server

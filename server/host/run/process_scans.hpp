@@ -1,0 +1,29 @@
+// Decides when one recorded process is scanned for pointers, and puts the results in its capture.
+#pragma once
+
+#include "client/collector/collector.hpp"
+#include "server/host/run/process_ending.hpp"
+#include "server/host/run/scan_control.hpp"
+#include "server/source/symbols/symbol_worker.hpp"
+
+namespace tidemark::server {
+
+// For the collector's thread.
+class ProcessScans {
+public:
+    ProcessScans(const protocol::Process& process, client::Region& region,
+                 client::Collector& collector, SymbolWorker& symbols, ScanControl& control);
+    ~ProcessScans();
+
+    // Makes the scans that the process or a viewer is waiting for. Call it after each read.
+    void serve(bool viewerAsks);
+    // Tells the collector how the process ended, and gives it the scans of that end. Returns the
+    // bytes that were lost directly.
+    std::uint64_t finish(const ProcessEnding& ending);
+
+private:
+    class Scheduler;
+    std::unique_ptr<Scheduler> scheduler_;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,54 @@
+#include "server/host/run/system_gauges.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "client/collector/procfs.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::chrono::nanoseconds kFirstRest = std::chrono::milliseconds(2);
+constexpr std::chrono::nanoseconds kUsualRest = std::chrono::milliseconds(20);
+constexpr int kRestsPerAge = 16;
+
+}  // namespace
+
+SystemGauges::SystemGauges(std::uint32_t pid, const client::SharedRegion& region,
+                           client::Collector& collector)
+    : pid_(pid), region_(region), collector_(collector) {
+    plot("Limit (MiB)", client::procfs::memoryLimit(pid));
+}
+
+bool SystemGauges::takeTurn() {
+    const auto now = std::chrono::steady_clock::now();
+    if (now < due_) return false;
+    due_ = now + std::min(longestRest(), kUsualRest);
+    return true;
+}
+
+void SystemGauges::sample() {
+    using client::MappingUse;
+    const client::procfs::Resident resident = client::procfs::resident(pid_);
+    if (resident.anonymousBytes == 0) return;  // the process is gone
+    const std::uint64_t fileBytes = resident.fileBytes + resident.sharedBytes -
+                                    std::min(resident.sharedBytes, region_.touchedBytes());
+    peakFileBytes_ = std::max(peakFileBytes_, fileBytes);
+    peakAnonymousBytes_ = std::max(peakAnonymousBytes_, resident.anonymousBytes);
+    plot("Resident anon (MiB)", resident.anonymousBytes);
+    plot("Resident files (MiB)", fileBytes);
+    plot("Mapped files (MiB)", collector_.mappedBytes(MappingUse::File));
+    plot("Reserved (MiB)", collector_.mappedBytes(MappingUse::Inaccessible) +
+                               collector_.mappedBytes(MappingUse::Sparse));
+}
+
+std::chrono::nanoseconds SystemGauges::longestRest() const {
+    return std::max(kFirstRest, (std::chrono::steady_clock::now() - start_) / kRestsPerAge);
+}
+
+void SystemGauges::plot(std::string_view counter, std::uint64_t bytes) {
+    if (std::exchange(plotted_[counter], bytes) != bytes)
+        collector_.plot(counter, static_cast<double>(bytes) / (1 << 20));
+}
+
+}  // namespace tidemark::server

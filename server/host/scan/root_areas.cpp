@@ -1,0 +1,280 @@
+#include "server/host/scan/root_areas.hpp"
+
+#include <algorithm>
+
+#include "client/rings/scan_channel.hpp"
+#include "server/host/scan/loaded_binaries.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::uint64_t kGlibcArenaBytes = std::uint64_t{64} << 20;
+// glibc's thread descriptor lies at the top of a thread's stack, above its thread-local variables.
+constexpr std::uint64_t kDescriptorAlignment = 64;
+constexpr std::uint64_t kMaxDescriptorBytes = 4096;
+// The top of a stack is looked for this far up, if the kernel has joined it with another mapping.
+constexpr std::uint64_t kMaxStackBytes = std::uint64_t{64} << 20;
+constexpr std::uint64_t kMaxGuardBytes = std::uint64_t{1} << 20;
+
+// The first words of a thread descriptor on x86-64.
+struct DescriptorHead {
+    std::uint64_t self;
+    std::uint64_t tlsVector;
+    std::uint64_t selfAgain;
+    std::array<std::uint64_t, 2> others;
+    std::uint64_t stackGuard;
+};
+
+// The start of each of the heaps that glibc makes for threads.
+struct GlibcHeapHead {
+    std::uint64_t arena;
+    std::uint64_t previous;
+    std::uint64_t bytes;
+    std::uint64_t accessibleBytes;
+
+    bool isPlausibleAt(std::uint64_t address) const {
+        return arena % kGlibcArenaBytes >= sizeof *this && arena % kGlibcArenaBytes <= 128 &&
+               previous % kGlibcArenaBytes == 0 &&
+               (previous == 0) == (arena - address < kGlibcArenaBytes) && bytes != 0 &&
+               bytes <= accessibleBytes && accessibleBytes <= kGlibcArenaBytes &&
+               (bytes | accessibleBytes) % ProcessMemory::kPageBytes == 0;
+    }
+};
+
+// Later strokes cover earlier ones.
+class RootPainter {
+public:
+    void paint(const RootArea& area) {
+        erase(area.span);
+        if (area.span.begin < area.span.end) areas_.emplace(area.span.end, area);
+    }
+
+    void erase(AddressSpan span) {
+        if (span.begin >= span.end) return;
+        for (auto next = areas_.upper_bound(span.begin);
+             next != areas_.end() && next->second.span.begin < span.end;) {
+            RootArea& area = next->second;
+            if (area.span.begin < span.begin)
+                areas_.emplace(span.begin,
+                               RootArea{{area.span.begin, span.begin}, area.kind, area.thread});
+            area.span.begin = span.end;
+            next = area.span.end <= span.end ? areas_.erase(next) : areas_.end();
+        }
+    }
+
+    std::vector<RootArea> list() const {
+        std::vector<RootArea> all;
+        for (const auto& [end, area] : areas_) all.push_back(area);
+        return all;
+    }
+
+private:
+    std::map<std::uint64_t, RootArea> areas_;  // by their ends
+};
+
+class RootFinder {
+public:
+    RootFinder(const ProcessMemory& memory, const ProcessImage& image,
+               const client::ScanFacts& facts, const std::vector<client::ProgramMapping>& mappings)
+        : memory_(memory),
+          image_(image),
+          facts_(facts),
+          mappings_(mappings),
+          allocator_(allocatorOf(image.binaries, facts)) {}
+
+    std::vector<RootArea> find(bool scansHeap) {
+        for (const MemoryArea& area : memory_.areas())
+            if (area.mayHoldPointers() && !isRings(area)) roots_.paint({area.span});
+        if (!scansHeap) eraseHeap();
+        for (const LoadedBinary& binary : image_.binaries)
+            paintIfPrograms(binary, {{binary.begin, binary.end}, RootKind::Global});
+        eraseEndedThreads();
+        for (std::uint32_t thread = 0; thread < image_.threads.size(); ++thread)
+            paintThread(thread);
+        return roots_.list();
+    }
+
+private:
+    bool isRings(const MemoryArea& area) const {
+        const MemoryArea* const first = memory_.areaAt(facts_.regionAddress);
+        return area.isShared && first != nullptr && area.name == first->name &&
+               area.inode == first->inode;
+    }
+
+    // The allocator's variables point to its free lists, and Tidemark's to the latest blocks.
+    void paintIfPrograms(const LoadedBinary& binary, const RootArea& area) {
+        const bool isAllocators = allocator_ != Allocator::Glibc &&
+                                  allocator_ != Allocator::Other &&
+                                  binaryAt(image_.binaries, facts_.mallocAddress) == &binary;
+        if (isAllocators || fileNameOf(binary).starts_with("libtidemark-preload"))
+            roots_.erase(area.span);
+        else
+            roots_.paint(area);
+    }
+
+    void eraseHeap() {
+        if (allocator_ == Allocator::Other) return;
+        if (allocator_ != Allocator::Glibc)
+            for (const auto& range :
+                 std::span(facts_.allocatorRanges)
+                     .first(std::min<std::size_t>(facts_.allocatorRangesUsed,
+                                                  facts_.allocatorRanges.size())))
+                roots_.erase({range.begin, range.end});
+        const bool ownsBreak = !facts_.hasMovedBreak && (allocator_ == Allocator::Glibc ||
+                                                         allocator_ == Allocator::Tcmalloc);
+        for (const MemoryArea& area : memory_.areas()) {
+            if (area.name == "[heap]" && ownsBreak) roots_.erase(area.span);
+            if (allocator_ == Allocator::Glibc && isAnonymous(area)) eraseGlibcHeapsIn(area);
+        }
+    }
+
+    void eraseGlibcHeapsIn(const MemoryArea& area) {
+        for (std::uint64_t start = (area.span.begin + kGlibcArenaBytes - 1) & -kGlibcArenaBytes;
+             start < area.span.end; start += kGlibcArenaBytes) {
+            if (isProgramMapping(start) ||
+                memory_.writtenPages(area, {start, start + ProcessMemory::kPageBytes}).empty())
+                continue;
+            if (const auto head = memory_.read<GlibcHeapHead>(start); head.isPlausibleAt(start))
+                roots_.erase({start, start + head.accessibleBytes});
+        }
+    }
+
+    static bool isAnonymous(const MemoryArea& area) {
+        return area.mayHoldPointers() && !area.isShared && area.isWritable &&
+               (area.name.empty() || area.name.starts_with("[anon:"));
+    }
+
+    bool isProgramMapping(std::uint64_t address) const {
+        const auto mapping =
+            std::ranges::upper_bound(mappings_, address, {}, &client::ProgramMapping::end);
+        return mapping != mappings_.end() && mapping->begin <= address;
+    }
+
+    // glibc puts a guard page below each stack that it makes, unless it is asked not to.
+    bool beginsWithGlibcStack(const MemoryArea& area) const {
+        const MemoryArea* const below = memory_.areaAt(area.span.begin - 1);
+        return isAnonymous(area) && below != nullptr && !below->isReadable &&
+               below->span.bytes() <= kMaxGuardBytes && !isProgramMapping(area.span.begin);
+    }
+
+    // 0 if there is none.
+    std::uint64_t lowestDescriptorIn(const MemoryArea& area, std::uint64_t stackGuard) const {
+        const AddressSpan searched{area.span.begin,
+                                   std::min(area.span.end, area.span.begin + kMaxStackBytes)};
+        std::array<std::array<std::uint64_t, kDescriptorAlignment / 8>,
+                   ProcessMemory::kPageBytes / kDescriptorAlignment>
+            lines{};
+        for (const AddressSpan& run : memory_.writtenPages(area, searched))
+            for (std::uint64_t page = run.begin; page < run.end; page += sizeof lines) {
+                memory_.read(page, {reinterpret_cast<std::uint8_t*>(lines.data()), sizeof lines});
+                for (std::uint64_t address = page; const auto& line : lines) {
+                    const auto head = reinterpret_cast<const DescriptorHead&>(line);
+                    if (head.self == address && head.selfAgain == address &&
+                        head.stackGuard == stackGuard)
+                        return address;
+                    address += kDescriptorAlignment;
+                }
+            }
+        return 0;
+    }
+
+    // glibc keeps the stacks of threads that have ended, with all their stale pointers. Until such
+    // a thread is joined, its descriptor holds its result.
+    void eraseEndedThreads() {
+        constexpr std::int32_t kJoined = -1;
+        if (const MemoryArea* const first = memory_.areaAt(facts_.mainFrameTop);
+            first != nullptr && first->name == "[stack]" &&
+            std::ranges::count(image_.threads, image_.process.pid, &StoppedThread::id) == 0)
+            roots_.erase({first->span.begin, facts_.mainFrameTop});
+        const auto stackGuard =
+            memory_.read<DescriptorHead>(image_.threads[0].threadPointer).stackGuard;
+        for (const MemoryArea& area : memory_.areas()) {
+            const auto runsHere = [&](const StoppedThread& thread) {
+                return area.span.contains(thread.threadPointer);
+            };
+            if (facts_.threadIdOffset == 0 || !beginsWithGlibcStack(area) ||
+                std::ranges::any_of(image_.threads, runsHere))
+                continue;
+            const std::uint64_t descriptor = lowestDescriptorIn(area, stackGuard);
+            if (descriptor == 0) continue;
+            const auto id = memory_.read<std::int32_t>(descriptor + facts_.threadIdOffset);
+            if (id <= 0) roots_.erase({area.span.begin, descriptor});
+            // pthread_create puts its argument there before the id, if it uses the stack again.
+            if (id == kJoined && std::ranges::all_of(image_.threads, &StoppedThread::hasMadeCall))
+                roots_.erase({descriptor + sizeof(DescriptorHead), pageEnd(descriptor)});
+        }
+    }
+
+    static std::uint64_t pageEnd(std::uint64_t address) {
+        return (address | (ProcessMemory::kPageBytes - 1)) + 1;
+    }
+
+    void paintThread(std::uint32_t index) {
+        const StoppedThread& thread = image_.threads[index];
+        paintStack(index);
+        for (const LoadedBinary& binary : image_.binaries) {
+            const std::uint64_t variables = thread.threadPointer - binary.tlsOffset;
+            paintIfPrograms(
+                binary, {{variables, variables + binary.tlsBytes}, RootKind::ThreadLocal, index});
+        }
+        // It holds the values of pthread_setspecific, and leads to the variables of plug-ins.
+        roots_.paint({{thread.threadPointer, std::min(pageEnd(thread.threadPointer),
+                                                      thread.threadPointer + kMaxDescriptorBytes)},
+                      RootKind::ThreadLocal,
+                      index});
+        if (const auto home =
+                memory_.read<std::uint64_t>(thread.threadPointer + facts_.threadHomeOffset))
+            roots_.erase({home, home + facts_.threadHomeBytes});
+    }
+
+    // A thread may be running on a coroutine's stack, and then all of its own stays a root.
+    void paintStack(std::uint32_t index) {
+        const StoppedThread& thread = image_.threads[index];
+        const std::uint64_t pointer = thread.registers[client::ThreadPosition::kStackPointer];
+        const MemoryArea* const area = memory_.areaAt(pointer);
+        if (area == nullptr) return;
+        const bool isFirst = area->name == "[stack]";
+        if (!isFirst && !(beginsWithGlibcStack(*area) && pointer < thread.threadPointer &&
+                          area->span.contains(thread.threadPointer)))
+            return;
+        const std::uint64_t bottom = pointer - (thread.hasMadeCall ? 0 : kRedZoneBytes);
+        const AddressSpan unused{area->span.begin, std::max(area->span.begin, bottom)};
+        const auto runsBelow = [&](const StoppedThread& other) {
+            return unused.contains(other.threadPointer);
+        };
+        if (!facts_.nestsStacks && std::ranges::none_of(image_.threads, runsBelow))
+            roots_.erase(unused);
+        roots_.paint(
+            {{bottom, isFirst ? area->span.end : thread.threadPointer}, RootKind::Stack, index});
+    }
+
+    const ProcessMemory& memory_;
+    const ProcessImage& image_;
+    const client::ScanFacts& facts_;
+    const std::vector<client::ProgramMapping>& mappings_;
+    const Allocator allocator_;
+    RootPainter roots_;
+};
+
+}  // namespace
+
+Allocator allocatorOf(const std::vector<LoadedBinary>& binaries, const client::ScanFacts& facts) {
+    const LoadedBinary* const binary = binaryAt(binaries, facts.mallocAddress);
+    if (binary == nullptr) return Allocator::Other;
+    const std::string_view name = fileNameOf(*binary);
+    if (binary == binaryAt(binaries, facts.libcAddress) || name.starts_with("libc_malloc_debug"))
+        return Allocator::Glibc;
+    if (facts.hasLostAllocatorRanges) return Allocator::Other;
+    if (name.starts_with("libjemalloc")) return Allocator::Jemalloc;
+    if (name.starts_with("libtcmalloc")) return Allocator::Tcmalloc;
+    return name.starts_with("libmimalloc") ? Allocator::Mimalloc : Allocator::Other;
+}
+
+std::vector<RootArea> findRootAreas(const ProcessMemory& memory, const ProcessImage& image,
+                                    const client::ScanFacts& facts,
+                                    const std::vector<client::ProgramMapping>& mappings,
+                                    bool scansHeap) {
+    return RootFinder(memory, image, facts, mappings).find(scansHeap);
+}
+
+}  // namespace tidemark::server

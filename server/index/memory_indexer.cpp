@@ -1,0 +1,288 @@
+#include "server/index/memory_indexer.hpp"
+
+#include "server/model/checks.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::uint32_t kTotalScope = 0;
+constexpr std::uint64_t kTileCost = 65536;
+// Samples of the holdings come to little over a byte per event at most, and take little time to
+// make.
+constexpr std::uint64_t kLeastSampleCost = 8192;
+constexpr std::uint64_t kSampleCostPerHolder = 24;
+constexpr std::uint64_t kSampleCostPerSite = 4;
+
+Scope scopeOfRun(const protocol::OutlineRun& run) {
+    if (run.scope == protocol::ScopeKind::Total) return {};
+    return {run.scope == protocol::ScopeKind::Pool ? Scope::Kind::Pool : Scope::Kind::Place,
+            run.key};
+}
+
+// The blocks of a checkpoint that are older than its gap were live before that, and the same.
+void checkSurvivors(const LiveView& before, const LiveView& after) {
+    const auto olderBlocksOf = [&](const LiveView& view) {
+        std::vector<std::tuple<BlockId, SiteIndex, std::uint64_t>> blocks;
+        view.forEach(
+            [&](const Block& block) { blocks.emplace_back(block.id, block.site, block.size); }, 0,
+            before.nextBlock);
+        std::ranges::sort(blocks);
+        return blocks;
+    };
+    require(std::ranges::includes(olderBlocksOf(before), olderBlocksOf(after)),
+            "a checkpoint has a block that was freed, or was another");
+}
+
+}  // namespace
+
+MemoryIndexer::MemoryIndexer(Capture& capture)
+    : overview_(capture.overview), catalog_(capture.catalog), index_(capture.memory), sites_(1) {
+    scopeOf({});
+    index_.checkpoints.push({});
+    index_.holdings.push({});
+}
+
+MemoryIndexer::ScopeIndex MemoryIndexer::scopeOf(const Scope& scope) {
+    const auto [entry, isNew] = scopeIndexes_.try_emplace({scope.kind, scope.key});
+    if (isNew) {
+        entry->second = index_.scopes.push({scope});
+        OpenScope& added = scopes_.emplace_back();
+        if (scope.kind == Scope::Kind::Pool) added.spread = std::make_unique<Spread>();
+    }
+    return entry->second;
+}
+
+void MemoryIndexer::learnDefinitions() {
+    for (auto index = static_cast<SiteIndex>(sites_.size()); index < catalog_.sites.size();
+         ++index) {
+        const Site& site = catalog_.sites[index];
+        ledger_.definePool(site.pool, catalog_.pools[site.pool].device);
+        ledger_.defineSite(index, site.pool, site.container, site.counting());
+        sites_.push_back({scopeOf({Scope::Kind::Pool, static_cast<std::int32_t>(site.pool)}),
+                          scopeOf({Scope::Kind::Place, site.place}), site.container != 0});
+    }
+    index_.sites.growTo(sites_.size());
+    tracker_.learn(catalog_);
+}
+
+protocol::Totals MemoryIndexer::totalsOf(ScopeIndex scope) const {
+    const auto [kind, key] = index_.scopes[scope].scope;
+    if (kind == Scope::Kind::Total) return ledger_.total();
+    if (kind == Scope::Kind::Pool) return ledger_.pool(static_cast<PoolId>(key));
+    const std::vector<protocol::Totals> places = ledger_.places();
+    const auto place = std::ranges::find(places, key, &protocol::Totals::key);
+    return place != places.end() ? *place : protocol::Totals{};
+}
+
+void MemoryIndexer::markChanged(SiteIndex site) {
+    if (site != 0 && !std::exchange(sites_[site].changed, true)) changedSites_.push_back(site);
+}
+
+void MemoryIndexer::open(ScopeIndex scope) {
+    if (scopes_[scope].open) return;
+    OpenScope& opened = scopes_[scope];
+    opened.before = totalsOf(scope);
+    opened.writer = SeriesWriter(index_.scopes.edit(scope).liveBytes, index_.stages.size(),
+                                 static_cast<double>(opened.before.liveBytes()));
+    opened.open = opened.changed = true;
+    openScopes_.push_back(scope);
+}
+
+std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
+    decoded.take(detail_.batch);
+    detail_.sites = resolve(detail_.batch, catalog_);
+    const std::vector<MemoryEvent>& events = detail_.batch.events;
+    if (events.empty()) return 0;
+    require(events.front().time >= lastEventTime_, "time goes back");
+    checkedTime(events.back().time);
+    require(live_.view().count <= mostKeptAfter(chunk.offset),
+            "its live blocks are past the limit of 16 million, plus 64 for each byte read");
+    learnDefinitions();
+    tracker_.check(detail_, catalog_);
+    live_.admit(detail_.batch.firstBlock, events);
+
+    open(kTotalScope);
+    for (const SiteIndex site : detail_.sites) {
+        markChanged(site);
+        if (sites_[site].nested) markChanged(catalog_.sites[site].container);
+        open(sites_[site].place);
+        open(sites_[site].pool);
+        originsChanged_ = originsChanged_ || catalog_.sites[site].continues != 0;
+    }
+    chunk.events = static_cast<std::uint32_t>(events.size());
+    Stage stage{chunk, events.front().time, events.back().time};
+    replay(stage);
+    lastEventTime_ = stage.end;
+    finishStage(stage);
+    return events.size();
+}
+
+inline void MemoryIndexer::draw(const SiteScopes& site, Time time, std::int64_t bytes) {
+    const auto change = static_cast<double>(bytes);
+    scopes_[site.pool].writer.change(time, change);
+    if (site.nested) return;
+    scopes_[site.place].writer.change(time, change);
+    scopes_[kTotalScope].writer.change(time, change);
+}
+
+void MemoryIndexer::takeBackLastFree() {
+    const BlockEvent& cut = tracker_.lastFree();
+    SiteScopes& site = sites_[cut.site];
+    scopes_[site.pool].spread->lifetimeBin(cut).remove(cut);
+    if (cut.temporary) site.temporaries.remove(cut);
+    markChanged(cut.site);
+}
+
+void MemoryIndexer::replay(Stage& stage) {
+    BlockId oldestFreed = ~BlockId{0};
+    const auto take = [&](const BlockEvent& event, const Block& block)
+        __attribute__((always_inline)) {
+        SiteScopes& site = sites_[event.site];
+        Spread& spread = *scopes_[site.pool].spread;
+        if (event.adds()) {
+            if (event.kind != BlockEvent::Kind::Continue) sums_.add(event.weight, event.size);
+            ledger_.allocate(event.site, event.size, event.time);
+            draw(site, event.time, static_cast<std::int64_t>(event.size));
+            if (event.kind == BlockEvent::Kind::Allocate) spread.sizeBin(event).add(event);
+            if (event.kind == BlockEvent::Kind::Continue) takeBackLastFree();
+            return;
+        }
+        ledger_.release(event.site, event.size, block.end - block.start);
+        draw(site, event.time, -static_cast<std::int64_t>(event.size));
+        spread.lifetimeBin(event).add(event);
+        if (event.temporary) site.temporaries.add(event);
+        tile_.offerEnded(block);
+        oldestFreed = std::min(oldestFreed, block.id);
+    };
+    tracker_.play(live_, detail_.batch.events, take);
+    stage.oldestFreed = oldestFreed;
+}
+
+void MemoryIndexer::finishStage(Stage stage) {
+    const Stage previous = index_.after(index_.stages.size());
+    stage.begin = std::max(stage.begin, previous.end);
+    stage.end = std::max(stage.end, stage.begin);
+    stage.nextBlock = live_.view().nextBlock;
+    stage.liveBlocks = live_.view().count;
+    stage.costSoFar = previous.costSoFar + stage.chunk.cost();
+    for (const protocol::Totals& pool : ledger_.pools()) {
+        stage.allocations += pool.allocations + pool.earlierBlocks;
+        stage.frees += pool.frees;
+    }
+    index_.stages.push(stage);
+
+    for (const ScopeIndex index : std::exchange(openScopes_, {})) {
+        OpenScope& scope = scopes_[index];
+        scope.open = false;
+        scope.writer.finish();
+        const protocol::Totals after = totalsOf(index);
+        if (after.peakBytes == scope.before.peakBytes &&
+            after.nestedBytesAtPeak == scope.before.nestedBytesAtPeak)
+            continue;
+        index_.scopes.edit(index).stagesToPeak = index_.stages.size();
+        index_.scopes.edit(index).beforePeakStage = scope.before;
+    }
+    if (stage.isLeap() || stage.costSoFar >= nextSampleCost_) sampleHoldings();
+    if (stage.costSoFar >= nextTileCost_) {
+        if (const BlockTile tile(tile_.best()); tile.size != 0) index_.tiles.push(tile);
+        tile_.clear();
+        nextTileCost_ = stage.costSoFar + kTileCost;
+    }
+    index_.openTile = nullptr;
+}
+
+void MemoryIndexer::sampleHoldings() {
+    const std::size_t first = index_.siteHoldings.size();
+    for (SiteIndex site = 1; site < sites_.size(); ++site)
+        if (const protocol::Holding& held = ledger_.live(site); held != protocol::Holding{})
+            index_.siteHoldings.push({site, held});
+    const std::size_t last = index_.siteHoldings.size();
+    nextSampleCost_ = index_.stages.back().costSoFar +
+                      std::max({kLeastSampleCost, kSampleCostPerHolder * (last - first),
+                                kSampleCostPerSite * sites_.size()});
+    index_.holdings.push({index_.stages.size(), first, last});
+}
+
+// Of a run that began before the gap, it is not known when the extremes were. Only its end is
+// taken.
+Time MemoryIndexer::drawOutline(const Checkpoint& checkpoint) {
+    if (checkpoint.end.outline.empty()) return checkpoint.time;
+    const Time gapBegin = checkpoint.resumption.gapBegin;
+    Time from = gapBegin;
+    for (const protocol::OutlineRun& run : checkpoint.end.outline) {
+        if (run.end + protocol::kBlockTimeStep <= gapBegin && !index_.stages.empty()) continue;
+        Series& series = index_.scopes.edit(scopeOf(scopeOfRun(run))).liveBytes;
+        const auto last = static_cast<double>(run.last);
+        if (run.begin > gapBegin || index_.stages.empty()) {
+            series.push({run.begin, run.end, static_cast<double>(run.min),
+                         static_cast<double>(run.max), last});
+        } else {
+            addLoneSample(series, {run.end, last});
+            from = std::max(from, run.end);
+        }
+    }
+    return from;
+}
+
+Time MemoryIndexer::restore(Checkpoint& checkpoint) {
+    require(checkpoint.live.view().nextBlock >= live_.view().nextBlock &&
+                checkpoint.time >= lastEventTime_,
+            "a checkpoint is older than what came before it");
+    checkSurvivors(live_.view(), checkpoint.live.view());
+    learnDefinitions();
+    for (PoolId pool = 1; pool < catalog_.pools.size(); ++pool)
+        if (catalog_.hasPool(pool)) ledger_.definePool(pool, catalog_.pools[pool].device);
+    protocol::Ledger restored = ledger_;
+    restored.restoreTotals(checkpoint.end);
+    for (const auto& [site, state] : checkpoint.sites) restored.restoreSite(site, state);
+
+    const Time outlinedFrom = drawOutline(checkpoint);
+    for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope) open(scope);
+    ledger_ = std::move(restored);
+    sums_ = BlockSums(checkpoint.end);
+    const Time time = checkpoint.time - checkpoint.time % protocol::kBlockTimeStep;
+    for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
+        scopes_[scope].writer.set(time, static_cast<double>(totalsOf(scope).liveBytes()));
+    for (SiteIndex site = 1; site < sites_.size(); ++site) markChanged(site);
+
+    live_.forEachMissingFrom(checkpoint.live, checkpoint.resumption.gapBegin,
+                             [this](const Block& block) { tile_.offerEnded(block); });
+    live_ = std::move(checkpoint.live);
+    tracker_.leapTo(live_);
+    originsChanged_ = true;
+    live_.view().forEach(
+        [this](const Block& block) { lastEventTime_ = std::max(lastEventTime_, block.start); });
+    finishStage({.begin = time, .end = time});
+    index_.checkpoints.push({index_.stages.size(), std::move(checkpoint.liveBlockChunks),
+                             tracker_.state(), std::move(checkpoint.resumption)});
+    return outlinedFrom;
+}
+
+void MemoryIndexer::noteCheckpoint(std::vector<ChunkRef> liveBlocks) {
+    if (index_.checkpoints.back().stages == index_.stages.size()) return;
+    index_.checkpoints.push({index_.stages.size(), std::move(liveBlocks), tracker_.state()});
+}
+
+void MemoryIndexer::publish() {
+    learnDefinitions();
+    for (const SiteIndex site : std::exchange(changedSites_, {})) {
+        sites_[site].changed = false;
+        index_.sites.edit(site) = {ledger_.siteState(site), index_.stages.size(),
+                                   sites_[site].temporaries};
+    }
+    for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
+        if (std::exchange(scopes_[scope].changed, false) && scopes_[scope].spread)
+            index_.scopes.edit(scope).spread = std::make_shared<Spread>(*scopes_[scope].spread);
+    index_.live = live_.view();
+    if (std::exchange(originsChanged_, false))
+        index_.origins = std::make_shared<Origins>(tracker_.origins());
+    if (!index_.openTile) index_.openTile = std::make_shared<const BlockTile>(tile_.best());
+
+    overview_.total = ledger_.total();
+    overview_.places = ledger_.places();
+    overview_.pools.clear();
+    for (const protocol::Totals& totals : ledger_.pools())
+        if (totals.hasHadBlock()) overview_.pools.push_back({catalog_.pools[totals.key], totals});
+}
+
+}  // namespace tidemark::server

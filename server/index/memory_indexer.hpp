@@ -1,0 +1,80 @@
+// Builds a capture's MemoryIndex.
+#pragma once
+
+#include "protocol/ledger.hpp"
+#include "server/index/block_tracker.hpp"
+#include "server/index/checkpoint.hpp"
+#include "server/index/read_ahead.hpp"
+#include "server/model/capture.hpp"
+#include "server/model/sum_limit.hpp"
+
+namespace tidemark::server {
+
+class MemoryIndexer {
+public:
+    explicit MemoryIndexer(Capture& capture);
+
+    // These two change nothing if they throw FormatError. add() takes the oldest batch of
+    // `decoded`, and returns the number of its events. restore() returns the time from which the
+    // checkpoint's outline fills the gap.
+    std::size_t add(ReadAhead& decoded, ChunkRef chunk);
+    Time restore(Checkpoint& checkpoint);
+    // For a checkpoint that comes while nothing is missing.
+    void noteCheckpoint(std::vector<ChunkRef> liveBlocks);
+
+    Time end() const { return index_.after(index_.stages.size()).end; }
+    // Brings the capture up to date.
+    void publish();
+
+private:
+    using ScopeIndex = std::uint32_t;
+    struct SiteScopes {
+        ScopeIndex pool = 0;
+        ScopeIndex place = 0;
+        bool nested = false;
+        bool changed = false;  // since the last snapshot
+        Amount temporaries;
+    };
+    struct OpenScope {
+        SeriesWriter writer;
+        protocol::Totals before;
+        bool open = false;
+        std::unique_ptr<Spread> spread;  // of a pool
+        bool changed = false;            // since the last snapshot
+    };
+
+    void learnDefinitions();
+    ScopeIndex scopeOf(const Scope& scope);
+    protocol::Totals totalsOf(ScopeIndex scope) const;
+    void markChanged(SiteIndex site);
+    void open(ScopeIndex scope);
+    void replay(Stage& stage);
+    void draw(const SiteScopes& site, Time time, std::int64_t bytes);
+    void takeBackLastFree();
+    Time drawOutline(const Checkpoint& checkpoint);
+    void finishStage(Stage stage);
+    void sampleHoldings();
+
+    Overview& overview_;
+    const Catalog& catalog_;
+    MemoryIndex& index_;
+    protocol::Ledger ledger_;
+    BlockSums sums_;
+    LiveSet live_;
+    BlockTracker tracker_;
+    bool originsChanged_ = true;
+    MemoryDetail detail_;
+    Time lastEventTime_ = 0;
+
+    std::vector<SiteScopes> sites_;
+    std::vector<SiteIndex> changedSites_;
+    std::map<std::pair<Scope::Kind, std::int32_t>, ScopeIndex> scopeIndexes_;
+    std::vector<OpenScope> scopes_;
+    std::vector<ScopeIndex> openScopes_;
+
+    TopBlocks tile_{BlockTile::kBlocks};
+    std::uint64_t nextTileCost_ = 0;
+    std::uint64_t nextSampleCost_ = 0;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,197 @@
+#include "server/index/stack_indexer.hpp"
+
+#include <algorithm>
+
+#include "server/base/hash.hpp"
+#include "server/model/checks.hpp"
+
+namespace tidemark::server {
+namespace {
+
+std::uint64_t hashOf(const std::string& text) { return std::hash<std::string>()(text); }
+
+std::uint64_t hashOf(const protocol::Symbol& symbol) {
+    if (symbol.function.empty() && symbol.file.empty()) return 0;
+    return mixHash(mixHash(hashOf(symbol.function), hashOf(symbol.file)), symbol.line);
+}
+
+}  // namespace
+
+StackIndexer::StackIndexer(Catalog& catalog) : catalog_(catalog), stacks_(catalog.stacks) {
+    moduleOf(0).defined = true;
+    catalog_.addresses.push({});  // so that no stack equals the empty one
+}
+
+StackIndexer::Module& StackIndexer::moduleOf(protocol::Id id) {
+    const auto [entry, isNew] = modules_.try_emplace(id);
+    if (isNew) entry->second.index = catalog_.modulePaths.push({});
+    catalog_.moduleBuildIds.growTo(catalog_.modulePaths.size());
+    return entry->second;
+}
+
+AddressIndex StackIndexer::addressOf(protocol::Id module, std::uint64_t offset) {
+    Module& owner = moduleOf(module);
+    const auto [entry, isNew] = owner.addresses.try_emplace(offset);
+    if (isNew) entry->second = catalog_.addresses.push({owner.index, offset});
+    return entry->second;
+}
+
+AddressIndex StackIndexer::frameOf(protocol::Id module, std::uint64_t offset) {
+    require(moduleOf(module).defined, "a frame has an undefined module");
+    const std::size_t known = catalog_.addresses.size();
+    const AddressIndex address = addressOf(module, offset);
+    if (address == known && module == 0 &&
+        (offset == protocol::kCutStackMark || offset == protocol::kUnfinishedStackMark)) {
+        const protocol::Symbol mark{0, offset,
+                                    offset == protocol::kCutStackMark ? "[outer frames cut off]"
+                                                                      : "[unwinding stopped here]"};
+        setLines(address, {{mark, hashOf(mark)}});
+    }
+    return address;
+}
+
+StackIndex StackIndexer::stackOf(StackIndex caller, AddressIndex frame) {
+    require(depths_[caller] <= protocol::kMaxFrames, "a stack is past the limit of 16,384 frames");
+    const StackIndex stack = stacks_.indexOf({caller, frame});
+    if (stack == depths_.size()) depths_.push_back(depths_[caller] + 1);
+    return stack;
+}
+
+void StackIndexer::define(const protocol::ModuleDef& module) {
+    Module& known = moduleOf(module.id);
+    if (std::exchange(known.defined, true)) return;
+    catalog_.modulePaths.edit(known.index) = module.path;
+    catalog_.moduleBuildIds.edit(known.index) = module.buildId;
+}
+
+// A line that is defined again under a new id keeps its address, and so its stacks.
+void StackIndexer::define(const protocol::SourceDef& source) {
+    require(source.id < protocol::kSourceOffset, "a source's id is out of range");
+    const TextIndex function = catalog_.textIds.at(source.function);
+    const TextIndex file = catalog_.textIds.at(source.file);
+    const std::uint64_t offset = protocol::kSourceOffset + source.id;
+    Module& none = moduleOf(0);
+    if (none.addresses.contains(offset)) return;
+    const auto [known, isNew] = sources_.try_emplace({function, file, source.line});
+    if (isNew) {
+        const protocol::Symbol symbol{0, offset, catalog_.texts[function], catalog_.texts[file],
+                                      source.line};
+        known->second =
+            catalog_.addresses.push({none.index, offset,
+                                     std::make_shared<const std::vector<CodeAddress::Line>>(
+                                         1, CodeAddress::Line{symbol, hashOf(symbol)})});
+    }
+    none.addresses.emplace(offset, known->second);
+}
+
+void StackIndexer::add(const protocol::StackNote& note) {
+    notes_.insert(catalog_.textIds.at(note.text));
+}
+
+void StackIndexer::define(const protocol::FrameDef& frame) {
+    if (!frameIds_.contains(frame.id)) frameIds_.add(frame.id, frameOf(frame.module, frame.offset));
+}
+
+void StackIndexer::define(const protocol::StackDef& stack) {
+    if (catalog_.stackIds.contains(stack.id)) return;
+    require(stack.frame != 0, "a stack has no frame");
+    catalog_.stackIds.add(stack.id,
+                          stackOf(catalog_.stackIds.at(stack.caller), frameIds_.at(stack.frame)));
+}
+
+void StackIndexer::define(const protocol::WholeStack& stack, std::size_t depthLimit) {
+    if (catalog_.stackIds.contains(stack.id)) return;
+    const bool isCut = depthLimit != 0 && stack.offsets.size() == depthLimit;
+    StackIndex index = isCut ? stackOf(0, frameOf(0, protocol::kCutStackMark)) : 0;
+    for (std::size_t depth = stack.offsets.size(); depth-- > 0;)
+        index = stackOf(index, frameOf(stack.modules[depth], stack.offsets[depth]));
+    catalog_.stackIds.add(stack.id, index);
+}
+
+void StackIndexer::add(const protocol::Symbols& symbols) {
+    std::map<AddressIndex, std::vector<CodeAddress::Line>> linesOf;
+    for (const protocol::Symbol& symbol : symbols.symbols) {
+        auto& lines = linesOf[addressOf(symbol.module, symbol.offset)];
+        if (lines.size() < protocol::kMaxInlinedCalls) lines.push_back({symbol, hashOf(symbol)});
+    }
+    for (auto& [address, lines] : linesOf) setLines(address, std::move(lines));
+    for (const protocol::SymbolProblem& problem : symbols.problems) {
+        if (problem.message.empty())
+            problems_.erase(problem.module);
+        else
+            problems_[problem.module] = problem.message;
+    }
+}
+
+void StackIndexer::setLines(AddressIndex address, std::vector<CodeAddress::Line> lines) {
+    if (address < texts_.size()) texts_[address].reset();
+    auto& known = catalog_.addresses.edit(address).lines;
+    constexpr auto kHash = &CodeAddress::Line::hash;
+    if (!known)
+        symbolsAdded_ = true;
+    else if (!std::ranges::equal(*known, lines, {}, kHash, kHash))
+        symbolsReplaced_ = true;
+    known = std::make_shared<const std::vector<CodeAddress::Line>>(std::move(lines));
+}
+
+void StackIndexer::classify() {
+    texts_.resize(catalog_.addresses.size());
+    auto from = static_cast<StackIndex>(catalog_.stackClasses.size());
+    if (std::exchange(symbolsAdded_, false))
+        from = std::exchange(firstAwaitingSymbols_, {}).value_or(from);
+    if (std::exchange(symbolsReplaced_, false)) from = 0;
+    for (StackIndex stack = from; stack < catalog_.stackClasses.size(); ++stack)
+        if (const StackClass& old = catalog_.stackClasses[stack]; old.first == stack)
+            firstByText_.erase(old.textHash);
+    catalog_.stackClasses.growTo(catalog_.stacks.size());
+    for (StackIndex stack = std::max<StackIndex>(from, 1); stack < catalog_.stacks.size(); ++stack)
+        classify(stack);
+}
+
+StackIndexer::AddressText StackIndexer::textOf(AddressIndex address) const {
+    const auto& [module, offset, lines] = catalog_.addresses[address];
+    const std::uint64_t nameless = mixHash(hashOf(catalog_.modulePaths[module]), offset);
+    if (!lines) return {nameless};
+    const auto orNameless = [&](const CodeAddress::Line& line) {
+        return line.hash != 0 ? line.hash : nameless;
+    };
+    AddressText text{orNameless(lines->front()), {}, true};
+    for (const CodeAddress::Line& line : std::span(*lines).subspan(1))
+        text.outerLines.push_back(orNameless(line));
+    return text;
+}
+
+void StackIndexer::classify(StackIndex stack) {
+    const auto [caller, frame] = catalog_.stacks[stack];
+    std::optional<AddressText>& text = texts_[frame];
+    if (!text) text = textOf(frame);
+    std::uint64_t hash = catalog_.stackClasses[caller].textHash;
+    for (auto line = text->outerLines.rbegin(); line != text->outerLines.rend(); ++line)
+        hash = mixHash(hash, *line);
+    hash = mixHash(hash, text->firstLine);
+    if (!text->hasSymbols)
+        firstAwaitingSymbols_ = std::min(stack, firstAwaitingSymbols_.value_or(stack));
+    catalog_.stackClasses.edit(stack) = {firstByText_.try_emplace(hash, stack).first->second, hash};
+}
+
+protocol::Definitions StackIndexer::codeInUse() const {
+    protocol::Definitions code;
+    for (const auto& [id, module] : modules_) {
+        if (id == 0 || !module.defined) continue;
+        code.modules.push_back(
+            {id, catalog_.modulePaths[module.index], catalog_.moduleBuildIds[module.index]});
+        for (const auto& [offset, address] : module.addresses)
+            code.frames.push_back({address, id, offset});
+    }
+    return code;
+}
+
+std::vector<std::string> StackIndexer::problems() const {
+    std::vector<std::string> messages;
+    messages.reserve(notes_.size() + problems_.size());
+    for (const TextIndex note : notes_) messages.push_back(catalog_.texts[note]);
+    for (const auto& [module, message] : problems_) messages.push_back(message);
+    return messages;
+}
+
+}  // namespace tidemark::server

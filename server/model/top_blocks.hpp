@@ -1,0 +1,70 @@
+// Picks the weightiest blocks from a stream of them, without letting a few sites crowd out the
+// rest.
+#pragma once
+
+#include <array>
+
+#include "server/model/block.hpp"
+
+namespace tidemark::server {
+
+// Bytes x time, such that empty and instant blocks still rank among themselves.
+inline double weightOf(std::uint64_t size, Time duration) {
+    return static_cast<double>(static_cast<std::int64_t>(size) + 1) *
+           static_cast<double>(duration + protocol::kBlockTimeStep);
+}
+
+class TopBlocks {
+public:
+    // A site gets more than an eighth of `limit` only if no other wants the room.
+    explicit TopBlocks(std::size_t limit) : limit_(limit) {}
+
+    void offer(const Block& block, double weight) {
+        if (weight <= floor_) return;
+        if (block.site < sites_.size() && weight <= sites_[block.site].floor) return;
+        add(block, weight);
+    }
+    void offerEnded(const Block& block) {
+        offer(block, weightOf(block.size, block.end - block.start));
+    }
+
+    // The best so far, weightiest first.
+    std::vector<Block> best();
+    void clear();
+
+private:
+    struct Candidate {
+        Block block;
+        double weight = 0;
+    };
+    struct SiteShare {
+        double floor = 0;  // a block this light has been turned away
+        std::size_t seen = 0;
+    };
+
+    void add(const Block& block, double weight);
+    void prune();
+
+    std::size_t limit_;
+    double floor_ = 0;
+    std::vector<Candidate> candidates_;
+    std::vector<SiteShare> sites_;
+    std::vector<SiteIndex> sitesWithFloors_;
+};
+
+// The blocks that matter most among those that ended in one stretch of the stream.
+struct BlockTile {
+    static constexpr std::size_t kBlocks = 256;
+
+    BlockTile() = default;
+    explicit BlockTile(const std::vector<Block>& top);
+    void absorb(const BlockTile& later);
+    std::span<const Block> blocks() const { return std::span(room).first(size); }
+
+    Time firstStart = 0;
+    TimeRange ends;
+    std::size_t size = 0;
+    std::array<Block, kBlocks> room;
+};
+
+}  // namespace tidemark::server

@@ -1,0 +1,104 @@
+#include "server/output/export/export.hpp"
+
+#include <fmt/core.h>
+
+#include "server/analysis/caveats.hpp"
+#include "server/base/error.hpp"
+#include "server/output/export/earlier_export.hpp"
+#include "server/output/export/job.hpp"
+#include "server/query/columns.hpp"
+#include "server/query/overview.hpp"
+
+namespace tidemark::server {
+namespace {
+
+using enum ExportFormat;
+
+constexpr std::array<ExportFormatInfo, 8> kFormats{{
+    {Jsonl, "jsonl", "Everything (JSON Lines)", ".jsonl"},
+    {TimelineCsv, "timeline-csv", "Allocations and frees (CSV)", ".csv", false, true},
+    {ZonesCsv, "zones-csv", "Zone totals (CSV)", ".csv"},
+    {EventsCsv, "events-csv", "Every event (CSV)", ".csv", true},
+    {Sqlite, "sqlite", "SQLite database", ".sqlite", true},
+    {Chrome, "chrome", "Trace for Perfetto", ".json"},
+    {Folded, "folded", "Folded stacks", ".folded", false, true},
+    {Pprof, "pprof", "Profile for pprof", ".pb.gz", false, true},
+}};
+
+// In the same order.
+constexpr std::array kWriters{writeJsonl,  writeTimelineCsv, writeZonesCsv,     writeEventsCsv,
+                              writeSqlite, writeChromeTrace, writeFoldedStacks, writePprof};
+
+void checkOptions(const ExportOptions& options, const std::filesystem::path& output) {
+    const ExportFormatInfo& format = kFormats.at(static_cast<std::size_t>(options.format));
+    if (options.perDevice && !format.takesPerDevice)
+        throw Error("only events-csv and sqlite can be written per device");
+    if (options.pool && !format.takesPool)
+        throw Error("only timeline-csv, folded and pprof can be limited to a pool");
+    if (options.weight && options.format != Folded)
+        throw Error("only folded stacks have a weight to choose");
+    if (isStream(output) && (options.perDevice || options.format == Sqlite))
+        throw Error("this export needs a file, and cannot go to a pipe or to standard output");
+    if (options.perDevice && (!output.has_filename() || std::filesystem::is_directory(output)))
+        throw Error("the output needs a file's name, to which each device's number is added");
+}
+
+// Throws if the file that was imported does not tell the weight.
+FoldedWeight weightFor(const Overview& overview, std::optional<FoldedWeight> asked) {
+    using enum FoldedWeight;
+    const auto refuse = [](std::string_view unknown) {
+        return Error(fmt::format(
+            "the file does not tell {}; export the bytes that are live at its end (--by live)",
+            unknown));
+    };
+    const protocol::Unknowns& unknown = overview.process.unknown;
+    if (asked == Allocations && (unknown.turnover || unknown.blocks))
+        throw refuse("how many allocations there were");
+    if (asked == AllocatedBytes && unknown.turnover) throw refuse("how much was allocated in all");
+    if (asked == PeakBytes && overview.isOneInstant()) throw refuse("the peak");
+    return asked.value_or(overview.isOneInstant() ? LiveBytes : PeakBytes);
+}
+
+PoolId poolNamed(const Capture& capture, const std::string& name) {
+    std::string names;
+    for (const protocol::PoolDef& pool : definedPools(capture)) {
+        if (pool.name == name) return pool.id;
+        names += (names.empty() ? "; it has " : ", ") + pool.name;
+    }
+    throw Error(fmt::format("the capture has no pool named {}{}", name, names));
+}
+
+}  // namespace
+
+std::span<const ExportFormatInfo> exportFormats() { return kFormats; }
+
+Exported exportCapture(const Capture& capture, const ExportOptions& options,
+                       const std::filesystem::path& output, const std::stop_token& stop,
+                       const std::function<void(double)>& progress) {
+    checkOptions(options, output);
+    const PoolId pool = options.pool ? poolNamed(capture, *options.pool) : 0;
+    const FoldedWeight weight = weightFor(overviewOf(capture), options.weight);
+    const auto devices = options.perDevice ? devicesOf(capture) : std::vector<std::int32_t>();
+    Outputs outputs(output, devices, options.sources, [&](int file) {
+        return isPprofExport(file) || (options.format == Folded && isFoldedExport(file, capture));
+    });
+    ExportJob job{capture, pool, weight, outputs, stop, {progress, overviewOf(capture).events}};
+    for (const Caveat& caveat : caveatsOf(capture))
+        if (caveat.warns || caveat.kind == kUnknownsCaveat) job.warnings.push_back(caveat.text);
+    const bool listsBlocks =
+        options.format != Folded && options.format != Pprof && options.format != ZonesCsv;
+    if (listsBlocks && overviewOf(capture).process.unknown.blocks)
+        job.warnings.emplace_back(
+            "The file has totals and no single blocks, so the allocations and frees in this export "
+            "are made up to follow those totals.");
+    if (options.perDevice && devices.empty())
+        job.warnings.emplace_back("The capture has no device, so one file holds all its events.");
+
+    kWriters.at(static_cast<std::size_t>(options.format))(job);
+    throwIfStopped(stop);
+    Exported exported{outputs.commit(), std::move(job.warnings)};
+    job.progress.finish();
+    return exported;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,49 @@
+// Writes a capture in formats that other tools read. docs/export.md describes each.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "server/model/types.hpp"
+
+namespace tidemark::server {
+
+enum class ExportFormat { Jsonl, TimelineCsv, ZonesCsv, EventsCsv, Sqlite, Chrome, Folded, Pprof };
+
+struct ExportFormatInfo {
+    ExportFormat format = ExportFormat::Jsonl;
+    std::string_view name;       // "events-csv"
+    std::string_view title;      // "Every event (CSV)"
+    std::string_view extension;  // ".csv"
+    bool takesPerDevice = false;
+    bool takesPool = false;
+};
+
+std::span<const ExportFormatInfo> exportFormats();
+
+// What the number after each folded stack is.
+enum class FoldedWeight { PeakBytes, LiveBytes, AllocatedBytes, Allocations };
+
+struct ExportOptions {
+    ExportFormat format = ExportFormat::Jsonl;
+    bool perDevice = false;           // "out.csv" becomes "out.device0.csv", and so on
+    std::optional<std::string> pool;  // only this pool's blocks
+    std::optional<FoldedWeight> weight;
+    // The files that the capture was read from. The export gets their mode, and never their place.
+    std::vector<std::filesystem::path> sources;
+};
+
+struct Exported {
+    std::vector<std::filesystem::path> files;
+    std::vector<std::string> warnings;  // sentences on what the files cannot show, such as gaps
+};
+
+// Throws Error or Cancelled, and then leaves no new file, and existing ones as they were. An
+// `output` of "-" is standard output. `progress` is called on this thread, with values from 0 to 1.
+Exported exportCapture(const Capture& capture, const ExportOptions& options,
+                       const std::filesystem::path& output, const std::stop_token& stop = {},
+                       const std::function<void(double)>& progress = {});
+
+}  // namespace tidemark::server

@@ -1,0 +1,46 @@
+// The type and fields of each record, by the names in docs/jsonl.md. Every format that lists events
+// takes them from here.
+#pragma once
+
+#include "server/output/export/json_text.hpp"
+#include "server/output/export/walk.hpp"
+
+namespace tidemark::server {
+
+// As it stands, this writes them into an open JSON object.
+class Fields {
+public:
+    Fields(const Capture& capture, std::string& out) : catalog_(capture.catalog), json_(out) {}
+    virtual ~Fields() = default;
+
+    JsonText& json() { return json_; }
+    const Catalog& catalog() const { return catalog_; }
+
+    virtual void signedNumber(std::string_view key, std::int64_t value);
+    virtual void number(std::string_view key, std::uint64_t value);
+    virtual void real(std::string_view key, double value);
+    virtual void address(std::uint64_t value);
+    // These leave out what is empty or none, unless the format demands it.
+    virtual void text(std::string_view key, std::string_view value);
+    virtual void pool(PoolId pool);
+    virtual void thread(protocol::Id thread);
+    virtual void stack(std::string_view key, protocol::Id stack);
+    void knownText(std::string_view key, protocol::Id text);
+
+private:
+    const Catalog& catalog_;
+    JsonText json_;
+};
+
+std::string_view typeOf(const Event& event);
+std::string_view typeOf(const BlockEvent& event);
+
+void describe(Fields& fields, const Event& event);
+void describe(Fields& fields, const protocol::Process& process);
+void describe(Fields& fields, const protocol::PoolDef& pool);
+void describe(Fields& fields, const WalkedGap& gap);
+// The counts that no other record gives, if there are any.
+bool hasUncounted(const protocol::EventCounts& counts);
+void describeUncounted(Fields& fields, const protocol::EventCounts& counts);
+
+}  // namespace tidemark::server

@@ -1,0 +1,176 @@
+#include "server/output/export/jsonl_lines.hpp"
+#include "server/query/columns.hpp"
+
+namespace tidemark::server {
+namespace {
+
+void addFrame(Fields& out, const SourceFrame& frame) {
+    out.json().open('{');
+    out.text("function", frame.function);
+    out.text("file", frame.file);
+    if (frame.line != 0) out.number("line", frame.line);
+    out.text("module", frame.module);
+    out.json().key("offset").hex(frame.offset);
+    if (frame.inlined) out.json().key("inlined").raw("true");
+    if (frame.module.empty() && frame.offset >= protocol::kSourceOffset)
+        out.json().key("interpreted").raw("true");
+    out.json().close('}');
+}
+
+void addSite(Fields& out, const Site& site) {
+    out.pool(site.pool);
+    out.stack("stack", site.stack);
+    out.knownText("label", site.label);
+    out.knownText("owner", site.owner);
+    out.knownText("zone", site.zone);
+    out.knownText("kind", site.kind);
+    if (site.stream != 0) out.number("stream", site.stream);
+    if (site.weight != 1) out.number("weight", site.weight);
+    if (site.continues != 0) out.json().key("continues").raw("true");
+    if (site.earlier != 0) out.json().key("earlier").raw("true");
+    if (site.container != 0) out.number("container", site.container);
+}
+
+class JsonlWriter final : public WalkVisitor {
+public:
+    explicit JsonlWriter(ExportJob& job)
+        : job_(job), capture_(job.capture), lines_(job.capture, job.outputs[0]) {}
+
+    void write() {
+        writeProcess();
+        writeStacksAndSites();
+        // A checkpoint sums up the records that came before it, which their times do not tell: GPU
+        // work arrives late. Around gaps they are therefore written as they came.
+        byChunks_ = !capture_.blindSpots.empty();
+        walk(job_, byChunks_ ? eventKinds<protocol::Access, UnendedZone>() : kAllEvents, *this);
+        writeChunksBefore(capture_.timeline.chunks.size());
+        for (const ScanPtr& scan : capture_.scans) writeScanLines(lines_, *scan);
+        writeEnd();
+    }
+
+    void block(const WalkedBlock& block) override {
+        if (block.inGap) return;
+        const BlockEvent& event = block.event;
+        lines_.write(typeOf(event), [&](Fields& out) {
+            JsonText& json = out.json();
+            json.key("time").number(event.time);
+            json.key("id").number(event.block);
+            json.raw(poolFields_[block.site.pool]);
+            json.key("address").hex(event.address);
+            json.key("size").number(event.size);
+            if (event.adds()) json.key("site").number(event.site);
+            out.knownText("label", event.adds() ? block.site.label : block.freeLabel);
+            out.thread(event.thread);
+        });
+    }
+
+    void event(const Event& event) override {
+        const auto* access = std::get_if<protocol::Access>(&event);
+        if (access == nullptr || capture_.timeline.accessesNameBlocks)
+            return lines_.writeRecord(typeOf(event), event);
+        // The scan found its block, which the capture itself does not name.
+        protocol::Access recorded = *access;
+        recorded.block = 0;
+        lines_.writeRecord(typeOf(event), Event(recorded));
+    }
+
+    void gap(const WalkedGap& gap) override {
+        if (gap.checkpoint != nullptr)
+            writeChunksBefore(gap.checkpoint->resumption->timelineChunks);
+        else if (gap.eventsMissing)
+            writeChunksBefore(capture_.timeline.chunks.size());
+        // No line that counts may follow a gap which nothing closes.
+        if (gap.eventsMissing && gap.checkpoint == nullptr) {
+            lastGap_ = gap;
+            return;
+        }
+        lines_.writeRecord("gap", gap);
+        if (gap.checkpoint != nullptr)
+            restated_ = writeCheckpointLines(lines_, capture_, *gap.checkpoint);
+    }
+
+private:
+    void writeProcess() {
+        const Catalog& catalog = capture_.catalog;
+        lines_.writeRecord("process", capture_.overview.process);
+        poolFields_.resize(catalog.pools.size());
+        for (const protocol::PoolDef& pool : definedPools(capture_)) {
+            lines_.writeRecord("pool", pool);
+            Fields(capture_, poolFields_[pool.id]).pool(pool.id);
+        }
+        for (ThreadIndex thread = 1; thread < catalog.threads.size(); ++thread)
+            lines_.write("thread", [&](Fields& out) {
+                out.number("id", thread);
+                out.number("system_id", catalog.threads[thread].systemId);
+                out.text("name", catalog.threads[thread].name);
+            });
+        for (ModuleIndex module = 0; module < catalog.modulePaths.size(); ++module)
+            if (!catalog.modulePaths[module].empty())
+                lines_.write("module", [&](Fields& out) {
+                    out.text("path", catalog.modulePaths[module]);
+                    out.text("build_id", catalog.moduleBuildIds[module]);
+                });
+        for (const std::string& problem : capture_.overview.symbolProblems)
+            lines_.write("symbol_problem", [&](Fields& out) { out.text("text", problem); });
+    }
+
+    void writeStacksAndSites() {
+        const Catalog& catalog = capture_.catalog;
+        for (StackIndex stack = 1; stack < catalog.stacks.size(); ++stack) {
+            throwIfStopped(job_.stop);
+            lines_.write("stack", [&](Fields& out) {
+                out.number("id", stack);
+                out.json().key("frames").open('[');
+                for (const SourceFrame& frame : framesOf(capture_, stack)) addFrame(out, frame);
+                out.json().close(']');
+            });
+        }
+        for (SiteIndex site = 1; site < catalog.sites.size(); ++site)
+            lines_.write("site", [&](Fields& out) {
+                out.number("id", site);
+                addSite(out, catalog.sites[site]);
+            });
+    }
+
+    void writeChunksBefore(std::size_t last) {
+        for (; byChunks_ && nextChunk_ < last; ++nextChunk_) {
+            throwIfStopped(job_.stop);
+            Records records = capture_.records(nextChunk_);
+            records.timeline.accesses.clear();
+            records.timeline.freeLabels.clear();
+            records.forEachList([this](const auto& list) {
+                for (const auto& record : list) event(record);
+            });
+        }
+    }
+
+    void writeEnd() {
+        const Overview& overview = capture_.overview;
+        protocol::EventCounts rest = overview.counts;
+        rest.inheritedFrees -= restated_.inheritedFrees;
+        rest.pausedAllocations -= restated_.pausedAllocations;
+        rest.pausedFrees -= restated_.pausedFrees;
+        rest.droppedGpuRecords -= restated_.droppedGpuRecords;
+        if (hasUncounted(rest))
+            lines_.write("uncounted", [&](Fields& out) { describeUncounted(out, rest); });
+        if (lastGap_) lines_.writeRecord("gap", *lastGap_);
+        lines_.write(overview.ended ? "end" : "cut", [&](Fields& out) {
+            out.signedNumber("time", overview.ended ? capture_.endedAt : overview.end);
+        });
+    }
+
+    ExportJob& job_;
+    const Capture& capture_;
+    JsonLines lines_;
+    std::vector<std::string> poolFields_;  // by id
+    bool byChunks_ = false;
+    std::size_t nextChunk_ = 0;
+    protocol::EventCounts restated_;
+    std::optional<WalkedGap> lastGap_;
+};
+
+}  // namespace
+
+void writeJsonl(ExportJob& job) { JsonlWriter(job).write(); }
+
+}  // namespace tidemark::server

@@ -1,0 +1,142 @@
+#include "server/output/report/check.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "server/base/error.hpp"
+#include "server/base/format.hpp"
+#include "server/output/report/answers.hpp"
+#include "server/output/report/check_doubts.hpp"
+#include "server/query/curves.hpp"
+#include "server/query/spans.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr int kSearchColumns = 1024;
+
+// The first time that is no longer warm-up.
+Time afterWarmUp(const Capture& capture, const Limits& limits) {
+    const std::uint64_t steps = limits.warmUpSteps.value_or(0);
+    if (steps == 0) return 0;
+    const std::uint64_t all = overviewOf(capture).counts.steps;
+    if (steps >= all)
+        throw Error(fmt::format("--warm-up {} leaves nothing to check: the capture has {}", steps,
+                                formatCount(all, "step")));
+    // Growth needs no time, and --keep may have dropped that step.
+    if (!limits.maxPeak && !limits.maxLeaked && !limits.maxUnfreed) return 0;
+    return rangeOf(capture, {.at = fmt::format("step:{}", steps)}, {}).end + 1;
+}
+
+// Narrows in on the first column that has the maximum.
+CheckResult::Peak peakIn(const Capture& capture, const Scope& scope, TimeRange range) {
+    CheckResult::Peak peak;
+    while (true) {
+        double highest = -1;
+        TimeRange best;
+        // No column may reach past the range, so narrower ones cover what is left over.
+        for (Time begin = range.begin; begin <= range.end;) {
+            const Time length = range.end - begin + 1;
+            const Time width = std::max<Time>(length / kSearchColumns, 1);
+            const auto columns = static_cast<int>(length / width);
+            const Curve curve =
+                detailedMemoryCurve(capture, scope, {{begin, begin + width * columns}, columns});
+            for (const CurveColumn& column : curve) {
+                if (column.max > highest) best = {begin, begin + width - 1};
+                highest = std::max(highest, column.max);
+                begin += width;
+            }
+        }
+        peak.bytes = std::max(peak.bytes, static_cast<std::uint64_t>(highest));
+        peak.time = best.begin;
+        if (best.length() == 0) return peak;
+        range = best;
+    }
+}
+
+CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, const TimeRange& range) {
+    const Overview& overview = overviewOf(capture);
+    const protocol::Totals totals = totalsOf(overview, scope);
+    CheckResult::Peak peak{totals.peakBytes, totals.peakTime};
+    BlockSet set{.kind = BlockSet::Kind::LiveAtPeak, .scope = scope};
+    if (!range.contains(totals.peakTime)) {
+        const Time end = std::min(range.end, overview.end);
+        peak = peakIn(capture, scope, {std::min(range.begin, end), end});
+        set = {BlockSet::Kind::LiveAtTime, {peak.time, peak.time}, scope};
+    }
+    peak.holders = findHolders(capture, set, Grouping::StackAndLabel);
+    return peak;
+}
+
+// The leaks, and the reachable blocks that no rule hides.
+Holders unfreedOf(const Capture& capture, const Leaks& leaks, const Suppressions& rules) {
+    Holders unfreed = leaks.leaked;
+    for (const HolderGroup& group : leaks.reachable.groups) {
+        if (!rules.empty() && findSuppression(rules, framesOf(capture, group.stack))) continue;
+        unfreed.groups.push_back(group);
+        unfreed.count += group.count;
+    }
+    unfreed.bytes = leaks.unfreedBytes;
+    std::ranges::stable_sort(unfreed.groups, std::greater(), &HolderGroup::bytes);
+    return unfreed;
+}
+
+CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
+                               const ReportOptions& options) {
+    const Wanted passes = wantedBy(capture, options.filter);
+    const auto isHidden = [&](const Finding& finding) {
+        return !options.suppressions.empty() &&
+               findSuppression(options.suppressions, framesOf(capture, finding.stack)).has_value();
+    };
+    const auto findThose = [&](bool hidden) {
+        return findWanted(
+            capture, [&](const Finding& one) { return passes(one) && isHidden(one) == hidden; },
+            {.warmUpSteps = limits.warmUpSteps, .growthOnly = true, .range = limits.range});
+    };
+    CheckResult::Growth growth{findThose(false)};
+    if (!options.suppressions.empty()) growth.suppressed = findThose(true).list;
+    return growth;
+}
+
+}  // namespace
+
+bool CheckResult::isBroken(CheckPart limit) const {
+    switch (limit) {
+        case CheckPart::Peak: return peak && peak->bytes > limits.maxPeak;
+        case CheckPart::Leaks: return limits.maxLeaked && leaks->leaked.bytes > limits.maxLeaked;
+        case CheckPart::Unfreed: return unfreed && unfreed->bytes > limits.maxUnfreed;
+        case CheckPart::Growth: return growth && !growth->findings.list.empty();
+        default: return false;
+    }
+}
+
+bool CheckResult::isDoubted(CheckPart part) const {
+    return std::ranges::count(doubts, part, &Doubt::part) > 0;
+}
+
+bool CheckResult::passed() const {
+    return (doubts.empty() || limits.allowIncomplete) && !isBroken(CheckPart::Peak) &&
+           !isBroken(CheckPart::Leaks) && !isBroken(CheckPart::Unfreed) &&
+           !isBroken(CheckPart::Growth);
+}
+
+CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options) {
+    const TimeRange range{std::max(afterWarmUp(capture, limits), limits.range.begin),
+                          limits.range.end};
+    if (range.end < range.begin) throw Error("--warm-up leaves nothing to check before --to");
+    const bool isWhole = range.begin == 0 && range.end >= overviewOf(capture).end;
+    CheckResult result{limits};
+    if (limits.maxPeak) result.peak = findPeak(capture, options.scope, range);
+    if (limits.maxLeaked || limits.maxUnfreed)
+        result.leaks =
+            findLeaks(capture, options.suppressions,
+                      {isWhole ? BlockSet::Kind::LiveAtEnd : BlockSet::Kind::LeakedInRange, range,
+                       options.scope, options.filter});
+    if (limits.maxUnfreed) result.unfreed = unfreedOf(capture, *result.leaks, options.suppressions);
+    if (limits.noGrowth) result.growth = findGrowth(capture, limits, options);
+    result.doubts = doubtsOf(capture, result, options);
+    return result;
+}
+
+}  // namespace tidemark::server

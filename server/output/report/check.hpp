@@ -1,0 +1,69 @@
+// A gate for CI: limits on one capture, and who breaks them. It never passes what it did not see.
+#pragma once
+
+#include "server/analysis/findings/findings.hpp"
+#include "server/analysis/leaks/leaks.hpp"
+#include "server/output/report/report.hpp"
+
+namespace tidemark::server {
+
+struct Limits {
+    std::optional<std::uint64_t> maxPeak;
+    std::optional<std::uint64_t> maxLeaked;
+    std::optional<std::uint64_t> maxUnfreed;
+    bool noGrowth = false;
+    bool allowIncomplete = false;
+    std::optional<std::uint64_t> warmUpSteps;
+    TimeRange range = kAllTime;  // of the peak, of growth, and of the allocation of leaked blocks
+};
+
+// The parts of a verdict: the capture as a whole, and each limit.
+enum class CheckPart { Capture, Peak, Leaks, Unfreed, Growth };
+
+// Something that the check did not see, and that could change its verdict.
+struct Doubt {
+    CheckPart part = CheckPart::Capture;
+    std::string_view kind;   // a fixed word, such as "killed"; docs/json.md lists them
+    std::string_view cause;  // a few words for the verdict: "events were lost"
+    std::string message;     // whole sentences
+};
+
+struct CheckResult {
+    struct Peak {
+        std::uint64_t bytes = 0;
+        Time time = 0;
+        Holders holders;
+    };
+    struct Growth {
+        Findings findings;                // without the suppressed ones
+        std::vector<Finding> suppressed;  // the largest few
+    };
+
+    Limits limits;
+    // Those that were asked for.
+    std::optional<Peak> peak;
+    std::optional<Leaks> leaks;      // for either limit on them
+    std::optional<Holders> unfreed;  // lost or not, largest first
+    std::optional<Growth> growth;
+    std::vector<Doubt> doubts;  // a limit that is broken has none
+
+    bool isBroken(CheckPart limit) const;
+    bool isDoubted(CheckPart part) const;
+    bool fails(CheckPart part) const {
+        return isBroken(part) || (isDoubted(part) && !limits.allowIncomplete);
+    }
+    bool passed() const;
+};
+
+// The options' scope, filter and suppressions apply. Throws Error if the warm-up leaves no step.
+CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options);
+
+void writeTextCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
+                    const ReportOptions& options);
+void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
+                    const ReportOptions& options);
+// One line on several files, each with its result.
+void writeVerdictOnAll(std::ostream& out, const std::vector<std::string>& files,
+                       const std::vector<CheckResult>& results, bool bold);
+
+}  // namespace tidemark::server

@@ -1,0 +1,252 @@
+// A check's result as text and as JSON.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "server/analysis/caveats.hpp"
+#include "server/base/format.hpp"
+#include "server/base/terminal.hpp"
+#include "server/output/report/check.hpp"
+#include "server/output/report/json_sheet.hpp"
+#include "server/output/report/question.hpp"
+#include "server/output/report/sheet.hpp"
+#include "server/output/report/stack_lines.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::size_t kFaultsShown = 5;
+constexpr std::string_view kWayOut = "; --allow-incomplete accepts that";
+
+struct CheckPartNames {
+    CheckPart part;
+    std::string_view title;
+    std::string_view inVerdict;
+    std::string_view key;
+};
+constexpr std::array<CheckPartNames, 5> kCheckParts{{
+    {CheckPart::Capture, "Capture", "incomplete capture", "capture"},
+    {CheckPart::Peak, "Peak", "peak", "peak"},
+    {CheckPart::Leaks, "Leaks", "leaks", "leaked"},
+    {CheckPart::Unfreed, "Never freed", "never freed", "unfreed"},
+    {CheckPart::Growth, "Growth", "growth", "growth"},
+}};
+
+const CheckPartNames& namesOf(CheckPart part) {
+    return kCheckParts.at(static_cast<std::size_t>(part));
+}
+
+// "events were lost, and it was cut short"
+std::string causesOf(const CheckResult& result, CheckPart part) {
+    std::vector<std::string_view> causes;
+    for (const Doubt& doubt : result.doubts)
+        if (doubt.part == part && std::ranges::count(causes, doubt.cause) == 0)
+            causes.push_back(doubt.cause);
+    return fmt::to_string(fmt::join(causes, ", and "));
+}
+
+std::string verdictOf(const CheckResult& result) {
+    std::vector<std::string> broken;
+    std::vector<std::string> unseen;
+    for (const CheckPartNames& names : kCheckParts) {
+        if (result.isBroken(names.part)) broken.emplace_back(names.inVerdict);
+        if (result.isDoubted(names.part))
+            unseen.push_back(fmt::format("{}{}: {}", names.inVerdict,
+                                         names.part == CheckPart::Capture ? "" : " not judged",
+                                         causesOf(result, names.part)));
+    }
+    const std::string doubts = fmt::to_string(fmt::join(unseen, "; "));
+    if (result.passed() && unseen.empty()) return "passed";
+    if (result.passed())
+        return result.isDoubted(CheckPart::Capture) ? "passed, on an " + doubts
+                                                    : "passed, with " + doubts;
+    return fmt::format("FAILED ({}{}{})", fmt::join(broken, ", "),
+                       broken.empty() || unseen.empty() ? "" : "; ", doubts);
+}
+
+// Unlike a heading, it is never clipped, since a CI log may show only this line.
+void writeVerdict(std::ostream& out, std::string_view title, const std::string& verdict,
+                  bool bold) {
+    out << fmt::format("\n{}{}{}: {}\n", bold ? "\x1b[1m" : "", title, bold ? "\x1b[0m" : "",
+                       printable(verdict));
+}
+
+class TextCheck {
+public:
+    TextCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
+              const ReportOptions& options)
+        : result_(result),
+          scope_(options.scope),
+          page_(out, options.bold),
+          sheet_(page_, capture, options.top != 0 ? options.top : kFaultsShown) {}
+
+    void write() {
+        const Limits& limits = result_.limits;
+        writeRecording(sheet_);
+        writeBounds();
+        if (result_.isDoubted(CheckPart::Capture)) {
+            page_.heading("Capture", limits.allowIncomplete
+                                         ? "incomplete, which --allow-incomplete accepts"
+                                         : "FAILED, it does not show all that the check needs" +
+                                               std::string(kWayOut));
+            writeDoubts(CheckPart::Capture);
+        }
+        if (result_.peak && writeLimit(CheckPart::Peak, result_.peak->bytes, *limits.maxPeak))
+            writeHolders(sheet_, result_.peak->holders, {.depth = kLongStack});
+        if (limits.maxLeaked) {
+            Leaks leaks = *result_.leaks;
+            if (!writeLimit(CheckPart::Leaks, leaks.leaked.bytes, *limits.maxLeaked))
+                leaks.leaked = {};
+            if (!isWindow(sheet_.capture)) writeLeaks(sheet_, leaks, kLongStack);
+        }
+        if (result_.unfreed &&
+            writeLimit(CheckPart::Unfreed, result_.unfreed->bytes, *limits.maxUnfreed))
+            writeHolders(sheet_, *result_.unfreed, {.depth = kLongStack});
+        if (result_.growth) writeGrowth(*result_.growth);
+    }
+
+private:
+    void writeBounds() {
+        const Limits& limits = result_.limits;
+        if (scope_ != Scope{})
+            page_.line("Only " + describe(sheet_.overview, scope_) + " is checked.");
+        if (limits.warmUpSteps > 0U)
+            page_.line("The check starts after " + formatCount(*limits.warmUpSteps, "step") + ".");
+        if (limits.range != kAllTime)
+            page_.line(fmt::format("Only the time from {} to {} is checked.",
+                                   sheet_.time(limits.range.begin), sheet_.time(limits.range.end)));
+    }
+
+    void writeDoubts(CheckPart part) {
+        for (const Doubt& doubt : result_.doubts)
+            if (doubt.part == part) page_.paragraph(doubt.message);
+    }
+
+    void writeOutcome(CheckPart part, const std::string& seen) {
+        const std::string_view title = namesOf(part).title;
+        if (!result_.isDoubted(part))
+            return page_.heading(title, (result_.isBroken(part) ? "FAILED, " : "ok, ") + seen);
+        page_.heading(title, result_.limits.allowIncomplete
+                                 ? "not judged, which --allow-incomplete accepts"
+                                 : "FAILED, it could not be judged" + std::string(kWayOut));
+        const bool hasFigure =
+            part != CheckPart::Growth && (part != CheckPart::Leaks || !isWindow(sheet_.capture));
+        if (hasFigure) page_.line("Of what was recorded, " + seen + ".");
+        writeDoubts(part);
+    }
+
+    // Returns whether the limit is broken. Rounded figures that read the same would hide why one
+    // is over the other, so the excess is given.
+    bool writeLimit(CheckPart part, std::uint64_t bytes, std::uint64_t limit) {
+        const bool over = bytes > limit;
+        writeOutcome(part,
+                     fmt::format("{} is {} the limit of {}", sheet_.bytes(bytes, scope_),
+                                 over ? sheet_.bytes(bytes - limit, scope_) + " over" : "within",
+                                 formatBytes(limit)));
+        return over;
+    }
+
+    void writeGrowth(const CheckResult::Growth& growth) {
+        const Findings& findings = growth.findings;
+        const std::size_t count = findings.list.size();
+        writeOutcome(CheckPart::Growth, count > 0 ? "at " + formatCount(count, "site") : "none");
+        for (const Finding& finding : firstOf(findings.list, sheet_.top))
+            writeFinding(sheet_, finding, true);
+        sheet_.countTheRest(count, sheet_.top);
+        for (const Finding& finding : growth.suppressed) {
+            const StackLine line = stackSummary(sheet_.capture, finding.stack);
+            page_.line(fmt::format("A suppression hid the growth of {} ({}), by {}.", line.function,
+                                   line.location, sheet_.bytes(finding.bytes)));
+        }
+        for (const std::string& caveat : findings.caveats)
+            if (std::ranges::count(result_.doubts, caveat, &Doubt::message) == 0)
+                sheet_.sayOnce(caveat);
+    }
+
+    const CheckResult& result_;
+    Scope scope_;
+    Page page_;
+    Sheet sheet_;
+};
+
+}  // namespace
+
+void writeTextCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
+                    const ReportOptions& options) {
+    TextCheck(out, capture, result, options).write();
+    writeVerdict(out, "Check", verdictOf(result), options.bold);
+}
+
+void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
+                    const ReportOptions& options) {
+    JsonWriter json(out);
+    const JsonSheet sheet(json, capture, options.top);
+    const Limits& limits = result.limits;
+    const auto writePart = [&](CheckPart part, const auto& writeMore) {
+        json.key(namesOf(part).key).object([&] {
+            json.field("passed", !result.fails(part));
+            json.field("judged", !result.isDoubted(part));
+            writeMore();
+        });
+    };
+    const auto writeLimit = [&](std::uint64_t bytes, std::uint64_t limit) {
+        json.field("bytes", bytes);
+        json.field("limit_bytes", limit);
+        json.field("estimated", isEstimate(sheet.overview, options.scope));
+    };
+    json.object([&] {
+        json.field("passed", result.passed());
+        json.field("verdict", verdictOf(result));
+        json.key("doubts").objects(result.doubts, [&](const Doubt& doubt) {
+            json.field("kind", doubt.kind);
+            json.field("about", namesOf(doubt.part).key);
+            json.field("message", doubt.message);
+        });
+        sheet.recording();
+        if (result.peak)
+            writePart(CheckPart::Peak, [&] {
+                writeLimit(result.peak->bytes, *limits.maxPeak);
+                json.field("time_ns", result.peak->time);
+                sheet.holders("peak_holders", result.peak->holders);
+            });
+        if (limits.maxLeaked)
+            writePart(CheckPart::Leaks, [&] {
+                writeLimit(result.leaks->leaked.bytes, *limits.maxLeaked);
+                sheet.leaks(*result.leaks);
+            });
+        if (result.unfreed)
+            writePart(CheckPart::Unfreed, [&] {
+                writeLimit(result.unfreed->bytes, *limits.maxUnfreed);
+                sheet.holders("unfreed", *result.unfreed);
+            });
+        if (result.growth)
+            writePart(CheckPart::Growth, [&] {
+                sheet.findings(result.growth->findings);
+                json.key("suppressed").objects(result.growth->suppressed, [&](const Finding& one) {
+                    sheet.finding(one);
+                });
+            });
+    });
+}
+
+void writeVerdictOnAll(std::ostream& out, const std::vector<std::string>& files,
+                       const std::vector<CheckResult>& results, bool bold) {
+    std::vector<std::string> failed;
+    std::vector<std::string> doubted;
+    for (std::size_t file = 0; file < files.size(); ++file) {
+        if (!results[file].passed()) failed.push_back(files[file]);
+        if (!results[file].doubts.empty()) doubted.push_back(files[file]);
+    }
+    const auto some = [&](const std::vector<std::string>& names) {
+        return fmt::format("{} of {} ({})", names.size(), formatCount(files.size(), "capture"),
+                           fmt::join(names, ", "));
+    };
+    writeVerdict(out, "Check of all files",
+                 !failed.empty()    ? "FAILED in " + some(failed)
+                 : !doubted.empty() ? "passed, but not everything was seen in " + some(doubted)
+                                    : "passed in all " + formatCount(files.size(), "capture"),
+                 bold);
+}
+
+}  // namespace tidemark::server

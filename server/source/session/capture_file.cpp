@@ -1,0 +1,73 @@
+#include "server/source/session/capture_file.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <tuple>
+
+#include "server/base/error.hpp"
+#include "server/base/output_file.hpp"
+
+namespace tidemark::server {
+namespace {
+
+constexpr std::size_t kStartBytes = 256;
+
+auto versionOf(const struct stat& file) {
+    return std::tie(file.st_dev, file.st_ino, file.st_size, file.st_mtim.tv_sec,
+                    file.st_mtim.tv_nsec);
+}
+
+}  // namespace
+
+CaptureFile::CaptureFile(File file)
+    : file_(std::move(file)),
+      opened_(file_.status()),
+      start_(file_.read(0, std::min<std::uint64_t>(size(), kStartBytes))) {
+    if (start_.empty()) throw Error(file_.name() + " is empty");
+    if (size() < protocol::kPreambleBytes &&
+        std::equal(start_.begin(), start_.end(), protocol::preamble().begin())) {
+        throw Error(file_.name() + " was cut short before its first event");
+    }
+    try {
+        protocol::checkPreamble(start_);
+    } catch (const protocol::FormatError& error) {
+        throw Error(file_.name() + " is " + error.what());
+    }
+}
+
+std::uint64_t CaptureFile::add(protocol::ByteView symbols) {
+    const std::uint64_t offset = size() + added_.size();
+    added_.insert(added_.end(), symbols.begin(), symbols.end());
+    return offset;
+}
+
+void CaptureFile::appendToDisk() const {
+    const bool readOnly = (opened_.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0;  // for root too
+    if (added_.empty() || readOnly) return;
+    std::optional<File> writer;
+    try {
+        if (versionOf(writer.emplace(openToAppend(file_.name())).status()) == versionOf(opened_))
+            writer->write(size(), added_);
+    } catch (const Error&) {
+        if (writer) std::ignore = ::ftruncate(writer->descriptor(), opened_.st_size);
+    }
+}
+
+protocol::Bytes CaptureFile::read(std::uint64_t offset, std::size_t bytes) const {
+    if (offset < size()) return file_.read(offset, bytes);
+    const auto part = protocol::ByteView(added_).subspan(offset - size(), bytes);
+    return {part.begin(), part.end()};
+}
+
+void CaptureFile::saveAs(const std::filesystem::path& target, const std::stop_token& stop) const {
+    OutputFile output(target, OutputFile::Kind::Capture);
+    output.file().copyFrom(file_, size(), stop);
+    if (file_.read(0, start_.size()) != start_) {
+        throw Error(file_.name() + " has been overwritten since it was opened");
+    }
+    output.file().write(size(), added_);
+    output.commit();
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,140 @@
+#include <thread>
+#include <unordered_set>
+
+#include "server/base/error.hpp"
+#include "server/base/output_file.hpp"
+#include "server/source/import/import.hpp"
+#include "server/source/session/capture_file.hpp"
+#include "server/source/session/file_indexer.hpp"
+#include "server/source/session/session_base.hpp"
+#include "server/source/session/shortcut.hpp"
+#include "server/source/symbols/symbolizer.hpp"
+
+namespace tidemark::server {
+namespace {
+
+using State = SessionStatus::State;
+
+// How far the progress has come after each part of the work. The last is symbols.
+constexpr double kImported = 0.7;
+constexpr double kIndexed = 0.95;
+constexpr double kProgressStep = 0.01;
+// A first picture is worth its time only where it skips most of a long file.
+constexpr std::uint64_t kLeastSkippedBytes = std::uint64_t{4} << 20;
+
+// Adds the symbols that a file lacks. It takes definitions from the store, which has decoded them.
+class Naming {
+public:
+    Naming(CaptureFile& file, std::stop_token stop) : file_(file), stop_(std::move(stop)) {}
+
+    void note(const ScannedChunk& chunk) {
+        if (stop_.stop_requested()) throw Cancelled{};
+        if (chunk.header.sequence == 0 && noted_.insert(chunk.offset).second)
+            symbolizer_.observe(chunk.bytes);
+    }
+
+    // Returns whether there are any. Those of an earlier call come again, to replace the file's.
+    bool nameFrames(Store& store) {
+        symbolizer_.observe(store.codeInUse());
+        for (const protocol::Bytes& chunk : symbolizer_.resolve(stop_))
+            added_.emplace_back(file_.add(chunk), chunk);
+        if (stop_.stop_requested()) throw Cancelled{};
+        for (const auto& [offset, chunk] : added_) store.append(chunk, offset);
+        return !added_.empty();
+    }
+
+private:
+    CaptureFile& file_;
+    std::stop_token stop_;
+    Symbolizer symbolizer_;
+    std::unordered_set<std::uint64_t> noted_;  // offsets
+    std::vector<std::pair<std::uint64_t, protocol::Bytes>> added_;
+};
+
+class FileSession final : public SessionBase {
+public:
+    FileSession(const std::filesystem::path& path, Listener listener)
+        : SessionBase(State::Loading, std::move(listener)),
+          loader_([this, path](const std::stop_token& stop) { run(path, stop); }) {}
+
+    void stop() override { loader_.request_stop(); }
+    void reconnect() override {}
+
+    void save(const std::filesystem::path& target, const std::stop_token& stop) override {
+        waitUnlessStopped(stop);
+        if (status().state != State::Loaded) throw Error("there is no loaded capture to save");
+        if (foreign_) checkIsNotInput(target, {foreign_->name()});
+        file_->saveAs(target, stop);
+    }
+
+private:
+    void run(const std::filesystem::path& path, const std::stop_token& stop) {
+        try {
+            publish([](SessionStatus& now) { now = {.state = State::Loaded, .progress = 1}; },
+                    load(path, stop));
+        } catch (const Cancelled&) {
+            publish([](SessionStatus& now) { now = {State::Cancelled}; });
+        } catch (const std::exception& error) {
+            publish([&](SessionStatus& now) { now = {State::Failed, error.what()}; });
+        }
+    }
+
+    CapturePtr load(const std::filesystem::path& path, const std::stop_token& stop) {
+        file_ = std::make_shared<CaptureFile>(openOrImport(path, stop));
+        Store store(file_);
+        Naming naming(*file_, stop);
+        if (hasListener()) showFirstPicture(store, naming, stop);
+        const double done = foreign_ ? kImported : 0;
+        FileIndexer indexer(file_->file(), store);
+        while (const auto chunk = indexer.next(file_->size())) {
+            naming.note(*chunk);
+            showProgress(done +
+                         (kIndexed - done) * static_cast<double>(chunk->offset) / file_->size());
+        }
+        naming.nameFrames(store);
+        if (!foreign_) file_->appendToDisk();
+        return store.snapshot();
+    }
+
+    void showFirstPicture(Store& store, Naming& naming, const std::stop_token& stop) {
+        const Shortcut shortcut(*file_, stop);
+        if (shortcut.skippedBytes() < std::max(kLeastSkippedBytes, file_->size() / 3 * 2)) return;
+        const auto show = [&] {
+            if (CapturePtr picture = store.preview())
+                publish([](SessionStatus&) {}, std::move(picture));
+        };
+        shortcut.follow(store, [&](const ScannedChunk& chunk) { naming.note(chunk); });
+        show();
+        if (naming.nameFrames(store)) show();
+        store.startOver();
+    }
+
+    File openOrImport(const std::filesystem::path& path, const std::stop_token& stop) {
+        File file = File::openToRead(path);
+        if (!needsImport(file)) return file;
+        File capture = File::makeScratch();
+        importFile(foreign_.emplace(std::move(file)), capture,
+                   {stop, [this](double share) { showProgress(kImported * share); }});
+        return capture;
+    }
+
+    void showProgress(double progress) {
+        if (progress < shownProgress_ + kProgressStep) return;
+        shownProgress_ = progress;
+        publish([&](SessionStatus& now) { now.progress = progress; });
+    }
+
+    // These two are the loader's alone until Loaded.
+    std::shared_ptr<CaptureFile> file_;
+    std::optional<File> foreign_;  // another format's file, which `file_` was imported from
+    double shownProgress_ = 0;
+    std::jthread loader_;
+};
+
+}  // namespace
+
+std::unique_ptr<Session> Session::open(const std::filesystem::path& file, Listener listener) {
+    return std::make_unique<FileSession>(file, std::move(listener));
+}
+
+}  // namespace tidemark::server

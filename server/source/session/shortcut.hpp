@@ -1,0 +1,31 @@
+// The short way through a file. Its last checkpoint and what follows give exact totals, peaks,
+// leaks and the outline of its curves, in a time that does not depend on the length of the run.
+#pragma once
+
+#include <functional>
+
+#include "server/model/types.hpp"
+#include "server/source/session/capture_file.hpp"
+#include "server/source/session/chunk_scanner.hpp"
+
+namespace tidemark::server {
+
+class Shortcut {
+public:
+    // Reads only the headers of chunks, up to the first damaged one.
+    explicit Shortcut(const CaptureFile& file, const std::stop_token& stop = {});
+
+    std::uint64_t skippedBytes() const { return checkpoint_ - protocol::kPreambleBytes; }
+    // Gives `store` the chunks on the way, and shows each to `visit`.
+    void follow(Store& store, const std::function<void(const ScannedChunk&)>& visit) const;
+
+private:
+    const CaptureFile& file_;
+    std::vector<std::pair<std::uint64_t, protocol::ChunkHeader>> unnumbered_;  // by offset
+    std::uint64_t checkpoint_ = protocol::kPreambleBytes;
+};
+
+// The state at the end, with a gap in place of the detail before the last checkpoint.
+CapturePtr readFromLastCheckpoint(const std::filesystem::path& path);
+
+}  // namespace tidemark::server
