@@ -1,5 +1,5 @@
 # The layers of the reading side, lowest first. Each sees only those above it in this file.
-# docs/architecture.md gives the job of each.
+# docs/internals/architecture.md gives the job of each.
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json REQUIRED)

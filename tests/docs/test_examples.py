@@ -101,7 +101,7 @@ class Examples(Installed):
         )
         fields = set(re.findall(r'"(\w+)":', re.sub(r'"evidence": {[^}]*}', "", printed)))
         self.assertIn("moved_bytes", fields)
-        told = re.findall(r"`(\w+)`", (SOURCE / "docs/json.md").read_text())
+        told = re.findall(r"`(\w+)`", (SOURCE / "docs/reference/json.md").read_text())
         self.assertEqual(fields - set(told), set())
 
     def test_commands(self):
@@ -109,7 +109,7 @@ class Examples(Installed):
         ready.mkdir()
         self.shell(f'source "{HERE}/setup.sh"', ready, HERE=HERE, TOOLS=self.tools)
         for page in PAGES:
-            folder = shutil.copytree(ready, self.folder / "pages" / page.stem)
+            folder = shutil.copytree(ready, self.folder / "pages" / page.parent.name / page.stem)
             for block in blocks_of(page):
                 with self.subTest(f"{page.name}:{block.line}"):
                     self.follow(block, folder)

@@ -9,6 +9,7 @@ from help_names import commands_in, options_in
 from installed import BUILD, SOURCE
 from manual import PAGES, blocks_of, prose_of
 
+LINK = r"\]\((?!https?:)([^)]+)\)"
 OPTION = r"(?<![\w-])--[a-z][a-z-]*"
 
 
@@ -26,18 +27,17 @@ class Text(unittest.TestCase):
     def test_links_lead_somewhere(self):
         broken = []
         for page in {*PAGES, *SOURCE.glob("*.md")}:
-            for link in re.findall(r"\]\((?!https?:)([^)]+)\)", prose_of(page)):
+            for link in re.findall(LINK, prose_of(page)):
                 path, _, anchor = link.partition("#")
                 target = page.parent / path if path else page
                 if not target.exists() or (anchor and anchor not in anchors_of(target)):
                     broken.append(f"{page.name}: {link}")
         self.assertEqual(broken, [])
 
-    def test_the_readme_lists_every_page(self):
-        readme = prose_of(PAGES[0])
-        self.assertEqual(
-            [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme], []
-        )
+    def test_the_contents_list_every_page(self):
+        contents = SOURCE / "docs/README.md"
+        listed = {contents.parent / link for link in re.findall(LINK, prose_of(contents))}
+        self.assertEqual(set(PAGES[1:]) - listed, {contents})
 
     def test_commands_and_their_options_exist(self):
         unknown = []

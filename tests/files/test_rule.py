@@ -1,4 +1,4 @@
-"""The rule in docs/files.md, tried on every writer."""
+"""The rule in docs/reference/files.md, tried on every writer."""
 
 import errno
 import gzip

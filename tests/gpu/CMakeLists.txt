@@ -1,6 +1,6 @@
 if(NOT TARGET tidemark_cuda_headers)
     add_custom_target(tidemark-gpu-bundle
-        COMMAND echo "The GPU checks need the CUDA toolkit, 12.4 or later: see docs/gpu-checks.md."
+        COMMAND echo "The GPU checks need the CUDA toolkit, 12.4 or later: see docs/internals/gpu-checks.md."
         COMMAND false)
     return()
 endif()

@@ -35,10 +35,13 @@ class Moved(Installed):
 
     def test_the_manual_has_all_that_it_shows_and_links_to(self):
         manual = self.prefix / "share/doc/tidemark/manual"
-        text = "".join(page.read_text() for page in manual.glob("*.md"))
-        links = re.findall(r"\]\((\.\./[^)#]+)\)", text)
+        links = [
+            page.parent / link
+            for page in manual.rglob("*.md")
+            for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+        ]
         self.assertGreater(len(links), 5)
-        self.assertEqual([link for link in links if not (manual / link).exists()], [])
+        self.assertEqual([link for link in links if not link.exists()], [])
 
     def test_a_desktop_opens_captures_with_the_viewer(self):
         entry = "share/applications/tidemark-viewer.desktop"

@@ -9,5 +9,5 @@ target_include_directories(export_test PRIVATE ../store)
 foreach(group Formats Failures)
     add_test(NAME Exports.${group}
         COMMAND python3 -X utf8 ${CMAKE_CURRENT_SOURCE_DIR}/read_exports.py $<TARGET_FILE:tidemark_cli>
-                $<TARGET_FILE:tidemark-exported> ${PROJECT_SOURCE_DIR}/docs/export.md ${group})
+                $<TARGET_FILE:tidemark-exported> ${PROJECT_SOURCE_DIR}/docs/reference/export.md ${group})
 endforeach()
