@@ -1,49 +1,46 @@
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
 
+# The programs that are recorded.
 add_executable(tidemark-bench-churn churn_app.cpp)
 target_link_libraries(tidemark-bench-churn PRIVATE
     Tidemark::client tidemark_client_headers Threads::Threads)
-
 add_executable(tidemark-bench-shape shapes_app.cpp)
 target_link_libraries(tidemark-bench-shape PRIVATE Tidemark::client Threads::Threads)
-
-add_executable(tidemark-bench-recording recording_bench.cpp)
-target_link_libraries(tidemark-bench-recording PRIVATE
-    tidemark_client_headers tidemark_test_support fmt::fmt)
-target_compile_definitions(tidemark-bench-recording PRIVATE
-    TIDEMARK_CHURN="$<TARGET_FILE:tidemark-bench-churn>"
-    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
-
-add_executable(tidemark-bench-shapes shapes_bench.cpp)
-target_link_libraries(tidemark-bench-shapes PRIVATE tidemark_test_support fmt::fmt)
-target_compile_definitions(tidemark-bench-shapes PRIVATE
-    TIDEMARK_SHAPE="$<TARGET_FILE:tidemark-bench-shape>"
-    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
-
-add_executable(tidemark-bench-run run_bench.cpp)
-target_link_libraries(tidemark-bench-run PRIVATE tidemark_test_support fmt::fmt)
-target_compile_definitions(tidemark-bench-run PRIVATE
-    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
-
 add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
-
-add_executable(tidemark-bench-opening opening_bench.cpp)
-target_link_libraries(tidemark-bench-opening PRIVATE tidemark_source tidemark_test_support)
-add_dependencies(tidemark-bench-opening tidemark-bench-service)
-target_compile_definitions(tidemark-bench-opening PRIVATE
-    TIDEMARK_SERVICE="$<TARGET_FILE:tidemark-bench-service>")
-
-add_executable(tidemark-bench-pause pause_bench.cpp)
-target_link_libraries(tidemark-bench-pause PRIVATE Tidemark::client fmt::fmt Threads::Threads)
-
 add_executable(tidemark-bench-heap heap_app.cpp)
-add_executable(tidemark-bench-scan scan_bench.cpp)
-target_link_libraries(tidemark-bench-scan PRIVATE
-    tidemark_test_support fmt::fmt nlohmann_json::nlohmann_json)
-add_dependencies(tidemark-bench-scan tidemark-bench-heap)
-target_compile_definitions(tidemark-bench-scan PRIVATE
-    TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
-    TIDEMARK_HEAP_APP="$<TARGET_FILE:tidemark-bench-heap>"
-    TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+add_library(tidemark_bench_support STATIC measure.cpp)
+target_link_libraries(tidemark_bench_support PUBLIC tidemark_test_support fmt::fmt)
+
+# Builds NAME_bench.cpp as tidemark-bench-NAME, which `./dev bench NAME` runs. RUNS takes pairs of a
+# macro and the program whose path it holds.
+function(tidemark_add_benchmark name)
+    cmake_parse_arguments(PARSE_ARGV 1 given "" "" "LINKS;RUNS")
+    set(target tidemark-bench-${name})
+    add_executable(${target} ${name}_bench.cpp)
+    target_link_libraries(${target} PRIVATE tidemark_bench_support ${given_LINKS})
+    while(given_RUNS)
+        list(POP_FRONT given_RUNS macro program)
+        target_compile_definitions(${target} PRIVATE ${macro}="$<TARGET_FILE:${program}>")
+        add_dependencies(${target} ${program})
+    endwhile()
+endfunction()
+
+tidemark_add_benchmark(recording LINKS tidemark_client_headers
+    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_CHURN tidemark-bench-churn)
+tidemark_add_benchmark(pause LINKS Tidemark::client Threads::Threads)
+tidemark_add_benchmark(collector
+    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_SHAPE tidemark-bench-shape)
+tidemark_add_benchmark(run RUNS TIDEMARK_COMMAND tidemark_cli)
+tidemark_add_benchmark(torch LINKS Threads::Threads RUNS TIDEMARK_COMMAND tidemark_cli)
+tidemark_add_benchmark(scan RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_HEAP_APP tidemark-bench-heap)
+target_compile_definitions(tidemark-bench-scan PRIVATE TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+tidemark_add_benchmark(shapes
+    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_SHAPE tidemark-bench-shape)
+tidemark_add_benchmark(live LINKS tidemark_query RUNS TIDEMARK_SERVICE tidemark-bench-service)
+if(TIDEMARK_BUILD_VIEWER)
+    tidemark_add_benchmark(opening LINKS tidemark_query
+        RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_VIEWER tidemark_viewer
+             TIDEMARK_SERVICE tidemark-bench-service)
+endif()

@@ -1,47 +1,30 @@
-// What it takes to read a long capture, from a file and live.
-//   tidemark-bench-opening                  makes captures of two sizes, and measures both
-//   tidemark-bench-opening FILE             measures one capture
-//   tidemark-bench-opening --live SECONDS   follows an app that makes 5 million events a second
+// What it takes to index a long capture, and to open it again once its index is stored.
+//   tidemark-bench-opening [MILLIONS_OF_EVENTS...]     records and measures a capture of each size
+// It runs these two steps as processes of their own, so that each has its own peak RSS:
+//   tidemark-bench-opening --index FILE
+//   tidemark-bench-opening --queries FILE
 #include <fmt/core.h>
-#include <sched.h>
 
 #include <algorithm>
-#include <chrono>
 #include <thread>
 
+#include "bench/measure.hpp"
 #include "server/query/blocks.hpp"
 #include "server/query/curves.hpp"
 #include "server/query/overview.hpp"
 #include "server/source/session/session.hpp"
-#include "support/child_process.hpp"
 
+namespace tidemark::bench {
 namespace {
 
-using namespace tidemark;
-using namespace tidemark::server;
+using namespace server;
 using namespace std::chrono_literals;
-using Clock = std::chrono::steady_clock;
 
 constexpr int kColumns = 1920;
 constexpr int kLanes = 40;
-constexpr int kLiveMillionsPerSecond = 5;
-constexpr int kLiveSeconds = 20;
-
-double millisecondsSince(Clock::time_point start) {
-    return std::chrono::duration<double, std::milli>(Clock::now() - start).count();
-}
-
-double mebibytesOf(const std::string& field) {
-    const std::string status = testing::readFile("/proc/self/status");
-    return std::stod(status.substr(status.find(field) + field.size() + 1)) / 1024;
-}
-
-double cpuSeconds() { return static_cast<double>(std::clock()) / CLOCKS_PER_SEC; }
-
-double percentile(std::vector<double> values, std::size_t percent) {
-    std::ranges::sort(values);
-    return values.at(values.size() * percent / 100);
-}
+constexpr double kTargetMillionsPerSecond = 20;
+constexpr double kTargetSeconds = 1;
+constexpr double kTargetMebibytes = 1024;
 
 void queryPicture(const Capture& capture, const TimeRange& range) {
     memoryCurve(capture, {}, {range, kColumns});
@@ -56,123 +39,116 @@ double aliveHereMs(const Capture& capture) {
         const Time time = overviewOf(capture).end / kInstants * instant;
         const Clock::time_point start = Clock::now();
         findHolders(capture, {BlockSet::Kind::LiveAtTime, {time, time}}, Grouping::StackAndLabel);
-        slowest = std::max(slowest, millisecondsSince(start));
+        slowest = std::max(slowest, 1e3 * secondsSince(start));
     }
     return slowest;
 }
 
 // Zooms from the whole run to a microsecond, and pans at each depth.
 double viewQueriesMs(const Capture& capture) {
-    std::vector<double> times;
+    Figures times;
     const Time end = overviewOf(capture).end;
     for (Time length = end; length > 1000; length /= 2) {
         for (Time step = 0; step < 6; ++step) {
             const Time begin = (end - length) / 2 + step * length / 20;
             const Clock::time_point start = Clock::now();
             queryPicture(capture, {begin, begin + length});
-            times.push_back(millisecondsSince(start));
+            times.push_back(1e3 * secondsSince(start));
         }
     }
-    return percentile(times, 99);
+    return percentileOf(times, 99);
 }
 
-void measureFile(const std::string& file) {
+CapturePtr captureOf(const Session& session) {
+    if (!session.capture()) throw std::runtime_error(session.status().message);
+    return session.capture();
+}
+
+void indexFile(const std::string& file) {
     const Clock::time_point start = Clock::now();
     const std::unique_ptr<Session> session = Session::open(file, [] {});
     while (!session->capture() && session->status().busy()) std::this_thread::sleep_for(1ms);
-    if (!session->capture()) throw std::runtime_error(session->status().message);
-    const CapturePtr first = session->capture();
+    const CapturePtr first = captureOf(*session);
     queryPicture(*first, {0, overviewOf(*first).end});
     findHolders(*first, {}, Grouping::StackAndLabel);
-    const double firstMs = millisecondsSince(start);
+    const double firstMs = 1e3 * secondsSince(start);
     session->wait();
-    const double wholeMs = millisecondsSince(start);
-
-    const CapturePtr whole = session->capture();
+    const CapturePtr whole = captureOf(*session);
     if (!overviewOf(*whole).complete() || overviewOf(*whole).total != overviewOf(*first).total)
         throw std::runtime_error("the capture is not whole, or its first picture was wrong");
-    const double aliveMs = aliveHereMs(*whole);
-    const double viewMs = viewQueriesMs(*whole);
-    fmt::print("{:>8.1f} M{:>12.0f} ms{:>10.0f} ms{:>8.0f} MiB{:>10.1f} ms{:>12.1f} ms\n",
-               static_cast<double>(overviewOf(*whole).events) / 1e6, firstMs, wholeMs,
-               mebibytesOf("VmHWM"), aliveMs, viewMs);
+    fmt::print("events={} first_ms={}\n", overviewOf(*whole).events, firstMs);
 }
 
-double behindMs(const Capture& capture) {
-    const Overview& overview = overviewOf(capture);
-    const auto newest = std::chrono::nanoseconds(overview.process.startUnixNs + overview.end);
-    const auto now = std::chrono::system_clock::now().time_since_epoch();
-    return std::chrono::duration<double, std::milli>(now - newest).count();
+void queryFile(const std::string& file) {
+    const std::unique_ptr<Session> session = Session::open(file);
+    session->wait();
+    const CapturePtr capture = captureOf(*session);
+    const double aliveMs = aliveHereMs(*capture);
+    fmt::print("alive_ms={} view_ms={}\n", aliveMs, viewQueriesMs(*capture));
 }
 
-void runOn(const cpu_set_t& cpus) { sched_setaffinity(0, sizeof cpus, &cpus); }
+void printCost(const char* name, const Cost& cost, const std::string& remark) {
+    fmt::print("  {:<36}{:>8.2f} s{:>6.0f} MiB  {}\n", name, cost.seconds, cost.mebibytes, remark);
+}
 
-// The reader gets one core, and the app the others.
-void measureLive(int seconds) {
-    cpu_set_t own{};
-    cpu_set_t others{};
-    CPU_SET(sched_getcpu(), &own);
-    sched_getaffinity(0, sizeof others, &others);
-    CPU_XOR(&others, &others, &own);
-    runOn(others);
+void printSecondOpening(const char* name, const Cost& cost) {
+    printCost(name, cost,
+              atMost(cost.seconds, kTargetSeconds, " s") + " " +
+                  atMost(cost.mebibytes, kTargetMebibytes, " MiB"));
+}
+
+double megabytesIn(const std::string& folder) {
+    std::uintmax_t bytes = 0;
+    for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
+        if (entry.is_regular_file()) bytes += entry.file_size();
+    return static_cast<double>(bytes) / 1e6;
+}
+
+void measureSize(const std::string& millions) {
     const testing::ScratchFolder folder;
-    const testing::ChildProcess app(
-        {TIDEMARK_SERVICE, std::to_string(kLiveMillionsPerSecond * (seconds + 1)),
-         std::to_string(kLiveMillionsPerSecond * 1e6)},
-        {{"TIDEMARK_RUNTIME_DIR", folder / "apps"},
-         {"TIDEMARK_LISTEN", "127.0.0.1:0"},
-         {"TIDEMARK_TOKEN", "bench"},
-         {"TIDEMARK_STACKS", "1"},
-         {"TIDEMARK_WAIT", "1"}});
-    runOn(own);
-    const std::unique_ptr<Session> session =
-        Session::connect(protocol::parseEndpoint(testing::awaitAddress(app)).value(), "bench");
-    const Clock::time_point start = Clock::now();
-    const auto length = std::chrono::milliseconds(std::chrono::seconds(seconds));
-    std::vector<double> behind;
-    std::string resident;
-    for (int quarter = 1; quarter <= 4; ++quarter) {
-        while (Clock::now() < start + length * quarter / 4) {
-            std::this_thread::sleep_for(10ms);
-            if (const CapturePtr capture = session->capture()) behind.push_back(behindMs(*capture));
-        }
-        resident += fmt::format(" {:.0f}", mebibytesOf("VmRSS"));
-    }
-    if (!session->capture()) throw std::runtime_error(session->status().message);
-    const Overview overview = overviewOf(*session->capture());
+    const testing::Variables variables = confinedTo(folder);
+    const std::string file = folder / "service.tide";
+    const std::string self = std::filesystem::read_symlink("/proc/self/exe");
+    costOf({TIDEMARK_SERVICE, millions}, confinedTo(folder, {{"TIDEMARK_OUTPUT", file}}));
+    fmt::print("{} million events, in {:.0f} MB: wall time and peak RSS of each process\n",
+               millions, static_cast<double>(std::filesystem::file_size(file)) / 1e6);
+
+    const Cost indexing = costOf({self, "--index", file}, variables);
+    const double rate = testing::figureIn(indexing.output, "events") / 1e6 / indexing.seconds;
+    printCost(
+        "indexing", indexing,
+        fmt::format("{:.1f} M events/s {}", rate, atLeast(rate, kTargetMillionsPerSecond, " M/s")));
+
+    const Cost first = costOf({TIDEMARK_COMMAND, "report", file}, variables);
+    printCost("report, which stores its findings", first, "");
+    const Cost second = costOf({TIDEMARK_COMMAND, "report", file}, variables);
+    if (second.output != first.output) throw std::runtime_error("the second report differs");
+    printSecondOpening("report, second opening", second);
+    // The viewer saves its window once all detail is loaded and drawn. The time includes the PNG.
+    printSecondOpening("viewer, full detail, second opening",
+                       costOf({TIDEMARK_VIEWER, file, "--size", "1920x1080", "--screenshot",
+                               folder / "window.png"},
+                              variables));
+
+    const std::string queries = costOf({self, "--queries", file}, variables).output;
     fmt::print(
-        "Live for {} s: {:.1f} M events/s on {:.2f} cores, {} gaps, "
-        "{:.0f} ms behind (99%: {:.0f} ms)\n"
-        "MiB resident after each quarter:{}\n",
-        seconds, static_cast<double>(overview.events) / 1e6 / seconds, cpuSeconds() / seconds,
-        overview.gaps.size(), percentile(behind, 50), percentile(behind, 99), resident);
+        "  The first picture's data takes {:.0f} ms with no index. The stored index takes {:.0f} "
+        "MB.\n"
+        "  What is live at an instant takes {:.1f} ms at most, and 99% of views {:.1f} ms.\n",
+        testing::figureIn(indexing.output, "first_ms"), megabytesIn(folder / "cache"),
+        testing::figureIn(queries, "alive_ms"), testing::figureIn(queries, "view_ms"));
 }
 
-// Each in a process of its own, for the sake of its resident memory.
-void measureAll(const std::string& self) {
-    fmt::print("    Events  First picture   All detail    Resident   Alive here   View queries\n");
-    for (const char* millions : {"10", "100"}) {
-        const testing::ScratchFolder folder;
-        testing::run({TIDEMARK_SERVICE, millions},
-                     {{"TIDEMARK_LISTEN", "off"}, {"TIDEMARK_OUTPUT", folder / "service.tide"}});
-        const testing::Outcome outcome = testing::run({self, folder / "service.tide"});
-        if (outcome.status != 0) throw std::runtime_error(outcome.err);
-        fmt::print("{}", outcome.out);
-        std::fflush(stdout);
-    }
-    measureLive(kLiveSeconds);
+void measureOpening(const Words& arguments) {
+    if (arguments.size() == 2 && arguments[0] == "--index") return indexFile(arguments[1]);
+    if (arguments.size() == 2 && arguments[0] == "--queries") return queryFile(arguments[1]);
+    for (const std::string& millions : arguments.empty() ? Words{"10", "100", "1000"} : arguments)
+        measureSize(millions);
 }
 
 }  // namespace
+}  // namespace tidemark::bench
 
-int main(int argc, char** argv) try {
-    if (argc == 1)
-        measureAll(argv[0]);
-    else if (argc == 2)
-        measureFile(argv[1]);
-    else
-        measureLive(std::stoi(argv[2]));
-} catch (const std::exception& error) {
-    fmt::print(stderr, "{}\n", error.what());
-    return 1;
+int main(int argc, char** argv) {
+    return tidemark::bench::runBenchmark(argc, argv, tidemark::bench::measureOpening);
 }

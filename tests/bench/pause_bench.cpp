@@ -6,8 +6,10 @@
 #include <algorithm>
 #include <span>
 
+#include "bench/measure.hpp"
 #include "churn.hpp"
 
+namespace tidemark::bench {
 namespace {
 
 using Events = std::span<const churn::Event>;
@@ -32,19 +34,17 @@ template <bool Recorded>
 struct Row {
     const char* name;
     const char* target;
-    std::vector<double> loopNs{};
-    std::vector<double> addedNs{};
+    Figures loopNs{};
+    Figures addedNs{};
 
     void measure(Events events) {
         nsPerEvent<false>(events);  // so that both find them in the cache
         loopNs.push_back(nsPerEvent<false>(events));
         addedNs.push_back(nsPerEvent<true>(events) - loopNs.back());
     }
-    void print() {
-        std::ranges::sort(loopNs);
-        std::ranges::sort(addedNs);
-        fmt::print("{:<36}{:>8.1f} ns{:>8.1f} ns{:>11}\n", name, loopNs[loopNs.size() / 2],
-                   addedNs[addedNs.size() / 2], target);
+    void print() const {
+        fmt::print("{:<36}{:>8.1f} ns{:>8.1f} ns{:>11}\n", name, medianOf(loopNs),
+                   medianOf(addedNs), target);
     }
 };
 
@@ -56,10 +56,8 @@ void expectNothingLive() {
         throw std::runtime_error("the frees in the pause were not all recorded");
 }
 
-}  // namespace
-
-int main(int argc, char** argv) try {
-    const int rounds = argc > 1 ? std::max(std::atoi(argv[1]), 1) : 21;
+void measurePause(const Words& arguments) {
+    const int rounds = arguments.empty() ? 21 : std::max(std::stoi(arguments[0]), 1);
     const std::vector<churn::Event> lap = churn::planLap(0, kLapEvents);
     const Events allocations = Events(lap).first(kLiveBlocks);
     std::vector<churn::Event> frees(allocations.begin(), allocations.end());
@@ -85,7 +83,11 @@ int main(int argc, char** argv) try {
     fmt::print("Paused, the thread's CPU per event; medians of {} rounds\n", rounds);
     fmt::print("{:<36}{:>11}{:>11}{:>11}\n", "", "loop alone", "added", "target");
     for (Row* row : {&call, &allocation, &newFree, &oldFree, &mixed}) row->print();
-} catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
+}
+
+}  // namespace
+}  // namespace tidemark::bench
+
+int main(int argc, char** argv) {
+    return tidemark::bench::runBenchmark(argc, argv, tidemark::bench::measurePause);
 }

@@ -4,16 +4,13 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
 #include <sstream>
 
-#include "support/child_process.hpp"
+#include "bench/measure.hpp"
 
+namespace tidemark::bench {
 namespace {
-
-using namespace tidemark::testing;
-using Words = std::vector<std::string>;
 
 constexpr const char* kIndexChurn = R"sql(
 CREATE TABLE t(id INTEGER PRIMARY KEY, name TEXT, body TEXT);
@@ -32,18 +29,12 @@ for _ in range(12):
 print(len(document))
 )py";
 
-using Figures = std::vector<double>;
 using BytesByStack = std::map<std::string, double>;
 
 // A top site holds at least this share of the exact run's peak.
 constexpr double kTopShare = 0.1;
 // Sampled runs are short, and their cost is small beside the machine's noise.
 constexpr int kSampledRunsPerRound = 3;
-
-double medianOf(Figures figures) {
-    std::ranges::sort(figures);
-    return figures[figures.size() / 2];
-}
 
 class Workload {
 public:
@@ -83,24 +74,14 @@ public:
 private:
     double secondsUnder(Words profiler) const {
         profiler.insert(profiler.end(), command_.begin(), command_.end());
-        const auto start = std::chrono::steady_clock::now();
-        outputOf(profiler);
-        return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-    }
-
-    std::string outputOf(const Words& command) const {
-        // With a display, heaptrack would open its own viewer.
-        const Outcome outcome = run(command, {{"PYTHONMALLOC", "malloc"},
-                                              {"PYTHONHASHSEED", "0"},
-                                              {"DISPLAY", ""},
-                                              {"TIDEMARK_RUNTIME_DIR", folder_ / "apps"}});
-        if (outcome.status != 0) throw std::runtime_error(command[0] + " failed: " + outcome.err);
-        return outcome.out;
+        return costOf(profiler, variables_).seconds;
     }
 
     BytesByStack peakHolders() const {
         std::istringstream lines(
-            outputOf({TIDEMARK_COMMAND, "export", capture_, "--format", "folded", "-o", "-"}));
+            costOf({TIDEMARK_COMMAND, "export", capture_, "--format", "folded", "-o", "-"},
+                   variables_)
+                .output);
         BytesByStack holders;
         for (std::string line; std::getline(lines, line);)
             holders[line.substr(0, line.rfind(' '))] += std::stod(line.substr(line.rfind(' ')));
@@ -118,16 +99,16 @@ private:
 
     const char* name_;
     Words command_;
-    ScratchFolder folder_;
+    testing::ScratchFolder folder_;
+    testing::Variables variables_ =
+        confinedTo(folder_, {{"PYTHONMALLOC", "malloc"}, {"PYTHONHASHSEED", "0"}});
     std::string capture_ = folder_ / "run.tide";
     Figures alone_, full_, heaptrack_, sampled_;  // in seconds
     std::map<double, Figures, std::greater<>> errorsBySiteBytes_;
 };
 
-}  // namespace
-
-int main(int argc, char** argv) try {
-    const int rounds = argc > 1 ? std::max(std::atoi(argv[1]), 1) : 5;
+void measurePrograms(const Words& arguments) {
+    const int rounds = arguments.empty() ? 5 : std::max(std::stoi(arguments[0]), 1);
     std::array<Workload, 2> workloads{{
         {"sqlite3, index churn", {"sqlite3", ":memory:", kIndexChurn}},
         {"python3, JSON churn", {"/usr/bin/python3", "-c", kJsonChurn}},
@@ -144,7 +125,11 @@ int main(int argc, char** argv) try {
     fmt::print("{:<22}{:>10}{:>14}{:>12}{:>14}   targets 5%, and 10% off\n", "", "alone",
                "tidemark run", "added", "best to best");
     for (const Workload& workload : workloads) workload.printSampled();
-} catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
+}
+
+}  // namespace
+}  // namespace tidemark::bench
+
+int main(int argc, char** argv) {
+    return tidemark::bench::runBenchmark(argc, argv, tidemark::bench::measurePrograms);
 }

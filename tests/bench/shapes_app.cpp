@@ -1,5 +1,5 @@
 // Records one of the shapes that profilers choke on.
-//   tidemark-bench-shape blocks|threads|brief-threads|stacks|labels|idle|steady COUNT
+//   tidemark-bench-shape SHAPE COUNT     main() lists the shapes
 #include <tidemark/tidemark.h>
 
 #include <barrier>
@@ -75,6 +75,45 @@ void stacks(std::uint64_t count) {
     for (std::uint64_t block = 0; block < count; ++block) descend<0>(block, 20, block);
 }
 
+// Every stack has the same functions, and differs only in its lines. Each digit of `path` in base 8
+// chooses a line, so six levels give 262,144 sites. The asm keeps the calls from being merged.
+[[gnu::noinline]] void callFromLines(std::uint64_t path, int depth, std::uint64_t block) {
+    if (depth == 0) {
+        TIDEMARK_ALLOC(addressOf(block), 16 + block % 64);
+        asm volatile("");
+        return;
+    }
+    // clang-format off
+    switch (path % 8) {
+        case 0: callFromLines(path / 8, depth - 1, block); asm volatile("# 0"); break;
+        case 1: callFromLines(path / 8, depth - 1, block); asm volatile("# 1"); break;
+        case 2: callFromLines(path / 8, depth - 1, block); asm volatile("# 2"); break;
+        case 3: callFromLines(path / 8, depth - 1, block); asm volatile("# 3"); break;
+        case 4: callFromLines(path / 8, depth - 1, block); asm volatile("# 4"); break;
+        case 5: callFromLines(path / 8, depth - 1, block); asm volatile("# 5"); break;
+        case 6: callFromLines(path / 8, depth - 1, block); asm volatile("# 6"); break;
+        default: callFromLines(path / 8, depth - 1, block); asm volatile("# 7"); break;
+    }
+    // clang-format on
+}
+
+void chain(std::uint64_t count) {
+    for (std::uint64_t block = 0; block < count; ++block) callFromLines(block, 6, block);
+}
+
+// Leaves a block at each level, so there are as many stacks as levels.
+[[gnu::noinline]] void recursion(std::uint64_t levels) {
+    TIDEMARK_ALLOC(addressOf(levels), 32);
+    if (levels > 1) recursion(levels - 1);
+    asm volatile("");
+}
+
+// Each pool has ten blocks, in an address range of its own.
+void pools(std::uint64_t count) {
+    for (std::uint64_t block = 0; block < 10 * count; ++block)
+        TIDEMARK_ALLOC_IN(("pool " + std::to_string(block / 10)).c_str(), addressOf(block), 32);
+}
+
 void labels(std::uint64_t count) {
     for (std::uint64_t block = 0; block < count; ++block)
         TIDEMARK_ALLOC_LABELED("assets", addressOf(block), 32,
@@ -106,7 +145,8 @@ int main(int argc, char** argv) {
     const std::map<std::string, std::function<void(std::uint64_t)>> shapes{
         {"blocks", blocks}, {"threads", threads}, {"brief-threads", briefThreads},
         {"stacks", stacks}, {"labels", labels},   {"idle", idle},
-        {"steady", steady}};
+        {"steady", steady}, {"chain", chain},     {"recursion", recursion},
+        {"pools", pools}};
     if (argc != 3 || !shapes.contains(argv[1])) return 2;
     std::puts("started");
     std::fflush(stdout);

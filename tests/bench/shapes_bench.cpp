@@ -1,133 +1,119 @@
-// How recording and reading grow with the hard shapes, and how much memory an unwatched app's
-// collector takes.
+// How recording, `report` and `diff` grow with the shapes that are hard for a profiler. Each is
+// measured at its full size and at a tenth of it.
+//   tidemark-bench-shapes [SHAPE[=COUNT]...]     SHAPE is an argument of shapes_app.cpp
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
-#include <chrono>
-#include <csignal>
-#include <optional>
 
-#include "support/child_process.hpp"
+#include "bench/measure.hpp"
 
+namespace tidemark::bench {
 namespace {
 
-using namespace tidemark::testing;
+constexpr double kTargetGrowth = 12;
+// For a million stacks.
+constexpr double kTargetSeconds = 2;
+constexpr double kTargetMebibytes = 200;
 
 struct Shape {
-    const char* name;
-    const char* argument;
+    std::string argument;
     std::uint64_t count;
-    int frames = 0;
+    const char* counted;
+    bool hasStacks = false;
 };
 
-struct Cost {
-    double seconds;
-    double mebibytes;
+const std::array kShapes{Shape{"stacks", 1'000'000, "distinct stacks", true},
+                         Shape{"chain", 200'000, "sites on one chain of functions", true},
+                         Shape{"recursion", 4096, "levels of recursion", true},
+                         Shape{"pools", 4000, "pools"},
+                         Shape{"labels", 1'000'000, "labels"},
+                         Shape{"blocks", 10'000'000, "live blocks"},
+                         Shape{"threads", 1000, "threads"},
+                         Shape{"brief-threads", 100'000, "short-lived threads"}};
+
+struct Stage {
+    std::string name;
+    Cost cost;
+    bool isReading = true;
 };
 
-double mebibytesOf(const rusage& usage) { return static_cast<double>(usage.ru_maxrss) / 1024; }
-
-double cpuSecondsOf(const rusage& usage) {
-    const auto& [user, system] = std::pair(usage.ru_utime, usage.ru_stime);
-    return static_cast<double>(user.tv_sec + system.tv_sec) +
-           static_cast<double>(user.tv_usec + system.tv_usec) / 1e6;
+// The time is the app's, and the memory its collector's.
+Cost recordShape(const Shape& shape, const std::string& capture,
+                 const testing::ScratchFolder& folder) {
+    testing::Variables variables = confinedTo(folder, {{"TIDEMARK_OUTPUT", capture}});
+    if (!shape.hasStacks) variables.emplace("TIDEMARK_STACKS", "0");
+    Cost cost = costOf({TIDEMARK_SHAPE, shape.argument, std::to_string(shape.count)}, variables);
+    cost.mebibytes = peakMebibytesOf(testing::CollectorWatch::awaitUsage());
+    return cost;
 }
 
-Variables listening(const ScratchFolder& folder, int frames = 0) {
-    return {{"TIDEMARK_RUNTIME_DIR", folder / "apps"},
-            {"TIDEMARK_LISTEN", "127.0.0.1:0"},
-            {"TIDEMARK_STACKS", std::to_string(frames)}};
-}
-
-Cost costOf(const std::vector<std::string>& command, const Variables& variables) {
-    const auto start = std::chrono::steady_clock::now();
-    const Outcome outcome = run(command, variables);
-    const std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
-    if (outcome.status != 0) throw std::runtime_error(command[0] + " failed: " + outcome.err);
-    return {taken.count(), mebibytesOf(outcome.usage)};
-}
-
-std::array<Cost, 2> recordAndReport(const Shape& shape, std::uint64_t count) {
-    const ScratchFolder folder;
-    Variables variables = listening(folder, shape.frames);
-    variables["TIDEMARK_OUTPUT"] = folder / "shape.tide";
-    // The JSON stays out of this process, whose peak would count as that of its later children.
-    const std::string report =
-        R"("$0" report "$1" --json >"$2" && grep -q '"complete": true' "$2")";
-    const Cost app = costOf({TIDEMARK_SHAPE, shape.argument, std::to_string(count)}, variables);
-    return {
-        Cost{app.seconds, mebibytesOf(CollectorWatch::awaitUsage())},
-        costOf({"sh", "-c", report, TIDEMARK_COMMAND, folder / "shape.tide", folder / "json"}, {})};
+std::vector<Stage> measureStages(const Shape& shape) {
+    const testing::ScratchFolder folder;
+    const std::string before = folder / "before.tide";
+    const std::string after = folder / "after.tide";
+    std::vector<Stage> stages{
+        {"the app, and its collector", recordShape(shape, before, folder), false}};
+    // A second run has other addresses, and an index of its own.
+    recordShape(shape, after, folder);
+    for (const Words& command : {Words{TIDEMARK_COMMAND, "report", before},
+                                 Words{TIDEMARK_COMMAND, "diff", before, after}}) {
+        emptyCacheIn(folder);
+        for (const char* opening : {", first opening", ", second opening"})
+            stages.push_back({command[1] + opening, costOf(command, confinedTo(folder))});
+    }
+    emptyCacheIn(folder);
+    // A figure for a capture that lacks events would mean nothing. The JSON goes to a file, since
+    // it would raise this process's peak.
+    const std::string check = R"("$0" report "$1" --json >"$2" && grep -q '"complete": true' "$2")";
+    stages.push_back({"report --json, first opening",
+                      costOf({"sh", "-c", check, TIDEMARK_COMMAND, before, folder / "json"},
+                             confinedTo(folder))});
+    return stages;
 }
 
 void printGrowth(const Shape& shape) {
-    const std::array small = recordAndReport(shape, shape.count / 10);
-    const std::array large = recordAndReport(shape, shape.count);
-    fmt::print("{:<30}", shape.name);
-    for (std::size_t stage = 0; stage < large.size(); ++stage)
-        fmt::print("{:>8.2f} s{:>6.1f}x{:>6.0f} MiB{:>5.1f}x", large[stage].seconds,
-                   large[stage].seconds / small[stage].seconds, large[stage].mebibytes,
-                   large[stage].mebibytes / small[stage].mebibytes);
-    fmt::print("\n");
-    std::fflush(stdout);
-}
-
-// Returns what the collector has used. Its memory includes the rings that it shares with the app.
-rusage runUnwatched(const char* shape, std::uint64_t count, bool hasStalledViewer) {
-    const ScratchFolder folder;
-    Variables variables = listening(folder);
-    if (hasStalledViewer) variables.emplace("TIDEMARK_WAIT", "1");
-    ChildProcess app({TIDEMARK_SHAPE, shape, std::to_string(count)}, variables);
-    std::optional<ChildProcess> viewer;
-    if (hasStalledViewer) {
-        viewer.emplace(std::vector<std::string>{TIDEMARK_COMMAND, "record", awaitAddress(app), "-o",
-                                                folder / "c"},
-                       variables);
-        app.awaitOutput("started");
-        viewer->signal(SIGSTOP);
+    Shape tenth = shape;
+    tenth.count /= 10;
+    const std::vector<Stage> small = measureStages(tenth);
+    const std::vector<Stage> large = measureStages(shape);
+    fmt::print("\n{:<40}{:>21}{:>21}{:>16}\n", fmt::format("{} {}", shape.count, shape.counted),
+               "a tenth", "full size", "growth");
+    for (std::size_t stage = 0; stage < large.size(); ++stage) {
+        const Cost& part = small[stage].cost;
+        const Cost& whole = large[stage].cost;
+        const double timeGrowth = whole.seconds / part.seconds;
+        const double memoryGrowth = whole.mebibytes / part.mebibytes;
+        fmt::print("  {:<38}{:>9.3f} s{:>6.0f} MiB{:>9.3f} s{:>6.0f} MiB{:>7.1f}x{:>7.1f}x  {}",
+                   large[stage].name, part.seconds, part.mebibytes, whole.seconds, whole.mebibytes,
+                   timeGrowth, memoryGrowth,
+                   atMost(std::max(timeGrowth, memoryGrowth), kTargetGrowth, "x"));
+        if (shape.argument == "stacks" && large[stage].isReading)
+            fmt::print(" {} {}", atMost(whole.seconds, kTargetSeconds, " s"),
+                       atMost(whole.mebibytes, kTargetMebibytes, " MiB"));
+        fmt::print("\n");
     }
-    app.wait();
-    return CollectorWatch::awaitUsage();
 }
 
-void printResident(bool hasStalledViewer, std::uint64_t events) {
-    const auto allowed = [](double blocks) { return 64 + blocks * 64 / (1 << 20); };
-    const char* const viewer = hasStalledViewer ? "a stalled viewer" : "no viewer";
-    for (const std::uint64_t count : {events / 10, events})
-        fmt::print("{}, {} million events: {:.1f} MiB; {:.0f} allowed\n", viewer, count / 1'000'000,
-                   mebibytesOf(runUnwatched("steady", count, hasStalledViewer)), allowed(65536));
-    fmt::print("{}, 10 million live blocks: {:.0f} MiB; {:.0f} allowed\n", viewer,
-               mebibytesOf(runUnwatched("blocks", 10'000'000, hasStalledViewer)), allowed(1e7));
-    std::fflush(stdout);
+Shape shapeNamed(const std::string& argument) {
+    const std::size_t equals = argument.find('=');
+    const auto known = std::ranges::find(kShapes, argument.substr(0, equals), &Shape::argument);
+    if (known == kShapes.end()) throw std::runtime_error("there is no shape " + argument);
+    Shape shape = *known;
+    if (equals != std::string::npos) shape.count = std::stoull(argument.substr(equals + 1));
+    return shape;
 }
 
-void printIdleCost() {
-    constexpr int kSeconds = 10;
-    const rusage atOnce = runUnwatched("idle", 0, false);
-    const rusage idle = runUnwatched("idle", kSeconds, false);
-    fmt::print("idle for {} s: {:.1f} ms of CPU and {} wake-ups more than ending at once\n",
-               kSeconds, (cpuSecondsOf(idle) - cpuSecondsOf(atOnce)) * 1000,
-               idle.ru_nvcsw - atOnce.ru_nvcsw);
+void measureShapes(const Words& arguments) {
+    const testing::CollectorWatch watch;
+    fmt::print("Wall time and peak RSS, from one run each. A first opening has no stored index.\n");
+    if (arguments.empty()) std::ranges::for_each(kShapes, printGrowth);
+    for (const std::string& argument : arguments) printGrowth(shapeNamed(argument));
 }
 
 }  // namespace
+}  // namespace tidemark::bench
 
-int main(int argc, char** argv) try {
-    const CollectorWatch watch;
-    const std::uint64_t events = (argc > 1 ? std::stoull(argv[1]) : 1000) * 1'000'000;
-    fmt::print("Each figure is followed by its ratio to that for a tenth of the size.\n");
-    fmt::print("{:<30}{:>33}{:>33}\n", "", "the app, to a file", "tidemark report");
-    for (const Shape& shape : {Shape{"10 million live blocks", "blocks", 10'000'000},
-                               {"1,000 threads", "threads", 1000},
-                               {"100,000 short-lived threads", "brief-threads", 100'000},
-                               {"a million stacks", "stacks", 1'000'000, 64},
-                               {"a million labels", "labels", 1'000'000}})
-        printGrowth(shape);
-    fmt::print("\nThe collector's peak resident memory, and its cost when idle\n");
-    printResident(false, events);
-    printResident(true, events);
-    printIdleCost();
-} catch (const std::exception& error) {
-    std::fprintf(stderr, "%s\n", error.what());
-    return 1;
+int main(int argc, char** argv) {
+    return tidemark::bench::runBenchmark(argc, argv, tidemark::bench::measureShapes);
 }
