@@ -39,9 +39,12 @@ add_library(tidemark_recorder OBJECT
     recorder/requester.cpp
     recorder/restrictions.cpp
     recorder/running_fiber.cpp
+    recorder/stack_sender.cpp
     recorder/text_file.cpp
     recorder/thread_recorder.cpp)
-target_include_directories(tidemark_recorder PRIVATE include)
+# It uses the protocol's constants, and none of its code.
+target_include_directories(tidemark_recorder PRIVATE
+    include $<TARGET_PROPERTY:tidemark_protocol,INTERFACE_INCLUDE_DIRECTORIES>)
 target_compile_definitions(tidemark_recorder PRIVATE TIDEMARK_ENABLE XXH_INLINE_ALL)
 target_link_libraries(tidemark_recorder PUBLIC tidemark_python tidemark_rings tidemark_stacks)
 target_link_libraries(tidemark_recorder PUBLIC tidemark_destination)

@@ -21,6 +21,9 @@ public:
     std::uint64_t systemId = 0;
     bool recordedLately = false;
 
+    // The stack that it defined last, as the stacks on the way to it, outermost first.
+    std::vector<Index> lastStack;
+
     // For the second half of an mremap.
     std::optional<MappingUse> remapped;
     std::uint64_t mappingsBeforeRemap = 0;
@@ -39,6 +42,7 @@ public:
         dictionary.markThread(index);
         for (const Index text : texts_) dictionary.markText(text);
         for (const Index stack : stacks_) dictionary.markStack(stack);
+        if (!lastStack.empty()) dictionary.markStack(lastStack.back());
     }
 
 private:

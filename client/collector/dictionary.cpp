@@ -25,10 +25,9 @@ std::string hexOf(ByteView bytes) {
     return hex;
 }
 
-std::vector<std::uint64_t> wordsOf(const std::string& stack) {
-    std::vector<std::uint64_t> words(stack.size() / sizeof(std::uint64_t));
-    std::memcpy(words.data(), stack.data(), stack.size());
-    return words;
+bool isMark(const FramePayload& frame) {
+    return frame.module == 0 &&
+           (frame.offset == kCutStackMark || frame.offset == kUnfinishedStackMark);
 }
 
 }  // namespace
@@ -84,37 +83,43 @@ SourceDef Dictionary::sourceDef(Index source) const {
     return {sources_.id(source), textId(key.function), textId(key.file), key.line};
 }
 
-Index Dictionary::stack(std::span<const FramePayload> frames) {
-    if (frames.empty()) return 0;
-    std::array<std::uint64_t, kMaxWholeStackFrames> words;
-    frames = frames.first(std::min(frames.size(), kMaxWholeStackFrames));
-    auto module = modules_.end();
-    for (std::size_t depth = 0; depth < frames.size(); ++depth) {
-        if (frames[depth].module == kSourceModule) {
-            words[depth] = kSourceFrame << kOffsetBits | source(frames[depth].offset);
-            continue;
-        }
-        if (module == modules_.end() || module->first != frames[depth].module)
-            module = modules_.find(frames[depth].module);
-        const Id id = module == modules_.end() ? 0 : module->second.id;
-        words[depth] = id << kOffsetBits | (frames[depth].offset & kOffsetMask);
-    }
-    const auto [index, isNew] = stacks_.intern(std::string_view(
-        reinterpret_cast<const char*>(words.data()), frames.size() * sizeof words[0]));
-    if (isNew) stream_.definitions().wholeStacks.push_back(stackDef(index));
+Index Dictionary::frame(const FramePayload& frame) {
+    std::uint64_t word = frame.offset & kOffsetMask;
+    if (frame.module == kSourceModule)
+        word = kSourceFrame << kOffsetBits | source(frame.offset);
+    else if (const auto module = modules_.find(frame.module); module != modules_.end())
+        word |= module->second.id << kOffsetBits;
+    const auto [index, isNew] = frames_.intern(word);
+    if (isNew) stream_.definitions().frames.push_back(frameDef(index));
     return index;
 }
 
-WholeStack Dictionary::stackDef(Index stack) const {
-    WholeStack definition{.id = stacks_.id(stack), .offsets = wordsOf(stacks_.key(stack))};
-    definition.modules.reserve(definition.offsets.size());
-    for (std::uint64_t& word : definition.offsets) {
-        const Id module = word >> kOffsetBits;
-        definition.modules.push_back(module == kSourceFrame ? 0 : module);
-        word &= kOffsetMask;
-        if (module == kSourceFrame) word = kSourceOffset + sources_.id(static_cast<Index>(word));
+FrameDef Dictionary::frameDef(Index frame) const {
+    const std::uint64_t word = frames_.key(frame);
+    if (word >> kOffsetBits == kSourceFrame)
+        return {frames_.id(frame), 0, kSourceOffset + sources_.id(static_cast<Index>(word))};
+    return {frames_.id(frame), word >> kOffsetBits, word & kOffsetMask};
+}
+
+Index Dictionary::stack(Index caller, const FramePayload& frame) {
+    const auto [index, isNew] = stacks_.intern({caller, this->frame(frame)});
+    if (isNew) stream_.definitions().stacks.push_back(stackDef(index));
+    return index;
+}
+
+Index Dictionary::stack(std::span<const FramePayload> frames) {
+    Index index = 0;
+    if (frames.size() > kMaxFrames + (!frames.empty() && isMark(frames.back()) ? 1 : 0)) {
+        index = stack(0, {0, kCutStackMark});
+        frames = frames.first(kMaxFrames);
     }
-    return definition;
+    for (std::size_t depth = frames.size(); depth-- > 0;) index = stack(index, frames[depth]);
+    return index;
+}
+
+StackDef Dictionary::stackDef(Index stack) const {
+    const StackKey& key = stacks_.key(stack);
+    return {stackId(stack), stackId(key.caller), frames_.id(key.frame)};
 }
 
 Index Dictionary::traits(const Traits& traits) {
@@ -172,21 +177,20 @@ SiteDef Dictionary::siteDef(Index site) const {
             traits.stream,     traits.counting};
 }
 
-std::vector<Index> Dictionary::sitesOldestFirst() const {
-    std::vector<Index> sites;
-    sites.reserve(sites_.size());
-    sites_.forEach([&](Index site) { sites.push_back(site); });
-    std::ranges::sort(sites, {}, [this](Index site) { return siteId(site); });
-    return sites;
-}
-
 std::size_t Dictionary::size() const {
-    return texts_.size() + sources_.size() + stacks_.size() + threads_.size() + sites_.size();
+    return texts_.size() + sources_.size() + frames_.size() + stacks_.size() + threads_.size() +
+           sites_.size();
 }
 
 std::size_t Dictionary::bytes() const {
-    return texts_.bytes() + sources_.bytes() + stacks_.bytes() + threads_.bytes() + sites_.bytes() +
-           threads_.size() * sizeof(ThreadDef) + sites_.size() * kLedgerBytesPerSite;
+    return texts_.bytes() + sources_.bytes() + frames_.bytes() + stacks_.bytes() +
+           threads_.bytes() + sites_.bytes() + threads_.size() * sizeof(ThreadDef) +
+           sites_.size() * kLedgerBytesPerSite;
+}
+
+void Dictionary::markStack(Index stack) {
+    for (; stacks_.mark(stack); stack = stacks_.key(stack).caller)
+        frames_.mark(stacks_.key(stack).frame);
 }
 
 void Dictionary::markSite(Index site) {
@@ -211,12 +215,13 @@ void Dictionary::markWhatItNames(const Tally& tally) {
     for (const OutOfMemory& failure : tally.failures()) stacks.insert(failure.stack);
     for (const Anomaly& anomaly : tally.anomalies())
         stacks.insert({anomaly.stack, anomaly.earlierStack});
+    if (stacks.empty()) return;
     stacks_.forEach([&](Index stack) {
         if (stacks.contains(stackId(stack))) markStack(stack);
     });
 }
 
-// Keeps what the remaining stacks and threads' slots refer to, and marks its texts.
+// Keeps what the remaining frames and threads' slots refer to, and marks its texts.
 void Dictionary::sweepSources() {
     if (sourceSlots_.empty() && sources_.size() == 0) return;
     const auto markNames = [this](const SourceKey& key) {
@@ -232,9 +237,9 @@ void Dictionary::sweepSources() {
             markNames(slot.key);
             slot.index = 0;
         }
-    stacks_.forEach([this](Index stack) {
-        for (const std::uint64_t word : wordsOf(stacks_.key(stack)))
-            if (word >> kOffsetBits == kSourceFrame) sources_.mark(static_cast<Index>(word));
+    frames_.forEach([this](Index frame) {
+        if (const std::uint64_t word = frames_.key(frame); word >> kOffsetBits == kSourceFrame)
+            sources_.mark(static_cast<Index>(word));
     });
     sources_.sweep();
     sources_.forEach([&](Index source) { markNames(sources_.key(source)); });
@@ -244,6 +249,7 @@ void Dictionary::sweep() {
     markWhatItNames(stream_.tally());
     markText(stackNote_);
     stacks_.sweep();
+    frames_.sweep();
     threads_.sweep();
     sweepSources();
     texts_.sweep();
@@ -256,19 +262,20 @@ void Dictionary::sweep() {
 void Dictionary::restate(std::vector<PoolDef> pools,
                          const std::function<void(const Definitions&)>& write) const {
     Definitions chunk{.pools = std::move(pools)};
-    std::size_t rows = 0;
     const auto add = [&](auto& table, auto definition) {
         table.push_back(std::move(definition));
-        if (++rows % kDefinitionsPerChunk == 0) write(std::exchange(chunk, {}));
+        if (fillsChunk(chunk)) write(std::exchange(chunk, {}));
     };
     for (const auto& [identity, module] : modules_) add(chunk.modules, module);
     texts_.forEach([&](Index text) { add(chunk.texts, TextDef{textId(text), texts_.key(text)}); });
     if (stackNote_ != 0) add(chunk.stackNotes, StackNote{textId(stackNote_)});
     sources_.forEach([&](Index source) { add(chunk.sources, sourceDef(source)); });
-    stacks_.forEach([&](Index stack) { add(chunk.wholeStacks, stackDef(stack)); });
+    frames_.forEach([&](Index frame) { add(chunk.frames, frameDef(frame)); });
+    // A caller is older than the stacks that it leads to.
+    for (const Index stack : stacks_.oldestFirst()) add(chunk.stacks, stackDef(stack));
     threads_.forEach([&](Index thread) { add(chunk.threads, namedThreads_[thread].definition); });
     for (const Index site : sitesOldestFirst()) add(chunk.sites, siteDef(site));
-    if (rows % kDefinitionsPerChunk != 0 || !chunk.pools.empty()) write(chunk);
+    if (rowsOf(chunk) != 0) write(chunk);
 }
 
 }  // namespace tidemark::client

@@ -1,6 +1,9 @@
-// The texts, modules, sources, stacks, threads and sites that events refer to. It defines each in
-// the stream on first use, and forgets what nothing refers to, so that endless labels take bounded
-// memory.
+// The texts, modules, sources, frames, stacks, threads and sites that events refer to. It defines
+// each in the stream on first use, and forgets what nothing refers to, so that endless labels take
+// bounded memory.
+//
+// Stacks form a tree: each is one frame, called from a shorter stack. Stack 0 has no frames. The
+// marks kCutStackMark and kUnfinishedStackMark are frames like any other, of module 0.
 #pragma once
 
 #include <functional>
@@ -41,6 +44,9 @@ public:
     bool hasModule(std::uint64_t identity) const { return modules_.contains(identity); }
     void addModule(std::uint64_t identity, std::string path, protocol::ByteView buildId);
     void addSource(std::uint64_t identity, std::string_view payload);  // see source_payload.hpp
+    // The stack in which `caller` has called `frame`. It is up to the user to stop at kMaxFrames.
+    Index stack(Index caller, const FramePayload& frame);
+    // The frames are innermost first. Those past kMaxFrames give way to kCutStackMark.
     Index stack(std::span<const FramePayload> frames);
     Index traits(const Traits& traits);  // 0 for the defaults
     Index thread(std::uint64_t serial, std::uint64_t systemId);
@@ -69,13 +75,13 @@ public:
     protocol::Id stackId(Index stack) const { return stacks_.id(stack); }
     protocol::Id siteId(Index site) const { return sites_.id(site); }
     protocol::Id threadId(Index thread) const { return threads_.id(thread); }
-    std::vector<Index> sitesOldestFirst() const;
+    std::vector<Index> sitesOldestFirst() const { return sites_.oldestFirst(); }
 
     std::size_t size() const;
     bool shouldSweep() const { return bytes() > sweepAtBytes_; }
     // Mark all that is in use, then sweep. Nothing may be pending in the stream.
     void markText(Index text) { texts_.mark(text); }
-    void markStack(Index stack) { stacks_.mark(stack); }
+    void markStack(Index stack);
     void markThread(Index thread) { threads_.mark(thread); }
     void markSite(Index site);
     void markWhatItNames(const protocol::Tally& tally);
@@ -112,6 +118,13 @@ private:
         Index index = 0;  // once a stack has used it
     };
 
+    struct StackKey {
+        Index caller;
+        Index frame;
+
+        bool operator==(const StackKey&) const = default;
+    };
+
     struct TraitsKey {
         std::uint64_t stream;
         Index kind;
@@ -124,6 +137,7 @@ private:
 
     void addStackNote(std::string_view note);
     Index source(std::uint64_t identity);
+    Index frame(const FramePayload& frame);
     Interner<SiteKey>::Interned lookUpSite(const SiteKey& key);
     [[gnu::always_inline]] static std::size_t recentPlaceOf(const SiteKey& key) {
         const std::uint32_t context = key.zone * 0xC2B2AE35U + key.owner * 0x27D4EB2FU +
@@ -134,14 +148,16 @@ private:
     std::size_t bytes() const;
     void sweepSources();
     protocol::SourceDef sourceDef(Index source) const;
-    protocol::WholeStack stackDef(Index stack) const;
+    protocol::FrameDef frameDef(Index frame) const;
+    protocol::StackDef stackDef(Index stack) const;
     protocol::SiteDef siteDef(Index site) const;
 
     StreamWriter& stream_;
     Interner<std::string> texts_;
     Interner<SourceKey> sources_;
-    // A word for each frame: the module's id, then the offset; or kSourceFrame, then its index.
-    Interner<std::string> stacks_;
+    // A frame is one word: the module's id, then the offset; or kSourceFrame, then its index.
+    Interner<std::uint64_t> frames_;
+    Interner<StackKey> stacks_;
     Interner<std::uint64_t> threads_;
     Interner<TraitsKey> traits_;
     Interner<SiteKey> sites_;

@@ -1,6 +1,9 @@
+// Gives each distinct key a dense number, for the collector's dictionary. A sweep forgets the keys
+// that were not marked, and their numbers are used again.
 #pragma once
 
 #include <xxhash.h>
+#include <algorithm>
 #include <bit>
 #include <deque>
 #include <string>
@@ -15,8 +18,7 @@ namespace tidemark::client {
 // once the thing is forgotten.
 using Index = std::uint32_t;
 
-// Numbers distinct keys, which are strings or plain data, and forgets those that a sweep finds
-// unmarked. Keys never move.
+// Keys are strings or plain data, and never move.
 template <class Key>
 class Interner {
     static constexpr bool kHoldsText = std::is_same_v<Key, std::string>;
@@ -37,7 +39,7 @@ public:
                 return {places_[at].index, false};
         const Index index = add(key);
         places_[at] = {hash, index};
-        if (size() * 2 > places_.size()) rehash();
+        if (size() * 4 > places_.size() * 3) rehash();
         return {index, true};
     }
 
@@ -50,6 +52,16 @@ public:
     void forEach(Visit visit) const {
         for (Index index = 1; index < ids_.size(); ++index)
             if (ids_[index] != 0) visit(index);
+    }
+
+    // In the order of their ids, which is the order in which they were added.
+    std::vector<Index> oldestFirst() const {
+        std::vector<Index> indexes;
+        indexes.reserve(size());
+        forEach([&](Index index) { indexes.push_back(index); });
+        const auto idOf = [this](Index index) { return ids_[index]; };
+        if (!std::ranges::is_sorted(indexes, {}, idOf)) std::ranges::sort(indexes, {}, idOf);
+        return indexes;
     }
 
     // Returns whether it was unmarked.
@@ -86,7 +98,7 @@ private:
     }
 
     static std::size_t bytesOf(const Key& key) {
-        constexpr std::size_t kOverhead = sizeof(Key) + sizeof(protocol::Id) + 4 * sizeof(Place);
+        constexpr std::size_t kOverhead = sizeof(Key) + sizeof(protocol::Id) + 2 * sizeof(Place);
         if constexpr (kHoldsText)
             return kOverhead + key.size();
         else
@@ -110,7 +122,7 @@ private:
 
     // Drops the places of forgotten keys.
     void rehash() {
-        std::vector<Place> places(std::bit_ceil(std::max(kMinPlaces, size() * 5 / 2)));
+        std::vector<Place> places(std::bit_ceil(std::max(kMinPlaces, size() * 3 / 2)));
         const std::size_t mask = places.size() - 1;
         for (const Place& place : places_) {
             if (ids_[place.index] == 0) continue;

@@ -163,10 +163,7 @@ void RecordReader::readDefinition(AppThread& thread, const Record& record) {
         case RecordKind::DefineText:
             thread.text(record.text) = dictionary_.text(textPayloadOf(record, record.second));
             break;
-        case RecordKind::DefineStack:
-            thread.stack(record.stack) =
-                dictionary_.stack(payloadOf<FramePayload>(record, record.second));
-            break;
+        case RecordKind::DefineStack: readStack(thread, record); break;
         case RecordKind::DefineSource:
             dictionary_.addSource(record.first, textPayloadOf(record, record.second));
             break;
@@ -180,6 +177,15 @@ void RecordReader::readDefinition(AppThread& thread, const Record& record) {
         }
         default: break;
     }
+}
+
+void RecordReader::readStack(AppThread& thread, const Record& record) {
+    std::vector<Index>& path = thread.lastStack;
+    path.resize(std::min<std::uint64_t>(path.size(), record.first));
+    Index stack = path.empty() ? 0 : path.back();
+    for (const FramePayload& frame : payloadOf<FramePayload>(record, record.second))
+        if (path.size() <= kMaxFrames) path.push_back(stack = dictionary_.stack(stack, frame));
+    if (record.stack != 0) thread.stack(record.stack) = stack;
 }
 
 void RecordReader::readMapping(AppThread& thread, const Record& record) {

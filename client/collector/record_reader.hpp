@@ -48,6 +48,7 @@ private:
     void readMemoryEvents(AppThread& thread, RecordRun& run);
     void readOther(AppThread& thread, const Record& record);
     void readDefinition(AppThread& thread, const Record& record);
+    void readStack(AppThread& thread, const Record& record);
     void readMapping(AppThread& thread, const Record& record);
     void readBlockEvent(AppThread& thread, const Record& record);
     void prepareContainer(const BlockEvent& allocation, std::uint64_t size);

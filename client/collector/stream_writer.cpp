@@ -24,6 +24,13 @@ std::size_t rowsOf(const Definitions& definitions) {
            definitions.stacks.size();
 }
 
+bool fillsChunk(const Definitions& definitions) {
+    constexpr std::size_t kRowsWithNames = 1024;  // each may have kilobytes
+    const std::size_t rowsWithNames = definitions.texts.size() + definitions.modules.size() +
+                                      definitions.pools.size() + definitions.threads.size();
+    return rowsWithNames >= kRowsWithNames || rowsOf(definitions) >= kRowsPerChunk;
+}
+
 StreamWriter::StreamWriter(const Process& process, std::vector<Sink*> sinks)
     : sinks_(std::move(sinks)), opening_(preamble()) {
     const Bytes chunk = packer_.pack(ChunkKind::Process, 0, encode(process));
@@ -65,7 +72,7 @@ std::size_t StreamWriter::pendingRows() const {
 }
 
 bool StreamWriter::shouldFlush() const {
-    return rowsOf(definitions_) >= kDefinitionsPerChunk || pendingRows() >= kRowsPerChunk;
+    return fillsChunk(definitions_) || pendingRows() >= kRowsPerChunk;
 }
 
 void StreamWriter::flushBlocks() {

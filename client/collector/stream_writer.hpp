@@ -88,8 +88,8 @@ private:
     protocol::Bytes checkpoint_;
 };
 
-// A chunk of this many of the largest definitions stays well within the format's limit.
-inline constexpr std::size_t kDefinitionsPerChunk = 1024;
 std::size_t rowsOf(const protocol::Definitions& definitions);
+// True well before the definitions would pass the format's limits for one chunk.
+bool fillsChunk(const protocol::Definitions& definitions);
 
 }  // namespace tidemark::client

@@ -72,8 +72,8 @@ void readStacks(Settings& settings) {
     const std::string value = variable("TIDEMARK_STACKS");
     if (const std::string used = std::to_string(settings.stackDepth);
         !value.empty() && value != used)
-        settings.complaints.push_back("TIDEMARK_STACKS=" + value +
-                                      " is not a number from 0 to 256; using " + used);
+        settings.complaints.push_back("TIDEMARK_STACKS=" + value + " is not a number from 0 to " +
+                                      std::to_string(protocol::kMaxFrames) + "; using " + used);
 }
 
 void readOutput(Settings& settings) {
@@ -122,15 +122,14 @@ Settings readSettings() {
 }
 
 std::uint32_t readStackDepth() {
-    constexpr std::uint32_t kDefault = 64;
+    constexpr std::uint32_t kDefault = 8192;
     const char* const value = secure_getenv("TIDEMARK_STACKS");
     if (value == nullptr) return kDefault;
     std::size_t depth = 0;
     const char* const end = value + std::strlen(value);
     const auto parsed = std::from_chars(value, end, depth);
     const bool isNumber = parsed.ec == std::errc{} && parsed.ptr == end;
-    return isNumber ? static_cast<std::uint32_t>(std::min(depth, protocol::kMaxWholeStackFrames))
-                    : kDefault;
+    return isNumber ? static_cast<std::uint32_t>(std::min(depth, protocol::kMaxFrames)) : kDefault;
 }
 
 std::string outputPath(const Settings& settings, std::uint32_t pid, unsigned choice) {

@@ -102,13 +102,18 @@ std::size_t copyString(const Layout& layout, std::uintptr_t string, std::span<ch
     return next - out.data();
 }
 
-bool startsWith(const Layout& layout, std::uintptr_t string, std::string_view prefix) {
-    const unsigned state = peek<std::uint8_t>(string + kStringState);
+// It compares whole words, since most frames of a program that is importing come here.
+bool namesImportMachinery(const Layout& layout, std::uintptr_t file) {
+    static constexpr std::string_view kPrefix = "<frozen importlib._bootstrap";
+    const unsigned state = peek<std::uint8_t>(file + kStringState);
     if ((state & kCompact) == 0 || (state & kAscii) == 0 ||
-        peek<std::size_t>(string + kObjectLength) < prefix.size())
+        peek<std::size_t>(file + kObjectLength) < kPrefix.size())
         return false;
-    std::uintptr_t data = string + layout.string.asciiHeader;
-    return std::ranges::all_of(prefix, [&](char wanted) { return peek<char>(data++) == wanted; });
+    const auto matchesAt = [&](std::size_t at) {
+        return peek<std::uint64_t>(file + layout.string.asciiHeader + at) ==
+               peek<std::uint64_t>(reinterpret_cast<std::uintptr_t>(kPrefix.data()) + at);
+    };
+    return matchesAt(0) && matchesAt(8) && matchesAt(16) && matchesAt(kPrefix.size() - 8);
 }
 
 }  // namespace tidemark::client::python

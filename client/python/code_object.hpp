@@ -2,7 +2,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 
 #include "client/python/layout.hpp"
 
@@ -15,7 +14,7 @@ std::uint32_t lineOf(const Layout& layout, std::uintptr_t code, std::int32_t ins
 // took. The bytes of a file name that Python could not decode come back as they were.
 std::size_t copyString(const Layout& layout, std::uintptr_t string, std::span<char> out);
 
-// False too for a str that is not all ASCII.
-bool startsWith(const Layout& layout, std::uintptr_t string, std::string_view prefix);
+// Whether the str `file` is the file name of a frozen module of importlib.
+bool namesImportMachinery(const Layout& layout, std::uintptr_t file);
 
 }  // namespace tidemark::client::python

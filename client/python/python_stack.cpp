@@ -16,13 +16,14 @@ std::uint64_t PythonStack::capture(Interpreter& python, const Unwinder& unwinder
                                    const CapturedStack& native, std::size_t maxFrames) {
     python_ = &python;
     count_ = 0;
+    if (frames_ == nullptr) moveTo(shallowRoom_.data(), Unwinder::kShallowFrames);
     // Outside an eval loop the thread's state may be half built, or freed.
     const std::size_t depth = depthOfEvalLoop(native);
     if (depth + 1 >= native.frames.size()) return 0;
 
     const AddressRange evalFrame = unwinder.extentOf(depth);
     const AddressRange ownStack = unwinder.ownStack();
-    maxFrames = std::min(maxFrames, frames_.size());
+    maxFrames = std::min(maxFrames, unwinder.capacity());
     switch (python.layout.minor) {
         case 10: return walk<10>(evalFrame, ownStack, maxFrames);
         case 11: return walk<11>(evalFrame, ownStack, maxFrames);
@@ -48,7 +49,8 @@ inline std::uint64_t PythonStack::setFrame(std::size_t index, std::uintptr_t cod
                                            std::uint64_t place, std::uint64_t freedCode) {
     Frame& frame = frames_[index];
     if (frame.code != code || frame.place != place || frame.freedCodeThen != freedCode) {
-        const std::uint64_t position = (place | (index + 1) << 20) * 0xd1342543de82ef95;
+        const std::uint64_t position =
+            place * 0xd1342543de82ef95 + (index + 1) * 0xa0761d6478bd642f;
         frame = {code, place, scramble(python_->identityOf(code) + position), freedCode};
     }
     return frame.hashTerm;
@@ -120,36 +122,30 @@ bool PythonStack::hasStarted(const Frame& frame) const {
 
 // Nested imports would fill a stack with these. One is enough to tell that a module was loading.
 bool PythonStack::isImportMachinery(const Frame& frame) const {
-    constexpr std::string_view kFile = "<frozen importlib._bootstrap";
     const Layout& layout = python_->layout;
-    return startsWith(layout, pointerAt(frame.code + layout.code.file), kFile);
+    return namesImportMachinery(layout, pointerAt(frame.code + layout.code.file));
 }
 
-std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uintptr_t> native,
-                                                        std::size_t maxFrames) {
-    maxFrames = std::min(maxFrames, merged_.size());
-    std::size_t size = 0;
-    const auto add = [&](Merged frame) {
-        if (size < maxFrames) merged_[size++] = frame;
-    };
-    std::size_t next = 0;
+std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uintptr_t> native) {
+    Merged* end = merged_;
+    std::uint32_t next = 0;
     bool metImport = false;
     const auto isWanted = [&](const Frame& frame) {
         return hasStarted(frame) && !(isImportMachinery(frame) && std::exchange(metImport, true));
     };
     const auto addThoseRunBy = [&](std::size_t evalLoop) {
         for (; next < count_ && frames_[next].evalLoop() <= evalLoop; ++next)
-            if (isWanted(frames_[next])) add({0, &frames_[next]});
+            if (isWanted(frames_[next])) *end++ = {next, true};
     };
     std::size_t evalLoops = 0;
-    for (const std::uintptr_t address : native) {
-        if (python_->isEvalLoop(address))
+    for (std::uint32_t depth = 0; depth < native.size(); ++depth) {
+        if (python_->isEvalLoop(native[depth]))
             addThoseRunBy(evalLoops++);
-        else if (!python_->ownBinary.contains(address))
-            add({address, nullptr});
+        else if (!python_->ownBinary.contains(native[depth]))
+            *end++ = {depth, false};
     }
     addThoseRunBy(SIZE_MAX);
-    return {merged_.data(), size};
+    return {merged_, end};
 }
 
 std::span<const std::byte> PythonStack::describe(const Frame& frame) {

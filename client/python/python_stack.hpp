@@ -30,18 +30,29 @@ public:
 
     // One frame of the merged stack.
     struct Merged {
-        std::uintptr_t address;  // if `python` is null
-        const Frame* python;
+        std::uint32_t depth : 31;  // among the Python frames, or among the native ones
+        std::uint32_t isPython : 1;
     };
+
+    // As those of the Unwinder, whose capacity it must share.
+    std::byte* moveTo(std::byte* room, std::size_t frames) {
+        frames_ = reinterpret_cast<Frame*>(room);
+        merged_ = reinterpret_cast<Merged*>(frames_ + frames);
+        return room + bytesFor(frames);
+    }
+    static constexpr std::size_t bytesFor(std::size_t frames) { return frames * kBytesPerFrame; }
 
     // Reads the frames that run in `native`, the unwinder's latest stack. Returns their hash, which
     // is 0 if there are none. What follows is valid until the thread returns to Python.
     std::uint64_t capture(Interpreter& python, const Unwinder& unwinder,
                           const CapturedStack& native, std::size_t maxFrames);
 
+    std::size_t size() const { return count_; }
+    const Frame& operator[](std::size_t depth) const { return frames_[depth]; }
+
     // Puts them in place of the eval loops, and leaves out the interpreter's other frames, which
     // would split one line's blocks among many stacks.
-    std::span<const Merged> merge(std::span<const std::uintptr_t> native, std::size_t maxFrames);
+    std::span<const Merged> merge(std::span<const std::uintptr_t> native);
 
     // Equal only for the same instruction of the same code.
     std::uint64_t keyOf(const Frame& frame) const {
@@ -51,6 +62,9 @@ public:
     std::span<const std::byte> describe(const Frame& frame);
 
 private:
+    // The merged stack may have all of the native frames too.
+    static constexpr std::size_t kBytesPerFrame = sizeof(Frame) + 2 * sizeof(Merged);
+
     struct KnownStack {
         std::uint64_t fingerprint;
         std::size_t evalDepth;
@@ -67,9 +81,10 @@ private:
 
     Interpreter* python_;
     std::size_t count_;
+    Frame* frames_;
+    Merged* merged_;
     std::array<KnownStack, 64> knownStacks_;
-    std::array<Frame, Unwinder::kMaxFrames> frames_;
-    std::array<Merged, Unwinder::kMaxFrames> merged_;
+    alignas(Frame) std::array<std::byte, Unwinder::kShallowFrames * kBytesPerFrame> shallowRoom_;
     SourcePayload source_;
 };
 

@@ -27,8 +27,10 @@ void forEachOwnRange(Visit visit) {
     if (region == nullptr) return;
     visitPages(region, sizeof(Region));
     for (const std::atomic<Record*>& piece : region->pieces) visitPages(piece.load(), kPieceBytes);
-    for (std::uint32_t ring = 1; ring <= region->ringIndexes.everUsed(); ++ring)
-        visitPages(region->rings[ring].home.load(), sizeof(ThreadHome));
+    for (const Ring& ring : std::span(region->rings).subspan(1, region->ringIndexes.everUsed())) {
+        visitPages(ring.home.load(), sizeof(ThreadHome));
+        visitPages(ring.stackRoom.load(), ring.stackRoomBytes.load());
+    }
 }
 
 // The kernel joins neighbours, so one mapping can be partly the app's and partly Tidemark's.

@@ -1,3 +1,4 @@
+// Which names and stacks a thread has told the collector of; see rings/record.hpp.
 #pragma once
 
 #include <array>

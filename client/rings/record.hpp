@@ -2,6 +2,9 @@
 //
 // Names and stacks are not repeated. Each thread has numbered slots for them: it fills a slot with
 // a Define record, then refers to it until it needs the slot for something else. Slot 0 is none.
+//
+// A DefineStack record keeps some outer frames of the stack in the thread's previous one, and adds
+// its own, outermost first. A long stack takes several records, of which only the last has a slot.
 #pragma once
 
 #include <array>
@@ -69,7 +72,7 @@ enum class RecordKind : std::uint8_t {
     // These need no order among threads, and have no time.
     DefinePool,  //             bytes       pool                the name
     DefineText,  //             bytes       text                the text
-    DefineStack, //             bytes       stack               FramePayload...
+    DefineStack, // frames kept bytes       stack               FramePayload...
     DefineModule,// identity    bytes       text (build id's bytes)   build id, path
     DefineSource,// identity    bytes                           see stacks/source_payload.hpp
     NextPage,    // page

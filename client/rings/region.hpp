@@ -39,6 +39,9 @@ struct alignas(64) Ring {
     Position start;
     std::atomic<std::uint64_t> pausedAllocations;  // by all threads that have had this ring
     std::atomic<const void*> home;  // of its thread, in the app; null once the thread has ended
+    // What its thread has mapped for deep stacks, in the app; null while its stacks are shallow.
+    std::atomic<void*> stackRoom;
+    std::atomic<std::size_t> stackRoomBytes;
 };
 
 // Lives in zero-filled pages, and is never constructed.

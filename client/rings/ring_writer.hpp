@@ -48,6 +48,11 @@ public:
 
     Region& region() const { return *region_; }
     void setHome(const void* home) { ring_->home.store(home); }
+    void setStackRoom(std::span<std::byte> room) {
+        ring_->stackRoom.store(nullptr);
+        ring_->stackRoomBytes.store(room.size());
+        ring_->stackRoom.store(room.data());
+    }
     void avoidCycleCounter(bool avoids) {
         clock_ = avoids ? ClockSource::Monotonic : region_->clock;
     }

@@ -63,12 +63,13 @@ AddressRange ownLibrary() {
     Cursor cursor{from.returnAddress - 1, from.stackPointer, from.framePointer};
     StackMemory memory;
     memory.beginAt(from.stackPointer, call);
+    FullUnwind fullUnwind;
     // What the call is if it is found. The first frames are those of the latest entry.
     CallFate fate = CallFate::Abandoned;
     for (std::size_t frames = 0; frames < kMostFramesSearched; ++frames) {
         const Cursor frame = cursor;
         const Rule rule = ruleAt(frame.address);
-        if (rule.kind == Rule::Kind::General ? !leaveWithAllRegisters(cursor, memory)
+        if (rule.kind == Rule::Kind::General ? !fullUnwind.leave(cursor, memory)
                                              : !applyRule(rule, cursor, memory))
             return fateOutsideFrames(call, from.stackPointer, frame.stackPointer);
         if (rule.kind == Rule::Kind::Signal)

@@ -16,8 +16,8 @@ constexpr std::size_t kMostSteps = Unwinder::kMaxFrames + 32;
 
 class FullCursor {
 public:
-    FullCursor(Registers& registers, StackMemory& memory)
-        : registers_(registers), memory_(memory), address_(registers[kProgramCounter]) {}
+    FullCursor(Registers& registers, std::uintptr_t& address, StackMemory& memory)
+        : registers_(registers), memory_(memory), address_(address) {}
 
     Cursor cursor() const {
         return {address_, registers_[kStackPointer], registers_[kFramePointer]};
@@ -83,15 +83,18 @@ private:
 
     Registers& registers_;
     StackMemory& memory_;
-    std::uintptr_t address_;
+    std::uintptr_t& address_;
 };
 
 }  // namespace
 
-bool leaveWithAllRegisters(Cursor& cursor, StackMemory& memory) {
-    Registers registers{};
-    storeRegisters(registers);
-    FullCursor full(registers, memory);
+bool FullUnwind::leave(Cursor& cursor, StackMemory& memory) {
+    if (address_ == 0) {
+        registers_ = {};
+        storeRegisters(registers_);
+        address_ = registers_[kProgramCounter];
+    }
+    FullCursor full(registers_, address_, memory);
     for (std::size_t steps = 0; steps < kMostSteps; ++steps) {
         const Cursor left = full.cursor();
         if (!full.step()) return false;

@@ -7,8 +7,19 @@
 
 namespace tidemark::client {
 
-// Moves the cursor to its caller. Its registers are recovered by unwinding from this very call,
-// with no cache, so the frame must be on the calling thread's stack.
-bool leaveWithAllRegisters(Cursor& cursor, StackMemory& memory);
+// Recovers all registers of a frame by unwinding from the call to leave(), with no cache, so the
+// frame must be on the calling thread's stack.
+class FullUnwind {
+public:
+    // Starts a walk. Within one, each frame that is left must lie outside the one before.
+    void begin() { address_ = 0; }
+    // Moves the cursor to its caller.
+    bool leave(Cursor& cursor, StackMemory& memory);
+
+private:
+    // The frame reached so far, so that a walk stays linear however many frames need this.
+    std::uintptr_t address_ = 0;
+    Registers registers_;
+};
 
 }  // namespace tidemark::client

@@ -1,3 +1,4 @@
+// Finds the binary of each frame that a thread sends to the collector.
 #pragma once
 
 #include <array>

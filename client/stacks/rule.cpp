@@ -117,7 +117,8 @@ Rule deriveRule(std::uintptr_t address) {
     // No call returns to a function's first byte: makecontext and its like plant such addresses.
     if (!description) return findFrameDescription(*image, address + 1) ? kOutermost : kGuessed;
     CfiRow row;
-    return runCfi(*description, address, row) ? compact(*description, row, address) : kOutermost;
+    return runCfi(*description, address, row) ? compact(*description, row, address)
+                                              : Rule{.kind = Kind::Unreadable};
 }
 
 bool applyRule(Rule rule, Cursor& cursor, StackMemory& memory) {

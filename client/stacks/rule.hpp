@@ -16,6 +16,7 @@ struct Rule {
         Guessed,           // no unwind info: as FromFramePointer, if the result is plausible
         Realigned,         // the CFA is stored at the frame pointer plus `cfaOffset`
         Signal,            // the kernel saved the registers
+        Unreadable,        // the unwind info is damaged, or of a form that is not known
         General,           // depends on registers that only a full unwind knows
     };
 

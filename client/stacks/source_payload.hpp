@@ -12,6 +12,8 @@ namespace tidemark::client {
 
 inline constexpr std::size_t kSourceSlots = 4096;
 inline constexpr std::uint64_t kSourceModule = ~std::uint64_t{0};
+// The most frames in one DefineStack record. Their source slots must stay as they are until then.
+inline constexpr std::size_t kFramesPerRecord = 64;
 // With this identity, the payload is a note on why such frames are missing.
 inline constexpr std::uint64_t kStackNoteIdentity = 0;
 

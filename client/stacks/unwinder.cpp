@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <type_traits>
 
-#include "client/stacks/full_unwind.hpp"
 #include "client/stacks/rule_cache.hpp"
 
 namespace tidemark::client {
@@ -17,13 +16,23 @@ static_assert(std::is_trivially_destructible_v<Unwinder> && sizeof(Unwinder) <= 
 
 constinit RuleCache ruleCache;
 
-// Defined here so that `Unwinder()` does not zero, and so touch, the frame arrays.
-Unwinder::Unwinder() = default;
+// It does not zero, and so touch, the arrays of frames.
+Unwinder::Unwinder() { moveTo(shallowRoom_.data(), kShallowFrames); }
+
+std::byte* Unwinder::moveTo(std::byte* room, std::size_t frames) {
+    capacity_ = frames;
+    begin_ = cut_ = end_ = frames + kSpareFrames;
+    addresses_ = reinterpret_cast<std::uintptr_t*>(room);
+    frames_ = reinterpret_cast<Frame*>(addresses_ + end_);
+    return room + bytesFor(frames);
+}
 
 CapturedStack Unwinder::captureAnew(const CallSite& from, std::size_t limit, std::uint64_t loaded) {
     if (limit == 0) return {{}, 1};
     const CapturedStack stack = walk(from, limit);
-    if (memo_.begin(from, 2 * stack.frames.size())) memorise(from, stack, limit, loaded);
+    // A few deep stacks would fill the memo.
+    if (stack.frames.size() <= kShallowFrames && memo_.begin(from, 2 * stack.frames.size()))
+        memorise(from, stack, limit, loaded);
     return stack;
 }
 
@@ -67,6 +76,8 @@ CapturedStack Unwinder::captureAnew(const CallSite& from, std::size_t limit, std
     memory_.begin(from.stackPointer);
     stamps_.beginCapture();
     Cursor cursor{from.returnAddress - 1, from.stackPointer, from.framePointer};
+    fullUnwind_.begin();
+    bool isUnfinished = false;
     std::size_t fresh = 0;
     std::size_t old = begin_;
     for (;;) {
@@ -86,11 +97,41 @@ CapturedStack Unwinder::captureAnew(const CallSite& from, std::size_t limit, std
         frame.stackPointer = cursor.stackPointer;
         frame.rule = rule;
         frame.stamp = stamp;
-        if (fresh == limit || !leave(rule, frame, cursor)) break;
+        if (fresh == limit) break;
+        if (!leave(rule, frame, cursor)) {
+            isUnfinished = !isOutermost(fresh - 1, cursor);
+            break;
+        }
         old = std::max(old, fresh);
     }
-    end_ = kCapacity;
-    return join(fresh, kCapacity, kCapacity);
+    end_ = capacity_ + kSpareFrames;
+    const CapturedStack stack = join(fresh, end_, end_);
+    if (!isUnfinished) return stack;
+    return {stack.frames, scramble(stack.fingerprint) | 1, true};
+}
+
+// For a new frame that could not be left: whether a thread or a fiber began there. `caller` is as
+// far as the attempt came.
+[[gnu::always_inline]] inline bool Unwinder::isOutermost(std::size_t index,
+                                                         const Cursor& caller) const {
+    const Frame& frame = frames_[index];
+    if (frame.rule.kind == Kind::Outermost) return true;
+    // Some fiber libraries end a stack with a null return address.
+    if (frame.rule.kind != Kind::Guessed) return caller.address + 1 == 0;
+
+    // The rest is for code with no unwind tables. The loader's entry, which runs the constructors
+    // of libraries, is such code. No frame fits between it and the top of the stack.
+    constexpr std::uintptr_t kEntryBytes = 32;
+    if (topOfOwnStack() - frame.stackPointer <= kEntryBytes) return true;
+    // The ABI marks the outermost frame with a null frame pointer. On a thread's own stack that is
+    // only what the register has held since the thread began, in code that does not use it.
+    const AddressRange own{memory_.ownBegin(), memory_.ownEnd()};
+    if (frame.framePointer == 0 && !own.contains(frame.stackPointer)) return true;
+    // A return address that follows no call was planted by whatever made the fiber.
+    const std::uintptr_t returnAddress = addresses_[index] + 1;
+    return index > 0 && frames_[index - 1].rule.kind != Kind::Signal &&
+           ElfImage::at(returnAddress) && isReadable(returnAddress - kWordSize) &&
+           !followsCall(returnAddress);
 }
 
 // Follows the previous stack from the cursor's frame, `index`, for as long as it still holds, and
@@ -143,7 +184,7 @@ CapturedStack Unwinder::captureAnew(const CallSite& from, std::size_t limit, std
         return cursor.returnThrough(cursor.stackPointer + rule.cfaOffset, rule, memory_);
     // A copy, so that the cursor itself can stay in registers.
     Cursor caller = cursor;
-    const bool left = rule.kind == Kind::General ? leaveWithAllRegisters(caller, memory_)
+    const bool left = rule.kind == Kind::General ? fullUnwind_.leave(caller, memory_)
                                                  : applyRule(rule, caller, memory_);
     frame.framePointer = caller.framePointer;
     cursor = caller;

@@ -51,7 +51,13 @@ private:
     void define(const Definitions& definitions) {
         for (const TextDef& text : definitions.texts) replay_.texts[text.id] = text.text;
         for (const ModuleDef& module : definitions.modules) replay_.modules[module.id] = module;
-        for (const WholeStack& stack : definitions.wholeStacks) replay_.stacks[stack.id] = stack;
+        require(definitions.wholeStacks.empty(), "stacks are written as a tree");
+        for (const FrameDef& frame : definitions.frames) replay_.frames[frame.id] = frame;
+        for (const StackDef& stack : definitions.stacks) {
+            require(replay_.stacks.contains(stack.caller) && replay_.frames.contains(stack.frame),
+                    "a stack follows its caller and its frame");
+            replay_.stacks[stack.id] = stack;
+        }
         for (const PoolDef& pool : definitions.pools) replay_.pools[pool.id] = pool;
         for (const ThreadDef& thread : definitions.threads) replay_.threads[thread.id] = thread;
         for (const SiteDef& site : definitions.sites)
@@ -198,6 +204,13 @@ const PoolDef& Replay::pool(const std::string& name) const {
     for (const auto& [id, definition] : pools)
         if (definition.name == name) return definition;
     throw std::runtime_error("no pool " + name);
+}
+
+std::vector<FrameDef> Replay::framesOf(Id stack) const {
+    std::vector<FrameDef> path;
+    for (; stack != 0; stack = stacks.at(stack).caller)
+        path.push_back(frames.at(stacks.at(stack).frame));
+    return path;
 }
 
 std::map<std::string, std::uint64_t> Replay::liveBytesByLabel() const {

@@ -34,6 +34,7 @@ struct Replay {
     std::uint64_t anomalyCount() const;
     const protocol::PoolDef& pool(const std::string& name) const;
     std::map<std::string, std::uint64_t> liveBytesByLabel() const;
+    std::vector<protocol::FrameDef> framesOf(Id stack) const;  // innermost first
 
     protocol::Process process;
     bool ended = false;
@@ -41,7 +42,8 @@ struct Replay {
     int gaps = 0;
     std::map<Id, std::string> texts{{0, ""}};
     std::map<Id, protocol::ModuleDef> modules;
-    std::map<Id, protocol::WholeStack> stacks{{0, {}}};
+    std::map<Id, protocol::FrameDef> frames;
+    std::map<Id, protocol::StackDef> stacks{{0, {}}};
     std::map<Id, protocol::PoolDef> pools;
     std::map<Id, protocol::ThreadDef> threads;
     std::map<protocol::BlockId, Block> live;

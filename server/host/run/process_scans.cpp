@@ -221,7 +221,7 @@ private:
         progress(0);
         HeapSnapshot snapshot = takeSnapshot(
             {.process = process_,
-             .channel = channel_,
+             .region = region_,
              .isAskedByProcess = moment != ScanMoment::OnRequest,
              .mayResumeWaits = (region_.forbidden.load() & client::need::kRestart) == 0,
              .inheritedBlocks = inherited_.get(),

@@ -53,8 +53,8 @@ public:
         for (const ThreadRegisters& thread : process_.threads())
             graph_.image.threads.push_back(describe(thread));
         const std::string unseen = whyBlocksAreUnseen(heap);
-        const std::vector<RootArea> areas =
-            findRootAreas(memory_, graph_.image, *facts_, heap.mappings, !unseen.empty());
+        const std::vector<RootArea> areas = findRootAreas(
+            memory_, graph_.image, *facts_, request_.region, heap.mappings, !unseen.empty());
         const BlockIndex blocks = addNodes(heap, areas);
         const std::vector<Node> opaque = addInnerBlocks(heap, blocks);
         if (blocks.size() == 0) {

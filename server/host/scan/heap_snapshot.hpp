@@ -1,7 +1,7 @@
 // The first half of a scan: stops the process, reads its pointers, and lets it go on.
 #pragma once
 
-#include "client/rings/scan_channel.hpp"
+#include "client/rings/region.hpp"
 #include "protocol/heap_scan.hpp"
 #include "server/host/scan/heap_graph.hpp"
 #include "server/host/scan/inherited_blocks.hpp"
@@ -11,7 +11,8 @@ namespace tidemark::server {
 
 struct SnapshotRequest {
     protocol::Process process;
-    const client::ScanChannel& channel;
+    const client::Region& region;
+    const client::ScanChannel& channel = region.scans;
     bool isAskedByProcess = false;  // then the channel describes the thread that waits
     bool mayResumeWaits = true;     // see StoppedProcess
     // In a forked process, the blocks that its parent had. Null if they are not known.

@@ -82,7 +82,7 @@ public:
           mappings_(mappings),
           allocator_(allocatorOf(image.binaries, facts)) {}
 
-    std::vector<RootArea> find(bool scansHeap) {
+    std::vector<RootArea> find(const client::Region& region, bool scansHeap) {
         for (const MemoryArea& area : memory_.areas())
             if (area.mayHoldPointers() && !isRings(area)) roots_.paint({area.span});
         if (!scansHeap) eraseHeap();
@@ -91,10 +91,19 @@ public:
         eraseEndedThreads();
         for (std::uint32_t thread = 0; thread < image_.threads.size(); ++thread)
             paintThread(thread);
+        eraseStackRooms(region);
         return roots_.list();
     }
 
 private:
+    // The recorder keeps deep stacks there, with pointers into fibers' stacks and Python's code.
+    void eraseStackRooms(const client::Region& region) {
+        const std::uint32_t rings = std::min(region.ringIndexes.everUsed(), client::kMaxRings - 1);
+        for (const client::Ring& ring : std::span(region.rings).subspan(1, rings))
+            if (const auto room = reinterpret_cast<std::uint64_t>(ring.stackRoom.load()))
+                roots_.erase({room, room + ring.stackRoomBytes.load()});
+    }
+
     bool isRings(const MemoryArea& area) const {
         const MemoryArea* const first = memory_.areaAt(facts_.regionAddress);
         return area.isShared && first != nullptr && area.name == first->name &&
@@ -271,10 +280,10 @@ Allocator allocatorOf(const std::vector<LoadedBinary>& binaries, const client::S
 }
 
 std::vector<RootArea> findRootAreas(const ProcessMemory& memory, const ProcessImage& image,
-                                    const client::ScanFacts& facts,
+                                    const client::ScanFacts& facts, const client::Region& region,
                                     const std::vector<client::ProgramMapping>& mappings,
                                     bool scansHeap) {
-    return RootFinder(memory, image, facts, mappings).find(scansHeap);
+    return RootFinder(memory, image, facts, mappings).find(region, scansHeap);
 }
 
 }  // namespace tidemark::server

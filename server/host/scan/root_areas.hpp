@@ -3,6 +3,7 @@
 // but never invent one.
 #pragma once
 
+#include "client/rings/region.hpp"
 #include "client/rings/scan_facts.hpp"
 #include "server/host/scan/heap_graph.hpp"
 #include "server/host/scan/process_memory.hpp"
@@ -25,7 +26,7 @@ struct RootArea {
 // Sorted, and none overlap. They may lie over blocks, which are no roots. With `scansHeap`, the
 // allocator's heap is among them, for the sake of blocks that were not recorded.
 std::vector<RootArea> findRootAreas(const ProcessMemory& memory, const ProcessImage& image,
-                                    const client::ScanFacts& facts,
+                                    const client::ScanFacts& facts, const client::Region& region,
                                     const std::vector<client::ProgramMapping>& mappings,
                                     bool scansHeap);
 
