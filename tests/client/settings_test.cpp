@@ -7,17 +7,18 @@ using Settings = Recorded;
 
 std::size_t deepestStack(const Replay& replay) {
     std::size_t frames = 0;
-    for (const auto& [id, stack] : replay.stacks) frames = std::max(frames, stack.offsets.size());
+    for (const auto& [id, stack] : replay.stacks)
+        frames = std::max(frames, replay.framesOf(id).size());
     return frames;
 }
 
 TEST_F(Settings, StacksAreCutToTheDepthAskedFor) {
     EXPECT_EQ(deepestStack(record("everyMacro", 0, {{"TIDEMARK_STACKS", "0"}})), 0U);
-    EXPECT_EQ(deepestStack(record("everyMacro", 0, {{"TIDEMARK_STACKS", "2"}})), 2U);
+    EXPECT_EQ(deepestStack(record("everyMacro", 0, {{"TIDEMARK_STACKS", "2"}})), 3U);  // and a mark
     const Replay replay = record("everyMacro");
-    EXPECT_EQ(replay.process.stackDepth, 64U);
-    const protocol::WholeStack& stack = replay.stacks.at(replay.live.begin()->second.stack);
-    const protocol::ModuleDef& innermost = replay.modules.at(stack.modules.at(0));
+    EXPECT_EQ(replay.process.stackDepth, 8192U);
+    const auto stack = replay.framesOf(replay.live.begin()->second.stack);
+    const protocol::ModuleDef& innermost = replay.modules.at(stack.at(0).module);
     EXPECT_TRUE(std::filesystem::equivalent(innermost.path, TIDEMARK_SCENARIO));
     EXPECT_EQ(innermost.buildId.size(), 40U);
 }
@@ -55,9 +56,9 @@ TEST_F(Settings, EachBadValueGetsOneLineAndTheAppRuns) {
     const std::string missing = folder / "no/such.tide";
     const std::vector<std::pair<Variables, std::string>> cases = {
         {{{"TIDEMARK_STACKS", "many"}},
-         "TIDEMARK_STACKS=many is not a number from 0 to 256; using 64"},
-        {{{"TIDEMARK_STACKS", "999"}},
-         "TIDEMARK_STACKS=999 is not a number from 0 to 256; using 256"},
+         "TIDEMARK_STACKS=many is not a number from 0 to 16384; using 8192"},
+        {{{"TIDEMARK_STACKS", "99999"}},
+         "TIDEMARK_STACKS=99999 is not a number from 0 to 16384; using 16384"},
         {{{"TIDEMARK_LISTEN", "8187"}},
          "TIDEMARK_LISTEN=8187 is not HOST:PORT; no viewer can connect"},
         {{{"TIDEMARK_WAIT", "maybe"}}, "TIDEMARK_WAIT=maybe is not 0 or 1; not waiting"},

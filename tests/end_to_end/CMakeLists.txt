@@ -52,6 +52,18 @@ target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_CONFINED="$<TARGET_FILE:tidemark-confined>"
     TIDEMARK_CONFINED_LINKED="$<TARGET_FILE:tidemark-confined-linked>")
 
+foreach(app tidemark-deep-stacks tidemark-deep-stacks-linked)
+    add_executable(${app} apps/deep_stacks.c)
+    target_compile_options(${app} PRIVATE -fno-builtin -fno-optimize-sibling-calls)
+    target_include_directories(${app} PRIVATE ${PROJECT_SOURCE_DIR}/client/include)
+    add_dependencies(end_to_end_test ${app})
+endforeach()
+target_link_libraries(tidemark-deep-stacks-linked PRIVATE Tidemark::client)
+target_sources(end_to_end_test PRIVATE deep_stacks_test.cpp)
+target_compile_definitions(end_to_end_test PRIVATE
+    TIDEMARK_DEEP_STACKS="$<TARGET_FILE:tidemark-deep-stacks>"
+    TIDEMARK_DEEP_STACKS_LINKED="$<TARGET_FILE:tidemark-deep-stacks-linked>")
+
 add_library(tidemark-bare-driver SHARED apps/bare_driver.c)
 set_target_properties(tidemark-bare-driver PROPERTIES
     OUTPUT_NAME cuda SOVERSION 1 C_VISIBILITY_PRESET default

@@ -77,8 +77,9 @@ std::vector<std::string> namesOfWork(const Replay& replay) {
 }
 
 bool reachesTheApp(const Replay& replay, Id stack) {
-    return std::ranges::any_of(replay.stacks.at(stack).modules, [&](Id module) {
-        return module != 0 && replay.modules.at(module).path.ends_with("tidemark-cuda-scenario");
+    return std::ranges::any_of(replay.framesOf(stack), [&](const protocol::FrameDef& frame) {
+        return frame.module != 0 &&
+               replay.modules.at(frame.module).path.ends_with("tidemark-cuda-scenario");
     });
 }
 
@@ -483,8 +484,9 @@ TEST_F(Cuda, IsRecordedUnderRunWithoutTheHooksOwnMemory) {
     EXPECT_EQ(replay.gpuWork.size(), 5U);
     for (const Blocks* blocks : {&replay.live, &replay.freed})
         for (const auto& [id, block] : *blocks)
-            for (const Id module : replay.stacks.at(block.stack).modules)
-                EXPECT_TRUE(module == 0 || !replay.modules.at(module).path.ends_with("-cuda.so"))
+            for (const protocol::FrameDef& frame : replay.framesOf(block.stack))
+                EXPECT_TRUE(frame.module == 0 ||
+                            !replay.modules.at(frame.module).path.ends_with("-cuda.so"))
                     << block.pool << ' ' << block.size;
 }
 

@@ -5,6 +5,7 @@
 
 #include "client/collector/dictionary.hpp"
 #include "client/python/source_slots.hpp"
+#include "client/stacks/peek.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -31,7 +32,8 @@ protected:
     std::vector<std::uint32_t> restated(Index stack) const {
         std::map<protocol::Id, std::string> texts;
         std::map<std::uint64_t, std::uint32_t> lineAt;
-        std::vector<std::uint32_t> lines;
+        std::map<protocol::Id, std::uint32_t> lineOfFrame;
+        std::map<protocol::Id, protocol::StackDef> stacks{{0, {}}};
         dictionary.restate({}, [&](const protocol::Definitions& chunk) {
             for (const auto& text : chunk.texts) texts[text.id] = text.text;
             for (const auto& source : chunk.sources) {
@@ -39,11 +41,15 @@ protected:
                 EXPECT_EQ(texts.at(source.file), std::to_string(source.line));
                 lineAt[protocol::kSourceOffset + source.id] = source.line;
             }
-            for (const auto& definition : chunk.wholeStacks) {
-                if (definition.id != dictionary.stackId(stack)) continue;
-                for (const auto offset : definition.offsets) lines.push_back(lineAt.at(offset));
+            for (const auto& frame : chunk.frames) lineOfFrame[frame.id] = lineAt.at(frame.offset);
+            for (const auto& definition : chunk.stacks) {
+                EXPECT_TRUE(stacks.contains(definition.caller));
+                stacks[definition.id] = definition;
             }
         });
+        std::vector<std::uint32_t> lines;
+        for (protocol::Id id = dictionary.stackId(stack); id != 0; id = stacks.at(id).caller)
+            lines.push_back(lineOfFrame.at(stacks.at(id).frame));
         return lines;
     }
 
@@ -62,16 +68,16 @@ protected:
 TEST_F(Sources, StayRightAndBoundedThroughSlotReuseAndSweeps) {
     const Index thread = dictionary.thread(1, 1);
     std::mt19937 random(1);
-    std::vector<std::uint32_t> lines(Unwinder::kMaxFrames);
+    std::vector<std::uint32_t> lines(kFramesPerRecord);
     for (int round = 0; round < 20; ++round) {
         Index stack = 0;
-        for (int count = 0; count < 8; ++count) {
+        for (int count = 0; count < 32; ++count) {
             std::ranges::generate(lines, [&] { return random() % (4 * kSourceSlots); });
             stack = stackOf(1, lines);
         }
         sweepAllBut(stack, thread);
         ASSERT_EQ(restated(stack), lines);
-        ASSERT_LT(dictionary.size(), kSourceSlots + 2 * lines.size());
+        ASSERT_LT(dictionary.size(), kSourceSlots + 4 * lines.size());
     }
 }
 

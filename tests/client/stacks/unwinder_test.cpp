@@ -39,8 +39,9 @@ struct Tour {
     unsigned seed = 1;
     unsigned shapes = kOneStackShapes;
     std::size_t depth = 24;
-    std::vector<std::size_t> limits{Unwinder::kMaxFrames};
+    std::vector<std::size_t> limits{Unwinder::kShallowFrames};
     int stops = 1500;
+    std::size_t capacity = Unwinder::kShallowFrames;
 };
 
 // Wanders over a call tree as a program does: mostly near the leaves, and sometimes changing an
@@ -60,6 +61,9 @@ void wander(std::vector<Call>& path, const Tour& tour, std::mt19937& random) {
 
 void expectLikeLibunwind(const Tour& tour) {
     Unwinder unwinder;
+    const Mapping room(Unwinder::bytesFor(tour.capacity));
+    if (tour.capacity > unwinder.capacity())
+        unwinder.moveTo(static_cast<std::byte*>(room.data()), tour.capacity);
     std::mt19937 random(tour.seed);
     std::vector<Call> path(tour.depth / 2);
     std::map<Frames, std::uint64_t> fingerprints;
@@ -71,6 +75,7 @@ void expectLikeLibunwind(const Tour& tour) {
         descend(path, [&] { seen = witness(unwinder, limit); });
         ASSERT_GE(seen.frames.size(), std::min(limit, path.size()));
         ASSERT_EQ(seen.frames, seen.expected) << "seed " << tour.seed << ", stop " << stop;
+        ASSERT_FALSE(seen.isUnfinished);
         ASSERT_EQ(fingerprints.emplace(seen.frames, seen.fingerprint).first->second,
                   seen.fingerprint);
         ASSERT_EQ(stacks.emplace(seen.fingerprint, seen.frames).first->second, seen.frames);
@@ -123,13 +128,22 @@ TEST(Unwinder, CutsOffStacksDeeperThanItCanHold) {
     expectLikeLibunwind({.shapes = 5, .depth = 400, .limits = {100, 256}, .stops = 300});
 }
 
+TEST(Unwinder, FollowsDeepStacksInTheRoomThatItIsGiven) {
+    expectLikeLibunwind({.shapes = kPlainShapes,
+                         .depth = 2000,
+                         .limits = {700, 16384},
+                         .stops = 40,
+                         .capacity = 16384});
+}
+
 TEST(Unwinder, AcceptsAnyFrameLimit) {
     Unwinder unwinder;
     const Sighting none = witness(unwinder, 0);
     EXPECT_TRUE(none.frames.empty());
     EXPECT_NE(none.fingerprint, 0U);
-    descend(std::vector<Call>(300),
-            [&] { EXPECT_EQ(witness(unwinder, SIZE_MAX).frames.size(), Unwinder::kMaxFrames); });
+    descend(std::vector<Call>(300), [&] {
+        EXPECT_EQ(witness(unwinder, SIZE_MAX).frames.size(), Unwinder::kShallowFrames);
+    });
 }
 
 TEST(Unwinder, SharesRulesBetweenThreads) {
@@ -170,6 +184,7 @@ TEST(Unwinder, FollowsCoroutinesWhoseStacksVanish) {
         // libunwind guesses its way on from the coroutine's entry, which ends the stack.
         ASSERT_GT(seen.frames.size(), 6U);
         EXPECT_TRUE(std::string_view(findModule(seen.frames.back())->path).ends_with("libc.so.6"));
+        EXPECT_FALSE(seen.isUnfinished);
         seen.expected.resize(seen.frames.size());
         EXPECT_EQ(seen.frames, seen.expected);
         if (round % 2 == 0) continue;
@@ -200,6 +215,7 @@ TEST(Unwinder, EndsTheStackAtAWildFramePointer) {
         for (const auto call : {callWithoutUnwindInfo, callWithFalseUnwindInfo}) {
             call(captureLeaf, wild);
             EXPECT_EQ(lastSighting.frames.size(), 2U) << wild;
+            EXPECT_TRUE(lastSighting.isUnfinished) << wild;
         }
 }
 
@@ -218,7 +234,7 @@ TEST(Unwinder, EndsACycleOfFrames) {
     frames[2] = reinterpret_cast<std::uintptr_t>(&frames[0]);
     for (int repeat = 0; repeat < 2; ++repeat) {
         callWithFalseUnwindInfo(captureLeaf, frames[0]);
-        EXPECT_EQ(lastSighting.frames.size(), Unwinder::kMaxFrames);
+        EXPECT_EQ(lastSighting.frames.size(), Unwinder::kShallowFrames);
     }
 }
 
@@ -237,7 +253,7 @@ TEST(Unwinder, LeavesErrnoAlone) {
     callWithFalseUnwindInfo(
         [] {
             errno = EDOM;
-            sharedUnwinder.capture(callSite(), Unwinder::kMaxFrames);
+            sharedUnwinder.capture(callSite(), Unwinder::kShallowFrames);
             errnoAfter = errno;
         },
         -4096UL);

@@ -44,7 +44,9 @@ Frames askLibunwind(const CallSite& from, std::size_t maxFrames) {
 }
 
 Sighting sightingOf(const CapturedStack& stack) {
-    return {.frames = {stack.frames.begin(), stack.frames.end()}, .fingerprint = stack.fingerprint};
+    return {.frames = {stack.frames.begin(), stack.frames.end()},
+            .fingerprint = stack.fingerprint,
+            .isUnfinished = stack.isUnfinished};
 }
 
 }  // namespace
@@ -57,7 +59,7 @@ Sighting witness(Unwinder& unwinder, std::size_t maxFrames) {
 }
 
 Sighting captureAlone(Unwinder& unwinder) {
-    return sightingOf(unwinder.capture(callSite(), Unwinder::kMaxFrames));
+    return sightingOf(unwinder.capture(callSite(), Unwinder::kShallowFrames));
 }
 
 void forgetUnloadedLibraries() { unw_flush_cache(unw_local_addr_space, 0, 0); }

@@ -14,10 +14,11 @@ struct Sighting {
     Frames frames;
     Frames expected;
     std::uint64_t fingerprint = 0;
+    bool isUnfinished = false;
 };
 
 // Both stacks begin in the caller. `expected` is libunwind's.
-Sighting witness(Unwinder& unwinder, std::size_t maxFrames = Unwinder::kMaxFrames);
+Sighting witness(Unwinder& unwinder, std::size_t maxFrames = Unwinder::kShallowFrames);
 
 // For stacks that libunwind cannot be trusted with.
 Sighting captureAlone(Unwinder& unwinder);
