@@ -54,15 +54,8 @@ public:
             if (ids_[index] != 0) visit(index);
     }
 
-    // In the order of their ids, which is the order in which they were added.
-    std::vector<Index> oldestFirst() const {
-        std::vector<Index> indexes;
-        indexes.reserve(size());
-        forEach([&](Index index) { indexes.push_back(index); });
-        const auto idOf = [this](Index index) { return ids_[index]; };
-        if (!std::ranges::is_sorted(indexes, {}, idOf)) std::ranges::sort(indexes, {}, idOf);
-        return indexes;
-    }
+    // In the order of their ids.
+    const std::vector<Index>& oldestFirst() const { return oldestFirst_; }
 
     // Returns whether it was unmarked.
     bool mark(Index index) {
@@ -78,6 +71,7 @@ public:
             ids_[index] = 0;
             unused_.push_back(index);
         });
+        std::erase_if(oldestFirst_, [this](Index index) { return !marked_[index]; });
         marked_.assign(marked_.size(), false);
         rehash();
     }
@@ -98,7 +92,8 @@ private:
     }
 
     static std::size_t bytesOf(const Key& key) {
-        constexpr std::size_t kOverhead = sizeof(Key) + sizeof(protocol::Id) + 2 * sizeof(Place);
+        constexpr std::size_t kOverhead =
+            sizeof(Key) + sizeof(protocol::Id) + sizeof(Index) + 2 * sizeof(Place);
         if constexpr (kHoldsText)
             return kOverhead + key.size();
         else
@@ -116,6 +111,7 @@ private:
         keys_[index] = key;
         unused_.pop_back();
         ids_[index] = ++lastId_;
+        oldestFirst_.push_back(index);
         bytes_ += bytesOf(keys_[index]);
         return index;
     }
@@ -137,6 +133,7 @@ private:
     std::deque<Key> keys_ = std::deque<Key>(1);
     std::vector<protocol::Id> ids_{0};
     std::vector<bool> marked_{false};
+    std::vector<Index> oldestFirst_;
     std::vector<Index> unused_;
     protocol::Id lastId_ = 0;
     std::size_t bytes_ = 0;

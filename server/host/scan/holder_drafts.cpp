@@ -60,10 +60,10 @@ void HolderDrafts::add(Draft draft, client::Index site, std::uint64_t count, std
 }
 
 void HolderDrafts::sumUp() {
-    for (const auto& [key, share] : shares_.values) {
-        entries_[key >> 32].holder.count += share.count;
-        entries_[key >> 32].holder.bytes += share.bytes;
-    }
+    shares_.forEach([this](Draft draft, client::Index /*site*/, const Amount& share) {
+        entries_[draft].holder.count += share.count;
+        entries_[draft].holder.bytes += share.bytes;
+    });
     for (std::size_t draft = entries_.size(); draft-- > 1;) {
         const Holder& holder = entries_[draft].holder;
         entries_[holder.parent].holder.count += holder.count;
@@ -101,6 +101,7 @@ std::vector<bool> HolderDrafts::chooseKept() const {
 }
 
 std::vector<HolderNumber> HolderDrafts::finish(protocol::HeapScan& scan) {
+    blocks_ = {};
     sumUp();
     const std::vector<bool> kept = chooseKept();
     std::vector<HolderNumber> numbers(entries_.size());
@@ -124,15 +125,35 @@ std::vector<HolderNumber> HolderDrafts::finish(protocol::HeapScan& scan) {
             numbers[draft] = rest;
         }
     }
-    std::map<std::pair<HolderNumber, protocol::Id>, Amount> joined;
-    for (const auto& [key, share] : shares_.values) {
-        Amount& sum = joined[{numbers[key >> 32], sites_[static_cast<client::Index>(key)].id}];
-        sum.count += share.count;
-        sum.bytes += share.bytes;
-    }
-    for (const auto& [key, share] : joined)
-        scan.shares.push_back({key.first, key.second, share.count, share.bytes});
+    entries_.clear();
+    scan.shares = joinShares(numbers);
     return numbers;
+}
+
+// Several drafts may have become one holder.
+std::vector<protocol::HeldShare> HolderDrafts::joinShares(
+    const std::vector<HolderNumber>& numbers) {
+    std::vector<protocol::HeldShare> shares;
+    shares.reserve(shares_.size());
+    shares_.forEach([&](Draft draft, client::Index site, const Amount& share) {
+        shares.push_back({numbers[draft], sites_[site].id, share.count, share.bytes});
+    });
+    shares_ = {};
+    const auto keyOf = [](const protocol::HeldShare& share) {
+        return std::pair(share.holder, share.site);
+    };
+    std::ranges::sort(shares, {}, keyOf);
+    std::size_t kept = 0;
+    for (const protocol::HeldShare& share : shares) {
+        if (kept == 0 || keyOf(shares[kept - 1]) != keyOf(share)) {
+            shares[kept++] = share;
+            continue;
+        }
+        shares[kept - 1].count += share.count;
+        shares[kept - 1].bytes += share.bytes;
+    }
+    shares.resize(kept);
+    return shares;
 }
 
 }  // namespace tidemark::server

@@ -1,8 +1,9 @@
 // Gathers the holders of one scan while blocks are given to them, and then keeps those that matter.
 #pragma once
 
-#include <unordered_map>
+#include <deque>
 
+#include "client/collector/interner.hpp"
 #include "protocol/heap_scan.hpp"
 #include "server/host/scan/heap_graph.hpp"
 
@@ -32,7 +33,7 @@ public:
     void add(Draft draft, client::Index site, std::uint64_t count, std::uint64_t bytes);
 
     // Fills in the holders and the shares of `scan`, and returns the number that each draft has
-    // got.
+    // got. It is the last call.
     std::vector<protocol::HolderNumber> finish(protocol::HeapScan& scan);
 
 private:
@@ -47,26 +48,50 @@ private:
         std::uint64_t bytes = 0;
     };
 
-    // Most blocks in a row are of one kind.
     template <class Value>
-    struct ByDraftAndSite {
-        std::unordered_map<std::uint64_t, Value> values;
-        std::pair<std::uint64_t, Value*> last{};
-
+    class ByDraftAndSite {
+    public:
         Value& at(Draft draft, client::Index site) {
-            const std::uint64_t key = std::uint64_t{draft} << 32 | site;
-            if (last.second == nullptr || last.first != key) last = {key, &values[key]};
-            return *last.second;
+            // Most blocks in a row are of one kind.
+            if (last_ == nullptr || lastKey_ != Key{draft, site}) {
+                lastKey_ = {draft, site};
+                const auto [index, isNew] = keys_.intern(lastKey_);
+                last_ = isNew ? &values_.emplace_back() : &values_[index - 1];
+            }
+            return *last_;
         }
+
+        std::size_t size() const { return values_.size(); }
+
+        template <class Visit>
+        void forEach(Visit visit) const {
+            keys_.forEach([&](client::Index index) {
+                visit(keys_.key(index).draft, keys_.key(index).site, values_[index - 1]);
+            });
+        }
+
+    private:
+        struct Key {
+            Draft draft;
+            client::Index site;
+
+            bool operator==(const Key&) const = default;
+        };
+
+        client::Interner<Key> keys_;
+        std::deque<Value> values_;
+        Key lastKey_{};
+        Value* last_ = nullptr;
     };
 
     Draft make(Entry entry);
     Draft findBlocks(Draft parent, client::Index site, const std::string& className);
     void sumUp();
     std::vector<bool> chooseKept() const;
+    std::vector<protocol::HeldShare> joinShares(const std::vector<protocol::HolderNumber>& numbers);
 
     const client::LiveSites& sites_;
-    std::vector<Entry> entries_{1};
+    std::deque<Entry> entries_ = std::deque<Entry>(1);
     std::map<std::tuple<Draft, std::string, std::string>, Draft> variables_;
     std::map<std::tuple<protocol::Reach, bool, client::Index>, Draft> lost_;
     ByDraftAndSite<Draft> blocks_;

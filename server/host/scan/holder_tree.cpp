@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <unordered_map>
 
 #include "server/host/scan/holder_drafts.hpp"
 #include "server/host/scan/lost_blocks.hpp"

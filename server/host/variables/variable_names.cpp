@@ -282,7 +282,7 @@ private:
         SymbolTable& symbols = binaryOf(*module).symbols();
         const DataSymbol* symbol = symbols.findData(header);
         if (symbol == nullptr || symbol != symbols.findData(header + kPointerBytes)) return none;
-        if (!std::string_view(symbol->name).starts_with("_ZTV")) return none;
+        if (!symbol->name.starts_with("_ZTV")) return none;
 
         const auto [known, isNew] = classNames_.try_emplace(symbol);
         if (isNew) {

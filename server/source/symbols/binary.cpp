@@ -48,7 +48,7 @@ DebugInfo* Binary::debugInfo() {
 }
 
 std::vector<protocol::Symbol> Binary::framesAt(std::uint64_t offset) {
-    const std::string_view symbol = symbols_.find(offset);
+    const std::string symbol = symbols_.find(offset);
     std::vector<protocol::Symbol> frames;
     if (DebugInfo* info = debugInfo()) frames = info->framesAt(offset, symbol);
     if (frames.empty()) frames.push_back({.function = demangle(symbol)});

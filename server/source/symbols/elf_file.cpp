@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include <algorithm>
 #include <cstring>
 
 namespace tidemark::server {
@@ -69,6 +70,10 @@ std::optional<std::uint64_t> ElfFile::wordAt(std::uint64_t address) const {
         return word;
     }
     return std::nullopt;
+}
+
+std::size_t ElfFile::read(std::uint64_t offset, void* to, std::size_t bytes) const {
+    return std::max<ssize_t>(::pread(descriptor_, to, bytes, static_cast<off_t>(offset)), 0);
 }
 
 ElfFile::Version ElfFile::version() const {

@@ -29,6 +29,9 @@ public:
     bool hasDebugInfo() const;
     // The word that is loaded at `address`, before any relocation.
     std::optional<std::uint64_t> wordAt(std::uint64_t address) const;
+    // Copies bytes from the file, and returns how many it had. Unlike the mapping that libelf
+    // reads, this adds nothing to the resident memory.
+    std::size_t read(std::uint64_t offset, void* to, std::size_t bytes) const;
     std::int64_t modifiedUnixNs() const { return opened_.second; }
     std::uint32_t crc32() const;  // of the whole file, as in a debug link
     // It is mapped, so to read on after `strip` or `cp` has rewritten it could raise SIGBUS.

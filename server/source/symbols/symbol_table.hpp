@@ -1,7 +1,10 @@
+// Finds the functions and variables in ELF symbol tables. A large library has tens of megabytes of
+// names, of which few are wanted, so each is read from the file only when it is asked for.
 #pragma once
 
 #include <optional>
-#include <string_view>
+#include <string>
+#include <unordered_map>
 
 #include "server/source/symbols/address_map.hpp"
 #include "server/source/symbols/elf_file.hpp"
@@ -13,11 +16,10 @@ namespace tidemark::server {
 inline constexpr std::uint64_t kThreadLocalBase = std::uint64_t{1} << 62;
 
 struct DataSymbol {
-    const char* name;  // still mangled
+    std::string name;  // still mangled
     std::uint64_t address;
 };
 
-// The functions and variables in ELF symbol tables.
 class SymbolTable {
 public:
     // `file` outlives the table.
@@ -26,14 +28,28 @@ public:
     // False if it knows only what a stripped binary exports.
     bool complete() const { return complete_; }
     // Still mangled. Empty if no function covers `address`: the nearest one would be a wrong name.
-    std::string_view find(std::uint64_t address) const;
+    std::string find(std::uint64_t address) const;
     // The variable or vtable that covers `address`, or null.
     const DataSymbol* findData(std::uint64_t address);
 
 private:
+    struct NamePlace {
+        std::uint64_t offset : 56;
+        std::uint64_t file : 8;  // an index into `files_`
+    };
+    struct KnownVariable {
+        DataSymbol symbol;
+        std::uint64_t end;
+    };
+
+    std::string nameAt(NamePlace place) const;
+    void addGoFunctions(const ElfFile& file);
+    void indexData();
+
     std::vector<const ElfFile*> files_;
-    AddressMap<const char*> functions_;
-    std::optional<AddressMap<DataSymbol>> data_;  // read when it is first needed
+    AddressMap<NamePlace> functions_;
+    std::optional<AddressMap<NamePlace>> data_;                   // read when it is first needed
+    std::unordered_map<std::uint64_t, KnownVariable> variables_;  // those asked for, by address
     bool complete_ = false;
 };
 
