@@ -5,11 +5,12 @@
 #include <QSettings>
 #include <cstdio>
 
-#include "viewer/launch/options.hpp"
-#include "viewer/launch/screenshot.hpp"
-#include "viewer/theme/theme.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/state/settings.hpp"
+#include "viewer/widgets/theme.hpp"
 #include "viewer/window/main_window.hpp"
+#include "viewer/window/options.hpp"
+#include "viewer/window/screenshot.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -12,7 +12,7 @@ target_compile_options(tidemark_viewer_harness PRIVATE -O0)
 target_compile_definitions(tidemark_viewer_harness PUBLIC
     SCRIPTED_APP="$<TARGET_FILE:tidemark-scripted-app>")
 target_link_libraries(tidemark_viewer_harness
-    PUBLIC tidemark_viewer_lib tidemark_test_support Qt6::Test)
+    PUBLIC tidemark_viewer_window tidemark_test_support Qt6::Test)
 add_dependencies(tidemark_viewer_harness tidemark-scripted-app)
 
 tidemark_add_test(viewer_test

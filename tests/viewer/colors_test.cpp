@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "harness.hpp"
-#include "viewer/timeline/series_colors.hpp"
+#include "viewer/widgets/series_colors.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -10,7 +10,7 @@
 #include <QToolButton>
 
 #include "viewer/details/details_pane.hpp"
-#include "viewer/lists/list_panel.hpp"
+#include "viewer/tabs/list_panel.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/row_table.hpp"
 

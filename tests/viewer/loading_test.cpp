@@ -7,8 +7,8 @@
 
 #include "server/base/error.hpp"
 #include "stream_writer.hpp"
-#include "viewer/launch/screenshot.hpp"
 #include "viewer/timeline/instant_track.hpp"
+#include "viewer/window/screenshot.hpp"
 #include "window_fixture.hpp"
 
 namespace tidemark::viewer {

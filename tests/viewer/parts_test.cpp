@@ -10,7 +10,7 @@
 #include "harness.hpp"
 #include "viewer/details/source_file.hpp"
 #include "viewer/widgets/row_table.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -9,11 +9,11 @@
 
 #include "server/output/export/export.hpp"
 #include "server/query/spans.hpp"
-#include "viewer/charts/flame_graph.hpp"
-#include "viewer/charts/histogram_view.hpp"
 #include "viewer/details/details_pane.hpp"
-#include "viewer/launch/options.hpp"
+#include "viewer/tabs/flame_graph.hpp"
+#include "viewer/tabs/histogram_view.hpp"
 #include "viewer/widgets/prompt.hpp"
+#include "viewer/window/options.hpp"
 #include "window_fixture.hpp"
 
 namespace tidemark::viewer {

@@ -7,11 +7,11 @@
 #include <random>
 
 #include "harness.hpp"
-#include "viewer/details/address_canvas.hpp"
-#include "viewer/details/address_map_view.hpp"
 #include "viewer/details/details_pane.hpp"
 #include "viewer/details/link_section.hpp"
-#include "viewer/lists/list_panel.hpp"
+#include "viewer/tabs/address_canvas.hpp"
+#include "viewer/tabs/address_map_view.hpp"
+#include "viewer/tabs/list_panel.hpp"
 #include "viewer/timeline/job_track.hpp"
 #include "viewer/timeline/lifetime_track.hpp"
 #include "viewer/timeline/memory_track.hpp"

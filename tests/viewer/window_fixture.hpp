@@ -6,9 +6,9 @@
 #include <QLineEdit>
 
 #include "harness.hpp"
-#include "viewer/lists/list_panel.hpp"
-#include "viewer/start/entry_button.hpp"
+#include "viewer/tabs/list_panel.hpp"
 #include "viewer/timeline/memory_track.hpp"
+#include "viewer/window/entry_button.hpp"
 
 namespace tidemark::viewer {
 

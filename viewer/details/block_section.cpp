@@ -3,8 +3,9 @@
 #include <QHeaderView>
 
 #include "server/analysis/caveats.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/widgets/cells.hpp"
 #include "viewer/widgets/row_table.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

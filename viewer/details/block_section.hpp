@@ -1,3 +1,4 @@
+// The largest blocks of the picked group.
 #pragma once
 
 #include "viewer/details/section.hpp"
@@ -8,7 +9,6 @@ namespace tidemark::viewer {
 
 class RowTable;
 
-// The largest blocks of the picked group.
 class BlockSection : public Section {
 public:
     explicit BlockSection(Workspace& workspace);

@@ -3,7 +3,7 @@
 
 #include "server/analysis/caveats.hpp"
 #include "viewer/details/description.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -1,3 +1,4 @@
+// Numbered lines, read-only, with one of them marked.
 #pragma once
 
 #include <QPlainTextEdit>
@@ -6,7 +7,6 @@
 
 namespace tidemark::viewer {
 
-// Numbered lines, read-only, with one of them marked.
 class CodeView : public QPlainTextEdit {
 public:
     CodeView();

@@ -5,7 +5,7 @@
 #include "server/analysis/caveats.hpp"
 #include "server/base/format.hpp"
 #include "server/query/frame_names.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -7,7 +7,7 @@
 #include "server/base/error.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/widgets/prompt.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 

@@ -1,3 +1,4 @@
+// Names and values, two to a line.
 #pragma once
 
 #include <QWidget>
@@ -6,7 +7,6 @@
 
 namespace tidemark::viewer {
 
-// Names and values, two to a line.
 class FactGrid : public QWidget {
 public:
     void setFacts(const std::vector<Fact>& facts);

@@ -1,7 +1,7 @@
 // The description of a finding: its evidence, what it would save, and whom it is about.
 #include "server/analysis/caveats.hpp"
 #include "viewer/details/description.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

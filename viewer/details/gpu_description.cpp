@@ -5,7 +5,7 @@
 #include "server/analysis/caveats.hpp"
 #include "server/query/frame_names.hpp"
 #include "viewer/details/description.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

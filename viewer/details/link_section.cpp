@@ -3,7 +3,7 @@
 #include <QHeaderView>
 
 #include "viewer/widgets/row_table.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

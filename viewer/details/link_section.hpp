@@ -1,3 +1,4 @@
+// What belongs to the described thing, such as a kernel's blocks. A click on a row goes there.
 #pragma once
 
 #include "viewer/details/description.hpp"
@@ -8,7 +9,6 @@ namespace tidemark::viewer {
 
 class RowTable;
 
-// What belongs to the described thing, such as a kernel's blocks. A click on a row goes there.
 class LinkSection : public Section {
 public:
     explicit LinkSection(Workspace& workspace);

@@ -2,8 +2,8 @@
 // a root.
 #include "server/analysis/caveats.hpp"
 #include "viewer/details/description.hpp"
-#include "viewer/lists/scan_wording.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/wording/scans.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -1,3 +1,4 @@
+// A heading over one part of the details.
 #pragma once
 
 #include <QWidget>
@@ -8,7 +9,6 @@ namespace tidemark::viewer {
 
 class Label;
 
-// A heading over one part of the details.
 class Section : public QWidget {
 public:
     Section();

@@ -1,3 +1,4 @@
+// Reads the lines of source code around a stack frame.
 #pragma once
 
 #include <QStringList>

@@ -4,7 +4,7 @@
 #include "viewer/details/code_view.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/prompt.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 

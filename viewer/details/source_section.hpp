@@ -1,3 +1,4 @@
+// The lines around one frame.
 #pragma once
 
 #include "viewer/details/editor.hpp"
@@ -8,7 +9,6 @@ namespace tidemark::viewer {
 
 class CodeView;
 
-// The lines around one frame.
 class SourceSection : public Section {
 public:
     explicit SourceSection(Document& document);

@@ -6,7 +6,7 @@
 
 #include "server/query/frame_names.hpp"
 #include "viewer/widgets/row_table.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -12,22 +12,7 @@ constexpr int kMostRecent = 8;
 
 std::optional<std::uint64_t> spoolBudgetOfThisRun;
 
-QStringList themeNames() { return {"system", "light", "dark"}; }
-
 }  // namespace
-
-std::optional<ThemeChoice> parseTheme(const QString& name) {
-    const qsizetype index = themeNames().indexOf(name);
-    return index < 0 ? std::nullopt : std::optional(static_cast<ThemeChoice>(index));
-}
-
-ThemeChoice rememberedTheme() {
-    return parseTheme(QSettings().value("theme").toString()).value_or(ThemeChoice::System);
-}
-
-void rememberTheme(ThemeChoice choice) {
-    QSettings().setValue("theme", themeNames().at(static_cast<int>(choice)));
-}
 
 QByteArray rememberedSplit(const QString& name) {
     return QSettings().value("splits/" + name).toByteArray();

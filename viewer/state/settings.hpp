@@ -3,15 +3,8 @@
 
 #include <QStringList>
 #include <cstdint>
-#include <optional>
 
 namespace tidemark::viewer {
-
-enum class ThemeChoice { System, Light, Dark };
-std::optional<ThemeChoice> parseTheme(const QString& name);
-
-ThemeChoice rememberedTheme();
-void rememberTheme(ThemeChoice choice);
 
 // A splitter's saved state; empty if the user has never moved it.
 QByteArray rememberedSplit(const QString& name);

@@ -1,3 +1,4 @@
+// The state of one open capture, gathered so that a view takes it as one argument.
 #pragma once
 
 #include "viewer/state/document.hpp"

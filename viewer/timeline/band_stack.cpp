@@ -2,9 +2,9 @@
 
 #include <numeric>
 
-#include "viewer/theme/theme.hpp"
 #include "viewer/timeline/byte_axis.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/widgets/theme.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

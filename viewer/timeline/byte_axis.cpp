@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "viewer/widgets/controls.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

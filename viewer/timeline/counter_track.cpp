@@ -2,8 +2,8 @@
 
 #include <QLocale>
 
-#include "viewer/theme/theme.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/widgets/theme.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

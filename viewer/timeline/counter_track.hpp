@@ -1,3 +1,4 @@
+// The curve of one counter over time.
 #pragma once
 
 #include "viewer/timeline/curve_painter.hpp"

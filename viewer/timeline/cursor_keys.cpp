@@ -3,8 +3,8 @@
 #include <QKeyEvent>
 
 #include "server/query/address_map.hpp"
-#include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/prompt.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 

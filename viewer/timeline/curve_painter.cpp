@@ -3,7 +3,7 @@
 #include <QPainter>
 #include <cmath>
 
-#include "viewer/theme/theme.hpp"
+#include "viewer/widgets/theme.hpp"
 
 namespace tidemark::viewer {
 namespace {

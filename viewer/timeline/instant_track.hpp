@@ -1,3 +1,4 @@
+// Steps, marks or failed allocations: things that happen at one instant.
 #pragma once
 
 #include "server/query/spans.hpp"
@@ -5,7 +6,6 @@
 
 namespace tidemark::viewer {
 
-// Steps, marks or failed allocations: things that happen at one instant.
 class InstantTrack : public Track {
 public:
     enum class Kind { Steps, Marks, Failures };

@@ -3,8 +3,8 @@
 #include <numeric>
 
 #include "server/analysis/caveats.hpp"
-#include "viewer/theme/theme.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/widgets/theme.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -3,8 +3,8 @@
 #include <QPainter>
 
 #include "server/analysis/caveats.hpp"
-#include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

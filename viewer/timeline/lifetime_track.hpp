@@ -1,10 +1,10 @@
+// A bar for each block that matters most in view, and one band for all the rest.
 #pragma once
 
 #include "viewer/timeline/curve_painter.hpp"
 
 namespace tidemark::viewer {
 
-// A bar for each block that matters most in view, and one band for all the rest.
 class LifetimeTrack : public Track {
 public:
     explicit LifetimeTrack(const TrackContext& context);

@@ -1,3 +1,4 @@
+// Live bytes of the process, a place or a pool, with its peak and the picked sites' share.
 #pragma once
 
 #include "viewer/timeline/band_stack.hpp"
@@ -6,8 +7,6 @@
 
 namespace tidemark::viewer {
 
-// Live bytes of the process, a place or a pool, with its peak and the picked sites' share. Its
-// words are in memory_track_text.cpp.
 class MemoryTrack : public Track {
 public:
     MemoryTrack(const TrackContext& context, server::Scope scope);

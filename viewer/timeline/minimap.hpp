@@ -1,3 +1,5 @@
+// The whole capture, with the part in view marked. Dragging that part moves the view; dragging
+// elsewhere, or one of its edges, sets it.
 #pragma once
 
 #include <QWidget>
@@ -6,8 +8,6 @@
 
 namespace tidemark::viewer {
 
-// The whole capture, with the part in view marked. Dragging that part moves the view; dragging
-// elsewhere, or one of its edges, sets it.
 class Minimap : public QWidget {
 public:
     explicit Minimap(Workspace& workspace);

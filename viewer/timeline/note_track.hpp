@@ -1,3 +1,4 @@
+// Tracks that have words and no plot: notes, and the headers of groups of tracks.
 #pragma once
 
 #include "viewer/timeline/overlays.hpp"

@@ -33,6 +33,5 @@ void paintSelectedEdges(QPainter& painter, const Plot& plot, server::TimeRange r
 // A selected range or instant, and the pointer's. Each returns where its badge lies in the ruler.
 QRectF paintSelectedTime(QPainter& painter, const Plot& plot, server::TimeRange range);
 QRectF paintHoverLine(QPainter& painter, const Plot& plot, double x);
-void paintTip(QPainter& painter, const QRectF& bounds, QPointF pointer, const Tip& tip);
 
 }  // namespace tidemark::viewer

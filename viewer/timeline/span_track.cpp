@@ -4,8 +4,8 @@
 
 #include "protocol/fiber_tracks.hpp"
 #include "server/analysis/caveats.hpp"
-#include "viewer/timeline/wording.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

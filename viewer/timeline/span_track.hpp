@@ -1,3 +1,4 @@
+// The zones of one thread, or the kernels, copies and memsets of one GPU stream.
 #pragma once
 
 #include "server/query/spans.hpp"
@@ -5,7 +6,6 @@
 
 namespace tidemark::viewer {
 
-// The zones of one thread, or the kernels, copies and memsets of one GPU stream.
 class SpanTrack : public Track {
 public:
     SpanTrack(const TrackContext& context, std::size_t index);

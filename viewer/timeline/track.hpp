@@ -6,8 +6,9 @@
 
 #include "viewer/state/query_runner.hpp"
 #include "viewer/state/workspace.hpp"
-#include "viewer/timeline/series_colors.hpp"
 #include "viewer/timeline/time_scale.hpp"
+#include "viewer/widgets/series_colors.hpp"
+#include "viewer/widgets/tip.hpp"
 
 class QPainter;
 
@@ -27,19 +28,6 @@ struct Plot {
     QRectF area;
     TimeScale scale;
     protocol::TimeUnit unit{};
-};
-
-// What the timeline says of the thing under the pointer.
-struct Tip {
-    struct Line {
-        QString name;
-        QString value;
-        QColor swatch;
-    };
-
-    QString title;
-    std::vector<Line> facts;
-    QString note;
 };
 
 // A line under a track's title, with the colour that it explains.

@@ -9,7 +9,7 @@
 #include "viewer/timeline/memory_track.hpp"
 #include "viewer/timeline/note_track.hpp"
 #include "viewer/timeline/span_track.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 namespace {

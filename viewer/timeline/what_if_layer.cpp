@@ -4,8 +4,8 @@
 
 #include "server/analysis/caveats.hpp"
 #include "server/analysis/findings/what_if_curve.hpp"
-#include "viewer/theme/theme.hpp"
-#include "viewer/timeline/wording.hpp"
+#include "viewer/widgets/theme.hpp"
+#include "viewer/wording/titles.hpp"
 
 namespace tidemark::viewer {
 

@@ -4,7 +4,7 @@
 #include <QToolButton>
 #include <functional>
 
-#include "viewer/theme/theme.hpp"
+#include "viewer/widgets/theme.hpp"
 
 class QButtonGroup;
 

@@ -7,7 +7,7 @@
 #include <QStyle>
 #include <array>
 
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

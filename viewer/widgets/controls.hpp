@@ -5,7 +5,7 @@
 #include <QLabel>
 #include <QToolButton>
 
-#include "viewer/theme/theme.hpp"
+#include "viewer/widgets/theme.hpp"
 
 class QAbstractScrollArea;
 

@@ -1,3 +1,4 @@
+// A message with buttons, in plain text. open() shows it without blocking; it deletes itself.
 #pragma once
 
 #include <QDialog>
@@ -7,7 +8,6 @@ class QBoxLayout;
 
 namespace tidemark::viewer {
 
-// A message with buttons, in plain text. open() shows it without blocking; it deletes itself.
 class Prompt : public QDialog {
 public:
     Prompt(QWidget* parent, const QString& title, const QString& message);

@@ -2,7 +2,7 @@
 
 #include <unordered_map>
 
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 

@@ -1,3 +1,4 @@
+// Presents Rows to Qt's item views.
 #pragma once
 
 #include <QAbstractTableModel>

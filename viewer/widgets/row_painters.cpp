@@ -4,8 +4,8 @@
 #include <QHeaderView>
 #include <QPainter>
 
-#include "viewer/theme/icons.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/icons.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -1,14 +1,14 @@
+// A virtual table of Rows, of which one may be selected.
 #pragma once
 
 #include <QTableView>
 #include <functional>
 
-#include "viewer/theme/theme.hpp"
 #include "viewer/widgets/row_model.hpp"
+#include "viewer/widgets/theme.hpp"
 
 namespace tidemark::viewer {
 
-// A virtual table of Rows, of which one may be selected.
 class RowTable : public QTableView {
 public:
     explicit RowTable(std::vector<Column> columns, int rowHeight = 28);

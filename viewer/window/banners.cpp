@@ -1,10 +1,10 @@
 #include "viewer/window/banners.hpp"
 
 #include "server/output/report/question.hpp"
-#include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/widgets/icons.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

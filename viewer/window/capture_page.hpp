@@ -1,4 +1,4 @@
-// Everything that shows one capture. Its commands are in page_commands.cpp.
+// Everything that shows one capture, and the commands that act on its views.
 #pragma once
 
 #include <QWidget>

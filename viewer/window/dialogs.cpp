@@ -11,10 +11,10 @@
 #include <QTreeView>
 
 #include "server/base/error.hpp"
-#include "viewer/start/progress_page.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/widgets/prompt.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/window/progress_page.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -4,13 +4,13 @@
 #include <array>
 
 #include "server/output/export/export.hpp"
-#include "viewer/start/progress_page.hpp"
 #include "viewer/state/query_runner.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
-#include "viewer/widgets/text.hpp"
 #include "viewer/window/dialogs.hpp"
+#include "viewer/window/progress_page.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -5,12 +5,12 @@
 
 #include "server/base/error.hpp"
 #include "server/base/quantities.hpp"
-#include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/icons.hpp"
 #include "viewer/widgets/prompt.hpp"
-#include "viewer/widgets/text.hpp"
 #include "viewer/window/dialogs.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -4,12 +4,12 @@
 #include <QPainter>
 
 #include "server/analysis/caveats.hpp"
-#include "viewer/lists/cells.hpp"
-#include "viewer/theme/icons.hpp"
+#include "viewer/widgets/cells.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/widgets/icons.hpp"
 #include "viewer/window/filter_box.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 

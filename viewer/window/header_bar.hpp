@@ -3,7 +3,7 @@
 
 #include <QWidget>
 
-#include "viewer/lists/subject.hpp"
+#include "viewer/tabs/subject.hpp"
 #include "viewer/window/commands.hpp"
 
 class QToolButton;

@@ -5,8 +5,8 @@
 #include "server/base/error.hpp"
 #include "server/base/output_file.hpp"
 #include "viewer/widgets/prompt.hpp"
-#include "viewer/widgets/text.hpp"
 #include "viewer/window/dialogs.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 

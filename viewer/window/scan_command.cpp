@@ -2,7 +2,7 @@
 
 #include <QWidget>
 
-#include "viewer/theme/icons.hpp"
+#include "viewer/widgets/icons.hpp"
 #include "viewer/widgets/prompt.hpp"
 
 namespace tidemark::viewer {

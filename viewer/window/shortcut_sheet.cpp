@@ -1,3 +1,4 @@
+// The dialog that lists the keyboard shortcuts.
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/window/dialogs.hpp"

@@ -5,11 +5,11 @@
 
 #include "server/source/symbols/build_ids.hpp"
 #include "viewer/state/settings.hpp"
-#include "viewer/theme/icons.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
+#include "viewer/widgets/icons.hpp"
 #include "viewer/widgets/prompt.hpp"
-#include "viewer/widgets/text.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 namespace {

@@ -4,8 +4,8 @@
 
 #include "viewer/widgets/prompt.hpp"
 #include "viewer/widgets/row_table.hpp"
-#include "viewer/widgets/text.hpp"
 #include "viewer/window/dialogs.hpp"
+#include "viewer/wording/text.hpp"
 
 namespace tidemark::viewer {
 

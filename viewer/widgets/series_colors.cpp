@@ -1,0 +1,40 @@
+#include "viewer/widgets/series_colors.hpp"
+
+#include <QByteArray>
+#include <array>
+#include <bitset>
+
+#include "viewer/widgets/theme.hpp"
+
+namespace tidemark::viewer {
+namespace {
+
+// They differ in lightness too, so that each kind of colour blindness leaves them apart.
+constexpr std::array<QRgb, kSeriesColors> kLightSeries{0x3974b3, 0xb64e85, 0x3fa679, 0x56339f,
+                                                       0x4d6600, 0x81312c, 0x183e6d, 0x8d80f0};
+constexpr std::array<QRgb, kSeriesColors> kDarkSeries{0x51b3fb, 0xeb7eb2, 0x60e9b6, 0x9975c1,
+                                                      0xc2e487, 0xea715f, 0x687fee, 0xa4e9f4};
+
+}  // namespace
+
+QColor colorOfSeries(std::size_t place) {
+    return (colors().dark ? kDarkSeries : kLightSeries)[place % kSeriesColors];
+}
+
+std::vector<std::size_t> BandColors::place(const std::vector<Band>& bands) {
+    std::vector<std::size_t> places(bands.size(), kSeriesColors);
+    std::bitset<kSeriesColors> taken;
+    for (std::size_t i = 0; i < bands.size(); ++i) {
+        const auto known = places_.find(bands[i].key);
+        if (known != places_.end() && !taken[known->second]) taken.set(places[i] = known->second);
+    }
+    for (std::size_t i = 0; i < bands.size(); ++i) {
+        if (places[i] != kSeriesColors) continue;
+        std::size_t place = qChecksum(QByteArrayView(bands[i].name)) % kSeriesColors;
+        while (taken[place] && !taken.all()) place = (place + 1) % kSeriesColors;
+        taken.set(places_[bands[i].key] = places[i] = place);
+    }
+    return places;
+}
+
+}  // namespace tidemark::viewer
