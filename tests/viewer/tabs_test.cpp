@@ -2,6 +2,7 @@
 #include <QClipboard>
 #include <QDropEvent>
 #include <QLabel>
+#include <QMenu>
 #include <QMimeData>
 #include <QSpinBox>
 #include <QTabBar>
@@ -13,6 +14,7 @@
 #include "viewer/tabs/flame_graph.hpp"
 #include "viewer/tabs/histogram_view.hpp"
 #include "viewer/widgets/prompt.hpp"
+#include "viewer/window/dialogs.hpp"
 #include "viewer/window/options.hpp"
 #include "window_fixture.hpp"
 
@@ -311,6 +313,45 @@ TEST_F(WrittenTabs, MarkEstimatesAndSayWhy) {
     EXPECT_THAT(shownLabels(), Contains(StartsWith("Allocations were sampled")));
     ui.clickButton(ui.window, "Read all");
     EXPECT_TRUE(ui.promptText().contains("<b>Mind this</b>"));
+}
+
+TEST_F(WrittenTabs, OfferToExportOnlyTheWeightsThatAnImportedFileHas) {
+    const auto foldedItems = [&](const std::string& name, const std::string& contents) {
+        std::ofstream(scratch / name) << contents;
+        Document document({.file = path(name)});
+        awaitUi("the import", [&] { return document.capture() && !document.loading(); });
+        QMenu menu;
+        addExports(menu, &ui.window, document);
+        std::vector<std::string> texts;
+        for (QAction* format : menu.actions()) {
+            if (!format->text().startsWith("Folded")) continue;
+            for (const QAction* item : format->menu() ? format->menu()->actions() : QList{format})
+                texts.push_back(item->text().toStdString());
+        }
+        return texts;
+    };
+    EXPECT_THAT(foldedItems("massif.out", R"(desc: (none)
+cmd: ./app
+time_unit: ms
+snapshot=0
+time=5
+mem_heap_B=100
+mem_heap_extra_B=0
+mem_stacks_B=0
+heap_tree=peak
+n1: 100 (heap)
+ n0: 100 0x1: f (app.c:1)
+)"),
+                ElementsAre("Bytes at the peak…", "Bytes live at the end…"));
+
+    const auto jemalloc = [](const std::string& allocated) {
+        const std::string sums = "  t*: 2: 200 [" + allocated + "]\n";
+        return "heap_v2/1\n" + sums + "@ 0x1000\n" + sums + "MAPPED_LIBRARIES:\n";
+    };
+    EXPECT_THAT(foldedItems("live.heap", jemalloc("0: 0")), ElementsAre("Folded stacks…"));
+    EXPECT_THAT(
+        foldedItems("accumulated.heap", jemalloc("5: 500")),
+        ElementsAre("Bytes live at the end…", "Bytes allocated…", "Number of allocations…"));
 }
 
 TEST_F(WrittenTabs, CompareRunsInTheOrderInWhichTheyAreNamed) {

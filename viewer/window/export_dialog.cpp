@@ -83,10 +83,14 @@ using Variants = std::vector<std::pair<QString, server::ExportOptions>>;
 Variants variantsOf(const server::ExportFormatInfo& format, const server::Overview& overview) {
     using Weight = server::FoldedWeight;
     if (format.format == server::ExportFormat::Folded) {
-        return {{"Bytes at the peak", {.weight = Weight::PeakBytes}},
-                {"Bytes live at the end", {.weight = Weight::LiveBytes}},
-                {"Bytes allocated", {.weight = Weight::AllocatedBytes}},
-                {"Number of allocations", {.weight = Weight::Allocations}}};
+        Variants weights{{"Bytes at the peak", {.weight = Weight::PeakBytes}},
+                         {"Bytes live at the end", {.weight = Weight::LiveBytes}},
+                         {"Bytes allocated", {.weight = Weight::AllocatedBytes}},
+                         {"Number of allocations", {.weight = Weight::Allocations}}};
+        std::erase_if(weights, [&](const auto& variant) {
+            return !server::knowsWeight(overview, *variant.second.weight);
+        });
+        return weights;
     }
     Variants variants;
     variants.reserve(overview.pools.size() + 2);

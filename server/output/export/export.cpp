@@ -46,17 +46,14 @@ void checkOptions(const ExportOptions& options, const std::filesystem::path& out
 // Throws if the file that was imported does not tell the weight.
 FoldedWeight weightFor(const Overview& overview, std::optional<FoldedWeight> asked) {
     using enum FoldedWeight;
-    const auto refuse = [](std::string_view unknown) {
-        return Error(fmt::format(
+    static constexpr std::array kMeanings{"the peak", "what is live at its end",
+                                          "how much was allocated in all",
+                                          "how many allocations there were"};
+    if (asked && !knowsWeight(overview, *asked))
+        throw Error(fmt::format(
             "the file does not tell {}; export the bytes that are live at its end (--by live)",
-            unknown));
-    };
-    const protocol::Unknowns& unknown = overview.process.unknown;
-    if (asked == Allocations && (unknown.turnover || unknown.blocks))
-        throw refuse("how many allocations there were");
-    if (asked == AllocatedBytes && unknown.turnover) throw refuse("how much was allocated in all");
-    if (asked == PeakBytes && overview.isOneInstant()) throw refuse("the peak");
-    return asked.value_or(overview.isOneInstant() ? LiveBytes : PeakBytes);
+            kMeanings.at(static_cast<std::size_t>(*asked))));
+    return asked.value_or(knowsWeight(overview, PeakBytes) ? PeakBytes : LiveBytes);
 }
 
 PoolId poolNamed(const Capture& capture, const std::string& name) {
@@ -71,6 +68,17 @@ PoolId poolNamed(const Capture& capture, const std::string& name) {
 }  // namespace
 
 std::span<const ExportFormatInfo> exportFormats() { return kFormats; }
+
+bool knowsWeight(const Overview& overview, FoldedWeight weight) {
+    const protocol::Unknowns& unknown = overview.process.unknown;
+    switch (weight) {
+        case FoldedWeight::PeakBytes: return !overview.isOneInstant();
+        case FoldedWeight::AllocatedBytes: return !unknown.turnover;
+        case FoldedWeight::Allocations: return !unknown.turnover && !unknown.blocks;
+        case FoldedWeight::LiveBytes: break;
+    }
+    return true;
+}
 
 Exported exportCapture(const Capture& capture, const ExportOptions& options,
                        const std::filesystem::path& output, const std::stop_token& stop,

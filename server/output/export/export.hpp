@@ -6,7 +6,7 @@
 #include <span>
 #include <string_view>
 
-#include "server/model/types.hpp"
+#include "server/query/overview.hpp"
 
 namespace tidemark::server {
 
@@ -25,6 +25,8 @@ std::span<const ExportFormatInfo> exportFormats();
 
 // What the number after each folded stack is.
 enum class FoldedWeight { PeakBytes, LiveBytes, AllocatedBytes, Allocations };
+// A capture that was imported may lack some weights, and exportCapture() refuses those.
+bool knowsWeight(const Overview& overview, FoldedWeight weight);
 
 struct ExportOptions {
     ExportFormat format = ExportFormat::Jsonl;
