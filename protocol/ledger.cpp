@@ -4,7 +4,20 @@
 
 namespace tidemark::protocol {
 
-Ledger::Ledger() : scopes_(1), pools_(1), sites_(1) {}
+template <class Record>
+std::uint32_t Ledger::Records<Record>::add(const Record& record) {
+    auto number = static_cast<std::uint32_t>(std::max<std::size_t>(items.size(), 1));
+    if (unused.empty()) {
+        items.growTo(number + 1);
+    } else {
+        number = unused.back();
+        unused.pop_back();
+    }
+    items[number] = record;
+    return number;
+}
+
+Ledger::Ledger() : scopes_(1), pools_(1), kinds_(1) { sites_.growTo(1); }
 
 void Ledger::definePool(PoolId pool, std::int32_t device) {
     if (pool >= pools_.size()) pools_.resize(pool + 1);
@@ -23,29 +36,85 @@ Ledger::ScopeIndex Ledger::placeScope(std::int32_t device) {
     return *places_.insert(place, static_cast<ScopeIndex>(scopes_.size() - 1));
 }
 
+std::uint32_t Ledger::indexOf(const Kind& kind) {
+    const auto [known, isNew] = kindIndexes_.try_emplace(kind.key(), kinds_.size());
+    if (isNew) kinds_.push_back(kind);
+    return known->second;
+}
+
 void Ledger::defineSite(SiteIndex site, PoolId pool, SiteIndex container, Counting counting) {
-    if (site >= sites_.size()) sites_.resize(site + 1);
-    const ScopeIndex place =
-        container != 0 ? sites_[container].scopes[PlaceLevel] : placeScope(pools_[pool].device);
+    sites_.growTo(std::size_t{site} + 1);
+    const ScopeIndex place = container != 0 ? kinds_[sites_[container].kind].scopes[PlaceLevel]
+                                            : placeScope(pools_[pool].device);
     if (container == 0) pools_[pool].place = place;
-    sites_[site] = {.scopes = {kTotalScope, place, pools_[pool].scope},
-                    .container = container,
-                    .counting = counting,
-                    .isPlain = container == 0 && counting == Counting{}};
+    Site& defined = sites_[site];
+    if (defined.aside >= kFull)
+        full_.unused.push_back(defined.aside - kFull);
+    else if (defined.aside != 0)
+        brief_.unused.push_back(defined.aside);
+    defined = {.kind = indexOf({.scopes = {kTotalScope, place, pools_[pool].scope},
+                                .counting = counting,
+                                .isNested = container != 0,
+                                .isPlain = container == 0 && counting == Counting{}})};
+    if (container != 0) fullOf(defined).container = container;
+}
+
+Holding Ledger::savedOf(const Site& site, Level level) const {
+    if (site.aside == 0) return {};
+    if (site.aside >= kFull) return full_.items[site.aside - kFull].saved[level];
+    const Brief& brief = brief_.items[site.aside];
+    return (brief.levels >> level & 1) != 0 ? Holding{brief.count, brief.bytes} : Holding{};
+}
+
+Ledger::Full& Ledger::fullOf(Site& site) {
+    if (site.aside < kFull) [[unlikely]] {
+        const std::uint32_t number = full_.add(
+            {{savedOf(site, TotalLevel), savedOf(site, PlaceLevel), savedOf(site, PoolLevel)}});
+        if (site.aside != 0) brief_.unused.push_back(site.aside);
+        site.aside = kFull + number;
+    }
+    return full_.items[site.aside - kFull];
+}
+
+inline void Ledger::save(Site& site, LevelSet levels, const Holding& held) {
+    if (site.aside < kFull && held == Holding{}) {
+        if (site.aside != 0) brief_.items[site.aside].levels &= ~levels;
+        return;
+    }
+    if (site.aside < kFull && held.count <= UINT32_MAX && held.lentBytes == 0) {
+        if (site.aside == 0) site.aside = brief_.add({});
+        Brief& brief = brief_.items[site.aside];
+        if ((brief.levels & ~levels) == 0 ||
+            (brief.count == held.count && brief.bytes == held.bytes)) {
+            brief = {held.bytes, static_cast<std::uint32_t>(held.count), brief.levels | levels};
+            return;
+        }
+    }
+    Full& full = fullOf(site);
+#pragma GCC unroll 3
+    for (int level = 0; level < Levels; ++level)
+        if ((levels >> level & 1) != 0) full.saved[level] = held;
 }
 
 void Ledger::saveHoldings(Site& site) {
+    const Kind& kind = kinds_[site.kind];
+    LevelSet peaked = 0;
 #pragma GCC unroll 3
     for (int level = 0; level < Levels; ++level)
-        if (scopes_[site.scopes[level]].peaksAtItsPeak > site.peaksAtLastChange)
-            site.saved[level] = site.live;
+        if (scopes_[kind.scopes[level]].peaksAtItsPeak > site.peaksAtLastChange)
+            peaked |= 1U << level;
     site.peaksAtLastChange = peaks_;
+    if (peaked != 0) save(site, peaked, liveOf(site));
 }
 
 inline Ledger::Site& Ledger::aboutToChange(SiteIndex index) {
     Site& site = sites_[index];
     if (site.peaksAtLastChange != peaks_) saveHoldings(site);
     return site;
+}
+
+std::uint64_t& Ledger::lentBytesAround(Site& nested) {
+    return fullOf(aboutToChange(fullOf(nested).container)).lentBytes;
 }
 
 inline void Ledger::notePeak(Scope& scope, std::uint64_t live, Time time) {
@@ -72,19 +141,20 @@ std::int64_t Ledger::notePeaks(std::array<Scope*, Levels> scopes, std::int64_t n
 
 void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
     Site& changed = aboutToChange(site);
-    const auto [weight, continues, earlier] = changed.counting;
+    const Kind& kind = kinds_[changed.kind];
+    const auto [weight, continues, earlier] = kind.counting;
     if (!continues && !earlier) [[likely]] {
         changed.allocations += weight;
         changed.allocatedBytes += size;
     }
-    changed.live.count += weight;
-    changed.live.bytes += size;
-    const bool nested = changed.container != 0;
-    if (nested) aboutToChange(changed.container).live.lentBytes += size;
+    changed.liveCount += weight;
+    changed.liveBytes += size;
+    const bool nested = kind.isNested;
+    if (nested) lentBytesAround(changed) += size;
 
 #pragma GCC unroll 3
     for (int level = 0; level < Levels; ++level) {
-        Scope& scope = scopes_[changed.scopes[level]];
+        Scope& scope = scopes_[kind.scopes[level]];
         Totals& totals = scope.totals;
         if (nested && level != PoolLevel) {
             totals.nestedBytes += size;
@@ -107,15 +177,16 @@ void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
 
 void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
     Site& changed = aboutToChange(site);
-    const std::uint32_t weight = changed.counting.weight;
-    changed.live.count -= weight;
-    changed.live.bytes -= size;
-    const bool nested = changed.container != 0;
-    if (nested) aboutToChange(changed.container).live.lentBytes -= size;
+    const Kind& kind = kinds_[changed.kind];
+    const std::uint32_t weight = kind.counting.weight;
+    changed.liveCount -= weight;
+    changed.liveBytes -= size;
+    const bool nested = kind.isNested;
+    if (nested) lentBytesAround(changed) -= size;
 
 #pragma GCC unroll 3
     for (int level = 0; level < Levels; ++level) {
-        Scope& scope = scopes_[changed.scopes[level]];
+        Scope& scope = scopes_[kind.scopes[level]];
         Totals& totals = scope.totals;
         if (nested && level != PoolLevel) {
             totals.nestedBytes -= size;
@@ -152,12 +223,12 @@ SiteState Ledger::siteState(SiteIndex site) const {
     const Site& asked = sites_[site];
     const auto atPeak = [&](Level level) {
         const bool isUnchanged =
-            scopes_[asked.scopes[level]].peaksAtItsPeak > asked.peaksAtLastChange;
-        return isUnchanged ? asked.live : asked.saved[level];
+            scopes_[kinds_[asked.kind].scopes[level]].peaksAtItsPeak > asked.peaksAtLastChange;
+        return isUnchanged ? liveOf(asked) : savedOf(asked, level);
     };
     return {.allocations = asked.allocations,
             .allocatedBytes = asked.allocatedBytes,
-            .live = asked.live,
+            .live = liveOf(asked),
             .atTotalPeak = atPeak(TotalLevel),
             .atPlacePeak = atPeak(PlaceLevel),
             .atPoolPeak = atPeak(PoolLevel)};
@@ -187,11 +258,12 @@ void Ledger::restoreTotals(const CheckpointEnd& checkpoint) {
     }
     if (checkpoint.places.size() > kMaxPools) throw FormatError("a checkpoint has too many places");
     for (Scope& scope : scopes_) scope = {.totals = {.key = scope.totals.key}};
-    for (Site& site : sites_)
-        site = {.scopes = site.scopes,
-                .container = site.container,
-                .counting = site.counting,
-                .isPlain = site.isPlain};
+    brief_ = {};
+    for (SiteIndex index = 0; index < sites_.size(); ++index) {
+        Site& site = sites_[index];
+        site = {.kind = site.kind, .aside = site.aside >= kFull ? site.aside : 0};
+        if (site.aside != 0) fullOf(site) = {.container = fullOf(site).container};
+    }
     scopes_[kTotalScope].totals = checkpoint.total;
     for (const Totals& totals : checkpoint.pools) scopes_[pools_[totals.key].scope].totals = totals;
     for (const Totals& totals : checkpoint.places) {
@@ -204,10 +276,13 @@ void Ledger::restoreSite(SiteIndex site, const SiteState& state) {
     Site& restored = aboutToChange(site);
     restored.allocations = state.allocations;
     restored.allocatedBytes = state.allocatedBytes;
-    restored.live = state.live;
-    restored.saved[TotalLevel] = state.atTotalPeak;
-    restored.saved[PlaceLevel] = state.atPlacePeak;
-    restored.saved[PoolLevel] = state.atPoolPeak;
+    restored.liveCount = state.live.count;
+    restored.liveBytes = state.live.bytes;
+    if (state.live.lentBytes != liveOf(restored).lentBytes)
+        fullOf(restored).lentBytes = state.live.lentBytes;
+    save(restored, 1U << TotalLevel, state.atTotalPeak);
+    save(restored, 1U << PlaceLevel, state.atPlacePeak);
+    save(restored, 1U << PoolLevel, state.atPoolPeak);
 }
 
 }  // namespace tidemark::protocol

@@ -13,7 +13,6 @@ class Ledger::Run {
 public:
     [[gnu::always_inline]] Run(Ledger& ledger, PoolId pool)
         : ledger_(ledger),
-          sites_(ledger.sites_.data()),
           scopes_{&ledger.scopes_[kTotalScope], &ledger.scopes_[ledger.pools_[pool].place],
                   &ledger.scopes_[ledger.pools_[pool].scope]},
           totalAtStart_(ledger.total().liveBytes()),
@@ -24,8 +23,8 @@ public:
         Site& site = aboutToChange(index);
         ++site.allocations;
         site.allocatedBytes += size;
-        ++site.live.count;
-        site.live.bytes += size;
+        ++site.liveCount;
+        site.liveBytes += size;
         ++allocations_;
         allocatedBytes_ += size;
         net_ += static_cast<std::int64_t>(size);
@@ -36,8 +35,8 @@ public:
 
     [[gnu::always_inline]] void release(SiteIndex index, std::uint64_t size, Time lifetime) {
         Site& site = aboutToChange(index);
-        --site.live.count;
-        site.live.bytes -= size;
+        --site.liveCount;
+        site.liveBytes -= size;
         net_ -= static_cast<std::int64_t>(size);
         lowestNet_ = std::min(lowestNet_, net_);
 #pragma GCC unroll 3
@@ -65,14 +64,13 @@ public:
 
 private:
     [[gnu::always_inline]] Site& aboutToChange(SiteIndex index) {
-        Site& site = sites_[index];
+        Site& site = ledger_.sites_[index];
         if (site.peaksAtLastChange != ledger_.peaks_) [[unlikely]]
             ledger_.saveHoldings(site);
         return site;
     }
 
     Ledger& ledger_;
-    Site* sites_;
     std::array<Scope*, Levels> scopes_;
     std::uint64_t totalAtStart_;
     std::uint64_t poolAtStart_;

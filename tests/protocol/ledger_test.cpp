@@ -138,6 +138,33 @@ TEST(Ledger, AnArenasPeakIsWhenItWasFullest) {
     EXPECT_EQ(ledger.siteState(1).atTotalPeak, (Holding{1, 1000, 600}));
 }
 
+// Such states take each of the forms in which a site's holdings are kept.
+TEST(Ledger, GivesBackAnyRestoredStateAndForgetsItWhenTheSiteIsDefinedAgain) {
+    const std::array<Holding, 5> holdings{{{}, {1, 10}, {2, 10}, {1, 10, 4}, {1ULL << 40, 7}}};
+    constexpr Ledger::SiteIndex kManySites = 3000;
+    std::mt19937 random(4);
+    const auto any = [&] { return holdings[random() % holdings.size()]; };
+    Ledger ledger = definedLedger();
+    std::vector<SiteState> expected(kManySites + 1);
+    for (Ledger::SiteIndex site = 1; site <= kManySites; ++site) ledger.defineSite(site, 1, 0);
+    for (int round = 1; round <= 30'000; ++round) {
+        const Ledger::SiteIndex site = 1 + random() % kManySites;
+        if (random() % 3 == 0) {
+            ledger.defineSite(site, 1, 0);
+            expected[site] = {};
+        } else {
+            expected[site] = {0, random(), random(), any(), any(), any(), any()};
+            ledger.restoreSite(site, expected[site]);
+        }
+        if (round % 1000 != 0) continue;
+        for (Ledger::SiteIndex each = 1; each <= kManySites; ++each)
+            ASSERT_EQ(ledger.siteState(each), expected[each]) << round;
+        if (round % 10'000 != 0) continue;
+        ledger.restoreTotals({});
+        expected.assign(expected.size(), {});
+    }
+}
+
 using Levels = std::vector<std::pair<Time, std::uint64_t>>;
 
 void expectRunsCover(const std::vector<OutlineRun>& runs, const Levels& levels) {
