@@ -54,40 +54,34 @@ foreach(target tidemark_rings tidemark_recorder)
     target_compile_options(${target} PRIVATE -fno-exceptions -fasynchronous-unwind-tables)
 endforeach()
 
+# From events to a stream. The importers use it too, so it links nothing that touches a process: of
+# the client's other headers, it may include only those that describe records.
+tidemark_add_layer(tidemark_stream client/stream tidemark_protocol tidemark_client_headers)
+
 # From the rings to the stream.
 add_library(tidemark_pipeline STATIC
     answers/answers.cpp
     answers/app_rights.cpp
     answers/figures.cpp
     answers/summary.cpp
-    collector/block_changes.cpp
-    collector/checkpoint.cpp
     collector/collector.cpp
-    collector/container_search.cpp
-    collector/dictionary.cpp
-    collector/event_window.cpp
+    collector/device_reports.cpp
     collector/fibers.cpp
     collector/gpu_reader.cpp
     collector/hindrances.cpp
-    collector/live_set.cpp
     collector/mappings.cpp
-    collector/nesting.cpp
     collector/page_map.cpp
-    collector/pause.cpp
     collector/plain_run.cpp
-    collector/pool_facts.cpp
     collector/procfs.cpp
     collector/record_reader.cpp
-    collector/scopes.cpp
     collector/shared_memory.cpp
     collector/sized_pools.cpp
-    collector/stream_writer.cpp
-    collector/tenancy.cpp
     collector/timeline_reader.cpp
     files/growing_capture.cpp
     outputs/file_sink.cpp)
 target_include_directories(tidemark_pipeline PRIVATE include)
-target_link_libraries(tidemark_pipeline PUBLIC tidemark_destination tidemark_rings tidemark_text)
+target_link_libraries(tidemark_pipeline PUBLIC
+    tidemark_destination tidemark_rings tidemark_stream tidemark_text)
 # Joining pairs of fields into vectors makes loads wait for the narrower stores before them.
 set_source_files_properties(collector/plain_run.cpp PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 

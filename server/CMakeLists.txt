@@ -16,7 +16,7 @@ tidemark_add_layer(tidemark_model server/model tidemark_base)
 tidemark_add_layer(tidemark_index server/index tidemark_model)
 
 tidemark_add_layer(tidemark_source server/source tidemark_index)
-target_link_libraries(tidemark_source PRIVATE tidemark_collector
+target_link_libraries(tidemark_source PRIVATE tidemark_stream
     simdjson::simdjson PkgConfig::libdw PkgConfig::libelf PkgConfig::sqlite3 PkgConfig::zlib)
 
 tidemark_add_layer(tidemark_query server/query tidemark_source)

@@ -3,6 +3,7 @@
 
 #include "client/answers/figures.hpp"
 #include "client/collector/procfs.hpp"
+#include "client/rings/region.hpp"
 #include "client/outputs/file_sink.hpp"
 
 namespace tidemark::client {
@@ -17,7 +18,7 @@ public:
         std::function<void(std::uint64_t span)> lookAtPages;  // 0 for all
     };
 
-    Answers(Region& region, std::uint32_t pid, StreamWriter& stream, LiveSet& liveSet,
+    Answers(Region& region, std::uint32_t pid, StreamWriter& stream, BlocksByAddress& liveSet,
             Figures figures, Pipeline pipeline)
         : region_(region),
           pid_(pid),
@@ -39,7 +40,7 @@ private:
     Region& region_;
     std::uint32_t pid_;
     StreamWriter& stream_;
-    LiveSet& liveSet_;
+    BlocksByAddress& liveSet_;
     Figures figures_;
     Pipeline pipeline_;
     Answer last_;

@@ -4,8 +4,8 @@
 #include <tidemark/query.h>
 
 #include "client/answers/reply.hpp"
-#include "client/collector/live_set.hpp"
 #include "client/collector/timeline_reader.hpp"
+#include "client/stream/blocks_by_address.hpp"
 
 namespace tidemark::client {
 
@@ -16,7 +16,7 @@ public:
         protocol::ZoneTotals totals;
     };
 
-    Figures(LiveSet& liveSet, StreamWriter& stream, const Dictionary& dictionary,
+    Figures(BlocksByAddress& liveSet, StreamWriter& stream, const Dictionary& dictionary,
             Counters& counters)
         : liveSet_(liveSet), stream_(stream), dictionary_(dictionary), counters_(counters) {}
 
@@ -46,7 +46,7 @@ private:
     std::string_view labelOf(const EventWindow::Event& event) const;
     std::array<std::string_view, 3> textsOf(Index site) const;
 
-    LiveSet& liveSet_;
+    BlocksByAddress& liveSet_;
     StreamWriter& stream_;
     const Dictionary& dictionary_;
     Counters& counters_;

@@ -5,6 +5,8 @@
 #include "client/answers/answers.hpp"
 #include "client/collector/hindrances.hpp"
 #include "client/collector/record_reader.hpp"
+#include "client/collector/region_source.hpp"
+#include "client/stream/checkpoint.hpp"
 #include "client/system/cpus.hpp"
 #include "client/system/futex.hpp"
 
@@ -45,7 +47,8 @@ public:
           hindrances_(region, static_cast<pid_t>(process.pid)),
           stream_(process, std::move(sinks)),
           dictionary_(stream_),
-          liveSet_(region, stream_, dictionary_, process.forkedFrom != 0),
+          source_(region, process.forkedFrom != 0),
+          liveSet_(source_, stream_, dictionary_),
           reader_(region, process, clock_, stream_, dictionary_, liveSet_,
                   [this](const Record& request, std::string_view text) {
                       answers_.answer(request, text);
@@ -298,7 +301,7 @@ private:
     }
 
     void restate() {
-        liveSet_.writeCheckpoint(reader_.settle(), reader_.openZones());
+        writeCheckpoint(liveSet_, dictionary_, stream_, reader_.settle(), reader_.openZones());
         recordsAtCheckpoint_ = reader_.recordsRead();
     }
 
@@ -311,7 +314,8 @@ private:
     Hindrances hindrances_;
     StreamWriter stream_;
     Dictionary dictionary_;
-    LiveSet liveSet_;
+    RegionSource source_;
+    BlocksByAddress liveSet_;
     RecordReader reader_;
     Answers answers_;
     std::vector<std::weak_ptr<const LiveSites>> scannedSites_;

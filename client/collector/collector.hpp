@@ -6,8 +6,8 @@
 #include <functional>
 #include <memory>
 
-#include "client/collector/sink.hpp"
 #include "client/rings/region.hpp"
+#include "client/stream/sink.hpp"
 #include "protocol/heap_scan.hpp"
 #include "protocol/tally.hpp"
 

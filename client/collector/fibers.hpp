@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include "client/collector/app_thread.hpp"
+#include "client/stream/app_thread.hpp"
 
 namespace tidemark::client {
 

@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "client/collector/app_thread.hpp"
+#include "client/stream/app_thread.hpp"
 
 namespace tidemark::client {
 

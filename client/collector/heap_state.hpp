@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "client/collector/pool.hpp"
+#include "client/stream/pool.hpp"
 
 namespace tidemark::client {
 

@@ -69,10 +69,10 @@ void Mappings::cut(const BlockEvent& event, const Range& range, std::uint64_t st
                           part.start, part.site.stack};
     };
     if (left.empty()) return liveSet_.release(at(range));
-    liveSet_.holdTenants(at(range));
+    liveSet_.holdChildren(at(range));
     liveSet_.shorten(at(range), left[0].start, left[0].end - left[0].start);
     if (left.size() == 2) liveSet_.place(at(left[1]), left[1].end - left[1].start, range.site);
-    liveSet_.resettle(at(range));
+    liveSet_.placeHeldChildren(at(range));
 }
 
 void Mappings::map(const BlockEvent& event, std::uint64_t bytes, MappingUse use, bool isPlaced) {

@@ -4,14 +4,15 @@
 #pragma once
 
 #include "client/collector/heap_state.hpp"
-#include "client/collector/live_set.hpp"
 #include "client/collector/page_map.hpp"
+#include "client/stream/blocks_by_address.hpp"
 
 namespace tidemark::client {
 
 class Mappings {
 public:
-    Mappings(std::uint32_t pid, LiveSet& liveSet, Dictionary& dictionary, StreamWriter& stream)
+    Mappings(std::uint32_t pid, BlocksByAddress& liveSet, Dictionary& dictionary,
+             StreamWriter& stream)
         : pid_(pid), liveSet_(liveSet), dictionary_(dictionary), stream_(stream), pages_(pid) {}
 
     // The event's address and `bytes` are whole pages. Of a block that is cut in two, the second
@@ -61,7 +62,7 @@ private:
     void markTouched(protocol::Time time, PageMap::Span span);
 
     std::uint32_t pid_;
-    LiveSet& liveSet_;
+    BlocksByAddress& liveSet_;
     Dictionary& dictionary_;
     StreamWriter& stream_;
     std::map<std::uint64_t, Range> ranges_;  // by end

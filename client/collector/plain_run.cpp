@@ -1,20 +1,18 @@
-// The collector's inner loops: allocations and frees of one thread in one pool, with nothing
-// special about them. They stop before any other event, which live_set.cpp then takes.
-//
-// Each stage is a short loop of its own, so that the processor overlaps the cache misses of several
-// events. They hand events on in the window, where those must go anyway.
-#include "client/collector/live_set.hpp"
+#include "client/collector/plain_run.hpp"
+
 #include "protocol/ledger_run.hpp"
 
 namespace tidemark::client {
 
 using namespace protocol;
 
-class LiveSet::PlainRun {
+// Each stage is a short loop of its own, so that the processor overlaps the cache misses of several
+// events. They hand events on in the window, where those must go anyway.
+class PlainRun::Stages {
 public:
     static constexpr std::size_t kMaxEvents = 128;
 
-    PlainRun(LiveSet& liveSet, AppThread& thread, Pool& pool)
+    Stages(BlocksByAddress& liveSet, AppThread& thread, Pool& pool)
         : liveSet_(liveSet),
           thread_(thread),
           pool_(pool),
@@ -22,7 +20,7 @@ public:
           events_(liveSet.window_.room().data()) {}
 
     // These two return how many events may go on to the next stage.
-    std::size_t time(RecordRun run, BlockClock clock, Time latest);
+    std::size_t time(RecordRun run, BlockClock clock, Time latest, std::size_t most);
     std::size_t pair(RecordRun run, std::size_t count);
     void account(std::size_t count);
     void encode(std::size_t count);
@@ -32,7 +30,7 @@ public:
 private:
     static constexpr std::size_t kWindowLead = 8;
 
-    LiveSet& liveSet_;
+    BlocksByAddress& liveSet_;
     AppThread& thread_;
     Pool& pool_;
     MemoryEncoder& encoder_;
@@ -41,10 +39,9 @@ private:
     std::array<BlockId, kMaxEvents> freedBlocks_;
 };
 
-std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest) {
-    const std::size_t room =
-        std::min({static_cast<std::size_t>(run.end - run.next), liveSet_.plainRunEvents_,
-                  encoder_.room(), liveSet_.window_.room().size()});
+std::size_t PlainRun::Stages::time(RecordRun run, BlockClock clock, Time latest, std::size_t most) {
+    const std::size_t room = std::min({static_cast<std::size_t>(run.end - run.next), most,
+                                       encoder_.room(), liveSet_.window_.room().size()});
     const Slot slot = run.next->pool;
     const Time outlineDue = liveSet_.outline_.due();
     std::int64_t step = latest / kBlockTimeStep;
@@ -59,7 +56,7 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
     return room;
 }
 
-[[gnu::noinline]] std::size_t LiveSet::PlainRun::pair(RecordRun run, std::size_t count) {
+[[gnu::noinline]] std::size_t PlainRun::Stages::pair(RecordRun run, std::size_t count) {
     Pool& pool = pool_;
     AppThread& thread = thread_;
     const std::uint64_t sizeLimit = pool.offersAllBlocks ? pool.minContainerBytes : kMaxBlockBytes;
@@ -108,7 +105,7 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
     return count;
 }
 
-[[gnu::noinline]] void LiveSet::PlainRun::account(std::size_t count) {
+[[gnu::noinline]] void PlainRun::Stages::account(std::size_t count) {
     Ledger::Run ledger(liveSet_.ledger_, pool_.definition.id);
     AppThread& thread = thread_;
     BlockId nextBlock = encoder_.nextBlock();
@@ -131,7 +128,7 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
     liveSet_.peakSinceReset_ = std::max(liveSet_.peakSinceReset_, ledger.mostTotalBytes());
 }
 
-[[gnu::noinline]] void LiveSet::PlainRun::encode(std::size_t count) {
+[[gnu::noinline]] void PlainRun::Stages::encode(std::size_t count) {
     MemoryEncoder& encoder = encoder_;
     const Dictionary& dictionary = liveSet_.dictionary_;
     const Id thread = thread_.id;
@@ -146,17 +143,15 @@ std::size_t LiveSet::PlainRun::time(RecordRun run, BlockClock clock, Time latest
     }
 }
 
-void LiveSet::pairPlain(AppThread& thread, Pool& pool, RecordRun& run, BlockClock clock,
-                        Time& latest) {
+void PlainRun::take(AppThread& thread, Pool& pool, RecordRun& run, BlockClock clock, Time& latest) {
     if (!pool.mayClaim() || pool.isIndexed || pool.extents || pool.live.size() == 0 ||
-        !held_.empty())
+        !liveSet_.held_.empty())
         return;
-    PlainRun plain(*this, thread, pool);
-    const std::size_t timed = plain.time(run, clock, latest);
+    Stages plain(liveSet_, thread, pool);
+    const std::size_t timed = plain.time(run, clock, latest, eventsToTry_);
     const std::size_t count = plain.pair(run, timed);
     // Where special events are common, timing many ahead would be wasted.
-    plainRunEvents_ =
-        count < timed ? count + 1 : std::min(2 * plainRunEvents_, PlainRun::kMaxEvents);
+    eventsToTry_ = count < timed ? count + 1 : std::min(2 * eventsToTry_, Stages::kMaxEvents);
     if (count == 0) return;
     plain.account(count);
     plain.encode(count);

@@ -1,6 +1,7 @@
 #include "client/collector/record_reader.hpp"
 
 #include "client/collector/payload.hpp"
+#include "client/stream/accesses.hpp"
 
 namespace tidemark::client {
 
@@ -13,7 +14,7 @@ bool isMemoryEvent(const Record& record) { return record.kind <= RecordKind::Fre
 }  // namespace
 
 RecordReader::RecordReader(Region& region, const Process& process, const TickConverter& clock,
-                           StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet,
+                           StreamWriter& stream, Dictionary& dictionary, BlocksByAddress& liveSet,
                            OnRequest onRequest)
     : region_(region),
       pid_(process.pid),
@@ -58,7 +59,7 @@ void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
     const Record& record = *run.next;
     Pool& pool = liveSet_.pool(thread.pool(record.pool));
     if (!mappings_.hasSparse() || !pool.touchesMappings()) {
-        liveSet_.pairPlain(thread, pool, run, clock_.blocks(), time_);
+        plainRun_.take(thread, pool, run, clock_.blocks(), time_);
         if (run.next != &record) return;
     }
     if (pool.live.size() != 0) prefetchAhead(run, run.next, pool);
@@ -83,8 +84,9 @@ void RecordReader::readOther(AppThread& thread, const Record& record) {
         case RecordKind::Launch: return gpu_.readLaunch(thread, record, timeOf(record));
         case RecordKind::GpuWork: return gpu_.readWork(thread, record);
         case RecordKind::Snapshot:
-            return liveSet_.snapshot(timeOf(record), static_cast<std::int32_t>(record.first),
-                                     payloadOf<DevicePayload>(record));
+            return deviceReports_.writeSnapshot(timeOf(record),
+                                                static_cast<std::int32_t>(record.first),
+                                                payloadOf<DevicePayload>(record));
         case RecordKind::Step:
             timeline_.read(thread, record, timeOf(record));
             settle(time_ + 1);  // or the next block, whose time is rounded down, would fall in it
@@ -122,9 +124,10 @@ void RecordReader::readBlockEvent(AppThread& thread, const Record& record) {
             return liveSet_.endResize(event, static_cast<ResizeOutcome>(record.first));
         case RecordKind::SetOwner: return liveSet_.setOwner(event, text);
         case RecordKind::Reserved:
-            return liveSet_.tellReserved(event.time, event.pool, record.first);
+            return liveSet_.pools().tellReserved(event.time, event.pool, record.first);
         case RecordKind::OutOfMemory:
-            return liveSet_.fail(event, record.first, payloadOf<DevicePayload>(record));
+            return deviceReports_.writeFailure(event, record.first,
+                                               payloadOf<DevicePayload>(record));
         default:
             event.address = 0;
             return liveSet_.declare(event, static_cast<PoolKind>(record.first),
@@ -137,12 +140,13 @@ void RecordReader::readAccess(AppThread& thread, const Record& record) {
     Access access{.time = timeOf(record), .thread = thread.id};
     if (record.kind == RecordKind::Access) {
         access.address = record.first;
-        return liveSet_.access(liveSet_.pool(thread.pool(record.pool)), access);
+        return writeAccess(liveSet_, liveSet_.pool(thread.pool(record.pool)), access, stream_);
     }
     access.kind = std::min(static_cast<AccessKind>(record.text), AccessKind::Possible);
     access.correlation = record.first;
-    liveSet_.accessAny(payloadOf<std::uint64_t>(record, record.second * sizeof(std::uint64_t)),
-                       access);
+    writeAccessesAround(liveSet_,
+                        payloadOf<std::uint64_t>(record, record.second * sizeof(std::uint64_t)),
+                        access, stream_);
 }
 
 void RecordReader::readDefinition(AppThread& thread, const Record& record) {
@@ -158,7 +162,7 @@ void RecordReader::readDefinition(AppThread& thread, const Record& record) {
             break;
         case RecordKind::DefinePool:
             thread.pool(record.pool) =
-                liveSet_.poolNamed(textPayloadOf(record, record.second)).definition.id;
+                liveSet_.pools().named(textPayloadOf(record, record.second)).definition.id;
             break;
         case RecordKind::DefineText:
             thread.text(record.text) = dictionary_.text(textPayloadOf(record, record.second));

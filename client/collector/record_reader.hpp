@@ -1,8 +1,10 @@
 // Gives each record from the rings its meaning.
 #pragma once
 
+#include "client/collector/device_reports.hpp"
 #include "client/collector/gpu_reader.hpp"
 #include "client/collector/mappings.hpp"
+#include "client/collector/plain_run.hpp"
 #include "client/collector/procfs.hpp"
 #include "client/collector/ring_merger.hpp"
 #include "client/collector/sized_pools.hpp"
@@ -16,7 +18,7 @@ public:
     using OnRequest = std::function<void(const Record& request, std::string_view text)>;
 
     RecordReader(Region& region, const protocol::Process& process, const TickConverter& clock,
-                 StreamWriter& stream, Dictionary& dictionary, LiveSet& liveSet,
+                 StreamWriter& stream, Dictionary& dictionary, BlocksByAddress& liveSet,
                  OnRequest onRequest);
 
     // As RingMerger::drain asks.
@@ -59,9 +61,11 @@ private:
     const TickConverter& clock_;
     StreamWriter& stream_;
     Dictionary& dictionary_;
-    LiveSet& liveSet_;
+    BlocksByAddress& liveSet_;
     OnRequest onRequest_;
     Mappings mappings_{pid_, liveSet_, dictionary_, stream_};
+    PlainRun plainRun_{liveSet_};
+    DeviceReports deviceReports_{liveSet_, dictionary_, stream_};
     SizedPools sizedPools_{liveSet_};
     GpuReader gpu_{region_.start.ns, stream_, dictionary_};
     TimelineReader timeline_;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "client/collector/pool.hpp"
 #include "client/rings/record.hpp"
+#include "client/stream/pool.hpp"
 
 namespace tidemark::client {
 

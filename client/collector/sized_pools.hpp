@@ -4,13 +4,13 @@
 
 #include <set>
 
-#include "client/collector/live_set.hpp"
+#include "client/stream/blocks_by_address.hpp"
 
 namespace tidemark::client {
 
 class SizedPools {
 public:
-    explicit SizedPools(LiveSet& liveSet) : liveSet_(liveSet) {}
+    explicit SizedPools(BlocksByAddress& liveSet) : liveSet_(liveSet) {}
 
     // The event's address is not used.
     void allocate(BlockEvent event, std::uint64_t size, Index label);
@@ -27,7 +27,7 @@ private:
     // Frees up to `size` bytes of the block at the event's address, and returns how many.
     std::uint64_t take(Blocks& blocks, const BlockEvent& event, std::uint64_t size, Index label);
 
-    LiveSet& liveSet_;
+    BlocksByAddress& liveSet_;
     std::map<protocol::PoolId, Blocks> pools_;
     std::uint64_t serial_ = 0;
 };

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "client/collector/fibers.hpp"
-#include "client/collector/pause.hpp"
+#include "client/rings/region.hpp"
+#include "client/stream/pause.hpp"
 
 namespace tidemark::client {
 

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "client/collector/sink.hpp"
 #include "client/files/growing_capture.hpp"
+#include "client/stream/sink.hpp"
 
 namespace tidemark::client {
 

@@ -5,7 +5,7 @@
 #include <functional>
 #include <memory>
 
-#include "client/collector/sink.hpp"
+#include "client/stream/sink.hpp"
 #include "protocol/handshake.hpp"
 
 namespace tidemark::client {

@@ -16,9 +16,4 @@ void unmapPages(void* pages, std::size_t bytes);
 // For a process that has called mlockall() with MCL_FUTURE.
 void keepNewPagesUnlocked();
 
-// A table is absent from a forked child, and is in huge pages once it is large: in a virtual
-// machine, a TLB miss costs more than the look-up. `table` is null at first.
-void* growTable(void* table, std::size_t bytes, std::size_t newBytes);
-void unmapTable(void* table, std::size_t bytes);
-
 }  // namespace tidemark::client

@@ -2,8 +2,8 @@
 #include <gtest/gtest.h>
 #include <random>
 
-#include "client/collector/live_set.hpp"
-#include "client/collector/shared_memory.hpp"
+#include "client/collector/plain_run.hpp"
+#include "client/stream/checkpoint.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -47,7 +47,7 @@ public:
             thread_.endZone(time_, dictionary_, writer_.timeline());
         }
         writer_.flush(time_, {});
-        liveSet_.writeCheckpoint(time_, {});
+        client::writeCheckpoint(liveSet_, dictionary_, writer_, time_, {});
         liveSet_.window().forEach([this](std::uint64_t sequence, const EventWindow::Event& event) {
             window.push_back({sequence, static_cast<std::uint64_t>(event.time), event.address,
                               event.size, event.poolBytesAfter, event.totalBytesAfter, event.site});
@@ -69,8 +69,8 @@ private:
     void take(RecordRun& run, bool mayTakeInnerLoops) {
         constexpr BlockClock kStepInFourTicks{0, 0, std::int64_t{1} << 62};
         const Record& record = *run.next;
-        Pool& pool = liveSet_.poolNamed("pool " + std::to_string(record.pool));
-        if (mayTakeInnerLoops) liveSet_.pairPlain(thread_, pool, run, kStepInFourTicks, time_);
+        Pool& pool = liveSet_.pools().named("pool " + std::to_string(record.pool));
+        if (mayTakeInnerLoops) plainRun_.take(thread_, pool, run, kStepInFourTicks, time_);
         takenByInnerLoops += run.next - &record;
         if (run.next != &record) return;
         ++run.next;
@@ -81,10 +81,11 @@ private:
         liveSet_.allocate(event, record.second, thread_.text(record.text));
     }
 
-    SharedRegion region_;
+    EventSource source_;
     StreamWriter writer_{{}, {this}};
     Dictionary dictionary_{writer_};
-    LiveSet liveSet_{*region_, writer_, dictionary_, false};
+    BlocksByAddress liveSet_{source_, writer_, dictionary_};
+    PlainRun plainRun_{liveSet_};
     AppThread thread_;
     protocol::Time time_ = 0;
 };

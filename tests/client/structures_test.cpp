@@ -4,11 +4,11 @@
 #include <random>
 #include <set>
 
-#include "client/collector/address_table.hpp"
-#include "client/collector/disjoint_ranges.hpp"
-#include "client/collector/interner.hpp"
 #include "client/outputs/history.hpp"
 #include "client/preload/sampled_blocks.hpp"
+#include "client/stream/address_table.hpp"
+#include "client/stream/disjoint_ranges.hpp"
+#include "client/stream/interner.hpp"
 
 namespace tidemark::client {
 namespace {

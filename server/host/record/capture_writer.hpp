@@ -3,8 +3,8 @@
 
 #include <future>
 
-#include "client/collector/sink.hpp"
 #include "client/files/growing_capture.hpp"
+#include "client/stream/sink.hpp"
 #include "server/source/session/keep_rule.hpp"
 
 namespace tidemark::server {

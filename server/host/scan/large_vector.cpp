@@ -4,7 +4,7 @@
 #include <mutex>
 #include <thread>
 
-#include "client/system/pages.hpp"
+#include "client/stream/table_pages.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <random>
 
-#include "client/collector/dictionary.hpp"
 #include "client/python/source_slots.hpp"
 #include "client/stacks/peek.hpp"
+#include "client/stream/dictionary.hpp"
 
 namespace tidemark::client {
 namespace {

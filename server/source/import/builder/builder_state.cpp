@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "client/collector/nesting.hpp"
-#include "client/system/pages.hpp"
+#include "client/stream/checkpoint.hpp"
+#include "client/stream/nesting.hpp"
 #include "server/model/types.hpp"
 #include "server/source/import/syntax/fault.hpp"
 
@@ -17,20 +17,10 @@ constexpr std::size_t kBytesPerSave = std::size_t{1} << 20;
 constexpr std::uint64_t kLeastBlocksPerCheckpoint = std::uint64_t{1} << 19;
 constexpr std::uint64_t kBlocksPerRestatedItem = 32;
 
-client::Region* mapRegion() {
-    void* const pages = client::mapPages(sizeof(client::Region), client::PageUse::Plain);
-    if (pages == nullptr) throw std::bad_alloc();
-    return static_cast<client::Region*>(pages);
-}
-
 }  // namespace
 
-void CaptureBuilder::State::UnmapRegion::operator()(client::Region* mapped) const {
-    client::unmapPages(mapped, sizeof *mapped);
-}
-
 CaptureBuilder::State::State(File& output, std::stop_token stopToken)
-    : stop(std::move(stopToken)), sink(output), region(mapRegion()) {}
+    : stop(std::move(stopToken)), sink(output) {}
 
 client::AppThread& CaptureBuilder::State::thread(Id id) {
     const auto inZone = threadsInZones.find(id);
@@ -82,8 +72,8 @@ void CaptureBuilder::State::countBlock(const protocol::Counting& counting, std::
 void CaptureBuilder::State::evictTenants(PoolId parent, std::uint64_t address) {
     const auto found = pool(parent).containers.find(address);
     if (found == pool(parent).containers.end()) return;
-    for (const client::Container::Tenant& tenant : found->second.tenants)
-        if (client::nesting::isTenant(tenant, found->second))
+    for (const client::Container::Child& tenant : found->second.children)
+        if (client::nesting::isChild(tenant, found->second))
             client::nesting::moveOut(*tenant.pool, *tenant.pool->live.find(tenant.address));
 }
 
@@ -101,7 +91,8 @@ void CaptureBuilder::State::checkpointIfDue() {
         return;
     blocksSinceCheckpoint = 0;
     flush(now);
-    liveSet.writeCheckpoint(now - now % protocol::kBlockTimeStep, openZones(now));
+    client::writeCheckpoint(liveSet, dictionary, stream, now - now % protocol::kBlockTimeStep,
+                            openZones(now));
 }
 
 void CaptureBuilder::State::flush(Time end) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/collector/live_set.hpp"
+#include "client/stream/blocks_by_address.hpp"
 #include "server/model/sum_limit.hpp"
 #include "server/source/import/builder/capture_builder.hpp"
 #include "server/source/import/builder/capture_sink.hpp"
@@ -11,9 +11,6 @@ namespace tidemark::server::importing {
 inline client::Index indexOf(Id id) { return static_cast<client::Index>(id); }
 
 struct CaptureBuilder::State {
-    struct UnmapRegion {
-        void operator()(client::Region* mapped) const;
-    };
     // The collector's state for a thread is large, so only those inside a zone have their own.
     struct ThreadInZone {
         std::unique_ptr<client::AppThread> thread;
@@ -27,7 +24,7 @@ struct CaptureBuilder::State {
 
     State(File& output, std::stop_token stopToken);
 
-    client::Pool& pool(PoolId id) { return liveSet.pools()[id - 1]; }
+    client::Pool& pool(PoolId id) { return liveSet.pools().byId(id); }
     client::AppThread& thread(Id id);
     client::BlockEvent eventAt(Id threadId, PoolId poolId, std::uint64_t address, Id stack = 0);
     client::SiteKey keyOf(const protocol::SiteDef& site);
@@ -49,11 +46,10 @@ struct CaptureBuilder::State {
 
     std::stop_token stop;
     CaptureSink sink;
-    // The live set reports its progress there. No app reads it.
-    std::unique_ptr<client::Region, UnmapRegion> region;
+    client::EventSource source;
     client::StreamWriter stream{{}, {&sink}};
     client::Dictionary dictionary{stream};
-    client::LiveSet liveSet{*region, stream, dictionary, false};
+    client::BlocksByAddress liveSet{source, stream, dictionary};
     StackTable stacks{dictionary, [this] { makeRoom(); }};
 
     std::uint64_t threads = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "client/stream/accesses.hpp"
+#include "client/stream/checkpoint.hpp"
 #include "server/model/checks.hpp"
 #include "server/source/import/builder/builder_state.hpp"
 #include "server/source/import/syntax/fault.hpp"
@@ -50,7 +52,7 @@ void CaptureBuilder::renameThread(Id thread, std::string_view name) {
 
 PoolId CaptureBuilder::pool(std::string_view name) {
     state_->makeRoom();
-    return state_->liveSet.poolNamed(name.substr(0, client::kMaxTextBytes)).definition.id;
+    return state_->liveSet.pools().named(name.substr(0, client::kMaxTextBytes)).definition.id;
 }
 
 PoolId CaptureBuilder::declarePool(std::string_view name, protocol::PoolKind kind,
@@ -139,7 +141,7 @@ void CaptureBuilder::access(protocol::Access access, bool findBlock) {
     const BlockId made = state_->stream.blocks().nextBlock() - 1;
     std::vector<protocol::Access>& accesses = timeline().accesses;
     if (findBlock)
-        state_->liveSet.access(state_->pool(access.pool), access);
+        client::writeAccess(state_->liveSet, state_->pool(access.pool), access, state_->stream);
     else
         accesses.push_back(access);
     // Counted this way, it takes in the events of gaps.
@@ -248,7 +250,8 @@ void CaptureBuilder::leaveGap(const GapInFile& gap) {
     if (!restatement) return;
     state_->restore(*restatement);
     state_->now = restatement->start.time;
-    state_->liveSet.writeCheckpoint(now(), restatement->end.openZones, restatement->end.outline);
+    client::writeCheckpoint(state_->liveSet, state_->dictionary, state_->stream, now(),
+                            restatement->end.openZones, restatement->end.outline);
 }
 
 std::vector<std::string> CaptureBuilder::finish(bool ended, std::optional<Time> end) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "client/collector/sink.hpp"
+#include "client/stream/sink.hpp"
 #include "protocol/chunk.hpp"
 #include "protocol/records.hpp"
 #include "server/base/file.hpp"

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "client/collector/dictionary.hpp"
 #include "client/stacks/source_payload.hpp"
+#include "client/stream/dictionary.hpp"
 #include "server/source/import/syntax/fault.hpp"
 #include "server/source/import/syntax/limits.hpp"
 #include "server/source/import/syntax/words.hpp"

@@ -1,3 +1,4 @@
+// Arrays of plain data that grow without being copied, for the hash tables of blocks.
 #pragma once
 
 #include <algorithm>
@@ -5,7 +6,7 @@
 #include <memory>
 #include <new>
 
-#include "client/system/pages.hpp"
+#include "client/stream/table_pages.hpp"
 
 namespace tidemark::client {
 

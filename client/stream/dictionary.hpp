@@ -11,9 +11,9 @@
 #include <set>
 #include <unordered_map>
 
-#include "client/collector/interner.hpp"
-#include "client/collector/stream_writer.hpp"
 #include "client/rings/record.hpp"
+#include "client/stream/interner.hpp"
+#include "client/stream/stream_writer.hpp"
 
 namespace tidemark::client {
 

@@ -1,15 +1,15 @@
+// Accounts for the allocations that a pause leaves out. Their addresses are not known, so after N
+// skipped allocations, the next N unmatched frees are ignored.
 #pragma once
 
-#include "client/collector/stream_writer.hpp"
-#include "client/rings/region.hpp"
+#include "client/stream/event_source.hpp"
+#include "client/stream/stream_writer.hpp"
 
 namespace tidemark::client {
 
-// Accounts for the allocations that a pause leaves out. Their addresses are not known, so as many
-// unmatched frees as there were such allocations are taken for theirs.
 class Pause {
 public:
-    Pause(const Region& region, StreamWriter& stream) : region_(region), stream_(stream) {}
+    Pause(const EventSource& source, StreamWriter& stream) : source_(source), stream_(stream) {}
 
     bool isOn() const { return on_; }
     void set(bool on);
@@ -21,7 +21,7 @@ public:
     bool explainsFree();
 
 private:
-    const Region& region_;
+    const EventSource& source_;
     StreamWriter& stream_;
     bool on_ = false;
     std::uint64_t allocations_ = 0;

@@ -1,4 +1,4 @@
-#include "client/collector/dictionary.hpp"
+#include "client/stream/dictionary.hpp"
 
 #include <algorithm>
 #include <cstring>

@@ -1,4 +1,4 @@
-#include "client/collector/stream_writer.hpp"
+#include "client/stream/stream_writer.hpp"
 
 #include <algorithm>
 #include <utility>

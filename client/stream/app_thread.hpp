@@ -2,7 +2,7 @@
 // the fiber that it is running.
 #pragma once
 
-#include "client/collector/scopes.hpp"
+#include "client/stream/scopes.hpp"
 
 namespace tidemark::client {
 

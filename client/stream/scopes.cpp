@@ -1,4 +1,4 @@
-#include "client/collector/scopes.hpp"
+#include "client/stream/scopes.hpp"
 
 namespace tidemark::client {
 

@@ -1,8 +1,8 @@
-#include "client/collector/container_search.hpp"
+#include "client/stream/container_search.hpp"
 
 #include <algorithm>
 
-#include "client/collector/nesting.hpp"
+#include "client/stream/nesting.hpp"
 
 namespace tidemark::client {
 
@@ -133,7 +133,7 @@ void ContainerSearch::noteLeaving(Pool& pool, const LiveEntry& block) {
 }
 
 void ContainerSearch::addToIndex(Pool& pool) {
-    const LongWork work(region_);
+    const EventSource::Busy busy(source_);
     pool.isIndexed = true;
     pool.live.forEach([&](const LiveEntry& block) {
         if (pool.placements.find(block.address) == nullptr) noteOutermost(pool, block);
@@ -197,7 +197,7 @@ bool ContainerSearch::allowsDepth(unsigned containers) {
 }
 
 void ContainerSearch::offerAll(Pool& pool) {
-    const LongWork work(region_);
+    const EventSource::Busy busy(source_);
     nesting::offerAllBlocks(pool);
 }
 
@@ -238,7 +238,8 @@ void ContainerSearch::listNeighbors(const Query& query) {
         if (mayTouch(other, range)) neighbors_.push_back(&other);
         if (!other.isSystem) searchCredit_ -= kLookUpCost;
     };
-    for (; poolsSeen_ < pools_.size(); ++poolsSeen_) askedDirectly_.push_back(&pools_[poolsSeen_]);
+    for (; poolsSeen_ < pools_.size(); ++poolsSeen_)
+        askedDirectly_.push_back(&pools_.byId(poolsSeen_ + 1));
     if ((query.isNew && looksOnlyInMappings(query.pool)) || !afford(std::ssize(askedDirectly_))) {
         for (Pool* const other : query.pool.parents) consider(*other);
         for (Pool* const other : systemPools_) consider(*other);
@@ -303,8 +304,8 @@ Container* ContainerSearch::searchAllPools(const Query& query) {
 }
 
 Container* ContainerSearch::innermostIn(Container& outer, const Query& query) {
-    for (const Container::Guest& guest : outer.guests) {
-        Pool& other = *guest.pool;
+    for (const Container::ChildPool& childPool : outer.childPools) {
+        Pool& other = *childPool.pool;
         if (!mayOverlap(query.pool, other, query.isNew) || !afford(1) ||
             other.placements.size() == 0 || !other.bounds.overlaps(query.range()))
             continue;
@@ -321,7 +322,7 @@ Container* ContainerSearch::innermostIn(Container& outer, const Query& query) {
 }
 
 std::uint64_t ContainerSearch::listEnclosed(const Query& query, Container* outer,
-                                            std::vector<Container::Tenant>& enclosed) {
+                                            std::vector<Container::Child>& enclosed) {
     const Interval range = query.range();
     const unsigned depth = outer != nullptr ? nesting::depthInside(*outer) + 1 : 1;
     std::uint64_t room = query.size;
@@ -366,14 +367,14 @@ std::uint64_t ContainerSearch::listEnclosed(const Query& query, Container* outer
         return 0;
     }
     bool hasSmallBlocks = false;
-    for (const Container::Guest& guest : outer->guests) {
-        if (searchCredit_ <= 0 || !isEligible(*guest.pool)) continue;
-        considerContainers(*guest.pool);
-        hasSmallBlocks = hasSmallBlocks || guest.pool->minContainerBytes > 1;
+    for (const Container::ChildPool& childPool : outer->childPools) {
+        if (searchCredit_ <= 0 || !isEligible(*childPool.pool)) continue;
+        considerContainers(*childPool.pool);
+        hasSmallBlocks = hasSmallBlocks || childPool.pool->minContainerBytes > 1;
     }
     // Blocks that are too small to be kept in order are looked for only if they take up the room.
     if (!hasSmallBlocks || query.fitsIn(*outer, roomMade)) return roomMade;
-    for (const auto& [other, address] : nesting::liveTenantsOf(*outer)) {
+    for (const auto& [other, address] : nesting::liveChildrenOf(*outer)) {
         if (!isEligible(*other))
             --moveCredit_;
         else if (!other->containers.contains(address))
@@ -395,21 +396,21 @@ ContainerSearch::Found ContainerSearch::placeNew(Pool& pool, std::uint64_t addre
     return found;
 }
 
-ContainerSearch::Query ContainerSearch::queryFor(const Container::Tenant& tenant) {
-    Pool& pool = *tenant.pool;
-    const auto own = pool.containers.find(tenant.address);
-    return {pool, tenant.address, pool.live.find(tenant.address)->size, false,
+ContainerSearch::Query ContainerSearch::queryFor(const Container::Child& child) {
+    Pool& pool = *child.pool;
+    const auto own = pool.containers.find(child.address);
+    return {pool, child.address, pool.live.find(child.address)->size, false,
             own != pool.containers.end() ? own->second.height : 0};
 }
 
-Container* ContainerSearch::placeIn(Pool& parent, const Container::Tenant& tenant) {
-    const Query query = queryFor(tenant);
+Container* ContainerSearch::placeIn(Pool& parent, const Container::Child& child) {
+    const Query query = queryFor(child);
     Container* const found = placeIn(parent, query);
     return found != nullptr && query.fitsIn(*found) ? found : nullptr;
 }
 
-Container* ContainerSearch::placeAnywhere(const Container::Tenant& tenant) {
-    const Query query = queryFor(tenant);
+Container* ContainerSearch::placeAnywhere(const Container::Child& child) {
+    const Query query = queryFor(child);
     Container* const found = searchAllPools(query);
     return found != nullptr && query.fitsIn(*found) ? found : nullptr;
 }

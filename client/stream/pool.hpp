@@ -5,8 +5,8 @@
 #include <map>
 #include <optional>
 
-#include "client/collector/address_table.hpp"
-#include "client/collector/interner.hpp"
+#include "client/stream/address_table.hpp"
+#include "client/stream/interner.hpp"
 #include "protocol/records.hpp"
 
 namespace tidemark::client {
@@ -42,16 +42,16 @@ struct Interval {
 
 struct Pool;
 
-// A block that blocks of other pools, its tenants, can lie in.
+// A block that blocks of other pools, its children, can lie in.
 struct Container {
-    struct Tenant {
+    struct Child {
         Pool* pool;
         std::uint64_t address;
 
-        bool operator==(const Tenant&) const = default;
+        bool operator==(const Child&) const = default;
     };
     // A pool that has had a block in it.
-    struct Guest {
+    struct ChildPool {
         Pool* pool;
         bool reserves = false;  // it counts for the pool's reserved bytes
     };
@@ -63,12 +63,12 @@ struct Container {
     Index site = 0;
     unsigned height = 0;  // the most levels of blocks that have lain in it
     std::uint64_t usedBytes = 0;
-    std::size_t liveTenants = 0;
+    std::size_t liveChildren = 0;
     bool countsInZones = true;
     bool onlyPins = false;        // known once it is being freed
-    bool isGone = false;          // its block has ended, and its tenants are yet to move
-    std::vector<Tenant> tenants;  // those that have left are weeded out now and then
-    std::vector<Guest> guests;
+    bool isGone = false;          // its block has ended, and its children are yet to move
+    std::vector<Child> children;  // those that have left are weeded out now and then
+    std::vector<ChildPool> childPools;
 
     Interval range() const { return Interval::ofBlock(address, size); }
 };
@@ -136,12 +136,12 @@ struct Pool {
     std::uint64_t peakReservedBytes = 0;
     bool tellsItsReserve = false;
 
-    // While each tenant starts where its container does, the others need not be kept in order.
+    // While each child starts where its container does, the others need not be kept in order.
     bool offersAllBlocks = false;
     std::uint64_t offers = 0;
     std::uint64_t minContainerBytes = 0;
     std::uint64_t smallestArenaBytes =
-        256;  // or that of a smaller block with a tenant in part of it
+        256;  // or that of a smaller block with a child in part of it
     std::map<std::uint64_t, Container> containers;  // by address
 
     // Whether its kind and device are final.

@@ -8,7 +8,7 @@
 
 #include <bit>
 
-#include "client/collector/pool.hpp"
+#include "client/stream/pool.hpp"
 
 namespace tidemark::client {
 

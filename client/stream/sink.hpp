@@ -1,3 +1,4 @@
+// Where a stream goes. All calls come from the thread that writes the stream.
 #pragma once
 
 #include <memory>
@@ -6,7 +7,6 @@
 
 namespace tidemark::client {
 
-// Where the collector's stream goes. All calls come from the collector's thread.
 class Sink {
 public:
     enum class Part {

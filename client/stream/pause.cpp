@@ -1,4 +1,4 @@
-#include "client/collector/pause.hpp"
+#include "client/stream/pause.hpp"
 
 #include <utility>
 
@@ -10,9 +10,7 @@ void Pause::set(bool on) {
 }
 
 void Pause::countAllocations() {
-    std::uint64_t allocations = 0;
-    for (const Ring& ring : std::span(region_.rings).subspan(1, region_.ringIndexes.everUsed()))
-        allocations += ring.pausedAllocations.load(std::memory_order_relaxed);
+    const std::uint64_t allocations = source_.pausedAllocations();
     stream_.timeline().info.pausedAllocations +=
         allocations - std::exchange(allocations_, allocations);
 }

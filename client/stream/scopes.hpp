@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "client/collector/dictionary.hpp"
+#include "client/stream/dictionary.hpp"
 
 namespace tidemark::client {
 

@@ -12,7 +12,7 @@
 #include <emmintrin.h>
 #endif
 
-#include "client/collector/slab.hpp"
+#include "client/stream/slab.hpp"
 
 namespace tidemark::client {
 

@@ -1,4 +1,4 @@
-#include "client/collector/nesting.hpp"
+#include "client/stream/nesting.hpp"
 
 #include <algorithm>
 
@@ -27,15 +27,16 @@ void noteArena(const Container& arena) {
     if (arena.size < pool.minContainerBytes) pool.offersAllBlocks = false;
 }
 
-Container::Guest* guestOf(Container& container, const Pool& pool) {
-    const auto guest = std::ranges::find(container.guests, &pool, &Container::Guest::pool);
-    return guest != container.guests.end() ? &*guest : nullptr;
+Container::ChildPool* childPoolOf(Container& container, const Pool& pool) {
+    const auto childPool =
+        std::ranges::find(container.childPools, &pool, &Container::ChildPool::pool);
+    return childPool != container.childPools.end() ? &*childPool : nullptr;
 }
 
 bool isReservedFurtherOut(const Container& container, const Pool& pool) {
     for (Container* outer = outerOf(container); outer != nullptr; outer = outerOf(*outer))
-        if (const Container::Guest* const guest = guestOf(*outer, pool);
-            guest != nullptr && guest->reserves)
+        if (const Container::ChildPool* const childPool = childPoolOf(*outer, pool);
+            childPool != nullptr && childPool->reserves)
             return true;
     return false;
 }
@@ -47,10 +48,11 @@ bool isOlder(const Pool& pool, const LiveEntry& block, const Container& containe
 
 // Returns the bytes that the pool reserves by that.
 std::uint64_t admit(Pool& pool, Container& container, bool reserves) {
-    Container::Guest* guest = guestOf(container, pool);
-    if (guest == nullptr) guest = &container.guests.emplace_back(Container::Guest{&pool});
-    if (!reserves || guest->reserves || isReservedFurtherOut(container, pool)) return 0;
-    guest->reserves = true;
+    Container::ChildPool* childPool = childPoolOf(container, pool);
+    if (childPool == nullptr)
+        childPool = &container.childPools.emplace_back(Container::ChildPool{&pool});
+    if (!reserves || childPool->reserves || isReservedFurtherOut(container, pool)) return 0;
+    childPool->reserves = true;
     return container.size;
 }
 
@@ -133,9 +135,9 @@ std::uint64_t bytesIn(const Container& container, std::uint64_t address, std::ui
 }
 
 std::uint64_t moveIn(Pool& pool, Container& container, const LiveEntry& block, bool wasOutermost) {
-    if (container.tenants.size() > 4 * container.liveTenants + 64) liveTenantsOf(container);
-    container.tenants.push_back({&pool, block.address});
-    ++container.liveTenants;
+    if (container.children.size() > 4 * container.liveChildren + 64) liveChildrenOf(container);
+    container.children.push_back({&pool, block.address});
+    ++container.liveChildren;
     const std::uint64_t inside = bytesIn(container, block.address, block.size);
     container.usedBytes += inside;
     pool.placements.insert({block.address, &container, inside, wasOutermost});
@@ -156,7 +158,7 @@ std::uint64_t moveIn(Pool& pool, Container& container, const LiveEntry& block, b
 void moveOut(Pool& pool, const LiveEntry& block) {
     const Placement placement = pool.placements.take(block.address);
     if (!placement.used()) return;
-    --placement.container->liveTenants;
+    --placement.container->liveChildren;
     placement.container->usedBytes -= placement.bytes;
 }
 
@@ -167,18 +169,18 @@ void passHeightOn(const Container& container) {
         outer->height = ++height;
 }
 
-bool isTenant(const Container::Tenant& tenant, const Container& container) {
-    return containerOf(*tenant.pool, tenant.address) == &container;
+bool isChild(const Container::Child& child, const Container& container) {
+    return containerOf(*child.pool, child.address) == &container;
 }
 
-const std::vector<Container::Tenant>& liveTenantsOf(Container& container) {
-    std::vector<Container::Tenant>& tenants = container.tenants;
-    std::erase_if(tenants, [&](const auto& tenant) { return !isTenant(tenant, container); });
-    std::ranges::sort(tenants, {}, [](const auto& tenant) {
-        return std::pair(tenant.address, tenant.pool->definition.id);
+const std::vector<Container::Child>& liveChildrenOf(Container& container) {
+    std::vector<Container::Child>& children = container.children;
+    std::erase_if(children, [&](const auto& child) { return !isChild(child, container); });
+    std::ranges::sort(children, {}, [](const auto& child) {
+        return std::pair(child.address, child.pool->definition.id);
     });
-    tenants.erase(std::unique(tenants.begin(), tenants.end()), tenants.end());
-    return tenants;
+    children.erase(std::unique(children.begin(), children.end()), children.end());
+    return children;
 }
 
 // A driver maps the pinned memory that it hands out, so a pinned block in a mapping may own it.
@@ -191,9 +193,9 @@ bool onlyPins(const Container& container) {
             outer->pool->definition.kind == protocol::PoolKind::Host);
 }
 
-bool outlives(const Container::Tenant& tenant, const Container& container) {
-    const Pool& pool = *tenant.pool;
-    const LiveEntry& block = *pool.live.find(tenant.address);
+bool outlives(const Container::Child& child, const Container& container) {
+    const Pool& pool = *child.pool;
+    const LiveEntry& block = *pool.live.find(child.address);
     const bool wasHandedOn = block.size == container.size && !container.pool->isSystem &&
                              container.pool != pool.declaredParent &&
                              std::ranges::count(pool.sources, container.pool) == 0;

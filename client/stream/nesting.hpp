@@ -2,7 +2,7 @@
 // container_search.hpp finds that out.
 #pragma once
 
-#include "client/collector/pool.hpp"
+#include "client/stream/pool.hpp"
 
 namespace tidemark::client::nesting {
 
@@ -20,12 +20,12 @@ Container& makeContainer(Pool& pool, const LiveEntry& block);
 // Called with each new block of a pool that offers all.
 void offer(Pool& pool, const LiveEntry& block);
 void offerAllBlocks(Pool& pool);
-// Takes it out of its pool, if there is one. Its tenants still refer to it.
+// Takes it out of its pool, if there is one. Its children still refer to it.
 ContainerNode takeContainer(Pool& pool, std::uint64_t address);
 
 // ---- Which container a block lies in ----
 Container* containerOf(const Pool& pool, std::uint64_t address);
-// How many containers a tenant of this one lies in; 0 if one of those is gone.
+// How many containers a child of this one lies in; 0 if one of those is gone.
 unsigned depthInside(const Container& container);
 // The end of the adjacent containers from `first` on, up to the one that reaches `end`.
 std::uint64_t reachFrom(const Container& first, std::uint64_t end);
@@ -38,13 +38,13 @@ void moveOut(Pool& pool, const LiveEntry& block);
 // Tells the containers around this one how many levels of blocks lie in it.
 void passHeightOn(const Container& container);
 
-bool isTenant(const Container::Tenant& tenant, const Container& container);
+bool isChild(const Container::Child& child, const Container& container);
 // Each of them once, by address.
-const std::vector<Container::Tenant>& liveTenantsOf(Container& container);
+const std::vector<Container::Child>& liveChildrenOf(Container& container);
 // Whether a block only pins memory that another block owns, as one of cudaHostRegister does.
 bool onlyPins(const Container& container);
-// Whether the tenant stays live when its container is freed.
-bool outlives(const Container::Tenant& tenant, const Container& container);
+// Whether the child stays live when its container is freed.
+bool outlives(const Container::Child& child, const Container& container);
 
 void rememberOrphan(Pool& pool, std::uint64_t address);
 // Returns whether there was one.

@@ -3,7 +3,7 @@
 
 #include <optional>
 
-#include "client/collector/sink.hpp"
+#include "client/stream/sink.hpp"
 #include "protocol/heap_scan.hpp"
 #include "protocol/memory_encoder.hpp"
 #include "protocol/tables.hpp"

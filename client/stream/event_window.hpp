@@ -1,13 +1,13 @@
+// The last so many allocations and frees, for the app to ask about.
 #pragma once
 
 #include <span>
 #include <vector>
 
-#include "client/collector/interner.hpp"
+#include "client/stream/interner.hpp"
 
 namespace tidemark::client {
 
-// The last so many allocations and frees, for the app to ask about.
 class EventWindow {
 public:
     static constexpr std::size_t kMaxCapacity = std::size_t{1} << 24;
@@ -51,6 +51,8 @@ public:
     void clear() { added_ = oldest_ = 0; }
 
 private:
+    static constexpr std::size_t kMinRoom = 256;  // so that runs of events stay long
+
     std::size_t size() const { return std::min<std::uint64_t>(added_ - oldest_, capacity_); }
 
     std::size_t capacity_ = 4096;

@@ -8,10 +8,8 @@
 // that touches one.
 #pragma once
 
-#include <deque>
-
-#include "client/collector/disjoint_ranges.hpp"
-#include "client/rings/region.hpp"
+#include "client/stream/disjoint_ranges.hpp"
+#include "client/stream/pool_table.hpp"
 
 namespace tidemark::client {
 
@@ -19,10 +17,10 @@ class ContainerSearch {
 public:
     struct Found {
         Container* container = nullptr;
-        std::vector<Container::Tenant> enclosed;  // these lie in the new block
+        std::vector<Container::Child> enclosed;  // these lie in the new block
     };
 
-    ContainerSearch(Region& region, std::deque<Pool>& pools) : region_(region), pools_(pools) {}
+    ContainerSearch(EventSource& source, PoolTable& pools) : source_(source), pools_(pools) {}
 
     // For the pools of the preloaded library's hooks.
     void addSystemPool(Pool& pool);
@@ -46,8 +44,8 @@ public:
     // ---- The others ----
     Found placeNew(Pool& pool, std::uint64_t address, std::uint64_t size, bool mayEnclose);
     // For a live block whose container is gone: another one in `parent`, or else anywhere.
-    Container* placeIn(Pool& parent, const Container::Tenant& tenant);
-    Container* placeAnywhere(const Container::Tenant& tenant);
+    Container* placeIn(Pool& parent, const Container::Child& child);
+    Container* placeAnywhere(const Container::Child& child);
 
     // Each new block pays for a fixed amount of work, so that the time for all stays linear.
     void payForMove() { --moveCredit_; }
@@ -60,7 +58,7 @@ private:
 
     struct Query;
 
-    static Query queryFor(const Container::Tenant& tenant);
+    static Query queryFor(const Container::Child& child);
     Interval gapAround(const Pool& pool, Interval block);
     bool afford(std::int64_t cost);
     bool allowsDepth(unsigned containers);
@@ -73,10 +71,10 @@ private:
     Container* innermostIn(Container& outer, const Query& query);
     // Returns the room that they leave in `outer`, which may be null.
     std::uint64_t listEnclosed(const Query& query, Container* outer,
-                               std::vector<Container::Tenant>& enclosed);
+                               std::vector<Container::Child>& enclosed);
 
-    Region& region_;
-    std::deque<Pool>& pools_;
+    EventSource& source_;
+    PoolTable& pools_;
     std::vector<Pool*> systemPools_;
     DisjointRanges index_;
     std::vector<Pool*> askedDirectly_;
