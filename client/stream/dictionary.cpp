@@ -16,7 +16,7 @@ constexpr unsigned kOffsetBits = 48;
 constexpr std::uint64_t kOffsetMask = (std::uint64_t{1} << kOffsetBits) - 1;
 constexpr std::uint64_t kSourceFrame = (std::uint64_t{1} << (64 - kOffsetBits)) - 1;
 constexpr std::size_t kMaxModules = kSourceFrame - 1;
-constexpr std::size_t kLedgerBytesPerSite = 152;
+constexpr std::size_t kLedgerBytesPerSite = 64;
 
 std::string hexOf(ByteView bytes) {
     constexpr std::string_view kDigits = "0123456789abcdef";
@@ -162,7 +162,7 @@ void Dictionary::renameThread(Index thread, std::string_view name, bool chose) {
     pending.push_back(definition);
 }
 
-Interner<SiteKey>::Interned Dictionary::lookUpSite(const SiteKey& key) {
+SweptInterner<SiteKey>::Interned Dictionary::lookUpSite(const SiteKey& key) {
     const auto site = sites_.intern(key);
     if (site.isNew) stream_.definitions().sites.push_back(siteDef(site.index));
     recentSites_[recentPlaceOf(key)] = {key, site.index};

@@ -12,8 +12,8 @@
 #include <unordered_map>
 
 #include "client/rings/record.hpp"
-#include "client/stream/interner.hpp"
 #include "client/stream/stream_writer.hpp"
+#include "client/stream/swept_interner.hpp"
 
 namespace tidemark::client {
 
@@ -58,7 +58,7 @@ public:
         const RecentSite& recent = recentSites_[recentPlaceOf(key)];
         return recent.key == key ? recent.index : 0;
     }
-    Interner<SiteKey>::Interned site(const SiteKey& key) {
+    SweptInterner<SiteKey>::Interned site(const SiteKey& key) {
         if (const Index recent = recentSite(key)) [[likely]]
             return {recent, false};
         return lookUpSite(key);
@@ -138,7 +138,7 @@ private:
     void addStackNote(std::string_view note);
     Index source(std::uint64_t identity);
     Index frame(const FramePayload& frame);
-    Interner<SiteKey>::Interned lookUpSite(const SiteKey& key);
+    SweptInterner<SiteKey>::Interned lookUpSite(const SiteKey& key);
     [[gnu::always_inline]] static std::size_t recentPlaceOf(const SiteKey& key) {
         const std::uint32_t context = key.zone * 0xC2B2AE35U + key.owner * 0x27D4EB2FU +
                                       key.container * 0x165667B1U + key.traits * 0x61C88647U +
@@ -153,14 +153,14 @@ private:
     protocol::SiteDef siteDef(Index site) const;
 
     StreamWriter& stream_;
-    Interner<std::string> texts_;
-    Interner<SourceKey> sources_;
+    SweptInterner<std::string> texts_;
+    SweptInterner<SourceKey> sources_;
     // A frame is one word: the module's id, then the offset; or kSourceFrame, then its index.
-    Interner<std::uint64_t> frames_;
-    Interner<StackKey> stacks_;
-    Interner<std::uint64_t> threads_;
-    Interner<TraitsKey> traits_;
-    Interner<SiteKey> sites_;
+    SweptInterner<std::uint64_t> frames_;
+    SweptInterner<StackKey> stacks_;
+    SweptInterner<std::uint64_t> threads_;
+    SweptInterner<TraitsKey> traits_;
+    SweptInterner<SiteKey> sites_;
     std::vector<NamedThread> namedThreads_{1};
     std::map<std::uint64_t, protocol::ModuleDef> modules_;                    // by identity
     std::unordered_map<std::uint64_t, std::vector<SourceSlot>> sourceSlots_;  // by thread's serial

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "client/stream/interner.hpp"
+#include "client/stream/swept_interner.hpp"
 
 namespace tidemark::client {
 

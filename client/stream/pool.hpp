@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "client/stream/address_table.hpp"
-#include "client/stream/interner.hpp"
+#include "client/stream/swept_interner.hpp"
 #include "protocol/records.hpp"
 
 namespace tidemark::client {

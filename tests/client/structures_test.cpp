@@ -8,7 +8,7 @@
 #include "client/preload/sampled_blocks.hpp"
 #include "client/stream/address_table.hpp"
 #include "client/stream/disjoint_ranges.hpp"
-#include "client/stream/interner.hpp"
+#include "client/stream/swept_interner.hpp"
 
 namespace tidemark::client {
 namespace {
@@ -96,9 +96,9 @@ TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
     for (const auto& [address, value] : model) ASSERT_EQ(table.take(address).value, value);
 }
 
-TEST(Interner, KeepsMarkedKeysUnderTheirIdsAndNeverRepeatsAnId) {
+TEST(SweptInterner, KeepsMarkedKeysUnderTheirIdsAndNeverRepeatsAnId) {
     std::mt19937 random(2);
-    Interner<std::string> interner;
+    SweptInterner<std::string> interner;
     std::map<std::string, std::pair<Index, protocol::Id>> model;
     protocol::Id lastId = 0;
     for (int step = 1; step <= 50'000; ++step) {

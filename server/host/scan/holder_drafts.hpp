@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "client/collector/interner.hpp"
+#include "client/stream/swept_interner.hpp"
 #include "protocol/heap_scan.hpp"
 #include "server/host/scan/heap_graph.hpp"
 
@@ -78,7 +78,7 @@ private:
             bool operator==(const Key&) const = default;
         };
 
-        client::Interner<Key> keys_;
+        client::SweptInterner<Key> keys_;
         std::deque<Value> values_;
         Key lastKey_{};
         Value* last_ = nullptr;

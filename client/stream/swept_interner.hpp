@@ -1,3 +1,4 @@
+// Gives each distinct key a number, and forgets those that nothing refers to any more.
 // Gives each distinct key a dense number, for the collector's dictionary. A sweep forgets the keys
 // that were not marked, and their numbers are used again.
 #pragma once
@@ -20,7 +21,7 @@ using Index = std::uint32_t;
 
 // Keys are strings or plain data, and never move.
 template <class Key>
-class Interner {
+class SweptInterner {
     static constexpr bool kHoldsText = std::is_same_v<Key, std::string>;
     static_assert(kHoldsText || std::has_unique_object_representations_v<Key>);
     using KeyView = std::conditional_t<kHoldsText, std::string_view, const Key&>;
