@@ -14,6 +14,15 @@ target_link_libraries(tidemark_base PRIVATE tidemark_destination)
 tidemark_add_layer(tidemark_model server/model tidemark_base)
 
 tidemark_add_layer(tidemark_index server/index tidemark_model)
+# A stored index is only good for the code that made it, and nobody has to remember to say so.
+file(GLOB_RECURSE index_makers CONFIGURE_DEPENDS ../protocol/*pp
+    base/*pp model/*pp index/*pp source/session/*pp source/symbols/*pp query/*pp analysis/*pp)
+add_custom_command(OUTPUT index_version.cpp
+    COMMAND ${CMAKE_COMMAND} "-DSOURCES=${index_makers}" -DOUTPUT=index_version.cpp
+            -P ${PROJECT_SOURCE_DIR}/cmake/IndexVersion.cmake
+    DEPENDS ${index_makers}
+    VERBATIM)
+target_sources(tidemark_index PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/index_version.cpp)
 
 tidemark_add_layer(tidemark_source server/source tidemark_index)
 target_link_libraries(tidemark_source PRIVATE tidemark_stream

@@ -1,7 +1,10 @@
+#include <fmt/core.h>
 #include <unistd.h>
 
+#include <condition_variable>
 #include <cstdlib>
 #include <iostream>
+#include <thread>
 
 #include "server/base/terminal.hpp"
 #include "server/cli/answer_commands.hpp"
@@ -12,9 +15,29 @@ namespace tidemark::server {
 namespace {
 
 constexpr std::size_t kLoadedAtOnce = 4;
+constexpr std::chrono::milliseconds kProgressPeriod{400};
+
+// On a terminal, a reading that takes long shows how far it is. The line is gone afterwards.
+void showProgressOf(const Session& session, const std::stop_token& done) {
+    std::mutex mutex;
+    std::condition_variable_any tick;
+    std::unique_lock lock(mutex);
+    std::string line;
+    while (!tick.wait_for(lock, done, kProgressPeriod, [&] { return done.stop_requested(); })) {
+        line =
+            fmt::format("tidemark: reading the capture: {:3.0f}%", 100 * session.status().progress);
+        std::cerr << '\r' + line;
+    }
+    if (!line.empty()) std::cerr << '\r' + std::string(line.size(), ' ') + '\r';
+}
 
 CapturePtr awaitCapture(Session& session) {
+    std::jthread progress;
+    if (::isatty(STDERR_FILENO) == 1)
+        progress =
+            std::jthread([&](const std::stop_token& done) { showProgressOf(session, done); });
     session.wait();
+    progress = {};
     const SessionStatus status = session.status();
     if (status.state != SessionStatus::State::Loaded) throw Error(status.message);
     for (const std::string& warning : status.warnings) say("warning: " + warning);

@@ -44,7 +44,7 @@ void BlockTracker::check(const MemoryDetail& detail, const Catalog& catalog) con
     }
 }
 
-void BlockTracker::leapTo(LiveSet& live) {
+void BlockTracker::leapTo(BlocksById& live) {
     std::ranges::fill(newest_, 0);
     std::erase_if(state_.origins.starts_,
                   [&](const auto& origin) { return !live.contains(origin.first); });

@@ -2,7 +2,7 @@
 // frees are of temporaries, and when a continued block was first allocated.
 #pragma once
 
-#include "server/index/live_set.hpp"
+#include "server/index/blocks_by_id.hpp"
 #include "server/model/replay_state.hpp"
 
 namespace tidemark::server {
@@ -21,9 +21,9 @@ public:
     // Applies `events`, which `live` has admitted, and calls visit(BlockEvent, Block). A Cut comes
     // as a Free, since its Continue may be in the next chunk; lastFree() gives it again then.
     template <class Visit>
-    void play(LiveSet& live, std::span<const MemoryEvent> events, Visit visit);
+    void play(BlocksById& live, std::span<const MemoryEvent> events, Visit visit);
     // Goes on from the blocks that are live after a gap.
-    void leapTo(LiveSet& live);
+    void leapTo(BlocksById& live);
     // For a block that comes or goes with no event of its own.
     BlockEvent eventFor(const Block& block, BlockEvent::Kind kind, Time time,
                         std::uint64_t position) const;
@@ -41,7 +41,7 @@ private:
 };
 
 template <class Visit>
-void BlockTracker::play(LiveSet& live, std::span<const MemoryEvent> events, Visit visit) {
+void BlockTracker::play(BlocksById& live, std::span<const MemoryEvent> events, Visit visit) {
     std::uint64_t position = live.view().position();
     const auto eventOf = [&](const MemoryEvent& event, const Block& block) {
         return BlockEvent{.time = event.time,

@@ -5,7 +5,11 @@
 namespace tidemark::server {
 
 CatalogIndexer::CatalogIndexer(Catalog& catalog)
-    : catalog_(catalog), stacks_(catalog), texts_(catalog.texts), sites_(catalog.sites) {
+    : catalog_(catalog),
+      stacks_(catalog),
+      texts_(catalog.texts),
+      contexts_(catalog.sites.contexts),
+      sites_(catalog.sites.keys) {
     catalog_.threads.push({});
 }
 
@@ -48,10 +52,8 @@ void CatalogIndexer::define(const protocol::SiteDef& site) {
     require(catalog_.hasPool(site.pool), "a site has an undefined pool");
     require(site.counting.weight != 0, "a site's blocks stand for none");
     const SiteIndex container = catalog_.siteIds.at(site.container);
-    const SiteIndex index = sites_.indexOf({
+    const std::uint32_t context = contexts_.indexOf({
         .pool = site.pool,
-        .stack = catalog_.stackIds.at(site.stack),
-        .label = catalog_.textIds.at(site.label),
         .owner = catalog_.textIds.at(site.owner),
         .zone = catalog_.textIds.at(site.zone),
         .container = container,
@@ -63,7 +65,8 @@ void CatalogIndexer::define(const protocol::SiteDef& site) {
         .continues = static_cast<std::uint16_t>(site.counting.continues),
         .earlier = static_cast<std::uint16_t>(site.counting.earlier),
     });
-    catalog_.siteIds.add(site.id, index);
+    catalog_.siteIds.add(site.id, sites_.indexOf({catalog_.stackIds.at(site.stack),
+                                                  catalog_.textIds.at(site.label), context}));
     poolsWithSites_.set(site.pool);
 }
 

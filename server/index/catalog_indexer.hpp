@@ -23,8 +23,9 @@ private:
 
     Catalog& catalog_;
     StackIndexer stacks_;
-    Interner<std::string> texts_;
-    Interner<Site> sites_;
+    TableInterner<std::string> texts_;
+    TableInterner<Site> contexts_;
+    TableInterner<SiteTable::Key> sites_;
     std::bitset<protocol::kMaxPools> poolsWithSites_;
 };
 

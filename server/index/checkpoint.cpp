@@ -85,7 +85,7 @@ Checkpoint CheckpointLoader::finish(protocol::CheckpointEnd end, const ChunkRef&
     checkSites();
     checkTotals();
     checkOutline();
-    checkpoint_.live = LiveSet(std::move(blocks_), start_.nextBlock);
+    checkpoint_.live = BlocksById(std::move(blocks_), start_.nextBlock);
     return std::move(checkpoint_);
 }
 

@@ -1,7 +1,7 @@
 // A checkpoint that is read in order to go on after a gap.
 #pragma once
 
-#include "server/index/live_set.hpp"
+#include "server/index/blocks_by_id.hpp"
 #include "server/model/capture.hpp"
 
 namespace tidemark::server {
@@ -9,7 +9,7 @@ namespace tidemark::server {
 struct Checkpoint {
     Time time = 0;
     std::vector<ChunkRef> liveBlockChunks;
-    LiveSet live;
+    BlocksById live;
     std::unordered_map<SiteIndex, protocol::SiteState> sites;
     protocol::CheckpointEnd end;
     Resumption resumption;

@@ -5,7 +5,7 @@
 namespace tidemark::server {
 namespace {
 
-constexpr std::uint32_t kTotalScope = 0;
+constexpr std::uint16_t kTotalScope = 0;
 constexpr std::uint64_t kTileCost = 65536;
 // Samples of the holdings come to little over a byte per event at most, and take little time to
 // make.
@@ -45,7 +45,7 @@ MemoryIndexer::MemoryIndexer(Capture& capture)
 MemoryIndexer::ScopeIndex MemoryIndexer::scopeOf(const Scope& scope) {
     const auto [entry, isNew] = scopeIndexes_.try_emplace({scope.kind, scope.key});
     if (isNew) {
-        entry->second = index_.scopes.push({scope});
+        entry->second = static_cast<ScopeIndex>(index_.scopes.push({scope}));
         OpenScope& added = scopes_.emplace_back();
         if (scope.kind == Scope::Kind::Pool) added.spread = std::make_unique<Spread>();
     }
@@ -62,6 +62,7 @@ void MemoryIndexer::learnDefinitions() {
                           scopeOf({Scope::Kind::Place, site.place}), site.container != 0});
     }
     index_.sites.growTo(sites_.size());
+    changedSites_.resize(sites_.size() / SiteRecords::kPageSites + 1);
     tracker_.learn(catalog_);
 }
 
@@ -75,7 +76,10 @@ protocol::Totals MemoryIndexer::totalsOf(ScopeIndex scope) const {
 }
 
 void MemoryIndexer::markChanged(SiteIndex site) {
-    if (site != 0 && !std::exchange(sites_[site].changed, true)) changedSites_.push_back(site);
+    if (site == 0) return;
+    const std::size_t page = site / SiteRecords::kPageSites;
+    if (changedSites_[page] == 0) changedPages_.push_back(page);
+    changedSites_[page] |= std::uint64_t{1} << site % SiteRecords::kPageSites;
 }
 
 void MemoryIndexer::open(ScopeIndex scope) {
@@ -265,11 +269,11 @@ void MemoryIndexer::noteCheckpoint(std::vector<ChunkRef> liveBlocks) {
 
 void MemoryIndexer::publish() {
     learnDefinitions();
-    for (const SiteIndex site : std::exchange(changedSites_, {})) {
-        sites_[site].changed = false;
-        index_.sites.edit(site) = {ledger_.siteState(site), index_.stages.size(),
-                                   sites_[site].temporaries};
-    }
+    for (const std::size_t page : std::exchange(changedPages_, {}))
+        index_.sites.update(page, std::exchange(changedSites_[page], 0), [this](SiteIndex site) {
+            return SiteRecord{ledger_.siteState(site), index_.stages.size(),
+                              sites_[site].temporaries};
+        });
     for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
         if (std::exchange(scopes_[scope].changed, false) && scopes_[scope].spread)
             index_.scopes.edit(scope).spread = std::make_shared<Spread>(*scopes_[scope].spread);

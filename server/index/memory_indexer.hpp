@@ -27,12 +27,11 @@ public:
     void publish();
 
 private:
-    using ScopeIndex = std::uint32_t;
+    using ScopeIndex = std::uint16_t;  // there is at most one for each pool, and one for its place
     struct SiteScopes {
         ScopeIndex pool = 0;
         ScopeIndex place = 0;
         bool nested = false;
-        bool changed = false;  // since the last snapshot
         Amount temporaries;
     };
     struct OpenScope {
@@ -60,14 +59,16 @@ private:
     MemoryIndex& index_;
     protocol::Ledger ledger_;
     BlockSums sums_;
-    LiveSet live_;
+    BlocksById live_;
     BlockTracker tracker_;
     bool originsChanged_ = true;
     MemoryDetail detail_;
     Time lastEventTime_ = 0;
 
     std::vector<SiteScopes> sites_;
-    std::vector<SiteIndex> changedSites_;
+    // Since the last snapshot: a bit for each site, by page of SiteRecords.
+    std::vector<std::uint64_t> changedSites_;
+    std::vector<std::size_t> changedPages_;
     std::map<std::pair<Scope::Kind, std::int32_t>, ScopeIndex> scopeIndexes_;
     std::vector<OpenScope> scopes_;
     std::vector<ScopeIndex> openScopes_;

@@ -140,9 +140,12 @@ void StackIndexer::classify() {
     if (std::exchange(symbolsAdded_, false))
         from = std::exchange(firstAwaitingSymbols_, {}).value_or(from);
     if (std::exchange(symbolsReplaced_, false)) from = 0;
-    for (StackIndex stack = from; stack < catalog_.stackClasses.size(); ++stack)
-        if (const StackClass& old = catalog_.stackClasses[stack]; old.first == stack)
-            firstByText_.erase(old.textHash);
+    if (!firstByText_.hasRoomFor(catalog_.stacks.size() - from)) {
+        firstByText_.reset(catalog_.stacks.size());
+        for (StackIndex stack = 1; stack < from; ++stack)
+            if (const StackClass& known = catalog_.stackClasses[stack]; known.first == stack)
+                firstByText_.add(known.textHash, stack);
+    }
     catalog_.stackClasses.growTo(catalog_.stacks.size());
     for (StackIndex stack = std::max<StackIndex>(from, 1); stack < catalog_.stacks.size(); ++stack)
         classify(stack);
@@ -171,7 +174,12 @@ void StackIndexer::classify(StackIndex stack) {
     hash = mixHash(hash, text->firstLine);
     if (!text->hasSymbols)
         firstAwaitingSymbols_ = std::min(stack, firstAwaitingSymbols_.value_or(stack));
-    catalog_.stackClasses.edit(stack) = {firstByText_.try_emplace(hash, stack).first->second, hash};
+    catalog_.stackClasses.edit(stack) = {stack, hash};
+    const auto readsTheSame = [&](StackIndex other) {
+        return other <= stack && catalog_.stackClasses[other].textHash == hash;
+    };
+    const StackIndex same = firstByText_.findOrAdd(hash, readsTheSame, stack);
+    catalog_.stackClasses.edit(stack).first = catalog_.stackClasses[same].first;
 }
 
 protocol::Definitions StackIndexer::codeInUse() const {
@@ -184,6 +192,15 @@ protocol::Definitions StackIndexer::codeInUse() const {
             code.frames.push_back({address, id, offset});
     }
     return code;
+}
+
+std::vector<protocol::ModuleDef> StackIndexer::modulesWithProblems() const {
+    std::vector<protocol::ModuleDef> modules;
+    for (const auto& [id, message] : problems_)
+        if (const auto found = modules_.find(id); found != modules_.end() && found->second.defined)
+            modules.push_back({id, catalog_.modulePaths[found->second.index],
+                               catalog_.moduleBuildIds[found->second.index]});
+    return modules;
 }
 
 std::vector<std::string> StackIndexer::problems() const {

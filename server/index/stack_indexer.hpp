@@ -5,7 +5,7 @@
 #include <set>
 #include <unordered_map>
 
-#include "server/index/interner.hpp"
+#include "server/index/table_interner.hpp"
 #include "server/model/catalog.hpp"
 
 namespace tidemark::server {
@@ -27,6 +27,7 @@ public:
     void classify();
     std::vector<std::string> problems() const;
     // As in Store.
+    std::vector<protocol::ModuleDef> modulesWithProblems() const;
     protocol::Definitions codeInUse() const;
 
 private:
@@ -51,7 +52,7 @@ private:
     void classify(StackIndex stack);
 
     Catalog& catalog_;
-    Interner<StackNode> stacks_;
+    TableInterner<StackNode> stacks_;
     std::vector<std::uint16_t> depths_{0};  // by stack
     IdMap frameIds_{"frame"};
     std::unordered_map<protocol::Id, Module> modules_;
@@ -59,7 +60,7 @@ private:
     std::vector<std::optional<AddressText>> texts_;  // by address
     std::set<TextIndex> notes_;
     std::map<protocol::Id, std::string> problems_;
-    std::unordered_map<std::uint64_t, StackIndex> firstByText_;
+    RowSet firstByText_;  // may also have stacks whose text has changed since
     std::optional<StackIndex> firstAwaitingSymbols_;
     bool symbolsAdded_ = false;
     bool symbolsReplaced_ = false;

@@ -295,6 +295,11 @@ protocol::Definitions Store::codeInUse() {
     return contents_->catalog.stacks().codeInUse();
 }
 
+std::vector<protocol::ModuleDef> Store::modulesWithProblems() {
+    catchUp();
+    return contents_->catalog.stacks().modulesWithProblems();
+}
+
 std::shared_ptr<const Capture> Store::preview() {
     auto capture = std::make_shared<Capture>(*snapshot());
     if (capture->cutOff() || capture->blindSpots.empty()) return nullptr;

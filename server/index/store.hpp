@@ -26,6 +26,8 @@ public:
     std::shared_ptr<const Capture> snapshot();
     // The modules, and the frames that are used in them.
     protocol::Definitions codeInUse();
+    // Those whose frames lack names or lines, as the Symbols chunks so far say.
+    std::vector<protocol::ModuleDef> modulesWithProblems();
 
     // For a store that was given a checkpoint ahead of the chunks before it: a snapshot that says
     // so. Null if the checkpoint was of no use.

@@ -8,7 +8,7 @@
 #include "server/model/overview.hpp"
 #include "server/model/pointer_scan.hpp"
 #include "server/model/replay_state.hpp"
-#include "server/model/spread.hpp"
+#include "server/model/site_records.hpp"
 #include "server/model/top_blocks.hpp"
 
 namespace tidemark::server {
@@ -67,20 +67,13 @@ struct ScopeHistory {
     std::shared_ptr<const Spread> spread;  // of a pool that has had events
 };
 
-// Not renewed at a new peak: a site that has not changed since then held what it holds now.
-struct SiteRecord {
-    protocol::SiteState state;
-    std::size_t stages = 0;
-    Amount temporaries;
-};
-
 struct MemoryIndex {
     SharedLog<Stage> stages;
     SharedLog<CheckpointRef> checkpoints;
     SharedLog<HoldingsSample> holdings;
     SharedLog<SiteHolding> siteHoldings;
     SharedVector<ScopeHistory> scopes;
-    SharedVector<SiteRecord> sites;
+    SiteRecords sites;
     LiveView live;
     std::shared_ptr<const Origins> origins;
     Pyramid<BlockTile> tiles;
@@ -145,6 +138,8 @@ struct TimelineIndex {
     }
 };
 
+class StoredIndex;
+
 class Capture {
 public:
     Overview overview;
@@ -158,6 +153,10 @@ public:
     TimelineIndex timeline;
     std::vector<ScanPtr> scans;
     std::shared_ptr<ChunkReader> reader;
+    std::shared_ptr<const StoredIndex> storedIn;  // null unless it was loaded from there
+
+    // Transfers all of the above but the last two.
+    void transfer(Archive& archive);
 
     // The last time that anything is known of.
     Time horizon() const { return cutOff() ? blindSpots.back().begin : overview.end; }

@@ -33,6 +33,27 @@ struct StackClass {
     std::uint64_t textHash = 0;
 };
 
+// Sites by index. They mostly differ only in their stack or label, so the rest is kept once.
+struct SiteTable {
+    struct Key {
+        StackIndex stack = 0;
+        TextIndex label = 0;
+        std::uint32_t context = 0;
+    };
+
+    std::size_t size() const { return keys.size(); }
+    Site operator[](SiteIndex index) const {
+        const Key& key = keys[index];
+        Site site = contexts[key.context];
+        site.stack = key.stack;
+        site.label = key.label;
+        return site;
+    }
+
+    SharedLog<Key, false> keys;
+    SharedLog<Site, false> contexts;  // with no stack or label
+};
+
 struct Catalog {
     SharedLog<std::string> texts;
     SharedVector<std::string> modulePaths;
@@ -42,7 +63,7 @@ struct Catalog {
     SharedVector<StackClass> stackClasses;  // by stack
     SharedVector<protocol::PoolDef> pools;  // by id; an undefined one has id 0
     SharedVector<protocol::ThreadDef> threads;
-    SharedLog<Site, false> sites;  // most queries go through them all
+    SiteTable sites;
 
     IdMap textIds{"text"};
     IdMap stackIds{"stack"};

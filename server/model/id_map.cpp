@@ -21,6 +21,7 @@ IdMap::Slot& IdMap::slotOf(protocol::Id id) const {
 
 std::uint32_t IdMap::at(protocol::Id id) const {
     if (id == 0) return 0;
+    if (id <= inOrder_.size()) return inOrder_[id - 1];
     const Slot& slot = slotOf(id);
     if (slot.id.load() != id)
         throw protocol::FormatError(std::string(noun_) + " " + std::to_string(id) +
@@ -35,7 +36,25 @@ void IdMap::place(protocol::Id id, std::uint32_t index) {
 }
 
 void IdMap::add(protocol::Id id, std::uint32_t index) {
-    if (++size_ * 2 > slots_->size()) {
+    while (filledSlots_ != 0 && contains(inOrder_.size() + 1))
+        inOrder_.push(at(inOrder_.size() + 1));
+    if (id == inOrder_.size() + 1)
+        inOrder_.push(index);
+    else
+        addOutOfOrder(id, index);
+}
+
+void IdMap::transfer(Archive& archive) {
+    std::vector<std::pair<protocol::Id, std::uint32_t>> others;
+    for (const Slot& slot : *slots_)
+        if (slot.id > inOrder_.size()) others.emplace_back(slot.id, slot.index);
+    archive(inOrder_, others);
+    if (archive.isLoading())
+        for (const auto& [id, index] : others) addOutOfOrder(id, index);
+}
+
+void IdMap::addOutOfOrder(protocol::Id id, std::uint32_t index) {
+    if (++filledSlots_ * 2 > slots_->size()) {
         const auto old =
             std::exchange(slots_, std::make_shared<std::vector<Slot>>(slots_->size() * 2));
         for (const Slot& slot : *old)

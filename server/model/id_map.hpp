@@ -1,25 +1,30 @@
+// Turns the stream's ids into dense indexes; 0 stands for none on both sides.
 #pragma once
 
 #include <atomic>
 #include <memory>
 #include <vector>
 
-#include "protocol/protocol.hpp"
+#include "server/model/shared_log.hpp"
 
 namespace tidemark::server {
 
-// Turns the stream's ids into dense indexes; 0 stands for none on both sides. A copy may be read on
-// another thread while the original grows, and may then know some later ids too.
+// A copy may be read on another thread while the original grows, and may then know some later ids
+// too.
 class IdMap {
 public:
     // `noun` names the kind of id in errors, and is a literal.
     explicit IdMap(const char* noun);
 
-    bool contains(protocol::Id id) const { return id == 0 || slotOf(id).id.load() == id; }
+    bool contains(protocol::Id id) const {
+        return id <= inOrder_.size() || slotOf(id).id.load() == id;
+    }
     // Throws FormatError if `id` is not defined.
     std::uint32_t at(protocol::Id id) const;
     // `id` is new.
     void add(protocol::Id id, std::uint32_t index);
+
+    void transfer(Archive& archive);
 
 private:
     struct Slot {
@@ -29,10 +34,13 @@ private:
 
     Slot& slotOf(protocol::Id id) const;
     void place(protocol::Id id, std::uint32_t index);
+    void addOutOfOrder(protocol::Id id, std::uint32_t index);
 
     const char* noun_;
+    // Writers count ids from 1. Only a checkpoint after a gap gives them in another order.
+    SharedLog<std::uint32_t, false> inOrder_;
     std::shared_ptr<std::vector<Slot>> slots_;
-    std::size_t size_ = 0;
+    std::size_t filledSlots_ = 0;
 };
 
 }  // namespace tidemark::server

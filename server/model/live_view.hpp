@@ -1,4 +1,4 @@
-// The blocks that were live at one instant, in pages that are shared with the LiveSet.
+// The blocks that were live at one instant, in pages that are shared with the BlocksById.
 #pragma once
 
 #include <atomic>
@@ -24,7 +24,9 @@ struct LivePage {
     };
 
     LivePage(BlockId first, std::uint32_t room)
-        : firstId(first), capacity(room), entries(std::make_unique_for_overwrite<Entry[]>(room)) {}
+        : firstId(first), capacity(room), entries(std::make_shared_for_overwrite<Entry[]>(room)) {}
+    LivePage(BlockId first, std::uint32_t filled, std::shared_ptr<Entry[]> stored)
+        : firstId(first), capacity(filled), size(filled), entries(std::move(stored)) {}
 
     static std::atomic_ref<std::uint32_t> freedIn(Entry& entry) {
         return std::atomic_ref(entry.freedIn);
@@ -36,7 +38,7 @@ struct LivePage {
     const BlockId firstId;
     const std::uint32_t capacity;
     std::atomic<std::uint32_t> size = 0;
-    const std::unique_ptr<Entry[]> entries;
+    const std::shared_ptr<Entry[]> entries;
 };
 
 struct LiveView {
@@ -47,6 +49,9 @@ struct LiveView {
 
     // How many allocations and frees led to it.
     std::uint64_t position() const { return 2 * (nextBlock - 1) - count; }
+
+    // No later version may be in the making while it is saved.
+    void transfer(Archive& archive);
 
     // Visits the blocks with ids in [first, last), in no order.
     template <class Visit>

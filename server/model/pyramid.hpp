@@ -1,3 +1,4 @@
+// Summaries of a list at every scale, so that a view of it takes time by its pixels.
 #pragma once
 
 #include <vector>
@@ -36,6 +37,8 @@ public:
         }
         return nodes;
     }
+
+    void transfer(Archive& archive) { archive(levels_); }
 
 private:
     static constexpr std::size_t kFanOut = 8;

@@ -53,6 +53,7 @@ struct Bounds {
 
 // Tells a query whether it needs to read a chunk.
 struct ChunkContents {
+    ChunkContents() = default;
     explicit ChunkContents(const Records& records);
 
     EventKinds kinds = 0;

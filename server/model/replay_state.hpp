@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "server/model/archive.hpp"
 #include "server/model/block.hpp"
 #include "server/model/events.hpp"
 
@@ -15,6 +16,12 @@ public:
         if (starts_.empty()) return block.start;
         const auto found = starts_.find(block.id);
         return found != starts_.end() ? found->second : block.start;
+    }
+
+    void transfer(Archive& archive) {
+        std::vector<std::pair<BlockId, Time>> starts(starts_.begin(), starts_.end());
+        archive(starts);
+        if (archive.isLoading()) starts_ = {starts.begin(), starts.end()};
     }
 
 private:

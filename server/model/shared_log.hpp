@@ -1,11 +1,14 @@
+// The table for what never changes once it is added.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <memory>
 #include <utility>
 #include <vector>
 
+#include "server/model/archive.hpp"
 #include "server/model/spill_area.hpp"
 
 namespace tidemark::server {
@@ -45,6 +48,20 @@ public:
         return low;
     }
 
+    // A loaded list must not grow.
+    void transfer(Archive& archive) {
+        const std::size_t size = archive.count(size_);
+        if constexpr (Flat<T>) {
+            if (archive.isLoading())
+                pointAt(archive.table<T>(size), size);
+            else
+                save(archive);
+        } else {
+            for (std::size_t index = 0; index < size; ++index)
+                archive(const_cast<T&>(archive.isLoading() ? push({}) : (*this)[index]));
+        }
+    }
+
 private:
     using Allocator = std::allocator<T>;
 
@@ -59,8 +76,30 @@ private:
         return Spills && capacityOf(segment) * sizeof(T) >= (std::size_t{512} << 10);
     }
 
+    void save(Archive& archive) const {
+        constexpr std::size_t kPieceItems = (std::size_t{4} << 20) / sizeof(T) + 1;
+        archive.startTable();
+        for (std::size_t index = 0; index < size_;) {
+            const auto [segment, place] = locate(index);
+            const std::size_t items =
+                std::min({kPieceItems, capacityOf(segment) - place, size_ - index});
+            archive.write<T>({storage_->at(index), items});
+            for (const auto& area : storage_->areas) area->releasePages();
+            index += items;
+        }
+    }
+
+    void pointAt(std::shared_ptr<T> items, std::size_t size) {
+        storage_ = std::make_shared<Storage>();
+        for (std::size_t segment = 0, first = 0; first < size; first += capacityOf(segment++))
+            storage_->segments[segment] = items.get() + first;
+        storage_->mapped = std::move(items);
+        size_ = size;
+    }
+
     struct Storage {
         ~Storage() {
+            if (mapped) return;
             for (std::size_t index = 0; index < size; ++index) std::destroy_at(at(index));
             for (std::size_t segment = 0; segments[segment] != nullptr; ++segment)
                 if (!isSpilled(segment))
@@ -81,6 +120,7 @@ private:
 
         std::array<T*, 18> segments{};
         std::vector<std::unique_ptr<SpillArea>> areas;
+        std::shared_ptr<T> mapped;  // all the items, if they were loaded
         std::size_t size = 0;
     };
 

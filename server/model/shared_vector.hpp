@@ -1,8 +1,11 @@
+// The table for what changes while snapshots of it are being read.
 #pragma once
 
 #include <array>
 #include <memory>
 #include <vector>
+
+#include "server/model/archive.hpp"
 
 namespace tidemark::server {
 
@@ -51,6 +54,25 @@ public:
         growTo(size_ + 1);
         edit(size_ - 1) = std::move(item);
         return static_cast<std::uint32_t>(size_ - 1);
+    }
+
+    void transfer(Archive& archive) {
+        const std::size_t size = archive.count(size_);
+        if constexpr (!Flat<T>) {
+            if (archive.isLoading()) growTo(size);
+            for (std::size_t index = 0; index < size; ++index)
+                archive(const_cast<T&>((*this)[index]));
+        } else if (archive.isLoading()) {
+            pages_.resize((size + kPageItems - 1) / kPageItems);
+            const std::shared_ptr<Page> stored = archive.table<Page>(pages_.size());
+            for (std::size_t page = 0; page < pages_.size(); ++page)
+                pages_[page] = {stored, stored.get() + page};
+            owned_.assign(pages_.size(), false);
+            size_ = size;
+        } else {
+            archive.startTable();
+            for (const std::shared_ptr<Page>& page : pages_) archive.write<T>(*page);
+        }
     }
 
 private:

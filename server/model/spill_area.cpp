@@ -39,6 +39,8 @@ SpillArea::~SpillArea() {
                   static_cast<off_t>(offset_), static_cast<off_t>(spilled_));
 }
 
+void SpillArea::releasePages() const { madvise(data_, spilled_, MADV_DONTNEED); }
+
 // Writing comes first, since a store through a mapping would crash on a full disk.
 void SpillArea::spillPiece() {
     const std::size_t begin = settled_;

@@ -23,6 +23,9 @@ public:
         while (settled_ + kPieceBytes <= bytes) spillPiece();
     }
 
+    // Gives back the memory of the pages on disk that have been read.
+    void releasePages() const;
+
 private:
     static constexpr std::size_t kPieceBytes = std::size_t{256} << 10;
 

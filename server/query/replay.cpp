@@ -59,7 +59,7 @@ BlockEvent Replay::presence(const Block& block, Time time) const {
 }
 
 void Replay::leap(std::size_t stage, const LeapVisitor& visit) {
-    const LiveSet earlier = std::move(live_);
+    const BlocksById earlier = std::move(live_);
     const BlockTracker earlierTracker = std::move(tracker_);
     load(checkpointBefore(capture_, stage + 1));
     const Time gapBegin = gapBefore(capture_, stage).begin;

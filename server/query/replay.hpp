@@ -40,7 +40,7 @@ private:
 
     const Capture& capture_;
     std::stop_token stop_;
-    LiveSet live_;
+    BlocksById live_;
     BlockTracker tracker_;
     std::size_t stages_ = 0;
 };

@@ -10,7 +10,7 @@
 #include "server/source/import/import.hpp"
 #include "server/source/session/capture_file.hpp"
 #include "server/source/session/file_indexer.hpp"
-#include "server/source/session/shortcut.hpp"
+#include "server/source/session/last_checkpoint.hpp"
 #include "targets.hpp"
 
 namespace tidemark::fuzz {
@@ -34,7 +34,7 @@ server::CapturePtr indexed(protocol::ByteView bytes) {
     const auto file = std::make_shared<server::CaptureFile>(fileInMemory(bytes));
     server::Store store(file);
     // The first picture, which only a long file would get.
-    server::Shortcut(*file).follow(store, [](const server::ScannedChunk& /*chunk*/) {});
+    server::LastCheckpointReader(*file).follow(store, [](const server::ScannedChunk& /*chunk*/) {});
     if (const server::CapturePtr picture = store.preview()) askQuestions(*picture);
     store.startOver();
 

@@ -8,6 +8,7 @@
 #include "server/analysis/findings/out_of_memory.hpp"
 #include "server/analysis/findings/progress.hpp"
 #include "server/analysis/findings/savings.hpp"
+#include "server/analysis/findings/stored_findings.hpp"
 #include "server/analysis/findings/temporaries.hpp"
 #include "server/analysis/findings/use_tracker.hpp"
 #include "server/analysis/findings/wanted.hpp"
@@ -86,12 +87,15 @@ void rankByBytes(Findings& findings) {
 
 Findings findFindings(const Capture& capture, const FindingOptions& options,
                       const std::stop_token& stop, const std::function<void(double)>& progress) {
-    return findWanted(
-        capture, [](const Finding&) { return true; }, options, stop, progress);
+    return storedFindings(capture, options, [&] {
+        return findWanted(
+            capture, [](const Finding&) { return true; }, options, stop, progress);
+    });
 }
 
 Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingOptions& options,
                     const std::stop_token& stop, const std::function<void(double)>& progress) {
+    if (!wanted) return findFindings(capture, options, stop, progress);
     const Overview& overview = overviewOf(capture);
     const SiteGroups groups(capture);
     const std::vector<StepRange> steps = listSteps(capture, stop);

@@ -5,7 +5,8 @@
 
 namespace tidemark::server {
 
-// Goes by a finding's pool, stack and sites; the rest may not be filled in yet.
+// Goes by a finding's pool, stack and sites; the rest may not be filled in yet. An empty one
+// wants all.
 using Wanted = std::function<bool(const Finding&)>;
 
 Findings findWanted(const Capture& capture, const Wanted& wanted,

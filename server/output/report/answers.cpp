@@ -108,7 +108,7 @@ std::vector<MetricSummary> metricsOf(const Overview& overview,
 }
 
 Wanted wantedBy(const Capture& capture, const Filter& filter) {
-    if (filter.empty()) return [](const Finding&) { return true; };
+    if (filter.empty()) return nullptr;
     return [filter, matching = sitesThatPass(capture, filter)](const Finding& finding) {
         return meetsFilter(finding, filter, matching);
     };

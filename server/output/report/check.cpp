@@ -90,8 +90,11 @@ CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
                findSuppression(options.suppressions, framesOf(capture, finding.stack)).has_value();
     };
     const auto findThose = [&](bool hidden) {
+        const Wanted wanted = [&](const Finding& one) {
+            return (!passes || passes(one)) && isHidden(one) == hidden;
+        };
         return findWanted(
-            capture, [&](const Finding& one) { return passes(one) && isHidden(one) == hidden; },
+            capture, options.suppressions.empty() ? passes : wanted,
             {.warmUpSteps = limits.warmUpSteps, .growthOnly = true, .range = limits.range});
     };
     CheckResult::Growth growth{findThose(false)};

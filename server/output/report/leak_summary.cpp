@@ -8,7 +8,7 @@
 #include "server/base/format.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/stack_lines.hpp"
-#include "server/source/session/shortcut.hpp"
+#include "server/source/session/last_checkpoint.hpp"
 
 namespace tidemark::server {
 namespace {

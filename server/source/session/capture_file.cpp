@@ -1,6 +1,7 @@
 #include "server/source/session/capture_file.hpp"
 
 #include <unistd.h>
+#include <xxhash.h>
 
 #include <algorithm>
 #include <tuple>
@@ -12,10 +13,16 @@ namespace tidemark::server {
 namespace {
 
 constexpr std::size_t kStartBytes = 256;
+constexpr std::uint64_t kHashedEndBytes = std::uint64_t{1} << 20;
 
-auto versionOf(const struct stat& file) {
-    return std::tie(file.st_dev, file.st_ino, file.st_size, file.st_mtim.tv_sec,
-                    file.st_mtim.tv_nsec);
+std::uint64_t versionOf(const struct stat& file) {
+    const std::array<std::int64_t, 6> facts{static_cast<std::int64_t>(file.st_ino),
+                                            file.st_size,
+                                            file.st_mtim.tv_sec,
+                                            file.st_mtim.tv_nsec,
+                                            file.st_ctim.tv_sec,
+                                            file.st_ctim.tv_nsec};
+    return XXH3_64bits(facts.data(), sizeof facts);
 }
 
 }  // namespace
@@ -42,22 +49,33 @@ std::uint64_t CaptureFile::add(protocol::ByteView symbols) {
     return offset;
 }
 
-void CaptureFile::appendToDisk() const {
+// A small file can be rewritten within one tick of its time stamps, so its bytes count too.
+std::optional<std::uint64_t> CaptureFile::version() const {
+    std::uint64_t version = versionOf(opened_);
+    if (version != versionOf(file_.status())) return std::nullopt;
+    const std::uint64_t bytes = std::min(size(), kHashedEndBytes);
+    for (const std::uint64_t offset : {std::uint64_t{0}, size() - bytes})
+        version = XXH3_64bits_withSeed(file_.read(offset, bytes).data(), bytes, version);
+    return version;
+}
+
+void CaptureFile::appendToDisk() {
     const bool readOnly = (opened_.st_mode & (S_IWUSR | S_IWGRP | S_IWOTH)) == 0;  // for root too
     if (added_.empty() || readOnly) return;
     std::optional<File> writer;
     try {
-        if (versionOf(writer.emplace(openToAppend(file_.name())).status()) == versionOf(opened_))
-            writer->write(size(), added_);
+        if (versionOf(writer.emplace(openToAppend(file_.name())).status()) != versionOf(opened_))
+            return;
+        writer->write(size(), added_);
+        opened_ = writer->status();
+        size_ += std::exchange(added_, {}).size();
     } catch (const Error&) {
         if (writer) std::ignore = ::ftruncate(writer->descriptor(), opened_.st_size);
     }
 }
 
 protocol::Bytes CaptureFile::read(std::uint64_t offset, std::size_t bytes) const {
-    if (offset < size()) return file_.read(offset, bytes);
-    const auto part = protocol::ByteView(added_).subspan(offset - size(), bytes);
-    return {part.begin(), part.end()};
+    return file_.read(offset, bytes);
 }
 
 void CaptureFile::saveAs(const std::filesystem::path& target, const std::stop_token& stop) const {

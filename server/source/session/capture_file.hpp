@@ -1,4 +1,7 @@
+// The file of a capture, which its reader may add symbols to but never changes otherwise.
 #pragma once
+
+#include <optional>
 
 #include "server/base/file.hpp"
 #include "server/index/store.hpp"
@@ -13,13 +16,18 @@ public:
     explicit CaptureFile(const std::filesystem::path& path) : CaptureFile(File::openToRead(path)) {}
 
     const File& file() const { return file_; }
-    std::uint64_t size() const { return opened_.st_size; }
+    std::uint64_t size() const { return size_; }
+    // Tells this content from any other that the file has had. Empty if it has changed since it
+    // was opened, other than by appendToDisk().
+    std::optional<std::uint64_t> version() const;
 
-    // Returns the chunk's offset. Not while other threads read.
+    // Returns the chunk's offset.
     std::uint64_t add(protocol::ByteView symbols);
     // Puts what was added in the file too, unless that is read-only, changed or still being
-    // written.
-    void appendToDisk() const;
+    // written. A crash meanwhile leaves a torn chunk at the end, which readers pass over.
+    void appendToDisk();
+    // Those that are not in the file.
+    protocol::Bytes& addedSymbols() { return added_; }
 
     protocol::Bytes read(std::uint64_t offset, std::size_t bytes) const override;
     void saveAs(const std::filesystem::path& target, const std::stop_token& stop) const;
@@ -27,6 +35,7 @@ public:
 private:
     File file_;
     struct stat opened_;
+    std::uint64_t size_ = opened_.st_size;
     protocol::Bytes start_;  // takes in the random recording id, so it tells one run from the next
     protocol::Bytes added_;
 };

@@ -1,13 +1,19 @@
+// Opens a capture from its stored index, or else reads it and stores the index.
+#include <malloc.h>
+
 #include <thread>
 #include <unordered_set>
 
 #include "server/base/error.hpp"
 #include "server/base/output_file.hpp"
+#include "server/index/stored_index.hpp"
+#include "server/model/overview.hpp"
 #include "server/source/import/import.hpp"
 #include "server/source/session/capture_file.hpp"
 #include "server/source/session/file_indexer.hpp"
+#include "server/source/session/last_checkpoint.hpp"
 #include "server/source/session/session_base.hpp"
-#include "server/source/session/shortcut.hpp"
+#include "server/source/symbols/binary.hpp"
 #include "server/source/symbols/symbolizer.hpp"
 
 namespace tidemark::server {
@@ -51,6 +57,27 @@ private:
     std::vector<std::pair<std::uint64_t, protocol::Bytes>> added_;
 };
 
+// The modules whose frames lack names, and what was found of their binaries. If more can be found
+// later, a stored index is stale.
+struct MissingBinaries {
+    std::vector<std::string> lookFor(const protocol::Process& process) const {
+        std::vector<std::string> outcomes;
+        for (const protocol::ModuleDef& module : modules) {
+            const Binary binary(module, process, kSystemDebugRoot);
+            outcomes.push_back((binary.found() ? "found: " : "missing: ") + binary.problem());
+        }
+        return outcomes;
+    }
+    void transfer(Archive& archive) {
+        modules.resize(archive.count(modules.size()));
+        for (protocol::ModuleDef& module : modules) archive(module.id, module.path, module.buildId);
+        archive(found);
+    }
+
+    std::vector<protocol::ModuleDef> modules;
+    std::vector<std::string> found;
+};
+
 class FileSession final : public SessionBase {
 public:
     FileSession(const std::filesystem::path& path, Listener listener)
@@ -81,6 +108,43 @@ private:
 
     CapturePtr load(const std::filesystem::path& path, const std::stop_token& stop) {
         file_ = std::make_shared<CaptureFile>(openOrImport(path, stop));
+        if (CapturePtr stored = loadStored(path)) return stored;
+        MissingBinaries missing;
+        CapturePtr capture = readEvents(missing, stop);
+        const std::optional<StoredIndex> index = indexOf(path);
+        if (!index) return capture;
+        missing.found = missing.lookFor(overviewOf(*capture).process);
+        if (!index->save(*capture,
+                         [&](Archive& archive) { archive(missing, file_->addedSymbols()); }))
+            return capture;
+        // The mapped copy takes less memory, and its findings can be stored with it.
+        if (CapturePtr stored = loadStored(path)) capture = std::move(stored);
+        ::malloc_trim(0);
+        return capture;
+    }
+
+    // An imported file's events lie in a scratch file, so its index would be of no use later.
+    std::optional<StoredIndex> indexOf(const std::filesystem::path& path) const {
+        const std::optional<std::uint64_t> version = foreign_ ? std::nullopt : file_->version();
+        if (!version) return std::nullopt;
+        return StoredIndex(IndexCache::ofUser(), path, *version);
+    }
+
+    CapturePtr loadStored(const std::filesystem::path& path) {
+        const std::optional<StoredIndex> index = indexOf(path);
+        if (!index) return nullptr;
+        MissingBinaries missing;
+        protocol::Bytes symbols;
+        CapturePtr capture =
+            index->load(file_, [&](Archive& archive) { archive(missing, symbols); });
+        if (!capture || missing.lookFor(overviewOf(*capture).process) != missing.found)
+            return nullptr;
+        file_->addedSymbols() = std::move(symbols);
+        file_->appendToDisk();
+        return capture;
+    }
+
+    CapturePtr readEvents(MissingBinaries& missing, const std::stop_token& stop) {
         Store store(file_);
         Naming naming(*file_, stop);
         if (hasListener()) showFirstPicture(store, naming, stop);
@@ -93,17 +157,18 @@ private:
         }
         naming.nameFrames(store);
         if (!foreign_) file_->appendToDisk();
+        missing.modules = store.modulesWithProblems();
         return store.snapshot();
     }
 
     void showFirstPicture(Store& store, Naming& naming, const std::stop_token& stop) {
-        const Shortcut shortcut(*file_, stop);
-        if (shortcut.skippedBytes() < std::max(kLeastSkippedBytes, file_->size() / 3 * 2)) return;
+        const LastCheckpointReader ending(*file_, stop);
+        if (ending.skippedBytes() < std::max(kLeastSkippedBytes, file_->size() / 3 * 2)) return;
         const auto show = [&] {
             if (CapturePtr picture = store.preview())
                 publish([](SessionStatus&) {}, std::move(picture));
         };
-        shortcut.follow(store, [&](const ScannedChunk& chunk) { naming.note(chunk); });
+        ending.follow(store, [&](const ScannedChunk& chunk) { naming.note(chunk); });
         show();
         if (naming.nameFrames(store)) show();
         store.startOver();

@@ -13,13 +13,13 @@ namespace tidemark::server {
 void decodeLiveBlocks(protocol::ByteView payload, const Catalog& catalog,
                       std::vector<Block>& blocks);
 
-class LiveSet {
+class BlocksById {
 public:
-    LiveSet() = default;
+    BlocksById() = default;
     // Continues from a checkpoint. Throws FormatError.
-    LiveSet(std::vector<Block> blocks, BlockId nextBlock);
-    LiveSet(LiveSet&&) = default;
-    LiveSet& operator=(LiveSet&&) = default;
+    BlocksById(std::vector<Block> blocks, BlockId nextBlock);
+    BlocksById(BlocksById&&) = default;
+    BlocksById& operator=(BlocksById&&) = default;
 
     const LiveView& view() const { return view_; }
     bool contains(BlockId id) {
@@ -29,7 +29,7 @@ public:
 
     // Visits the blocks that are live here and not in `later`, as ended some time after `seen`.
     template <class Visit>
-    void forEachMissingFrom(LiveSet& later, Time seen, Visit visit) const {
+    void forEachMissingFrom(BlocksById& later, Time seen, Visit visit) const {
         view_.forEach([&](Block block) {
             if (later.contains(block.id)) return;
             block.end = std::max(block.start, seen);
@@ -95,7 +95,7 @@ private:
 
 // Inline and field by field: copying an entry that was just built on the stack stalls the
 // processor.
-[[gnu::always_inline]] inline void LiveSet::PageIndex::append(const LivePage::Entry& entry) {
+[[gnu::always_inline]] inline void BlocksById::PageIndex::append(const LivePage::Entry& entry) {
     const std::uint32_t size = page->size.load(std::memory_order_relaxed);
     const std::size_t word = entry.idInPage / 64;
     if (present[word] == 0) entriesBefore[word] = static_cast<std::uint16_t>(size);
@@ -112,7 +112,7 @@ private:
     ++live;
 }
 
-[[gnu::always_inline]] inline void LiveSet::insert(const Block& block) {
+[[gnu::always_inline]] inline void BlocksById::insert(const Block& block) {
     const BlockId page = block.id / LivePage::kIds;
     if (open_ == nullptr || open_->number != page) openPage(page);
     open_->append({block.start, *block.address, block.size, block.site, block.thread,
@@ -121,7 +121,7 @@ private:
 }
 
 template <class OnAllocate, class OnFree>
-void LiveSet::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree) {
+void BlocksById::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree) {
     addresses_.resize(events.size());
     const Claim* claimed = claimed_.data();
     for (std::size_t index = 0; index < events.size(); ++index) {

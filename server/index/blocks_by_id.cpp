@@ -1,4 +1,4 @@
-#include "server/index/live_set.hpp"
+#include "server/index/blocks_by_id.hpp"
 
 #include "protocol/tables.hpp"
 #include "server/model/checks.hpp"
@@ -21,7 +21,7 @@ void decodeLiveBlocks(protocol::ByteView payload, const Catalog& catalog,
     }
 }
 
-LiveSet::LiveSet(std::vector<Block> blocks, BlockId nextBlock) {
+BlocksById::BlocksById(std::vector<Block> blocks, BlockId nextBlock) {
     require(nextBlock >= 1 && nextBlock < protocol::kMaxBlockId, "a block id is out of range");
     std::ranges::sort(blocks, {}, &Block::id);
     BlockId previous = 0;
@@ -33,7 +33,7 @@ LiveSet::LiveSet(std::vector<Block> blocks, BlockId nextBlock) {
     view_.nextBlock = nextBlock;
 }
 
-LiveSet::Found LiveSet::find(BlockId id) {
+BlocksById::Found BlocksById::find(BlockId id) {
     const BlockId number = id / LivePage::kIds;
     PageIndex*& index = recent_[number % kRecentPages];
     if (index == nullptr || index->number != number) {
@@ -48,7 +48,7 @@ LiveSet::Found LiveSet::find(BlockId id) {
     return {index, index->entries + place};
 }
 
-void LiveSet::admit(BlockId firstBlock, std::span<const MemoryEvent> events) {
+void BlocksById::admit(BlockId firstBlock, std::span<const MemoryEvent> events) {
     require(firstBlock == view_.nextBlock, "a chunk's blocks do not follow the last chunk's");
     claimed_.clear();
     freedHere_.assign(events.size(), 0);
@@ -68,7 +68,7 @@ void LiveSet::admit(BlockId firstBlock, std::span<const MemoryEvent> events) {
 }
 
 // Marks blocks with a version that no view has yet, so taking a mark back is invisible.
-void LiveSet::claim() {
+void BlocksById::claim() {
     for (std::size_t index = 0; index < claimed_.size(); ++index) {
         if (index + kPrefetchDistance < claimed_.size()) {
             const LivePage::Entry* soon = claimed_[index + kPrefetchDistance].found.entry;
@@ -89,7 +89,7 @@ void LiveSet::claim() {
     }
 }
 
-void LiveSet::openPage(BlockId number) {
+void BlocksById::openPage(BlockId number) {
     if (PageIndex* closed = std::exchange(open_, &indexes_[number])) {
         // While a chunk has claims, the counts of live blocks are not up to date.
         if (claimed_.empty())
@@ -104,14 +104,14 @@ void LiveSet::openPage(BlockId number) {
     givePage(*open_, LivePage::kIds);
 }
 
-void LiveSet::givePage(PageIndex& index, std::uint32_t capacity) {
+void BlocksById::givePage(PageIndex& index, std::uint32_t capacity) {
     auto page = std::make_shared<LivePage>(index.number * LivePage::kIds, capacity);
     index = {page.get(), page->entries.get(), index.number, index.slot};
     view_.pages.edit(index.slot) = std::move(page);
 }
 
 // Views that hold the old page keep it; the frees that it will miss are later than they are.
-void LiveSet::shrinkIfSparse(PageIndex& index) {
+void BlocksById::shrinkIfSparse(PageIndex& index) {
     if (&index == open_ || !isSparse(index.live, *index.page)) return;
     const std::shared_ptr<const LivePage> old = std::move(view_.pages.edit(index.slot));
     if (index.live == 0) {
@@ -126,7 +126,7 @@ void LiveSet::shrinkIfSparse(PageIndex& index) {
         if (entry.freedIn == LivePage::kNever) index.append(entry);
 }
 
-void LiveSet::finishChunk() {
+void BlocksById::finishChunk() {
     for (const Claim& made : claimed_) {
         PageIndex& index = *made.found.index;
         --index.live;

@@ -10,10 +10,10 @@
 
 namespace tidemark::server {
 
-class Shortcut {
+class LastCheckpointReader {
 public:
     // Reads only the headers of chunks, up to the first damaged one.
-    explicit Shortcut(const CaptureFile& file, const std::stop_token& stop = {});
+    explicit LastCheckpointReader(const CaptureFile& file, const std::stop_token& stop = {});
 
     std::uint64_t skippedBytes() const { return checkpoint_ - protocol::kPreambleBytes; }
     // Gives `store` the chunks on the way, and shows each to `visit`.

@@ -1,10 +1,11 @@
-#include "server/source/session/shortcut.hpp"
+#include "server/source/session/last_checkpoint.hpp"
 
 #include "server/source/session/file_indexer.hpp"
 
 namespace tidemark::server {
 
-Shortcut::Shortcut(const CaptureFile& file, const std::stop_token& stop) : file_(file) {
+LastCheckpointReader::LastCheckpointReader(const CaptureFile& file, const std::stop_token& stop)
+    : file_(file) {
     std::uint64_t begun = checkpoint_;
     for (std::uint64_t offset = begun; offset + protocol::kChunkHeaderBytes <= file.size();) {
         if (stop.stop_requested()) throw Cancelled{};
@@ -18,7 +19,8 @@ Shortcut::Shortcut(const CaptureFile& file, const std::stop_token& stop) : file_
     }
 }
 
-void Shortcut::follow(Store& store, const std::function<void(const ScannedChunk&)>& visit) const {
+void LastCheckpointReader::follow(Store& store,
+                                  const std::function<void(const ScannedChunk&)>& visit) const {
     for (const auto& [offset, header] : unnumbered_) {
         if (offset >= checkpoint_) break;
         const protocol::Bytes chunk = file_.read(offset, header.chunkBytes());
@@ -36,7 +38,7 @@ void Shortcut::follow(Store& store, const std::function<void(const ScannedChunk&
 CapturePtr readFromLastCheckpoint(const std::filesystem::path& path) {
     const auto file = std::make_shared<CaptureFile>(path);
     Store store(file);
-    Shortcut(*file).follow(store, [](const ScannedChunk& /*chunk*/) {});
+    LastCheckpointReader(*file).follow(store, [](const ScannedChunk& /*chunk*/) {});
     return store.snapshot();
 }
 
