@@ -3,6 +3,7 @@
 #include <QApplication>
 #include <QScreen>
 #include <QSettings>
+#include <csignal>
 #include <cstdio>
 
 #include "viewer/state/settings.hpp"
@@ -69,6 +70,8 @@ int run(const Options& options, char* program) {
 }  // namespace tidemark::viewer
 
 int main(int argc, char** argv) {
+    // A file that outgrows the user's limit, such as a stored index, is then an error and no crash.
+    std::signal(SIGXFSZ, [](int) {});
     using namespace tidemark::viewer;
     // Queries move among many threads. With an arena each, every one would keep its own high mark.
     mallopt(M_ARENA_MAX, 2);

@@ -1,8 +1,8 @@
 // tidemark-fuzz --target=NAME [libFuzzer's arguments]
 // tidemark-fuzz --derive-seeds=FOLDER   adds the seeds that only Tidemark's own code can make
 //
-// NAME is `capture`, `handshake`, or any other for the importers, which tell formats apart by
-// content. run.py has the list.
+// NAME is `capture`, `stored-index`, `handshake`, or any other for the importers, which tell
+// formats apart by content. run.py has the list.
 #include <algorithm>
 #include <filesystem>
 #include <fstream>
@@ -37,6 +37,7 @@ void deriveSeeds(const fs::path& folder) {
 
 void takeArgument(std::string_view argument) {
     if (argument == "--target=capture") target = readCapture;
+    if (argument == "--target=stored-index") target = storeIndex;
     if (argument == "--target=handshake") target = shakeHands;
     if (!argument.starts_with("--derive-seeds=")) return;
     deriveSeeds(argument.substr(argument.find('=') + 1));
@@ -58,7 +59,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size,
                                                std::size_t maxSize, unsigned seed) {
     // Now and then a capture is damaged as it lies, which tries the framing.
-    const bool isCapture = target == readCapture;
+    const bool isCapture = target == readCapture || target == storeIndex;
     if (isCapture ? seed % 16 == 0 : seed % 3 != 0) return LLVMFuzzerMutate(data, size, maxSize);
     const protocol::Bytes changed = (isCapture ? mutateCapture : mutateNumeral)({data, size}, seed);
     return std::copy_n(changed.begin(), std::min(changed.size(), maxSize), data) - data;

@@ -3,9 +3,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <random>
 
 #include "protocol/bytes.hpp"
 #include "server/base/error.hpp"
+#include "server/index/stored_index.hpp"
 #include "server/query/overview.hpp"
 #include "server/source/import/import.hpp"
 #include "server/source/session/capture_file.hpp"
@@ -52,7 +54,44 @@ bool tellsOfGap(protocol::ByteView file) {
     return strcasestr(std::string(text).c_str(), "gap") != nullptr;
 }
 
+// Changes one byte, or the length.
+void damage(const std::filesystem::path& path, std::minstd_rand& random) {
+    const std::uint64_t size = file_size(path);
+    const std::uint64_t place = random() % size;
+    if (random() % 3 == 0) return resize_file(path, random() % 2 == 0 ? place : size + 1 + place);
+    server::File file(open(path.c_str(), O_RDWR), path);
+    protocol::Bytes byte = file.read(place, 1);
+    byte[0] ^= 1 + random() % 255;
+    file.write(place, byte);
+}
+
+server::StoredIndex indexOfInput(const server::IndexCache& cache) {
+    return {cache, "input", server::CaptureFile("input").version().value()};
+}
+
 }  // namespace
+
+void storeIndex(protocol::ByteView file) {
+    const server::IndexCache cache("indexes", std::uint64_t{1} << 30);
+    const server::Transfer nothing = [](server::Archive& /*archive*/) {};
+    std::minstd_rand random(std::hash<std::string_view>()(protocol::textOf(file)));
+    try {
+        const auto chunks = std::make_shared<server::CaptureFile>(fileInMemory(file));
+        const server::CapturePtr built = indexed(file);
+        fileWithName(file);
+        if (!indexOfInput(cache).save(*built, nothing)) reportBreach("an index can be stored");
+        if (const server::CapturePtr loaded = indexOfInput(cache).load(chunks, nothing);
+            loaded && overviewOf(*loaded).total == overviewOf(*built).total)
+            askQuestions(*loaded);
+        else
+            reportBreach("a stored index loads as it was");
+        damage(random() % 2 == 0 ? "input" : cache.entryOf("input") / "index", random);
+        if (indexOfInput(cache).load(chunks, nothing))
+            reportBreach("a stale or damaged index is not used");
+    } catch (const server::Error&) {
+        // Refused, with a message.
+    }
+}
 
 void readCapture(protocol::ByteView file) {
     try {

@@ -78,3 +78,4 @@ def make(fuzzer, folder):
     subprocess.run([fuzzer, f"--derive-seeds={folder}"], cwd=folder.parent, check=True)
     for path in (HERE.parent / "fixtures").glob("*.tide"):
         shutil.copy(path, place("capture", path.name))
+    shutil.copytree(folder / "capture", folder / "stored-index")

@@ -13,6 +13,8 @@ extern "C" std::size_t LLVMFuzzerMutate(std::uint8_t* data, std::size_t size, st
 namespace tidemark::fuzz {
 
 void readCapture(protocol::ByteView file);
+// Stores the index of a capture, and then damages the index or changes the capture.
+void storeIndex(protocol::ByteView file);
 void importAndRead(protocol::ByteView file);
 void shakeHands(protocol::ByteView input);
 

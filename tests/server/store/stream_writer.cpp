@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "protocol/tables.hpp"
+#include "server/model/capture.hpp"
 
 namespace tidemark::server::test {
 namespace {
@@ -198,7 +199,15 @@ void Reader::overwrite(const Bytes& bytes, std::uint64_t offset) {
 CapturePtr captureOf(const Chunks& chunks) {
     Reader reader;
     reader.read(chunks);
-    return reader.snapshot();
+    Capture built = *reader.snapshot();
+    const auto bytes = std::make_shared<Bytes>();
+    Archive saving(
+        [&](protocol::ByteView more) { bytes->insert(bytes->end(), more.begin(), more.end()); });
+    saving(built);
+    const auto loaded = std::make_shared<Capture>();
+    Archive(*bytes, bytes)(*loaded);
+    loaded->reader = built.reader;
+    return loaded;
 }
 
 protocol::ChunkHeader headerOf(const Bytes& chunk) {

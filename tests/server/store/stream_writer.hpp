@@ -124,6 +124,7 @@ private:
     Store store_;
 };
 
+// Saved and loaded again, as the stored index does. A Reader's snapshots are not.
 CapturePtr captureOf(const Chunks& chunks);
 protocol::ChunkHeader headerOf(const Bytes& chunk);
 std::vector<std::size_t> placesOf(const Chunks& chunks, ChunkKind kind);
