@@ -98,6 +98,7 @@ void printSecondOpening(const char* name, const Cost& cost) {
 }
 
 double megabytesIn(const std::string& folder) {
+    if (!std::filesystem::exists(folder)) return 0;
     std::uintmax_t bytes = 0;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
         if (entry.is_regular_file()) bytes += entry.file_size();

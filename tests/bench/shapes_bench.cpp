@@ -53,16 +53,23 @@ std::vector<Stage> measureStages(const Shape& shape) {
     const std::string before = folder / "before.tide";
     const std::string after = folder / "after.tide";
     std::vector<Stage> stages{
-        {"the app, and its collector", recordShape(shape, before, folder), false}};
+        {"the app, and its collector", recordShape(shape, before + ".unread", folder), false}};
     // A second run has other addresses, and an index of its own.
-    recordShape(shape, after, folder);
+    recordShape(shape, after + ".unread", folder);
+    // A first opening also looks up the symbols, so it needs captures that no reader has added to.
+    const auto startAfresh = [&] {
+        emptyCacheIn(folder);
+        for (const std::string& capture : {before, after})
+            std::filesystem::copy_file(capture + ".unread", capture,
+                                       std::filesystem::copy_options::overwrite_existing);
+    };
     for (const Words& command : {Words{TIDEMARK_COMMAND, "report", before},
                                  Words{TIDEMARK_COMMAND, "diff", before, after}}) {
-        emptyCacheIn(folder);
+        startAfresh();
         for (const char* opening : {", first opening", ", second opening"})
             stages.push_back({command[1] + opening, costOf(command, confinedTo(folder))});
     }
-    emptyCacheIn(folder);
+    startAfresh();
     // A figure for a capture that lacks events would mean nothing. The JSON goes to a file, since
     // it would raise this process's peak.
     const std::string check = R"("$0" report "$1" --json >"$2" && grep -q '"complete": true' "$2")";
