@@ -1,5 +1,5 @@
 // The one rule for where Tidemark may write. Every writer of a user's file goes through it: the
-// commands, the viewer and the client. docs/files.md states it for users.
+// commands, the viewer and the client. docs/reference/files.md states it for users.
 //
 //   Nothing there          A new file is created.
 //   A symbolic link        It is followed and stays. The rule then holds for what it leads to.

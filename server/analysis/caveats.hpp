@@ -10,7 +10,7 @@
 namespace tidemark::server {
 
 struct Caveat {
-    std::string_view kind;  // a fixed word, such as "sampled"; docs/json.md lists them
+    std::string_view kind;  // a fixed word, such as "sampled"; docs/reference/json.md lists them
     std::string text;       // one or two sentences
     bool warns = true;      // false if it only explains
 };

@@ -139,7 +139,7 @@ TEST_F(Captures, FormatOneOpensTrimmed) {
     EXPECT_EQ(old["total"]["live_bytes"], 7);
 }
 
-// This one is of the program in docs/find-a-leak.md, in which Valgrind finds 2,410 B lost.
+// This one is of the program in docs/guides/find-a-leak.md, in which Valgrind finds 2,410 B lost.
 TEST_F(Captures, FormatOneOpensWithItsScans) {
     const Json old = report(TIDEMARK_SOURCE_DIR "/tests/fixtures/format-1-scanned.tide");
     EXPECT_EQ(old["lost_bytes"], 2410);

@@ -1,5 +1,5 @@
-// What is worth changing in a program, and what that would save. docs/findings.md defines each
-// kind.
+// What is worth changing in a program, and what that would save.
+// docs/reference/findings.md defines each kind.
 #pragma once
 
 #include <functional>

@@ -1,4 +1,4 @@
-// Writes a capture in formats that other tools read. docs/export.md describes each.
+// Writes a capture in formats that other tools read. docs/reference/export.md describes each.
 #pragma once
 
 #include <filesystem>

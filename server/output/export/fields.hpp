@@ -1,5 +1,5 @@
-// The type and fields of each record, by the names in docs/jsonl.md. Every format that lists events
-// takes them from here.
+// The type and fields of each record, by the names in docs/reference/jsonl.md. Every format
+// that lists events takes them from here.
 #pragma once
 
 #include "server/output/export/json_text.hpp"

@@ -23,7 +23,7 @@ enum class CheckPart { Capture, Peak, Leaks, Unfreed, Growth };
 // Something that the check did not see, and that could change its verdict.
 struct Doubt {
     CheckPart part = CheckPart::Capture;
-    std::string_view kind;   // a fixed word, such as "killed"; docs/json.md lists them
+    std::string_view kind;   // a fixed word, such as "killed"; docs/reference/json.md lists them
     std::string_view cause;  // a few words for the verdict: "events were lost"
     std::string message;     // whole sentences
 };

@@ -48,7 +48,7 @@ void writeTextReport(std::ostream& out, const Capture& capture, const ReportOpti
 class JsonWriter;
 using MoreFields = std::function<void(JsonWriter&)>;
 
-// One object. docs/json.md lists its fields.
+// One object. docs/reference/json.md lists its fields.
 void writeJsonReport(std::ostream& out, const Capture& capture, const ReportOptions& options = {},
                      const MoreFields& more = {});
 

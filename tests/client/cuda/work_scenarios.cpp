@@ -157,7 +157,7 @@ SCENARIO(driverHangs) {
     allocateAt(at(2));
 }
 
-// Prints the nanoseconds that the hook adds to a launch, for docs/gpu.md.
+// Prints the nanoseconds that the hook adds to a launch, for docs/guides/gpu.md.
 SCENARIO(launchCost) {
     allocateSlots(3);
     CUfunc_st add{"add", {{0, 8}, {8, 8}, {16, 8}, {24, 4}}};

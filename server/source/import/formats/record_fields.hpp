@@ -1,4 +1,4 @@
-// The records of docs/jsonl.md that stand for one of the protocol's each.
+// The records of docs/reference/jsonl.md that stand for one of the protocol's each.
 #pragma once
 
 #include "server/model/sum_limit.hpp"

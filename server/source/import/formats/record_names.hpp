@@ -1,4 +1,4 @@
-// What the records of docs/jsonl.md call pools, threads, stacks and sites, and the builder's ids.
+// Maps the names of pools, threads, stacks and sites in JSONL records to the builder's ids.
 #pragma once
 
 #include "server/source/import/builder/capture_builder.hpp"

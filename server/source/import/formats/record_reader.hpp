@@ -1,4 +1,4 @@
-// Builds a capture from the records of docs/jsonl.md, which are also the rows of events-csv.
+// Builds a capture from the records of docs/reference/jsonl.md, or the rows of events-csv.
 #pragma once
 
 #include "server/source/import/builder/made_up_addresses.hpp"

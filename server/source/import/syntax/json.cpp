@@ -37,7 +37,7 @@ std::size_t escapeLength(std::string_view text) {
 }
 
 // Profilers copy names into JSON as they are: with stray bytes, tabs, or the backslashes of a path.
-// This escapes those. A stray byte becomes \xNN, as in docs/jsonl.md.
+// This escapes those. A stray byte becomes \xNN, as in docs/reference/jsonl.md.
 std::string withValidTexts(std::string_view json) {
     std::string valid;
     for (bool inText = false; !json.empty();) {

@@ -1,4 +1,4 @@
-// What an importer refuses to go past. docs/limits.md lists these for users.
+// What an importer refuses to go past. docs/reference/limits.md lists these for users.
 #pragma once
 
 #include <cstdint>
