@@ -19,13 +19,17 @@ ReplayState BlockTracker::state() const {
 }
 
 void BlockTracker::learn(const Catalog& catalog) {
-    while (counting_.size() < catalog.sites.size())
-        counting_.push_back(catalog.sites[counting_.size()].counting());
+    for (; knownSites_ < catalog.sites.size(); ++knownSites_) {
+        const protocol::Counting counting = catalog.sites[knownSites_].counting();
+        if (counting == protocol::Counting{}) continue;
+        counting_.resize(knownSites_);
+        counting_.push_back(counting);
+    }
     newest_.resize(catalog.threads.size());
 }
 
 void BlockTracker::check(const MemoryDetail& detail, const Catalog& catalog) const {
-    const auto continues = [this](SiteIndex site) { return counting_[site].continues; };
+    const auto continues = [this](SiteIndex site) { return countingOf(site).continues; };
     if (std::ranges::none_of(detail.sites, continues)) return;
     bool unknown = state_.afterGap;
     SiteIndex freed = state_.lastFree.site;
@@ -54,7 +58,7 @@ void BlockTracker::leapTo(BlocksById& live) {
 
 BlockEvent BlockTracker::eventFor(const Block& block, BlockEvent::Kind kind, Time time,
                                   std::uint64_t position) const {
-    const protocol::Counting& counting = counting_[block.site];
+    const protocol::Counting& counting = countingOf(block.site);
     return {.time = time,
             .start = counting.continues ? state_.origins.of(block) : block.start,
             .block = block.id,

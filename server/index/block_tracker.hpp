@@ -32,11 +32,15 @@ public:
     const Origins& origins() const { return state_.origins; }
 
 private:
+    protocol::Counting countingOf(SiteIndex site) const {
+        return site < counting_.size() ? counting_[site] : protocol::Counting{};
+    }
     BlockEvent continuation(BlockEvent event);
     Time takeOrigin(BlockId block, Time ownStart);
 
     ReplayState state_;
-    std::vector<protocol::Counting> counting_;  // by site
+    SiteIndex knownSites_ = 0;
+    std::vector<protocol::Counting> counting_;  // by site, up to the last that is not the default
     std::vector<BlockId> newest_;               // by thread: its last allocation, while that lives
 };
 
@@ -52,14 +56,14 @@ void BlockTracker::play(BlocksById& live, std::span<const MemoryEvent> events, V
                           .site = event.site,
                           .thread = event.thread,
                           .allocatingThread = block.thread,
-                          .weight = counting_[event.site].weight,
+                          .weight = countingOf(event.site).weight,
                           .position = position++};
     };
     const auto allocate = [&](const MemoryEvent& event, const Block& block) {
         BlockEvent made = eventOf(event, block);
-        if (counting_[event.site].continues) [[unlikely]]
+        if (countingOf(event.site).continues) [[unlikely]]
             made = continuation(made);
-        else if (counting_[event.site].earlier) [[unlikely]]
+        else if (countingOf(event.site).earlier) [[unlikely]]
             made.kind = BlockEvent::Kind::Present;
         else
             newest_[event.thread] = event.block;
@@ -70,7 +74,7 @@ void BlockTracker::play(BlocksById& live, std::span<const MemoryEvent> events, V
         made.kind = BlockEvent::Kind::Free;
         made.temporary = newest_[block.thread] == block.id;
         if (made.temporary) newest_[block.thread] = 0;
-        if (counting_[event.site].continues) [[unlikely]]
+        if (countingOf(event.site).continues) [[unlikely]]
             made.start = takeOrigin(block.id, block.start);
         state_.lastFree = made;
         visit(made, block);

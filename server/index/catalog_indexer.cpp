@@ -26,6 +26,12 @@ void CatalogIndexer::add(const protocol::Definitions& definitions, std::size_t s
     for (const auto& site : definitions.sites) define(site);
 }
 
+void CatalogIndexer::endDefinitions() {
+    texts_.close();
+    sites_.close();
+    stacks_.endDefinitions();
+}
+
 void CatalogIndexer::define(const protocol::TextDef& text) {
     if (!catalog_.textIds.contains(text.id))
         catalog_.textIds.add(text.id, texts_.indexOf(text.text));

@@ -13,6 +13,8 @@ public:
 
     // Throws FormatError at the first bad definition; those before it stand.
     void add(const protocol::Definitions& definitions, std::size_t stackDepth);
+    // Frees what only add() needs.
+    void endDefinitions();
     StackIndexer& stacks() { return stacks_; }
 
 private:

@@ -36,7 +36,11 @@ void checkSurvivors(const LiveView& before, const LiveView& after) {
 }  // namespace
 
 MemoryIndexer::MemoryIndexer(Capture& capture)
-    : overview_(capture.overview), catalog_(capture.catalog), index_(capture.memory), sites_(1) {
+    : overview_(capture.overview),
+      catalog_(capture.catalog),
+      index_(capture.memory),
+      sites_(1),
+      temporaries_(1) {
     scopeOf({});
     index_.checkpoints.push({});
     index_.holdings.push({});
@@ -113,6 +117,13 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
         open(sites_[site].pool);
         originsChanged_ = originsChanged_ || catalog_.sites[site].continues != 0;
     }
+    const SiteScopes first = sites_[detail_.sites.front()];
+    drawsOnePool_ = std::ranges::all_of(detail_.sites, [&](SiteIndex site) {
+        return sites_[site].pool == first.pool && !sites_[site].nested;
+    });
+    if (drawsOnePool_)
+        for (const ScopeIndex outer : {first.place, kTotalScope})
+            scopes_[first.pool].writer.lead(scopes_[outer].writer);
     chunk.events = static_cast<std::uint32_t>(events.size());
     Stage stage{chunk, events.front().time, events.back().time};
     replay(stage);
@@ -124,16 +135,24 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
 inline void MemoryIndexer::draw(const SiteScopes& site, Time time, std::int64_t bytes) {
     const auto change = static_cast<double>(bytes);
     scopes_[site.pool].writer.change(time, change);
-    if (site.nested) return;
+    if (site.nested || drawsOnePool_) return;
     scopes_[site.place].writer.change(time, change);
     scopes_[kTotalScope].writer.change(time, change);
+}
+
+inline Amount& MemoryIndexer::temporariesOf(SiteScopes& site) {
+    if (site.temporaries == 0) {
+        site.temporaries = static_cast<std::uint32_t>(temporaries_.size());
+        temporaries_.push_back({});
+    }
+    return temporaries_[site.temporaries];
 }
 
 void MemoryIndexer::takeBackLastFree() {
     const BlockEvent& cut = tracker_.lastFree();
     SiteScopes& site = sites_[cut.site];
     scopes_[site.pool].spread->lifetimeBin(cut).remove(cut);
-    if (cut.temporary) site.temporaries.remove(cut);
+    if (cut.temporary) temporariesOf(site).remove(cut);
     markChanged(cut.site);
 }
 
@@ -154,7 +173,7 @@ void MemoryIndexer::replay(Stage& stage) {
         ledger_.release(event.site, event.size, block.end - block.start);
         draw(site, event.time, -static_cast<std::int64_t>(event.size));
         spread.lifetimeBin(event).add(event);
-        if (event.temporary) site.temporaries.add(event);
+        if (event.temporary) temporariesOf(site).add(event);
         tile_.offerEnded(block);
         oldestFreed = std::min(oldestFreed, block.id);
     };
@@ -272,7 +291,7 @@ void MemoryIndexer::publish() {
     for (const std::size_t page : std::exchange(changedPages_, {}))
         index_.sites.update(page, std::exchange(changedSites_[page], 0), [this](SiteIndex site) {
             return SiteRecord{ledger_.siteState(site), index_.stages.size(),
-                              sites_[site].temporaries};
+                              temporaries_[sites_[site].temporaries]};
         });
     for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
         if (std::exchange(scopes_[scope].changed, false) && scopes_[scope].spread)

@@ -32,7 +32,7 @@ private:
         ScopeIndex pool = 0;
         ScopeIndex place = 0;
         bool nested = false;
-        Amount temporaries;
+        std::uint32_t temporaries = 0;  // its place in `temporaries_`, once it has had one
     };
     struct OpenScope {
         SeriesWriter writer;
@@ -49,6 +49,7 @@ private:
     void open(ScopeIndex scope);
     void replay(Stage& stage);
     void draw(const SiteScopes& site, Time time, std::int64_t bytes);
+    Amount& temporariesOf(SiteScopes& site);
     void takeBackLastFree();
     Time drawOutline(const Checkpoint& checkpoint);
     void finishStage(Stage stage);
@@ -62,10 +63,12 @@ private:
     BlocksById live_;
     BlockTracker tracker_;
     bool originsChanged_ = true;
+    bool drawsOnePool_ = false;  // the curves of its place and the total follow that pool's
     MemoryDetail detail_;
     Time lastEventTime_ = 0;
 
     std::vector<SiteScopes> sites_;
+    std::vector<Amount> temporaries_;
     // Since the last snapshot: a bit for each site, by page of SiteRecords.
     std::vector<std::uint64_t> changedSites_;
     std::vector<std::size_t> changedPages_;

@@ -108,6 +108,11 @@ void StackIndexer::define(const protocol::WholeStack& stack, std::size_t depthLi
     catalog_.stackIds.add(stack.id, index);
 }
 
+void StackIndexer::endDefinitions() {
+    stacks_.close();
+    std::exchange(depths_, {});
+}
+
 void StackIndexer::add(const protocol::Symbols& symbols) {
     std::map<AddressIndex, std::vector<CodeAddress::Line>> linesOf;
     for (const protocol::Symbol& symbol : symbols.symbols) {

@@ -23,6 +23,9 @@ public:
     void define(const protocol::WholeStack& stack, std::size_t depthLimit);
     void add(const protocol::Symbols& symbols);
 
+    // Frees what only define() needs.
+    void endDefinitions();
+
     // Brings the catalog's stack classes up to date.
     void classify();
     std::vector<std::string> problems() const;

@@ -1,6 +1,8 @@
 // Follows the order of chunks that protocol.hpp lays down, and hands each to its indexer.
 #include "server/index/store.hpp"
 
+#include <malloc.h>
+
 #include "protocol/tables.hpp"
 #include "server/index/catalog_indexer.hpp"
 #include "server/index/gap_log.hpp"
@@ -74,14 +76,20 @@ public:
 
     CapturePtr snapshot() {
         if (snapshot_) return snapshot_;
-        catchUp();
+        publish();
         catalog_.stacks().classify();
+        copyCatalog();
+        return snapshot_ = std::make_shared<const Capture>(capture_);
+    }
+
+    // Brings all but the classes of stacks up to date.
+    void publish() {
+        catchUp();
         copyCatalog();
         capture_.overview.symbolProblems = catalog_.stacks().problems();
         memory_.publish();
         timeline_.publish();
         gaps_.publish();
-        return snapshot_ = std::make_shared<const Capture>(capture_);
     }
 
 private:
@@ -289,6 +297,16 @@ void Store::noteDamage(std::uint64_t offset, std::uint64_t bytes) {
 void Store::catchUp() { indexer_->catchUp(); }
 
 std::shared_ptr<const Capture> Store::snapshot() { return indexer_->snapshot(); }
+
+std::shared_ptr<const Capture> Store::finish() {
+    catchUp();
+    contents_->catalog.endDefinitions();
+    indexer_->publish();
+    indexer_.reset();
+    ::malloc_trim(0);
+    contents_->catalog.stacks().classify();
+    return std::make_shared<const Capture>(*capture_);
+}
 
 protocol::Definitions Store::codeInUse() {
     catchUp();

@@ -24,6 +24,9 @@ public:
     // Indexes the chunks that are still being decoded ahead. A snapshot does so by itself.
     void catchUp();
     std::shared_ptr<const Capture> snapshot();
+    // The last snapshot: the store must not be used afterwards, and must have no sibling. It frees
+    // what only indexing needs as it goes, and so takes less memory than snapshot().
+    std::shared_ptr<const Capture> finish();
     // The modules, and the frames that are used in them.
     protocol::Definitions codeInUse();
     // Those whose frames lack names or lines, as the Symbols chunks so far say.

@@ -30,6 +30,7 @@ public:
             hash, [](std::uint32_t /*row*/) { return false; }, row);
     }
 
+    std::size_t size() const { return size_; }
     // A set that has no room must be reset, and then be given its rows again.
     bool hasRoomFor(std::size_t more) const { return (size_ + more) * 4 <= tags_.size() * 3; }
     void reset(std::size_t rows) {
@@ -44,7 +45,8 @@ private:
     std::size_t size_ = 0;
 };
 
-// T is a string, or a struct of integers with no padding.
+// T is a string, or a struct of integers with no padding. It may tell a `likelyRow()`, where a
+// value is looked for first. Values that lie there take no room in the hash set.
 template <class T>
 class TableInterner {
 public:
@@ -53,18 +55,34 @@ public:
 
     std::uint32_t indexOf(const T& value) {
         const auto next = static_cast<std::uint32_t>(table_.size());
-        if (!rows_.hasRoomFor(1)) {
-            rows_.reset(next);
-            for (std::uint32_t row = 0; row < next; ++row) rows_.add(hashOf(table_[row]), row);
+        const auto matches = [&](std::uint32_t row) {
+            return bytesOf(table_[row]) == bytesOf(value);
+        };
+        std::uint32_t index = likelyRowOf(value);
+        if (index > next || (index < next && !matches(index))) {
+            if (!rows_.hasRoomFor(1)) grow();
+            index = rows_.findOrAdd(hashOf(value), matches, next);
         }
-        const std::uint32_t index = rows_.findOrAdd(
-            hashOf(value),
-            [&](std::uint32_t row) { return bytesOf(table_[row]) == bytesOf(value); }, next);
         if (index == next) table_.push(value);
         return index;
     }
 
+    // Frees the hash set, which indexOf() needs.
+    void close() { rows_ = {}; }
+
 private:
+    void grow() {
+        rows_.reset(rows_.size());
+        for (std::uint32_t row = 0; row < table_.size(); ++row)
+            if (likelyRowOf(table_[row]) != row) rows_.add(hashOf(table_[row]), row);
+    }
+
+    static std::uint32_t likelyRowOf(const T& value) {
+        if constexpr (requires { value.likelyRow(); })
+            return value.likelyRow();
+        else
+            return ~std::uint32_t{0};
+    }
     static std::string_view bytesOf(const T& value) {
         if constexpr (std::has_unique_object_representations_v<T>)
             return {reinterpret_cast<const char*>(&value), sizeof value};

@@ -47,9 +47,15 @@ void Capture::transfer(Archive& archive) {
 
 // The pages' sizes come first and together, so that loading touches none of their entries.
 void LiveView::transfer(Archive& archive) {
+    const auto entriesOf = [](const LivePage& page) {
+        return std::span(page.entries.get(), page.size.load());
+    };
+    const auto isLive = [this](const LivePage::Entry& entry) { return entry.freedIn > version; };
     std::vector<std::pair<BlockId, std::uint32_t>> heads;
     for (std::size_t slot = 0; slot < pages.size(); ++slot)
-        if (pages[slot]) heads.emplace_back(pages[slot]->firstId, pages[slot]->size);
+        if (pages[slot])
+            heads.emplace_back(pages[slot]->firstId,
+                               std::ranges::count_if(entriesOf(*pages[slot]), isLive));
     archive(version, nextBlock, count, heads);
     if (archive.isLoading()) {
         for (const auto& [firstId, size] : heads) {
@@ -59,10 +65,13 @@ void LiveView::transfer(Archive& archive) {
         }
         return;
     }
+    std::vector<LivePage::Entry> live;
     for (std::size_t slot = 0; slot < pages.size(); ++slot) {
         if (!pages[slot]) continue;
+        live.clear();
+        std::ranges::copy_if(entriesOf(*pages[slot]), std::back_inserter(live), isLive);
         archive.startTable();
-        archive.write<LivePage::Entry>({pages[slot]->entries.get(), pages[slot]->size});
+        archive.write<LivePage::Entry>(live);
     }
 }
 

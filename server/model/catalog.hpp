@@ -25,6 +25,9 @@ struct CodeAddress {
 struct StackNode {
     StackIndex caller = 0;  // 0 for an outermost frame
     AddressIndex frame = 0;
+
+    // A new stack mostly brings a run of new nodes, each called from the one before it.
+    StackIndex likelyRow() const { return caller + 1; }
 };
 
 // The stacks that read the same once they have symbols.

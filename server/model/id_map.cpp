@@ -20,8 +20,8 @@ IdMap::Slot& IdMap::slotOf(protocol::Id id) const {
 }
 
 std::uint32_t IdMap::at(protocol::Id id) const {
-    if (id == 0) return 0;
-    if (id <= inOrder_.size()) return inOrder_[id - 1];
+    if (id <= lastUnchanged_) return static_cast<std::uint32_t>(id);
+    if (id <= lastInOrder()) return inOrder_[id - lastUnchanged_ - 1];
     const Slot& slot = slotOf(id);
     if (slot.id.load() != id)
         throw protocol::FormatError(std::string(noun_) + " " + std::to_string(id) +
@@ -36,19 +36,20 @@ void IdMap::place(protocol::Id id, std::uint32_t index) {
 }
 
 void IdMap::add(protocol::Id id, std::uint32_t index) {
-    while (filledSlots_ != 0 && contains(inOrder_.size() + 1))
-        inOrder_.push(at(inOrder_.size() + 1));
-    if (id == inOrder_.size() + 1)
-        inOrder_.push(index);
-    else
+    while (filledSlots_ != 0 && contains(lastInOrder() + 1)) inOrder_.push(at(lastInOrder() + 1));
+    if (id != lastInOrder() + 1)
         addOutOfOrder(id, index);
+    else if (id == index && inOrder_.empty())
+        lastUnchanged_ = id;
+    else
+        inOrder_.push(index);
 }
 
 void IdMap::transfer(Archive& archive) {
     std::vector<std::pair<protocol::Id, std::uint32_t>> others;
     for (const Slot& slot : *slots_)
-        if (slot.id > inOrder_.size()) others.emplace_back(slot.id, slot.index);
-    archive(inOrder_, others);
+        if (slot.id > lastInOrder()) others.emplace_back(slot.id, slot.index);
+    archive(lastUnchanged_, inOrder_, others);
     if (archive.isLoading())
         for (const auto& [id, index] : others) addOutOfOrder(id, index);
 }

@@ -17,7 +17,7 @@ public:
     explicit IdMap(const char* noun);
 
     bool contains(protocol::Id id) const {
-        return id <= inOrder_.size() || slotOf(id).id.load() == id;
+        return id <= lastInOrder() || slotOf(id).id.load() == id;
     }
     // Throws FormatError if `id` is not defined.
     std::uint32_t at(protocol::Id id) const;
@@ -32,12 +32,15 @@ private:
         std::uint32_t index = 0;
     };
 
+    protocol::Id lastInOrder() const { return lastUnchanged_ + inOrder_.size(); }
     Slot& slotOf(protocol::Id id) const;
     void place(protocol::Id id, std::uint32_t index);
     void addOutOfOrder(protocol::Id id, std::uint32_t index);
 
     const char* noun_;
-    // Writers count ids from 1. Only a checkpoint after a gap gives them in another order.
+    // Writers count ids from 1, so each is its own index until something is defined a second time.
+    // The ids after that are in a list. Only a checkpoint after a gap gives ids out of order.
+    protocol::Id lastUnchanged_ = 0;
     SharedLog<std::uint32_t, false> inOrder_;
     std::shared_ptr<std::vector<Slot>> slots_;
     std::size_t filledSlots_ = 0;

@@ -44,7 +44,13 @@ public:
         if (!series.empty()) run_.end = series.lastLeaf().end;
     }
 
-    void set(protocol::Time time, double value) {
+    // From now on, `other` changes by the same amounts at the same times. It needs no calls of its
+    // own.
+    void lead(const SeriesWriter& other) {
+        followers_.push_back({other.series_, other.run_.last - run_.last});
+    }
+
+    [[gnu::always_inline]] void set(protocol::Time time, double value) {
         time = std::max(time, run_.end);
         if (run_.count == 0) {
             run_.begin = time;
@@ -53,11 +59,20 @@ public:
         run_.absorb({.end = time, .min = value, .max = value, .last = value});
         if (++run_.count == kRunSamples) finish();
     }
-    void change(protocol::Time time, double by) { set(time, run_.last + by); }
+    [[gnu::always_inline]] void change(protocol::Time time, double by) {
+        set(time, run_.last + by);
+    }
 
     void finish() {
         if (run_.count == 0) return;
         series_->push(run_);
+        for (const auto& [series, difference] : followers_) {
+            SampleRun run = run_;
+            const protocol::Time earliest = series->empty() ? 0 : series->lastLeaf().end;
+            for (protocol::Time* time : {&run.begin, &run.end}) *time = std::max(*time, earliest);
+            for (double* value : {&run.min, &run.max, &run.last}) *value += difference;
+            series->push(run);
+        }
         run_.first += std::exchange(run_.count, 0);
     }
 
@@ -66,6 +81,7 @@ private:
 
     Series* series_ = nullptr;
     SampleRun run_;
+    std::vector<std::pair<Series*, double>> followers_;
 };
 
 // For a value that no chunk's samples hold, such as a checkpoint's.

@@ -158,7 +158,7 @@ private:
         naming.nameFrames(store);
         if (!foreign_) file_->appendToDisk();
         missing.modules = store.modulesWithProblems();
-        return store.snapshot();
+        return store.finish();
     }
 
     void showFirstPicture(Store& store, Naming& naming, const std::stop_token& stop) {
