@@ -35,7 +35,7 @@ BlocksById::BlocksById(std::vector<Block> blocks, BlockId nextBlock) {
 
 BlocksById::Found BlocksById::find(BlockId id) {
     const BlockId number = id / LivePage::kIds;
-    PageIndex*& index = recent_[number % kRecentPages];
+    PageIndex*& index = recentAt(number);
     if (index == nullptr || index->number != number) {
         const auto found = indexes_.find(number);
         if (found == indexes_.end()) return {};
@@ -97,6 +97,8 @@ void BlocksById::openPage(BlockId number) {
         else
             sparsePages_.push_back(closed->number);
     }
+    if (recent_.size() < 4 * indexes_.size())
+        recent_.assign(std::bit_ceil(8 * indexes_.size()), nullptr);
     if (freeSlots_.empty()) freeSlots_.push_back(view_.pages.push(nullptr));
     open_->number = number;
     open_->slot = freeSlots_.back();
@@ -117,7 +119,7 @@ void BlocksById::shrinkIfSparse(PageIndex& index) {
     if (index.live == 0) {
         const BlockId number = index.number;
         freeSlots_.push_back(index.slot);
-        recent_[number % kRecentPages] = nullptr;
+        recentAt(number) = nullptr;
         indexes_.erase(number);
         return;
     }

@@ -47,7 +47,7 @@ public:
 
 private:
     static constexpr std::size_t kWords = LivePage::kIds / 64;
-    static constexpr std::size_t kRecentPages = 4096;
+
     static constexpr std::size_t kPrefetchDistance = 24;
 
     // Finds a page's entries by id: an entry's place is the number of bits set before its own.
@@ -72,6 +72,7 @@ private:
         LivePage::Entry copy;  // first, the size and site that the free states
     };
 
+    PageIndex*& recentAt(BlockId number) { return recent_[number & (recent_.size() - 1)]; }
     Found find(BlockId id);
     void claim();
     void insert(const Block& block);
@@ -82,7 +83,7 @@ private:
 
     LiveView view_;
     std::unordered_map<BlockId, PageIndex> indexes_;  // by page number
-    std::vector<PageIndex*> recent_ = std::vector<PageIndex*>(kRecentPages);
+    std::vector<PageIndex*> recent_{nullptr};         // spares most searches in `indexes_`
     std::vector<std::uint32_t> freeSlots_;
     PageIndex* open_ = nullptr;
 

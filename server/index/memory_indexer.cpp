@@ -132,7 +132,8 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
     return events.size();
 }
 
-inline void MemoryIndexer::draw(const SiteScopes& site, Time time, std::int64_t bytes) {
+[[gnu::always_inline]] inline void MemoryIndexer::draw(const SiteScopes& site, Time time,
+                                                       std::int64_t bytes) {
     const auto change = static_cast<double>(bytes);
     scopes_[site.pool].writer.change(time, change);
     if (site.nested || drawsOnePool_) return;

@@ -34,7 +34,7 @@ struct Site {
 };
 
 inline std::uint64_t sizeOfOne(std::uint64_t size, std::uint32_t weight) {
-    return weight == 1 ? size : size / weight;
+    return weight <= 1 ? size : size / weight;
 }
 
 }  // namespace tidemark::server

@@ -11,7 +11,7 @@
 #include "server/query/overview.hpp"
 #include "server/source/import/import.hpp"
 #include "server/source/session/capture_file.hpp"
-#include "server/source/session/file_indexer.hpp"
+#include "server/source/session/file_chunks.hpp"
 #include "server/source/session/last_checkpoint.hpp"
 #include "targets.hpp"
 

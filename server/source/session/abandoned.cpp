@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "protocol/tables.hpp"
-#include "server/source/session/file_scanner.hpp"
+#include "server/source/session/file_chunks.hpp"
 
 namespace tidemark::server {
 namespace {

@@ -1,7 +1,7 @@
 #include "server/source/session/add_symbols.hpp"
 
 #include "server/source/session/capture_file.hpp"
-#include "server/source/session/file_scanner.hpp"
+#include "server/source/session/file_chunks.hpp"
 
 namespace tidemark::server {
 

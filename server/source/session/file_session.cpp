@@ -10,7 +10,7 @@
 #include "server/model/overview.hpp"
 #include "server/source/import/import.hpp"
 #include "server/source/session/capture_file.hpp"
-#include "server/source/session/file_indexer.hpp"
+#include "server/source/session/file_chunks.hpp"
 #include "server/source/session/last_checkpoint.hpp"
 #include "server/source/session/session_base.hpp"
 #include "server/source/symbols/binary.hpp"

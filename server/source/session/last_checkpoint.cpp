@@ -1,6 +1,6 @@
 #include "server/source/session/last_checkpoint.hpp"
 
-#include "server/source/session/file_indexer.hpp"
+#include "server/source/session/file_chunks.hpp"
 
 namespace tidemark::server {
 

@@ -3,7 +3,7 @@
 // the next snapshot needs no wait.
 #pragma once
 
-#include "server/source/session/file_indexer.hpp"
+#include "server/source/session/file_chunks.hpp"
 #include "server/source/session/spool.hpp"
 
 namespace tidemark::server {

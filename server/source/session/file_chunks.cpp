@@ -1,4 +1,4 @@
-#include "server/source/session/file_scanner.hpp"
+#include "server/source/session/file_chunks.hpp"
 
 namespace tidemark::server {
 
@@ -15,6 +15,14 @@ std::size_t FileScanner::read(std::span<std::uint8_t> into) {
     file_.read(position_, into);
     position_ += into.size();
     return into.size();
+}
+
+std::optional<ScannedChunk> FileIndexer::next(std::uint64_t bytes) {
+    const auto chunk = scanner_.next(bytes);
+    if (!chunk) return std::nullopt;
+    if (chunk->damage.bytes > 0) store_.noteDamage(chunk->damage.offset, chunk->damage.bytes);
+    store_.append(chunk->bytes, chunk->offset);
+    return chunk;
 }
 
 }  // namespace tidemark::server

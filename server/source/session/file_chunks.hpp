@@ -1,6 +1,8 @@
+// Reads the chunks of a file in order, and gives them to a store.
 #pragma once
 
 #include "server/base/file.hpp"
+#include "server/index/store.hpp"
 #include "server/source/session/chunk_scanner.hpp"
 
 namespace tidemark::server {
@@ -21,6 +23,20 @@ private:
     std::uint64_t position_;
     std::uint64_t limit_ = 0;
     ChunkScanner scanner_;
+};
+
+// Feeds a store with the chunks of a file, which may still be growing.
+class FileIndexer {
+public:
+    FileIndexer(const File& file, Store& store, std::uint64_t from = protocol::kPreambleBytes)
+        : scanner_(file, from), store_(store) {}
+
+    // Indexes and returns the next chunk that lies within the file's first `bytes`.
+    std::optional<ScannedChunk> next(std::uint64_t bytes);
+
+private:
+    FileScanner scanner_;
+    Store& store_;
 };
 
 }  // namespace tidemark::server
