@@ -1,6 +1,7 @@
 #include "client/collector/collector.hpp"
 
 #include <sys/prctl.h>
+#include <unordered_set>
 
 #include "client/answers/answers.hpp"
 #include "client/collector/hindrances.hpp"
@@ -33,6 +34,9 @@ constexpr std::uint64_t kRecordsPerItemAtEnd = 16;
 constexpr std::uint64_t kMinRecordsAtEnd = std::uint64_t{1} << 17;
 // Checkpoints that viewers ask for take at most a tenth of the collector's time.
 constexpr Time kRestPerCheckpointTime = 10;
+// Restating the ending is worth its cost if most of a large dictionary is of no use for it.
+constexpr std::uint64_t kFewestItemsSpared = 100'000;
+constexpr std::uint64_t kItemsPerLiveBlock = 8;
 
 }  // namespace
 
@@ -102,6 +106,33 @@ public:
         if (ended) stream_.end(reader_.settle());
     }
 
+    Bytes restateEnding() {
+        if (dictionary_.size() < std::max(kFewestItemsSpared, liveSet_.size() * kItemsPerLiveBlock))
+            return {};
+        std::erase_if(lastScans_,
+                      [](const HeapScan& scan) { return scan.info.moment != ScanMoment::AtExit; });
+        std::unordered_set<Id> scannedSites;
+        for (const HeapScan& scan : lastScans_) {
+            for (const Holder& holder : scan.holders) scannedSites.insert(holder.site);
+            for (const HeldShare& share : scan.shares) scannedSites.insert(share.site);
+        }
+        for (const Index site : dictionary_.sitesOldestFirst())
+            if (liveSet_.ledger().live(site).count != 0 ||
+                scannedSites.contains(dictionary_.siteId(site)))
+                dictionary_.markSite(site);
+        for (const Pool& pool : liveSet_.pools())
+            pool.live.forEach(
+                [&](const LiveEntry& block) { dictionary_.markThread(block.thread()); });
+        reader_.markInUse();
+        dictionary_.sweep();
+
+        stream_.divertTo(ending_);
+        restate();
+        for (const HeapScan& scan : lastScans_) stream_.write(scan);
+        stream_.end(reader_.settle());
+        return std::move(ending_.chunks);
+    }
+
     void catchUp() { read(); }
 
     HeapState heapState() {
@@ -139,6 +170,14 @@ public:
     void writeAtEnd(HeapScan scan) { lastScans_.push_back(std::move(scan)); }
 
 private:
+    struct KeptChunks : Sink {
+        void write(Part /*part*/, ByteView bytes) override {
+            chunks.insert(chunks.end(), bytes.begin(), bytes.end());
+        }
+
+        Bytes chunks;
+    };
+
     Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
     Time interval() {
         const bool isUrgent = stream_.isWatched() || reader_.mappings().hasSparse();
@@ -320,6 +359,7 @@ private:
     Answers answers_;
     std::vector<std::weak_ptr<const LiveSites>> scannedSites_;
     std::vector<HeapScan> lastScans_;
+    KeptChunks ending_;
     std::uint64_t pagesRead_ = 0;
     std::uint64_t recordsAtFlush_ = 0;
     std::uint64_t recordsAtCheckpoint_ = 0;
@@ -356,6 +396,7 @@ void Collector::stopClock() { pipeline_->stopClock(); }
 Time Collector::now() { return pipeline_->now(); }
 void Collector::write(const HeapScan& scan) { pipeline_->write(scan); }
 void Collector::writeAtEnd(HeapScan scan) { pipeline_->writeAtEnd(std::move(scan)); }
+Bytes Collector::restateEnding() { return pipeline_->restateEnding(); }
 void Collector::finish(bool ended) { pipeline_->finish(ended); }
 
 }  // namespace tidemark::client

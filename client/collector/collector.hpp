@@ -52,6 +52,10 @@ public:
     void stopClock();
     // Reads what is left, and flushes. If the app `ended` in good order, marks the stream as whole.
     void finish(bool ended);
+    // The last call, after finish(true). Returns a checkpoint that has only the sites of live
+    // blocks, the scan at exit, and End. These tell the leaks at a fraction of the cost of reading
+    // the capture. It returns nothing if they would not spare much.
+    protocol::Bytes restateEnding();
 
 private:
     class Pipeline;

@@ -113,25 +113,29 @@ std::uint64_t PythonStack::walk(AddressRange evalFrame, AddressRange ownStack,
     return hash;
 }
 
-// Like Python's own tracebacks, this puts a call's set-up on the caller's line.
-bool PythonStack::hasStarted(const Frame& frame) const {
+void PythonStack::examine(Frame& frame) const {
     const Layout& layout = python_->layout;
-    return layout.minor == 10 || frame.isGenerator() ||
-           frame.instruction() >= peek<std::int32_t>(frame.code + layout.code.firstTraceable);
-}
-
-// Nested imports would fill a stack with these. One is enough to tell that a module was loading.
-bool PythonStack::isImportMachinery(const Frame& frame) const {
-    const Layout& layout = python_->layout;
-    return namesImportMachinery(layout, pointerAt(frame.code + layout.code.file));
+    frame.key = hashTerm(scramble(python_->identityOf(frame.code)), frame.instruction());
+    // Like Python's own tracebacks, this puts a call's set-up on the caller's line.
+    if (layout.minor != 10 && !frame.isGenerator() &&
+        frame.instruction() < peek<std::int32_t>(frame.code + layout.code.firstTraceable))
+        frame.role = Role::NotStarted;
+    else if (namesImportMachinery(layout, pointerAt(frame.code + layout.code.file)))
+        frame.role = Role::ImportMachinery;
+    else
+        frame.role = Role::Ordinary;
 }
 
 std::span<const PythonStack::Merged> PythonStack::merge(std::span<const std::uintptr_t> native) {
     Merged* end = merged_;
     std::uint32_t next = 0;
     bool metImport = false;
-    const auto isWanted = [&](const Frame& frame) {
-        return hasStarted(frame) && !(isImportMachinery(frame) && std::exchange(metImport, true));
+    // Nested imports would fill a stack with frames of their machinery. One is enough to tell that
+    // a module was loading.
+    const auto isWanted = [&](Frame& frame) {
+        if (frame.role == Role::Unknown) examine(frame);
+        return frame.role == Role::Ordinary ||
+               (frame.role == Role::ImportMachinery && !std::exchange(metImport, true));
     };
     const auto addThoseRunBy = [&](std::size_t evalLoop) {
         for (; next < count_ && frames_[next].evalLoop() <= evalLoop; ++next)

@@ -10,12 +10,17 @@ namespace tidemark::client::python {
 // One for each thread; it starts as all zeros. It takes no lock, and never calls malloc.
 class PythonStack {
 public:
+    enum class Role : std::uint8_t { Unknown, NotStarted, ImportMachinery, Ordinary };
+
     struct Frame {
         std::uintptr_t code;
         std::uint64_t place;  // the three below, in one word so that one comparison does
         // Its share of the stack's hash, which stands until any code object is freed.
         std::uint64_t hashTerm;
         std::uint64_t freedCodeThen;
+        // These two are worked out by the first merge() that meets the frame.
+        std::uint64_t key = 0;  // equal only for the same instruction of the same code
+        Role role = Role::Unknown;
 
         static std::uint64_t placeOf(std::int32_t instruction, std::uint16_t evalLoop,
                                      bool isGenerator) {
@@ -54,10 +59,6 @@ public:
     // would split one line's blocks among many stacks.
     std::span<const Merged> merge(std::span<const std::uintptr_t> native);
 
-    // Equal only for the same instruction of the same code.
-    std::uint64_t keyOf(const Frame& frame) const {
-        return hashTerm(scramble(python_->identityOf(frame.code)), frame.instruction());
-    }
     // The payload of its DefineSource. Valid until the next call.
     std::span<const std::byte> describe(const Frame& frame);
 
@@ -76,8 +77,7 @@ private:
     template <int Minor>
     std::uint64_t walk(AddressRange evalFrame, AddressRange ownStack, std::size_t maxFrames);
     bool isAnchor(std::uintptr_t address, AddressRange evalFrame) const;
-    bool hasStarted(const Frame& frame) const;
-    bool isImportMachinery(const Frame& frame) const;
+    void examine(Frame& frame) const;
 
     Interpreter* python_;
     std::size_t count_;

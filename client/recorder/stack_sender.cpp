@@ -146,6 +146,10 @@ void StackSender::replaceRoom(std::span<std::byte> room) {
     if (!old.empty()) unmapPages(old.data(), old.size());
 }
 
+[[gnu::always_inline]] inline std::uint64_t StackSender::keyOf(Merged frame) {
+    return frame.isPython ? python_[frame.depth].key : unwinder_.keyOf(frame.depth);
+}
+
 // `frameAt(depth)` gives the stack's `count` frames, innermost first. `isCut` says that the capture
 // stopped at a limit.
 template <class FrameAt>
@@ -189,10 +193,6 @@ bool StackSender::define(Slot slot, const CapturedStack& native, bool isCut, std
         sentFrames_ = sent;
     } while (sent < size);
     return true;
-}
-
-inline std::uint64_t StackSender::keyOf(Merged frame) {
-    return frame.isPython ? python_.keyOf(python_[frame.depth]) : unwinder_.keyOf(frame.depth);
 }
 
 // First defines the module or the source line that the payload refers to. Empty if the ring has no

@@ -36,6 +36,14 @@ CapturedStack Unwinder::captureAnew(const CallSite& from, std::size_t limit, std
     return stack;
 }
 
+// The memo keeps no stamps.
+std::uint64_t Unwinder::keyOfRecalled(std::size_t depth) {
+    const std::uintptr_t address = memo_.framesOf(*recalled_)[depth];
+    if (recalled_->binariesLoaded == 0) return address;
+    stamps_.beginCapture();
+    return address + stamps_.at(address);
+}
+
 // Gives up on a stack that depends on more than its slots and the frame pointer.
 [[gnu::noinline]] void Unwinder::memorise(const CallSite& from, const CapturedStack& stack,
                                           std::size_t limit, std::uint64_t loaded) {

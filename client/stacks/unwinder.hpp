@@ -67,12 +67,9 @@ public:
     }
 
     // For a frame of the latest stack. Equal only for the same address in the same binary.
-    std::uint64_t keyOf(std::size_t depth) {
-        if (recalled_ == nullptr) return addresses_[begin_ + depth] + frames_[begin_ + depth].stamp;
-        const std::uintptr_t address = memo_.framesOf(*recalled_)[depth];
-        if (recalled_->binariesLoaded == 0) return address;
-        stamps_.beginCapture();
-        return address + stamps_.at(address);
+    [[gnu::always_inline]] std::uint64_t keyOf(std::size_t depth) {
+        if (recalled_ != nullptr) return keyOfRecalled(depth);
+        return addresses_[begin_ + depth] + frames_[begin_ + depth].stamp;
     }
     // The memory of a frame of the latest stack, other than its last.
     AddressRange extentOf(std::size_t depth) const {
@@ -97,6 +94,7 @@ private:
     static constexpr std::size_t kBytesPerFrame = sizeof(std::uintptr_t) + sizeof(Frame);
 
     CapturedStack captureAnew(const CallSite& from, std::size_t limit, std::uint64_t loaded);
+    std::uint64_t keyOfRecalled(std::size_t depth);
     CapturedStack walk(const CallSite& from, std::size_t limit);
     void memorise(const CallSite& from, const CapturedStack& stack, std::size_t limit,
                   std::uint64_t loaded);

@@ -102,7 +102,7 @@ FrameDef Dictionary::frameDef(Index frame) const {
 }
 
 Index Dictionary::stack(Index caller, const FramePayload& frame) {
-    const auto [index, isNew] = stacks_.intern({caller, this->frame(frame)});
+    const auto [index, isNew] = stacks_.callee(caller, this->frame(frame));
     if (isNew) stream_.definitions().stacks.push_back(stackDef(index));
     return index;
 }
@@ -118,8 +118,7 @@ Index Dictionary::stack(std::span<const FramePayload> frames) {
 }
 
 StackDef Dictionary::stackDef(Index stack) const {
-    const StackKey& key = stacks_.key(stack);
-    return {stackId(stack), stackId(key.caller), frames_.id(key.frame)};
+    return {stackId(stack), stackId(stacks_.callerOf(stack)), frames_.id(stacks_.frameOf(stack))};
 }
 
 Index Dictionary::traits(const Traits& traits) {
@@ -189,8 +188,8 @@ std::size_t Dictionary::bytes() const {
 }
 
 void Dictionary::markStack(Index stack) {
-    for (; stacks_.mark(stack); stack = stacks_.key(stack).caller)
-        frames_.mark(stacks_.key(stack).frame);
+    for (; stacks_.mark(stack); stack = stacks_.callerOf(stack))
+        frames_.mark(stacks_.frameOf(stack));
 }
 
 void Dictionary::markSite(Index site) {
@@ -271,7 +270,6 @@ void Dictionary::restate(std::vector<PoolDef> pools,
     if (stackNote_ != 0) add(chunk.stackNotes, StackNote{textId(stackNote_)});
     sources_.forEach([&](Index source) { add(chunk.sources, sourceDef(source)); });
     frames_.forEach([&](Index frame) { add(chunk.frames, frameDef(frame)); });
-    // A caller is older than the stacks that it leads to.
     for (const Index stack : stacks_.oldestFirst()) add(chunk.stacks, stackDef(stack));
     threads_.forEach([&](Index thread) { add(chunk.threads, namedThreads_[thread].definition); });
     for (const Index site : sitesOldestFirst()) add(chunk.sites, siteDef(site));

@@ -12,6 +12,7 @@
 #include <unordered_map>
 
 #include "client/rings/record.hpp"
+#include "client/stream/stack_tree.hpp"
 #include "client/stream/stream_writer.hpp"
 #include "client/stream/swept_interner.hpp"
 
@@ -118,13 +119,6 @@ private:
         Index index = 0;  // once a stack has used it
     };
 
-    struct StackKey {
-        Index caller;
-        Index frame;
-
-        bool operator==(const StackKey&) const = default;
-    };
-
     struct TraitsKey {
         std::uint64_t stream;
         Index kind;
@@ -157,7 +151,7 @@ private:
     SweptInterner<SourceKey> sources_;
     // A frame is one word: the module's id, then the offset; or kSourceFrame, then its index.
     SweptInterner<std::uint64_t> frames_;
-    SweptInterner<StackKey> stacks_;
+    StackTree stacks_;
     SweptInterner<std::uint64_t> threads_;
     SweptInterner<TraitsKey> traits_;
     SweptInterner<SiteKey> sites_;

@@ -47,6 +47,8 @@ public:
     // own.
     void addSink(Sink& sink);
     void removeSink(Sink& sink, protocol::Time time);
+    // From here on, only `sink` gets the chunks. It needs a checkpoint next, and gets no opening.
+    void divertTo(Sink& sink) { sinks_ = {&sink}; }
 
     // Nothing may be pending.
     void write(const protocol::HeapScan& scan);

@@ -6,11 +6,11 @@
 #include <xxhash.h>
 #include <algorithm>
 #include <bit>
-#include <deque>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "protocol/paged_vector.hpp"
 #include "protocol/protocol.hpp"
 
 namespace tidemark::client {
@@ -32,6 +32,8 @@ public:
         bool isNew;
     };
 
+    SweptInterner() { grow(); }  // for index 0
+
     Interned intern(KeyView key) {
         const std::uint32_t hash = hashOf(key);
         std::size_t at = hash & (places_.size() - 1);
@@ -40,7 +42,7 @@ public:
                 return {places_[at].index, false};
         const Index index = add(key);
         places_[at] = {hash, index};
-        if (size() * 4 > places_.size() * 3) rehash();
+        if (size() * 4 > places_.size() * 3) rehash([](Index placed) { return placed != 0; });
         return {index, true};
     }
 
@@ -73,8 +75,8 @@ public:
             unused_.push_back(index);
         });
         std::erase_if(oldestFirst_, [this](Index index) { return !marked_[index]; });
+        rehash([this](Index index) -> bool { return marked_[index]; });
         marked_.assign(marked_.size(), false);
-        rehash();
     }
 
 private:
@@ -101,12 +103,16 @@ private:
             return kOverhead;
     }
 
+    void grow() {
+        keys_.growTo(keys_.size() + 1);
+        ids_.growTo(keys_.size());
+        marked_.push_back(false);
+    }
+
     Index add(KeyView key) {
         if (unused_.empty()) {
-            unused_.push_back(static_cast<Index>(ids_.size()));
-            keys_.emplace_back();
-            ids_.push_back(0);
-            marked_.push_back(false);
+            grow();
+            unused_.push_back(static_cast<Index>(ids_.size() - 1));
         }
         const Index index = unused_.back();
         keys_[index] = key;
@@ -117,12 +123,12 @@ private:
         return index;
     }
 
-    // Drops the places of forgotten keys.
-    void rehash() {
+    template <class IsKept>
+    void rehash(IsKept isKept) {
         std::vector<Place> places(std::bit_ceil(std::max(kMinPlaces, size() * 3 / 2)));
         const std::size_t mask = places.size() - 1;
         for (const Place& place : places_) {
-            if (ids_[place.index] == 0) continue;
+            if (!isKept(place.index)) continue;
             std::size_t at = place.hash & mask;
             while (places[at].index != 0) at = (at + 1) & mask;
             places[at] = place;
@@ -131,9 +137,9 @@ private:
     }
 
     std::vector<Place> places_ = std::vector<Place>(kMinPlaces);
-    std::deque<Key> keys_ = std::deque<Key>(1);
-    std::vector<protocol::Id> ids_{0};
-    std::vector<bool> marked_{false};
+    protocol::PagedVector<Key> keys_;
+    protocol::PagedVector<protocol::Id> ids_;
+    std::vector<bool> marked_;
     std::vector<Index> oldestFirst_;
     std::vector<Index> unused_;
     protocol::Id lastId_ = 0;

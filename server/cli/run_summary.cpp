@@ -10,6 +10,7 @@
 #include "server/analysis/caveats.hpp"
 #include "server/base/format.hpp"
 #include "server/cli/commands.hpp"
+#include "server/host/record/ending_capture.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -51,7 +52,8 @@ void sayFigures(const RecordedProcess& recorded) {
 
 std::string leaksOf(const RecordedProcess& recorded, const Suppressions& rules) {
     try {
-        return summariseLeaks(recorded.path, rules);
+        if (recorded.ending.empty()) return summariseLeaks(recorded.path, rules);
+        return summariseLeaks(makeEndingCapture(recorded.path, recorded.ending).name(), rules);
     } catch (const std::exception& error) {
         return error.what();
     }

@@ -8,10 +8,42 @@
 #include "client/preload/sampled_blocks.hpp"
 #include "client/stream/address_table.hpp"
 #include "client/stream/disjoint_ranges.hpp"
+#include "client/stream/stack_tree.hpp"
 #include "client/stream/swept_interner.hpp"
 
 namespace tidemark::client {
 namespace {
+
+TEST(StackTree, FindsWhatAMapWouldThroughSweeps) {
+    std::mt19937 random(5);
+    StackTree tree;
+    std::map<std::pair<Index, Index>, Index> model;
+    std::vector<Index> stacks{0};
+    std::set<protocol::Id> ids;
+    for (int round = 0; round < 8; ++round) {
+        for (int step = 0; step < 5000; ++step) {
+            // A few callers get hundreds of callees.
+            const Index caller =
+                stacks[random() % (step % 2 ? stacks.size() : 1 + stacks.size() / 500)];
+            const Index frame = 1 + random() % (step % 3 ? 4 : 300);
+            const auto [stack, isNew] = tree.callee(caller, frame);
+            const auto [known, isUnknown] = model.try_emplace({caller, frame}, stack);
+            ASSERT_EQ(isNew, isUnknown);
+            ASSERT_EQ(stack, known->second);
+            ASSERT_EQ(ids.insert(tree.id(stack)).second, isNew);
+            if (isNew) stacks.push_back(stack);
+        }
+        std::set<Index> kept{0};
+        for (const Index stack : stacks)
+            if (random() % 4 == 0)
+                for (Index at = stack; tree.mark(at); at = tree.callerOf(at)) kept.insert(at);
+        tree.sweep();
+        std::erase_if(model, [&](const auto& entry) { return !kept.contains(entry.second); });
+        std::erase_if(stacks, [&](Index stack) { return !kept.contains(stack); });
+        ASSERT_EQ(tree.size(), model.size());
+        ASSERT_EQ(tree.oldestFirst(), std::vector(stacks.begin() + 1, stacks.end()));
+    }
+}
 
 TEST(DisjointRanges, FindsWhatAListWould) {
     std::mt19937_64 random(3);

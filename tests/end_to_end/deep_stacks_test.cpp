@@ -136,6 +136,16 @@ TEST_F(WholeStacks, HaveNoMarkAtTheLoadersEntry) {
     for (const auto& [id, frame] : replay.frames) EXPECT_NE(frame.module, 0U);
 }
 
+// With many stacks that no live block has, the summary is made from the capture's ending alone.
+TEST_F(WholeStacks, GiveTheSameSummaryHoweverManyWereFreed) {
+    for (const char* levels : {"2", "16"}) {
+        const Json answers = profile({TIDEMARK_DEEP_STACKS, "many", levels});
+        EXPECT_EQ(leaksOfSize(answers, 1001), 1);
+        EXPECT_THAT(outcome.err, HasSubstr("1001 B lost in 1 block, most by allocate"));
+        EXPECT_THAT(outcome.err, HasSubstr("; 48.8 KiB still reachable\n"));
+    }
+}
+
 TEST_F(WholeStacks, HaveAllPythonFramesAndTheNativeOnesBetweenThem) {
     std::ofstream(folder / "deep.py") << R"py(
 import ctypes, sys, threading

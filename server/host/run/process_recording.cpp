@@ -214,6 +214,8 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     result_.peakFileBytes = gauges.peakFileBytes();
     result_.tellsOfSignal = waitStatus_ && WIFSIGNALED(*waitStatus_);
     summarise(collector);
+    if (ending_ == Ending::Exited && !missedProgram && (options_.isFirst || result_.lostBytes != 0))
+        result_.ending = collector.restateEnding();
 }
 
 void ProcessRecording::watchForTrouble() {

@@ -33,6 +33,7 @@ struct RecordedProcess {
     bool trimmed = false;    // by --keep
     bool endsEarly = false;  // its file does, since writing failed
     std::vector<std::string> symbolProblems;
+    protocol::Bytes ending;          // see Collector::restateEnding()
     std::shared_ptr<Outlet> outlet;  // until the capture is closed
 };
 

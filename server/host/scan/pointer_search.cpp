@@ -21,6 +21,9 @@ constexpr std::uint64_t kLowTagBytes = 8;
 constexpr std::size_t kPrefetchLead = 12;
 constexpr std::uint64_t kMaxCountsRead = 200'000;  // each takes a system call
 constexpr std::size_t kMaxVtables = 60'000;
+// All pointers in this much of a mapping are kept, since they may be the members of one object.
+constexpr std::uint64_t kNamedMappingBytes = 4096;
+constexpr std::size_t kRecentEdges = 4093;
 
 std::uint64_t wordAt(const std::uint8_t* bytes) {
     std::uint64_t word = 0;
@@ -194,8 +197,19 @@ private:
             binaryAt(search_.graph_.image.binaries, candidate.value) != nullptr)
             finds_.firstWords.emplace_back(source, candidate.value);
         if (!edge || edge->target == source) return;
+        if (offset >= kNamedMappingBytes && isRepeatInMapping(source, edge->target)) return;
         if (isAligned) edge->sourceWord = std::min<std::uint64_t>(offset / 8, Edge::kFarInSource);
         finds_.edges.emplace_back(source, *edge);
+    }
+
+    // An interpreter's arena has millions of pointers to the same few blocks, and one of each is
+    // enough to reach them.
+    bool isRepeatInMapping(Node source, Node target) {
+        if (std::exchange(lastSource_, source) != source)
+            isInMapping_ =
+                search_.graph_.ids[source] == 0 && search_.graph_.mappings.contains(source);
+        const std::pair edge(source, target);
+        return isInMapping_ && std::exchange(recentEdges_[target % kRecentEdges], edge) == edge;
     }
 
     const PointerSearch& search_;
@@ -203,6 +217,9 @@ private:
     Cursor cursor_;
     std::vector<std::uint8_t> window_ = std::vector<std::uint8_t>(kWindowBytes + 2 * kLineBytes);
     std::vector<Candidate> candidates_;
+    Node lastSource_ = kNoNode;
+    bool isInMapping_ = false;
+    std::array<std::pair<Node, Node>, kRecentEdges> recentEdges_{};  // no edge leads to its source
     Finds finds_;
 };
 

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -24,7 +25,25 @@ public:
     }
 
     // Call it after the last add().
-    void sort() { std::ranges::stable_sort(ranges_, {}, &Range::begin); }
+    void sort() {
+        if (ranges_.size() < kDigits) {
+            std::ranges::stable_sort(ranges_, {}, &Range::begin);
+            return;
+        }
+        // A library may have a million symbols, so these are sorted by counting, a digit at a time.
+        std::uint64_t differing = 0;
+        for (const Range& range : ranges_) differing |= range.begin ^ ranges_[0].begin;
+        std::vector<Range> sorted(ranges_.size());
+        for (unsigned shift = 0; shift < 64; shift += kDigitBits) {
+            if ((differing >> shift) % kDigits == 0) continue;
+            std::vector<std::size_t> next(kDigits);
+            for (const Range& range : ranges_) ++next[(range.begin >> shift) % kDigits];
+            std::exclusive_scan(next.begin(), next.end(), next.begin(), std::size_t{0});
+            for (const Range& range : ranges_)
+                sorted[next[(range.begin >> shift) % kDigits]++] = range;
+            ranges_.swap(sorted);
+        }
+    }
 
     const Value* find(std::uint64_t address) const {
         const auto after = std::ranges::upper_bound(ranges_, address, {}, &Range::begin);
@@ -41,6 +60,9 @@ public:
     }
 
 private:
+    static constexpr unsigned kDigitBits = 10;
+    static constexpr std::size_t kDigits = std::size_t{1} << kDigitBits;
+
     std::vector<Range> ranges_;
 };
 

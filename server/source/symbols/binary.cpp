@@ -51,8 +51,9 @@ std::vector<protocol::Symbol> Binary::framesAt(std::uint64_t offset) {
     const std::string symbol = symbols_.find(offset);
     std::vector<protocol::Symbol> frames;
     if (DebugInfo* info = debugInfo()) frames = info->framesAt(offset, symbol);
-    if (frames.empty()) frames.push_back({.function = demangle(symbol)});
-    return frames;
+    if (!frames.empty()) return frames;
+    if (symbol != lastSymbol_) lastDemangled_ = demangle(lastSymbol_ = symbol);
+    return {{.function = lastDemangled_}};
 }
 
 }  // namespace tidemark::server

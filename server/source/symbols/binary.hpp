@@ -39,6 +39,9 @@ private:
     std::unique_ptr<ElfFile> debugFile_;
     SymbolTable symbols_;
     std::optional<DebugInfo> debugInfo_;
+    // Frames are asked for in the order of their addresses, and many lie in one function.
+    std::string lastSymbol_;
+    std::string lastDemangled_;
     std::string problem_;
     std::vector<std::string> mismatches_;
 };

@@ -16,6 +16,8 @@
 static void* volatile lastBlock;
 static void* frames[40000];
 static int printsDepth;
+static volatile int turnedLeft;
+static volatile int turnedRight;
 
 // Prints the block's size, and how many frames the C library finds in its stack.
 OWN_FRAME static void allocate(size_t bytes) {
@@ -38,8 +40,41 @@ OWN_FRAME static void serveClient(int levels) { descend(levels, 50001); }
 OWN_FRAME static void wander(int levels, uint64_t random) {
     allocate(77);
     random = random * 6364136223846793005U + 1442695040888963407U;
-    if (levels > 1 && random >> 63) wander(levels - 1, random);
-    if (levels > 1 && !(random >> 63)) wander(levels - 1, random);
+    if (levels == 1) return;
+    // The stores keep the compiler from joining the two calls.
+    if (random >> 63) {
+        wander(levels - 1, random);
+        turnedLeft = 1;
+    } else {
+        wander(levels - 1, random);
+        turnedRight = 1;
+    }
+}
+
+// Keeps a block from each of 2^levels stacks, in a list.
+OWN_FRAME static void branch(int levels, void** list) {
+    if (levels > 0) {
+        branch(levels - 1, list);
+        branch(levels - 1, list);
+        return;
+    }
+    void** const block = malloc(sizeof *block);
+    *block = *list;
+    *list = block;
+}
+
+static void useManyStacks(int levels) {
+    void* list = NULL;
+    readSettings(3);
+    branch(levels, &list);
+    for (void* next = NULL; list != NULL; list = next) {
+        next = *(void**)list;
+        free(list);
+    }
+    serveClient(3);
+    static void* volatile kept;
+    kept = lastBlock;
+    (void)kept;
 }
 
 // Calls `function` from code with no unwind tables, which has this in its frame pointer.
@@ -99,6 +134,8 @@ int main(int argc, char** argv) {
         serveClient(levels);
     } else if (strcmp(argv[1], "wander") == 0) {
         wander(levels, 1);
+    } else if (strcmp(argv[1], "many") == 0) {
+        useManyStacks(levels);
     } else if (strcmp(argv[1], "no-tables") == 0) {
         callWithoutTables(belowNoTables, 0);
         callWithoutTables(belowNoTables, 1);
