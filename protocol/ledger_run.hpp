@@ -17,7 +17,9 @@ public:
                   &ledger.scopes_[ledger.pools_[pool].scope]},
           totalAtStart_(ledger.total().liveBytes()),
           poolAtStart_(scopes_[PoolLevel]->totals.liveBytes()),
-          netAtNextPeak_(roomBelowPeaks(scopes_)) {}
+          netAtNextPeak_(roomBelowPeaks(scopes_)),
+          lifetimeSums_{scopes_[0]->totals.lifetimeSumNs, scopes_[1]->totals.lifetimeSumNs,
+                        scopes_[2]->totals.lifetimeSumNs} {}
 
     [[gnu::always_inline]] void allocate(SiteIndex index, std::uint64_t size, Time time) {
         Site& site = aboutToChange(index);
@@ -25,7 +27,6 @@ public:
         site.allocatedBytes += size;
         ++site.liveCount;
         site.liveBytes += size;
-        ++allocations_;
         allocatedBytes_ += size;
         net_ += static_cast<std::int64_t>(size);
         highestNet_ = std::max(highestNet_, net_);
@@ -40,25 +41,29 @@ public:
         net_ -= static_cast<std::int64_t>(size);
         lowestNet_ = std::min(lowestNet_, net_);
 #pragma GCC unroll 3
-        for (Scope* const scope : scopes_)
-            scope->totals.lifetimeSumNs += static_cast<double>(lifetime);
+        for (double& sum : lifetimeSums_) sum += static_cast<double>(lifetime);
     }
 
+    std::uint64_t allocatedBytes() const { return allocatedBytes_; }
+    std::uint64_t freedBytes() const { return allocatedBytes_ - net_; }
+    std::int64_t highestNet() const { return highestNet_; }
     std::uint64_t totalBytes() const { return totalAtStart_ + net_; }
     std::uint64_t poolBytes() const { return poolAtStart_ + net_; }
     std::uint64_t mostTotalBytes() const { return totalAtStart_ + highestNet_; }
     std::uint64_t mostPoolBytes() const { return poolAtStart_ + highestNet_; }
 
-    [[gnu::always_inline]] void finish(std::uint64_t events) {
+    [[gnu::always_inline]] void finish(std::uint64_t allocations, std::uint64_t frees) {
 #pragma GCC unroll 3
-        for (Scope* const scope : scopes_) {
+        for (int level = 0; level < Levels; ++level) {
+            Scope* const scope = scopes_[level];
             Totals& totals = scope->totals;
             scope->low = std::min(scope->low, totals.liveBytes() + lowestNet_);
             scope->high = std::max(scope->high, totals.liveBytes() + highestNet_);
-            totals.allocations += allocations_;
-            totals.frees += events - allocations_;
+            totals.allocations += allocations;
+            totals.frees += frees;
+            totals.lifetimeSumNs = lifetimeSums_[level];
             totals.allocatedBytes += allocatedBytes_;
-            totals.freedBytes += allocatedBytes_ - net_;
+            totals.freedBytes += freedBytes();
         }
     }
 
@@ -75,7 +80,7 @@ private:
     std::uint64_t totalAtStart_;
     std::uint64_t poolAtStart_;
     std::int64_t netAtNextPeak_;
-    std::uint64_t allocations_ = 0;
+    std::array<double, Levels> lifetimeSums_;
     std::uint64_t allocatedBytes_ = 0;
     std::int64_t net_ = 0;  // allocated less freed bytes
     std::int64_t lowestNet_ = 0;

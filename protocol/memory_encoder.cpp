@@ -7,6 +7,8 @@ MemoryEncoder::MemoryEncoder(BlockId nextBlock)
       firstBlock_(nextBlock),
       nextBlock_(nextBlock) {
     for (std::size_t column = 0; column < next_.size(); ++column) next_[column] = start(column);
+    for (std::size_t sizeClass = 0; sizeClass < frees_.size(); ++sizeClass)
+        frees_[sizeClass] = (sizeClass + 1) << 55;
 }
 
 void MemoryEncoder::beginThreadRun(Id thread) {
@@ -18,8 +20,7 @@ void MemoryEncoder::beginThreadRun(Id thread) {
 }
 
 void MemoryEncoder::putNewShape(Shape& shape, Id site, std::uint64_t size) {
-    shape = {site, size, ++shapes_, chunk_};
-    putByte(Column::Shapes, 0);
+    shape = {site, size, ++shapes_};
     put(Column::NewShapes, zigzag(site - std::exchange(lastNewSite_, site)));
     put(Column::NewShapes, size);
 }
@@ -39,14 +40,9 @@ Payload MemoryEncoder::finish() {
         appendSized(payload.bytes, {start(column), std::exchange(next_[column], start(column))});
         payload.columnEnds.push_back(payload.bytes.size());
     }
-    if (stampOf(0) > UINT32_MAX - 2 * memory_format::kSizeClasses) {
-        shapeCache_.fill({});
-        freed_.fill({});
-        chunk_ = 0;
-    }
-    ++chunk_;
+    for (std::uint64_t& serial : frees_) serial += memory_format::kMaxFreesBack;
     runStart_ = 0;
-    shapes_ = 0;
+    earlierShapes_ = shapes_;
     lastNewSite_ = 0;
     lastFreshEnd_ = 0;
     lastFreed_ = 0;

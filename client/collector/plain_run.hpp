@@ -16,6 +16,8 @@ public:
     // Takes events of `pool` from the start of `run` while they are plain, and moves `latest` on.
     void take(AppThread& thread, Pool& pool, RecordRun& run, BlockClock clock,
               protocol::Time& latest);
+    // Starts to fetch what the events after the one `at` need. Call it for each that take() leaves.
+    void prefetch(AppThread& thread, const RecordRun& run, std::size_t at = 0) const;
 
 private:
     class Stages;

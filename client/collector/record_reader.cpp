@@ -62,7 +62,7 @@ void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
         plainRun_.take(thread, pool, run, clock_.blocks(), time_);
         if (run.next != &record) return;
     }
-    if (pool.live.size() != 0) prefetchAhead(run, run.next, pool);
+    plainRun_.prefetch(thread, run);
     ++run.next;
     const BlockEvent event{blockTimeOf(record), thread, pool, record.first,
                            thread.stack(record.stack)};

@@ -1,13 +1,14 @@
+// Records of one ring that lie side by side, and a look at those that will be read after them.
 #pragma once
 
+#include <algorithm>
+
 #include "client/rings/record.hpp"
-#include "client/stream/pool.hpp"
 
 namespace tidemark::client {
 
-// Records of one ring that lie side by side.
 struct RecordRun {
-    static constexpr std::ptrdiff_t kMaxLead = 72;
+    static constexpr std::ptrdiff_t kMaxLead = 256;  // a page
     static constexpr std::array<Record, kMaxLead> kNothing{};
 
     std::uint32_t ring = 0;
@@ -15,26 +16,15 @@ struct RecordRun {
     const Record* end = nullptr;
     std::uint64_t lastTicks = 0;            // those stamped later must wait for other rings
     const Record* after = kNothing.data();  // those that follow `end`, if they are all written
-};
 
-// Starts the three dependent fetches that later events need, each some events ahead of the next, so
-// that none is waited for. It is harmless for records of other kinds and pools. The pool must have
-// had a block.
-[[gnu::always_inline]] inline void prefetchAhead(const RecordRun& run, const Record* record,
-                                                 const Pool& pool) {
-    constexpr std::ptrdiff_t kBucketLead = 48;
-    constexpr std::ptrdiff_t kEntryLead = 24;
-    const Record* forRecord = record + RecordRun::kMaxLead;
-    const Record* forBucket = record + kBucketLead;
-    const Record* forEntry = record + kEntryLead;
-    if (forRecord >= run.end) [[unlikely]] {
-        forRecord = run.after + (forRecord - run.end);
-        if (forBucket >= run.end) forBucket = run.after + (forBucket - run.end);
-        if (forEntry >= run.end) forEntry = run.after + (forEntry - run.end);
+    // The record `count` after `next`, up to kMaxLead past `end`. It may be part of a payload, so
+    // it is good only for prefetching.
+    [[gnu::always_inline]] const Record& ahead(std::ptrdiff_t count) const {
+        const std::ptrdiff_t left = end - next;
+        return count < left ? next[count] : after[count - left];
     }
-    __builtin_prefetch(forRecord);
-    pool.live.prefetchBucket(forBucket->first);
-    pool.live.prefetchEntry(forEntry->first);
-}
+    // The records of the next page, from the place that `next` has in this one.
+    const Record* pageAhead() const { return after + (kMaxLead - std::min(end - next, kMaxLead)); }
+};
 
 }  // namespace tidemark::client

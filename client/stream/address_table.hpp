@@ -20,14 +20,16 @@ namespace tidemark::client {
 // some table sizes.
 class AddressHash {
 public:
+    AddressHash() = default;
     explicit AddressHash(std::uint64_t address) {
         const auto product = __extension__ static_cast<unsigned __int128>(address ^ kSalt) * kOdd;
         bits_ = static_cast<std::uint64_t>(product >> 64) ^ static_cast<std::uint64_t>(product);
+        bits_ += tag() == 0 ? 1 : 0;
     }
 
     std::size_t home() const { return bits_ >> 32; }
-    std::uint8_t tag() const { return bits_ | 1; }
-    std::size_t stride() const { return tag(); }
+    std::uint8_t tag() const { return bits_; }  // never 0
+    std::size_t stride() const { return tag() | 1; }
 
 private:
     static constexpr std::uint64_t kSalt = 0xD6E8FEB86659FD93U;
@@ -37,7 +39,7 @@ private:
 };
 
 // Entry has `address` and `used()`, which is false if the rest is zeros. Any address is a valid
-// key. Entries move only in insert() and shrinkIfSparse().
+// key. Entries move only in insert(), grow() and shrinkIfSparse().
 template <class Entry>
 class AddressTable {
     struct Bucket;
@@ -54,11 +56,10 @@ public:
 
     // Call the first well ahead of a look-up, and the second nearer to it; neither while it is
     // empty. GCC drops a call that only prefetches, unless it is inlined.
-    [[gnu::always_inline]] void prefetchBucket(std::uint64_t address) const {
-        __builtin_prefetch(&buckets_[AddressHash(address).home() & mask_]);
+    [[gnu::always_inline]] void prefetchBucket(AddressHash hash) const {
+        __builtin_prefetch(&buckets_[hash.home() & mask_]);
     }
-    [[gnu::always_inline]] void prefetchEntry(std::uint64_t address) const {
-        const AddressHash hash(address);
+    [[gnu::always_inline]] void prefetchEntry(AddressHash hash) const {
         const Bucket& bucket = buckets_[hash.home() & mask_];
         // Without a branch: with no match this fetches the last place's entry, which is mostly 0.
         const unsigned place = __builtin_ctz(bucket.placesOf(hash.tag()) | 1U << (kPlaces - 1));
@@ -68,33 +69,35 @@ public:
     }
 
     [[gnu::always_inline]] Found search(std::uint64_t address) const {
-        if (size_ == 0) return {};
-        const AddressHash hash(address);
-        for (std::size_t step = 0; step <= mask_; ++step) {
-            Bucket& bucket = buckets_[(hash.home() + step * hash.stride()) & mask_];
-            for (unsigned places = bucket.placesOf(hash.tag()); places != 0; places &= places - 1) {
+        return size_ == 0 ? Found{} : search(AddressHash(address), address);
+    }
+    // This and tryInsert() are for a table that has had an entry.
+    [[gnu::always_inline]] Found search(AddressHash hash, std::uint64_t address) const {
+        Bucket* bucket = &buckets_[hash.home() & mask_];
+        for (std::size_t step = 0;;) {
+            for (unsigned places = bucket->placesOf(hash.tag()); places != 0;
+                 places &= places - 1) {
                 const unsigned place = __builtin_ctz(places);
-                Entry& entry = entries_[bucket.numbers[place]];
+                Entry& entry = entries_[bucket->numbers[place]];
                 if (entry.address == address) [[likely]]
-                    return {&entry, &bucket, place, step != 0};
+                    return {&entry, bucket, place, step != 0};
             }
-            if (bucket.passedBy == 0) break;
+            if (bucket->passedBy == 0 || step++ == mask_) return {};
+            bucket = &buckets_[(hash.home() + step * hash.stride()) & mask_];
         }
-        return {};
     }
     Entry* find(std::uint64_t address) const { return search(address).entry; }
 
-    // Does nothing if the address may be present, or there is no room at hand.
-    [[gnu::always_inline]] bool tryInsert(const Entry& entry) {
-        if (isCrowded() || !entries_.hasRoom()) [[unlikely]]
+    // Does nothing if the address is present, or the table is crowded.
+    [[gnu::always_inline]] bool tryInsert(AddressHash hash, const Entry& entry) {
+        if (isCrowded()) [[unlikely]]
             return false;
-        const AddressHash hash(entry.address);
         Bucket& bucket = buckets_[hash.home() & mask_];
         const unsigned empty = bucket.placesOf(0);
         if ((bucket.placesOf(hash.tag()) | bucket.passedBy) != 0 && isPresent(entry.address))
             [[unlikely]]
             return false;
-        const std::uint32_t number = entries_.addInRoom(entry);
+        const std::uint32_t number = entries_.add(entry);
         ++size_;
         if (empty != 0) [[likely]]
             bucket.fill(__builtin_ctz(empty), hash.tag(), number);
@@ -140,12 +143,14 @@ public:
 
     void grow() {
         const std::size_t count = limit_ == 0 ? kMinBuckets : (mask_ + 1) * 2;
+        entries_.reserve(count * kEntriesPerBucket);
         buckets_ = {};
         buckets_.grow(count);
         mask_ = count - 1;
         limit_ = count * kEntriesPerBucket;
         forEachNumber([this](std::uint32_t number) {
-            prefetchBucket(entries_[std::min(number + kGrowthLead, entries_.end() - 1)].address);
+            const Entry& later = entries_[std::min(number + kGrowthLead, entries_.end() - 1)];
+            prefetchBucket(AddressHash(later.address));
             link(entries_[number].address, number);
         });
     }

@@ -74,6 +74,7 @@ void BlocksByAddress::restore(Pool& pool, const LiveEntry& block) {
     pool.hasHadBlock = true;
     search_.noteBlock(pool, block.address, block.size);
     const LiveEntry& entry = pool.live.insert(block);
+    if (!ledger_.isPlain(entry.site)) entry.threadAndFlag |= LiveEntry::kSpecialSiteFlag;
     search_.noteOutermost(pool, entry);
     if (pool.offersAllBlocks) nesting::offer(pool, entry);
 }
@@ -118,6 +119,7 @@ const LiveEntry& BlocksByAddress::enterAt(const BlockEvent& event, std::uint64_t
     const LiveEntry& block = pool.live.insert({event.address, id, event.time, size, site, thread});
     outline_.before(event.time, ledger_);
     ledger_.allocate(site, size, event.time);
+    if (!ledger_.isPlain(site)) block.threadAndFlag |= LiveEntry::kSpecialSiteFlag;
     pool.hasHadBlock = true;
     search_.noteBlock(pool, event.address, size);
     if (container == nullptr) search_.noteOutermost(pool, block);

@@ -36,6 +36,10 @@ public:
         if (known == nullptr) known = id == 0 ? &pools_.named("default") : &systemPool("malloc");
         return *known;
     }
+    // The same, or null if it is not defined yet.
+    const Pool* findPool(protocol::PoolId id) const {
+        return id == 0 ? defaultPool_ : id == kMallocPool ? mallocPool_ : &pools_.byId(id);
+    }
     // One that the preloaded library's hooks fill.
     Pool& systemPool(std::string_view name);
     // The event's address is not used.

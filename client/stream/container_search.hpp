@@ -30,6 +30,7 @@ public:
     // Then with each that lies in no other block, and with each that leaves.
     void noteOutermost(Pool& pool, const LiveEntry& block);
     void noteLeaving(Pool& pool, const LiveEntry& block);
+    const DisjointRanges& index() const { return index_; }
 
     // ---- Blocks that need no search ----
     // Whether the block is sure to touch no block of another pool. It is then noted too.

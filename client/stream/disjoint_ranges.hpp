@@ -2,8 +2,8 @@
 // range touches one of them. An ordered map would take ten times as long, and far more memory.
 //
 // Each range sets two bits, one for its start and one for its end, in a bitmap of the address
-// space. Only the words that are not zero are stored. Each level above has a bit for each such
-// word.
+// space. The bitmap is cut into lines of a few words, and only those that are not all zeros are
+// stored. Each level above has a bit for each such line.
 #pragma once
 
 #include <bit>
@@ -20,14 +20,18 @@ public:
     // Does nothing, and returns false, if the range touches another or does not start a unit.
     bool tryAdd(Interval range) {
         if (range.begin % kUnitBytes != 0 || touches(range)) return false;
-        set(startBit(range));
-        set(endBit(range));
+        flip(range);
         return true;
     }
 
-    void remove(Interval range) {
-        clear(startBit(range));
-        clear(endBit(range));
+    void remove(Interval range) { flip(range); }
+
+    // As in AddressTable, for a range that starts at `address`.
+    [[gnu::always_inline]] void prefetchBucket(std::uint64_t address) const {
+        if (lines_.size() != 0) lines_.prefetchBucket(AddressHash(keyOf(startBit({address}), 0)));
+    }
+    [[gnu::always_inline]] void prefetchEntry(std::uint64_t address) const {
+        if (lines_.size() != 0) lines_.prefetchEntry(AddressHash(keyOf(startBit({address}), 0)));
     }
 
     // Calls `visit` with the start of each range that touches this one, while it returns true.
@@ -41,60 +45,82 @@ public:
     }
 
 private:
-    static constexpr unsigned kLevels = 11;  // of 6 bits each
+    // With its key, a line fills a cache line. It covers 1,792 bytes, so most ranges and their
+    // neighbors are found in one.
+    static constexpr unsigned kLineWords = 7;
+    static constexpr unsigned kLineBits = 64 * kLineWords;
+    static constexpr unsigned kLevels = 8;  // enough for 2^62 bits
 
-    struct Word {
+    struct Line {
         std::uint64_t address;  // its key
-        std::uint64_t bits;
+        std::array<std::uint64_t, kLineWords> words;
 
-        bool used() const { return bits != 0; }
+        bool used() const { return wordsInUse() != 0; }
+        void flip(unsigned bit) { words[bit / 64] ^= std::uint64_t{1} << bit % 64; }
+        std::optional<unsigned> lastSetUpTo(unsigned bit) const {
+            if (const std::uint64_t bits = words[bit / 64] << (63 - bit % 64))
+                return bit - std::countl_zero(bits);
+            const unsigned before = wordsInUse() & ((1U << bit / 64) - 1);
+            if (before == 0) return std::nullopt;
+            const unsigned word = 31 - std::countl_zero(before);
+            return word * 64 + 63 - std::countl_zero(words[word]);
+        }
+        // A bit for each word that is not zero.
+        unsigned wordsInUse() const {
+            unsigned inUse = 0;
+#pragma GCC unroll 7
+            for (unsigned word = 0; word < kLineWords; ++word)
+                inUse |= unsigned{words[word] != 0} << word;
+            return inUse;
+        }
     };
 
     static std::uint64_t startBit(Interval range) { return range.begin / kUnitBytes * 2; }
     static std::uint64_t endBit(Interval range) { return (range.end - 1) / kUnitBytes * 2 + 1; }
-    static std::uint64_t keyOf(std::uint64_t bit, unsigned level) { return bit / 64 * 16 + level; }
+    static std::uint64_t keyOf(std::uint64_t bit, unsigned level) {
+        return bit / kLineBits * kLevels + level;
+    }
 
     bool touches(Interval range) const {
         const std::optional<std::uint64_t> bit = lastSetUpTo(endBit(range));
         return bit && (*bit % 2 == 0 || *bit > startBit(range));
     }
 
-    std::uint64_t wordAt(std::uint64_t bit, unsigned level) const {
-        const Word* const word = words_.find(keyOf(bit, level));
-        return word != nullptr ? word->bits : 0;
+    void flip(Interval range) {
+        const std::uint64_t start = startBit(range);
+        const std::uint64_t end = endBit(range);
+        if (start / kLineBits == end / kLineBits) return flipInLine(0, start, end);
+        flipInLine(0, start);
+        flipInLine(0, end);
     }
 
-    void set(std::uint64_t bit) {
-        for (unsigned level = 0; level < kLevels; ++level, bit /= 64) {
-            const std::uint64_t mask = std::uint64_t{1} << bit % 64;
-            if (Word* const word = words_.find(keyOf(bit, level))) return void(word->bits |= mask);
-            words_.insert({keyOf(bit, level), mask});
+    // Flips one or two bits of a line, and tells the level above if the line appears or goes.
+    void flipInLine(unsigned level, std::uint64_t bit, std::optional<std::uint64_t> other = {}) {
+        const auto found = lines_.search(keyOf(bit, level));
+        Line& line = found.entry != nullptr ? *found.entry : lines_.insert({keyOf(bit, level)});
+        line.flip(bit % kLineBits);
+        if (other) line.flip(*other % kLineBits);
+        if (found.entry != nullptr) {
+            if (line.used()) return;
+            lines_.erase(found);
         }
+        if (level + 1 < kLevels) flipInLine(level + 1, bit / kLineBits);
     }
 
-    void clear(std::uint64_t bit) {
-        for (unsigned level = 0; level < kLevels; ++level, bit /= 64) {
-            const auto found = words_.search(keyOf(bit, level));
-            found.entry->bits &= ~(std::uint64_t{1} << bit % 64);
-            if (found.entry->used()) return;
-            words_.erase(found);
-        }
+    std::optional<std::uint64_t> lastSetUpTo(std::uint64_t bit, unsigned level = 0) const {
+        std::uint64_t number = bit / kLineBits;
+        if (const Line* const line = lines_.find(keyOf(bit, level)))
+            if (const std::optional<unsigned> last = line->lastSetUpTo(bit % kLineBits))
+                return number * kLineBits + *last;
+        if (number == 0) return std::nullopt;
+        const std::optional<std::uint64_t> earlier = lastSetUpTo(number - 1, level + 1);
+        if (!earlier) return std::nullopt;
+        number = *earlier;
+        const Line& line = *lines_.find(keyOf(number * kLineBits, level));
+        return number * kLineBits + *line.lastSetUpTo(kLineBits - 1);
     }
 
-    std::optional<std::uint64_t> lastSetUpTo(std::uint64_t bit) const {
-        const auto highestOf = [](std::uint64_t bits) { return 63 - std::countl_zero(bits); };
-        for (unsigned level = 0; words_.size() != 0; ++level, bit = bit / 64 - 1) {
-            if (const std::uint64_t bits = wordAt(bit, level) << (63 - bit % 64)) {
-                for (bit -= std::countl_zero(bits); level != 0; --level)
-                    bit = bit * 64 + highestOf(wordAt(bit * 64, level - 1));
-                return bit;
-            }
-            if (bit < 64) break;
-        }
-        return std::nullopt;
-    }
-
-    AddressTable<Word> words_;
+    AddressTable<Line> lines_;
 };
 
 }  // namespace tidemark::client

@@ -14,7 +14,8 @@ namespace tidemark::client {
 struct LiveEntry {
     // It is also set for a block that continues another. Either needs more than a plain free.
     static constexpr Index kContainerFlag = 1U << 31;
-    static constexpr Index kIndexedFlag = 1U << 30;  // see ContainerSearch
+    static constexpr Index kIndexedFlag = 1U << 30;      // see ContainerSearch
+    static constexpr Index kSpecialSiteFlag = 1U << 29;  // not Ledger::isPlain()
 
     std::uint64_t address;
     protocol::BlockId id;
@@ -24,7 +25,10 @@ struct LiveEntry {
     mutable Index threadAndFlag;  // bit fields would be slow to write
 
     bool used() const { return id != 0; }
-    Index thread() const { return threadAndFlag & ~(kContainerFlag | kIndexedFlag); }
+    Index thread() const {
+        return threadAndFlag & ~(kContainerFlag | kIndexedFlag | kSpecialSiteFlag);
+    }
+    bool isPlain() const { return threadAndFlag == thread(); }
     bool mayBeContainer() const { return (threadAndFlag & kContainerFlag) != 0; }
 };
 

@@ -22,6 +22,15 @@ public:
         allocatedBytes_ += size;
         highestNetBytes_ = std::max(highestNetBytes_, netBytes());
     }
+    // The same for the allocations of a run of events, before its frees are counted. During the
+    // run, the net bytes rose by at most `rise`; and by at most `riseBeforeLast` before
+    // `lastBlock`.
+    void countAllocations(std::uint64_t bytes, std::int64_t rise, protocol::BlockId lastBlock,
+                          std::uint64_t lastSize, std::int64_t riseBeforeLast) {
+        last_ = {lastBlock, lastSize, std::max(highestNetBytes_, netBytes() + riseBeforeLast)};
+        highestNetBytes_ = std::max(highestNetBytes_, netBytes() + rise);
+        allocatedBytes_ += bytes;
+    }
     // For a block that was allocated only to be handed on by another pool. It works, and returns
     // true, if that was the last allocation here and no zone has begun or ended since.
     bool uncountAllocation(protocol::BlockId block);

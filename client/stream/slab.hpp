@@ -1,7 +1,6 @@
 // Arrays of plain data that grow without being copied, for the hash tables of blocks.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <new>
@@ -41,8 +40,13 @@ class Slab {
 public:
     Entry& operator[](std::uint32_t number) const { return entries_[number]; }
 
-    bool hasRoom() const { return firstFree_ != 0 || end_ < entries_.size(); }
-    [[gnu::always_inline]] std::uint32_t addInRoom(const Entry& entry) {
+    // Makes room for `count` entries in all, which may move those that there are.
+    void reserve(std::size_t count) {
+        if (count >= UINT32_MAX) throw std::bad_alloc();
+        entries_.grow(count + 1);
+    }
+    // There must be room.
+    [[gnu::always_inline]] std::uint32_t add(const Entry& entry) {
         std::uint32_t number = firstFree_;
         if (number != 0)
             firstFree_ = static_cast<std::uint32_t>(entries_[number].address);
@@ -50,14 +54,6 @@ public:
             number = end_++;
         entries_[number] = entry;
         return number;
-    }
-    // May move the other entries.
-    std::uint32_t add(const Entry& entry) {
-        if (!hasRoom()) {
-            if (end_ == UINT32_MAX) throw std::bad_alloc();
-            entries_.grow(std::min<std::size_t>(2 * std::size_t{end_} + kFirstEntries, UINT32_MAX));
-        }
-        return addInRoom(entry);
     }
 
     void remove(std::uint32_t number) {
@@ -69,8 +65,6 @@ public:
     std::uint32_t end() const { return end_; }
 
 private:
-    static constexpr std::size_t kFirstEntries = 256;
-
     PageArray<Entry> entries_;
     std::uint32_t end_ = 1;
     std::uint32_t firstFree_ = 0;

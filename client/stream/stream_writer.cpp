@@ -39,12 +39,13 @@ StreamWriter::StreamWriter(const Process& process, std::vector<Sink*> sinks)
 }
 
 void StreamWriter::addSink(Sink& sink) {
+    finishPacking();
     sink.write(Sink::Part::Opening, opening_);
     sinks_.push_back(&sink);
 }
 
 void StreamWriter::removeSink(Sink& sink, Time time) {
-    sink.write(Sink::Part::Events, packer_.pack(ChunkKind::End, sequence_ + 1, encode(End{time})));
+    sink.write(Sink::Part::Events, packer().pack(ChunkKind::End, sequence_ + 1, encode(End{time})));
     std::erase(sinks_, &sink);
 }
 
@@ -75,10 +76,31 @@ bool StreamWriter::shouldFlush() const {
     return fillsChunk(definitions_) || pendingRows() >= kRowsPerChunk;
 }
 
-void StreamWriter::flushBlocks() {
+void StreamWriter::flushDefinitions() {
+    finishPacking();
     if (rowsOf(definitions_) != 0)
         writeChunk(ChunkKind::Definitions, encode(std::exchange(definitions_, {})));
+}
+
+void StreamWriter::flushBlocks() {
+    flushDefinitions();
     if (!blocks_.empty()) writeChunk(ChunkKind::Memory, blocks_.finish());
+}
+
+void StreamWriter::packBlocksMeanwhile() {
+    flushDefinitions();
+    fullBlocks_ = blocks_.finish();
+    // If no thread can be started, the work is done when its result is needed.
+    packing_ =
+        std::async(std::launch::async | std::launch::deferred, [this, sequence = ++sequence_] {
+            return packer_.pack(ChunkKind::Memory, sequence, fullBlocks_);
+        });
+}
+
+void StreamWriter::finishPacking() {
+    if (!packing_.valid()) return;
+    sendChunk(packing_.get());
+    fullBlocks_ = {};
 }
 
 void StreamWriter::flush(Time end, std::vector<Zone> openZones) {
@@ -122,12 +144,14 @@ void StreamWriter::write(const HeapScan& scan) {
 }
 
 void StreamWriter::tick(Time time) {
-    send(Sink::Part::Tick, packer_.pack(ChunkKind::Tick, 0, encode(Tick{time})));
+    send(Sink::Part::Tick, packer().pack(ChunkKind::Tick, 0, encode(Tick{time})));
 }
 
 void StreamWriter::end(Time time) { writeChunk(ChunkKind::End, encode(End{time})); }
 
 void StreamWriter::abandon(Notice why) {
+    packing_ = {};
+    fullBlocks_ = {};
     checkpoint_ = Bytes();
     packer_ = ChunkPacker();
     sequence_ = sentSequence_;
@@ -151,7 +175,10 @@ bool StreamWriter::needsCheckpoint(bool last) const {
 }
 
 void StreamWriter::writeChunk(ChunkKind kind, const Payload& payload) {
-    const Bytes chunk = packer_.pack(kind, ++sequence_, payload);
+    sendChunk(packer().pack(kind, ++sequence_, payload));
+}
+
+void StreamWriter::sendChunk(ByteView chunk) {
     bytesSinceCheckpoint_ += chunk.size();
     send(Sink::Part::Events, chunk);
     sentSequence_ = sequence_;

@@ -1,6 +1,7 @@
 // Gathers events into numbered chunks, and hands those to the sinks.
 #pragma once
 
+#include <future>
 #include <optional>
 
 #include "client/stream/sink.hpp"
@@ -21,12 +22,12 @@ public:
     protocol::Gpu& gpu() { return gpu_; }
     protocol::MemoryEncoder& blocks() {
         if (blocks_.full()) [[unlikely]]
-            flushBlocks();
+            packBlocksMeanwhile();
         return blocks_;
     }
     void addAnomaly(const protocol::Anomaly& anomaly);
 
-    bool hasPending() const { return !blocks_.empty() || pendingRows() != 0; }
+    bool hasPending() const { return !blocks_.empty() || packing_.valid() || pendingRows() != 0; }
     // True well before any limit of the format; must be asked every few thousand events.
     bool shouldFlush() const;
     void flush(protocol::Time end, std::vector<protocol::Zone> openZones);
@@ -38,7 +39,7 @@ public:
     void beginCheckpoint(protocol::Time time, std::uint64_t liveBlocks);
     template <class T>
     void addToCheckpoint(protocol::ChunkKind kind, const T& contents) {
-        const protocol::Bytes chunk = packer_.pack(kind, ++sequence_, protocol::encode(contents));
+        const protocol::Bytes chunk = packer().pack(kind, ++sequence_, protocol::encode(contents));
         checkpoint_.insert(checkpoint_.end(), chunk.begin(), chunk.end());
     }
     void endCheckpoint(protocol::CheckpointEnd totals);
@@ -71,7 +72,17 @@ public:
 
 private:
     std::size_t pendingRows() const;
+    void flushDefinitions();
     void flushBlocks();
+    // Compresses a full chunk on a thread of its own, which ends with it.
+    void packBlocksMeanwhile();
+    // Waits for that chunk, if there is one, and sends it.
+    void finishPacking();
+    protocol::ChunkPacker& packer() {
+        finishPacking();
+        return packer_;
+    }
+    void sendChunk(protocol::ByteView chunk);
     void writeChunk(protocol::ChunkKind kind, const protocol::Payload& payload);
     void send(Sink::Part part, protocol::ByteView bytes);
 
@@ -88,6 +99,8 @@ private:
     std::optional<protocol::Tally> recentTally_;
     protocol::Bytes opening_;
     protocol::Bytes checkpoint_;
+    protocol::Payload fullBlocks_;
+    std::future<protocol::Bytes> packing_;  // uses `packer_` and `fullBlocks_`, so it comes last
 };
 
 std::size_t rowsOf(const protocol::Definitions& definitions);

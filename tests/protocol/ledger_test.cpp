@@ -83,6 +83,7 @@ using Sizes = std::vector<std::pair<Ledger::SiteIndex, std::uint64_t>>;
 void enterRun(Ledger& inRuns, Ledger& singly, PoolId pool, Sizes& live, std::mt19937& random) {
     Ledger::Run run(inRuns, pool);
     const std::uint64_t events = 1 + random() % 20;
+    std::uint64_t frees = 0;
     for (std::uint64_t event = 0; event < events; ++event) {
         const auto time = static_cast<Time>(random()) << 24;  // so that sums are rounded
         if (live.empty() || random() % 100 < 51) {
@@ -90,6 +91,7 @@ void enterRun(Ledger& inRuns, Ledger& singly, PoolId pool, Sizes& live, std::mt1
             run.allocate(site, size, time);
             singly.allocate(site, size, time);
         } else {
+            ++frees;
             run.release(live.back().first, live.back().second, time);
             singly.release(live.back().first, live.back().second, time);
             live.pop_back();
@@ -97,7 +99,7 @@ void enterRun(Ledger& inRuns, Ledger& singly, PoolId pool, Sizes& live, std::mt1
         ASSERT_EQ(run.totalBytes(), singly.total().liveBytes());
         ASSERT_EQ(run.poolBytes(), singly.pool(pool).liveBytes());
     }
-    run.finish(events);
+    run.finish(events - frees, frees);
 }
 
 auto extremesOf(Ledger& ledger) {
