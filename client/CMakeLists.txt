@@ -66,6 +66,7 @@ add_library(tidemark_pipeline STATIC
     answers/summary.cpp
     collector/collector.cpp
     collector/device_reports.cpp
+    collector/failure.cpp
     collector/fibers.cpp
     collector/gpu_reader.cpp
     collector/hindrances.cpp

@@ -32,20 +32,19 @@ std::string pathOfDescriptor(int file) { return "/proc/self/fd/" + std::to_strin
 
 SharedMemory::SharedMemory(std::size_t bytes)
     : bytes_(bytes), file_(memfd_create("tidemark", MFD_CLOEXEC)) {
-    data_ = file_ >= 0 ? mapFile() : MAP_FAILED;
+    data_ = file_ ? mapFile() : MAP_FAILED;
     // `ulimit -f` limits even a file in memory, and without /proc its users cannot be followed.
     if (data_ == MAP_FAILED && (errno == EFBIG || errno == ENOENT)) data_ = mapSegment();
     if (data_ != MAP_FAILED) return;
     const int cause = errno;
-    close(file_);
     throw std::system_error(cause, std::generic_category(), "cannot make the shared buffers");
 }
 
 void* SharedMemory::mapFile() {
-    if (access(pathOfDescriptor(file_).c_str(), F_OK) != 0 || fchmod(file_, 0600) != 0 ||
-        ftruncate(file_, static_cast<off_t>(bytes_)) != 0)
+    if (access(pathOfDescriptor(file_.get()).c_str(), F_OK) != 0 ||
+        fchmod(file_.get(), 0600) != 0 || ftruncate(file_.get(), static_cast<off_t>(bytes_)) != 0)
         return MAP_FAILED;
-    return mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_SHARED, file_, 0);
+    return mmap(nullptr, bytes_, PROT_READ | PROT_WRITE, MAP_SHARED, file_.get(), 0);
 }
 
 // Linux lets a process attach a segment that is marked for removal, so none is ever left behind.
@@ -57,41 +56,35 @@ void* SharedMemory::mapSegment() {
     return pages;
 }
 
-SharedMemory::~SharedMemory() {
-    munmap(data_, bytes_);
-    close(file_);
-}
+SharedMemory::~SharedMemory() { munmap(data_, bytes_); }
 
 void SharedMemory::handOver(int link) const {
     // The file is opened anew and locked, since such a lock lasts until its last mapping is gone.
-    const int locked = open(pathOfDescriptor(file_).c_str(), O_RDWR | O_CLOEXEC);
-    flock(locked, LOCK_SH);
+    const Descriptor locked(open(pathOfDescriptor(file_.get()).c_str(), O_RDWR | O_CLOEXEC));
+    flock(locked.get(), LOCK_SH);
     rendezvous::Reply reply;
     reply.segment = {segment_, bytes_};
     *CMSG_FIRSTHDR(&reply.message) = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-    reply.descriptor() = locked >= 0 ? locked : file_;
+    reply.descriptor() = (locked ? locked : file_).get();
     sendmsg(link, &reply.message, MSG_NOSIGNAL);
-    if (locked >= 0) close(locked);
 }
 
 bool SharedMemory::isInUseElsewhere() const {
     if (shmid_ds status{}; segment_ >= 0)
         return shmctl(segment_, IPC_STAT, &status) == 0 && status.shm_nattch > 1;
-    if (flock(file_, LOCK_EX | LOCK_NB) != 0) return errno == EWOULDBLOCK;
-    flock(file_, LOCK_UN);
+    if (flock(file_.get(), LOCK_EX | LOCK_NB) != 0) return errno == EWOULDBLOCK;
+    flock(file_.get(), LOCK_UN);
     return false;
 }
 
 void SharedMemory::waitUntilUnused() const {
     while (isInUseElsewhere())
-        if (segment_ >= 0 || flock(file_, LOCK_EX) != 0)
+        if (segment_ >= 0 || flock(file_.get(), LOCK_EX) != 0)
             std::this_thread::sleep_for(std::chrono::milliseconds(50));
 }
 
 std::uint64_t SharedMemory::touchedBytes() const {
-    struct stat status {};
-    fstat(file_, &status);
-    return status.st_blocks * S_BLKSIZE;
+    return statusOf(file_.get()).st_blocks * S_BLKSIZE;
 }
 
 SharedRegion::SharedRegion() : SharedMemory(sizeof(Region) + affordablePieces() * kPieceBytes) {

@@ -1,6 +1,7 @@
 // Memory that a collector shares with the processes that it records.
 #pragma once
 
+#include "client/files/descriptor.hpp"
 #include "client/rings/region.hpp"
 
 namespace tidemark::client {
@@ -30,7 +31,7 @@ private:
     void* mapSegment();
 
     std::size_t bytes_;
-    int file_;
+    Descriptor file_;
     int segment_ = -1;
     void* data_ = nullptr;
 };

@@ -14,9 +14,6 @@ struct ArrivedProcess {
     std::uint32_t forkedFrom;
 };
 
-// In words that name the limit, if one is the cause.
-const char* explainFailure(const std::exception& failure);
-
 // Calls `onStarted` once the outputs are open, and returns when the process is gone. It throws only
 // if the process has not been given its buffers.
 void recordProcess(const ArrivedProcess& arrived, const Settings& settings,

@@ -12,6 +12,7 @@
 #include <deque>
 #include <filesystem>
 
+#include "client/collector/failure.hpp"
 #include "client/files/descriptor.hpp"
 #include "client/linked/app_recording.hpp"
 #include "client/rings/rendezvous.hpp"

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <system_error>
 
+#include "client/collector/failure.hpp"
 #include "server/base/file.hpp"
 #include "server/host/run/program.hpp"
 
@@ -41,14 +42,9 @@ std::string explain(Obstacle obstacle) {
 
 std::string explain(const std::exception& failure) {
     const auto* const ofCall = dynamic_cast<const SystemError*>(&failure);
-    const auto* const ofThread = dynamic_cast<const std::system_error*>(&failure);
-    if (dynamic_cast<const std::bad_alloc*>(&failure) != nullptr ||
-        (ofCall != nullptr && ofCall->number == ENOMEM) ||
-        (ofThread != nullptr && ofThread->code() == std::errc::not_enough_memory))
-        return "tidemark has run out of memory or address space; see ulimit -v";
-    if (ofThread != nullptr && ofThread->code() == std::errc::resource_unavailable_try_again)
-        return "tidemark cannot start another thread; see ulimit -v and ulimit -u";
-    return failure.what();
+    if (ofCall != nullptr && ofCall->number == ENOMEM)
+        return client::explainFailure(std::bad_alloc());
+    return client::explainFailure(failure);
 }
 
 std::string explainAbsenceOf(const std::string& program) {
