@@ -216,12 +216,15 @@ void PlainRun::prefetch(AppThread& thread, const RecordRun& run, std::size_t at)
     const Record& later = run.ahead(at + kBucketLead);
     if (const Pool* const pool = poolOf(later)) {
         pool->live.prefetchBucket(AddressHash(later.first));
-        if (pool->isIndexed) liveSet_.search_.index().prefetchBucket(later.first);
+        if (pool->isIndexed)
+            liveSet_.search_.index().prefetchBuckets(Interval::ofBlock(later.first, later.second));
     }
     const Record& sooner = run.ahead(at + kEntryLead);
     if (const Pool* const pool = poolOf(sooner)) {
         pool->live.prefetchEntry(AddressHash(sooner.first));
-        if (pool->isIndexed) liveSet_.search_.index().prefetchEntry(sooner.first);
+        if (pool->isIndexed)
+            liveSet_.search_.index().prefetchEntries(
+                Interval::ofBlock(sooner.first, sooner.second));
     }
 }
 

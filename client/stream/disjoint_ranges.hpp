@@ -26,12 +26,16 @@ public:
 
     void remove(Interval range) { flip(range); }
 
-    // As in AddressTable, for a range that starts at `address`.
-    [[gnu::always_inline]] void prefetchBucket(std::uint64_t address) const {
-        if (lines_.size() != 0) lines_.prefetchBucket(AddressHash(keyOf(startBit({address}), 0)));
+    // As in AddressTable, for both ends of a range.
+    [[gnu::always_inline]] void prefetchBuckets(Interval range) const {
+        if (lines_.size() == 0) return;
+        lines_.prefetchBucket(AddressHash(keyOf(startBit(range), 0)));
+        lines_.prefetchBucket(AddressHash(keyOf(endBit(range), 0)));
     }
-    [[gnu::always_inline]] void prefetchEntry(std::uint64_t address) const {
-        if (lines_.size() != 0) lines_.prefetchEntry(AddressHash(keyOf(startBit({address}), 0)));
+    [[gnu::always_inline]] void prefetchEntries(Interval range) const {
+        if (lines_.size() == 0) return;
+        lines_.prefetchEntry(AddressHash(keyOf(startBit(range), 0)));
+        lines_.prefetchEntry(AddressHash(keyOf(endBit(range), 0)));
     }
 
     // Calls `visit` with the start of each range that touches this one, while it returns true.

@@ -9,11 +9,11 @@ namespace tidemark::client {
 namespace {
 
 // Mostly bursts in one pool. Among them are labels, doubled addresses, unmatched frees, impossible
-// sizes, and blocks in those of another pool.
+// sizes, sampled blocks, and blocks in those of another pool.
 std::vector<Record> randomMemoryEvents(std::uint64_t seed) {
     constexpr std::uint64_t kPoolBytes = std::uint64_t{1} << 30;
     std::mt19937_64 random(seed);
-    std::vector<Record> events(60'000);
+    std::vector<Record> events(140'000);  // more than two chunks
     std::vector<bool> isLive(4 * 512);
     Record last{};
     for (Record& event : events) {
@@ -25,6 +25,7 @@ std::vector<Record> randomMemoryEvents(std::uint64_t seed) {
         const bool frees = isLive[event.pool * 512 + place] != isMistake;
         isLive[event.pool * 512 + place] = !frees;
         event.kind = frees ? RecordKind::Free : RecordKind::Allocate;
+        if (!frees && random() % 200 == 0) event.kind = RecordKind::AllocateSampled;
         if (!frees) event.second = random() % 1000 == 0 ? ~0UL : random() % 4096;
         event.text = random() % 50 == 0 ? 1 + random() % 3 : 0;
         last = event;
@@ -78,7 +79,9 @@ private:
         const BlockEvent event{time_, thread_, pool, record.first, 0};
         if (record.kind == RecordKind::Free)
             return liveSet_.release(event, thread_.text(record.text));
-        liveSet_.allocate(event, record.second, thread_.text(record.text));
+        const std::uint32_t weight = record.kind == RecordKind::AllocateSampled ? 4 : 1;
+        liveSet_.allocate(event, record.second, thread_.text(record.text),
+                          dictionary_.traits({.counting = {weight}}));
     }
 
     EventSource source_;

@@ -109,14 +109,15 @@ TEST(AddressTable, AgreesWithAMapAsItGrowsAndShrinks) {
         const std::uint64_t address = random() % 20'000 * 4096;
         if (model.contains(address))
             ASSERT_EQ(table.take(address).value, model.extract(address).mapped());
-        else if (step % 2 == 0 && table.tryInsert({address, step}))
+        else if (step % 2 == 0 && table.tryInsert(AddressHash(address), {address, step}))
             model[address] = step;
         else if (table.find(address) == nullptr)
             model[address] = table.insert({address, step}).value;
         else
             FAIL() << "found an address that is absent";
     }
-    for (const auto& [address, value] : model) ASSERT_FALSE(table.tryInsert({address, 1}));
+    for (const auto& [address, value] : model)
+        ASSERT_FALSE(table.tryInsert(AddressHash(address), {address, 1}));
     for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.insert({filler * 2 + 1, 1});
     for (std::uint64_t filler = 0; filler < 300'000; ++filler) table.take(filler * 2 + 1);
     table.shrinkIfSparse();
