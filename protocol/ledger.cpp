@@ -76,7 +76,7 @@ Ledger::Full& Ledger::fullOf(Site& site) {
     return full_.items[site.aside - kFull];
 }
 
-inline void Ledger::save(Site& site, LevelSet levels, const Holding& held) {
+void Ledger::save(Site& site, LevelSet levels, const Holding& held) {
     if (site.aside < kFull && held == Holding{}) {
         if (site.aside != 0) brief_.items[site.aside].levels &= ~levels;
         return;
@@ -101,10 +101,16 @@ void Ledger::saveHoldings(Site& site) {
     LevelSet peaked = 0;
 #pragma GCC unroll 3
     for (int level = 0; level < Levels; ++level)
-        if (scopes_[kind.scopes[level]].peaksAtItsPeak > site.peaksAtLastChange)
+        if (scopes_[kind.scopeAt(level)].peaksAtItsPeak > site.peaksAtLastChange)
             peaked |= 1U << level;
     site.peaksAtLastChange = peaks_;
-    if (peaked != 0) save(site, peaked, liveOf(site));
+    // While memory grows, each event comes here, and mostly replaces all that its site has saved.
+    if (peaked == (1U << Levels) - 1 && site.aside != 0 && site.aside < kFull &&
+        site.liveCount <= UINT32_MAX)
+        brief_.items[site.aside] = {site.liveBytes, static_cast<std::uint32_t>(site.liveCount),
+                                    peaked};
+    else if (peaked != 0)
+        save(site, peaked, liveOf(site));
 }
 
 inline Ledger::Site& Ledger::aboutToChange(SiteIndex index) {
@@ -139,22 +145,21 @@ std::int64_t Ledger::notePeaks(std::array<Scope*, Levels> scopes, std::int64_t n
     return roomBelowPeaks(scopes);
 }
 
-void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
-    Site& changed = aboutToChange(site);
-    const Kind& kind = kinds_[changed.kind];
-    const auto [weight, continues, earlier] = kind.counting;
+template <bool IsPlain>
+void Ledger::enter(Site& changed, const Kind& kind, std::uint64_t size, Time time) {
+    const auto [weight, continues, earlier] = IsPlain ? Counting{} : kind.counting;
     if (!continues && !earlier) [[likely]] {
         changed.allocations += weight;
         changed.allocatedBytes += size;
     }
     changed.liveCount += weight;
     changed.liveBytes += size;
-    const bool nested = kind.isNested;
+    const bool nested = !IsPlain && kind.isNested;
     if (nested) lentBytesAround(changed) += size;
 
 #pragma GCC unroll 3
     for (int level = 0; level < Levels; ++level) {
-        Scope& scope = scopes_[kind.scopes[level]];
+        Scope& scope = scopes_[kind.scopeAt(level)];
         Totals& totals = scope.totals;
         if (nested && level != PoolLevel) {
             totals.nestedBytes += size;
@@ -175,18 +180,17 @@ void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
     }
 }
 
-void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
-    Site& changed = aboutToChange(site);
-    const Kind& kind = kinds_[changed.kind];
-    const std::uint32_t weight = kind.counting.weight;
+template <bool IsPlain>
+void Ledger::leave(Site& changed, const Kind& kind, std::uint64_t size, Time lifetime) {
+    const std::uint32_t weight = IsPlain ? 1 : kind.counting.weight;
     changed.liveCount -= weight;
     changed.liveBytes -= size;
-    const bool nested = kind.isNested;
+    const bool nested = !IsPlain && kind.isNested;
     if (nested) lentBytesAround(changed) -= size;
 
 #pragma GCC unroll 3
     for (int level = 0; level < Levels; ++level) {
-        Scope& scope = scopes_[kind.scopes[level]];
+        Scope& scope = scopes_[kind.scopeAt(level)];
         Totals& totals = scope.totals;
         if (nested && level != PoolLevel) {
             totals.nestedBytes -= size;
@@ -197,6 +201,20 @@ void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
             scope.low = std::min(scope.low, totals.liveBytes());
         }
     }
+}
+
+void Ledger::allocate(SiteIndex site, std::uint64_t size, Time time) {
+    Site& changed = aboutToChange(site);
+    const Kind& kind = kinds_[changed.kind];
+    if (kind.isPlain) return enter<true>(changed, kind, size, time);
+    enter<false>(changed, kind, size, time);
+}
+
+void Ledger::release(SiteIndex site, std::uint64_t size, Time lifetime) {
+    Site& changed = aboutToChange(site);
+    const Kind& kind = kinds_[changed.kind];
+    if (kind.isPlain) return leave<true>(changed, kind, size, lifetime);
+    leave<false>(changed, kind, size, lifetime);
 }
 
 std::vector<Totals> Ledger::pools() const {

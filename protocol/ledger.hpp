@@ -71,6 +71,11 @@ private:
         bool isNested = false;
         bool isPlain = false;
 
+        // The total's is known without a load, which the stores to it would otherwise wait for.
+        ScopeIndex scopeAt(int level) const {
+            return level == TotalLevel ? kTotalScope : scopes[level];
+        }
+
         using Key = std::tuple<ScopeIndex, ScopeIndex, std::uint32_t, bool, bool, bool>;
         Key key() const {
             return {scopes[PlaceLevel], scopes[PoolLevel], counting.weight,
@@ -125,6 +130,11 @@ private:
     Site& aboutToChange(SiteIndex index);
     void saveHoldings(Site& site);
     std::uint64_t& lentBytesAround(Site& nested);
+    // allocate() and release(). Each is compiled once more for plain sites, without their branches.
+    template <bool IsPlain>
+    void enter(Site& changed, const Kind& kind, std::uint64_t size, Time time);
+    template <bool IsPlain>
+    void leave(Site& changed, const Kind& kind, std::uint64_t size, Time lifetime);
     void notePeak(Scope& scope, std::uint64_t live, Time time);
     // The least growth that may give one of them a new peak.
     static std::int64_t roomBelowPeaks(std::array<Scope*, Levels> scopes);
