@@ -1,6 +1,7 @@
 #include "viewer/state/document.hpp"
 
 #include "viewer/state/settings.hpp"
+#include "viewer/state/threads.hpp"
 
 namespace tidemark::viewer {
 namespace {
@@ -41,9 +42,7 @@ Document::Document(Source source, const Opener& open)
     connect(&rest_, &QTimer::timeout, this, &Document::takeNews);
 
     const auto listener = [this] {
-        if (!hasNews_.exchange(true)) {
-            QMetaObject::invokeMethod(this, &Document::takeNews, Qt::QueuedConnection);
-        }
+        if (!hasNews_.exchange(true)) runOnUiThread(*this, [this] { takeNews(); });
     };
     session_ = open(source_, listener);
     status_.state = source_.app ? State::Connecting : State::Loading;
@@ -108,7 +107,7 @@ void Document::save(const QString& file, std::function<void(const SaveOutcome&)>
             emit statusChanged();
             done(outcome);
         };
-        QMetaObject::invokeMethod(this, finish, Qt::QueuedConnection);
+        runOnUiThread(*this, finish);
     });
 }
 

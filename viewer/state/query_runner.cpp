@@ -1,17 +1,16 @@
 #include "viewer/state/query_runner.hpp"
 
-#include <QCoreApplication>
 #include <QElapsedTimer>
 #include <QPointer>
 #include <QSemaphore>
-#include <QThreadPool>
+#include <QThread>
 #include <ctime>
+
+#include "viewer/state/threads.hpp"
 
 namespace tidemark::viewer {
 namespace {
 
-// More threads than cores, so that a quick query never queues behind slow ones.
-constexpr int kThreads = 16;
 // A query rests this many times as long as it ran, which leaves the cores to the app.
 constexpr int kRestPerWork = 3;
 // If each move cancelled at once, a query longer than a frame would show nothing during a drag.
@@ -24,15 +23,6 @@ std::chrono::nanoseconds threadTime() {
     timespec now{};
     ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
-}
-
-QThreadPool& workers() {
-    static QThreadPool* const pool = [] {
-        auto* created = new QThreadPool(QCoreApplication::instance());
-        created->setMaxThreadCount(kThreads);
-        return created;
-    }();
-    return *pool;
 }
 
 // While the view moves, every track asks at every frame. Together they leave a core to painting.
@@ -84,7 +74,7 @@ void QueryRunner::startNext() {
     running_ = true;
     nextIsUrgent_ = false;
     stop_ = {};
-    workers().start(
+    runInBackground(
         [self = QPointer(this), job = std::exchange(next_, nullptr), stop = stop_.get_token()] {
             QElapsedTimer clock;
             clock.start();
@@ -103,12 +93,9 @@ void QueryRunner::startNext() {
             // Time spent waiting for a core must not make a live graph rest, and lag, for longer.
             std::chrono::milliseconds cost(clock.elapsed());
             if (cost < kQuickQuery) cost = duration_cast<decltype(cost)>(threadTime() - before);
-            QMetaObject::invokeMethod(
-                &workers(),
-                [self, delivery = std::move(delivery), cost] {
-                    if (self) self->finish(delivery, cost);
-                },
-                Qt::QueuedConnection);
+            runOnUiThread([self, delivery = std::move(delivery), cost] {
+                if (self) self->finish(delivery, cost);
+            });
         });
 }
 
@@ -127,7 +114,7 @@ void QueryRunner::setDue(bool due) {
 }
 
 void releaseInBackground(std::shared_ptr<const void> answer) {
-    if (answer) workers().start([answer = std::move(answer)] {});
+    if (answer) runInBackground([answer = std::move(answer)] {});
 }
 
 }  // namespace tidemark::viewer
