@@ -9,6 +9,8 @@ option(TIDEMARK_BUILD_TESTS "Build the tests, benchmarks and examples" ${PROJECT
 option(TIDEMARK_CUDA "Build the CUDA and NVTX hooks, if there is a toolkit" ${PROJECT_IS_TOP_LEVEL})
 option(TIDEMARK_INSTALL "Add what is built to `cmake --install`" ${PROJECT_IS_TOP_LEVEL})
 set(TIDEMARK_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize=")
+set(TIDEMARK_PRELOAD_BUILD "" CACHE PATH
+    "A build without sanitizers, whose preloaded library a build with them is to use")
 
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)

@@ -148,7 +148,12 @@ target_include_directories(tidemark_tracy INTERFACE
 target_compile_definitions(tidemark_tracy INTERFACE TRACY_ENABLE)
 target_link_libraries(tidemark_tracy INTERFACE tidemark_client)
 
-if(TIDEMARK_BUILD_TOOLS)
+if(TIDEMARK_PRELOAD_BUILD)
+    # The preloaded library replaces malloc, as a sanitizer does, so it cannot be built with one.
+    set(library ${CMAKE_INSTALL_LIBDIR}/tidemark/libtidemark-preload.so)
+    file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}/tidemark)
+    file(CREATE_LINK ${TIDEMARK_PRELOAD_BUILD}/${library} ${PROJECT_BINARY_DIR}/${library} SYMBOLIC)
+elseif(TIDEMARK_BUILD_TOOLS)
     add_subdirectory(preload)
 endif()
 

@@ -7,6 +7,7 @@ find_package(simdjson REQUIRED)
 foreach(library libdw libelf sqlite3 zlib)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
+tidemark_sanitize_cheaply()
 
 tidemark_add_layer(tidemark_base server/base tidemark_text fmt::fmt Threads::Threads)
 target_link_libraries(tidemark_base PRIVATE tidemark_destination)
@@ -42,7 +43,9 @@ target_link_libraries(tidemark_host PRIVATE PkgConfig::libdw)
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tidemark_host PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}"
     TIDEMARK_PRELOAD_FROM_BINDIR="${libdir_from_bindir}/tidemark/libtidemark-preload.so")
-add_dependencies(tidemark_host tidemark_preload)
+if(TARGET tidemark_preload)
+    add_dependencies(tidemark_host tidemark_preload)
+endif()
 
 file(GLOB cli_sources CONFIGURE_DEPENDS cli/*.cpp)
 add_executable(tidemark_cli ${cli_sources})

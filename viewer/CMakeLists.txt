@@ -1,6 +1,7 @@
 # The layers of the viewer, lowest first. Each sees only those that it names, and what they see.
 # docs/reference/viewer.md gives the job of each.
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets)
+tidemark_sanitize_cheaply()
 
 function(add_viewer_layer name)
     set(target tidemark_viewer_${name})

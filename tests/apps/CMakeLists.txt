@@ -17,7 +17,7 @@ target_compile_definitions(tidemark_scenarios INTERFACE
     TIDEMARK_SCENARIO="$<TARGET_FILE:tidemark-scenario>")
 add_dependencies(tidemark_scenarios tidemark-scenario)
 
-if(TIDEMARK_BUILD_TOOLS)
+if(TIDEMARK_TEST_RUN)
     add_executable(tidemark-plain plain_program.c)
     target_compile_options(tidemark-plain PRIVATE -fno-builtin)
     add_executable(tidemark-plain-new plain_new.cpp)

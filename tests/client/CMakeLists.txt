@@ -14,7 +14,7 @@ target_compile_definitions(client_test PRIVATE
     TIDEMARK_LOCKING_ALLOCATOR="$<TARGET_FILE:tidemark-locking-allocator>"
     TIDEMARK_QUERY_DISABLED="$<TARGET_FILE:tidemark-query-disabled>")
 add_dependencies(client_test tidemark-locking-allocator tidemark-query-disabled)
-if(TIDEMARK_BUILD_TOOLS)
+if(TIDEMARK_TEST_RUN)
     target_compile_definitions(client_test PRIVATE TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
     add_dependencies(client_test tidemark_cli)
 endif()

@@ -12,6 +12,7 @@ add_library(tidemark-scan-plug-in MODULE apps/plug_in.c)
 add_dependencies(tidemark-scan-holders tidemark-scan-plug-in)
 target_compile_definitions(tidemark-scan-holders PRIVATE
     TIDEMARK_SCAN_PLUG_IN="$<TARGET_FILE:tidemark-scan-plug-in>")
+tidemark_never_sanitize(${apps} tidemark-scan-plug-in)
 
 tidemark_add_test(scan_test
     SOURCES endings_test.cpp graph_test.cpp holders_test.cpp random_heap_test.cpp

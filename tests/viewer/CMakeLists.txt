@@ -6,6 +6,7 @@ target_link_libraries(tidemark-scripted-app PRIVATE Tidemark::client Threads::Th
 
 add_executable(tidemark-holding-app holding_app.cpp)
 target_compile_options(tidemark-holding-app PRIVATE -g -O0 -fno-builtin)
+tidemark_never_sanitize(tidemark-holding-app)
 
 add_library(tidemark_viewer_harness STATIC harness.cpp)
 target_compile_options(tidemark_viewer_harness PRIVATE -O0)
@@ -26,6 +27,11 @@ target_compile_definitions(viewer_test PRIVATE
     DEMO="$<TARGET_FILE:tidemark-demo>"
     DEMO_LEAK_SOURCE="${PROJECT_SOURCE_DIR}/examples/demo/shop.cpp")
 add_dependencies(viewer_test tidemark_viewer tidemark_cli tidemark-demo tidemark-holding-app)
+
+# The rest needs the programs of tests/bench.
+if(NOT TIDEMARK_TEST_RUN)
+    return()
+endif()
 
 add_executable(tidemark-bench-viewer viewer_bench.cpp)
 target_compile_definitions(tidemark-bench-viewer PRIVATE

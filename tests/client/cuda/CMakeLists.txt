@@ -26,7 +26,7 @@ target_compile_definitions(cuda_test PRIVATE
     TIDEMARK_NVTX_HOOK="$<TARGET_FILE:tidemark_nvtx>"
     TIDEMARK_CUDA_SCENARIO="$<TARGET_FILE:tidemark-cuda-scenario>")
 add_dependencies(cuda_test tidemark-cuda-scenario tidemark-cuda-scenario-off)
-if(TIDEMARK_BUILD_TOOLS)
+if(TIDEMARK_TEST_RUN)
     find_package(nlohmann_json REQUIRED)
     target_link_libraries(cuda_test PRIVATE nlohmann_json::nlohmann_json)
     target_compile_definitions(cuda_test PRIVATE

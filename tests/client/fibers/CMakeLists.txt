@@ -8,7 +8,7 @@ target_compile_definitions(fibers_test PRIVATE
     TIDEMARK_SANITIZE="${TIDEMARK_SANITIZE}"
     TIDEMARK_SCENARIO="$<TARGET_FILE:tidemark-fiber-scenario>")
 add_dependencies(fibers_test tidemark-fiber-scenario)
-if(TIDEMARK_BUILD_TOOLS)
+if(TIDEMARK_TEST_RUN)
     target_compile_definitions(fibers_test PRIVATE TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
     add_dependencies(fibers_test tidemark_cli tidemark_preload)
 endif()

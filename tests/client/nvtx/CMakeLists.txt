@@ -13,7 +13,7 @@ tidemark_add_test(nvtx_test SOURCES nvtx_test.cpp LIBRARIES tidemark_scenarios)
 target_compile_definitions(nvtx_test PRIVATE
     TIDEMARK_NVTX_PROGRAM="$<TARGET_FILE:tidemark-nvtx-program>")
 add_dependencies(nvtx_test tidemark-nvtx-program tidemark-nvtx-program-linked)
-if(TIDEMARK_BUILD_TOOLS)
+if(TIDEMARK_TEST_RUN)
     target_compile_definitions(nvtx_test PRIVATE TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>")
     add_dependencies(nvtx_test tidemark_cli tidemark_preload)
 endif()

@@ -1,7 +1,7 @@
 tidemark_add_test(python_sources_test SOURCES sources_test.cpp LIBRARIES tidemark_collector)
 
 # An interpreter cannot load a client that was built with a sanitizer.
-if(NOT TIDEMARK_BUILD_TOOLS OR TIDEMARK_SANITIZE)
+if(NOT TIDEMARK_TEST_RUN)
     return()
 endif()
 find_package(nlohmann_json REQUIRED)
