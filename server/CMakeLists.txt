@@ -28,6 +28,10 @@ target_sources(tidemark_index PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/index_version.
 tidemark_add_layer(tidemark_source server/source tidemark_index)
 target_link_libraries(tidemark_source PRIVATE tidemark_stream
     simdjson::simdjson PkgConfig::libdw PkgConfig::libelf PkgConfig::sqlite3 PkgConfig::zlib)
+# As in the collector. The linker keeps one copy of each of Asio's functions, so if the two differed,
+# memory from operator new could be given to free.
+set_source_files_properties(source/session/tcp_link.cpp PROPERTIES
+    COMPILE_DEFINITIONS ASIO_DISABLE_STD_ALIGNED_ALLOC)
 
 tidemark_add_layer(tidemark_query server/query tidemark_source)
 
