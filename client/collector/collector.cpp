@@ -303,9 +303,10 @@ private:
 
     std::shared_ptr<const LiveSites> describeLiveSites() {
         auto sites = std::make_shared<LiveSites>();
-        for (const Index site : dictionary_.sitesOldestFirst()) {
-            if (liveSet_.ledger().siteState(site).live.count == 0) continue;
-            sites->resize(std::max<std::size_t>(sites->size(), site + 1));
+        std::vector<Index> live = dictionary_.sitesOldestFirst();
+        std::erase_if(live, [this](Index site) { return liveSet_.ledger().live(site).count == 0; });
+        if (!live.empty()) sites->resize(std::ranges::max(live) + 1);
+        for (const Index site : live) {
             (*sites)[site] = {
                 dictionary_.siteId(site),
                 dictionary_.traitsAt(dictionary_.siteAt(site).traits).counting.weight};

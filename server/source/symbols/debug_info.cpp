@@ -62,26 +62,23 @@ std::string absolutePath(const char* file, Dwarf_Die unit) {
     return (base / file).lexically_normal();
 }
 
-protocol::Symbol sourceLineAt(Dwarf_Addr address, Dwarf_Die unit) {
-    Dwarf_Line* line = dwarf_getsrc_die(&unit, address);
-    int number = 0;
-    if (line == nullptr || dwarf_lineno(line, &number) != 0) return {};
-    return {.file = absolutePath(dwarf_linesrc(line, nullptr, nullptr), unit),
-            .line = static_cast<std::uint32_t>(number)};
+protocol::Symbol sourceLineAt(Dwarf_Addr address, Dwarf_Die unit, LineTables& lines) {
+    const LineTables::Line line = lines.lineAt(unit, address);
+    return {.file = absolutePath(line.file, unit), .line = line.number};
 }
 
-protocol::Symbol sourceLineOf(Dwarf_Die call, Dwarf_Die unit) {
-    const auto file = numberIn(call, DW_AT_call_file);
-    Dwarf_Files* files = nullptr;
-    if (!file || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return {};
-    return {.file = absolutePath(dwarf_filesrc(files, *file, nullptr, nullptr), unit),
+protocol::Symbol sourceLineOf(Dwarf_Die call, Dwarf_Die unit, LineTables& lines) {
+    const auto number = numberIn(call, DW_AT_call_file);
+    const char* const file = number ? lines.fileName(unit, *number) : nullptr;
+    if (file == nullptr) return {};
+    return {.file = absolutePath(file, unit),
             .line = static_cast<std::uint32_t>(numberIn(call, DW_AT_call_line).value_or(0))};
 }
 
 }  // namespace
 
 DebugInfo::DebugInfo(const ElfFile& file)
-    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr), &dwarf_end) {
+    : dwarf_(dwarf_begin_elf(file.elf(), DWARF_C_READ, nullptr), &dwarf_end), lines_(file.elf()) {
     Dwarf_CU* unit = nullptr;
     Dwarf_Die root;
     while (dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &root, nullptr) == 0) {
@@ -106,7 +103,7 @@ std::vector<protocol::Symbol> DebugInfo::framesAt(std::uint64_t address,
     if (index == nullptr) return {};
     const Unit& unit = units_[*index];
 
-    std::vector<protocol::Symbol> frames{sourceLineAt(address, unit.root)};
+    std::vector<protocol::Symbol> frames{sourceLineAt(address, unit.root, lines_)};
     if (const Dwarf_Die* found = functionAt(address)) {
         Dwarf_Die function = *found;
         std::vector<Dwarf_Die> calls;
@@ -114,7 +111,7 @@ std::vector<protocol::Symbol> DebugInfo::framesAt(std::uint64_t address,
         for (; !calls.empty(); calls.pop_back()) {
             frames.back().function = nameOf(calls.back());
             frames.back().inlined = true;
-            frames.push_back(sourceLineOf(calls.back(), unit.root));
+            frames.push_back(sourceLineOf(calls.back(), unit.root, lines_));
         }
         const bool elfKnowsMore = isMangled(elfSymbol) && mangledName(function) == nullptr;
         if (!elfKnowsMore) frames.back().function = nameOf(function);

@@ -9,6 +9,7 @@
 #include "protocol/records.hpp"
 #include "server/source/symbols/address_map.hpp"
 #include "server/source/symbols/elf_file.hpp"
+#include "server/source/symbols/line_tables.hpp"
 
 namespace tidemark::server {
 
@@ -34,6 +35,7 @@ private:
     const std::string& nameOf(Dwarf_Die function);
 
     std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
+    LineTables lines_;
     std::vector<Unit> units_;
     AddressMap<std::size_t> unitsByAddress_;
     std::unordered_map<const void*, std::string> names_;

@@ -37,21 +37,26 @@ void forEachSymbolIn(const ElfFile& file, const GElf_Shdr& table, const Visit& v
     }
 }
 
-// The same for all of the file's tables. Returns whether one of them is a full table.
-template <class Visit>
-bool forEachSymbol(const ElfFile& file, const Visit& visit) {
-    bool complete = false;
+std::vector<GElf_Shdr> symbolSectionsOf(const ElfFile& file) {
+    std::vector<GElf_Shdr> sections;
     for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.elf(), section)) != nullptr;) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) == nullptr) continue;
-        if (header.sh_type != SHT_SYMTAB && header.sh_type != SHT_DYNSYM) continue;
-        complete |= header.sh_type == SHT_SYMTAB;
-        if (gelf_getclass(file.elf()) == ELFCLASS64)
-            forEachSymbolIn<Elf64_Sym>(file, header, visit);
-        else
-            forEachSymbolIn<Elf32_Sym>(file, header, visit);
+        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
+            sections.push_back(header);
     }
-    return complete;
+    return sections;
+}
+
+// As forEachSymbolIn(), for all of the file's tables.
+template <class Visit>
+void forEachSymbol(const ElfFile& file, const Visit& visit) {
+    for (const GElf_Shdr& section : symbolSectionsOf(file)) {
+        if (gelf_getclass(file.elf()) == ELFCLASS64)
+            forEachSymbolIn<Elf64_Sym>(file, section, visit);
+        else
+            forEachSymbolIn<Elf32_Sym>(file, section, visit);
+    }
 }
 
 // The start of the table that Go 1.18 and later keep for stack traces, even when stripped.
@@ -88,8 +93,8 @@ GoTable goTableOf(const ElfFile& file) {
 
 }  // namespace
 
-void SymbolTable::addGoFunctions(const ElfFile& file) {
-    const GoTable found = goTableOf(file);
+void SymbolTable::addGoFunctions(std::size_t file) {
+    const GoTable found = goTableOf(*files_[file]);
     const std::string_view table = found.bytes;
     const auto read = [&](std::uint64_t at, auto& value) {
         if (at > table.size() || table.size() - at < sizeof value) return false;
@@ -105,21 +110,28 @@ void SymbolTable::addGoFunctions(const ElfFile& file) {
             !read(head.functionsOffset + row[1] + 4, name) ||
             table.find('\0', head.namesOffset + name) == std::string_view::npos)
             return;
-        functions_.add(head.textStart + row[0], head.textStart + row[2],
-                       {found.offset + head.namesOffset + name, files_.size() - 1});
+        functions_->add(head.textStart + row[0], head.textStart + row[2],
+                        {found.offset + head.namesOffset + name, file});
     }
 }
 
 void SymbolTable::add(const ElfFile& file) {
     files_.push_back(&file);
-    // Local symbols come first, so a function's public name wins over its internal aliases.
-    complete_ |= forEachSymbol(file, [&](const auto& symbol, std::uint64_t name) {
-        if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC) return;
-        functions_.add(symbol.st_value, symbol.st_value + symbol.st_size,
-                       {name, files_.size() - 1});
-    });
-    if (!complete_) addGoFunctions(file);
-    functions_.sort();
+    for (const GElf_Shdr& section : symbolSectionsOf(file))
+        complete_ |= section.sh_type == SHT_SYMTAB;
+}
+
+void SymbolTable::indexFunctions() {
+    functions_.emplace();
+    for (std::size_t file = 0; file < files_.size(); ++file) {
+        // Local symbols come first, so a function's public name wins over its internal aliases.
+        forEachSymbol(*files_[file], [&](const auto& symbol, std::uint64_t name) {
+            if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC) return;
+            functions_->add(symbol.st_value, symbol.st_value + symbol.st_size, {name, file});
+        });
+        if (!complete_) addGoFunctions(file);
+    }
+    functions_->sort();
 }
 
 void SymbolTable::indexData() {
@@ -147,8 +159,9 @@ std::string SymbolTable::nameAt(NamePlace place) const {
     return "";
 }
 
-std::string SymbolTable::find(std::uint64_t address) const {
-    const NamePlace* const name = functions_.find(address);
+std::string SymbolTable::find(std::uint64_t address) {
+    if (!functions_) indexFunctions();
+    const NamePlace* const name = functions_->find(address);
     return name != nullptr ? nameAt(*name) : "";
 }
 

@@ -22,13 +22,13 @@ struct DataSymbol {
 
 class SymbolTable {
 public:
-    // `file` outlives the table.
+    // `file` outlives the table. All files are added before the first search.
     void add(const ElfFile& file);
 
     // False if it knows only what a stripped binary exports.
     bool complete() const { return complete_; }
     // Still mangled. Empty if no function covers `address`: the nearest one would be a wrong name.
-    std::string find(std::uint64_t address) const;
+    std::string find(std::uint64_t address);
     // The variable or vtable that covers `address`, or null.
     const DataSymbol* findData(std::uint64_t address);
 
@@ -43,12 +43,14 @@ private:
     };
 
     std::string nameAt(NamePlace place) const;
-    void addGoFunctions(const ElfFile& file);
+    void addGoFunctions(std::size_t file);
+    void indexFunctions();
     void indexData();
 
     std::vector<const ElfFile*> files_;
-    AddressMap<NamePlace> functions_;
-    std::optional<AddressMap<NamePlace>> data_;                   // read when it is first needed
+    // Each of these two is read when it is first needed.
+    std::optional<AddressMap<NamePlace>> functions_;
+    std::optional<AddressMap<NamePlace>> data_;
     std::unordered_map<std::uint64_t, KnownVariable> variables_;  // those asked for, by address
     bool complete_ = false;
 };
