@@ -54,10 +54,14 @@ TEST_P(DeepStacks, AreWholeAndTellTheirCallersApart) {
         const auto differing =
             std::ranges::mismatch(first, second, {}, &FrameDef::id, &FrameDef::id);
         EXPECT_EQ(differing.in1 - first.begin(), levels + 2);
-        const Json answers = reportOn(file);
-        EXPECT_EQ(leaksOfSize(answers, 1001), 1);
-        EXPECT_EQ(leaksOfSize(answers, 50001), 1);
     }
+}
+
+TEST_P(DeepStacks, GiveEachCallerARowInTheReport) {
+    recordStacks("two-callers", 80);
+    const Json answers = reportOn(file);
+    EXPECT_EQ(leaksOfSize(answers, 1001), 1);
+    EXPECT_EQ(leaksOfSize(answers, 50001), 1);
 }
 
 TEST_P(DeepStacks, AreMarkedAsCutOnlyIfFramesAreMissing) {
@@ -121,7 +125,7 @@ TEST_P(DeepStacks, HaveNoMarkWhereAThreadAFiberOrAHandlerBegins) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Recorders, DeepStacks, ::testing::Bool(),
-                         [](const auto& info) { return info.param ? "Linked" : "Run"; });
+                         [](const auto& test) { return test.param ? "Linked" : "Run"; });
 
 using WholeStacks = Running;
 
@@ -166,7 +170,8 @@ sys.setrecursionlimit(100000)
 threading.stack_size(256 << 20)
 threading.Thread(target=work).start()
 )py";
-    profile({kPython, folder / "deep.py"});
+    outcome = run(profiled({kPython, folder / "deep.py"}), variables());
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
     const Replay replay(readFile(file));
     std::map<std::uint64_t, std::vector<FrameDef>> stacks;
     for (const auto& [id, block] : replay.live)
