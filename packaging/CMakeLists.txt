@@ -10,7 +10,7 @@ function(install_licence component)
     install(FILES ${PROJECT_SOURCE_DIR}/LICENSE
         DESTINATION ${data}/doc/${component} RENAME copyright COMPONENT ${component})
     # These are compiled in, and ask for their notices to go with binaries.
-    foreach(library libcli11 libxxhash libzstd nlohmann-json3)
+    foreach(library libcli11 libxxhash libzstd)
         install(FILES /usr/share/doc/${library}-dev/copyright OPTIONAL
             DESTINATION ${data}/doc/${component} RENAME copyright.${library} COMPONENT ${component})
     endforeach()

@@ -2,7 +2,6 @@
 # docs/internals/architecture.md gives the job of each.
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
-find_package(nlohmann_json REQUIRED)
 find_package(simdjson REQUIRED)
 foreach(library libdw libelf sqlite3 zlib)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
@@ -38,8 +37,7 @@ tidemark_add_layer(tidemark_query server/query tidemark_source)
 tidemark_add_layer(tidemark_analysis server/analysis tidemark_query)
 
 tidemark_add_layer(tidemark_output server/output tidemark_analysis)
-target_link_libraries(tidemark_output PRIVATE
-    nlohmann_json::nlohmann_json PkgConfig::sqlite3 PkgConfig::zlib)
+target_link_libraries(tidemark_output PRIVATE PkgConfig::sqlite3 PkgConfig::zlib)
 target_compile_definitions(tidemark_output PRIVATE ZLIB_CONST)
 
 tidemark_add_layer(tidemark_host server/host tidemark_output tidemark_collector)

@@ -3,8 +3,8 @@
 #include <iostream>
 
 #include "server/base/format.hpp"
+#include "server/base/json_writer.hpp"
 #include "server/cli/commands.hpp"
-#include "server/output/report/json_writer.hpp"
 #include "server/output/report/page.hpp"
 #include "server/source/session/discovery.hpp"
 

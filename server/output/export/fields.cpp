@@ -32,7 +32,7 @@ void addOwn(Fields& out, const protocol::Zone& zone) {
 
 void addOwn(Fields& out, const UnendedZone& zone) {
     addOwn(out, static_cast<const protocol::Zone&>(zone));
-    out.json().key("open").raw("true");
+    out.json().field("open", true);
 }
 
 void addOwn(Fields& out, const protocol::ZoneMetric& metric) {
@@ -89,10 +89,10 @@ void addOwn(Fields& out, const protocol::Anomaly& anomaly) {
     out.stack("earlier_stack", anomaly.earlierStack);
 }
 
-void addExtent(JsonText& json, std::string_view key, const protocol::Extent& extent) {
+void addExtent(JsonWriter& json, std::string_view key, const protocol::Extent& extent) {
     if (extent.x == 0 && extent.y == 0 && extent.z == 0) return;
     json.key(key).open('[');
-    for (const std::uint32_t length : {extent.x, extent.y, extent.z}) json.number(length);
+    for (const std::uint32_t length : {extent.x, extent.y, extent.z}) json.value(length);
     json.close(']');
 }
 
@@ -105,7 +105,7 @@ void addOwn(Fields& out, const protocol::GpuWork& work) {
     addExtent(out.json(), "block", work.block);
     const protocol::Launch& launch = work.launch;
     if (launch.thread == 0 && launch.time == 0) return;
-    out.json().key("launch").open('{').key("time").number(launch.time);
+    out.json().key("launch").open('{').field("time", launch.time);
     out.thread(launch.thread);
     out.stack("stack", launch.stack);
     out.knownText("zone", launch.zone);
@@ -128,16 +128,14 @@ void addAll(Fields& out, const Record& record) {
 
 }  // namespace
 
-void Fields::signedNumber(std::string_view key, std::int64_t value) {
-    json_.key(key).number(value);
-}
-void Fields::number(std::string_view key, std::uint64_t value) { json_.key(key).number(value); }
-void Fields::real(std::string_view key, double value) { json_.key(key).real(value); }
+void Fields::signedNumber(std::string_view key, std::int64_t value) { json_.field(key, value); }
+void Fields::number(std::string_view key, std::uint64_t value) { json_.field(key, value); }
+void Fields::real(std::string_view key, double value) { json_.field(key, value); }
 void Fields::address(std::uint64_t value) { json_.key("address").hex(value); }
 
 void Fields::text(std::string_view key, std::string_view value) {
     const bool needed = key == "name" || key == "text";
-    if (needed || !value.empty()) json_.key(key).text(value);
+    if (needed || !value.empty()) json_.field(key, value);
 }
 
 void Fields::knownText(std::string_view key, protocol::Id text) {
@@ -145,7 +143,7 @@ void Fields::knownText(std::string_view key, protocol::Id text) {
 }
 
 void Fields::pool(PoolId pool) {
-    if (catalog_.hasPool(pool)) json_.key("pool").text(catalog_.pools[pool].name);
+    if (catalog_.hasPool(pool)) json_.field("pool", catalog_.pools[pool].name);
 }
 
 void Fields::thread(protocol::Id thread) {
@@ -185,7 +183,7 @@ void describe(Fields& fields, const protocol::Process& process) {
     for (const auto& [key, isUnknown] : {std::pair("unknown_blocks", process.unknown.blocks),
                                          {"unknown_turnover", process.unknown.turnover},
                                          {"unknown_lifetimes", process.unknown.lifetimes}})
-        if (isUnknown) fields.json().key(key).raw("true");
+        if (isUnknown) fields.json().field(key, true);
     fields.json().key("recording_id").hex(process.recordingId);
 }
 
@@ -202,7 +200,7 @@ void describe(Fields& fields, const WalkedGap& gap) {
     fields.signedNumber("time", gap.gap.range.begin);
     fields.signedNumber("duration", gap.gap.range.length());
     fields.text("description", gap.gap.description);
-    fields.json().key("events_missing").raw(gap.eventsMissing ? "true" : "false");
+    fields.json().field("events_missing", gap.eventsMissing);
 }
 
 bool hasUncounted(const protocol::EventCounts& counts) {

@@ -2,7 +2,7 @@
 // that lists events takes them from here.
 #pragma once
 
-#include "server/output/export/json_text.hpp"
+#include "server/base/json_writer.hpp"
 #include "server/output/export/walk.hpp"
 
 namespace tidemark::server {
@@ -13,7 +13,7 @@ public:
     Fields(const Capture& capture, std::string& out) : catalog_(capture.catalog), json_(out) {}
     virtual ~Fields() = default;
 
-    JsonText& json() { return json_; }
+    JsonWriter& json() { return json_; }
     const Catalog& catalog() const { return catalog_; }
 
     virtual void signedNumber(std::string_view key, std::int64_t value);
@@ -29,7 +29,7 @@ public:
 
 private:
     const Catalog& catalog_;
-    JsonText json_;
+    JsonWriter json_;
 };
 
 std::string_view typeOf(const Event& event);

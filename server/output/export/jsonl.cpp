@@ -11,9 +11,9 @@ void addFrame(Fields& out, const SourceFrame& frame) {
     if (frame.line != 0) out.number("line", frame.line);
     out.text("module", frame.module);
     out.json().key("offset").hex(frame.offset);
-    if (frame.inlined) out.json().key("inlined").raw("true");
+    if (frame.inlined) out.json().field("inlined", true);
     if (frame.module.empty() && frame.offset >= protocol::kSourceOffset)
-        out.json().key("interpreted").raw("true");
+        out.json().field("interpreted", true);
     out.json().close('}');
 }
 
@@ -26,8 +26,8 @@ void addSite(Fields& out, const Site& site) {
     out.knownText("kind", site.kind);
     if (site.stream != 0) out.number("stream", site.stream);
     if (site.weight != 1) out.number("weight", site.weight);
-    if (site.continues != 0) out.json().key("continues").raw("true");
-    if (site.earlier != 0) out.json().key("earlier").raw("true");
+    if (site.continues != 0) out.json().field("continues", true);
+    if (site.earlier != 0) out.json().field("earlier", true);
     if (site.container != 0) out.number("container", site.container);
 }
 
@@ -52,13 +52,13 @@ public:
         if (block.inGap) return;
         const BlockEvent& event = block.event;
         lines_.write(typeOf(event), [&](Fields& out) {
-            JsonText& json = out.json();
-            json.key("time").number(event.time);
-            json.key("id").number(event.block);
-            json.raw(poolFields_[block.site.pool]);
+            JsonWriter& json = out.json();
+            json.field("time", event.time);
+            json.field("id", event.block);
+            json.literal(poolFields_[block.site.pool]);
             json.key("address").hex(event.address);
-            json.key("size").number(event.size);
-            if (event.adds()) json.key("site").number(event.site);
+            json.field("size", event.size);
+            if (event.adds()) json.field("site", event.site);
             out.knownText("label", event.adds() ? block.site.label : block.freeLabel);
             out.thread(event.thread);
         });

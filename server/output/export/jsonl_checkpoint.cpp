@@ -9,10 +9,10 @@ T contentsAt(const Capture& capture, const ChunkRef& chunk) {
     return protocol::decode<T>(capture.reader->payload(chunk));
 }
 
-void addHolding(JsonText& json, std::string_view key, const protocol::Holding& holding) {
+void addHolding(JsonWriter& json, std::string_view key, const protocol::Holding& holding) {
     json.key(key).open('[');
     for (const std::uint64_t value : {holding.count, holding.bytes, holding.lentBytes})
-        json.number(value);
+        json.value(value);
     json.close(']');
 }
 

@@ -19,7 +19,7 @@ void addScanInfo(Fields& out, const protocol::ScanInfo& info) {
 void addHolder(Fields& out, const protocol::Holder& holder) {
     if (holder.parent != 0) out.number("parent", holder.parent);
     out.text("reach", kReaches.at(static_cast<std::size_t>(holder.reach)));
-    if (holder.inCycle) out.json().key("cycle").raw("true");
+    if (holder.inCycle) out.json().field("cycle", true);
     out.text("name", holder.name);
     out.text("where", holder.where);
     if (holder.site != 0) out.number("site", holder.site);

@@ -89,7 +89,7 @@ void TraceEvents::begin(char phase, const TraceTrack& track, std::string_view na
 
 void TraceEvents::addTime(std::string_view key, Time time) {
     time = std::max<Time>(time, 0);
-    fields_.json().key(key).raw(fmt::format("{}.{:03}", time / 1000, time % 1000));
+    fields_.json().key(key).literal(fmt::format("{}.{:03}", time / 1000, time % 1000));
 }
 
 void TraceEvents::end(const AddArguments& addArguments) {

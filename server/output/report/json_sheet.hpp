@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/analysis/leaks/address_memo.hpp"
-#include "server/output/report/json_writer.hpp"
+#include "server/base/json_writer.hpp"
 #include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
 #include "server/query/pointer_scans.hpp"
