@@ -24,10 +24,7 @@ void TimelineIndexer::add(const protocol::Timeline& timeline, const ChunkRef& ch
     const Records records = resolve(Records{timeline}, catalog_);
     index(records, chunk);
     setOpenZones(records.timeline.openZones);
-    for (const protocol::Access& access : records.timeline.accesses) {
-        ++accesses_[access.pool];
-        index_.accessesNameBlocks = index_.accessesNameBlocks || access.block != 0;
-    }
+    for (const protocol::Access& access : records.timeline.accesses) ++accesses_[access.pool];
     tally_.add(timeline);
     checkSums(tally_);
     metricsChanged_ = metricsChanged_ || !timeline.metrics.empty();

@@ -129,7 +129,6 @@ struct TimelineIndex {
     std::vector<OpenZone> openZones;
     std::vector<protocol::ZoneTotals> zoneTotals;
     std::vector<protocol::Anomaly> anomalies;
-    bool accessesNameBlocks = false;  // those of older captures do not
 
     const DeviceHistory* find(std::int32_t device) const {
         for (std::size_t index = 0; index < devices.size(); ++index)

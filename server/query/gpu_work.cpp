@@ -73,14 +73,6 @@ std::vector<Block> blocksIn(const Capture& capture, const std::set<BlockId>& ids
     return blocks;
 }
 
-// Accesses of older captures name no block.
-bool isOf(const Access& access, const Block& block, const Capture& capture) {
-    if (capture.timeline.accessesNameBlocks) return access.block == block.id;
-    return access.pool == capture.catalog.sites[block.site].pool && block.address &&
-           access.address - *block.address < std::max<std::uint64_t>(block.size, 1) &&
-           access.time >= block.start && access.time - protocol::kBlockTimeStep < block.end;
-}
-
 std::vector<GpuWorkInfo> workBehind(const Capture& capture,
                                     const std::vector<BlockAccess>& accesses, std::size_t limit,
                                     const std::stop_token& stop) {
@@ -159,7 +151,7 @@ BlockUses usesOf(const Capture& capture, const Block& block, std::size_t limit,
     BlockUses uses;
     const auto look = [&](const Records& records) {
         for (const Access& access : records.timeline.accesses) {
-            if (!isOf(access, block, capture)) continue;
+            if (access.block != block.id) continue;
             uses.lastAccess =
                 uses.accessCount++ == 0 ? access.time : std::max(uses.lastAccess, access.time);
             uses.accesses.push_back({access.time, static_cast<ThreadIndex>(access.thread),

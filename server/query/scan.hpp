@@ -26,9 +26,8 @@ void scanEvents(const Capture& capture, const TimeRange& range, EventKinds kinds
                 const EventVisitor& visit, const std::stop_token& stop = {});
 
 // Both, merged by time, with block events first among equals. Block times are rounded down, so
-// within one kBlockTimeStep an Access stands at its position; one with none, and a FreeLabel, come
-// before their block's free. Accesses of older captures, which name no block, get the one that is
-// live at their address.
+// within one kBlockTimeStep an Access stands at its position, and a FreeLabel comes before its
+// block's free.
 void scanAll(const Capture& capture, const TimeRange& range, EventKinds kinds,
              const BlockVisitor& visitBlocks, const EventVisitor& visitEvent,
              const std::stop_token& stop = {});

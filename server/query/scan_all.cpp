@@ -1,50 +1,12 @@
 // Merges the scan of blocks with that of the other events.
-#include <bitset>
 #include <deque>
+#include <unordered_map>
 
-#include "server/query/blocks_by_address.hpp"
 #include "server/query/event_stream.hpp"
 #include "server/query/scan.hpp"
 
 namespace tidemark::server {
 namespace {
-
-// Gives a block to the accesses of captures from before these named one.
-class AccessMatcher {
-public:
-    AccessMatcher(const Capture& capture, EventKinds kinds) : catalog_(capture.catalog) {
-        if (capture.timeline.accessesNameBlocks || (kinds & eventKinds<protocol::Access>()) == 0)
-            return;
-        for (const PoolInfo& pool : capture.overview.pools)
-            pools_[pool.definition.id] = pool.accesses != 0;
-        needed_ = pools_.any();
-    }
-
-    void follow(std::span<const BlockEvent> events) {
-        if (!needed_) return;
-        for (const BlockEvent& event : events) {
-            const PoolId pool = catalog_.sites[event.site].pool;
-            if (!pools_[pool]) continue;
-            if (event.adds())
-                live_.add(pool, event.address, sizeOfOne(event.size, event.weight), event.block);
-            else
-                live_.remove(pool, event.address);
-        }
-    }
-
-    void match(Event& event) {
-        auto* access = std::get_if<protocol::Access>(&event);
-        if (!needed_ || access == nullptr) return;
-        if (const BlockId* block = live_.find(access->pool, access->address))
-            access->block = *block;
-    }
-
-private:
-    const Catalog& catalog_;
-    std::bitset<protocol::kMaxPools> pools_;
-    bool needed_ = false;
-    BlocksByAddress<BlockId> live_;
-};
 
 // What an event must come before: the block event at a position, or else a block's free.
 struct Deadline {
@@ -53,8 +15,7 @@ struct Deadline {
 };
 
 Deadline deadlineOf(const Event& event) {
-    if (const auto* access = std::get_if<protocol::Access>(&event))
-        return {access->position, access->position == 0 ? access->block : 0};
+    if (const auto* access = std::get_if<protocol::Access>(&event)) return {access->position, 0};
     if (const auto* label = std::get_if<protocol::FreeLabel>(&event)) return {0, label->block};
     return {};
 }
@@ -65,7 +26,6 @@ public:
            const BlockVisitor& visitBlocks, const EventVisitor& visitEvent,
            const std::stop_token& stop)
         : events_(capture, range, kinds, stop),
-          matcher_(capture, kinds),
           visitBlocks_(visitBlocks),
           visitEvent_(visitEvent) {}
 
@@ -118,23 +78,19 @@ private:
     }
 
     void passOldest() {
-        Event& event = window_.front().second;
+        const Event& event = window_.front().second;
         const auto [position, block] = deadlineOf(event);
         if (position != 0) positions_.pop_front();
         if (block != 0 && --awaited_[block] == 0) awaited_.erase(block);
-        matcher_.match(event);
         visitEvent_(event);
         window_.pop_front();
     }
 
     void pass(std::span<const BlockEvent> events) {
-        if (events.empty()) return;
-        matcher_.follow(events);
-        visitBlocks_(events);
+        if (!events.empty()) visitBlocks_(events);
     }
 
     EventStream events_;
-    AccessMatcher matcher_;
     const BlockVisitor& visitBlocks_;
     const EventVisitor& visitEvent_;
     std::deque<std::pair<Time, Event>> window_;

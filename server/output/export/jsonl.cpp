@@ -64,15 +64,7 @@ public:
         });
     }
 
-    void event(const Event& event) override {
-        const auto* access = std::get_if<protocol::Access>(&event);
-        if (access == nullptr || capture_.timeline.accessesNameBlocks)
-            return lines_.writeRecord(typeOf(event), event);
-        // The scan found its block, which the capture itself does not name.
-        protocol::Access recorded = *access;
-        recorded.block = 0;
-        lines_.writeRecord(typeOf(event), Event(recorded));
-    }
+    void event(const Event& event) override { lines_.writeRecord(typeOf(event), event); }
 
     void gap(const WalkedGap& gap) override {
         if (gap.checkpoint != nullptr)

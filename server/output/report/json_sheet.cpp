@@ -51,9 +51,7 @@ void writeEvents(JsonWriter& json, const Overview& overview) {
     json.field("steps", counts.steps);
     json.field("marks", counts.marks);
     json.field("accesses", counts.accesses);
-    // In older captures, no access names its block.
-    const bool known = counts.accesses == 0 || counts.unmatchedAccesses < counts.accesses;
-    json.fieldOrNull("unmatched_accesses", known ? &counts.unmatchedAccesses : nullptr);
+    json.field("unmatched_accesses", counts.unmatchedAccesses);
     json.field("kernels", counts.kernels);
     json.field("copies", counts.copies);
     json.field("memsets", counts.memsets);

@@ -34,14 +34,12 @@ std::vector<BlockEvent> scanned(const Capture& capture, const TimeRange& range =
     return events;
 }
 
-enum class AccessStyle { WithPosition, WithBlock, AddressOnly };
-
 // Adds zones, metrics, steps, snapshots, and late GPU work that uses the device's blocks.
 class RandomJob : public testing::TestWithParam<unsigned> {
 protected:
-    CapturePtr run(AccessStyle style = AccessStyle::WithPosition) {
-        app.afterEachEvent = [this, style] {
-            if (app.below(4) == 0) addLaunch(style);
+    CapturePtr run() {
+        app.afterEachEvent = [this] {
+            if (app.below(4) == 0) addLaunch();
             if (app.below(6) == 0) addZone();
             if (app.below(40) == 0) addSnapshot();
             if (app.below(200) == 0) writer.timeline.steps.push_back({exactTime(), 1, ++steps});
@@ -56,7 +54,7 @@ protected:
     Time exactTime() { return lastTime = std::max(lastTime, writer.now + Time(app.below(100))); }
     std::size_t nameIndex(Id name) const { return name == names[0] ? 0 : 1; }
 
-    void addLaunch(AccessStyle style) {
+    void addLaunch() {
         const Time time = exactTime();
         const std::uint64_t correlation = work.size() + 1;
         for (int tries = 0; tries < 8 && !model.blocks.empty(); ++tries) {
@@ -69,8 +67,6 @@ protected:
                           block.id,    protocol::AccessKind::Possible,
                           correlation, model.events.size()};
             accesses.push_back(access);
-            if (style != AccessStyle::WithPosition) access.position = 0;
-            if (style == AccessStyle::AddressOnly) access.block = 0;
             writer.timeline.accesses.push_back(access);
         }
         work.push_back({.stream = app.below(2),
@@ -199,35 +195,6 @@ TEST_P(RandomJob, AnAccessStandsAtItsPosition) {
         *capture, kAllTime, kAllEvents, [&](auto batch) { position += batch.size(); }, check);
     EXPECT_EQ(seen, accesses.size());
     EXPECT_EQ(position, model.events.size());
-}
-
-TEST_P(RandomJob, AnAccessWithNoPositionFindsItsBlockLive) {
-    const CapturePtr capture = run(AccessStyle::WithBlock);
-    std::set<BlockId> live;
-    std::size_t seen = 0;
-    const auto follow = [&](std::span<const BlockEvent> batch) {
-        for (const BlockEvent& event : batch)
-            if (live.erase(event.block) == 0) live.insert(event.block);
-    };
-    scanAll(*capture, kAllTime, eventKinds<Access>(), follow,
-            [&](const Event& event) { seen += live.count(std::get<Access>(event).block); });
-    EXPECT_EQ(seen, accesses.size());
-}
-
-TEST_P(RandomJob, OlderAccessesAreMatchedByAddress) {
-    const CapturePtr capture = run(AccessStyle::AddressOnly);
-    std::size_t seen = 0;
-    scanAll(
-        *capture, kAllTime, eventKinds<Access>(), [](auto) {},
-        [&](const Event& event) {
-            const Access& written = accesses.at(seen++);
-            if (model.blocks[written.block - 1].end <= written.time) return;
-            EXPECT_EQ(std::get<Access>(event).block, written.block);
-        });
-    EXPECT_EQ(seen, accesses.size());
-    const BlockId first = accesses.front().block;
-    EXPECT_GE(usesOf(*capture, findBlock(*capture, first).value(), 9).accessCount,
-              std::ranges::count(accesses, first, &Access::block));
 }
 
 TEST_P(RandomJob, WorkAndBlocksFindEachOther) {
