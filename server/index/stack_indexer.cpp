@@ -42,10 +42,8 @@ AddressIndex StackIndexer::frameOf(protocol::Id module, std::uint64_t offset) {
     const AddressIndex address = addressOf(module, offset);
     if (address == known && module == 0 &&
         (offset == protocol::kCutStackMark || offset == protocol::kUnfinishedStackMark)) {
-        const protocol::Symbol mark{0, offset,
-                                    offset == protocol::kCutStackMark ? "[outer frames cut off]"
-                                                                      : "[unwinding stopped here]"};
-        setLines(address, {{mark, hashOf(mark)}});
+        // It gets no name, which a suppression or a filter could match; see stack_end.hpp.
+        setLines(address, {{{0, offset}}});
     }
     return address;
 }

@@ -18,7 +18,7 @@ bool remembered(std::vector<std::optional<bool>>& memo, std::size_t index, Searc
 }  // namespace
 
 TextMatcher::TextMatcher(const Catalog& catalog, std::string_view wanted)
-    : catalog_(catalog), wanted_(wanted) {
+    : catalog_(catalog), wanted_(wanted), stacks_(catalog) {
     std::ranges::transform(wanted_, wanted_.begin(), lowered);
 }
 
@@ -43,10 +43,8 @@ bool TextMatcher::address(AddressIndex address) {
 }
 
 bool TextMatcher::stack(StackIndex stack) {
-    return remembered(stacks_, stack, [&] {
-        return std::ranges::any_of(catalog_.addressesOf(stack),
-                                   [this](AddressIndex frame) { return address(frame); });
-    });
+    return stacks_.of(
+        stack, [this](bool inCallers, AddressIndex frame) { return inCallers || address(frame); });
 }
 
 bool TextMatcher::site(const Site& site) {

@@ -5,10 +5,11 @@
 
 #include "server/model/capture.hpp"
 #include "server/query/standings.hpp"
+#include "server/query/values_by_stack.hpp"
 
 namespace tidemark::server {
 
-// Looks for a filter's text. Each text and stack is searched once at most.
+// Looks for a filter's text. Each text, frame and node of the stack tree is searched once at most.
 class TextMatcher {
 public:
     TextMatcher(const Catalog& catalog, std::string_view wanted);
@@ -27,7 +28,7 @@ private:
     std::string wanted_;
     Memo texts_;
     Memo addresses_;
-    Memo stacks_;
+    ValuesByStack<bool> stacks_;
     Memo pools_;
 };
 

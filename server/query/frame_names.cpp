@@ -4,8 +4,10 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 
 #include "protocol/records.hpp"
+#include "server/base/format.hpp"
 #include "server/base/words.hpp"
 #include "server/query/function_name.hpp"
 #include "server/query/torch_frames.hpp"
@@ -64,10 +66,14 @@ std::optional<std::size_t> torchHeadlineOf(const std::vector<SourceFrame>& frame
     return torchHeadline(functions);
 }
 
+bool isSameCall(const SourceFrame& a, const SourceFrame& b) {
+    return a.offset == b.offset && a.function == b.function && a.module == b.module;
+}
+
 // Whether `caller` says all that `frame` would.
 bool standsFor(const SourceFrame& caller, const SourceFrame& frame) {
     if (caller.module != frame.module) return false;
-    if (caller.offset == frame.offset && caller.function == frame.function) return true;
+    if (isSameCall(caller, frame)) return true;
     const bool inLibrary = fileName(frame.module).find(".so") != std::string_view::npos;
     return inLibrary && frame.file.empty() && caller.file.empty() && frame.function.empty();
 }
@@ -87,6 +93,7 @@ bool isImportMachinery(const SourceFrame& frame) {
 }
 
 bool isPlumbing(const SourceFrame& frame) {
+    if (frame.isMark()) return true;
     if (isPython(frame)) return isPythonPlumbing(frame);
     if (startsWithAny(fileName(frame.module),
                       {"libc.so", "libstdc++.so", "libc++.so", "ld-linux", "libpthread.so",
@@ -106,10 +113,15 @@ bool isPlumbing(const SourceFrame& frame) {
 }
 
 std::string shortFunction(const SourceFrame& frame) {
+    if (frame.isMark()) return std::string(stackEndLabel(frame.markedEnd()));
     if (isPython(frame)) return frame.function;
     if (!frame.function.empty()) return shortTorchName(bareFunctionName(frame.function));
     if (frame.module.empty()) return fmt::format("{:#x}", frame.offset);
     return fmt::format("{}+{:#x}", fileName(frame.module), frame.offset);
+}
+
+std::string repeatsInWords(std::uint32_t repeats) {
+    return repeats > 1 ? " ×" + formatCount(repeats) : "";
 }
 
 std::string shortLocation(const SourceFrame& frame) {
@@ -139,10 +151,26 @@ std::vector<SourceFrame> tellingFrames(const std::vector<SourceFrame>& frames) {
     std::vector<SourceFrame> telling{frames[headline]};
     for (const SourceFrame& frame : std::span(frames).subspan(headline + 1)) {
         if (isPlumbing(frame)) continue;
+        const std::uint32_t inner = isSameCall(frame, telling.back()) ? telling.back().repeats : 0;
         if (standsFor(frame, telling.back())) telling.pop_back();
-        telling.push_back(frame);
+        telling.emplace_back(frame).repeats += inner;
     }
     return telling;
+}
+
+void joinRecursionToFirst(std::vector<SourceFrame>& frames) {
+    std::set<std::string> recursive;
+    for (const SourceFrame& frame : frames)
+        if (frame.repeats > 1) recursive.insert(shortFunction(frame));
+    const std::string first = shortFunction(frames.front());
+    if (!recursive.contains(first)) return;
+    auto caller = frames.begin() + 1;
+    for (; caller != frames.end(); ++caller) {
+        const std::string function = shortFunction(*caller);
+        if (!recursive.contains(function) && !isPlumbing(*caller)) break;
+        if (function == first) frames.front().repeats += caller->repeats;
+    }
+    frames.erase(frames.begin() + 1, caller);
 }
 
 }  // namespace tidemark::server

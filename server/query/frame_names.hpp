@@ -9,19 +9,25 @@
 namespace tidemark::server {
 
 // The function without its parameters and template arguments; else the module and offset.
+// For a mark, its label.
 std::string shortFunction(const SourceFrame& frame);
+// " ×80", to follow the name of a frame that stands for 80. It is empty for 1.
+std::string repeatsInWords(std::uint32_t repeats);
 // "cache.cpp:42"; else the module's file name.
 std::string shortLocation(const SourceFrame& frame);
 // Not the standard library, a package, or the script in bin/ that only starts one.
 bool isOwnPython(const SourceFrame& frame);
 bool isImportMachinery(const SourceFrame& frame);
-// An allocator, the standard library, the start of a thread, or the like.
+// An allocator, the standard library, the start of a thread, a stack's mark, or the like.
 bool isPlumbing(const SourceFrame& frame);
 // The frame that best names a stack: the innermost that is not an allocator's or the standard
 // library's plumbing. `frames` is not empty.
 std::size_t headlineFrame(const std::vector<SourceFrame>& frames);
-// The frames that tell a stack's story, from its headline outwards: no plumbing, no recursion, and
-// none of the nameless inner frames of a stripped library.
+// The frames that tell a stack's story, from its headline outwards: no plumbing, a frame that calls
+// itself only once, and none of the nameless inner frames of a stripped library.
 std::vector<SourceFrame> tellingFrames(const std::vector<SourceFrame>& frames);
+// If the first frame's function is recursive, that frame comes to stand for the whole recursion,
+// and the next is the one that led into it. `frames` is folded, and not empty.
+void joinRecursionToFirst(std::vector<SourceFrame>& frames);
 
 }  // namespace tidemark::server

@@ -2,6 +2,7 @@
 
 #include "server/model/capture.hpp"
 #include "server/query/coverage.hpp"
+#include "server/query/folded_paths.hpp"
 #include "server/query/frames.hpp"
 
 namespace tidemark::server {
@@ -21,7 +22,58 @@ std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack) {
     if (stack >= catalog.stacks.size()) return frames;
     for (const AddressIndex index : catalog.addressesOf(stack))
         appendFrames(catalog, index, frames);
+    if (!frames.empty() && frames.back().isMark()) frames.pop_back();
     return frames;
+}
+
+// Addresses are folded first, so that a deep recursion makes few strings.
+std::vector<SourceFrame> foldedFramesOf(const Capture& capture, StackIndex stack) {
+    const Catalog& catalog = capture.catalog;
+    if (stack >= catalog.stacks.size()) return {};
+    const std::vector<AddressIndex> addresses = catalog.addressesOf(stack);
+    FoldedPaths paths;
+    FoldedPaths::Path path = 0;
+    for (auto address = addresses.rbegin(); address != addresses.rend(); ++address)
+        path = paths.addFolding(path, *address);
+    std::vector<SourceFrame> frames;
+    for (; path != 0; path = paths[path].outer) {
+        const std::size_t first = frames.size();
+        appendFrames(catalog, paths[path].level, frames);
+        for (SourceFrame& frame : std::span(frames).subspan(first))
+            frame.repeats = paths[path].repeats;
+    }
+    if (!frames.empty() && frames.back().isMark()) frames.pop_back();
+    return foldRecursion(frames);
+}
+
+std::vector<SourceFrame> foldRecursion(const std::vector<SourceFrame>& frames) {
+    using Text = std::string_view;
+    std::map<std::tuple<std::uint64_t, Text, Text, Text>, std::uint32_t> firstAlike;
+    std::vector<std::uint32_t> levels;
+    for (const SourceFrame& frame : frames) {
+        const std::uint64_t place = frame.file.empty() ? frame.offset : frame.line;
+        const auto next = static_cast<std::uint32_t>(levels.size());
+        levels.push_back(
+            firstAlike.try_emplace({place, frame.function, frame.file, frame.module}, next)
+                .first->second);
+    }
+    FoldedPaths paths;
+    FoldedPaths::Path path = 0;
+    for (std::size_t index = frames.size(); index-- > 0;)
+        path = paths.addFolding(path, levels[index], frames[index].repeats);
+    std::vector<SourceFrame> folded;
+    for (; path != 0; path = paths[path].outer)
+        folded.emplace_back(frames[paths[path].level]).repeats = paths[path].repeats;
+    return folded;
+}
+
+StackEnd stackEndOf(const Capture& capture, StackIndex stack) {
+    const Catalog& catalog = capture.catalog;
+    if (stack == 0 || stack >= catalog.stacks.size()) return StackEnd::Whole;
+    while (catalog.stacks[stack].caller != 0) stack = catalog.stacks[stack].caller;
+    const CodeAddress& outermost = catalog.addresses[catalog.stacks[stack].frame];
+    return catalog.modulePaths[outermost.module].empty() ? stackEndAt(outermost.offset)
+                                                         : StackEnd::Whole;
 }
 
 SiteInfo describeSite(const Capture& capture, SiteIndex site) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "server/model/overview.hpp"
+#include "server/model/stack_end.hpp"
 
 namespace tidemark::server {
 
@@ -12,10 +13,20 @@ struct SourceFrame {
     bool inlined = false;
     std::string module;  // its path
     std::uint64_t offset = 0;
+    std::uint32_t repeats = 1;  // how many frames it stands for, once recursion is folded
+
+    // Whole, unless it is a mark.
+    StackEnd markedEnd() const { return module.empty() ? stackEndAt(offset) : StackEnd::Whole; }
+    bool isMark() const { return markedEnd() != StackEnd::Whole; }
 };
 
-// Innermost first, with inlined calls expanded.
+// Innermost first, with inlined calls expanded, and without a mark.
 std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack);
+// The same with recursion folded, for display.
+std::vector<SourceFrame> foldedFramesOf(const Capture& capture, StackIndex stack);
+// Folds the frames that read the same. They are innermost first.
+std::vector<SourceFrame> foldRecursion(const std::vector<SourceFrame>& frames);
+StackEnd stackEndOf(const Capture& capture, StackIndex stack);
 
 struct SiteInfo {
     PoolId pool = 0;

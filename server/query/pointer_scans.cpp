@@ -9,7 +9,7 @@ namespace {
 // " from loadTable (app.cpp:11)"
 std::string fromSite(const Capture& capture, protocol::Id site) {
     const std::vector<SourceFrame> frames =
-        tellingFrames(framesOf(capture, capture.catalog.sites[site].stack));
+        tellingFrames(foldedFramesOf(capture, capture.catalog.sites[site].stack));
     if (frames.empty()) return " with no stack";
     // A frame with no name reads as its module already.
     const std::string location = frames.front().function.empty() && frames.front().file.empty()

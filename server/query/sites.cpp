@@ -18,7 +18,9 @@ std::uint64_t hashOfStack(const Capture& capture, StackIndex stack) {
 
 std::vector<AddressIndex> addressesOf(const Capture& capture, StackIndex stack) {
     if (stack >= capture.catalog.stacks.size()) return {};
-    return capture.catalog.addressesOf(stack);
+    std::vector<AddressIndex> addresses = capture.catalog.addressesOf(stack);
+    if (stackEndOf(capture, stack) != StackEnd::Whole) addresses.pop_back();
+    return addresses;
 }
 
 std::vector<SourceFrame> framesAt(const Capture& capture, AddressIndex address) {

@@ -19,7 +19,7 @@ SiteFigures figuresOfSite(const Capture& capture, SiteIndex site);
 
 // The same for stacks that have the same functions, files and lines, in any capture.
 std::uint64_t hashOfStack(const Capture& capture, StackIndex stack);
-// Innermost first.
+// Innermost first, and without a mark.
 std::vector<AddressIndex> addressesOf(const Capture& capture, StackIndex stack);
 // Several if calls were inlined there.
 std::vector<SourceFrame> framesAt(const Capture& capture, AddressIndex address);

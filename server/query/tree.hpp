@@ -2,6 +2,9 @@
 //
 // The BlockSet chooses the figure: a live kind for bytes live, Allocated or AllocatedInRange for
 // bytes allocated and count, Temporary or TemporaryInRange for temporaries.
+//
+// Recursion is folded, as folded_paths.hpp tells, so stacks that differ only in its depth share
+// their nodes. The mark of a stack that is not whole is its outermost level.
 #pragma once
 
 #include <functional>
@@ -34,6 +37,9 @@ struct TreeNode {
     std::uint32_t firstSite = 0;
     std::uint32_t sites = 0;
     ThreadIndex thread = 0;  // when grouped by thread
+    // The most frames of one stack that it stands for, and whether its stacks differ in that.
+    std::uint32_t repeats = 1;
+    bool repeatsVary = false;
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
     // The part that is in none of its children.
@@ -54,6 +60,9 @@ struct Tree {
     }
     std::vector<SiteIndex> sitesOf(const TreeNode& node) const;  // sorted
 };
+
+// " ×80" or " up to ×80", to follow the node's name. It is empty if nothing was folded.
+std::string repeatsInWords(const TreeNode& node);
 
 Tree buildTree(const Capture& capture, const BlockSet& set, const TreeOptions& options,
                const std::stop_token& stop = {});

@@ -12,51 +12,57 @@ TreePaths::TreePaths(const Catalog& catalog, const TreeOptions& options,
     : catalog_(catalog),
       options_(options),
       frames_(frames),
+      withoutHidden_(catalog),
+      withHidden_(catalog),
       hashes_(1),
       byAddress_(catalog.addresses.size()) {
     frames_.assign(1, {.function = "(all)"});
 }
 
-void TreePaths::append(const Share& share, std::vector<Level>& levels) {
-    const auto first = static_cast<std::ptrdiff_t>(levels.size());
+TreePaths::Path TreePaths::pathOf(const Share& share) {
     const Site& site = catalog_.sites[share.site];
     const std::string& label = catalog_.texts[site.label];
+    const auto only = [&](std::string_view name, const char* otherwise) {
+        return paths_.add(0, named(name, otherwise));
+    };
     switch (options_.grouping) {
         case Grouping::StackAndLabel:
-            if (!label.empty()) levels.push_back(named(label, ""));
+            if (!label.empty()) return paths_.add(pathOfStack(site.stack), named(label));
             [[fallthrough]];
-        case Grouping::Stack: appendStack(site.stack, levels); break;
-        case Grouping::Label: levels.push_back(named(label, "(no label)")); break;
-        case Grouping::Owner: appendOwner(catalog_.texts[site.owner], levels); break;
-        case Grouping::Zone: levels.push_back(named(catalog_.texts[site.zone], "(no zone)")); break;
+        case Grouping::Stack: return pathOfStack(site.stack);
+        case Grouping::Label: return only(label, "(no label)");
+        case Grouping::Owner: return pathOfOwner(catalog_.texts[site.owner]);
+        case Grouping::Zone: return only(catalog_.texts[site.zone], "(no zone)");
         case Grouping::Holder:
-            levels.push_back(named(groupNameOf(catalog_, share, options_.grouping), "(no holder)"));
-            break;
+            return only(groupNameOf(catalog_, share, options_.grouping), "(no holder)");
         case Grouping::Thread:
-        case Grouping::Pool:
-            levels.push_back(named(groupNameOf(catalog_, share, options_.grouping), "(unknown)"));
+        case Grouping::Pool: break;
     }
-    if (!options_.bottomUp) std::reverse(levels.begin() + first, levels.end());
+    return only(groupNameOf(catalog_, share, options_.grouping), "(unknown)");
 }
 
-void TreePaths::appendStack(StackIndex stack, std::vector<Level>& levels) {
-    const std::size_t before = levels.size();
+TreePaths::Path TreePaths::pathOfStack(StackIndex stack) {
+    Path path = 0;
     for (const bool hiddenToo : {false, true}) {
-        for (const AddressIndex address : catalog_.addressesOf(stack))
+        const auto extend = [&](Path outer, AddressIndex address) {
             for (const Frame& frame : framesAt(address))
-                if (hiddenToo || !frame.hidden) levels.push_back(frame.level);
-        if (levels.size() != before) return;
+                if (hiddenToo || !frame.hidden) outer = paths_.addFolding(outer, frame.level);
+            return outer;
+        };
+        path = (hiddenToo ? withHidden_ : withoutHidden_).of(stack, extend);
+        if (path != 0 && !frames_[paths_[path].level].isMark()) return path;
     }
-    levels.push_back(named("", "(no stack)"));
+    return paths_.add(path, named("(no stack)"));
 }
 
-void TreePaths::appendOwner(std::string_view path, std::vector<Level>& levels) {
-    for (std::size_t slash = path.rfind('/'); slash != std::string_view::npos;
-         slash = path.rfind('/')) {
-        levels.push_back(named(path.substr(slash + 1), "(no owner)"));
-        path = path.substr(0, slash);
+TreePaths::Path TreePaths::pathOfOwner(std::string_view owner) {
+    Path path = 0;
+    for (std::size_t begin = 0; begin <= owner.size();) {
+        const std::size_t end = std::min(owner.find('/', begin), owner.size());
+        path = paths_.add(path, named(owner.substr(begin, end - begin), "(no owner)"));
+        begin = end + 1;
     }
-    levels.push_back(named(path, "(no owner)"));
+    return path;
 }
 
 const std::vector<TreePaths::Frame>& TreePaths::framesAt(AddressIndex address) {
@@ -65,9 +71,10 @@ const std::vector<TreePaths::Frame>& TreePaths::framesAt(AddressIndex address) {
     std::vector<SourceFrame> frames;
     appendFrames(catalog_, address, frames);
     for (SourceFrame& frame : frames) {
-        const bool hidden = options_.hides && options_.hides(frame);
+        const bool hidden = options_.hides && !frame.isMark() && options_.hides(frame);
         known.push_back({levelOf(std::move(frame)), hidden});
     }
+    std::ranges::reverse(known);
     return known;
 }
 

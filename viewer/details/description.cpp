@@ -213,10 +213,13 @@ QString toPlainText(const server::Capture& capture, const Description& descripti
     }
     for (const NamedStack& named : description.stacks) {
         text += named.heading + ":\n";
-        for (const server::SourceFrame& frame : server::framesOf(capture, named.stack)) {
-            text += "  " + displayText(server::shortFunction(frame)) + "  " +
-                    displayText(server::shortLocation(frame)) + '\n';
+        for (const server::SourceFrame& frame : server::foldedFramesOf(capture, named.stack)) {
+            text +=
+                "  " + frameText(frame) + "  " + displayText(server::shortLocation(frame)) + '\n';
         }
+        const std::string_view mark =
+            server::stackEndLabel(server::stackEndOf(capture, named.stack));
+        if (!mark.empty()) text += "  " + displayText(mark) + '\n';
     }
     return text;
 }

@@ -14,8 +14,8 @@ namespace {
 using server::SourceFrame;
 
 bool sameFrame(const SourceFrame& a, const SourceFrame& b) {
-    return std::tie(a.offset, a.line, a.function, a.file, a.module) ==
-           std::tie(b.offset, b.line, b.function, b.file, b.module);
+    return std::tie(a.offset, a.line, a.function, a.file, a.module, a.repeats) ==
+           std::tie(b.offset, b.line, b.function, b.file, b.module, b.repeats);
 }
 
 std::size_t firstWithSource(const std::vector<SourceFrame>& frames, std::size_t from) {
@@ -25,38 +25,41 @@ std::size_t firstWithSource(const std::vector<SourceFrame>& frames, std::size_t 
     return from;
 }
 
-// A row's key is the place of its first frame in the stack.
+QString explainMark(server::StackEnd end) {
+    return end == server::StackEnd::Cut
+               ? "The stack was deeper than its limit, so its outer frames are missing."
+               : "The unwinder could not find this frame's caller, so the outer frames are "
+                 "missing.\n"
+                 "The code may have no unwind tables and no frame pointer.";
+}
+
+// A row's key is the place of its frame in `frames`, which may end with a mark.
 class FrameRows : public Rows {
 public:
-    explicit FrameRows(std::vector<SourceFrame> frames)
-        : frames_(std::move(frames)), headline_(server::headlineFrame(frames_)) {
-        for (std::size_t i = 0; i < frames_.size(); ++i) {
-            if (i == 0 || !sameFrame(frames_[i], frames_[i - 1])) starts_.push_back(i);
-        }
-    }
+    FrameRows(std::vector<SourceFrame> frames, std::size_t headline)
+        : frames_(std::move(frames)), headline_(headline) {}
 
-    std::size_t size() const override { return starts_.size(); }
-    std::uint64_t key(std::size_t row) const override { return starts_[row]; }
+    std::size_t size() const override { return frames_.size(); }
+    std::uint64_t key(std::size_t row) const override { return row; }
 
     Cell cell(std::size_t row, int) const override {
-        const SourceFrame& frame = frames_[starts_[row]];
-        const std::size_t repeats =
-            (row + 1 < size() ? starts_[row + 1] : frames_.size()) - starts_[row];
+        const SourceFrame& frame = frames_[row];
+        if (frame.isMark())
+            return {
+                .text = frameText(frame), .tooltip = explainMark(frame.markedEnd()), .dim = true};
         const QString place = frame.file.empty()
                                   ? displayText(frame.module) + " + " + addressText(frame.offset)
                                   : displayText(frame.file) + ':' + QString::number(frame.line);
-        return {.text = displayText(server::shortFunction(frame)) +
-                        (repeats > 1 ? " ×" + countText(repeats) : ""),
+        return {.text = frameText(frame),
                 .note = dotted(
                     {displayText(server::shortLocation(frame)), frame.inlined ? "inlined" : ""}),
                 .tooltip = (displayText(frame.function) + '\n' + place).trimmed(),
-                .dim = starts_[row] < headline_ || frame.function.empty()};
+                .dim = row < headline_ || frame.function.empty()};
     }
 
 private:
     std::vector<SourceFrame> frames_;
     std::size_t headline_;
-    std::vector<std::size_t> starts_;
 };
 
 }  // namespace
@@ -66,7 +69,7 @@ StackSection::StackSection() : table_(new RowTable({{"Frame"}}, 22)) {
     table_->horizontalHeader()->hide();
     table_->setMarkColor(&Colors::accent);
     table_->onChosen = [this](std::optional<std::size_t> row) {
-        if (!row) return;
+        if (!row || (*frames_)[*row].isMark()) return;
         chosen_ = table_->rowModel().listing().rows->key(*row);
         onChosen(*chosen());
     };
@@ -74,15 +77,23 @@ StackSection::StackSection() : table_(new RowTable({{"Frame"}}, 22)) {
 }
 
 bool StackSection::setStack(const server::Capture& capture, const NamedStack& named) {
-    std::vector<SourceFrame> frames = server::framesOf(capture, named.stack);
-    setHeading(named.heading, frames.empty() ? "" : counted(frames.size(), "frame"));
+    std::vector<SourceFrame> frames = server::foldedFramesOf(capture, named.stack);
+    std::uint64_t depth = 0;
+    for (const SourceFrame& frame : frames) depth += frame.repeats;
+    const server::StackEnd end = server::stackEndOf(capture, named.stack);
+    // The mark's row may be scrolled out of sight, so the heading has it too.
+    const bool isWhole = end == server::StackEnd::Whole;
+    setHeading(named.heading, dotted({depth == 0 ? "" : counted(depth, "frame"),
+                                      isWhole ? "" : displayText(server::stackEndName(end))}));
+    if (!isWhole) frames.push_back({.offset = server::markOffsetOf(end)});
     if (frames_ && std::ranges::equal(frames, *frames_, sameFrame)) return false;
     frames_ = frames;
     explain(frames.empty() ? explainMissingStack(server::overviewOf(capture)) : "");
     if (frames.empty()) return true;
 
-    chosen_ = firstWithSource(frames, server::headlineFrame(frames));
-    table_->setListing(arrange(std::make_shared<FrameRows>(std::move(frames))));
+    const std::size_t headline = server::headlineFrame(frames);
+    chosen_ = firstWithSource(frames, headline);
+    table_->setListing(arrange(std::make_shared<FrameRows>(std::move(frames), headline)));
     table_->scrollToTop();
     table_->mark(chosen_, false);
     // The table has its size only once the pane is laid out.

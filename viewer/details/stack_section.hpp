@@ -9,7 +9,8 @@ namespace tidemark::viewer {
 
 class RowTable;
 
-// A stack's frames, innermost first, with repeats folded. One of them is chosen.
+// A stack's frames, innermost first, with recursion folded, and its mark if it is not whole. One of
+// them is chosen.
 class StackSection : public Section {
 public:
     StackSection();

@@ -26,7 +26,7 @@ bool passes(const server::Capture& capture, const server::AnomalyGroup& group,
         return displayText(text).contains(sought, Qt::CaseInsensitive);
     };
     const auto names = [&](server::StackIndex stack) {
-        return std::ranges::any_of(server::framesOf(capture, stack), [&](const auto& frame) {
+        return std::ranges::any_of(server::foldedFramesOf(capture, stack), [&](const auto& frame) {
             return holds(frame.function) || holds(frame.file);
         });
     };

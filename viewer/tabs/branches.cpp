@@ -37,7 +37,9 @@ Cell Branches::nameOf(const server::TreeNode& node) const {
     // A level that is no frame is the user's text, and no function's name to be shortened.
     const bool isFrame = !place.isEmpty() || frame.function.empty();
     const QString name = displayText(isFrame ? server::shortFunction(frame) : frame.function);
-    return {.text = name, .note = place, .tooltip = dotted({name, place})};
+    return {.text = name + displayText(server::repeatsInWords(node)),
+            .note = place,
+            .tooltip = dotted({name, place})};
 }
 
 const server::TreeNode* Branches::find(std::uint64_t key) const {

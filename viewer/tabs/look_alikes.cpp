@@ -22,7 +22,8 @@ struct Clue {
 
 // Innermost first.
 std::vector<Clue> cluesOf(const LookAlikes::Row& row) {
-    const std::vector<server::SourceFrame> frames = server::framesOf(row.capture, row.group.stack);
+    const std::vector<server::SourceFrame> frames =
+        server::foldedFramesOf(row.capture, row.group.stack);
     std::vector<Clue> clues;
     for (std::size_t i = frames.empty() ? 0 : server::headlineFrame(frames) + 1; i < frames.size();
          ++i) {

@@ -12,6 +12,7 @@ struct TreeColumn {
 // A chain of only children moves in just a little, so that a deep stack still fits.
 constexpr int kForkIndent = 16;
 constexpr int kChainIndent = 5;
+constexpr int kDeepestChainIndent = 320;  // past it, only forks move in
 
 std::vector<Column> treeColumns(const Subject& subject) {
     const QString bytes = subject.set.isLive() ? "Size" : "Allocated";
@@ -42,7 +43,8 @@ public:
             if (!line.open) continue;
             const bool chain =
                 line.node->children == 1 && server::isByStack(branches_->subject.grouping);
-            addChildren(*line.node, line.indent + (chain ? kChainIndent : kForkIndent));
+            const int chainIndent = line.indent < kDeepestChainIndent ? kChainIndent : 0;
+            addChildren(*line.node, line.indent + (chain ? chainIndent : kForkIndent));
         }
     }
 

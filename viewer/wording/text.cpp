@@ -152,17 +152,29 @@ QString scopeText(const server::Overview& overview, server::Scope scope) {
 }
 
 Headline headlineOf(const server::Capture& capture, server::StackIndex stack) {
-    const std::vector<server::SourceFrame> frames = server::framesOf(capture, stack);
-    if (frames.empty()) return {"No stack", {}};
-    const auto frame = frames.begin() + static_cast<std::ptrdiff_t>(server::headlineFrame(frames));
+    std::vector<server::SourceFrame> frames = server::foldedFramesOf(capture, stack);
+    const QString mark = displayText(server::stackEndLabel(server::stackEndOf(capture, stack)));
+    if (frames.empty()) return {"No stack", mark};
+    frames.erase(frames.begin(),
+                 frames.begin() + static_cast<std::ptrdiff_t>(server::headlineFrame(frames)));
+    server::joinRecursionToFirst(frames);
+    const auto frame = frames.begin();
     // Code with source lines is most likely the user's own.
     auto caller = std::find_if(frame + 1, frames.end(), [](const auto& outer) {
         return !outer.file.empty() && !server::isPlumbing(outer);
     });
     if (caller == frames.end()) caller = frame + 1;
     const bool named = caller != frames.end() && !caller->function.starts_with("__");
-    return {displayText(server::shortFunction(*frame)), displayText(server::shortLocation(*frame)),
-            named ? displayText(server::shortFunction(*caller)) : QString()};
+    Headline headline{frameText(*frame), displayText(server::shortLocation(*frame)),
+                      named ? frameText(*caller) : QString()};
+    // Rows are titled by the location of an anonymous function, and a mark is never the title.
+    QString& aside = headline.anonymous() ? headline.function : headline.location;
+    aside = (aside + ' ' + mark).trimmed();
+    return headline;
+}
+
+QString frameText(const server::SourceFrame& frame) {
+    return displayText(server::shortFunction(frame) + server::repeatsInWords(frame.repeats));
 }
 
 }  // namespace tidemark::viewer

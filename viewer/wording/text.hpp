@@ -52,5 +52,7 @@ struct Headline {
 };
 
 Headline headlineOf(const server::Capture& capture, server::StackIndex stack);
+// The short name of its function, and the count of a folded recursion.
+QString frameText(const server::SourceFrame& frame);
 
 }  // namespace tidemark::viewer

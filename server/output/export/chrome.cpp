@@ -1,5 +1,5 @@
 #include "server/base/format.hpp"
-#include "server/output/export/rows.hpp"
+#include "server/output/export/stack_texts.hpp"
 #include "server/output/export/trace_events.hpp"
 
 namespace tidemark::server {
@@ -189,15 +189,14 @@ private:
     void add(const Record& record, std::string_view type) {
         trace_.instant(trace_.track(kHost, "problems"), type, type, record.time, [&](Fields& out) {
             describe(out, record);
-            if constexpr (requires { record.stack; })
-                out.text("frames", stackAsText(framesOf(job_.capture,
-                                                        static_cast<StackIndex>(record.stack))));
+            if constexpr (requires { record.stack; }) out.text("frames", stackTexts_(record.stack));
         });
     }
 
     ExportJob& job_;
     const Catalog& catalog_;
     TraceEvents trace_;
+    StackTexts stackTexts_{job_.capture};
     std::deque<BytesCounter> counters_;  // the total's, then by pool
     std::map<std::pair<std::int32_t, std::uint64_t>, std::vector<Time>> laneEnds_;
     std::vector<EndedZone> endedZones_;  // all at one time, and not yet written

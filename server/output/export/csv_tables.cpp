@@ -2,6 +2,7 @@
 
 #include "client/text/csv.hpp"
 #include "server/output/export/rows.hpp"
+#include "server/output/export/stack_texts.hpp"
 #include "server/output/export/walk.hpp"
 
 namespace tidemark::server {
@@ -59,7 +60,7 @@ public:
     }
 
 private:
-    static constexpr std::size_t kMaxCachedStacks = 16384;
+    static constexpr std::size_t kMaxCachedStackBytes = std::size_t{32} << 20;
 
     void addCell(Column /*column*/, std::monostate /*none*/) {}
     void addCell(Column /*column*/, double value) { line_ += fmt::to_string(value); }
@@ -76,9 +77,15 @@ private:
     }
 
     const std::string& stackCell(StackIndex stack) {
-        if (stackCells_.size() >= kMaxCachedStacks) stackCells_.clear();
+        if (cachedBytes_ >= kMaxCachedStackBytes) {
+            stackCells_.clear();
+            cachedBytes_ = 0;
+        }
         const auto [cell, isNew] = stackCells_.try_emplace(stack);
-        if (isNew) csv::appendText(cell->second, stackAsText(framesOf(job_.capture, stack)));
+        if (isNew) {
+            csv::appendText(cell->second, stackTexts_(stack));
+            cachedBytes_ += sizeof *cell + cell->second.size();
+        }
         return cell->second;
     }
 
@@ -95,6 +102,8 @@ private:
     ExportJob& job_;
     std::string line_;
     std::unordered_map<StackIndex, std::string> stackCells_;
+    std::size_t cachedBytes_ = 0;
+    StackTexts stackTexts_{job_.capture};
 };
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <array>
 #include <set>
 
+#include "server/model/capture.hpp"
 #include "server/output/export/job.hpp"
 #include "server/query/frame_names.hpp"
 #include "server/query/overview.hpp"
@@ -36,7 +37,8 @@ Roots rootsOfFoldedLines(std::string_view text) {
     return roots;
 }
 
-// A pool, a program's entry, or a frame with no symbol. perf's lines start with a program's name.
+// A pool, a stack's mark, a program's entry, or a frame with no symbol. perf's lines start with a
+// program's name.
 bool isUsualRoot(std::string_view root) {
     return (root.starts_with('[') && root.ends_with(']') && root != "[unknown]") ||
            root == "_start" || root.find("+0x") != std::string_view::npos;
@@ -69,8 +71,10 @@ bool isFoldedExport(int file, const Capture& capture) {
     const Roots roots = rootsOfFoldedLines(text);
     if (roots.empty()) return false;
     if (std::ranges::any_of(roots, isUsualRoot)) return true;
-    for (std::uint64_t stack = 1; stack < indexLimitsOf(capture).stacks; ++stack) {
-        const std::vector<SourceFrame> frames = framesOf(capture, static_cast<StackIndex>(stack));
+    const auto& stacks = capture.catalog.stacks;
+    for (StackIndex stack = 1; stack < stacks.size(); ++stack) {
+        if (stacks[stack].caller != 0) continue;
+        const std::vector<SourceFrame> frames = framesOf(capture, stack);
         if (!frames.empty() && roots.contains(foldedName(shortFunction(frames.back()))))
             return true;
     }

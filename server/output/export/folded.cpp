@@ -1,17 +1,75 @@
 #include <map>
 
 #include "client/text/utf8.hpp"
+#include "server/output/export/stack_texts.hpp"
 #include "server/output/export/stack_weights.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/frame_names.hpp"
+#include "server/query/path_trie.hpp"
+#include "server/query/values_by_stack.hpp"
 
 namespace tidemark::server {
 namespace {
 
-void addFoldedFrame(std::string& line, std::string_view name) {
-    if (!line.empty()) line += ';';
-    line += foldedName(name);
-}
+// Holds the lines as a tree, since written out they can be far larger than the capture.
+class FoldedLines {
+public:
+    using Line = PathTrie::Index;  // 0 is empty
+
+    std::uint32_t levelOf(std::string_view name) {
+        const auto [entry, isNew] = levels_.try_emplace(foldedName(name), names_.size());
+        if (isNew) names_.push_back(entry->first);
+        return entry->second;
+    }
+    Line extend(Line line, std::uint32_t level) { return trie_.childOf(line, level); }
+    void weigh(Line line, std::uint64_t weight) {
+        weights_.resize(trie_.size());
+        weights_[line] += weight;
+    }
+
+    // In the order of their bytes.
+    void write(ExportJob& job) const {
+        Output& output = job.outputs[0];
+        std::string start;
+        std::vector<Part> parts;
+        for (queueChildren(0, 0, parts); !parts.empty();) {
+            const Part part = std::move(parts.back());
+            parts.pop_back();
+            start.resize(part.startBytes);
+            start += part.text;
+            if (part.text.ends_with(';')) {
+                queueChildren(part.line, start.size(), parts);
+                continue;
+            }
+            throwIfStopped(job.stop);
+            output.buffer().append(start) += " " + std::to_string(weights_[part.line]) + "\n";
+            output.flushIfFull();
+        }
+    }
+
+private:
+    // "name" for a line that ends there, or "name;" for all that go on.
+    struct Part {
+        std::string text;
+        Line line = 0;
+        std::size_t startBytes = 0;  // of the text before it
+    };
+
+    void queueChildren(Line parent, std::size_t startBytes, std::vector<Part>& parts) const {
+        const std::size_t first = parts.size();
+        for (Line line = trie_[parent].firstChild; line != 0; line = trie_[line].nextSibling) {
+            const std::string name(names_[trie_[line].level]);
+            if (weights_[line] != 0) parts.push_back({name, line, startBytes});
+            if (trie_[line].firstChild != 0) parts.push_back({name + ';', line, startBytes});
+        }
+        std::ranges::sort(std::span(parts).subspan(first), std::greater(), &Part::text);
+    }
+
+    PathTrie trie_;
+    std::vector<std::uint64_t> weights_;  // by line
+    std::map<std::string, std::uint32_t> levels_;
+    std::vector<std::string_view> names_;  // by level
+};
 
 BlockSet::Kind blocksOf(FoldedWeight weight) {
     if (weight == FoldedWeight::PeakBytes) return BlockSet::Kind::LiveAtPeak;
@@ -29,22 +87,35 @@ std::string foldedName(std::string_view name) {
 
 void writeFoldedStacks(ExportJob& job) {
     const bool severalPools = job.pool == 0 && overviewOf(job.capture).pools.size() > 1;
-    std::map<std::string, std::uint64_t> weights;
-    for (const HolderGroup& group : weighStacks(job, blocksOf(job.weight))) {
+    FoldedLines lines;
+    ConvertedFrames<std::uint32_t> levels(
+        job.capture, [&](const SourceFrame& frame) { return lines.levelOf(shortFunction(frame)); });
+    const auto bracketed = [&](FoldedLines::Line line, const std::string& name) {
+        return lines.extend(line, lines.levelOf("[" + name + "]"));
+    };
+    std::vector<HolderGroup> groups = weighStacks(job, blocksOf(job.weight));
+    if (severalPools) std::ranges::sort(groups, {}, &HolderGroup::pool);
+    ValuesByStack<FoldedLines::Line> lineOfStack(job.capture.catalog);
+    FoldedLines::Line root = 0;
+    for (const HolderGroup& group : groups) {
         throwIfStopped(job.stop);
-        const std::vector<SourceFrame> frames = framesOf(job.capture, group.stack);
-        std::string line;
-        if (severalPools || frames.empty()) addFoldedFrame(line, "[" + group.poolName + "]");
-        for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
-            addFoldedFrame(line, shortFunction(*frame));
-        if (!group.label.empty()) addFoldedFrame(line, "[" + group.label + "]");
-        weights[line] += job.weight == FoldedWeight::Allocations ? group.count : group.bytes;
+        if (const auto ofPool = severalPools ? bracketed(0, group.poolName) : 0; ofPool != root) {
+            root = ofPool;
+            lineOfStack.forget();
+        }
+        FoldedLines::Line line =
+            lineOfStack.of(group.stack, [&](FoldedLines::Line outer, AddressIndex address) {
+                const std::vector<std::uint32_t>& inner = levels.at(address);
+                if (outer == 0) outer = root;
+                for (auto level = inner.rbegin(); level != inner.rend(); ++level)
+                    outer = lines.extend(outer, *level);
+                return outer;
+            });
+        if (line == 0) line = bracketed(0, group.poolName);
+        if (!group.label.empty()) line = bracketed(line, group.label);
+        lines.weigh(line, job.weight == FoldedWeight::Allocations ? group.count : group.bytes);
     }
-    Output& output = job.outputs[0];
-    for (const auto& [line, weight] : weights) {
-        if (weight != 0) output.buffer() += line + " " + std::to_string(weight) + "\n";
-        output.flushIfFull();
-    }
+    lines.write(job);
 }
 
 }  // namespace tidemark::server

@@ -4,19 +4,6 @@
 namespace tidemark::server {
 namespace {
 
-void addFrame(Fields& out, const SourceFrame& frame) {
-    out.json().open('{');
-    out.text("function", frame.function);
-    out.text("file", frame.file);
-    if (frame.line != 0) out.number("line", frame.line);
-    out.text("module", frame.module);
-    out.json().key("offset").hex(frame.offset);
-    if (frame.inlined) out.json().field("inlined", true);
-    if (frame.module.empty() && frame.offset >= protocol::kSourceOffset)
-        out.json().field("interpreted", true);
-    out.json().close('}');
-}
-
 void addSite(Fields& out, const Site& site) {
     out.pool(site.pool);
     out.stack("stack", site.stack);
@@ -108,15 +95,7 @@ private:
 
     void writeStacksAndSites() {
         const Catalog& catalog = capture_.catalog;
-        for (StackIndex stack = 1; stack < catalog.stacks.size(); ++stack) {
-            throwIfStopped(job_.stop);
-            lines_.write("stack", [&](Fields& out) {
-                out.number("id", stack);
-                out.json().key("frames").open('[');
-                for (const SourceFrame& frame : framesOf(capture_, stack)) addFrame(out, frame);
-                out.json().close(']');
-            });
-        }
+        lines_.writeStacksOfSites(job_.stop);
         for (SiteIndex site = 1; site < catalog.sites.size(); ++site)
             lines_.write("site", [&](Fields& out) {
                 out.number("id", site);

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "client/text/utf8.hpp"
+#include "server/output/export/stack_texts.hpp"
 #include "server/output/export/stack_weights.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/frame_names.hpp"
@@ -163,12 +164,12 @@ private:
 
     void writeSample(const StackSample& sample) {
         const HolderGroup& group = sample.group;
-        std::vector<SourceFrame> frames = framesOf(job_.capture, group.stack);
-        if (frames.empty())
-            frames.push_back({"[" + (group.label.empty() ? group.poolName : group.label) + "]"});
         ProtoMessage message;
-        for (const SourceFrame& frame : frames)
-            message.number(1, locationOf(frame, group.stack != 0));
+        frames_.forEach(group.stack, [&](std::uint64_t location) { message.number(1, location); });
+        if (group.stack == 0) {
+            const std::string& name = group.label.empty() ? group.poolName : group.label;
+            message.number(1, locationOf({"[" + name + "]"}, false));
+        }
         for (const std::size_t type : types_) message.number(2, sample.values.at(type));
         const auto tag = [&](std::string_view key, const std::string& text) {
             if (!text.empty())
@@ -214,6 +215,8 @@ private:
     std::unordered_map<std::string, std::uint64_t> strings_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> functions_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> locations_;
+    ConvertedFrames<std::uint64_t> frames_{
+        job_.capture, [this](const SourceFrame& frame) { return locationOf(frame, true); }};
 };
 
 }  // namespace

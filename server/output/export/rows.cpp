@@ -2,7 +2,7 @@
 
 #include "server/base/format.hpp"
 #include "server/output/export/fields.hpp"
-#include "server/query/frame_names.hpp"
+#include "server/output/export/stack_texts.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -163,8 +163,7 @@ private:
     }
 
     void stack(std::string_view key, protocol::Id stack) override {
-        if (stack != 0 && !putByKey(key, stack))
-            Fields::text(key, stackAsText(framesOf(job_.capture, static_cast<StackIndex>(stack))));
+        if (stack != 0 && !putByKey(key, stack)) Fields::text(key, stackTexts_(stack));
     }
 
     void emit(std::string_view type) {
@@ -182,6 +181,7 @@ private:
     const std::function<void(const EventRow&)>& visit_;
     std::vector<std::string> findingKinds_;
     std::vector<PoolBytes> pools_;  // by id
+    StackTexts stackTexts_{job_.capture};
     EventRow row_;
 };
 
@@ -190,17 +190,6 @@ private:
 void visitEventRows(ExportJob& job, const Findings& findings,
                     const std::function<void(const EventRow&)>& visit) {
     RowMaker(job, findings, visit).run();
-}
-
-std::string stackAsText(const std::vector<SourceFrame>& frames) {
-    std::string text;
-    for (const SourceFrame& frame : frames) {
-        std::string name = frame.function.empty() ? shortFunction(frame) : frame.function;
-        if (!frame.file.empty()) name += fmt::format(" ({}:{})", frame.file, frame.line);
-        std::ranges::replace(name, ';', ',');
-        text.append(text.empty() ? "" : ";").append(name);
-    }
-    return text;
 }
 
 }  // namespace tidemark::server

@@ -87,7 +87,4 @@ struct EventRow {
 void visitEventRows(ExportJob& job, const Findings& findings,
                     const std::function<void(const EventRow&)>& visit);
 
-// Innermost first, joined by semicolons.
-std::string stackAsText(const std::vector<SourceFrame>& frames);
-
 }  // namespace tidemark::server

@@ -1,15 +1,17 @@
 #include "server/output/export/database.hpp"
+#include "server/output/export/stack_texts.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/frame_names.hpp"
 
 namespace tidemark::server {
 namespace {
 
-constexpr std::array<ColumnInfo, 5> kStackColumns{{{"id", "INTEGER PRIMARY KEY"},
+constexpr std::array<ColumnInfo, 6> kStackColumns{{{"id", "INTEGER PRIMARY KEY"},
                                                    {"function", "TEXT"},
                                                    {"file", "TEXT"},
                                                    {"line", "INTEGER"},
-                                                   {"text", "TEXT"}}};
+                                                   {"text", "TEXT"},
+                                                   {"stack_end", "TEXT"}}};
 constexpr std::array<ColumnInfo, 8> kFrameColumns{{{"stack", "INTEGER"},
                                                    {"depth", "INTEGER"},
                                                    {"function", "TEXT"},
@@ -43,36 +45,29 @@ CREATE VIEW blocks AS
 EventCell orNull(const std::string& text) { return text.empty() ? EventCell() : EventCell(text); }
 EventCell orNull(std::uint64_t number) { return number == 0 ? EventCell() : EventCell(number); }
 
-void addStacks(Database& database, const ExportJob& job) {
-    const Database::Table stacks = database.create("stacks", kStackColumns);
-    const Database::Table framesTable = database.create("frames", kFrameColumns);
-    for (std::uint64_t stack = 1; stack < indexLimitsOf(job.capture).stacks; ++stack) {
-        throwIfStopped(job.stop);
-        const std::vector<SourceFrame> frames =
-            framesOf(job.capture, static_cast<StackIndex>(stack));
-        if (frames.empty()) continue;
-        const SourceFrame& headline = frames[headlineFrame(frames)];
-        database.insert(stacks, std::array<EventCell, kStackColumns.size()>{
-                                    stack, shortFunction(headline), orNull(headline.file),
-                                    orNull(headline.line), stackAsText(frames)});
-        for (std::uint64_t depth = 0; depth < frames.size(); ++depth) {
-            const SourceFrame& frame = frames[depth];
-            database.insert(
-                framesTable,
-                std::array<EventCell, kFrameColumns.size()>{
-                    stack, depth, orNull(frame.function), orNull(frame.file), orNull(frame.line),
-                    std::uint64_t{frame.inlined}, orNull(frame.module), frame.offset});
-        }
-    }
-}
+// Each database has the same tables, under the same numbers.
+struct SqliteTables {
+    Database::Table events = 0;
+    Database::Table stacks = 0;
+    Database::Table frames = 0;
+    Database::Table findings = 0;
+};
 
-void addFindings(Database& database, const Findings& findings) {
-    const Database::Table table = database.create("findings", kFindingColumns);
-    for (const Finding& finding : findings.list)
+void addStack(Database& database, const SqliteTables& tables, std::uint64_t number,
+              const std::vector<SourceFrame>& frames, const std::string& text, StackEnd end) {
+    const SourceFrame headline =
+        frames.empty() ? SourceFrame{"(no stack)"} : frames[headlineFrame(frames)];
+    database.insert(tables.stacks, std::array<EventCell, kStackColumns.size()>{
+                                       number, shortFunction(headline), orNull(headline.file),
+                                       orNull(headline.line), text, stackEndName(end)});
+    for (std::uint64_t depth = 0; depth < frames.size(); ++depth) {
+        const SourceFrame& frame = frames[depth];
         database.insert(
-            table, std::array<EventCell, kFindingColumns.size()>{
-                       nameOf(finding.kind), finding.bytes, finding.poolName, orNull(finding.label),
-                       finding.message, finding.advice, orNull(finding.stack)});
+            tables.frames,
+            std::array<EventCell, kFrameColumns.size()>{
+                number, depth, orNull(frame.function), orNull(frame.file), orNull(frame.line),
+                std::uint64_t{frame.inlined}, orNull(frame.module), frame.offset});
+    }
 }
 
 }  // namespace
@@ -80,17 +75,35 @@ void addFindings(Database& database, const Findings& findings) {
 void writeSqlite(ExportJob& job) {
     const Findings findings = findFindings(job.capture, {}, job.stop);
     std::deque<Database> databases;
-    Database::Table events = 0;
+    SqliteTables tables;
     for (std::size_t index = 0; index < job.outputs.size(); ++index) {
         Database& database = databases.emplace_back(job.outputs[index], job.stop);
         database.execute("BEGIN");
-        events = database.create("events", kEventColumns);
-        addStacks(database, job);
-        addFindings(database, findings);
+        tables = {
+            database.create("events", kEventColumns), database.create("stacks", kStackColumns),
+            database.create("frames", kFrameColumns), database.create("findings", kFindingColumns)};
     }
-    visitEventRows(job, findings, [&](const EventRow& row) {
+    StackTexts texts(job.capture);
+    ListedStacks stacks([&](std::uint64_t number, StackIndex stack) {
+        for (Database& database : databases)
+            addStack(database, tables, number, framesOf(job.capture, stack), texts(stack),
+                     stackEndOf(job.capture, stack));
+    });
+    stacks.addThoseOfSites(job.capture, job.stop);
+    for (const Finding& finding : findings.list) {
+        const EventCell stack = orNull(stacks.numberOf(finding.stack));
+        for (Database& database : databases)
+            database.insert(tables.findings,
+                            std::array<EventCell, kFindingColumns.size()>{
+                                nameOf(finding.kind), finding.bytes, finding.poolName,
+                                orNull(finding.label), finding.message, finding.advice, stack});
+    }
+    visitEventRows(job, findings, [&](EventRow row) {
+        if (auto* stack = std::get_if<std::uint64_t>(&row[Column::Stack]))
+            *stack = stacks.numberOf(*stack);
         for (std::size_t index = 0; index < databases.size(); ++index)
-            if (job.outputs.takes(index, row.device())) databases[index].insert(events, row.cells);
+            if (job.outputs.takes(index, row.device()))
+                databases[index].insert(tables.events, row.cells);
     });
     for (Database& database : databases) {
         database.execute(kIndexesAndViews);

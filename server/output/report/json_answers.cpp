@@ -20,17 +20,41 @@ void writeSavings(const JsonSheet& sheet, std::string_view name,
     json.key(name).objects(savings, writeSaving, kOneLine);
 }
 
-void writeNode(const JsonSheet& sheet, const Tree& tree, const TreeNode& node) {
+void writeNodeFields(const JsonSheet& sheet, const Tree& tree, const TreeNode& node) {
     JsonWriter& json = sheet.json;
-    if (node.depth > 0) writeFrameFields(json, tree.frames[node.frame]);
+    if (const SourceFrame& frame = tree.frames[node.frame]; frame.isMark()) {
+        writeFrameFields(json, {.function = std::string(stackEndLabel(frame.markedEnd()))});
+        json.field("stack_end", stackEndName(frame.markedEnd()));
+    } else if (node.depth > 0) {
+        writeFrameFields(json, frame);
+    }
+    if (node.repeats > 1) json.field("repeats", node.repeats);
     sheet.count("count", node.count);
     json.field("bytes", node.bytes);
     sheet.count("self_count", node.selfCount);
     json.field("self_bytes", node.selfBytes);
-    json.key("children")
-        .objects(
-            tree.childrenOf(node), [&](const TreeNode& child) { writeNode(sheet, tree, child); },
-            kOneLine);
+}
+
+// A tree can be too deep to write by recursion.
+void writeNode(const JsonSheet& sheet, const Tree& tree, const TreeNode& top) {
+    JsonWriter& json = sheet.json;
+    std::vector<std::span<const TreeNode>> unwritten;  // the children of each open node
+    const auto enter = [&](const TreeNode& node) {
+        writeNodeFields(sheet, tree, node);
+        json.key("children").open('[');
+        unwritten.push_back(tree.childrenOf(node));
+    };
+    for (enter(top); !unwritten.empty();) {
+        if (const std::span<const TreeNode> children = unwritten.back(); !children.empty()) {
+            unwritten.back() = children.subspan(1);
+            json.open('{', kOneLine);
+            enter(children.front());
+        } else {
+            unwritten.pop_back();
+            json.close(']');
+            if (!unwritten.empty()) json.close('}');
+        }
+    }
 }
 
 void writeBinList(JsonWriter& json, std::string_view name, const std::vector<Bin>& bins) {

@@ -217,6 +217,7 @@ void JsonSheet::stack(std::string_view name, StackIndex index) const {
     json.key(name).array(addressesOf(capture, index), [&](std::uint32_t address) {
         for (const std::string& text : frameTexts(address)) json.literal(text);
     });
+    json.field(std::string(name) + "_end", stackEndName(stackEndOf(capture, index)));
 }
 
 void JsonSheet::group(const HolderGroup& holder, Grouping grouping) const {

@@ -1,3 +1,4 @@
+// A call stack in a few lines of the text report, with recursion folded.
 #pragma once
 
 #include "server/query/overview.hpp"
@@ -20,11 +21,13 @@ inline constexpr std::size_t kLongStack = 8;
 
 StackLine lineOf(SourceFrame frame);
 
-// The few frames that best tell where a stack comes from; at least one line.
+// The few frames that best tell where a stack comes from; at least one line. A stack that is not
+// whole has its mark as one more.
 std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack, std::size_t depth);
 
 // The same in one line: "grow", "cache.cpp:42", "from load". A function in a library without
-// source lines gets the line that leads into it: "inflate", "via zip.cpp:7".
+// source lines gets the line that leads into it: "inflate", "via zip.cpp:7". A mark follows
+// the location.
 StackLine stackSummary(const Capture& capture, StackIndex stack);
 
 // Whether the code that made it was built without debug information.

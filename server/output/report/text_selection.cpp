@@ -17,6 +17,8 @@ using enum Table::Style;
 constexpr std::size_t kBarWidth = 30;
 constexpr std::size_t kRunShown = 2;  // at each end of a run of levels that do not branch
 
+constexpr std::size_t kMostIndentBytes = 400;  // far more than a line has room for
+
 // Shows the paths to the `top` weightiest ends of a tree, without the slight branches beside them.
 class TreeWriter {
 public:
@@ -30,11 +32,28 @@ public:
     }
 
     void write() {
-        addChildren(tree_.nodes.front(), "");
+        queueChildren(tree_.nodes.front(), "");
+        while (!queued_.empty()) {
+            const Branch branch = std::move(queued_.back());
+            queued_.pop_back();
+            if (branch.node != nullptr)
+                addBranch(*branch.node, branch.lead, branch.indent);
+            else
+                addRow(branch.restCount, branch.restBytes, branch.lead);
+        }
         sheet_.page.table(table_);
     }
 
 private:
+    // A node, or else the sum of the children that are not shown.
+    struct Branch {
+        const TreeNode* node = nullptr;
+        std::string lead;
+        std::string indent;
+        std::uint64_t restCount = 0;
+        std::uint64_t restBytes = 0;
+    };
+
     std::uint64_t weightOf(const TreeNode& node) const {
         return byCount_ ? node.count : node.bytes;
     }
@@ -88,7 +107,9 @@ private:
         const SourceFrame& frame = tree_.frames[node.frame];
         const bool isName = question_.grouping != Grouping::Stack && !frame.function.empty() &&
                             frame.file.empty() && frame.module.empty() && frame.offset == 0;
-        return isName ? StackLine{frame.function} : lineOf(frame);
+        StackLine line = isName ? StackLine{frame.function} : lineOf(frame);
+        line.function += repeatsInWords(node);
+        return line;
     }
 
     void addBranch(const TreeNode& node, const std::string& lead, const std::string& indent) {
@@ -104,10 +125,10 @@ private:
             const StackLine line = lineFor(*run[index]);
             table_.add({"", "", "", indent + line.function, line.location});
         }
-        addChildren(run.empty() ? node : *run.back(), indent);
+        queueChildren(run.empty() ? node : *run.back(), indent);
     }
 
-    void addChildren(const TreeNode& node, const std::string& indent) {
+    void queueChildren(const TreeNode& node, const std::string& indent) {
         std::vector<const TreeNode*> shown;
         TreeNode rest;
         for (const TreeNode& child : tree_.childrenOf(node)) {
@@ -122,23 +143,27 @@ private:
         }
         const bool showsRest = rest.children > 0 && !isSlight(weightOf(rest));
         const bool isRoot = node.depth == 0;
-        for (const TreeNode* child : shown) {
-            const bool isLast = child == shown.back() && !showsRest;
-            if (isRoot)
-                addBranch(*child, "", "");
-            else
-                addBranch(*child, indent + (isLast ? "└ " : "├ "), indent + (isLast ? "  " : "│ "));
-        }
         if (showsRest)
-            addRow(rest.count, rest.bytes,
-                   indent + (isRoot ? "" : "└ ") + "and " + formatCount(rest.children) + " more");
+            queued_.push_back(
+                {nullptr,
+                 indent + (isRoot ? "" : "└ ") + "and " + formatCount(rest.children) + " more", "",
+                 rest.count, rest.bytes});
+        for (auto child = shown.rbegin(); child != shown.rend(); ++child) {
+            const bool isLast = child == shown.rbegin() && !showsRest;
+            if (isRoot || indent.size() > kMostIndentBytes)
+                queued_.push_back({*child, indent, indent});
+            else
+                queued_.push_back(
+                    {*child, indent + (isLast ? "└ " : "├ "), indent + (isLast ? "  " : "│ ")});
+        }
     }
 
     const Sheet& sheet_;
     const Question& question_;
     const Tree& tree_;
     bool byCount_;
-    std::vector<bool> shown_;  // by node
+    std::vector<bool> shown_;     // by node
+    std::vector<Branch> queued_;  // the next one is last
     Table table_{{{Right}, {Right}, {Right}, {Elastic}, {Left}}};
 };
 

@@ -5,6 +5,8 @@
 #include <chrono>
 #include <utility>
 
+#include "../store/stack_definitions.hpp"
+
 namespace tidemark::test {
 
 using namespace protocol;
@@ -53,9 +55,8 @@ Id Script::namedStack(std::vector<Symbol> frames) {
 
 Id Script::stackIn(ModuleDef module, const std::vector<std::uint64_t>& offsets) {
     module.id = ++ids_;
-    definitions_.wholeStacks.push_back({++ids_, std::vector(offsets.size(), module.id), offsets});
-    definitions_.modules.push_back(std::move(module));
-    return ids_;
+    definitions_.modules.push_back(module);
+    return defineStack(definitions_, ids_, module.id, offsets);
 }
 
 Id Script::site(SiteDef definition) {

@@ -5,6 +5,7 @@
 
 #include "protocol/tables.hpp"
 #include "server/model/capture.hpp"
+#include "stack_definitions.hpp"
 
 namespace tidemark::server::test {
 namespace {
@@ -41,9 +42,9 @@ Id StreamWriter::thread(const std::string& name) {
 }
 
 Id StreamWriter::stack(const std::vector<std::uint64_t>& offsets) {
-    fresh_.wholeStacks.push_back({++lastId_, std::vector<Id>(offsets.size(), 1), offsets});
-    model.stacks[lastId_] = offsets;
-    return lastId_;
+    const Id stack = tidemark::test::defineStack(fresh_, lastId_, 1, offsets);
+    model.stacks[stack] = offsets;
+    return stack;
 }
 
 void StreamWriter::pool(const protocol::PoolDef& pool) {
@@ -112,7 +113,8 @@ void StreamWriter::flush() {
     write(ChunkKind::Definitions, fresh_);
     extend(all_.texts, fresh_.texts);
     extend(all_.modules, fresh_.modules);
-    extend(all_.wholeStacks, fresh_.wholeStacks);
+    extend(all_.frames, fresh_.frames);
+    extend(all_.stacks, fresh_.stacks);
     extend(all_.pools, fresh_.pools);
     extend(all_.threads, fresh_.threads);
     extend(all_.sites, fresh_.sites);

@@ -162,6 +162,7 @@ TEST_P(RandomViews, TreesMatch) {
             for (const std::uint64_t offset : model.stacks.at(model.sites[block.site].stack))
                 frames.push_back(functionAt(offset));
             if (frames != std::vector(2, functionAt(0))) std::erase(frames, functionAt(0));
+            frames.erase(std::unique(frames.begin(), frames.end()), frames.end());  // recursion
             return prefixesOf(frames, !bottomUp);
         };
         const auto hides = [](const SourceFrame& frame) { return frame.offset == 0; };

@@ -33,12 +33,12 @@ protected:
     // Like one opening of a capture: it sees the symbols that earlier calls made.
     Symbols resolve(const ModuleDef& module, const std::vector<std::uint64_t>& offsets) {
         server::Symbolizer symbolizer(sandbox / "debug", cache ? &*cache : nullptr);
-        const WholeStack stack{1, std::vector(offsets.size(), module.id), offsets};
+        Definitions code{.modules = {module}};
+        for (const std::uint64_t offset : offsets)
+            code.frames.push_back({code.frames.size() + 1, module.id, offset});
         ChunkPacker packer;
         symbolizer.observe(packer.pack(ChunkKind::Process, 0, encode(process)));
-        symbolizer.observe(
-            packer.pack(ChunkKind::Definitions, 1,
-                        encode(Definitions{.modules = {module}, .wholeStacks = {stack}})));
+        symbolizer.observe(packer.pack(ChunkKind::Definitions, 1, encode(code)));
         for (const Bytes& chunk : saved) symbolizer.observe(chunk);
         const std::vector<Bytes> chunks = symbolizer.resolve();
         EXPECT_THAT(symbolizer.resolve(), IsEmpty());
@@ -205,8 +205,7 @@ TEST_F(SymbolizerTest, NoticesThatABinaryIsRewrittenInPlace) {
     cache.emplace();
     server::Symbolizer following(sandbox / "debug", &*cache);
     const auto name = [&](std::uint64_t offset) {
-        following.observe(
-            Definitions{.modules = {sample.module}, .wholeStacks = {{1, {1}, {offset}}}});
+        following.observe(Definitions{.modules = {sample.module}, .frames = {{1, 1, offset}}});
         return decode<Symbols>(unpack(following.resolve().at(0)));
     };
     EXPECT_EQ(name(sample.callOffset).symbols.size(), 2U);
