@@ -72,11 +72,12 @@ TEST_F(SnapshotTest, EndsOnTheFinalStateWhenTheHistoryStopsEarly) {
                                  HasSubstr("Allocations that the history lacks")));
 }
 
-TEST_F(SnapshotTest, KeepsPythonFramesOfAStackThatIsTooDeep) {
+TEST_F(SnapshotTest, KeepsADeepStackWhole) {
     const Replay replay = openSnapshot(
-        "segments=[segment(0, block(8, 8) | dict(frames=frames[:1] * 400 + frames[1:]))]");
-    EXPECT_EQ(framesOf(replay.live.rbegin()->second.stack).back(), "step a.py:7");
-    EXPECT_THAT(notices(), HasSubstr("cut to the limit of 256 frames: 1."));
+        "segments=[segment(0, block(8, 8) | dict(frames=frames[:1] * 4000 + frames[1:]))]");
+    const std::vector<std::string> frames = framesOf(replay.live.rbegin()->second.stack);
+    EXPECT_EQ(frames.size(), 4001U);
+    EXPECT_EQ(frames.back(), "step a.py:7");
 }
 
 TEST_F(ImportTest, ReadsATraceThatIsOutOfOrder) {

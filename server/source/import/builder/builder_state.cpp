@@ -106,7 +106,7 @@ void CaptureBuilder::State::flush(Time end) {
 
 void CaptureBuilder::State::save() {
     if (sink.process().stackDepth == 0 && stacks.hasStacks())
-        sink.process().stackDepth = protocol::kMaxWholeStackFrames;
+        sink.process().stackDepth = protocol::kMaxFrames;
     sink.save();
 }
 

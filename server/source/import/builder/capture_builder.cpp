@@ -255,7 +255,7 @@ void CaptureBuilder::leaveGap(const GapInFile& gap) {
 }
 
 std::vector<std::string> CaptureBuilder::finish(bool ended, std::optional<Time> end) {
-    count("Stacks that were cut to the limit of 256 frames", stacks().shortenedStacks());
+    count("Stacks that were cut at the limit of 16,384 frames", stacks().shortenedStacks());
     for (const auto& [what, times] : state_->counts) notice(fmt::format("{}: {}.", what, times));
     const Time last = std::max(end ? checkedTime(*end) : state_->latest, now());
     state_->flush(last);

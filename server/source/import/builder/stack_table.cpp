@@ -71,7 +71,7 @@ Frame StackTable::interpreted(std::string_view function, std::string_view file,
 Frame StackTable::native(std::vector<protocol::Symbol> lines, std::uint64_t module,
                          std::uint64_t offset) {
     // Even a nameless address gets a row, or readers would look for its binary on their machine.
-    lines.resize(std::clamp<std::size_t>(lines.size(), 1, protocol::kMaxWholeStackFrames));
+    lines.resize(std::clamp<std::size_t>(lines.size(), 1, protocol::kMaxInlinedCalls));
     std::string key;
     appendBytesOf(key, module);
     appendBytesOf(key, offset);
@@ -96,21 +96,44 @@ Frame StackTable::named(std::string_view function, std::string_view file, std::u
         {{.function = std::string(function), .file = std::string(file), .line = lineOrZero(line)}});
 }
 
-protocol::Id StackTable::stack(std::span<const Frame> frames) {
-    std::vector<client::FramePayload> kept;
-    kept.reserve(frames.size());
-    std::size_t excess = frames.size() - std::min(frames.size(), protocol::kMaxWholeStackFrames);
-    shortenedStacks_ += excess != 0 ? 1 : 0;
-    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
-        if (excess != 0 && frame->module != client::kSourceModule)
-            --excess;
-        else
-            kept.push_back({frame->module, frame->offset});
-    }
-    std::ranges::reverse(kept);
-    hasStacks_ = hasStacks_ || !kept.empty();
+protocol::Id StackTable::extend(protocol::Id caller, const Frame& frame) {
     makeRoom_();
-    return dictionary_.stack(kept);
+    return dictionary_.stack(static_cast<client::Index>(caller), {frame.module, frame.offset});
+}
+
+protocol::Id StackTable::markOnly(StackEnd end) {
+    return end == StackEnd::Whole ? 0 : extend(0, {0, markOffsetOf(end)});
+}
+
+protocol::Id StackTable::stack(std::span<const Frame> frames, StackEnd end) {
+    if (frames.size() > protocol::kMaxFrames) {
+        frames = frames.first(protocol::kMaxFrames);
+        end = StackEnd::Cut;
+        ++shortenedStacks_;
+    }
+    protocol::Id stack = markOnly(end);
+    for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+        stack = extend(stack, *frame);
+    hasStacks_ = hasStacks_ || stack != 0;
+    return stack;
+}
+
+// Stacks that each kept exactly their inner kMaxFrames would share no node. So all are cut at the
+// same few depths, which are the multiples of half that limit.
+CallPath StackTable::call(CallPath caller, const Frame& frame) {
+    constexpr std::uint64_t kHalf = protocol::kMaxFrames / 2;
+    if (caller.depth != 0 && caller.depth % kHalf == 0) {
+        if (caller.depth > kHalf) caller.stack = caller.shorter;
+        caller.shorter = markOnly(StackEnd::Cut);
+    }
+    return {caller.depth + 1, extend(caller.stack, frame),
+            caller.depth >= kHalf ? extend(caller.shorter, frame) : 0};
+}
+
+protocol::Id StackTable::stack(const CallPath& path) {
+    if (path.depth > protocol::kMaxFrames) ++shortenedStacks_;
+    hasStacks_ = hasStacks_ || path.stack != 0;
+    return path.stack;
 }
 
 // A file can use one long text in any number of frames.

@@ -6,6 +6,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "server/model/stack_end.hpp"
 #include "server/source/symbols/symbol_chunks.hpp"
 
 namespace tidemark::client {
@@ -24,6 +25,13 @@ inline std::uint32_t lineOrZero(std::uint64_t line) {
     return line <= std::numeric_limits<std::int32_t>::max() ? line : 0;
 }
 
+// A node of a file's own tree of stacks. Only StackTable looks inside.
+struct CallPath {
+    std::uint64_t depth = 0;
+    protocol::Id stack = 0;
+    protocol::Id shorter = 0;  // a cut stack, which takes the place of `stack` once that is full
+};
+
 class StackTable {
 public:
     // `makeRoom` is called before each new definition.
@@ -40,8 +48,12 @@ public:
                  std::uint64_t offset = 0);
     Frame named(std::string_view function, std::string_view file = {}, std::uint64_t line = 0);
 
-    // Innermost first. One that is too deep loses its outer native frames first.
-    protocol::Id stack(std::span<const Frame> frames);
+    // Innermost first. Past kMaxFrames, the outer ones give way to a mark.
+    protocol::Id stack(std::span<const Frame> frames, StackEnd end = StackEnd::Whole);
+    // For a file that has a tree. It takes the same time at any depth. Past kMaxFrames, a stack
+    // keeps at least half as many of its inner frames, and has a mark.
+    CallPath call(CallPath caller, const Frame& frame);
+    protocol::Id stack(const CallPath& path);
 
     void addProblem(std::string message);
 
@@ -51,6 +63,8 @@ public:
 
 private:
     void countName(std::size_t bytes);
+    protocol::Id extend(protocol::Id caller, const Frame& frame);
+    protocol::Id markOnly(StackEnd end);
 
     client::Dictionary& dictionary_;
     std::function<void()> makeRoom_;
@@ -58,7 +72,9 @@ private:
     std::unordered_map<std::string, std::uint64_t> modules_;
     std::unordered_map<std::string, Frame> interpreted_;
     std::unordered_map<std::string, Frame> native_;
-    std::set<std::pair<std::uint64_t, std::uint64_t>> takenAddresses_;
+    // No frame of a file may pass for a mark.
+    std::set<std::pair<std::uint64_t, std::uint64_t>> takenAddresses_{
+        {0, protocol::kCutStackMark}, {0, protocol::kUnfinishedStackMark}};
     std::uint64_t madeUpOffsets_ = 0;
     std::uint64_t nameBytes_ = 0;
     std::uint64_t problems_ = 0;

@@ -189,13 +189,18 @@ private:
     }
 
     Id stackOf(std::string_view text) {
+        StackEnd ending = StackEnd::Whole;
+        const std::string_view outermost = text.substr(text.rfind(';') + 1);
+        for (const StackEnd marked : {StackEnd::Cut, StackEnd::Unfinished})
+            if (outermost == stackEndLabel(marked)) ending = marked;
+        if (ending != StackEnd::Whole) text.remove_suffix(outermost.size());
         std::vector<Frame> frames;
         for (std::size_t begin = 0; begin < text.size();) {
             const std::size_t end = std::min(text.find(';', begin), text.size());
             frames.push_back(frameOf(text.substr(begin, end - begin)));
             begin = end + 1;
         }
-        return builder_.stacks().stack(frames);
+        return builder_.stacks().stack(frames, ending);
     }
 
     // "function (file:line)", "function" or "module+0xoffset".

@@ -57,10 +57,6 @@ public:
     bool finished() const { return finished_; }
 
 private:
-    struct Trace {
-        std::size_t instruction = 0;
-        std::size_t parent = 0;
-    };
     struct Shape {
         std::uint64_t size = 0;
         Id site = 0;
@@ -116,7 +112,7 @@ private:
         const std::uint64_t address = detail().value_or(0);
         const std::uint64_t module = builder_.stacks().module(string());
         std::vector<protocol::Symbol> lines;
-        while (hasField() && lines.size() < protocol::kMaxWholeStackFrames) {
+        while (hasField() && lines.size() < protocol::kMaxInlinedCalls) {
             if (!lines.empty()) lines.back().inlined = true;
             protocol::Symbol& line = lines.emplace_back();
             line.function = string();
@@ -129,20 +125,15 @@ private:
 
     void addTrace() {
         const std::size_t instruction = indexIn(instructions_, "instruction");
-        const std::size_t parent = indexIn(traces_, "trace");
+        const CallPath parent = traces_[indexIn(traces_, "trace")];
         // One with no instruction is the same stack as its parent.
-        traces_.push_back(instruction != 0 ? Trace{instruction, parent} : traces_[parent]);
+        traces_.push_back(
+            instruction != 0 ? builder_.stacks().call(parent, instructions_[instruction]) : parent);
     }
 
     void addShape() {
         const std::uint64_t size = field();
-        std::vector<Frame> frames;
-        for (std::size_t trace = indexIn(traces_, "trace");
-             trace != 0 && frames.size() <= protocol::kMaxWholeStackFrames;
-             trace = traces_[trace].parent)
-            if (traces_[trace].instruction != 0)
-                frames.push_back(instructions_[traces_[trace].instruction]);
-        const Id stack = builder_.stacks().stack(frames);
+        const Id stack = builder_.stacks().stack(traces_[indexIn(traces_, "trace")]);
         shapes_.push_back({size, builder_.defineSite({.pool = pool_, .stack = stack})});
     }
 
@@ -183,7 +174,7 @@ private:
     bool finished_ = false;
     std::vector<std::string> strings_{1};
     std::vector<Frame> instructions_{1};
-    std::vector<Trace> traces_{1};
+    std::vector<CallPath> traces_{1};
     std::vector<Shape> shapes_;
     MadeUpAddresses addresses_;
 };

@@ -9,6 +9,9 @@ namespace tidemark::server::importing {
 namespace {
 
 constexpr std::uint64_t kNanosecondsPerMillisecond = 1'000'000;
+// massif's tree grows from the allocator outwards, so its stacks share no outer frames, and each
+// has to be built whole. massif writes at most 200 frames, so no real file needs more than this.
+constexpr std::size_t kFramesPerLine = 256;
 
 // From "0x109156: table (p.c:5)", "0x4011AB: ??? (in /lib/ld.so)" or "0x1: ???".
 Frame massifFrameOf(std::string_view text, StackTable& stacks) {
@@ -64,6 +67,7 @@ private:
         std::uint64_t children = 0;
         std::uint64_t bytes = 0;
         std::size_t frames = 0;  // of `path`, up to this node
+        bool isRest = false;     // it sums the callers that massif left out as too small
     };
 
     // Moves to the next line that holds anything.
@@ -150,7 +154,7 @@ private:
             OpenNode& parent = open.back();
             path.resize(parent.frames);
             if (parent.children == 0) {
-                if (parent.bytes != 0) stacks[builder_.stacks().stack(path)] += parent.bytes;
+                if (parent.bytes != 0) stacks[stackOf(path, parent.isRest)] += parent.bytes;
                 open.pop_back();
                 continue;
             }
@@ -172,12 +176,20 @@ private:
             const bool isRoot = open.size() == 1;
             if (isRoot && name.starts_with("(page allocation")) file_.countsPages = true;
             const bool isRest = name.starts_with("in ") && name.find("threshold") != name.npos;
-            if (!isRoot && !isRest && path.size() <= protocol::kMaxWholeStackFrames)
+            if (!isRoot && !isRest && path.size() <= protocol::kMaxFrames)
                 path.push_back(massifFrameOf(name, builder_.stacks()));
-            open.push_back({*children, bytes, path.size()});
+            open.push_back({*children, bytes, path.size(), isRest});
+            framesAllowed_ += kFramesPerLine;
             advance();
         }
         return true;
+    }
+
+    Id stackOf(std::span<const Frame> path, bool lacksCallers) {
+        const std::size_t kept = std::min(path.size(), std::max(framesAllowed_, kFramesPerLine));
+        framesAllowed_ -= std::min(framesAllowed_, kept);
+        const bool isCut = kept < path.size() || (lacksCallers && !path.empty());
+        return builder_.stacks().stack(path.first(kept), isCut ? StackEnd::Cut : StackEnd::Whole);
     }
 
     Input& input_;
@@ -187,6 +199,7 @@ private:
     std::optional<std::string_view> line_;  // `text_`, or nothing at the end of the file
     bool isLineWhole_ = true;
     std::uint64_t timeScale_ = 1;
+    std::size_t framesAllowed_ = 0;
 };
 
 }  // namespace

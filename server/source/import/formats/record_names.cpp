@@ -29,6 +29,12 @@ const auto& definedIn(const Map& map, const Value& id, std::string_view type) {
     return found->second;
 }
 
+StackEnd stackEndIn(const Value& record) {
+    using enum StackEnd;
+    return static_cast<StackEnd>(choiceOf(
+        record["stack_end"], {stackEndName(Whole), stackEndName(Cut), stackEndName(Unfinished)}));
+}
+
 }  // namespace
 
 std::string bytesOf(const Value& text) { return unescapeBytes(text.text()); }
@@ -64,7 +70,8 @@ bool RecordNames::define(std::string_view type, const Value& record) {
         builder_.stacks().module(bytesOf(detail(record["path"])),
                                  detail(record["build_id"]).text());
     else if (type == "stack")
-        defineStack(record["id"].count(), stackOfFrames(detail(record["frames"])));
+        defineStack(record["id"].count(),
+                    stackOfFrames(detail(record["frames"]), stackEndIn(record)));
     else if (type == "site")
         defineSite(record);
     else if (type == "symbol_problem")
@@ -156,7 +163,7 @@ Id RecordNames::stack(const Value& value) {
     return 0;
 }
 
-Id RecordNames::stackOfFrames(const Decoration& list) {
+Id RecordNames::stackOfFrames(const Decoration& list, StackEnd end) {
     StackTable& table = builder_.stacks();
     std::vector<Frame> frames;
     std::vector<protocol::Symbol> lines;  // of one address
@@ -181,7 +188,7 @@ Id RecordNames::stackOfFrames(const Decoration& list) {
                                       table.module(bytesOf(frame["module"])),
                                       frame["offset"].handle()));
     }
-    return table.stack(frames);
+    return table.stack(frames, end);
 }
 
 protocol::SiteDef RecordNames::siteFields(const Value& record) {

@@ -54,7 +54,7 @@ private:
     void definePool(const Value& record);
     void defineThread(const Value& record);
     void defineSite(const Value& record);
-    Id stackOfFrames(const Decoration& list);
+    Id stackOfFrames(const Decoration& list, StackEnd end = StackEnd::Whole);
 
     CaptureBuilder& builder_;
     // They wait for the next other record: a parent that is declared later keeps its place.

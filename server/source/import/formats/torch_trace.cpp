@@ -8,8 +8,10 @@
 namespace tidemark::server::importing {
 namespace {
 
-// Only some of the open spans are frames or owners, and a file may nest any number.
-constexpr std::size_t kSpansSearched = 4 * protocol::kMaxWholeStackFrames;
+// Only some of the open calls are owners, and a file may nest any number.
+constexpr std::size_t kSpansSearched = 1024;
+// A span that ends before those inside it gives each of them a new stack.
+constexpr std::uint64_t kFramesPerEvent = 256;
 
 class TraceReplay {
 public:
@@ -38,10 +40,25 @@ public:
     }
 
 private:
+    // The stack of a thread's outermost calls and zones, given by their numbers.
+    struct SpanStack {
+        std::size_t calls = 0;
+        std::size_t zones = 0;
+        CallPath path;
+    };
+
     // Python's calls and the zones overlap freely, as `with record_function()` shows.
     struct OpenSpans {
         std::vector<TraceEvent> calls;
         std::vector<TraceEvent> zones;
+        // The stack at each of the outer spans, as far as stackOf() has been and they are open.
+        std::vector<SpanStack> stacks{SpanStack{}};
+
+        void endLast(std::vector<TraceEvent>& spans) {
+            spans.pop_back();
+            while (stacks.back().calls > calls.size() || stacks.back().zones > zones.size())
+                stacks.pop_back();
+        }
     };
 
     void chooseOrigin() {
@@ -65,7 +82,7 @@ private:
     void replay(const TraceEvent& event) {
         OpenSpans& open = threads_[event.thread];
         const Time endedBy = event.isSpan() ? event.time : event.time - 1;
-        while (!open.calls.empty() && open.calls.back().end <= endedBy) open.calls.pop_back();
+        while (!open.calls.empty() && open.calls.back().end <= endedBy) open.endLast(open.calls);
         switch (event.kind) {
             case Kind::Python: return open.calls.push_back(event);
             case Kind::Launch:
@@ -102,26 +119,30 @@ private:
             builder_.endZone(thread);
             if (zones.back().kind == Kind::Step)
                 builder_.timeline().steps.push_back({builder_.now(), thread, ++steps_});
-            zones.pop_back();
+            threads_[thread].endLast(zones);
         }
     }
 
     // Steps are left out, so that each step's blocks share their stacks with the others'.
-    Id stackOf(const OpenSpans& open) {
-        std::vector<Frame> frames;
-        auto call = open.calls.rbegin();
-        auto zone = open.zones.rbegin();
-        for (std::size_t seen = 0;
-             seen < kSpansSearched && frames.size() <= protocol::kMaxWholeStackFrames; ++seen) {
-            const bool hasCall = call != open.calls.rend();
-            const bool hasZone = zone != open.zones.rend();
-            if (!hasCall && !hasZone) break;
-            const bool zoneIsInner = hasZone && (!hasCall || std::pair(zone->time, -zone->end) >=
-                                                                 std::pair(call->time, -call->end));
-            const TraceEvent& inner = zoneIsInner ? *zone++ : *call++;
-            if (inner.kind <= Kind::Operator) frames.push_back(trace_.frames[inner.detail]);
+    Id stackOf(OpenSpans& open) {
+        SpanStack top = open.stacks.back();
+        while (top.calls < open.calls.size() || top.zones < open.zones.size()) {
+            if (++framesBuilt_ > kFramesPerEvent * trace_.events.size())
+                failAtLimit("it", "{} frames of overlapping spans for each event", kFramesPerEvent);
+            const auto orderOf = [](const TraceEvent& span) {
+                return std::pair(span.time, -span.end);
+            };
+            const bool callIsOuter =
+                top.zones == open.zones.size() ||
+                (top.calls < open.calls.size() &&
+                 orderOf(open.calls[top.calls]) <= orderOf(open.zones[top.zones]));
+            const TraceEvent& span =
+                callIsOuter ? open.calls[top.calls++] : open.zones[top.zones++];
+            if (span.kind <= Kind::Operator)
+                top.path = builder_.stacks().call(top.path, trace_.frames[span.detail]);
+            open.stacks.push_back(top);
         }
-        return builder_.stacks().stack(frames);
+        return builder_.stacks().stack(top.path);
     }
 
     Id ownerOf(const OpenSpans& open) {
@@ -133,7 +154,7 @@ private:
         return builder_.text(owner);
     }
 
-    void failAllocation(const TraceEvent& event, const OpenSpans& open) {
+    void failAllocation(const TraceEvent& event, OpenSpans& open) {
         const TraceMemory& memory = trace_.memory[event.detail];
         builder_.failAllocation({.thread = event.thread,
                                  .pool = poolOf(event).id(),
@@ -158,6 +179,7 @@ private:
     std::uint64_t steps_ = 0;
     std::map<std::pair<std::int64_t, std::int32_t>, TracePool> pools_;
     std::unordered_map<Id, OpenSpans> threads_;
+    std::uint64_t framesBuilt_ = 0;
     std::unordered_map<std::uint64_t, protocol::Launch> launches_;  // by correlation
     // Of the open zones, the first on top.
     std::priority_queue<std::pair<Time, Id>, std::vector<std::pair<Time, Id>>, std::greater<>>
