@@ -1,6 +1,7 @@
 // The blocks of a BlockSet that were all live at one instant, one by one.
 #pragma once
 
+#include "server/query/holders.hpp"
 #include "server/query/replay.hpp"
 
 namespace tidemark::server {

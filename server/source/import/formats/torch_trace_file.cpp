@@ -147,7 +147,7 @@ private:
     std::size_t frameIndexOf(std::string_view name) {
         std::string key(name);
         if (const std::size_t at = key.rfind(" at 0x"); at != key.npos && key.ends_with('>'))
-            key.replace(at, key.npos, ">");
+            key.erase(at) += '>';
         const auto [entry, isNew] = frameIndexes_.try_emplace(key, trace_.frames.size());
         if (isNew) {
             const auto python = pythonFrameOf(key, builder_.stacks());
