@@ -39,7 +39,7 @@ TIDEMARK_TRANSFER(Track, info, rows, waits)
 TIDEMARK_TRANSFER(Counter, name, values)
 TIDEMARK_TRANSFER(DeviceHistory, device, figures)
 TIDEMARK_TRANSFER(TimelineIndex, chunks, contents, tracks, steps, marks, failures, counters,
-                  reserved, devices, openZones, zoneTotals, anomalies, accessesNameBlocks)
+                  reserved, devices, openZones, zoneTotals, anomalies)
 
 void Capture::transfer(Archive& archive) {
     archive(overview, blindSpots, unoutlined, endedAt, catalog, memory, timeline, scans);
