@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "server/base/format.hpp"
+#include "server/base/terminal.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/sheet.hpp"
 #include "server/output/report/stack_lines.hpp"
@@ -17,7 +18,7 @@ using enum Table::Style;
 constexpr std::size_t kBarWidth = 30;
 constexpr std::size_t kRunShown = 2;  // at each end of a run of levels that do not branch
 
-constexpr std::size_t kMostIndentBytes = 400;  // far more than a line has room for
+constexpr std::size_t kWidestIndent = 40;  // deeper branches must leave room for their names
 
 // Shows the paths to the `top` weightiest ends of a tree, without the slight branches beside them.
 class TreeWriter {
@@ -150,7 +151,7 @@ private:
                  rest.count, rest.bytes});
         for (auto child = shown.rbegin(); child != shown.rend(); ++child) {
             const bool isLast = child == shown.rbegin() && !showsRest;
-            if (isRoot || indent.size() > kMostIndentBytes)
+            if (isRoot || displayWidth(indent) >= kWidestIndent)
                 queued_.push_back({*child, indent, indent});
             else
                 queued_.push_back(
