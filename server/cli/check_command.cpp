@@ -32,7 +32,8 @@ CheckResult checkOne(CheckCommand command, const Capture& capture, Limits limits
         limits = {.allowIncomplete = limits.allowIncomplete};  // nothing is left to check
     options = command.optionsFor(capture, rules);
     limits.range = rangeOf(capture, command.times, options.scope);
-    CheckResult result = runCheck(capture, limits, options);
+    CheckResult result = runCheck(capture, limits, options,
+                                  command.json ? jsonCheckLimit(options) : textCheckLimit(options));
     result.doubts.insert(result.doubts.end(), unrecorded.begin(), unrecorded.end());
     return result;
 }

@@ -1,3 +1,4 @@
+// Finds the block of a pool that an address lies in.
 #pragma once
 
 #include <map>
@@ -6,7 +7,6 @@
 
 namespace tidemark::server {
 
-// Finds the block of a pool that an address lies in.
 template <class Value>
 class BlocksByAddress {
 public:

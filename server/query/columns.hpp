@@ -1,3 +1,4 @@
+// The columns of a viewport, and the test by which a long query stops when it is cancelled.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,5 @@
+// Turns values, in order of time, into columns. A value lasts until the next, so a column's
+// extremes include the value that it starts with.
 #pragma once
 
 #include "server/model/series.hpp"
@@ -6,8 +8,6 @@
 
 namespace tidemark::server {
 
-// Turns values, in order of time, into columns. A value lasts until the next, so a column's
-// extremes include the value that it starts with.
 class CurvePainter {
 public:
     explicit CurvePainter(const Columns& columns) : columns_(columns), curve_(columns.count()) {}

@@ -130,19 +130,26 @@ std::string shortLocation(const SourceFrame& frame) {
     return fmt::format("{}:{}", fileName(frame.file), frame.line);
 }
 
+HeadlineRank headlineRank(const SourceFrame& frame) {
+    if (isOwnPython(frame)) return HeadlineRank::OwnPython;
+    if (isInstalledPython(frame)) return HeadlineRank::InstalledPython;
+    if (isTellingPython(frame)) return HeadlineRank::OtherPython;
+    if (isPython(frame)) return HeadlineRank::PythonPlumbing;
+    if (isPlumbing(frame)) return HeadlineRank::Plumbing;
+    return frame.function.empty() ? HeadlineRank::Nameless : HeadlineRank::Named;
+}
+
 std::size_t headlineFrame(const std::vector<SourceFrame>& frames) {
-    auto found = std::ranges::find_if(frames, isOwnPython);
-    if (found == frames.end()) found = std::ranges::find_if(frames, isInstalledPython);
-    if (found == frames.end()) found = std::ranges::find_if(frames, isTellingPython);
-    if (found == frames.end()) found = std::ranges::find_if(frames, isPython);
-    if (found == frames.end()) {
+    // Python's frames outrank all others, and are much quicker to judge.
+    const bool hasPython = std::ranges::any_of(frames, isPython);
+    if (!hasPython)
         if (const std::optional<std::size_t> inTorch = torchHeadlineOf(frames)) return *inTorch;
-        found = std::ranges::find_if(frames, [](const SourceFrame& frame) {
-            return !frame.function.empty() && !isPlumbing(frame);
-        });
-    }
-    if (found == frames.end()) found = std::ranges::find_if_not(frames, isPlumbing);
-    return found == frames.end() ? 0 : found - frames.begin();
+    const HeadlineRank bestPossible = hasPython ? HeadlineRank::OwnPython : HeadlineRank::Named;
+    std::pair best(HeadlineRank::Plumbing, std::size_t{0});
+    for (std::size_t index = 0; index < frames.size() && best.first != bestPossible; ++index)
+        if (isPython(frames[index]) == hasPython)
+            best = std::min(best, std::pair(headlineRank(frames[index]), index));
+    return best.second;
 }
 
 std::vector<SourceFrame> tellingFrames(const std::vector<SourceFrame>& frames) {

@@ -20,6 +20,17 @@ bool isOwnPython(const SourceFrame& frame);
 bool isImportMachinery(const SourceFrame& frame);
 // An allocator, the standard library, the start of a thread, a stack's mark, or the like.
 bool isPlumbing(const SourceFrame& frame);
+// How well a frame names a stack, the best first.
+enum class HeadlineRank : std::uint8_t {
+    OwnPython,
+    InstalledPython,
+    OtherPython,
+    PythonPlumbing,
+    Named,
+    Nameless,
+    Plumbing,
+};
+HeadlineRank headlineRank(const SourceFrame& frame);
 // The frame that best names a stack: the innermost that is not an allocator's or the standard
 // library's plumbing. `frames` is not empty.
 std::size_t headlineFrame(const std::vector<SourceFrame>& frames);

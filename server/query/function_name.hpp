@@ -1,3 +1,4 @@
+// Shortens demangled C++ names.
 #pragma once
 
 #include <string>

@@ -34,6 +34,18 @@ bool mayLackOrigins(const Capture& capture, const BlockSet& set) {
 
 }  // namespace
 
+std::string_view whyUnknown(const protocol::Process& process, const BlockSet& set) {
+    using enum BlockSet::Kind;
+    if (set.kind == LiveAtEnd || set.kind == LiveAtPeak || set.kind == LiveAtTime) return {};
+    const bool isOneInstant = process.timeUnit == protocol::TimeUnit::None;
+    if (set.kind == Allocated || (set.kind == AllocatedInRange && !isOneInstant))
+        return process.unknown.turnover ? "The file does not tell how much was allocated in all."
+                                        : "";
+    return process.unknown.lifetimes
+               ? "The file does not tell when each block was allocated and freed."
+               : "";
+}
+
 std::string gapCaveatOf(const Capture& capture, const BlockSet& set, bool blockByBlock) {
     const bool atPeak = set.kind == BlockSet::Kind::LiveAtPeak;
     const Time last = atPeak         ? Block::kAlive

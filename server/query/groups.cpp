@@ -1,12 +1,309 @@
 #include "server/query/groups.hpp"
 
+#include <map>
+#include <unordered_map>
+
 #include "server/base/hash.hpp"
 #include "server/query/columns.hpp"
+#include "server/query/frame_names.hpp"
+#include "server/query/ranking.hpp"
 
 namespace tidemark::server {
+namespace {
+
+// What the shares of one group add up to.
+struct GroupSum {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t bytesLostThrough = 0;
+    // Of its largest share:
+    std::uint64_t largestBytes = 0;
+    std::uint64_t stackHash = 0;
+    StackIndex stack = 0;
+    // 0 if it has several.
+    PoolId pool = 0;
+    TextIndex label = 0;
+    bool isEmpty = true;
+
+    void add(const Catalog& catalog, const Share& share) {
+        const auto& site = catalog.sites[share.site];
+        const std::uint64_t hash = catalog.stackClasses[site.stack].textHash;
+        if (isEmpty || std::pair(share.bytes, hash) > std::pair(largestBytes, stackHash)) {
+            largestBytes = share.bytes;
+            stackHash = hash;
+            stack = site.stack;
+        }
+        pool = isEmpty || pool == site.pool ? site.pool : 0;
+        label = isEmpty || label == site.label ? site.label : 0;
+        count += share.count;
+        bytes += share.bytes;
+        isEmpty = false;
+    }
+};
+
+// It has no sites yet.
+HolderGroup startGroup(const Catalog& catalog, const GroupSum& sum, const Share& first,
+                       Grouping grouping) {
+    return {.key = groupKeyOf(catalog, first, grouping),
+            .pool = sum.pool,
+            .poolName = catalog.poolName(sum.pool),
+            .label = std::string(catalog.texts[sum.label]),
+            .stack = sum.stack,
+            .name = groupNameOf(catalog, first, grouping),
+            .thread = first.thread};
+}
+
+void addToGroup(HolderGroup& group, const Share& share) {
+    group.count += share.count;
+    group.bytes += share.bytes;
+    group.unusedRest = group.unusedRest || share.lends;
+    if (group.sites.empty() || group.sites.back() != share.site) group.sites.push_back(share.site);
+}
+
+// One row of a list: a group, or the groups of one line of Python, of which the first leads.
+struct GroupRow {
+    std::uint64_t count = 0;
+    std::uint64_t bytes = 0;
+    std::uint64_t bytesLostThrough = 0;
+    GroupSum leader;
+    const SharedStanding* standing = nullptr;
+    std::uint32_t first = 0;                             // of the leader's shares
+    const std::vector<std::uint32_t>* joined = nullptr;  // the first share of each of its groups
+};
+
+class Grouper {
+public:
+    Grouper(const Capture& capture, const ShareList& shares, Grouping grouping,
+            const GroupLimit& limit, bool byStanding)
+        : catalog_(capture.catalog),
+          shares_(shares),
+          grouping_(grouping),
+          limit_(limit),
+          byStanding_(byStanding),
+          chains_(keys()),
+          pythonLines_(ownPythonLines(capture)) {}
+
+    Holders run(const std::stop_token& stop) {
+        creditIndirectLosses();
+        chains_.forEachChain([&](std::uint32_t first) {
+            throwIfStopped(stop);
+            const GroupRow row = rowOf(first);
+            const std::uint32_t line = limit_.joinsPythonLines ? pythonLines_(row.leader.stack) : 0;
+            line != 0 ? join(row, line) : offer(row);
+        });
+        for (const auto& [key, line] : lines_) {
+            GroupRow row = line.row;
+            row.joined = &line.groups;
+            offer(row);
+        }
+
+        Holders holders;
+        std::vector<GroupRow> rows;
+        for (auto& [key, list] : lists_) {
+            UnlistedGroups& rest = list.all;
+            holders.count += rest.count;
+            holders.bytes += rest.bytes;
+            for (const GroupRow& row : list.first.take()) {
+                rows.push_back(row);
+                --rest.groups;
+                rest.count -= row.count;
+                rest.bytes -= row.bytes;
+            }
+            if (rest.groups != 0) holders.unlisted.push_back(std::move(rest));
+        }
+        if (lists_.size() > 1) std::ranges::sort(rows, Before{this});
+        holders.groups.reserve(rows.size());
+        for (const GroupRow& row : rows) {
+            throwIfStopped(stop);
+            holders.groups.push_back(describe(row));
+        }
+        return holders;
+    }
+
+private:
+    struct Before {
+        const Grouper* grouper;
+        bool operator()(const GroupRow& a, const GroupRow& b) const {
+            return grouper->isBefore(a, b);
+        }
+    };
+    // The rows of one pool and verdict.
+    struct List {
+        UnlistedGroups all;
+        FirstRows<GroupRow, Before> first;
+    };
+    struct PythonLine {
+        GroupRow row;
+        std::vector<std::uint32_t> groups;
+    };
+
+    static Verdict verdictOf(const GroupRow& row) {
+        return row.standing != nullptr ? row.standing->verdict : Verdict::NeverFreed;
+    }
+    bool hasStandings() const {
+        return grouping_ == Grouping::StackAndLabel && shares_.size() != 0 &&
+               shares_[0].standing != nullptr;
+    }
+    // The share as far as it decides its group.
+    Share keyed(std::size_t index) const {
+        Share share = shares_[index];
+        if (!byStanding_) share.standing = nullptr;
+        return share;
+    }
+    std::vector<std::uint64_t> keys() const {
+        std::vector<std::uint64_t> all(shares_.size());
+        for (std::size_t index = 0; index < all.size(); ++index)
+            all[index] = groupKeyOf(catalog_, keyed(index), grouping_);
+        return all;
+    }
+
+    // A site can have one lost group in cycles and one outside them, and a scan does not say which
+    // of the two leads to other blocks. The rest of a cycle goes with the cycle.
+    void creditIndirectLosses() {
+        if (!byStanding_ || !hasStandings()) return;
+        const auto lostShareOf = [this](SiteIndex site, bool inCycle) {
+            std::optional<std::size_t> found;
+            for (std::size_t index = firstShareOf(site);
+                 index < shares_.size() && shares_[index].site == site; ++index) {
+                const SharedStanding& standing = *shares_[index].standing;
+                if (standing.verdict != Verdict::Lost) continue;
+                found = index;
+                if (standing.inCycle == inCycle) break;
+            }
+            return found;
+        };
+        std::unordered_map<const SharedStanding*, std::uint64_t> indirect;
+        for (std::size_t index = 0; index < shares_.size(); ++index)
+            if (const Share& share = shares_[index]; share.standing->lostThrough != 0)
+                indirect[share.standing] += share.bytes;
+        for (const auto& [standing, bytes] : indirect)
+            if (const auto cause = lostShareOf(standing->lostThrough, standing->inCycle))
+                lostThrough_[*cause] += bytes;
+    }
+
+    std::size_t firstShareOf(SiteIndex site) const {
+        std::size_t low = 0;
+        for (std::size_t high = shares_.size(); low < high;) {
+            const std::size_t middle = low + (high - low) / 2;
+            if (shares_[middle].site < site)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        return low;
+    }
+
+    GroupRow rowOf(std::uint32_t first) const {
+        GroupSum sum;
+        chains_.forEachItem(first, [&](std::uint32_t index) {
+            sum.add(catalog_, shares_[index]);
+            if (const auto lost = lostThrough_.find(index); lost != lostThrough_.end())
+                sum.bytesLostThrough += lost->second;
+        });
+        return {sum.count,
+                sum.bytes,
+                sum.bytesLostThrough,
+                sum,
+                hasStandings() ? keyed(first).standing : nullptr,
+                first};
+    }
+
+    void join(const GroupRow& row, std::uint32_t line) {
+        const std::uint64_t key = mixHash(mixHash(mixHash(line, row.leader.pool), row.leader.label),
+                                          row.standing != nullptr ? row.standing->key : 0);
+        auto& [sum, groups] = lines_[key];
+        if (groups.empty() || leads(row, sum)) {
+            sum.leader = row.leader;
+            sum.standing = row.standing;
+            sum.first = row.first;
+        }
+        sum.count += row.count;
+        sum.bytes += row.bytes;
+        sum.bytesLostThrough += row.bytesLostThrough;
+        groups.push_back(row.first);
+    }
+
+    void offer(const GroupRow& row) {
+        const std::pair key(row.leader.pool, verdictOf(row));
+        auto list = lists_.find(key);
+        if (list == lists_.end()) {
+            UnlistedGroups all{key.first, catalog_.poolName(key.first)};
+            if (row.standing != nullptr) all.verdict = key.second;
+            list = lists_.emplace(key, List{std::move(all), {limit_.perPool, Before{this}}}).first;
+        }
+        auto& [all, first] = list->second;
+        ++all.groups;
+        all.count += row.count;
+        all.bytes += row.bytes;
+        first.offer(row);
+    }
+
+    bool isBefore(const GroupRow& a, const GroupRow& b) const {
+        if (verdictOf(a) != verdictOf(b)) return verdictOf(a) < verdictOf(b);
+        if (limit_.byCount && a.count != b.count) return a.count > b.count;
+        const std::uint64_t ofA = a.bytes + a.bytesLostThrough;
+        const std::uint64_t ofB = b.bytes + b.bytesLostThrough;
+        return ofA != ofB ? ofA > ofB : leads(a, b);
+    }
+
+    // Whether the leader of `a` comes before that of `b`.
+    bool leads(const GroupRow& a, const GroupRow& b) const {
+        const auto rankOf = [this](const GroupSum& sum) {
+            return std::tuple(limit_.byCount ? sum.count : 0, sum.bytes + sum.bytesLostThrough,
+                              sum.bytes, sum.count, ~sum.stackHash);
+        };
+        if (const auto order = rankOf(a.leader) <=> rankOf(b.leader); std::is_neq(order))
+            return std::is_gt(order);
+        if (a.standing != nullptr && a.standing->key != b.standing->key)
+            return std::tie(a.standing->inCycle, a.standing->heldBy) <
+                   std::tie(b.standing->inCycle, b.standing->heldBy);
+        if (a.leader.pool != b.leader.pool)
+            if (const int order =
+                    catalog_.poolName(a.leader.pool).compare(catalog_.poolName(b.leader.pool));
+                order != 0)
+                return order < 0;
+        if (a.leader.label != b.leader.label)
+            return catalog_.texts[a.leader.label] < catalog_.texts[b.leader.label];
+        return std::pair(groupNameOf(catalog_, shares_[a.first], grouping_), a.first) <
+               std::pair(groupNameOf(catalog_, shares_[b.first], grouping_), b.first);
+    }
+
+    HolderGroup describe(const GroupRow& row) const {
+        HolderGroup group = startGroup(catalog_, row.leader, keyed(row.first), grouping_);
+        if (row.standing != nullptr) group.standing = static_cast<const Standing&>(*row.standing);
+        group.bytesLostThrough = row.bytesLostThrough;
+        const auto add = [&](std::uint32_t index) {
+            const Share& share = shares_[index];
+            addToGroup(group, share);
+            if (hasStandings() && share.standing->verdict != Verdict::NeverFreed)
+                group.parts.push_back({share.site, share.standing->lostUnder});
+        };
+        if (row.joined == nullptr) {
+            chains_.forEachItem(row.first, add);
+            return group;
+        }
+        for (const std::uint32_t first : *row.joined) chains_.forEachItem(first, add);
+        if (!std::ranges::is_sorted(group.sites)) std::ranges::sort(group.sites);
+        if (!std::ranges::is_sorted(group.parts)) std::ranges::sort(group.parts);
+        return group;
+    }
+
+    const Catalog& catalog_;
+    ShareList shares_;
+    Grouping grouping_;
+    GroupLimit limit_;
+    bool byStanding_;
+    KeyChains chains_;
+    InnermostValue<std::uint32_t> pythonLines_;
+    std::unordered_map<std::size_t, std::uint64_t> lostThrough_;  // by share
+    std::unordered_map<std::uint64_t, PythonLine> lines_;
+    std::map<std::pair<PoolId, Verdict>, List> lists_;
+};
+
+}  // namespace
 
 std::uint64_t groupKeyOf(const Catalog& catalog, const Share& share, Grouping grouping) {
-    const Site& site = catalog.sites[share.site];
+    const auto& site = catalog.sites[share.site];
     const auto inPool = [&](bool byStack, TextIndex label) {
         const StackIndex stack = byStack ? catalog.stackClasses[site.stack].first : 0;
         return mixHash(mixHash(site.pool, stack), label);
@@ -27,7 +324,7 @@ std::uint64_t groupKeyOf(const Catalog& catalog, const Share& share, Grouping gr
 }
 
 std::string groupNameOf(const Catalog& catalog, const Share& share, Grouping grouping) {
-    const Site& site = catalog.sites[share.site];
+    const auto& site = catalog.sites[share.site];
     if (grouping == Grouping::Owner) return catalog.texts[site.owner];
     if (grouping == Grouping::Zone) return catalog.texts[site.zone];
     if (grouping == Grouping::Pool) return catalog.poolName(site.pool);
@@ -41,103 +338,37 @@ std::string groupNameOf(const Catalog& catalog, const Share& share, Grouping gro
 }
 
 HolderGroup groupOf(const Catalog& catalog, std::span<const Share> shares, Grouping grouping) {
-    const auto rankOf = [&](const Share& share) {
-        return std::pair(share.bytes,
-                         catalog.stackClasses[catalog.sites[share.site].stack].textHash);
-    };
-    const Site& largest = catalog.sites[std::ranges::max(shares, {}, rankOf).site];
-    HolderGroup group{.key = groupKeyOf(catalog, shares.front(), grouping),
-                      .pool = largest.pool,
-                      .label = catalog.texts[largest.label],
-                      .stack = largest.stack,
-                      .name = groupNameOf(catalog, shares.front(), grouping),
-                      .thread = shares.front().thread};
-    group.sites.reserve(shares.size());
-    for (const Share& share : shares) {
-        const Site& site = catalog.sites[share.site];
-        if (site.label != largest.label) group.label.clear();
-        if (site.pool != largest.pool) group.pool = 0;
-        group.count += share.count;
-        group.bytes += share.bytes;
-        group.unusedRest = group.unusedRest || share.lends;
-        if (group.sites.empty() || group.sites.back() != share.site)
-            group.sites.push_back(share.site);
-    }
-    if (grouping == Grouping::StackAndLabel && shares.front().standing != nullptr) {
-        group.standing = static_cast<const Standing&>(*shares.front().standing);
-        if (group.standing->verdict != Verdict::NeverFreed)
-            for (const Share& share : shares)
-                group.parts.push_back({share.site, share.standing->lostUnder});
-    }
-    group.poolName = catalog.poolName(group.pool);
+    GroupSum sum;
+    for (const Share& share : shares) sum.add(catalog, share);
+    HolderGroup group = startGroup(catalog, sum, shares.front(), grouping);
+    for (const Share& share : shares) addToGroup(group, share);
     return group;
 }
 
-GroupSums::GroupSums(const Catalog& catalog, std::span<const Share> shares, Grouping grouping)
-    : catalog_(catalog), shares_(shares), grouping_(grouping), next_(shares.size(), kNone) {
-    std::vector<std::uint32_t> slots(std::bit_ceil(2 * shares.size()), kNone);  // by key
-    sums_.reserve(shares.size());
-    for (std::uint32_t index = 0; index < shares.size(); ++index) {
-        const std::uint64_t key = groupKeyOf(catalog, shares[index], grouping);
-        std::size_t slot = key & (slots.size() - 1);
-        while (slots[slot] != kNone && sums_[slots[slot]].key != key)
-            slot = (slot + 1) & (slots.size() - 1);
-        if (slots[slot] == kNone) {
-            slots[slot] = static_cast<std::uint32_t>(sums_.size());
-            sums_.push_back({.key = key, .first = index, .last = index});
-        }
-        Sum& sum = sums_[slots[slot]];
-        if (sum.first != index) next_[std::exchange(sum.last, index)] = index;
-        sum.count += shares[index].count;
-        sum.bytes += shares[index].bytes;
-    }
+Holders groupShares(const Capture& capture, const ShareList& shares, Grouping grouping,
+                    const std::stop_token& stop, const GroupLimit& limit, bool byStanding) {
+    return Grouper(capture, shares, grouping, limit, byStanding).run(stop);
 }
 
-// Groups that tie with the last wanted one all stay, since their order depends on their texts.
-std::vector<UnlistedGroups> GroupSums::cutTo(const GroupLimit& limit) {
-    if (sums_.size() <= limit.perPool) return {};
-    using Rank = std::pair<std::uint64_t, std::uint64_t>;
-    const auto rankOf = [&](const Sum& sum) {
-        return limit.byCount ? Rank(sum.count, sum.bytes) : Rank(sum.bytes, sum.count);
-    };
-    const auto poolOf = [this](const Sum& sum) {
-        return catalog_.sites[shares_[sum.first].site].pool;
-    };
-    std::vector<std::vector<Rank>> ranks(catalog_.pools.size());
-    for (const Sum& sum : sums_) ranks[poolOf(sum)].push_back(rankOf(sum));
-    std::vector<Rank> least(ranks.size());
-    std::vector<UnlistedGroups> unlisted(ranks.size());
-    for (PoolId pool = 0; pool < ranks.size(); ++pool) {
-        if (ranks[pool].size() <= limit.perPool) continue;
-        const auto nth = ranks[pool].begin() + static_cast<std::ptrdiff_t>(limit.perPool);
-        std::ranges::nth_element(ranks[pool], nth, std::greater());
-        least[pool] = *nth;
-        unlisted[pool] = {pool, catalog_.poolName(pool)};
-    }
-    std::erase_if(sums_, [&](const Sum& sum) {
-        const PoolId pool = poolOf(sum);
-        if (rankOf(sum) >= least[pool]) return false;
-        ++unlisted[pool].groups;
-        unlisted[pool].count += sum.count;
-        unlisted[pool].bytes += sum.bytes;
-        return true;
-    });
-    std::erase_if(unlisted, [](const UnlistedGroups& rest) { return rest.groups == 0; });
-    return unlisted;
+Holders holdersOf(const Capture& capture, const Shares& shares, Grouping grouping,
+                  const std::stop_token& stop, const GroupLimit& limit) {
+    Holders holders = groupShares(capture, shares.list, grouping, stop, limit);
+    holders.caveat = shares.caveat;
+    return holders;
 }
 
-std::vector<HolderGroup> GroupSums::describe(const std::stop_token& stop) const {
-    std::vector<HolderGroup> groups;
-    groups.reserve(sums_.size());
-    std::vector<Share> members;
-    for (const Sum& sum : sums_) {
-        throwIfStopped(stop);
-        members.clear();
-        for (std::uint32_t index = sum.first; index != kNone; index = next_[index])
-            members.push_back(shares_[index]);
-        groups.push_back(groupOf(catalog_, members, grouping_));
-    }
-    return groups;
+Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,
+                    const std::stop_token& stop, const GroupLimit& limit) {
+    return holdersOf(capture, findShares(capture, set, grouping, stop), grouping, stop, limit);
+}
+
+InnermostValue<std::uint32_t> ownPythonLines(const Capture& capture) {
+    using Lines = std::map<std::pair<std::string, std::uint32_t>, std::uint32_t>;
+    return {capture, [lines = Lines()](const std::vector<SourceFrame>& frames) mutable {
+                if (frames.empty() || !isOwnPython(frames[0])) return std::uint32_t{0};
+                return lines.try_emplace({frames[0].file, frames[0].line}, lines.size() + 1)
+                    .first->second;
+            }};
 }
 
 }  // namespace tidemark::server

@@ -1,45 +1,46 @@
-// Gathers shares by a Grouping.
+// Gathers shares by a Grouping, and ranks the groups. Only those that are listed get a HolderGroup.
 #pragma once
 
 #include "server/query/shares.hpp"
+#include "server/query/stack_memo.hpp"
 
 namespace tidemark::server {
+
+// Some shares, by site. It refers to what it is made from.
+class ShareList {
+public:
+    ShareList(const std::vector<Share>& all) : all_(all), size_(all.size()) {}
+    // `chosen` has places in `all`, in order.
+    ShareList(const std::vector<Share>& all, std::span<const std::uint32_t> chosen)
+        : all_(all), chosen_(chosen), size_(chosen.size()) {}
+
+    std::size_t size() const { return size_; }
+    const Share& operator[](std::size_t index) const {
+        return all_[chosen_.empty() ? index : chosen_[index]];
+    }
+
+private:
+    std::span<const Share> all_;
+    std::span<const std::uint32_t> chosen_;
+    std::size_t size_;
+};
 
 std::uint64_t groupKeyOf(const Catalog& catalog, const Share& share, Grouping grouping);
 // As in HolderGroup.
 std::string groupNameOf(const Catalog& catalog, const Share& share, Grouping grouping);
 // `shares` have one key, and are by site.
 HolderGroup groupOf(const Catalog& catalog, std::span<const Share> shares, Grouping grouping);
-// `shares` are by site. Where they have standings, groups by stack and label keep those apart.
-Holders groupShares(const Capture& capture, std::span<const Share> shares, Grouping grouping,
-                    const std::stop_token& stop = {}, const GroupLimit& limit = {});
 
-// Sums shares by group first, so that only the groups that are wanted need be described.
-class GroupSums {
-public:
-    // `shares` are by site, and outlive this.
-    GroupSums(const Catalog& catalog, std::span<const Share> shares, Grouping grouping);
+// Where shares have standings, groups by stack and label keep those apart unless `byStanding` is
+// false, and are in the order of Leaks::leaked.
+Holders groupShares(const Capture& capture, const ShareList& shares, Grouping grouping,
+                    const std::stop_token& stop = {}, const GroupLimit& limit = {},
+                    bool byStanding = true);
+// With their caveat.
+Holders holdersOf(const Capture& capture, const Shares& shares, Grouping grouping,
+                  const std::stop_token& stop = {}, const GroupLimit& limit = {});
 
-    std::vector<UnlistedGroups> cutTo(const GroupLimit& limit);
-    // In no order.
-    std::vector<HolderGroup> describe(const std::stop_token& stop) const;
-
-private:
-    static constexpr std::uint32_t kNone = ~std::uint32_t{0};
-
-    struct Sum {
-        std::uint64_t key = 0;
-        std::uint64_t count = 0;
-        std::uint64_t bytes = 0;
-        std::uint32_t first = 0;  // of its shares
-        std::uint32_t last = 0;
-    };
-
-    const Catalog& catalog_;
-    std::span<const Share> shares_;
-    Grouping grouping_;
-    std::vector<Sum> sums_;
-    std::vector<std::uint32_t> next_;  // by share: the next of its group
-};
+// Numbers each stack's innermost line of the user's own Python, from 1. It is 0 if there is none.
+InnermostValue<std::uint32_t> ownPythonLines(const Capture& capture);
 
 }  // namespace tidemark::server

@@ -80,13 +80,14 @@ struct HolderGroup {
     std::vector<SitePart> parts;
 };
 
-// The groups of a pool that are not listed.
+// The groups of one pool and verdict that are not listed.
 struct UnlistedGroups {
     PoolId pool = 0;
     std::string poolName;
     std::size_t groups = 0;
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
+    std::optional<Verdict> verdict;  // if the groups have standings
 };
 
 struct Holders {
@@ -95,13 +96,22 @@ struct Holders {
     std::uint64_t bytes = 0;
     std::string caveat;  // a sentence, if a gap makes the answer partial or impossible
     std::vector<UnlistedGroups> unlisted;  // by pool; `count` and `bytes` include them
+
+    // Listed or not.
+    std::size_t groupCount() const {
+        std::size_t all = groups.size();
+        for (const UnlistedGroups& rest : unlisted) all += rest.groups;
+        return all;
+    }
 };
 
-// Listing a million groups takes long. Those past the first `perPool` may be only summed. It is
-// for groupings that keep pools apart.
+// Describing a million groups takes long, so those past the first `perPool` of each pool and
+// verdict are only summed.
 struct GroupLimit {
     std::size_t perPool = std::numeric_limits<std::size_t>::max();
-    bool byCount = false;  // the first are those with the most blocks
+    bool byCount = false;  // the groups with the most blocks come first
+    // For groups by stack: they are joined as by joinByPythonLine(), before they are counted.
+    bool joinsPythonLines = false;
 };
 
 Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,

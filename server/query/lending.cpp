@@ -49,7 +49,7 @@ void spreadExcess(const Catalog& catalog, Holdings& held) {
 BlockLending::BlockLending(const Catalog& catalog, const Holdings& held, const LiveBlocks& live)
     : unexplained_(held.size()) {
     std::ranges::transform(held, unexplained_.begin(), &protocol::Holding::lentBytes);
-    if (std::ranges::max(unexplained_) == 0) return;
+    if (unexplained_.empty() || std::ranges::max(unexplained_) == 0) return;
 
     struct Lender {
         BlockId id;

@@ -2,21 +2,24 @@
 
 #include "server/model/capture.hpp"
 #include "server/query/frame_names.hpp"
+#include "server/query/telling_frames.hpp"
 
 namespace tidemark::server {
 namespace {
 
 // " from loadTable (app.cpp:11)"
-std::string fromSite(const Capture& capture, protocol::Id site) {
-    const std::vector<SourceFrame> frames =
-        tellingFrames(foldedFramesOf(capture, capture.catalog.sites[site].stack));
-    if (frames.empty()) return " with no stack";
+std::string fromSite(TellingFrames& frames, protocol::Id site) {
+    TellingFrames::Index first = 0;
+    frames.forEach(frames.capture().catalog.sites[site].stack, [&](TellingFrames::Index frame) {
+        first = frame;
+        return false;
+    });
+    if (first == 0) return " with no stack";
+    const SourceFrame frame = frames.describe(first);
     // A frame with no name reads as its module already.
-    const std::string location = frames.front().function.empty() && frames.front().file.empty()
-                                     ? ""
-                                     : shortLocation(frames.front());
-    return " from " + shortFunction(frames.front()) +
-           (location.empty() ? "" : " (" + location + ")");
+    const std::string location =
+        frame.function.empty() && frame.file.empty() ? "" : shortLocation(frame);
+    return " from " + shortFunction(frame) + (location.empty() ? "" : " (" + location + ")");
 }
 
 }  // namespace
@@ -39,17 +42,17 @@ bool isScannedSite(const Capture& capture, SiteIndex site) {
     return protocol::isScannedPool(capture.catalog.poolName(capture.catalog.sites[site].pool));
 }
 
-std::string nameOfHolder(const Capture& capture, const protocol::Holder& holder) {
+std::string nameOfHolder(TellingFrames& frames, const protocol::Holder& holder) {
     switch (holder.reach) {
         case protocol::Reach::Lost: return holder.inCycle ? "lost cycles" : "lost blocks";
         case protocol::Reach::LostIndirectly:
             return (holder.inCycle ? "cycles lost through blocks" : "blocks lost through blocks") +
-                   fromSite(capture, holder.site);
+                   fromSite(frames, holder.site);
         case protocol::Reach::Reachable: break;
     }
     if (holder.site == 0) return holder.name.empty() ? holder.where : holder.name;
     return (holder.name.empty() ? "blocks" : holder.name + " objects") +
-           fromSite(capture, holder.site);
+           fromSite(frames, holder.site);
 }
 
 }  // namespace tidemark::server

@@ -6,6 +6,8 @@
 
 namespace tidemark::server {
 
+class TellingFrames;
+
 using protocol::HolderNumber;
 
 inline Verdict verdictOf(protocol::Reach reach) {
@@ -25,6 +27,6 @@ bool isScannedSite(const Capture& capture, SiteIndex site);
 
 // "server->cache", "blocks from loadTable (app.cpp:11)" or "Session objects from accept
 // (app.cpp:30)". A holder of lost blocks is "lost blocks", "lost cycles" or the like.
-std::string nameOfHolder(const Capture& capture, const protocol::Holder& holder);
+std::string nameOfHolder(TellingFrames& frames, const protocol::Holder& holder);
 
 }  // namespace tidemark::server

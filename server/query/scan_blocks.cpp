@@ -112,7 +112,111 @@ private:
     bool begun_ = false;
 };
 
+// Makes the events of scanSizes(). Of the live blocks it knows only each thread's newest, since
+// only the free of that one is a temporary.
+class SizeScanner {
+public:
+    SizeScanner(const Catalog& catalog, const BlockVisitor& visit)
+        : counting_(catalog.sites.size()), newest_(catalog.threads.size()), out_(visit) {
+        for (SiteIndex site = 1; site < counting_.size(); ++site)
+            counting_[site] = catalog.sites[site].counting();
+    }
+
+    void take(BlockId firstBlock, std::span<const MemoryEvent> events) {
+        firstBlock_ = firstBlock;
+        for (const MemoryEvent& event : events) {
+            const protocol::Counting counting = counting_[event.site];
+            BlockEvent made{.time = event.time,
+                            .start = event.time,
+                            .block = event.block,
+                            .size = event.size,
+                            .site = event.site,
+                            .thread = event.thread,
+                            .allocatingThread = event.thread,
+                            .weight = counting.weight};
+            event.isFree ? release(made) : allocate(made, counting);
+            out_.add(made);
+        }
+        carryOver();
+    }
+
+    void finish() { out_.flush(); }
+
+private:
+    struct Newest {
+        BlockId block = 0;  // 0 once it is freed
+        Time start = 0;
+        BlockId carried = 0;  // its key in `carried_`
+    };
+
+    void allocate(BlockEvent& event, const protocol::Counting& counting) {
+        threads_.push_back(event.thread);
+        if (counting.continues) [[unlikely]] {
+            event.kind = EventKind::Continue;
+            if (lastTemporary_.block == 0 || lastTemporaryThread_ != event.thread) return;
+            event.start = lastTemporary_.start;
+        } else if (counting.earlier) [[unlikely]] {
+            event.kind = EventKind::Present;
+            return;
+        }
+        newest_[event.thread].block = event.block;
+        newest_[event.thread].start = event.start;
+    }
+
+    void release(BlockEvent& event) {
+        event.kind = EventKind::Free;
+        if (event.block >= firstBlock_) {
+            event.allocatingThread = threads_[event.block - firstBlock_];
+        } else if (const auto found = carried_.find(event.block); found != carried_.end()) {
+            event.allocatingThread = found->second;
+        }
+        Newest& newest = newest_[event.allocatingThread];
+        lastTemporary_.block = 0;
+        if (newest.block != event.block) return;
+        event.temporary = true;
+        event.start = newest.start;
+        lastTemporary_ = newest;
+        lastTemporaryThread_ = event.allocatingThread;
+        newest.block = 0;
+    }
+
+    // Another thread may free a thread's newest block in a later chunk.
+    void carryOver() {
+        for (const ThreadIndex thread : threads_) {
+            Newest& newest = newest_[thread];
+            if (newest.carried == newest.block) continue;
+            carried_.erase(std::exchange(newest.carried, newest.block));
+            if (newest.block != 0) carried_.emplace(newest.block, thread);
+        }
+        threads_.clear();
+    }
+
+    std::vector<protocol::Counting> counting_;          // by site
+    std::vector<Newest> newest_;                        // by thread
+    std::unordered_map<BlockId, ThreadIndex> carried_;  // the newest blocks of earlier chunks
+    BlockId firstBlock_ = 0;                            // of the chunk at hand
+    std::vector<ThreadIndex> threads_;                  // of each of its blocks
+    Newest lastTemporary_;                              // the last free, if it was of a temporary
+    ThreadIndex lastTemporaryThread_ = 0;
+    Batcher out_;
+};
+
 }  // namespace
+
+void scanSizes(const Capture& capture, Time end, const BlockVisitor& visit,
+               const std::stop_token& stop) {
+    const TimeRange range{kAllTime.begin, end};
+    const StageRange stages = stagesIn(capture, range);
+    // Only the live blocks tell what came and went in a gap.
+    for (std::size_t stage = 0; stage < stages.last; ++stage)
+        if (capture.memory.stages[stage].isLeap()) return scanBlocks(capture, range, visit, stop);
+
+    SizeScanner scanner(capture.catalog, visit);
+    scanStages(capture, stages, stop, [&](std::size_t stage, std::span<const MemoryEvent> events) {
+        scanner.take(capture.memory.after(stage).nextBlock, eventsUpTo(events, end));
+    });
+    scanner.finish();
+}
 
 void scanBlocks(const Capture& capture, const TimeRange& range, const BlockVisitor& visit,
                 const std::stop_token& stop) {

@@ -6,7 +6,6 @@
 #include "server/query/gap_caveat.hpp"
 #include "server/query/lending.hpp"
 #include "server/query/scan.hpp"
-#include "server/query/unknowns.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -14,31 +13,36 @@ namespace {
 using protocol::Holding;
 using SetKind = BlockSet::Kind;
 
-Holdings atPeak(const Capture& capture, const Scope& scope) {
-    using State = protocol::SiteState;
-    Holdings held(capture.memory.sites.size());
-    const ScopeHistory* history = capture.memory.find(scope);
-    if (history == nullptr) return held;
-    const auto saved = scope.kind == Scope::Kind::Total   ? &State::atTotalPeak
-                       : scope.kind == Scope::Kind::Place ? &State::atPlacePeak
-                                                          : &State::atPoolPeak;
-    for (SiteIndex site = 1; site < held.size(); ++site) {
-        const SiteRecord& record = capture.memory.sites[site];
-        held[site] =
-            record.stages >= history->stagesToPeak ? record.state.*saved : record.state.live;
+// What each site has of a set that the index has summed already.
+class StoredHoldings {
+public:
+    static bool has(const BlockSet& set) {
+        return !set.isLive() || set.kind == SetKind::LiveAtEnd || set.kind == SetKind::LiveAtPeak;
     }
-    return held;
-}
 
-Holdings sumsOf(const Capture& capture, bool temporaries) {
-    Holdings held(capture.memory.sites.size());
-    for (SiteIndex site = 1; site < held.size(); ++site) {
-        const SiteRecord& record = capture.memory.sites[site];
-        held[site] = temporaries ? Holding{record.temporaries.count, record.temporaries.bytes}
-                                 : Holding{record.state.allocations, record.state.allocatedBytes};
+    // `set` is no sum over a range.
+    StoredHoldings(const Capture& capture, const BlockSet& set)
+        : memory_(capture.memory),
+          set_(set),
+          history_(set.kind == SetKind::LiveAtPeak ? memory_.find(set.scope) : nullptr) {}
+
+    Holding operator[](SiteIndex site) const {
+        const auto& record = memory_.sites[site];
+        const protocol::SiteState& state = record.state;
+        if (isOfTemporaries(set_)) return {record.temporaries.count, record.temporaries.bytes};
+        if (!set_.isLive()) return {state.allocations, state.allocatedBytes};
+        if (set_.kind == SetKind::LiveAtEnd) return state.live;
+        if (history_ == nullptr) return {};
+        if (record.stages < history_->stagesToPeak) return state.live;
+        if (set_.scope.kind == Scope::Kind::Total) return state.atTotalPeak;
+        return set_.scope.kind == Scope::Kind::Place ? state.atPlacePeak : state.atPoolPeak;
     }
-    return held;
-}
+
+private:
+    const MemoryIndex& memory_;
+    const BlockSet& set_;
+    const ScopeHistory* history_;
+};
 
 Holdings holdingsOf(const Catalog& catalog, const LiveBlocks& live) {
     Holdings held(catalog.sites.size());
@@ -60,8 +64,12 @@ bool takesSomeLiveBlocks(const BlockSet& set) {
 
 // For any set but a sum over a range.
 Holdings holdingsOf(const Capture& capture, const BlockSet& set, const std::stop_token& stop) {
-    if (!set.isLive()) return sumsOf(capture, isOfTemporaries(set));
-    if (set.kind == SetKind::LiveAtPeak) return atPeak(capture, set.scope);
+    if (StoredHoldings::has(set)) {
+        const StoredHoldings stored(capture, set);
+        Holdings held(capture.memory.sites.size());
+        for (SiteIndex site = 1; site < held.size(); ++site) held[site] = stored[site];
+        return held;
+    }
     if (takesSomeLiveBlocks(set)) return holdingsOf(capture.catalog, {capture, set, stop});
     const Time time = instantOf(capture, set);
     return isBlindAt(capture, time) ? Holdings() : holdingsAt(capture, time, stop);
@@ -79,17 +87,37 @@ bool isAllLent(const Holding& holding) {
     return holding.lentBytes != 0 && holding.lentBytes >= holding.bytes;
 }
 
+void addShare(std::vector<Share>& shares, SiteIndex site, const Holding& holding) {
+    if (holding.count != 0 && !isAllLent(holding))
+        shares.push_back(
+            {site, 0, holding.lentBytes != 0, holding.count, holding.bytes - holding.lentBytes});
+}
+
+// Nothing if a site has lent more than it has, which only a table of all sites can settle.
+std::optional<std::vector<Share>> storedShares(const Capture& capture, const BlockSet& set,
+                                               const BlockFilter& filter) {
+    const StoredHoldings stored(capture, set);
+    std::vector<Share> shares;
+    shares.reserve(capture.memory.sites.size());
+    for (SiteIndex site = 1; site < capture.memory.sites.size(); ++site) {
+        Holding holding = stored[site];
+        if (!set.leavesOutLentBytes()) holding.lentBytes = 0;
+        if (holding.lentBytes > holding.bytes) return std::nullopt;
+        if (filter.passesSite(site)) addShare(shares, site, holding);
+    }
+    return shares;
+}
+
 std::vector<Share> sharesOfSites(const Capture& capture, const BlockSet& set,
                                  const BlockFilter& filter, const std::stop_token& stop) {
+    if (StoredHoldings::has(set))
+        if (auto shares = storedShares(capture, set, filter)) return std::move(*shares);
     Holdings held = holdingsOf(capture, set, stop);
     settleLending(capture.catalog, set, held);
     std::vector<Share> shares;
     shares.reserve(held.size());
-    for (SiteIndex site = 1; site < held.size(); ++site) {
-        const auto [count, bytes, lent] = held[site];
-        if (count != 0 && filter.passesSite(site) && !isAllLent(held[site]))
-            shares.push_back({site, 0, count, bytes - lent, lent != 0});
-    }
+    for (SiteIndex site = 1; site < held.size(); ++site)
+        if (filter.passesSite(site)) addShare(shares, site, held[site]);
     return shares;
 }
 
@@ -97,17 +125,24 @@ std::vector<Share> sharesOfSites(const Capture& capture, const BlockSet& set,
 class ShareSums {
 public:
     ShareSums(std::size_t sites, bool byThread, Standings* standings)
-        : latest_(sites, kNone), byThread_(byThread), standings_(standings) {}
+        : latest_(sites, kNone), byThread_(byThread), standings_(standings) {
+        shares_.reserve(sites);
+    }
 
     Share& of(BlockId block, SiteIndex site, ThreadIndex thread) {
         if (!byThread_) thread = 0;
         const SharedStanding* standing =
             standings_ != nullptr ? &standings_->of(block, site) : nullptr;
-        std::size_t& latest = latest_[site];
+        std::uint32_t& latest = latest_[site];
         if (latest == kNone || shares_[latest].thread != thread ||
             shares_[latest].standing != standing) {
             const Share share{.site = site, .thread = thread, .standing = standing};
-            latest = indexes_.try_emplace(keyOf(share), shares_.size()).first->second;
+            if (latest == kNone) {
+                latest = shares_.size();
+            } else {
+                indexes_.try_emplace(keyOf(shares_[latest]), latest);
+                latest = indexes_.try_emplace(keyOf(share), shares_.size()).first->second;
+            }
             if (latest == shares_.size()) shares_.push_back(share);
         }
         return shares_[latest];
@@ -124,31 +159,40 @@ private:
         std::size_t operator()(const Key& key) const { return mixHash(key.first, key.second); }
     };
 
-    static constexpr std::size_t kNone = ~std::size_t{0};
+    static constexpr std::uint32_t kNone = ~std::uint32_t{0};
 
     static Key keyOf(const Share& share) {
         const std::uint64_t site = std::uint64_t{share.site} << 32;
-        if (share.standing == nullptr) return {site | share.thread, 0};
+        if (share.standing == nullptr) return {site | ThreadIndex{share.thread}, 0};
         return {site | share.standing->lostUnder, share.standing->key};
     }
 
     std::vector<Share> shares_;
-    std::unordered_map<Key, std::size_t, KeyHash> indexes_;
-    std::vector<std::size_t> latest_;  // by site
+    std::unordered_map<Key, std::uint32_t, KeyHash> indexes_;  // of sites with several shares
+    std::vector<std::uint32_t> latest_;                        // by site
     bool byThread_;
     Standings* standings_;
 };
 
+bool hasNestedSites(const Catalog& catalog) {
+    for (SiteIndex site = 1; site < catalog.sites.size(); ++site)
+        if (catalog.sites[site].container != 0) return true;
+    return false;
+}
+
 void sumLiveBlocks(const Capture& capture, const BlockSet& set, const BlockFilter& filter,
                    ShareSums& sums, const std::stop_token& stop) {
     const LiveBlocks live(capture, set, stop);
-    Holdings held = holdingsOf(capture.catalog, live);
+    Holdings held;  // only if some may have lent
+    if (set.leavesOutLentBytes() && hasNestedSites(capture.catalog))
+        held = holdingsOf(capture.catalog, live);
     settleLending(capture.catalog, set, held);
     BlockLending lending(capture.catalog, held, live);
     throwIfStopped(stop);
     live.forEach([&](const Block& block) {
-        const std::uint64_t lent = held[block.site].lentBytes != 0 ? lending.lentBy(block) : 0;
-        if (!filter.passes(block) || isAllLent(held[block.site])) return;
+        const Holding ofSite = held.empty() ? Holding{} : held[block.site];
+        const std::uint64_t lent = ofSite.lentBytes != 0 ? lending.lentBy(block) : 0;
+        if (!filter.passes(block) || isAllLent(ofSite)) return;
         Share& share = sums.of(block.id, block.site, block.thread);
         share.count += capture.catalog.sites[block.site].weight;
         share.bytes += block.size - lent;
@@ -219,6 +263,29 @@ Shares findShares(const Capture& capture, const BlockSet& set, Grouping grouping
 
 Shares findJudgedShares(const Capture& capture, const BlockSet& set, const std::stop_token& stop) {
     return splitShares(capture, set, false, std::make_unique<Standings>(capture), stop);
+}
+
+PoolPeaks::PoolPeaks(const Capture& capture, const Filter& filter)
+    : capture_(capture), filter_(filter) {
+    const BlockFilter blocks(capture, filter);
+    if (blocks.splitsSites()) return;
+    sites_.resize(capture.catalog.pools.size());
+    for (SiteIndex site = 1; site < capture.memory.sites.size(); ++site)
+        if (blocks.passesSite(site)) sites_[capture.catalog.sites[site].pool].push_back(site);
+}
+
+Shares PoolPeaks::of(const Scope& pool) const {
+    if (static_cast<std::size_t>(pool.key) >= sites_.size())
+        return findShares(capture_, {SetKind::LiveAtPeak, {}, pool, filter_}, Grouping::Pool, {});
+    const BlockSet set{SetKind::LiveAtPeak, {}, pool};
+    const StoredHoldings stored(capture_, set);
+    Shares shares{.caveat = gapCaveatOf(capture_, set, false)};
+    shares.list.reserve(sites_[pool.key].size());
+    for (const SiteIndex site : sites_[pool.key]) {
+        const Holding holding = stored[site];
+        addShare(shares.list, site, {holding.count, holding.bytes});
+    }
+    return shares;
 }
 
 }  // namespace tidemark::server

@@ -8,10 +8,10 @@ namespace tidemark::server {
 
 struct Share {
     SiteIndex site = 0;
-    ThreadIndex thread = 0;  // if split by thread
+    ThreadIndex thread : 31 = 0;  // if split by thread
+    bool lends : 1 = false;       // `bytes` leaves out some that hold a child pool's blocks
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
-    bool lends = false;  // `bytes` leaves out some that hold a child pool's blocks
     const SharedStanding* standing = nullptr;  // if split by standing
 };
 
@@ -26,6 +26,21 @@ Shares findShares(const Capture& capture, const BlockSet& set, Grouping grouping
                   const std::stop_token& stop);
 // They are split by standing. The blocks of `set` are live at the end.
 Shares findJudgedShares(const Capture& capture, const BlockSet& set, const std::stop_token& stop);
+
+// Finds the shares of one pool's peak after another, each in a time that goes by that pool's sites.
+class PoolPeaks {
+public:
+    // It refers to both.
+    PoolPeaks(const Capture& capture, const Filter& filter);
+
+    // They are not split by thread or standing.
+    Shares of(const Scope& pool) const;
+
+private:
+    const Capture& capture_;
+    const Filter& filter_;
+    std::vector<std::vector<SiteIndex>> sites_;  // by pool; empty if the filter splits sites
+};
 
 // These are for a set that is a sum over time.
 inline bool isOfTemporaries(const BlockSet& set) {

@@ -8,8 +8,9 @@ namespace tidemark::server {
 Site siteOf(const Capture& capture, SiteIndex site) { return capture.catalog.sites[site]; }
 
 SiteFigures figuresOfSite(const Capture& capture, SiteIndex site) {
-    const SiteRecord& record = capture.memory.sites[site];
-    return {record.state.live.bytes, record.state.allocatedBytes, record.temporaries.count};
+    const auto& record = capture.memory.sites[site];
+    return {record.state.live.bytes, record.state.allocatedBytes, record.temporaries.count,
+            record.state.allocations};
 }
 
 std::uint64_t hashOfStack(const Capture& capture, StackIndex stack) {

@@ -13,6 +13,7 @@ struct SiteFigures {
     std::uint64_t liveBytes = 0;
     std::uint64_t allocatedBytes = 0;
     std::uint64_t temporaries = 0;
+    std::uint64_t allocations = 0;
 };
 
 SiteFigures figuresOfSite(const Capture& capture, SiteIndex site);

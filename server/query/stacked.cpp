@@ -210,7 +210,7 @@ void describeBands(const Catalog& catalog, const Banding& banding, Grouping grou
         for (SiteIndex site = 1; site < lends.size(); ++site)
             if (banding.filter.passesSite(site) &&
                 (banding.bySite.empty() || banding.bySite[site] == index))
-                shares.push_back({site, thread, 0, 0, banding.leavesOutLentBytes && lends[site]});
+                shares.push_back({site, thread, banding.leavesOutLentBytes && lends[site]});
         Band& band = bands[index - 1];
         band.group = groupOf(catalog, shares, grouping);
         if (grouping == Grouping::Owner) nameJoinedOwners(catalog, band.group);

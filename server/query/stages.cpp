@@ -8,7 +8,24 @@ namespace {
 
 constexpr std::uint64_t kLongestCachedWalk = 2'200'000;
 
-// Passes the cache by, and decodes the next chunks meanwhile.
+}  // namespace
+
+std::size_t stagesUpTo(const Capture& capture, Time time) {
+    return capture.memory.stages.partitionPoint(
+        [time](const Stage& stage) { return stage.end <= time; });
+}
+
+StageRange stagesIn(const Capture& capture, const TimeRange& range) {
+    const SharedLog<Stage>& stages = capture.memory.stages;
+    return {stages.partitionPoint([&](const Stage& stage) { return stage.end < range.begin; }),
+            stages.partitionPoint([&](const Stage& stage) { return stage.begin <= range.end; })};
+}
+
+std::uint64_t costOf(const Capture& capture, const StageRange& stages) {
+    return capture.memory.after(stages.last).costSoFar -
+           capture.memory.after(stages.first).costSoFar;
+}
+
 void scanStages(const Capture& capture, const StageRange& stages, const std::stop_token& stop,
                 const StageVisitor& visit) {
     ReadAhead ahead;
@@ -30,24 +47,6 @@ void scanStages(const Capture& capture, const StageRange& stages, const std::sto
             visit(index, batch.events);
         }
     }
-}
-
-}  // namespace
-
-std::size_t stagesUpTo(const Capture& capture, Time time) {
-    return capture.memory.stages.partitionPoint(
-        [time](const Stage& stage) { return stage.end <= time; });
-}
-
-StageRange stagesIn(const Capture& capture, const TimeRange& range) {
-    const SharedLog<Stage>& stages = capture.memory.stages;
-    return {stages.partitionPoint([&](const Stage& stage) { return stage.end < range.begin; }),
-            stages.partitionPoint([&](const Stage& stage) { return stage.begin <= range.end; })};
-}
-
-std::uint64_t costOf(const Capture& capture, const StageRange& stages) {
-    return capture.memory.after(stages.last).costSoFar -
-           capture.memory.after(stages.first).costSoFar;
 }
 
 void visitStages(const Capture& capture, const StageRange& stages, const std::stop_token& stop,

@@ -23,6 +23,9 @@ std::uint64_t costOf(const Capture& capture, const StageRange& stages);
 using StageVisitor = std::function<void(std::size_t stage, std::span<const MemoryEvent> events)>;
 void visitStages(const Capture& capture, const StageRange& stages, const std::stop_token& stop,
                  const StageVisitor& visit);
+// The same, but it passes the cache by, and decodes the next chunks meanwhile.
+void scanStages(const Capture& capture, const StageRange& stages, const std::stop_token& stop,
+                const StageVisitor& visit);
 
 std::span<const MemoryEvent> eventsUpTo(std::span<const MemoryEvent> events, Time time);
 

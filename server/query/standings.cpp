@@ -36,7 +36,7 @@ HolderNumber RunCursor::lostHolderOf(BlockId block) {
 }
 
 HolderStandings::HolderStandings(const Capture& capture, ScanPtr scan)
-    : capture_(capture), scan_(std::move(scan)), namers_(1) {
+    : names_(capture), scan_(std::move(scan)), namers_(1) {
     if (scan_)
         for (const protocol::Holder& holder : scan_->holders) {
             const bool isVariable = holder.site == 0 && !holder.name.empty();
@@ -63,7 +63,7 @@ const SharedStanding& HolderStandings::heldBy(HolderNumber namer) {
     std::string name;
     if (namer != 0) {
         const protocol::Holder& holder = scan_->holders[namer - 1];
-        name = nameOfHolder(capture_, holder);
+        name = nameOfHolder(names_, holder);
         if (holder.site != 0 && !holder.where.empty()) name += ", via " + holder.where;
     }
     return held_.try_emplace(name, withKey({Verdict::Reachable, false, name})).first->second;
@@ -77,8 +77,13 @@ Standings::Standings(const Capture& capture, const ScanPtr& judge, const ScanPtr
       namerRuns_(namer),
       judged_(capture, judge),
       named_(capture, namer) {
-    for (SiteIndex site = 1; isJudged_ && site < scannedSites_.size(); ++site)
-        scannedSites_[site] = isScannedSite(capture, site);
+    if (!isJudged_) return;
+    const Catalog& catalog = capture.catalog;
+    std::vector<bool> scannedPools(catalog.pools.size());
+    for (PoolId pool = 0; pool < scannedPools.size(); ++pool)
+        scannedPools[pool] = protocol::isScannedPool(catalog.poolName(pool));
+    for (SiteIndex site = 1; site < scannedSites_.size(); ++site)
+        scannedSites_[site] = scannedPools[catalog.sites[site].pool];
 }
 
 Standings::Standings(const Capture& capture)

@@ -6,6 +6,7 @@
 
 #include "server/query/holders.hpp"
 #include "server/query/pointer_scans.hpp"
+#include "server/query/telling_frames.hpp"
 
 namespace tidemark::server {
 
@@ -44,7 +45,7 @@ public:
 private:
     const SharedStanding& heldBy(HolderNumber namer);
 
-    const Capture& capture_;
+    TellingFrames names_;
     ScanPtr scan_;
     std::vector<HolderNumber> namers_;  // by holder: the one whose name its blocks are held by
     std::vector<const SharedStanding*> known_;  // by holder

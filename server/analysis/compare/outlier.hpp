@@ -1,3 +1,4 @@
+// Finds the process of a job that needs more memory than its peers, and what it needs it for.
 #pragma once
 
 #include "server/analysis/compare/difference.hpp"

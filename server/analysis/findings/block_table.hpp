@@ -1,3 +1,4 @@
+// A value for each of some live blocks. Ids count up, so pages of them are quicker than hashing.
 #pragma once
 
 #include <array>
@@ -9,7 +10,6 @@
 
 namespace tidemark::server {
 
-// A value for each of some live blocks. Ids count up, so pages of them are quicker than hashing.
 template <class T>
 class BlockTable {
 public:

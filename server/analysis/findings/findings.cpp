@@ -11,7 +11,6 @@
 #include "server/analysis/findings/stored_findings.hpp"
 #include "server/analysis/findings/temporaries.hpp"
 #include "server/analysis/findings/use_tracker.hpp"
-#include "server/analysis/findings/wanted.hpp"
 #include "server/analysis/findings/wording.hpp"
 #include "server/query/overview.hpp"
 #include "server/query/scan.hpp"
@@ -130,8 +129,11 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
     if (uses)
         scanAll(capture, kAllTime, eventKinds<protocol::Access, protocol::Zone>(), addBlocks,
                 addOperation, stop);
-    else
+    else if (!options.growthOnly && fragmentation.needsEvents())
         scanBlocks(capture, {kAllTime.begin, options.range.end}, addBlocks, stop);
+    else if ((!options.growthOnly && temporaries.needsEvents()) ||
+             std::ranges::any_of(growth, &GrowthFinder::needsEvents))
+        scanSizes(capture, options.range.end, addBlocks, stop);
 
     if (!options.growthOnly) explainFailures(capture, options.range, wanted, findings, stop);
     reportGrowth(growth, wanted, findings);

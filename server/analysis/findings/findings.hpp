@@ -94,9 +94,18 @@ struct Findings {
     std::shared_ptr<Slack> slack;  // for WhatIfCurve
 };
 
-// Reads the whole capture. `progress` is called on this thread, with values from 0 to 1.
+// It may read the whole capture. `progress` is called on this thread, with values from 0 to 1.
 Findings findFindings(const Capture& capture, const FindingOptions& options = {},
                       const std::stop_token& stop = {},
                       const std::function<void(double)>& progress = {});
+
+// Goes by a finding's pool, stack and sites; the rest may not be filled in yet. An empty one
+// wants all.
+using Wanted = std::function<bool(const Finding&)>;
+
+// The findings about a part of a program. They are chosen before each kind is cut down to a few.
+Findings findWanted(const Capture& capture, const Wanted& wanted,
+                    const FindingOptions& options = {}, const std::stop_token& stop = {},
+                    const std::function<void(double)>& progress = {});
 
 }  // namespace tidemark::server

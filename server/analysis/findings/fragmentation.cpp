@@ -128,14 +128,15 @@ FragmentationFinder::FragmentationFinder(const SiteGroups& groups,
                                          const std::vector<StepRange>& steps,
                                          const TimeRange& range)
     : groups_(groups), range_(range), pools_(poolLimitOf(groups.capture())), steps_(steps) {
-    for (SiteIndex index = 1; index < indexLimitsOf(groups.capture()).sites; ++index)
+    const SiteIndex sites = indexLimitsOf(groups.capture()).sites;
+    for (SiteIndex index = 1; index < sites; ++index)
         if (const SiteFacts& site = groups.of(index);
-            site.container != 0 && std::ranges::count(nestedPools_, site.pool) == 0)
+            site.container != 0 && !std::exchange(pools_[site.pool].isNested, true))
             nestedPools_.push_back(site.pool);
 }
 
 void FragmentationFinder::add(std::span<const BlockEvent> events) {
-    if (nestedPools_.empty()) return;
+    if (!needsEvents()) return;
     for (const BlockEvent& event : events) {
         if (event.time > range_.end) return;
         const SiteFacts& site = groups_.of(event.site);
@@ -208,7 +209,7 @@ void FragmentationFinder::finish(const Wanted& wanted, Findings& findings,
         const PoolId id = pool.definition.id;
         const PoolState& state = pools_[id];
         std::optional<Finding> finding;
-        if (std::ranges::count(nestedPools_, id) == 0)
+        if (!state.isNested)
             finding = range_.contains(pool.totals.peakTime) ? judgeReserve(pool) : std::nullopt;
         else if (static_cast<std::uint64_t>(state.worst) >= kLeastStrandedBytes / 2)
             finding = judgeMap(groups_, addressMapOf(capture, id, state.worstTime, stop),

@@ -15,6 +15,8 @@ public:
     FragmentationFinder(const SiteGroups& groups, const std::vector<StepRange>& steps,
                         const TimeRange& range);
 
+    // If not, no pool lies in another. The events must have their addresses.
+    bool needsEvents() const { return !nestedPools_.empty(); }
     void add(std::span<const BlockEvent> events);
     void finish(const Wanted& wanted, Findings& findings, const std::stop_token& stop);
 
@@ -28,6 +30,7 @@ private:
     };
     struct PoolState {
         std::map<std::uint64_t, Host> hosts;  // its own blocks, by address
+        bool isNested = false;
         // Of the parent's blocks that hold some of its own:
         std::int64_t freeBytes = 0;
         std::int64_t vacatedBytes = 0;  // the part of those within their extents

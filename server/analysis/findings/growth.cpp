@@ -2,9 +2,11 @@
 
 #include <utility>
 
+#include "server/analysis/findings/trend.hpp"
 #include "server/analysis/findings/wording.hpp"
 #include "server/analysis/leaks/holder_tree.hpp"
 #include "server/model/massif_pools.hpp"
+#include "server/query/coverage.hpp"
 #include "server/query/sites.hpp"
 
 namespace tidemark::server {
@@ -80,15 +82,37 @@ GrowthFinder::GrowthFinder(const SiteGroups& groups, Readings readings)
                               : leastTimedGrowth(overviewOf(groups.capture())) / kRecordedShare)),
       due_(readings_.range.begin),
       activity_(readings_.range.begin),
-      held_(groups.size()) {}
+      places_(groups.size()),
+      held_(1) {
+    const Capture& capture = groups.capture();
+    // The index's sums may lack what was allocated before a gap.
+    const bool hasAllSums = overviewOf(capture).gaps.empty() && blindSpotsOf(capture).empty();
+    const std::uint64_t leastBytes =
+        readings_.bySteps() ? 1 : leastTimedGrowth(overviewOf(capture));
+    const auto mayGrow = [&](GroupIndex index) {
+        const SiteGroup& group = groups[index];
+        if (group.imports || group.isOfGpuDriver) return false;
+        if (!hasAllSums || group.lends) return true;
+        const GroupFigures figures = groups.figuresOf(index);
+        return figures.hasOtherBlocks ||
+               (figures.allocations >= kLeastLevels - 1 && figures.allocatedBytes >= leastBytes);
+    };
+    std::uint32_t places = 1;
+    for (GroupIndex group = 1; group < groups.size(); ++group)
+        if (mayGrow(group)) places_[group] = places++;
+    held_.resize(places);
+}
 
 inline void GrowthFinder::change(GroupIndex group, std::int64_t bytes) {
-    Held& held = held_[group];
+    const std::uint32_t place = places_[group];
+    if (place == 0) return;
+    Held& held = held_[place];
     held.bytes += bytes;
-    if (!std::exchange(held.changed, true)) changed_.push_back(group);
+    if (!std::exchange(held.changed, true)) changed_.push_back(place);
 }
 
 void GrowthFinder::add(std::span<const BlockEvent> events) {
+    if (!needsEvents()) return;
     for (const BlockEvent& event : events) {
         if (event.time > due_) [[unlikely]] {
             if (event.time > readings_.range.end) return;
@@ -120,16 +144,14 @@ void GrowthFinder::readBefore(Time time) {
 
 void GrowthFinder::read(Slot slot) {
     const bool isStart = taken_++ == 0;
-    for (const GroupIndex group : changed_) {
-        Held& held = held_[group];
+    for (const std::uint32_t place : changed_) {
+        Held& held = held_[place];
         held.changed = false;
         const std::int64_t bytes = std::max<std::int64_t>(held.bytes, 0);
         if (isStart || (held.record == 0 && bytes < held.readBytes)) held.readBytes = bytes;
         if (bytes == held.readBytes) continue;
         if (held.record == 0) {
-            if (bytes - held.readBytes < leastChange_ || groups_[group].imports ||
-                groups_[group].isOfGpuDriver)
-                continue;
+            if (bytes - held.readBytes < leastChange_) continue;
             records_.push_back({held.readBytes, held.readBytes});
             held.record = records_.size();
         }
@@ -201,8 +223,9 @@ std::vector<Finding> GrowthFinder::finish() {
     GrowthJudge judge(overview, readings_, activity_);
     std::vector<Finding> found;
     for (GroupIndex group = 1; group < groups_.size(); ++group) {
-        if (held_[group].record == 0) continue;
-        const std::optional<Growth> growth = judge.judge(records_[held_[group].record - 1]);
+        const std::uint32_t record = held_[places_[group]].record;
+        if (record == 0) continue;
+        const std::optional<Growth> growth = judge.judge(records_[record - 1]);
         if (growth && (!groups_[group].sampled ||
                        growth->bytes / kLeastRisenSamples >= overview.process.sampleBytes))
             found.push_back(describe(group, *growth));

@@ -12,6 +12,8 @@ class GrowthFinder {
 public:
     GrowthFinder(const SiteGroups& groups, Readings readings);
 
+    // If not, the events could lead to no finding.
+    bool needsEvents() const { return held_.size() > 1; }
     void add(std::span<const BlockEvent> events);
     // Every site that grows, in no order.
     std::vector<Finding> finish();
@@ -38,8 +40,9 @@ private:
     WorkTick tick_;               // the events since the last reading
     GroupIndex newestGroup_ = 0;  // groups are numbered in the order of their first blocks
     Activity activity_;
+    std::vector<std::uint32_t> places_;  // by group: its place in `held_`; 0 if it cannot grow
     std::vector<Held> held_;
-    std::vector<GroupIndex> changed_;
+    std::vector<std::uint32_t> changed_;  // places
     std::vector<GrowthRecord> records_;
 };
 

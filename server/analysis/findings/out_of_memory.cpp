@@ -107,7 +107,7 @@ Finding explain(const Capture& capture, const FailureGroup& group, const std::st
                             ? Scope{Scope::Kind::Pool, static_cast<std::int32_t>(failure.pool.id)}
                             : Scope{Scope::Kind::Place, failure.pool.device};
     Holders holders = findHolders(capture, {BlockSet::Kind::LiveAtTime, {time, time}, scope},
-                                  Grouping::StackAndLabel, stop);
+                                  Grouping::StackAndLabel, stop, {kMaxExamples});
     holders.groups.resize(std::min(holders.groups.size(), kMaxExamples));
 
     Finding finding{.kind = FindingKind::OutOfMemory,

@@ -1,6 +1,7 @@
+// Explains failed allocations: who held the memory, and why what was free did not do.
 #pragma once
 
-#include "server/analysis/findings/wanted.hpp"
+#include "server/analysis/findings/findings.hpp"
 
 namespace tidemark::server {
 

@@ -1,3 +1,4 @@
+// Turns events done into at most a few hundred calls, with values that never go back.
 #pragma once
 
 #include <algorithm>
@@ -6,7 +7,6 @@
 
 namespace tidemark::server {
 
-// Turns events done into at most a few hundred calls, with values that never go back.
 class Progress {
 public:
     Progress(const std::function<void(double)>& tell, std::uint64_t expected)

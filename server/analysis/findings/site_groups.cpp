@@ -1,11 +1,8 @@
 #include "server/analysis/findings/site_groups.hpp"
 
 #include <algorithm>
-#include <unordered_map>
-#include <unordered_set>
 #include <utility>
 
-#include "server/analysis/leaks/address_memo.hpp"
 #include "server/analysis/leaks/gpu_driver.hpp"
 #include "server/base/hash.hpp"
 #include "server/query/frame_names.hpp"
@@ -24,87 +21,99 @@ std::uint64_t shapeOfLabel(std::string label) {
     return std::hash<std::string>()(label);
 }
 
-// By stack: its innermost line of the user's own Python, since that is the one they can change; or
-// kImportOrigin for the importing of a library; else the whole stack.
-std::vector<std::uint64_t> originsOf(const Capture& capture) {
-    AddressMemo<std::uint64_t> originAt(capture, [](const std::vector<SourceFrame>& frames) {
-        if (frames.empty()) return std::uint64_t{0};
-        if (isOwnPython(frames[0]))
-            return mixHash(std::hash<std::string>()(frames[0].file), frames[0].line);
-        return isImportMachinery(frames[0]) ? kImportOrigin : 0;
-    });
-    std::vector<std::uint64_t> origins(indexLimitsOf(capture).stacks);
-    for (StackIndex stack = 0; stack < origins.size(); ++stack) {
-        const auto addresses = addressesOf(capture, stack);
-        const auto telling = std::ranges::find_if(addresses, std::ref(originAt));
-        origins[stack] =
-            telling != addresses.end() ? originAt(*telling) : hashOfStack(capture, stack);
-    }
-    return origins;
+// A line of the user's own Python, since that is what they can change, or kImportOrigin for the
+// importing of a library. Else 0.
+std::uint64_t originAmong(const std::vector<SourceFrame>& frames) {
+    if (frames.empty()) return 0;
+    if (isOwnPython(frames[0]))
+        return mixHash(std::hash<std::string>()(frames[0].file), frames[0].line);
+    return isImportMachinery(frames[0]) ? kImportOrigin : 0;
 }
 
 // Parts the sites of one key by their labels, unless there are too many.
 void addLabelsToKeys(const Capture& capture, std::vector<std::uint64_t>& keys) {
-    std::vector<std::pair<SiteIndex, std::uint64_t>> labelled;
-    std::unordered_set<std::uint64_t> seen;
-    std::unordered_map<std::uint64_t, std::size_t> labelCounts;
-    for (SiteIndex index = 1; index < keys.size(); ++index) {
-        const Site& site = siteOf(capture, index);
-        if (site.label == 0) continue;
-        const std::uint64_t key = mixHash(keys[index], shapeOfLabel(textOf(capture, site.label)));
-        labelled.emplace_back(index, key);
-        std::size_t& count = labelCounts[keys[index]];
-        if (site.stack != 0 && count <= kMaxLabelsPerStack && seen.insert(key).second) ++count;
-    }
-    for (const auto& [index, key] : labelled)
-        if (labelCounts[keys[index]] <= kMaxLabelsPerStack) keys[index] = key;
+    const KeyChains chains(keys);
+    std::vector<std::uint64_t> shapes;
+    chains.forEachChain([&](SiteIndex first) {
+        const std::uint64_t plain = keys[first];
+        shapes.clear();
+        chains.forEachItem(first, [&](SiteIndex index) {
+            const Site site = siteOf(capture, index);
+            if (site.label == 0 || shapes.size() > kMaxLabelsPerStack) return;
+            keys[index] = mixHash(plain, shapeOfLabel(std::string(textOf(capture, site.label))));
+            if (site.stack != 0 && std::ranges::count(shapes, keys[index]) == 0)
+                shapes.push_back(keys[index]);
+        });
+        if (shapes.size() > kMaxLabelsPerStack)
+            chains.forEachItem(first, [&](SiteIndex index) { keys[index] = plain; });
+    });
 }
 
 }  // namespace
 
 SiteGroups::SiteGroups(const Capture& capture)
-    : capture_(capture),
-      groups_(1),
-      sites_(indexLimitsOf(capture).sites),
-      previousInGroup_(sites_.size()) {
-    const std::vector<std::uint64_t> origins = originsOf(capture);
+    : capture_(capture), groups_(1), sites_(indexLimitsOf(capture).sites) {
     std::vector<bool> lends(sites_.size());
-    std::vector<std::uint64_t> keys(sites_.size());
-    for (SiteIndex index = 1; index < sites_.size(); ++index)
-        lends[siteOf(capture, index).container] = true;
-    GpuDriverSites gpuDriverSites(capture);
+    bool hasLabels = false;
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
-        const Site& site = siteOf(capture, index);
-        keys[index] = mixHash(2 * site.pool + lends[index], origins[site.stack]);
-        // One line of Python may allocate both by itself and through the driver.
-        if (gpuDriverSites.has(index)) keys[index] = mixHash(keys[index], 1);
+        const Site site = siteOf(capture, index);
+        lends[site.container] = true;
+        hasLabels = hasLabels || site.label != 0;
     }
-    addLabelsToKeys(capture, keys);
 
-    std::vector<GroupIndex> slots(2 * sites_.size());  // a hash table, by key
+    InnermostValue<std::uint64_t> originOf(capture, originAmong);
+    GpuDriverSites gpuDriverSites(capture);
+    std::vector<std::uint64_t> keys(sites_.size());
+    std::vector<bool> imports(sites_.size());
+    std::vector<bool> sampled(sites_.size());
+    std::vector<bool> ofGpuDriver(sites_.size());
     for (SiteIndex index = 1; index < sites_.size(); ++index) {
-        const Site& site = siteOf(capture, index);
-        std::size_t slot = keys[index] % slots.size();
-        while (slots[slot] != 0 && groups_[slots[slot]].key != keys[index])
-            slot = (slot + 1) % slots.size();
-        if (slots[slot] == 0) {
-            slots[slot] = groups_.size();
-            groups_.push_back({keys[index], site.pool, lends[index],
-                               origins[site.stack] == kImportOrigin, gpuDriverSites.has(index)});
-        }
-        groups_[slots[slot]].sampled |= site.weight > 1;
-        previousInGroup_[index] = std::exchange(groups_[slots[slot]].lastSite, index);
-        sites_[index] = {slots[slot], site.container, site.pool, site.place};
+        const Site site = siteOf(capture, index);
+        const std::uint64_t origin = originOf(site.stack);
+        keys[index] = mixHash(2 * site.pool + lends[index],
+                              origin != 0 ? origin : hashOfStack(capture, site.stack));
+        imports[index] = origin == kImportOrigin;
+        sampled[index] = site.weight > 1;
+        // One line of Python may allocate both by itself and through the driver.
+        ofGpuDriver[index] = gpuDriverSites.has(site);
+        if (ofGpuDriver[index]) keys[index] = mixHash(keys[index], 1);
+        sites_[index] = {0, site.container, site.pool, site.place};
     }
+    if (hasLabels) addLabelsToKeys(capture, keys);
+
+    members_ = KeyChains(keys);
+    groups_.reserve(sites_.size());
+    members_.forEachChain([&](SiteIndex first) {
+        if (first == 0) return;
+        SiteGroup group{keys[first],    sites_[first].pool, lends[first],
+                        imports[first], ofGpuDriver[first], false,
+                        first};
+        members_.forEachItem(first, [&](SiteIndex site) {
+            sites_[site].group = static_cast<GroupIndex>(groups_.size());
+            group.sampled = group.sampled || sampled[site];
+        });
+        groups_.push_back(group);
+    });
+}
+
+GroupFigures SiteGroups::figuresOf(GroupIndex group) const {
+    GroupFigures sum;
+    members_.forEachItem(groups_[group].firstSite, [&](SiteIndex site) {
+        const SiteFigures figures = figuresOfSite(capture_, site);
+        sum.allocations += figures.allocations;
+        sum.allocatedBytes += figures.allocatedBytes;
+        sum.temporaries += figures.temporaries;
+        // Sites that continue blocks, or have them from before the capture, count no allocation.
+        sum.hasOtherBlocks = sum.hasOtherBlocks || figures.allocations == 0;
+    });
+    return sum;
 }
 
 Finding SiteGroups::startFinding(FindingKind kind, GroupIndex group,
                                  std::vector<SiteIndex> sites) const {
-    if (sites.empty()) {
-        for (SiteIndex site = groups_[group].lastSite; site != 0; site = previousInGroup_[site])
-            sites.push_back(site);
-        std::ranges::reverse(sites);
-    }
+    if (sites.empty())
+        members_.forEachItem(groups_[group].firstSite,
+                             [&](SiteIndex site) { sites.push_back(site); });
     const auto weightOf = [&](SiteIndex site) {
         const SiteFigures figures = figuresOfSite(capture_, site);
         return std::tuple(kind == FindingKind::Growth ? figures.liveBytes : 0,
@@ -112,7 +121,7 @@ Finding SiteGroups::startFinding(FindingKind kind, GroupIndex group,
                           figures.allocatedBytes,
                           hashOfStack(capture_, siteOf(capture_, site).stack));
     };
-    const Site& chief = siteOf(capture_, std::ranges::max(sites, {}, weightOf));
+    const Site chief = siteOf(capture_, std::ranges::max(sites, {}, weightOf));
     const bool oneLabel = std::ranges::all_of(
         sites, [&](SiteIndex site) { return siteOf(capture_, site).label == chief.label; });
     return {.kind = kind,

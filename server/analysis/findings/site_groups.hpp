@@ -2,7 +2,8 @@
 // labels that are alike.
 #pragma once
 
-#include "server/analysis/findings/wanted.hpp"
+#include "server/analysis/findings/findings.hpp"
+#include "server/query/ranking.hpp"
 
 namespace tidemark::server {
 
@@ -15,7 +16,16 @@ struct SiteGroup {
     bool imports = false;  // Python made them while importing libraries
     bool isOfGpuDriver = false;
     bool sampled = false;
-    SiteIndex lastSite = 0;
+    SiteIndex firstSite = 0;
+};
+
+// What the index has counted of a group's sites over the whole capture. It tells which groups a
+// pass has no need to follow.
+struct GroupFigures {
+    std::uint64_t allocations = 0;
+    std::uint64_t allocatedBytes = 0;
+    std::uint64_t temporaries = 0;
+    bool hasOtherBlocks = false;  // than those that these figures count
 };
 
 // What a pass needs to know of each event's site.
@@ -34,6 +44,7 @@ public:
     std::size_t size() const { return groups_.size(); }
     const SiteGroup& operator[](GroupIndex group) const { return groups_[group]; }
     const SiteFacts& of(SiteIndex site) const { return sites_[site]; }
+    GroupFigures figuresOf(GroupIndex group) const;
 
     // With its key, pool, stack, label and sites: all of the group's, unless some are given.
     Finding startFinding(FindingKind kind, GroupIndex group,
@@ -43,7 +54,7 @@ private:
     const Capture& capture_;
     std::vector<SiteGroup> groups_;
     std::vector<SiteFacts> sites_;
-    std::vector<SiteIndex> previousInGroup_;  // by site
+    KeyChains members_;  // the sites of each group
 };
 
 }  // namespace tidemark::server

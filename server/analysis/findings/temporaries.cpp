@@ -14,10 +14,23 @@ constexpr Time kAtOnceIfSampled = 5'000;
 
 }  // namespace
 
+TemporaryFinder::TemporaryFinder(const SiteGroups& groups, const TimeRange& range)
+    : groups_(groups), range_(range), places_(groups.size()), churn_(1) {
+    for (GroupIndex index = 1; index < groups.size(); ++index) {
+        const SiteGroup& group = groups[index];
+        if (group.lends || group.imports || group.isOfGpuDriver ||
+            groups.figuresOf(index).temporaries < kLeastTemporaries)
+            continue;
+        places_[index] = churn_.size();
+        churn_.push_back({index});
+    }
+}
+
 void TemporaryFinder::add(std::span<const BlockEvent> events) {
+    if (!needsEvents()) return;
     for (const BlockEvent& event : events) {
         if (!range_.contains(event.time)) continue;
-        Churn& churn = churn_[groups_.of(event.site).group];
+        Churn& churn = churn_[places_[groups_.of(event.site).group]];
         churn.allocations += event.kind == BlockEvent::Kind::Allocate ? event.weight : 0;
         if (!event.temporary) continue;
         if (event.time - event.start > (event.weight > 1 ? kAtOnceIfSampled : kAtOnce)) continue;
@@ -31,8 +44,8 @@ void TemporaryFinder::add(std::span<const BlockEvent> events) {
     }
 }
 
-Finding TemporaryFinder::describe(GroupIndex group) const {
-    const Churn& churn = churn_[group];
+Finding TemporaryFinder::describe(const Churn& churn) const {
+    const GroupIndex group = churn.group;
     Finding finding = groups_.startFinding(FindingKind::Temporary, group);
     finding.bytes = churn.largest;
     finding.certain = !groups_[group].sampled;
@@ -54,23 +67,22 @@ void TemporaryFinder::finish(const Wanted& wanted, Findings& findings) const {
     for (const PoolInfo& pool : overviewOf(groups_.capture()).pools)
         pools[pool.definition.id] = pool.totals;
 
-    std::vector<GroupIndex> candidates;
-    for (GroupIndex group = 1; group < groups_.size(); ++group) {
-        const Churn& churn = churn_[group];
+    std::vector<Churn> candidates;
+    for (const Churn& churn : std::span(churn_).subspan(1)) {
+        const GroupIndex group = churn.group;
         const protocol::Totals& pool = pools[groups_[group].pool];
         const bool many = churn.count >= kLeastTemporaries && churn.seen >= kLeastSeenTemporaries;
         const bool matters = churn.count >= pool.allocations / kLeastShareOfPool ||
                              churn.bytes >= pool.allocatedBytes / kLeastShareOfPool;
-        if (many && matters && 10 * churn.count >= churn.allocations && !groups_[group].lends &&
-            !groups_[group].imports && !groups_[group].isOfGpuDriver &&
+        if (many && matters && 10 * churn.count >= churn.allocations &&
             wanted(groups_.startFinding(FindingKind::Temporary, group)))
-            candidates.push_back(group);
+            candidates.push_back(churn);
     }
-    const auto rankOf = [this](GroupIndex group) {
-        return std::tuple(churn_[group].count, churn_[group].bytes, groups_[group].key);
+    const auto rankOf = [this](const Churn& churn) {
+        return std::tuple(churn.count, churn.bytes, groups_[churn.group].key);
     };
     keepWeightiest(candidates, rankOf, FindingKind::Temporary, findings);
-    for (const GroupIndex group : candidates) findings.list.push_back(describe(group));
+    for (const Churn& churn : candidates) findings.list.push_back(describe(churn));
 }
 
 }  // namespace tidemark::server

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "server/analysis/findings/wanted.hpp"
+#include "server/analysis/findings/findings.hpp"
 #include "server/base/format.hpp"
 
 namespace tidemark::server {

@@ -30,14 +30,13 @@ Asker askerAmong(const std::vector<SourceFrame>& frames) {
                : Asker::Program;
 }
 
-bool GpuDriverSites::has(SiteIndex site) {
+GpuDriverSites::GpuDriverSites(const Capture& capture)
+    : hostPools_(poolLimitOf(capture)), askerOf_(capture, askerAmong) {
     // Pinned and device blocks have the driver's frames too, but the program asked for those.
-    const auto& pool = nameOfPool(capture_, siteOf(capture_, site).pool);
-    if (pool != "malloc" && pool != "mmap") return false;
-    for (const std::uint32_t address : addressesOf(capture_, siteOf(capture_, site).stack))
-        if (const Asker asker = askerAt_(address); asker != Asker::Caller)
-            return asker == Asker::GpuDriver;
-    return false;
+    for (PoolId pool = 0; pool < hostPools_.size(); ++pool) {
+        const std::string name = nameOfPool(capture, pool);
+        hostPools_[pool] = name == "malloc" || name == "mmap";
+    }
 }
 
 }  // namespace tidemark::server

@@ -2,7 +2,7 @@
 // hand none of it over for the program to free, so it is neither a leak nor the program's growth.
 #pragma once
 
-#include "server/analysis/leaks/address_memo.hpp"
+#include "server/query/stack_memo.hpp"
 
 namespace tidemark::server {
 
@@ -14,14 +14,15 @@ Asker askerAmong(const std::vector<SourceFrame>& frames);
 
 class GpuDriverSites {
 public:
-    explicit GpuDriverSites(const Capture& capture)
-        : capture_(capture), askerAt_(capture, askerAmong) {}
+    explicit GpuDriverSites(const Capture& capture);
 
-    bool has(SiteIndex site);
+    bool has(const Site& site) {
+        return hostPools_[site.pool] && askerOf_(site.stack) == Asker::GpuDriver;
+    }
 
 private:
-    const Capture& capture_;
-    AddressMemo<Asker> askerAt_;
+    std::vector<bool> hostPools_;  // by id
+    InnermostValue<Asker> askerOf_;
 };
 
 }  // namespace tidemark::server

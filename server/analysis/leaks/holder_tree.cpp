@@ -68,11 +68,12 @@ HolderTree buildHolderTree(const Capture& capture, ScanPtr scan, const std::stop
     HolderTree tree{.scan = std::move(scan), .nodes = {HolderNode{}}};
     if (!tree.scan) return tree;
     std::vector<HolderNode>& nodes = tree.nodes;
+    TellingFrames frames(capture);
     nodes.reserve(tree.scan->holders.size() + 1);
     for (const protocol::Holder& holder : tree.scan->holders) {
         if (stop.stop_requested()) throw Cancelled();
         HolderNode& node =
-            nodes.emplace_back(nodeOf(*tree.scan, nodes.size(), nameOfHolder(capture, holder)));
+            nodes.emplace_back(nodeOf(*tree.scan, nodes.size(), nameOfHolder(frames, holder)));
         node.key = mixHash(mixHash(nodes[node.parent].key, node.site),
                            std::hash<std::string>()(node.name + node.where));
         if (holder.reach != Reach::Reachable) {
@@ -121,23 +122,25 @@ std::vector<bool> holdersUnder(const PointerScan& scan, HolderNumber holder, boo
     return isUnder;
 }
 
-Holders sitesUnder(const Capture& capture, const PointerScan& scan, HolderNumber holder,
-                   bool deep) {
+Holders sitesUnder(const Capture& capture, const PointerScan& scan, HolderNumber holder, bool deep,
+                   const GroupLimit& limit) {
     const std::vector<bool> isUnder = holdersUnder(scan, holder, deep);
     std::vector<Share> shares;
     for (const protocol::HeldShare& share : scan.shares)
         if (isUnder[share.holder])
-            shares.push_back({static_cast<SiteIndex>(share.site), 0, share.count, share.bytes});
-    std::ranges::stable_sort(shares, {}, &Share::site);
-    return groupShares(capture, shares, Grouping::StackAndLabel);
+            shares.push_back(
+                {static_cast<SiteIndex>(share.site), 0, false, share.count, share.bytes});
+    std::ranges::sort(shares, {}, &Share::site);
+    return groupShares(capture, shares, Grouping::StackAndLabel, {}, limit);
 }
 
 BlockPath pathToHolder(const Capture& capture, const ScanPtr& scan, HolderNumber holder) {
     HolderStandings standings(capture, scan);
     BlockPath path{static_cast<const Standing&>(standings.of(holder)), scan};
+    TellingFrames frames(capture);
     for (; holder != 0; holder = path.holders.back().parent)
         path.holders.push_back(
-            nodeOf(*scan, holder, nameOfHolder(capture, scan->holders[holder - 1])));
+            nodeOf(*scan, holder, nameOfHolder(frames, scan->holders[holder - 1])));
     std::ranges::reverse(path.holders);
     return path;
 }

@@ -50,7 +50,8 @@ std::vector<bool> holdersUnder(const PointerScan& scan, HolderNumber holder, boo
 
 // The blocks that a holder has, by the stack and label that allocated them. With `deep`, those of
 // the holders below it count too.
-Holders sitesUnder(const Capture& capture, const PointerScan& scan, HolderNumber holder, bool deep);
+Holders sitesUnder(const Capture& capture, const PointerScan& scan, HolderNumber holder, bool deep,
+                   const GroupLimit& limit = {});
 
 struct BlockPath {
     Standing standing;

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <unordered_map>
 
-#include "server/analysis/leaks/address_memo.hpp"
 #include "server/analysis/leaks/gpu_driver.hpp"
 #include "server/analysis/leaks/runtime.hpp"
+#include "server/query/columns.hpp"
 #include "server/query/frame_names.hpp"
 #include "server/query/groups.hpp"
 
@@ -25,91 +26,103 @@ std::string_view managedHeapAmong(const std::vector<SourceFrame>& frames) {
     return {};
 }
 
-// What a stack alone says of its blocks.
-struct Ruling {
-    std::string_view purpose;
-    bool isOfImports = false;
-    std::string_view managedHeap;  // if the blocks are mappings
-    std::optional<std::size_t> rule;
-    std::pair<std::string, std::uint64_t> namelessCall;  // its module and offset, if it is one
-};
-
-class Judge {
+// What the innermost frames of stacks say of their blocks: the frames of the runtimes, and the
+// first that is not theirs.
+class InnerRulings {
 public:
-    Judge(const Capture& capture, const Suppressions& rules)
-        : capture_(capture), traitsAt_(capture, [&rules](const std::vector<SourceFrame>& frames) {
-              return Traits{findSuppression(rules, frames), std::ranges::all_of(frames, isRuntime),
-                            std::ranges::any_of(frames, loadsPython),
-                            std::ranges::any_of(frames, isOwnPython), managedHeapAmong(frames)};
-          }) {}
+    struct Ruling {
+        std::string_view purpose;
+        std::string_view managedHeap;    // if the blocks are mappings
+        std::uint32_t namelessCall = 0;  // numbers the program's call, if it is one of those
+    };
 
-    Ruling operator()(StackIndex stack) {
-        const auto addresses = addressesOf(capture_, stack);
-        Ruling ruling = judgeInnermost(addresses);
-        const Traits* python = findFirst(
-            addresses, [](const Traits& traits) { return traits.imports || traits.isOwnPython; });
-        // What the user's own modules do as they are imported is the user's.
-        ruling.isOfImports = python != nullptr && python->imports;
-        if (ruling.purpose.empty() && ruling.isOfImports) ruling.purpose = kImports;
-        // Native code that such a runtime calls has mappings of its own.
-        if (const Traits* maker =
-                findFirst(addresses, [](const Traits& traits) { return !traits.isRuntime; }))
-            ruling.managedHeap = maker->managedHeap;
+    explicit InnerRulings(const Capture& capture)
+        : capture_(capture),
+          traitsAt_(
+              capture,
+              [](const std::vector<SourceFrame>& frames) {
+                  return Traits{managedHeapAmong(frames), std::ranges::all_of(frames, isRuntime)};
+              }),
+          runOf_(capture),
+          runs_(1) {}
+
+    // Valid until the next call.
+    const Ruling& of(StackIndex stack) {
+        const std::uint32_t run = runOf_.of(
+            stack, [this](AddressIndex address) { return traitsAt_(address).isRuntime; },
+            [this](std::uint32_t caller, StackIndex /*stack*/, AddressIndex address) {
+                const auto [known, isNew] =
+                    numbers_.try_emplace(std::uint64_t{caller} << 32 | address, runs_.size());
+                if (isNew) runs_.push_back({caller, address});
+                return known->second;
+            });
+        if (!std::exchange(runs_[run].isJudged, true)) runs_[run].ruling = judge(run);
+        return runs_[run].ruling;
+    }
+
+    std::string_view managedHeapOf(StackIndex stack) {
         // Go maps its heap through one C function, which has no name in a stripped program.
-        if (addresses.size() > 1 && traitsAt_(addresses[1]).managedHeap == "Go's heap")
-            ruling.managedHeap = traitsAt_(addresses[1]).managedHeap;
-        if (const Traits* hidden =
-                findFirst(addresses, [](const Traits& traits) { return traits.rule.has_value(); }))
-            ruling.rule = hidden->rule;
-        return ruling;
+        const auto& stacks = capture_.catalog.stacks;
+        if (const StackIndex caller = stacks[stack].caller; caller != 0)
+            if (const std::string_view heap = traitsAt_(stacks[caller].frame).managedHeap;
+                heap == "Go's heap")
+                return heap;
+        return of(stack).managedHeap;
+    }
+
+    // One call of the program's reaches one function. If that keeps some of its blocks, it keeps
+    // all. This goes by the stacks that have been asked about.
+    bool isKeptByItsCall(const Ruling& ruling) const {
+        return keepingCalls_.contains(ruling.namelessCall);
     }
 
 private:
-    using Addresses = std::span<const std::uint32_t>;
-
     struct Traits {
-        std::optional<std::size_t> rule;
-        bool isRuntime = false;
-        bool imports = false;
-        bool isOwnPython = false;
         std::string_view managedHeap;
+        bool isRuntime = false;
+    };
+    // The innermost addresses of some stacks.
+    struct Run {
+        std::uint32_t caller = 0;
+        AddressIndex address = 0;
+        bool isJudged = false;
+        Ruling ruling;
     };
 
-    template <class Test>
-    const Traits* findFirst(Addresses addresses, const Test& test) {
-        const auto found = std::ranges::find_if(addresses, test, std::ref(traitsAt_));
-        return found == addresses.end() ? nullptr : &traitsAt_(*found);
-    }
-
-    const Ruling& judgeInnermost(Addresses addresses) {
-        std::vector<std::uint32_t> inner;
-        for (const std::uint32_t address : addresses)
-            if (!traitsAt_(inner.emplace_back(address)).isRuntime) break;
-        const auto [known, isNew] = rulings_.try_emplace(inner);
-        if (!isNew) return known->second;
+    Ruling judge(std::uint32_t run) {
+        Ruling ruling;
         std::vector<SourceFrame> frames;
-        for (const std::uint32_t address : inner)
+        for (; run != 0; run = runs_[run].caller) {
+            const AddressIndex address = runs_[run].address;
             std::ranges::move(framesAt(capture_, address), std::back_inserter(frames));
-        known->second.purpose = runtimePurpose(frames);
-        if (const SourceFrame* call = namelessLibraryCall(frames))
-            known->second.namelessCall = {call->module, call->offset};
-        return known->second;
+            // Native code that such a runtime calls has mappings of its own.
+            if (const Traits& traits = traitsAt_(address); !traits.isRuntime)
+                ruling.managedHeap = traits.managedHeap;
+        }
+        ruling.purpose = runtimePurpose(frames);
+        const SourceFrame* call = namelessLibraryCall(frames);
+        if (call == nullptr || call->offset == 0) return ruling;
+        ruling.namelessCall =
+            calls_.try_emplace({call->module, call->offset}, calls_.size() + 1).first->second;
+        if (ruling.purpose == kLibraryState) keepingCalls_.insert(ruling.namelessCall);
+        return ruling;
     }
 
     const Capture& capture_;
     AddressMemo<Traits> traitsAt_;
-    std::map<std::vector<std::uint32_t>, Ruling> rulings_;  // by the innermost addresses
+    StackMemo<std::uint32_t> runOf_;
+    std::vector<Run> runs_;
+    std::unordered_map<std::uint64_t, std::uint32_t> numbers_;  // of runs, by caller and address
+    std::map<std::pair<std::string, std::uint64_t>, std::uint32_t> calls_;
+    std::set<std::uint32_t> keepingCalls_;
 };
 
-// One call of the program's reaches one function. If that keeps some of its blocks, it keeps all.
-void spreadAlongCalls(std::vector<Ruling>& rulings) {
-    std::set<std::pair<std::string, std::uint64_t>> keeping;
-    for (const Ruling& ruling : rulings)
-        if (ruling.purpose == kLibraryState && ruling.namelessCall.second != 0)
-            keeping.insert(ruling.namelessCall);
-    for (Ruling& ruling : rulings)
-        if (ruling.purpose.empty() && keeping.contains(ruling.namelessCall))
-            ruling.purpose = kLibraryState;
+// What the user's own modules do as they are imported is the user's, so the innermost decides.
+enum class PythonWork : std::uint8_t { None, Imports, Users };
+
+PythonWork pythonWorkAmong(const std::vector<SourceFrame>& frames) {
+    if (std::ranges::any_of(frames, loadsPython)) return PythonWork::Imports;
+    return std::ranges::any_of(frames, isOwnPython) ? PythonWork::Users : PythonWork::None;
 }
 
 // The rulings on the sites of some shares, and on the sites that those are lost through.
@@ -120,153 +133,161 @@ public:
         : capture_(capture),
           // A file without a process, such as heaptrack's, keeps the leaks that its own tool tells.
           knowsRuntimes_(overviewOf(capture).process.pid != 0),
-          places_(indexLimitsOf(capture).stacks),
-          rulings_(1),
+          hasRules_(!rules.empty()),
+          mappingPools_(poolLimitOf(capture)),
+          inner_(capture),
+          pythonWorkOf_(capture, pythonWorkAmong),
+          ruleOf_(capture,
+                  [&rules](const std::vector<SourceFrame>& frames) {
+                      return findSuppression(rules, frames);
+                  }),
           gpuDriverSites_(capture) {
-        Judge judge(capture, rules);
+        if (!knowsRuntimes_) return;
+        for (PoolId pool = 0; pool < mappingPools_.size(); ++pool)
+            mappingPools_[pool] = nameOfPool(capture, pool) == "mmap";
         for (const Share& share : shares) {
-            if (stop.stop_requested()) throw Cancelled();
-            for (const SiteIndex site : {share.site, share.standing->lostThrough}) {
-                const StackIndex stack = stackOf(site);
-                if (stack == 0 || places_[stack] != 0) continue;
-                places_[stack] = rulings_.size();
-                rulings_.push_back(judge(stack));
-            }
+            throwIfStopped(stop);
+            inner_.of(stackOf(share.site));
+            if (share.standing->lostThrough != 0) inner_.of(stackOf(share.standing->lostThrough));
         }
-        spreadAlongCalls(rulings_);
     }
 
     // A scan knows better than a guess from the stack, so what it found lost is a leak. Only the
     // allocator, Python's start, garbage collectors' heaps and the GPU's driver are not the
     // program's to mend.
-    std::string_view purposeOf(SiteIndex site, const SharedStanding& standing) {
+    std::string_view purposeOf(const Share& share) {
         if (!knowsRuntimes_) return {};
+        const Site site = siteOf(capture_, share.site);
         if (gpuDriverSites_.has(site)) return kGpuDriver;
-        const Ruling& ruling = of(site);
-        if (!ruling.managedHeap.empty() &&
-            nameOfPool(capture_, siteOf(capture_, site).pool) == "mmap")
-            return ruling.managedHeap;
-        if (standing.lostUnder == 0) return ruling.purpose;
-        const SiteIndex cause = standing.lostThrough != 0 ? standing.lostThrough : site;
-        if (of(cause).purpose == kAllocatorState) return kAllocatorState;
-        return of(cause).isOfImports ? kImports : "";
+        StackIndex stack = canonicalStack(capture_, site.stack);
+        if (mappingPools_[site.pool])
+            if (const std::string_view heap = inner_.managedHeapOf(stack); !heap.empty())
+                return heap;
+        const SharedStanding& standing = *share.standing;
+        const bool isLost = standing.lostUnder != 0;
+        if (standing.lostThrough != 0) stack = stackOf(standing.lostThrough);
+        const InnerRulings::Ruling& ruling = inner_.of(stack);
+        if (isLost ? ruling.purpose == kAllocatorState : !ruling.purpose.empty())
+            return ruling.purpose;
+        if (pythonWorkOf_(stack) == PythonWork::Imports) return kImports;
+        return !isLost && inner_.isKeptByItsCall(ruling) ? kLibraryState : "";
     }
 
     // As with LeakSanitizer, a rule also hides what is lost through the blocks that it matches.
-    std::optional<std::size_t> ruleOf(SiteIndex site, const SharedStanding& standing) const {
-        return of(site).rule ? of(site).rule : of(standing.lostThrough).rule;
+    std::optional<std::size_t> ruleOf(const Share& share) {
+        if (!hasRules_) return std::nullopt;
+        const std::optional<std::size_t> rule = ruleOf_(stackOf(share.site));
+        return rule ? rule : ruleOf_(stackOf(share.standing->lostThrough));
     }
 
 private:
     StackIndex stackOf(SiteIndex site) const {
-        return canonicalStack(capture_, siteOf(capture_, site).stack);
+        return canonicalStack(capture_, capture_.catalog.sites[site].stack);
     }
-    const Ruling& of(SiteIndex site) const { return rulings_[places_[stackOf(site)]]; }
 
     const Capture& capture_;
     bool knowsRuntimes_;
-    std::vector<std::uint32_t> places_;  // by stack
-    std::vector<Ruling> rulings_;
+    bool hasRules_;
+    std::vector<bool> mappingPools_;  // by id
+    InnerRulings inner_;
+    InnermostValue<PythonWork> pythonWorkOf_;
+    InnermostValue<std::optional<std::size_t>> ruleOf_;
     GpuDriverSites gpuDriverSites_;
 };
 
-// Shares that are set aside, each for a reason: a purpose, or a rule.
-template <class Reason>
-class SetAside {
-public:
-    void add(const Share& share, Reason reason) { shares_[reason].push_back(share); }
+// The list that each share belongs in.
+struct SortedShares {
+    using Places = std::vector<std::uint32_t>;
 
-    // Largest first, with the reason for each group.
-    std::pair<Holders, std::vector<Reason>> group(const Capture& capture,
-                                                  const std::stop_token& stop) {
-        std::vector<std::pair<HolderGroup, Reason>> groups;
-        for (auto& [reason, shares] : shares_) {
-            // Their standings would only split the rows, but tell which blocks the rows have.
-            std::map<SiteIndex, std::vector<SitePart>> parts;
-            for (Share& share : shares)
-                if (const SharedStanding* standing = std::exchange(share.standing, nullptr);
-                    standing->verdict != Verdict::NeverFreed)
-                    parts[share.site].push_back({share.site, standing->lostUnder});
-            Holders holders = groupShares(capture, shares, Grouping::StackAndLabel, stop);
-            for (HolderGroup& group : holders.groups) {
-                for (const SiteIndex site : group.sites)
-                    if (const auto found = parts.find(site); found != parts.end())
-                        std::ranges::copy(found->second, std::back_inserter(group.parts));
-                groups.emplace_back(std::move(group), reason);
-            }
-        }
-        std::ranges::stable_sort(groups, std::greater{}, [](const auto& entry) {
-            return std::pair(entry.first.bytes, entry.first.count);
-        });
-        Holders holders;
-        std::vector<Reason> reasons;
-        for (auto& [group, reason] : groups) {
-            holders.count += group.count;
-            holders.bytes += group.bytes;
-            holders.groups.push_back(std::move(group));
-            reasons.push_back(reason);
-        }
-        return {std::move(holders), std::move(reasons)};
-    }
-
-private:
-    std::map<Reason, std::vector<Share>> shares_;
+    Places leaked;
+    Places reachable;
+    std::map<std::string_view, Places> byPurpose;
+    std::map<std::size_t, Places> byRule;
+    std::uint64_t unfreedBytes = 0;
 };
 
-// A site can have one lost group in cycles and one outside them, and a scan does not say which of
-// the two leads to other blocks. The rest of a cycle goes with the cycle.
-void creditIndirectLosses(std::span<const Share> shares, Holders& leaked) {
-    std::map<std::pair<SiteIndex, bool>, HolderGroup*> direct;
-    for (HolderGroup& group : leaked.groups)
-        if (group.standing->verdict == Verdict::Lost)
-            for (const SiteIndex site : group.sites)
-                direct[{site, group.standing->inCycle}] = &group;
-    for (const Share& share : shares) {
-        const SharedStanding& standing = *share.standing;
-        auto cause = direct.find({standing.lostThrough, standing.inCycle});
-        if (cause == direct.end()) cause = direct.find({standing.lostThrough, !standing.inCycle});
-        if (cause != direct.end()) cause->second->bytesLostThrough += share.bytes;
-    }
-}
-
 // `shares` are by site, and have standings.
-Leaks sortOut(const Capture& capture, const Suppressions& rules, std::span<const Share> shares,
-              const std::stop_token& stop) {
+SortedShares sortShares(const Capture& capture, const Suppressions& rules,
+                        std::span<const Share> shares, const std::stop_token& stop) {
     SiteRulings rulings(capture, rules, shares, stop);
-    Leaks leaks;
-    for (const Suppression& rule : rules) leaks.rules.push_back({rule});
-    std::vector<Share> leaked;
-    std::vector<Share> reachable;
-    SetAside<std::string_view> runtime;
-    SetAside<std::size_t> suppressed;
-    for (const Share& share : shares) {
-        const SharedStanding& standing = *share.standing;
-        if (const std::string_view purpose = rulings.purposeOf(share.site, standing);
-            !purpose.empty()) {
-            runtime.add(share, purpose);
+    SortedShares sorted;
+    for (std::uint32_t place = 0; place < shares.size(); ++place) {
+        throwIfStopped(stop);
+        const Share& share = shares[place];
+        if (const std::string_view purpose = rulings.purposeOf(share); !purpose.empty()) {
+            sorted.byPurpose[purpose].push_back(place);
             continue;
         }
-        const std::optional<std::size_t> rule = rulings.ruleOf(share.site, standing);
-        if (!rule) leaks.unfreedBytes += share.bytes;
-        if (standing.verdict == Verdict::Reachable) {
-            reachable.push_back(share);
-        } else if (rule) {
-            leaks.rules[*rule].count += share.count;
-            leaks.rules[*rule].bytes += share.bytes;
-            suppressed.add(share, *rule);
-        } else {
-            leaked.push_back(share);
-            if (standing.lostUnder == 0) continue;
-            leaks.lostCount += share.count;
-            leaks.lostBytes += share.bytes;
-        }
+        const std::optional<std::size_t> rule = rulings.ruleOf(share);
+        if (!rule) sorted.unfreedBytes += share.bytes;
+        if (share.standing->verdict == Verdict::Reachable)
+            sorted.reachable.push_back(place);
+        else
+            (rule ? sorted.byRule[*rule] : sorted.leaked).push_back(place);
     }
-    leaks.leaked = groupShares(capture, leaked, Grouping::StackAndLabel, stop);
-    creditIndirectLosses(leaked, leaks.leaked);
-    rankByVerdict(leaks.leaked.groups);
-    leaks.reachable = groupShares(capture, reachable, Grouping::StackAndLabel, stop);
-    std::tie(leaks.runtime, leaks.purposes) = runtime.group(capture, stop);
-    std::tie(leaks.suppressed, leaks.suppressedBy) = suppressed.group(capture, stop);
+    return sorted;
+}
+
+// Groups the shares that are set aside, each for a reason: a purpose, or a rule. The groups come
+// largest first, with the reason for each. `onSum` is told what each reason has in all.
+template <class Reason, class OnSum>
+std::pair<Holders, std::vector<Reason>> groupSetAside(
+    const Capture& capture, const std::vector<Share>& shares,
+    const std::map<Reason, SortedShares::Places>& byReason, const GroupLimit& limit,
+    const std::stop_token& stop, OnSum onSum) {
+    Holders holders;
+    std::vector<std::pair<HolderGroup, Reason>> groups;
+    for (const auto& [reason, places] : byReason) {
+        // Their standings would only split the rows.
+        Holders some =
+            groupShares(capture, {shares, places}, Grouping::StackAndLabel, stop, limit, false);
+        onSum(reason, some);
+        holders.count += some.count;
+        holders.bytes += some.bytes;
+        std::ranges::move(some.unlisted, std::back_inserter(holders.unlisted));
+        for (HolderGroup& group : some.groups) groups.emplace_back(std::move(group), reason);
+    }
+    std::ranges::stable_sort(groups, std::greater{}, [](const auto& entry) {
+        return std::pair(entry.first.bytes, entry.first.count);
+    });
+    std::vector<Reason> reasons;
+    for (auto& [group, reason] : groups) {
+        holders.groups.push_back(std::move(group));
+        reasons.push_back(reason);
+    }
+    return {std::move(holders), std::move(reasons)};
+}
+
+Leaks sortOut(const Capture& capture, const Suppressions& rules, const std::vector<Share>& shares,
+              GroupLimit limit, const std::stop_token& stop) {
+    const SortedShares sorted = sortShares(capture, rules, shares, stop);
+    Leaks leaks;
+    leaks.unfreedBytes = sorted.unfreedBytes;
+    for (const std::uint32_t place : sorted.leaked) {
+        if (shares[place].standing->lostUnder == 0) continue;
+        leaks.lostCount += shares[place].count;
+        leaks.lostBytes += shares[place].bytes;
+    }
+    leaks.leaked =
+        groupShares(capture, {shares, sorted.leaked}, Grouping::StackAndLabel, stop, limit);
+
+    limit.joinsPythonLines = false;
+    leaks.reachable =
+        groupShares(capture, {shares, sorted.reachable}, Grouping::StackAndLabel, stop, limit);
+    leaks.runtimeSites.resize(indexLimitsOf(capture).sites);
+    for (const auto& [purpose, places] : sorted.byPurpose)
+        for (const std::uint32_t place : places) leaks.runtimeSites[shares[place].site] = true;
+    std::tie(leaks.runtime, leaks.purposes) =
+        groupSetAside(capture, shares, sorted.byPurpose, limit, stop,
+                      [&](std::string_view purpose, const Holders& kept) {
+                          leaks.bytesByPurpose.emplace(purpose, kept.bytes);
+                      });
+    for (const Suppression& rule : rules) leaks.rules.push_back({rule});
+    std::tie(leaks.suppressed, leaks.suppressedBy) = groupSetAside(
+        capture, shares, sorted.byRule, limit, stop, [&](std::size_t rule, const Holders& hidden) {
+            leaks.rules[rule].count = hidden.count;
+            leaks.rules[rule].bytes = hidden.bytes;
+        });
     return leaks;
 }
 
@@ -317,9 +338,11 @@ BlockSet narrowedTo(BlockSet set, const Holders& holders) {
 }
 
 Leaks findLeaks(const Capture& capture, const Suppressions& rules, const BlockSet& set,
-                Grouping grouping, const std::stop_token& stop) {
+                Grouping grouping, const std::stop_token& stop, const GroupLimit& limit) {
     const Shares shares = findJudgedShares(capture, set, stop);
-    Leaks leaks = sortOut(capture, rules, shares.list, stop);
+    // Regrouping needs all the groups.
+    Leaks leaks = sortOut(capture, rules, shares.list,
+                          grouping == Grouping::StackAndLabel ? limit : GroupLimit{}, stop);
     leaks.scan = verdictScanOf(capture);
     leaks.leaked.caveat = shares.caveat;
     if (grouping != Grouping::StackAndLabel) {
@@ -329,9 +352,29 @@ Leaks findLeaks(const Capture& capture, const Suppressions& rules, const BlockSe
     return leaks;
 }
 
-Leaks findLeaksIn(const Capture& capture, const ScanPtr& scan, const Suppressions& rules) {
+BlockSet narrowedToLeaks(const Capture& capture, const Suppressions& rules, BlockSet set) {
+    const Shares shares = findJudgedShares(capture, set, {});
+    const SortedShares::Places leaked = sortShares(capture, rules, shares.list, {}).leaked;
+    const bool hasParts = std::ranges::any_of(
+        leaked, [&](std::uint32_t place) { return shares.list[place].standing->lostUnder != 0; });
+    std::vector<SiteIndex> sites;
+    sites.reserve(leaked.size());
+    std::vector<SitePart> parts;
+    for (const std::uint32_t place : leaked) {
+        const Share& share = shares.list[place];
+        if (sites.empty() || sites.back() != share.site) sites.push_back(share.site);
+        if (hasParts) parts.push_back({share.site, share.standing->lostUnder});
+    }
+    set.filter.sites = std::move(sites);
+    if (hasParts) set.filter.parts = std::move(parts);
+    return set;
+}
+
+Leaks findLeaksIn(const Capture& capture, const ScanPtr& scan, const Suppressions& rules,
+                  const GroupLimit& limit) {
     HolderStandings standings(capture, scan);
     std::vector<Share> shares;
+    shares.reserve(scan->shares.size());
     for (const protocol::HeldShare& share : scan->shares)
         shares.push_back({.site = static_cast<SiteIndex>(share.site),
                           .count = share.count,
@@ -340,7 +383,7 @@ Leaks findLeaksIn(const Capture& capture, const ScanPtr& scan, const Suppression
     std::ranges::stable_sort(shares, {}, [](const Share& share) {
         return SitePart{share.site, share.standing->lostUnder};
     });
-    Leaks leaks = sortOut(capture, rules, shares, {});
+    Leaks leaks = sortOut(capture, rules, shares, limit, {});
     leaks.scan = scan;
     return leaks;
 }

@@ -2,6 +2,8 @@
 // the user has suppressed.
 #pragma once
 
+#include <map>
+
 #include "server/analysis/leaks/suppressions.hpp"
 #include "server/query/holders.hpp"
 #include "server/query/pointer_scans.hpp"
@@ -24,6 +26,9 @@ struct Leaks {
     Holders reachable;
     Holders runtime;
     std::vector<std::string_view> purposes;  // by group of `runtime`: "stdio buffers"
+    // Of all that `runtime` has, listed or not.
+    std::map<std::string, std::uint64_t> bytesByPurpose;
+    std::vector<bool> runtimeSites;  // by site
     Holders suppressed;
     std::vector<std::size_t> suppressedBy;  // by group of `suppressed`: a place in `rules`
     std::vector<SuppressionUse> rules;      // all of them, in their order
@@ -37,13 +42,16 @@ struct Leaks {
 };
 
 // `set` may be narrowed, as to the blocks that were leaked in a range. `grouping` is that of
-// `leaked` and `reachable`; the other two lists are by stack and label.
+// `leaked` and `reachable`; the other two lists are by stack and label. `limit` applies if all
+// four are, and only `leaked` is ever joined by lines of Python.
 Leaks findLeaks(const Capture& capture, const Suppressions& rules = {}, const BlockSet& set = {},
-                Grouping grouping = Grouping::StackAndLabel, const std::stop_token& stop = {});
+                Grouping grouping = Grouping::StackAndLabel, const std::stop_token& stop = {},
+                const GroupLimit& limit = {});
 
 // The blocks as one scan found them, such as a scan of a program that is still running. It leaves
 // out the pools that are not scanned. These lists are of no use to narrowedTo().
-Leaks findLeaksIn(const Capture& capture, const ScanPtr& scan, const Suppressions& rules = {});
+Leaks findLeaksIn(const Capture& capture, const ScanPtr& scan, const Suppressions& rules = {},
+                  const GroupLimit& limit = {});
 
 // Why no scan judges the blocks that are live at the end. It continues the words "No scan was made
 // because", without a full stop. Empty if a scan does.
@@ -55,7 +63,10 @@ bool isWindow(const Capture& capture);
 // Into the order of Leaks::leaked. Groups with no standing go by their bytes alone.
 void rankByVerdict(std::vector<HolderGroup>& groups);
 
-// `set` with only the blocks of `holders`: for a tree or a histogram of the leaks alone.
+// `set` with only the blocks of `holders`: for a tree or a histogram of the leaks alone. All its
+// groups are listed.
 BlockSet narrowedTo(BlockSet set, const Holders& holders);
+// `set` with only the blocks that findLeaks() has as leaked.
+BlockSet narrowedToLeaks(const Capture& capture, const Suppressions& rules, BlockSet set);
 
 }  // namespace tidemark::server

@@ -3,29 +3,21 @@
 #include <algorithm>
 #include <map>
 
-#include "server/analysis/leaks/address_memo.hpp"
 #include "server/analysis/leaks/leaks.hpp"
-#include "server/query/frame_names.hpp"
+#include "server/query/groups.hpp"
 
 namespace tidemark::server {
 
 Holders joinByPythonLine(const Capture& capture, Holders holders) {
-    std::map<std::pair<std::string, std::uint32_t>, std::size_t> lines;
-    // From 1; 0 for any other code.
-    AddressMemo<std::size_t> lineAt(capture, [&](const std::vector<SourceFrame>& frames) {
-        if (frames.empty() || !isOwnPython(frames.front())) return std::size_t{0};
-        return lines.try_emplace({frames[0].file, frames[0].line}, lines.size() + 1).first->second;
-    });
+    InnermostValue<std::uint32_t> lineOf = ownPythonLines(capture);
     std::map<std::tuple<std::size_t, PoolId, std::string, Verdict, bool, std::string>, std::size_t>
         places;
     std::vector<HolderGroup> joined;
     for (HolderGroup& group : holders.groups) {
-        const auto addresses = addressesOf(capture, group.stack);
-        const auto own = std::ranges::find_if(addresses, std::ref(lineAt));
         std::size_t place = joined.size();
-        if (own != addresses.end()) {
+        if (const std::size_t own = lineOf(group.stack); own != 0) {
             const auto [verdict, inCycle, heldBy] = group.standing.value_or(Standing{});
-            const std::tuple line(lineAt(*own), group.pool, group.label, verdict, inCycle, heldBy);
+            const std::tuple line(own, group.pool, group.label, verdict, inCycle, heldBy);
             place = places.try_emplace(line, place).first->second;
         }
         if (place == joined.size()) {

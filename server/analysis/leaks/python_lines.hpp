@@ -1,3 +1,4 @@
+// Lists of holders as a Python programmer reads them: one row for each of their own lines.
 #pragma once
 
 #include "server/query/holders.hpp"

@@ -1,3 +1,4 @@
+// Tells from a stack whether the C or C++ runtime, or a garbage collector, keeps its blocks.
 #pragma once
 
 #include <string_view>

@@ -3,13 +3,18 @@
 #include <algorithm>
 #include <map>
 
+#include "server/base/hash.hpp"
 #include "server/base/words.hpp"
 #include "server/query/block_filter.hpp"
 #include "server/query/frame_names.hpp"
+#include "server/query/groups.hpp"
 #include "server/query/scan.hpp"
 
 namespace tidemark::server {
 namespace {
+
+// Each answer needs some memory for every site, so with more they are worked out in turn.
+constexpr SiteIndex kMostSitesSideBySide = 200'000;
 
 // Zones or kernels, which come longest total first.
 template <class Summary>
@@ -37,16 +42,6 @@ std::vector<Summary> inOrder(std::vector<Summary> rows, TableOrder order) {
 bool saysLittle(const SourceFrame& frame) {
     return isPlumbing(frame) ||
            (frame.function.empty() && fileName(frame.module).find(".so") != std::string_view::npos);
-}
-
-BlockSet blocksOf(const Capture& capture, const Question& question, const Suppressions& rules) {
-    if (question.metric != Metric::Leaked) return question.set;
-    return narrowedTo(question.set, findLeaks(capture, rules, question.set).leaked);
-}
-
-Holders holdersOf(const Capture& capture, const BlockSet& set, const Question& question) {
-    Holders holders = findHolders(capture, set, question.grouping);
-    return goesByCount(question.metric) ? mostBlocksFirst(std::move(holders)) : std::move(holders);
 }
 
 std::vector<SiteIndex> sitesThatPass(const Capture& capture, const Filter& filter) {
@@ -93,8 +88,9 @@ Holders mostBlocksFirst(Holders holders) {
     return holders;
 }
 
-Holders findHolders(const Capture& capture, const Question& question, const Suppressions& rules) {
-    return holdersOf(capture, blocksOf(capture, question, rules), question);
+BlockSet blocksOf(const Capture& capture, const Question& question, const Suppressions& rules) {
+    if (question.metric != Metric::Leaked) return question.set;
+    return narrowedToLeaks(capture, rules, question.set);
 }
 
 std::vector<MetricSummary> metricsOf(const Overview& overview,
@@ -115,27 +111,43 @@ Wanted wantedBy(const Capture& capture, const Filter& filter) {
 }
 
 Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsOverview,
-                 std::size_t stacksPerPool)
-    : capture_(capture), options_(options), stacksPerPool_(stacksPerPool) {
-    const std::launch when = needsOverview ? std::launch::async : std::launch::deferred;
-    findings_ = std::async(when, [&capture, &options] {
-        return findWanted(capture, wantedBy(capture, options.filter),
-                          {.range = options.findingsRange});
-    });
-    busiestSites_ = std::async(when, [&capture, &options, stacksPerPool] {
-        const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options.filter};
-        return mostBlocksFirst(
-            findHolders(capture, all, Grouping::Stack, {}, {stacksPerPool, true}));
-    });
-    leaks_ = std::async(when, [&capture, &options] {
-        return findLeaks(capture, options.suppressions, {.filter = options.filter});
-    });
+                 const GroupLimit& limit)
+    : capture_(capture), options_(options), limit_(limit) {
+    const bool meanwhile = needsOverview && indexLimitsOf(capture).sites <= kMostSitesSideBySide;
+    findings_ =
+        std::async(meanwhile ? std::launch::async : std::launch::deferred, [&capture, &options] {
+            return findWanted(capture, wantedBy(capture, options.filter),
+                              {.range = options.findingsRange});
+        });
 }
 
-Holders Answers::peakHolders(const Scope& scope, Grouping grouping) const {
-    return findHolders(
-        capture_, {BlockSet::Kind::LiveAtPeak, {}, scope, options_.filter}, grouping, {},
-        grouping == Grouping::StackAndLabel ? GroupLimit{stacksPerPool_} : GroupLimit{});
+Leaks Answers::leaks() const {
+    return findLeaks(capture_, options_.suppressions, {.filter = options_.filter},
+                     Grouping::StackAndLabel, {}, limit_);
+}
+
+Holders Answers::busiestSites() const {
+    const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options_.filter};
+    return findHolders(capture_, all, Grouping::Stack, {},
+                       {limit_.perPool, true, limit_.joinsPythonLines});
+}
+
+PeakAnswer Answers::peak(const Scope& scope) {
+    const bool isOfPool = scope.kind == Scope::Kind::Pool;
+    if (isOfPool && !poolPeaks_) poolPeaks_.emplace(capture_, options_.filter);
+    const Shares shares =
+        isOfPool ? poolPeaks_->of(scope)
+                 : findShares(capture_, {BlockSet::Kind::LiveAtPeak, {}, scope, options_.filter},
+                              Grouping::StackAndLabel, {});
+    std::uint64_t hash = std::hash<std::string>()(shares.caveat);
+    for (const Share& share : shares.list)
+        hash =
+            mixHash(hash, mixHash(mixHash(share.site, share.count), 2 * share.bytes + share.lends));
+    if (!lastPeak_ || lastPeak_->first != hash)
+        lastPeak_.emplace(
+            hash, PeakAnswer{holdersOf(capture_, shares, Grouping::StackAndLabel, {}, limit_),
+                             holdersOf(capture_, shares, Grouping::Owner)});
+    return lastPeak_->second;
 }
 
 std::vector<ZoneSummary> Answers::zones() const {
@@ -178,12 +190,13 @@ std::vector<DeviceAnswer> Answers::devices() const {
 std::optional<Leaks> Answers::requestedScan() const {
     const ScanPtr scan = holderScanOf(capture_);
     if (!scan || scan->info.moment != protocol::ScanMoment::OnRequest) return std::nullopt;
-    return findLeaksIn(capture_, scan, options_.suppressions);
+    return findLeaksIn(capture_, scan, options_.suppressions, limit_);
 }
 
-Selection Answers::selection(const Question& question) const {
+Selection Answers::selection(const Question& question, GroupLimit limit) const {
     const BlockSet set = blocksOf(capture_, question, options_.suppressions);
-    Selection selection{holdersOf(capture_, set, question)};
+    limit.byCount = goesByCount(question.metric);
+    Selection selection{findHolders(capture_, set, question.grouping, {}, limit)};
     if (question.tree)
         selection.tree = buildTree(capture_, set,
                                    {.grouping = question.grouping,

@@ -3,11 +3,12 @@
 
 #include <future>
 
-#include "server/analysis/findings/wanted.hpp"
+#include "server/analysis/findings/findings.hpp"
 #include "server/analysis/leaks/leaks.hpp"
 #include "server/output/report/report.hpp"
 #include "server/query/devices.hpp"
 #include "server/query/histograms.hpp"
+#include "server/query/shares.hpp"
 #include "server/query/tables.hpp"
 #include "server/query/tree.hpp"
 
@@ -19,6 +20,11 @@ struct DeviceAnswer {
     // At the snapshot with the least free, and at the last. Nothing without snapshots.
     std::optional<DeviceBreakdown> fullest;
     std::optional<DeviceBreakdown> last;
+};
+
+struct PeakAnswer {
+    Holders stacks;
+    Holders owners;
 };
 
 struct Selection {
@@ -37,7 +43,7 @@ const PoolInfo* largestTensorPool(const Overview& overview);
 Holders mostBlocksFirst(Holders holders);
 
 // With the leaks alone, if that is the metric.
-Holders findHolders(const Capture& capture, const Question& question, const Suppressions& rules);
+BlockSet blocksOf(const Capture& capture, const Question& question, const Suppressions& rules);
 
 // Those of the zones, and then those measured outside any zone.
 std::vector<MetricSummary> metricsOf(const Overview& overview,
@@ -49,31 +55,32 @@ Wanted wantedBy(const Capture& capture, const Filter& filter);
 // Every list respects the filter, unless it says otherwise.
 class Answers {
 public:
-    // The costly answers that will be needed are worked out side by side.
+    // If it `needsOverview`, the findings may be worked out meanwhile. `limit` is for the peaks,
+    // the leaks and the busiest sites.
     Answers(const Capture& capture, const ReportOptions& options, bool needsOverview,
-            std::size_t stacksPerPool = GroupLimit().perPool);
+            const GroupLimit& limit = {});
 
-    Holders peakHolders(const Scope& scope, Grouping grouping = Grouping::StackAndLabel) const;
+    PeakAnswer peak(const Scope& scope);
     std::vector<ZoneSummary> zones() const;
     std::vector<KernelSummary> kernels() const;
     std::vector<DeviceAnswer> devices() const;
     // The latest scan on request, if there is none from the end of the program. It is not filtered.
     std::optional<Leaks> requestedScan() const;
-    Selection selection(const Question& question) const;
-
-    // Each of these may be asked once.
-    Leaks leaks() { return leaks_.get(); }
+    Selection selection(const Question& question, GroupLimit limit) const;
+    Leaks leaks() const;
     // By stack, with the most allocations first.
-    Holders busiestSites() { return busiestSites_.get(); }
+    Holders busiestSites() const;
+    // It may be asked once.
     Findings findings() { return findings_.get(); }
 
 private:
     const Capture& capture_;
     const ReportOptions& options_;
-    std::size_t stacksPerPool_;  // that are listed of peaks and of the busiest sites, at least
+    GroupLimit limit_;
+    std::optional<PoolPeaks> poolPeaks_;
+    // With a hash of its shares. The total, a place and a pool often have the same peak.
+    std::optional<std::pair<std::uint64_t, PeakAnswer>> lastPeak_;
     std::future<Findings> findings_;
-    std::future<Holders> busiestSites_;
-    std::future<Leaks> leaks_;
 };
 
 }  // namespace tidemark::server

@@ -10,6 +10,7 @@
 #include "server/output/report/check_doubts.hpp"
 #include "server/query/curves.hpp"
 #include "server/query/spans.hpp"
+#include "server/query/stack_memo.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -55,7 +56,8 @@ CheckResult::Peak peakIn(const Capture& capture, const Scope& scope, TimeRange r
     }
 }
 
-CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, const TimeRange& range) {
+CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, const TimeRange& range,
+                           const GroupLimit& listed) {
     const Overview& overview = overviewOf(capture);
     const protocol::Totals totals = totalsOf(overview, scope);
     CheckResult::Peak peak{totals.peakBytes, totals.peakTime};
@@ -65,15 +67,18 @@ CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, const Tim
         peak = peakIn(capture, scope, {std::min(range.begin, end), end});
         set = {BlockSet::Kind::LiveAtTime, {peak.time, peak.time}, scope};
     }
-    peak.holders = findHolders(capture, set, Grouping::StackAndLabel);
+    peak.holders = findHolders(capture, set, Grouping::StackAndLabel, {}, listed);
     return peak;
 }
 
-// The leaks, and the reachable blocks that no rule hides.
+// The leaks, and the reachable blocks that no rule hides. `leaks` lists all its groups.
 Holders unfreedOf(const Capture& capture, const Leaks& leaks, const Suppressions& rules) {
     Holders unfreed = leaks.leaked;
+    InnermostValue<bool> isHidden(capture, [&](const std::vector<SourceFrame>& frames) {
+        return findSuppression(rules, frames).has_value();
+    });
     for (const HolderGroup& group : leaks.reachable.groups) {
-        if (!rules.empty() && findSuppression(rules, framesOf(capture, group.stack))) continue;
+        if (!rules.empty() && isHidden(group.stack)) continue;
         unfreed.groups.push_back(group);
         unfreed.count += group.count;
     }
@@ -124,18 +129,20 @@ bool CheckResult::passed() const {
            !isBroken(CheckPart::Growth);
 }
 
-CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options) {
+CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options,
+                     const GroupLimit& listed) {
     const TimeRange range{std::max(afterWarmUp(capture, limits), limits.range.begin),
                           limits.range.end};
     if (range.end < range.begin) throw Error("--warm-up leaves nothing to check before --to");
     const bool isWhole = range.begin == 0 && range.end >= overviewOf(capture).end;
     CheckResult result{limits};
-    if (limits.maxPeak) result.peak = findPeak(capture, options.scope, range);
+    if (limits.maxPeak) result.peak = findPeak(capture, options.scope, range, listed);
     if (limits.maxLeaked || limits.maxUnfreed)
         result.leaks =
             findLeaks(capture, options.suppressions,
                       {isWhole ? BlockSet::Kind::LiveAtEnd : BlockSet::Kind::LeakedInRange, range,
-                       options.scope, options.filter});
+                       options.scope, options.filter},
+                      Grouping::StackAndLabel, {}, limits.maxUnfreed ? GroupLimit{} : listed);
     if (limits.maxUnfreed) result.unfreed = unfreedOf(capture, *result.leaks, options.suppressions);
     if (limits.noGrowth) result.growth = findGrowth(capture, limits, options);
     result.doubts = doubtsOf(capture, result, options);

@@ -56,7 +56,11 @@ struct CheckResult {
 };
 
 // The options' scope, filter and suppressions apply. Throws Error if the warm-up leaves no step.
-CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options);
+// `listed` is textCheckLimit() or jsonCheckLimit(), if the result will be written in only one way.
+CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options,
+                     const GroupLimit& listed = {});
+GroupLimit textCheckLimit(const ReportOptions& options);
+GroupLimit jsonCheckLimit(const ReportOptions& options);
 
 void writeTextCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
                     const ReportOptions& options);

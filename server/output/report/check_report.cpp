@@ -79,7 +79,7 @@ public:
         : result_(result),
           scope_(options.scope),
           page_(out, options.bold),
-          sheet_(page_, capture, options.top != 0 ? options.top : kFaultsShown) {}
+          sheet_(page_, capture, textCheckLimit(options).perPool) {}
 
     void write() {
         const Limits& limits = result_.limits;
@@ -171,6 +171,12 @@ private:
 };
 
 }  // namespace
+
+GroupLimit textCheckLimit(const ReportOptions& options) {
+    return textLimit(options.top != 0 ? options.top : kFaultsShown);
+}
+
+GroupLimit jsonCheckLimit(const ReportOptions& options) { return {jsonGroupLimit(options.top)}; }
 
 void writeTextCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
                     const ReportOptions& options) {

@@ -29,46 +29,60 @@ struct Topic {
 struct Comparison {
     Topic topic;
     Grouping grouping{};
-    std::array<Holders, 2> holders;
+    std::array<Holders, 2> holders;  // with their sums and caveats, and no groups
     Difference difference;
 };
 
-Comparison compare(const DiffSide& before, const DiffSide& after, const Topic& topic) {
-    Comparison comparison{topic};
-    for (std::size_t index = 0; const DiffSide* side : {&before, &after}) {
-        const ReportOptions& options = side->options;
-        const Question question = options.question
-                                      ? *options.question
-                                      : questionOf(*side->capture, topic.metric, topic.when,
-                                                   options.scope, options.filter);
-        comparison.grouping = question.grouping;
-        comparison.holders[index++] = findHolders(*side->capture, question, options.suppressions);
-    }
-    comparison.difference =
-        findDifference({*before.capture, comparison.holders[0]},
-                       {*after.capture, comparison.holders[1]}, comparison.grouping);
-    if (goesByCount(topic.metric))
-        std::ranges::stable_sort(comparison.difference.changes, std::greater{},
-                                 [](const Change& change) { return std::abs(change.count()); });
-    return comparison;
+Shares sharesOf(const DiffSide& side, const Topic& topic) {
+    const ReportOptions& options = side.options;
+    const Question question = options.question ? *options.question
+                                               : questionOf(*side.capture, topic.metric, topic.when,
+                                                            options.scope, options.filter);
+    return findShares(*side.capture, blocksOf(*side.capture, question, options.suppressions),
+                      question.grouping, {});
 }
 
-std::vector<Comparison> compareAll(const DiffSide& before, const DiffSide& after) {
+Holders sumsOf(const Shares& shares) {
+    Holders sums{.caveat = shares.caveat};
+    for (const Share& share : shares.list) {
+        sums.count += share.count;
+        sums.bytes += share.bytes;
+    }
+    return sums;
+}
+
+std::vector<Topic> topicsOf(const DiffSide& before, const DiffSide& after) {
     if (const auto& question = after.options.question)
-        return {compare(before, after, {"Change", "changes", question->metric})};
-    const protocol::Process& first = overviewOf(*before.capture).process;
-    const protocol::Process& second = overviewOf(*after.capture).process;
-    const bool areInstants =
-        overviewOf(*before.capture).isOneInstant() && overviewOf(*after.capture).isOneInstant();
-    std::vector<Comparison> all;
-    all.push_back(
-        compare(before, after, {areInstants ? "Live" : "Peak", "peak_holders", Metric::Live}));
+        return {{"Change", "changes", question->metric}};
+    const Overview& first = overviewOf(*before.capture);
+    const Overview& second = overviewOf(*after.capture);
+    const bool areInstants = first.isOneInstant() && second.isOneInstant();
+    std::vector<Topic> topics{{areInstants ? "Live" : "Peak", "peak_holders", Metric::Live}};
     if (!isWindow(*before.capture) && !isWindow(*after.capture))
-        all.push_back(compare(before, after, {"Leaks", "leaks", Metric::Leaked}));
+        topics.push_back({"Leaks", "leaks", Metric::Leaked});
     else if (!areInstants)
-        all.push_back(compare(before, after, {"Live at the end", "leaks", Metric::Live, {"end"}}));
-    if (!first.unknown.turnover && !second.unknown.turnover)
-        all.push_back(compare(before, after, {"Allocated", "allocated", Metric::Allocated}));
+        topics.push_back({"Live at the end", "leaks", Metric::Live, {"end"}});
+    if (!first.process.unknown.turnover && !second.process.unknown.turnover)
+        topics.push_back({"Allocated", "allocated", Metric::Allocated});
+    return topics;
+}
+
+// Each comparison lists `rows` changes at most.
+std::vector<Comparison> compareAll(const DiffSide& before, const DiffSide& after,
+                                   std::size_t rows) {
+    const auto& question = after.options.question;
+    const Grouping grouping = question ? question->grouping : Grouping::StackAndLabel;
+    Comparer comparer(*before.capture, *after.capture, grouping);
+    std::vector<Comparison> all;
+    for (const Topic& topic : topicsOf(before, after)) {
+        auto earlier = std::async(std::launch::async, [&] { return sharesOf(before, topic); });
+        const Shares is = sharesOf(after, topic);
+        const Shares was = earlier.get();
+        all.push_back({topic,
+                       grouping,
+                       {sumsOf(was), sumsOf(is)},
+                       comparer.compare(was, is, {rows, goesByCount(topic.metric)})});
+    }
     return all;
 }
 
@@ -130,12 +144,12 @@ void writeSums(JsonWriter& json, const Comparison& comparison, bool hasCounts) {
 
 void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& after) {
     const ReportOptions& options = after.options;
-    const std::vector<Comparison> comparisons = compareAll(before, after);
+    const std::size_t rows = options.top != 0   ? options.top
+                             : options.question ? kRowsOfOneList
+                                                : kRowsOfSeveralLists;
+    const std::vector<Comparison> comparisons = compareAll(before, after, rows);
     Page page(out, options.bold);
-    Sheet sheet(page, *after.capture,
-                options.top != 0   ? options.top
-                : options.question ? kRowsOfOneList
-                                   : kRowsOfSeveralLists);
+    Sheet sheet(page, *after.capture, rows);
     writeSide(page, "Before", before, before.capture != after.capture);
     writeSide(page, "After", after, true);
     if (!options.filter.empty())
@@ -150,7 +164,8 @@ void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
 }
 
 void writeJsonDiff(std::ostream& out, const DiffSide& before, const DiffSide& after) {
-    const std::vector<Comparison> comparisons = compareAll(before, after);
+    const std::vector<Comparison> comparisons =
+        compareAll(before, after, jsonGroupLimit(after.options.top));
     JsonWriter json(out);
     const JsonSheet sheet(json, *after.capture, after.options.top);
     json.object([&] {

@@ -103,12 +103,14 @@ void JobReport::writeMembers(Page& page, std::size_t top) const {
         const Sheet sheet(page, *member.capture, top);
         const protocol::Totals& total = sheet.overview.total;
         const std::uint64_t onDevice = highestDevicePeak(sheet.overview);
-        table.add({member.name, sheet.bytes(parts_.front().peak.shares[index]),
-                   sheet.bytes(total.peakBytes), formatDuration(total.peakTime + member.offset),
-                   onDevice > 0 ? formatBytes(onDevice) : "",
-                   sheet.overview.process.unknown.turnover ? "" : sheet.count(total.allocations),
-                   sheet.bytes(findLeaks(*member.capture, rules_).leaked.bytes),
-                   outlier_ && outlier_->member == index ? "outlier" : ""});
+        table.add(
+            {member.name, sheet.bytes(parts_.front().peak.shares[index]),
+             sheet.bytes(total.peakBytes), formatDuration(total.peakTime + member.offset),
+             onDevice > 0 ? formatBytes(onDevice) : "",
+             sheet.overview.process.unknown.turnover ? "" : sheet.count(total.allocations),
+             sheet.bytes(findLeaks(*member.capture, rules_, {}, Grouping::StackAndLabel, {}, {1})
+                             .leaked.bytes),
+             outlier_ && outlier_->member == index ? "outlier" : ""});
     }
     page.table(table);
     if (const std::size_t more = job_.members.size() - shown.size(); more > 0)

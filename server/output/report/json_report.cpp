@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "server/analysis/caveats.hpp"
+#include "server/analysis/compare/difference.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/json_sheet.hpp"
 
@@ -30,7 +31,7 @@ public:
           overview_(overviewOf(capture)),
           json_(out),
           sheet_(json_, capture, options.top),
-          answers_(capture, options, true, sheet_.groupLimit) {}
+          answers_(capture, options, true, {sheet_.groupLimit}) {}
 
     void write(const MoreFields& more) {
         json_.object([&] {
@@ -39,7 +40,11 @@ public:
             writeMemory();
             if (const auto& question = options_.question)
                 json_.key("selection").object([&] {
-                    sheet_.selection(*question, answers_.selection(*question));
+                    // Only the groups that have stacks are cut short.
+                    const GroupLimit limit = isByStack(question->grouping)
+                                                 ? GroupLimit{sheet_.groupLimit}
+                                                 : GroupLimit{};
+                    sheet_.selection(*question, answers_.selection(*question, limit));
                 });
             sheet_.devices(answers_.devices());
             sheet_.failures();
@@ -73,9 +78,9 @@ private:
     }
 
     void writePeak(const Scope& scope) {
-        sheet_.holders("peak_holders", answers_.peakHolders(scope));
-        sheet_.holders("peak_owners", answers_.peakHolders(scope, Grouping::Owner),
-                       Grouping::Owner);
+        const PeakAnswer peak = answers_.peak(scope);
+        sheet_.holders("peak_holders", peak.stacks);
+        sheet_.holders("peak_owners", peak.owners, Grouping::Owner);
     }
 
     void writeResident() {

@@ -125,8 +125,12 @@ void writeGroups(const JsonSheet& sheet, const std::string& name, const Holders&
         std::ranges::stable_sort(rows, std::greater{},
                                  [](const auto& row) { return row.first->bytes; });
     for (const UnlistedGroups& unlisted : list.unlisted) {
-        auto& [sum, groups] = rests[{unlisted.pool, Verdict::NeverFreed}];
+        auto& [sum, groups] =
+            rests[{unlisted.pool, unlisted.verdict.value_or(Verdict::NeverFreed)}];
         groups += unlisted.groups;
+        sum.pool = unlisted.pool;
+        sum.poolName = unlisted.poolName;
+        if (unlisted.verdict) sum.standing = Standing{*unlisted.verdict};
         sum.count += unlisted.count;
         sum.bytes += unlisted.bytes;
     }
@@ -157,11 +161,13 @@ std::vector<std::string> textsOf(const std::vector<SourceFrame>& frames) {
 
 }  // namespace
 
+std::size_t jsonGroupLimit(std::size_t top) { return std::max(top, kGroupsWithStacks); }
+
 JsonSheet::JsonSheet(JsonWriter& writer, const Capture& ofCapture, std::size_t top)
     : json(writer),
       capture(ofCapture),
       overview(overviewOf(ofCapture)),
-      groupLimit(std::max(top, kGroupsWithStacks)),
+      groupLimit(jsonGroupLimit(top)),
       frameTexts(ofCapture, textsOf) {}
 
 void JsonSheet::recording() const {
@@ -288,7 +294,8 @@ void JsonSheet::changes(const std::string& name, const Capture& before,
     const JsonSheet earlier(json, before);
     const std::span all(difference.changes);
     const std::size_t listed = std::min(groupLimit, all.size());
-    if (listed < all.size()) json.field(name + "_omitted", all.size() - listed);
+    if (const std::size_t omitted = all.size() - listed + difference.unlisted; omitted > 0)
+        json.field(name + "_omitted", omitted);
     json.key(name).objects(all.first(listed), [&](const Change& change) {
         const HolderGroup& shown = change.isGone() ? change.before : change.after;
         writeNames(*this, shown, grouping);

@@ -1,11 +1,11 @@
 // The parts of the JSON outputs that tell of one capture.
 #pragma once
 
-#include "server/analysis/leaks/address_memo.hpp"
 #include "server/base/json_writer.hpp"
 #include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
 #include "server/query/pointer_scans.hpp"
+#include "server/query/stack_memo.hpp"
 
 namespace tidemark::server {
 
@@ -20,6 +20,9 @@ struct Question;
 struct Selection;
 
 inline constexpr auto kOneLine = JsonWriter::Layout::OneLine;
+
+// How many groups of a list get a stack each. `top` may raise it.
+std::size_t jsonGroupLimit(std::size_t top);
 
 // Each method adds fields to the object that is open.
 struct JsonSheet {

@@ -4,7 +4,6 @@
 
 #include "server/analysis/caveats.hpp"
 #include "server/analysis/leaks/leaks.hpp"
-#include "server/analysis/leaks/python_lines.hpp"
 #include "server/base/format.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/stack_lines.hpp"
@@ -12,6 +11,11 @@
 
 namespace tidemark::server {
 namespace {
+
+Leaks firstLeaks(const Capture& capture, const Suppressions& rules, const BlockSet& set) {
+    return findLeaks(capture, rules, set, Grouping::StackAndLabel, {},
+                     {.perPool = 1, .joinsPythonLines = true});
+}
 
 std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estimate) {
     if (leaks.leaked.groups.empty()) return estimate ? "no leaks among the samples" : "no leaks";
@@ -21,7 +25,7 @@ std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estim
         text += fmt::format("{}{} {} in {}", text.empty() ? "" : "; ",
                             markedIf(estimate, formatBytes(bytes)), lost ? "lost" : "never freed",
                             markedIf(estimate, formatCount(count, "block")));
-        for (const HolderGroup& group : joinByPythonLine(capture, leaks.leaked).groups) {
+        for (const HolderGroup& group : leaks.leaked.groups) {
             if ((group.standing->verdict != Verdict::NeverFreed) != lost) continue;
             if (group.stack != 0)
                 text += ", most by " + stackSummary(capture, group.stack).inWords();
@@ -37,7 +41,7 @@ std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estim
 
 std::string summariseLeaks(const std::filesystem::path& path, const Suppressions& rules) {
     const CapturePtr capture = readFromLastCheckpoint(path);
-    const Leaks leaks = findLeaks(*capture, rules);
+    const Leaks leaks = firstLeaks(*capture, rules, {});
     const bool estimate = isEstimate(overviewOf(*capture));
     std::string text = describeLeaks(*capture, leaks, estimate);
     if (leaks.reachable.bytes > 0)
@@ -50,7 +54,7 @@ std::string summariseLeaks(const std::filesystem::path& path, const Suppressions
         const BlockSet set{.scope = {Scope::Kind::Pool, tensors->totals.key}};
         text += fmt::format("; {}: peak {}, {}", tensors->definition.name,
                             formatBytes(tensors->totals.peakBytes),
-                            describeLeaks(*capture, findLeaks(*capture, rules, set), false));
+                            describeLeaks(*capture, firstLeaks(*capture, rules, set), false));
     }
     if (!leaks.scan && leaks.leaked.count > 0)
         text += "; no scan was made because " + whyNoScan(*capture);

@@ -1,3 +1,4 @@
+// Lays a text report out in sections. Its text may hold any bytes.
 #pragma once
 
 #include <ostream>
@@ -7,7 +8,6 @@
 
 namespace tidemark::server {
 
-// Lays a text report out in sections. Its text may hold any bytes.
 class Page {
 public:
     static constexpr std::size_t kWidth = 100;

@@ -21,7 +21,7 @@ void writeTextScan(std::ostream& out, const Capture& capture, const ScanPtr& sca
     page.heading(sheet.overview.programName(),
                  fmt::format("pid {}: {}", process.pid, process.commandLine));
     for (const std::string& problem : sheet.overview.symbolProblems) page.paragraph(problem);
-    const Leaks leaks = findLeaksIn(capture, scan, options.suppressions);
+    const Leaks leaks = findLeaksIn(capture, scan, options.suppressions, textLimit(sheet.top));
     writeRequestedScan(sheet, leaks);
     writeHolderSection(sheet, scan, leaks);
 }
@@ -33,7 +33,7 @@ void writeJsonScan(std::ostream& out, const Capture& capture, const ScanPtr& sca
     json.object([&] {
         sheet.process();
         json.key("symbol_problems").values(sheet.overview.symbolProblems);
-        sheet.leaks(findLeaksIn(capture, scan, options.suppressions));
+        sheet.leaks(findLeaksIn(capture, scan, options.suppressions, {sheet.groupLimit}));
         sheet.holderTree(scan);
     });
 }

@@ -65,6 +65,11 @@ struct HolderLayout {
     std::size_t depth = 1;  // the most lines that one stack gets
 };
 
+// All that writeHolders() needs of a list to show `rows` of it.
+inline GroupLimit textLimit(std::size_t rows, Grouping grouping = Grouping::StackAndLabel) {
+    return {.perPool = rows, .joinsPythonLines = grouping == Grouping::StackAndLabel};
+}
+
 // The program, and the caveats.
 void writeRecording(Sheet& sheet);
 void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout = {});

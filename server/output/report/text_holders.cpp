@@ -91,7 +91,7 @@ void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout) {
         restBytes -= group.bytes;
     }
     sheet.page.table(table);
-    sheet.countTheRest(holders.groups.size(), sheet.top, ", " + sheet.bytes(restBytes));
+    sheet.countTheRest(holders.groupCount(), sheet.top, ", " + sheet.bytes(restBytes));
     sheet.sayOnce(holders.caveat);
 }
 
@@ -126,7 +126,7 @@ void writeChanges(Sheet& sheet, const Capture& before, const Difference& differe
         restBytes -= change.bytes();
     }
     sheet.page.table(table);
-    sheet.countTheRest(difference.changes.size(), sheet.top,
+    sheet.countTheRest(difference.changes.size() + difference.unlisted, sheet.top,
                        ", " + markedIf(sampled, formatByteChange(restBytes)));
 }
 

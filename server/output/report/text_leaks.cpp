@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 
 #include "server/analysis/leaks/holder_tree.hpp"
 #include "server/analysis/leaks/leaks.hpp"
@@ -32,6 +31,12 @@ void writeLeakLists(Sheet& sheet, const Leaks& leaks, std::size_t depth) {
         list.count += group.count;
         list.bytes += group.bytes;
         list.groups.push_back(group);
+    }
+    for (const UnlistedGroups& rest : leaks.leaked.unlisted) {
+        Holders& list = lists[rest.verdict.value_or(Verdict::NeverFreed)];
+        list.count += rest.count;
+        list.bytes += rest.bytes;
+        list.unlisted.push_back(rest);
     }
     for (auto& [verdict, list] : lists) {
         if (lists.size() > 1)
@@ -69,12 +74,9 @@ void writeGrounds(Sheet& sheet, const Leaks& leaks) {
 
 void writeRuntime(const Sheet& sheet, const Leaks& leaks) {
     if (leaks.runtime.groups.empty()) return;
-    std::map<std::string, std::uint64_t> parts;
-    for (std::size_t index = 0; index < leaks.purposes.size(); ++index)
-        parts[std::string(leaks.purposes[index])] += leaks.runtime.groups[index].bytes;
     sheet.page.paragraph(fmt::format("Not leaks: the runtimes keep {} until exit ({}).",
                                      sheet.bytes(leaks.runtime.bytes),
-                                     sheet.listLargest(parts, {}, sheet.top)));
+                                     sheet.listLargest(leaks.bytesByPurpose, {}, sheet.top)));
 }
 
 void writeSuppressed(const Sheet& sheet, const Leaks& leaks) {
@@ -97,13 +99,10 @@ void writeSuppressed(const Sheet& sheet, const Leaks& leaks) {
 }
 
 // The main holders, but for those that have only what the runtimes keep.
-std::vector<const HolderNode*> programsHolders(const HolderTree& tree, const Holders& runtime) {
-    std::set<protocol::Id> kept;
-    for (const HolderGroup& group : runtime.groups)
-        kept.insert(group.sites.begin(), group.sites.end());
+std::vector<const HolderNode*> programsHolders(const HolderTree& tree, const Leaks& leaks) {
     std::vector<bool> isPrograms(tree.nodes.size());
     for (const protocol::HeldShare& share : tree.scan->shares)
-        if (!kept.contains(share.site)) isPrograms[share.holder] = true;
+        if (!leaks.runtimeSites[share.site]) isPrograms[share.holder] = true;
     for (std::size_t number = tree.nodes.size(); --number > 0;)
         if (isPrograms[number]) isPrograms[tree.nodes[number].parent] = true;
     std::vector<const HolderNode*> holders = mainHolders(tree);
@@ -138,9 +137,9 @@ std::string remarkOn(const Capture& capture, const HolderTree& tree, const Holde
     if (std::ranges::any_of(listed,
                             [&](const HolderNode& other) { return other.parent == node.number; }))
         return "including its members below";
-    const Holders sites = sitesUnder(capture, *tree.scan, node.number, true);
+    const Holders sites = sitesUnder(capture, *tree.scan, node.number, true, {1});
     if (sites.groups.empty() || sites.groups.front().stack == 0) return "";
-    return (sites.groups.size() > 1 ? "most from " : "from ") +
+    return (sites.groupCount() > 1 ? "most from " : "from ") +
            stackSummary(capture, sites.groups.front().stack).inWords();
 }
 
@@ -171,7 +170,7 @@ void writeLeaks(Sheet& sheet, const Leaks& leaks, std::size_t depth) {
 void writeHolderSection(Sheet& sheet, const ScanPtr& scan, const Leaks& leaks) {
     if (!scan) return;
     const HolderTree tree = buildHolderTree(sheet.capture, scan);
-    const std::vector<HolderNode> holders = joinLookAlikes(programsHolders(tree, leaks.runtime));
+    const std::vector<HolderNode> holders = joinLookAlikes(programsHolders(tree, leaks));
     if (holders.empty()) return;
     sheet.page.heading("Holders", "what keeps the reachable memory, " + momentOf(scan->info));
     Table table({{Left}, {Elastic}});

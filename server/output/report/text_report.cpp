@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "server/analysis/caveats.hpp"
-#include "server/analysis/leaks/python_lines.hpp"
 #include "server/base/format.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/question.hpp"
@@ -31,7 +30,7 @@ public:
     TextReport(std::ostream& out, const Capture& capture, const ReportOptions& options)
         : options_(options),
           overview_(overviewOf(capture)),
-          answers_(capture, options, options.asksForOverview()),
+          answers_(capture, options, options.asksForOverview(), textLimit(rowsFor(options))),
           page_(out, options.bold),
           sheet_(page_, capture, rowsFor(options)) {}
 
@@ -42,7 +41,9 @@ public:
         const bool all = options_.asksForOverview();
         if (all) writeMemory();
         if (const auto& question = options_.question)
-            writeSelection(sheet_, *question, answers_.selection(*question));
+            writeSelection(
+                sheet_, *question,
+                answers_.selection(*question, textLimit(sheet_.top, question->grouping)));
         if (all || options_.findings) writeFindings(sheet_, answers_.findings(), !all);
         if (all || options_.zones) writeZones(sheet_, answers_.zones(), tableSummary(), !all);
         if (all || options_.kernels) writeKernels(sheet_, answers_.kernels(), tableSummary(), !all);
@@ -136,7 +137,7 @@ private:
 
     void writePeak(std::string_view title, const Scope& scope) {
         const Totals totals = totalsOf(overview_, scope);
-        Holders holders = answers_.peakHolders(scope);
+        auto [holders, owners] = answers_.peak(scope);
         std::string summary = sheet_.bytes(totals.peakBytes, scope);
         if (!overview_.isOneInstant()) summary += " at " + sheet_.time(totals.peakTime);
         if (scope != Scope{}) summary += ", of " + describe(overview_, scope);
@@ -144,7 +145,7 @@ private:
             summary += "; the filter keeps " + sheet_.bytes(holders.bytes, scope);
         page_.heading(title, summary);
         writeHolders(sheet_, std::move(holders));
-        writeOwners(sheet_, answers_.peakHolders(scope, Grouping::Owner), scope);
+        writeOwners(sheet_, owners, scope);
     }
 
     void writePlaces() {
@@ -156,7 +157,7 @@ private:
             std::vector<std::string> row{formatPlace(place.key),
                                          sheet_.bytes(place.peakBytes, scope),
                                          "at " + formatDuration(place.peakTime)};
-            const Holders holders = joinByPythonLine(sheet_.capture, answers_.peakHolders(scope));
+            const Holders holders = answers_.peak(scope).stacks;
             for (const HolderGroup& group : firstOf(holders.groups, 1)) {
                 const StackLine line = stackSummary(sheet_.capture, group.stack);
                 row.insert(row.end(), {formatShare(group.bytes, place.peakBytes), line.function,

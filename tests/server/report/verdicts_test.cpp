@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 #include <random>
+#include <set>
 #include <sstream>
 
 #include "server/analysis/leaks/holder_tree.hpp"
@@ -183,6 +184,18 @@ void expectAsInTheModel(const RandomScan& model, const Capture& capture, const B
     EXPECT_EQ(sumsIn(leaks), expected);
     EXPECT_TRUE(std::ranges::is_sorted(
         leaks.leaked.groups, {}, [](const HolderGroup& group) { return group.standing->verdict; }));
+
+    const Leaks few = findLeaks(capture, {}, set, Grouping::StackAndLabel, {}, {1});
+    std::set<std::pair<PoolId, Verdict>> seen;
+    std::vector<std::uint64_t> firstKeys;
+    for (const HolderGroup& group : leaks.leaked.groups)
+        if (seen.emplace(group.pool, group.standing->verdict).second)
+            firstKeys.push_back(group.key);
+    EXPECT_TRUE(std::ranges::equal(few.leaked.groups, firstKeys, {}, &HolderGroup::key));
+    EXPECT_EQ(few.leaked.groupCount(), leaks.leaked.groups.size());
+    EXPECT_EQ(few.leaked.bytes, leakedBytes);
+    EXPECT_EQ(findHolders(capture, narrowedToLeaks(capture, {}, set), Grouping::Pool).bytes,
+              leakedBytes);
 
     const BlockSet leaked = narrowedTo(set, leaks.leaked);
     EXPECT_EQ(buildTree(capture, leaked, {}).nodes.front().bytes, leakedBytes);

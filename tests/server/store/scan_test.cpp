@@ -159,6 +159,26 @@ TEST_P(RandomJob, BlocksAppearAndVanishInGaps) {
     }
 }
 
+TEST_P(RandomJob, AScanOfSizesTellsTheSameOfSizesAndTemporaries) {
+    const CapturePtr whole = run();
+    const auto toldOf = [](const BlockEvent& e) {
+        return std::tuple(e.time, e.block, e.kind, e.size, e.site, e.weight, e.temporary,
+                          e.temporary ? e.start : 0);
+    };
+    for (const CapturePtr& capture : {whole, captureOf(withTwoGaps(writer.chunks))}) {
+        for (const Time end : {kAllTime.end, app.anyView().range.end}) {
+            std::vector<decltype(toldOf({}))> expected;
+            std::ranges::transform(scanned(*capture, {kAllTime.begin, end}),
+                                   std::back_inserter(expected), toldOf);
+            decltype(expected) actual;
+            scanSizes(*capture, end, [&](std::span<const BlockEvent> events) {
+                std::ranges::transform(events, std::back_inserter(actual), toldOf);
+            });
+            EXPECT_EQ(actual, expected);
+        }
+    }
+}
+
 TEST_P(RandomJob, EventsComeByTimeWithTheirTexts) {
     const CapturePtr capture = run();
     for (const TimeRange& range : {kAllTime, app.anyView().range, app.anyView().range}) {
