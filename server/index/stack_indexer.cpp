@@ -10,14 +10,10 @@ namespace {
 
 std::uint64_t hashOf(const std::string& text) { return std::hash<std::string>()(text); }
 
-std::uint64_t hashOf(const protocol::Symbol& symbol) {
-    if (symbol.function.empty() && symbol.file.empty()) return 0;
-    return mixHash(mixHash(hashOf(symbol.function), hashOf(symbol.file)), symbol.line);
-}
-
 }  // namespace
 
-StackIndexer::StackIndexer(Catalog& catalog) : catalog_(catalog), stacks_(catalog.stacks) {
+StackIndexer::StackIndexer(Catalog& catalog)
+    : catalog_(catalog), stacks_(catalog.stacks), names_(catalog.names) {
     moduleOf(0).defined = true;
     catalog_.addresses.push({});  // so that no stack equals the empty one
 }
@@ -32,7 +28,7 @@ StackIndexer::Module& StackIndexer::moduleOf(protocol::Id id) {
 AddressIndex StackIndexer::addressOf(protocol::Id module, std::uint64_t offset) {
     Module& owner = moduleOf(module);
     const auto [entry, isNew] = owner.addresses.try_emplace(offset);
-    if (isNew) entry->second = catalog_.addresses.push({owner.index, offset});
+    if (isNew) entry->second = catalog_.addresses.push({offset, owner.index});
     return entry->second;
 }
 
@@ -43,7 +39,7 @@ AddressIndex StackIndexer::frameOf(protocol::Id module, std::uint64_t offset) {
     if (address == known && module == 0 &&
         (offset == protocol::kCutStackMark || offset == protocol::kUnfinishedStackMark)) {
         // It gets no name, which a suppression or a filter could match; see stack_end.hpp.
-        setLines(address, {{{0, offset}}});
+        setLines(address, {SourceLine{}});
     }
     return address;
 }
@@ -72,12 +68,9 @@ void StackIndexer::define(const protocol::SourceDef& source) {
     if (none.addresses.contains(offset)) return;
     const auto [known, isNew] = sources_.try_emplace({function, file, source.line});
     if (isNew) {
-        const protocol::Symbol symbol{0, offset, catalog_.texts[function], catalog_.texts[file],
-                                      source.line};
-        known->second =
-            catalog_.addresses.push({none.index, offset,
-                                     std::make_shared<const std::vector<CodeAddress::Line>>(
-                                         1, CodeAddress::Line{symbol, hashOf(symbol)})});
+        known->second = catalog_.addresses.push({offset, none.index});
+        setLines(known->second, {{names_.indexOf(catalog_.texts[function]),
+                                  names_.indexOf(catalog_.texts[file]), source.line}});
     }
     none.addresses.emplace(offset, known->second);
 }
@@ -112,12 +105,14 @@ void StackIndexer::endDefinitions() {
 }
 
 void StackIndexer::add(const protocol::Symbols& symbols) {
-    std::map<AddressIndex, std::vector<CodeAddress::Line>> linesOf;
+    std::map<AddressIndex, std::vector<SourceLine>> linesOf;
     for (const protocol::Symbol& symbol : symbols.symbols) {
         auto& lines = linesOf[addressOf(symbol.module, symbol.offset)];
-        if (lines.size() < protocol::kMaxInlinedCalls) lines.push_back({symbol, hashOf(symbol)});
+        if (lines.size() < protocol::kMaxInlinedCalls)
+            lines.push_back({names_.indexOf(symbol.function), names_.indexOf(symbol.file),
+                             symbol.line, symbol.inlined});
     }
-    for (auto& [address, lines] : linesOf) setLines(address, std::move(lines));
+    for (const auto& [address, lines] : linesOf) setLines(address, lines);
     for (const protocol::SymbolProblem& problem : symbols.problems) {
         if (problem.message.empty())
             problems_.erase(problem.module);
@@ -126,15 +121,18 @@ void StackIndexer::add(const protocol::Symbols& symbols) {
     }
 }
 
-void StackIndexer::setLines(AddressIndex address, std::vector<CodeAddress::Line> lines) {
-    if (address < texts_.size()) texts_[address].reset();
-    auto& known = catalog_.addresses.edit(address).lines;
-    constexpr auto kHash = &CodeAddress::Line::hash;
-    if (!known)
-        symbolsAdded_ = true;
-    else if (!std::ranges::equal(*known, lines, {}, kHash, kHash))
-        symbolsReplaced_ = true;
-    known = std::make_shared<const std::vector<CodeAddress::Line>>(std::move(lines));
+void StackIndexer::setLines(AddressIndex address, const std::vector<SourceLine>& lines) {
+    CodeAddress& known = catalog_.addresses.edit(address);
+    bool isSame = known.endLine - known.firstLine == lines.size();
+    for (std::size_t line = 0; isSame && line < lines.size(); ++line)
+        isSame = catalog_.lines[known.firstLine + line] == lines[line];
+    if (isSame) return;
+    // Only an address that classify() has met can have changed a stack's class.
+    if (address < texts_.size() && std::exchange(texts_[address], std::nullopt))
+        (known.hasLines() ? symbolsReplaced_ : symbolsAdded_) = true;
+    known.firstLine = static_cast<std::uint32_t>(catalog_.lines.size());
+    for (const SourceLine& line : lines) catalog_.lines.push(line);
+    known.endLine = static_cast<std::uint32_t>(catalog_.lines.size());
 }
 
 void StackIndexer::classify() {
@@ -155,15 +153,19 @@ void StackIndexer::classify() {
 }
 
 StackIndexer::AddressText StackIndexer::textOf(AddressIndex address) const {
-    const auto& [module, offset, lines] = catalog_.addresses[address];
-    const std::uint64_t nameless = mixHash(hashOf(catalog_.modulePaths[module]), offset);
-    if (!lines) return {nameless};
-    const auto orNameless = [&](const CodeAddress::Line& line) {
-        return line.hash != 0 ? line.hash : nameless;
+    const CodeAddress& code = catalog_.addresses[address];
+    const std::uint64_t nameless = mixHash(hashOf(catalog_.modulePaths[code.module]), code.offset);
+    if (!code.hasLines()) return {nameless};
+    const auto hashOfLine = [&](std::uint32_t index) {
+        const SourceLine& line = catalog_.lines[index];
+        if (line.function == 0 && line.file == 0) return nameless;
+        return mixHash(
+            mixHash(hashOf(catalog_.names[line.function]), hashOf(catalog_.names[line.file])),
+            line.line);
     };
-    AddressText text{orNameless(lines->front()), {}, true};
-    for (const CodeAddress::Line& line : std::span(*lines).subspan(1))
-        text.outerLines.push_back(orNameless(line));
+    AddressText text{hashOfLine(code.firstLine), {}, true};
+    for (std::uint32_t line = code.firstLine + 1; line < code.endLine; ++line)
+        text.outerLines.push_back(hashOfLine(line));
     return text;
 }
 

@@ -51,11 +51,12 @@ private:
     AddressIndex frameOf(protocol::Id module, std::uint64_t offset);
     StackIndex stackOf(StackIndex caller, AddressIndex frame);
     AddressText textOf(AddressIndex address) const;
-    void setLines(AddressIndex address, std::vector<CodeAddress::Line> lines);
+    void setLines(AddressIndex address, const std::vector<SourceLine>& lines);
     void classify(StackIndex stack);
 
     Catalog& catalog_;
     TableInterner<StackNode> stacks_;
+    TableInterner<std::string> names_;
     std::vector<std::uint16_t> depths_{0};  // by stack
     IdMap frameIds_{"frame"};
     std::unordered_map<protocol::Id, Module> modules_;

@@ -6,7 +6,6 @@ namespace tidemark::server {
 TIDEMARK_TRANSFER(protocol::PoolDef, id, name, kind, device, parent)
 TIDEMARK_TRANSFER(protocol::ThreadDef, id, systemId, name)
 TIDEMARK_TRANSFER(protocol::Notice, time, text, kind)
-TIDEMARK_TRANSFER(protocol::Symbol, module, offset, function, file, line, inlined)
 TIDEMARK_TRANSFER(protocol::ScanInfo, time, pause, moment, nextBlock, failure, doubt, part, parts)
 TIDEMARK_TRANSFER(protocol::Holder, parent, reach, inCycle, name, where, site, count, bytes)
 TIDEMARK_TRANSFER(protocol::HeapScan, info, holders, shares, runs)
@@ -21,11 +20,9 @@ TIDEMARK_TRANSFER(MetricSummary, zone, name, count, sum, min, max)
 TIDEMARK_TRANSFER(Overview, process, begin, end, ended, loading, gaps, events, total, places, pools,
                   counts, anomalyCounts, symbolProblems, notices, failures, snapshots, metrics)
 
-TIDEMARK_TRANSFER(CodeAddress::Line, symbol, hash)
-TIDEMARK_TRANSFER(CodeAddress, module, offset, lines)
 TIDEMARK_TRANSFER(SiteTable, keys, contexts)
-TIDEMARK_TRANSFER(Catalog, texts, modulePaths, moduleBuildIds, addresses, stacks, stackClasses,
-                  pools, threads, sites, textIds, stackIds, threadIds, siteIds)
+TIDEMARK_TRANSFER(Catalog, texts, modulePaths, moduleBuildIds, addresses, lines, names, stacks,
+                  stackClasses, pools, threads, sites, textIds, stackIds, threadIds, siteIds)
 
 TIDEMARK_TRANSFER(ReplayState, newestBlocks, origins, lastFree, afterGap)
 TIDEMARK_TRANSFER(Resumption, gapBegin, start, siteStates, end, timelineChunks)

@@ -10,15 +10,24 @@ namespace tidemark::server {
 
 using ModuleIndex = std::uint32_t;
 
-struct CodeAddress {
-    struct Line {
-        protocol::Symbol symbol;
-        std::uint64_t hash = 0;  // of its function, file and line; 0 if none is known
-    };
+// One function and line at a code address.
+struct SourceLine {
+    std::uint32_t function = 0;  // in Catalog::names
+    std::uint32_t file = 0;      // likewise
+    std::uint32_t line = 0;
+    bool inlined = false;
 
-    ModuleIndex module = 0;
+    bool operator==(const SourceLine&) const = default;
+};
+
+struct CodeAddress {
     std::uint64_t offset = 0;
-    std::shared_ptr<const std::vector<Line>> lines;  // null until its symbols come
+    ModuleIndex module = 0;
+    // Its part of Catalog::lines, innermost first. It is empty until its symbols come.
+    std::uint32_t firstLine = 0;
+    std::uint32_t endLine = 0;
+
+    bool hasLines() const { return endLine != firstLine; }
 };
 
 // A stack is one frame, called from a shorter stack. That one always has a lower index.
@@ -62,6 +71,8 @@ struct Catalog {
     SharedVector<std::string> modulePaths;
     SharedVector<std::string> moduleBuildIds;
     SharedVector<CodeAddress> addresses;
+    SharedLog<SourceLine, false> lines;
+    SharedLog<std::string> names;  // of functions and source files
     SharedLog<StackNode, false> stacks;
     SharedVector<StackClass> stackClasses;  // by stack
     SharedVector<protocol::PoolDef> pools;  // by id; an undefined one has id 0

@@ -35,10 +35,12 @@ bool TextMatcher::text(TextIndex text) {
 
 bool TextMatcher::address(AddressIndex address) {
     return remembered(addresses_, address, [&] {
-        const auto& lines = catalog_.addresses[address].lines;
-        return lines && std::ranges::any_of(*lines, [this](const CodeAddress::Line& line) {
-                   return matches(line.symbol.function) || matches(line.symbol.file);
-               });
+        const CodeAddress& code = catalog_.addresses[address];
+        for (std::uint32_t at = code.firstLine; at < code.endLine; ++at)
+            if (const SourceLine& line = catalog_.lines[at];
+                matches(catalog_.names[line.function]) || matches(catalog_.names[line.file]))
+                return true;
+        return false;
     });
 }
 

@@ -10,10 +10,12 @@ inline void appendFrames(const Catalog& catalog, AddressIndex index,
                          std::vector<SourceFrame>& frames) {
     const CodeAddress& address = catalog.addresses[index];
     const std::string& module = catalog.modulePaths[address.module];
-    if (!address.lines) return frames.push_back({.module = module, .offset = address.offset});
-    for (const auto& [symbol, hash] : *address.lines)
-        frames.push_back(
-            {symbol.function, symbol.file, symbol.line, symbol.inlined, module, address.offset});
+    if (!address.hasLines()) return frames.push_back({.module = module, .offset = address.offset});
+    for (std::uint32_t at = address.firstLine; at < address.endLine; ++at) {
+        const SourceLine& line = catalog.lines[at];
+        frames.push_back({catalog.names[line.function], catalog.names[line.file], line.line,
+                          line.inlined, module, address.offset});
+    }
 }
 
 }  // namespace tidemark::server
