@@ -25,21 +25,31 @@ struct CacheEntry {
     std::uint64_t bytes = 0;
 };
 
+bool isNameOfEntry(const std::string& name) {
+    return name.size() == 16 && name.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
+std::uint64_t bytesIn(const fs::path& entry) {
+    std::uint64_t bytes = 0;
+    std::error_code ignored;
+    for (const fs::directory_entry& file : fs::directory_iterator(entry, ignored))
+        if (struct stat status{}; ::lstat(file.path().c_str(), &status) == 0)
+            bytes += status.st_size;
+    return bytes;
+}
+
 // Other processes add and remove entries meanwhile, so a file that has gone is no fault.
 std::vector<CacheEntry> entriesInUse(const fs::path& folder) {
     std::vector<CacheEntry> entries;
     std::error_code ignored;
     for (const fs::directory_entry& found : fs::directory_iterator(folder)) {
         const fs::path link = found.path() / kLinkToCapture;
-        if (!fs::is_symlink(link, ignored)) continue;
+        if (!isNameOfEntry(found.path().filename()) || !fs::is_symlink(link, ignored)) continue;
         if (!fs::exists(link, ignored)) {
             fs::remove_all(found, ignored);
             continue;
         }
-        CacheEntry& entry = entries.emplace_back(CacheEntry{found.last_write_time(ignored), found});
-        for (const fs::directory_entry& file : fs::directory_iterator(found, ignored))
-            if (struct stat status{}; ::lstat(file.path().c_str(), &status) == 0)
-                entry.bytes += status.st_size;
+        entries.push_back({found.last_write_time(ignored), found, bytesIn(found)});
     }
     return entries;
 }
@@ -48,9 +58,15 @@ std::vector<CacheEntry> entriesInUse(const fs::path& folder) {
 
 IndexCache IndexCache::ofUser() {
     const char* size = std::getenv("TIDEMARK_CACHE_SIZE");
-    return {cacheFolder() / "indexes", size != nullptr && size[0] != '\0'
-                                           ? parseSize(size, "TIDEMARK_CACHE_SIZE")
-                                           : kDefaultCacheBytes};
+    // With no home folder, the cache lies among other users' files.
+    const bool isOwn = cacheFolder().filename() == "tidemark";
+    return {cacheFolder() / (isOwn ? "indexes" : fmt::format("tidemark-indexes-{}", ::geteuid())),
+            size != nullptr && size[0] != '\0' ? parseSize(size, "TIDEMARK_CACHE_SIZE")
+                                               : kDefaultCacheBytes};
+}
+
+std::uint64_t IndexCache::roomIn(const fs::path& entry) const {
+    return limit_ - std::min(limit_, bytesIn(entry));
 }
 
 fs::path IndexCache::entryOf(const fs::path& capture) const {
@@ -78,7 +94,6 @@ void IndexCache::makeFolder() const {
 }
 
 void IndexCache::makeEmptyEntry(const fs::path& capture) const {
-    if (limit_ == 0) throw Error("the cache is switched off");
     makeFolder();
     const fs::path entry = entryOf(capture);
     fs::remove_all(entry);

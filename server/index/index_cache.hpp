@@ -15,14 +15,16 @@ public:
     IndexCache(std::filesystem::path folder, std::uint64_t limit)
         : folder_(std::move(folder)), limit_(limit) {}
 
-    std::uint64_t limit() const { return limit_; }
+    bool isOff() const { return limit_ == 0; }
+    // How much may be added to an entry before it alone is past the limit.
+    std::uint64_t roomIn(const std::filesystem::path& entry) const;
     // It need not exist.
     std::filesystem::path entryOf(const std::filesystem::path& capture) const;
 
     // These throw if the folder cannot be used.
     void makeEmptyEntry(const std::filesystem::path& capture) const;
     static void noteUse(const std::filesystem::path& entry);
-    // Call it after adding a file. It removes the entries of captures that are gone, and then those
+    // Removes the entries of captures that are gone, and then those
     // that were used longest ago, until the rest are within the limit.
     void trim(std::uint64_t addedBytes) const;
 

@@ -22,13 +22,14 @@ bool succeeds(Work work) {
 
 void StoredIndex::add(const std::string& name, const Transfer& contents) const {
     const std::filesystem::path path = cache_.entryOf(capture_) / name;
-    writeSealed(path, version_, cache_.limit(), contents);
+    writeSealed(path, version_, cache_.roomIn(path.parent_path()), contents);
     cache_.trim(file_size(path));
 }
 
 bool StoredIndex::save(const Capture& capture, const Transfer& extra) const {
     return succeeds([&] {
         cache_.makeEmptyEntry(capture_);
+        cache_.trim(0);
         add(kIndexName, [&](Archive& archive) {
             extra(archive);
             archive(const_cast<Capture&>(capture));
@@ -51,6 +52,7 @@ CapturePtr StoredIndex::load(std::shared_ptr<const ChunkSource> chunks,
         IndexCache::noteUse(entry);
     });
     if (!isLoaded) return nullptr;
+    succeeds([this] { cache_.trim(0); });
     capture->reader = std::make_shared<ChunkReader>(std::move(chunks));
     return capture;
 }

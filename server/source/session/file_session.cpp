@@ -57,25 +57,30 @@ private:
     std::vector<std::pair<std::uint64_t, protocol::Bytes>> added_;
 };
 
-// The modules whose frames lack names, and what was found of their binaries. If more can be found
-// later, a stored index is stale.
-struct MissingBinaries {
-    std::vector<std::string> lookFor(const protocol::Process& process) const {
-        std::vector<std::string> outcomes;
-        for (const protocol::ModuleDef& module : modules) {
-            const Binary binary(module, process, kSystemDebugRoot);
-            outcomes.push_back((binary.found() ? "found: " : "missing: ") + binary.problem());
-        }
-        return outcomes;
+// What this machine had of a module's binary when a capture was indexed. If it has more later, the
+// stored index is stale.
+struct KnownBinary {
+    enum class Holds : std::uint8_t { Nothing, Names, Lines };
+
+    static KnownBinary lookFor(const protocol::ModuleDef& module, const Capture& capture) {
+        const Binary binary(module, overviewOf(capture).process, kSystemDebugRoot);
+        const Holds holds = !binary.found()         ? Holds::Nothing
+                            : binary.hasDebugInfo() ? Holds::Lines
+                                                    : Holds::Names;
+        return {module, holds, binary.problem()};
+    }
+    bool isOutdated(const Capture& capture) const {
+        const KnownBinary now = lookFor(module, capture);
+        return now.holds > holds ||
+               (!problem.empty() && now.holds == holds && now.problem != problem);
     }
     void transfer(Archive& archive) {
-        modules.resize(archive.count(modules.size()));
-        for (protocol::ModuleDef& module : modules) archive(module.id, module.path, module.buildId);
-        archive(found);
+        archive(module.id, module.path, module.buildId, holds, problem);
     }
 
-    std::vector<protocol::ModuleDef> modules;
-    std::vector<std::string> found;
+    protocol::ModuleDef module;
+    Holds holds = Holds::Nothing;
+    std::string problem;
 };
 
 class FileSession final : public SessionBase {
@@ -109,13 +114,16 @@ private:
     CapturePtr load(const std::filesystem::path& path, const std::stop_token& stop) {
         file_ = std::make_shared<CaptureFile>(openOrImport(path, stop));
         if (CapturePtr stored = loadStored(path)) return stored;
-        MissingBinaries missing;
-        CapturePtr capture = readEvents(missing, stop);
+        std::vector<protocol::ModuleDef> unsettled;
+        CapturePtr capture = readEvents(unsettled, stop);
         const std::optional<StoredIndex> index = indexOf(path);
         if (!index) return capture;
-        missing.found = missing.lookFor(overviewOf(*capture).process);
+        std::vector<KnownBinary> binaries(unsettled.size());
+        std::ranges::transform(unsettled, binaries.begin(), [&](const auto& module) {
+            return KnownBinary::lookFor(module, *capture);
+        });
         if (!index->save(*capture,
-                         [&](Archive& archive) { archive(missing, file_->addedSymbols()); }))
+                         [&](Archive& archive) { archive(binaries, file_->addedSymbols()); }))
             return capture;
         // The mapped copy takes less memory, and its findings can be stored with it.
         if (CapturePtr stored = loadStored(path)) capture = std::move(stored);
@@ -125,26 +133,32 @@ private:
 
     // An imported file's events lie in a scratch file, so its index would be of no use later.
     std::optional<StoredIndex> indexOf(const std::filesystem::path& path) const {
-        const std::optional<std::uint64_t> version = foreign_ ? std::nullopt : file_->version();
+        const IndexCache cache = IndexCache::ofUser();
+        const std::optional<std::uint64_t> version =
+            foreign_ || cache.isOff() ? std::nullopt : file_->version();
         if (!version) return std::nullopt;
-        return StoredIndex(IndexCache::ofUser(), path, *version);
+        return StoredIndex(cache, path, *version);
     }
 
     CapturePtr loadStored(const std::filesystem::path& path) {
         const std::optional<StoredIndex> index = indexOf(path);
         if (!index) return nullptr;
-        MissingBinaries missing;
+        std::vector<KnownBinary> binaries;
         protocol::Bytes symbols;
         CapturePtr capture =
-            index->load(file_, [&](Archive& archive) { archive(missing, symbols); });
-        if (!capture || missing.lookFor(overviewOf(*capture).process) != missing.found)
+            index->load(file_, [&](Archive& archive) { archive(binaries, symbols); });
+        if (!capture || std::ranges::any_of(binaries, [&](const KnownBinary& binary) {
+                return binary.isOutdated(*capture);
+            }))
             return nullptr;
         file_->addedSymbols() = std::move(symbols);
         file_->appendToDisk();
         return capture;
     }
 
-    CapturePtr readEvents(MissingBinaries& missing, const std::stop_token& stop) {
+    // `unsettled` gets the modules that a later reader of the file would look for again.
+    CapturePtr readEvents(std::vector<protocol::ModuleDef>& unsettled,
+                          const std::stop_token& stop) {
         Store store(file_);
         Naming naming(*file_, stop);
         if (hasListener()) showFirstPicture(store, naming, stop);
@@ -157,7 +171,8 @@ private:
         }
         naming.nameFrames(store);
         if (!foreign_) file_->appendToDisk();
-        missing.modules = store.modulesWithProblems();
+        unsettled =
+            file_->addedSymbols().empty() ? store.modulesWithProblems() : store.codeInUse().modules;
         return store.finish();
     }
 

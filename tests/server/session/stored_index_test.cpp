@@ -40,10 +40,8 @@ protected:
         return link;
     }
     static std::string reportWithNoCache(const std::string& capture) {
-        const fs::path copy = capture + ".copy";
-        fs::copy_file(capture, copy, fs::copy_options::overwrite_existing);
         ::setenv("TIDEMARK_CACHE_SIZE", "0", 1);
-        const auto session = load(copy);
+        const auto session = load(capture);
         ::unsetenv("TIDEMARK_CACHE_SIZE");
         EXPECT_EQ(session->capture()->storedIn, nullptr);
         return reportOf(*session);
@@ -123,6 +121,26 @@ TEST_F(StoredIndexTest, ItKeepsTheNamesOfAReadOnlyCapture) {
     EXPECT_EQ(reportOf(*load(sandbox / "saved.tide")), named);
 }
 
+TEST_F(StoredIndexTest, AReadOnlyCaptureGetsTheLinesOfABinaryThatIsNoLongerStripped) {
+    const std::string path = writeUnnamed();
+    fs::permissions(path, fs::perms::owner_read);
+    fs::copy_file(sample.module.path, sandbox / "whole");
+    ASSERT_EQ(std::system(("strip -g " + sample.module.path).c_str()), 0);
+    EXPECT_THAT(reportOf(*load(path)), Not(HasSubstr(kName)));
+    fs::rename(sandbox / "whole", sample.module.path);
+    EXPECT_THAT(reportOf(*load(path)), HasSubstr(kName));
+}
+
+TEST_F(StoredIndexTest, FindingsNeverPushOutTheirOwnIndex) {
+    const std::string path = writeRandom("a.tide", 1);
+    load(path);
+    ::setenv("TIDEMARK_CACHE_SIZE",
+             std::to_string(fs::file_size(entryOf(path) / "index") + path.size() + 1).c_str(), 1);
+    reportOf(*load(path));
+    EXPECT_TRUE(fs::exists(entryOf(path) / "index"));
+    EXPECT_FALSE(fs::exists(entryOf(path) / "findings"));
+}
+
 TEST_F(StoredIndexTest, ACrashWhileSymbolsAreAppendedDamagesNothing) {
     const std::string path = writeUnnamed();
     const std::size_t unnamedBytes = fs::file_size(path);
@@ -167,6 +185,7 @@ TEST_F(StoredIndexTest, TheCacheDropsWhatWasUsedLongestAgoAndWhatHasLostItsCaptu
     ::setenv("TIDEMARK_CACHE_SIZE", std::to_string(bytes / 2).c_str(), 1);
     EXPECT_EQ(load(paths['b'])->capture()->storedIn, nullptr);
     EXPECT_FALSE(fs::exists(entryOf(paths['b']) / "index"));
+    EXPECT_FALSE(fs::exists(entryOf(paths['a'])));
 }
 
 }  // namespace
