@@ -1,3 +1,4 @@
+// Reading and writing open files, with errors that name the file.
 #pragma once
 
 #include <sys/stat.h>

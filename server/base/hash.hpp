@@ -1,3 +1,4 @@
+// A hash of several numbers, for keys that must be the same in every run.
 #pragma once
 
 #include <cstdint>

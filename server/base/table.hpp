@@ -1,3 +1,4 @@
+// Tables of text for a terminal.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Small helpers for names and paths.
 #pragma once
 
 #include <algorithm>

@@ -1,3 +1,4 @@
+// Summaries of zones, GPU work and instants, for drawing many of them in one pixel.
 #pragma once
 
 #include <algorithm>

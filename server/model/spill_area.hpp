@@ -1,3 +1,4 @@
+// Lets a table that keeps growing move to disk.
 #pragma once
 
 #include <cstddef>

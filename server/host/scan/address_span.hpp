@@ -1,3 +1,4 @@
+// A range of addresses in the scanned process.
 #pragma once
 
 #include <cstdint>

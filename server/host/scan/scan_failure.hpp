@@ -1,3 +1,4 @@
+// Why a scan could not be made.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// The figure of each stack in a flame graph or profile.
 #pragma once
 
 #include "server/output/export/job.hpp"

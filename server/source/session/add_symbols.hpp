@@ -1,3 +1,4 @@
+// The work of `tidemark symbolize`.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// One connection to a running app.
 #pragma once
 
 #include "protocol/records.hpp"

@@ -1,3 +1,4 @@
+// Finds the apps on this machine that can be viewed.
 #pragma once
 
 #include <vector>

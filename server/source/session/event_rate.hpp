@@ -1,3 +1,4 @@
+// How fast a live capture grows.
 #pragma once
 
 #include <chrono>

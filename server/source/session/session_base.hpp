@@ -1,3 +1,4 @@
+// What the session of a file and that of a running app have in common.
 #pragma once
 
 #include <condition_variable>

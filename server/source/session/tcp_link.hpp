@@ -1,3 +1,4 @@
+// The socket to a running app.
 #pragma once
 
 #include <chrono>

@@ -1,3 +1,4 @@
+// A program or library on disk, with its debug file.
 #pragma once
 
 #include <filesystem>

@@ -1,3 +1,4 @@
+// Lets the processes of one run share the binaries that have been opened.
 #pragma once
 
 #include <list>

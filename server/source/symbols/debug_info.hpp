@@ -1,3 +1,4 @@
+// Reads functions, files and lines from a binary's DWARF.
 #pragma once
 
 #include <elfutils/libdw.h>

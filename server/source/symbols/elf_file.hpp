@@ -1,3 +1,4 @@
+// Opens an ELF file, and tells its build id.
 #pragma once
 
 #include <libelf.h>

@@ -1,3 +1,4 @@
+// Packs resolved frames into Symbols chunks.
 #pragma once
 
 #include "protocol/chunk.hpp"

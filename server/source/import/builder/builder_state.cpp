@@ -69,12 +69,12 @@ void CaptureBuilder::State::countBlock(const protocol::Counting& counting, std::
     if (!counting.continues) blockSums.add(counting.weight, size);
 }
 
-void CaptureBuilder::State::evictTenants(PoolId parent, std::uint64_t address) {
+void CaptureBuilder::State::moveChildrenOut(PoolId parent, std::uint64_t address) {
     const auto found = pool(parent).containers.find(address);
     if (found == pool(parent).containers.end()) return;
-    for (const client::Container::Child& tenant : found->second.children)
-        if (client::nesting::isChild(tenant, found->second))
-            client::nesting::moveOut(*tenant.pool, *tenant.pool->live.find(tenant.address));
+    for (const client::Container::Child& child : found->second.children)
+        if (client::nesting::isChild(child, found->second))
+            client::nesting::moveOut(*child.pool, *child.pool->live.find(child.address));
 }
 
 void CaptureBuilder::State::makeRoom() {

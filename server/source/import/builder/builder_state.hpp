@@ -1,3 +1,4 @@
+// What a CaptureBuilder keeps while it writes.
 #pragma once
 
 #include "client/stream/blocks_by_address.hpp"
@@ -33,7 +34,7 @@ struct CaptureBuilder::State {
 
     void countBlock(const protocol::Counting& counting, std::uint64_t size);
 
-    void evictTenants(PoolId parent, std::uint64_t address);
+    void moveChildrenOut(PoolId parent, std::uint64_t address);
 
     // Call before adding anything to the stream.
     void makeRoom();
@@ -66,7 +67,7 @@ struct CaptureBuilder::State {
     std::optional<Freed> justFreed;
     std::uint64_t calls = 0;
     std::uint64_t blocksSinceCheckpoint = 0;
-    bool keepsTenantsAlive = false;
+    bool keepsChildrenAlive = false;
     bool inGap = false;
     std::vector<std::string> notices;
     std::map<std::string, std::uint64_t, std::less<>> counts;

@@ -121,11 +121,11 @@ void CaptureBuilder::release(Id thread, PoolId pool, std::uint64_t address, Id s
         state_->justFreed = {pool, state_->dictionary.traitsAt(traits).counting.weight,
                              block->size};
     }
-    if (state_->keepsTenantsAlive) state_->evictTenants(pool, address);
+    if (state_->keepsChildrenAlive) state_->moveChildrenOut(pool, address);
     state_->liveSet.release(state_->eventAt(thread, pool, address, stack), indexOf(label));
 }
 
-void CaptureBuilder::keepTenantsAlive() { state_->keepsTenantsAlive = true; }
+void CaptureBuilder::keepChildrenAlive() { state_->keepsChildrenAlive = true; }
 
 BlockId CaptureBuilder::blockAt(PoolId pool, std::uint64_t address) const {
     const client::LiveEntry* const block = state_->pool(pool).live.find(address);

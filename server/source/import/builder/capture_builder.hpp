@@ -70,7 +70,7 @@ public:
     // An unmatched free is an anomaly, listed with `stack`.
     void release(Id thread, PoolId pool, std::uint64_t address, Id stack = 0, Id label = 0);
     // For a file that frees the blocks inside another by itself: they no longer end with it.
-    void keepTenantsAlive();
+    void keepChildrenAlive();
     // The block that starts there, or 0.
     BlockId blockAt(PoolId pool, std::uint64_t address) const;
     // Whether it is `block`, or continues it after a move into or out of another pool's block.

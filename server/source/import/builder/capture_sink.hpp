@@ -1,3 +1,4 @@
+// Writes an import's chunks to a file.
 #pragma once
 
 #include "client/stream/sink.hpp"

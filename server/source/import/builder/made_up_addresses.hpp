@@ -1,3 +1,4 @@
+// Addresses for the blocks of files that give none.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// Turns another tool's time stamps into a capture's times.
 #pragma once
 
 #include "server/source/import/builder/capture_builder.hpp"

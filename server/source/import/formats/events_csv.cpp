@@ -243,7 +243,7 @@ private:
 }  // namespace
 
 Ending readEventsCsv(Input& input, Table& table, CaptureBuilder& builder) {
-    builder.keepTenantsAlive();
+    builder.keepChildrenAlive();
     return EventRows(input, table, builder).read();
 }
 

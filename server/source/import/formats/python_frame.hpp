@@ -1,3 +1,4 @@
+// Reads a Python frame from the text of another tool's file.
 #pragma once
 
 #include "server/source/import/builder/stack_table.hpp"

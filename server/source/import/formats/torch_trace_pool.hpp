@@ -1,3 +1,4 @@
+// Follows one allocator through the events of a PyTorch profiler's trace.
 #pragma once
 
 #include <unordered_set>

@@ -1,3 +1,4 @@
+// Undoes the compression and the text encoding of an imported file.
 #pragma once
 
 #include <memory>

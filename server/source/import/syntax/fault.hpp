@@ -1,3 +1,4 @@
+// Errors that say where in an imported file they are.
 #pragma once
 
 #include <fmt/core.h>

@@ -1,3 +1,4 @@
+// Reads Python's pickle format as data, without running any of it.
 #pragma once
 
 #include "server/source/import/syntax/input.hpp"
