@@ -174,7 +174,7 @@ void HeaderBar::countLeaks() {
     runner_.run(
         Urgency::User,
         [rules = workspace_.lens.suppressions()](const auto& capture, const std::stop_token& stop) {
-            return server::findLeaks(*capture, rules, {}, {}, stop).leaked.bytes;
+            return server::findLeaks(*capture, rules, {}, {}, stop, {1}).leaked.bytes;
         },
         [this](std::uint64_t bytes) {
             leakedBytes_ = bytes;
