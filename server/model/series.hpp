@@ -47,7 +47,7 @@ public:
     // From now on, `other` changes by the same amounts at the same times. It needs no calls of its
     // own.
     void lead(const SeriesWriter& other) {
-        followers_.push_back({other.series_, other.run_.last - run_.last});
+        followers_.emplace_back(other.series_, other.run_.last - run_.last);
     }
 
     [[gnu::always_inline]] void set(protocol::Time time, double value) {

@@ -149,5 +149,18 @@ TEST_F(Captures, FormatOneOpensWithItsScans) {
     EXPECT_EQ(old["holders"][1]["bytes"], 773870);
 }
 
+// This one is of a program with two callers of one recursion, recorded with TIDEMARK_STACKS=100.
+// The first loses 1,000 B from 80 levels down, and the second 50,000 B from 200.
+TEST_F(Captures, FormatTwoOpensWithItsStackTree) {
+    const Json old = report(TIDEMARK_SOURCE_DIR "/tests/fixtures/format-2.tide");
+    EXPECT_EQ(old["complete"], true);
+    EXPECT_EQ(old["lost_bytes"], 51000);
+    ASSERT_EQ(old["leaks"].size(), 2U);
+    EXPECT_EQ(old["leaks"][0]["stack_end"], "cut");
+    EXPECT_EQ(old["leaks"][0]["stack"].size(), 100U);
+    EXPECT_EQ(old["leaks"][1]["stack_end"], "whole");
+    EXPECT_EQ(old["leaks"][1]["stack"][80]["function"], "shallow");
+}
+
 }  // namespace
 }  // namespace tidemark::testing

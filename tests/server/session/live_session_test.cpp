@@ -15,6 +15,12 @@ namespace {
 
 using namespace protocol;
 
+// The folder of stored indexes does not count.
+std::ptrdiff_t filesIn(const std::filesystem::path& folder) {
+    return std::count_if(std::filesystem::directory_iterator(folder), {},
+                         [](const auto& entry) { return entry.is_regular_file(); });
+}
+
 class LiveSessionTest : public SampleAppTest {
 protected:
     void goLive() {
@@ -65,7 +71,7 @@ TEST_F(LiveSessionTest, FollowsAnAppToItsEnd) {
     expectTheSameWhenSaved();
     EXPECT_THAT(server::abandonedCaptures(), IsEmpty());
     session.reset();
-    EXPECT_TRUE(std::filesystem::is_empty(sandbox / "cache/tidemark"));
+    EXPECT_EQ(filesIn(sandbox / "cache/tidemark"), 0);
 }
 
 TEST_F(LiveSessionTest, ASpoolThatNobodyHoldsIsOffered) {
@@ -87,7 +93,7 @@ TEST_F(LiveSessionTest, ASpoolThatNobodyHoldsIsOffered) {
     EXPECT_EQ(found[0].process.name, localProcess().name);
     EXPECT_EQ(overviewOf(*load(found[0].path)).total.liveBytes(), 100U);
     for (const server::AbandonedCapture& capture : found) discard(capture);
-    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(spool.parent_path()), {}), 1);
+    EXPECT_EQ(filesIn(spool.parent_path()), 1);
 }
 
 TEST_F(LiveSessionTest, ReconnectsByItselfAndKeepsNothingTwice) {
