@@ -101,7 +101,7 @@ double megabytesIn(const std::string& folder) {
     if (!std::filesystem::exists(folder)) return 0;
     std::uintmax_t bytes = 0;
     for (const auto& entry : std::filesystem::recursive_directory_iterator(folder))
-        if (entry.is_regular_file()) bytes += entry.file_size();
+        if (is_regular_file(entry.symlink_status())) bytes += entry.file_size();
     return static_cast<double>(bytes) / 1e6;
 }
 
