@@ -3,8 +3,8 @@
 
 #include "client/answers/figures.hpp"
 #include "client/collector/procfs.hpp"
-#include "client/rings/region.hpp"
 #include "client/outputs/file_sink.hpp"
+#include "client/rings/region.hpp"
 
 namespace tidemark::client {
 
