@@ -2,6 +2,7 @@
 
 #include "server/query/curve_painter.hpp"
 #include "server/query/decode_plan.hpp"
+#include "server/query/devices.hpp"
 #include "server/query/stages.hpp"
 
 namespace tidemark::server {

@@ -72,7 +72,7 @@ server::StoredIndex indexOfInput(const server::IndexCache& cache) {
 }  // namespace
 
 void storeIndex(protocol::ByteView file) {
-    const server::IndexCache cache("indexes", std::uint64_t{1} << 30);
+    const server::IndexCache cache(std::filesystem::absolute("indexes"), std::uint64_t{1} << 30);
     const server::Transfer nothing = [](server::Archive& /*archive*/) {};
     std::minstd_rand random(std::hash<std::string_view>()(protocol::textOf(file)));
     try {

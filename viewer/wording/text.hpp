@@ -1,7 +1,7 @@
 // Figures and users' text, ready to be shown.
 #pragma once
 
-#include <QString>
+#include <QStringList>
 #include <string_view>
 
 #include "server/query/overview.hpp"
