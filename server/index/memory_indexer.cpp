@@ -5,7 +5,7 @@
 namespace tidemark::server {
 namespace {
 
-constexpr std::uint16_t kTotalScope = 0;
+constexpr std::uint32_t kTotalScope = 0;
 constexpr std::uint64_t kTileCost = 65536;
 // Samples of the holdings come to little over a byte per event at most, and take little time to
 // make.
@@ -49,7 +49,7 @@ MemoryIndexer::MemoryIndexer(Capture& capture)
 MemoryIndexer::ScopeIndex MemoryIndexer::scopeOf(const Scope& scope) {
     const auto [entry, isNew] = scopeIndexes_.try_emplace({scope.kind, scope.key});
     if (isNew) {
-        entry->second = static_cast<ScopeIndex>(index_.scopes.push({scope}));
+        entry->second = index_.scopes.push({scope});
         OpenScope& added = scopes_.emplace_back();
         if (scope.kind == Scope::Kind::Pool) added.spread = std::make_unique<Spread>();
     }

@@ -27,7 +27,7 @@ public:
     void publish();
 
 private:
-    using ScopeIndex = std::uint16_t;  // there is at most one for each pool, and one for its place
+    using ScopeIndex = std::uint32_t;
     struct SiteScopes {
         ScopeIndex pool = 0;
         ScopeIndex place = 0;
