@@ -78,6 +78,16 @@ public:
         fail();
     }
 
+    // The same, but quicker where values of one and of two bytes follow each other at random.
+    std::uint64_t shortVarint() {
+        if (remaining() < 2 || (next_[0] & next_[1]) >= 0x80) [[unlikely]]
+            return varint();
+        const std::uint64_t isLong = next_[0] >> 7;
+        const std::uint64_t value = (next_[0] & 0x7FU) | (next_[1] * isLong) << 7;
+        next_ += 1 + isLong;
+        return value;
+    }
+
     ByteView take(std::uint64_t size) {
         if (size > remaining()) fail();
         const ByteView taken{next_, size};
