@@ -12,4 +12,11 @@ std::string_view nameOf(PoolKind kind) {
     return "host";
 }
 
+std::size_t rowsOf(const Definitions& definitions) {
+    return definitions.texts.size() + definitions.modules.size() + definitions.wholeStacks.size() +
+           definitions.pools.size() + definitions.threads.size() + definitions.sites.size() +
+           definitions.sources.size() + definitions.stackNotes.size() + definitions.frames.size() +
+           definitions.stacks.size();
+}
+
 }  // namespace tidemark::protocol

@@ -178,6 +178,8 @@ struct Definitions {
     std::vector<StackDef> stacks;
 };
 
+std::size_t rowsOf(const Definitions& definitions);
+
 // ---- Timeline ----
 
 // Written when it ends. Its bytes are its own thread's, and include those of zones inside it.

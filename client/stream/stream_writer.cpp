@@ -17,13 +17,6 @@ constexpr std::size_t kReservedBytesPerBlock = 12;
 
 }  // namespace
 
-std::size_t rowsOf(const Definitions& definitions) {
-    return definitions.texts.size() + definitions.modules.size() + definitions.wholeStacks.size() +
-           definitions.pools.size() + definitions.threads.size() + definitions.sites.size() +
-           definitions.sources.size() + definitions.stackNotes.size() + definitions.frames.size() +
-           definitions.stacks.size();
-}
-
 bool fillsChunk(const Definitions& definitions) {
     constexpr std::size_t kRowsWithNames = 1024;  // each may have kilobytes
     const std::size_t rowsWithNames = definitions.texts.size() + definitions.modules.size() +

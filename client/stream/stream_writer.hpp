@@ -103,7 +103,6 @@ private:
     std::future<protocol::Bytes> packing_;  // uses `packer_` and `fullBlocks_`, so it comes last
 };
 
-std::size_t rowsOf(const protocol::Definitions& definitions);
 // True well before the definitions would pass the format's limits for one chunk.
 bool fillsChunk(const protocol::Definitions& definitions);
 

@@ -24,6 +24,7 @@ void BlockTracker::learn(const Catalog& catalog) {
         if (counting == protocol::Counting{}) continue;
         counting_.resize(knownSites_);
         counting_.push_back(counting);
+        hasContinuingSites_ = hasContinuingSites_ || counting.continues;
     }
     newest_.resize(catalog.threads.size());
 }

@@ -28,6 +28,10 @@ public:
     BlockEvent eventFor(const Block& block, BlockEvent::Kind kind, Time time,
                         std::uint64_t position) const;
 
+    // For a free that play() visits: false if no Continue can follow, and lastFree() is not kept.
+    bool mayBeCut(const BlockEvent& free) const {
+        return hasContinuingSites_ || free.position == lastPosition_;
+    }
     const BlockEvent& lastFree() const { return state_.lastFree; }
     const Origins& origins() const { return state_.origins; }
 
@@ -40,13 +44,18 @@ private:
 
     ReplayState state_;
     SiteIndex knownSites_ = 0;
+    bool hasContinuingSites_ = false;
+    std::uint64_t lastPosition_ = 0;            // of the events at hand
     std::vector<protocol::Counting> counting_;  // by site, up to the last that is not the default
     std::vector<BlockId> newest_;               // by thread: its last allocation, while that lives
 };
 
 template <class Visit>
-void BlockTracker::play(BlocksById& live, std::span<const MemoryEvent> events, Visit visit) {
+[[gnu::always_inline]] inline void BlockTracker::play(BlocksById& live,
+                                                      std::span<const MemoryEvent> events,
+                                                      Visit visit) {
     std::uint64_t position = live.view().position();
+    lastPosition_ = position + events.size() - 1;
     const auto eventOf = [&](const MemoryEvent& event, const Block& block) {
         return BlockEvent{.time = event.time,
                           .start = block.start,
@@ -59,7 +68,8 @@ void BlockTracker::play(BlocksById& live, std::span<const MemoryEvent> events, V
                           .weight = countingOf(event.site).weight,
                           .position = position++};
     };
-    const auto allocate = [&](const MemoryEvent& event, const Block& block) {
+    const auto allocate = [&](const MemoryEvent& event, const Block& block)
+        __attribute__((always_inline)) {
         BlockEvent made = eventOf(event, block);
         if (countingOf(event.site).continues) [[unlikely]]
             made = continuation(made);
@@ -69,14 +79,15 @@ void BlockTracker::play(BlocksById& live, std::span<const MemoryEvent> events, V
             newest_[event.thread] = event.block;
         visit(made, block);
     };
-    const auto release = [&](const MemoryEvent& event, const Block& block) {
+    const auto release = [&](const MemoryEvent& event, const Block& block)
+        __attribute__((always_inline)) {
         BlockEvent made = eventOf(event, block);
         made.kind = BlockEvent::Kind::Free;
         made.temporary = newest_[block.thread] == block.id;
         if (made.temporary) newest_[block.thread] = 0;
         if (countingOf(event.site).continues) [[unlikely]]
             made.start = takeOrigin(block.id, block.start);
-        state_.lastFree = made;
+        if (mayBeCut(made)) state_.lastFree = made;
         visit(made, block);
     };
     live.apply(events, allocate, release);

@@ -6,7 +6,14 @@
 namespace tidemark::server {
 namespace {
 
-bool isSparse(std::uint32_t live, const LivePage& page) { return live * 3 <= page.capacity; }
+bool isSparse(std::uint32_t live, std::uint32_t capacity) { return live * 3 <= capacity; }
+
+// std::popcount() is a call, unless the build may assume a newer processor.
+std::uint64_t bitsIn(std::uint64_t word) {
+    word -= word >> 1 & 0x5555555555555555U;
+    word = (word & 0x3333333333333333U) + (word >> 2 & 0x3333333333333333U);
+    return ((word + (word >> 4)) & 0x0F0F0F0F0F0F0F0FU) * 0x0101010101010101U >> 56;
+}
 
 }  // namespace
 
@@ -33,10 +40,10 @@ BlocksById::BlocksById(std::vector<Block> blocks, BlockId nextBlock) {
     view_.nextBlock = nextBlock;
 }
 
-BlocksById::Found BlocksById::find(BlockId id) {
+inline BlocksById::Found BlocksById::find(BlockId id) {
     const BlockId number = id / LivePage::kIds;
     PageIndex*& index = recentAt(number);
-    if (index == nullptr || index->number != number) {
+    if (index == nullptr || index->number != number) [[unlikely]] {
         const auto found = indexes_.find(number);
         if (found == indexes_.end()) return {};
         index = &found->second;
@@ -44,21 +51,52 @@ BlocksById::Found BlocksById::find(BlockId id) {
     const std::size_t word = id % LivePage::kIds / 64;
     const std::uint64_t bit = std::uint64_t{1} << (id % 64);
     if ((index->present[word] & bit) == 0) return {};
-    const int place = index->entriesBefore[word] + std::popcount(index->present[word] & (bit - 1));
-    return {index, index->entries + place};
+    return {index,
+            index->entries + index->entriesBefore[word] + bitsIn(index->present[word] & (bit - 1))};
+}
+
+bool BlocksById::contains(BlockId id) {
+    const LivePage::Entry* entry = find(id).entry;
+    return entry != nullptr && entry->freedIn == LivePage::kNever;
+}
+
+// With no branches, since the kinds of event follow each other at random.
+std::span<const std::uint32_t> BlocksById::sortFrees(std::span<const MemoryEvent> events) {
+    freedHere_.assign(events.size(), 0);
+    olderFrees_.resize(events.size());
+    std::uint8_t* const freedHere = freedHere_.data();
+    std::uint32_t* older = olderFrees_.data();
+    unsigned twice = 0;
+    for (std::uint32_t index = 0; index < events.size(); ++index) {
+        const unsigned isFree = events[index].isFree ? 1 : 0;
+        const std::uint32_t link = events[index].sameAddressAs;
+        const unsigned isOfThisChunk = isFree & (link != MemoryEvent::kNoEvent ? 1 : 0);
+        std::uint8_t& freed = freedHere[std::min(link, index)];
+        twice |= freed & isOfThisChunk;
+        freed |= isOfThisChunk;
+        *older = index;
+        older += isFree - isOfThisChunk;
+    }
+    require(twice == 0, "a block is freed twice");
+    return {olderFrees_.data(), older};
 }
 
 void BlocksById::admit(BlockId firstBlock, std::span<const MemoryEvent> events) {
     require(firstBlock == view_.nextBlock, "a chunk's blocks do not follow the last chunk's");
-    claimed_.clear();
-    freedHere_.assign(events.size(), 0);
-    for (const MemoryEvent& event : events) {
-        if (!event.isFree) continue;
-        if (event.sameAddressAs != MemoryEvent::kNoEvent) {
-            require(freedHere_[event.sameAddressAs]++ == 0, "a block is freed twice");
-            continue;
+    const std::span<const std::uint32_t> frees = sortFrees(events);
+    claimed_.resize(frees.size());
+    for (std::size_t place = 0; place < frees.size(); ++place) {
+        if (place + 2 * kPrefetchDistance < frees.size()) {
+            __builtin_prefetch(&events[frees[place + 2 * kPrefetchDistance]].block);
+            const BlockId soon = events[frees[place + kPrefetchDistance]].block;
+            if (const PageIndex* index = recentAt(soon / LivePage::kIds)) {
+                __builtin_prefetch(index);
+                __builtin_prefetch(&index->entriesBefore[soon % LivePage::kIds / 64]);
+                __builtin_prefetch(&index->present[soon % LivePage::kIds / 64]);
+            }
         }
-        Claim& next = claimed_.emplace_back();
+        const MemoryEvent& event = events[frees[place]];
+        Claim& next = claimed_[place];
         next.found = find(event.block);
         require(next.found.entry != nullptr, "a freed block is not live");
         next.copy.size = event.size;
@@ -108,13 +146,13 @@ void BlocksById::openPage(BlockId number) {
 
 void BlocksById::givePage(PageIndex& index, std::uint32_t capacity) {
     auto page = std::make_shared<LivePage>(index.number * LivePage::kIds, capacity);
-    index = {page.get(), page->entries.get(), index.number, index.slot};
+    index = {page.get(), page->entries.get(), index.number, index.slot, capacity};
     view_.pages.edit(index.slot) = std::move(page);
 }
 
 // Views that hold the old page keep it; the frees that it will miss are later than they are.
 void BlocksById::shrinkIfSparse(PageIndex& index) {
-    if (&index == open_ || !isSparse(index.live, *index.page)) return;
+    if (&index == open_ || !isSparse(index.live, index.capacity)) return;
     const std::shared_ptr<const LivePage> old = std::move(view_.pages.edit(index.slot));
     if (index.live == 0) {
         const BlockId number = index.number;
@@ -124,15 +162,20 @@ void BlocksById::shrinkIfSparse(PageIndex& index) {
         return;
     }
     givePage(index, index.live);
-    for (const LivePage::Entry& entry : std::span(old->entries.get(), old->size.load()))
-        if (entry.freedIn == LivePage::kNever) index.append(entry);
+    std::array<const LivePage::Entry*, LivePage::kIds> kept;
+    std::size_t count = 0;
+    for (const LivePage::Entry& entry : std::span(old->entries.get(), old->size.load())) {
+        kept[count] = &entry;
+        count += entry.freedIn == LivePage::kNever ? 1 : 0;
+    }
+    for (const LivePage::Entry* entry : std::span(kept).first(count)) index.append(*entry);
 }
 
 void BlocksById::finishChunk() {
     for (const Claim& made : claimed_) {
         PageIndex& index = *made.found.index;
         --index.live;
-        if (isSparse(index.live, *index.page) && !isSparse(index.live + 1, *index.page))
+        if (isSparse(index.live, index.capacity) && !isSparse(index.live + 1, index.capacity))
             sparsePages_.push_back(index.number);
     }
     view_.count -= claimed_.size();

@@ -22,10 +22,7 @@ public:
     BlocksById& operator=(BlocksById&&) = default;
 
     const LiveView& view() const { return view_; }
-    bool contains(BlockId id) {
-        const LivePage::Entry* entry = find(id).entry;
-        return entry != nullptr && entry->freedIn == LivePage::kNever;
-    }
+    bool contains(BlockId id);
 
     // Visits the blocks that are live here and not in `later`, as ended some time after `seen`.
     template <class Visit>
@@ -56,6 +53,7 @@ private:
         LivePage::Entry* entries = nullptr;
         BlockId number = 0;
         std::uint32_t slot = 0;  // in the view
+        std::uint32_t capacity = 0;
         std::uint32_t live = 0;
         std::array<std::uint16_t, kWords> entriesBefore{};
         std::array<std::uint64_t, kWords> present{};
@@ -74,6 +72,8 @@ private:
 
     PageIndex*& recentAt(BlockId number) { return recent_[number & (recent_.size() - 1)]; }
     Found find(BlockId id);
+    // Notes the blocks that `events` both make and free, and returns the places of the other frees.
+    std::span<const std::uint32_t> sortFrees(std::span<const MemoryEvent> events);
     void claim();
     void insert(const Block& block);
     void openPage(BlockId number);
@@ -91,6 +91,7 @@ private:
     std::vector<Claim> claimed_;        // the blocks of earlier chunks that it frees
     std::vector<BlockId> sparsePages_;  // may repeat
     std::vector<std::uint8_t> freedHere_;
+    std::vector<std::uint32_t> olderFrees_;
     std::vector<std::uint64_t> addresses_;
 };
 
@@ -122,7 +123,8 @@ private:
 }
 
 template <class OnAllocate, class OnFree>
-void BlocksById::apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree) {
+[[gnu::always_inline]] inline void BlocksById::apply(std::span<const MemoryEvent> events,
+                                                     OnAllocate onAllocate, OnFree onFree) {
     addresses_.resize(events.size());
     const Claim* claimed = claimed_.data();
     for (std::size_t index = 0; index < events.size(); ++index) {

@@ -14,6 +14,7 @@ CatalogIndexer::CatalogIndexer(Catalog& catalog)
 }
 
 void CatalogIndexer::add(const protocol::Definitions& definitions, std::size_t stackDepth) {
+    for (const auto& text : definitions.texts) texts_.expect(text.text);
     for (const auto& text : definitions.texts) define(text);
     for (const auto& module : definitions.modules) stacks_.define(module);
     for (const auto& source : definitions.sources) stacks_.define(source);

@@ -1,5 +1,6 @@
 #include "server/index/memory_indexer.hpp"
 
+#include "protocol/ledger_run.hpp"
 #include "server/model/checks.hpp"
 
 namespace tidemark::server {
@@ -12,6 +13,8 @@ constexpr std::uint64_t kTileCost = 65536;
 constexpr std::uint64_t kLeastSampleCost = 8192;
 constexpr std::uint64_t kSampleCostPerHolder = 24;
 constexpr std::uint64_t kSampleCostPerSite = 4;
+// Stretches that take more are hardly quicker to read than their events.
+constexpr std::size_t kMostStretchBytesPerEvent = 3;
 
 Scope scopeOfRun(const protocol::OutlineRun& run) {
     if (run.scope == protocol::ScopeKind::Total) return {};
@@ -36,14 +39,13 @@ void checkSurvivors(const LiveView& before, const LiveView& after) {
 }  // namespace
 
 MemoryIndexer::MemoryIndexer(Capture& capture)
-    : overview_(capture.overview),
-      catalog_(capture.catalog),
-      index_(capture.memory),
-      sites_(1),
-      temporaries_(1) {
+    : overview_(capture.overview), catalog_(capture.catalog), index_(capture.memory) {
+    temporaries_.growTo(1);
+    sites_.growTo(1);
     scopeOf({});
     index_.checkpoints.push({});
     index_.holdings.push({});
+    index_.shortLives.push({});
 }
 
 MemoryIndexer::ScopeIndex MemoryIndexer::scopeOf(const Scope& scope) {
@@ -57,13 +59,20 @@ MemoryIndexer::ScopeIndex MemoryIndexer::scopeOf(const Scope& scope) {
 }
 
 void MemoryIndexer::learnDefinitions() {
+    contexts_.resize(catalog_.sites.contexts.size());
     for (auto index = static_cast<SiteIndex>(sites_.size()); index < catalog_.sites.size();
          ++index) {
         const Site& site = catalog_.sites[index];
-        ledger_.definePool(site.pool, catalog_.pools[site.pool].device);
+        const std::uint32_t context = catalog_.sites.keys[index].context;
+        if (contexts_[context].pool == kTotalScope) {
+            ledger_.definePool(site.pool, catalog_.pools[site.pool].device);
+            contexts_[context] = {
+                scopeOf({Scope::Kind::Pool, static_cast<std::int32_t>(site.pool)}),
+                scopeOf({Scope::Kind::Place, site.place}), site.container != 0};
+        }
         ledger_.defineSite(index, site.pool, site.container, site.counting());
-        sites_.push_back({scopeOf({Scope::Kind::Pool, static_cast<std::int32_t>(site.pool)}),
-                          scopeOf({Scope::Kind::Place, site.place}), site.container != 0});
+        sites_.growTo(index + 1);
+        sites_[index].context = context;
     }
     index_.sites.growTo(sites_.size());
     changedSites_.resize(sites_.size() / SiteRecords::kPageSites + 1);
@@ -112,74 +121,112 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
     open(kTotalScope);
     for (const SiteIndex site : detail_.sites) {
         markChanged(site);
-        if (sites_[site].nested) markChanged(catalog_.sites[site].container);
-        open(sites_[site].place);
-        open(sites_[site].pool);
+        const SiteScopes& scopes = scopesOf(site);
+        if (scopes.nested) markChanged(catalog_.sites[site].container);
+        open(scopes.place);
+        open(scopes.pool);
         originsChanged_ = originsChanged_ || catalog_.sites[site].continues != 0;
     }
-    const SiteScopes first = sites_[detail_.sites.front()];
-    drawsOnePool_ = std::ranges::all_of(detail_.sites, [&](SiteIndex site) {
-        return sites_[site].pool == first.pool && !sites_[site].nested;
-    });
-    if (drawsOnePool_)
-        for (const ScopeIndex outer : {first.place, kTotalScope})
-            scopes_[first.pool].writer.lead(scopes_[outer].writer);
     chunk.events = static_cast<std::uint32_t>(events.size());
     Stage stage{chunk, events.front().time, events.back().time};
-    replay(stage);
+    stage.oldestFreed = replay();
+    summer_.start(index_.after(index_.stages.size()).tickEnd);
+    summer_.add(events);
+    if (summer_.stretches().size_bytes() + summer_.changes().size_bytes() <=
+        kMostStretchBytesPerEvent * chunk.cost())
+        keepStretches();
+    stage.tickEnd = summer_.tickEnd();
     lastEventTime_ = stage.end;
     finishStage(stage);
     return events.size();
 }
 
-[[gnu::always_inline]] inline void MemoryIndexer::draw(const SiteScopes& site, Time time,
-                                                       std::int64_t bytes) {
-    const auto change = static_cast<double>(bytes);
-    scopes_[site.pool].writer.change(time, change);
-    if (site.nested || drawsOnePool_) return;
-    scopes_[site.place].writer.change(time, change);
-    scopes_[kTotalScope].writer.change(time, change);
-}
-
-inline Amount& MemoryIndexer::temporariesOf(SiteScopes& site) {
-    if (site.temporaries == 0) {
-        site.temporaries = static_cast<std::uint32_t>(temporaries_.size());
-        temporaries_.push_back({});
+[[gnu::always_inline]] inline void MemoryIndexer::addTemporary(const BlockEvent& free) {
+    std::uint32_t& place = sites_[free.site].temporaries;
+    if (place == 0) [[unlikely]] {
+        place = index_.shortLives.push({free.site});
+        temporaries_.growTo(place + 1);
     }
-    return temporaries_[site.temporaries];
+    temporaries_[place].add(free);
+    ShortLives& lives = index_.shortLives.edit(place);
+    if (tracker_.mayBeCut(free)) beforeLastTemporary_ = lives;
+    if (ShortLives::has(free)) lives.add(free);
 }
 
 void MemoryIndexer::takeBackLastFree() {
     const BlockEvent& cut = tracker_.lastFree();
-    SiteScopes& site = sites_[cut.site];
-    scopes_[site.pool].spread->lifetimeBin(cut).remove(cut);
-    if (cut.temporary) temporariesOf(site).remove(cut);
+    scopes_[scopesOf(cut.site).pool].spread->lifetimeBin(cut).remove(cut);
+    if (cut.temporary) {
+        temporaries_[sites_[cut.site].temporaries].remove(cut);
+        index_.shortLives.edit(sites_[cut.site].temporaries) = beforeLastTemporary_;
+    }
     markChanged(cut.site);
 }
 
-void MemoryIndexer::replay(Stage& stage) {
+template <class Ledger, class PoolOf, class Draw>
+[[gnu::always_inline]] inline BlockId MemoryIndexer::replay(Ledger& ledger, PoolOf poolOf,
+                                                            Draw draw) {
     BlockId oldestFreed = ~BlockId{0};
     const auto take = [&](const BlockEvent& event, const Block& block)
         __attribute__((always_inline)) {
-        SiteScopes& site = sites_[event.site];
-        Spread& spread = *scopes_[site.pool].spread;
+        OpenScope& pool = poolOf(event.site);
+        const auto size = static_cast<double>(static_cast<std::int64_t>(event.size));
+        const double change = event.adds() ? size : -size;
+        pool.writer.change(event.time, change);
+        draw(event.site, event.time, change);
         if (event.adds()) {
             if (event.kind != BlockEvent::Kind::Continue) sums_.add(event.weight, event.size);
-            ledger_.allocate(event.site, event.size, event.time);
-            draw(site, event.time, static_cast<std::int64_t>(event.size));
-            if (event.kind == BlockEvent::Kind::Allocate) spread.sizeBin(event).add(event);
+            ledger.allocate(event.site, event.size, event.time);
+            if (event.kind == BlockEvent::Kind::Allocate) pool.spread->sizeBin(event).add(event);
             if (event.kind == BlockEvent::Kind::Continue) takeBackLastFree();
             return;
         }
-        ledger_.release(event.site, event.size, block.end - block.start);
-        draw(site, event.time, -static_cast<std::int64_t>(event.size));
-        spread.lifetimeBin(event).add(event);
-        if (event.temporary) temporariesOf(site).add(event);
+        ledger.release(event.site, event.size, block.end - block.start);
+        pool.spread->lifetimeBin(event).add(event);
+        if (event.temporary) addTemporary(event);
         tile_.offerEnded(block);
         oldestFreed = std::min(oldestFreed, block.id);
     };
     tracker_.play(live_, detail_.batch.events, take);
-    stage.oldestFreed = oldestFreed;
+    return oldestFreed;
+}
+
+// Most chunks have only plain blocks of one pool, and those take less work.
+BlockId MemoryIndexer::replay() {
+    const SiteIndex first = detail_.sites.front();
+    const SiteScopes scopes = scopesOf(first);
+    const PoolId id = catalog_.sites[first].pool;
+    const bool isPlain = std::ranges::all_of(detail_.sites, [&](SiteIndex site) {
+        return scopesOf(site).pool == scopes.pool && ledger_.isPlain(site);
+    });
+    if (!isPlain || !ledger_.pool(id).hasHadBlock()) {
+        const auto drawOuter = [this](SiteIndex site, Time time, double change) {
+            if (scopesOf(site).nested) return;
+            scopes_[scopesOf(site).place].writer.change(time, change);
+            scopes_[kTotalScope].writer.change(time, change);
+        };
+        return replay(
+            ledger_, [this](SiteIndex site) -> OpenScope& { return scopes_[scopesOf(site).pool]; },
+            drawOuter);
+    }
+    OpenScope& pool = scopes_[scopes.pool];
+    for (const ScopeIndex outer : {scopes.place, kTotalScope})
+        pool.writer.lead(scopes_[outer].writer);
+    const BlockId firstBlock = live_.view().nextBlock;
+    protocol::Ledger::Run run(ledger_, id);
+    const BlockId oldestFreed = replay(
+        run, [&pool](SiteIndex /*site*/) -> OpenScope& { return pool; }, [](auto... /*change*/) {});
+    const std::uint64_t allocations = live_.view().nextBlock - firstBlock;
+    run.finish(allocations, detail_.batch.events.size() - allocations);
+    return oldestFreed;
+}
+
+void MemoryIndexer::keepStretches() {
+    for (Stretch stretch : summer_.stretches()) {
+        stretch.changesEnd += index_.siteChanges.size();
+        index_.stretches.push(stretch);
+    }
+    for (const SiteChange& change : summer_.changes()) index_.siteChanges.push(change);
 }
 
 void MemoryIndexer::finishStage(Stage stage) {
@@ -187,6 +234,7 @@ void MemoryIndexer::finishStage(Stage stage) {
     stage.begin = std::max(stage.begin, previous.end);
     stage.end = std::max(stage.end, stage.begin);
     stage.nextBlock = live_.view().nextBlock;
+    stage.stretches = index_.stretches.size();
     stage.liveBlocks = live_.view().count;
     stage.costSoFar = previous.costSoFar + stage.chunk.cost();
     for (const protocol::Totals& pool : ledger_.pools()) {
@@ -248,6 +296,22 @@ Time MemoryIndexer::drawOutline(const Checkpoint& checkpoint) {
     return from;
 }
 
+// The blocks that were freed in the gap go at its start, and the new ones come at its end.
+void MemoryIndexer::sumChangesInGap(Checkpoint& checkpoint, Time time) {
+    const Time gapBegin = checkpoint.resumption.gapBegin;
+    summer_.start(index_.after(index_.stages.size()).tickEnd);
+    live_.forEachMissingFrom(checkpoint.live, gapBegin, [this](const Block& block) {
+        tile_.offerEnded(block);
+        summer_.change(block.site, 0 - block.size);
+    });
+    summer_.endStretchAt(std::min(gapBegin, time));
+    checkpoint.live.view().forEach(
+        [this](const Block& block) { summer_.change(block.site, block.size); },
+        live_.view().nextBlock);
+    summer_.endStretchAt(time);
+    keepStretches();
+}
+
 Time MemoryIndexer::restore(Checkpoint& checkpoint) {
     require(checkpoint.live.view().nextBlock >= live_.view().nextBlock &&
                 checkpoint.time >= lastEventTime_,
@@ -262,6 +326,10 @@ Time MemoryIndexer::restore(Checkpoint& checkpoint) {
 
     const Time outlinedFrom = drawOutline(checkpoint);
     for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope) open(scope);
+    allocationsInGaps_.resize(sites_.size());
+    for (SiteIndex site = 1; site < sites_.size(); ++site)
+        allocationsInGaps_[site] +=
+            restored.siteState(site).allocations - ledger_.siteState(site).allocations;
     ledger_ = std::move(restored);
     sums_ = BlockSums(checkpoint.end);
     const Time time = checkpoint.time - checkpoint.time % protocol::kBlockTimeStep;
@@ -269,14 +337,14 @@ Time MemoryIndexer::restore(Checkpoint& checkpoint) {
         scopes_[scope].writer.set(time, static_cast<double>(totalsOf(scope).liveBytes()));
     for (SiteIndex site = 1; site < sites_.size(); ++site) markChanged(site);
 
-    live_.forEachMissingFrom(checkpoint.live, checkpoint.resumption.gapBegin,
-                             [this](const Block& block) { tile_.offerEnded(block); });
+    const Time gapEnd = std::max(time, end());
+    sumChangesInGap(checkpoint, gapEnd);
     live_ = std::move(checkpoint.live);
     tracker_.leapTo(live_);
     originsChanged_ = true;
     live_.view().forEach(
         [this](const Block& block) { lastEventTime_ = std::max(lastEventTime_, block.start); });
-    finishStage({.begin = time, .end = time});
+    finishStage({.begin = time, .end = time, .tickEnd = gapEnd});
     index_.checkpoints.push({index_.stages.size(), std::move(checkpoint.liveBlockChunks),
                              tracker_.state(), std::move(checkpoint.resumption)});
     return outlinedFrom;
@@ -292,7 +360,8 @@ void MemoryIndexer::publish() {
     for (const std::size_t page : std::exchange(changedPages_, {}))
         index_.sites.update(page, std::exchange(changedSites_[page], 0), [this](SiteIndex site) {
             return SiteRecord{ledger_.siteState(site), index_.stages.size(),
-                              temporaries_[sites_[site].temporaries]};
+                              temporaries_[sites_[site].temporaries],
+                              site < allocationsInGaps_.size() ? allocationsInGaps_[site] : 0};
         });
     for (ScopeIndex scope = 0; scope < scopes_.size(); ++scope)
         if (std::exchange(scopes_[scope].changed, false) && scopes_[scope].spread)

@@ -3,6 +3,7 @@
 
 #include "protocol/ledger.hpp"
 #include "server/index/block_tracker.hpp"
+#include "server/index/change_summer.hpp"
 #include "server/index/checkpoint.hpp"
 #include "server/index/read_ahead.hpp"
 #include "server/model/capture.hpp"
@@ -21,6 +22,8 @@ public:
     Time restore(Checkpoint& checkpoint);
     // For a checkpoint that comes while nothing is missing.
     void noteCheckpoint(std::vector<ChunkRef> liveBlocks);
+    // For a step that may fall among the events still to come. It only makes findings quicker.
+    void expectStep(Time time) { summer_.cutAfter(time); }
 
     Time end() const { return index_.after(index_.stages.size()).end; }
     // Brings the capture up to date.
@@ -28,11 +31,16 @@ public:
 
 private:
     using ScopeIndex = std::uint32_t;
+    // The same for all sites of one context; see SiteTable.
     struct SiteScopes {
         ScopeIndex pool = 0;
         ScopeIndex place = 0;
         bool nested = false;
-        std::uint32_t temporaries = 0;  // its place in `temporaries_`, once it has had one
+    };
+    struct KnownSite {
+        std::uint32_t context = 0;
+        // Its place in `temporaries_` and among the short lives, once it has had a temporary.
+        std::uint32_t temporaries = 0;
     };
     struct OpenScope {
         SeriesWriter writer;
@@ -47,11 +55,17 @@ private:
     protocol::Totals totalsOf(ScopeIndex scope) const;
     void markChanged(SiteIndex site);
     void open(ScopeIndex scope);
-    void replay(Stage& stage);
-    void draw(const SiteScopes& site, Time time, std::int64_t bytes);
-    Amount& temporariesOf(SiteScopes& site);
+    const SiteScopes& scopesOf(SiteIndex site) const { return contexts_[sites_[site].context]; }
+    // Returns the oldest block that the chunk frees. `ledger` is `ledger_`, or a run of it. `draw`
+    // changes the curves other than the pool's.
+    template <class Ledger, class PoolOf, class Draw>
+    BlockId replay(Ledger& ledger, PoolOf poolOf, Draw draw);
+    BlockId replay();
+    void addTemporary(const BlockEvent& free);
     void takeBackLastFree();
     Time drawOutline(const Checkpoint& checkpoint);
+    void sumChangesInGap(Checkpoint& checkpoint, Time time);
+    void keepStretches();
     void finishStage(Stage stage);
     void sampleHoldings();
 
@@ -62,13 +76,17 @@ private:
     BlockSums sums_;
     BlocksById live_;
     BlockTracker tracker_;
+    ChangeSummer summer_{catalog_};
     bool originsChanged_ = true;
-    bool drawsOnePool_ = false;  // the curves of its place and the total follow that pool's
     MemoryDetail detail_;
     Time lastEventTime_ = 0;
 
-    std::vector<SiteScopes> sites_;
-    std::vector<Amount> temporaries_;
+    std::vector<SiteScopes> contexts_;
+    protocol::PagedVector<KnownSite> sites_;
+    protocol::PagedVector<Amount> temporaries_;
+    ShortLives beforeLastTemporary_;
+    std::vector<std::uint64_t>
+        allocationsInGaps_;  // by site, as far as there were any at the last gap
     // Since the last snapshot: a bit for each site, by page of SiteRecords.
     std::vector<std::uint64_t> changedSites_;
     std::vector<std::size_t> changedPages_;

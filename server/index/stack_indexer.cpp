@@ -141,15 +141,22 @@ void StackIndexer::classify() {
     if (std::exchange(symbolsAdded_, false))
         from = std::exchange(firstAwaitingSymbols_, {}).value_or(from);
     if (std::exchange(symbolsReplaced_, false)) from = 0;
-    if (!firstByText_.hasRoomFor(catalog_.stacks.size() - from)) {
-        firstByText_.reset(catalog_.stacks.size());
-        for (StackIndex stack = 1; stack < from; ++stack)
-            if (const StackClass& known = catalog_.stackClasses[stack]; known.first == stack)
-                firstByText_.add(known.textHash, stack);
+    from = std::max<StackIndex>(from, 1);
+    const auto stacks = static_cast<StackIndex>(catalog_.stacks.size());
+    const SharedVector<StackClass>& classes = catalog_.stackClasses;
+    if (!firstByText_.hasRoomFor(stacks - from))
+        firstByText_.fill(
+            std::size_t{stacks} + from, from,
+            [&](StackIndex stack) { return stack != 0 && classes[stack].first == stack; },
+            [&](StackIndex stack) -> std::uint64_t { return classes[stack].textHash; });
+    catalog_.stackClasses.growTo(stacks);
+    // A batch is hashed first, so that its places in the set are fetched together.
+    constexpr StackIndex kBatch = 32;
+    for (StackIndex first = from; first < stacks; first += kBatch) {
+        const StackIndex last = std::min(first + kBatch, stacks);
+        for (StackIndex stack = first; stack < last; ++stack) hashText(stack);
+        for (StackIndex stack = first; stack < last; ++stack) findClass(stack);
     }
-    catalog_.stackClasses.growTo(catalog_.stacks.size());
-    for (StackIndex stack = std::max<StackIndex>(from, 1); stack < catalog_.stacks.size(); ++stack)
-        classify(stack);
 }
 
 StackIndexer::AddressText StackIndexer::textOf(AddressIndex address) const {
@@ -169,7 +176,7 @@ StackIndexer::AddressText StackIndexer::textOf(AddressIndex address) const {
     return text;
 }
 
-void StackIndexer::classify(StackIndex stack) {
+void StackIndexer::hashText(StackIndex stack) {
     const auto [caller, frame] = catalog_.stacks[stack];
     std::optional<AddressText>& text = texts_[frame];
     if (!text) text = textOf(frame);
@@ -180,11 +187,16 @@ void StackIndexer::classify(StackIndex stack) {
     if (!text->hasSymbols)
         firstAwaitingSymbols_ = std::min(stack, firstAwaitingSymbols_.value_or(stack));
     catalog_.stackClasses.edit(stack) = {stack, hash};
+    firstByText_.expect(hash);
+}
+
+void StackIndexer::findClass(StackIndex stack) {
+    const std::uint64_t hash = catalog_.stackClasses[stack].textHash;
     const auto readsTheSame = [&](StackIndex other) {
         return other <= stack && catalog_.stackClasses[other].textHash == hash;
     };
     const StackIndex same = firstByText_.findOrAdd(hash, readsTheSame, stack);
-    catalog_.stackClasses.edit(stack).first = catalog_.stackClasses[same].first;
+    if (same != stack) catalog_.stackClasses.edit(stack).first = catalog_.stackClasses[same].first;
 }
 
 protocol::Definitions StackIndexer::codeInUse() const {

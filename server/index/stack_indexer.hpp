@@ -52,7 +52,8 @@ private:
     StackIndex stackOf(StackIndex caller, AddressIndex frame);
     AddressText textOf(AddressIndex address) const;
     void setLines(AddressIndex address, const std::vector<SourceLine>& lines);
-    void classify(StackIndex stack);
+    void hashText(StackIndex stack);
+    void findClass(StackIndex stack);
 
     Catalog& catalog_;
     TableInterner<StackNode> stacks_;

@@ -5,6 +5,7 @@
 
 #include "protocol/tables.hpp"
 #include "server/index/catalog_indexer.hpp"
+#include "server/index/chunk_queue.hpp"
 #include "server/index/gap_log.hpp"
 #include "server/index/memory_indexer.hpp"
 #include "server/index/scan_indexer.hpp"
@@ -23,17 +24,6 @@ T contentsOf(ByteView chunk) {
     return protocol::decode<T>(protocol::unpack(chunk));
 }
 
-template <class T>
-std::future<T> decodeAhead(const std::shared_ptr<const protocol::Bytes>& chunk) {
-    return std::async(ReadAhead::policyFor(chunk->size()),
-                      [chunk] { return contentsOf<T>(*chunk); });
-}
-
-bool isOfKind(ByteView chunk, ChunkKind kind) {
-    const std::optional<protocol::ChunkHeader> header = protocol::parseChunkHeader(chunk);
-    return header && header->kind == kind;
-}
-
 }  // namespace
 
 struct Store::Contents {
@@ -50,18 +40,18 @@ public:
 
     void append(ByteView chunk, std::uint64_t offset) {
         snapshot_ = nullptr;
-        const auto bytes = std::make_shared<const protocol::Bytes>(chunk.begin(), chunk.end());
-        Waiting& added = waiting_.emplace_back(Waiting{bytes, offset});
-        if (added.isMemory())
-            decoded_.start(chunk.size(), [bytes](protocol::MemoryBatch& batch) {
-                protocol::decodeMemory(protocol::unpack(*bytes), batch);
-            });
-        if (isOfKind(chunk, ChunkKind::Definitions))
-            added.definitions = decodeAhead<protocol::Definitions>(bytes);
-        if (isOfKind(chunk, ChunkKind::Timeline))
-            added.timeline = decodeAhead<protocol::Timeline>(bytes);
-        while (decoded_.pending() >= ReadAhead::kDepth || waiting_.size() > kMostWaiting)
-            indexOldest();
+        waiting_.push(chunk, offset);
+        while (waiting_.isOldestDue()) indexOldest();
+    }
+
+    void defineAhead(ByteView chunk, std::uint64_t offset) {
+        snapshot_ = nullptr;
+        catchUp();
+        try {
+            define(contentsOf<protocol::Definitions>(chunk), ChunkRef::to(chunk, offset));
+        } catch (const protocol::FormatError&) {
+            // It becomes a gap when the chunk is appended.
+        }
     }
 
     void noteDamage(std::uint64_t offset, std::uint64_t bytes) {
@@ -93,28 +83,17 @@ public:
     }
 
 private:
-    // A chunk that waits its turn, while it or others are decoded on other threads.
-    struct Waiting {
-        std::shared_ptr<const protocol::Bytes> bytes;
-        std::uint64_t offset = 0;
-        std::future<protocol::Definitions> definitions;
-        std::future<protocol::Timeline> timeline;
-
-        bool isMemory() const { return isOfKind(*bytes, ChunkKind::Memory); }
-    };
-
-    static constexpr std::size_t kMostWaiting = 3 * ReadAhead::kDepth;
-
     void copyCatalog() {
         if (&capture_.catalog != &original_) capture_.catalog = original_;
     }
 
     void indexOldest() {
-        current_ = std::move(waiting_.front());
-        waiting_.pop_front();
-        const std::size_t pending = decoded_.pending();
+        for (const Time step : waiting_.takeNextSteps()) memory_.expectStep(step);
+        current_ = waiting_.pop();
+        ReadAhead& batches = waiting_.batches();
+        const std::size_t pending = batches.pending();
         index(*current_.bytes, current_.offset);
-        if (current_.isMemory() && decoded_.pending() == pending) decoded_.skip();
+        if (current_.kind == ChunkKind::Memory && batches.pending() == pending) batches.skip();
     }
 
     void index(ByteView chunk, std::uint64_t offset) {
@@ -176,7 +155,7 @@ private:
         switch (kind) {
             case ChunkKind::Definitions: define(current_.definitions.get(), ref); break;
             case ChunkKind::Memory:
-                capture_.overview.events += memory_.add(decoded_, ref);
+                capture_.overview.events += memory_.add(waiting_.batches(), ref);
                 advanceTo(memory_.end());
                 break;
             case ChunkKind::Timeline: addTimeline(current_.timeline.get(), ref); break;
@@ -203,9 +182,7 @@ private:
     }
 
     void define(const protocol::Definitions& more, const ChunkRef& ref) {
-        definitions_ += more.texts.size() + more.modules.size() + more.stacks.size() +
-                        more.wholeStacks.size() + more.frames.size() + more.threads.size() +
-                        more.sites.size() + more.sources.size();
+        definitions_ += rowsOf(more);
         require(definitions_ <= mostKeptAfter(ref.offset),
                 "its definitions are past the limit of 16 million, plus 64 for each byte read");
         catalog_.add(more, capture_.overview.process.stackDepth);
@@ -259,9 +236,8 @@ private:
     ScanIndexer scans_{capture_};
     GapLog gaps_{capture_};
     CapturePtr snapshot_;  // while it is up to date
-    std::deque<Waiting> waiting_;
-    Waiting current_;
-    ReadAhead decoded_;  // a batch for each Memory chunk that waits
+    ChunkQueue waiting_;
+    ChunkQueue::Chunk current_;
 
     std::uint64_t definitions_ = 0;
     bool hasProcess_ = false;
@@ -289,6 +265,10 @@ Store::~Store() {
 }
 
 void Store::append(ByteView chunk, std::uint64_t offset) { indexer_->append(chunk, offset); }
+
+void Store::defineAhead(ByteView chunk, std::uint64_t offset) {
+    indexer_->defineAhead(chunk, offset);
+}
 
 void Store::noteDamage(std::uint64_t offset, std::uint64_t bytes) {
     indexer_->noteDamage(offset, bytes);

@@ -32,6 +32,8 @@ public:
     // Those whose frames lack names or lines, as the Symbols chunks so far say.
     std::vector<protocol::ModuleDef> modulesWithProblems();
 
+    // Takes only the definitions of a Definitions or Restated chunk, whatever its number.
+    void defineAhead(protocol::ByteView chunk, std::uint64_t offset);
     // For a store that was given a checkpoint ahead of the chunks before it: a snapshot that says
     // so. Null if the checkpoint was of no use.
     std::shared_ptr<const Capture> preview();

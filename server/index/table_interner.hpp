@@ -3,97 +3,82 @@
 
 #include <xxhash.h>
 
-#include <vector>
-
+#include "protocol/paged_vector.hpp"
+#include "server/index/row_set.hpp"
 #include "server/model/shared_log.hpp"
 
 namespace tidemark::server {
 
-// A hash set of row numbers. It takes 7 to 14 bytes a row, because it keeps neither values nor
-// hashes.
-class RowSet {
-public:
-    // The first row with this hash that `matches`. If there is none, `added` joins the set and is
-    // returned.
-    template <class Matches>
-    std::uint32_t findOrAdd(std::uint64_t hash, Matches matches, std::uint32_t added) {
-        const auto tag = static_cast<std::uint8_t>(hash >> 56 | 1);
-        std::size_t slot = hash & (tags_.size() - 1);
-        for (; tags_[slot] != 0; slot = (slot + 1) & (tags_.size() - 1))
-            if (tags_[slot] == tag && matches(rows_[slot])) return rows_[slot];
-        tags_[slot] = tag;
-        ++size_;
-        return rows_[slot] = added;
-    }
-    void add(std::uint64_t hash, std::uint32_t row) {
-        findOrAdd(
-            hash, [](std::uint32_t /*row*/) { return false; }, row);
-    }
-
-    std::size_t size() const { return size_; }
-    // A set that has no room must be reset, and then be given its rows again.
-    bool hasRoomFor(std::size_t more) const { return (size_ + more) * 4 <= tags_.size() * 3; }
-    void reset(std::size_t rows) {
-        *this = {};
-        tags_.resize(std::bit_ceil(rows + rows / 2 + 16));
-        rows_.resize(tags_.size());
-    }
-
-private:
-    std::vector<std::uint8_t> tags_;  // some bits of each row's hash; 0 for a free slot
-    std::vector<std::uint32_t> rows_;
-    std::size_t size_ = 0;
-};
-
-// T is a string, or a struct of integers with no padding. It may tell a `likelyRow()`, where a
-// value is looked for first. Values that lie there take no room in the hash set.
+// T is a string, or a struct of integers with no padding. A large hash set misses the cache at
+// each search, so T may tell of two places where a value is looked for first:
+// - `likelyRow()` is the row that it often has.
+// - `anchor()` is a dense number that few values share. The first value with each is found by it.
 template <class T>
 class TableInterner {
 public:
     // Gives index 0 to the default value.
-    explicit TableInterner(SharedLog<T, false>& table) : table_(table) { indexOf(T{}); }
+    explicit TableInterner(SharedLog<T, false>& table) : table_(table) { table_.push(T{}); }
 
     std::uint32_t indexOf(const T& value) {
         const auto next = static_cast<std::uint32_t>(table_.size());
-        const auto matches = [&](std::uint32_t row) {
-            return bytesOf(table_[row]) == bytesOf(value);
-        };
-        std::uint32_t index = likelyRowOf(value);
-        if (index > next || (index < next && !matches(index))) {
-            if (!rows_.hasRoomFor(1)) grow();
-            index = rows_.findOrAdd(hashOf(value), matches, next);
-        }
+        const std::uint32_t index =
+            bytesOf(value) == bytesOf(table_[0]) ? 0 : findOrAdd(value, next);
         if (index == next) table_.push(value);
         return index;
     }
+    // Makes indexOf() quicker, if that follows soon.
+    void expect(const T& value) const { rows_.expect(hashOf(value)); }
 
-    // Frees the hash set, which indexOf() needs.
-    void close() { rows_ = {}; }
+    // Frees what indexOf() needs.
+    void close() {
+        rows_ = {};
+        firstByAnchor_ = {};
+    }
 
 private:
-    void grow() {
-        rows_.reset(rows_.size());
-        for (std::uint32_t row = 0; row < table_.size(); ++row)
-            if (likelyRowOf(table_[row]) != row) rows_.add(hashOf(table_[row]), row);
+    static constexpr bool kHasLikelyRows = requires(T value) { value.likelyRow(); };
+    static constexpr bool kHasAnchors = requires(T value) { value.anchor(); };
+
+    std::uint32_t findOrAdd(const T& value, std::uint32_t next) {
+        const auto matches = [&](std::uint32_t row) {
+            return row == next || bytesOf(table_[row]) == bytesOf(value);
+        };
+        if constexpr (kHasLikelyRows)
+            if (value.likelyRow() <= next && matches(value.likelyRow())) return value.likelyRow();
+        if constexpr (kHasAnchors) {
+            firstByAnchor_.growTo(std::size_t{value.anchor()} + 1);
+            std::uint32_t& first = firstByAnchor_[value.anchor()];
+            if (first == 0) first = next;
+            if (matches(first)) return first;
+        }
+        if (!rows_.hasRoomFor(1))
+            rows_.fill(
+                2 * rows_.size(), next, [this](std::uint32_t row) { return isHashed(row); },
+                [this](std::uint32_t row) { return hashOf(table_[row]); });
+        return rows_.findOrAdd(hashOf(value), matches, next);
     }
 
-    static std::uint32_t likelyRowOf(const T& value) {
-        if constexpr (requires { value.likelyRow(); })
-            return value.likelyRow();
-        else
-            return ~std::uint32_t{0};
+    bool isHashed(std::uint32_t row) const {
+        if (row == 0) return false;
+        if constexpr (kHasLikelyRows)
+            if (table_[row].likelyRow() == row) return false;
+        if constexpr (kHasAnchors)
+            if (firstByAnchor_[table_[row].anchor()] == row) return false;
+        return true;
     }
+
     static std::string_view bytesOf(const T& value) {
         if constexpr (std::has_unique_object_representations_v<T>)
             return {reinterpret_cast<const char*>(&value), sizeof value};
         else
             return value;
     }
-    static std::uint64_t hashOf(const T& value) {
+    [[gnu::flatten]] static std::uint64_t hashOf(const T& value) {
         return XXH3_64bits(bytesOf(value).data(), bytesOf(value).size());
     }
 
     SharedLog<T, false>& table_;
+    protocol::PagedVector<std::uint32_t> firstByAnchor_;  // 0 for none
     RowSet rows_;
 };
 

@@ -25,6 +25,7 @@ void TimelineIndexer::add(const protocol::Timeline& timeline, const ChunkRef& ch
     index(records, chunk);
     setOpenZones(records.timeline.openZones);
     for (const protocol::Access& access : records.timeline.accesses) ++accesses_[access.pool];
+    for (const protocol::Step& step : records.timeline.steps) index_.stepList.push(step);
     tally_.add(timeline);
     checkSums(tally_);
     metricsChanged_ = metricsChanged_ || !timeline.metrics.empty();

@@ -8,6 +8,7 @@
 #include "server/model/overview.hpp"
 #include "server/model/pointer_scan.hpp"
 #include "server/model/replay_state.hpp"
+#include "server/model/site_changes.hpp"
 #include "server/model/site_records.hpp"
 #include "server/model/top_blocks.hpp"
 
@@ -23,6 +24,8 @@ struct Stage {
     BlockId nextBlock = 1;
     std::uint64_t liveBlocks = 0;
     std::uint64_t costSoFar = 0;
+    Time tickEnd = 0;
+    std::size_t stretches = 0;  // a chunk adds none if they would save little over its events
     // Of all pools, counted as the Ledger does.
     std::uint64_t allocations = 0;  // with the blocks from before an imported history
     std::uint64_t frees = 0;
@@ -72,6 +75,9 @@ struct MemoryIndex {
     SharedLog<CheckpointRef> checkpoints;
     SharedLog<HoldingsSample> holdings;
     SharedLog<SiteHolding> siteHoldings;
+    SharedLog<Stretch> stretches;
+    SharedLog<SiteChange> siteChanges;
+    SharedVector<ShortLives> shortLives;  // in no order; some are empty
     SharedVector<ScopeHistory> scopes;
     SiteRecords sites;
     LiveView live;
@@ -121,6 +127,7 @@ struct TimelineIndex {
     SharedLog<ChunkContents> contents;  // of each of those
     SharedVector<Track> tracks;
     Lane steps{{LaneKey::Kind::Steps}};
+    SharedLog<protocol::Step> stepList;
     Lane marks{{LaneKey::Kind::Marks}};
     Lane failures{{LaneKey::Kind::Failures}};
     SharedVector<Counter> counters;

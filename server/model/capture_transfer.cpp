@@ -28,15 +28,15 @@ TIDEMARK_TRANSFER(ReplayState, newestBlocks, origins, lastFree, afterGap)
 TIDEMARK_TRANSFER(Resumption, gapBegin, start, siteStates, end, timelineChunks)
 TIDEMARK_TRANSFER(CheckpointRef, stages, liveBlocks, tracker, resumption)
 TIDEMARK_TRANSFER(ScopeHistory, scope, liveBytes, stagesToPeak, beforePeakStage, spread)
-TIDEMARK_TRANSFER(MemoryIndex, stages, checkpoints, holdings, siteHoldings, scopes, sites, live,
-                  origins, tiles, openTile)
+TIDEMARK_TRANSFER(MemoryIndex, stages, checkpoints, holdings, siteHoldings, stretches, siteChanges,
+                  shortLives, scopes, sites, live, origins, tiles, openTile)
 
 TIDEMARK_TRANSFER(Lane, key, runs)
 TIDEMARK_TRANSFER(Track, info, rows, waits)
 TIDEMARK_TRANSFER(Counter, name, values)
 TIDEMARK_TRANSFER(DeviceHistory, device, figures)
-TIDEMARK_TRANSFER(TimelineIndex, chunks, contents, tracks, steps, marks, failures, counters,
-                  reserved, devices, openZones, zoneTotals, anomalies)
+TIDEMARK_TRANSFER(TimelineIndex, chunks, contents, tracks, steps, stepList, marks, failures,
+                  counters, reserved, devices, openZones, zoneTotals, anomalies)
 
 void Capture::transfer(Archive& archive) {
     archive(overview, blindSpots, unoutlined, endedAt, catalog, memory, timeline, scans);
@@ -62,13 +62,16 @@ void LiveView::transfer(Archive& archive) {
         }
         return;
     }
-    std::vector<LivePage::Entry> live;
+    std::vector<LivePage::Entry> live(LivePage::kIds);
     for (std::size_t slot = 0; slot < pages.size(); ++slot) {
         if (!pages[slot]) continue;
-        live.clear();
-        std::ranges::copy_if(entriesOf(*pages[slot]), std::back_inserter(live), isLive);
+        std::size_t kept = 0;
+        for (const LivePage::Entry& entry : entriesOf(*pages[slot])) {
+            live[kept] = entry;
+            kept += isLive(entry) ? 1 : 0;
+        }
         archive.startTable();
-        archive.write<LivePage::Entry>(live);
+        archive.write<LivePage::Entry>(std::span(live).first(kept));
     }
 }
 

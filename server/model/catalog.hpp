@@ -37,10 +37,11 @@ struct StackNode {
 
     // A new stack mostly brings a run of new nodes, each called from the one before it.
     StackIndex likelyRow() const { return caller + 1; }
+    StackIndex anchor() const { return caller; }
 };
 
 // The stacks that read the same once they have symbols.
-struct StackClass {
+struct [[gnu::packed, gnu::aligned(4)]] StackClass {
     StackIndex first = 0;
     std::uint64_t textHash = 0;
 };
@@ -51,10 +52,14 @@ struct SiteTable {
         StackIndex stack = 0;
         TextIndex label = 0;
         std::uint32_t context = 0;
+
+        // A new site mostly has a new stack or a new label.
+        std::uint32_t anchor() const { return std::max(stack, label); }
     };
 
     std::size_t size() const { return keys.size(); }
-    Site operator[](SiteIndex index) const {
+    // Inline, since most callers need only a member or two.
+    [[gnu::always_inline]] Site operator[](SiteIndex index) const {
         const Key& key = keys[index];
         Site site = contexts[key.context];
         site.stack = key.stack;

@@ -21,7 +21,9 @@ class SharedLog {
 public:
     std::size_t size() const { return size_; }
     bool empty() const { return size_ == 0; }
-    const T& operator[](std::size_t index) const { return *storage_->at(index); }
+    const T& operator[](std::size_t index) const {
+        return mapped_ != nullptr ? mapped_[index] : *storage_->at(index);
+    }
     const T& back() const { return (*this)[size_ - 1]; }
 
     const T& push(T item) {
@@ -93,6 +95,7 @@ private:
         storage_ = std::make_shared<Storage>();
         for (std::size_t segment = 0, first = 0; first < size; first += capacityOf(segment++))
             storage_->segments[segment] = items.get() + first;
+        mapped_ = items.get();
         storage_->mapped = std::move(items);
         size_ = size;
     }
@@ -125,6 +128,7 @@ private:
     };
 
     std::shared_ptr<Storage> storage_;
+    const T* mapped_ = nullptr;  // as in the storage; its items lie in one piece
     std::size_t size_ = 0;
 };
 

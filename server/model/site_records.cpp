@@ -15,6 +15,14 @@ std::size_t endOfRecord(const std::uint8_t* page, SiteIndex place) {
     return end;
 }
 
+// It needs no checks, since only packRecord() writes these.
+[[gnu::always_inline]] inline std::uint64_t takeVarint(const std::uint8_t*& next) {
+    std::uint64_t value = *next & 0x7FU;
+    for (unsigned shift = 7; *next++ >= 0x80; shift += 7)
+        value |= std::uint64_t{*next & 0x7FU} << shift;
+    return value;
+}
+
 std::uint8_t* packRecord(std::uint8_t* out, const SiteRecord& record) {
     const auto figures = std::bit_cast<Figures>(record);
     std::uint64_t present = 0;
@@ -39,12 +47,17 @@ std::size_t SiteRecords::bytesOf(const Page& page) {
 }
 
 SiteRecord SiteRecords::operator[](SiteIndex site) const {
-    protocol::ByteReader reader(recordIn(pages_[site / kPageSites], site % kPageSites));
-    if (reader.remaining() == 0) return {};
-    Figures figures{};
-    for (std::uint64_t present = reader.varint(); present != 0; present &= present - 1)
-        figures[std::countr_zero(present)] = reader.varint();
-    return std::bit_cast<SiteRecord>(figures);
+    SiteRecord record;
+    const protocol::ByteView packed = recordIn(pages_[site / kPageSites], site % kPageSites);
+    if (packed.empty()) return record;
+    const std::uint8_t* next = packed.data();
+    for (std::uint64_t present = takeVarint(next); present != 0; present &= present - 1) {
+        const std::uint64_t figure = takeVarint(next);
+        std::memcpy(
+            reinterpret_cast<std::byte*>(&record) + std::countr_zero(present) * sizeof figure,
+            &figure, sizeof figure);
+    }
+    return record;
 }
 
 void SiteRecords::growTo(std::size_t size) {

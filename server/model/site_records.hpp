@@ -11,6 +11,7 @@ struct SiteRecord {
     protocol::SiteState state;  // with `site` left 0
     std::size_t stages = 0;
     Amount temporaries;
+    std::uint64_t allocationsInGaps = 0;
 };
 
 // Most figures are 0 or small, so records are packed, to about a tenth of their size. Copies behave

@@ -19,12 +19,12 @@ public:
     // A site gets more than an eighth of `limit` only if no other wants the room.
     explicit TopBlocks(std::size_t limit) : limit_(limit) {}
 
-    void offer(const Block& block, double weight) {
+    [[gnu::always_inline]] void offer(const Block& block, double weight) {
         if (weight <= floor_) return;
         if (block.site < sites_.size() && weight <= sites_[block.site].floor) return;
-        add(block, weight);
+        add(Block(block), weight);  // a copy, so that the caller's can stay in registers
     }
-    void offerEnded(const Block& block) {
+    [[gnu::always_inline]] void offerEnded(const Block& block) {
         offer(block, weightOf(block.size, block.end - block.start));
     }
 

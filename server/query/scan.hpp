@@ -16,12 +16,6 @@ using BlockVisitor = std::function<void(std::span<const BlockEvent>)>;
 void scanBlocks(const Capture& capture, const TimeRange& range, const BlockVisitor& visit,
                 const std::stop_token& stop = {});
 
-// The same from the start up to `end`, but much quicker, since it keeps no live blocks. An event's
-// `address` and `position` may be missing. So may the `start` and `allocatingThread` of a block
-// that goes or continues, unless it is a temporary.
-void scanSizes(const Capture& capture, Time end, const BlockVisitor& visit,
-               const std::stop_token& stop = {});
-
 // Where it stands in a scan: zones and waits at their end, GPU work at its start.
 Time timeOf(const Event& event);
 

@@ -10,7 +10,7 @@ Site siteOf(const Capture& capture, SiteIndex site) { return capture.catalog.sit
 SiteFigures figuresOfSite(const Capture& capture, SiteIndex site) {
     const auto& record = capture.memory.sites[site];
     return {record.state.live.bytes, record.state.allocatedBytes, record.temporaries.count,
-            record.state.allocations};
+            record.state.allocations, record.allocationsInGaps};
 }
 
 std::uint64_t hashOfStack(const Capture& capture, StackIndex stack) {

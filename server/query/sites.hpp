@@ -14,6 +14,7 @@ struct SiteFigures {
     std::uint64_t allocatedBytes = 0;
     std::uint64_t temporaries = 0;
     std::uint64_t allocations = 0;
+    std::uint64_t allocationsInGaps = 0;  // which `allocations` includes
 };
 
 SiteFigures figuresOfSite(const Capture& capture, SiteIndex site);

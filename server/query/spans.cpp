@@ -182,9 +182,13 @@ std::vector<Instant> findFailures(const Capture& capture, const Viewport& view,
 }
 
 std::vector<StepRange> listSteps(const Capture& capture, const std::stop_token& stop) {
+    std::vector<protocol::Step> marked(capture.timeline.stepList.size());
+    for (std::size_t index = 0; index < marked.size(); ++index)
+        marked[index] = capture.timeline.stepList[index];
+    std::ranges::stable_sort(marked, {}, &protocol::Step::time);
     std::vector<StepRange> steps;
-    const auto add = [&](const Event& event) {
-        const auto& step = std::get<protocol::Step>(event);
+    for (const protocol::Step& step : marked) {
+        throwIfStopped(stop);
         const Time begin = steps.empty() ? 0 : steps.back().range.end + 1;
         StepRange& added =
             steps.emplace_back(StepRange{step.number, {std::min(begin, step.time), step.time}});
@@ -193,8 +197,7 @@ std::vector<StepRange> listSteps(const Capture& capture, const std::stop_token& 
             added.range.begin = spot.end;
             added.whole = false;
         }
-    };
-    scanEvents(capture, kAllTime, eventKinds<protocol::Step>(), add, stop);
+    }
     return steps;
 }
 

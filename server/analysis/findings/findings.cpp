@@ -112,28 +112,36 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
     if (!options.growthOnly && std::ranges::any_of(overview.pools, &PoolInfo::accesses))
         uses.emplace(groups);
 
+    // Lifetimes and the holes in nested pools depend on single blocks, which no summary has.
+    const bool followsBlocks = uses || (!options.growthOnly && fragmentation.needsEvents());
+    const bool readsEvents = followsBlocks || (!options.growthOnly && temporaries.needsEvents());
     // With accesses, a second pass takes the last third.
     Progress told(progress, overview.events + (uses ? overview.events / 2 : 0));
+    std::vector<Time> cuts;
+    for (const GrowthFinder& finder : growth)
+        std::ranges::copy(finder.cuts(), std::back_inserter(cuts));
+    const auto addChanges = [&](const Stretch& stretch, std::span<const SiteChange> changes) {
+        for (GrowthFinder& finder : growth) finder.add(stretch, changes);
+        if (!readsEvents) told.advance(std::max(stretch.allocations + stretch.frees, 0));
+    };
     const auto addBlocks = [&](std::span<const BlockEvent> events) {
-        for (GrowthFinder& finder : growth) finder.add(events);
-        told.advance(events.size());
-        if (options.growthOnly) return;
         temporaries.add(events);
         fragmentation.add(events);
         if (uses) uses->add(events);
+        told.advance(events.size());
     };
     const auto addOperation = [&](const Event& event) {
         uses->add(event);
         told.advance(1);
     };
+    scanChanges(capture, std::move(cuts), addChanges, stop);
     if (uses)
         scanAll(capture, kAllTime, eventKinds<protocol::Access, protocol::Zone>(), addBlocks,
                 addOperation, stop);
-    else if (!options.growthOnly && fragmentation.needsEvents())
-        scanBlocks(capture, {kAllTime.begin, options.range.end}, addBlocks, stop);
-    else if ((!options.growthOnly && temporaries.needsEvents()) ||
-             std::ranges::any_of(growth, &GrowthFinder::needsEvents))
-        scanSizes(capture, options.range.end, addBlocks, stop);
+    else if (readsEvents)
+        scanBlocks(capture,
+                   {followsBlocks ? kAllTime.begin : options.range.begin, options.range.end},
+                   addBlocks, stop);
 
     if (!options.growthOnly) explainFailures(capture, options.range, wanted, findings, stop);
     reportGrowth(growth, wanted, findings);

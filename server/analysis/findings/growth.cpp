@@ -81,6 +81,7 @@ GrowthFinder::GrowthFinder(const SiteGroups& groups, Readings readings)
           readings_.bySteps() ? 1
                               : leastTimedGrowth(overviewOf(groups.capture())) / kRecordedShare)),
       due_(readings_.range.begin),
+      seen_(groups.size()),
       activity_(readings_.range.begin),
       places_(groups.size()),
       held_(1) {
@@ -111,35 +112,40 @@ inline void GrowthFinder::change(GroupIndex group, std::int64_t bytes) {
     if (!std::exchange(held.changed, true)) changed_.push_back(place);
 }
 
-void GrowthFinder::add(std::span<const BlockEvent> events) {
-    if (!needsEvents()) return;
-    for (const BlockEvent& event : events) {
-        if (event.time > due_) [[unlikely]] {
-            if (event.time > readings_.range.end) return;
-            readBefore(event.time);
-        }
-        tick_.events.end = event.time;
-        tick_.allocations += event.kind == BlockEvent::Kind::Allocate ? 1 : 0;
-        tick_.frees += event.kind == BlockEvent::Kind::Free ? 1 : 0;
-        const SiteFacts& site = groups_.of(event.site);
-        const auto bytes = static_cast<std::int64_t>(event.adds() ? event.size : 0 - event.size);
-        newestGroup_ = std::max(newestGroup_, site.group);
-        change(site.group, bytes);
-        if (site.container != 0) change(groups_.of(site.container).group, -bytes);
+std::vector<Time> GrowthFinder::cuts() const {
+    if (held_.size() == 1) return {};
+    std::vector<Time> cuts{readings_.range.begin, readings_.range.end};
+    for (const StepEnd& step : readings_.steps) cuts.push_back(step.time);
+    return cuts;
+}
+
+void GrowthFinder::add(const Stretch& stretch, std::span<const SiteChange> changes) {
+    if (stretch.events.begin > readings_.range.end) return;
+    if (stretch.events.begin > due_) readBefore(stretch);
+    tick_.events.end = stretch.events.end;
+    tick_.allocations += stretch.allocations;
+    tick_.frees += stretch.frees;
+    for (const SiteChange& gain : changes) {
+        const SiteFacts& site = groups_.of(gain.site);
+        if (!seen_[site.group]) ++seenGroups_;
+        seen_[site.group] = true;
+        change(site.group, gain.bytes);
+        if (site.container != 0) change(groups_.of(site.container).group, -gain.bytes);
     }
 }
 
-void GrowthFinder::readBefore(Time time) {
+void GrowthFinder::readBefore(const Stretch& next) {
+    const Time time = next.events.begin;
     if (readings_.bySteps()) {
         const std::vector<StepEnd>& steps = readings_.steps;
         while (taken_ < steps.size() && steps[taken_].time < time) read(static_cast<Slot>(taken_));
         due_ = taken_ < steps.size() ? steps[taken_].time : readings_.range.end;
         return;
     }
-    if (taken_ > 0) activity_.add(tick_, newestGroup_);
+    if (taken_ > 0) activity_.add(tick_, seenGroups_);
     read(tick_.events.end);
     tick_ = {{time, time}};
-    due_ = std::min(time + kTick - 1, readings_.range.end);
+    due_ = std::min(next.tickEnd, readings_.range.end);
 }
 
 void GrowthFinder::read(Slot slot) {
@@ -218,7 +224,7 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
 }
 
 std::vector<Finding> GrowthFinder::finish() {
-    readBefore(readings_.range.end + 1);
+    readBefore({{readings_.range.end + 1, readings_.range.end + 1}});
     const Overview& overview = overviewOf(groups_.capture());
     GrowthJudge judge(overview, readings_, activity_);
     std::vector<Finding> found;

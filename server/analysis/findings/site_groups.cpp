@@ -16,9 +16,10 @@ constexpr std::size_t kMaxLabelsPerStack = 16;
 constexpr std::uint64_t kImportOrigin = 1;
 
 // "request 7" and "request 12" are alike.
-std::uint64_t shapeOfLabel(std::string label) {
-    std::erase_if(label, [](char c) { return c >= '0' && c <= '9'; });
-    return std::hash<std::string>()(label);
+std::uint64_t shapeOfLabel(std::string_view label, std::string& scratch) {
+    scratch = label;
+    std::erase_if(scratch, [](char c) { return c >= '0' && c <= '9'; });
+    return std::hash<std::string>()(scratch);
 }
 
 // A line of the user's own Python, since that is what they can change, or kImportOrigin for the
@@ -34,13 +35,14 @@ std::uint64_t originAmong(const std::vector<SourceFrame>& frames) {
 void addLabelsToKeys(const Capture& capture, std::vector<std::uint64_t>& keys) {
     const KeyChains chains(keys);
     std::vector<std::uint64_t> shapes;
+    std::string scratch;
     chains.forEachChain([&](SiteIndex first) {
         const std::uint64_t plain = keys[first];
         shapes.clear();
         chains.forEachItem(first, [&](SiteIndex index) {
-            const Site site = siteOf(capture, index);
+            const Site site = capture.catalog.sites[index];
             if (site.label == 0 || shapes.size() > kMaxLabelsPerStack) return;
-            keys[index] = mixHash(plain, shapeOfLabel(std::string(textOf(capture, site.label))));
+            keys[index] = mixHash(plain, shapeOfLabel(textOf(capture, site.label), scratch));
             if (site.stack != 0 && std::ranges::count(shapes, keys[index]) == 0)
                 shapes.push_back(keys[index]);
         });
@@ -51,24 +53,24 @@ void addLabelsToKeys(const Capture& capture, std::vector<std::uint64_t>& keys) {
 
 }  // namespace
 
-SiteGroups::SiteGroups(const Capture& capture)
-    : capture_(capture), groups_(1), sites_(indexLimitsOf(capture).sites) {
-    std::vector<bool> lends(sites_.size());
+SiteGroups::SiteGroups(const Capture& capture) : capture_(capture), groups_(1) {
+    const SiteIndex sites = indexLimitsOf(capture).sites;
+    std::vector<bool> lends(sites);
     bool hasLabels = false;
-    for (SiteIndex index = 1; index < sites_.size(); ++index) {
-        const Site site = siteOf(capture, index);
+    for (SiteIndex index = 1; index < sites; ++index) {
+        const Site site = capture.catalog.sites[index];
         lends[site.container] = true;
         hasLabels = hasLabels || site.label != 0;
     }
 
     InnermostValue<std::uint64_t> originOf(capture, originAmong);
     GpuDriverSites gpuDriverSites(capture);
-    std::vector<std::uint64_t> keys(sites_.size());
-    std::vector<bool> imports(sites_.size());
-    std::vector<bool> sampled(sites_.size());
-    std::vector<bool> ofGpuDriver(sites_.size());
-    for (SiteIndex index = 1; index < sites_.size(); ++index) {
-        const Site site = siteOf(capture, index);
+    std::vector<std::uint64_t> keys(sites);
+    std::vector<bool> imports(sites);
+    std::vector<bool> sampled(sites);
+    std::vector<bool> ofGpuDriver(sites);
+    for (SiteIndex index = 1; index < sites; ++index) {
+        const Site site = capture.catalog.sites[index];
         const std::uint64_t origin = originOf(site.stack);
         keys[index] = mixHash(2 * site.pool + lends[index],
                               origin != 0 ? origin : hashOfStack(capture, site.stack));
@@ -77,19 +79,23 @@ SiteGroups::SiteGroups(const Capture& capture)
         // One line of Python may allocate both by itself and through the driver.
         ofGpuDriver[index] = gpuDriverSites.has(site);
         if (ofGpuDriver[index]) keys[index] = mixHash(keys[index], 1);
-        sites_[index] = {0, site.container, site.pool, site.place};
     }
     if (hasLabels) addLabelsToKeys(capture, keys);
 
     members_ = KeyChains(keys);
-    groups_.reserve(sites_.size());
+    groupsOfSites_.resize(sites);
+    groups_.reserve(sites);
     members_.forEachChain([&](SiteIndex first) {
         if (first == 0) return;
-        SiteGroup group{keys[first],    sites_[first].pool, lends[first],
-                        imports[first], ofGpuDriver[first], false,
+        SiteGroup group{keys[first],
+                        capture.catalog.sites[first].pool,
+                        lends[first],
+                        imports[first],
+                        ofGpuDriver[first],
+                        false,
                         first};
         members_.forEachItem(first, [&](SiteIndex site) {
-            sites_[site].group = static_cast<GroupIndex>(groups_.size());
+            groupsOfSites_[site] = static_cast<GroupIndex>(groups_.size());
             group.sampled = group.sampled || sampled[site];
         });
         groups_.push_back(group);
@@ -102,7 +108,7 @@ GroupFigures SiteGroups::figuresOf(GroupIndex group) const {
         const SiteFigures figures = figuresOfSite(capture_, site);
         sum.allocations += figures.allocations;
         sum.allocatedBytes += figures.allocatedBytes;
-        sum.temporaries += figures.temporaries;
+        sum.allocationsInGaps += figures.allocationsInGaps;
         // Sites that continue blocks, or have them from before the capture, count no allocation.
         sum.hasOtherBlocks = sum.hasOtherBlocks || figures.allocations == 0;
     });

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "server/analysis/findings/findings.hpp"
+#include "server/model/capture.hpp"
 #include "server/query/ranking.hpp"
 
 namespace tidemark::server {
@@ -11,11 +12,11 @@ using GroupIndex = std::uint32_t;  // 0 for none
 
 struct SiteGroup {
     std::uint64_t key = 0;  // depends on text only
-    PoolId pool = 0;
-    bool lends = false;    // its blocks hold a child pool's
-    bool imports = false;  // Python made them while importing libraries
-    bool isOfGpuDriver = false;
-    bool sampled = false;
+    PoolId pool : 28 = 0;
+    bool lends : 1 = false;    // its blocks hold a child pool's
+    bool imports : 1 = false;  // Python made them while importing libraries
+    bool isOfGpuDriver : 1 = false;
+    bool sampled : 1 = false;
     SiteIndex firstSite = 0;
 };
 
@@ -24,7 +25,7 @@ struct SiteGroup {
 struct GroupFigures {
     std::uint64_t allocations = 0;
     std::uint64_t allocatedBytes = 0;
-    std::uint64_t temporaries = 0;
+    std::uint64_t allocationsInGaps = 0;
     bool hasOtherBlocks = false;  // than those that these figures count
 };
 
@@ -43,7 +44,10 @@ public:
     const Capture& capture() const { return capture_; }
     std::size_t size() const { return groups_.size(); }
     const SiteGroup& operator[](GroupIndex group) const { return groups_[group]; }
-    const SiteFacts& of(SiteIndex site) const { return sites_[site]; }
+    SiteFacts of(SiteIndex index) const {
+        const Site site = capture_.catalog.sites[index];
+        return {groupsOfSites_[index], site.container, site.pool, site.place};
+    }
     GroupFigures figuresOf(GroupIndex group) const;
 
     // With its key, pool, stack, label and sites: all of the group's, unless some are given.
@@ -53,7 +57,7 @@ public:
 private:
     const Capture& capture_;
     std::vector<SiteGroup> groups_;
-    std::vector<SiteFacts> sites_;
+    std::vector<GroupIndex> groupsOfSites_;
     KeyChains members_;  // the sites of each group
 };
 

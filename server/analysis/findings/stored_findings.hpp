@@ -1,4 +1,5 @@
-// Findings take a pass over all events, so they are kept with a capture's stored index.
+// Findings take a pass over all sites, and some over all events, so they are kept with a capture's
+// stored index.
 #pragma once
 
 #include "server/analysis/findings/findings.hpp"

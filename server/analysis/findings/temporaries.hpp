@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/analysis/findings/site_groups.hpp"
-#include "server/query/scan.hpp"
+#include "server/model/site_changes.hpp"
 
 namespace tidemark::server {
 
@@ -10,8 +10,8 @@ class TemporaryFinder {
 public:
     TemporaryFinder(const SiteGroups& groups, const TimeRange& range);
 
-    // If not, the events could lead to no finding.
-    bool needsEvents() const { return churn_.size() > 1; }
+    // The index has the sums of the whole run, so only a part of it needs its events.
+    bool needsEvents() const { return range_ != kAllTime && !churn_.empty(); }
     void add(std::span<const BlockEvent> events);
     void finish(const Wanted& wanted, Findings& findings) const;
 
@@ -19,20 +19,15 @@ private:
     struct Churn {
         GroupIndex group = 0;
         std::uint64_t allocations = 0;
-        // Of the temporary ones:
-        std::uint64_t seen = 0;  // fewer than `count`, if sampled
-        std::uint64_t count = 0;
-        std::uint64_t bytes = 0;
-        std::uint64_t largest = 0;
-        BlockId largestBlock = 0;
-        TimeRange range;
+        std::uint64_t seen = 0;  // fewer than the count of `lives`, if sampled
+        ShortLives lives;
     };
 
     Finding describe(const Churn& churn) const;
 
     const SiteGroups& groups_;
     TimeRange range_;
-    std::vector<std::uint32_t> places_;  // by group; 0 if it has too few temporaries
+    std::vector<std::uint32_t> places_;  // by group, counted from 1; 0 if it has too few
     std::vector<Churn> churn_;
 };
 

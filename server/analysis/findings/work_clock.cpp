@@ -16,7 +16,9 @@ constexpr Time kUsualGapsInALongPause = 3;
 }  // namespace
 
 void Activity::add(const WorkTick& tick, std::size_t sites) {
-    const auto& [events, allocations, frees] = tick;
+    const TimeRange& events = tick.events;
+    const std::uint64_t allocations = tick.allocations;
+    const auto frees = static_cast<std::uint64_t>(std::max<std::int64_t>(tick.frees, 0));
     frees_ += frees;
     // A tick that mostly frees is part of a tear-down, and no work.
     if (allocations == 0 || 2 * allocations < frees) return;

@@ -3,17 +3,15 @@
 // does.
 #pragma once
 
-#include "server/model/types.hpp"
+#include "server/model/site_changes.hpp"
 
 namespace tidemark::server {
 
-// Events are looked at in ticks of this length, so a burst of allocations counts as one tick.
-inline constexpr Time kTick = 1'000'000;
-
+// A burst of allocations counts as one tick.
 struct WorkTick {
     TimeRange events;  // from its first to its last
     std::uint64_t allocations = 0;
-    std::uint64_t frees = 0;
+    std::int64_t frees = 0;  // as in Stretch
 };
 
 // A longer stretch between two busy ticks.

@@ -11,9 +11,9 @@
 #include "server/source/import/import.hpp"
 #include "server/source/session/capture_file.hpp"
 #include "server/source/session/file_chunks.hpp"
+#include "server/source/session/known_binary.hpp"
 #include "server/source/session/last_checkpoint.hpp"
 #include "server/source/session/session_base.hpp"
-#include "server/source/symbols/binary.hpp"
 #include "server/source/symbols/symbolizer.hpp"
 
 namespace tidemark::server {
@@ -57,32 +57,6 @@ private:
     std::vector<std::pair<std::uint64_t, protocol::Bytes>> added_;
 };
 
-// What this machine had of a module's binary when a capture was indexed. If it has more later, the
-// stored index is stale.
-struct KnownBinary {
-    enum class Holds : std::uint8_t { Nothing, Names, Lines };
-
-    static KnownBinary lookFor(const protocol::ModuleDef& module, const Capture& capture) {
-        const Binary binary(module, overviewOf(capture).process, kSystemDebugRoot);
-        const Holds holds = !binary.found()         ? Holds::Nothing
-                            : binary.hasDebugInfo() ? Holds::Lines
-                                                    : Holds::Names;
-        return {module, holds, binary.problem()};
-    }
-    bool isOutdated(const Capture& capture) const {
-        const KnownBinary now = lookFor(module, capture);
-        return now.holds > holds ||
-               (!problem.empty() && now.holds == holds && now.problem != problem);
-    }
-    void transfer(Archive& archive) {
-        archive(module.id, module.path, module.buildId, holds, problem);
-    }
-
-    protocol::ModuleDef module;
-    Holds holds = Holds::Nothing;
-    std::string problem;
-};
-
 class FileSession final : public SessionBase {
 public:
     FileSession(const std::filesystem::path& path, Listener listener)
@@ -118,15 +92,17 @@ private:
         CapturePtr capture = readEvents(unsettled, stop);
         const std::optional<StoredIndex> index = indexOf(path);
         if (!index) return capture;
-        std::vector<KnownBinary> binaries(unsettled.size());
-        std::ranges::transform(unsettled, binaries.begin(), [&](const auto& module) {
-            return KnownBinary::lookFor(module, *capture);
-        });
-        if (!index->save(*capture,
-                         [&](Archive& archive) { archive(binaries, file_->addedSymbols()); }))
-            return capture;
+        std::vector<KnownBinary> binaries;
+        binaries.reserve(unsettled.size());
+        for (const protocol::ModuleDef& module : unsettled)
+            binaries.emplace_back(module, overviewOf(*capture).process);
+        const Transfer extra = [&](Archive& archive) { archive(binaries, file_->addedSymbols()); };
+        if (!index->save(*capture, extra)) return capture;
         // The mapped copy takes less memory, and its findings can be stored with it.
-        if (CapturePtr stored = loadStored(path)) capture = std::move(stored);
+        protocol::Bytes symbols;
+        if (CapturePtr stored =
+                index->load(file_, [&](Archive& archive) { archive(binaries, symbols); }))
+            capture = std::move(stored);
         ::malloc_trim(0);
         return capture;
     }
@@ -148,7 +124,7 @@ private:
         CapturePtr capture =
             index->load(file_, [&](Archive& archive) { archive(binaries, symbols); });
         if (!capture || std::ranges::any_of(binaries, [&](const KnownBinary& binary) {
-                return binary.isOutdated(*capture);
+                return binary.isOutdated(overviewOf(*capture).process);
             }))
             return nullptr;
         file_->addedSymbols() = std::move(symbols);
@@ -177,7 +153,7 @@ private:
     }
 
     void showFirstPicture(Store& store, Naming& naming, const std::stop_token& stop) {
-        const LastCheckpointReader ending(*file_, stop);
+        const LastCheckpointReader ending(*file_, LastCheckpointReader::Ids::AsInWholeFile, stop);
         if (ending.skippedBytes() < std::max(kLeastSkippedBytes, file_->size() / 3 * 2)) return;
         const auto show = [&] {
             if (CapturePtr picture = store.preview())

@@ -4,32 +4,52 @@
 
 namespace tidemark::server {
 
-LastCheckpointReader::LastCheckpointReader(const CaptureFile& file, const std::stop_token& stop)
+LastCheckpointReader::LastCheckpointReader(const CaptureFile& file, Ids ids,
+                                           const std::stop_token& stop)
     : file_(file) {
+    using protocol::ChunkKind;
     std::uint64_t begun = checkpoint_;
+    std::uint64_t next = 1;
+    bool isResuming = false;  // after a gap, from a checkpoint that a reader cannot skip
     for (std::uint64_t offset = begun; offset + protocol::kChunkHeaderBytes <= file.size();) {
         if (stop.stop_requested()) throw Cancelled{};
         const auto header =
             protocol::parseChunkHeader(file.read(offset, protocol::kChunkHeaderBytes));
         if (!header || offset + header->chunkBytes() > file.size()) break;
-        if (header->sequence == 0) unnumbered_.emplace_back(offset, *header);
-        if (header->kind == protocol::ChunkKind::CheckpointStart) begun = offset;
-        if (header->kind == protocol::ChunkKind::CheckpointEnd) checkpoint_ = begun;
+        if (header->kind == ChunkKind::CheckpointStart) {
+            begun = offset;
+            isResuming = header->sequence > next;
+            next = std::max(next, header->sequence);
+        }
+        if (header->kind == ChunkKind::CheckpointEnd) checkpoint_ = begun;
+        const bool isInOrder = header->sequence == next;
+        next += isInOrder ? 1 : 0;
+        const bool defines = header->kind == ChunkKind::Definitions ||
+                             (header->kind == ChunkKind::Restated && isResuming);
+        if (header->sequence == 0 || (ids == Ids::AsInWholeFile && isInOrder && defines))
+            earlier_.emplace_back(offset, *header);
         offset += header->chunkBytes();
     }
+    std::erase_if(earlier_, [this](const auto& chunk) { return chunk.first >= checkpoint_; });
+}
+
+std::uint64_t LastCheckpointReader::skippedBytes() const {
+    std::uint64_t bytes = checkpoint_ - protocol::kPreambleBytes;
+    for (const auto& [offset, header] : earlier_)
+        if (header.sequence != 0) bytes -= header.chunkBytes();
+    return bytes;
 }
 
 void LastCheckpointReader::follow(Store& store,
                                   const std::function<void(const ScannedChunk&)>& visit) const {
-    for (const auto& [offset, header] : unnumbered_) {
-        if (offset >= checkpoint_) break;
+    for (const auto& [offset, header] : earlier_) {
         const protocol::Bytes chunk = file_.read(offset, header.chunkBytes());
-        if (protocol::checksumHolds(chunk)) {
-            store.append(chunk, offset);
-            visit({header, chunk, offset});
-        } else {
+        if (!protocol::checksumHolds(chunk)) {
             store.noteDamage(offset, chunk.size());
+            continue;
         }
+        header.sequence == 0 ? store.append(chunk, offset) : store.defineAhead(chunk, offset);
+        visit({header, chunk, offset});
     }
     FileIndexer indexer(file_.file(), store, checkpoint_);
     while (const auto chunk = indexer.next(file_.size())) visit(*chunk);

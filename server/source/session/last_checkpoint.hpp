@@ -12,16 +12,22 @@ namespace tidemark::server {
 
 class LastCheckpointReader {
 public:
-    // Reads only the headers of chunks, up to the first damaged one.
-    explicit LastCheckpointReader(const CaptureFile& file, const std::stop_token& stop = {});
+    // Sites and stacks are numbered in the order of their definitions. To get the numbers that a
+    // reader of the whole file gives them, the definitions before the checkpoint are read too.
+    enum class Ids { Any, AsInWholeFile };
 
-    std::uint64_t skippedBytes() const { return checkpoint_ - protocol::kPreambleBytes; }
+    // Reads only the headers of chunks, up to the first damaged one.
+    explicit LastCheckpointReader(const CaptureFile& file, Ids ids = Ids::Any,
+                                  const std::stop_token& stop = {});
+
+    std::uint64_t skippedBytes() const;
     // Gives `store` the chunks on the way, and shows each to `visit`.
     void follow(Store& store, const std::function<void(const ScannedChunk&)>& visit) const;
 
 private:
     const CaptureFile& file_;
-    std::vector<std::pair<std::uint64_t, protocol::ChunkHeader>> unnumbered_;  // by offset
+    // The chunks that are read though they come before the checkpoint, by offset.
+    std::vector<std::pair<std::uint64_t, protocol::ChunkHeader>> earlier_;
     std::uint64_t checkpoint_ = protocol::kPreambleBytes;
 };
 

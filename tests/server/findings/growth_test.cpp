@@ -57,6 +57,30 @@ Findings findingsOf(bool marksSteps, int steps, const Shape& shape, FindingOptio
 
 int rising(int step) { return 2 * step; }
 
+TEST(Findings, OfABusyRunAreMadeWithoutReadingItsEventsAgain) {
+    for (const bool marksSteps : {false, true}) {
+        StreamWriter writer;
+        const std::size_t leak = writer.site("leak", 1);
+        const std::size_t scratch = writer.site("scratch", 1);
+        for (std::uint64_t round = 1; round <= 20'000; ++round) {
+            writer.now += 10'000;
+            writer.release(writer.allocate(scratch, 64, 64));
+            if (round % 10 == 0) writer.allocate(leak, 1024, round << 12);
+            if (marksSteps && round % 777 == 0)
+                writer.timeline.steps.push_back({writer.now + 1, 1, round / 777});
+            if (round % 2000 == 0) writer.flush();
+        }
+        writer.end();
+        Reader reader;
+        reader.read(writer.chunks);
+        const CapturePtr capture = reader.snapshot();
+        std::size_t bytes = 0;
+        for (const Bytes& chunk : writer.chunks) bytes += chunk.size();
+        reader.overwrite(Bytes(bytes), 0);
+        EXPECT_EQ(kindsAndLabelsOf(findFindings(*capture)), "growth leak\ntemporary scratch");
+    }
+}
+
 TEST(Growth, IsNotJudgedInARunThatOnlyItsScansMakeLongEnough) {
     ShapedApp app(false);
     app.run(3, rising);

@@ -7,6 +7,7 @@
 #include "random_app.hpp"
 #include "server/base/error.hpp"
 #include "server/base/file.hpp"
+#include "server/model/capture.hpp"
 #include "server/query/curves.hpp"
 #include "session_checks.hpp"
 
@@ -213,6 +214,20 @@ TEST_F(LongFileTest, TheFirstPictureIsExactAndTheRestFollows) {
     EXPECT_FALSE(overviewOf(*session).loading);
     EXPECT_TRUE(overviewOf(*session).complete());
     EXPECT_EQ(reportOf(*session), reportOf(*load(sandbox / "long.tide")));
+}
+
+TEST_F(LongFileTest, TheFirstPictureChangesNoId) {
+    ASSERT_NE(open(), nullptr);
+    const auto sitesOf = [](const Session& opened) {
+        const server::Catalog& catalog = opened.capture()->catalog;
+        std::vector<std::tuple<server::StackIndex, server::TextIndex, std::string>> sites;
+        for (server::SiteIndex index = 1; index < catalog.sites.size(); ++index) {
+            const server::Site site = catalog.sites[index];
+            sites.emplace_back(site.stack, site.label, catalog.texts[site.label]);
+        }
+        return sites;
+    };
+    EXPECT_EQ(sitesOf(*session), sitesOf(*load(sandbox.write("copy.tide", stream))));
 }
 
 TEST_F(LongFileTest, DamageThatTheFirstPictureSkippedIsFound) {

@@ -7,8 +7,11 @@
 
 #include "naive_answers.hpp"
 #include "random_app.hpp"
+#include "server/model/capture.hpp"
 #include "server/query/devices.hpp"
 #include "server/query/gpu_work.hpp"
+#include "server/query/scan_changes.hpp"
+#include "server/query/sites.hpp"
 #include "server/query/spans.hpp"
 #include "server/query/stacked.hpp"
 #include "server/query/tables.hpp"
@@ -159,22 +162,76 @@ TEST_P(RandomJob, BlocksAppearAndVanishInGaps) {
     }
 }
 
-TEST_P(RandomJob, AScanOfSizesTellsTheSameOfSizesAndTemporaries) {
+// What happened between two cuts.
+struct Turnover {
+    std::map<SiteIndex, std::int64_t> gains;
+    std::int64_t allocations = 0;
+    std::int64_t frees = 0;
+
+    void gain(SiteIndex site, std::int64_t bytes) {
+        if ((gains[site] += bytes) == 0) gains.erase(site);
+    }
+    bool operator==(const Turnover&) const = default;
+};
+
+TEST_P(RandomJob, ChangesAddUpAsTheEventsDoBetweenAnyCuts) {
     const CapturePtr whole = run();
-    const auto toldOf = [](const BlockEvent& e) {
-        return std::tuple(e.time, e.block, e.kind, e.size, e.site, e.weight, e.temporary,
-                          e.temporary ? e.start : 0);
+    std::vector<Time> cuts{app.anyView().range.begin, app.anyView().range.end, kAllTime.end};
+    for (const StepRange& step : listSteps(*whole)) cuts.push_back(step.range.end);
+    std::ranges::sort(cuts);
+    const auto placeOf = [&](Time time) {
+        return std::ranges::lower_bound(cuts, time) - cuts.begin();
     };
     for (const CapturePtr& capture : {whole, captureOf(withTwoGaps(writer.chunks))}) {
-        for (const Time end : {kAllTime.end, app.anyView().range.end}) {
-            std::vector<decltype(toldOf({}))> expected;
-            std::ranges::transform(scanned(*capture, {kAllTime.begin, end}),
-                                   std::back_inserter(expected), toldOf);
-            decltype(expected) actual;
-            scanSizes(*capture, end, [&](std::span<const BlockEvent> events) {
-                std::ranges::transform(events, std::back_inserter(actual), toldOf);
-            });
-            EXPECT_EQ(actual, expected);
+        std::vector<Turnover> expected(cuts.size());
+        for (const BlockEvent& event : scanned(*capture)) {
+            Turnover& sum = expected[placeOf(event.time)];
+            const auto size = static_cast<std::int64_t>(event.size);
+            sum.gain(event.site, event.adds() ? size : -size);
+            sum.allocations += event.kind == Happening::Allocate ? 1 : 0;
+            sum.frees += event.kind == Happening::Free ? 1 : 0;
+        }
+        std::vector<Turnover> actual(cuts.size());
+        scanChanges(*capture, cuts, [&](const Stretch& part, std::span<const SiteChange> changes) {
+            EXPECT_EQ(placeOf(part.events.begin), placeOf(part.events.end));
+            EXPECT_TRUE(part.tickEnd - kTick < part.events.begin &&
+                        part.events.end <= part.tickEnd);
+            Turnover& sum = actual[placeOf(part.events.end)];
+            for (const SiteChange& change : changes) sum.gain(change.site, change.bytes);
+            sum.allocations += part.allocations;
+            sum.frees += part.frees;
+        });
+        for (std::size_t place = 0; place < cuts.size(); ++place) {
+            // A gap can part a block's cut from its rest, and then only the bytes are known.
+            EXPECT_EQ(actual[place].gains, expected[place].gains);
+            EXPECT_TRUE(capture != whole || actual[place] == expected[place]) << place;
+        }
+    }
+}
+
+TEST_P(RandomJob, TheIndexSumsUpTheTemporariesThatAreFreedAtOnce) {
+    const CapturePtr whole = run();
+    for (const CapturePtr& capture : {whole, captureOf(withTwoGaps(writer.chunks))}) {
+        using Sums = std::tuple<std::uint64_t, std::uint64_t, std::uint64_t, Time>;
+        std::map<SiteIndex, Sums> expected;
+        std::map<SiteIndex, std::uint64_t> allocations;
+        for (const BlockEvent& event : scanned(*capture)) {
+            if (event.kind == Happening::Allocate) allocations[event.site] += event.weight;
+            if (!ShortLives::has(event)) continue;
+            auto& [count, bytes, largest, last] = expected[event.site];
+            count += event.weight;
+            bytes += event.size;
+            largest = std::max(largest, event.size / event.weight);
+            last = event.time;
+        }
+        std::map<SiteIndex, Sums> actual;
+        for (std::size_t row = 0; row < capture->memory.shortLives.size(); ++row)
+            if (const ShortLives& lives = capture->memory.shortLives[row]; lives.count != 0)
+                actual[lives.site] = {lives.count, lives.bytes, lives.largest, lives.range.end};
+        EXPECT_EQ(actual, expected);
+        for (const auto& [site, count] : allocations) {
+            const SiteFigures figures = figuresOfSite(*capture, site);
+            EXPECT_EQ(figures.allocations - figures.allocationsInGaps, count);
         }
     }
 }

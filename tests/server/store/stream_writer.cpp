@@ -147,7 +147,10 @@ void StreamWriter::checkpoint() {
     write(ChunkKind::CheckpointStart,
           protocol::CheckpointStart{now, encoder_.nextBlock(),
                                     halves[0].blocks.size() + halves[1].blocks.size()});
-    write(ChunkKind::Restated, all_);
+    // As in the collector, they need not be in the order in which they were first defined.
+    protocol::Definitions restated = all_;
+    std::ranges::reverse(restated.texts);
+    write(ChunkKind::Restated, restated);
     for (const protocol::LiveBlocks& half : halves) write(ChunkKind::LiveBlocks, half);
     write(ChunkKind::SiteStates, states);
     write(ChunkKind::CheckpointEnd, end);
