@@ -10,6 +10,9 @@
 
 namespace tidemark::server {
 
+struct Catalog;
+struct StackNode;
+
 enum class StackEnd { Whole, Cut, Unfinished };
 
 // Of a stack whose outermost frame has no module and this offset.
@@ -17,6 +20,9 @@ constexpr StackEnd stackEndAt(std::uint64_t offset) {
     if (offset == protocol::kCutStackMark) return StackEnd::Cut;
     return offset == protocol::kUnfinishedStackMark ? StackEnd::Unfinished : StackEnd::Whole;
 }
+
+// Whether the frame is no code, but says that the stack was cut or could not be finished.
+bool isEndMark(const Catalog& catalog, const StackNode& node);
 
 // `end` is not Whole.
 constexpr std::uint64_t markOffsetOf(StackEnd end) {

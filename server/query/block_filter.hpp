@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "server/model/capture.hpp"
+#include "server/query/stack_memo.hpp"
 #include "server/query/standings.hpp"
-#include "server/query/values_by_stack.hpp"
 
 namespace tidemark::server {
 
@@ -28,7 +28,7 @@ private:
     std::string wanted_;
     Memo texts_;
     Memo addresses_;
-    ValuesByStack<bool> stacks_;
+    StackMemo<bool, 1> stacks_;
     Memo pools_;
 };
 

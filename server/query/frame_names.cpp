@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cctype>
-#include <set>
 
 #include "protocol/records.hpp"
 #include "server/base/format.hpp"
@@ -67,7 +66,8 @@ std::optional<std::size_t> torchHeadlineOf(const std::vector<SourceFrame>& frame
 }
 
 bool isSameCall(const SourceFrame& a, const SourceFrame& b) {
-    return a.offset == b.offset && a.function == b.function && a.module == b.module;
+    return placeOfCall(a) == placeOfCall(b) && a.file == b.file && a.function == b.function &&
+           a.module == b.module;
 }
 
 // Whether `caller` says all that `frame` would.
@@ -120,14 +120,18 @@ std::string shortFunction(const SourceFrame& frame) {
     return fmt::format("{}+{:#x}", fileName(frame.module), frame.offset);
 }
 
-std::string repeatsInWords(std::uint32_t repeats) {
-    return repeats > 1 ? " ×" + formatCount(repeats) : "";
+std::string repeatsInWords(std::uint32_t repeats, bool vary) {
+    return repeats > 1 ? (vary ? " up to ×" : " ×") + formatCount(repeats) : "";
 }
 
 std::string shortLocation(const SourceFrame& frame) {
     if (frame.file.empty()) return std::string(fileName(frame.module));
     if (frame.line == 0) return std::string(fileName(frame.file));
     return fmt::format("{}:{}", fileName(frame.file), frame.line);
+}
+
+std::uint64_t placeOfCall(const SourceFrame& frame) {
+    return frame.line != 0 ? frame.line : frame.offset;
 }
 
 HeadlineRank headlineRank(const SourceFrame& frame) {
@@ -158,26 +162,10 @@ std::vector<SourceFrame> tellingFrames(const std::vector<SourceFrame>& frames) {
     std::vector<SourceFrame> telling{frames[headline]};
     for (const SourceFrame& frame : std::span(frames).subspan(headline + 1)) {
         if (isPlumbing(frame)) continue;
-        const std::uint32_t inner = isSameCall(frame, telling.back()) ? telling.back().repeats : 0;
         if (standsFor(frame, telling.back())) telling.pop_back();
-        telling.emplace_back(frame).repeats += inner;
+        telling.push_back(frame);
     }
     return telling;
-}
-
-void joinRecursionToFirst(std::vector<SourceFrame>& frames) {
-    std::set<std::string> recursive;
-    for (const SourceFrame& frame : frames)
-        if (frame.repeats > 1) recursive.insert(shortFunction(frame));
-    const std::string first = shortFunction(frames.front());
-    if (!recursive.contains(first)) return;
-    auto caller = frames.begin() + 1;
-    for (; caller != frames.end(); ++caller) {
-        const std::string function = shortFunction(*caller);
-        if (!recursive.contains(function) && !isPlumbing(*caller)) break;
-        if (function == first) frames.front().repeats += caller->repeats;
-    }
-    frames.erase(frames.begin() + 1, caller);
 }
 
 }  // namespace tidemark::server

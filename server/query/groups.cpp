@@ -5,8 +5,8 @@
 
 #include "server/base/hash.hpp"
 #include "server/query/columns.hpp"
-#include "server/query/frame_names.hpp"
 #include "server/query/ranking.hpp"
+#include "server/query/related_stacks.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -60,7 +60,7 @@ void addToGroup(HolderGroup& group, const Share& share) {
     if (group.sites.empty() || group.sites.back() != share.site) group.sites.push_back(share.site);
 }
 
-// One row of a list: a group, or the groups of one line of Python, of which the first leads.
+// One row of a list: a group, or the groups of related stacks, of which the first leads.
 struct GroupRow {
     std::uint64_t count = 0;
     std::uint64_t bytes = 0;
@@ -80,20 +80,21 @@ public:
           grouping_(grouping),
           limit_(limit),
           byStanding_(byStanding),
-          chains_(keys()),
-          pythonLines_(ownPythonLines(capture)) {}
+          chains_(keys()) {
+        if (limit.joinsRelatedStacks) related_.emplace(capture, shares);
+    }
 
     Holders run(const std::stop_token& stop) {
         creditIndirectLosses();
         chains_.forEachChain([&](std::uint32_t first) {
             throwIfStopped(stop);
             const GroupRow row = rowOf(first);
-            const std::uint32_t line = limit_.joinsPythonLines ? pythonLines_(row.leader.stack) : 0;
-            line != 0 ? join(row, line) : offer(row);
+            const std::uint64_t relation = related_ ? related_->keyOf(row.leader.stack) : 0;
+            relation != 0 ? join(row, relation) : offer(row);
         });
-        for (const auto& [key, line] : lines_) {
-            GroupRow row = line.row;
-            row.joined = &line.groups;
+        for (const auto& [key, joined] : joinedRows_) {
+            GroupRow row = joined.row;
+            row.joined = &joined.groups;
             offer(row);
         }
 
@@ -132,7 +133,7 @@ private:
         UnlistedGroups all;
         FirstRows<GroupRow, Before> first;
     };
-    struct PythonLine {
+    struct JoinedRow {
         GroupRow row;
         std::vector<std::uint32_t> groups;
     };
@@ -208,10 +209,11 @@ private:
                 first};
     }
 
-    void join(const GroupRow& row, std::uint32_t line) {
-        const std::uint64_t key = mixHash(mixHash(mixHash(line, row.leader.pool), row.leader.label),
-                                          row.standing != nullptr ? row.standing->key : 0);
-        auto& [sum, groups] = lines_[key];
+    void join(const GroupRow& row, std::uint64_t relation) {
+        const std::uint64_t key =
+            mixHash(mixHash(mixHash(relation, row.leader.pool), row.leader.label),
+                    row.standing != nullptr ? row.standing->key : 0);
+        auto& [sum, groups] = joinedRows_[key];
         if (groups.empty() || leads(row, sum)) {
             sum.leader = row.leader;
             sum.standing = row.standing;
@@ -294,9 +296,9 @@ private:
     GroupLimit limit_;
     bool byStanding_;
     KeyChains chains_;
-    InnermostValue<std::uint32_t> pythonLines_;
+    std::optional<RelatedStacks> related_;
     std::unordered_map<std::size_t, std::uint64_t> lostThrough_;  // by share
-    std::unordered_map<std::uint64_t, PythonLine> lines_;
+    std::unordered_map<std::uint64_t, JoinedRow> joinedRows_;
     std::map<std::pair<PoolId, Verdict>, List> lists_;
 };
 
@@ -360,15 +362,6 @@ Holders holdersOf(const Capture& capture, const Shares& shares, Grouping groupin
 Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,
                     const std::stop_token& stop, const GroupLimit& limit) {
     return holdersOf(capture, findShares(capture, set, grouping, stop), grouping, stop, limit);
-}
-
-InnermostValue<std::uint32_t> ownPythonLines(const Capture& capture) {
-    using Lines = std::map<std::pair<std::string, std::uint32_t>, std::uint32_t>;
-    return {capture, [lines = Lines()](const std::vector<SourceFrame>& frames) mutable {
-                if (frames.empty() || !isOwnPython(frames[0])) return std::uint32_t{0};
-                return lines.try_emplace({frames[0].file, frames[0].line}, lines.size() + 1)
-                    .first->second;
-            }};
 }
 
 }  // namespace tidemark::server

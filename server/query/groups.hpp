@@ -2,7 +2,6 @@
 #pragma once
 
 #include "server/query/shares.hpp"
-#include "server/query/stack_memo.hpp"
 
 namespace tidemark::server {
 
@@ -39,8 +38,5 @@ Holders groupShares(const Capture& capture, const ShareList& shares, Grouping gr
 // With their caveat.
 Holders holdersOf(const Capture& capture, const Shares& shares, Grouping grouping,
                   const std::stop_token& stop = {}, const GroupLimit& limit = {});
-
-// Numbers each stack's innermost line of the user's own Python, from 1. It is 0 if there is none.
-InnermostValue<std::uint32_t> ownPythonLines(const Capture& capture);
 
 }  // namespace tidemark::server

@@ -110,8 +110,9 @@ struct Holders {
 struct GroupLimit {
     std::size_t perPool = std::numeric_limits<std::size_t>::max();
     bool byCount = false;  // the groups with the most blocks come first
-    // For groups by stack: they are joined as by joinByPythonLine(), before they are counted.
-    bool joinsPythonLines = false;
+    // For groups by stack: those of one pool, label and standing whose stacks are related, as
+    // related_stacks.hpp tells, become one group, with the stack of the largest.
+    bool joinsRelatedStacks = false;
 };
 
 Holders findHolders(const Capture& capture, const BlockSet& set, Grouping grouping,

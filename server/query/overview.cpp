@@ -3,9 +3,35 @@
 #include "server/model/capture.hpp"
 #include "server/query/coverage.hpp"
 #include "server/query/folded_paths.hpp"
-#include "server/query/frames.hpp"
+#include "server/query/frame_names.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
+namespace {
+
+// Folds the frames that read the same. They are innermost first.
+std::vector<SourceFrame> foldAlikeFrames(const std::vector<SourceFrame>& frames) {
+    using Text = std::string_view;
+    std::map<std::tuple<std::uint64_t, Text, Text, Text>, std::uint32_t> firstAlike;
+    std::vector<std::uint32_t> levels;
+    for (const SourceFrame& frame : frames) {
+        const auto next = static_cast<std::uint32_t>(levels.size());
+        levels.push_back(
+            firstAlike
+                .try_emplace({placeOfCall(frame), frame.function, frame.file, frame.module}, next)
+                .first->second);
+    }
+    FoldedPaths paths;
+    FoldedPaths::Path path = 0;
+    for (std::size_t index = frames.size(); index-- > 0;)
+        path = paths.addFolding(path, levels[index], frames[index].repeats);
+    std::vector<SourceFrame> folded;
+    for (; path != 0; path = paths[path].outer)
+        folded.emplace_back(frames[paths[path].level]).repeats = paths[path].repeats;
+    return folded;
+}
+
+}  // namespace
 
 bool AnomalyGroup::hasAddress() const {
     using enum protocol::AnomalyKind;
@@ -21,7 +47,7 @@ std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack) {
     std::vector<SourceFrame> frames;
     if (stack >= catalog.stacks.size()) return frames;
     for (const AddressIndex index : catalog.addressesOf(stack))
-        appendFrames(catalog, index, frames);
+        std::ranges::move(framesAt(capture, index), std::back_inserter(frames));
     if (!frames.empty() && frames.back().isMark()) frames.pop_back();
     return frames;
 }
@@ -37,34 +63,11 @@ std::vector<SourceFrame> foldedFramesOf(const Capture& capture, StackIndex stack
         path = paths.addFolding(path, *address);
     std::vector<SourceFrame> frames;
     for (; path != 0; path = paths[path].outer) {
-        const std::size_t first = frames.size();
-        appendFrames(catalog, paths[path].level, frames);
-        for (SourceFrame& frame : std::span(frames).subspan(first))
-            frame.repeats = paths[path].repeats;
+        for (SourceFrame& frame : framesAt(capture, paths[path].level))
+            frames.emplace_back(std::move(frame)).repeats = paths[path].repeats;
     }
     if (!frames.empty() && frames.back().isMark()) frames.pop_back();
-    return foldRecursion(frames);
-}
-
-std::vector<SourceFrame> foldRecursion(const std::vector<SourceFrame>& frames) {
-    using Text = std::string_view;
-    std::map<std::tuple<std::uint64_t, Text, Text, Text>, std::uint32_t> firstAlike;
-    std::vector<std::uint32_t> levels;
-    for (const SourceFrame& frame : frames) {
-        const std::uint64_t place = frame.file.empty() ? frame.offset : frame.line;
-        const auto next = static_cast<std::uint32_t>(levels.size());
-        levels.push_back(
-            firstAlike.try_emplace({place, frame.function, frame.file, frame.module}, next)
-                .first->second);
-    }
-    FoldedPaths paths;
-    FoldedPaths::Path path = 0;
-    for (std::size_t index = frames.size(); index-- > 0;)
-        path = paths.addFolding(path, levels[index], frames[index].repeats);
-    std::vector<SourceFrame> folded;
-    for (; path != 0; path = paths[path].outer)
-        folded.emplace_back(frames[paths[path].level]).repeats = paths[path].repeats;
-    return folded;
+    return foldAlikeFrames(frames);
 }
 
 StackEnd stackEndOf(const Capture& capture, StackIndex stack) {

@@ -24,8 +24,6 @@ struct SourceFrame {
 std::vector<SourceFrame> framesOf(const Capture& capture, StackIndex stack);
 // The same with recursion folded, for display.
 std::vector<SourceFrame> foldedFramesOf(const Capture& capture, StackIndex stack);
-// Folds the frames that read the same. They are innermost first.
-std::vector<SourceFrame> foldRecursion(const std::vector<SourceFrame>& frames);
 StackEnd stackEndOf(const Capture& capture, StackIndex stack);
 
 struct SiteInfo {

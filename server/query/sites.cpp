@@ -1,7 +1,6 @@
 #include "server/query/sites.hpp"
 
 #include "server/model/capture.hpp"
-#include "server/query/frames.hpp"
 
 namespace tidemark::server {
 
@@ -25,8 +24,16 @@ std::vector<AddressIndex> addressesOf(const Capture& capture, StackIndex stack) 
 }
 
 std::vector<SourceFrame> framesAt(const Capture& capture, AddressIndex address) {
+    const Catalog& catalog = capture.catalog;
+    const CodeAddress& code = catalog.addresses[address];
+    const std::string& module = catalog.modulePaths[code.module];
     std::vector<SourceFrame> frames;
-    appendFrames(capture.catalog, address, frames);
+    if (!code.hasLines()) frames.push_back({.module = module, .offset = code.offset});
+    for (std::uint32_t at = code.firstLine; at < code.endLine; ++at) {
+        const SourceLine& line = catalog.lines[at];
+        frames.push_back({catalog.names[line.function], catalog.names[line.file], line.line,
+                          line.inlined, module, code.offset});
+    }
     return frames;
 }
 

@@ -32,29 +32,42 @@ private:
     std::vector<std::optional<Value>> values_;
 };
 
-// Whether the frame is no code, but says that the stack was cut or could not be finished.
-inline bool isEndMark(const Catalog& catalog, const StackNode& node) {
-    if (node.caller != 0) return false;
-    const auto& address = catalog.addresses[node.frame];
-    return address.module == 0 && (address.offset == protocol::kCutStackMark ||
-                                   address.offset == protocol::kUnfinishedStackMark);
+// What `convert` makes of each frame at an address, innermost first.
+template <class Value>
+using FrameMemo = AddressMemo<std::vector<Value>>;
+
+template <class Convert>
+auto eachFrame(Convert convert) {
+    return [convert](const std::vector<SourceFrame>& frames) {
+        std::vector<decltype(convert(frames.front()))> values;
+        values.reserve(frames.size());
+        for (const SourceFrame& frame : frames) values.push_back(convert(frame));
+        return values;
+    };
 }
 
-// A value for each stack. The empty stack has Value{}, and so has an end mark. To save memory only
-// one stack in a few remembers its value, so an answer takes a few steps.
-template <class Value>
+// Innermost first, and with the mark last.
+template <class Value, class Visit>
+void forEachFrame(const Capture& capture, StackIndex stack, FrameMemo<Value>& memo, Visit visit) {
+    for (; stack != 0; stack = capture.catalog.stacks[stack].caller)
+        for (const Value& value : memo(capture.catalog.stacks[stack].frame)) visit(value);
+}
+
+enum class EndMarks { Skipped, Visited };
+
+// A value for each stack. The empty stack has Value{}, and so has an end mark that is skipped. To
+// save memory only one stack in `kStacksPerValue` remembers its value, so an answer takes a few
+// steps.
+template <class Value, StackIndex kStacksPerValue = 4>
 class StackMemo {
 public:
-    explicit StackMemo(const Capture& capture) : catalog_(capture.catalog) {}
+    explicit StackMemo(const Catalog& catalog, EndMarks marks = EndMarks::Skipped)
+        : catalog_(catalog), marks_(marks) {}
 
     // step(value of the caller, stack, address) gives a stack's value. Where needsCaller(address)
     // is false, it gets Value{} and no outer frame is looked at. Every call passes the same two.
     template <class NeedsCaller, class Step>
     Value of(StackIndex stack, const NeedsCaller& needsCaller, const Step& step) {
-        if (values_.empty()) {
-            values_.resize(catalog_.stacks.size() / kStacksPerValue + 1);
-            known_.resize(values_.size());
-        }
         Value value{};
         path_.clear();
         while (stack != 0) {
@@ -63,9 +76,14 @@ public:
                 break;
             }
             const StackNode node = catalog_.stacks[stack];
-            if (isEndMark(catalog_, node)) break;
+            if (marks_ == EndMarks::Skipped && isEndMark(catalog_, node)) break;
             path_.emplace_back(stack, node.frame);
             stack = needsCaller(node.frame) ? node.caller : 0;
+        }
+        steps_ += path_.size();
+        if (values_.empty() && steps_ >= catalog_.stacks.size() / kStacksPerUnrememberedStep) {
+            values_.resize(catalog_.stacks.size() / kStacksPerValue + 1);
+            known_.resize(values_.size());
         }
         for (auto passed = path_.rbegin(); passed != path_.rend(); ++passed) {
             value = step(value, passed->first, passed->second);
@@ -76,20 +94,60 @@ public:
         return value;
     }
 
+    // For a value that depends on every frame. step() gets the caller's value and the address.
+    template <class Step>
+    Value of(StackIndex stack, const Step& step) {
+        return of(
+            stack, [](AddressIndex /*address*/) { return true; },
+            [&](const Value& outer, StackIndex /*stack*/, AddressIndex address) {
+                return step(outer, address);
+            });
+    }
+
+    void forget() {
+        values_.clear();
+        known_.clear();
+        steps_ = 0;
+    }
+
 private:
-    static constexpr StackIndex kStacksPerValue = 4;
+    // A few answers take less time than clearing a table for a million stacks, so the table is
+    // made only after some steps.
+    static constexpr std::size_t kStacksPerUnrememberedStep = 64;
 
     // The choice is a hash, since the stacks along one path are often evenly spaced.
-    static bool remembers(StackIndex stack) {
+    bool remembers(StackIndex stack) const {
         std::uint32_t hash = stack / kStacksPerValue * 0x9E3779B1U;
         hash = (hash ^ (hash >> 15)) * 0x85EBCA6BU;
-        return (hash >> 24) % kStacksPerValue == stack % kStacksPerValue;
+        return (hash >> 24) % kStacksPerValue == stack % kStacksPerValue && !values_.empty();
     }
 
     const Catalog& catalog_;
+    EndMarks marks_;
+    std::size_t steps_ = 0;
     std::vector<Value> values_;
     std::vector<bool> known_;
     std::vector<std::pair<StackIndex, AddressIndex>> path_;
+};
+
+// As stackEndOf(), for many stacks.
+class StackEnds {
+public:
+    explicit StackEnds(const Capture& capture)
+        : capture_(capture), ends_(capture.catalog, EndMarks::Visited) {}
+
+    StackEnd operator()(StackIndex stack) {
+        return ends_.of(
+            stack, [](AddressIndex /*address*/) { return true; },
+            [this](StackEnd outer, StackIndex callee, AddressIndex /*address*/) {
+                const bool isOutermost = capture_.catalog.stacks[callee].caller == 0;
+                return isOutermost ? stackEndOf(capture_, callee) : outer;
+            });
+    }
+
+private:
+    const Capture& capture_;
+    StackMemo<StackEnd> ends_;
 };
 
 // For each stack, the value of its innermost code address that has one other than Value{}.
@@ -99,7 +157,7 @@ public:
     InnermostValue(const Capture& capture, typename AddressMemo<Value>::Compute compute)
         : addresses_(capture.catalog.addresses.size()),
           ofAddress_(capture, std::move(compute)),
-          ofStack_(capture) {}
+          ofStack_(capture.catalog) {}
 
     Value operator()(StackIndex stack) {
         // Often no address has a value, as when a rule is about Python and the program is not. That

@@ -8,10 +8,14 @@
 namespace tidemark::server {
 
 TellingFrames::TellingFrames(const Capture& capture, Listener onNewFrame)
-    : capture_(capture), onNewFrame_(std::move(onNewFrame)), frames_(1), candidates_(capture) {}
+    : capture_(capture),
+      onNewFrame_(std::move(onNewFrame)),
+      frames_(1),
+      candidates_(capture.catalog) {}
 
 void TellingFrames::addFramesAt(AddressIndex address) {
     if (address >= ranges_.size()) ranges_.resize(address + 1);
+    const std::hash<std::string> hashOf;
     ranges_[address].first = static_cast<Index>(frames_.size());
     for (const SourceFrame& frame : framesAt(capture_, address)) {
         const std::string function = bareFunctionName(frame.function);
@@ -20,7 +24,8 @@ void TellingFrames::addFramesAt(AddressIndex address) {
         frames_.push_back(
             {.module = &*texts_.insert(frame.module).first,
              .torchFunction = isInTorch(function) ? &*texts_.insert(function).first : nullptr,
-             .call = mixHash(std::hash<std::string>()(frame.function), frame.offset),
+             .call =
+                 mixHash(mixHash(hashOf(frame.function), hashOf(frame.file)), placeOfCall(frame)),
              .address = address,
              .rank = rank,
              .isPlumbing = rank == HeadlineRank::PythonPlumbing || rank == HeadlineRank::Plumbing,

@@ -64,7 +64,7 @@ private:
     struct Frame {
         const std::string* module = nullptr;
         const std::string* torchFunction = nullptr;  // null unless it is PyTorch's
-        std::uint64_t call = 0;                      // a hash of its function and offset
+        std::uint64_t call = 0;                      // a hash of its function, file and place
         AddressIndex address = 0;
         HeadlineRank rank = HeadlineRank::Plumbing;
         bool isPlumbing = false;

@@ -156,14 +156,14 @@ std::vector<SiteIndex> Tree::sitesOf(const TreeNode& node) const {
 }
 
 std::string repeatsInWords(const TreeNode& node) {
-    return (node.repeatsVary ? " up to" : "") + repeatsInWords(node.repeats);
+    return repeatsInWords(node.repeats, node.repeatsVary);
 }
 
 Tree buildTree(const Capture& capture, const BlockSet& set, const TreeOptions& options,
                const std::stop_token& stop) {
     const Shares shares = findShares(capture, set, options.grouping, stop);
     Tree tree{.caveat = shares.caveat};
-    TreePaths source(capture.catalog, options, tree.frames);
+    TreePaths source(capture, options, tree.frames);
     std::vector<TreePaths::Path> paths;
     paths.reserve(shares.list.size());
     for (const Share& share : shares.list) {

@@ -2,20 +2,19 @@
 
 #include <fmt/core.h>
 
-#include "server/query/frames.hpp"
 #include "server/query/groups.hpp"
 
 namespace tidemark::server {
 
-TreePaths::TreePaths(const Catalog& catalog, const TreeOptions& options,
+TreePaths::TreePaths(const Capture& capture, const TreeOptions& options,
                      std::vector<SourceFrame>& frames)
-    : catalog_(catalog),
+    : catalog_(capture.catalog),
       options_(options),
       frames_(frames),
-      withoutHidden_(catalog),
-      withHidden_(catalog),
+      withoutHidden_(catalog_, EndMarks::Visited),
+      withHidden_(catalog_, EndMarks::Visited),
       hashes_(1),
-      byAddress_(catalog.addresses.size()) {
+      framesAt_(capture, eachFrame([this](const SourceFrame& frame) { return frameOf(frame); })) {
     frames_.assign(1, {.function = "(all)"});
 }
 
@@ -45,8 +44,9 @@ TreePaths::Path TreePaths::pathOfStack(StackIndex stack) {
     Path path = 0;
     for (const bool hiddenToo : {false, true}) {
         const auto extend = [&](Path outer, AddressIndex address) {
-            for (const Frame& frame : framesAt(address))
-                if (hiddenToo || !frame.hidden) outer = paths_.addFolding(outer, frame.level);
+            const std::vector<Frame>& frames = framesAt_(address);
+            for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame)
+                if (hiddenToo || !frame->hidden) outer = paths_.addFolding(outer, frame->level);
             return outer;
         };
         path = (hiddenToo ? withHidden_ : withoutHidden_).of(stack, extend);
@@ -65,17 +65,8 @@ TreePaths::Path TreePaths::pathOfOwner(std::string_view owner) {
     return path;
 }
 
-const std::vector<TreePaths::Frame>& TreePaths::framesAt(AddressIndex address) {
-    std::vector<Frame>& known = byAddress_[address];
-    if (!known.empty()) return known;
-    std::vector<SourceFrame> frames;
-    appendFrames(catalog_, address, frames);
-    for (SourceFrame& frame : frames) {
-        const bool hidden = options_.hides && !frame.isMark() && options_.hides(frame);
-        known.push_back({levelOf(std::move(frame)), hidden});
-    }
-    std::ranges::reverse(known);
-    return known;
+TreePaths::Frame TreePaths::frameOf(const SourceFrame& frame) {
+    return {levelOf(frame), options_.hides && !frame.isMark() && options_.hides(frame)};
 }
 
 TreePaths::Level TreePaths::named(std::string_view name, const char* otherwise) {

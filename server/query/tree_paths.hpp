@@ -3,8 +3,8 @@
 
 #include "server/query/folded_paths.hpp"
 #include "server/query/shares.hpp"
+#include "server/query/stack_memo.hpp"
 #include "server/query/tree.hpp"
-#include "server/query/values_by_stack.hpp"
 
 namespace tidemark::server {
 
@@ -13,7 +13,7 @@ public:
     using Level = std::uint32_t;  // an index into `frames`; 0 is the root's
     using Path = FoldedPaths::Path;
 
-    TreePaths(const Catalog& catalog, const TreeOptions& options, std::vector<SourceFrame>& frames);
+    TreePaths(const Capture& capture, const TreeOptions& options, std::vector<SourceFrame>& frames);
 
     // It has at least one level.
     Path pathOf(const Share& share);
@@ -31,18 +31,18 @@ private:
 
     Path pathOfStack(StackIndex stack);
     Path pathOfOwner(std::string_view owner);
-    const std::vector<Frame>& framesAt(AddressIndex address);
+    Frame frameOf(const SourceFrame& frame);
     Level levelOf(SourceFrame frame);
 
     const Catalog& catalog_;
     const TreeOptions& options_;
     std::vector<SourceFrame>& frames_;
     FoldedPaths paths_;
-    ValuesByStack<Path> withoutHidden_;
-    ValuesByStack<Path> withHidden_;
+    StackMemo<Path, 1> withoutHidden_;
+    StackMemo<Path, 1> withHidden_;
     std::vector<std::uint64_t> hashes_;
     std::unordered_map<std::string, Level> levels_;
-    std::vector<std::vector<Frame>> byAddress_;  // outermost first
+    FrameMemo<Frame> framesAt_;
 };
 
 }  // namespace tidemark::server

@@ -315,6 +315,33 @@ TEST_F(WrittenTabs, MarkEstimatesAndSayWhy) {
     EXPECT_TRUE(ui.promptText().contains("<b>Mind this</b>"));
 }
 
+TEST_F(WrittenTabs, NameOnlyWhatTheStacksOfAPythonLineShare) {
+    std::string lines = R"({"type":"process"})";
+    const auto allocate = [&](int size, const std::vector<std::pair<const char*, int>>& frames) {
+        QStringList stack;
+        for (const auto& [function, line] : frames)
+            stack << QString(R"({"function":"%1","file":"a.py","line":%2,"interpreted":true})")
+                         .arg(function)
+                         .arg(line);
+        lines += QString(R"(
+{"type":"alloc","time":1000,"address":%3,"size":%1,"stack":[%2]})")
+                     .arg(size)
+                     .arg(stack.join(','))
+                     .arg(1000 * size)
+                     .toStdString();
+    };
+    allocate(90, {{"inner", 1}, {"load", 2}});
+    allocate(80, {{"inner", 1}, {"save", 3}});
+    allocate(20, {{"walk", 4}, {"main", 6}});
+    allocate(10, {{"walk", 4}, {"walk", 5}, {"walk", 5}, {"main", 6}});
+    openLines({lines});
+    EXPECT_THAT(ui.listedRows(),
+                ElementsAre(AllOf(StartsWith("inner"), HasSubstr("via load or save")),
+                            AllOf(StartsWith("walk up to ×3"), HasSubstr("via main"))));
+    ui.clickRow(0);
+    EXPECT_THAT(shownLabels(), Contains(HasSubstr("Largest of 2 stacks")));
+}
+
 TEST_F(WrittenTabs, OfferToExportOnlyTheWeightsThatAnImportedFileHas) {
     const auto foldedItems = [&](const std::string& name, const std::string& contents) {
         std::ofstream(scratch / name) << contents;

@@ -103,11 +103,16 @@ Link linkTo(const server::Capture& capture, const server::Block& block) {
             .target = block};
 }
 
+NamedStack leadingStackOf(const server::RowStacks& row, bool isLargest) {
+    const std::size_t stacks = row.distinct().size();
+    if (stacks == 1) return {"Stack", row.leader};
+    return {(isLargest ? "Largest of " : "One of ") + counted(stacks, "stack"), row.leader};
+}
+
 Description describeGroup(const server::Capture& capture, const PickedGroup& picked) {
     const server::HolderGroup& group = picked.group;
     const bool estimate = server::isEstimate(server::overviewOf(capture), group);
-    const bool oneStack =
-        (isByStack(picked.grouping) && !picked.isBranch) || group.sites.size() < 2;
+    const bool isTreeBranch = picked.isBranch && picked.place.holder == 0;
     const server::Grouping naming =
         isByStack(picked.grouping) && group.stack != 0 ? server::Grouping::Stack : picked.grouping;
     Description description{
@@ -117,10 +122,7 @@ Description describeGroup(const server::Capture& capture, const PickedGroup& pic
                 ' ' + kindOf(picked),
         .title = picked.isBranch ? displayText(group.name) : groupTitle(capture, group, naming),
         .facts = {{"Size", exactSizeText(group.bytes, estimate), true}},
-        .stacks = {{oneStack                                      ? "Stack"
-                    : picked.isBranch && picked.place.holder == 0 ? "One of its stacks"
-                                                                  : "Stack of the largest site",
-                    group.stack}}};
+        .stacks = {leadingStackOf({capture, group.stack, group.sites}, !isTreeBranch)}};
     addSiteFacts(description.facts, capture, group.sites);
     if (group.unusedRest) {
         description.note =
@@ -143,7 +145,8 @@ Description describeBlock(const server::Capture& capture, const server::Block& b
     const bool exact = block.startKnown && block.endKnown;
     Description description{
         .kind = dotted({"Block " + countText(block.id), alive ? "still alive" : "freed"}),
-        .title = site.stack == 0 ? siteTitle(capture, block.site) : stackTitle(capture, site.stack),
+        .title =
+            site.stack == 0 ? siteTitle(capture, block.site) : stackTitle({capture, site.stack}),
         .facts = {{"Size", exactBytesText(ownSize(capture, block.size, block.site)), true},
                   {"Address", block.address ? addressText(*block.address) : "unknown"},
                   {"Thread", threadText(capture, block.thread)},
@@ -168,7 +171,7 @@ Description describeBlock(const server::Capture& capture, const server::Block& b
 Description describeAnomaly(const server::Capture& capture, const server::AnomalyGroup& anomaly) {
     Description description{
         .kind = "Anomaly: " + displayText(server::describe(anomaly.kind)),
-        .title = stackTitle(capture, anomaly.stack),
+        .title = stackTitle({capture, anomaly.stack}),
         .facts = {{"Address",
                    anomaly.hasAddress() ? addressText(anomaly.firstAddress) : textOrDash({})},
                   {"First at", instantText(anomaly.firstTime, 1000)},

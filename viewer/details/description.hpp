@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "server/query/devices.hpp"
+#include "server/query/shared_frames.hpp"
 #include "viewer/state/relations.hpp"
 
 namespace tidemark::viewer {
@@ -83,6 +84,8 @@ ScanFacts findScanFacts(const server::Capture& capture, const PickedGroup& picke
 void addScanFacts(Description& description, const ScanFacts& found);
 
 // Parts of descriptions.
+// Its heading says if the row has other stacks too.
+NamedStack leadingStackOf(const server::RowStacks& row, bool isLargest);
 QString textOrDash(const std::string& text);
 std::vector<Fact> factsOf(const protocol::ZoneTotals& totals, server::Time mean, bool estimate);
 Link linkTo(const server::Capture& capture, const server::Block& block);

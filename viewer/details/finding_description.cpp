@@ -14,7 +14,8 @@ LinkList listHolders(const server::Capture& capture, const server::Finding& find
     for (const server::HolderGroup& group : finding.holders) {
         list.links.push_back(
             {.text = groupTitle(capture, group, server::Grouping::StackAndLabel),
-             .note = group.unusedRest ? "unused part" : headlineOf(capture, group.stack).location,
+             .note = group.unusedRest ? "unused part"
+                                      : headlineOf({capture, group.stack, group.sites}).location,
              .figure =
                  sizeText(group.bytes, server::isEstimate(server::overviewOf(capture), group)),
              .target = PickedGroup{group, then}});
@@ -27,16 +28,16 @@ LinkList listHolders(const server::Capture& capture, const server::Finding& find
 Description describeFinding(const server::Capture& capture, const server::Finding& finding,
                             const Relations& relations) {
     const QString kind = displayText(server::titleOf(finding.kind));
-    Description description{
-        .kind = dotted(
-            {kind + " in " + displayText(finding.poolName), finding.certain ? "" : "not certain"}),
-        .title = finding.stack != 0
-                     ? dotted({stackTitle(capture, finding.stack), displayText(finding.label)})
-                 : finding.label.empty() ? kind
-                                         : displayText(finding.label),
-        .lead = displayText(finding.message),
-        .note = displayText(finding.advice)};
-    if (finding.stack != 0) description.stacks = {{"Stack", finding.stack}};
+    const server::RowStacks stacks{capture, finding.stack, finding.sites};
+    Description description{.kind = dotted({kind + " in " + displayText(finding.poolName),
+                                            finding.certain ? "" : "not certain"}),
+                            .title = finding.stack != 0
+                                         ? dotted({stackTitle(stacks), displayText(finding.label)})
+                                     : finding.label.empty() ? kind
+                                                             : displayText(finding.label),
+                            .lead = displayText(finding.message),
+                            .note = displayText(finding.advice)};
+    if (finding.stack != 0) description.stacks = {leadingStackOf(stacks, true)};
     for (const server::Evidence& evidence : finding.evidence)
         description.facts.push_back(
             {displayText(evidence.caption), displayText(evidence.text), true});

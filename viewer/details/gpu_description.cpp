@@ -146,7 +146,7 @@ Description describeFailure(const server::Capture& capture, const server::Failur
                            {server::Scope::Kind::Pool, static_cast<std::int32_t>(failure.pool.id)});
     Description description{.kind = "Out of memory at " + instantText(failure.time, 1000),
                             .title = failure.stack != 0
-                                         ? stackTitle(capture, failure.stack)
+                                         ? stackTitle({capture, failure.stack})
                                          : "A request for " + bytesText(failure.bytes),
                             .facts = {{"Asked for", exactBytesText(failure.bytes), true},
                                       {"Pool", textOrDash(failure.pool.name)},

@@ -24,7 +24,7 @@ ScanFacts factsOfPath(const server::Capture& capture, const server::BlockPath& p
             found.facts.push_back({"Found", momentText(info), true});
         if (const server::SiteIndex cause = path.holders.front().site; cause != 0) {
             const Headline headline =
-                headlineOf(capture, server::describeSite(capture, cause).stack);
+                headlineOf({capture, server::describeSite(capture, cause).stack});
             found.facts.push_back(
                 {"Through", "blocks from " + dotted({headline.function, headline.location}), true});
         }

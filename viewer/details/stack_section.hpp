@@ -1,3 +1,4 @@
+// The part of the details pane that lists a call stack's frames, and lets the user choose one.
 #pragma once
 
 #include <functional>

@@ -50,7 +50,8 @@ public:
     Cell cell(std::size_t row, int column) const override {
         const server::AnomalyGroup& group = groups_[row];
         switch (column) {
-            case AnomalyColumn::Site: return stackCell(*capture_, group.stack);
+            case AnomalyColumn::Site:
+                return stackCell(headlineOf({*capture_, group.stack}), group.stack);
             case AnomalyColumn::Kind: return {.text = displayText(server::describe(group.kind))};
             case AnomalyColumn::Pool: return textCell(group.poolName);
             case AnomalyColumn::FirstTime:

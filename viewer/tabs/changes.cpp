@@ -3,7 +3,7 @@
 #include "server/analysis/caveats.hpp"
 #include "server/analysis/compare/difference.hpp"
 #include "server/base/format.hpp"
-#include "viewer/tabs/look_alikes.hpp"
+#include "viewer/tabs/row_headlines.hpp"
 #include "viewer/widgets/cells.hpp"
 #include "viewer/wording/text.hpp"
 
@@ -40,10 +40,13 @@ class ChangeRows : public ListRows {
 public:
     ChangeRows(Side before, Side after, std::vector<server::Change> changes)
         : before_(std::move(before)), after_(std::move(after)), changes_(std::move(changes)) {
-        if (!isByStack(after_.subject.grouping)) return;
-        lookAlikes_ = LookAlikes(changes_.size(), [this](std::size_t row) {
-            return LookAlikes::Row{*sideOf(changes_[row]).capture, namedBy(changes_[row])};
-        });
+        headlines_ =
+            RowHeadlines(changes_.size(), after_.subject.grouping, [this](std::size_t row) {
+                const server::Change& change = changes_[row];
+                return RowHeadlines::Row{
+                    *sideOf(change).capture, namedBy(change),
+                    server::RowStacks{*before_.capture, change.before.stack, change.before.sites}};
+            });
     }
 
     std::size_t size() const override { return changes_.size(); }
@@ -63,8 +66,7 @@ public:
         };
         switch (column) {
             case ChangeColumn::Site:
-                return groupCell(*sideOf(change).capture, namedBy(change), after_.subject.grouping,
-                                 lookAlikes_.callerOf(row));
+                return groupCell(namedBy(change), after_.subject.grouping, headlines_[row]);
             case ChangeColumn::Label: return textCell(namedBy(change).label);
             case ChangeColumn::Before: return sizeCell(change.before, wasEstimate);
             case ChangeColumn::After: return sizeCell(change.after, isEstimate);
@@ -131,7 +133,7 @@ private:
     Side before_;
     Side after_;
     std::vector<server::Change> changes_;
-    LookAlikes lookAlikes_;
+    RowHeadlines headlines_;
 };
 
 }  // namespace

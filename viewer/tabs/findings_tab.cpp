@@ -36,7 +36,10 @@ QString savingText(const server::Saving& saving) {
 
 class FindingRows : public ListRows {
 public:
-    explicit FindingRows(PickedFinding search) : search_(std::move(search)) {}
+    explicit FindingRows(PickedFinding search) : search_(std::move(search)) {
+        for (const server::Finding& finding : list())
+            places_.push_back(headlineOf({*search_.capture, finding.stack, finding.sites}));
+    }
 
     std::size_t size() const override { return list().size(); }
     std::uint64_t key(std::size_t row) const override { return at(row).key; }
@@ -46,7 +49,7 @@ public:
         const bool estimate = server::isEstimate(
             server::overviewOf(*search_.capture),
             {server::Scope::Kind::Pool, static_cast<std::int32_t>(finding.pool)});
-        if (column == FindingColumn::What) return whatCell(finding);
+        if (column == FindingColumn::What) return whatCell(finding, places_[row]);
         if (column == FindingColumn::Bytes) {
             return withBar(bytesCell(finding.bytes, estimate), static_cast<double>(at(0).bytes));
         }
@@ -84,8 +87,7 @@ private:
     const std::vector<server::Finding>& list() const { return search_.findings->list; }
     const server::Finding& at(std::size_t row) const { return list()[row]; }
 
-    Cell whatCell(const server::Finding& finding) const {
-        const Headline place = headlineOf(*search_.capture, finding.stack);
+    static Cell whatCell(const server::Finding& finding, const Headline& place) {
         const QString message = displayText(finding.message);
         return {.text = displayText(server::titleOf(finding.kind)),
                 .note = dotted({finding.stack == 0 ? "" : place.function, place.location,
@@ -95,6 +97,7 @@ private:
     }
 
     PickedFinding search_;
+    std::vector<Headline> places_;  // by row
 };
 
 Caption findingsCaption(const server::Findings& findings, bool filtered) {

@@ -1,7 +1,6 @@
 // Groups of blocks, one in each row.
 #include "server/analysis/caveats.hpp"
-#include "server/analysis/leaks/python_lines.hpp"
-#include "viewer/tabs/look_alikes.hpp"
+#include "viewer/tabs/row_headlines.hpp"
 #include "viewer/tabs/subject.hpp"
 #include "viewer/widgets/cells.hpp"
 #include "viewer/wording/scans.hpp"
@@ -36,10 +35,10 @@ public:
           reasons_(std::move(reasons)) {
         if (subject_.byCount())
             std::ranges::stable_sort(holders_.groups, std::greater(), &server::HolderGroup::count);
-        if (!server::isByStack(subject_.grouping)) return;
-        lookAlikes_ = LookAlikes(holders_.groups.size(), [this](std::size_t row) {
-            return LookAlikes::Row{*capture_, holders_.groups[row]};
-        });
+        headlines_ =
+            RowHeadlines(holders_.groups.size(), subject_.grouping, [this](std::size_t row) {
+                return RowHeadlines::Row{*capture_, holders_.groups[row]};
+            });
     }
 
     std::size_t size() const override { return holders_.groups.size(); }
@@ -113,7 +112,7 @@ private:
     // The label joins the site if a verdict or a holder has its column.
     Cell siteCell(std::size_t row) const {
         const server::HolderGroup& group = holders_.groups[row];
-        Cell cell = groupCell(*capture_, group, subject_.grouping, lookAlikes_.callerOf(row));
+        Cell cell = groupCell(group, subject_.grouping, headlines_[row]);
         if (subject_.showsStandings()) {
             cell.note = dotted({displayText(group.label), cell.note});
             cell.tooltip = dotted({cell.text, cell.note});
@@ -140,7 +139,7 @@ private:
     Subject subject_;
     server::Holders holders_;
     std::vector<std::string> reasons_;
-    LookAlikes lookAlikes_;
+    RowHeadlines headlines_;
 };
 
 }  // namespace
@@ -149,8 +148,6 @@ ListRowsPtr holderRows(server::CapturePtr capture, Subject subject, server::Hold
                        const std::optional<server::Leaks>& leaks) {
     std::vector<std::string> reasons;
     if (leaks) reasons = reasonsOf(subject, *leaks);
-    if (reasons.empty() && subject.grouping == server::Grouping::StackAndLabel)
-        holders = server::joinByPythonLine(*capture, std::move(holders));
     return std::make_shared<HolderRows>(std::move(capture), std::move(subject), std::move(holders),
                                         std::move(reasons));
 }

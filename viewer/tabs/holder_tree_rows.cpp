@@ -4,8 +4,7 @@
 #include <unordered_set>
 
 #include "server/analysis/caveats.hpp"
-#include "server/analysis/leaks/python_lines.hpp"
-#include "viewer/tabs/look_alikes.hpp"
+#include "viewer/tabs/row_headlines.hpp"
 #include "viewer/tabs/subject.hpp"
 #include "viewer/widgets/cells.hpp"
 #include "viewer/wording/text.hpp"
@@ -28,7 +27,7 @@ struct HeldLine {
     Kind kind = Kind::Holder;
     const server::HolderNode* holder = nullptr;  // itself, or the one that it is under
     server::HolderGroup group;                   // only a site's has more than a key and sums
-    QString caller;                              // tells a site from those that read alike
+    std::optional<Headline> headline;            // of a site that is among the first
     std::vector<HeldLine> rest;                  // the rows that it stands for
     int indent = 0;
     Fold fold = Fold::Leaf;
@@ -147,14 +146,16 @@ private:
     std::vector<HeldLine> linesUnder(const server::HolderNode& holder) const {
         const server::Capture& capture = *held_->capture;
         std::vector<HeldLine> lines = membersOf(holder);
-        const server::Holders sites = server::joinByPythonLine(
-            capture, server::sitesUnder(capture, *held_->tree.scan, holder.number, false));
-        const LookAlikes lookAlikes(sites.groups.size(), [&](std::size_t row) {
-            return LookAlikes::Row{capture, sites.groups[row]};
-        });
+        const server::Holders sites = server::sitesUnder(capture, *held_->tree.scan, holder.number,
+                                                         false, {.joinsRelatedStacks = true});
+        const RowHeadlines headlines(sites.groups.size(), server::Grouping::StackAndLabel,
+                                     [&](std::size_t row) {
+                                         return RowHeadlines::Row{capture, sites.groups[row]};
+                                     });
         for (std::size_t row = 0; row < sites.groups.size(); ++row) {
             lines.push_back(
-                {HeldLine::Kind::Site, &holder, sites.groups[row], lookAlikes.callerOf(row)});
+                {HeldLine::Kind::Site, &holder, sites.groups[row],
+                 row < kMostRowsToldApart ? std::optional(headlines[row]) : std::nullopt});
             lines.back().group.key = qHashMulti(0, holder.key, sites.groups[row].key);
         }
         std::ranges::stable_sort(lines, std::greater(),
@@ -180,8 +181,10 @@ private:
         Cell cell =
             textCell(line.kind == HeldLine::Kind::Holder ? line.holder->name : line.group.name);
         if (line.kind == HeldLine::Kind::Site) {
-            cell = groupCell(*held_->capture, line.group, server::Grouping::StackAndLabel,
-                             line.caller);
+            cell = groupCell(
+                line.group, server::Grouping::StackAndLabel,
+                line.headline ? *line.headline
+                              : headlineOf({*held_->capture, line.group.stack, line.group.sites}));
             if (line.group.stack != 0) cell.text.prepend("allocated by ");
             cell.note = dotted({displayText(line.group.label), cell.note});
         }

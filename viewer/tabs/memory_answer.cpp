@@ -56,8 +56,10 @@ MemoryAnswer findMemoryAnswer(const server::CapturePtr& capture, const Subject& 
                               MemoryForm form, server::TreeOptions shape,
                               const std::stop_token& stop) {
     const server::Overview& overview = server::overviewOf(*capture);
+    const server::GroupLimit limit{.joinsRelatedStacks =
+                                       subject.grouping == server::Grouping::StackAndLabel};
     std::optional<server::Leaks> leaks;
-    if (subject.sortsLeaks()) leaks = subject.findLeaks(*capture, stop);
+    if (subject.sortsLeaks()) leaks = subject.findLeaks(*capture, stop, limit);
     const server::BlockSet set =
         leaks ? server::narrowedTo(subject.set, subject.partOf(*leaks)) : subject.set;
 
@@ -74,9 +76,9 @@ MemoryAnswer findMemoryAnswer(const server::CapturePtr& capture, const Subject& 
         answer.caption =
             subject.caption(overview, all.count, all.bytes, answer.branches->tree.caveat);
     } else {
-        server::Holders holders = leaks
-                                      ? subject.partOf(*leaks)
-                                      : server::findHolders(*capture, set, subject.grouping, stop);
+        server::Holders holders =
+            leaks ? subject.partOf(*leaks)
+                  : server::findHolders(*capture, set, subject.grouping, stop, limit);
         answer.caption = subject.caption(overview, holders.count, holders.bytes, holders.caveat);
         if (form == MemoryForm::List) {
             answer.rows = holderRows(capture, subject, std::move(holders), leaks);

@@ -96,10 +96,11 @@ bool Subject::showsStandings() const {
            (listsLeaks() || measure == Measure::Reachable);
 }
 
-server::Leaks Subject::findLeaks(const server::Capture& capture,
-                                 const std::stop_token& stop) const {
-    return scan ? server::findLeaksIn(capture, server::narrowedTo(capture, scan, set.filter), rules)
-                : server::findLeaks(capture, rules, set, grouping, stop);
+server::Leaks Subject::findLeaks(const server::Capture& capture, const std::stop_token& stop,
+                                 const server::GroupLimit& limit) const {
+    return scan ? server::findLeaksIn(capture, server::narrowedTo(capture, scan, set.filter), rules,
+                                      limit)
+                : server::findLeaks(capture, rules, set, grouping, stop, limit);
 }
 
 const server::Holders& Subject::partOf(const server::Leaks& leaks) const {

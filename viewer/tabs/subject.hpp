@@ -46,7 +46,8 @@ struct Subject {
     bool regroups() const {
         return !scan && measure != Measure::Runtime && measure != Measure::Suppressed;
     }
-    server::Leaks findLeaks(const server::Capture& capture, const std::stop_token& stop) const;
+    server::Leaks findLeaks(const server::Capture& capture, const std::stop_token& stop,
+                            const server::GroupLimit& limit = {}) const;
     const server::Holders& partOf(const server::Leaks& leaks) const;
     PickedGroup picked(server::HolderGroup group, bool isBranch) const;
     bool isAbout(const PickedGroup& other) const;

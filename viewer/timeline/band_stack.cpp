@@ -35,7 +35,9 @@ void BandStack::set(const server::Capture& capture, server::StackedCurves curves
         for (std::size_t i = 0; i < top.size(); ++i)
             top[i].min = top[i].max = top[i].last += band.bytes[i];
         const QString name = groupTitle(capture, band.group, grouping);
-        QString place = isByStack(grouping) ? headlineOf(capture, band.group.stack).location : "";
+        QString place = isByStack(grouping)
+                            ? headlineOf({capture, band.group.stack, band.group.sites}).location
+                            : "";
         if (name.startsWith(place)) place.clear();
         named.push_back({band.group.key, (name + place).toStdString()});
         bands_.push_back({std::move(band.group), name, place, 0, std::move(band.bytes), top});

@@ -21,7 +21,7 @@ QRectF restBand(const Plot& plot) {
 
 Tip tipOf(const server::Capture& capture, const server::Block& block, server::Time now) {
     const server::SiteInfo site = server::describeSite(capture, block.site);
-    const Headline headline = headlineOf(capture, site.stack);
+    const Headline headline = headlineOf({capture, site.stack});
     const bool alive = block.end == server::Block::kAlive;
     const QString lifetime = (block.startKnown && block.endKnown ? "" : "at least ") +
                              durationText((alive ? now : block.end) - block.start);

@@ -34,9 +34,7 @@ Cell withShare(Cell cell, double whole) {
     return cell;
 }
 
-Cell stackCell(const server::Capture& capture, server::StackIndex stack, const QString& caller) {
-    Headline headline = headlineOf(capture, stack);
-    if (!caller.isEmpty()) headline.caller = caller;
+Cell stackCell(Headline headline, server::StackIndex stack) {
     if (headline.anonymous()) std::swap(headline.function, headline.location);
     const QString note =
         dotted({headline.location, headline.caller.isEmpty() ? "" : "via " + headline.caller});
@@ -46,9 +44,9 @@ Cell stackCell(const server::Capture& capture, server::StackIndex stack, const Q
             .dim = stack == 0};
 }
 
-Cell groupCell(const server::Capture& capture, const server::HolderGroup& group,
-               server::Grouping grouping, const QString& caller) {
-    Cell cell = stackCell(capture, group.stack, caller);
+Cell groupCell(const server::HolderGroup& group, server::Grouping grouping,
+               const Headline& headline) {
+    Cell cell = stackCell(headline, group.stack);
     if (!server::isByStack(grouping)) {
         const QString where = (group.sites.size() > 1 ? "largest site: " : "") + cell.text;
         const std::string& name = grouping == server::Grouping::Label ? group.label : group.name;

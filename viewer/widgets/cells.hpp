@@ -14,12 +14,10 @@ Cell durationCell(server::Time duration);
 Cell withShare(Cell cell, double whole);
 // Adds a bar alone, for figures that add up to nothing.
 Cell withBar(Cell cell, double largest);
-// With a `caller`, it names that one in place of the nearest.
-Cell stackCell(const server::Capture& capture, server::StackIndex stack,
-               const QString& caller = {});
-// What the group is known by: its stack, or its name.
-Cell groupCell(const server::Capture& capture, const server::HolderGroup& group,
-               server::Grouping grouping, const QString& caller = {});
+Cell stackCell(Headline headline, server::StackIndex stack);
+// What the group is known by: its headline, or its name.
+Cell groupCell(const server::HolderGroup& group, server::Grouping grouping,
+               const Headline& headline);
 
 // The verdict of a leak, or the holder of a reachable block.
 Cell standingCell(const server::HolderGroup& group, bool estimate);

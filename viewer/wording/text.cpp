@@ -151,22 +151,14 @@ QString scopeText(const server::Overview& overview, server::Scope scope) {
     return {};
 }
 
-Headline headlineOf(const server::Capture& capture, server::StackIndex stack) {
-    std::vector<server::SourceFrame> frames = server::foldedFramesOf(capture, stack);
-    const QString mark = displayText(server::stackEndLabel(server::stackEndOf(capture, stack)));
-    if (frames.empty()) return {"No stack", mark};
-    frames.erase(frames.begin(),
-                 frames.begin() + static_cast<std::ptrdiff_t>(server::headlineFrame(frames)));
-    server::joinRecursionToFirst(frames);
-    const auto frame = frames.begin();
-    // Code with source lines is most likely the user's own.
-    auto caller = std::find_if(frame + 1, frames.end(), [](const auto& outer) {
-        return !outer.file.empty() && !server::isPlumbing(outer);
-    });
-    if (caller == frames.end()) caller = frame + 1;
-    const bool named = caller != frames.end() && !caller->function.starts_with("__");
-    Headline headline{frameText(*frame), displayText(server::shortLocation(*frame)),
-                      named ? frameText(*caller) : QString()};
+Headline headlineOf(const server::RowStacks& row) {
+    const server::SharedFrames shared =
+        server::sharedFramesOf(row, server::RecursionShown::ByFunction, 2);
+    const QString mark = displayText(shared.mark);
+    if (shared.frames.empty()) return {"No stack", mark};
+    const server::SharedFrame& first = shared.frames.front();
+    Headline headline{displayText(first.name()), displayText(server::shortLocation(first.frame)),
+                      shared.frames.size() > 1 ? displayText(shared.frames[1].name()) : QString()};
     // Rows are titled by the location of an anonymous function, and a mark is never the title.
     QString& aside = headline.anonymous() ? headline.function : headline.location;
     aside = (aside + ' ' + mark).trimmed();

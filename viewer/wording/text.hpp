@@ -4,7 +4,7 @@
 #include <QStringList>
 #include <string_view>
 
-#include "server/query/overview.hpp"
+#include "server/query/shared_frames.hpp"
 
 namespace tidemark::viewer {
 
@@ -41,7 +41,7 @@ QString rangeText(server::TimeRange range, protocol::TimeUnit unit = {});
 QString threadText(const server::Capture& capture, server::ThreadIndex thread);
 QString scopeText(const server::Overview& overview, server::Scope scope);
 
-// The frame that names a stack.
+// The frame that names a row's stacks.
 struct Headline {
     QString function;
     QString location;
@@ -51,7 +51,7 @@ struct Headline {
     bool anonymous() const { return function.startsWith('<') && !location.isEmpty(); }
 };
 
-Headline headlineOf(const server::Capture& capture, server::StackIndex stack);
+Headline headlineOf(const server::RowStacks& row);
 // The short name of its function, and the count of a folded recursion.
 QString frameText(const server::SourceFrame& frame);
 

@@ -28,8 +28,8 @@ QString groupingNoun(Grouping grouping) {
     return grouping == Grouping::Stack ? "stack" : "stack and label";
 }
 
-QString stackTitle(const server::Capture& capture, server::StackIndex stack) {
-    const Headline headline = headlineOf(capture, stack);
+QString stackTitle(const server::RowStacks& row) {
+    const Headline headline = headlineOf(row);
     return headline.anonymous() ? headline.location : headline.function;
 }
 
@@ -38,8 +38,8 @@ QString groupTitle(const server::Capture& capture, const server::HolderGroup& gr
     QString label = displayText(group.label);
     if (grouping == Grouping::StackAndLabel && group.stack == 0 && !label.isEmpty()) return label;
     if (isByStack(grouping)) {
-        return dotted(
-            {stackTitle(capture, group.stack), grouping == Grouping::Stack ? QString() : label});
+        return dotted({stackTitle({capture, group.stack, group.sites}),
+                       grouping == Grouping::Stack ? QString() : label});
     }
     const QString name = grouping == Grouping::Label ? label : displayText(group.name);
     return name.isEmpty() ? QString("No ") + groupingNoun(grouping) : name;
@@ -47,7 +47,7 @@ QString groupTitle(const server::Capture& capture, const server::HolderGroup& gr
 
 QString siteTitle(const server::Capture& capture, server::SiteIndex site) {
     const server::SiteInfo info = server::describeSite(capture, site);
-    return info.label.empty() ? stackTitle(capture, info.stack) : displayText(info.label);
+    return info.label.empty() ? stackTitle({capture, info.stack}) : displayText(info.label);
 }
 
 QString filterSummary(const server::Capture& capture, const server::Filter& filter) {

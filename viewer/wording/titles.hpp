@@ -14,7 +14,7 @@ QString standsForText(const server::Capture& capture, std::uint64_t size, server
 QString groupColumnTitle(server::Grouping grouping);  // "Owner"
 QString groupingNoun(server::Grouping grouping);      // "owner"
 // Its function; or its line, for such as Python's "<module>".
-QString stackTitle(const server::Capture& capture, server::StackIndex stack);
+QString stackTitle(const server::RowStacks& row);
 QString groupTitle(const server::Capture& capture, const server::HolderGroup& group,
                    server::Grouping grouping);
 // Its label, or else the function that names its stack.

@@ -7,6 +7,7 @@
 #include "server/query/columns.hpp"
 #include "server/query/groups.hpp"
 #include "server/query/ranking.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -223,13 +224,20 @@ private:
         return row;
     }
 
+    std::uint64_t stackHashOf(const Names& names) const {
+        const Capture& capture = sides_[names.side]->capture;
+        return hashOfStack(capture, siteOf(capture, names.site).stack);
+    }
+
     bool isBeforeByText(const Row& a, const Row& b) const {
-        if (isOneCapture_) return keyAt(a.first) < keyAt(b.first);
         const Names ofA = namesAt(a.first);
         const Names ofB = namesAt(b.first);
         const auto order = std::tie(ofA.pool->name, ofA.label, ofA.name) <=>
                            std::tie(ofB.pool->name, ofB.label, ofB.name);
-        if (std::is_neq(order) || pairing_ == nullptr) return std::is_lt(order);
+        if (std::is_neq(order)) return std::is_lt(order);
+        if (pairing_ == nullptr)
+            return std::pair(stackHashOf(ofA), keyAt(a.first)) <
+                   std::pair(stackHashOf(ofB), keyAt(b.first));
         if (!a.stack) a.stack = pairing_->orderOf(ofA.side, ofA.site);
         if (!b.stack) b.stack = pairing_->orderOf(ofB.side, ofB.site);
         return *a.stack < *b.stack;

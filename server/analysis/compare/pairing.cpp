@@ -8,8 +8,8 @@
 #include <future>
 #include <map>
 
+#include "server/analysis/compare/cut_stacks.hpp"
 #include "server/base/hash.hpp"
-#include "server/base/words.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/frame_names.hpp"
 #include "server/query/gap_caveat.hpp"
@@ -38,8 +38,8 @@ public:
     // One for each site, by family and then by lines.
     std::vector<Entry> entries(const std::stop_token& stop) {
         chooseRepresentatives();
-        StackMemo<Chain> memo(capture_);
-        const auto step = [this](const Chain& chain, StackIndex /*stack*/, AddressIndex address) {
+        StackMemo<Chain> memo(capture_.catalog);
+        const auto step = [this](const Chain& chain, AddressIndex address) {
             return extended(chain, frames_.at(address));
         };
         std::vector<Entry> all;
@@ -49,8 +49,7 @@ public:
             Chain chain;
             if (const auto [frame, stack] = frames_.headlineOf(stackOf(site)); frame != 0) {
                 const StackNode node = capture_.catalog.stacks[stack];
-                chain = memo.of(
-                    node.caller, [](AddressIndex /*address*/) { return true; }, step);
+                chain = memo.of(node.caller, step);
                 chain = extended(extended(chain, {frame + 1, frames_.at(node.frame).end}), frame);
             }
             all.push_back({chain.family, chain.lines, site});
@@ -91,18 +90,9 @@ private:
     };
 
     void addLink(const SourceFrame& frame) {
-        std::string function;
-        // Every Python file has a function "<module>".
-        if (frame.module.empty()) function += fileName(frame.file);
-        if (!frame.function.empty()) {
-            const std::string name = shortFunction(frame);
-            function += name.substr(0, name.find('.'));  // without a clone's ".part.0"
-        } else if (fileName(frame.module).find(".so") != std::string_view::npos) {
-            function += fileName(frame.module);
-        }
-        function += '\n';
+        const std::string function = portableFunction(frame) + '\n';
         links_.push_back({&*functions_.insert(function).first, std::hash<std::string>()(function),
-                          frame.line != 0 ? frame.line : frame.offset});
+                          placeOfCall(frame)});
     }
 
     StackIndex stackOf(SiteIndex site) const {
@@ -285,6 +275,31 @@ StackPairing::StackPairing(const Capture& before, const Capture& after, const st
             forEachRun(family, &CallChains::Entry::lines, addPair);
         }
     });
+    joinCutStacks(stop);
+}
+
+// A cut stack stands for all the stacks that end in its frames, so their pairs become one.
+void StackPairing::joinCutStacks(const std::stop_token& stop) {
+    std::unordered_map<std::uint32_t, std::uint32_t> joinedTo;  // a lower number
+    const auto lowestOf = [&](std::uint32_t number) {
+        for (auto link = joinedTo.find(number); link != joinedTo.end();
+             link = joinedTo.find(number)) {
+            if (const auto next = joinedTo.find(link->second); next != joinedTo.end())
+                link->second = next->second;
+            number = link->second;
+        }
+        return number;
+    };
+    for (const std::size_t side : {0, 1})
+        linkCutStacks(chains_[side]->capture(), chains_[1 - side]->capture(), stop,
+                      [&](SiteIndex cut, SiteIndex deeper) {
+                          const std::uint32_t one = lowestOf(numberOf(side, cut));
+                          const std::uint32_t other = lowestOf(numberOf(1 - side, deeper));
+                          if (one != other) joinedTo[std::max(one, other)] = std::min(one, other);
+                      });
+    if (joinedTo.empty()) return;
+    for (std::vector<std::uint32_t>& numbers : numbers_)
+        std::ranges::transform(numbers, numbers.begin(), lowestOf);
 }
 
 StackPairing::~StackPairing() = default;

@@ -43,7 +43,7 @@ public:
               [](const std::vector<SourceFrame>& frames) {
                   return Traits{managedHeapAmong(frames), std::ranges::all_of(frames, isRuntime)};
               }),
-          runOf_(capture),
+          runOf_(capture.catalog),
           runs_(1) {}
 
     // Valid until the next call.
@@ -201,9 +201,9 @@ struct SortedShares {
 
     Places leaked;
     Places reachable;
+    Places suppressedReachable;  // a part of `reachable`
     std::map<std::string_view, Places> byPurpose;
     std::map<std::size_t, Places> byRule;
-    std::uint64_t unfreedBytes = 0;
 };
 
 // `shares` are by site, and have standings.
@@ -219,11 +219,12 @@ SortedShares sortShares(const Capture& capture, const Suppressions& rules,
             continue;
         }
         const std::optional<std::size_t> rule = rulings.ruleOf(share);
-        if (!rule) sorted.unfreedBytes += share.bytes;
-        if (share.standing->verdict == Verdict::Reachable)
+        if (share.standing->verdict == Verdict::Reachable) {
             sorted.reachable.push_back(place);
-        else
+            if (rule) sorted.suppressedReachable.push_back(place);
+        } else {
             (rule ? sorted.byRule[*rule] : sorted.leaked).push_back(place);
+        }
     }
     return sorted;
 }
@@ -262,7 +263,6 @@ Leaks sortOut(const Capture& capture, const Suppressions& rules, const std::vect
               GroupLimit limit, const std::stop_token& stop) {
     const SortedShares sorted = sortShares(capture, rules, shares, stop);
     Leaks leaks;
-    leaks.unfreedBytes = sorted.unfreedBytes;
     for (const std::uint32_t place : sorted.leaked) {
         if (shares[place].standing->lostUnder == 0) continue;
         leaks.lostCount += shares[place].count;
@@ -270,10 +270,10 @@ Leaks sortOut(const Capture& capture, const Suppressions& rules, const std::vect
     }
     leaks.leaked =
         groupShares(capture, {shares, sorted.leaked}, Grouping::StackAndLabel, stop, limit);
-
-    limit.joinsPythonLines = false;
     leaks.reachable =
         groupShares(capture, {shares, sorted.reachable}, Grouping::StackAndLabel, stop, limit);
+
+    limit.joinsRelatedStacks = false;
     leaks.runtimeSites.resize(indexLimitsOf(capture).sites);
     for (const auto& [purpose, places] : sorted.byPurpose)
         for (const std::uint32_t place : places) leaks.runtimeSites[shares[place].site] = true;
@@ -313,14 +313,6 @@ Holders regrouped(const Capture& capture, const BlockSet& set, const Holders& ho
 
 }  // namespace
 
-void rankByVerdict(std::vector<HolderGroup>& groups) {
-    const auto rankOf = [](const HolderGroup& group) {
-        return std::pair(group.standing ? group.standing->verdict : Verdict::NeverFreed,
-                         ~(group.bytes + group.bytesLostThrough));
-    };
-    if (!std::ranges::is_sorted(groups, {}, rankOf)) std::ranges::stable_sort(groups, {}, rankOf);
-}
-
 BlockSet narrowedTo(BlockSet set, const Holders& holders) {
     const bool hasParts = std::ranges::any_of(
         holders.groups, [](const HolderGroup& group) { return !group.parts.empty(); });
@@ -350,6 +342,21 @@ Leaks findLeaks(const Capture& capture, const Suppressions& rules, const BlockSe
         leaks.reachable = regrouped(capture, set, leaks.reachable, grouping, stop);
     }
     return leaks;
+}
+
+Holders findUnfreed(const Capture& capture, const Suppressions& rules, const BlockSet& set,
+                    const GroupLimit& limit) {
+    const Shares shares = findJudgedShares(capture, set, {});
+    const SortedShares sorted = sortShares(capture, rules, shares.list, {});
+    SortedShares::Places places = sorted.leaked;
+    std::ranges::set_difference(sorted.reachable, sorted.suppressedReachable,
+                                std::back_inserter(places));
+    std::ranges::inplace_merge(places, places.begin() + std::ssize(sorted.leaked));
+    Holders unfreed =
+        groupShares(capture, {shares.list, places}, Grouping::StackAndLabel, {}, limit);
+    std::ranges::stable_sort(unfreed.groups, std::greater(), &HolderGroup::bytes);
+    unfreed.caveat = shares.caveat;
+    return unfreed;
 }
 
 BlockSet narrowedToLeaks(const Capture& capture, const Suppressions& rules, BlockSet set) {

@@ -36,17 +36,20 @@ struct Leaks {
     // The part of `leaked` that a scan found lost, directly or not. No scan judges the rest.
     std::uint64_t lostCount = 0;
     std::uint64_t lostBytes = 0;
-    // Never freed, lost or not: `leaked`, and the part of `reachable` that no rule matches.
-    std::uint64_t unfreedBytes = 0;
     ScanPtr scan;  // that judged the blocks; null if none did, and whyNoScan() then has the reason
 };
 
 // `set` may be narrowed, as to the blocks that were leaked in a range. `grouping` is that of
 // `leaked` and `reachable`; the other two lists are by stack and label. `limit` applies if all
-// four are, and only `leaked` is ever joined by lines of Python.
+// four are, and only `leaked` and `reachable` ever join related stacks.
 Leaks findLeaks(const Capture& capture, const Suppressions& rules = {}, const BlockSet& set = {},
                 Grouping grouping = Grouping::StackAndLabel, const std::stop_token& stop = {},
                 const GroupLimit& limit = {});
+
+// What was never freed, lost or not, largest first: the leaks, and the reachable blocks that no
+// rule matches.
+Holders findUnfreed(const Capture& capture, const Suppressions& rules, const BlockSet& set,
+                    const GroupLimit& limit);
 
 // The blocks as one scan found them, such as a scan of a program that is still running. It leaves
 // out the pools that are not scanned. These lists are of no use to narrowedTo().
@@ -59,9 +62,6 @@ std::string whyNoScan(const Capture& capture);
 
 // Whether the capture is another tool's view of a running program, whose live blocks are no leaks.
 bool isWindow(const Capture& capture);
-
-// Into the order of Leaks::leaked. Groups with no standing go by their bytes alone.
-void rankByVerdict(std::vector<HolderGroup>& groups);
 
 // `set` with only the blocks of `holders`: for a tree or a histogram of the leaks alone. All its
 // groups are listed.

@@ -6,7 +6,6 @@
 #include "server/query/columns.hpp"
 #include "server/query/frame_names.hpp"
 #include "server/query/path_trie.hpp"
-#include "server/query/values_by_stack.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -88,14 +87,15 @@ std::string foldedName(std::string_view name) {
 void writeFoldedStacks(ExportJob& job) {
     const bool severalPools = job.pool == 0 && overviewOf(job.capture).pools.size() > 1;
     FoldedLines lines;
-    ConvertedFrames<std::uint32_t> levels(
-        job.capture, [&](const SourceFrame& frame) { return lines.levelOf(shortFunction(frame)); });
+    FrameMemo<std::uint32_t> levels(job.capture, eachFrame([&](const SourceFrame& frame) {
+                                        return lines.levelOf(shortFunction(frame));
+                                    }));
     const auto bracketed = [&](FoldedLines::Line line, const std::string& name) {
         return lines.extend(line, lines.levelOf("[" + name + "]"));
     };
     std::vector<HolderGroup> groups = weighStacks(job, blocksOf(job.weight));
     if (severalPools) std::ranges::sort(groups, {}, &HolderGroup::pool);
-    ValuesByStack<FoldedLines::Line> lineOfStack(job.capture.catalog);
+    StackMemo<FoldedLines::Line, 1> lineOfStack(job.capture.catalog, EndMarks::Visited);
     FoldedLines::Line root = 0;
     for (const HolderGroup& group : groups) {
         throwIfStopped(job.stop);
@@ -105,7 +105,7 @@ void writeFoldedStacks(ExportJob& job) {
         }
         FoldedLines::Line line =
             lineOfStack.of(group.stack, [&](FoldedLines::Line outer, AddressIndex address) {
-                const std::vector<std::uint32_t>& inner = levels.at(address);
+                const std::vector<std::uint32_t>& inner = levels(address);
                 if (outer == 0) outer = root;
                 for (auto level = inner.rbegin(); level != inner.rend(); ++level)
                     outer = lines.extend(outer, *level);

@@ -27,7 +27,7 @@ JsonLines::JsonLines(const Capture& capture, Output& output)
     : Fields(capture, output.buffer()),
       capture_(capture),
       output_(output),
-      frames_(capture, jsonOfFrame),
+      frames_(capture, eachFrame(jsonOfFrame)),
       stacks_([this](std::uint64_t id, StackIndex stack) { writeStack(id, stack); }) {}
 
 void JsonLines::stack(std::string_view key, protocol::Id stack) {
@@ -41,7 +41,7 @@ void JsonLines::writeStack(std::uint64_t id, StackIndex stack) {
     write("stack", [&](Fields& out) {
         out.number("id", id);
         out.json().key("frames").open('[');
-        frames_.forEach(stack, [&](const std::string& frame) {
+        forEachFrame(capture_, stack, frames_, [&](const std::string& frame) {
             if (!frame.empty()) out.json().literal(frame);
         });
         out.json().close(']');

@@ -37,7 +37,7 @@ private:
 
     const Capture& capture_;
     Output& output_;
-    ConvertedFrames<std::string> frames_;
+    FrameMemo<std::string> frames_;
     ListedStacks stacks_;
     std::size_t lineStart_ = std::string::npos;  // in the buffer, of the line that is under way
 };

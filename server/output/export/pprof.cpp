@@ -165,7 +165,8 @@ private:
     void writeSample(const StackSample& sample) {
         const HolderGroup& group = sample.group;
         ProtoMessage message;
-        frames_.forEach(group.stack, [&](std::uint64_t location) { message.number(1, location); });
+        forEachFrame(job_.capture, group.stack, frames_,
+                     [&](std::uint64_t location) { message.number(1, location); });
         if (group.stack == 0) {
             const std::string& name = group.label.empty() ? group.poolName : group.label;
             message.number(1, locationOf({"[" + name + "]"}, false));
@@ -215,8 +216,9 @@ private:
     std::unordered_map<std::string, std::uint64_t> strings_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> functions_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> locations_;
-    ConvertedFrames<std::uint64_t> frames_{
-        job_.capture, [this](const SourceFrame& frame) { return locationOf(frame, true); }};
+    FrameMemo<std::uint64_t> frames_{job_.capture, eachFrame([this](const SourceFrame& frame) {
+                                         return locationOf(frame, true);
+                                     })};
 };
 
 }  // namespace

@@ -8,16 +8,17 @@
 namespace tidemark::server {
 
 StackTexts::StackTexts(const Capture& capture)
-    : frames_(capture, [](const SourceFrame& frame) {
-          std::string name = frame.function.empty() ? shortFunction(frame) : frame.function;
-          if (!frame.file.empty()) name += fmt::format(" ({}:{})", frame.file, frame.line);
-          std::ranges::replace(name, ';', ',');
-          return name;
-      }) {}
+    : capture_(capture),
+      frames_(capture, eachFrame([](const SourceFrame& frame) {
+                  std::string name = frame.function.empty() ? shortFunction(frame) : frame.function;
+                  if (!frame.file.empty()) name += fmt::format(" ({}:{})", frame.file, frame.line);
+                  std::ranges::replace(name, ';', ',');
+                  return name;
+              })) {}
 
 std::string StackTexts::operator()(protocol::Id stack) {
     std::string text;
-    frames_.forEach(static_cast<StackIndex>(stack), [&](const std::string& name) {
+    forEachFrame(capture_, static_cast<StackIndex>(stack), frames_, [&](const std::string& name) {
         text.append(text.empty() ? "" : ";").append(name);
     });
     return text;

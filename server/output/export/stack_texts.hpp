@@ -3,42 +3,10 @@
 #pragma once
 
 #include <functional>
-#include <unordered_map>
 
-#include "server/model/capture.hpp"
-#include "server/query/frames.hpp"
+#include "server/query/stack_memo.hpp"
 
 namespace tidemark::server {
-
-// What `convert` makes of each frame. It gets marks too.
-template <class Value>
-class ConvertedFrames {
-public:
-    ConvertedFrames(const Capture& capture, std::function<Value(const SourceFrame&)> convert)
-        : catalog_(capture.catalog), convert_(std::move(convert)) {}
-
-    // Innermost first.
-    const std::vector<Value>& at(AddressIndex address) {
-        const auto [entry, isNew] = values_.try_emplace(address);
-        if (isNew) {
-            std::vector<SourceFrame> frames;
-            appendFrames(catalog_, address, frames);
-            for (const SourceFrame& frame : frames) entry->second.push_back(convert_(frame));
-        }
-        return entry->second;
-    }
-
-    template <class Visit>
-    void forEach(StackIndex stack, const Visit& visit) {
-        for (; stack != 0; stack = catalog_.stacks[stack].caller)
-            for (const Value& value : at(catalog_.stacks[stack].frame)) visit(value);
-    }
-
-private:
-    const Catalog& catalog_;
-    std::function<Value(const SourceFrame&)> convert_;
-    std::unordered_map<AddressIndex, std::vector<Value>> values_;
-};
 
 // Innermost first, joined by semicolons, and with the mark last.
 class StackTexts {
@@ -48,7 +16,8 @@ public:
     std::string operator()(protocol::Id stack);
 
 private:
-    ConvertedFrames<std::string> frames_;
+    const Capture& capture_;
+    FrameMemo<std::string> frames_;
 };
 
 // Numbers the stacks that an export refers to, from 1. Most nodes of the stack tree are only the

@@ -75,19 +75,6 @@ const PoolInfo* largestTensorPool(const Overview& overview) {
     return largest;
 }
 
-// Sorts small keys, and then moves each group once.
-Holders mostBlocksFirst(Holders holders) {
-    std::vector<std::pair<std::uint64_t, HolderGroup*>> ranks;
-    ranks.reserve(holders.groups.size());
-    for (HolderGroup& group : holders.groups) ranks.emplace_back(~group.count, &group);
-    std::ranges::sort(ranks);
-    std::vector<HolderGroup> sorted;
-    sorted.reserve(ranks.size());
-    for (const auto& [rank, group] : ranks) sorted.push_back(std::move(*group));
-    holders.groups = std::move(sorted);
-    return holders;
-}
-
 BlockSet blocksOf(const Capture& capture, const Question& question, const Suppressions& rules) {
     if (question.metric != Metric::Leaked) return question.set;
     return narrowedToLeaks(capture, rules, question.set);
@@ -129,7 +116,7 @@ Leaks Answers::leaks() const {
 Holders Answers::busiestSites() const {
     const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options_.filter};
     return findHolders(capture_, all, Grouping::Stack, {},
-                       {limit_.perPool, true, limit_.joinsPythonLines});
+                       {limit_.perPool, true, limit_.joinsRelatedStacks});
 }
 
 PeakAnswer Answers::peak(const Scope& scope) {

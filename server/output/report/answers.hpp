@@ -40,8 +40,6 @@ inline bool goesByCount(Metric metric) {
 // The pool of PyTorch or CuPy with the highest peak. Null if there is none.
 const PoolInfo* largestTensorPool(const Overview& overview);
 
-Holders mostBlocksFirst(Holders holders);
-
 // With the leaks alone, if that is the metric.
 BlockSet blocksOf(const Capture& capture, const Question& question, const Suppressions& rules);
 

@@ -71,28 +71,21 @@ CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, const Tim
     return peak;
 }
 
-// The leaks, and the reachable blocks that no rule hides. `leaks` lists all its groups.
-Holders unfreedOf(const Capture& capture, const Leaks& leaks, const Suppressions& rules) {
-    Holders unfreed = leaks.leaked;
-    InnermostValue<bool> isHidden(capture, [&](const std::vector<SourceFrame>& frames) {
-        return findSuppression(rules, frames).has_value();
-    });
-    for (const HolderGroup& group : leaks.reachable.groups) {
-        if (!rules.empty() && isHidden(group.stack)) continue;
-        unfreed.groups.push_back(group);
-        unfreed.count += group.count;
-    }
-    unfreed.bytes = leaks.unfreedBytes;
-    std::ranges::stable_sort(unfreed.groups, std::greater(), &HolderGroup::bytes);
-    return unfreed;
-}
-
 CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
                                const ReportOptions& options) {
     const Wanted passes = wantedBy(capture, options.filter);
+    InnermostValue<bool> isSuppressed(capture, [&](const std::vector<SourceFrame>& frames) {
+        return findSuppression(options.suppressions, frames).has_value();
+    });
+    // A finding can join the stacks of several callers, and a rule may match only some of them.
     const auto isHidden = [&](const Finding& finding) {
-        return !options.suppressions.empty() &&
-               findSuppression(options.suppressions, framesOf(capture, finding.stack)).has_value();
+        constexpr std::uint64_t kNegligibleShare = 10;
+        if (!isSuppressed(finding.stack)) return false;
+        std::uint64_t unmatchedBytes = 0;
+        for (const SiteIndex site : finding.sites)
+            if (!isSuppressed(siteOf(capture, site).stack))
+                unmatchedBytes += figuresOfSite(capture, site).liveBytes;
+        return unmatchedBytes <= finding.bytes / kNegligibleShare;
     };
     const auto findThose = [&](bool hidden) {
         const Wanted wanted = [&](const Finding& one) {
@@ -137,13 +130,13 @@ CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportO
     const bool isWhole = range.begin == 0 && range.end >= overviewOf(capture).end;
     CheckResult result{limits};
     if (limits.maxPeak) result.peak = findPeak(capture, options.scope, range, listed);
-    if (limits.maxLeaked || limits.maxUnfreed)
+    const BlockSet left{isWhole ? BlockSet::Kind::LiveAtEnd : BlockSet::Kind::LeakedInRange, range,
+                        options.scope, options.filter};
+    if (limits.maxLeaked)
         result.leaks =
-            findLeaks(capture, options.suppressions,
-                      {isWhole ? BlockSet::Kind::LiveAtEnd : BlockSet::Kind::LeakedInRange, range,
-                       options.scope, options.filter},
-                      Grouping::StackAndLabel, {}, limits.maxUnfreed ? GroupLimit{} : listed);
-    if (limits.maxUnfreed) result.unfreed = unfreedOf(capture, *result.leaks, options.suppressions);
+            findLeaks(capture, options.suppressions, left, Grouping::StackAndLabel, {}, listed);
+    if (limits.maxUnfreed)
+        result.unfreed = findUnfreed(capture, options.suppressions, left, listed);
     if (limits.noGrowth) result.growth = findGrowth(capture, limits, options);
     result.doubts = doubtsOf(capture, result, options);
     return result;

@@ -155,7 +155,7 @@ private:
             writeFinding(sheet_, finding, true);
         sheet_.countTheRest(count, sheet_.top);
         for (const Finding& finding : growth.suppressed) {
-            const StackLine line = stackSummary(sheet_.capture, finding.stack);
+            const StackLine line = stackSummary({sheet_.capture, finding.stack, finding.sites});
             page_.line(fmt::format("A suppression hid the growth of {} ({}), by {}.", line.function,
                                    line.location, sheet_.bytes(finding.bytes)));
         }

@@ -107,7 +107,7 @@ void JsonSheet::finding(const Finding& found) const {
     }
     writeSavings(*this, "savings", found.savings);
     json.key("holders").objects(found.holders, [&](const HolderGroup& holder) { group(holder); });
-    stack("stack", found.stack);
+    largestStack(found.stack, found.sites);
 }
 
 void JsonSheet::findings(const Findings& found) const {

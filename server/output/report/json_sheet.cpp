@@ -3,13 +3,13 @@
 
 #include <cmath>
 #include <map>
-#include <sstream>
 
 #include "server/analysis/caveats.hpp"
 #include "server/analysis/compare/difference.hpp"
 #include "server/analysis/leaks/holder_tree.hpp"
 #include "server/analysis/leaks/leaks.hpp"
 #include "server/base/format.hpp"
+#include "server/query/shared_frames.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -148,17 +148,6 @@ void writeGroups(const JsonSheet& sheet, const std::string& name, const Holders&
     if (!list.caveat.empty()) json.field(name + "_caveat", list.caveat);
 }
 
-std::vector<std::string> textsOf(const std::vector<SourceFrame>& frames) {
-    std::vector<std::string> texts;
-    for (const SourceFrame& frame : frames) {
-        std::ostringstream text;
-        JsonWriter json(text);
-        json.object([&] { writeFrameFields(json, frame); }, kOneLine);
-        texts.push_back(text.str());
-    }
-    return texts;
-}
-
 }  // namespace
 
 std::size_t jsonGroupLimit(std::size_t top) { return std::max(top, kGroupsWithStacks); }
@@ -168,7 +157,7 @@ JsonSheet::JsonSheet(JsonWriter& writer, const Capture& ofCapture, std::size_t t
       capture(ofCapture),
       overview(overviewOf(ofCapture)),
       groupLimit(jsonGroupLimit(top)),
-      frameTexts(ofCapture, textsOf) {}
+      stacks(ofCapture) {}
 
 void JsonSheet::recording() const {
     json.field("complete", overview.complete());
@@ -220,10 +209,13 @@ void JsonSheet::device(std::int32_t number) const {
 }
 
 void JsonSheet::stack(std::string_view name, StackIndex index) const {
-    json.key(name).array(addressesOf(capture, index), [&](std::uint32_t address) {
-        for (const std::string& text : frameTexts(address)) json.literal(text);
-    });
-    json.field(std::string(name) + "_end", stackEndName(stackEndOf(capture, index)));
+    stacks.write(json, name, index);
+}
+
+void JsonSheet::largestStack(StackIndex leader, std::span<const SiteIndex> sites) const {
+    if (const std::size_t joined = RowStacks{capture, leader, sites}.distinct().size(); joined > 1)
+        json.field("joined_stacks", joined);
+    stack("stack", leader);
 }
 
 void JsonSheet::group(const HolderGroup& holder, Grouping grouping) const {
@@ -233,7 +225,7 @@ void JsonSheet::group(const HolderGroup& holder, Grouping grouping) const {
     json.field("bytes", holder.bytes);
     json.field("estimated", isEstimate(overview, holder));
     json.field("unused_rest", holder.unusedRest);
-    if (isByStack(grouping)) stack("stack", holder.stack);
+    if (isByStack(grouping)) largestStack(holder.stack, holder.sites);
 }
 
 void JsonSheet::holders(const std::string& name, const Holders& list, Grouping grouping) const {
@@ -302,17 +294,9 @@ void JsonSheet::changes(const std::string& name, const Capture& before,
         writeChangeFields(json, change, bothKnowBlocks(before, capture));
         json.field("estimated", isEstimate(earlier.overview, change.before) ||
                                     isEstimate(overview, change.after));
-        if (isByStack(grouping)) (change.isGone() ? earlier : *this).stack("stack", shown.stack);
+        if (isByStack(grouping))
+            (change.isGone() ? earlier : *this).largestStack(shown.stack, shown.sites);
     });
-}
-
-void writeFrameFields(JsonWriter& json, const SourceFrame& frame) {
-    json.field("function", frame.function);
-    json.field("file", frame.file);
-    json.field("line", frame.line);
-    json.field("inlined", frame.inlined);
-    json.field("module", frame.module);
-    json.field("offset", frame.offset);
 }
 
 void writeChangeFields(JsonWriter& json, const Change& change, bool hasCounts) {

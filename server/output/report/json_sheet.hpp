@@ -1,11 +1,10 @@
 // The parts of the JSON outputs that tell of one capture.
 #pragma once
 
-#include "server/base/json_writer.hpp"
+#include "server/output/report/json_stacks.hpp"
 #include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
 #include "server/query/pointer_scans.hpp"
-#include "server/query/stack_memo.hpp"
 
 namespace tidemark::server {
 
@@ -37,6 +36,8 @@ struct JsonSheet {
     void count(std::string_view name, std::uint64_t blocks) const;
     void device(std::int32_t number) const;
     void stack(std::string_view name, StackIndex index) const;
+    // `stack`, and `joined_stacks` if the sites have others too.
+    void largestStack(StackIndex leader, std::span<const SiteIndex> sites) const;
     void group(const HolderGroup& holder, Grouping grouping = Grouping::StackAndLabel) const;
     void holders(const std::string& name, const Holders& list,
                  Grouping grouping = Grouping::StackAndLabel) const;
@@ -60,10 +61,9 @@ struct JsonSheet {
     const Capture& capture;
     const Overview& overview;
     std::size_t groupLimit;
-    mutable AddressMemo<std::vector<std::string>> frameTexts;
+    mutable JsonStacks stacks;
 };
 
-void writeFrameFields(JsonWriter& json, const SourceFrame& frame);
 void writeChangeFields(JsonWriter& json, const Change& change, bool hasCounts);
 
 }  // namespace tidemark::server

@@ -14,7 +14,7 @@ namespace {
 
 Leaks firstLeaks(const Capture& capture, const Suppressions& rules, const BlockSet& set) {
     return findLeaks(capture, rules, set, Grouping::StackAndLabel, {},
-                     {.perPool = 1, .joinsPythonLines = true});
+                     {.perPool = 1, .joinsRelatedStacks = true});
 }
 
 std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estimate) {
@@ -28,7 +28,7 @@ std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estim
         for (const HolderGroup& group : leaks.leaked.groups) {
             if ((group.standing->verdict != Verdict::NeverFreed) != lost) continue;
             if (group.stack != 0)
-                text += ", most by " + stackSummary(capture, group.stack).inWords();
+                text += ", most by " + stackSummary({capture, group.stack, group.sites}).inWords();
             return;
         }
     };

@@ -107,9 +107,8 @@ void writeRecording(Sheet& sheet) {
         if (caveat.kind != kResidentCaveat) sheet.page.paragraph(caveat.text);
 }
 
-void addStack(Table& table, const Capture& capture, std::string lead, StackIndex stack,
-              std::size_t depth) {
-    for (const StackLine& line : stackLines(capture, stack, depth))
+void addStack(Table& table, std::string lead, const RowStacks& row, std::size_t depth) {
+    for (const StackLine& line : stackLines(row, depth))
         table.add({std::exchange(lead, ""), line.function, line.location});
 }
 

@@ -18,6 +18,7 @@ struct Findings;
 struct KernelSummary;
 struct Leaks;
 struct Question;
+struct RowStacks;
 struct Selection;
 
 template <class T>
@@ -67,12 +68,13 @@ struct HolderLayout {
 
 // All that writeHolders() needs of a list to show `rows` of it.
 inline GroupLimit textLimit(std::size_t rows, Grouping grouping = Grouping::StackAndLabel) {
-    return {.perPool = rows, .joinsPythonLines = grouping == Grouping::StackAndLabel};
+    return {.perPool = rows, .joinsRelatedStacks = grouping == Grouping::StackAndLabel};
 }
 
 // The program, and the caveats.
 void writeRecording(Sheet& sheet);
-void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout = {});
+// `holders` were found with textLimit(), and are in the order of `layout`.
+void writeHolders(Sheet& sheet, const Holders& holders, const HolderLayout& layout = {});
 // "103 KiB lost in 101 blocks", "4.10 KiB in 3 blocks, never freed" or "none"
 std::string sumOfLeaks(const Sheet& sheet, const Leaks& leaks);
 // The lists, what is still reachable, and what the runtimes and the suppressions took.
@@ -97,7 +99,6 @@ void writeFindings(Sheet& sheet, const Findings& findings, bool inFull);
 void writeAnomalies(Sheet& sheet);
 
 // Adds a row for each line of a stack, with `lead` before the first.
-void addStack(Table& table, const Capture& capture, std::string lead, StackIndex stack,
-              std::size_t depth);
+void addStack(Table& table, std::string lead, const RowStacks& row, std::size_t depth);
 
 }  // namespace tidemark::server

@@ -1,7 +1,6 @@
 #include "server/output/report/stack_lines.hpp"
 
 #include <algorithm>
-#include <functional>
 #include <utility>
 
 #include "server/base/terminal.hpp"
@@ -16,38 +15,35 @@ constexpr std::size_t kMostRecursiveLines = 6;
 
 bool lacksSource(const SourceFrame& frame) { return frame.file.empty(); }
 
-// The headline, and then the callers that the user can look up, if there are any.
-std::vector<SourceFrame> framesToShow(const Capture& capture, StackIndex stack) {
-    std::vector<SourceFrame> frames = tellingFrames(foldedFramesOf(capture, stack));
-    if (frames.empty()) return {{.function = "(no stack)"}};
-    if (isOwnPython(frames.front())) std::erase_if(frames, std::not_fn(isOwnPython));
-    if (!std::all_of(frames.begin() + 1, frames.end(), lacksSource)) {
-        frames.erase(std::remove_if(frames.begin() + 1, frames.end(), lacksSource), frames.end());
-    }
-    // A cycle that was too long to fold may be short enough without its plumbing.
-    return foldRecursion(frames);
+std::string locationOf(SourceFrame frame) {
+    // Clipped here, so that a long file name never costs the line number.
+    const std::uint32_t line = std::exchange(frame.line, 0);
+    const std::string location = clip(printable(shortLocation(frame)), kFileNameWidth);
+    return line != 0 ? location + ":" + std::to_string(line) : location;
+}
+
+// It has at least one frame.
+SharedFrames framesToShow(const RowStacks& row, RecursionShown recursion, std::size_t limit) {
+    SharedFrames shared = sharedFramesOf(row, recursion, limit);
+    if (shared.frames.empty()) shared.frames.push_back({{.function = "(no stack)"}});
+    return shared;
 }
 
 }  // namespace
 
-StackLine lineOf(SourceFrame frame) {
-    // Clipped here, so that a long file name never costs the line number.
-    const std::uint32_t line = std::exchange(frame.line, 0);
-    std::string location = clip(printable(shortLocation(frame)), kFileNameWidth);
-    if (line != 0) location += ":" + std::to_string(line);
-    return {shortFunction(frame) + repeatsInWords(frame.repeats), location};
-}
+StackLine lineOf(const SourceFrame& frame) { return {shortFunction(frame), locationOf(frame)}; }
 
-std::vector<StackLine> stackLines(const Capture& capture, StackIndex stack, std::size_t depth) {
+std::vector<StackLine> stackLines(const RowStacks& row, std::size_t depth) {
+    const auto [frames, mark] =
+        framesToShow(row, RecursionShown::ByLine, depth + kMostRecursiveLines);
     std::vector<StackLine> lines;
     std::size_t recursive = 0;
-    for (const SourceFrame& frame : framesToShow(capture, stack)) {
-        if (lines.size() >= depth + std::min(recursive, kMostRecursiveLines)) break;
-        lines.push_back(lineOf(frame));
-        if (frame.repeats > 1) ++recursive;
+    for (const SharedFrame& shared : frames) {
+        if (lines.size() >= depth + recursive) break;
+        lines.push_back({shared.name(), locationOf(shared.frame)});
+        if (shared.frame.repeats > 1) ++recursive;
     }
-    if (const StackEnd end = stackEndOf(capture, stack); end != StackEnd::Whole)
-        lines.push_back({std::string(stackEndLabel(end))});
+    if (!mark.empty()) lines.push_back({mark});
     return lines;
 }
 
@@ -58,18 +54,17 @@ bool lacksSourceLines(const Capture& capture, StackIndex stack) {
            std::ranges::all_of(frames, lacksSource);
 }
 
-StackLine stackSummary(const Capture& capture, StackIndex stack) {
-    std::vector<SourceFrame> frames = framesToShow(capture, stack);
-    joinRecursionToFirst(frames);
-    StackLine summary = lineOf(frames.front());
+StackLine stackSummary(const RowStacks& row) {
+    const auto [frames, mark] = framesToShow(row, RecursionShown::ByFunction, kShortStack);
+    StackLine summary{frames.front().name(), locationOf(frames.front().frame)};
     auto caller = frames.begin() + 1;
-    if (caller != frames.end() && lacksSource(frames.front()) && !lacksSource(*caller)) {
-        summary.location = "via " + lineOf(*caller++).location;
+    if (caller != frames.end() && lacksSource(frames.front().frame) &&
+        !lacksSource(caller->frame) && caller->alternatives.empty()) {
+        summary.location = "via " + locationOf(caller++->frame);
     }
-    if (caller != frames.end()) summary.caller = "from " + lineOf(*caller).function;
+    if (caller != frames.end()) summary.caller = "from " + caller->name();
     // The location is the one part that a narrow table never clips.
-    if (const StackEnd end = stackEndOf(capture, stack); end != StackEnd::Whole)
-        summary.location.append(summary.location.empty() ? "" : " ").append(stackEndLabel(end));
+    if (!mark.empty()) summary.location.append(summary.location.empty() ? "" : " ").append(mark);
     return summary;
 }
 

@@ -66,7 +66,8 @@ void writeFailures(Sheet& sheet) {
                                          failure.pool.name, formatDuration(failure.time),
                                          stateAt(sheet, failure)));
         Table table({{Right}, {Elastic}, {Left}});
-        if (failure.stack != 0) addStack(table, sheet.capture, "  by", failure.stack, kShortStack);
+        if (failure.stack != 0)
+            addStack(table, "  by", {sheet.capture, failure.stack}, kShortStack);
         sheet.page.table(table);
     }
     sheet.countTheRest(all, shown.size());

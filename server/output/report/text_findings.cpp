@@ -23,10 +23,11 @@ void writeEvidence(const Sheet& sheet, const Finding& finding) {
         figures.add({std::string(kInset) + evidence.caption, evidence.text});
     sheet.page.table(figures);
     Table stacks({{Right}, {Elastic}, {Left}});
-    if (finding.stack != 0) addStack(stacks, sheet.capture, "  by", finding.stack, kLongStack);
+    if (finding.stack != 0)
+        addStack(stacks, "  by", {sheet.capture, finding.stack, finding.sites}, kLongStack);
     for (const HolderGroup& holder : finding.holders)
-        addStack(stacks, sheet.capture, "  " + sheet.bytes(holder.bytes, holder) + " held by",
-                 holder.stack, 1);
+        addStack(stacks, "  " + sheet.bytes(holder.bytes, holder) + " held by",
+                 {sheet.capture, holder.stack, holder.sites}, 1);
     sheet.page.table(stacks);
 }
 
@@ -40,10 +41,10 @@ void writeAnomaly(const Sheet& sheet, const AnomalyGroup& group) {
 
     Table table({{Right}, {Elastic}, {Left}});
     if (group.kind == protocol::AnomalyKind::DoubledAddress) {
-        addStack(table, sheet.capture, "  allocated by", group.stack, kShortStack);
-        addStack(table, sheet.capture, "  while held by", group.earlierStack, kShortStack);
+        addStack(table, "  allocated by", {sheet.capture, group.stack}, kShortStack);
+        addStack(table, "  while held by", {sheet.capture, group.earlierStack}, kShortStack);
     } else if (group.stack != 0) {
-        addStack(table, sheet.capture, "  by", group.stack, kShortStack);
+        addStack(table, "  by", {sheet.capture, group.stack}, kShortStack);
     }
     sheet.page.table(table);
 }
@@ -53,8 +54,9 @@ void writeAnomaly(const Sheet& sheet, const AnomalyGroup& group) {
 void writeFinding(Sheet& sheet, const Finding& finding, bool inFull) {
     const HolderGroup group{
         .pool = finding.pool, .poolName = finding.poolName, .label = finding.label};
-    const StackLine line =
-        finding.stack != 0 ? stackSummary(sheet.capture, finding.stack) : StackLine{};
+    const StackLine line = finding.stack != 0
+                               ? stackSummary({sheet.capture, finding.stack, finding.sites})
+                               : StackLine{};
     Table title({{Left}, {Right}, {Elastic}, {Left}, {Elastic}, {Elastic}});
     title.add({std::string(titleOf(finding.kind)), sheet.bytes(finding.bytes, group), line.function,
                line.location, line.caller, sheet.tagOf(group)});

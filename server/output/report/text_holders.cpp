@@ -7,9 +7,7 @@
 
 #include "server/analysis/caveats.hpp"
 #include "server/analysis/compare/difference.hpp"
-#include "server/analysis/leaks/python_lines.hpp"
 #include "server/base/format.hpp"
-#include "server/output/report/answers.hpp"
 #include "server/output/report/sheet.hpp"
 #include "server/output/report/stack_lines.hpp"
 
@@ -43,14 +41,14 @@ std::string standingOf(const Sheet& sheet, const HolderGroup& group) {
            " more";
 }
 
-// `figures` start the first row. `capture` is the one that has the group's stack.
-void addGroup(Table& table, const Sheet& sheet, const Capture& capture, Row figures,
+// `figures` start the first row. `stacks` are the group's.
+void addGroup(Table& table, const Sheet& sheet, const RowStacks& stacks, Row figures,
               const HolderGroup& group, const HolderLayout& layout) {
     std::vector<StackLine> lines{{titleOf(group, layout.grouping)}};
     std::string tag;
     if (lines.front().function.empty()) {
-        lines = layout.depth > 1 ? stackLines(capture, group.stack, layout.depth)
-                                 : std::vector{stackSummary(capture, group.stack)};
+        lines =
+            layout.depth > 1 ? stackLines(stacks, layout.depth) : std::vector{stackSummary(stacks)};
         tag = sheet.tagOf(group);
     } else if (layout.grouping == Grouping::Label) {
         tag = sheet.tagOf({.poolName = group.poolName, .unusedRest = group.unusedRest});
@@ -72,10 +70,7 @@ Table groupTable() {
 
 }  // namespace
 
-void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout) {
-    if (layout.grouping == Grouping::StackAndLabel)
-        holders = joinByPythonLine(sheet.capture, std::move(holders));
-    if (layout.byCount) holders = mostBlocksFirst(std::move(holders));
+void writeHolders(Sheet& sheet, const Holders& holders, const HolderLayout& layout) {
     std::uint64_t restBytes = holders.bytes;
     Table table = groupTable();
     for (const HolderGroup& group : firstOf(holders.groups, sheet.top)) {
@@ -84,7 +79,7 @@ void writeHolders(Sheet& sheet, Holders holders, const HolderLayout& layout) {
             sheet.overview.process.unknown.blocks
                 ? ""
                 : sheet.blocks(group.count, group) + (group.count == 1 ? " " : "");
-        addGroup(table, sheet, sheet.capture,
+        addGroup(table, sheet, {sheet.capture, group.stack, group.sites},
                  layout.byCount ? Row{blocks, formatShare(group.count, holders.count), bytes}
                                 : Row{bytes, formatShare(group.bytes, holders.bytes), blocks},
                  group, layout);
@@ -121,7 +116,9 @@ void writeChanges(Sheet& sheet, const Capture& before, const Difference& differe
                           : change.before.count == 0
                               ? "new"
                               : "to " + sheet.bytes(change.after.bytes, change.after)};
-        addGroup(table, sheet, change.isGone() ? before : sheet.capture, figures,
+        const RowStacks earlier{before, change.before.stack, change.before.sites};
+        const RowStacks later{sheet.capture, change.after.stack, change.after.sites, &earlier};
+        addGroup(table, sheet, change.isGone() ? earlier : later, figures,
                  change.isGone() ? change.before : change.after, {grouping});
         restBytes -= change.bytes();
     }

@@ -38,11 +38,11 @@ void writeLeakLists(Sheet& sheet, const Leaks& leaks, std::size_t depth) {
         list.bytes += rest.bytes;
         list.unlisted.push_back(rest);
     }
-    for (auto& [verdict, list] : lists) {
+    for (const auto& [verdict, list] : lists) {
         if (lists.size() > 1)
             sheet.page.line(fmt::format("{}: {}", kLeakTitles.at(static_cast<std::size_t>(verdict)),
                                         sheet.sum(list)));
-        writeHolders(sheet, std::move(list), {.depth = depth});
+        writeHolders(sheet, list, {.depth = depth});
     }
     sheet.sayOnce(leaks.leaked.caveat);
     if (!leaks.leaked.groups.empty() && sheet.overview.symbolProblems.empty() &&
@@ -140,7 +140,7 @@ std::string remarkOn(const Capture& capture, const HolderTree& tree, const Holde
     const Holders sites = sitesUnder(capture, *tree.scan, node.number, true, {1});
     if (sites.groups.empty() || sites.groups.front().stack == 0) return "";
     return (sites.groupCount() > 1 ? "most from " : "from ") +
-           stackSummary(capture, sites.groups.front().stack).inWords();
+           stackSummary({capture, sites.groups.front().stack}).inWords();
 }
 
 std::string momentOf(const protocol::ScanInfo& info) {

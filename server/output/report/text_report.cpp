@@ -137,14 +137,14 @@ private:
 
     void writePeak(std::string_view title, const Scope& scope) {
         const Totals totals = totalsOf(overview_, scope);
-        auto [holders, owners] = answers_.peak(scope);
+        const auto [holders, owners] = answers_.peak(scope);
         std::string summary = sheet_.bytes(totals.peakBytes, scope);
         if (!overview_.isOneInstant()) summary += " at " + sheet_.time(totals.peakTime);
         if (scope != Scope{}) summary += ", of " + describe(overview_, scope);
         if (holders.bytes < totals.peakBytes && !options_.filter.empty())
             summary += "; the filter keeps " + sheet_.bytes(holders.bytes, scope);
         page_.heading(title, summary);
-        writeHolders(sheet_, std::move(holders));
+        writeHolders(sheet_, holders);
         writeOwners(sheet_, owners, scope);
     }
 
@@ -159,7 +159,7 @@ private:
                                          "at " + formatDuration(place.peakTime)};
             const Holders holders = answers_.peak(scope).stacks;
             for (const HolderGroup& group : firstOf(holders.groups, 1)) {
-                const StackLine line = stackSummary(sheet_.capture, group.stack);
+                const StackLine line = stackSummary({sheet_.capture, group.stack, group.sites});
                 row.insert(row.end(), {formatShare(group.bytes, place.peakBytes), line.function,
                                        line.location});
             }

@@ -5,7 +5,6 @@
 #include <cmath>
 
 #include "server/base/format.hpp"
-#include "server/base/terminal.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/sheet.hpp"
 #include "server/output/report/stack_lines.hpp"
@@ -18,7 +17,8 @@ using enum Table::Style;
 constexpr std::size_t kBarWidth = 30;
 constexpr std::size_t kRunShown = 2;  // at each end of a run of levels that do not branch
 
-constexpr std::size_t kWidestIndent = 40;  // deeper branches must leave room for their names
+// Deeper branches must leave room for their names, so a number takes the place of their indent.
+constexpr std::size_t kMostIndentedForks = 20;
 
 // Shows the paths to the `top` weightiest ends of a tree, without the slight branches beside them.
 class TreeWriter {
@@ -33,12 +33,12 @@ public:
     }
 
     void write() {
-        queueChildren(tree_.nodes.front(), "");
+        queueChildren(tree_.nodes.front(), "", 0);
         while (!queued_.empty()) {
             const Branch branch = std::move(queued_.back());
             queued_.pop_back();
             if (branch.node != nullptr)
-                addBranch(*branch.node, branch.lead, branch.indent);
+                addBranch(branch);
             else
                 addRow(branch.restCount, branch.restBytes, branch.lead);
         }
@@ -51,6 +51,7 @@ private:
         const TreeNode* node = nullptr;
         std::string lead;
         std::string indent;
+        std::size_t forks = 0;  // on the way from the root to its children
         std::uint64_t restCount = 0;
         std::uint64_t restBytes = 0;
     };
@@ -113,23 +114,32 @@ private:
         return line;
     }
 
-    void addBranch(const TreeNode& node, const std::string& lead, const std::string& indent) {
-        const StackLine first = lineFor(node);
-        addRow(node.count, node.bytes, lead + first.function, first.location);
-        const std::vector<const TreeNode*> run = runAfter(node);
+    // A line with no figures has the same blocks as the line above it.
+    void addBranch(const Branch& branch) {
+        const TreeNode* counted = branch.node;
+        const StackLine first = lineFor(*counted);
+        addRow(counted->count, counted->bytes, branch.lead + first.function, first.location);
+        const std::vector<const TreeNode*> run = runAfter(*branch.node);
         const std::size_t folded = run.size() > 2 * kRunShown ? run.size() - 2 * kRunShown + 1 : 0;
         for (std::size_t index = 0; index < run.size(); ++index) {
             if (folded > 0 && index == kRunShown - 1) {
-                table_.add({"", "", "", indent + "(" + formatCount(folded, "frame") + ")"});
+                table_.add({"", "", "", branch.indent + "(" + formatCount(folded, "frame") + ")"});
                 index += folded;
             }
-            const StackLine line = lineFor(*run[index]);
-            table_.add({"", "", "", indent + line.function, line.location});
+            const TreeNode& node = *run[index];
+            const StackLine line = lineFor(node);
+            if (node.count == counted->count && node.bytes == counted->bytes)
+                table_.add({"", "", "", branch.indent + line.function, line.location});
+            else
+                addRow(node.count, node.bytes, branch.indent + line.function, line.location);
+            counted = &node;
         }
-        queueChildren(run.empty() ? node : *run.back(), indent);
+        queueChildren(*counted, branch.indent, branch.forks);
     }
 
-    void queueChildren(const TreeNode& node, const std::string& indent) {
+    void queueChildren(const TreeNode& node, std::string indent, std::size_t forks) {
+        if (forks > kMostIndentedForks)
+            indent = fmt::format("{:>{}} ", fmt::format("[{}]", forks), 2 * kMostIndentedForks - 1);
         std::vector<const TreeNode*> shown;
         TreeNode rest;
         for (const TreeNode& child : tree_.childrenOf(node)) {
@@ -148,14 +158,14 @@ private:
             queued_.push_back(
                 {nullptr,
                  indent + (isRoot ? "" : "└ ") + "and " + formatCount(rest.children) + " more", "",
-                 rest.count, rest.bytes});
+                 0, rest.count, rest.bytes});
         for (auto child = shown.rbegin(); child != shown.rend(); ++child) {
             const bool isLast = child == shown.rbegin() && !showsRest;
-            if (isRoot || displayWidth(indent) >= kWidestIndent)
-                queued_.push_back({*child, indent, indent});
+            if (isRoot)
+                queued_.push_back({*child, indent, indent, 1});
             else
-                queued_.push_back(
-                    {*child, indent + (isLast ? "└ " : "├ "), indent + (isLast ? "  " : "│ ")});
+                queued_.push_back({*child, indent + (isLast ? "└ " : "├ "),
+                                   indent + (isLast ? "  " : "│ "), forks + 1});
         }
     }
 

@@ -2,81 +2,16 @@
 // them: walking each stack, and listing every group.
 #include <gmock/gmock.h>
 
-#include <fstream>
-#include <nlohmann/json.hpp>
 #include <random>
 
-#include "sandbox.hpp"
+#include "exported_program.hpp"
 #include "server/analysis/compare/difference.hpp"
 #include "server/analysis/leaks/leaks.hpp"
-#include "server/analysis/leaks/python_lines.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/query/telling_frames.hpp"
-#include "server/source/session/session.hpp"
 
 namespace tidemark::server::test {
 namespace {
-
-// Writes a program's JSON Lines export, and opens it.
-class ExportedProgram {
-public:
-    using Frames = nlohmann::json;  // innermost first
-
-    ExportedProgram() {
-        write({{"type", "process"}, {"format", 1}, {"name", "app"}, {"pid", 1}});
-        for (const char* pool : {"a", "b"})
-            write({{"type", "pool"}, {"name", pool}, {"kind", "host"}});
-    }
-
-    void allocate(const Frames& frames, std::uint64_t size, const std::string& pool = "a",
-                  const std::string& label = "", int times = 1) {
-        write({{"type", "stack"}, {"id", ++sites_}, {"frames", frames}});
-        write({{"type", "site"},
-               {"id", sites_},
-               {"pool", pool},
-               {"stack", sites_},
-               {"label", label}});
-        while (times-- > 0) {
-            ++blocks_;
-            write({{"type", "alloc"},
-                   {"time", 1000 * blocks_},
-                   {"id", blocks_},
-                   {"pool", pool},
-                   {"address", blocks_ << 20},
-                   {"size", size},
-                   {"site", sites_}});
-        }
-    }
-
-    CapturePtr open(const tidemark::test::Sandbox& sandbox, const std::string& name) {
-        write({{"type", "end"}, {"time", 1000 * blocks_ + 1000}});
-        std::ofstream(sandbox / name) << text_;
-        const auto session = Session::open(sandbox / name);
-        session->wait();
-        if (!session->capture()) throw std::runtime_error(session->status().message);
-        return session->capture();
-    }
-
-private:
-    void write(const nlohmann::json& record) { text_ += record.dump() + '\n'; }
-
-    std::string text_;
-    std::uint64_t sites_ = 0;
-    std::uint64_t blocks_ = 0;
-};
-
-nlohmann::json nativeFrame(const std::string& function, int line, bool inlined = false) {
-    return {{"function", function}, {"file", "app.cpp"},   {"line", line},
-            {"module", "/bin/app"}, {"offset", 16 * line}, {"inlined", inlined}};
-}
-
-nlohmann::json libraryFrame(const std::string& function, const std::string& module, int offset) {
-    return {{"function", function}, {"module", module}, {"offset", offset}};
-}
-
-nlohmann::json pythonFrame(const std::string& file, int line) {
-    return {{"function", "run"}, {"file", file}, {"line", line}};
-}
 
 class ManyStacks : public ::testing::TestWithParam<unsigned> {
 protected:
@@ -139,6 +74,35 @@ void expectFirstThree(const Holders& few, const Holders& all) {
     EXPECT_LT(few.groups.size(), all.groups.size());
     EXPECT_EQ(few.groupCount(), all.groups.size());
     EXPECT_EQ(std::tie(few.count, few.bytes), std::tie(all.count, all.bytes));
+}
+
+Holders mostBlocksFirst(Holders holders) {
+    std::ranges::stable_sort(holders.groups, std::greater(), &HolderGroup::count);
+    return holders;
+}
+
+Holders joinByPythonLine(const Capture& capture, Holders holders) {
+    std::map<std::tuple<std::string, std::uint32_t, PoolId, std::string>, std::size_t> places;
+    std::vector<HolderGroup> joined;
+    for (const HolderGroup& group : holders.groups) {
+        const std::vector<SourceFrame> frames = framesOf(capture, group.stack);
+        std::size_t place = joined.size();
+        if (const auto own = std::ranges::find_if(frames, isOwnPython); own != frames.end())
+            place = places.try_emplace({own->file, own->line, group.pool, group.label}, place)
+                        .first->second;
+        if (place == joined.size()) {
+            joined.push_back(group);
+            continue;
+        }
+        HolderGroup& sum = joined[place];
+        sum.count += group.count;
+        sum.bytes += group.bytes;
+        sum.sites.insert(sum.sites.end(), group.sites.begin(), group.sites.end());
+        std::ranges::sort(sum.sites);
+    }
+    std::ranges::stable_sort(joined, std::greater(), &HolderGroup::bytes);
+    holders.groups = std::move(joined);
+    return holders;
 }
 
 TEST_P(ManyStacks, TellingFramesAreThoseOfEachWholeStack) {

@@ -53,7 +53,7 @@ protected:
 
     std::string linesOf(SiteIndex site) const {
         std::string text;
-        for (const StackLine& line : stackLines(*capture, stackOfSite(site), kShortStack))
+        for (const StackLine& line : stackLines({*capture, stackOfSite(site)}, kShortStack))
             text += line.function + ";";
         return text;
     }
@@ -95,10 +95,10 @@ TEST_F(ShownStacks, FoldRecursionAndStillTellWhatLedIntoIt) {
     finish();
     EXPECT_EQ(linesOf(1), "r ×16,000;c;m;");
     EXPECT_EQ(linesOf(2), "g;b ×40;a ×40;h;m;");
-    EXPECT_EQ(stackSummary(*capture, stackOfSite(1)).caller, "from c");
-    EXPECT_EQ(stackSummary(*capture, stackOfSite(2)).caller, "from b ×40");
-    EXPECT_EQ(stackSummary(*capture, stackOfSite(3)).function, "b ×40");
-    EXPECT_EQ(stackSummary(*capture, stackOfSite(3)).caller, "from h");
+    EXPECT_EQ(stackSummary({*capture, stackOfSite(1)}).caller, "from c");
+    EXPECT_EQ(stackSummary({*capture, stackOfSite(2)}).caller, "from b ×40");
+    EXPECT_EQ(stackSummary({*capture, stackOfSite(3)}).function, "b ×40");
+    EXPECT_EQ(stackSummary({*capture, stackOfSite(3)}).caller, "from h");
     EXPECT_EQ(framesOf(*capture, stackOfSite(1)).size(), 16'002U);
 }
 
@@ -144,7 +144,7 @@ TEST_F(ShownStacks, AMarkShowsInEveryOutputAndIsNoFrame) {
     finish();
     EXPECT_EQ(linesOf(1), "g;f;e;[stack cut];");
     EXPECT_EQ(linesOf(2), "(no stack);[stack unfinished];");
-    EXPECT_EQ(stackSummary(*capture, stackOfSite(1)).inWords(), "g (app.c:7 [stack cut])");
+    EXPECT_EQ(stackSummary({*capture, stackOfSite(1)}).inWords(), "g (app.c:7 [stack cut])");
 
     std::ostringstream out;
     writeJsonReport(out, *capture);
@@ -158,6 +158,25 @@ TEST_F(ShownStacks, AMarkShowsInEveryOutputAndIsNoFrame) {
               "[stack cut];a;b;c;d;e;f;g 300\n[stack unfinished] 200\nm;g 100\n");
     EXPECT_THAT(exported(ExportFormat::EventsCsv),
                 ::testing::HasSubstr(";a (/app.c:1);[stack cut]"));
+}
+
+TEST_F(ShownStacks, JsonFoldsOnlyStacksOfMoreThan256Frames) {
+    allocateIn("|m" + times(4000, "ab") + "g", 3);
+    allocateIn("m" + times(256, "r"), 2);
+    allocateIn("m" + times(255, "r"), 1);
+    finish();
+    std::ostringstream out;
+    writeJsonReport(out, *capture);
+    const nlohmann::json leaks = nlohmann::json::parse(out.str())["leaks"];
+    std::vector<std::string> stacks;
+    for (const nlohmann::json& leak : leaks) {
+        std::string& text = stacks.emplace_back(leak["stack_end"].get<std::string>() + " ");
+        for (const nlohmann::json& frame : leak["stack"])
+            text += frame["function"].get<std::string>() +
+                    (frame.contains("repeats") ? frame["repeats"].dump() : "");
+    }
+    EXPECT_THAT(stacks, ::testing::ElementsAre("cut gb4000a4000m", "whole r256m",
+                                               "whole " + times(255, "r") + "m"));
 }
 
 TEST_F(ShownStacks, AMarkMatchesNoSuppressionOrFilter) {

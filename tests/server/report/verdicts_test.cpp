@@ -343,12 +343,13 @@ TEST_F(ScannedProgram, TheJsonHasVerdictsAndHolders) {
 
 TEST_F(ScannedProgram, ARuleHidesWhatIsLostThroughItsBlocksAndNothingReachable) {
     const CapturePtr capture = finish();
-    const Leaks leaks = findLeaks(*capture, parseSuppressions("leak:makeList\nleak:loadTable", ""));
+    const Suppressions rules = parseSuppressions("leak:makeList\nleak:loadTable", "");
+    const Leaks leaks = findLeaks(*capture, rules);
     EXPECT_EQ(leaks.leaked.bytes, 40U);
     EXPECT_EQ(leaks.rules[0].bytes, 5010U);
     EXPECT_EQ(leaks.rules[1].bytes, 100U);
     EXPECT_EQ(leaks.reachable.bytes, 900'080U);
-    EXPECT_EQ(leaks.unfreedBytes, 120U);
+    EXPECT_EQ(findUnfreed(*capture, rules, {}, {}).bytes, 120U);
     EXPECT_EQ(findHolders(*capture, narrowedTo({}, leaks.suppressed), Grouping::Pool).bytes, 5110U);
 }
 
