@@ -20,7 +20,7 @@ public:
 
     struct Frame {
         Level level = 0;
-        Level function = 0;  // the first frame of this function
+        Level function = 0;  // the first frame that has this short name, file and module
         bool isOwnPython = false;
         bool hasSource = false;
     };
@@ -61,11 +61,10 @@ private:
     void addFrame(const SourceFrame& frame) {
         const auto next = static_cast<Level>(frames_.size());
         const bool hasSource = !frame.file.empty();
-        const std::string function = frame.function + '\n' + frame.file + '\n' + frame.module;
+        const std::string function = shortFunction(frame) + '\n' + frame.file + '\n' + frame.module;
         const Level first = functions_.try_emplace(function, next).first->second;
         const Level level = levels_.try_emplace({first, placeOfCall(frame)}, next).first->second;
-        frames_.push_back(
-            {level, frame.function.empty() ? level : first, isOwnPython(frame), hasSource});
+        frames_.push_back({level, first, isOwnPython(frame), hasSource});
     }
 
     Path with(Path outer, Level frame) {

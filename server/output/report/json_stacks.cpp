@@ -8,6 +8,12 @@ namespace {
 // No capture of format 1 has a deeper stack, so the JSON of those has every frame.
 constexpr std::uint32_t kDeepestUnfoldedStack = 256;
 
+bool isTooDeepToList(const Catalog& catalog, StackIndex stack) {
+    for (std::uint32_t depth = 0; depth < kDeepestUnfoldedStack && stack != 0; ++depth)
+        stack = catalog.stacks[stack].caller;
+    return stack != 0 && !isEndMark(catalog, catalog.stacks[stack]);
+}
+
 std::string jsonTextOf(const SourceFrame& frame) {
     std::ostringstream text;
     JsonWriter json(text);
@@ -45,15 +51,15 @@ void JsonStacks::write(JsonWriter& json, std::string_view name, StackIndex stack
             json.object([&] { writeFrameFields(json, frame); }, JsonWriter::Layout::OneLine);
         }
     };
-    const Folded folded = folded_.of(stack, [this](const Folded& outer, AddressIndex address) {
-        return Folded{paths_.addFolding(outer.path, address), outer.depth + 1};
-    });
+    const auto fold = [this](FoldedPaths::Path outer, AddressIndex address) {
+        return paths_.addFolding(outer, address);
+    };
     json.key(name).open('[');
-    if (folded.depth <= kDeepestUnfoldedStack) {
-        for (const AddressIndex address : addressesOf(capture_, stack)) writeAddress(address, 1);
-    } else {
-        for (FoldedPaths::Path path = folded.path; path != 0; path = paths_[path].outer)
+    if (isTooDeepToList(capture_.catalog, stack)) {
+        for (auto path = folded_.of(stack, fold); path != 0; path = paths_[path].outer)
             writeAddress(paths_[path].level, paths_[path].repeats);
+    } else {
+        for (const AddressIndex address : addressesOf(capture_, stack)) writeAddress(address, 1);
     }
     json.close(']');
     json.field(std::string(name) + "_end", stackEndName(endOf_(stack)));

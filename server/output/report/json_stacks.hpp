@@ -19,15 +19,10 @@ public:
     void write(JsonWriter& json, std::string_view name, StackIndex stack);
 
 private:
-    struct Folded {
-        FoldedPaths::Path path = 0;  // its levels are code addresses
-        std::uint32_t depth = 0;
-    };
-
     const Capture& capture_;
     FrameMemo<std::string> texts_;
-    FoldedPaths paths_;
-    StackMemo<Folded> folded_;
+    FoldedPaths paths_;  // their levels are code addresses
+    StackMemo<FoldedPaths::Path> folded_;
     StackEnds endOf_;
 };
 

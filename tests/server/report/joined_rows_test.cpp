@@ -122,6 +122,12 @@ TEST_F(JoinedRows, GiveTheDeepestRecursionAsABound) {
               "forward (app.py:4) from forward");
 }
 
+TEST_F(JoinedRows, CountAllTheFramesThatHaveTheNameShown) {
+    isPython = false;
+    EXPECT_EQ(rowOf({{"main:1 walk<0>:7*4 walk<1>:8*3 walk<0>:6", 1}})[0],
+              "walk ×8 (app.cpp:6) from main");
+}
+
 TEST_F(JoinedRows, GatherTheLevelsOfADeepNativeRecursion) {
     isPython = false;
     Blocks blocks;
@@ -178,6 +184,31 @@ TEST_F(JoinedRows, ClaimOnlyFramesThatEachStackHas) {
             }
         }
     }
+}
+
+TEST_F(JoinedRows, ThatTieHaveOneOrderWhicheverWasAllocatedFirst) {
+    Blocks blocks;
+    for (int line = 10; line < 30; ++line)
+        for (const std::string caller : {"a:1", "b:2"})
+            blocks.emplace_back(caller + " inner:" + std::to_string(line), 8);
+    // Of a report, and of a diff between two moments.
+    const auto rowsOf = [&](std::size_t top) {
+        const CapturePtr capture = captureWith(blocks);
+        const ReportOptions atEnd{.top = top, .question = Question{}};
+        const ReportOptions atStart{.question = Question{.set = {BlockSet::Kind::LiveAtTime}}};
+        std::ostringstream report;
+        writeTextReport(report, *capture, atEnd);
+        std::ostringstream diff;
+        writeTextDiff(diff, {capture, "", atStart}, {capture, "", atEnd});
+        std::array rows{linesAfter("Blocks:", report), linesAfter("Change:", diff)};
+        EXPECT_GT(rows[0].size(), 5U);
+        EXPECT_GT(rows[1].size(), 5U);
+        for (std::vector<std::string>& some : rows) some.resize(5);
+        return rows;
+    };
+    const auto first = rowsOf(5);
+    std::ranges::reverse(blocks);
+    EXPECT_EQ(rowsOf(9), first);
 }
 
 TEST_F(JoinedRows, OfGrowthAreHiddenOnlyIfEachCallerIsSuppressed) {
