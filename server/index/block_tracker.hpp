@@ -36,7 +36,7 @@ public:
     const Origins& origins() const { return state_.origins; }
 
 private:
-    protocol::Counting countingOf(SiteIndex site) const {
+    [[gnu::always_inline]] protocol::Counting countingOf(SiteIndex site) const {
         return site < counting_.size() ? counting_[site] : protocol::Counting{};
     }
     BlockEvent continuation(BlockEvent event);

@@ -85,6 +85,7 @@ void BlocksById::admit(BlockId firstBlock, std::span<const MemoryEvent> events) 
     require(firstBlock == view_.nextBlock, "a chunk's blocks do not follow the last chunk's");
     const std::span<const std::uint32_t> frees = sortFrees(events);
     claimed_.resize(frees.size());
+    olderStarts_.resize(frees.size());
     for (std::size_t place = 0; place < frees.size(); ++place) {
         if (place + 2 * kPrefetchDistance < frees.size()) {
             __builtin_prefetch(&events[frees[place + 2 * kPrefetchDistance]].block);
@@ -123,6 +124,7 @@ void BlocksById::claim() {
                                              : "a freed block is not live");
         }
         copy = entry;
+        olderStarts_[index] = entry.start;
         LivePage::freedIn(entry).store(view_.version + 1, std::memory_order_relaxed);
     }
 }

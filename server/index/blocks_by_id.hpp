@@ -41,6 +41,8 @@ public:
     void admit(BlockId firstBlock, std::span<const MemoryEvent> events);
     template <class OnAllocate, class OnFree>
     void apply(std::span<const MemoryEvent> events, OnAllocate onAllocate, OnFree onFree);
+    // For each admitted free of an earlier chunk's block, when that began. apply() leaves these be.
+    std::span<const Time> olderStarts() const { return olderStarts_; }
 
 private:
     static constexpr std::size_t kWords = LivePage::kIds / 64;
@@ -92,6 +94,7 @@ private:
     std::vector<BlockId> sparsePages_;  // may repeat
     std::vector<std::uint8_t> freedHere_;
     std::vector<std::uint32_t> olderFrees_;
+    std::vector<Time> olderStarts_;
     std::vector<std::uint64_t> addresses_;
 };
 

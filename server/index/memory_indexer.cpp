@@ -15,11 +15,40 @@ constexpr std::uint64_t kSampleCostPerHolder = 24;
 constexpr std::uint64_t kSampleCostPerSite = 4;
 // Stretches that take more are hardly quicker to read than their events.
 constexpr std::size_t kMostStretchBytesPerEvent = 3;
+constexpr std::size_t kLeastEventsForTwoThreads = 16384;
 
 Scope scopeOfRun(const protocol::OutlineRun& run) {
     if (run.scope == protocol::ScopeKind::Total) return {};
     return {run.scope == protocol::ScopeKind::Pool ? Scope::Kind::Pool : Scope::Kind::Place,
             run.key};
+}
+
+// Enters events in a Ledger, or in a run of one. Each allocation is shown to `admit` first, and
+// `draw` gets the change in live bytes that each event makes.
+template <class Ledger, class Admit, class Draw>
+[[gnu::always_inline]] inline void enterEach(std::span<const MemoryEvent> events,
+                                             std::span<const Time> olderStarts, Ledger& ledger,
+                                             Admit admit, Draw draw) {
+    constexpr std::size_t kPrefetchDistance = 24;
+    const Time* older = olderStarts.data();
+    for (std::size_t index = 0; index < events.size(); ++index) {
+        const std::size_t soon = std::min(index + kPrefetchDistance, events.size() - 1);
+        __builtin_prefetch(&events[std::min<std::size_t>(events[soon].sameAddressAs, soon)]);
+        const MemoryEvent& event = events[index];
+        auto change = static_cast<double>(static_cast<std::int64_t>(event.size));
+        if (event.isFree) {
+            const bool isOlder = event.sameAddressAs == MemoryEvent::kNoEvent;
+            const Time* start = &events[std::min<std::size_t>(event.sameAddressAs, index)].time;
+            start = isOlder ? older : start;
+            older += isOlder ? 1 : 0;
+            ledger.release(event.site, event.size, event.time - *start);
+            change = -change;
+        } else {
+            admit(event);
+            ledger.allocate(event.site, event.size, event.time);
+        }
+        draw(event, change);
+    }
 }
 
 // The blocks of a checkpoint that are older than its gap were live before that, and the same.
@@ -66,9 +95,10 @@ void MemoryIndexer::learnDefinitions() {
         const std::uint32_t context = catalog_.sites.keys[index].context;
         if (contexts_[context].pool == kTotalScope) {
             ledger_.definePool(site.pool, catalog_.pools[site.pool].device);
-            contexts_[context] = {
-                scopeOf({Scope::Kind::Pool, static_cast<std::int32_t>(site.pool)}),
-                scopeOf({Scope::Kind::Place, site.place}), site.container != 0};
+            const ScopeIndex pool =
+                scopeOf({Scope::Kind::Pool, static_cast<std::int32_t>(site.pool)});
+            contexts_[context] = {pool, scopeOf({Scope::Kind::Place, site.place}),
+                                  site.container != 0, site.counting(), scopes_[pool].spread.get()};
         }
         ledger_.defineSite(index, site.pool, site.container, site.counting());
         sites_.growTo(index + 1);
@@ -129,12 +159,19 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
     }
     chunk.events = static_cast<std::uint32_t>(events.size());
     Stage stage{chunk, events.front().time, events.back().time};
-    stage.oldestFreed = replay();
-    summer_.start(index_.after(index_.stages.size()).tickEnd);
-    summer_.add(events);
-    if (summer_.stretches().size_bytes() + summer_.changes().size_bytes() <=
-        kMostStretchBytesPerEvent * chunk.cost())
-        keepStretches();
+    // The two halves of the work change nothing that the other uses.
+    const std::launch policy = events.size() < kLeastEventsForTwoThreads
+                                   ? std::launch::deferred
+                                   : std::launch::async | std::launch::deferred;
+    std::future<std::uint64_t> sums =
+        std::async(policy, [this, chunk, starts = live_.olderStarts()] {
+            enterEvents(starts);
+            sumChanges(chunk);
+            return std::exchange(SpillArea::bytesSpilledByThisThread(), 0);
+        });
+    stage.oldestFreed = followBlocks();
+    const std::uint64_t spilled = sums.get();
+    SpillArea::bytesSpilledByThisThread() += spilled;
     stage.tickEnd = summer_.tickEnd();
     lastEventTime_ = stage.end;
     finishStage(stage);
@@ -155,7 +192,7 @@ std::size_t MemoryIndexer::add(ReadAhead& decoded, ChunkRef chunk) {
 
 void MemoryIndexer::takeBackLastFree() {
     const BlockEvent& cut = tracker_.lastFree();
-    scopes_[scopesOf(cut.site).pool].spread->lifetimeBin(cut).remove(cut);
+    scopesOf(cut.site).spread->lifetimeBin(cut).remove(cut);
     if (cut.temporary) {
         temporaries_[sites_[cut.site].temporaries].remove(cut);
         index_.shortLives.edit(sites_[cut.site].temporaries) = beforeLastTemporary_;
@@ -163,26 +200,15 @@ void MemoryIndexer::takeBackLastFree() {
     markChanged(cut.site);
 }
 
-template <class Ledger, class PoolOf, class Draw>
-[[gnu::always_inline]] inline BlockId MemoryIndexer::replay(Ledger& ledger, PoolOf poolOf,
-                                                            Draw draw) {
+BlockId MemoryIndexer::followBlocks() {
     BlockId oldestFreed = ~BlockId{0};
     const auto take = [&](const BlockEvent& event, const Block& block)
         __attribute__((always_inline)) {
-        OpenScope& pool = poolOf(event.site);
-        const auto size = static_cast<double>(static_cast<std::int64_t>(event.size));
-        const double change = event.adds() ? size : -size;
-        pool.writer.change(event.time, change);
-        draw(event.site, event.time, change);
-        if (event.adds()) {
-            if (event.kind != BlockEvent::Kind::Continue) sums_.add(event.weight, event.size);
-            ledger.allocate(event.site, event.size, event.time);
-            if (event.kind == BlockEvent::Kind::Allocate) pool.spread->sizeBin(event).add(event);
-            if (event.kind == BlockEvent::Kind::Continue) takeBackLastFree();
-            return;
-        }
-        ledger.release(event.site, event.size, block.end - block.start);
-        pool.spread->lifetimeBin(event).add(event);
+        Spread& spread = *scopesOf(event.site).spread;
+        if (event.kind == BlockEvent::Kind::Allocate) spread.sizeBin(event).add(event);
+        if (event.kind == BlockEvent::Kind::Continue) takeBackLastFree();
+        if (event.adds()) return;
+        spread.lifetimeBin(event).add(event);
         if (event.temporary) addTemporary(event);
         tile_.offerEnded(block);
         oldestFreed = std::min(oldestFreed, block.id);
@@ -192,33 +218,51 @@ template <class Ledger, class PoolOf, class Draw>
 }
 
 // Most chunks have only plain blocks of one pool, and those take less work.
-BlockId MemoryIndexer::replay() {
-    const SiteIndex first = detail_.sites.front();
-    const SiteScopes scopes = scopesOf(first);
-    const PoolId id = catalog_.sites[first].pool;
+void MemoryIndexer::enterEvents(std::span<const Time> olderStarts) {
+    const std::span<const MemoryEvent> events = detail_.batch.events;
+    const SiteScopes first = scopesOf(detail_.sites.front());
+    const PoolId pool = catalog_.sites[detail_.sites.front()].pool;
     const bool isPlain = std::ranges::all_of(detail_.sites, [&](SiteIndex site) {
-        return scopesOf(site).pool == scopes.pool && ledger_.isPlain(site);
+        return scopesOf(site).pool == first.pool && ledger_.isPlain(site);
     });
-    if (!isPlain || !ledger_.pool(id).hasHadBlock()) {
-        const auto drawOuter = [this](SiteIndex site, Time time, double change) {
-            if (scopesOf(site).nested) return;
-            scopes_[scopesOf(site).place].writer.change(time, change);
-            scopes_[kTotalScope].writer.change(time, change);
-        };
-        return replay(
-            ledger_, [this](SiteIndex site) -> OpenScope& { return scopes_[scopesOf(site).pool]; },
-            drawOuter);
+    BlockSums sums = sums_;
+    if (isPlain && ledger_.pool(pool).hasHadBlock()) {
+        SeriesWriter& curve = scopes_[first.pool].writer;
+        for (const ScopeIndex outer : {first.place, kTotalScope}) curve.lead(scopes_[outer].writer);
+        protocol::Ledger::Run run(ledger_, pool);
+        std::uint64_t allocations = 0;
+        enterEach(
+            events, olderStarts, run,
+            [&](const MemoryEvent& allocation) {
+                sums.add(1, allocation.size);
+                ++allocations;
+            },
+            [&](const MemoryEvent& event, double change) { curve.change(event.time, change); });
+        run.finish(allocations, events.size() - allocations);
+    } else {
+        enterEach(
+            events, olderStarts, ledger_,
+            [&](const MemoryEvent& allocation) {
+                const protocol::Counting counting = scopesOf(allocation.site).counting;
+                if (!counting.continues) sums.add(counting.weight, allocation.size);
+            },
+            [this](const MemoryEvent& event, double change) {
+                const SiteScopes& scopes = scopesOf(event.site);
+                scopes_[scopes.pool].writer.change(event.time, change);
+                if (scopes.nested) return;
+                scopes_[scopes.place].writer.change(event.time, change);
+                scopes_[kTotalScope].writer.change(event.time, change);
+            });
     }
-    OpenScope& pool = scopes_[scopes.pool];
-    for (const ScopeIndex outer : {scopes.place, kTotalScope})
-        pool.writer.lead(scopes_[outer].writer);
-    const BlockId firstBlock = live_.view().nextBlock;
-    protocol::Ledger::Run run(ledger_, id);
-    const BlockId oldestFreed = replay(
-        run, [&pool](SiteIndex /*site*/) -> OpenScope& { return pool; }, [](auto... /*change*/) {});
-    const std::uint64_t allocations = live_.view().nextBlock - firstBlock;
-    run.finish(allocations, detail_.batch.events.size() - allocations);
-    return oldestFreed;
+    sums_ = sums;
+}
+
+void MemoryIndexer::sumChanges(const ChunkRef& chunk) {
+    summer_.start(index_.after(index_.stages.size()).tickEnd);
+    summer_.add(detail_.batch.events);
+    if (summer_.stretches().size_bytes() + summer_.changes().size_bytes() <=
+        kMostStretchBytesPerEvent * chunk.cost())
+        keepStretches();
 }
 
 void MemoryIndexer::keepStretches() {

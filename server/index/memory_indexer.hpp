@@ -36,6 +36,8 @@ private:
         ScopeIndex pool = 0;
         ScopeIndex place = 0;
         bool nested = false;
+        protocol::Counting counting;
+        Spread* spread = nullptr;  // the pool's
     };
     struct KnownSite {
         std::uint32_t context = 0;
@@ -56,11 +58,11 @@ private:
     void markChanged(SiteIndex site);
     void open(ScopeIndex scope);
     const SiteScopes& scopesOf(SiteIndex site) const { return contexts_[sites_[site].context]; }
-    // Returns the oldest block that the chunk frees. `ledger` is `ledger_`, or a run of it. `draw`
-    // changes the curves other than the pool's.
-    template <class Ledger, class PoolOf, class Draw>
-    BlockId replay(Ledger& ledger, PoolOf poolOf, Draw draw);
-    BlockId replay();
+    // What needs the live blocks. Returns the oldest block that the chunk frees.
+    BlockId followBlocks();
+    // What does not: the ledger and the curves, and the stretches.
+    void enterEvents(std::span<const Time> olderStarts);
+    void sumChanges(const ChunkRef& chunk);
     void addTemporary(const BlockEvent& free);
     void takeBackLastFree();
     Time drawOutline(const Checkpoint& checkpoint);
@@ -72,11 +74,12 @@ private:
     Overview& overview_;
     const Catalog& catalog_;
     MemoryIndex& index_;
-    protocol::Ledger ledger_;
+    // Another thread changes these three, so they have cache lines of their own.
+    alignas(64) protocol::Ledger ledger_;
     BlockSums sums_;
-    BlocksById live_;
-    BlockTracker tracker_;
     ChangeSummer summer_{catalog_};
+    alignas(64) BlocksById live_;
+    BlockTracker tracker_;
     bool originsChanged_ = true;
     MemoryDetail detail_;
     Time lastEventTime_ = 0;
@@ -85,8 +88,7 @@ private:
     protocol::PagedVector<KnownSite> sites_;
     protocol::PagedVector<Amount> temporaries_;
     ShortLives beforeLastTemporary_;
-    std::vector<std::uint64_t>
-        allocationsInGaps_;  // by site, as far as there were any at the last gap
+    std::vector<std::uint64_t> allocationsInGaps_;  // for the sites known at the last gap
     // Since the last snapshot: a bit for each site, by page of SiteRecords.
     std::vector<std::uint64_t> changedSites_;
     std::vector<std::size_t> changedPages_;

@@ -100,8 +100,9 @@ std::uint64_t writeSealed(const std::filesystem::path& path, std::uint64_t key,
     }
 }
 
-std::uint64_t readSealed(const std::filesystem::path& path, std::uint64_t key,
-                         const Transfer& load) {
+void MappedFile::releasePages() const { ::madvise(start.get(), bytes, MADV_DONTNEED); }
+
+MappedFile readSealed(const std::filesystem::path& path, std::uint64_t key, const Transfer& load) {
     const File file = File::openToRead(path);
     const struct stat status = file.status();
     Seal seal;
@@ -114,11 +115,10 @@ std::uint64_t readSealed(const std::filesystem::path& path, std::uint64_t key,
 
     void* start = ::mmap(nullptr, bytes, PROT_READ, MAP_SHARED, file.descriptor(), 0);
     if (start == MAP_FAILED) throwSystemError("map", file.name());
-    Archive archive(
-        {static_cast<const std::uint8_t*>(start), bytes},
-        std::shared_ptr<void>(start, [bytes](void* mapped) { ::munmap(mapped, bytes); }));
+    MappedFile mapped{seal.checksum, {start, [bytes](void* all) { ::munmap(all, bytes); }}, bytes};
+    Archive archive({static_cast<const std::uint8_t*>(start), bytes}, mapped.start);
     load(archive);
-    return seal.checksum;
+    return mapped;
 }
 
 }  // namespace tidemark::server

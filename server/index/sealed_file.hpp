@@ -15,10 +15,19 @@ using Transfer = std::function<void(Archive&)>;
 std::uint64_t writeSealed(const std::filesystem::path& path, std::uint64_t key,
                           std::uint64_t mostBytes, const Transfer& save);
 
-// Returns its checksum. Throws Error unless the file is whole, and was written by this user and
+// A file that has been loaded. Its tables point into the mapping.
+struct MappedFile {
+    std::uint64_t checksum = 0;
+    std::shared_ptr<void> start;
+    std::size_t bytes = 0;
+
+    // Gives back the pages that have been read. They come again when they are next needed.
+    void releasePages() const;
+};
+
+// Throws Error unless the file is whole, and was written by this user and
 // this version of Tidemark under the same `key`.
-std::uint64_t readSealed(const std::filesystem::path& path, std::uint64_t key,
-                         const Transfer& load);
+MappedFile readSealed(const std::filesystem::path& path, std::uint64_t key, const Transfer& load);
 
 // A hash of the sources that decide what a stored index holds. The build makes it.
 extern const std::uint64_t kIndexVersion;

@@ -15,6 +15,7 @@ std::uint64_t hashOf(const std::string& text) { return std::hash<std::string>()(
 StackIndexer::StackIndexer(Catalog& catalog)
     : catalog_(catalog), stacks_(catalog.stacks), names_(catalog.names) {
     moduleOf(0).defined = true;
+    depths_.growTo(1);
     catalog_.addresses.push({});  // so that no stack equals the empty one
 }
 
@@ -47,7 +48,8 @@ AddressIndex StackIndexer::frameOf(protocol::Id module, std::uint64_t offset) {
 StackIndex StackIndexer::stackOf(StackIndex caller, AddressIndex frame) {
     require(depths_[caller] <= protocol::kMaxFrames, "a stack is past the limit of 16,384 frames");
     const StackIndex stack = stacks_.indexOf({caller, frame});
-    if (stack == depths_.size()) depths_.push_back(depths_[caller] + 1);
+    depths_.growTo(std::size_t{stack} + 1);
+    depths_[stack] = depths_[caller] + 1;
     return stack;
 }
 
@@ -101,7 +103,7 @@ void StackIndexer::define(const protocol::WholeStack& stack, std::size_t depthLi
 
 void StackIndexer::endDefinitions() {
     stacks_.close();
-    std::exchange(depths_, {});
+    depths_ = {};
 }
 
 void StackIndexer::add(const protocol::Symbols& symbols) {
@@ -137,19 +139,20 @@ void StackIndexer::setLines(AddressIndex address, const std::vector<SourceLine>&
 
 void StackIndexer::classify() {
     texts_.resize(catalog_.addresses.size());
-    auto from = static_cast<StackIndex>(catalog_.stackClasses.size());
+    auto from = static_cast<StackIndex>(catalog_.stackClasses.firsts.size());
     if (std::exchange(symbolsAdded_, false))
         from = std::exchange(firstAwaitingSymbols_, {}).value_or(from);
     if (std::exchange(symbolsReplaced_, false)) from = 0;
     from = std::max<StackIndex>(from, 1);
     const auto stacks = static_cast<StackIndex>(catalog_.stacks.size());
-    const SharedVector<StackClass>& classes = catalog_.stackClasses;
+    StackClasses& classes = catalog_.stackClasses;
     if (!firstByText_.hasRoomFor(stacks - from))
         firstByText_.fill(
             std::size_t{stacks} + from, from,
-            [&](StackIndex stack) { return stack != 0 && classes[stack].first == stack; },
-            [&](StackIndex stack) -> std::uint64_t { return classes[stack].textHash; });
-    catalog_.stackClasses.growTo(stacks);
+            [&](StackIndex stack) { return stack != 0 && classes.firsts[stack] == stack; },
+            [&](StackIndex stack) { return classes.textHashes[stack]; });
+    classes.firsts.growTo(stacks);
+    classes.textHashes.growTo(stacks);
     // A batch is hashed first, so that its places in the set are fetched together.
     constexpr StackIndex kBatch = 32;
     for (StackIndex first = from; first < stacks; first += kBatch) {
@@ -180,23 +183,24 @@ void StackIndexer::hashText(StackIndex stack) {
     const auto [caller, frame] = catalog_.stacks[stack];
     std::optional<AddressText>& text = texts_[frame];
     if (!text) text = textOf(frame);
-    std::uint64_t hash = catalog_.stackClasses[caller].textHash;
+    std::uint64_t hash = catalog_.stackClasses.textHashes[caller];
     for (auto line = text->outerLines.rbegin(); line != text->outerLines.rend(); ++line)
         hash = mixHash(hash, *line);
     hash = mixHash(hash, text->firstLine);
     if (!text->hasSymbols)
         firstAwaitingSymbols_ = std::min(stack, firstAwaitingSymbols_.value_or(stack));
-    catalog_.stackClasses.edit(stack) = {stack, hash};
+    catalog_.stackClasses.textHashes.edit(stack) = hash;
     firstByText_.expect(hash);
 }
 
 void StackIndexer::findClass(StackIndex stack) {
-    const std::uint64_t hash = catalog_.stackClasses[stack].textHash;
+    const std::uint64_t hash = catalog_.stackClasses.textHashes[stack];
     const auto readsTheSame = [&](StackIndex other) {
-        return other <= stack && catalog_.stackClasses[other].textHash == hash;
+        return other <= stack && catalog_.stackClasses.textHashes[other] == hash;
     };
     const StackIndex same = firstByText_.findOrAdd(hash, readsTheSame, stack);
-    if (same != stack) catalog_.stackClasses.edit(stack).first = catalog_.stackClasses[same].first;
+    SharedVector<StackIndex>& firsts = catalog_.stackClasses.firsts;
+    firsts.edit(stack) = same == stack ? stack : firsts[same];
 }
 
 protocol::Definitions StackIndexer::codeInUse() const {

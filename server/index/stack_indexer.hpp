@@ -58,7 +58,7 @@ private:
     Catalog& catalog_;
     TableInterner<StackNode> stacks_;
     TableInterner<std::string> names_;
-    std::vector<std::uint16_t> depths_{0};  // by stack
+    protocol::PagedVector<std::uint16_t> depths_;  // by stack
     IdMap frameIds_{"frame"};
     std::unordered_map<protocol::Id, Module> modules_;
     std::map<std::tuple<TextIndex, TextIndex, std::uint32_t>, AddressIndex> sources_;

@@ -42,13 +42,14 @@ CapturePtr StoredIndex::load(std::shared_ptr<const ChunkSource> chunks,
     auto capture = std::make_shared<Capture>();
     const bool isLoaded = succeeds([&] {
         const std::filesystem::path entry = cache_.entryOf(capture_);
-        const std::uint64_t checksum =
-            readSealed(entry / kIndexName, version_, [&](Archive& archive) {
-                extra(archive);
-                archive(*capture);
-            });
-        capture->storedIn =
-            std::make_shared<StoredIndex>(cache_, canonical(capture_), mixHash(version_, checksum));
+        MappedFile mapped = readSealed(entry / kIndexName, version_, [&](Archive& archive) {
+            extra(archive);
+            archive(*capture);
+        });
+        auto loaded = std::make_shared<StoredIndex>(cache_, canonical(capture_),
+                                                    mixHash(version_, mapped.checksum));
+        loaded->mapped_ = std::move(mapped);
+        capture->storedIn = std::move(loaded);
         IndexCache::noteUse(entry);
     });
     if (!isLoaded) return nullptr;

@@ -27,6 +27,8 @@ public:
     // they succeeded.
     bool saveAnswer(const std::string& name, const Transfer& answer) const;
     bool loadAnswer(const std::string& name, const Transfer& answer) const;
+    // Of the capture that this loaded; see MappedFile.
+    void releasePages() const { mapped_.releasePages(); }
 
 private:
     void add(const std::string& name, const Transfer& contents) const;
@@ -35,6 +37,7 @@ private:
     std::filesystem::path capture_;
     // Once loaded, this includes the index's checksum, since an answer refers to its rows.
     std::uint64_t version_;
+    MappedFile mapped_;
 };
 
 }  // namespace tidemark::server

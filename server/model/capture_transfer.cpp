@@ -20,6 +20,7 @@ TIDEMARK_TRANSFER(MetricSummary, zone, name, count, sum, min, max)
 TIDEMARK_TRANSFER(Overview, process, begin, end, ended, loading, gaps, events, total, places, pools,
                   counts, anomalyCounts, symbolProblems, notices, failures, snapshots, metrics)
 
+TIDEMARK_TRANSFER(StackClasses, firsts, textHashes)
 TIDEMARK_TRANSFER(SiteTable, keys, contexts)
 TIDEMARK_TRANSFER(Catalog, texts, modulePaths, moduleBuildIds, addresses, lines, names, stacks,
                   stackClasses, pools, threads, sites, textIds, stackIds, threadIds, siteIds)

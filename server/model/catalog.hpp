@@ -40,10 +40,11 @@ struct StackNode {
     StackIndex anchor() const { return caller; }
 };
 
-// The stacks that read the same once they have symbols.
-struct [[gnu::packed, gnu::aligned(4)]] StackClass {
-    StackIndex first = 0;
-    std::uint64_t textHash = 0;
+// The stacks that read the same once they have symbols. Both tables are by stack, and are apart
+// because most questions need only one of them.
+struct StackClasses {
+    SharedVector<StackIndex> firsts;
+    SharedVector<std::uint64_t> textHashes;
 };
 
 // Sites by index. They mostly differ only in their stack or label, so the rest is kept once.
@@ -79,7 +80,7 @@ struct Catalog {
     SharedLog<SourceLine, false> lines;
     SharedLog<std::string> names;  // of functions and source files
     SharedLog<StackNode, false> stacks;
-    SharedVector<StackClass> stackClasses;  // by stack
+    StackClasses stackClasses;
     SharedVector<protocol::PoolDef> pools;  // by id; an undefined one has id 0
     SharedVector<protocol::ThreadDef> threads;
     SiteTable sites;

@@ -34,10 +34,8 @@ public:
 
     T& edit(std::size_t index) {
         const std::size_t page = index / kPageItems;
-        if (!owned_[page]) {
-            pages_[page] = std::make_shared<Page>(*pages_[page]);
-            owned_[page] = true;
-        }
+        if (!owned_[page]) [[unlikely]]
+            own(page);
         return (*pages_[page])[index % kPageItems];
     }
 
@@ -78,6 +76,11 @@ public:
 private:
     static constexpr std::size_t kPageItems = 64;
     using Page = std::array<T, kPageItems>;
+
+    [[gnu::noinline]] void own(std::size_t page) {
+        pages_[page] = std::make_shared<Page>(*pages_[page]);
+        owned_[page] = true;
+    }
 
     std::vector<std::shared_ptr<Page>> pages_;
     mutable std::vector<bool> owned_;

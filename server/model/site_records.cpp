@@ -5,7 +5,8 @@
 namespace tidemark::server {
 namespace {
 
-// A packed record is a varint with a bit for each figure that is not 0, and then those figures.
+// A packed record is a varint with a bit for each figure that differs from its prediction, and then
+// those differences.
 using Figures = std::array<std::uint64_t, sizeof(SiteRecord) / sizeof(std::uint64_t)>;
 constexpr std::size_t kEndsBytes = SiteRecords::kPageSites * sizeof(std::uint16_t);
 
@@ -13,6 +14,13 @@ std::size_t endOfRecord(const std::uint8_t* page, SiteIndex place) {
     std::uint16_t end = 0;
     std::memcpy(&end, page + place * sizeof end, sizeof end);
     return end;
+}
+
+// A site mostly holds the same at each peak as at the one listed before it, or as it holds now.
+std::uint64_t predictionOf(const Figures& figures, std::size_t figure) {
+    constexpr std::size_t kHolding = sizeof(protocol::Holding) / sizeof figures[0];
+    constexpr std::size_t kFirst = offsetof(SiteRecord, state.atTotalPeak) / sizeof figures[0];
+    return figure >= kFirst && figure < kFirst + 3 * kHolding ? figures[figure - kHolding] : 0;
 }
 
 // It needs no checks, since only packRecord() writes these.
@@ -24,10 +32,13 @@ std::size_t endOfRecord(const std::uint8_t* page, SiteIndex place) {
 }
 
 std::uint8_t* packRecord(std::uint8_t* out, const SiteRecord& record) {
-    const auto figures = std::bit_cast<Figures>(record);
+    auto figures = std::bit_cast<Figures>(record);
     std::uint64_t present = 0;
-    for (std::size_t figure = 0; figure < figures.size(); ++figure)
-        present |= std::uint64_t{figures[figure] != 0} << figure;
+#pragma GCC unroll 32
+    for (std::size_t left = figures.size(); left > 0; --left) {
+        figures[left - 1] ^= predictionOf(figures, left - 1);
+        present |= std::uint64_t{figures[left - 1] != 0} << (left - 1);
+    }
     out = protocol::putVarint(out, present);
     for (; present != 0; present &= present - 1)
         out = protocol::putVarint(out, figures[std::countr_zero(present)]);
@@ -47,15 +58,20 @@ std::size_t SiteRecords::bytesOf(const Page& page) {
 }
 
 SiteRecord SiteRecords::operator[](SiteIndex site) const {
-    SiteRecord record;
+    static constexpr std::uint8_t kNothingPresent = 0;
     const protocol::ByteView packed = recordIn(pages_[site / kPageSites], site % kPageSites);
-    if (packed.empty()) return record;
-    const std::uint8_t* next = packed.data();
-    for (std::uint64_t present = takeVarint(next); present != 0; present &= present - 1) {
-        const std::uint64_t figure = takeVarint(next);
-        std::memcpy(
-            reinterpret_cast<std::byte*>(&record) + std::countr_zero(present) * sizeof figure,
-            &figure, sizeof figure);
+    const std::uint8_t* next = packed.empty() ? &kNothingPresent : packed.data();
+    const std::uint64_t present = takeVarint(next);
+    SiteRecord record;
+    Figures figures;
+    // One by one, since a copy of all the figures would stall on those that were just written.
+#pragma GCC unroll 32
+    for (std::size_t figure = 0; figure < figures.size(); ++figure) {
+        const std::uint64_t value =
+            ((present >> figure & 1) != 0 ? takeVarint(next) : 0) ^ predictionOf(figures, figure);
+        figures[figure] = value;
+        std::memcpy(reinterpret_cast<std::byte*>(&record) + figure * sizeof value, &value,
+                    sizeof value);
     }
     return record;
 }

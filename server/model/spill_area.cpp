@@ -24,7 +24,7 @@ thread_local std::uint64_t spilledByThisThread = 0;
 
 }  // namespace
 
-std::uint64_t SpillArea::bytesSpilledByThisThread() { return spilledByThisThread; }
+std::uint64_t& SpillArea::bytesSpilledByThisThread() { return spilledByThisThread; }
 
 SpillArea::SpillArea(std::size_t bytes)
     : data_(static_cast<std::uint8_t*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE,

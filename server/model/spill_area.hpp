@@ -15,8 +15,9 @@ public:
     SpillArea(const SpillArea&) = delete;
     ~SpillArea();
 
-    // It only grows, so its change over a call tells what that call has put on disk.
-    static std::uint64_t bytesSpilledByThisThread();
+    // Its change over a call tells what that call has put on disk. A call that gives work to
+    // another thread adds that thread's bytes to its own.
+    static std::uint64_t& bytesSpilledByThisThread();
 
     void* data() const { return data_; }
     // The first `bytes` will not change again. Other threads may be reading them.

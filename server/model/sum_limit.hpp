@@ -19,7 +19,8 @@ struct SumPastLimit : Error {
     }
 };
 
-inline void addWithinLimit(std::uint64_t& sum, std::uint64_t more, std::string_view what) {
+[[gnu::always_inline]] inline void addWithinLimit(std::uint64_t& sum, std::uint64_t more,
+                                                  std::string_view what) {
     if (more > kMaxSum - sum) [[unlikely]]
         throw SumPastLimit(what);
     sum += more;
@@ -52,7 +53,7 @@ public:
         for (BlockSums places; const protocol::Totals& place : checkpoint.places) places.add(place);
     }
 
-    void add(std::uint64_t count, std::uint64_t bytes) {
+    [[gnu::always_inline]] void add(std::uint64_t count, std::uint64_t bytes) {
         addWithinLimit(count_, count, "the counts of its blocks");
         addWithinLimit(bytes_, bytes, "the sizes of its blocks");
     }

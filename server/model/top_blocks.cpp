@@ -11,6 +11,15 @@ void TopBlocks::add(const Block& block, double weight) {
     if (candidates_.size() >= 3 * limit_) prune();
 }
 
+TopBlocks::SiteShare& TopBlocks::shareOf(SiteIndex site) {
+    if (site >= places_.size()) places_.resize(site + 1);
+    if (places_[site] == 0) {
+        places_[site] = static_cast<std::uint32_t>(shares_.size());
+        shares_.push_back({.site = site});
+    }
+    return shares_[places_[site]];
+}
+
 void TopBlocks::prune() {
     const auto comesFirst = [](const Candidate& a, const Candidate& b) {
         return a.weight != b.weight ? a.weight > b.weight : a.block.id < b.block.id;
@@ -26,18 +35,16 @@ void TopBlocks::prune() {
 
     const std::size_t share = std::max<std::size_t>(limit_ / 8, 1);
     std::size_t withinShares = 0;
-    for (const Candidate& candidate : candidates_) {
-        if (candidate.block.site >= sites_.size()) sites_.resize(candidate.block.site + 1);
-        if (sites_[candidate.block.site].seen++ < share) ++withinShares;
-    }
-    for (const Candidate& candidate : candidates_) sites_[candidate.block.site].seen = 0;
+    for (const Candidate& candidate : candidates_)
+        if (shareOf(candidate.block.site).seen++ < share) ++withinShares;
+    for (const Candidate& candidate : candidates_) shareOf(candidate.block.site).seen = 0;
 
     std::size_t spare = limit_ - std::min(limit_, withinShares);
     std::vector<Candidate> kept;
     kept.reserve(3 * limit_);
     for (const Candidate* next : order) {
         const Candidate& candidate = *next;
-        SiteShare& site = sites_[candidate.block.site];
+        SiteShare& site = shareOf(candidate.block.site);
         if (kept.size() == limit_ && withinShares >= limit_) {
             floor_ = std::max(floor_, candidate.weight);
             break;
@@ -49,12 +56,11 @@ void TopBlocks::prune() {
             --spare;
             kept.push_back(candidate);
         } else {
-            if (site.floor == 0) sitesWithFloors_.push_back(candidate.block.site);
             site.floor = std::max(site.floor, candidate.weight);
         }
     }
     candidates_ = std::move(kept);
-    for (const Candidate& candidate : candidates_) sites_[candidate.block.site].seen = 0;
+    for (const Candidate& candidate : candidates_) shareOf(candidate.block.site).seen = 0;
 }
 
 std::vector<Block> TopBlocks::best() {
@@ -65,8 +71,7 @@ std::vector<Block> TopBlocks::best() {
 }
 
 void TopBlocks::clear() {
-    for (const SiteIndex site : sitesWithFloors_) sites_[site].floor = 0;
-    sitesWithFloors_.clear();
+    for (; shares_.size() > 1; shares_.pop_back()) places_[shares_.back().site] = 0;
     candidates_.clear();
     floor_ = 0;
 }

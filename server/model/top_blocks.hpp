@@ -21,7 +21,7 @@ public:
 
     [[gnu::always_inline]] void offer(const Block& block, double weight) {
         if (weight <= floor_) return;
-        if (block.site < sites_.size() && weight <= sites_[block.site].floor) return;
+        if (block.site < places_.size() && weight <= shares_[places_[block.site]].floor) return;
         add(Block(block), weight);  // a copy, so that the caller's can stay in registers
     }
     [[gnu::always_inline]] void offerEnded(const Block& block) {
@@ -39,17 +39,19 @@ private:
     };
     struct SiteShare {
         double floor = 0;  // a block this light has been turned away
-        std::size_t seen = 0;
+        std::uint32_t seen = 0;
+        SiteIndex site = 0;
     };
 
     void add(const Block& block, double weight);
+    SiteShare& shareOf(SiteIndex site);
     void prune();
 
     std::size_t limit_;
     double floor_ = 0;
     std::vector<Candidate> candidates_;
-    std::vector<SiteShare> sites_;
-    std::vector<SiteIndex> sitesWithFloors_;
+    std::vector<std::uint32_t> places_;  // by site: in `shares_`, or 0 if it has had no candidate
+    std::vector<SiteShare> shares_{1};
 };
 
 // The blocks that matter most among those that ended in one stretch of the stream.

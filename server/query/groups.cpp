@@ -27,7 +27,7 @@ struct GroupSum {
 
     void add(const Catalog& catalog, const Share& share) {
         const auto& site = catalog.sites[share.site];
-        const std::uint64_t hash = catalog.stackClasses[site.stack].textHash;
+        const std::uint64_t hash = catalog.stackClasses.textHashes[site.stack];
         if (isEmpty || std::pair(share.bytes, hash) > std::pair(largestBytes, stackHash)) {
             largestBytes = share.bytes;
             stackHash = hash;
@@ -307,7 +307,7 @@ private:
 std::uint64_t groupKeyOf(const Catalog& catalog, const Share& share, Grouping grouping) {
     const auto& site = catalog.sites[share.site];
     const auto inPool = [&](bool byStack, TextIndex label) {
-        const StackIndex stack = byStack ? catalog.stackClasses[site.stack].first : 0;
+        const StackIndex stack = byStack ? catalog.stackClasses.firsts[site.stack] : 0;
         return mixHash(mixHash(site.pool, stack), label);
     };
     switch (grouping) {

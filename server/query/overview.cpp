@@ -108,8 +108,8 @@ const std::string& textOf(const Capture& capture, TextIndex text) {
 }
 
 StackIndex canonicalStack(const Capture& capture, StackIndex stack) {
-    const SharedVector<StackClass>& classes = capture.catalog.stackClasses;
-    return stack < classes.size() ? classes[stack].first : 0;
+    const SharedVector<StackIndex>& firsts = capture.catalog.stackClasses.firsts;
+    return stack < firsts.size() ? firsts[stack] : 0;
 }
 
 std::vector<protocol::PoolDef> definedPools(const Capture& capture) {
@@ -127,7 +127,7 @@ ThreadInfo describeThread(const Capture& capture, ThreadIndex thread) {
 
 std::vector<AnomalyGroup> anomalyGroups(const Capture& capture) {
     const Catalog& catalog = capture.catalog;
-    const auto classOf = [&](StackIndex stack) { return catalog.stackClasses[stack].first; };
+    const auto classOf = [&](StackIndex stack) { return catalog.stackClasses.firsts[stack]; };
     std::vector<protocol::Anomaly> anomalies = capture.timeline.anomalies;
     std::ranges::stable_sort(anomalies, {}, &protocol::Anomaly::time);
 

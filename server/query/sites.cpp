@@ -1,10 +1,20 @@
 #include "server/query/sites.hpp"
 
+#include "server/index/stored_index.hpp"
 #include "server/model/capture.hpp"
 
 namespace tidemark::server {
 
 Site siteOf(const Capture& capture, SiteIndex site) { return capture.catalog.sites[site]; }
+
+bool hasManySites(const Capture& capture) {
+    constexpr std::size_t kMostSitesSideBySide = 200'000;
+    return capture.catalog.sites.size() > kMostSitesSideBySide;
+}
+
+void releaseTables(const Capture& capture) {
+    if (capture.storedIn) capture.storedIn->releasePages();
+}
 
 SiteFigures figuresOfSite(const Capture& capture, SiteIndex site) {
     const auto& record = capture.memory.sites[site];
@@ -13,7 +23,7 @@ SiteFigures figuresOfSite(const Capture& capture, SiteIndex site) {
 }
 
 std::uint64_t hashOfStack(const Capture& capture, StackIndex stack) {
-    return capture.catalog.stackClasses[stack].textHash;
+    return capture.catalog.stackClasses.textHashes[stack];
 }
 
 std::vector<AddressIndex> addressesOf(const Capture& capture, StackIndex stack) {

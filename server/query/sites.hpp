@@ -9,6 +9,11 @@ namespace tidemark::server {
 
 Site siteOf(const Capture& capture, SiteIndex site);
 
+// An answer needs some memory for every site, so with many they are worked out in turn.
+bool hasManySites(const Capture& capture);
+// Gives back the memory of the stored tables that have been read. They stay readable.
+void releaseTables(const Capture& capture);
+
 struct SiteFigures {
     std::uint64_t liveBytes = 0;
     std::uint64_t allocatedBytes = 0;

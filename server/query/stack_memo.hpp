@@ -105,7 +105,7 @@ public:
     }
 
     void forget() {
-        values_.clear();
+        values_ = std::vector<Value>();
         known_.clear();
         steps_ = 0;
     }

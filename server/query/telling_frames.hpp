@@ -43,6 +43,8 @@ public:
 
     // As headlineFrame(). It has no frame if the stack has none.
     Headline headlineOf(StackIndex stack);
+    // Frees what makes headlineOf() quick for very many stacks.
+    void forgetHeadlines() { candidates_.forget(); }
     // Visits the telling frames from the innermost outwards, for as long as `visit` returns true.
     template <class Visit>
     void forEach(StackIndex stack, Visit visit) {

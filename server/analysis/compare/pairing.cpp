@@ -5,9 +5,9 @@
 #include "server/analysis/compare/pairing.hpp"
 
 #include <algorithm>
-#include <future>
 #include <map>
 
+#include "server/analysis/compare/both_sides.hpp"
 #include "server/analysis/compare/cut_stacks.hpp"
 #include "server/base/hash.hpp"
 #include "server/query/columns.hpp"
@@ -54,6 +54,7 @@ public:
             }
             all.push_back({chain.family, chain.lines, site});
         }
+        frames_.forgetHeadlines();
         std::sort(all.begin(), all.end(), [](const Entry& a, const Entry& b) {
             return a.family != b.family ? a.family < b.family : a.lines < b.lines;
         });
@@ -245,9 +246,8 @@ std::string withoutDevice(const protocol::PoolDef& pool) {
 StackPairing::StackPairing(const Capture& before, const Capture& after, const std::stop_token& stop)
     : chains_{std::make_unique<CallChains>(before), std::make_unique<CallChains>(after)} {
     using Sides = std::array<ChainEntries, 2>;
-    auto earlier = std::async(std::launch::async, [&] { return chains_[0]->entries(stop); });
-    const std::vector<CallChains::Entry> ofAfter = chains_[1]->entries(stop);
-    const std::vector<CallChains::Entry> ofBefore = earlier.get();
+    const auto [ofBefore, ofAfter] =
+        forBothSides(before, after, [&](std::size_t side) { return chains_[side]->entries(stop); });
     numbers_[0].resize(ofBefore.size() + 1);
     numbers_[1].resize(ofAfter.size() + 1);
 

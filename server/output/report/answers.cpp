@@ -9,12 +9,15 @@
 #include "server/query/frame_names.hpp"
 #include "server/query/groups.hpp"
 #include "server/query/scan.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {
 
-// Each answer needs some memory for every site, so with more they are worked out in turn.
-constexpr SiteIndex kMostSitesSideBySide = 200'000;
+// What earlier answers have read of a large capture would add to the next one's memory.
+void makeRoomForAnswer(const Capture& capture) {
+    if (hasManySites(capture)) releaseTables(capture);
+}
 
 // Zones or kernels, which come longest total first.
 template <class Summary>
@@ -100,20 +103,23 @@ Wanted wantedBy(const Capture& capture, const Filter& filter) {
 Answers::Answers(const Capture& capture, const ReportOptions& options, bool needsOverview,
                  const GroupLimit& limit)
     : capture_(capture), options_(options), limit_(limit) {
-    const bool meanwhile = needsOverview && indexLimitsOf(capture).sites <= kMostSitesSideBySide;
+    const bool meanwhile = needsOverview && !hasManySites(capture);
     findings_ =
         std::async(meanwhile ? std::launch::async : std::launch::deferred, [&capture, &options] {
+            makeRoomForAnswer(capture);
             return findWanted(capture, wantedBy(capture, options.filter),
                               {.range = options.findingsRange});
         });
 }
 
 Leaks Answers::leaks() const {
+    makeRoomForAnswer(capture_);
     return findLeaks(capture_, options_.suppressions, {.filter = options_.filter},
                      Grouping::StackAndLabel, {}, limit_);
 }
 
 Holders Answers::busiestSites() const {
+    makeRoomForAnswer(capture_);
     const BlockSet all{.kind = BlockSet::Kind::Allocated, .filter = options_.filter};
     return findHolders(capture_, all, Grouping::Stack, {},
                        {limit_.perPool, true, limit_.joinsRelatedStacks});

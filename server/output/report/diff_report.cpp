@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "server/analysis/caveats.hpp"
+#include "server/analysis/compare/both_sides.hpp"
 #include "server/analysis/compare/difference.hpp"
 #include "server/analysis/leaks/leaks.hpp"
 #include "server/base/format.hpp"
@@ -75,9 +76,9 @@ std::vector<Comparison> compareAll(const DiffSide& before, const DiffSide& after
     Comparer comparer(*before.capture, *after.capture, grouping);
     std::vector<Comparison> all;
     for (const Topic& topic : topicsOf(before, after)) {
-        auto earlier = std::async(std::launch::async, [&] { return sharesOf(before, topic); });
-        const Shares is = sharesOf(after, topic);
-        const Shares was = earlier.get();
+        const auto [was, is] = forBothSides(*before.capture, *after.capture, [&](std::size_t side) {
+            return sharesOf(side == 0 ? before : after, topic);
+        });
         all.push_back({topic,
                        grouping,
                        {sumsOf(was), sumsOf(is)},

@@ -6,6 +6,7 @@
 #include "random_app.hpp"
 #include "server/index/index_cache.hpp"
 #include "server/model/capture.hpp"
+#include "server/query/sites.hpp"
 #include "session_checks.hpp"
 
 namespace tidemark::test {
@@ -66,6 +67,14 @@ TEST_F(StoredIndexTest, ALaterReaderUsesTheIndexAndFindingsOfTheFirst) {
     EXPECT_TRUE(fs::equivalent(findings, entryOf(path) / "findings"));
     EXPECT_EQ(sandbox.read(path), before);
     EXPECT_EQ(fs::status(entryOf(path).parent_path()).permissions(), fs::perms::owner_all);
+}
+
+TEST_F(StoredIndexTest, ItsTablesStayReadableOnceTheirMemoryIsGivenBack) {
+    const std::string path = writeRandom("a.tide", 1);
+    const auto session = load(path);
+    fs::remove_all(entryOf(path));
+    server::releaseTables(*session->capture());
+    EXPECT_EQ(reportOf(*session), reportWithNoCache(path));
 }
 
 TEST_F(StoredIndexTest, ADamagedOneIsBuiltAgain) {

@@ -113,6 +113,44 @@ TEST_P(RandomStream, HoldersMatch) {
     EXPECT_EQ(findHolders(*capture, {Kind::LiveAtPeak}, Grouping::Label).bytes, total.peakBytes);
 }
 
+// Two threads share the work on a large chunk, and one pool's plain blocks take a shorter way.
+TEST(LargeChunks, GiveTheTotalsAndCurvesOfTheirEvents) {
+    std::minstd_rand random(1);
+    StreamWriter writer;
+    writer.pool({2, "other"});
+    const std::array sites{writer.site("a", 1), writer.site("b", 1), writer.site("c", 2)};
+    std::vector<std::size_t> live;
+    double lifetimes = 0;
+    for (const std::size_t usedSites : {3, 2, 2, 3}) {
+        for (int event = 0; event < 20'000; ++event) {
+            writer.now += protocol::kBlockTimeStep * static_cast<Time>(random() % 3);
+            const std::size_t place = live.empty() ? 0 : random() % live.size();
+            if (live.empty() || random() % 100 < 52) {
+                live.push_back(writer.allocate(sites[random() % usedSites], random() % 999,
+                                               (writer.model.blocks.size() + 1) << 10));
+            } else if (const ModelBlock& block = writer.model.blocks[live[place]];
+                       block.site != sites[2] || usedSites == 3) {
+                lifetimes += static_cast<double>(writer.now - block.start);
+                writer.release(std::exchange(live[place], live.back()));
+                live.pop_back();
+            }
+        }
+        writer.flush();
+    }
+    writer.end();
+    const CapturePtr capture = captureOf(writer.chunks);
+    EXPECT_EQ(overviewOf(*capture).total.lifetimeSumNs, lifetimes);
+    for (const Scope& scope : {Scope{}, Scope{Scope::Kind::Pool, 1}, Scope{Scope::Kind::Pool, 2}}) {
+        for (const Kind kind : {Kind::LiveAtEnd, Kind::LiveAtPeak, Kind::Allocated})
+            EXPECT_EQ(tableOf(findHolders(*capture, {kind, {}, scope}, Grouping::Label)),
+                      holdersOf(writer.model, {kind, {}, scope}));
+        const Viewport view{{0, writer.now}, 100};
+        EXPECT_EQ(differences(memoryCurve(*capture, scope, view),
+                              curveOf(liveBytesOf(writer.model, scope), view, writer.now)),
+                  "");
+    }
+}
+
 TEST_P(RandomStream, HoldersSurviveGaps) {
     const CapturePtr capture = read(withTwoGaps(chunks));
     const Overview& overview = overviewOf(*capture);
