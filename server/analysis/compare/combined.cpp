@@ -8,7 +8,7 @@
 namespace tidemark::server {
 namespace {
 
-constexpr Time kTick = protocol::kBlockTimeStep;
+constexpr Time kTimeStep = protocol::kBlockTimeStep;
 constexpr Time kColumns = 1024;
 constexpr std::size_t kCurveBudget = 20'000;
 
@@ -43,17 +43,19 @@ Curve curveOf(const Term& term, const Viewport& view, const std::stop_token& sto
 // Columns that are whole ticks wide.
 struct Grid {
     Time begin = 0;
-    Time width = kTick;
+    Time width = kTimeStep;
     int columns = 1;
 
     Grid(Time from, Time length)
         : begin(from),
-          width((length + kTick * kColumns - 1) / (kTick * kColumns) * kTick),
+          width((length + kTimeStep * kColumns - 1) / (kTimeStep * kColumns) * kTimeStep),
           columns(static_cast<int>((length + width - 1) / width)) {}
 
     Time startOf(std::size_t column) const { return begin + width * static_cast<Time>(column); }
     // Its edges lie between ticks, so that rounding moves no event to another column.
-    Viewport view() const { return {{begin - kTick / 2, startOf(columns) - kTick / 2}, columns}; }
+    Viewport view() const {
+        return {{begin - kTimeStep / 2, startOf(columns) - kTimeStep / 2}, columns};
+    }
 };
 
 bool meetsGap(const Term& term, const TimeRange& range) {
@@ -68,7 +70,7 @@ bool meetsGap(const Term& term, const TimeRange& range) {
 class PeakSearch {
 public:
     PeakSearch(const Job& job, JobMemory memory, std::stop_token stop)
-        : terms_(termsOf(job, memory)), whole_(0, job.end + kTick), stop_(std::move(stop)) {
+        : terms_(termsOf(job, memory)), whole_(0, job.end + kTimeStep), stop_(std::move(stop)) {
         peak_.shares.resize(job.members.size());
     }
 
@@ -117,7 +119,7 @@ private:
     void visit(const Grid& grid, std::size_t column, std::uint64_t sum,
                const std::vector<Heights>& parts) {
         if (sum <= peak_.bytes) return;
-        if (grid.width == kTick) {
+        if (grid.width == kTimeStep) {
             moveTo(grid.startOf(column), sum);
             for (std::size_t term = 0; term < terms_.size(); ++term)
                 peak_.shares[terms_[term].index] += parts[term][column];

@@ -178,7 +178,7 @@ private:
         const ScanProgress progress = progressOf(moment);
         try {
             auto snapshot = std::make_shared<HeapSnapshot>(read(moment, progress));
-            const std::uint64_t fingerprint = fingerprintOf(*snapshot);
+            const std::uint64_t fingerprint = digestOf(*snapshot);
             // Judging a large heap takes long, and tearing down has often changed nothing in it.
             if (moment == ScanMoment::AtExit && beforeTeardown_ && !beforeTeardown_->isEarly &&
                 beforeTeardown_->fingerprint == fingerprint) {

@@ -243,7 +243,7 @@ private:
 
 }  // namespace
 
-std::uint64_t fingerprintOf(const HeapSnapshot& snapshot) {
+std::uint64_t digestOf(const HeapSnapshot& snapshot) {
     const HeapGraph& graph = snapshot.graph;
     std::vector<std::uint64_t> others{snapshot.failureIfLost.size(), snapshot.info.doubt.size()};
     for (const Root& root : graph.roots) others.push_back(~std::uint64_t{root.edge.target});

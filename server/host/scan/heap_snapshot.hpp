@@ -32,7 +32,7 @@ struct HeapSnapshot {
 
 // The same for two snapshots of one process that have the same blocks, with the same pointers
 // between them, and the same blocks that roots point to. Their verdicts are then the same.
-std::uint64_t fingerprintOf(const HeapSnapshot& snapshot);
+std::uint64_t digestOf(const HeapSnapshot& snapshot);
 
 // Throws ScanFailure.
 HeapSnapshot takeSnapshot(const SnapshotRequest& request);

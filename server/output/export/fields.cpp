@@ -11,7 +11,7 @@ constexpr std::array kGapKinds{"joined_late", "skipped", "damaged", "lost", "tri
 constexpr std::array kNoticeKinds{"remark", "missed", "killed"};
 constexpr std::array kOrigins{"unknown", "linked", "run", "import", "imported_window"};
 constexpr std::array kBlockTypes{"alloc", "keep", "live", "free", "free", "free"};
-constexpr std::array<const char*, protocol::kAnomalyKinds> kAnomalyNames{
+constexpr std::array<const char*, protocol::kAnomalyKinds> kAnomalyKindNames{
     "unmatched_free",      "doubled_address",          "impossible_size",
     "unmatched_scope_end", "ignored_pool_declaration", "impossible_time"};
 constexpr std::array<const char*, std::variant_size_v<Event>> kEventTypes{
@@ -82,7 +82,7 @@ void addOwn(Fields& out, const protocol::OutOfMemory& failure) {
 }
 
 void addOwn(Fields& out, const protocol::Anomaly& anomaly) {
-    out.text("kind", nameIn(kAnomalyNames, anomaly.kind));
+    out.text("kind", nameIn(kAnomalyKindNames, anomaly.kind));
     out.number("count", anomaly.count);
     out.address(anomaly.address);
     out.stack("stack", anomaly.stack);
