@@ -20,7 +20,9 @@ foreach(app tidemark-cuda-scenario tidemark-cuda-scenario-off)
     set_target_properties(${app} PROPERTIES ENABLE_EXPORTS ON)
 endforeach()
 
-tidemark_add_test(cuda_test SOURCES cuda_test.cpp LIBRARIES tidemark_scenarios)
+tidemark_add_test(cuda_test
+    SOURCES graph_test.cpp header_test.cpp memory_test.cpp profiler_test.cpp work_test.cpp
+    LIBRARIES tidemark_scenarios)
 target_compile_definitions(cuda_test PRIVATE
     TIDEMARK_CUDA_HOOK="$<TARGET_FILE:tidemark_cuda>"
     TIDEMARK_NVTX_HOOK="$<TARGET_FILE:tidemark_nvtx>"
@@ -28,6 +30,7 @@ target_compile_definitions(cuda_test PRIVATE
 add_dependencies(cuda_test tidemark-cuda-scenario tidemark-cuda-scenario-off)
 if(TIDEMARK_TEST_RUN)
     find_package(nlohmann_json REQUIRED)
+    target_sources(cuda_test PRIVATE run_test.cpp)
     target_link_libraries(cuda_test PRIVATE nlohmann_json::nlohmann_json)
     target_compile_definitions(cuda_test PRIVATE
         TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
