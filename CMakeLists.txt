@@ -14,6 +14,7 @@ set(TIDEMARK_PRELOAD_BUILD "" CACHE PATH
 
 include(GNUInstallDirs)
 include(cmake/Targets.cmake)
+include(cmake/Sanitizers.cmake)
 
 find_package(Threads REQUIRED)
 find_path(TIDEMARK_ASIO_INCLUDE asio.hpp REQUIRED)

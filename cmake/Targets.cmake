@@ -26,19 +26,6 @@ else()
         -fexceptions -frtti -fno-fast-math -fno-lto -fno-sanitize=all)
     add_link_options(-fno-fast-math -fno-sanitize=all)
 endif()
-if(TIDEMARK_SANITIZE)
-    add_compile_options(-fsanitize=${TIDEMARK_SANITIZE} -fno-sanitize-recover=all)
-    add_link_options(-fsanitize=${TIDEMARK_SANITIZE})
-endif()
-
-# Cuts the time to compile the calling folder under ASan and UBSan to 40%. UBSan leaves pointers to
-# ASan, and ASan calls a function for each access in place of inlining the check.
-function(tidemark_sanitize_cheaply)
-    if(TIDEMARK_SANITIZE MATCHES undefined)
-        add_compile_options(-fno-sanitize=alignment,null,object-size,pointer-overflow,vptr
-            $<$<CXX_COMPILER_ID:GNU>:--param=asan-instrumentation-with-call-threshold=0>)
-    endif()
-endfunction()
 
 # Lets `target` and its dependents include the headers under `folder` by their path from the source
 # root. That root is on no include path, so an include across layers needs a link to compile.
@@ -63,6 +50,11 @@ function(tidemark_add_layer target folder)
         endif()
     endforeach()
     target_link_libraries(${target} PUBLIC ${ARGN})
+    if(TIDEMARK_SANITIZE)
+        # Each unit compiles the same headers and templates again, so a single one is the quickest.
+        set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 0)
+        return()
+    endif()
     # Only the sources of one folder are joined, so that an edit compiles few others again.
     set_target_properties(${target} PROPERTIES UNITY_BUILD_MODE GROUP)
     foreach(source ${sources})

@@ -6,7 +6,7 @@ find_package(simdjson REQUIRED)
 foreach(library libdw libelf sqlite3 zlib)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
-tidemark_sanitize_cheaply()
+tidemark_leave_pointers_to_asan()
 
 tidemark_add_layer(tidemark_base server/base tidemark_text fmt::fmt Threads::Threads)
 target_link_libraries(tidemark_base PRIVATE tidemark_destination)
@@ -23,6 +23,9 @@ add_custom_command(OUTPUT index_version.cpp
     DEPENDS ${index_makers}
     VERBATIM)
 target_sources(tidemark_index PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/index_version.cpp)
+
+# Most of the work for each event is done in the layers so far.
+tidemark_sanitize_unoptimised()
 
 tidemark_add_layer(tidemark_source server/source tidemark_index)
 target_link_libraries(tidemark_source PRIVATE tidemark_stream

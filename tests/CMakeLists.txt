@@ -31,14 +31,6 @@ function(tidemark_add_python_tests prefix)
     endforeach()
 endfunction()
 
-# For programs that tests give to `tidemark run`, which cannot record one that has a sanitizer.
-function(tidemark_never_sanitize)
-    foreach(target ${ARGN})
-        target_compile_options(${target} PRIVATE -fno-sanitize=all)
-        target_link_options(${target} PRIVATE -fno-sanitize=all)
-    endforeach()
-endfunction()
-
 # Whether `tidemark run` can record all the other programs that are built here.
 if(TIDEMARK_BUILD_TOOLS AND NOT TIDEMARK_SANITIZE)
     set(TIDEMARK_TEST_RUN ON)
@@ -49,12 +41,10 @@ add_subdirectory(apps)
 add_subdirectory(protocol)
 add_subdirectory(client)
 
-tidemark_sanitize_cheaply()
+tidemark_leave_pointers_to_asan()
 if(TIDEMARK_BUILD_TOOLS)
     add_subdirectory(server)
     add_subdirectory(scan)
-endif()
-if(TIDEMARK_TEST_RUN OR TIDEMARK_SANITIZE MATCHES fuzzer)
     add_subdirectory(fuzz)
 endif()
 if(TIDEMARK_TEST_RUN)

@@ -1,7 +1,8 @@
 # The layers of the viewer, lowest first. Each sees only those that it names, and what they see.
 # docs/reference/viewer.md gives the job of each.
 find_package(Qt6 6.4 REQUIRED COMPONENTS Widgets)
-tidemark_sanitize_cheaply()
+tidemark_leave_pointers_to_asan()
+tidemark_sanitize_unoptimised()
 
 function(add_viewer_layer name)
     set(target tidemark_viewer_${name})

@@ -42,9 +42,9 @@ int onPrctl(int option, Argument second, Argument third, Argument fourth, Argume
 }
 
 // The last argument is on the stack, where the caller may have put none.
-[[gnu::no_sanitize("address")]] long onSyscall(long number, Argument first, Argument second,
-                                               Argument third, Argument fourth, Argument fifth,
-                                               Argument sixth) {
+[[gnu::no_sanitize_address]] long onSyscall(long number, Argument first, Argument second,
+                                            Argument third, Argument fourth, Argument fifth,
+                                            Argument sixth) {
     if (isRestrictingCall(number, first, second, third))
         return restrictBySystemCall(number, first, second, third, fourth, fifth);
     return appsSyscall(number, first, second, third, fourth, fifth, sixth);

@@ -8,7 +8,7 @@ namespace tidemark::client {
 // The address must be readable, and need not be aligned. Sanitizers must not see the read: a
 // stack holds their red zones, and slots that no C++ object owns.
 template <class T>
-[[gnu::no_sanitize("address", "thread")]] inline T peek(std::uintptr_t address) {
+[[gnu::no_sanitize_address, gnu::no_sanitize_thread]] inline T peek(std::uintptr_t address) {
     struct [[gnu::packed, gnu::may_alias]] Unaligned {
         T value;
     };

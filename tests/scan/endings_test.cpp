@@ -123,7 +123,8 @@ TEST_F(Endings, WhereThereIsNoPtraceBlocksAreNeverFreed) {
     for (const char* const mode : {"ptrace_fails", "ptrace_kills"}) {
         Words command = profiled({TIDEMARK_SCAN_ENDINGS, "return"});
         command.insert(command.begin(), {TIDEMARK_SCAN_ENDINGS, mode});
-        EXPECT_EQ(run(command, variables()).status, 3);
+        // In a sanitized command, LeakSanitizer would need ptrace too.
+        EXPECT_EQ(run(command, variables({{"LSAN_OPTIONS", "detect_leaks=0"}})).status, 3);
         expectNotScanned(reportOn(file), "ptrace is forbidden");
     }
 }

@@ -48,6 +48,7 @@ const testing::ScratchFolder& startQt() {
 testing::Variables appVariables(testing::Variables more) {
     more.emplace("TIDEMARK_RUNTIME_DIR", startQt() / "adverts");
     more.emplace("TIDEMARK_LISTEN", "127.0.0.1:0");
+    more.emplace("LSAN_OPTIONS", "detect_leaks=0");  // the demo leaks on purpose
     return more;
 }
 

@@ -18,7 +18,8 @@ tidemark_add_test(stacks_test
     SOURCES dwarf_test.cpp libraries_test.cpp unwinder_test.cpp witness.cpp
     LIBRARIES tidemark_stacks stacks_shapes PkgConfig::Libunwind)
 target_compile_definitions(stacks_test PRIVATE PLUGIN_FOLDER="${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
-target_link_options(stacks_test PRIVATE LINKER:--build-id=sha1)
+# lld writes no unwind rules for the PLT, where libunwind could then only guess.
+target_link_options(stacks_test PRIVATE -fuse-ld=bfd LINKER:--build-id=sha1)
 
 add_stacks_plugin(small 24 0x24010203040506070809)
 add_stacks_plugin(large 88 0x88010203040506070809)

@@ -6,7 +6,7 @@
 #include <cstring>
 
 // The tests' signals arrive at chosen points, never inside malloc, so their handlers can allocate.
-extern "C" [[gnu::visibility("default"), gnu::no_sanitize("thread")]] const char*
+extern "C" [[gnu::visibility("default"), gnu::no_sanitize_thread]] const char*
 __tsan_default_options() {  // NOLINT(bugprone-reserved-identifier)
     return "report_signal_unsafe=0";
 }

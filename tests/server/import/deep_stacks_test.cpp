@@ -99,14 +99,21 @@ TEST_F(DeepImport, MarksComeBackFromExports) {
     }
 }
 
+#ifdef __SANITIZE_THREAD__
+constexpr int kSmallStackKiB = 512 + 768;  // ThreadSanitizer keeps its state on each thread's stack
+#else
+constexpr int kSmallStackKiB = 512;
+#endif
+
 TEST_F(DeepImport, TreesOfALongChainNeedNoDeepRecursion) {
     heaptrackChain(16'384);
-    const std::string report = "ulimit -s 512 && " TIDEMARK_COMMAND " report input --at end ";
+    const std::string command = fmt::format("ulimit -s {} && " TIDEMARK_COMMAND, kSmallStackKiB);
+    const std::string report = command + " report input --at end ";
     // The rest of the JSON lists whole stacks, so only the deepest one allocates there.
     shell(R"((grep -v '^[+a]' input; printf 'a 8 4000\n+ 0\n') > deepest)");
-    EXPECT_EQ(shell("ulimit -s 512 && " TIDEMARK_COMMAND
-                    " report deepest --at end --tree top-down --json | grep -c self_bytes"),
-              "16385\n");
+    EXPECT_EQ(
+        shell(command + " report deepest --at end --tree top-down --json | grep -c self_bytes"),
+        "16385\n");
     EXPECT_THAT(shell(report + "--tree top-down --top 20000 | tail -n 3"), HasSubstr("f16384"));
     EXPECT_THAT(shell(report + "--tree bottom-up --top 20000 | head -n 40"),
                 HasSubstr("(more callers)"));

@@ -1,9 +1,11 @@
 add_library(tidemark_sample_code OBJECT sample.cpp)
-target_compile_options(tidemark_sample_code PRIVATE -O2 -g)
+# addr2line, which the tests compare with, misses inlined calls in Clang's DWARF 5.
+target_compile_options(tidemark_sample_code PRIVATE -O2 -g $<$<CXX_COMPILER_ID:Clang>:-gdwarf-4>)
 add_library(tidemark_sample MODULE $<TARGET_OBJECTS:tidemark_sample_code>)
 add_library(tidemark_sample_without_id MODULE $<TARGET_OBJECTS:tidemark_sample_code>)
 target_link_options(tidemark_sample PRIVATE LINKER:--build-id)
 target_link_options(tidemark_sample_without_id PRIVATE LINKER:--build-id=none)
+tidemark_never_sanitize(tidemark_sample_code tidemark_sample tidemark_sample_without_id)
 
 add_library(tidemark_sample_copy INTERFACE)
 add_dependencies(tidemark_sample_copy tidemark_sample tidemark_sample_without_id)

@@ -27,7 +27,7 @@ using ::testing::IsEmpty;
 std::uint64_t addressOf(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 // It reads between the variables of this program's frames too.
-[[gnu::no_sanitize("address")]] std::uint64_t wordAt(std::uint64_t address) {
+[[gnu::no_sanitize_address]] std::uint64_t wordAt(std::uint64_t address) {
     return *reinterpret_cast<const std::uint64_t*>(address);
 }
 

@@ -7,6 +7,9 @@ string(REGEX MATCH "CUpti_ActivityKernel[0-9]+" kernel_record "${kernel_record}"
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 set(CMAKE_CXX_VISIBILITY_PRESET default)
 add_compile_options(-O0)
+# As in the real libraries, functions carry no C++ type for UBSan to compare. The client declares
+# some of them itself, with types that are only laid out alike.
+add_compile_options($<$<CXX_COMPILER_ID:Clang>:-fno-sanitize=function>)
 
 add_library(tidemark_simulated_driver SHARED machine.cpp pinned.cpp runtime.cpp)
 set_target_properties(tidemark_simulated_driver PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
