@@ -163,7 +163,10 @@ void GrowthFinder::read(Slot slot) {
         }
         held.readBytes = bytes;
         GrowthRecord& record = records_[held.record - 1];
-        record.history.add(slot, bytes);
+        if (readings_.bySteps())
+            record.history.add(slot, bytes);
+        else
+            record.falls.add(record.history, slot, bytes);
         if (bytes <= record.highestBytes) continue;
         record.highestBytes = bytes;
         record.rhythm.addGain(slot, activity_);
@@ -225,6 +228,7 @@ Finding GrowthFinder::describe(GroupIndex index, const Growth& growth) const {
 
 std::vector<Finding> GrowthFinder::finish() {
     readBefore({{readings_.range.end + 1, readings_.range.end + 1}});
+    for (GrowthRecord& record : records_) record.falls.finish(record.history);
     const Overview& overview = overviewOf(groups_.capture());
     GrowthJudge judge(overview, readings_, activity_);
     std::vector<Finding> found;

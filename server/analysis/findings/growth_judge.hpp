@@ -16,6 +16,7 @@ struct GrowthRecord {
     std::int64_t highestBytes = 0;
     SiteHistory history;
     Rhythm rhythm;
+    BriefFallFilter falls;
 };
 
 struct Growth {

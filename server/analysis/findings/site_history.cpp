@@ -8,6 +8,10 @@ namespace {
 
 constexpr std::size_t kMaxSamples = 128;
 constexpr std::int64_t kNoiseShare = 20;  // one in this many of the most that a site held
+// A smaller fall hides no growth.
+constexpr std::int64_t kLeastFallShare = 10;
+// A thread may have to wait for a core in the middle of a realloc.
+constexpr Slot kLongestBriefFall = 100'000'000;
 
 }  // namespace
 
@@ -25,6 +29,27 @@ void SiteHistory::append(const SiteSample& sample) {
     SiteSample& last = samples_.back();
     last = {last.first, sample.last, std::min(last.floor, sample.floor),
             std::max(last.ceiling, sample.ceiling), sample.bytes};
+}
+
+void BriefFallFilter::add(SiteHistory& history, Slot time, std::int64_t bytes) {
+    if (history.samples().empty()) return history.add(time, bytes);
+    if (fallTime_ != kNoFall) {
+        const Slot length = time - fallTime_;
+        timeInFalls_ += length;
+        // Otherwise ever larger temporaries would pass for a block that stays.
+        const bool isMostlyHeld = timeInFalls_ <= (time - history.samples().front().first) / 2;
+        if (bytes >= history.samples().back().bytes && length <= kLongestBriefFall && isMostlyHeld)
+            fallTime_ = kNoFall;
+        finish(history);
+    }
+    const std::int64_t held = history.samples().back().bytes;
+    if (held - bytes <= held / kLeastFallShare) return history.add(time, bytes);
+    fallTime_ = time;
+    fallBytes_ = bytes;
+}
+
+void BriefFallFilter::finish(SiteHistory& history) {
+    if (fallTime_ != kNoFall) history.add(std::exchange(fallTime_, kNoFall), fallBytes_);
 }
 
 std::size_t samplesBeforeFall(std::span<const SiteSample> samples) {

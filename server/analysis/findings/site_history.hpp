@@ -33,6 +33,22 @@ private:
     int widthBits_ = 0;  // a sample has the slots that differ only in this many low bits
 };
 
+// A realloc is a free and then an allocation, and a reading by time may come between the two. This
+// passes readings on to a history, except for such falls.
+class BriefFallFilter {
+public:
+    void add(SiteHistory& history, Slot time, std::int64_t bytes);
+    // After the last reading.
+    void finish(SiteHistory& history);
+
+private:
+    static constexpr Slot kNoFall = -1;
+
+    Slot fallTime_ = kNoFall;  // of the reading that is held back
+    std::int64_t fallBytes_ = 0;
+    Slot timeInFalls_ = 0;
+};
+
 // How many samples come before the site's final fall. All of them if it does not end in a fall.
 std::size_t samplesBeforeFall(std::span<const SiteSample> samples);
 

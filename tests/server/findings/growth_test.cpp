@@ -81,6 +81,34 @@ TEST(Findings, OfABusyRunAreMadeWithoutReadingItsEventsAgain) {
     }
 }
 
+// One site replaces each of its buffers by a larger one, and has none for `without` of each round.
+std::string growthOfBuffers(std::size_t count, Time without) {
+    constexpr Time kRound = 370'000;
+    StreamWriter writer;
+    const std::size_t site = writer.site("buffer", 1);
+    const std::size_t scratch = writer.site("scratch", 1);
+    std::vector<std::size_t> buffers;
+    for (std::uint64_t round = 0; round < 4000; ++round) {
+        const std::size_t turn = round % count;
+        if (round >= count) writer.release(buffers[turn]);
+        writer.now += round % 1000 == 900 ? 2 * kStepTime : without;
+        buffers.resize(std::max(buffers.size(), turn + 1));
+        buffers[turn] = writer.allocate(site, 1000 * (round + 1), (turn + 1) << 32);
+        writer.now += (kRound - without) / 2;
+        writer.release(writer.allocate(scratch, 64, 64));
+        writer.now += (kRound - without) / 2;
+    }
+    writer.end();
+    return kindsAndLabelsOf(findFindings(*captureOf(writer.chunks), {.growthOnly = true}));
+}
+
+TEST(Growth, IsFoundThoughReadingsComeInTheMiddleOfAResize) {
+    EXPECT_EQ(growthOfBuffers(1, 100'000), "growth buffer");
+    EXPECT_EQ(growthOfBuffers(3, 100'000), "growth buffer");
+}
+
+TEST(Growth, IsNotFoundInEverLargerTemporaries) { EXPECT_EQ(growthOfBuffers(1, 330'000), ""); }
+
 TEST(Growth, IsNotJudgedInARunThatOnlyItsScansMakeLongEnough) {
     ShapedApp app(false);
     app.run(3, rising);
