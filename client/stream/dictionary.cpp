@@ -161,8 +161,16 @@ void Dictionary::renameThread(Index thread, std::string_view name, bool chose) {
     pending.push_back(definition);
 }
 
+SweptInterner<SiteKey>::Interned Dictionary::internSite(const SiteKey& key) {
+    firstSites_.growTo(std::size_t{key.stack} + 1);
+    Index& first = firstSites_[key.stack];
+    if (first == 0) return {first = sites_.add(key), true};
+    if (first != kForgotten && sites_.key(first) == key) return {first, false};
+    return sites_.intern(key);
+}
+
 SweptInterner<SiteKey>::Interned Dictionary::lookUpSite(const SiteKey& key) {
-    const auto site = sites_.intern(key);
+    const auto site = internSite(key);
     if (site.isNew) stream_.definitions().sites.push_back(siteDef(site.index));
     recentSites_[recentPlaceOf(key)] = {key, site.index};
     return site;
@@ -244,6 +252,19 @@ void Dictionary::sweepSources() {
     sources_.forEach([&](Index source) { markNames(sources_.key(source)); });
 }
 
+// The stacks have been swept.
+void Dictionary::sweepSites() {
+    sites_.sweep();
+    for (Index stack = 0; stack < firstSites_.size(); ++stack) {
+        Index& first = firstSites_[stack];
+        if (stack != 0 && stackId(stack) == 0)
+            first = 0;
+        else if (first != 0 && first != kForgotten && siteId(first) == 0)
+            first = kForgotten;
+    }
+    recentSites_.fill({});
+}
+
 void Dictionary::sweep() {
     markWhatItNames(stream_.tally());
     markText(stackNote_);
@@ -253,8 +274,7 @@ void Dictionary::sweep() {
     sweepSources();
     texts_.sweep();
     traits_.sweep();
-    sites_.sweep();
-    recentSites_.fill({});
+    sweepSites();
     sweepAtBytes_ = std::max(kFirstSweepBytes, bytes() * 2);
 }
 

@@ -93,6 +93,7 @@ public:
                  const std::function<void(const protocol::Definitions&)>& write) const;
 
 private:
+    static constexpr Index kForgotten = UINT32_MAX;
     static constexpr std::size_t kRecentSites = 4096;
     static constexpr std::size_t kFirstSweepBytes = std::size_t{12} << 20;
 
@@ -133,6 +134,7 @@ private:
     Index source(std::uint64_t identity);
     Index frame(const FramePayload& frame);
     SweptInterner<SiteKey>::Interned lookUpSite(const SiteKey& key);
+    SweptInterner<SiteKey>::Interned internSite(const SiteKey& key);
     [[gnu::always_inline]] static std::size_t recentPlaceOf(const SiteKey& key) {
         const std::uint32_t context = key.zone * 0xC2B2AE35U + key.owner * 0x27D4EB2FU +
                                       key.container * 0x165667B1U + key.traits * 0x61C88647U +
@@ -141,6 +143,7 @@ private:
     }
     std::size_t bytes() const;
     void sweepSources();
+    void sweepSites();
     protocol::SourceDef sourceDef(Index source) const;
     protocol::FrameDef frameDef(Index frame) const;
     protocol::StackDef stackDef(Index stack) const;
@@ -155,6 +158,9 @@ private:
     SweptInterner<std::uint64_t> threads_;
     SweptInterner<TraitsKey> traits_;
     SweptInterner<SiteKey> sites_;
+    // By stack. Most stacks have one site, and looking here spares a miss of the CPU's cache. Only
+    // their further sites are hashed. It is 0 until there is one, and kForgotten after it is swept.
+    protocol::PagedVector<Index> firstSites_;
     std::vector<NamedThread> namedThreads_{1};
     std::map<std::uint64_t, protocol::ModuleDef> modules_;                    // by identity
     std::unordered_map<std::uint64_t, std::vector<SourceSlot>> sourceSlots_;  // by thread's serial

@@ -1,4 +1,3 @@
-// Gives each distinct key a number, and forgets those that nothing refers to any more.
 // Gives each distinct key a dense number, for the collector's dictionary. A sweep forgets the keys
 // that were not marked, and their numbers are used again.
 #pragma once
@@ -42,8 +41,23 @@ public:
                 return {places_[at].index, false};
         const Index index = add(key);
         places_[at] = {hash, index};
-        if (size() * 4 > places_.size() * 3) rehash([](Index placed) { return placed != 0; });
+        if (++placed_ * 4 > places_.size() * 3) rehash([](Index placed) { return placed != 0; });
         return {index, true};
+    }
+
+    // For a new key that the caller will find by other means: intern() will not.
+    Index add(KeyView key) {
+        if (unused_.empty()) {
+            grow();
+            unused_.push_back(static_cast<Index>(ids_.size() - 1));
+        }
+        const Index index = unused_.back();
+        keys_[index] = key;
+        unused_.pop_back();
+        ids_[index] = ++lastId_;
+        oldestFirst_.push_back(index);
+        bytes_ += bytesOf(keys_[index]);
+        return index;
     }
 
     const Key& key(Index index) const { return keys_[index]; }
@@ -109,23 +123,10 @@ private:
         marked_.push_back(false);
     }
 
-    Index add(KeyView key) {
-        if (unused_.empty()) {
-            grow();
-            unused_.push_back(static_cast<Index>(ids_.size() - 1));
-        }
-        const Index index = unused_.back();
-        keys_[index] = key;
-        unused_.pop_back();
-        ids_[index] = ++lastId_;
-        oldestFirst_.push_back(index);
-        bytes_ += bytesOf(keys_[index]);
-        return index;
-    }
-
     template <class IsKept>
     void rehash(IsKept isKept) {
-        std::vector<Place> places(std::bit_ceil(std::max(kMinPlaces, size() * 3 / 2)));
+        placed_ = std::ranges::count_if(places_, isKept, &Place::index);
+        std::vector<Place> places(std::bit_ceil(std::max(kMinPlaces, placed_ * 3 / 2)));
         const std::size_t mask = places.size() - 1;
         for (const Place& place : places_) {
             if (!isKept(place.index)) continue;
@@ -137,6 +138,7 @@ private:
     }
 
     std::vector<Place> places_ = std::vector<Place>(kMinPlaces);
+    std::size_t placed_ = 0;
     protocol::PagedVector<Key> keys_;
     protocol::PagedVector<protocol::Id> ids_;
     std::vector<bool> marked_;

@@ -7,6 +7,7 @@
 #include "client/outputs/history.hpp"
 #include "client/preload/sampled_blocks.hpp"
 #include "client/stream/address_table.hpp"
+#include "client/stream/dictionary.hpp"
 #include "client/stream/disjoint_ranges.hpp"
 #include "client/stream/stack_tree.hpp"
 #include "client/stream/swept_interner.hpp"
@@ -42,6 +43,29 @@ TEST(StackTree, FindsWhatAMapWouldThroughSweeps) {
         std::erase_if(stacks, [&](Index stack) { return !kept.contains(stack); });
         ASSERT_EQ(tree.size(), model.size());
         ASSERT_EQ(tree.oldestFirst(), std::vector(stacks.begin() + 1, stacks.end()));
+    }
+}
+
+TEST(Dictionary, FindsTheSitesThatAMapWouldThroughSweeps) {
+    std::mt19937 random(7);
+    StreamWriter stream({}, {});
+    Dictionary dictionary(stream);
+    std::map<std::pair<std::uint64_t, protocol::PoolId>, Index> model;  // by frame and pool
+    for (int round = 0; round < 8; ++round) {
+        for (int step = 0; step < 4000; ++step) {
+            const std::uint64_t frame = random() % 2000;
+            const auto pool = static_cast<protocol::PoolId>(1 + random() % (1 + frame % 4));
+            const Index stack = frame == 0 ? 0 : dictionary.stack(0, {0, frame});
+            const auto [site, isNew] = dictionary.site({.pool = pool, .stack = stack});
+            const auto [known, isUnknown] = model.try_emplace({frame, pool}, site);
+            ASSERT_EQ(isNew, isUnknown);
+            ASSERT_EQ(site, known->second);
+        }
+        stream.flush(0, {});
+        std::erase_if(model, [&](const auto& /*entry*/) { return random() % 2 == 0; });
+        for (const auto& [key, site] : model) dictionary.markSite(site);
+        dictionary.sweep();
+        ASSERT_EQ(dictionary.sitesOldestFirst().size(), model.size());
     }
 }
 
