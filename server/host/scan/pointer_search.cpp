@@ -97,9 +97,27 @@ public:
         }
     }
 
-    // Where that address is. The area counts only if there is no node.
-    Node node() const { return isInNode_ ? node_ : kNoNode; }
-    const RootArea* area() const { return areas_.data(); }
+    // Where an address is.
+    struct Place {
+        Node node = kNoNode;
+        const RootArea* area = nullptr;  // it counts only if there is no node
+        std::uint64_t end = 0;           // the addresses up to here are in the same place
+        AddressSpan inside;              // a pointer to here leads to this node, and to no other
+    };
+
+    // For the address that skipTo() has returned.
+    Place place() const {
+        const BlockIndex& blocks = search_.blocks_;
+        const auto beginOf = [&](Node node) {
+            return node < blocks.size() ? blocks[node].begin : kAddressMask;
+        };
+        if (!isInNode_)
+            return {kNoNode, areas_.data(), std::min(areas_.front().span.end, beginOf(node_))};
+        // A pointer to its first byte may also be one to the end of the node before.
+        const std::uint64_t second = beginOf(node_) + 1;
+        const std::uint64_t end = std::min(blocks[node_].end, beginOf(node_ + 1));
+        return {node_, nullptr, search_.searchedEndOf(node_), {second, std::max(second, end)}};
+    }
 
 private:
     const PointerSearch& search_;
@@ -142,6 +160,7 @@ private:
         const AddressSpan wanted = search_.wanted_;
         const std::uint8_t* const window = window_.data();
         std::uint64_t nextZeros = zeroBytesIn(window);
+        Cursor::Place place;
         for (std::size_t line = 0; line < bytes; line += kLineBytes) {
             const std::uint64_t zeros =
                 std::exchange(nextZeros, zeroBytesIn(window + line + kLineBytes));
@@ -149,10 +168,15 @@ private:
                  starts &= starts - 1) {
                 const std::size_t at = line + std::countr_zero(starts);
                 const std::uint64_t value = wordAt(window + at);
-                if (!wanted.contains(value & kAddressMask) || (at % 8 != 0 && value % 8 != 0) ||
-                    cursor_.skipTo(address + at) != address + at)
+                if (!wanted.contains(value & kAddressMask) || (at % 8 != 0 && value % 8 != 0))
                     continue;
-                candidates_.emplace_back() = {address + at, value, cursor_.node(), cursor_.area()};
+                if (address + at >= place.end) {
+                    if (cursor_.skipTo(address + at) != address + at) continue;
+                    place = cursor_.place();
+                }
+                // Most pointers in an interpreter's arena lead to the same arena.
+                if (!place.inside.contains(value))
+                    candidates_.emplace_back() = {address + at, value, place.node, place.area};
             }
         }
     }
