@@ -100,16 +100,17 @@ void markPastHolders(const Capture& capture, PoolId pool, const TimeRange& past,
     scanBlocks(capture, past, look, stop);
 }
 
-struct Stretch {
+struct AddressStretch {
     AddressRange range;
     bool guessed = false;  // no parent's block is part of it
 };
 
 // Joins those that touch, and guessed ones that lie within `reach` of each other.
-std::vector<Stretch> joined(const std::vector<Stretch>& byAddress, std::uint64_t reach) {
-    std::vector<Stretch> joined;
-    for (const Stretch& next : byAddress) {
-        Stretch* last = joined.empty() ? nullptr : &joined.back();
+std::vector<AddressStretch> joined(const std::vector<AddressStretch>& byAddress,
+                                   std::uint64_t reach) {
+    std::vector<AddressStretch> joined;
+    for (const AddressStretch& next : byAddress) {
+        AddressStretch* last = joined.empty() ? nullptr : &joined.back();
         if (last == nullptr ||
             (next.range.address > last->range.end() &&
              !(last->guessed && next.guessed && next.range.address - last->range.end() <= reach))) {
@@ -122,14 +123,14 @@ std::vector<Stretch> joined(const std::vector<Stretch>& byAddress, std::uint64_t
     return joined;
 }
 
-std::vector<Stretch> stretchesOf(const std::vector<AddressRange>& parents,
-                                 const std::vector<MappedBlock>& blocks) {
-    std::vector<Stretch> all;
+std::vector<AddressStretch> stretchesOf(const std::vector<AddressRange>& parents,
+                                        const std::vector<MappedBlock>& blocks) {
+    std::vector<AddressStretch> all;
     all.reserve(parents.size() + blocks.size());
     for (const AddressRange& parent : parents) all.push_back({parent});
     for (const MappedBlock& block : blocks) all.push_back({block.range, true});
     std::ranges::inplace_merge(all, all.begin() + std::ssize(parents), {},
-                               [](const Stretch& stretch) { return stretch.range.address; });
+                               [](const AddressStretch& stretch) { return stretch.range.address; });
     return joined(joined(all, 0), kLargestGuessedHole);
 }
 
@@ -155,7 +156,7 @@ Segment segmentOf(const AddressRange& range, std::span<const MappedBlock>& block
 AddressMap mapOf(const std::vector<AddressRange>& parents, const std::vector<MappedBlock>& blocks) {
     AddressMap map;
     std::span<const MappedBlock> left = blocks;
-    for (const Stretch& stretch : stretchesOf(parents, blocks)) {
+    for (const AddressStretch& stretch : stretchesOf(parents, blocks)) {
         const Segment& segment = map.segments.emplace_back(segmentOf(stretch.range, left));
         map.hasGuessedSegments = map.hasGuessedSegments || stretch.guessed;
         map.segmentBytes += segment.range.size;

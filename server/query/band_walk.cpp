@@ -15,7 +15,7 @@ constexpr std::uint64_t kLongWalkBudget = 16'000'000;
 constexpr Time kCells = 2048;
 
 // Where a block's bytes go, and where they come from if it lies in another block.
-struct Transfer {
+struct BandTransfer {
     BandIndex to = 0;
     BandIndex from = 0;
 };
@@ -26,12 +26,12 @@ public:
 
     void clear() { std::ranges::fill(bytes_, 0); }
     // Wraps around, since a damaged capture may hold any sizes.
-    void add(Transfer transfer, std::uint64_t bytes) {
+    void add(BandTransfer transfer, std::uint64_t bytes) {
         bytes_[transfer.to] = static_cast<std::int64_t>(bytes_[transfer.to] + bytes);
         bytes_[transfer.from] = static_cast<std::int64_t>(bytes_[transfer.from] - bytes);
     }
     void show(Time time) { watcher_.allChanged(time, bytes_); }
-    void change(Time time, Transfer transfer, std::uint64_t size, bool adds) {
+    void change(Time time, BandTransfer transfer, std::uint64_t size, bool adds) {
         if (transfer.to == transfer.from) return;
         add(transfer, adds ? size : -size);
         watcher_.twoChanged(time, bytes_, transfer.to, transfer.from);
@@ -115,7 +115,7 @@ private:
     }
 
     const Capture& capture_;
-    std::vector<Transfer> transfers_;  // by site
+    std::vector<BandTransfer> transfers_;  // by site
     BandBytes& bytes_;
     const std::stop_token& stop_;
 };
@@ -153,7 +153,7 @@ private:
 
     // Blocks that come or go with no event of their own are shown together.
     void take(const BlockEvent& event, const TimeRange& range) {
-        const Transfer transfer = transferOf(event);
+        const BandTransfer transfer = transferOf(event);
         if (event.kind != BlockEvent::Kind::Present && event.kind != BlockEvent::Kind::Vanish) {
             showWhatIsUnshown();
             return bytes_.change(event.time, transfer, event.size, event.adds());
@@ -179,8 +179,8 @@ private:
                                          : banding_.byThread[event.allocatingThread];
     }
 
-    Transfer transferOf(const BlockEvent& event) {
-        Transfer transfer{bandOf(event)};
+    BandTransfer transferOf(const BlockEvent& event) {
+        BandTransfer transfer{bandOf(event)};
         const auto [lendsIn, borrowsFrom] = roles_[event.site];
         if (borrowsFrom != 0) transfer.from = lenderOf(event, borrowsFrom);
         if (lendsIn != 0 && event.adds())
