@@ -47,6 +47,9 @@ block()
         endif()
         # Or a precompiled header from ccache would be refused as out of date.
         add_compile_options("SHELL:-Xclang -fno-pch-timestamp")
+        # Clang would warn of names that only meet in a joined unit, and of each C function whose
+        # definition does not repeat its declaration's attribute.
+        add_compile_options(-Wno-shadow -Wno-missing-exception-spec)
     endif()
 
     set(sanitized $<NOT:$<BOOL:$<TARGET_PROPERTY:TIDEMARK_NEVER_SANITIZE>>>)
