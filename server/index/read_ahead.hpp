@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <future>
+#include <utility>
 
 #include "protocol/memory_codec.hpp"
 

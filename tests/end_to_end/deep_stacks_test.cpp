@@ -1,5 +1,7 @@
 // Stacks are whole, or end in a mark that says why not, both under `tidemark run` and with the
 // client linked. The C library's backtrace() tells how deep they really are.
+#include <fstream>
+
 #include "running.hpp"
 
 namespace tidemark::testing {

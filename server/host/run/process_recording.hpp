@@ -9,6 +9,7 @@
 #include "client/collector/shared_memory.hpp"
 #include "client/outputs/outputs.hpp"
 #include "protocol/records.hpp"
+#include "server/base/file.hpp"
 #include "server/host/record/outlet.hpp"
 #include "server/host/run/missed_processes.hpp"
 #include "server/host/run/scan_control.hpp"
