@@ -11,6 +11,7 @@
 #include "server/analysis/compare/cut_stacks.hpp"
 #include "server/base/hash.hpp"
 #include "server/query/columns.hpp"
+#include "server/query/deep_recursions.hpp"
 #include "server/query/frame_names.hpp"
 #include "server/query/gap_caveat.hpp"
 #include "server/query/telling_frames.hpp"
@@ -235,6 +236,18 @@ void align(const std::vector<FamilyMember>& before, const std::vector<FamilyMemb
     }
 }
 
+// Calls `link` with sites whose stacks differ only inside a deep recursion.
+template <class Link>
+void linkRecursions(const Capture& capture, const Link& link) {
+    const auto& sites = capture.catalog.sites;
+    DeepRecursions recursions(capture);
+    for (SiteIndex site = 1; site < sites.size(); ++site) recursions.searchIn(sites[site].stack);
+    std::unordered_map<std::uint64_t, SiteIndex> firstSites;
+    for (SiteIndex site = 1; site < sites.size(); ++site)
+        if (const std::uint64_t key = recursions.keyOf(sites[site].stack))
+            link(firstSites.try_emplace(key, site).first->second, site);
+}
+
 std::string withoutDevice(const protocol::PoolDef& pool) {
     const std::string suffix = ":" + std::to_string(pool.device);
     return pool.name.ends_with(suffix) ? pool.name.substr(0, pool.name.size() - suffix.size())
@@ -275,11 +288,12 @@ StackPairing::StackPairing(const Capture& before, const Capture& after, const st
             forEachRun(family, &CallChains::Entry::lines, addPair);
         }
     });
-    joinCutStacks(stop);
+    joinRelatedPairs(stop);
 }
 
-// A cut stack stands for all the stacks that end in its frames, so their pairs become one.
-void StackPairing::joinCutStacks(const std::stop_token& stop) {
+// A cut stack stands for all the stacks that end in its frames, so their pairs become one. So do
+// those of the levels of a deep recursion.
+void StackPairing::joinRelatedPairs(const std::stop_token& stop) {
     std::unordered_map<std::uint32_t, std::uint32_t> joinedTo;  // a lower number
     const auto lowestOf = [&](std::uint32_t number) {
         for (auto link = joinedTo.find(number); link != joinedTo.end();
@@ -290,13 +304,22 @@ void StackPairing::joinCutStacks(const std::stop_token& stop) {
         }
         return number;
     };
-    for (const std::size_t side : {0, 1})
-        linkCutStacks(chains_[side]->capture(), chains_[1 - side]->capture(), stop,
+    const auto join = [&](std::uint32_t one, std::uint32_t other) {
+        one = lowestOf(one);
+        other = lowestOf(other);
+        if (one != other) joinedTo[std::max(one, other)] = std::min(one, other);
+    };
+    for (const std::size_t side : {0, 1}) {
+        const Capture& capture = chains_[side]->capture();
+        linkCutStacks(capture, chains_[1 - side]->capture(), stop,
                       [&](SiteIndex cut, SiteIndex deeper) {
-                          const std::uint32_t one = lowestOf(numberOf(side, cut));
-                          const std::uint32_t other = lowestOf(numberOf(1 - side, deeper));
-                          if (one != other) joinedTo[std::max(one, other)] = std::min(one, other);
+                          join(numberOf(side, cut), numberOf(1 - side, deeper));
                       });
+        linkRecursions(capture, [&](SiteIndex one, SiteIndex other) {
+            join(numberOf(side, one), numberOf(side, other));
+        });
+        if (hasManySites(capture)) releaseTables(capture);
+    }
     if (joinedTo.empty()) return;
     for (std::vector<std::uint32_t>& numbers : numbers_)
         std::ranges::transform(numbers, numbers.begin(), lowestOf);

@@ -24,7 +24,7 @@ public:
     Order orderOf(std::size_t side, SiteIndex site);
 
 private:
-    void joinCutStacks(const std::stop_token& stop);
+    void joinRelatedPairs(const std::stop_token& stop);
 
     std::array<std::unique_ptr<CallChains>, 2> chains_;
     std::array<std::vector<std::uint32_t>, 2> numbers_;  // by site

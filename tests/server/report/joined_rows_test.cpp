@@ -144,6 +144,42 @@ TEST_F(JoinedRows, GatherTheLevelsOfADeepNativeRecursion) {
     EXPECT_EQ(findHolders(*twoCallers, {}, Grouping::Stack, {}, textLimit(9)).groups.size(), 2U);
 }
 
+TEST_F(JoinedRows, GatherTheTurnsOfAParser) {
+    isPython = false;
+    const auto parse = [](unsigned seed, std::uint64_t size) {
+        std::mt19937 random(seed);
+        Blocks blocks;
+        for (int input = 0; input < 10; ++input) {
+            std::string calls = "main:1";
+            for (int level = 0; level < 30; ++level) {
+                calls += std::array{" sum:2", " sum:3"}[random() % 2];
+                calls += std::array{" product:4", " product:5"}[random() % 2];
+                blocks.emplace_back(calls + " atom:6", size);
+                calls += " atom:7";
+            }
+        }
+        return blocks;
+    };
+    EXPECT_EQ(rowOf(parse(1, 1))[0], "atom up to ×30 (app.cpp:6) from main");
+    EXPECT_THAT(diffOf(captureWith(parse(1, 1)), captureWith(parse(2, 1))), ElementsAre());
+    EXPECT_THAT(diffOf(captureWith(parse(1, 1)), captureWith(parse(2, 3))),
+                ElementsAre("+600 B 0 blocks to 900 B atom up to ×30 app.cpp:6 from main"));
+}
+
+TEST_F(JoinedRows, KeepApartWhatOnlyPassesThroughOneDispatcher) {
+    isPython = false;
+    const CapturePtr capture =
+        captureWith({{"main:1 walk:7*70 emit:2 load:3 emit:2 make:5", 1},
+                     {"main:1 walk:7*90 emit:2 load:3 emit:2 make:5", 2},
+                     {"main:1 walk:7*70 emit:2 save:4 emit:2 make:5", 4},
+                     {"main:1 walk:7*70 walk:8 emit:2 save:4 emit:2 make:5", 8}});
+    std::vector<std::uint64_t> bytes;
+    for (const HolderGroup& row :
+         findHolders(*capture, {}, Grouping::StackAndLabel, {}, textLimit(9)).groups)
+        bytes.push_back(row.bytes);
+    EXPECT_THAT(bytes, ElementsAre(8, 4, 3));
+}
+
 TEST_F(JoinedRows, SayIfOnlySomeOfTheirStacksAreCut) {
     EXPECT_EQ(rowOf({{"a:2 inner:9", 11}, {"main:1 b:3 a:2 inner:9", 1}}, 3)[0],
               "inner (app.py:9 [some stacks cut]) from a");
