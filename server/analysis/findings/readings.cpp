@@ -107,8 +107,12 @@ Readings planReadings(const Capture& capture, const std::vector<StepRange>& step
                     "are only {}.",
                     kLeastLevels - 1, *warmUpSteps, std::max<std::size_t>(ends.size(), 1) - 1)};
     if (std::optional<Readings> timed = readingsOverTime(capture, range)) return *timed;
+    const bool lacksDetail = std::ranges::any_of(blindSpotsOf(capture), [&](const TimeRange& spot) {
+        return spot.begin < range.end && range.begin < spot.end;
+    });
     return {.problem = fmt::format(
-                "Growth was not judged: the {} is too short. It takes {} steps, or {}.",
+                "Growth was not judged: {} {} is too short. It takes {} steps, or {}.",
+                lacksDetail ? "what the capture has of the" : "the",
                 range == kAllTime ? "run" : "range", kLeastLevels, formatDuration(kShortestRun))};
 }
 

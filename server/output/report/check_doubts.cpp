@@ -9,6 +9,7 @@
 #include "server/analysis/caveats.hpp"
 #include "server/base/format.hpp"
 #include "server/base/words.hpp"
+#include "server/query/coverage.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -130,8 +131,11 @@ private:
 
     void doubtGrowth(const Findings& findings) {
         if (!findings.judgedGrowth)
-            return doubts_.push_back(
-                {CheckPart::Growth, "too_short", "the run is too short", findings.caveats.front()});
+            return doubts_.push_back({CheckPart::Growth, "too_short",
+                                      blindSpotsOf(capture_).empty()
+                                          ? "the run is too short"
+                                          : "it has too little of the run",
+                                      findings.caveats.front()});
         if (isSampled_)
             doubtSamples(CheckPart::Growth, "growth, and the work that it is judged against");
         doubtPause(CheckPart::Growth);

@@ -296,10 +296,14 @@ TEST(Growth, IsNotMadeUpByAGap) {
     app.writer.checkpoint();
     app.run(20, [](int) { return 300; });
     const Chunks& chunks = app.writer.chunks;
-    const Findings findings = findFindings(
-        *captureOf(without(chunks, gap, placesOf(chunks, ChunkKind::CheckpointStart).at(0))));
+    const CapturePtr capture =
+        captureOf(without(chunks, gap, placesOf(chunks, ChunkKind::CheckpointStart).at(0)));
+    const Findings findings = findFindings(*capture);
     EXPECT_EQ(kindsAndLabelsOf(findings), "");
     EXPECT_EQ(findings.caveats.size(), 1U);
+    const Findings inGap = findFindings(*capture, {.range = {10 * kStepTime, 90 * kStepTime}});
+    EXPECT_TRUE(inGap.caveats.at(0).starts_with(
+        "Growth was not judged: what the capture has of the range is too short."));
 }
 
 TEST(Growth, IsDoubtedAfterLostEvents) {
