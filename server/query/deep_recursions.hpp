@@ -18,7 +18,7 @@ public:
     void searchIn(StackIndex stack);
 
     // The same for stacks that enter such recursions and leave them at the same lines, and agree
-    // outside them. It is 0 for a stack that enters none.
+    // outside them. It depends on text only, and is 0 for a stack that enters none.
     std::uint64_t keyOf(StackIndex stack);
 
 private:
@@ -27,17 +27,24 @@ private:
     // A stack without the frames of its recursions, but for the last one of each.
     struct Outline {
         std::uint64_t hash = 0;
-        AddressIndex exit = 0;  // the innermost frame, if that is in a recursion; not yet hashed
+        std::uint64_t exit = 0;  // the innermost frame, if that is in a recursion; not yet hashed
         bool hasRecursion = false;
     };
 
+    // Hashes of what is at a code address.
+    struct Code {
+        std::uint64_t function = 0;  // that the others are inlined into
+        std::uint64_t call = 0;
+    };
+
+    static Code codeOf(const std::vector<SourceFrame>& frames);
     void searchFramesAbove(StackIndex stack);
 
     const Catalog& catalog_;
     std::vector<std::uint16_t> depths_;  // by stack
     std::vector<bool> isSearched_;       // by stack
     std::vector<std::uint8_t> calls_;    // by address; all 0 between searches
-    AddressMemo<std::uint64_t> functionAt_;
+    AddressMemo<Code> codeAt_;
     std::unordered_set<std::uint64_t> recursiveFunctions_;
     StackMemo<Outline> outlines_;
 };

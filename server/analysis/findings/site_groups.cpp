@@ -5,6 +5,7 @@
 
 #include "server/analysis/leaks/gpu_driver.hpp"
 #include "server/base/hash.hpp"
+#include "server/query/deep_recursions.hpp"
 #include "server/query/frame_names.hpp"
 #include "server/query/sites.hpp"
 
@@ -57,13 +58,16 @@ SiteGroups::SiteGroups(const Capture& capture) : capture_(capture), groups_(1) {
     const SiteIndex sites = indexLimitsOf(capture).sites;
     std::vector<bool> lends(sites);
     bool hasLabels = false;
+    InnermostValue<std::uint64_t> originOf(capture, originAmong);
+    DeepRecursions recursions(capture);
     for (SiteIndex index = 1; index < sites; ++index) {
         const Site site = capture.catalog.sites[index];
         lends[site.container] = true;
         hasLabels = hasLabels || site.label != 0;
+        if (recursions.isDeep(site.stack) && originOf(site.stack) == 0)
+            recursions.searchIn(site.stack);
     }
 
-    InnermostValue<std::uint64_t> originOf(capture, originAmong);
     GpuDriverSites gpuDriverSites(capture);
     std::vector<std::uint64_t> keys(sites);
     std::vector<bool> imports(sites);
@@ -72,8 +76,9 @@ SiteGroups::SiteGroups(const Capture& capture) : capture_(capture), groups_(1) {
     for (SiteIndex index = 1; index < sites; ++index) {
         const Site site = capture.catalog.sites[index];
         const std::uint64_t origin = originOf(site.stack);
+        const std::uint64_t joint = origin != 0 ? origin : recursions.keyOf(site.stack);
         keys[index] = mixHash(2 * site.pool + lends[index],
-                              origin != 0 ? origin : hashOfStack(capture, site.stack));
+                              joint != 0 ? joint : hashOfStack(capture, site.stack));
         imports[index] = origin == kImportOrigin;
         sampled[index] = site.weight > 1;
         // One line of Python may allocate both by itself and through the driver.

@@ -1,5 +1,5 @@
-// The sites that one finding may speak of: those of one pool and one stack or line of Python, with
-// labels that are alike.
+// The sites that one finding may speak of: those of one pool and one stack, deep recursion or line
+// of Python, with labels that are alike.
 #pragma once
 
 #include "server/analysis/findings/findings.hpp"

@@ -7,6 +7,7 @@
 
 #include "exported_program.hpp"
 #include "server/analysis/compare/difference.hpp"
+#include "server/analysis/findings/site_groups.hpp"
 #include "server/output/report/check.hpp"
 #include "server/output/report/diff_report.hpp"
 #include "server/output/report/sheet.hpp"
@@ -161,6 +162,9 @@ TEST_F(JoinedRows, GatherTheTurnsOfAParser) {
         return blocks;
     };
     EXPECT_EQ(rowOf(parse(1, 1))[0], "atom up to ×30 (app.cpp:6) from main");
+    const CapturePtr capture = captureWith(parse(1, 1));
+    const SiteGroups groups(*capture);
+    EXPECT_EQ(groups.figuresOf(groups.of(1).group).allocations, 300U) << "for one finding";
     EXPECT_THAT(diffOf(captureWith(parse(1, 1)), captureWith(parse(2, 1))), ElementsAre());
     EXPECT_THAT(diffOf(captureWith(parse(1, 1)), captureWith(parse(2, 3))),
                 ElementsAre("+600 B 0 blocks to 900 B atom up to ×30 app.cpp:6 from main"));
