@@ -184,9 +184,11 @@ TEST_F(Loading, AScreenshotFailsIfTheRestCannotBeRead) {
 TEST_F(Loading, AFileThatShrinksLaterIsNamedAboveTheViews) {
     openLong();
     finishLoading();
+    ui.page().lists().showTab("Compare");
+    ui.chooseFromMenu("What to compare", {"Bytes allocated"});
     std::filesystem::resize_file(scratch / "long.tide", 0);
-    ui.page().lists().showTab("Findings");
-    ui.page().workspace().lens.setFilter({.text = "kept"});
+    // The index does not have the sizes of freed blocks, so this reads the file.
+    ui.page().workspace().lens.setFilter({.maxSize = 100});
     EXPECT_EQ(caption().summary, "Out of date");
     EXPECT_THAT(shown<QLabel>(), Contains("A view is out of date: " + scratch / "long.tide" +
                                           " has become shorter since it was opened."));
