@@ -12,6 +12,8 @@ from trial import Bench, TrialError, Workload
 Frame = tuple[str, int]
 
 OPTIONS = (
+    # Or ordinary integers would point into the heap, and make lost blocks "possibly lost".
+    "--aspace-minaddr=0x200000000",
     "--leak-check=full",
     "--show-leak-kinds=all",
     # Otherwise Valgrind has the runtimes free their memory, which a real exit does not do.
