@@ -4,14 +4,11 @@
 #include "server/query/frame_names.hpp"
 
 namespace tidemark::server {
-namespace {
 
 std::uint64_t ownPythonLineAmong(const std::vector<SourceFrame>& frames) {
     if (frames.empty() || !isOwnPython(frames[0])) return 0;
     return mixHash(std::hash<std::string>()(frames[0].file), frames[0].line);
 }
-
-}  // namespace
 
 RelatedStacks::RelatedStacks(const Capture& capture, const ShareList& shares)
     : pythonLines_(capture, ownPythonLineAmong), recursions_(capture) {

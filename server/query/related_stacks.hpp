@@ -7,6 +7,9 @@
 
 namespace tidemark::server {
 
+// For the frames at one code address: a hash of the line if it is the user's own Python, else 0.
+std::uint64_t ownPythonLineAmong(const std::vector<SourceFrame>& frames);
+
 class RelatedStacks {
 public:
     // It is for the stacks of these shares.

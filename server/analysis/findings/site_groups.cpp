@@ -7,6 +7,7 @@
 #include "server/base/hash.hpp"
 #include "server/query/deep_recursions.hpp"
 #include "server/query/frame_names.hpp"
+#include "server/query/related_stacks.hpp"
 #include "server/query/sites.hpp"
 
 namespace tidemark::server {
@@ -26,10 +27,8 @@ std::uint64_t shapeOfLabel(std::string_view label, std::string& scratch) {
 // A line of the user's own Python, since that is what they can change, or kImportOrigin for the
 // importing of a library. Else 0.
 std::uint64_t originAmong(const std::vector<SourceFrame>& frames) {
-    if (frames.empty()) return 0;
-    if (isOwnPython(frames[0]))
-        return mixHash(std::hash<std::string>()(frames[0].file), frames[0].line);
-    return isImportMachinery(frames[0]) ? kImportOrigin : 0;
+    if (const std::uint64_t line = ownPythonLineAmong(frames)) return line;
+    return !frames.empty() && isImportMachinery(frames[0]) ? kImportOrigin : 0;
 }
 
 // Parts the sites of one key by their labels, unless there are too many.
