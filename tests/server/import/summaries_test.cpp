@@ -81,8 +81,10 @@ TEST_F(SummaryTest, GivesMassifsOwnPeakInEachUnitOfTime) {
         EXPECT_EQ(ask("report out", byFunction(".peak_holders")),
                   R"({"table":4000000,"leak":3000000,"work":300000})");
         EXPECT_EQ(ask("report out", ".time_unit"), name);
-        const std::uint64_t time =
-            std::stoull(shell("grep -B4 heap_tree=peak out | sed -n s/time=//p"));
+        // An earlier snapshot may have the same bytes as the one that massif marks as its peak.
+        const std::uint64_t time = std::stoull(shell(
+            R"(awk -F= '/^time=/ { time = $2 } /^mem_heap_B=/ { heap = $2 } /^mem_heap_extra_B=/ && heap + $2 > most { most = heap + $2; first = time } END { print first }' out)"));
+        // Snapshots of one millisecond follow each other a little apart.
         EXPECT_NEAR(overview().total.peakTime, name == std::string("ns") ? time * 1'000'000 : time,
                     10'000);
     }
