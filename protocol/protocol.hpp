@@ -67,6 +67,7 @@ enum class ChunkKind : std::uint32_t {
     Symbols = 12,   // added outside the app
     Tick = 13,      // tells a viewer the time while nothing happens; need not be saved
     HeapScan = 14,  // see heap_scan.hpp
+    Resident = 15,  // see resident.hpp
 };
 
 // Limits, checked before anything is allocated.

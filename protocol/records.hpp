@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "protocol/protocol.hpp"
+#include "protocol/resident.hpp"
 
 namespace tidemark::protocol {
 
@@ -356,6 +357,7 @@ struct Timeline {
     std::vector<DeviceSnapshot> snapshots;
     std::vector<OutOfMemory> failures;
     std::vector<Notice> notices;
+    std::vector<ResidentSample> resident;
 };
 
 // ---- Gpu ----

@@ -124,6 +124,15 @@ inline auto columns(Holder& r) {
 }
 inline auto columns(HeldShare& r) { return list(Delta{r.holder}, r.site, r.count, r.bytes); }
 inline auto columns(HeldRun& r) { return list(Delta{r.first}, r.holder); }
+inline auto columns(ResidentSample& r) {
+    return std::apply([&](auto&... bytes) { return list(Delta{r.time}, Delta{bytes}...); }, r.bytes);
+}
+inline auto columns(ResidentInfo& r) {
+    return list(r.time, r.moment, r.isEstimate, r.ownBytes, r.swapBytes, r.limitBytes,
+                r.endsInOomKill, r.releasableBytes, r.pinnedBytes, r.duration, r.allocator, r.arenas);
+}
+inline auto columns(ResidentPart& r) { return list(r.kind, r.name, r.bytes); }
+inline auto columns(PinningSite& r) { return list(r.site, r.count, r.bytes, r.freeBytes); }
 inline auto columns(End& r) { return list(r.time); }
 inline auto columns(Tick& r) { return list(r.time); }
 inline auto columns(Symbol& r) {
@@ -145,7 +154,7 @@ inline auto tables(Definitions& p) {
 inline auto tables(Timeline& p) {
     return list(p.info, p.zones, p.openZones, p.counters, p.steps, p.marks, p.accesses,
                 p.reservations, p.waits, p.losses, p.anomalies, p.metrics, p.freeLabels,
-                p.snapshots, p.failures, p.notices);
+                p.snapshots, p.failures, p.notices, p.resident);
 }
 inline auto tables(Gpu& p) { return list(p.work); }
 inline auto tables(LiveBlocks& p) { return list(p.blocks); }
@@ -155,6 +164,7 @@ inline auto tables(CheckpointEnd& p) {
                 p.openZones, p.metrics, p.snapshots, p.failures, p.notices, p.outline);
 }
 inline auto tables(HeapScan& p) { return list(p.info, p.holders, p.shares, p.runs); }
+inline auto tables(ResidentBreakdown& p) { return list(p.info, p.parts, p.pins); }
 inline auto tables(Symbols& p) { return list(p.symbols, p.problems); }
 // clang-format on
 

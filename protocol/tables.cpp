@@ -25,6 +25,8 @@ constexpr std::uint64_t largest(TimeUnit /*type*/) { return std::uint64_t(TimeUn
 constexpr std::uint64_t largest(NoticeKind /*type*/) { return std::uint64_t(NoticeKind::Killed); }
 constexpr std::uint64_t largest(ScanMoment /*type*/) { return std::uint64_t(ScanMoment::AtExit); }
 constexpr std::uint64_t largest(Reach /*type*/) { return std::uint64_t(Reach::LostIndirectly); }
+constexpr std::uint64_t largest(ResidentKind /*type*/) { return kResidentKinds - 1; }
+constexpr std::uint64_t largest(ResidentMoment /*type*/) { return kResidentMoments - 1; }
 template <std::integral T>
 constexpr std::uint64_t largest(T /*type*/) {
     return std::numeric_limits<std::make_unsigned_t<T>>::max();
@@ -210,6 +212,7 @@ TIDEMARK_PAYLOAD(LiveBlocks);
 TIDEMARK_PAYLOAD(SiteStates);
 TIDEMARK_PAYLOAD(CheckpointEnd);
 TIDEMARK_PAYLOAD(HeapScan);
+TIDEMARK_PAYLOAD(ResidentBreakdown);
 TIDEMARK_PAYLOAD(End);
 TIDEMARK_PAYLOAD(Tick);
 TIDEMARK_PAYLOAD(Symbols);

@@ -9,7 +9,18 @@
 
 namespace tidemark::client {
 
+enum class AllocatorFamily : std::uint8_t { Glibc, Jemalloc, Tcmalloc, Mimalloc, Other };
+
 struct ScanFacts {
+    // One copy of an allocator, other than glibc's.
+    struct Allocator {
+        // Its code, or all of its binary. `end` is 0 if this entry is unused.
+        std::uint64_t begin;
+        std::uint64_t end;
+        AllocatorFamily family;
+        // Its blocks are recorded. If not, what it maps is recorded as the program's mappings.
+        bool isHooked;
+    };
     struct Range {
         std::uint64_t begin;
         std::uint64_t end;  // 0 if this entry is unused
@@ -47,7 +58,9 @@ struct ScanFacts {
 
     std::array<TlsBlock, 256> tlsBlocks;
     std::array<UnhookedFunction, 32> unhookedFunctions;
-    // What the allocator has mapped. What does not fit is scanned like the program's own memory.
+    std::array<Allocator, 32> allocators;
+    // What the hooked allocators have mapped. What does not fit is scanned like the program's own
+    // memory.
     std::atomic<bool> hasLostAllocatorRanges;
     std::uint32_t allocatorRangesUsed;
     std::array<Range, 2048> allocatorRanges;

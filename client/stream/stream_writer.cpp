@@ -62,7 +62,7 @@ std::size_t StreamWriter::pendingRows() const {
            t.steps.size() + t.marks.size() + t.accesses.size() + t.reservations.size() +
            t.waits.size() + t.losses.size() + t.anomalies.size() + t.metrics.size() +
            t.freeLabels.size() + t.snapshots.size() + t.failures.size() + t.notices.size() +
-           (counted != 0 ? 1 : 0);
+           t.resident.size() + (counted != 0 ? 1 : 0);
 }
 
 bool StreamWriter::shouldFlush() const {
@@ -134,6 +134,10 @@ void StreamWriter::endCheckpoint(CheckpointEnd totals) {
 
 void StreamWriter::write(const HeapScan& scan) {
     for (const HeapScan& part : partsOf(scan)) writeChunk(ChunkKind::HeapScan, encode(part));
+}
+
+void StreamWriter::write(const ResidentBreakdown& breakdown) {
+    writeChunk(ChunkKind::Resident, encode(breakdown));
 }
 
 void StreamWriter::tick(Time time) {

@@ -53,6 +53,7 @@ public:
 
     // Nothing may be pending.
     void write(const protocol::HeapScan& scan);
+    void write(const protocol::ResidentBreakdown& breakdown);
     void tick(protocol::Time time);
     void end(protocol::Time time);
     // The last call, for a collector that cannot go on. What is pending may be half written, and is
