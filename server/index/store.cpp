@@ -170,6 +170,7 @@ private:
             case ChunkKind::HeapScan:
                 scans_.add(contentsOf<protocol::HeapScan>(chunk), ref.offset);
                 break;
+            case ChunkKind::Resident: addBreakdown(chunk, ref); break;
             case ChunkKind::End:
                 scans_.breakOff();
                 capture_.endedAt = checkedTime(contentsOf<protocol::End>(chunk).time);
@@ -194,6 +195,21 @@ private:
         for (const protocol::Loss& loss : timeline.losses)
             gaps_.noteLoss({loss.time, loss.time}, loss.events);
         advanceTo(timeline.info.end);
+    }
+
+    // No event depends on a breakdown, so a bad one is reported as damage but opens no hole.
+    void addBreakdown(ByteView chunk, const ChunkRef& ref) {
+        try {
+            auto breakdown = contentsOf<ResidentBreakdown>(chunk);
+            checkResident(breakdown);
+            for (protocol::PinningSite& pin : breakdown.pins)
+                pin.site = capture_.catalog.siteIds.at(pin.site);
+            BreakdownPtr& kept =
+                capture_.breakdowns.at(static_cast<std::size_t>(breakdown.info.moment));
+            kept = std::make_shared<const ResidentBreakdown>(std::move(breakdown));
+        } catch (const protocol::FormatError& error) {
+            gaps_.noteDamage(exactUntil_, ref.offset, error.what());
+        }
     }
 
     void addToLoader(ChunkKind kind, ByteView chunk, const ChunkRef& ref) {

@@ -9,6 +9,7 @@ namespace {
 // On average. A chunk's lanes get equally many leaves, so the few long spans of an outer row are
 // kept one by one, and can be drawn without decoding the many inside them.
 constexpr std::size_t kSpansPerLeaf = 128;
+constexpr std::size_t kResidentSamplesPerLeaf = 256;
 
 bool countsAnything(const protocol::TimelineInfo& info) {
     return (info.inheritedFrees | info.pausedAllocations | info.pausedFrees |
@@ -31,7 +32,8 @@ void TimelineIndexer::add(const protocol::Timeline& timeline, const ChunkRef& ch
     metricsChanged_ = metricsChanged_ || !timeline.metrics.empty();
     overview_.events += timeline.zones.size() + timeline.counters.size() + timeline.steps.size() +
                         timeline.marks.size() + timeline.accesses.size() + timeline.metrics.size() +
-                        timeline.snapshots.size() + timeline.failures.size();
+                        timeline.snapshots.size() + timeline.failures.size() +
+                        timeline.resident.size();
 }
 
 void TimelineIndexer::add(const protocol::Gpu& gpu, const ChunkRef& chunk) {
@@ -74,6 +76,7 @@ void TimelineIndexer::index(const Records& records, ChunkRef chunk) {
     }
     for (const auto& [pool, samples] : detail.reservations) addSamples(reservedOf(pool), samples);
     for (const auto& [device, snapshots] : detail.snapshots) addSnapshots(snapshots);
+    addResident(detail.resident);
 }
 
 void TimelineIndexer::addSpans(const LaneKey& key, const std::vector<SpanRun>& spans,
@@ -104,6 +107,25 @@ void TimelineIndexer::addSnapshots(const std::vector<protocol::DeviceSnapshot>& 
     if (history == nullptr) return;
     for (std::size_t figure = 0; figure < kDeviceFigures; ++figure)
         addSamples(history->figures[figure], samplesOf(snapshots, DeviceFigure(figure)));
+}
+
+// A time that goes back is taken as the latest so far.
+void TimelineIndexer::addResident(std::span<const ResidentSample> samples) {
+    Time latest = index_.resident.empty() ? kAllTime.begin : index_.resident.lastLeaf().end;
+    const auto runOf = [&](ResidentSample sample) {
+        sample.time = latest = std::max(latest, sample.time);
+        return ResidentRun::of(sample);
+    };
+    for (std::size_t first = 0; first < samples.size(); first += kResidentSamplesPerLeaf) {
+        const std::size_t count = std::min(kResidentSamplesPerLeaf, samples.size() - first);
+        ResidentRun leaf = runOf(samples[first]);
+        leaf.chunk = static_cast<std::uint32_t>(index_.chunks.size() - 1);
+        leaf.first = static_cast<std::uint32_t>(first);
+        leaf.count = static_cast<std::uint32_t>(count);
+        for (const ResidentSample& sample : samples.subspan(first + 1, count - 1))
+            leaf.absorb(runOf(sample));
+        index_.resident.push(leaf);
+    }
 }
 
 void TimelineIndexer::setOpenZones(const std::vector<protocol::Zone>& zones) {

@@ -25,6 +25,7 @@ private:
     void addSpans(const LaneKey& key, const std::vector<SpanRun>& spans, std::size_t leaves);
     void addSamples(Series& series, const std::vector<Sample>& samples) const;
     void addSnapshots(const std::vector<protocol::DeviceSnapshot>& snapshots);
+    void addResident(std::span<const ResidentSample> samples);
     void setOpenZones(const std::vector<protocol::Zone>& zones);
     std::size_t trackOf(const LaneKey& key);
     Lane& laneOf(const LaneKey& key);

@@ -8,6 +8,7 @@
 #include "server/model/overview.hpp"
 #include "server/model/pointer_scan.hpp"
 #include "server/model/replay_state.hpp"
+#include "server/model/resident.hpp"
 #include "server/model/site_changes.hpp"
 #include "server/model/site_records.hpp"
 #include "server/model/top_blocks.hpp"
@@ -133,6 +134,7 @@ struct TimelineIndex {
     SharedVector<Counter> counters;
     SharedVector<Series> reserved;  // by pool
     SharedVector<DeviceHistory> devices;
+    Pyramid<ResidentRun> resident;
     std::vector<OpenZone> openZones;
     std::vector<protocol::ZoneTotals> zoneTotals;
     std::vector<protocol::Anomaly> anomalies;
@@ -158,6 +160,7 @@ public:
     MemoryIndex memory;
     TimelineIndex timeline;
     std::vector<ScanPtr> scans;
+    std::array<BreakdownPtr, protocol::kResidentMoments> breakdowns;  // by moment; may be null
     std::shared_ptr<ChunkReader> reader;
     std::shared_ptr<const StoredIndex> storedIn;  // null unless it was loaded from there
 

@@ -9,6 +9,10 @@ TIDEMARK_TRANSFER(protocol::Notice, time, text, kind)
 TIDEMARK_TRANSFER(protocol::ScanInfo, time, pause, moment, nextBlock, failure, doubt, part, parts)
 TIDEMARK_TRANSFER(protocol::Holder, parent, reach, inCycle, name, where, site, count, bytes)
 TIDEMARK_TRANSFER(protocol::HeapScan, info, holders, shares, runs)
+TIDEMARK_TRANSFER(protocol::ResidentInfo, time, moment, isEstimate, ownBytes, swapBytes, limitBytes,
+                  endsInOomKill, releasableBytes, pinnedBytes, duration, allocator, arenas)
+TIDEMARK_TRANSFER(protocol::ResidentPart, kind, name, bytes)
+TIDEMARK_TRANSFER(protocol::ResidentBreakdown, info, parts, pins)
 TIDEMARK_TRANSFER(protocol::Process, recordingId, pid, name, commandLine, host, startUnixNs,
                   stackDepth, forkedFrom, sampleBytes, rank, keepBytes, origin, timeUnit, unknown)
 
@@ -37,10 +41,11 @@ TIDEMARK_TRANSFER(Track, info, rows, waits)
 TIDEMARK_TRANSFER(Counter, name, values)
 TIDEMARK_TRANSFER(DeviceHistory, device, figures)
 TIDEMARK_TRANSFER(TimelineIndex, chunks, contents, tracks, steps, stepList, marks, failures,
-                  counters, reserved, devices, openZones, zoneTotals, anomalies)
+                  counters, reserved, devices, resident, openZones, zoneTotals, anomalies)
 
 void Capture::transfer(Archive& archive) {
-    archive(overview, blindSpots, unoutlined, endedAt, catalog, memory, timeline, scans);
+    archive(overview, blindSpots, unoutlined, endedAt, catalog, memory, timeline, scans,
+            breakdowns);
 }
 
 // The pages' sizes come first and together, so that loading touches none of their entries.

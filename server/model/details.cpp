@@ -39,6 +39,7 @@ void finish(TimelineDetail& detail) {
     for (const auto& [name, samples] : detail.counters) detail.items += samples.size();
     for (const auto& [pool, samples] : detail.reservations) detail.items += samples.size();
     for (const auto& [device, snapshots] : detail.snapshots) detail.items += snapshots.size();
+    detail.items += detail.resident.size();
 }
 
 void addSpans(const Records& records, TimelineDetail& detail) {
@@ -75,6 +76,7 @@ void addSamples(const protocol::Timeline& timeline, TimelineDetail& detail) {
             .push_back({change.time, static_cast<double>(change.bytes)});
     for (const protocol::DeviceSnapshot& snapshot : timeline.snapshots)
         detail.snapshots.of(snapshot.device).push_back(snapshot);
+    detail.resident = timeline.resident;
 }
 
 }  // namespace

@@ -46,6 +46,7 @@ struct TimelineDetail {
     Groups<TextIndex, Sample> counters;
     Groups<PoolId, Sample> reservations;
     Groups<std::int32_t, protocol::DeviceSnapshot> snapshots;  // by device
+    std::vector<protocol::ResidentSample> resident;
     std::size_t items = 0;
 };
 

@@ -41,11 +41,12 @@ struct BlockEvent {
 struct UnendedZone : protocol::Zone {};
 
 // Every text, stack and thread in these is the capture's TextIndex, StackIndex or ThreadIndex.
-using Event = std::variant<protocol::Zone, UnendedZone, protocol::ZoneMetric,
-                           protocol::CounterSample, protocol::Step, protocol::Mark,
-                           protocol::Access, protocol::FreeLabel, protocol::DeviceSnapshot,
-                           protocol::OutOfMemory, protocol::Notice, protocol::Reservation,
-                           protocol::Wait, protocol::Loss, protocol::Anomaly, protocol::GpuWork>;
+using Event =
+    std::variant<protocol::Zone, UnendedZone, protocol::ZoneMetric, protocol::CounterSample,
+                 protocol::Step, protocol::Mark, protocol::Access, protocol::FreeLabel,
+                 protocol::DeviceSnapshot, protocol::OutOfMemory, protocol::Notice,
+                 protocol::Reservation, protocol::Wait, protocol::Loss, protocol::Anomaly,
+                 protocol::GpuWork, protocol::ResidentSample>;
 
 // A set of Event's alternatives. Chunks that have none of them are not read.
 using EventKinds = std::uint32_t;

@@ -1,6 +1,7 @@
 #include "server/model/records.hpp"
 
 #include "server/model/checks.hpp"
+#include "server/model/resident.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -59,6 +60,7 @@ private:
     void rest(protocol::Anomaly& anomaly) const {
         anomaly.earlierStack = catalog_.stackIds.at(anomaly.earlierStack);
     }
+    void rest(ResidentSample& sample) const { checkResident(sample); }
     void rest(protocol::GpuWork& work) const { one(work.launch); }
 
     const Catalog& catalog_;
@@ -76,7 +78,7 @@ Records resolve(Records records, const Catalog& catalog) {
     checkedTime(t.info.end);
     resolveAll(catalog, t.zones, t.openZones, t.counters, t.steps, t.marks, t.accesses,
                t.reservations, t.waits, t.losses, t.anomalies, t.metrics, t.freeLabels, t.snapshots,
-               t.failures, t.notices, records.gpu.work);
+               t.failures, t.notices, t.resident, records.gpu.work);
     return records;
 }
 

@@ -17,7 +17,8 @@ struct Records {
         const protocol::Timeline& t = timeline;
         const auto each = [&](const auto&... lists) { (visit(lists), ...); };
         each(t.reservations, t.accesses, t.freeLabels, t.metrics, t.counters, t.marks, t.zones,
-             t.waits, t.steps, t.snapshots, t.failures, t.notices, t.losses, t.anomalies, gpu.work);
+             t.waits, t.steps, t.snapshots, t.failures, t.notices, t.losses, t.anomalies, gpu.work,
+             t.resident);
     }
 };
 

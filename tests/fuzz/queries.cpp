@@ -5,6 +5,7 @@
 #include "server/query/devices.hpp"
 #include "server/query/gpu_work.hpp"
 #include "server/query/histograms.hpp"
+#include "server/query/resident.hpp"
 #include "server/query/scan.hpp"
 #include "server/query/spans.hpp"
 #include "server/query/stacked.hpp"
@@ -47,6 +48,7 @@ void askAboutScans(const Capture& capture) {
 void askAboutMemory(const Capture& capture, const Viewport& view) {
     memoryCurve(capture, {}, view);
     stackedCurves(capture, {}, view);
+    residentCurve(capture, view);
     const std::vector<PoolInfo>& pools = overviewOf(capture).pools;
     for (const PoolInfo& pool : std::span(pools).first(std::min(pools.size(), kFew))) {
         reservedCurve(capture, pool.definition.id, view);

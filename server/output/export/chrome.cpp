@@ -1,4 +1,5 @@
 #include "server/base/format.hpp"
+#include "server/model/resident_names.hpp"
 #include "server/output/export/stack_texts.hpp"
 #include "server/output/export/trace_events.hpp"
 
@@ -184,6 +185,14 @@ private:
                        figureOf(snapshot, DeviceFigure::Used));
     }
 
+    void add(const ResidentSample& sample, std::string_view /*type*/) {
+        for (const ResidentKindNames& names : kResidentKindNames)
+            if (sample[names.kind] != lastResident_[names.kind])
+                trace_.counter(fmt::format("resident: {}", names.name), "bytes", sample.time,
+                               static_cast<double>(sample[names.kind]));
+        lastResident_ = sample;
+    }
+
     // Failures, anomalies, losses and notices.
     template <class Record>
     void add(const Record& record, std::string_view type) {
@@ -201,6 +210,7 @@ private:
     std::map<std::pair<std::int32_t, std::uint64_t>, std::vector<Time>> laneEnds_;
     std::vector<EndedZone> endedZones_;  // all at one time, and not yet written
     Time lastStep_ = 0;
+    ResidentSample lastResident_;
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include "server/output/export/fields.hpp"
 #include "server/base/format.hpp"
+#include "server/model/resident_names.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -15,8 +16,9 @@ constexpr std::array<const char*, protocol::kAnomalyKinds> kAnomalyKindNames{
     "unmatched_free",      "doubled_address",          "impossible_size",
     "unmatched_scope_end", "ignored_pool_declaration", "impossible_time"};
 constexpr std::array<const char*, std::variant_size_v<Event>> kEventTypes{
-    "zone",     "zone",          "metric", "counter",  "step", "mark", "access",  "free",
-    "snapshot", "out_of_memory", "notice", "reserved", "wait", "loss", "anomaly", "kernel"};
+    "zone",   "zone", "metric",   "counter",       "step",    "mark",
+    "access", "free", "snapshot", "out_of_memory", "notice",  "reserved",
+    "wait",   "loss", "anomaly",  "kernel",        "resident"};
 
 template <class Names, class Kind>
 std::string_view nameIn(const Names& names, Kind kind) {
@@ -70,6 +72,12 @@ void addOwn(Fields& out, const protocol::DeviceSnapshot& snapshot) {
     out.number("allocated_bytes", snapshot.allocatedBytes);
     out.number("peak_reserved_bytes", snapshot.peakReservedBytes);
     out.number("peak_allocated_bytes", snapshot.peakAllocatedBytes);
+}
+
+void addOwn(Fields& out, const ResidentSample& sample) {
+    out.number("bytes", sample.total());
+    for (const ResidentKindNames& names : kResidentKindNames)
+        if (sample[names.kind] != 0) out.number(names.key, sample[names.kind]);
 }
 
 void addOwn(Fields& out, const protocol::OutOfMemory& failure) {
@@ -201,6 +209,36 @@ void describe(Fields& fields, const WalkedGap& gap) {
     fields.signedNumber("duration", gap.gap.range.length());
     fields.text("description", gap.gap.description);
     fields.json().field("events_missing", gap.eventsMissing);
+}
+
+void describe(Fields& fields, const ResidentBreakdown& breakdown) {
+    const protocol::ResidentInfo& info = breakdown.info;
+    JsonWriter& json = fields.json();
+    fields.signedNumber("time", info.time);
+    fields.text("moment", keyOf(info.moment));
+    if (info.isEstimate) json.field("estimated", true);
+    if (info.endsInOomKill) json.field("oom_killed", true);
+    for (const auto& [key, value] : {std::pair("own_bytes", info.ownBytes),
+                                     {"swap_bytes", info.swapBytes},
+                                     {"limit_bytes", info.limitBytes},
+                                     {"releasable_bytes", info.releasableBytes},
+                                     {"pinned_bytes", info.pinnedBytes},
+                                     {"arenas", info.arenas}})
+        if (value != 0) fields.number(key, value);
+    if (info.duration != 0) fields.signedNumber("duration", info.duration);
+    fields.text("allocator", info.allocator);
+    json.key("parts").objects(breakdown.parts, [&](const protocol::ResidentPart& part) {
+        json.field("kind", namesOf(part.kind).key);
+        if (!part.name.empty()) json.field("name", part.name);
+        json.field("bytes", part.bytes);
+    });
+    if (breakdown.pins.empty()) return;
+    json.key("pins").objects(breakdown.pins, [&](const protocol::PinningSite& pin) {
+        json.field("site", pin.site);
+        json.field("count", pin.count);
+        json.field("bytes", pin.bytes);
+        json.field("free_bytes", pin.freeBytes);
+    });
 }
 
 bool hasUncounted(const protocol::EventCounts& counts) {

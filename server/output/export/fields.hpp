@@ -39,6 +39,7 @@ void describe(Fields& fields, const Event& event);
 void describe(Fields& fields, const protocol::Process& process);
 void describe(Fields& fields, const protocol::PoolDef& pool);
 void describe(Fields& fields, const WalkedGap& gap);
+void describe(Fields& fields, const ResidentBreakdown& breakdown);
 // The counts that no other record gives, if there are any.
 bool hasUncounted(const protocol::EventCounts& counts);
 void describeUncounted(Fields& fields, const protocol::EventCounts& counts);

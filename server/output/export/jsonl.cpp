@@ -32,6 +32,8 @@ public:
         walk(job_, byChunks_ ? eventKinds<protocol::Access, UnendedZone>() : kAllEvents, *this);
         writeChunksBefore(capture_.timeline.chunks.size());
         for (const ScanPtr& scan : capture_.scans) writeScanLines(lines_, *scan);
+        for (const BreakdownPtr& breakdown : capture_.breakdowns)
+            if (breakdown) lines_.writeRecord("resident_breakdown", *breakdown);
         writeEnd();
     }
 

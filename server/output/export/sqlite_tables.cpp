@@ -2,6 +2,8 @@
 #include "server/output/export/stack_texts.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/frame_names.hpp"
+#include "server/query/resident.hpp"
+#include "server/query/scan.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -27,6 +29,12 @@ constexpr std::array<ColumnInfo, 7> kFindingColumns{{{"kind", "TEXT"},
                                                      {"message", "TEXT"},
                                                      {"advice", "TEXT"},
                                                      {"stack", "INTEGER"}}};
+constexpr std::array<ColumnInfo, 6> kResidentPartColumns{{{"moment", "TEXT"},
+                                                          {"time_ns", "INTEGER"},
+                                                          {"estimated", "INTEGER"},
+                                                          {"kind", "TEXT"},
+                                                          {"name", "TEXT"},
+                                                          {"bytes", "INTEGER"}}};
 
 // The unary plus keeps the planner from scanning all frees for each block.
 constexpr const char* kIndexesAndViews = R"(
@@ -70,6 +78,33 @@ void addStack(Database& database, const SqliteTables& tables, std::uint64_t numb
     }
 }
 
+void addResidentSamples(Database& database, const ExportJob& job) {
+    std::vector<ColumnInfo> columns{{"time_ns", "INTEGER"}, {"bytes", "INTEGER"}};
+    for (const ResidentKindNames& names : kResidentKindNames)
+        columns.push_back({names.key, "INTEGER"});
+    const Database::Table table = database.create("resident_samples", columns);
+    const auto insert = [&](const Event& event) {
+        const auto& sample = std::get<ResidentSample>(event);
+        std::vector<EventCell> cells{sample.time, sample.total()};
+        cells.insert(cells.end(), sample.bytes.begin(), sample.bytes.end());
+        database.insert(table, cells);
+    };
+    scanEvents(job.capture, kAllTime, eventKinds<ResidentSample>(), insert, job.stop);
+}
+
+void addResidentParts(Database& database, const Capture& capture) {
+    const Database::Table table = database.create("resident_parts", kResidentPartColumns);
+    for (const BreakdownPtr& breakdown : capture.breakdowns) {
+        if (!breakdown) continue;
+        const protocol::ResidentInfo& info = breakdown->info;
+        for (const protocol::ResidentPart& part : breakdown->parts)
+            database.insert(table,
+                            std::array<EventCell, kResidentPartColumns.size()>{
+                                keyOf(info.moment), info.time, std::uint64_t{info.isEstimate},
+                                namesOf(part.kind).key, nameOf(part), part.bytes});
+    }
+}
+
 }  // namespace
 
 void writeSqlite(ExportJob& job) {
@@ -82,6 +117,8 @@ void writeSqlite(ExportJob& job) {
         tables = {
             database.create("events", kEventColumns), database.create("stacks", kStackColumns),
             database.create("frames", kFrameColumns), database.create("findings", kFindingColumns)};
+        addResidentSamples(database, job);
+        addResidentParts(database, job.capture);
     }
     StackTexts texts(job.capture);
     ListedStacks stacks([&](std::uint64_t number, StackIndex stack) {

@@ -14,7 +14,8 @@ namespace {
 
 bool holdsEvents(ChunkKind kind) {
     return kind == ChunkKind::Memory || kind == ChunkKind::Timeline || kind == ChunkKind::Gpu ||
-           kind == ChunkKind::CheckpointEnd || kind == ChunkKind::HeapScan;
+           kind == ChunkKind::CheckpointEnd || kind == ChunkKind::HeapScan ||
+           kind == ChunkKind::Resident;
 }
 
 }  // namespace

@@ -4,6 +4,6 @@ target_include_directories(store_test_support PUBLIC .)
 target_link_libraries(store_test_support PUBLIC tidemark_query)
 
 tidemark_add_test(store_test
-    SOURCES model_test.cpp presentation_test.cpp scan_test.cpp sequence_test.cpp timeline_test.cpp
-            views_test.cpp
+    SOURCES model_test.cpp presentation_test.cpp resident_test.cpp scan_test.cpp sequence_test.cpp
+            timeline_test.cpp views_test.cpp
     LIBRARIES store_test_support)

@@ -165,6 +165,11 @@ void StreamWriter::scanPart(const protocol::HeapScan& part) {
     write(ChunkKind::HeapScan, part);
 }
 
+void StreamWriter::breakdown(const protocol::ResidentBreakdown& breakdown) {
+    flush();
+    write(ChunkKind::Resident, breakdown);
+}
+
 void StreamWriter::end() {
     flush();
     write(ChunkKind::End, protocol::End{now});

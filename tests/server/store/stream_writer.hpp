@@ -83,6 +83,7 @@ public:
     void checkpoint();
     void scan(const protocol::HeapScan& whole);
     void scanPart(const protocol::HeapScan& part);
+    void breakdown(const protocol::ResidentBreakdown& breakdown);
     void end();
     void addSymbols(const protocol::Symbols& symbols);
 

@@ -234,6 +234,12 @@ void CaptureBuilder::addScan(const protocol::HeapScan& scan) {
     state_->makeRoom();
 }
 
+void CaptureBuilder::addBreakdown(const protocol::ResidentBreakdown& breakdown) {
+    state_->flush(now());
+    state_->stream.write(breakdown);
+    state_->makeRoom();
+}
+
 // Readers find the gap as they found it in the exported capture: unreadable bytes, a hole in the
 // chunks' numbers, or both.
 void CaptureBuilder::leaveGap(const GapInFile& gap) {

@@ -100,6 +100,7 @@ public:
     void count(std::string_view what, std::uint64_t times = 1);
 
     void addScan(const protocol::HeapScan& scan);
+    void addBreakdown(const protocol::ResidentBreakdown& breakdown);
     void leaveGap(const GapInFile& gap);
 
     // Zones that are still open stay so. Returns the notices.

@@ -3,8 +3,9 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/model/resident.hpp"
+#include "server/model/resident_names.hpp"
 #include "server/source/import/syntax/fault.hpp"
-
 #include "server/source/import/syntax/limits.hpp"
 #include "server/source/import/syntax/words.hpp"
 
@@ -50,6 +51,23 @@ auto listOf(const Value& list, Read read) {
     if (rows.size() > protocol::kMaxRows)
         failAtLimit(excerpt(list.name()), "{} items", protocol::kMaxRows);
     return rows;
+}
+
+ResidentKind residentKindOf(const Value& value) {
+    const std::string word = keyword(value.required().text());
+    for (const ResidentKindNames& names : kResidentKindNames)
+        if (keyword(names.key) == word) return names.kind;
+    fail("'{}' is {}, which is no part of resident memory", value.name(), excerpt(value.text()));
+}
+
+template <class Record>
+Record checkedResident(Record record) {
+    try {
+        checkResident(record);
+    } catch (const protocol::FormatError& error) {
+        fail("{}", error.what());
+    }
+    return record;
 }
 
 }  // namespace
@@ -166,6 +184,46 @@ protocol::HeldShare RecordFields::heldShare(const Value& record) {
 
 protocol::HeldRun RecordFields::heldRun(const Value& record) {
     return {record["first"].count(), holderNumberOf(record["holder"])};
+}
+
+ResidentSample RecordFields::residentSample(const Value& record) {
+    ResidentSample sample{time(record)};
+    for (const ResidentKindNames& names : kResidentKindNames)
+        sample[names.kind] = record[names.key].countOr(0);
+    // What the parts leave of the total is unexplained.
+    const std::uint64_t parts = checkedResident(sample).total();
+    const std::uint64_t total = record["bytes"].countOr(parts);
+    if (total < parts) fail("the parts of resident memory add up to more than 'bytes'");
+    sample[ResidentKind::Unexplained] += total - parts;
+    return checkedResident(sample);
+}
+
+ResidentBreakdown RecordFields::residentBreakdown(const Value& record) {
+    const auto part = [&](const Value& item) -> protocol::ResidentPart {
+        return {residentKindOf(item["kind"]), bytesOf(names_.detail(item["name"])),
+                item["bytes"].count()};
+    };
+    const auto pin = [&](const Value& item) -> protocol::PinningSite {
+        return {names_.site(item["site"]).id, item["count"].countOr(0), item["bytes"].countOr(0),
+                item["free_bytes"].countOr(0)};
+    };
+    using enum ResidentMoment;
+    const std::size_t moment =
+        choiceOf(record["moment"].required(), {keyOf(Peak), keyOf(Last), keyOf(MostFree)});
+    protocol::ResidentInfo info{.time = time(record),
+                                .moment = static_cast<ResidentMoment>(moment),
+                                .isEstimate = record["estimated"].flag(),
+                                .ownBytes = record["own_bytes"].countOr(0),
+                                .swapBytes = record["swap_bytes"].countOr(0),
+                                .limitBytes = record["limit_bytes"].countOr(0),
+                                .endsInOomKill = record["oom_killed"].flag(),
+                                .releasableBytes = record["releasable_bytes"].countOr(0),
+                                .pinnedBytes = record["pinned_bytes"].countOr(0),
+                                .duration = record["duration"].integerOr(0),
+                                .allocator = bytesOf(names_.detail(record["allocator"])),
+                                .arenas = names_.detail(record["arenas"]).number<std::uint32_t>()};
+    return checkedResident(ResidentBreakdown{std::move(info), listOf(record["parts"], part),
+                                             listOf(record["pins"], pin)});
 }
 
 protocol::SiteState RecordFields::siteState(const Value& record) {

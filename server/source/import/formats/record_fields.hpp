@@ -25,6 +25,8 @@ public:
     protocol::Holder holder(const Value& record);
     protocol::HeldShare heldShare(const Value& record);
     static protocol::HeldRun heldRun(const Value& record);
+    protocol::ResidentSample residentSample(const Value& record);
+    protocol::ResidentBreakdown residentBreakdown(const Value& record);
 
     protocol::SiteState siteState(const Value& record);
     protocol::CheckpointEnd checkpointEnd(const Value& record);

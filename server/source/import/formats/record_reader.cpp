@@ -16,6 +16,8 @@ void RecordReader::read(const Value& record) {
     if (readScanPart(type, record)) return;
     if (readBlockEvent(type, record) || readSpan(type, record) || readInstant(type, record)) return;
     if (type == "gap") return readGap(record);
+    if (type == "resident_breakdown")
+        return builder_.addBreakdown(fields_.residentBreakdown(record));
     if (type != "end" && type != "cut") fail("{} is no type of record here", excerpt(type));
     ending_ = {type == "end"};
     if (record["time"]) ending_.time = fields_.time(record);
@@ -154,6 +156,8 @@ bool RecordReader::readInstant(std::string_view type, const Value& record) {
         builder_.reserve(names_.pool(record["pool"]), record["bytes"].count(), time());
     else if (type == "snapshot")
         timeline.snapshots.push_back(fields_.snapshot(record));
+    else if (type == "resident")
+        timeline.resident.push_back(fields_.residentSample(record));
     else if (type == "out_of_memory")
         timeline.failures.push_back(fields_.failure(record));
     else if (type == "loss")
