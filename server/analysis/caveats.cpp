@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/analysis/resident_account.hpp"
 #include "server/base/format.hpp"
 #include "server/query/curves.hpp"
 
@@ -19,9 +20,12 @@ constexpr std::uint64_t kResidentSlack = std::uint64_t{64} << 20;
 
 using Caveats = std::vector<Caveat>;
 
-void addGaps(const Overview& overview, Caveats& caveats) {
+void addGaps(const Overview& overview, const std::optional<ResidentAccount>& account,
+             Caveats& caveats) {
     if (!overview.ended)
         caveats.push_back({"cut_short", "The capture was cut short, before the program's end."});
+    if (account && account->stopsNearLimit)
+        caveats.back().text += " " + account->explainLikelyKill();
     if (overview.isOneInstant()) return;
     const std::size_t told = std::min(overview.gaps.size(), kGapsTold);
     for (const Gap& gap : std::span(overview.gaps).first(told))
@@ -116,6 +120,7 @@ std::uint64_t hostPeak(const Overview& overview) {
     return host == overview.places.end() ? 0 : host->peakBytes;
 }
 
+// For a capture that has the counters but no breakdown.
 std::string explainTop(const Overview& overview, const ResidentMemory& resident) {
     const std::uint64_t seen = hostPeak(overview);
     const std::uint64_t anonymous = resident.anonymousBytes;
@@ -125,32 +130,72 @@ std::string explainTop(const Overview& overview, const ResidentMemory& resident)
     const std::string above = overview.process.forkedFrom != 0
                                   ? " above the peak (inherited pages, stacks, allocator overhead)"
                                   : " above the peak (stacks, statics, allocator overhead)";
-    std::string text = fmt::format(
+    return fmt::format(
         "In top, RES was seen at up to {} of code, files and shared memory plus {} of anonymous "
         "memory, which is {}.",
         formatBytes(resident.fileBytes), formatBytes(anonymous),
         anonymous >= seen ? estimate(anonymous - seen) + above
                           : estimate(seen - anonymous) +
                                 " below the peak (untouched, shared or short-lived blocks)");
-    if (resident.mappedFileBytes + resident.reservedBytes < kResidentSlack) return text;
+}
+
+// A sentence with a space before it, or nothing.
+std::string explainVirtual(const ResidentMemory& resident) {
+    if (resident.mappedFileBytes + resident.reservedBytes < kResidentSlack) return {};
     std::string unbacked;
     for (const auto& [bytes, name] : {std::pair(resident.mappedFileBytes, "mapped files"),
                                       std::pair(resident.reservedBytes, "reservations")})
         if (bytes != 0)
             unbacked += fmt::format("{}{} of {}", unbacked.empty() ? "" : " and ",
                                     formatBytes(bytes), name);
-    return fmt::format("{} VIRT also has {}.", text, unbacked);
+    return fmt::format(" In top, VIRT also has {}.", unbacked);
 }
 
-void addResident(const Overview& overview, const ResidentMemory& resident, Caveats& caveats) {
-    if (const auto mismatch = residentMismatch(overview.process, hostPeak(overview), resident))
-        caveats.push_back(*mismatch);
-    if (resident.limitBytes != 0 && resident.anonymousBytes > resident.limitBytes / 10 * 9)
+void addUnseen(const Overview& overview, const ResidentMemory& resident,
+               const std::optional<ResidentAccount>& account, Caveats& caveats) {
+    if (account) {
+        const std::uint64_t bytes = account->peak.bytesOf(ResidentKind::Unexplained);
+        if (account->hasBlocks && bytes > kResidentSlack && bytes > account->peak.bytes / 2)
+            caveats.push_back(
+                {"unseen", fmt::format("{} of resident memory is unexplained. No list "
+                                       "of blocks includes that memory.",
+                                       formatBytes(bytes))});
+        return;
+    }
+    // A forked process has its parent's pages, but not its blocks.
+    if (overview.process.forkedFrom == 0 &&
+        resident.anonymousBytes > kResidentFactor * hostPeak(overview) + kResidentSlack)
+        caveats.push_back(
+            {"unseen", fmt::format("{} of anonymous memory was resident, far more than was "
+                                   "seen; the program may have an allocator of its own linked in.",
+                                   formatBytes(resident.anonymousBytes))});
+}
+
+void addResident(const Capture& capture, const std::optional<ResidentAccount>& account,
+                 Caveats& caveats) {
+    const Overview& overview = overviewOf(capture);
+    const ResidentMemory resident = peakResidentMemory(capture).value_or(ResidentMemory{});
+    const std::uint64_t anonymous = resident.anonymousBytes;
+    if (anonymous == 0 && !account) return;
+    addUnseen(overview, resident, account, caveats);
+    // Shared anonymous mappings are part of the peak, but the kernel counts them with files.
+    if (anonymous != 0 &&
+        hostPeak(overview) > kResidentFactor * anonymous + resident.fileBytes + kResidentSlack)
+        caveats.push_back(
+            {"untouched",
+             fmt::format(
+                 "Much of the peak was never touched, or was held only briefly: about {} of "
+                 "anonymous memory was seen resident.",
+                 formatBytes(anonymous))});
+    if (resident.limitBytes != 0 && anonymous > resident.limitBytes / 10 * 9)
         caveats.push_back(
             {"near_limit",
              fmt::format("Anonymous memory reached {}, and the control group's limit is {}.",
-                         formatBytes(resident.anonymousBytes), formatBytes(resident.limitBytes))});
-    caveats.push_back({kResidentCaveat, explainTop(overview, resident), false});
+                         formatBytes(anonymous), formatBytes(resident.limitBytes))});
+    caveats.push_back({kResidentCaveat,
+                       (account ? account->explainDifference() : explainTop(overview, resident)) +
+                           explainVirtual(resident),
+                       false});
 }
 
 // `counter` is in MiB.
@@ -167,12 +212,12 @@ std::uint64_t highestBytes(const Capture& capture, std::string_view counter) {
 std::vector<Caveat> caveatsOf(const Capture& capture) {
     const Overview& overview = overviewOf(capture);
     Caveats caveats;
-    addGaps(overview, caveats);
+    const std::optional<ResidentAccount> account = residentAccountOf(capture);
+    addGaps(overview, account, caveats);
     addOmissions(overview, caveats);
     addUnknowns(overview, caveats);
     addCircumstances(overview, caveats);
-    if (const auto resident = peakResidentMemory(capture))
-        addResident(overview, *resident, caveats);
+    addResident(capture, account, caveats);
     if (hasMacrosOnly(capture))
         caveats.push_back({"no_malloc",
                            "malloc was not recorded, only what the app reported. Use tidemark run "
@@ -206,26 +251,6 @@ std::optional<ResidentMemory> peakResidentMemory(const Capture& capture) {
                           highestBytes(capture, "Mapped files (MiB)"),
                           highestBytes(capture, "Reserved (MiB)"),
                           highestBytes(capture, "Limit (MiB)")};
-}
-
-std::optional<Caveat> residentMismatch(const protocol::Process& process, std::uint64_t peakBytes,
-                                       const ResidentMemory& resident) {
-    const std::uint64_t anonymousBytes = resident.anonymousBytes;
-    // A forked process has its parent's pages, but not its blocks.
-    if (process.forkedFrom == 0 && anonymousBytes > kResidentFactor * peakBytes + kResidentSlack)
-        return Caveat{"unseen",
-                      fmt::format("{} of anonymous memory was resident, far more than was seen; "
-                                  "the program may have an allocator of its own linked in.",
-                                  formatBytes(anonymousBytes))};
-    // Shared anonymous mappings are part of the peak, but the kernel counts them with files.
-    if (anonymousBytes != 0 &&
-        peakBytes > kResidentFactor * anonymousBytes + resident.fileBytes + kResidentSlack)
-        return Caveat{
-            "untouched",
-            fmt::format("Much of the peak was never touched, or was held only briefly: about {} of "
-                        "anonymous memory was seen resident.",
-                        formatBytes(anonymousBytes))};
-    return std::nullopt;
 }
 
 }  // namespace tidemark::server

@@ -39,8 +39,4 @@ struct ResidentMemory {
 
 std::optional<ResidentMemory> peakResidentMemory(const Capture& capture);
 
-// Whether much was resident and not seen, or seen and never touched. `peakBytes` is the host's.
-std::optional<Caveat> residentMismatch(const protocol::Process& process, std::uint64_t peakBytes,
-                                       const ResidentMemory& resident);
-
 }  // namespace tidemark::server

@@ -108,6 +108,8 @@ inline void addCheck(CLI::App& app, CheckCommand& check) {
         .add_option("--max-unfreed", check.maxUnfreed,
                     "The most that may stay unfreed, lost or not")
         ->type_name("SIZE");
+    command.add_option("--max-resident", check.maxResident, "The highest resident memory (RSS)")
+        ->type_name("SIZE");
     command.add_flag("--no-growth", check.noGrowth, "No site may keep growing");
     command.add_option("--warm-up", check.warmUpSteps, "Leave out the first N steps")
         ->check(CLI::Range(0, 1'000'000'000).description(""))

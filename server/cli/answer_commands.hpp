@@ -48,6 +48,7 @@ struct CheckCommand : AnswerOptions {
     std::optional<std::string> maxPeak;
     std::optional<std::string> maxLeaked;
     std::optional<std::string> maxUnfreed;
+    std::optional<std::string> maxResident;
     bool noGrowth = false;
     bool allowIncomplete = false;
     std::optional<std::uint64_t> warmUpSteps;

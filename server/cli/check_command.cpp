@@ -17,8 +17,8 @@ Limits limitsOf(const CheckCommand& command) {
     if (command.maxPeak) limits.maxPeak = parseSize(*command.maxPeak, "--max-peak");
     if (command.maxLeaked) limits.maxLeaked = parseSize(*command.maxLeaked, "--max-leaked");
     if (command.maxUnfreed) limits.maxUnfreed = parseSize(*command.maxUnfreed, "--max-unfreed");
-    if (!limits.maxPeak && !limits.maxLeaked && !limits.maxUnfreed && !limits.noGrowth)
-        limits.maxLeaked = 0;
+    if (command.maxResident) limits.maxResident = parseSize(*command.maxResident, "--max-resident");
+    if (!limits.concernBlocks() && !limits.maxResident) limits.maxLeaked = 0;
     if (limits.maxPeak && command.filter.pools.size() > 1)
         throw Error("several pools have no peak of their own; give --max-peak one --pool");
     return limits;

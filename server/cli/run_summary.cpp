@@ -44,10 +44,6 @@ void sayFigures(const RecordedProcess& recorded) {
     if (isSampled(recorded))
         say("figures with ~ are estimates, from one sample in about " +
             formatBytes(recorded.process.sampleBytes));
-    if (const auto mismatch =
-            residentMismatch(recorded.process, recorded.hostPeakBytes,
-                             {recorded.peakAnonymousBytes, recorded.peakFileBytes}))
-        say((mismatch->warns ? "warning: " : "") + mismatch->text);
 }
 
 std::string leaksOf(const RecordedProcess& recorded, const Suppressions& rules) {

@@ -21,7 +21,7 @@ inline constexpr std::array<ResidentKindNames, protocol::kResidentKinds> kReside
     return std::array<ResidentKindNames, protocol::kResidentKinds>{{
         {LiveBlocks, "live_blocks", "live blocks", "allocated, written to and not yet freed"},
         {Mappings, "mappings", "anonymous mappings", "from the program's own calls of mmap"},
-        {OpaqueHeap, "opaque_heap", "opaque heap", "a heap whose blocks are not recorded"},
+        {OpaqueHeap, "opaque_heap", "unrecorded heap", "its single blocks are not recorded"},
         {AllocatorOverhead, "allocator_overhead", "allocator overhead",
          "headers, rounded-up sizes and tables"},
         {AllocatorFree, "allocator_free", "allocator free memory",

@@ -5,6 +5,7 @@
 
 #include "server/analysis/findings/fragmentation.hpp"
 #include "server/analysis/findings/growth.hpp"
+#include "server/analysis/findings/oom_kill.hpp"
 #include "server/analysis/findings/out_of_memory.hpp"
 #include "server/analysis/findings/progress.hpp"
 #include "server/analysis/findings/savings.hpp"
@@ -144,6 +145,7 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
                    addBlocks, stop);
 
     if (!options.growthOnly) explainFailures(capture, options.range, wanted, findings, stop);
+    if (!options.growthOnly) explainOomKill(capture, options.range, wanted, findings, stop);
     reportGrowth(growth, wanted, findings);
     if (!options.growthOnly) {
         Misuses misuses = uses ? uses->finish() : Misuses{};

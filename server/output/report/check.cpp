@@ -26,7 +26,7 @@ Time afterWarmUp(const Capture& capture, const Limits& limits) {
         throw Error(fmt::format("--warm-up {} leaves nothing to check: the capture has {}", steps,
                                 formatCount(all, "step")));
     // Growth needs no time, and --keep may have dropped that step.
-    if (!limits.maxPeak && !limits.maxLeaked && !limits.maxUnfreed) return 0;
+    if (!limits.maxPeak && !limits.maxLeaked && !limits.maxUnfreed && !limits.maxResident) return 0;
     return rangeOf(capture, {.at = fmt::format("step:{}", steps)}, {}).end + 1;
 }
 
@@ -71,6 +71,17 @@ CheckResult::Peak findPeak(const Capture& capture, const Scope& scope, const Tim
     return peak;
 }
 
+std::optional<ResidentState> findResidentPeak(const Capture& capture, const TimeRange& range) {
+    const std::optional<ResidentAccount> account = residentAccountOf(capture);
+    if (!account) return std::nullopt;
+    if (range.contains(account->peak.time)) return account->peak;
+    const Time end = std::min(range.end, overviewOf(capture).end);
+    const std::optional<ResidentSample> highest =
+        residentCurve(capture, {{std::min(range.begin, end), end}, 1}).front();
+    if (!highest) return std::nullopt;
+    return ResidentState(*highest, residentBreakdown(capture, ResidentMoment::Peak));
+}
+
 CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
                                const ReportOptions& options) {
     const Wanted passes = wantedBy(capture, options.filter);
@@ -108,6 +119,7 @@ bool CheckResult::isBroken(CheckPart limit) const {
         case CheckPart::Leaks: return limits.maxLeaked && leaks->leaked.bytes > limits.maxLeaked;
         case CheckPart::Unfreed: return unfreed && unfreed->bytes > limits.maxUnfreed;
         case CheckPart::Growth: return growth && !growth->findings.list.empty();
+        case CheckPart::Resident: return resident && resident->bytes > limits.maxResident;
         default: return false;
     }
 }
@@ -119,7 +131,7 @@ bool CheckResult::isDoubted(CheckPart part) const {
 bool CheckResult::passed() const {
     return (doubts.empty() || limits.allowIncomplete) && !isBroken(CheckPart::Peak) &&
            !isBroken(CheckPart::Leaks) && !isBroken(CheckPart::Unfreed) &&
-           !isBroken(CheckPart::Growth);
+           !isBroken(CheckPart::Growth) && !isBroken(CheckPart::Resident);
 }
 
 CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportOptions& options,
@@ -138,6 +150,7 @@ CheckResult runCheck(const Capture& capture, const Limits& limits, const ReportO
     if (limits.maxUnfreed)
         result.unfreed = findUnfreed(capture, options.suppressions, left, listed);
     if (limits.noGrowth) result.growth = findGrowth(capture, limits, options);
+    if (limits.maxResident) result.resident = findResidentPeak(capture, range);
     result.doubts = doubtsOf(capture, result, options);
     return result;
 }

@@ -3,6 +3,7 @@
 
 #include "server/analysis/findings/findings.hpp"
 #include "server/analysis/leaks/leaks.hpp"
+#include "server/analysis/resident_account.hpp"
 #include "server/output/report/report.hpp"
 
 namespace tidemark::server {
@@ -15,10 +16,13 @@ struct Limits {
     bool allowIncomplete = false;
     std::optional<std::uint64_t> warmUpSteps;
     TimeRange range = kAllTime;  // of the peak, of growth, and of the allocation of leaked blocks
+    std::optional<std::uint64_t> maxResident;
+
+    bool concernBlocks() const { return maxPeak || maxLeaked || maxUnfreed || noGrowth; }
 };
 
 // The parts of a verdict: the capture as a whole, and each limit.
-enum class CheckPart { Capture, Peak, Leaks, Unfreed, Growth };
+enum class CheckPart { Capture, Peak, Leaks, Unfreed, Growth, Resident };
 
 // Something that the check did not see, and that could change its verdict.
 struct Doubt {
@@ -45,7 +49,8 @@ struct CheckResult {
     std::optional<Leaks> leaks;      // for either limit on them
     std::optional<Holders> unfreed;  // lost or not, largest first
     std::optional<Growth> growth;
-    std::vector<Doubt> doubts;  // a limit that is broken has none
+    std::optional<ResidentState> resident;  // at its highest; nothing if it was not measured
+    std::vector<Doubt> doubts;              // a limit that is broken has none
 
     bool isBroken(CheckPart limit) const;
     bool isDoubted(CheckPart part) const;

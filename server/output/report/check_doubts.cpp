@@ -118,6 +118,11 @@ public:
             doubtBytes(CheckPart::Unfreed, result_.unfreed->bytes, *limits.maxUnfreed);
         if (result_.growth && !result_.isBroken(CheckPart::Growth))
             doubtGrowth(result_.growth->findings);
+        if (limits.maxResident && !result_.resident)
+            doubts_.push_back(
+                {CheckPart::Resident, "not_measured", "it was not measured",
+                 "The capture has no breakdown of resident memory for the time that is "
+                 "checked. Record the program with tidemark run."});
     }
 
 private:
@@ -189,6 +194,9 @@ private:
 Doubts doubtsOf(const Capture& capture, const CheckResult& result, const ReportOptions& options) {
     Doubts doubts;
     doubtCapture(overviewOf(capture), doubts);
+    // The kernel's figure needs no blocks.
+    if (!result.limits.concernBlocks() && result.resident && hasOnlyResidentMemory(capture))
+        std::erase_if(doubts, [](const Doubt& doubt) { return doubt.kind == "missed"; });
     LimitDoubts(capture, result, options, doubts).addAll();
     return doubts;
 }

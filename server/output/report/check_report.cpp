@@ -10,6 +10,7 @@
 #include "server/output/report/check.hpp"
 #include "server/output/report/json_sheet.hpp"
 #include "server/output/report/question.hpp"
+#include "server/output/report/resident_report.hpp"
 #include "server/output/report/sheet.hpp"
 #include "server/output/report/stack_lines.hpp"
 
@@ -25,15 +26,16 @@ struct CheckPartNames {
     std::string_view inVerdict;
     std::string_view key;
 };
-constexpr std::array<CheckPartNames, 5> kCheckParts{{
+constexpr std::array<CheckPartNames, 6> kCheckParts{{
     {CheckPart::Capture, "Capture", "incomplete capture", "capture"},
     {CheckPart::Peak, "Peak", "peak", "peak"},
     {CheckPart::Leaks, "Leaks", "leaks", "leaked"},
     {CheckPart::Unfreed, "Never freed", "never freed", "unfreed"},
     {CheckPart::Growth, "Growth", "growth", "growth"},
+    {CheckPart::Resident, "Resident memory", "resident memory", "resident"},
 }};
 
-const CheckPartNames& namesOf(CheckPart part) {
+const CheckPartNames& namesOfPart(CheckPart part) {
     return kCheckParts.at(static_cast<std::size_t>(part));
 }
 
@@ -104,6 +106,7 @@ public:
             writeLimit(CheckPart::Unfreed, result_.unfreed->bytes, *limits.maxUnfreed))
             writeHolders(sheet_, *result_.unfreed, {.depth = kLongStack});
         if (result_.growth) writeGrowth(*result_.growth);
+        if (limits.maxResident) writeResident(*limits.maxResident);
     }
 
 private:
@@ -124,14 +127,14 @@ private:
     }
 
     void writeOutcome(CheckPart part, const std::string& seen) {
-        const std::string_view title = namesOf(part).title;
+        const std::string_view title = namesOfPart(part).title;
         if (!result_.isDoubted(part))
             return page_.heading(title, (result_.isBroken(part) ? "FAILED, " : "ok, ") + seen);
         page_.heading(title, result_.limits.allowIncomplete
                                  ? "not judged, which --allow-incomplete accepts"
                                  : "FAILED, it could not be judged" + std::string(kWayOut));
-        const bool hasFigure =
-            part != CheckPart::Growth && (part != CheckPart::Leaks || !isWindow(sheet_.capture));
+        const bool hasFigure = part != CheckPart::Growth && part != CheckPart::Resident &&
+                               (part != CheckPart::Leaks || !isWindow(sheet_.capture));
         if (hasFigure) page_.line("Of what was recorded, " + seen + ".");
         writeDoubts(part);
     }
@@ -140,11 +143,19 @@ private:
     // is over the other, so the excess is given.
     bool writeLimit(CheckPart part, std::uint64_t bytes, std::uint64_t limit) {
         const bool over = bytes > limit;
-        writeOutcome(part,
-                     fmt::format("{} is {} the limit of {}", sheet_.bytes(bytes, scope_),
-                                 over ? sheet_.bytes(bytes - limit, scope_) + " over" : "within",
-                                 formatBytes(limit)));
+        const auto size = [&](std::uint64_t figure) {
+            return part == CheckPart::Resident ? formatBytes(figure) : sheet_.bytes(figure, scope_);
+        };
+        writeOutcome(
+            part, fmt::format("{} is {} the limit of {}", size(bytes),
+                              over ? size(bytes - limit) + " over" : "within", formatBytes(limit)));
         return over;
+    }
+
+    void writeResident(std::uint64_t limit) {
+        if (!result_.resident) return writeOutcome(CheckPart::Resident, "");
+        if (writeLimit(CheckPart::Resident, result_.resident->bytes, limit))
+            writeResidentParts(page_, *result_.resident);
     }
 
     void writeGrowth(const CheckResult::Growth& growth) {
@@ -190,7 +201,7 @@ void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult
     const JsonSheet sheet(json, capture, options.top);
     const Limits& limits = result.limits;
     const auto writePart = [&](CheckPart part, const auto& writeMore) {
-        json.key(namesOf(part).key).object([&] {
+        json.key(namesOfPart(part).key).object([&] {
             json.field("passed", !result.fails(part));
             json.field("judged", !result.isDoubted(part));
             writeMore();
@@ -206,7 +217,7 @@ void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult
         json.field("verdict", verdictOf(result));
         json.key("doubts").objects(result.doubts, [&](const Doubt& doubt) {
             json.field("kind", doubt.kind);
-            json.field("about", namesOf(doubt.part).key);
+            json.field("about", namesOfPart(doubt.part).key);
             json.field("message", doubt.message);
         });
         sheet.recording();
@@ -225,6 +236,14 @@ void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult
             writePart(CheckPart::Unfreed, [&] {
                 writeLimit(result.unfreed->bytes, *limits.maxUnfreed);
                 sheet.holders("unfreed", *result.unfreed);
+            });
+        if (limits.maxResident)
+            writePart(CheckPart::Resident, [&] {
+                const ResidentState peak = result.resident.value_or(ResidentState());
+                json.fieldIf(result.resident.has_value(), "bytes", peak.bytes);
+                json.field("limit_bytes", *limits.maxResident);
+                json.fieldIf(result.resident.has_value(), "time_ns", peak.time);
+                writeResidentParts(json, peak);
             });
         if (result.growth)
             writePart(CheckPart::Growth, [&] {

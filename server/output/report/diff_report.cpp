@@ -12,6 +12,7 @@
 #include "server/output/report/answers.hpp"
 #include "server/output/report/json_sheet.hpp"
 #include "server/output/report/question.hpp"
+#include "server/output/report/resident_report.hpp"
 #include "server/output/report/sheet.hpp"
 
 namespace tidemark::server {
@@ -87,6 +88,17 @@ std::vector<Comparison> compareAll(const DiffSide& before, const DiffSide& after
     return all;
 }
 
+// Nothing if a side has no breakdown. Resident memory has no answer to a question or a filter.
+std::optional<std::pair<ResidentState, ResidentState>> residentPeaksOf(const DiffSide& before,
+                                                                       const DiffSide& after) {
+    if (after.options.question || !after.options.filter.empty() || after.options.scope != Scope{})
+        return std::nullopt;
+    const std::optional<ResidentAccount> first = residentAccountOf(*before.capture);
+    const std::optional<ResidentAccount> second = residentAccountOf(*after.capture);
+    if (!first || !second) return std::nullopt;
+    return std::pair(first->peak, second->peak);
+}
+
 bool isEstimate(const DiffSide& side) {
     return server::isEstimate(overviewOf(*side.capture), side.options.scope);
 }
@@ -148,7 +160,10 @@ void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
     const std::size_t rows = options.top != 0   ? options.top
                              : options.question ? kRowsOfOneList
                                                 : kRowsOfSeveralLists;
-    const std::vector<Comparison> comparisons = compareAll(before, after, rows);
+    const bool hasNoBlocks = !options.question && hasOnlyResidentMemory(*before.capture) &&
+                             hasOnlyResidentMemory(*after.capture);
+    const std::vector<Comparison> comparisons =
+        hasNoBlocks ? std::vector<Comparison>() : compareAll(before, after, rows);
     Page page(out, options.bold);
     Sheet sheet(page, *after.capture, rows);
     writeSide(page, "Before", before, before.capture != after.capture);
@@ -162,6 +177,8 @@ void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
         writeChanges(sheet, *before.capture, comparison.difference, comparison.grouping);
         for (const Holders& holders : comparison.holders) sheet.sayOnce(holders.caveat);
     }
+    if (const auto peaks = residentPeaksOf(before, after))
+        writeResidentChange(page, peaks->first, peaks->second);
 }
 
 void writeJsonDiff(std::ostream& out, const DiffSide& before, const DiffSide& after) {
@@ -183,6 +200,11 @@ void writeJsonDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
         for (const Comparison& comparison : comparisons)
             sheet.changes(comparison.topic.key, *before.capture, comparison.difference,
                           comparison.grouping);
+        json.key("resident");
+        if (const auto peaks = residentPeaksOf(before, after))
+            json.object([&] { writeResidentChange(json, peaks->first, peaks->second); });
+        else
+            json.null();
     });
 }
 

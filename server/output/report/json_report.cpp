@@ -1,9 +1,9 @@
 #include <algorithm>
 
-#include "server/analysis/caveats.hpp"
 #include "server/analysis/compare/difference.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/json_sheet.hpp"
+#include "server/output/report/resident_report.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -61,7 +61,7 @@ public:
 private:
     void writeMemory() {
         json_.key("total").object([&] { sheet_.totals(overview_.total, {}); });
-        writeResident();
+        writeResidentValue(json_.key("resident"), sheet_.capture);
         json_.key("places").objects(overview_.places, [&](const Totals& place) {
             const Scope scope{Scope::Kind::Place, place.key};
             sheet_.device(place.key);
@@ -81,19 +81,6 @@ private:
         const PeakAnswer peak = answers_.peak(scope);
         sheet_.holders("peak_holders", peak.stacks);
         sheet_.holders("peak_owners", peak.owners, Grouping::Owner);
-    }
-
-    void writeResident() {
-        const std::optional<ResidentMemory> resident = peakResidentMemory(sheet_.capture);
-        if (!resident) return json_.key("resident").null();
-        json_.key("resident").object([&] {
-            json_.field("peak_anonymous_bytes", resident->anonymousBytes);
-            json_.field("peak_file_bytes", resident->fileBytes);
-            json_.field("peak_mapped_file_bytes", resident->mappedFileBytes);
-            json_.field("peak_reserved_bytes", resident->reservedBytes);
-            json_.fieldOrNull("limit_bytes",
-                              resident->limitBytes != 0 ? &resident->limitBytes : nullptr);
-        });
     }
 
     void writePool(const PoolInfo& pool) {

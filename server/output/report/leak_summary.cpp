@@ -4,6 +4,7 @@
 
 #include "server/analysis/caveats.hpp"
 #include "server/analysis/leaks/leaks.hpp"
+#include "server/analysis/resident_account.hpp"
 #include "server/base/format.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/stack_lines.hpp"
@@ -41,6 +42,8 @@ std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estim
 
 std::string summariseLeaks(const std::filesystem::path& path, const Suppressions& rules) {
     const CapturePtr capture = readFromLastCheckpoint(path);
+    if (hasOnlyResidentMemory(*capture))
+        return "leaks are not known, since allocations were not recorded";
     const Leaks leaks = firstLeaks(*capture, rules, {});
     const bool estimate = isEstimate(overviewOf(*capture));
     std::string text = describeLeaks(*capture, leaks, estimate);

@@ -6,6 +6,7 @@
 #include "server/base/format.hpp"
 #include "server/output/report/answers.hpp"
 #include "server/output/report/question.hpp"
+#include "server/output/report/resident_report.hpp"
 #include "server/output/report/sheet.hpp"
 #include "server/output/report/stack_lines.hpp"
 
@@ -47,7 +48,7 @@ public:
         if (all || options_.findings) writeFindings(sheet_, answers_.findings(), !all);
         if (all || options_.zones) writeZones(sheet_, answers_.zones(), tableSummary(), !all);
         if (all || options_.kernels) writeKernels(sheet_, answers_.kernels(), tableSummary(), !all);
-        if (all) writeAnomalies(sheet_);
+        if (all && !hasOnlyResidentMemory(sheet_.capture)) writeAnomalies(sheet_);
     }
 
 private:
@@ -59,11 +60,48 @@ private:
                            formatDuration(options_.range.end));
     }
 
+    void writeOomKill(const ResidentAccount& resident) {
+        std::string summary =
+            fmt::format("the kernel's OOM killer {}ended the program {} {}",
+                        resident.wasOomKilled ? "" : "probably ",
+                        resident.wasOomKilled ? "at" : "after", formatDuration(overview_.end));
+        if (resident.limitBytes != 0)
+            summary += "; the limit is " + formatBytes(resident.limitBytes);
+        page_.heading("Out of memory", summary);
+        page_.paragraph(fmt::format("Resident memory was last seen at {}: {}.",
+                                    formatBytes(resident.last.bytes), listParts(resident.last)));
+        const Holders holders =
+            findHolders(sheet_.capture,
+                        {.scope = {Scope::Kind::Place, protocol::kHost}, .filter = options_.filter},
+                        Grouping::StackAndLabel, {}, textLimit(sheet_.top));
+        if (holders.groups.empty()) return;
+        page_.line("The blocks that were live then, " + sheet_.sum(holders) + ", came from:");
+        writeHolders(sheet_, holders);
+    }
+
+    // Returns whether it comes first. Otherwise a sentence under the pools is enough.
+    bool writeResidentIfItMatters() {
+        const std::optional<ResidentAccount> resident = residentAccountOf(sheet_.capture);
+        if (!resident) return false;
+        const bool ranOut = resident->wasOomKilled || resident->stopsNearLimit;
+        if (!ranOut && !resident->differsMuch()) return false;
+        if (ranOut) writeOomKill(*resident);
+        writeResidentSection(page_, sheet_.capture, *resident);
+        return true;
+    }
+
     void writeMemory() {
-        if (overview_.pools.empty()) {
+        const bool toldOfResident = writeResidentIfItMatters();
+        if (hasOnlyResidentMemory(sheet_.capture))
+            return page_.heading("Blocks and leaks",
+                                 "not known, since allocations were not recorded");
+        if (overview_.pools.empty())
             page_.heading("Memory", "no allocation was recorded");
-        } else {
+        else
             writePools();
+        for (const Caveat& caveat : caveatsOf(sheet_.capture))
+            if (caveat.kind == kResidentCaveat && !toldOfResident) page_.paragraph(caveat.text);
+        if (!overview_.pools.empty()) {
             writePeak(overview_.isOneInstant() ? "Live" : "Peak", options_.scope);
             writeTensors();
             writePlaces();
@@ -107,8 +145,6 @@ private:
         for (const PoolInfo& pool : firstOf(pools, sheet_.longTop())) table.add(rowOf(pool));
         page_.table(table);
         sheet_.countTheRest(pools.size(), sheet_.longTop(), " with lower peaks");
-        for (const Caveat& caveat : caveatsOf(sheet_.capture))
-            if (caveat.kind == kResidentCaveat) page_.paragraph(caveat.text);
     }
 
     std::vector<std::string> rowOf(const PoolInfo& pool) const {

@@ -321,10 +321,6 @@ TEST_F(ReportTest, TellsWhatWasNotRecordedAndWhyTopDiffers) {
                               ::testing::ContainsRegex("99.0\\s+MiB"),
                               ::testing::ContainsRegex("has\\s+200\\s+MiB\\s+of\\s+reservations"),
                               Not(HasSubstr("mapped"))));
-    EXPECT_EQ(server::residentMismatch({}, 1 << 30, {1 << 20})->kind, "untouched");
-    EXPECT_FALSE(server::residentMismatch({}, 1 << 30, {}));
-    EXPECT_FALSE(server::residentMismatch({}, 1 << 30, {1 << 20, 1 << 30})) << "a shared mapping";
-    EXPECT_FALSE(server::residentMismatch({.forkedFrom = 7}, 1 << 20, {1 << 30}));
 }
 
 TEST_F(ReportTest, ExplainsADeviceAndItsFailures) {
