@@ -52,7 +52,7 @@ bool isNearLimit(const Capture& capture, const ResidentAccount& account) {
     constexpr std::uint64_t kCollectorBytes = std::uint64_t{32} << 20;
     constexpr Time kUnsavedTime = 200'000'000;
     const ResidentState& last = account.last;
-    const Time before = last.time - kUnsavedTime;
+    const Time before = overviewOf(capture).end - kUnsavedTime;
     const std::optional<ResidentSample> earlier = residentCurve(capture, {{before, before}, 1})[0];
     const bool isYoung = before <= 0;
     const std::uint64_t rise = earlier   ? excessOver(last.bytes, earlier->total())

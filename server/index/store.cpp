@@ -204,6 +204,7 @@ private:
             checkResident(breakdown);
             for (protocol::PinningSite& pin : breakdown.pins)
                 pin.site = capture_.catalog.siteIds.at(pin.site);
+            if (breakdown.info.moment == ResidentMoment::Last) timeline_.resumeResident(breakdown);
             BreakdownPtr& kept =
                 capture_.breakdowns.at(static_cast<std::size_t>(breakdown.info.moment));
             kept = std::make_shared<const ResidentBreakdown>(std::move(breakdown));

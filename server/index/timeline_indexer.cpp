@@ -47,6 +47,7 @@ void TimelineIndexer::restore(const protocol::CheckpointEnd& checkpoint, Time ti
     tally_.restore(checkpoint);
     checkSums(tally_);
     metricsChanged_ = true;
+    residentGapEnd_ = time;
     std::vector<protocol::Zone> openZones = checkpoint.openZones;
     for (protocol::Zone& zone : openZones) zone = resolve(zone, catalog_);
     setOpenZones(openZones);
@@ -125,7 +126,16 @@ void TimelineIndexer::addResident(std::span<const ResidentSample> samples) {
         for (const ResidentSample& sample : samples.subspan(first + 1, count - 1))
             leaf.absorb(runOf(sample));
         index_.resident.push(leaf);
+        residentGapEnd_.reset();
     }
+}
+
+// A lone sample need be in no chunk, since its leaf is never decoded.
+void TimelineIndexer::resumeResident(const ResidentBreakdown& last) {
+    if (!residentGapEnd_) return;
+    ResidentSample sample{*residentGapEnd_};
+    for (const protocol::ResidentPart& part : last.parts) sample[part.kind] += part.bytes;
+    addResident({&sample, 1});
 }
 
 void TimelineIndexer::setOpenZones(const std::vector<protocol::Zone>& zones) {

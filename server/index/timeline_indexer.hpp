@@ -16,6 +16,10 @@ public:
     // `checkpoint` has passed checkRecords().
     void restore(const protocol::CheckpointEnd& checkpoint, Time time);
 
+    // Samples are written only when they change, so after a gap the last breakdown stands in for
+    // one.
+    void resumeResident(const ResidentBreakdown& last);
+
     const protocol::EventCounts& counts() const { return tally_.counts(); }
     // Brings the capture up to date; its overview has its pools.
     void publish();
@@ -43,6 +47,7 @@ private:
     std::unordered_map<TextIndex, std::size_t> counters_;
     std::unordered_map<std::int32_t, std::size_t> devices_;
     std::vector<std::uint64_t> accesses_ = std::vector<std::uint64_t>(protocol::kMaxPools);
+    std::optional<Time> residentGapEnd_;  // until a sample follows that gap
     bool metricsChanged_ = false;
 };
 

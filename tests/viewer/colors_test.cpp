@@ -82,6 +82,10 @@ TEST(Colors, StayApartAndLegibleInBothThemes) {
         std::vector<QColor> bands{c.highlight, c.freed, c.surface};
         for (std::size_t i = 0; i < kSeriesColors; ++i) bands.push_back(colorOfSeries(i));
         expectApart(bands);
+        std::vector<QColor> parts;
+        for (std::size_t kind = 0; kind < protocol::kResidentKinds; ++kind)
+            parts.push_back(colorOfResident(static_cast<protocol::ResidentKind>(kind)));
+        expectApart(parts);
         std::vector<QColor> boxes{c.highlight, c.accent};
         for (char name = 'A'; name <= 'z'; ++name) {
             const QColor box = colorOfName(std::string(1, name));

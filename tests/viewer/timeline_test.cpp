@@ -15,6 +15,7 @@
 #include "viewer/timeline/job_track.hpp"
 #include "viewer/timeline/lifetime_track.hpp"
 #include "viewer/timeline/memory_track.hpp"
+#include "viewer/timeline/resident_track.hpp"
 #include "viewer/widgets/row_table.hpp"
 
 namespace tidemark::viewer {
@@ -149,6 +150,47 @@ TEST_F(Timeline, DrawsResidentMemoryButLeavesAFarLimitOffTheScale) {
     EXPECT_THAT(view().tipAt(onTheLine)->note.toStdString(), HasSubstr("1.00 MiB above the peak"));
     clickLegend("Memory", 3);
     EXPECT_EQ(top(), 4096 * kMib);
+}
+
+TEST_F(Timeline, StacksThePartsOfResidentMemory) {
+    open({R"x(
+{"type":"alloc","time":1000000,"pool":"malloc","address":4096,"size":2097152}
+{"type":"resident","time":1000000,"files":20971520,"allocator_free":41943040,"opaque_heap":20971520}
+{"type":"resident","time":60000000,"files":20971520}
+{"type":"resident_breakdown","time":1000000,"moment":"peak","limit_bytes":1073741824,"parts":[{"kind":"files","bytes":20971520},{"kind":"allocator_free","bytes":41943040},{"kind":"opaque_heap","name":"<b>Go heap","bytes":20971520}]}
+{"type":"end","time":100000000})x"});
+    const std::string title = "Resident memory";
+    EXPECT_THAT(titles(), ElementsAre("Memory", title, "Lifetimes"));
+    EXPECT_THAT(legend(title), ElementsAre("Limit 1.00 GiB ↑", "allocator free memory",
+                                           "<b>Go heap", "code and files"));
+    EXPECT_THAT(linesOf(view().tipAt(at(title, 40 * kMs))),
+                ElementsAre("Total: 80.0 MiB", "allocator free memory: 40.0 MiB",
+                            "<b>Go heap: 20.0 MiB", "code and files: 20.0 MiB"));
+    EXPECT_THAT(linesOf(view().tipAt(at(title, 80 * kMs))),
+                ElementsAre("Total: 20.0 MiB", "code and files: 20.0 MiB"));
+    EXPECT_EQ(details().parts.links.at(0).figure, "40.0 MiB");
+    EXPECT_THAT(details().note.toStdString(), HasSubstr("difference is allocator free memory"));
+
+    const auto& track = dynamic_cast<ResidentTrack&>(*placed(title).track);
+    const QImage picture = view().viewport()->grab().toImage();
+    const auto hueAt = [&](double mib) {
+        const QPointF point(at(title, 40 * kMs).x(), track.valueScale(plot(title)).yOf(mib * kMib));
+        return picture.pixelColor(point.toPoint()).hue();
+    };
+    EXPECT_NEAR(hueAt(30), colorOfResident(server::ResidentKind::OpaqueHeap).hue(), 15);
+    EXPECT_NEAR(hueAt(60), colorOfResident(server::ResidentKind::AllocatorFree).hue(), 15);
+    clickLegend(title, 0);
+    EXPECT_EQ(track.valueScale(plot(title)).high, 1024 * kMib);
+}
+
+TEST_F(Timeline, ShowsOnlyResidentMemoryIfBlocksWereNotRecorded) {
+    open({R"x(
+{"type":"notice","time":0,"kind":"missed","text":"app is statically linked."}
+{"type":"resident","time":1000000,"files":20971520}
+{"type":"end","time":100000000})x"});
+    EXPECT_THAT(titles(), ElementsAre("Resident memory"));
+    EXPECT_EQ(std::ranges::count(details().facts, "Allocated", &Fact::name), 0);
+    EXPECT_EQ(details().parts.links.size(), 1U);
 }
 
 TEST_F(Timeline, MarksSampledFiguresAsEstimates) {

@@ -2,6 +2,7 @@
 #include <QDateTime>
 
 #include "server/analysis/caveats.hpp"
+#include "server/analysis/resident_account.hpp"
 #include "viewer/details/description.hpp"
 #include "viewer/wording/titles.hpp"
 
@@ -22,6 +23,26 @@ LinkList listDevicesAndPeaks(const server::Overview& overview) {
              .target = peak});
     }
     return list;
+}
+
+void addResidentMemory(Description& description, const server::Overview& overview,
+                       const server::ResidentAccount& account) {
+    const server::ResidentState& peak = account.peak;
+    if (!account.hasBlocks) {
+        constexpr std::size_t kFactsOfProcess = 5;
+        description.facts.resize(kFactsOfProcess);
+    }
+    description.facts.push_back({"Peak RSS", bytesText(peak.bytes)});
+    description.facts.push_back(
+        {overview.ended ? "Last RSS" : "RSS", bytesText(account.last.bytes)});
+    description.parts.heading = "Resident memory at its peak";
+    for (const protocol::ResidentPart& part : peak.parts) {
+        if (part.bytes == 0) continue;
+        description.parts.links.push_back(
+            {.text = displayText(part.name),
+             .figure = sizeText(part.bytes, peak.isEstimate),
+             .share = static_cast<double>(part.bytes) / static_cast<double>(peak.bytes)});
+    }
 }
 
 }  // namespace
@@ -56,6 +77,8 @@ Description describeCapture(const server::Capture& capture) {
                   {"Allocated", inBlocks(total.allocatedBytes, total.allocations), true},
                   {"Freed", inBlocks(total.freedBytes, total.frees), true}},
         .related = listDevicesAndPeaks(overview)};
+    if (const std::optional<server::ResidentAccount> account = server::residentAccountOf(capture))
+        addResidentMemory(description, overview, *account);
     if (process.rank != protocol::kNoRank)
         description.kind += QString(" of rank %1").arg(process.rank);
     for (const server::Caveat& caveat : server::caveatsOf(capture)) {

@@ -209,7 +209,7 @@ QString toPlainText(const server::Capture& capture, const Description& descripti
     if (!description.lead.isEmpty()) text += description.lead + '\n';
     for (const Fact& fact : description.facts) text += fact.name + ": " + fact.value + '\n';
     if (!description.note.isEmpty()) text += description.note + '\n';
-    for (const LinkList* list : {&description.path, &description.related}) {
+    for (const LinkList* list : {&description.path, &description.parts, &description.related}) {
         if (!list->links.empty()) text += list->heading + ":\n";
         for (const Link& link : list->links)
             text += "  " + dotted({link.text, link.note, link.figure}) + '\n';

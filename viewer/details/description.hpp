@@ -51,7 +51,8 @@ struct Description {
     std::vector<NamedStack> stacks;
     QString note;
     LinkList related;
-    LinkList path;  // from a root to its holder
+    LinkList path;   // from a root to its holder
+    LinkList parts;  // of resident memory
 };
 
 // What the pointer scans say of a block or a group.

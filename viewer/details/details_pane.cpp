@@ -47,6 +47,7 @@ DetailsPane::DetailsPane(Workspace& workspace)
       stacks_{new StackSection, new StackSection},
       source_(new SourceSection(workspace.document)),
       path_(new LinkSection(workspace)),
+      parts_(new LinkSection(workspace)),
       related_(new LinkSection(workspace)),
       blocks_(new BlockSection(workspace)),
       runner_(workspace.document, kLeastRest),
@@ -72,6 +73,8 @@ DetailsPane::DetailsPane(Workspace& workspace)
     }
     source_->setMinimumHeight(kLeastSectionHeight);
     layout->addWidget(source_, 6);
+    parts_->table().setAccessibleName("Parts of resident memory");
+    layout->addWidget(parts_, 8);
     layout->addWidget(related_, 4);
     layout->addWidget(guide_, 1);
     layout->addWidget(blocks_);
@@ -247,6 +250,8 @@ void DetailsPane::present() {
         named.empty() && (!listed || (workspace_.selection.pick().empty() && !breakdown_));
     path_->setLinks(description_.path, false);
     path_->setVisible(!description_.path.links.empty());
+    parts_->setLinks(description_.parts, false);
+    parts_->setVisible(!description_.parts.links.empty());
     related_->setLinks(description_.related, named.empty() && !guides);
     related_->setVisible(listed);
     guide_->setVisible(guides);

@@ -62,6 +62,7 @@ private:
     std::array<StackSection*, 2> stacks_;
     SourceSection* source_;
     LinkSection* path_;
+    LinkSection* parts_;
     LinkSection* related_;
     BlockSection* blocks_;
     QueryRunner runner_;

@@ -29,14 +29,15 @@ Description describeFinding(const server::Capture& capture, const server::Findin
                             const Relations& relations) {
     const QString kind = displayText(server::titleOf(finding.kind));
     const server::RowStacks stacks{capture, finding.stack, finding.sites};
-    Description description{.kind = dotted({kind + " in " + displayText(finding.poolName),
-                                            finding.certain ? "" : "not certain"}),
-                            .title = finding.stack != 0
-                                         ? dotted({stackTitle(stacks), displayText(finding.label)})
-                                     : finding.label.empty() ? kind
-                                                             : displayText(finding.label),
-                            .lead = displayText(finding.message),
-                            .note = displayText(finding.advice)};
+    Description description{
+        .kind =
+            dotted({finding.poolName.empty() ? kind : kind + " in " + displayText(finding.poolName),
+                    finding.certain ? "" : "not certain"}),
+        .title = finding.stack != 0      ? dotted({stackTitle(stacks), displayText(finding.label)})
+                 : finding.label.empty() ? kind
+                                         : displayText(finding.label),
+        .lead = displayText(finding.message),
+        .note = displayText(finding.advice)};
     if (finding.stack != 0) description.stacks = {leadingStackOf(stacks, true)};
     for (const server::Evidence& evidence : finding.evidence)
         description.facts.push_back(

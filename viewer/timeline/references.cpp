@@ -56,9 +56,7 @@ std::vector<Reference> findReferences(const server::Capture& capture, const Grap
     for (const server::Gauge gauge : plan.gauges) {
         const bool limit = gauge == server::Gauge::Limit;
         add(limit ? Limit : Resident, server::gaugeCurve(capture, gauge, view, stop),
-            limit ? "The control group's limit. It counts resident memory, of all the group's "
-                    "processes together."
-                  : explainResident(capture));
+            limit ? kLimitExplanation : explainResident(capture));
     }
     if (plan.device) {
         using server::DeviceFigure;

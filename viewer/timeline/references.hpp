@@ -15,6 +15,9 @@ struct GraphPlan {
     std::vector<server::Gauge> gauges;
 };
 
+inline constexpr const char* kLimitExplanation =
+    "The control group's limit. It counts resident memory, of all the group's processes together.";
+
 struct Reference {
     // In the order in which they are let into the scale.
     enum class Kind { Unfiltered, Resident, Driver, Limit, Capacity };

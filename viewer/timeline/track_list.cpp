@@ -8,6 +8,7 @@
 #include "viewer/timeline/lifetime_track.hpp"
 #include "viewer/timeline/memory_track.hpp"
 #include "viewer/timeline/note_track.hpp"
+#include "viewer/timeline/resident_track.hpp"
 #include "viewer/timeline/span_track.hpp"
 #include "viewer/wording/titles.hpp"
 
@@ -108,6 +109,14 @@ void TrackList::discoverTop(bool hasDevices) {
                 .setMinor(memory == Host);
         ensure<JobMembersTrack>({kTopGroup, Section::Job, order, 1}, memory)
             .setMinor(memory == Host);
+    }
+
+    if (std::optional<server::ResidentAccount> account = server::residentAccountOf(capture)) {
+        const bool hasBlocks = account->hasBlocks;
+        auto& resident = ensure<ResidentTrack>({kTopGroup, Section::Resident});
+        resident.setMinor(hasDevices);
+        resident.setAccount(std::move(*account));
+        if (!hasBlocks) return;
     }
 
     GraphPlan plan;

@@ -44,6 +44,7 @@ private:
         Failures,
         Job,
         Total,
+        Resident,
         Lifetimes,
         Memory,
         Rows,

@@ -21,6 +21,25 @@ QColor colorOfSeries(std::size_t place) {
     return (colors().dark ? kDarkSeries : kLightSeries)[place % kSeriesColors];
 }
 
+QColor colorOfResident(protocol::ResidentKind kind) {
+    using enum protocol::ResidentKind;
+    switch (kind) {
+        case LiveBlocks: return colorOfSeries(0);
+        case AllocatorFree: return colorOfSeries(1);
+        case OpaqueHeap: return colorOfSeries(2);
+        case AllocatorOverhead: return colorOfSeries(3);
+        case Stacks: return colorOfSeries(4);
+        case Copied: return colorOfSeries(5);
+        case Shared: return colorOfSeries(6);
+        case Mappings: return colorOfSeries(7);
+        case Inherited: return QRgb{colors().dark ? 0x965757U : 0xd5c06cU};
+        case Files: return colors().freed;
+        case Globals: return QRgb{colors().dark ? 0x6c2d96U : 0x96c0ffU};
+        case Unexplained: break;
+    }
+    return QRgb{colors().dark ? 0x961818U : 0x42182dU};
+}
+
 std::vector<std::size_t> BandColors::place(const std::vector<Band>& bands) {
     std::vector<std::size_t> places(bands.size(), kSeriesColors);
     std::bitset<kSeriesColors> taken;

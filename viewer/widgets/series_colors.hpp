@@ -6,12 +6,17 @@
 #include <unordered_map>
 #include <vector>
 
+#include "protocol/resident.hpp"
+
 namespace tidemark::viewer {
 
 inline constexpr std::size_t kSeriesColors = 8;
 
 // By place in a job's members, or by a place that BandColors gave.
 QColor colorOfSeries(std::size_t place);
+
+// The same in every capture.
+QColor colorOfResident(protocol::ResidentKind kind);
 
 // A band's colour follows from its name, and then stays, in every graph and at every zoom. It
 // moves aside only for another band of the same graph.

@@ -4,6 +4,7 @@
 #include <QPainter>
 
 #include "server/analysis/caveats.hpp"
+#include "server/analysis/resident_account.hpp"
 #include "viewer/widgets/cells.hpp"
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/controls.hpp"
@@ -220,18 +221,23 @@ void HeaderBar::refresh() {
     const bool estimate = server::isEstimate(overview);
     const auto live =
         hasLeakFigure(*document.capture()) ? leakedBytes_ : overview.total.liveBytes();
+    const bool hasBlocks = !server::hasOnlyResidentMemory(*document.capture());
     peak_->setFigure("Peak",
-                     overview.isOneInstant()
+                     overview.isOneInstant() || !hasBlocks
                          ? "Not known"
                          : estimated(estimate, bytesText(overview.total.peakBytes)),
                      filtered);
     const auto [liveName, liveTip] = wordsForLiveFigure(*document.capture());
     live_->setToolTip(liveTip);
-    live_->setFigure(liveName, live ? estimated(estimate, bytesText(*live)) : "…", filtered);
+    live_->setFigure(liveName,
+                     !hasBlocks ? "Not known"
+                     : live     ? estimated(estimate, bytesText(*live))
+                                : "…",
+                     filtered);
     const std::uint64_t nested = overview.nested().allocations;
     allocations_->setFigure(
         nested > 0 ? "Allocations, with nested" : "Allocations",
-        overview.process.unknown.turnover
+        overview.process.unknown.turnover || !hasBlocks
             ? "Not known"
             : estimated(estimate, countText(overview.total.allocations + nested)),
         filtered);

@@ -3,6 +3,7 @@
 #include <QMenu>
 #include <set>
 
+#include "server/analysis/resident_account.hpp"
 #include "server/source/symbols/build_ids.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/widgets/choices.hpp"
@@ -178,6 +179,9 @@ QStringList StatusBar::gaps() const {
     QStringList sentences;
     if (stopsEarly(workspace_.document)) {
         sentences.append("It stops before the app's end, so its live blocks may not be leaks.");
+        if (const auto resident = server::residentAccountOf(*workspace_.document.capture());
+            resident && resident->stopsNearLimit)
+            sentences.append(displayText(resident->explainLikelyKill()));
     }
     for (const server::Gap& gap : workspace_.document.gaps()) {
         sentences.append(rangeText(gap.range) + ": " + displayText(gap.description));

@@ -93,6 +93,19 @@ TEST(ResidentBreakdowns, ALateReaderGetsThoseAfterTheCheckpointWithItsOwnSites) 
     }
 }
 
+TEST(ResidentBreakdowns, TheLastOneStandsInForASampleAfterAGap) {
+    StreamWriter writer;
+    writer.timeline.resident.push_back({writer.now = 100, {7}});
+    writer.now = 1000;
+    writer.checkpoint();
+    writer.breakdown(breakdownOf(ResidentMoment::Last, 7));
+    writer.now = 2000;
+    writer.end();
+    const std::size_t checkpoint = placesOf(writer.chunks, ChunkKind::CheckpointStart).at(0);
+    const CapturePtr late = captureOf(without(writer.chunks, 1, checkpoint));
+    EXPECT_EQ(residentCurve(*late, {{1500, 1600}, 1}).at(0).value().total(), 7U);
+}
+
 TEST(ResidentBreakdowns, ABadOneIsReportedAndCostsNoEvent) {
     using Spoil = void (*)(ResidentBreakdown&);
     const std::vector<std::pair<const char*, Spoil>> faults{
