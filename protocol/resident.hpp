@@ -21,8 +21,8 @@ enum class ResidentKind : std::uint8_t {
     Mappings,    // private anonymous mappings that the program has made itself
     // A heap whose blocks are not recorded: a runtime's, or that of an allocator without hooks.
     OpaqueHeap,
-    AllocatorOverhead,  // headers, rounding to size classes, and the allocator's own tables
-    AllocatorFree,      // what the allocator keeps for later blocks
+    AllocatorOverhead,  // headers, and rounding to size classes
+    AllocatorFree,      // what the allocator keeps for later blocks, and its own tables
     Stacks,
     Globals,  // the pages of binaries' data that the process has written
     Shared,   // shared memory and files of tmpfs
@@ -66,10 +66,11 @@ struct ResidentInfo {
     std::uint64_t limitBytes = 0;
     bool endsInOomKill = false;  // for Last: the kernel killed the process for lack of memory
 
-    // Only MostFree has the rest. These two add up to its part AllocatorFree.
+    // Only MostFree has the rest. These two add up to its part AllocatorFree. They are both 0, and
+    // there are no pins, if some blocks are unknown, as with sampling.
     std::uint64_t releasableBytes = 0;  // whole pages with no live block
     std::uint64_t pinnedBytes = 0;      // on pages that have a live block too
-    Time duration = 0;                  // for which at least half as much stayed free
+    Time duration = 0;                  // for which three quarters of it stayed free
     std::string allocator;     // that keeps most of it: glibc, jemalloc, tcmalloc, mimalloc
     std::uint32_t arenas = 0;  // glibc's arenas
 };

@@ -95,6 +95,59 @@ public:
 
     const Mappings& mappings() { return reader_.mappings(); }
 
+    std::vector<ProgramMapping> listMappings() {
+        std::vector<ProgramMapping> all = reader_.mappings().list();
+        std::unordered_map<Index, std::string_view> makers;
+        for (ProgramMapping& mapping : all) {
+            const auto [maker, isNew] = makers.try_emplace(mapping.stack);
+            if (isNew) maker->second = dictionary_.binaryOf(mapping.stack);
+            mapping.maker = maker->second;
+        }
+        return all;
+    }
+
+    LiveFigures takeLiveFigures() {
+        LiveFigures figures;
+        for (Pool& pool : liveSet_.pools()) {
+            const Totals totals = liveSet_.ledger().pool(pool.definition.id);
+            const auto take = [&](std::uint64_t& bytes, std::uint64_t& mostBytes) {
+                bytes = totals.liveBytes();
+                mostBytes = std::max(bytes, std::exchange(pool.peakSinceReading, 0));
+            };
+            if (pool.isMalloc) {
+                take(figures.blockBytes, figures.mostBlockBytes);
+                figures.allocations = totals.allocations;
+                figures.blocks = totals.liveCount();
+            } else if (pool.isMmap) {
+                take(figures.mappedBytes, figures.mostMappedBytes);
+                figures.mappings = totals.liveCount();
+            } else if (pool.isSystem) {
+                take(figures.sharedBytes, figures.mostSharedBytes);
+            }
+        }
+        return figures;
+    }
+
+    std::uint32_t weightOf(Index site) const {
+        return dictionary_.traitsAt(dictionary_.siteAt(site).traits).counting.weight;
+    }
+
+    std::shared_ptr<const LiveSites> keepSites(std::span<const Index> wanted) {
+        auto sites = std::make_shared<LiveSites>();
+        if (!wanted.empty()) sites->resize(std::ranges::max(wanted) + 1);
+        for (const Index site : wanted) (*sites)[site] = {dictionary_.siteId(site), weightOf(site)};
+        std::erase_if(scannedSites_, [](const auto& earlier) { return earlier.expired(); });
+        scannedSites_.push_back(sites);
+        return sites;
+    }
+
+    void write(const ResidentSample& sample) { stream_.timeline().resident.push_back(sample); }
+
+    void write(ResidentBreakdown breakdown, std::shared_ptr<const LiveSites> sites) {
+        const ResidentMoment moment = breakdown.info.moment;
+        breakdowns_[moment] = {std::move(breakdown), std::move(sites)};
+    }
+
     void finish(bool ended) {
         read();
         reader_.refreshThreadNames();
@@ -124,6 +177,7 @@ public:
             pool.live.forEach(
                 [&](const LiveEntry& block) { dictionary_.markThread(block.thread()); });
         reader_.markInUse();
+        breakdowns_.clear();
         dictionary_.sweep();
 
         stream_.divertTo(ending_);
@@ -177,6 +231,17 @@ private:
 
         Bytes chunks;
     };
+
+    struct CurrentBreakdown {
+        ResidentBreakdown breakdown;
+        std::shared_ptr<const LiveSites> sites;
+        bool isWritten = false;
+    };
+
+    void writeBreakdowns(bool again) {
+        for (auto& [moment, current] : breakdowns_)
+            if (!std::exchange(current.isWritten, true) || again) stream_.write(current.breakdown);
+    }
 
     Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
     Time interval() {
@@ -293,6 +358,7 @@ private:
             lastBusyAt_ = clock_.now();
         const Time end = reader_.settle();
         stream_.flush(end, reader_.openZones());
+        writeBreakdowns(false);
     }
 
     const AddressTable<LiveEntry>* blocksOf(std::string_view poolName) {
@@ -302,18 +368,9 @@ private:
     }
 
     std::shared_ptr<const LiveSites> describeLiveSites() {
-        auto sites = std::make_shared<LiveSites>();
         std::vector<Index> live = dictionary_.sitesOldestFirst();
         std::erase_if(live, [this](Index site) { return liveSet_.ledger().live(site).count == 0; });
-        if (!live.empty()) sites->resize(std::ranges::max(live) + 1);
-        for (const Index site : live) {
-            (*sites)[site] = {
-                dictionary_.siteId(site),
-                dictionary_.traitsAt(dictionary_.siteAt(site).traits).counting.weight};
-        }
-        std::erase_if(scannedSites_, [](const auto& earlier) { return earlier.expired(); });
-        scannedSites_.push_back(sites);
-        return sites;
+        return keepSites(live);
     }
 
     void markScannedSites() {
@@ -343,6 +400,7 @@ private:
     void restate() {
         writeCheckpoint(liveSet_, dictionary_, stream_, reader_.settle(), reader_.openZones());
         recordsAtCheckpoint_ = reader_.recordsRead();
+        writeBreakdowns(true);
     }
 
     Region& region_;
@@ -360,6 +418,7 @@ private:
     Answers answers_;
     std::vector<std::weak_ptr<const LiveSites>> scannedSites_;
     std::vector<HeapScan> lastScans_;
+    std::map<ResidentMoment, CurrentBreakdown> breakdowns_;
     KeptChunks ending_;
     std::uint64_t pagesRead_ = 0;
     std::uint64_t recordsAtFlush_ = 0;
@@ -392,6 +451,16 @@ std::uint64_t Collector::mappedBytes(MappingUse use) const {
 }
 void Collector::catchUp() { pipeline_->catchUp(); }
 MallocBlocks Collector::mallocBlocks() { return pipeline_->mallocBlocks(); }
+std::vector<ProgramMapping> Collector::mappings() { return pipeline_->listMappings(); }
+LiveFigures Collector::takeLiveFigures() { return pipeline_->takeLiveFigures(); }
+std::uint32_t Collector::weightOf(Index site) const { return pipeline_->weightOf(site); }
+std::shared_ptr<const LiveSites> Collector::keepSites(std::span<const Index> sites) {
+    return pipeline_->keepSites(sites);
+}
+void Collector::write(const ResidentSample& sample) { pipeline_->write(sample); }
+void Collector::write(ResidentBreakdown breakdown, std::shared_ptr<const LiveSites> sites) {
+    pipeline_->write(std::move(breakdown), std::move(sites));
+}
 HeapState Collector::heapState() { return pipeline_->heapState(); }
 void Collector::stopClock() { pipeline_->stopClock(); }
 Time Collector::now() { return pipeline_->now(); }

@@ -14,7 +14,10 @@
 namespace tidemark::client {
 
 struct HeapState;
+struct LiveFigures;
+struct LiveSite;
 struct MallocBlocks;
+struct ProgramMapping;
 
 class Collector {
 public:
@@ -43,9 +46,20 @@ public:
     HeapState heapState();
     // As of the last read.
     MallocBlocks mallocBlocks();
+    std::vector<ProgramMapping> mappings();
+    LiveFigures takeLiveFigures();
+    // How many blocks each of a site's stands for.
+    std::uint32_t weightOf(std::uint32_t site) const;
+    // As in HeapState::sites.
+    std::shared_ptr<const std::vector<LiveSite>> keepSites(std::span<const std::uint32_t> sites);
     // The time now, on the stream's clock.
     protocol::Time now();
     void write(const protocol::HeapScan& scan);
+    void write(const protocol::ResidentSample& sample);
+    // It goes out with the next flush, and again after each checkpoint until another replaces it.
+    // `sites` has those of its pins.
+    void write(protocol::ResidentBreakdown breakdown,
+               std::shared_ptr<const std::vector<LiveSite>> sites);
     // It is written by finish(), after the last checkpoint.
     void writeAtEnd(protocol::HeapScan scan);
     // For an app that has ended: the work that follows does not make its capture longer.

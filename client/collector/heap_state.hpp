@@ -14,6 +14,21 @@ struct ProgramMapping {
     // The program has chosen its address, or has changed the protection of a part. Runtimes build
     // their heaps in that way, and find the parts by arithmetic and not by pointers.
     bool isCarved = false;
+    Index stack = 0;
+    std::string_view maker;  // the path of the binary that called mmap, if that is known
+};
+
+// What the pools `malloc`, `mmap` and `shared` hold, and the most since these were last taken.
+struct LiveFigures {
+    std::uint64_t allocations = 0;  // so far
+    std::uint64_t blocks = 0;
+    std::uint64_t blockBytes = 0;
+    std::uint64_t mostBlockBytes = 0;
+    std::uint64_t mappings = 0;
+    std::uint64_t mappedBytes = 0;
+    std::uint64_t mostMappedBytes = 0;
+    std::uint64_t sharedBytes = 0;
+    std::uint64_t mostSharedBytes = 0;
 };
 
 struct LiveSite {

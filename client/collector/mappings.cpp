@@ -108,7 +108,7 @@ std::vector<ProgramMapping> Mappings::list() const {
         if (range.use != MappingUse::Anonymous && range.use != MappingUse::Sparse) continue;
         if (std::exchange(origin, range.origin) != range.origin ||
             mappings.back().end != range.start)
-            mappings.push_back({range.start});
+            mappings.push_back({.begin = range.start, .stack = range.site.stack});
         mappings.back().end = end;
         mappings.back().isCarved |= range.isCarved;
     }

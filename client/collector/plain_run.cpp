@@ -168,6 +168,7 @@ inline Index PlainRun::Stages::siteOf(const Record& allocation) {
     liveSet_.window_.fill(count);
     liveSet_.memoryEvents_ += count;
     pool_.peakSinceReset = std::max(pool_.peakSinceReset, ledger.mostPoolBytes());
+    pool_.peakSinceReading = std::max(pool_.peakSinceReading, ledger.mostPoolBytes());
     liveSet_.peakSinceReset_ = std::max(liveSet_.peakSinceReset_, ledger.mostTotalBytes());
 }
 

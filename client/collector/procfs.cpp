@@ -7,6 +7,7 @@
 #include <climits>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
 
 #include "client/system/clock.hpp"
 
@@ -39,6 +40,16 @@ std::uint64_t fieldOf(const std::string& text, std::string_view name, int base =
     const std::size_t at = text.find(name);
     return at == std::string::npos ? 0
                                    : std::strtoull(text.c_str() + at + name.size(), nullptr, base);
+}
+
+// The fields of /proc/PID/stat are numbered as in proc(5). The second is a name, which may have
+// spaces.
+std::uint64_t statField(std::uint32_t pid, int number) {
+    const std::string stat = readFile(pid, "stat");
+    std::size_t at = stat.rfind(')');
+    for (int field = 2; field < number && at != std::string::npos; ++field)
+        at = stat.find(' ', at + 1);
+    return at == std::string::npos ? 0 : fieldOf(stat.substr(at), "");
 }
 
 std::string readLink(std::uint32_t pid, std::string_view entry) {
@@ -88,10 +99,24 @@ std::string BinaryPaths::of(std::string_view loaderName) {
 }
 
 Resident resident(std::uint32_t pid) {
-    const std::string status = readFile(pid, "status");
-    return {fieldOf(status, "\nRssAnon:") << 10, fieldOf(status, "\nRssFile:") << 10,
-            fieldOf(status, "\nRssShmem:") << 10};
+    std::uint32_t thread = pid;
+    std::string status = readFile(pid, "status");
+    // The first thread may end before the others do.
+    if (status.find("\nRssAnon:") == std::string::npos && fieldOf(status, "\nThreads:") > 1) {
+        std::error_code gone;
+        for (std::filesystem::directory_iterator entry(pathOf(pid, "task"), gone), end;
+             !gone && entry != end && thread == pid; entry.increment(gone))
+            thread = std::stoul(entry->path().filename());
+        status = readFile(pid, "task/" + std::to_string(thread) + "/status");
+    }
+    const auto bytesOf = [&](std::string_view name) { return fieldOf(status, name) << 10; };
+    return {bytesOf("\nRssAnon:"), bytesOf("\nRssFile:"), bytesOf("\nRssShmem:"),
+            bytesOf("\nVmHWM:"),   bytesOf("\nVmSwap:"),  thread};
 }
+
+std::uint64_t minorFaults(std::uint32_t pid) { return statField(pid, 10); }
+
+bool hasReapedChildren(std::uint32_t pid) { return statField(pid, 11) != 0; }
 
 std::uint64_t memoryLimit(std::uint32_t pid) {
     const std::string groups = readFile(pid, "cgroup");
@@ -138,13 +163,7 @@ bool isAskedToEnd(std::uint32_t pid) {
 }
 
 std::int64_t startUnixNs(std::uint32_t pid) {
-    constexpr int kFieldsFromNameToStart = 20;
-    const std::string stat = readFile(pid, "stat");
-    std::size_t at = stat.rfind(')');
-    for (int field = 0; field < kFieldsFromNameToStart && at != std::string::npos; ++field)
-        at = stat.find(' ', at + 1);
-    const auto ticks =
-        static_cast<std::int64_t>(at == std::string::npos ? 0 : fieldOf(stat.substr(at), ""));
+    const auto ticks = static_cast<std::int64_t>(statField(pid, 22));
     return readClock(CLOCK_REALTIME) - readClock(CLOCK_BOOTTIME) +
            ticks * (1'000'000'000 / sysconf(_SC_CLK_TCK));
 }

@@ -35,10 +35,17 @@ struct Resident {
     std::uint64_t anonymousBytes = 0;
     std::uint64_t fileBytes = 0;
     std::uint64_t sharedBytes = 0;
+    std::uint64_t peakBytes = 0;  // of their sum
+    std::uint64_t swapBytes = 0;
+    std::uint32_t thread = 0;  // one that has not ended, so that /proc shows the memory under it
+
+    std::uint64_t total() const { return anonymousBytes + fileBytes + sharedBytes; }
 };
 
 // Zeros once the process is gone.
 Resident resident(std::uint32_t pid);
+std::uint64_t minorFaults(std::uint32_t pid);
+bool hasReapedChildren(std::uint32_t pid);
 
 // The lowest memory limit of the process's control group and those above it; 0 if there is none.
 std::uint64_t memoryLimit(std::uint32_t pid);

@@ -75,7 +75,8 @@ void askForScan(ScanCause cause, const ThreadPosition& position) {
     Region* const region = openedRegion();
     if (region == nullptr || isChildOfVfork()) return;
     if (cause == ScanCause::ProcessEnds) region->scans.hasReachedEnd.store(true);
-    if (!region->scans.scansAtExit) return;
+    // Without a scan, the collector still takes a last look at resident memory.
+    if (!region->scans.scansAtExit && cause != ScanCause::ProcessEnds) return;
     SignalsBlocked blocked;
     if (cause == ScanCause::ProcessEnds) blocked.keepBlocked();
     exchangeWithScanner(*region, cause, position);

@@ -36,6 +36,7 @@ void BlocksByAddress::addToWindow(EventWindow::Event event, Pool& pool) {
     event.poolBytesAfter = ledger_.pool(pool.definition.id).liveBytes();
     event.totalBytesAfter = total().liveBytes();
     pool.peakSinceReset = std::max(pool.peakSinceReset, event.poolBytesAfter);
+    pool.peakSinceReading = std::max(pool.peakSinceReading, event.poolBytesAfter);
     peakSinceReset_ = std::max(peakSinceReset_, event.totalBytesAfter);
     window_.add(event);
 }

@@ -117,6 +117,13 @@ Index Dictionary::stack(std::span<const FramePayload> frames) {
     return index;
 }
 
+std::string_view Dictionary::binaryOf(Index stack) const {
+    const Id id = stack == 0 ? 0 : frameDef(stacks_.frameOf(stack)).module;
+    for (const auto& [identity, module] : modules_)
+        if (module.id == id) return module.path;
+    return {};
+}
+
 StackDef Dictionary::stackDef(Index stack) const {
     return {stackId(stack), stackId(stacks_.callerOf(stack)), frames_.id(stacks_.frameOf(stack))};
 }

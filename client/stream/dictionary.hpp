@@ -69,6 +69,8 @@ public:
         return text == 0 ? std::string_view() : texts_.key(text);
     }
     const SiteKey& siteAt(Index site) const { return sites_.key(site); }
+    // The path of the binary that the innermost frame is in; empty if it is in none.
+    std::string_view binaryOf(Index stack) const;
     Traits traitsAt(Index traits) const;
     // Those of `ids` that are not forgotten. It goes through all texts.
     std::map<protocol::Id, Index> textsWithIds(const std::set<protocol::Id>& ids) const;

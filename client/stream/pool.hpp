@@ -120,6 +120,7 @@ struct Pool {
 
     protocol::Totals atReset;
     std::uint64_t peakSinceReset = 0;
+    std::uint64_t peakSinceReading = 0;  // of resident memory
 
     Interval bounds;  // of all blocks that it has had
     Interval gap;     // no other pool had a block here, as of `gapVersion`

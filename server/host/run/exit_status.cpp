@@ -1,10 +1,16 @@
 #include "server/host/run/exit_status.hpp"
 
 #include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <array>
 #include <cstdint>
 #include <fstream>
 #include <string>
+
+#include "client/collector/procfs.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -31,6 +37,17 @@ std::optional<int> waitStatusOfOther(pid_t pid, int pidDescriptor) {
         (info.mask & ReapedInfo::kExitMask) == 0)
         return std::nullopt;
     return info.waitStatus;
+}
+
+// The kernel's figure also covers the child's own children, and its time as a copy of this process.
+std::uint64_t peakResidentOfZombie(pid_t child) {
+    siginfo_t end{};
+    rusage usage{};
+    rusage own{};
+    syscall(SYS_waitid, P_PID, child, &end, WEXITED | WNOHANG | WNOWAIT, &usage);
+    getrusage(RUSAGE_SELF, &own);
+    if (client::procfs::hasReapedChildren(child) || usage.ru_maxrss <= own.ru_maxrss) return 0;
+    return static_cast<std::uint64_t>(usage.ru_maxrss) << 10;
 }
 
 }  // namespace tidemark::server

@@ -57,8 +57,9 @@ ProcessRecording::~ProcessRecording() {
     work_.wait();
 }
 
-void ProcessRecording::stop(Ending ending, std::optional<int> waitStatus) {
+void ProcessRecording::stop(Ending ending, std::optional<int> waitStatus, std::uint64_t peakBytes) {
     if (stopping_) return;
+    finalPeakBytes_ = peakBytes;
     ending_ = ending;
     waitStatus_ = waitStatus;
     stopping_ = true;
@@ -109,6 +110,10 @@ void ProcessRecording::run() {
 }
 
 void ProcessRecording::readHello() {
+    if (!link_.isOpen()) {
+        arrival_ = options_.missed->noteArrival(ownPid_, false);
+        return;
+    }
     client::rendezvous::Hello hello{.bytes = 0};
     const bool hasGreeted = recv(link_.descriptor(), &hello, sizeof hello, 0) > 0;
     if (hasGreeted && hello.isOfThisBuild()) ownPid_ = static_cast<std::int32_t>(hello.pid);
@@ -179,14 +184,20 @@ void ProcessRecording::collect(client::Outputs& outputs) {
         awaitViewer(*outputs.endpoint());
     else if (mayWait)
         options_.complain("not waiting for a viewer, since none can connect");
-    SystemGauges gauges(process.pid, region_, collector);
+    SystemGauges gauges(process, region_, collector, link_.isOpen());
     ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
     options_.missed->memory().handOver(link_.descriptor());
     region_.handOver(link_.descriptor());
     hasHandedOver_ = true;
+    if (!link_.isOpen())
+        collector.notice(process.name +
+                             " is linked statically, so only its resident memory was recorded. "
+                             "Link it dynamically to see its allocations.",
+                         protocol::NoticeKind::Missed);
 
     const auto afterEachRead = [&] {
-        scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest());
+        scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest(),
+                    [&] { gauges.resident().sampleBeforeEnd(); });
         if (gauges.takeTurn()) {
             watchForTrouble();
             if (!options_.missed->hasCalledExec(ownPid_, arrival_)) gauges.sample();
@@ -202,6 +213,9 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     collector.stopClock();
     readObstacle();
     const bool missedProgram = tellOfLaterProgram(collector);
+    gauges.resident().finish(missedProgram ? 0 : finalPeakBytes_);
+    result_.residentPeak = gauges.resident().peak();
+    result_.residentLast = gauges.resident().last();
     result_.lostBytes = scans.finish({.goesOn = ending_ == Ending::GoesOn,
                                       .wasReplaced = ending_ == Ending::Replaced || missedProgram,
                                       .waitStatus = waitStatus_});

@@ -24,9 +24,11 @@ struct RecordedProcess {
     bool tellsOfSignal = false;  // in a notice
     protocol::Totals total;
     std::uint64_t lostEvents = 0;
-    std::uint64_t lostBytes = 0;           // by the scan alone, before any suppression
-    std::uint64_t peakAnonymousBytes = 0;  // resident
-    std::uint64_t peakFileBytes = 0;       // likewise
+    std::uint64_t lostBytes = 0;               // by the scan alone, before any suppression
+    std::uint64_t peakAnonymousBytes = 0;      // resident
+    std::uint64_t peakFileBytes = 0;           // likewise
+    protocol::ResidentBreakdown residentPeak;  // both have no parts if it was never seen
+    protocol::ResidentBreakdown residentLast;
     std::vector<protocol::Notice> notices;
     std::uint64_t hostPeakBytes = 0;
     std::uint64_t failures = 0;  // allocations that failed
@@ -65,15 +67,18 @@ public:
         std::function<bool()> isViewerComing;
     };
 
-    // `link` is the process's connection; see client/rings/rendezvous.hpp. Throws Error.
+    // `link` is the process's connection; see client/rings/rendezvous.hpp. A statically linked
+    // program has none, and only its resident memory is recorded. Throws Error.
     ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols, Options options);
     ~ProcessRecording();
 
     // A descriptor that becomes readable when the process is gone.
     int exitSignal() const { return process_.descriptor(); }
     // Has it read what is left, and see its viewers off. Only the first call counts.
-    // `waitStatus` tells how the process ended, if that is known.
-    void stop(Ending ending, std::optional<int> waitStatus = std::nullopt);
+    // `waitStatus` tells how the process ended, and `peakBytes` its highest RSS, if those are
+    // known.
+    void stop(Ending ending, std::optional<int> waitStatus = std::nullopt,
+              std::uint64_t peakBytes = 0);
     // These two come after stop(). The outlet stays open.
     bool finishesWithin(std::chrono::milliseconds patience) const;
     const RecordedProcess& result() const;
@@ -104,7 +109,8 @@ private:
     bool savingHasStopped_ = false;
     std::atomic<bool> viewerJoined_ = false;
     std::atomic<Ending> ending_ = Ending::GoesOn;
-    std::optional<int> waitStatus_;  // set before `stopping_`
+    std::optional<int> waitStatus_;     // set before `stopping_`
+    std::uint64_t finalPeakBytes_ = 0;  // likewise
     std::atomic<bool> stopping_ = false;
     std::future<void> work_;
 };

@@ -58,7 +58,7 @@ public:
         for (const std::future<Scan>& scan : underWay_) scan.wait();
     }
 
-    void serve(bool viewerAsks) {
+    void serve(bool viewerAsks, const std::function<void()>& beforeEnd) {
         viewerWaits_ |= viewerAsks;
         const std::uint32_t asked = channel_.asked.load();
         if (channel_.facts != 0 && !std::exchange(hasStarted_, true))
@@ -67,7 +67,8 @@ public:
             takeOldest();
         if (underWay_.empty() && asked == channel_.answered.load()) pageReuse_.reset();
         if (asked != channel_.answered.load()) {
-            answerProcess();
+            if (channel_.cause >= ScanCause::ExitBegins) beforeEnd();
+            if (channel_.scansAtExit) answerProcess();
             channel_.answered.store(asked);
             client::futexWakeAll(channel_.answered);
         } else if (viewerWaits_ && underWay_.empty() && hasStarted_) {
@@ -303,7 +304,9 @@ ProcessScans::ProcessScans(const protocol::Process& process, client::Region& reg
 
 ProcessScans::~ProcessScans() = default;
 
-void ProcessScans::serve(bool viewerAsks) { scheduler_->serve(viewerAsks); }
+void ProcessScans::serve(bool viewerAsks, const std::function<void()>& beforeEnd) {
+    scheduler_->serve(viewerAsks, beforeEnd);
+}
 
 std::uint64_t ProcessScans::finish(const ProcessEnding& ending) {
     return scheduler_->finish(ending);

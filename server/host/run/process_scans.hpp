@@ -16,7 +16,8 @@ public:
     ~ProcessScans();
 
     // Makes the scans that the process or a viewer is waiting for. Call it after each read.
-    void serve(bool viewerAsks);
+    // `beforeEnd` is called while the process waits on its way out, before any scan.
+    void serve(bool viewerAsks, const std::function<void()>& beforeEnd);
     // Tells the collector how the process ended, and gives it the scans of that end. Returns the
     // bytes that were lost directly.
     std::uint64_t finish(const ProcessEnding& ending);

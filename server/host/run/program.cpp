@@ -51,7 +51,7 @@ T readAt(const File& file, std::uint64_t offset) {
 struct PreloadObstacle {
     fs::path file;  // the program, or its interpreter
     std::string fault;
-    std::string remedy;
+    std::string remedy;  // empty for a static program, whose resident memory can still be recorded
 };
 
 // Nothing if a library can be preloaded, or if that cannot be told.
@@ -80,8 +80,7 @@ std::optional<PreloadObstacle> obstacleIn(const fs::path& path, int interpreters
         if (readAt<Elf64_Phdr>(file, header.e_phoff + index * sizeof(Elf64_Phdr)).p_type ==
             PT_INTERP)
             return std::nullopt;
-    return {
-        {path, "is linked statically, so nothing can be preloaded into it", "link it dynamically"}};
+    return {{path, "is linked statically, so nothing can be preloaded into it"}};
 }
 
 // In the child. Unlike posix_spawn, this can leave SIGCHLD ignored.
@@ -112,11 +111,16 @@ std::map<std::string, std::string> variablesInChild(const Launch& launch) {
 
 }  // namespace
 
-fs::path findPreloadableProgram(const std::string& command) {
+fs::path findRecordableProgram(const std::string& command) {
     fs::path program = lookUp(command);
-    if (const auto obstacle = obstacleIn(program))
+    if (const auto obstacle = obstacleIn(program); obstacle && !obstacle->remedy.empty())
         throw Error(obstacle->file.string() + " " + obstacle->fault + "; " + obstacle->remedy);
     return program;
+}
+
+bool isLinkedStatically(const fs::path& program) {
+    const std::optional<PreloadObstacle> obstacle = obstacleIn(program);
+    return obstacle && obstacle->remedy.empty();
 }
 
 std::string preloadObstacleOf(const std::string& command) {

@@ -11,8 +11,10 @@
 namespace tidemark::server {
 
 // Looks in PATH as a shell does. Throws an Error with the cause and the remedy if the program is
-// missing, or the loader would not preload a library into it.
-std::filesystem::path findPreloadableProgram(const std::string& command);
+// missing, or nothing of it could be recorded.
+std::filesystem::path findRecordableProgram(const std::string& command);
+// For a script, this is about its interpreter.
+bool isLinkedStatically(const std::filesystem::path& program);
 
 // Why the loader preloads nothing into a program, in words that begin with "it". Empty if it does,
 // or if that cannot be told.

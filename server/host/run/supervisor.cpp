@@ -32,7 +32,7 @@ using Ending = ProcessRecording::Ending;
 class Supervisor {
 public:
     Supervisor(const RunRequest& request, SymbolWorker& symbols)
-        : launch_{findPreloadableProgram(request.command.at(0)), request.command},
+        : launch_{findRecordableProgram(request.command.at(0)), request.command},
           symbols_(symbols),
           complaints_(request.complain),
           scanControl_(request.scansAtExit,
@@ -59,6 +59,8 @@ public:
         symbols_.post([](const std::stop_token&) {});
         letGoOfInheritedStreams();
         listener_.reserveDescriptor();
+        if (isLinkedStatically(launch_.program))
+            record(program_, File(-1, ""), optionsFor(program_), false);
         while (!waitStatus_) handleNext(-1);
         const auto limit = std::chrono::steady_clock::now() + kGrace;
         while (hasDescendants() && std::chrono::steady_clock::now() < limit)
@@ -120,19 +122,24 @@ private:
         if (const auto earlier = recordings_.extract(pid)) {
             earlier.mapped()->stop(Ending::Replaced);
             before = earlier.mapped()->result();
+            hasProgramCalledExec_ |= isProgram(pid);
         }
         ranks_.release(pid, before.has_value());
         ProcessRecording::Options options = optionsFor(arrival->pid);
         if (before) captures_.setAside(std::move(*before), options.settings);
-        const std::string name = client::procfs::describe(pid).name;
         const bool hasGoneOn = arrival->hasGivenUpWaiting();
+        record(arrival->pid, std::move(arrival->link), std::move(options), hasGoneOn);
+    }
+
+    void record(pid_t pid, File link, ProcessRecording::Options options, bool hasGoneOn) {
+        const std::string name = client::procfs::describe(pid).name;
         try {
-            recordings_[pid] = std::make_unique<ProcessRecording>(std::move(arrival->link), pid,
-                                                                  symbols_, std::move(options));
+            recordings_[pid] = std::make_unique<ProcessRecording>(std::move(link), pid, symbols_,
+                                                                  std::move(options));
         } catch (const std::exception& error) {
-            missed_.noteArrival(arrival->pid, false);
+            missed_.noteArrival(pid, false);
             // One that was killed while it waited for an answer has done nothing.
-            if (!hasGoneOn && kill(arrival->pid, 0) != 0 && errno == ESRCH) return;
+            if (!hasGoneOn && kill(pid, 0) != 0 && errno == ESRCH) return;
             captures_.noteRefusal(pid, name.empty() ? std::to_string(pid) : name, explain(error));
         }
     }
@@ -164,7 +171,10 @@ private:
 
     void stop(std::uint32_t pid, Ending ending) {
         std::unique_ptr<ProcessRecording> recording = std::move(recordings_.extract(pid).mapped());
-        recording->stop(ending, waitStatusOf(static_cast<pid_t>(pid), recording->exitSignal()));
+        // The kernel's peak for a process covers all the programs that it has been.
+        const bool isPeakItsOwn = isProgram(pid) && !hasProgramCalledExec_;
+        recording->stop(ending, waitStatusOf(static_cast<pid_t>(pid), recording->exitSignal()),
+                        isPeakItsOwn ? peakResidentOfZombie(program_) : 0);
         ranks_.release(pid, false);
         if (isProgram(pid))
             endedProgram_ = std::move(recording);
@@ -198,6 +208,7 @@ private:
     ViewerWait viewerWait_{complaints_, signals_.original()};
     RunCaptures captures_{launch_, settings_, symbols_, missed_, complaints_};
     pid_t program_ = 0;
+    bool hasProgramCalledExec_ = false;
     std::optional<int> waitStatus_;  // of the program, once it has ended
     std::map<std::uint32_t, std::unique_ptr<ProcessRecording>> recordings_;
     std::list<std::unique_ptr<ProcessRecording>> finishing_;

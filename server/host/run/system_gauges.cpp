@@ -14,10 +14,12 @@ constexpr int kRestsPerAge = 16;
 
 }  // namespace
 
-SystemGauges::SystemGauges(std::uint32_t pid, const client::SharedRegion& region,
-                           client::Collector& collector)
-    : pid_(pid), region_(region), collector_(collector) {
-    plot("Limit (MiB)", client::procfs::memoryLimit(pid));
+SystemGauges::SystemGauges(const protocol::Process& process, const client::SharedRegion& region,
+                           client::Collector& collector, bool hasRecorder)
+    : pid_(process.pid),
+      collector_(collector),
+      resident_(process, region, collector, client::procfs::memoryLimit(pid_), hasRecorder) {
+    plot("Limit (MiB)", resident_.last().info.limitBytes);
 }
 
 bool SystemGauges::takeTurn() {
@@ -31,8 +33,9 @@ void SystemGauges::sample() {
     using client::MappingUse;
     const client::procfs::Resident resident = client::procfs::resident(pid_);
     if (resident.anonymousBytes == 0) return;  // the process is gone
-    const std::uint64_t fileBytes = resident.fileBytes + resident.sharedBytes -
-                                    std::min(resident.sharedBytes, region_.touchedBytes());
+    const protocol::ResidentSample parts = resident_.sample(resident);
+    const std::uint64_t fileBytes =
+        parts[protocol::ResidentKind::Files] + parts[protocol::ResidentKind::Shared];
     peakFileBytes_ = std::max(peakFileBytes_, fileBytes);
     peakAnonymousBytes_ = std::max(peakAnonymousBytes_, resident.anonymousBytes);
     plot("Resident anon (MiB)", resident.anonymousBytes);

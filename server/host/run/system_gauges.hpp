@@ -5,21 +5,21 @@
 #include <map>
 #include <string_view>
 
-#include "client/collector/collector.hpp"
-#include "client/collector/shared_memory.hpp"
+#include "server/host/resident/resident_watch.hpp"
 
 namespace tidemark::server {
 
 class SystemGauges {
 public:
-    SystemGauges(std::uint32_t pid, const client::SharedRegion& region,
-                 client::Collector& collector);
+    SystemGauges(const protocol::Process& process, const client::SharedRegion& region,
+                 client::Collector& collector, bool hasRecorder);
 
     // True once for each sample that is due.
     bool takeTurn();
     void sample();
     // It grows with the process's age, so that a short run gets enough samples to show its peak.
     std::chrono::nanoseconds longestRest() const;
+    ResidentWatch& resident() { return resident_; }
     std::uint64_t peakAnonymousBytes() const { return peakAnonymousBytes_; }
     std::uint64_t peakFileBytes() const { return peakFileBytes_; }
 
@@ -27,8 +27,8 @@ private:
     void plot(std::string_view counter, std::uint64_t bytes);
 
     std::uint32_t pid_;
-    const client::SharedRegion& region_;
     client::Collector& collector_;
+    ResidentWatch resident_;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::chrono::steady_clock::time_point due_;
     std::map<std::string_view, std::uint64_t> plotted_;

@@ -30,6 +30,8 @@ std::string buildIdIn(const ProcessMemory& memory, AddressSpan notes, std::uint6
     return "";
 }
 
+}  // namespace
+
 std::optional<LoadedBinary> binaryStartingAt(const ProcessMemory& memory, const MemoryArea& area) {
     const auto header = memory.read<Elf64_Ehdr>(area.span.begin);
     if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 ||
@@ -63,8 +65,6 @@ std::optional<LoadedBinary> binaryStartingAt(const ProcessMemory& memory, const 
     }
     return binary;
 }
-
-}  // namespace
 
 std::vector<LoadedBinary> findLoadedBinaries(const ProcessMemory& memory,
                                              const client::ScanFacts& facts) {

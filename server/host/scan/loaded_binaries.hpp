@@ -7,6 +7,9 @@
 
 namespace tidemark::server {
 
+// Nothing unless the area is the first of a loaded binary.
+std::optional<LoadedBinary> binaryStartingAt(const ProcessMemory& memory, const MemoryArea& area);
+
 // By address.
 std::vector<LoadedBinary> findLoadedBinaries(const ProcessMemory& memory,
                                              const client::ScanFacts& facts);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "server/host/scan/loaded_binaries.hpp"
+#include "server/host/scan/size_classes.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -50,12 +51,6 @@ std::uint64_t pointerStartsIn(std::uint64_t zeros, std::uint64_t nextZeros) {
     const auto isZero = [=](unsigned byte) { return zeros >> byte | nextZeros << (64 - byte); };
     const std::uint64_t isSmall = isZero(2) & isZero(3) & isZero(4) & isZero(5);
     return ~isSmall & (kAligned | (isZero(6) & isZero(7)));
-}
-
-// jemalloc's, of which there are four for each doubling. Those of tcmalloc and mimalloc are alike.
-std::uint64_t sizeClassOf(std::uint64_t size) {
-    const std::uint64_t step = size <= 8 ? 8 : std::max<std::uint64_t>(16, std::bit_ceil(size) / 8);
-    return (size + step - 1) / step * step;
 }
 
 // The most that malloc_usable_size can have answered.

@@ -64,21 +64,37 @@ ProcessMemory::ProcessMemory(std::uint32_t pid, std::uint32_t thread)
       memory_(openInProc(folder_ + "mem")),
       pageMap_(openInProc(folder_ + "pagemap")) {}
 
-void ProcessMemory::listAreas() {
-    std::ifstream smaps(folder_ + "smaps");
-    for (std::string line; std::getline(smaps, line);) {
+void ProcessMemory::listAreas(Detail detail) {
+    const std::string path = folder_ + (detail == Detail::AddressesOnly ? "maps" : "smaps");
+    std::ifstream list(path);
+    for (std::string line; std::getline(list, line);) {
         if (std::isupper(line[0]) != 0 && !areas_.empty())
             addAreaField(areas_.back(), line);
         else if (std::optional<MemoryArea> area = parseAreaHeading(line))
             areas_.push_back(std::move(*area));
     }
-    if (areas_.empty()) throw ScanFailure(folder_ + "smaps could not be read");
+    if (areas_.empty()) throw ScanFailure(path + " could not be read");
 }
 
 const MemoryArea* ProcessMemory::areaAt(std::uint64_t address) const {
     const auto area = std::ranges::upper_bound(areas_, address, {},
                                                [](const MemoryArea& one) { return one.span.end; });
     return area != areas_.end() && area->span.contains(address) ? &*area : nullptr;
+}
+
+std::span<const MemoryArea> ProcessMemory::areasIn(AddressSpan span) const {
+    const auto first = std::ranges::partition_point(
+        areas_, [=](const MemoryArea& one) { return one.span.end <= span.begin; });
+    return {first, std::partition_point(first, areas_.end(), [=](const MemoryArea& one) {
+                return one.span.begin < span.end;
+            })};
+}
+
+void ProcessMemory::readPageMap(std::uint64_t address, std::span<std::uint64_t> entries) const {
+    if (pread(pageMap_.descriptor(), entries.data(), entries.size_bytes(),
+              static_cast<off_t>(address / kPageBytes * sizeof entries[0])) !=
+        static_cast<ssize_t>(entries.size_bytes()))
+        throw ScanFailure("the process was killed during the scan");
 }
 
 bool ProcessMemory::read(std::uint64_t address, std::span<std::uint8_t> into) const {
@@ -100,17 +116,13 @@ bool ProcessMemory::read(std::uint64_t address, std::span<std::uint8_t> into) co
 
 std::vector<AddressSpan> ProcessMemory::writtenPages(const MemoryArea& area,
                                                      AddressSpan part) const {
-    constexpr std::uint64_t kPresentOrSwapped = std::uint64_t{3} << 62;
-    constexpr std::uint64_t kOfAFile = std::uint64_t{1} << 61;
     std::vector<std::uint64_t> entries(part.bytes() / kPageBytes);
-    const auto bytes = static_cast<ssize_t>(entries.size() * sizeof entries[0]);
-    if (pread(pageMap_.descriptor(), entries.data(), bytes,
-              static_cast<off_t>(part.begin / kPageBytes * sizeof entries[0])) != bytes)
-        throw ScanFailure("the process was killed during the scan");
+    readPageMap(part.begin, entries);
     std::vector<AddressSpan> runs;
     std::uint64_t page = part.begin;
     for (const std::uint64_t entry : entries) {
-        if ((entry & kPresentOrSwapped) != 0 && (area.isShared || (entry & kOfAFile) == 0)) {
+        if ((entry & (kPagePresent | kPageSwapped)) != 0 &&
+            (area.isShared || (entry & kPageOfFile) == 0)) {
             if (runs.empty() || runs.back().end != page) runs.push_back({page});
             runs.back().end = page + kPageBytes;
         }

@@ -3,18 +3,18 @@
 #include <algorithm>
 
 #include "client/rings/scan_channel.hpp"
+#include "server/host/scan/glibc_areas.hpp"
 #include "server/host/scan/loaded_binaries.hpp"
+#include "server/host/scan/span_painter.hpp"
 
 namespace tidemark::server {
 namespace {
 
-constexpr std::uint64_t kGlibcArenaBytes = std::uint64_t{64} << 20;
 // glibc's thread descriptor lies at the top of a thread's stack, above its thread-local variables.
 constexpr std::uint64_t kDescriptorAlignment = 64;
 constexpr std::uint64_t kMaxDescriptorBytes = 4096;
 // The top of a stack is looked for this far up, if the kernel has joined it with another mapping.
 constexpr std::uint64_t kMaxStackBytes = std::uint64_t{64} << 20;
-constexpr std::uint64_t kMaxGuardBytes = std::uint64_t{1} << 20;
 
 // The first words of a thread descriptor on x86-64.
 struct DescriptorHead {
@@ -23,53 +23,6 @@ struct DescriptorHead {
     std::uint64_t selfAgain;
     std::array<std::uint64_t, 2> others;
     std::uint64_t stackGuard;
-};
-
-// The start of each of the heaps that glibc makes for threads.
-struct GlibcHeapHead {
-    std::uint64_t arena;
-    std::uint64_t previous;
-    std::uint64_t bytes;
-    std::uint64_t accessibleBytes;
-
-    bool isPlausibleAt(std::uint64_t address) const {
-        return arena % kGlibcArenaBytes >= sizeof *this && arena % kGlibcArenaBytes <= 128 &&
-               previous % kGlibcArenaBytes == 0 &&
-               (previous == 0) == (arena - address < kGlibcArenaBytes) && bytes != 0 &&
-               bytes <= accessibleBytes && accessibleBytes <= kGlibcArenaBytes &&
-               (bytes | accessibleBytes) % ProcessMemory::kPageBytes == 0;
-    }
-};
-
-// Later strokes cover earlier ones.
-class RootPainter {
-public:
-    void paint(const RootArea& area) {
-        erase(area.span);
-        if (area.span.begin < area.span.end) areas_.emplace(area.span.end, area);
-    }
-
-    void erase(AddressSpan span) {
-        if (span.begin >= span.end) return;
-        for (auto next = areas_.upper_bound(span.begin);
-             next != areas_.end() && next->second.span.begin < span.end;) {
-            RootArea& area = next->second;
-            if (area.span.begin < span.begin)
-                areas_.emplace(span.begin,
-                               RootArea{{area.span.begin, span.begin}, area.kind, area.thread});
-            area.span.begin = span.end;
-            next = area.span.end <= span.end ? areas_.erase(next) : areas_.end();
-        }
-    }
-
-    std::vector<RootArea> list() const {
-        std::vector<RootArea> all;
-        for (const auto& [end, area] : areas_) all.push_back(area);
-        return all;
-    }
-
-private:
-    std::map<std::uint64_t, RootArea> areas_;  // by their ends
 };
 
 class RootFinder {
@@ -133,37 +86,14 @@ private:
                                                          allocator_ == Allocator::Tcmalloc);
         for (const MemoryArea& area : memory_.areas()) {
             if (area.name == "[heap]" && ownsBreak) roots_.erase(area.span);
-            if (allocator_ == Allocator::Glibc && isAnonymous(area)) eraseGlibcHeapsIn(area);
+            if (allocator_ != Allocator::Glibc || !area.mayHoldPointers()) continue;
+            for (const GlibcHeap& heap : glibcHeapsIn(area, memory_, mappings_))
+                roots_.erase(heap.span);
         }
     }
 
-    void eraseGlibcHeapsIn(const MemoryArea& area) {
-        for (std::uint64_t start = (area.span.begin + kGlibcArenaBytes - 1) & -kGlibcArenaBytes;
-             start < area.span.end; start += kGlibcArenaBytes) {
-            if (isProgramMapping(start) ||
-                memory_.writtenPages(area, {start, start + ProcessMemory::kPageBytes}).empty())
-                continue;
-            if (const auto head = memory_.read<GlibcHeapHead>(start); head.isPlausibleAt(start))
-                roots_.erase({start, start + head.accessibleBytes});
-        }
-    }
-
-    static bool isAnonymous(const MemoryArea& area) {
-        return area.mayHoldPointers() && !area.isShared && area.isWritable &&
-               (area.name.empty() || area.name.starts_with("[anon:"));
-    }
-
-    bool isProgramMapping(std::uint64_t address) const {
-        const auto mapping =
-            std::ranges::upper_bound(mappings_, address, {}, &client::ProgramMapping::end);
-        return mapping != mappings_.end() && mapping->begin <= address;
-    }
-
-    // glibc puts a guard page below each stack that it makes, unless it is asked not to.
-    bool beginsWithGlibcStack(const MemoryArea& area) const {
-        const MemoryArea* const below = memory_.areaAt(area.span.begin - 1);
-        return isAnonymous(area) && below != nullptr && !below->isReadable &&
-               below->span.bytes() <= kMaxGuardBytes && !isProgramMapping(area.span.begin);
+    bool hasThreadStack(const MemoryArea& area) const {
+        return area.mayHoldPointers() && beginsWithGlibcStack(area, memory_, mappings_);
     }
 
     // 0 if there is none.
@@ -201,7 +131,7 @@ private:
             const auto runsHere = [&](const StoppedThread& thread) {
                 return area.span.contains(thread.threadPointer);
             };
-            if (facts_.threadIdOffset == 0 || !beginsWithGlibcStack(area) ||
+            if (facts_.threadIdOffset == 0 || !hasThreadStack(area) ||
                 std::ranges::any_of(image_.threads, runsHere))
                 continue;
             const std::uint64_t descriptor = lowestDescriptorIn(area, stackGuard);
@@ -243,7 +173,7 @@ private:
         const MemoryArea* const area = memory_.areaAt(pointer);
         if (area == nullptr) return;
         const bool isFirst = area->name == "[stack]";
-        if (!isFirst && !(beginsWithGlibcStack(*area) && pointer < thread.threadPointer &&
+        if (!isFirst && !(hasThreadStack(*area) && pointer < thread.threadPointer &&
                           area->span.contains(thread.threadPointer)))
             return;
         const std::uint64_t bottom = pointer - (thread.hasMadeCall ? 0 : kRedZoneBytes);
@@ -262,7 +192,7 @@ private:
     const client::ScanFacts& facts_;
     const std::vector<client::ProgramMapping>& mappings_;
     const Allocator allocator_;
-    RootPainter roots_;
+    SpanPainter<RootArea> roots_;
 };
 
 }  // namespace

@@ -13,19 +13,22 @@
 
 namespace tidemark::server {
 
-Elf_Scn* debugSection(Elf* elf, std::string_view name) {
+Elf_Scn* sectionNamed(Elf* elf, std::string_view name) {
     std::size_t names = 0;
     if (elf_getshdrstrndx(elf, &names) != 0) return nullptr;
-    const std::string plain = fmt::format(".debug_{}", name);
-    const std::string compressed = fmt::format(".zdebug_{}", name);
     for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf, section)) != nullptr;) {
         GElf_Shdr header;
         if (gelf_getshdr(section, &header) == nullptr) continue;
         if (header.sh_type == SHT_NOBITS || header.sh_size == 0) continue;
         const char* found = elf_strptr(elf, names, header.sh_name);
-        if (found != nullptr && (found == plain || found == compressed)) return section;
+        if (found != nullptr && found == name) return section;
     }
     return nullptr;
+}
+
+Elf_Scn* debugSection(Elf* elf, std::string_view name) {
+    Elf_Scn* const plain = sectionNamed(elf, fmt::format(".debug_{}", name));
+    return plain != nullptr ? plain : sectionNamed(elf, fmt::format(".zdebug_{}", name));
 }
 
 std::unique_ptr<ElfFile> ElfFile::open(const std::string& path) {

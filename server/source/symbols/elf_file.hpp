@@ -11,6 +11,8 @@
 
 namespace tidemark::server {
 
+// Null if the file has no bytes for it.
+Elf_Scn* sectionNamed(Elf* elf, std::string_view name);
 // The DWARF section ".debug_" + `name`, compressed or not. Null if the file has no bytes for it.
 Elf_Scn* debugSection(Elf* elf, std::string_view name);
 

@@ -1,0 +1,45 @@
+// Gives the parts of resident memory between two counts of the pages. The kernel's totals and the
+// recorded events are cheap to know at any time, so the last count is carried forward by them. A
+// rise that no allocation accounts for is unexplained until the next count.
+#pragma once
+
+#include "client/collector/procfs.hpp"
+#include "server/host/resident/page_census.hpp"
+
+namespace tidemark::server {
+
+struct ResidentReading {
+    protocol::Time time = 0;
+    client::procfs::Resident kernel;
+    client::LiveFigures live;
+    std::uint64_t ringBytes = 0;  // of the memory that the process shares with its collector
+    std::uint64_t faults = 0;     // only for a forked process, where a copy changes no total
+};
+
+struct ResidentCount {
+    ResidentReading reading;
+    PageCount pages;
+};
+
+struct ResidentEstimate {
+    protocol::ResidentSample parts;
+    std::uint64_t ownBytes = 0;
+    // How much has changed since the count, which limits how wrong the parts can be.
+    std::uint64_t doubtBytes = 0;
+};
+
+// `reading` may also be from before the count.
+ResidentEstimate estimateResident(const ResidentCount& count, const ResidentReading& reading);
+
+// For a rise of `riseBytes` above `after` that has come and gone since the reading before.
+ResidentReading readingOfSpike(const ResidentReading& after, std::uint64_t riseBytes);
+
+// The part OpaqueHeap is shared out among the heaps of the count.
+std::vector<protocol::ResidentPart> namedParts(const protocol::ResidentSample& parts,
+                                               std::vector<protocol::ResidentPart> heaps);
+
+// Moves up to `bytes` out of the kinds, from the first on. Returns how many it has moved.
+std::uint64_t takeFrom(protocol::ResidentSample& parts,
+                       std::initializer_list<protocol::ResidentKind> kinds, std::uint64_t bytes);
+
+}  // namespace tidemark::server

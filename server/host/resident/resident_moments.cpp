@@ -1,0 +1,133 @@
+#include "server/host/resident/resident_moments.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace tidemark::server {
+namespace {
+
+using protocol::ResidentBreakdown;
+using protocol::ResidentKind;
+using protocol::ResidentSample;
+
+constexpr std::uint64_t kLeastFreeBytes = std::uint64_t{8} << 20;
+constexpr std::uint64_t kLeastFreeShare = 8;  // one in this many resident bytes
+// RSS often stays up after the blocks that raised it are freed, and then creeps a little higher.
+// The peak is described as it was reached, unless a later moment is higher by one part in this
+// many.
+constexpr std::uint64_t kPeakShare = 100;
+constexpr std::uint64_t kEstimateShare = 50;
+constexpr std::uint64_t kLeastDoubtBytes = std::uint64_t{1} << 20;
+constexpr protocol::Time kLastingTime = 100'000'000;
+constexpr protocol::Time kLastingShareOfRun = 5;
+
+std::uint64_t freeBytesIn(const ResidentBreakdown& breakdown) {
+    const auto part = std::ranges::find(breakdown.parts, ResidentKind::AllocatorFree,
+                                        &protocol::ResidentPart::kind);
+    return part != breakdown.parts.end() ? part->bytes : 0;
+}
+
+double byteSecondsOf(const ResidentBreakdown& breakdown) {
+    return static_cast<double>(freeBytesIn(breakdown)) *
+           static_cast<double>(breakdown.info.duration);
+}
+
+}  // namespace
+
+bool hasMuchFree(const ResidentSample& parts) {
+    return parts[ResidentKind::AllocatorFree] >=
+           std::max(kLeastFreeBytes, parts.total() / kLeastFreeShare);
+}
+
+ResidentBreakdown ResidentMoments::Moment::breakdown() const {
+    return {{.time = reading.time,
+             .isEstimate = estimate.doubtBytes >
+                           std::max(kLeastDoubtBytes, estimate.parts.total() / kEstimateShare),
+             .ownBytes = estimate.ownBytes,
+             .swapBytes = reading.kernel.swapBytes},
+            namedParts(estimate.parts, heaps)};
+}
+
+void ResidentMoments::add(const ResidentReading& reading, const ResidentEstimate& estimate,
+                          const ResidentCount& count) {
+    const ResidentReading before = last_.reading;
+    last_ = {reading, estimate, count.pages.heaps};
+    followPeak();
+    followFree(before);
+}
+
+void ResidentMoments::followPeak() {
+    const ResidentSample& now = last_.estimate.parts;
+    const ResidentSample& described = peak_.estimate.parts;
+    const std::uint64_t margin = described.total() / kPeakShare;
+    if (now.total() > highest_.total()) highest_ = now;
+    // A copy from the parent takes memory too, although it leaves RSS as it was.
+    const bool hasCopiedMore =
+        now[ResidentKind::Copied] > described[ResidentKind::Copied] + margin &&
+        now.total() + margin >= highest_.total();
+    if (now.total() > described.total() + margin || hasCopiedMore) peak_ = last_;
+}
+
+void ResidentMoments::refinePeak(const ResidentCount& count) {
+    const ResidentEstimate refined = estimateResident(count, peak_.reading);
+    const auto errorOf = [](const ResidentEstimate& estimate) {
+        return estimate.doubtBytes + 4 * estimate.parts[ResidentKind::Unexplained];
+    };
+    if (errorOf(refined) >= errorOf(peak_.estimate)) return;
+    if (highest_.time == peak_.reading.time) highest_ = refined.parts;
+    peak_.estimate = refined;
+    peak_.heaps = count.pages.heaps;
+}
+
+ResidentBreakdown ResidentMoments::peak() const {
+    Moment peak = peak_;
+    ResidentSample& parts = peak.estimate.parts;
+    // What RSS crept up by goes to the parts that have risen, of which code is the likeliest.
+    for (std::size_t kind = protocol::kResidentKinds; kind-- != 0;)
+        if (parts.total() < highest_.total() && parts.bytes[kind] < highest_.bytes[kind])
+            parts.bytes[kind] += std::min(highest_.total() - parts.total(),
+                                          highest_.bytes[kind] - parts.bytes[kind]);
+    ResidentBreakdown breakdown = peak.breakdown();
+    breakdown.info.moment = protocol::ResidentMoment::Peak;
+    return breakdown;
+}
+
+std::size_t ResidentMoments::levelOf(std::uint64_t bytes) {
+    return static_cast<std::size_t>(std::log2(static_cast<double>(bytes + 1)) * kLevelsPerDoubling);
+}
+
+void ResidentMoments::followFree(const ResidentReading& before) {
+    const client::LiveFigures& live = last_.reading.live;
+    const bool onlyFrees =
+        live.blocks < before.live.blocks &&
+        live.allocations - before.live.allocations < (before.live.blocks - live.blocks) / 4;
+    if (!onlyFrees) steadyTime_ += last_.reading.time - before.time;
+    freeSince_.resize(levelOf(last_.estimate.parts[ResidentKind::AllocatorFree]) + 1, steadyTime_);
+    judgeProposal();
+}
+
+void ResidentMoments::proposeFree(FreeState state) {
+    proposal_ = std::move(state);
+    judgeProposal();
+}
+
+// A state lasts while three quarters of its free bytes stay free.
+void ResidentMoments::judgeProposal() {
+    const auto prolong = [this](ResidentBreakdown& state) {
+        const std::size_t level = levelOf(freeBytesIn(state) / 4 * 3) + 1;
+        if (level < freeSince_.size()) state.info.duration = steadyTime_ - freeSince_[level];
+        return level < freeSince_.size();
+    };
+    if (isMostFreeLasting_) isMostFreeLasting_ = prolong(mostFree_->breakdown);
+    if (!proposal_) return;
+    ResidentBreakdown& proposed = proposal_->breakdown;
+    if (!prolong(proposed)) return proposal_.reset();
+    const protocol::Time lasting = std::min(kLastingTime, last_.reading.time / kLastingShareOfRun);
+    if (proposed.info.duration < lasting ||
+        (mostFree_ && byteSecondsOf(proposed) < byteSecondsOf(mostFree_->breakdown)))
+        return;
+    mostFree_ = std::exchange(proposal_, std::nullopt);
+    isMostFreeLasting_ = true;
+}
+
+}  // namespace tidemark::server

@@ -1,0 +1,182 @@
+#include "server/host/resident/resident_watch.hpp"
+
+#include "server/host/scan/scan_failure.hpp"
+
+namespace tidemark::server {
+namespace {
+
+using protocol::ResidentBreakdown;
+using protocol::ResidentKind;
+using protocol::ResidentSample;
+
+// Changes are measured against the resident bytes, as one part in this many.
+constexpr std::uint64_t kShareWorthASample = 500;
+constexpr std::uint64_t kShareWorthABreakdown = 100;
+constexpr std::uint64_t kShareWorthACount = 50;
+constexpr std::uint64_t kLeastChangeBytes = std::uint64_t{32} << 10;
+constexpr std::uint64_t kLeastBytesWorthACount = std::uint64_t{512} << 10;
+// An ordinary count leaves enough of the budget for those that matter more.
+constexpr double kCountsInReserve = 2;
+
+std::uint64_t distanceBetween(std::uint64_t one, std::uint64_t other) {
+    return std::max(one, other) - std::min(one, other);
+}
+
+bool differ(const ResidentSample& one, const ResidentSample& other, std::uint64_t share) {
+    std::uint64_t distance = 0;
+    for (std::size_t kind = 0; kind < protocol::kResidentKinds; ++kind)
+        distance += distanceBetween(one.bytes[kind], other.bytes[kind]);
+    return distance >= std::max(kLeastChangeBytes, one.total() / share);
+}
+
+ResidentSample sampleOf(const ResidentBreakdown& breakdown) {
+    ResidentSample sample;
+    for (const protocol::ResidentPart& part : breakdown.parts) sample[part.kind] += part.bytes;
+    return sample;
+}
+
+}  // namespace
+
+ResidentWatch::ResidentWatch(const protocol::Process& process, const client::SharedRegion& region,
+                             client::Collector& collector, std::uint64_t limitBytes,
+                             bool hasRecorder)
+    : process_(process),
+      region_(region),
+      collector_(collector),
+      limitBytes_(limitBytes),
+      hasRecorder_(hasRecorder),
+      counter_(process, *region, collector, hasRecorder) {}
+
+ResidentSample ResidentWatch::sample(const client::procfs::Resident& kernel) {
+    take(read(kernel), false);
+    return sampleOf(moments_.last());
+}
+
+void ResidentWatch::sampleBeforeEnd() {
+    collector_.catchUp();
+    if (const auto kernel = client::procfs::resident(process_.pid); kernel.anonymousBytes != 0)
+        take(read(kernel), true);
+}
+
+void ResidentWatch::finish(std::uint64_t peakBytes) {
+    if (latest_.kernel.anonymousBytes != 0 && !region_->scans.hasReachedEnd) {
+        client::procfs::Resident kernel = latest_.kernel;
+        kernel.peakBytes = peakBytes;
+        addSpikeBefore(read(kernel));
+    }
+    writeBreakdowns(true);
+}
+
+ResidentReading ResidentWatch::read(const client::procfs::Resident& kernel) {
+    ResidentReading reading{collector_.now(), kernel, collector_.takeLiveFigures()};
+    if (hasRecorder_) reading.ringBytes = region_.touchedBytes();
+    if (process_.forkedFrom != 0) reading.faults = client::procfs::minorFaults(process_.pid);
+    return reading;
+}
+
+void ResidentWatch::take(const ResidentReading& reading, bool isLastChance) {
+    addSpikeBefore(reading);
+    mostBlockBytes_ = std::max(mostBlockBytes_, reading.live.mostBlockBytes);
+    latest_ = reading;
+    latest_.live.mostBlockBytes = mostBlockBytes_;
+    if (isCountDue(latest_, isLastChance))
+        count(latest_);
+    else
+        add(latest_);
+    writeBreakdowns(false);
+}
+
+// The kernel keeps the highest RSS, so no peak is lost between two readings.
+void ResidentWatch::addSpikeBefore(const ResidentReading& reading) {
+    const client::procfs::Resident& kernel = reading.kernel;
+    if (kernel.peakBytes > std::max(kernelsPeakBytes_, kernel.total()))
+        add(readingOfSpike(reading, kernel.peakBytes - kernel.total()));
+    kernelsPeakBytes_ = std::max(kernelsPeakBytes_, kernel.peakBytes);
+}
+
+bool ResidentWatch::isCountDue(const ResidentReading& reading, bool isLastChance) const {
+    if (!hasCounted_ && (isLastChance || !hasRecorder_)) return true;
+    const ResidentEstimate estimate = estimateResident(count_, reading);
+    const std::uint64_t total = estimate.parts.total();
+    const std::uint64_t notable = std::max(kLeastBytesWorthACount, total / kShareWorthACount);
+    if (estimate.doubtBytes < notable) return false;
+    const std::uint64_t unexplained = estimate.parts[ResidentKind::Unexplained];
+    const bool hasNews =
+        unexplained > count_.pages.parts[ResidentKind::Unexplained] + notable ||
+        (hasMuchFree(estimate.parts) && estimate.parts[ResidentKind::AllocatorFree] / 3 * 2 >
+                                            count_.pages.parts[ResidentKind::AllocatorFree]);
+    const double affordable = counter_.affordableCounts(reading);
+    if (isLastChance) return hasNews || affordable > 0.5;
+    return affordable >= (hasNews || !hasCounted_ ? 1 : 1 + kCountsInReserve);
+}
+
+void ResidentWatch::count(const ResidentReading& reading) {
+    const client::LongWork work(*region_);
+    hasCounted_ = true;
+    PageCounter::Result counted;
+    try {
+        counted = counter_.count(reading);
+    } catch (const ScanFailure&) {
+        // It has just ended, or may not be looked into. What no event accounts for stays
+        // unexplained.
+        return add(reading);
+    }
+    count_ = {reading, counted.pages};
+    // What the process did during the count is settled now, or it would stay in doubt for good.
+    ResidentSample& parts = count_.pages.parts = estimateResident(count_, reading).parts;
+    parts[ResidentKind::Files] = parts[ResidentKind::Shared] = 0;
+    mostBlockBytes_ = count_.reading.live.mostBlockBytes = reading.live.blockBytes;
+    moments_.refinePeak(count_);
+    add(count_.reading);
+    if (!hasMuchFree(counted.pages.parts)) return;
+
+    ResidentMoments::FreeState state{withLimit(moments_.last())};
+    protocol::ResidentInfo& info = state.breakdown.info;
+    info.moment = protocol::ResidentMoment::MostFree;
+    info.allocator = nameOf(counted.pages.keeperOfFree);
+    info.arenas = counted.glibcArenas;
+    if (counted.knowsAllBlocks) {
+        const std::uint64_t freeBytes = sampleOf(state.breakdown)[ResidentKind::AllocatorFree];
+        info.releasableBytes = std::min(freeBytes, counted.pages.wholeFreeBytes);
+        info.pinnedBytes = freeBytes - info.releasableBytes;
+    }
+    std::vector<client::Index> sites(counted.pins.size());
+    std::ranges::transform(counted.pins, sites.begin(), &Pin::site);
+    state.sites = collector_.keepSites(sites);
+    for (const Pin& pin : counted.pins)
+        state.breakdown.pins.push_back(
+            {(*state.sites)[pin.site].id, pin.count, pin.bytes, pin.freeBytes});
+    moments_.proposeFree(std::move(state));
+}
+
+void ResidentWatch::add(const ResidentReading& reading) {
+    const ResidentEstimate estimate = estimateResident(count_, reading);
+    moments_.add(reading, estimate, count_);
+    if (!differ(estimate.parts, writtenSample_, kShareWorthASample)) return;
+    writtenSample_ = estimate.parts;
+    collector_.write(writtenSample_);
+}
+
+void ResidentWatch::writeBreakdowns(bool evenIfAlike) {
+    const auto write = [&](const ResidentBreakdown& breakdown,
+                           std::shared_ptr<const client::LiveSites> sites = nullptr) {
+        ResidentBreakdown& written = written_[static_cast<std::size_t>(breakdown.info.moment)];
+        const bool isOutdated =
+            differ(sampleOf(breakdown), sampleOf(written), kShareWorthABreakdown) ||
+            breakdown.info.isEstimate != written.info.isEstimate ||
+            breakdown.info.duration > 2 * written.info.duration;
+        if (breakdown.parts.empty() || !(isOutdated || evenIfAlike)) return;
+        written = breakdown;
+        collector_.write(breakdown, std::move(sites));
+    };
+    write(peak());
+    write(last());
+    if (const auto& state = moments_.mostFree()) write(state->breakdown, state->sites);
+}
+
+ResidentBreakdown ResidentWatch::withLimit(ResidentBreakdown breakdown) const {
+    breakdown.info.limitBytes = limitBytes_;
+    return breakdown;
+}
+
+}  // namespace tidemark::server
