@@ -52,6 +52,12 @@ BreakdownPtr residentBreakdown(const Capture& capture, ResidentMoment moment) {
     return capture.breakdowns.at(static_cast<std::size_t>(moment));
 }
 
+ResidentSample sampleOf(const ResidentBreakdown& breakdown) {
+    ResidentSample sample{breakdown.info.time};
+    for (const protocol::ResidentPart& part : breakdown.parts) sample[part.kind] += part.bytes;
+    return sample;
+}
+
 std::optional<ResidentRun> allResidentSamples(const Capture& capture) {
     std::optional<ResidentRun> all;
     for (const ResidentRun* run :

@@ -9,6 +9,9 @@ namespace tidemark::server {
 // The newest that the capture has for that moment, or null. The `site` of each pin is a SiteIndex.
 BreakdownPtr residentBreakdown(const Capture& capture, ResidentMoment moment);
 
+// Its parts, summed by kind.
+ResidentSample sampleOf(const ResidentBreakdown& breakdown);
+
 // All the samples that the capture has in detail, as one run.
 std::optional<ResidentRun> allResidentSamples(const Capture& capture);
 

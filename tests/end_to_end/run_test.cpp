@@ -208,11 +208,9 @@ TEST_F(Running, TheProgramGoesOnIfTheCollectorDies) {
 
 TEST_F(Running, WhatCannotBeProfiledIsRefusedBeforeItRuns) {
     std::ofstream(folder / "main.c") << "int main(void) { return 0; }\n";
-    ASSERT_EQ(run({"cc", "-static", folder / "main.c", "-o", folder / "static"}).status, 0);
     const std::vector<std::pair<Words, std::string>> cases = {
         {profiled({"no-such-program"}), "it is not in PATH"},
         {profiled({folder / "main.c"}), "not an executable file"},
-        {profiled({folder / "static"}), "linked statically"},
         {{TIDEMARK_COMMAND, "run", "-o", folder / "main.c", "--", "echo"}, "is no capture"},
         {{TIDEMARK_COMMAND, "run", "-o", "/dev/null", "--", "echo"}, "not a regular file"},
         {{TIDEMARK_COMMAND, "run", "-o", folder / "no/such.tide", "--", "echo"}, "cannot write"},

@@ -8,16 +8,18 @@ namespace {
 
 LinkList listHolders(const server::Capture& capture, const server::Finding& finding) {
     const bool failed = finding.kind == server::FindingKind::OutOfMemory;
-    LinkList list{.heading = failed ? "Who held the memory" : "Whose blocks pin segments"};
+    LinkList list{.heading =
+                      failed ? "Who held the memory" : "Free memory, by the blocks that pin it"};
     const server::BlockSet then{server::BlockSet::Kind::LiveAtTime,
                                 {finding.range.end, finding.range.end}};
-    for (const server::HolderGroup& group : finding.holders) {
+    for (std::size_t row = 0; const server::HolderGroup& group : finding.holders) {
+        const std::uint64_t bytes =
+            finding.pinnedBytes.empty() ? group.bytes : finding.pinnedBytes[row++];
         list.links.push_back(
             {.text = groupTitle(capture, group, server::Grouping::StackAndLabel),
              .note = group.unusedRest ? "unused part"
                                       : headlineOf({capture, group.stack, group.sites}).location,
-             .figure =
-                 sizeText(group.bytes, server::isEstimate(server::overviewOf(capture), group)),
+             .figure = sizeText(bytes, server::isEstimate(server::overviewOf(capture), group)),
              .target = PickedGroup{group, then}});
     }
     return list;

@@ -68,6 +68,7 @@ struct Finding {
 
     // Who held the memory that ran out, or whose blocks pin segments. A few, largest first.
     std::vector<HolderGroup> holders;
+    std::vector<std::uint64_t> pinnedBytes;  // of fragmentation: the free bytes that each pins
     // Of the kinds that rest on accesses: the total, the place and the pool, in that order.
     std::vector<Saving> savings;
 };

@@ -1,5 +1,6 @@
 #include "server/analysis/findings/fragmentation.hpp"
 
+#include "server/analysis/findings/free_memory.hpp"
 #include "server/analysis/findings/wording.hpp"
 #include "server/base/hash.hpp"
 #include "server/query/address_map.hpp"
@@ -81,6 +82,7 @@ std::optional<Finding> judgeMap(const SiteGroups& groups, const AddressMap& map,
         Finding holder = groups.startFinding(FindingKind::Fragmentation, pin.group);
         finding.holders.push_back({holder.key, holder.pool, holder.poolName, holder.label,
                                    holder.stack, pin.count, pin.bytes, false, holder.sites});
+        finding.pinnedBytes.push_back(pin.pinnedBytes);
     }
     finding.message = fmt::format(
         "Pool {} reserves {} for {} of blocks: {} {} in {} of at most {}, in segments that it "
@@ -216,6 +218,8 @@ void FragmentationFinder::finish(const Wanted& wanted, Findings& findings,
                                state.worstTime);
         if (finding) found.push_back(std::move(*finding));
     }
+    if (std::optional<Finding> finding = findFreeMemory(groups_, range_))
+        found.push_back(std::move(*finding));
     listLargest(std::move(found), wanted, FindingKind::Fragmentation, findings);
 }
 

@@ -13,7 +13,7 @@ TIDEMARK_TRANSFER(Evidence, key, value, caption, text)
 TIDEMARK_TRANSFER(Saving, scope, scopeName, peakBefore, peakAfter)
 TIDEMARK_TRANSFER(Finding, kind, key, bytes, message, advice, evidence, certain, pool, poolName,
                   label, stack, range, sites, blocks, lostBytes, heldBytes, heldBy, holders,
-                  savings)
+                  pinnedBytes, savings)
 TIDEMARK_TRANSFER(Slack, absences, partial)
 TIDEMARK_TRANSFER(Findings, list, together, caveats, judgedGrowth, slack)
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/query/resident.hpp"
+
 namespace tidemark::server {
 namespace {
 
@@ -22,9 +24,7 @@ constexpr protocol::Time kLastingTime = 100'000'000;
 constexpr protocol::Time kLastingShareOfRun = 5;
 
 std::uint64_t freeBytesIn(const ResidentBreakdown& breakdown) {
-    const auto part = std::ranges::find(breakdown.parts, ResidentKind::AllocatorFree,
-                                        &protocol::ResidentPart::kind);
-    return part != breakdown.parts.end() ? part->bytes : 0;
+    return sampleOf(breakdown)[ResidentKind::AllocatorFree];
 }
 
 double byteSecondsOf(const ResidentBreakdown& breakdown) {

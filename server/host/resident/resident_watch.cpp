@@ -1,6 +1,7 @@
 #include "server/host/resident/resident_watch.hpp"
 
 #include "server/host/scan/scan_failure.hpp"
+#include "server/query/resident.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -27,12 +28,6 @@ bool differ(const ResidentSample& one, const ResidentSample& other, std::uint64_
     for (std::size_t kind = 0; kind < protocol::kResidentKinds; ++kind)
         distance += distanceBetween(one.bytes[kind], other.bytes[kind]);
     return distance >= std::max(kLeastChangeBytes, one.total() / share);
-}
-
-ResidentSample sampleOf(const ResidentBreakdown& breakdown) {
-    ResidentSample sample;
-    for (const protocol::ResidentPart& part : breakdown.parts) sample[part.kind] += part.bytes;
-    return sample;
 }
 
 }  // namespace

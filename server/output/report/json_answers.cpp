@@ -106,7 +106,11 @@ void JsonSheet::finding(const Finding& found) const {
         json.field("held_by", found.heldBy);
     }
     writeSavings(*this, "savings", found.savings);
-    json.key("holders").objects(found.holders, [&](const HolderGroup& holder) { group(holder); });
+    json.key("holders").objects(found.holders, [&](const HolderGroup& holder) {
+        group(holder);
+        if (!found.pinnedBytes.empty())
+            json.field("pinned_bytes", found.pinnedBytes[&holder - found.holders.data()]);
+    });
     largestStack(found.stack, found.sites);
 }
 

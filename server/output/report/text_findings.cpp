@@ -25,9 +25,12 @@ void writeEvidence(const Sheet& sheet, const Finding& finding) {
     Table stacks({{Right}, {Elastic}, {Left}});
     if (finding.stack != 0)
         addStack(stacks, "  by", {sheet.capture, finding.stack, finding.sites}, kLongStack);
-    for (const HolderGroup& holder : finding.holders)
-        addStack(stacks, "  " + sheet.bytes(holder.bytes, holder) + " held by",
-                 {sheet.capture, holder.stack, holder.sites}, 1);
+    for (std::size_t row = 0; const HolderGroup& holder : finding.holders) {
+        const std::string figure = finding.pinnedBytes.empty()
+                                       ? sheet.bytes(holder.bytes, holder) + " held by"
+                                       : formatBytes(finding.pinnedBytes[row++]) + " pinned by";
+        addStack(stacks, "  " + figure, {sheet.capture, holder.stack, holder.sites}, 1);
+    }
     sheet.page.table(stacks);
 }
 
