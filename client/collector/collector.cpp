@@ -112,10 +112,11 @@ public:
             const Totals totals = liveSet_.ledger().pool(pool.definition.id);
             const auto take = [&](std::uint64_t& bytes, std::uint64_t& mostBytes) {
                 bytes = totals.liveBytes();
-                mostBytes = std::max(bytes, std::exchange(pool.peakSinceReading, 0));
+                mostBytes = std::max(bytes, std::exchange(pool.peakSinceReading, bytes));
             };
             if (pool.isMalloc) {
                 take(figures.blockBytes, figures.mostBlockBytes);
+                figures.peakTime = totals.peakTime;
                 figures.allocations = totals.allocations;
                 figures.blocks = totals.liveCount();
             } else if (pool.isMmap) {

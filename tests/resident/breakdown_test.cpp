@@ -84,6 +84,7 @@ TEST_F(Resident, HolesAreAFindingThatNamesTheBlocksBetweenThem) {
     EXPECT_EQ(finding["stack"][0]["function"], "makePin");
     EXPECT_NEAR(finding["holders"][0]["pinned_bytes"], told["free"], kSlack);
     EXPECT_THAT(finding["message"], HasSubstr("held by pins"));
+    EXPECT_NEAR(atPeak("live blocks"), told["free"], kSlack);
     EXPECT_THAT(finding["advice"], HasSubstr("malloc_trim"));
 }
 

@@ -110,9 +110,11 @@ std::optional<Finding> findFreeMemory(const SiteGroups& groups, const TimeRange&
     if (hasCulprit) blame(groups, pins, finding);
     finding.evidence = {bytesEvidence("free_bytes", "Free but resident", freeBytes)};
     if (finding.certain) {
-        finding.message += fmt::format(
-            " Up to {} could be given back; the other {} share their pages with live blocks.",
-            formatBytes(info.releasableBytes), formatBytes(info.pinnedBytes));
+        finding.message +=
+            fmt::format(" Up to {} could be given back.", formatBytes(info.releasableBytes));
+        if (info.pinnedBytes >= freeBytes / 100)
+            finding.message += fmt::format(" The other {} are on pages that live blocks use too.",
+                                           formatBytes(info.pinnedBytes));
         finding.evidence.push_back(
             bytesEvidence("releasable_bytes", "Could be given back", info.releasableBytes));
         finding.evidence.push_back(

@@ -15,6 +15,8 @@ using enum protocol::ResidentKind;
 constexpr double kStartingBudgetNs = 1'500'000;
 constexpr double kShareOfCpuTime = 0.008;
 constexpr double kShareOfAge = 0.001;
+// A last count this quick is always made.
+constexpr double kUnnoticedAtExitNs = 10'000'000;
 
 constexpr double kNsPerCount = 300'000;
 constexpr double kNsPerArea = 2500;
@@ -62,6 +64,10 @@ double PageCounter::affordableCounts(const ResidentReading& reading) const {
     const double budget = kStartingBudgetNs + kShareOfCpuTime * static_cast<double>(cpuTime) +
                           kShareOfAge * static_cast<double>(reading.time);
     return (budget - spentNs_) / (usualCostOf(reading) * costFactor_);
+}
+
+bool PageCounter::isLastCountAffordable(const ResidentReading& reading) const {
+    return usualCostOf(reading) <= kUnnoticedAtExitNs || affordableCounts(reading) >= 1;
 }
 
 PageCounter::Result PageCounter::count(const ResidentReading& reading) {

@@ -21,6 +21,7 @@ public:
 
     // How many counts the CPU time that is set aside for them would pay for now.
     double affordableCounts(const ResidentReading& reading) const;
+    bool isLastCountAffordable(const ResidentReading& reading) const;
     // `reading` is as of the collector's last read. Throws ScanFailure.
     Result count(const ResidentReading& reading);
 

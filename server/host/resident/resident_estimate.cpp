@@ -136,12 +136,21 @@ ResidentEstimate estimateResident(const ResidentCount& count, const ResidentRead
     return estimate;
 }
 
-ResidentReading readingOfSpike(const ResidentReading& after, std::uint64_t riseBytes) {
+ResidentReading readingOfSpike(const ResidentReading& before, const ResidentReading& after) {
     ResidentReading spike = after;
     client::LiveFigures& live = spike.live;
+    if (live.peakTime > before.time) spike.time = std::min(live.peakTime, after.time);
+    const std::uint64_t riseBytes =
+        atLeastZero(riseFrom(after.kernel.total(), after.kernel.peakBytes));
     const std::uint64_t shared = std::min(riseBytes, live.mostSharedBytes - live.sharedBytes);
     spike.kernel.sharedBytes += shared;
     spike.kernel.anonymousBytes += riseBytes - shared;
+    // The new blocks are taken to be of the same mean size as those before.
+    const std::uint64_t meanBytes = 1 + before.live.blockBytes / (1 + before.live.blocks);
+    const std::uint64_t newBlocks =
+        std::min(live.allocations - before.live.allocations,
+                 atLeastZero(riseFrom(before.live.blockBytes, live.mostBlockBytes)) / meanBytes);
+    live.blocks = std::max(live.blocks, before.live.blocks + newBlocks);
     live.blockBytes = live.mostBlockBytes;
     live.mappedBytes = live.mostMappedBytes;
     return spike;

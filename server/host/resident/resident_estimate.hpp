@@ -31,8 +31,9 @@ struct ResidentEstimate {
 // `reading` may also be from before the count.
 ResidentEstimate estimateResident(const ResidentCount& count, const ResidentReading& reading);
 
-// For a rise of `riseBytes` above `after` that has come and gone since the reading before.
-ResidentReading readingOfSpike(const ResidentReading& after, std::uint64_t riseBytes);
+// For the kernel's peak, if it was reached between these two. RSS rises when new blocks are written
+// to, so that is taken to be when the most was live.
+ResidentReading readingOfSpike(const ResidentReading& before, const ResidentReading& after);
 
 // The part OpaqueHeap is shared out among the heaps of the count.
 std::vector<protocol::ResidentPart> namedParts(const protocol::ResidentSample& parts,

@@ -101,13 +101,13 @@ void ResidentMoments::followFree(const ResidentReading& before) {
     const bool onlyFrees =
         live.blocks < before.live.blocks &&
         live.allocations - before.live.allocations < (before.live.blocks - live.blocks) / 4;
-    if (!onlyFrees) steadyTime_ += last_.reading.time - before.time;
+    if (!onlyFrees && !isExiting_) steadyTime_ += last_.reading.time - before.time;
     freeSince_.resize(levelOf(last_.estimate.parts[ResidentKind::AllocatorFree]) + 1, steadyTime_);
     judgeProposal();
 }
 
 void ResidentMoments::proposeFree(FreeState state) {
-    proposal_ = std::move(state);
+    if (!isExiting_) proposal_ = std::move(state);
     judgeProposal();
 }
 

@@ -27,8 +27,9 @@ public:
     void refinePeak(const ResidentCount& count);
     // It comes after the add() of the same count, and is kept only if the state lasts.
     void proposeFree(FreeState state);
+    // What follows is exit handlers and scans, in which no state lasts.
+    void beginExit() { isExiting_ = true; }
 
-    std::uint64_t peakBytes() const { return highest_.total(); }
     protocol::ResidentBreakdown peak() const;
     protocol::ResidentBreakdown last() const { return last_.breakdown(); }
     const std::optional<FreeState>& mostFree() const { return mostFree_; }
@@ -55,6 +56,7 @@ private:
 
     // This clock stands still while the program only frees, as it does on its way out.
     protocol::Time steadyTime_ = 0;
+    bool isExiting_ = false;
     // On that clock, since when the free bytes have been at least at each level.
     std::vector<protocol::Time> freeSince_;
     std::optional<FreeState> proposal_;

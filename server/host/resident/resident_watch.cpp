@@ -48,9 +48,9 @@ ResidentSample ResidentWatch::sample(const client::procfs::Resident& kernel) {
 }
 
 void ResidentWatch::sampleBeforeEnd() {
-    collector_.catchUp();
     if (const auto kernel = client::procfs::resident(process_.pid); kernel.anonymousBytes != 0)
         take(read(kernel), true);
+    moments_.beginExit();
 }
 
 void ResidentWatch::finish(std::uint64_t peakBytes) {
@@ -62,7 +62,9 @@ void ResidentWatch::finish(std::uint64_t peakBytes) {
     writeBreakdowns(true);
 }
 
+// The events are read up to the instant of the kernel's figures, however long that takes.
 ResidentReading ResidentWatch::read(const client::procfs::Resident& kernel) {
+    collector_.catchUp();
     ResidentReading reading{collector_.now(), kernel, collector_.takeLiveFigures()};
     if (hasRecorder_) reading.ringBytes = region_.touchedBytes();
     if (process_.forkedFrom != 0) reading.faults = client::procfs::minorFaults(process_.pid);
@@ -84,8 +86,14 @@ void ResidentWatch::take(const ResidentReading& reading, bool isLastChance) {
 // The kernel keeps the highest RSS, so no peak is lost between two readings.
 void ResidentWatch::addSpikeBefore(const ResidentReading& reading) {
     const client::procfs::Resident& kernel = reading.kernel;
-    if (kernel.peakBytes > std::max(kernelsPeakBytes_, kernel.total()))
-        add(readingOfSpike(reading, kernel.peakBytes - kernel.total()));
+    const bool hasFallen =
+        kernel.peakBytes > kernel.total() || reading.live.mostBlockBytes - reading.live.blockBytes >
+                                                 kernel.total() / kShareWorthABreakdown;
+    if (kernel.peakBytes > kernelsPeakBytes_ && hasFallen) {
+        ResidentReading spike = readingOfSpike(latest_, reading);
+        spike.live.mostBlockBytes = std::max(mostBlockBytes_, spike.live.mostBlockBytes);
+        add(spike);
+    }
     kernelsPeakBytes_ = std::max(kernelsPeakBytes_, kernel.peakBytes);
 }
 
@@ -100,9 +108,9 @@ bool ResidentWatch::isCountDue(const ResidentReading& reading, bool isLastChance
         unexplained > count_.pages.parts[ResidentKind::Unexplained] + notable ||
         (hasMuchFree(estimate.parts) && estimate.parts[ResidentKind::AllocatorFree] / 3 * 2 >
                                             count_.pages.parts[ResidentKind::AllocatorFree]);
-    const double affordable = counter_.affordableCounts(reading);
-    if (isLastChance) return hasNews || affordable > 0.5;
-    return affordable >= (hasNews || !hasCounted_ ? 1 : 1 + kCountsInReserve);
+    if (isLastChance) return hasNews || counter_.isLastCountAffordable(reading);
+    return counter_.affordableCounts(reading) >=
+           (hasNews || !hasCounted_ ? 1 : 1 + kCountsInReserve);
 }
 
 void ResidentWatch::count(const ResidentReading& reading) {

@@ -42,7 +42,8 @@ ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& s
       options_(std::move(options)),
       symbols_(symbols),
       outlet_(std::make_shared<Outlet>(symbols)),
-      result_{client::procfs::describe(pid)},
+      result_{options_.launch != nullptr ? describe(*options_.launch, pid)
+                                         : client::procfs::describe(pid)},
       ownPid_(static_cast<std::int32_t>(pid)) {
     if (!process_.isOpen())
         throw Error("cannot record " + process_.name() + ": it cannot be watched");

@@ -12,6 +12,7 @@
 #include "server/base/file.hpp"
 #include "server/host/record/outlet.hpp"
 #include "server/host/run/missed_processes.hpp"
+#include "server/host/run/program.hpp"
 #include "server/host/run/scan_control.hpp"
 
 namespace tidemark::server {
@@ -61,6 +62,9 @@ public:
         MissedProcesses* missed = nullptr;
         // The first process's capture is finished last, once `missed` is closed.
         bool isFirst = false;
+        // Of a program that has no link. The kernel may still be starting it, and cannot name it
+        // yet.
+        const Launch* launch = nullptr;
         // If set, it is called with the address for viewers, and the process is held until one has
         // joined or `isViewerComing` says that none will.
         std::function<void(const protocol::Process&, const protocol::Endpoint&)> startViewer;

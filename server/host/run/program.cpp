@@ -2,12 +2,14 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/wait.h>
 #include <unistd.h>
 #include <array>
 #include <optional>
 #include <sstream>
 
+#include "client/collector/procfs.hpp"
 #include "client/system/exec_strings.hpp"
 #include "server/base/error.hpp"
 #include "server/base/file.hpp"
@@ -160,6 +162,13 @@ pid_t start(const Launch& launch) {
     errno = cause;
     if (cause != 0) throwSystemError("run", launch.program.string());
     return pid;
+}
+
+protocol::Process describe(const Launch& launch, std::uint32_t pid) {
+    protocol::Process process = client::procfs::describe(pid);
+    process.name = launch.program.filename();
+    process.commandLine = fmt::format("{}", fmt::join(launch.arguments, " "));
+    return process;
 }
 
 void letGoOfInheritedStreams() {

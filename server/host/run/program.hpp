@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "protocol/records.hpp"
+
 namespace tidemark::server {
 
 // Looks in PATH as a shell does. Throws an Error with the cause and the remedy if the program is
@@ -39,6 +41,9 @@ struct Launch {
 
 // Throws Error.
 pid_t start(const Launch& launch);
+
+// Of the process that was started, even if it is gone.
+protocol::Process describe(const Launch& launch, std::uint32_t pid);
 
 // A pipe or socket must close when the program closes it. Standard error stays.
 void letGoOfInheritedStreams();

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "client/collector/procfs.hpp"
 #include "server/host/run/ranks.hpp"
 
 namespace tidemark::server {
@@ -78,9 +77,7 @@ void RunCaptures::setAside(RecordedProcess recorded, const client::Settings& nex
 }
 
 void RunCaptures::saveProgramAsUnrecorded() {
-    protocol::Process process = client::procfs::describe(program_);
-    process.name = launch_.program.filename();
-    process.commandLine = fmt::format("{}", fmt::join(launch_.arguments, " "));
+    const protocol::Process process = describe(launch_, program_);
     if (whyUnrecorded_.empty()) whyUnrecorded_ = explainAbsenceOf(launch_.program);
     complaints_.add(process.name + " was not recorded: " + whyUnrecorded_);
     client::Settings settings = settings_;

@@ -59,8 +59,11 @@ public:
         symbols_.post([](const std::stop_token&) {});
         letGoOfInheritedStreams();
         listener_.reserveDescriptor();
-        if (isLinkedStatically(launch_.program))
-            record(program_, File(-1, ""), optionsFor(program_), false);
+        if (isLinkedStatically(launch_.program)) {
+            ProcessRecording::Options options = optionsFor(program_);
+            options.launch = &launch_;
+            record(program_, File(-1, ""), std::move(options), false);
+        }
         while (!waitStatus_) handleNext(-1);
         const auto limit = std::chrono::steady_clock::now() + kGrace;
         while (hasDescendants() && std::chrono::steady_clock::now() < limit)

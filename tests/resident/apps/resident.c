@@ -18,7 +18,7 @@ enum { Holes = 800, HoleBytes = 64 << 10, SmallBlocks = 400000, Threads = 4 };
 
 static void* volatile kept;
 static void* blocks[SmallBlocks];
-static void* pins[Holes];
+static void* volatile pins[Holes];
 static volatile char table[24 * MIB];
 static pthread_barrier_t allDeep;
 
