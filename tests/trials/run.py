@@ -8,12 +8,14 @@ from pathlib import Path
 
 import growth_trials
 import leak_trials
+import resident_trials
 import runtime_trials
 from trial import Bench, Row, Trial, TrialError
 
 TRIALS = {
     trial.name: trial
-    for trial in (*leak_trials.TRIALS, *growth_trials.TRIALS, *runtime_trials.TRIALS)
+    for module in (leak_trials, growth_trials, runtime_trials, resident_trials)
+    for trial in module.TRIALS
 }
 HEADINGS = ("Trial", "Measure", "Tidemark", "Reference", "From", "Equal", "Checks", "Result")
 NUMBER_COLUMNS = (2, 3)

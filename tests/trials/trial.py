@@ -102,13 +102,15 @@ class Bench:
             raise TrialError(f"it ended with status {status} under {tool}; see {errors}")
         return output.read_text(errors="replace")
 
+    def recorder(self) -> list[str]:
+        return [str(self.tidemark), "run", "-o", str(self.folder / "run.tide"), "--"]
+
     def record(self, workload: Workload) -> tuple[Any, str]:
         """Returns the JSON report on the first process, and the program's output."""
-        capture = str(self.folder / "run.tide")
-        output = self.run("tidemark", [str(self.tidemark), "run", "-o", capture, "--"], workload)
+        output = self.run("tidemark", self.recorder(), workload)
         report = json.loads(self.read_capture("report", "--json", "--top", "1000000"))
         if not report["complete"]:
-            raise TrialError(f"the capture {capture} is incomplete")
+            raise TrialError(f"the capture {self.folder}/run.tide is incomplete")
         return report, output
 
     def read_capture(self, command: str, *options: str) -> str:

@@ -1,4 +1,4 @@
-// Keeps 64 MiB in Go's heap. With cgo the program is linked dynamically, so it can be recorded.
+// Keeps 64 MiB in Go's heap. With cgo the program is linked dynamically, so its blocks are recorded.
 package main
 
 // #include <stdlib.h>
@@ -7,7 +7,9 @@ import "C"
 import (
 	"bytes"
 	"fmt"
+	"os"
 	"runtime"
+	"time"
 )
 
 var kept [][]byte
@@ -21,4 +23,7 @@ func main() {
 	var stats runtime.MemStats
 	runtime.ReadMemStats(&stats)
 	fmt.Println(stats.HeapAlloc)
+	if len(os.Args) > 1 {
+		time.Sleep(time.Hour)
+	}
 }
