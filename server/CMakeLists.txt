@@ -3,6 +3,7 @@
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(simdjson REQUIRED)
+find_package(zydis 4 REQUIRED)
 foreach(library libdw libelf sqlite3 zlib)
     pkg_check_modules(${library} REQUIRED IMPORTED_TARGET ${library})
 endforeach()
@@ -44,7 +45,7 @@ target_link_libraries(tidemark_output PRIVATE PkgConfig::sqlite3 PkgConfig::zlib
 target_compile_definitions(tidemark_output PRIVATE ZLIB_CONST)
 
 tidemark_add_layer(tidemark_host server/host tidemark_output tidemark_collector)
-target_link_libraries(tidemark_host PRIVATE PkgConfig::libdw)
+target_link_libraries(tidemark_host PRIVATE PkgConfig::libdw Zydis::Zydis)
 file(RELATIVE_PATH libdir_from_bindir ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 target_compile_definitions(tidemark_host PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}"
     TIDEMARK_PRELOAD_FROM_BINDIR="${libdir_from_bindir}/tidemark/libtidemark-preload.so")

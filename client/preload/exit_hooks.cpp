@@ -1,9 +1,9 @@
 // Asks for a scan when the program begins to exit, and again when nothing is left to run.
-#include <dlfcn.h>
 #include <sys/syscall.h>
 #include <cstdio>
 #include <cstdlib>
 
+#include "client/preload/allocator_copies.hpp"
 #include "client/preload/exec_hooks.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/malloc_hooks.hpp"
@@ -72,12 +72,12 @@ void forgetExitInChild() { exitingThread.store(nullptr); }
     if (isSanitized()) return;
     Region* const region = processRegion();
     if (region == nullptr) return;
+    hookNewBinaries();
+    region->scans.isMallocReplaced = scanFacts.hasUnknownMalloc = hasUnknownMalloc();
     const Unrecorded ownAllocations;
     __cxa_atexit(onLastExitHandler, nullptr, nullptr);
     at_quick_exit([] { askForScan(ScanCause::ProcessEnds, positionHere()); });
     pthread_atfork(nullptr, nullptr, forgetExitInChild);
-    region->scans.isMallocReplaced =
-        !isOwnCode(reinterpret_cast<std::uintptr_t>(dlsym(RTLD_DEFAULT, "malloc")));
     gatherScanFacts();
     if (!region->scans.scansAtExit) return;
     watchEndSignals();

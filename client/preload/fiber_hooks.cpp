@@ -102,12 +102,6 @@ const void* noteLongJump(const InterceptedCall& call, const void* function) {
 constinit std::atomic<std::uintptr_t> glibcFiberExit = 0;
 
 // A shadow stack would take a changed return address for an attack.
-bool hasShadowStack() {
-    std::uint64_t pointer = 0;
-    asm volatile("rdsspq %0" : "+r"(pointer));  // does nothing where there is none
-    return pointer != 0;
-}
-
 [[gnu::constructor]] void findGlibcFiberExit() {
     if (isSanitized() || hasShadowStack()) return;
     std::array<std::uintptr_t, 16> stack{};

@@ -18,35 +18,85 @@ namespace tidemark::client {
 // A sanitizer calls the hooks before it can bear any call back, so such a program is not recorded.
 inline bool isSanitized() { return __sanitizer_get_heap_size != nullptr; }
 
-// An allocator may be built on its own malloc, or on mmap. Only the outer call is a block.
-struct AllocatorCall {
-    // A signal handler is not inside the call that it has interrupted.
-    operator bool() {
-        if (hook == 0) [[likely]]
+inline bool hasShadowStack() {
+    std::uint64_t pointer = 0;
+    asm volatile("rdsspq %0" : "+r"(pointer));  // does nothing where there is none
+    return pointer != 0;
+}
+
+// The code of the allocator that the preloaded malloc calls, if it is a known one and not glibc's.
+extern constinit AddressRange mallocCode;
+
+// The call that a thread has made to an allocator. An allocator may be built on its own functions,
+// or on mmap, and only the outer call is a block. A signal handler is not inside the call that it
+// has interrupted.
+class AllocatorCall {
+public:
+    // Whether a call to `callee`, whose code is `code`, is a part of this one. What one allocator
+    // takes from another, such as its thread-local variables, is a block like any other. This must
+    // be inlined into the hook.
+    [[gnu::always_inline]] bool encloses(AllocatorNumber callee, const AddressRange& code) {
+        if (word_ == 0) [[likely]]
             return false;
-        const CallFate fate = fateOf(hook);
-        if (fate != CallFate::Calling && fate != CallFate::Interrupted) hook = 0;
-        return fate == CallFate::Calling;
+        const auto caller = reinterpret_cast<std::uintptr_t>(__builtin_return_address(0));
+        return code.contains(caller) || isOwnCode(caller) || isInside(callee);
     }
+    // The same for the allocator behind malloc, without the quick tests.
+    operator bool() { return word_ != 0 && isInside(kBehindMalloc); }
     // A quick test for a hook that returns straight to another, as free() does when jemalloc's
     // operator delete ends in a jump to it.
     [[gnu::always_inline]] bool hasJumpedHere() const {
-        return hook != 0 &&
+        return word_ != 0 &&
                isOwnCode(reinterpret_cast<std::uintptr_t>(__builtin_return_address(0)));
     }
 
-    std::uintptr_t hook = 0;  // the thisCall() that has called the allocator, or 0
+    // Nothing if the thread is in no allocator.
+    std::optional<AllocatorNumber> allocator() {
+        if (word_ == 0) return std::nullopt;
+        const CallFate fate = fateOf(word_ & kHookMask);
+        if (fate != CallFate::Calling && fate != CallFate::Interrupted) word_ = 0;
+        if (fate != CallFate::Calling) return std::nullopt;
+        return static_cast<AllocatorNumber>(word_ >> kNumberShift);
+    }
+
+private:
+    friend class InsideAllocator;
+
+    static constexpr int kNumberShift = 56;
+    static constexpr std::uintptr_t kMayCallProgram = 1;
+    static constexpr std::uintptr_t kHookMask = (std::uintptr_t{1} << kNumberShift) - 8;
+
+    bool isInside(AllocatorNumber callee) {
+        const std::optional<AllocatorNumber> caller = allocator();
+        return (caller == callee || caller == kBehindMalloc) && (word_ & kMayCallProgram) == 0;
+    }
+
+    // The thisCall() of the hook that has called the allocator, with the bits above; or 0.
+    std::uintptr_t word_ = 0;
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local AllocatorCall insideAllocatorNow;
 // The last block that this thread's hooks have seen.
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local const void* lastBlock;
 
+// Lives while the hook whose thisCall() is `hook` calls an allocator.
+class InsideAllocator {
+public:
+    [[gnu::always_inline]] explicit InsideAllocator(std::uintptr_t hook,
+                                                    AllocatorNumber allocator = kBehindMalloc,
+                                                    bool mayCallProgram = false)
+        : outer_(std::exchange(insideAllocatorNow.word_,
+                               hook | std::uintptr_t{allocator} << AllocatorCall::kNumberShift |
+                                   (mayCallProgram ? AllocatorCall::kMayCallProgram : 0))) {}
+    InsideAllocator(const InsideAllocator&) = delete;
+    [[gnu::always_inline]] ~InsideAllocator() { insideAllocatorNow.word_ = outer_; }
+
+private:
+    std::uintptr_t outer_;
+};
+
 template <class Call>
 [[gnu::always_inline]] inline auto insideAllocator(Call call) {
-    struct Inside {
-        std::uintptr_t outer;
-        ~Inside() { insideAllocatorNow.hook = outer; }
-    } const inside{std::exchange(insideAllocatorNow.hook, thisCall())};
+    const InsideAllocator inside(thisCall());
     return call();
 }
 

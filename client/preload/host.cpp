@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "client/preload/allocator_copies.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/signal_hooks.hpp"
 #include "client/recorder/connection.hpp"
@@ -48,6 +49,7 @@ Region* openHostRegion() {
     if (region == nullptr) return nullptr;
     if (region->sampleBytes != 0) beginSampling();
     onRegionOpened(*region);
+    forgetAllocatorNotices();
     return region;
 }
 

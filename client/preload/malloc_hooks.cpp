@@ -15,6 +15,7 @@
 
 namespace tidemark::client {
 
+constinit AddressRange mallocCode;
 constinit thread_local AllocatorCall insideAllocatorNow;
 constinit thread_local const void* lastBlock = nullptr;
 
@@ -89,10 +90,15 @@ void ignoreNextFreeOf(const void* block) { ownBlock.store(block); }
 void beginSampling() {
     isSampling.store(true);
     const auto libc = findModule(reinterpret_cast<std::uintptr_t>(gnu_get_libc_version()));
-    if (!libc) return;
+    if (!libc || scanFacts.hasHookedGlibc) return;
     const AddressRange code{libc->begin, libc->end};
     if (code.contains(reinterpret_cast<std::uintptr_t>(next().malloc))) plainMalloc = next().malloc;
     if (code.contains(reinterpret_cast<std::uintptr_t>(next().free))) plainFree = next().free;
+}
+
+void stopCallingGlibcDirectly() {
+    plainMalloc = nullptr;
+    plainFree = nullptr;
 }
 
 void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
@@ -115,26 +121,56 @@ void recordFree(const void* block) {
     record([=](ThreadRecorder& thread) { writeFree(thread, block); }, IfAbandoned::NeverHappens);
 }
 
+void recordFreeIfLive(const void* block) {
+    if (block == nullptr || isLeftOut(block)) return;
+    record(
+        [=](ThreadRecorder& thread) {
+            if (!forgetSample(thread, block)) return;
+            thread.ring().write({.first = addressOf(block),
+                                 .pool = kMallocPoolSlot,
+                                 .kind = RecordKind::FreeSampled});
+        },
+        IfAbandoned::NeverHappens);
+}
+
+void noteIfFromLoader(const void* caller) {
+    if (loaderCode.contains(addressOf(caller))) binariesLoaded.fetch_add(1);
+}
+
+bool beginResize(const void* block, bool mayBeUnrecorded) {
+    bool begun = false;
+    if (block == nullptr || isLeftOut(block) || isPassedOver()) return begun;
+    record([&](ThreadRecorder& thread) {
+        begun = forgetSample(thread, block);
+        if (!begun) return;
+        thread.ring().write({.first = addressOf(block),
+                             .second = thread.sampler().isOn() || mayBeUnrecorded,
+                             .pool = kMallocPoolSlot,
+                             .kind = RecordKind::ResizeBegin});
+    });
+    return begun;
+}
+
+void endResize(const void* block, bool begun, const void* resized, bool isKeptIfNull) {
+    ResizeOutcome outcome = resized == block ? ResizeOutcome::InPlace : ResizeOutcome::Moved;
+    if (resized == nullptr && isKeptIfNull) outcome = ResizeOutcome::Unchanged;
+    if (block != nullptr && outcome != ResizeOutcome::Unchanged) --freeStreak.blocks;
+    if (!begun) return;
+    record([=](ThreadRecorder& thread) {
+        if (outcome == ResizeOutcome::Unchanged && thread.sampler().isOn())
+            sampledBlocks.add(addressOf(block));
+        thread.ring().write({.first = static_cast<std::uint64_t>(outcome),
+                             .pool = kMallocPoolSlot,
+                             .kind = RecordKind::ResizeEnd});
+    });
+}
+
 namespace {
-
-[[gnu::always_inline]] inline bool samplingSkips(std::size_t size) {
-    ThreadHome* const home = threadHome;
-    return home != nullptr && home->recorder.sampler().skips(size);
-}
-
-// As recordMalloc(), with no call for a block that sampling leaves out.
-[[gnu::always_inline]] inline void* recorded(void* block, std::size_t size) {
-    if (block != nullptr && samplingSkips(size))
-        lastBlock = block;
-    else
-        recordMalloc(block, size, callSite());
-    return block;
-}
 
 template <bool IsZeroed = false, class Function, class... Arguments>
 [[gnu::always_inline]] inline void* allocate(Function* function, std::size_t size,
                                              Arguments... arguments) {
-    if (insideAllocatorNow) [[unlikely]]
+    if (insideAllocatorNow.encloses(kBehindMalloc, mallocCode)) [[unlikely]]
         return function(arguments...);
     void* const block = insideAllocator([&] { return function(arguments...); });
     if (!IsZeroed) clearNewBlock(block, size);
@@ -148,48 +184,15 @@ template <bool IsZeroed = false, class Function, class... Arguments>
     insideAllocator([&] { next().free(block); });
 }
 
-// The loader gets each binary's description from calloc, before it maps the binary.
-void noteIfFromLoader(const void* caller) {
-    if (loaderCode.contains(addressOf(caller))) binariesLoaded.fetch_add(1);
-}
-
-// Another thread can be given the old address before realloc returns. Returns whether to end it.
-bool beginResize(const void* block) {
-    bool begun = false;
-    if (isPassedOver()) return begun;
-    record([&](ThreadRecorder& thread) {
-        begun = forgetSample(thread, block);
-        if (!begun) return;
-        thread.ring().write({.first = addressOf(block),
-                             .second = thread.sampler().isOn(),
-                             .pool = kMallocPoolSlot,
-                             .kind = RecordKind::ResizeBegin});
-    });
-    return begun;
-}
-
-void endResize(const void* block, const void* resized, std::size_t size) {
-    ResizeOutcome outcome = resized == block ? ResizeOutcome::InPlace : ResizeOutcome::Moved;
-    if (resized == nullptr && size != 0) outcome = ResizeOutcome::Unchanged;
-    record([=](ThreadRecorder& thread) {
-        if (outcome == ResizeOutcome::Unchanged && thread.sampler().isOn())
-            sampledBlocks.add(addressOf(block));
-        thread.ring().write({.first = static_cast<std::uint64_t>(outcome),
-                             .pool = kMallocPoolSlot,
-                             .kind = RecordKind::ResizeEnd});
-    });
-}
-
 // One that changes nothing still counts as a free and an allocation, as it does for valgrind.
 [[gnu::always_inline]] inline void* reallocate(void* block, std::size_t size) {
     if (insideAllocatorNow) [[unlikely]]
         return next().realloc(block, size);
     resizedBlock = block;
     const std::size_t keptBytes = block != nullptr ? usableSizeOf(block, size) : 0;
-    const bool begun = block != nullptr && !isLeftOut(block) && beginResize(block);
+    const bool begun = beginResize(block);
     void* const resized = insideAllocator([&] { return next().realloc(block, size); });
-    if (begun) endResize(block, resized, size);
-    if (block != nullptr) --freeStreak.blocks;
+    endResize(block, begun, resized, size != 0);
     clearNewBlock(resized, size, keptBytes);
     recorded(resized, size);
     resizedBlock = nullptr;

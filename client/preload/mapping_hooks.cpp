@@ -6,21 +6,18 @@
 #include <unistd.h>
 #include <cstdarg>
 
+#include "client/preload/allocator_copies.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/scan_facts.hpp"
 #include "client/preload/sparse_ranges.hpp"
 #include "client/recorder/memory_locks.hpp"
 #include "client/recorder/requester.hpp"
-#include "client/stacks/modules.hpp"
 
 using namespace tidemark::client;
 
-// An allocator's own mappings are counted as the blocks that it makes of them. Its operator new and
-// its background threads call from outside any hook, so the caller's binary is asked for too.
+// An allocator's own mappings are counted as the blocks that it makes of them.
 bool tidemark::client::isAllocators(const CallSite& from) {
-    if (insideAllocatorNow || isSanitized()) return true;
-    const auto allocator = findModule(reinterpret_cast<std::uintptr_t>(next().malloc));
-    return allocator && from.returnAddress - allocator->begin < allocator->end - allocator->begin;
+    return isSanitized() || callingAllocator(from);
 }
 
 namespace {
@@ -48,10 +45,10 @@ std::optional<AddressRange> rangeOf(const void* start, size_t bytes, const CallS
     return isAllocators(from) ? std::nullopt : pagesAt(start, bytes);
 }
 
-void noteIfAllocators(void (*note)(AddressRange), const void* start, size_t bytes,
+void noteIfAllocators(void (*note)(AddressRange, AllocatorFamily), const void* start, size_t bytes,
                       const CallSite& from) {
-    if (const auto range = pagesAt(start, bytes); range && !isSanitized() && isAllocators(from))
-        note(*range);
+    if (const auto range = pagesAt(start, bytes); range && !isSanitized())
+        if (const auto family = callingAllocator(from)) note(*range, *family);
 }
 
 // With a stack only if there is a call site.
@@ -91,6 +88,8 @@ MappingUse useOf(int protection, size_t bytes, int flags = MAP_ANONYMOUS) {
     const CallSite from = callSite();
     if (const auto range = rangeOf(start, bytes, from); range && !hidingOwnMemory) {
         const MappingUse use = useOf(protection, bytes, flags);
+        std::optional<ArenaOwner> owner;
+        if (use != MappingUse::File) owner.emplace(from);
         if (use == MappingUse::Large) sparseRanges.add(range->begin, range->end);
         recordRange(RecordKind::Map, *range, use, &from, hint != nullptr);
     }

@@ -47,6 +47,21 @@ void clearWords(std::uint64_t* word, const std::uint64_t* end, bool writesBlindl
     if (word < end && *word != 0 && *word >> 48 == 0) *word = 0;
 }
 
+[[gnu::always_inline]] inline void clearBlock(void* block, std::size_t keptBytes,
+                                              std::size_t usable, bool isGlibcs) {
+    auto* const words = static_cast<std::uint64_t*>(block);
+    if (keptBytes >= usable) return;
+    const std::size_t bytes = usable - keptBytes;
+    spentAllowance = std::max<std::int64_t>(spentAllowance - kAllowancePerBlock, 0);
+    if (bytes > kAlwaysClearedBytes) {
+        const bool isFresh = isGlibcs && (words[-1] & kGlibcMappedFlag) != 0;
+        if (isFresh || bytes > static_cast<std::size_t>(kAllowanceBytes - spentAllowance) / 2)
+            return;
+        spentAllowance += static_cast<std::int64_t>(bytes);
+    }
+    clearWords(words + (keptBytes + 7) / 8, words + usable / 8, bytes <= kWrittenBlindlyBytes);
+}
+
 std::uintptr_t binaryAround(const void* address) {
     return findModule(reinterpret_cast<std::uintptr_t>(address)).value_or(LoadedModule{}).begin;
 }
@@ -77,18 +92,9 @@ std::size_t usableSizeOf(void* block, std::size_t size) {
 }
 
 void clearStalePointers(void* block, std::size_t size, std::size_t keptBytes) {
-    auto* const words = static_cast<std::uint64_t*>(block);
-    const std::size_t usable = usableSizeOf(block, size);
-    if (keptBytes >= usable) return;
-    const std::size_t bytes = usable - keptBytes;
-    spentAllowance = std::max<std::int64_t>(spentAllowance - kAllowancePerBlock, 0);
-    if (bytes > kAlwaysClearedBytes) {
-        const bool isFresh = isGlibcHeap && (words[-1] & kGlibcMappedFlag) != 0;
-        if (isFresh || bytes > static_cast<std::size_t>(kAllowanceBytes - spentAllowance) / 2)
-            return;
-        spentAllowance += static_cast<std::int64_t>(bytes);
-    }
-    clearWords(words + (keptBytes + 7) / 8, words + usable / 8, bytes <= kWrittenBlindlyBytes);
+    clearBlock(block, keptBytes, usableSizeOf(block, size), isGlibcHeap);
 }
+
+void clearStalePointers(void* block, std::size_t size) { clearBlock(block, 0, size, false); }
 
 }  // namespace tidemark::client

@@ -20,6 +20,14 @@ std::size_t usableSizeOf(void* block, std::size_t size);
 // Leaves the first `keptBytes` as they are.
 void clearStalePointers(void* block, std::size_t size, std::size_t keptBytes);
 
+// For a block of any allocator, of which only the size that was asked for is known.
+void clearStalePointers(void* block, std::size_t size);
+
+inline void clearAskedBytes(void* block, std::size_t size) {
+    if (block != nullptr && clearsNewBlocks.load(std::memory_order_relaxed))
+        clearStalePointers(block, size);
+}
+
 inline void clearNewBlock(void* block, std::size_t size, std::size_t keptBytes = 0) {
     if (block != nullptr && clearsNewBlocks.load(std::memory_order_relaxed))
         clearStalePointers(block, size, keptBytes);

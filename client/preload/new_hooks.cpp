@@ -1,5 +1,6 @@
 // operator new and delete. A C++ runtime's own go through malloc and are seen there, but jemalloc,
-// tcmalloc and mimalloc bring some that do not.
+// tcmalloc and mimalloc bring some that do not. These are recorded here unless the allocator's own
+// functions are hooked.
 #include <dlfcn.h>
 #include <link.h>
 #include <sys/mman.h>
@@ -8,6 +9,7 @@
 
 #include "client/preload/hook.hpp"
 #include "client/preload/new_blocks.hpp"
+#include "client/preload/scan_facts.hpp"
 #include "client/stacks/modules.hpp"
 
 namespace tidemark::client {
@@ -84,7 +86,7 @@ template <Form Which, class... Extra>
 [[gnu::always_inline]] inline void* forwardNew(std::size_t size, Extra... extra) {
     const Operator& form = operatorOf(Which);
     const auto allocate = reinterpret_cast<void* (*)(std::size_t, Extra...)>(form.next);
-    if (!form.belongsToAllocator) return allocate(size, extra...);
+    if (!form.belongsToAllocator || scanFacts.hasHookedMalloc) return allocate(size, extra...);
     lastBlock = nullptr;
     void* const block = allocate(size, extra...);
     if (block == lastBlock) return block;
@@ -97,7 +99,7 @@ template <Form Which, class... Extra>
 void forwardDelete(void* block, Extra... extra) {
     const Operator& form = operatorOf(Which);
     const auto release = reinterpret_cast<void (*)(void*, Extra...)>(form.next);
-    if (!form.belongsToAllocator) return release(block, extra...);
+    if (!form.belongsToAllocator || scanFacts.hasHookedMalloc) return release(block, extra...);
     recordFree(block);
     insideAllocator([&] { release(block, extra...); });
 }

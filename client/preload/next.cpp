@@ -43,7 +43,6 @@ const NextFunctions& findNextFunctions() {
     findNext(functions.sigaltstack, "sigaltstack");
     findNext(functions.prctl, "prctl");
     findNext(functions.dlopen, "dlopen");
-    findNext(functions.dlclose, "dlclose");
     findNext(functions.syscall, "syscall");
     foundNextFunctions.store(&functions, std::memory_order_release);
     return functions;

@@ -46,7 +46,6 @@ struct NextFunctions {
     void* sigaltstack;
     void* prctl;
     void* dlopen;
-    void* dlclose;
     void* syscall;
 };
 

@@ -6,6 +6,7 @@
 #include <malloc.h>
 #include <ucontext.h>
 #include <unistd.h>
+#include <cstring>
 
 #include "client/preload/fiber_hooks.hpp"
 #include "client/preload/hook.hpp"
@@ -48,6 +49,12 @@ void findTlsBlocks() {
         &block);
 }
 
+bool isGlibcBehindMalloc() {
+    const auto binary = findModule(scanFacts.mallocAddress);
+    return binary && (AddressRange{binary->begin, binary->end}.contains(scanFacts.libcAddress) ||
+                      std::strstr(binary->path, "libc_malloc_debug") != nullptr);
+}
+
 void findUnhookedFunctions() {
     ScanFacts::UnhookedFunction* unused = scanFacts.unhookedFunctions.data();
     const auto find = [&](std::initializer_list<std::string_view> names, bool frees) {
@@ -59,8 +66,7 @@ void findUnhookedFunctions() {
     };
     find({"malloc", "calloc", "posix_memalign"}, false);
     find({"free", "realloc"}, true);
-    const auto libc = findModule(scanFacts.libcAddress);
-    if (libc && AddressRange{libc->begin, libc->end}.contains(scanFacts.mallocAddress)) return;
+    if (scanFacts.mallocFamily == AllocatorFamily::Glibc) return;
     find({"mallocx", "mi_malloc", "mi_zalloc", "mi_calloc", "mi_malloc_aligned", "mi_new",
           "mi_heap_malloc", "tc_malloc", "tc_calloc", "tc_memalign", "tc_new"},
          false);
@@ -89,17 +95,31 @@ std::span<ScanFacts::Range> allocatorRanges() {
     return std::span(scanFacts.allocatorRanges).first(scanFacts.allocatorRangesUsed);
 }
 
-void addRange(AddressRange range) {
-    for (ScanFacts::Range& entry : allocatorRanges()) {
-        if (entry.begin == range.end) return void(entry.begin = range.begin);
-        if (entry.end == range.begin) return void(entry.end = range.end);
-    }
+// The scanner may stop this thread at any point, and must never find too large a range.
+void clearEntry(ScanFacts::Range& entry) {
+    entry.end = 0;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    entry.begin = 0;
+}
+
+void addRange(ScanFacts::Range range) {
     const std::span ranges = allocatorRanges();
+    ScanFacts::Range* before = nullptr;
+    ScanFacts::Range* after = nullptr;
+    for (ScanFacts::Range& entry : ranges) {
+        if (entry.family == range.family && entry.end == range.begin) before = &entry;
+        if (entry.family == range.family && entry.begin == range.end) after = &entry;
+    }
+    if (before != nullptr) {
+        before->end = after != nullptr ? after->end : range.end;
+        if (after != nullptr) clearEntry(*after);
+        return;
+    }
+    if (after != nullptr) return void(after->begin = range.begin);
     const std::size_t unused =
         std::ranges::find(ranges, 0, &ScanFacts::Range::end) - ranges.begin();
     if (unused == scanFacts.allocatorRanges.size()) return;
-    // The scanner may stop this thread at any point, and must never find too large a range.
-    scanFacts.allocatorRanges[unused].begin = range.begin;
+    scanFacts.allocatorRanges[unused] = {range.begin, 0, range.family};
     std::atomic_signal_fence(std::memory_order_seq_cst);
     scanFacts.allocatorRanges[unused].end = range.end;
     if (unused == ranges.size()) ++scanFacts.allocatorRangesUsed;
@@ -109,11 +129,9 @@ void removeRange(AddressRange range) {
     for (ScanFacts::Range& entry : allocatorRanges()) {
         const ScanFacts::Range had = entry;
         if (had.begin >= range.end || had.end <= range.begin) continue;
-        entry.end = 0;
-        std::atomic_signal_fence(std::memory_order_seq_cst);
-        entry.begin = 0;
-        if (had.begin < range.begin) addRange({had.begin, range.begin});
-        if (range.end < had.end) addRange({range.end, had.end});
+        clearEntry(entry);
+        if (had.begin < range.begin) addRange({had.begin, range.begin, had.family});
+        if (range.end < had.end) addRange({range.end, had.end, had.family});
     }
 }
 
@@ -129,18 +147,28 @@ void gatherScanFacts() {
     if (const void* const field = dlsym(RTLD_NEXT, "_thread_db_pthread_tid"))
         scanFacts.threadIdOffset = static_cast<const std::uint32_t*>(field)[2];
     findTlsBlocks();
-    findUnhookedFunctions();
+    if (scanFacts.mallocFamily == AllocatorFamily::Glibc && !isGlibcBehindMalloc())
+        noteFamilyOfMalloc(AllocatorFamily::Other);
+    if (!scanFacts.hasHookedMalloc) findUnhookedFunctions();
     while (dlerror() != nullptr) continue;
 }
 
-void noteAllocatorMapped(AddressRange range) {
+void noteFamilyOfMalloc(AllocatorFamily family) {
+    changeAllocatorRanges([=] {
+        for (ScanFacts::Range& entry : allocatorRanges())
+            if (entry.family == scanFacts.mallocFamily) entry.family = family;
+    });
+    scanFacts.mallocFamily = family;
+}
+
+void noteAllocatorMapped(AddressRange range, AllocatorFamily family) {
     changeAllocatorRanges([=] {
         removeRange(range);
-        addRange(range);
+        addRange({range.begin, range.end, family});
     });
 }
 
-void noteAllocatorUnmapped(AddressRange range) {
+void noteAllocatorUnmapped(AddressRange range, AllocatorFamily /*family*/) {
     changeAllocatorRanges([=] { removeRange(range); });
 }
 
@@ -161,21 +189,11 @@ TIDEMARK_TRAMPOLINE(sigaltstack, call) {
     return next().sigaltstack;
 }
 
-TIDEMARK_TRAMPOLINE(dlopen, call) {
-    if ((call.arguments[1] & RTLD_DEEPBIND) != 0) scanFacts.hasDeepBinding = true;
-    return next().dlopen;
-}
-
-TIDEMARK_TRAMPOLINE(dlclose, /*call*/) {
-    if (scanFacts.hasDeepBinding) scanFacts.mayHaveClosedDeepBinding = true;
-    return next().dlclose;
-}
-
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's names are reserved
 extern "C" {
 
 TIDEMARK_HOOK size_t malloc_usable_size(void* block) noexcept {
-    if (!insideAllocatorNow && !scanFacts.usesSlack) scanFacts.usesSlack = true;
+    if (!scanFacts.usesSlack && !insideAllocatorNow) scanFacts.usesSlack = true;
     return next().usableSize(block);
 }
 

@@ -15,7 +15,9 @@ extern constinit ScanFacts scanFacts;
 // For a constructor, since it calls the dynamic loader.
 void gatherScanFacts();
 
-void noteAllocatorMapped(AddressRange range);
-void noteAllocatorUnmapped(AddressRange range);
+// Also for what that allocator has mapped so far.
+void noteFamilyOfMalloc(AllocatorFamily family);
+void noteAllocatorMapped(AddressRange range, AllocatorFamily family);
+void noteAllocatorUnmapped(AddressRange range, AllocatorFamily family);
 
 }  // namespace tidemark::client

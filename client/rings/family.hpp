@@ -65,6 +65,7 @@ struct StartNote {
 // Lives in zero-filled pages, and is never constructed.
 struct Family {
     static constexpr std::uint32_t kMaxNotes = 4096;
+    static constexpr std::size_t kPlacesForABinary = 16;
 
     struct Ticket {
         std::uint32_t index = 0;  // 0 if there was no room
@@ -108,9 +109,26 @@ struct Family {
                 visit(notes[index], Ticket{index, turn});
     }
 
+    // The binaries that hold no allocator, by their identities. Since each process would ask about
+    // the same few, only the first does. One that is pushed out is asked about again.
+    bool isPlain(std::uint64_t binary) const {
+        for (std::size_t step = 0; step < kPlacesForABinary; ++step)
+            if (plainBinaries[(binary + step) % plainBinaries.size()] == binary) return true;
+        return false;
+    }
+
+    void notePlain(std::uint64_t binary) {
+        std::size_t step = 0;
+        while (step + 1 < kPlacesForABinary &&
+               plainBinaries[(binary + step) % plainBinaries.size()] != 0)
+            ++step;
+        plainBinaries[(binary + step) % plainBinaries.size()] = binary;
+    }
+
     std::uint64_t secret;  // shows that a process is of the family, whichever user it has become
     std::atomic<std::uint64_t> turns;
     std::atomic<std::uint64_t> unnoted;  // programs for which there was no room
+    std::array<std::atomic<std::uint64_t>, 2048> plainBinaries;
     IndexPool<kMaxNotes> indexes;
     std::array<StartNote, kMaxNotes> notes;
 };

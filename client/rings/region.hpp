@@ -10,6 +10,7 @@
 
 #include <sys/types.h>
 
+#include "client/rings/hook_channel.hpp"
 #include "client/rings/index_pool.hpp"
 #include "client/rings/linked_channel.hpp"
 #include "client/rings/record.hpp"
@@ -83,6 +84,7 @@ struct alignas(4096) Region {
     std::array<Ring, kMaxRings> rings;
     RequestChannel requests;
     ScanChannel scans;
+    HookChannel hooks;
     LinkedChannel linked;
 
     void open(std::uint32_t frames);

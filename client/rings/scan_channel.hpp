@@ -40,7 +40,7 @@ struct ScanChannel {
     std::uint32_t parentsFork;
     std::atomic<std::uint64_t> facts;  // the address of the process's ScanFacts
     std::atomic<bool> hasReachedEnd;   // so the process did not die without warning
-    // The executable has a malloc, which comes before the hook and may never call it.
+    // The executable has a malloc of no known allocator, which may never call the hook.
     std::atomic<bool> isMallocReplaced;
     // Ctrl-C has skipped a scan, and is not meant to end the program as well.
     std::atomic<bool> ignoresInterrupt;

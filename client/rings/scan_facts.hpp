@@ -12,6 +12,11 @@ namespace tidemark::client {
 enum class AllocatorFamily : std::uint8_t { Glibc, Jemalloc, Tcmalloc, Mimalloc, Other };
 
 struct ScanFacts {
+    struct Range {
+        std::uint64_t begin;
+        std::uint64_t end;  // 0 if this entry is unused
+        AllocatorFamily family;
+    };
     // One copy of an allocator, other than glibc's.
     struct Allocator {
         // Its code, or all of its binary. `end` is 0 if this entry is unused.
@@ -20,17 +25,17 @@ struct ScanFacts {
         AllocatorFamily family;
         // Its blocks are recorded. If not, what it maps is recorded as the program's mappings.
         bool isHooked;
-    };
-    struct Range {
-        std::uint64_t begin;
-        std::uint64_t end;  // 0 if this entry is unused
+        bool isWholeBinary;  // so none of the binary's variables are the program's
+        // Otherwise, a variable of its own that points to free blocks, if it has one.
+        std::uint64_t freeListsBegin;
+        std::uint64_t freeListsEnd;
     };
     struct TlsBlock {
         std::uint64_t binary;  // an address in it
         std::uint64_t offset;  // below the thread pointer
         std::uint64_t bytes;
     };
-    // A way into the allocator that leads past the hooks.
+    // A way into the allocator that leads past the hooks, unless `hasHookedMalloc`.
     struct UnhookedFunction {
         std::uint64_t address;
         std::array<char, 23> name;
@@ -51,10 +56,15 @@ struct ScanFacts {
     bool usesSlack;      // the program has asked how large a block really is
     bool hasMovedBreak;  // so the segment [heap] is not the allocator's alone
     bool nestsStacks;    // a coroutine's or a handler's stack lies inside a thread's
-    // A library that is opened with RTLD_DEEPBIND calls the allocator past the hooks. Once it is
-    // closed, nothing else shows that.
-    bool hasDeepBinding;
-    bool mayHaveClosedDeepBinding;
+
+    AllocatorFamily mallocFamily;  // of the allocator at `mallocAddress`
+    bool hasHookedMalloc;          // so no call to that allocator gets past the hooks
+    bool hasHookedGlibc;
+    bool hasUnknownMalloc;  // in the executable, where it comes before the preloaded one
+    bool hasLateHooks;      // so an allocator may have blocks from before its hooks
+    // A library was opened with RTLD_DEEPBIND, and glibc could not be hooked.
+    bool hasUnseenDeepBinding;
+    bool hasUnhookedArenas;  // some of the program's mappings are those of an allocator
 
     std::array<TlsBlock, 256> tlsBlocks;
     std::array<UnhookedFunction, 32> unhookedFunctions;
@@ -63,7 +73,7 @@ struct ScanFacts {
     // memory.
     std::atomic<bool> hasLostAllocatorRanges;
     std::uint32_t allocatorRangesUsed;
-    std::array<Range, 2048> allocatorRanges;
+    std::array<Range, 8192> allocatorRanges;
 };
 
 }  // namespace tidemark::client

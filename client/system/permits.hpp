@@ -31,6 +31,8 @@ inline constexpr Needs kListed = (1 << 14) - 1;
 inline constexpr Needs kUnlisted = 1 << 14;
 // For a file that the app asks for. It is not in kListed, since recording does not depend on it.
 inline constexpr Needs kWriteFile = 1 << 15;
+// For the hooks of an allocator. It is not in kListed either.
+inline constexpr Needs kMapCode = 1 << 16;
 }  // namespace need
 
 // A filter may hold for one thread only, but threads pass theirs on, so it counts for all.

@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "client/preload/allocator_copies.hpp"
 #include "client/preload/hook.hpp"
 
 namespace tidemark::client::torch {
@@ -97,6 +98,7 @@ const RealFunctions& realFunctions(const void* caller) {
 extern "C" TIDEMARK_HOOK void __gmon_start__() {
     using namespace tidemark::client;
     if (isSanitized()) return;
+    hookNewBinaries();
     if (const link_map* const binary = torch::binaryAt(__builtin_return_address(0)))
         torch::checkLoadedBinary(*binary);
 }

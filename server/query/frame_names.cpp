@@ -23,6 +23,13 @@ bool namesAnAllocator(std::string name) {
     return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
 }
 
+// Rust's standard library, and the way from there to the program's global allocator.
+bool isRustPlumbing(const SourceFrame& frame, std::string_view name) {
+    return frame.file.starts_with("/rustc/") || name.find("GlobalAlloc") != name.npos ||
+           name.find("__rust_") != name.npos ||
+           startsWithAny(name, {"alloc::alloc::", "alloc::raw_vec::"});
+}
+
 // It is linked statically as a rule.
 bool isCudaRuntime(std::string_view name) {
     return startsWithAny(name, {"libcudart_static_", "__cudart"}) ||
@@ -109,7 +116,8 @@ bool isPlumbing(const SourceFrame& frame) {
     const std::string name = bareFunctionName(frame.function);
     return name == "_start" || name == "??" || name == "execute_native_thread_routine" ||
            startsWithAny(name, {"std::", "__gnu_cxx::", "__libc_", "tidemark::detail::"}) ||
-           isCudaRuntime(name) || namesAnAllocator(name) || isTorchPlumbing(name);
+           isCudaRuntime(name) || namesAnAllocator(name) || isRustPlumbing(frame, name) ||
+           isTorchPlumbing(name);
 }
 
 std::string shortFunction(const SourceFrame& frame) {

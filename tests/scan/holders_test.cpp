@@ -95,9 +95,14 @@ TEST_F(HeldMemory, ThatMayHaveBeenFreedUnseenIsNotCalledLost) {
     EXPECT_EQ(bytesWith(answers, "lost"), 0U);
     EXPECT_THAT(answers["scan"]["reason"].get<std::string>(),
                 HasSubstr("calls the allocator's free"));
-    const Json closed = profile({TIDEMARK_SCAN_HOLDERS, "plug-in"});
-    EXPECT_EQ(bytesWith(closed, "lost"), 0U);
-    EXPECT_THAT(closed["scan"]["reason"].get<std::string>(), HasSubstr("RTLD_DEEPBIND"));
+}
+
+TEST_F(HeldMemory, ThatIsFreedPastThePreloadedFreeIsSeenToGo) {
+    for (const char* const way : {"plug-in", "by name"}) {
+        const Json answers = profile({TIDEMARK_SCAN_HOLDERS, way});
+        EXPECT_EQ(answers["scan"]["done"], true) << way;
+        EXPECT_EQ(answers["leaks"], Json::array()) << way;
+    }
 }
 
 // tcmalloc drops a block of its own as it starts, which is not the program's leak either.

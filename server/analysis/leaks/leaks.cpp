@@ -161,8 +161,9 @@ public:
         if (gpuDriverSites_.has(site)) return kGpuDriver;
         StackIndex stack = canonicalStack(capture_, site.stack);
         if (mappingPools_[site.pool])
-            if (const std::string_view heap = inner_.managedHeapOf(stack); !heap.empty())
-                return heap;
+            for (const std::string_view heap :
+                 {inner_.managedHeapOf(stack), unhookedHeapOf(capture_.catalog.texts[site.owner])})
+                if (!heap.empty()) return heap;
         const SharedStanding& standing = *share.standing;
         const bool isLost = standing.lostUnder != 0;
         if (standing.lostThrough != 0) stack = stackOf(standing.lostThrough);

@@ -142,6 +142,12 @@ std::string_view managedHeapOf(const SourceFrame& frame) {
     return {};
 }
 
+std::string_view unhookedHeapOf(std::string_view owner) {
+    if (owner.starts_with("jemalloc in ")) return "jemalloc's heap";
+    if (owner.starts_with("tcmalloc in ")) return "tcmalloc's heap";
+    return owner.starts_with("mimalloc in ") ? "mimalloc's heap" : "";
+}
+
 const SourceFrame* namelessLibraryCall(const std::vector<SourceFrame>& frames) {
     const auto caller = std::ranges::find_if_not(frames, isLibc);
     if (caller == frames.begin() || caller == frames.end()) return nullptr;
@@ -153,7 +159,9 @@ std::string_view runtimePurpose(const std::vector<SourceFrame>& frames) {
     const Frames inner(frames.begin(), std::ranges::find_if_not(frames, isRuntime));
     if (isExceptionPool(frames, inner)) return kExceptionPool;
     if (isOpenMp(frames.front())) return "OpenMP's threads";
-    if (isInModule(frames.back(), {"libtcmalloc"})) return kAllocatorState;
+    if (isInModule(frames.back(), {"libtcmalloc"}) ||
+        startsWithAny(frames.back().function, {"MallocExtension::Register", "TCMallocGuard::"}))
+        return kAllocatorState;
     if (inner.empty()) return {};
 
     std::string_view purpose = purposeAmong(inner, kKeepers);

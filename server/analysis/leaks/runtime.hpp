@@ -25,6 +25,10 @@ std::string_view runtimePurpose(const std::vector<SourceFrame>& frames);
 // heap". Else empty.
 std::string_view managedHeapOf(const SourceFrame& frame);
 
+// The same for a mapping with this owner, which `tidemark run` gives to the memory of an allocator
+// that it cannot hook.
+std::string_view unhookedHeapOf(std::string_view owner);
+
 // Where the program called a function of a stripped C library that left no name on the stack, as
 // setenv and fopen do by ending in a jump. Null if it did not.
 const SourceFrame* namelessLibraryCall(const std::vector<SourceFrame>& frames);

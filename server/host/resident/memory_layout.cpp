@@ -70,14 +70,7 @@ private:
     }
 
     AllocatorFamily familyOfMalloc() const {
-        if (facts_ == nullptr) return AllocatorFamily::Glibc;
-        for (const ScanFacts::Allocator& allocator : facts_->allocators)
-            if (AddressSpan{allocator.begin, allocator.end}.contains(facts_->mallocAddress))
-                return allocator.family;
-        const MemoryArea* const code = memory_.areaAt(facts_->mallocAddress);
-        return code == nullptr || lastPartOf(code->name).starts_with("libc")
-                   ? AllocatorFamily::Glibc
-                   : AllocatorFamily::Other;
+        return facts_ != nullptr ? facts_->mallocFamily : AllocatorFamily::Glibc;
     }
 
     void paintArea(const MemoryArea& area) {
@@ -139,16 +132,16 @@ private:
 
     void paintAllocatorRanges() {
         AreaRole heap = roleFor(ResidentKind::AllocatorFree);
-        for (const ScanFacts::Allocator& allocator : facts_->allocators)
-            if (allocator.end != 0 && allocator.isHooked) heap.family = allocator.family;
         const std::span ranges(facts_->allocatorRanges);
         for (const ScanFacts::Range& range :
-             ranges.first(std::min<std::size_t>(facts_->allocatorRangesUsed, ranges.size())))
+             ranges.first(std::min<std::size_t>(facts_->allocatorRangesUsed, ranges.size()))) {
+            heap.family = range.family;
             for (const MemoryArea& area : memory_.areasIn({range.begin, range.end}))
                 if (area.isAnonymous() && area.isReadable)
                     paint({std::max(range.begin, area.span.begin),
                            std::min(range.end, area.span.end)},
                           heap);
+        }
     }
 
     AreaRole roleOfMappingsBy(std::string_view binary) {

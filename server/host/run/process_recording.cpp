@@ -12,6 +12,7 @@
 #include "client/collector/procfs.hpp"
 #include "client/rings/rendezvous.hpp"
 #include "server/base/error.hpp"
+#include "server/host/hooks/process_hooks.hpp"
 #include "server/host/run/process_scans.hpp"
 #include "server/host/run/system_gauges.hpp"
 
@@ -187,6 +188,7 @@ void ProcessRecording::collect(client::Outputs& outputs) {
         options_.complain("not waiting for a viewer, since none can connect");
     SystemGauges gauges(process, region_, collector, link_.isOpen());
     ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
+    ProcessHooks hooks(process, *region_);
     options_.missed->memory().handOver(link_.descriptor());
     region_.handOver(link_.descriptor());
     hasHandedOver_ = true;
@@ -197,6 +199,7 @@ void ProcessRecording::collect(client::Outputs& outputs) {
                          protocol::NoticeKind::Missed);
 
     const auto afterEachRead = [&] {
+        hooks.serve();
         scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest(),
                     [&] { gauges.resident().sampleBeforeEnd(); });
         if (gauges.takeTurn()) {

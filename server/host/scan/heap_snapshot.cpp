@@ -44,7 +44,8 @@ public:
     }
 
     HeapSnapshot take() {
-        const client::HeapState heap = request_.heapState();
+        client::HeapState heap = request_.heapState();
+        dropMappingsWithBlocks(heap);
         memory_.listAreas();
         snapshot_.info.time = heap.time;
         snapshot_.info.nextBlock = heap.nextBlock;
@@ -79,6 +80,26 @@ public:
 private:
     bool isWaiting(const ThreadRegisters& thread) const {
         return request_.isAskedByProcess && thread.threadPointer == request_.channel.threadPointer;
+    }
+
+    // A program can give an allocator a mapping of its own to make blocks of. Nodes may not
+    // overlap, so the rest of such a mapping is a root.
+    void dropMappingsWithBlocks(client::HeapState& heap) const {
+        using client::ProgramMapping;
+        std::vector<ProgramMapping>& mappings = heap.mappings;
+        const auto isUsed = [](const client::ScanFacts::Allocator& copy) { return copy.end != 0; };
+        if (mappings.empty() || std::ranges::none_of(facts_->allocators, isUsed)) return;
+        std::vector<bool> hasBlock(mappings.size());
+        heap.blocks.forEach([&](const LiveEntry& block) {
+            const auto around =
+                std::ranges::upper_bound(mappings, block.address, {}, &ProgramMapping::end);
+            if (around != mappings.end() && around->begin <= block.address)
+                hasBlock[around - mappings.begin()] = true;
+        });
+        std::vector<ProgramMapping> kept;
+        for (std::size_t index = 0; index < mappings.size(); ++index)
+            if (!hasBlock[index]) kept.push_back(mappings[index]);
+        mappings = std::move(kept);
     }
 
     StoppedThread describe(const ThreadRegisters& registers) const {
@@ -138,7 +159,7 @@ private:
                                  call->binary, call->function);
             if (call->frees) snapshot_.failureIfLost = reason;
         }
-        if (facts_->mayHaveClosedDeepBinding)
+        if (facts_->hasUnseenDeepBinding)
             snapshot_.failureIfLost = reason =
                 "a library was opened with RTLD_DEEPBIND, so Tidemark did not see what it freed";
         if (std::ranges::any_of(memory_.areas(), [](const MemoryArea& area) {
@@ -155,7 +176,9 @@ private:
         if (request_.process.forkedFrom != 0 && request_.inheritedBlocks == nullptr)
             return "the blocks from before the fork are not known";
         if (!resizedBlocks().empty()) return "a thread was in the middle of realloc";
-        if (allocatorOf(graph_.image.binaries, *facts_) == Allocator::Other)
+        if (facts_->hasLateHooks) return "an allocator was in use before Tidemark could hook it";
+        if (facts_->mallocFamily == client::AllocatorFamily::Other ||
+            facts_->hasLostAllocatorRanges)
             return "Tidemark does not know where this allocator keeps its free memory";
         return "";
     }
@@ -211,7 +234,7 @@ private:
         for (const client::ProgramMapping& mapping : heap.mappings)
             if (const Node node = blocks.find(mapping.begin);
                 node != kNoNode && graph_.ids[node] == 0)
-                graph_.mappings[node] = mapping.isCarved;
+                graph_.mappings[node] = mapping.isCarved || facts_->hasUnhookedArenas;
         return blocks;
     }
 

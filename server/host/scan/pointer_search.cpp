@@ -13,6 +13,8 @@
 namespace tidemark::server {
 namespace {
 
+using client::AllocatorFamily;
+
 constexpr std::size_t kWindowBytes = std::size_t{128} << 10;
 constexpr std::size_t kLineBytes = 64;
 constexpr std::uint64_t kPieceBytes = std::uint64_t{8} << 20;
@@ -54,9 +56,9 @@ std::uint64_t pointerStartsIn(std::uint64_t zeros, std::uint64_t nextZeros) {
 }
 
 // The most that malloc_usable_size can have answered.
-std::uint64_t largestUsableSize(Allocator allocator, std::uint64_t size) {
-    if (allocator == Allocator::Glibc) return size + 40;
-    return allocator == Allocator::Jemalloc ? sizeClassOf(size) : size + size / 2 + 16;
+std::uint64_t largestUsableSize(AllocatorFamily allocator, std::uint64_t size) {
+    if (allocator == AllocatorFamily::Glibc) return size + 40;
+    return allocator == AllocatorFamily::Jemalloc ? sizeClassOf(size) : size + size / 2 + 16;
 }
 
 }  // namespace
@@ -189,9 +191,10 @@ private:
     // before.
     bool isGlibcsOwn(const Candidate& candidate, Node target) const {
         const AddressSpan& block = blocks_[target];
-        return search_.allocator_ == Allocator::Glibc &&
-               search_.libc_.contains(candidate.address) && candidate.value % 16 == 0 &&
-               candidate.value != block.begin && candidate.value + 8 >= block.end;
+        return search_.libc_.contains(candidate.address) &&
+               search_.allocators_.familyAt(block.begin) == AllocatorFamily::Glibc &&
+               candidate.value % 16 == 0 && candidate.value != block.begin &&
+               candidate.value + 8 >= block.end;
     }
 
     void resolve(const Candidate& candidate) {
@@ -250,7 +253,7 @@ PointerSearch::PointerSearch(const ProcessMemory& memory, const client::ScanFact
       areas_(std::move(areas)),
       opaque_(std::move(opaque)),
       graph_(graph),
-      allocator_(allocatorOf(graph.image.binaries, facts)),
+      allocators_(facts),
       searchesSlack_(facts.usesSlack),
       wanted_{blocks[0].begin, blocks[blocks.size() - 1].end + 1} {
     for (const LoadedBinary& binary : graph.image.binaries)
@@ -329,7 +332,8 @@ inline std::uint64_t PointerSearch::searchedEndOf(Node node) const {
     const AddressSpan& block = blocks_[node];
     if (!searchesSlack_ || (graph_.ids[node] == 0 && graph_.mappings.contains(node)))
         return block.end;
-    const std::uint64_t end = block.begin + largestUsableSize(allocator_, block.bytes());
+    const std::uint64_t end =
+        block.begin + largestUsableSize(allocators_.familyAt(block.begin), block.bytes());
     return node + 1 < blocks_.size() ? std::min(end, blocks_[node + 1].begin) : end;
 }
 
@@ -352,12 +356,12 @@ inline std::optional<Edge> PointerSearch::edgeTo(std::uint64_t value, bool isAli
 // That counts only for `new T[0]`, which returns the end of a block that holds the count 0.
 inline std::optional<Edge> PointerSearch::edgeToEnd(std::uint64_t value,
                                                     const std::optional<Edge>& inside) const {
-    if (inside && (allocator_ == Allocator::Glibc || inside->targetWord != 0)) return std::nullopt;
+    const auto isGlibcs = [&] { return allocators_.familyAt(value - 1) == AllocatorFamily::Glibc; };
+    if (inside && (inside->targetWord != 0 || isGlibcs())) return std::nullopt;
     const Node target = inside ? inside->target - 1 : blocks_.find(value - 1);
     if (target == kNoNode || blocks_[target].end != value) return std::nullopt;
     const std::uint64_t bytes = blocks_[target].bytes();
-    const bool startsNextSlot =
-        inside || (allocator_ != Allocator::Glibc && bytes == sizeClassOf(bytes));
+    const bool startsNextSlot = inside || (!isGlibcs() && bytes == sizeClassOf(bytes));
     if (startsNextSlot && (bytes != 8 || countsRead_++ > kMaxCountsRead ||
                            memory_.read<std::uint64_t>(value - 8) != 0))
         return std::nullopt;

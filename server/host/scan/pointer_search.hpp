@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "server/host/scan/allocator_map.hpp"
 #include "server/host/scan/block_index.hpp"
 #include "server/host/scan/root_areas.hpp"
 #include "server/host/scan/scan_failure.hpp"
@@ -44,7 +45,7 @@ private:
     const std::vector<RootArea> areas_;
     const std::vector<Node> opaque_;
     HeapGraph& graph_;
-    const Allocator allocator_;
+    const AllocatorMap allocators_;
     const bool searchesSlack_;
     AddressSpan libc_;
     AddressSpan wanted_;  // all values that may matter

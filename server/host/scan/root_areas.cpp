@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/rings/scan_channel.hpp"
+#include "server/host/scan/allocator_map.hpp"
 #include "server/host/scan/glibc_areas.hpp"
 #include "server/host/scan/loaded_binaries.hpp"
 #include "server/host/scan/span_painter.hpp"
@@ -29,11 +30,7 @@ class RootFinder {
 public:
     RootFinder(const ProcessMemory& memory, const ProcessImage& image,
                const client::ScanFacts& facts, const std::vector<client::ProgramMapping>& mappings)
-        : memory_(memory),
-          image_(image),
-          facts_(facts),
-          mappings_(mappings),
-          allocator_(allocatorOf(image.binaries, facts)) {}
+        : memory_(memory), image_(image), facts_(facts), mappings_(mappings) {}
 
     std::vector<RootArea> find(const client::Region& region, bool scansHeap) {
         for (const MemoryArea& area : memory_.areas())
@@ -41,6 +38,9 @@ public:
         if (!scansHeap) eraseHeap();
         for (const LoadedBinary& binary : image_.binaries)
             paintIfPrograms(binary, {{binary.begin, binary.end}, RootKind::Global});
+        for (const client::ScanFacts::Allocator& copy : facts_.allocators)
+            if (copy.end != 0 && copy.isHooked)
+                roots_.erase({copy.freeListsBegin, copy.freeListsEnd});
         eraseEndedThreads();
         for (std::uint32_t thread = 0; thread < image_.threads.size(); ++thread)
             paintThread(thread);
@@ -65,9 +65,11 @@ private:
 
     // The allocator's variables point to its free lists, and Tidemark's to the latest blocks.
     void paintIfPrograms(const LoadedBinary& binary, const RootArea& area) {
-        const bool isAllocators = allocator_ != Allocator::Glibc &&
-                                  allocator_ != Allocator::Other &&
-                                  binaryAt(image_.binaries, facts_.mallocAddress) == &binary;
+        const bool isAllocators =
+            std::ranges::any_of(facts_.allocators, [&](const client::ScanFacts::Allocator& copy) {
+                return copy.end != 0 && copy.isHooked && copy.isWholeBinary &&
+                       copy.begin >= binary.begin && copy.begin < binary.end;
+            });
         if (isAllocators || fileNameOf(binary).starts_with("libtidemark-preload"))
             roots_.erase(area.span);
         else
@@ -75,18 +77,16 @@ private:
     }
 
     void eraseHeap() {
-        if (allocator_ == Allocator::Other) return;
-        if (allocator_ != Allocator::Glibc)
-            for (const auto& range :
-                 std::span(facts_.allocatorRanges)
-                     .first(std::min<std::size_t>(facts_.allocatorRangesUsed,
-                                                  facts_.allocatorRanges.size())))
-                roots_.erase({range.begin, range.end});
-        const bool ownsBreak = !facts_.hasMovedBreak && (allocator_ == Allocator::Glibc ||
-                                                         allocator_ == Allocator::Tcmalloc);
+        using enum client::AllocatorFamily;
+        const AllocatorMap allocators(facts_);
+        for (const AllocatorMap::Range& range : allocators.ranges())
+            roots_.erase({range.begin, range.end});
+        const bool usesGlibc = facts_.mallocFamily == Glibc || facts_.hasHookedGlibc;
+        const bool ownsBreak = !facts_.hasMovedBreak && facts_.mallocFamily != Other &&
+                               (usesGlibc || facts_.mallocFamily == Tcmalloc);
         for (const MemoryArea& area : memory_.areas()) {
             if (area.name == "[heap]" && ownsBreak) roots_.erase(area.span);
-            if (allocator_ != Allocator::Glibc || !area.mayHoldPointers()) continue;
+            if (!usesGlibc || !area.mayHoldPointers()) continue;
             for (const GlibcHeap& heap : glibcHeapsIn(area, memory_, mappings_))
                 roots_.erase(heap.span);
         }
@@ -191,23 +191,10 @@ private:
     const ProcessImage& image_;
     const client::ScanFacts& facts_;
     const std::vector<client::ProgramMapping>& mappings_;
-    const Allocator allocator_;
     SpanPainter<RootArea> roots_;
 };
 
 }  // namespace
-
-Allocator allocatorOf(const std::vector<LoadedBinary>& binaries, const client::ScanFacts& facts) {
-    const LoadedBinary* const binary = binaryAt(binaries, facts.mallocAddress);
-    if (binary == nullptr) return Allocator::Other;
-    const std::string_view name = fileNameOf(*binary);
-    if (binary == binaryAt(binaries, facts.libcAddress) || name.starts_with("libc_malloc_debug"))
-        return Allocator::Glibc;
-    if (facts.hasLostAllocatorRanges) return Allocator::Other;
-    if (name.starts_with("libjemalloc")) return Allocator::Jemalloc;
-    if (name.starts_with("libtcmalloc")) return Allocator::Tcmalloc;
-    return name.starts_with("libmimalloc") ? Allocator::Mimalloc : Allocator::Other;
-}
 
 std::vector<RootArea> findRootAreas(const ProcessMemory& memory, const ProcessImage& image,
                                     const client::ScanFacts& facts, const client::Region& region,

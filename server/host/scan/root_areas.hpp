@@ -13,10 +13,6 @@ namespace tidemark::server {
 // A function may use this much below its stack pointer, until it makes a call.
 inline constexpr std::uint64_t kRedZoneBytes = 128;
 
-enum class Allocator : std::uint8_t { Glibc, Jemalloc, Tcmalloc, Mimalloc, Other };
-
-Allocator allocatorOf(const std::vector<LoadedBinary>& binaries, const client::ScanFacts& facts);
-
 struct RootArea {
     AddressSpan span;
     RootKind kind = RootKind::OtherMemory;

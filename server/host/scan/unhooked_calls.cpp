@@ -26,7 +26,7 @@ std::optional<UnhookedCall> findUnhookedCall(const ProcessMemory& memory,
                                              const std::vector<LoadedBinary>& binaries,
                                              const client::ScanFacts& facts) {
     const LoadedBinary* const allocator = binaryAt(binaries, facts.mallocAddress);
-    if (allocator == nullptr) return std::nullopt;
+    if (allocator == nullptr || facts.hasHookedMalloc) return std::nullopt;
     std::optional<UnhookedCall> found;
     for (const MemoryArea& area : memory.areas()) {
         const LoadedBinary* const binary = binaryAt(binaries, area.span.begin);

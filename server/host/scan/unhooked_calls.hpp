@@ -1,5 +1,5 @@
-// Finds binaries that can call the allocator without passing Tidemark's hooks: through its own API,
-// such as mallocx, or as a plug-in that was opened with RTLD_DEEPBIND.
+// Finds binaries that can call the allocator behind malloc without passing the preloaded functions,
+// as through a pointer from dlsym. That matters only while its own functions are not hooked.
 #pragma once
 
 #include "client/rings/scan_facts.hpp"

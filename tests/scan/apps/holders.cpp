@@ -104,7 +104,7 @@ void keepOnlyEnds() {
     kept = std::malloc(8);
 }
 
-// Its frees reach the allocator past the hooks, and once it is closed nothing shows that.
+// Its frees reach the allocator past the preloaded functions.
 void freeInAClosedPlugIn() {
     void* const plugIn = dlopen(TIDEMARK_SCAN_PLUG_IN, RTLD_NOW | RTLD_DEEPBIND);
     std::array<void*, 20> blocks{};
@@ -185,12 +185,15 @@ void growParentsBlockInAChild() {
 
 void (*volatile unhookedFree)(void*);
 
-void freePastTheHooks() {
-    unhookedFree = reinterpret_cast<void (*)(void*)>(dlsym(dlopen("libc.so.6", RTLD_NOW), "free"));
+void freeThrough(void* function) {
+    unhookedFree = reinterpret_cast<void (*)(void*)>(function);
     std::array<void*, 20> blocks{};
     for (void*& block : blocks) block = std::malloc(109);
     for (void* const block : blocks) unhookedFree(block);
 }
+
+void freePastTheHooks() { freeThrough(dlsym(RTLD_DEFAULT, "__libc_free")); }
+void freeByNameInLibc() { freeThrough(dlsym(dlopen("libc.so.6", RTLD_NOW), "free")); }
 
 void keepUnsampled() {
     auto* const small = static_cast<void**>(kept = std::malloc(8));
@@ -206,7 +209,7 @@ constexpr std::array kWays{
     Way{"mapping", loseAMapping},           Way{"chunk", loseBeforeAFreeChunk},
     Way{"thread", loseInAnEndedThread},     Way{"coroutine", exitFromANestedStack},
     Way{"child", growParentsBlockInAChild}, Way{"unhooked", freePastTheHooks},
-    Way{"unsampled", keepUnsampled}};
+    Way{"unsampled", keepUnsampled},        Way{"by name", freeByNameInLibc}};
 
 }  // namespace
 

@@ -1,0 +1,174 @@
+#include "client/preload/entry_hooks.hpp"
+
+#include <bit>
+#include <cstring>
+
+#include "client/preload/hook.hpp"
+#include "client/preload/malloc_hooks.hpp"
+#include "client/preload/new_blocks.hpp"
+#include "client/preload/scan_facts.hpp"
+
+namespace tidemark::client {
+namespace {
+
+using Word = std::uintptr_t;
+
+void* blockAt(Word address) { return reinterpret_cast<void*>(address); }
+
+// All of its methods are inlined into the handler, whose caller is the call site.
+class HookedCall {
+public:
+    [[gnu::always_inline]] HookedCall(const EntryPoint& entry, const std::array<Word, 7>& words)
+        : entry_(entry), words_(words) {}
+
+    template <CallKind Kind>
+    [[gnu::always_inline]] Word handle() const {
+        using enum CallKind;
+        if constexpr (Kind == Allocate || Kind == AllocateZeroed) return allocate(Kind == Allocate);
+        if constexpr (Kind == AllocateInto) return allocateInto();
+        if constexpr (Kind == New) return allocateOrThrow();
+        if constexpr (Kind == CopyText) return copyText();
+        if constexpr (Kind == Free) return release();
+        if constexpr (Kind == DestroyHeap) return destroyHeap();
+        if constexpr (Kind == MapArena) return mapArena();
+        if constexpr (Kind == Upkeep) return forward();
+        return resize<Kind>();
+    }
+
+private:
+    [[gnu::always_inline]] Word forward(bool mayCallProgram = false) const {
+        const InsideAllocator inside(thisCall(), entry_.allocator, mayCallProgram);
+        return reinterpret_cast<Word (*)(Word, Word, Word, Word, Word, Word)>(entry_.original)(
+            words_[0], words_[1], words_[2], words_[3], words_[4], words_[5]);
+    }
+
+    [[gnu::always_inline]] std::size_t size() const {
+        std::size_t bytes = 0;
+        return __builtin_mul_overflow(words_[entry_.shape.size], words_[entry_.shape.count], &bytes)
+                   ? SIZE_MAX
+                   : bytes;
+    }
+
+    [[gnu::always_inline]] Word allocate(bool mayHoldPointers) const {
+        if (!mayHoldPointers) noteIfFromLoader(__builtin_return_address(0));
+        void* const block = blockAt(forward());
+        if (mayHoldPointers) clearAskedBytes(block, size());
+        return reinterpret_cast<Word>(recorded(block, size()));
+    }
+
+    [[gnu::always_inline]] Word allocateInto() const {
+        const Word result = forward();
+        const auto error = static_cast<int>(result);
+        void* const block = error == 0 ? *static_cast<void**>(blockAt(words_[0])) : nullptr;
+        clearAskedBytes(block, size());
+        if (error != EINVAL) recorded(block, size());
+        return result;
+    }
+
+    // An exception leaves the thread marked as inside the call, until its next call finds out.
+    [[gnu::always_inline]] Word allocateOrThrow() const {
+        lastBlock = nullptr;
+        void* const block = blockAt(forward(true));
+        if (block == nullptr || block != lastBlock) {
+            clearAskedBytes(block, size());
+            recorded(block, size());
+        }
+        return reinterpret_cast<Word>(block);
+    }
+
+    [[gnu::always_inline]] Word copyText() const {
+        auto* const text = static_cast<char*>(blockAt(forward()));
+        if (text != nullptr) recorded(text, std::strlen(text) + 1);
+        return reinterpret_cast<Word>(text);
+    }
+
+    // An allocator also passes its own blocks to its free function, as when a thread has ended.
+    [[gnu::always_inline]] Word release() const {
+        const void* const block = blockAt(words_[entry_.shape.block]);
+        const bool isFromAllocator = AddressRange{entry_.codeBegin, entry_.codeEnd}.contains(
+            reinterpret_cast<Word>(__builtin_return_address(0)));
+        if (!isFromAllocator && !entry_.isLate) [[likely]]
+            recordFree(block);
+        else if (!isFromAllocator || threadHome != nullptr)
+            recordFreeIfLive(block);
+        return forward();
+    }
+
+    template <CallKind Kind>
+    [[gnu::always_inline]] Word resize() const {
+        using enum CallKind;
+        void* const given = blockAt(words_[entry_.shape.block]);
+        if (Kind == ResizeInto && given == nullptr) return forward();
+        void* const block = Kind == ResizeInto ? *static_cast<void**>(given) : given;
+        resizedBlock = block;
+        const bool begun = beginResize(block, entry_.isLate);
+        const Word result = forward();
+        void* resized = blockAt(result);
+        std::size_t bytes = Kind == ExpandUpTo ? words_[entry_.shape.size] : size();
+        if (Kind == ResizeInto)
+            resized = static_cast<int>(result) == 0 ? *static_cast<void**>(given) : nullptr;
+        if (Kind == ExpandUpTo) {
+            scanFacts.usesSlack = true;
+            resized = result >= bytes ? block : nullptr;
+            if (resized != nullptr) bytes += std::min(result - bytes, words_[entry_.shape.count]);
+        }
+        constexpr bool kIsInPlace = Kind == Expand || Kind == ExpandUpTo;
+        const bool isKept = kIsInPlace || (Kind != ResizeOrFree && bytes != 0);
+        endResize(block, begun, resized, isKept);
+        // A block that cannot grow in place is no sign that memory has run out.
+        if (resized != nullptr || !kIsInPlace) recorded(resized, bytes);
+        resizedBlock = nullptr;
+        return result;
+    }
+
+    // mimalloc tells where each slot begins, and an aligned block may begin further in.
+    static bool releaseSlot(const void* /*heap*/, const void* /*area*/, Word slot,
+                            std::size_t bytes, void* /*unused*/) {
+        for (Word block = slot; block != 0 && block - slot < bytes; block += block & -block)
+            recordFreeIfLive(blockAt(block));
+        return true;
+    }
+
+    [[gnu::always_inline]] Word destroyHeap() const {
+        using Visit = bool (*)(Word, bool, decltype(&releaseSlot), void*);
+        if (words_[0] != 0)
+            reinterpret_cast<Visit>(entry_.visitBlocks)(words_[0], true, releaseSlot, nullptr);
+        return forward();
+    }
+
+    // tcmalloc brings an mmap and an sbrk of its own, which in an executable precede the hooks.
+    [[gnu::always_inline]] Word mapArena() const {
+        const Word begin = forward();
+        const Word bytes = words_[1] != 0 ? *static_cast<Word*>(blockAt(words_[1])) : words_[0];
+        if (begin != 0 && entry_.allocator != kBehindMalloc)
+            noteAllocatorMapped({begin, begin + bytes}, AllocatorFamily::Tcmalloc);
+        return begin;
+    }
+
+    const EntryPoint& entry_;
+    const std::array<Word, 7>& words_;
+};
+
+// The entry comes as a double, since the function's arguments may fill all integer registers.
+template <CallKind Kind>
+Word onEntry(Word first, Word second, Word third, Word fourth, Word fifth, Word sixth,
+             double entryBits) {
+    const EntryPoint& entry = *std::bit_cast<const EntryPoint*>(entryBits);
+    if (Kind != CallKind::MapArena &&
+        insideAllocatorNow.encloses(entry.allocator, {entry.codeBegin, entry.codeEnd}))
+        return reinterpret_cast<Word (*)(Word, Word, Word, Word, Word, Word)>(entry.original)(
+            first, second, third, fourth, fifth, sixth);
+    const std::array<Word, 7> words{first, second, third, fourth, fifth, sixth, 1};
+    return HookedCall(entry, words).handle<Kind>();
+}
+
+}  // namespace
+
+std::array<std::uint64_t, kHandledCallKinds> entryHandlers() {
+    return []<std::size_t... Kinds>(std::index_sequence<Kinds...>) {
+        return std::array{reinterpret_cast<std::uint64_t>(onEntry<CallKind{Kinds}>)...};
+    }
+    (std::make_index_sequence<kHandledCallKinds>());
+}
+
+}  // namespace tidemark::client
