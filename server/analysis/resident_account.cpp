@@ -173,10 +173,9 @@ std::string ResidentAccount::explainDifference() const {
             opening, formatBytes(recordedPeakBytes),
             peak.swapBytes == 0 ? "" : ", and " + formatBytes(peak.swapBytes) + " was swapped out");
     if (mostFree && keptMuchFree(*this))
-        return fmt::format(
-            "{}. At {} it was still {}, because the allocator kept {} that the program had freed.",
-            opening, formatDuration(mostFree->time), formatBytes(mostFree->bytes),
-            formatBytes(mostFree->bytesOf(ResidentKind::AllocatorFree)));
+        return fmt::format("{}. At {}, the allocator kept {} resident that the program had freed.",
+                           opening, formatDuration(mostFree->time),
+                           formatBytes(mostFree->bytesOf(ResidentKind::AllocatorFree)));
     return fmt::format("{}: {}.", opening, listParts(peak));
 }
 

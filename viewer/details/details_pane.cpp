@@ -4,6 +4,7 @@
 #include <QGuiApplication>
 #include <QScrollArea>
 
+#include "server/analysis/resident_account.hpp"
 #include "viewer/details/block_section.hpp"
 #include "viewer/details/fact_grid.hpp"
 #include "viewer/details/link_section.hpp"
@@ -250,11 +251,12 @@ void DetailsPane::present() {
         named.empty() && (!listed || (workspace_.selection.pick().empty() && !breakdown_));
     path_->setLinks(description_.path, false);
     path_->setVisible(!description_.path.links.empty());
-    parts_->setLinks(description_.parts, false);
+    const bool onlyResident = server::hasOnlyResidentMemory(*workspace_.document.capture());
+    parts_->setLinks(description_.parts, onlyResident);
     parts_->setVisible(!description_.parts.links.empty());
     related_->setLinks(description_.related, named.empty() && !guides);
     related_->setVisible(listed);
-    guide_->setVisible(guides);
+    guide_->setVisible(guides && !onlyResident);
     source_->setVisible(!named.empty() && stacks_[0]->chosen());
     blocks_->setVisible(workspace_.selection.pick().group && !workspace_.selection.preview() &&
                         !workspace_.document.overview().process.unknown.lifetimes);

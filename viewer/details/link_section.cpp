@@ -13,6 +13,10 @@ constexpr int kHeadingHeight = 36;
 constexpr int kFigureWidth = 92;
 constexpr int kShareWidth = 200;
 
+std::vector<Column> linkColumns(int figureWidth) {
+    return {{"Name"}, {"Figure", figureWidth, true}};
+}
+
 class LinkRows : public Rows {
 public:
     explicit LinkRows(std::vector<Link> links) : links_(std::move(links)) {}
@@ -37,8 +41,7 @@ private:
 }  // namespace
 
 LinkSection::LinkSection(Workspace& workspace)
-    : workspace_(workspace),
-      table_(new RowTable({{"Name"}, {"Figure", kFigureWidth, true}}, kLinkHeight)) {
+    : workspace_(workspace), table_(new RowTable(linkColumns(kFigureWidth), kLinkHeight)) {
     table_->setAccessibleName("Related");
     table_->horizontalHeader()->hide();
     table_->setMarkColor(&Colors::accent);
@@ -58,7 +61,7 @@ void LinkSection::setLinks(const LinkList& list, bool fills) {
     setHeading(list.heading, list.aside);
     table_->setPlaceholder(list.placeholder);
     const bool shares = !links_.empty() && links_.front().share;
-    table_->setColumnWidth(1, shares ? kShareWidth : kFigureWidth);
+    table_->setColumns(linkColumns(shares ? kShareWidth : kFigureWidth), -1);
     table_->setListing(arrange(std::make_shared<LinkRows>(links_)));
     const auto heightFor = [this](std::size_t most) {
         return kHeadingHeight +

@@ -1,6 +1,7 @@
 #include "viewer/tabs/memory_answer.hpp"
 
 #include "server/analysis/caveats.hpp"
+#include "server/analysis/resident_account.hpp"
 #include "viewer/widgets/cells.hpp"
 #include "viewer/wording/scans.hpp"
 #include "viewer/wording/text.hpp"
@@ -87,7 +88,10 @@ MemoryAnswer findMemoryAnswer(const server::CapturePtr& capture, const Subject& 
             answer.caption.caveat = displayText(answer.histograms->caveat);
         }
     }
-    if (leaks) {
+    if (server::hasOnlyResidentMemory(*capture)) {
+        answer.caption = {subject.title(overview), "Not known",
+                          "Allocations were not recorded.\nThe timeline shows resident memory."};
+    } else if (leaks) {
         addVerdicts(answer, *capture, *leaks);
     } else if (subject.window && subject.set.kind == server::BlockSet::Kind::LiveAtEnd) {
         answer.caption.note = "The file does not tell leaks from memory in use.";

@@ -13,7 +13,7 @@ constexpr double kCurveReach = 4;
 constexpr double kCeilingReach = 1.5;
 
 QString explainResident(const server::Capture& capture) {
-    QString text = "Pages that the system has backed with memory, other than those of files.";
+    QString text = "Resident memory without code, files and shared memory.";
     for (const server::Caveat& caveat : server::caveatsOf(capture)) {
         if (caveat.kind == server::kResidentCaveat) text += ' ' + displayText(caveat.text);
     }

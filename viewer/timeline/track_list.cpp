@@ -188,10 +188,12 @@ void TrackList::discoverCounters(bool hasDevices) {
     const std::vector<std::string> names =
         server::counterNames(*context_.workspace.document.capture());
     const QString sought = QString::fromStdString(context_.workspace.lens.filter().text);
+    const bool stacksResident = tracks_.contains({kTopGroup, Section::Resident});
     std::size_t all = 0;
     std::size_t shown = 0;
     for (std::size_t index = 0; index < names.size(); ++index) {
         if (server::gaugeOfCounter(names[index])) continue;
+        if (stacksResident && names[index] == "Resident files (MiB)") continue;
         ++all;
         if (shown == kMostRowTracks) continue;
         if (names.size() > kMostRowTracks &&

@@ -222,11 +222,15 @@ void HeaderBar::refresh() {
     const auto live =
         hasLeakFigure(*document.capture()) ? leakedBytes_ : overview.total.liveBytes();
     const bool hasBlocks = !server::hasOnlyResidentMemory(*document.capture());
-    peak_->setFigure("Peak",
-                     overview.isOneInstant() || !hasBlocks
-                         ? "Not known"
-                         : estimated(estimate, bytesText(overview.total.peakBytes)),
-                     filtered);
+    if (hasBlocks) {
+        peak_->setFigure("Peak",
+                         overview.isOneInstant()
+                             ? "Not known"
+                             : estimated(estimate, bytesText(overview.total.peakBytes)),
+                         filtered);
+    } else if (const auto resident = server::residentAccountOf(*document.capture())) {
+        peak_->setFigure("Peak RSS", bytesText(resident->peak.bytes), filtered);
+    }
     const auto [liveName, liveTip] = wordsForLiveFigure(*document.capture());
     live_->setToolTip(liveTip);
     live_->setFigure(liveName,

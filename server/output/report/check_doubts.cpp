@@ -130,6 +130,10 @@ private:
         const std::uint64_t hidden = mostThatSamplesHide(bytes, overview_.process.sampleBytes);
         if (isSampled_ && hidden > limit - bytes)
             doubtSamples(part, "up to " + formatBytes(hidden) + " more");
+        if (hasOnlyResidentMemory(capture_))
+            doubts_.push_back(
+                {part, "missed", "allocations were not recorded",
+                 "The capture has only resident memory, which --max-resident limits."});
         doubtPause(part);
         doubtSizes(part);
     }

@@ -134,6 +134,7 @@ private:
                                  ? "not judged, which --allow-incomplete accepts"
                                  : "FAILED, it could not be judged" + std::string(kWayOut));
         const bool hasFigure = part != CheckPart::Growth && part != CheckPart::Resident &&
+                               !hasOnlyResidentMemory(sheet_.capture) &&
                                (part != CheckPart::Leaks || !isWindow(sheet_.capture));
         if (hasFigure) page_.line("Of what was recorded, " + seen + ".");
         writeDoubts(part);

@@ -46,7 +46,7 @@ void writeResidentTable(Page& page, const std::vector<ResidentColumn>& columns) 
 
     std::vector<ResidentPart> parts = partsOfAll(states);
     const auto small = std::ranges::stable_partition(parts, [&](const ResidentPart& part) {
-        return part.kind == ResidentKind::Unexplained ||
+        return part.kind == ResidentKind::Unexplained || part.kind == ResidentKind::LiveBlocks ||
                std::ranges::any_of(states, [&](const ResidentState* state) {
                    return state->bytesLike(part) > state->bytes / 100;
                });
@@ -124,8 +124,9 @@ void writeResidentSection(Page& page, const Capture& capture, const ResidentAcco
     if (peak.isEstimate)
         notes += " The total at the peak is the kernel's, and its parts are estimates.";
     if (peak.ownBytes != 0)
-        notes += fmt::format(" top also counted {} of Tidemark's own memory.",
-                             formatBytes(peak.ownBytes));
+        notes +=
+            fmt::format(" The peak leaves out {} of Tidemark's own memory, which top counts too.",
+                        formatBytes(peak.ownBytes));
     if (const std::uint64_t swap = std::max(peak.swapBytes, account.last.swapBytes); swap != 0)
         notes += fmt::format(" Up to {} more was swapped out.", formatBytes(swap));
     if (!notes.empty()) page.paragraph(notes.substr(1));

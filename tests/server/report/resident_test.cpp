@@ -124,7 +124,7 @@ TEST_F(ResidentReport, OpensWithTheBreakdownIfMuchMoreIsResident) {
   unexplained                 0 B    0%  3.00 MiB  fits none of the other parts
   2 smaller parts        3.00 MiB   <1%       0 B  report --json lists them
   total                   500 MiB  100%   120 MiB
-  top also counted 9.00 MiB of Tidemark's own memory.
+  The peak leaves out 9.00 MiB of Tidemark's own memory, which top counts too.
 )");
     const json resident = report()["resident"];
     EXPECT_EQ(resident["peak_bytes"], 500 * kMib);
@@ -166,7 +166,7 @@ TEST_F(ResidentReport, ComesFirstOnlyIfTheBlocksWouldMislead) {
           breakdown("most_free", 4, {{"live_blocks", 5}, {"allocator_free", 250}}),
           breakdown("last", 8, {{"files", 2}})});
     EXPECT_THAT(firstSection(), HasSubstr("at 4.00 s"));
-    EXPECT_THAT(words(), HasSubstr("still 255 MiB, because the allocator kept 250 MiB"));
+    EXPECT_THAT(words(), HasSubstr("At 4.00 s, the allocator kept 250 MiB"));
 }
 
 TEST_F(ResidentReport, ACaptureWithOnlyCountersKeepsItsWarnings) {
@@ -190,6 +190,8 @@ TEST_F(ResidentReport, AProgramWithoutBlocksIsNotSaidToHaveNoLeaks) {
     EXPECT_THAT(text(), AllOf(HasSubstr("Resident memory: peak 2.00 MiB"),
                               HasSubstr("Blocks and leaks: not known"), Not(HasSubstr(": none"))));
     EXPECT_TRUE(server::runCheck(*capture, {.maxResident = 2 * kMib}, {}).passed());
+    EXPECT_TRUE(
+        server::runCheck(*capture, {.maxLeaked = 0}, {}).isDoubted(server::CheckPart::Leaks));
     EXPECT_FALSE(
         server::runCheck(*capture, {.maxLeaked = 0, .maxResident = 2 * kMib}, {}).passed());
 }
