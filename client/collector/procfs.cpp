@@ -18,21 +18,8 @@ std::string pathOf(std::uint32_t pid, std::string_view entry) {
     return ("/proc/" + std::to_string(pid) + "/").append(entry);
 }
 
-// Less its last newline or NUL.
-std::string readFile(const std::string& path) {
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    if (file < 0) return {};
-    std::string text;
-    std::array<char, 4096> part{};
-    for (ssize_t bytes = 0; (bytes = read(file, part.data(), part.size())) > 0;)
-        text.append(part.data(), bytes);
-    close(file);
-    if (text.ends_with('\n') || text.ends_with('\0')) text.pop_back();
-    return text;
-}
-
 std::string readFile(std::uint32_t pid, std::string_view entry) {
-    return readFile(pathOf(pid, entry));
+    return procfs::readFile(pathOf(pid, entry));
 }
 
 // The number after `name`, or 0.
@@ -62,6 +49,18 @@ std::string readLink(std::uint32_t pid, std::string_view entry) {
 }
 
 }  // namespace
+
+std::string readFile(const std::string& path) {
+    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+    if (file < 0) return {};
+    std::string text;
+    std::array<char, 4096> part{};
+    for (ssize_t bytes = 0; (bytes = read(file, part.data(), part.size())) > 0;)
+        text.append(part.data(), bytes);
+    close(file);
+    if (text.ends_with('\n') || text.ends_with('\0')) text.pop_back();
+    return text;
+}
 
 protocol::Process describe(std::uint32_t pid) {
     protocol::Process process{.pid = pid, .commandLine = readFile(pid, "cmdline")};
@@ -118,19 +117,6 @@ std::uint64_t minorFaults(std::uint32_t pid) { return statField(pid, 10); }
 
 bool hasReapedChildren(std::uint32_t pid) { return statField(pid, 11) != 0; }
 
-std::uint64_t memoryLimit(std::uint32_t pid) {
-    const std::string groups = readFile(pid, "cgroup");
-    const std::size_t unified = groups.rfind("0::/");
-    if (unified == std::string::npos) return 0;
-    std::uint64_t lowest = 0;
-    for (std::string group = groups.substr(unified + 3) + "/"; !group.empty();) {
-        group.resize(group.rfind('/'));
-        const std::uint64_t limit = fieldOf(readFile("/sys/fs/cgroup" + group + "/memory.max"), "");
-        if (limit != 0 && (lowest == 0 || limit < lowest)) lowest = limit;
-    }
-    return lowest;
-}
-
 std::uint32_t parentOf(std::uint32_t pid) { return fieldOf(readFile(pid, "status"), "\nPPid:"); }
 
 Credentials credentials(std::uint32_t pid) {
@@ -151,7 +137,7 @@ Credentials credentials(std::uint32_t pid) {
 }
 
 bool hasOwnViewOfFiles(std::uint32_t pid) {
-    return readFile(pid, "mountinfo") != readFile("/proc/self/mountinfo");
+    return readFile(pid, "mountinfo") != procfs::readFile("/proc/self/mountinfo");
 }
 
 bool isAskedToEnd(std::uint32_t pid) {

@@ -9,6 +9,9 @@
 
 namespace tidemark::client::procfs {
 
+// A whole file, less its last newline or NUL. Empty if it cannot be read.
+std::string readFile(const std::string& path);
+
 // Fills in the pid, name, command line and host.
 protocol::Process describe(std::uint32_t pid);
 
@@ -46,9 +49,6 @@ struct Resident {
 Resident resident(std::uint32_t pid);
 std::uint64_t minorFaults(std::uint32_t pid);
 bool hasReapedChildren(std::uint32_t pid);
-
-// The lowest memory limit of the process's control group and those above it; 0 if there is none.
-std::uint64_t memoryLimit(std::uint32_t pid);
 
 std::uint32_t parentOf(std::uint32_t pid);
 

@@ -7,7 +7,7 @@
 #include <cstring>
 #include <set>
 
-#include "server/analysis/caveats.hpp"
+#include "server/analysis/resident_account.hpp"
 #include "server/base/format.hpp"
 #include "server/cli/commands.hpp"
 #include "server/host/record/ending_capture.hpp"
@@ -32,7 +32,23 @@ const RecordedProcess& highestOf(const std::vector<RecordedProcess>& processes) 
         processes, {}, [](const RecordedProcess& one) { return one.total.peakBytes; });
 }
 
+std::optional<ResidentAccount> residentAccountOf(const RecordedProcess& recorded) {
+    if (recorded.residentPeak.parts.empty()) return std::nullopt;
+    ResidentAccount account{ResidentState(recorded.residentPeak),
+                            ResidentState(recorded.residentLast)};
+    if (!recorded.residentMostFree.parts.empty())
+        account.mostFree.emplace(recorded.residentMostFree);
+    account.recordedPeakBytes = recorded.hostPeakBytes;
+    account.hasBlocks = recorded.total.hasHadBlock() ||
+                        std::ranges::count(recorded.notices, protocol::NoticeKind::Missed,
+                                           &protocol::Notice::kind) == 0;
+    account.wasOomKilled = recorded.residentLast.info.endsInOomKill;
+    return account;
+}
+
 void sayFigures(const RecordedProcess& recorded) {
+    const std::optional<ResidentAccount> resident = residentAccountOf(recorded);
+    if (resident && !resident->hasBlocks) return say(resident->explainDifference());
     const protocol::Totals& total = recorded.total;
     const auto mark = [&](const std::string& figure) {
         return markedIf(isSampled(recorded), figure);
@@ -44,6 +60,8 @@ void sayFigures(const RecordedProcess& recorded) {
     if (isSampled(recorded))
         say("figures with ~ are estimates, from one sample in about " +
             formatBytes(recorded.process.sampleBytes));
+    if (resident && (resident->differsMuch() || resident->wasOomKilled))
+        say(resident->explainDifference());
 }
 
 std::string leaksOf(const RecordedProcess& recorded, const Suppressions& rules) {

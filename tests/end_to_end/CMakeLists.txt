@@ -80,6 +80,9 @@ target_compile_definitions(end_to_end_test PRIVATE
     TIDEMARK_DRIVER_USER="$<TARGET_FILE:tidemark-driver-user>")
 add_dependencies(end_to_end_test tidemark-driver-user)
 
+target_sources(end_to_end_test PRIVATE oom_test.cpp)
+target_link_libraries(end_to_end_test PRIVATE tidemark_host)
+
 # Never built here: this only shows the files to the linter.
 add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL
     outside_app/calls_back_at_exit.c outside_app/every_macro.cpp outside_app/frees_in_callback.c)

@@ -53,6 +53,16 @@ void ResidentWatch::sampleBeforeEnd() {
     moments_.beginExit();
 }
 
+void ResidentWatch::noteOomKill(std::uint64_t limitBytes) {
+    wasOomKilled_ = true;
+    if (limitBytes != 0) limitBytes_ = limitBytes;
+}
+
+ResidentBreakdown ResidentWatch::mostFree() const {
+    const auto& state = moments_.mostFree();
+    return state ? state->breakdown : ResidentBreakdown{};
+}
+
 void ResidentWatch::finish(std::uint64_t peakBytes) {
     if (latest_.kernel.anonymousBytes != 0 && !region_->scans.hasReachedEnd) {
         client::procfs::Resident kernel = latest_.kernel;
@@ -179,6 +189,8 @@ void ResidentWatch::writeBreakdowns(bool evenIfAlike) {
 
 ResidentBreakdown ResidentWatch::withLimit(ResidentBreakdown breakdown) const {
     breakdown.info.limitBytes = limitBytes_;
+    breakdown.info.endsInOomKill =
+        wasOomKilled_ && breakdown.info.moment == protocol::ResidentMoment::Last;
     return breakdown;
 }
 

@@ -15,6 +15,8 @@ public:
     protocol::ResidentSample sample(const client::procfs::Resident& kernel);
     // For a process that stands still on its way out, where no later count may come.
     void sampleBeforeEnd();
+    // Before finish(). The limit may have changed since the process started.
+    void noteOomKill(std::uint64_t limitBytes);
     // Writes the breakdowns as they stand. `peakBytes` is the highest RSS that the kernel gave with
     // the exit status, or 0. It counts if the process has ended without warning.
     void finish(std::uint64_t peakBytes);
@@ -22,6 +24,8 @@ public:
     // Both have no parts if the process was never seen.
     protocol::ResidentBreakdown peak() const { return withLimit(moments_.peak()); }
     protocol::ResidentBreakdown last() const { return withLimit(moments_.last()); }
+    // It has no parts unless the allocator kept much free memory.
+    protocol::ResidentBreakdown mostFree() const;
 
 private:
     ResidentReading read(const client::procfs::Resident& kernel);
@@ -36,7 +40,8 @@ private:
     const protocol::Process& process_;
     const client::SharedRegion& region_;
     client::Collector& collector_;
-    const std::uint64_t limitBytes_;
+    std::uint64_t limitBytes_;
+    bool wasOomKilled_ = false;
     const bool hasRecorder_;  // a statically linked program has none
     PageCounter counter_;
     ResidentCount count_;

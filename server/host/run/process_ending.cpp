@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cstring>
 
+#include "server/base/format.hpp"
+
 namespace tidemark::server {
 namespace {
 
@@ -20,6 +22,14 @@ std::optional<protocol::Notice> noticeOfDeath(const std::string& program,
                                               const ProcessEnding& ending,
                                               const client::ScanChannel& channel) {
     using protocol::NoticeKind;
+    if (const std::optional<OomKill>& kill = ending.oomKill)
+        return protocol::Notice{
+            .text = fmt::format("{} was ended by the kernel's OOM killer, because {}.", program,
+                                kill->limitBytes == 0
+                                    ? "the machine ran out of memory"
+                                    : "memory ran out. Its control group's limit is " +
+                                          formatBytes(kill->limitBytes)),
+            .kind = NoticeKind::Killed};
     if (const int signal = fatalSignalOf(ending))
         return protocol::Notice{
             .text = fmt::format("{} was ended by a signal: {}.", program, strsignal(signal)),
@@ -37,6 +47,7 @@ std::string whyNotScanned(const ProcessEnding& ending, const client::ScanChannel
     if (!channel.scansAtExit) return "the program was run with --no-scan";
     if (ending.wasReplaced) return "the process went on as another program";
     if (channel.facts == 0) return "the recorder did not start";
+    if (ending.oomKill) return "the OOM killer ended the program at once";
     if (const int signal = fatalSignalOf(ending)) {
         const char* const name = sigabbrev_np(signal);
         return name != nullptr ? fmt::format("the signal SIG{} ended the program at once", name)

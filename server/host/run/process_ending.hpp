@@ -5,6 +5,7 @@
 
 #include "client/rings/scan_channel.hpp"
 #include "protocol/records.hpp"
+#include "server/host/run/oom_watch.hpp"
 
 namespace tidemark::server {
 
@@ -12,6 +13,7 @@ struct ProcessEnding {
     bool goesOn = false;            // unrecorded
     bool wasReplaced = false;       // by another program, through exec
     std::optional<int> waitStatus;  // if it is known
+    std::optional<OomKill> oomKill;
 };
 
 // For a process that a signal ended, or probably did. The notice has no time.

@@ -164,6 +164,7 @@ void ProcessRecording::tellOfMissed(client::Collector& collector) {
     if (!options_.isFirst || ending_ == Ending::Replaced) return;
     for (const std::string& line : options_.missed->awaitAll())
         collector.notice(line, protocol::NoticeKind::Missed);
+    for (const std::string& line : remarks_) collector.notice(line, protocol::NoticeKind::Remark);
 }
 
 void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
@@ -217,19 +218,20 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     collector.stopClock();
     readObstacle();
     const bool missedProgram = tellOfLaterProgram(collector);
+    if (oomKill_ && !missedProgram) gauges.resident().noteOomKill(oomKill_->limitBytes);
     gauges.resident().finish(missedProgram ? 0 : finalPeakBytes_);
     result_.residentPeak = gauges.resident().peak();
     result_.residentLast = gauges.resident().last();
+    result_.residentMostFree = gauges.resident().mostFree();
     result_.lostBytes = scans.finish({.goesOn = ending_ == Ending::GoesOn,
                                       .wasReplaced = ending_ == Ending::Replaced || missedProgram,
-                                      .waitStatus = waitStatus_});
+                                      .waitStatus = waitStatus_,
+                                      .oomKill = oomKill_});
     result_.ended = ending_ != Ending::GoesOn;
     if (!result_.ended && !missedProgram)
         tellFirstProcess("was still running when the run ended, and went on unrecorded");
     tellOfMissed(collector);
     collector.finish(result_.ended && !missedProgram);
-    result_.peakAnonymousBytes = gauges.peakAnonymousBytes();
-    result_.peakFileBytes = gauges.peakFileBytes();
     result_.tellsOfSignal = waitStatus_ && WIFSIGNALED(*waitStatus_);
     summarise(collector);
     if (ending_ == Ending::Exited && !missedProgram && (options_.isFirst || result_.lostBytes != 0))

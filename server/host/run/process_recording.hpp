@@ -12,6 +12,7 @@
 #include "server/base/file.hpp"
 #include "server/host/record/outlet.hpp"
 #include "server/host/run/missed_processes.hpp"
+#include "server/host/run/oom_watch.hpp"
 #include "server/host/run/program.hpp"
 #include "server/host/run/scan_control.hpp"
 
@@ -26,10 +27,9 @@ struct RecordedProcess {
     protocol::Totals total;
     std::uint64_t lostEvents = 0;
     std::uint64_t lostBytes = 0;               // by the scan alone, before any suppression
-    std::uint64_t peakAnonymousBytes = 0;      // resident
-    std::uint64_t peakFileBytes = 0;           // likewise
     protocol::ResidentBreakdown residentPeak;  // both have no parts if it was never seen
     protocol::ResidentBreakdown residentLast;
+    protocol::ResidentBreakdown residentMostFree;  // most runs have none, and so no parts
     std::vector<protocol::Notice> notices;
     std::uint64_t hostPeakBytes = 0;
     std::uint64_t failures = 0;  // allocations that failed
@@ -78,6 +78,11 @@ public:
 
     // A descriptor that becomes readable when the process is gone.
     int exitSignal() const { return process_.descriptor(); }
+    bool hasCalledExit() const { return region_->scans.hasReachedEnd; }
+    // Before stop().
+    void noteOomKill(const OomKill& kill) { oomKill_ = kill; }
+    // For the first process's capture, before `missed` is closed.
+    void addRemarks(std::vector<std::string> sentences) { remarks_ = std::move(sentences); }
     // Has it read what is left, and see its viewers off. Only the first call counts.
     // `waitStatus` tells how the process ended, and `peakBytes` its highest RSS, if those are
     // known.
@@ -115,6 +120,8 @@ private:
     std::atomic<Ending> ending_ = Ending::GoesOn;
     std::optional<int> waitStatus_;     // set before `stopping_`
     std::uint64_t finalPeakBytes_ = 0;  // likewise
+    std::optional<OomKill> oomKill_;    // likewise
+    std::vector<std::string> remarks_;
     std::atomic<bool> stopping_ = false;
     std::future<void> work_;
 };

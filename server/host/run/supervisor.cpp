@@ -1,5 +1,6 @@
 #include "server/host/run/supervisor.hpp"
 
+#include <fmt/core.h>
 #include <poll.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -64,7 +65,7 @@ public:
             options.launch = &launch_;
             record(program_, File(-1, ""), std::move(options), false);
         }
-        while (!waitStatus_) handleNext(-1);
+        while (!waitStatus_) handleNext(OomWatch::kRest.count());
         const auto limit = std::chrono::steady_clock::now() + kGrace;
         while (hasDescendants() && std::chrono::steady_clock::now() < limit)
             handleNext(recordings_.empty() ? 2 : 20);
@@ -87,6 +88,7 @@ private:
         const bool areAllGone = recordings_.empty();
         while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
         while (!finishing_.empty()) awaitOldestFinishing();
+        if (endedProgram_) endedProgram_->addRemarks(std::move(killedChildren_));
         missed_.close(areAllGone);
         if (endedProgram_) finishing_.push_back(std::move(endedProgram_));
         while (!finishing_.empty()) awaitOldestFinishing();
@@ -102,10 +104,16 @@ private:
         }
         poll(watched.data(), watched.size(), finishing_.empty() ? timeoutMs : kUsualFinish.count());
         keepFinished();
-        for (std::size_t index = 0; index < pids.size(); ++index)
+        // Children go first, since a wrapper such as timeout passes its child's signal on to
+        // itself.
+        for (std::size_t index = pids.size(); index-- > 0;)
             if (watched[index + 2].revents != 0) stop(pids[index], Ending::Exited);
         if (watched[1].revents != 0) admit();
         if (watched[0].revents != 0) handleSignal();
+        if (const auto now = std::chrono::steady_clock::now(); now >= oomLookDue_) {
+            oomWatch_.look();
+            oomLookDue_ = now + OomWatch::kRest;
+        }
     }
 
     void handleSignal() {
@@ -139,6 +147,7 @@ private:
         try {
             recordings_[pid] = std::make_unique<ProcessRecording>(std::move(link), pid, symbols_,
                                                                   std::move(options));
+            oomWatch_.watch(pid);
         } catch (const std::exception& error) {
             missed_.noteArrival(pid, false);
             // One that was killed while it waited for an answer has done nothing.
@@ -174,10 +183,15 @@ private:
 
     void stop(std::uint32_t pid, Ending ending) {
         std::unique_ptr<ProcessRecording> recording = std::move(recordings_.extract(pid).mapped());
+        const std::optional<int> status =
+            waitStatusOf(static_cast<pid_t>(pid), recording->exitSignal());
+        const bool mayBeKilled = status ? WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL
+                                        : !recording->hasCalledExit();
+        if (const auto kill = oomWatch_.noteEnd(pid, ending == Ending::Exited && mayBeKilled))
+            recording->noteOomKill(*kill);
         // The kernel's peak for a process covers all the programs that it has been.
         const bool isPeakItsOwn = isProgram(pid) && !hasProgramCalledExec_;
-        recording->stop(ending, waitStatusOf(static_cast<pid_t>(pid), recording->exitSignal()),
-                        isPeakItsOwn ? peakResidentOfZombie(program_) : 0);
+        recording->stop(ending, status, isPeakItsOwn ? peakResidentOfZombie(program_) : 0);
         ranks_.release(pid, false);
         if (isProgram(pid))
             endedProgram_ = std::move(recording);
@@ -191,9 +205,20 @@ private:
         keepFinished();
     }
 
+    // People open the first process's capture, and would not know which other one to look at.
+    void noteIfChildWasKilled(const RecordedProcess& recorded) {
+        constexpr std::size_t kMostTold = 5;
+        if (recorded.residentLast.info.endsInOomKill && !isProgram(recorded.process.pid) &&
+            killedChildren_.size() < kMostTold)
+            killedChildren_.push_back(fmt::format(
+                "The OOM killer ended the child process {} (pid {}). Its capture is {}.",
+                recorded.process.name, recorded.process.pid, recorded.path));
+    }
+
     void keepFinished() {
         finishing_.remove_if([this](const std::unique_ptr<ProcessRecording>& recording) {
             if (!recording->finishesWithin({})) return false;
+            noteIfChildWasKilled(recording->result());
             captures_.keep(recording->result());
             return true;
         });
@@ -210,6 +235,9 @@ private:
     client::Settings settings_ = client::readSettings();
     ViewerWait viewerWait_{complaints_, signals_.original()};
     RunCaptures captures_{launch_, settings_, symbols_, missed_, complaints_};
+    OomWatch oomWatch_;
+    std::chrono::steady_clock::time_point oomLookDue_;
+    std::vector<std::string> killedChildren_;  // a sentence for each
     pid_t program_ = 0;
     bool hasProgramCalledExec_ = false;
     std::optional<int> waitStatus_;  // of the program, once it has ended

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "client/collector/procfs.hpp"
+#include "server/host/run/memory_group.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -18,7 +19,7 @@ SystemGauges::SystemGauges(const protocol::Process& process, const client::Share
                            client::Collector& collector, bool hasRecorder)
     : pid_(process.pid),
       collector_(collector),
-      resident_(process, region, collector, client::procfs::memoryLimit(pid_), hasRecorder) {
+      resident_(process, region, collector, memoryLimitOf(pid_), hasRecorder) {
     plot("Limit (MiB)", resident_.last().info.limitBytes);
 }
 
@@ -36,8 +37,6 @@ void SystemGauges::sample() {
     const protocol::ResidentSample parts = resident_.sample(resident);
     const std::uint64_t fileBytes =
         parts[protocol::ResidentKind::Files] + parts[protocol::ResidentKind::Shared];
-    peakFileBytes_ = std::max(peakFileBytes_, fileBytes);
-    peakAnonymousBytes_ = std::max(peakAnonymousBytes_, resident.anonymousBytes);
     plot("Resident anon (MiB)", resident.anonymousBytes);
     plot("Resident files (MiB)", fileBytes);
     plot("Mapped files (MiB)", collector_.mappedBytes(MappingUse::File));

@@ -20,8 +20,6 @@ public:
     // It grows with the process's age, so that a short run gets enough samples to show its peak.
     std::chrono::nanoseconds longestRest() const;
     ResidentWatch& resident() { return resident_; }
-    std::uint64_t peakAnonymousBytes() const { return peakAnonymousBytes_; }
-    std::uint64_t peakFileBytes() const { return peakFileBytes_; }
 
 private:
     void plot(std::string_view counter, std::uint64_t bytes);
@@ -32,8 +30,6 @@ private:
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::chrono::steady_clock::time_point due_;
     std::map<std::string_view, std::uint64_t> plotted_;
-    std::uint64_t peakAnonymousBytes_ = 0;
-    std::uint64_t peakFileBytes_ = 0;
 };
 
 }  // namespace tidemark::server
