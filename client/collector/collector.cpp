@@ -117,6 +117,7 @@ public:
             if (pool.isMalloc) {
                 take(figures.blockBytes, figures.mostBlockBytes);
                 figures.peakTime = totals.peakTime;
+                figures.allocatedBytes = totals.allocatedBytes;
                 figures.allocations = totals.allocations;
                 figures.blocks = totals.liveCount();
             } else if (pool.isMmap) {

@@ -20,8 +20,9 @@ struct ProgramMapping {
 
 // What the pools `malloc`, `mmap` and `shared` hold, and the most since these were last taken.
 struct LiveFigures {
-    std::uint64_t allocations = 0;  // so far
-    protocol::Time peakTime = 0;    // of the blocks, in the whole run
+    std::uint64_t allocations = 0;     // so far
+    std::uint64_t allocatedBytes = 0;  // likewise
+    protocol::Time peakTime = 0;       // of the blocks, in the whole run
     std::uint64_t blocks = 0;
     std::uint64_t blockBytes = 0;
     std::uint64_t mostBlockBytes = 0;

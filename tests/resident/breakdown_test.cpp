@@ -86,6 +86,13 @@ TEST_F(Resident, HolesAreAFindingThatNamesTheBlocksBetweenThem) {
     EXPECT_THAT(finding["message"], HasSubstr("held by pins"));
     EXPECT_NEAR(atPeak("live blocks"), told["free"], kSlack);
     EXPECT_THAT(finding["advice"], HasSubstr("malloc_trim"));
+    EXPECT_EQ(finding["evidence"]["arenas"], 1);
+}
+
+TEST_F(Resident, FreeMemoryInManyArenasGetsAdviceOnThem) {
+    record({TIDEMARK_RESIDENT, "arenas"});
+    EXPECT_NEAR(atEnd("allocator free memory"), told["free"], kSlack);
+    EXPECT_THAT(fragmentation()["advice"], HasSubstr("MALLOC_ARENA_MAX"));
 }
 
 TEST_F(Resident, FreeingAllOnTheWayOutIsNoFindingAndLeavesThePeakToTheBlocks) {

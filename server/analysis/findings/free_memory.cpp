@@ -51,7 +51,7 @@ std::string howToRelease(const protocol::ResidentInfo& info) {
     std::string advice = "Call malloc_trim(0) after freeing much, to give the free pages back.";
     if (info.arenas > kFewArenas)
         advice += fmt::format(
-            " Threads use {} arenas, which cannot use each other's free memory; try "
+            " It is spread over {} arenas, and each thread uses only one of them; try "
             "MALLOC_ARENA_MAX={}.",
             info.arenas, kFewArenas);
     return advice;
@@ -122,7 +122,8 @@ std::optional<Finding> findFreeMemory(const SiteGroups& groups, const TimeRange&
     }
     finding.evidence.push_back(durationEvidence("duration_ns", "Kept for", info.duration));
     if (info.allocator == "glibc")
-        finding.evidence.push_back(countEvidence("arenas", "Arenas", info.arenas));
+        finding.evidence.push_back(
+            countEvidence("arenas", "Arenas that keep most of it", info.arenas));
 
     if (!finding.certain || info.releasableBytes >= notable) finding.advice = howToRelease(info);
     if (hasCulprit || finding.advice.empty())

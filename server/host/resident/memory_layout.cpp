@@ -109,11 +109,10 @@ private:
         const bool isStack =
             !sources_.isGo && beginsWithGlibcStack(area, memory_, sources_.mappings);
         paint(area.span, isStack ? roleFor(ResidentKind::Stacks) : unknown_);
-        for (const GlibcHeap& heap : glibcHeapsIn(area, memory_, sources_.mappings)) {
-            paint(heap.span,
-                  facts_ != nullptr ? AreaRole{.kind = ResidentKind::AllocatorFree} : unknown_);
-            if (heap.beginsArena) ++layout_.glibcArenas;
-        }
+        for (const GlibcHeap& heap : glibcHeapsIn(area, memory_, sources_.mappings))
+            paint(heap.span, facts_ != nullptr ? AreaRole{.kind = ResidentKind::AllocatorFree,
+                                                          .arena = heap.arena}
+                                               : unknown_);
         paintZeroFilledVariables(area);
     }
 

@@ -16,6 +16,7 @@ struct AreaRole {
     std::uint32_t heap = 0;  // for OpaqueHeap, an index into MemoryLayout::heapNames
     client::AllocatorFamily family = client::AllocatorFamily::Glibc;  // of the blocks in it
     bool isOwn = false;                                               // it is Tidemark's
+    std::uint64_t arena = 0;  // for a heap of glibc's other than the first
 
     // The kernel joins neighbouring mappings, so a large block may pass for a part of another.
     bool mayHaveBlocks() const {
@@ -29,7 +30,6 @@ struct MemoryLayout {
     // By address. Those that cannot have anonymous pages are left out, unless they are Tidemark's.
     std::vector<AreaRole> roles;
     std::vector<std::string> heapNames;
-    std::uint32_t glibcArenas = 1;
 };
 
 struct LayoutSources {

@@ -113,8 +113,7 @@ public:
             count_.parts[ResidentKind::OpaqueHeap] += bytes;
         }
         count_.wholeFreeBytes = joined(exclusive.wholeFreeBytes, common.wholeFreeBytes);
-        count_.keeperOfFree =
-            static_cast<AllocatorFamily>(std::ranges::max_element(freeBytes_) - freeBytes_.begin());
+        findKeepersOfFree();
         return std::move(count_);
     }
 
@@ -126,12 +125,30 @@ private:
     };
 
     std::uint64_t& freeBytesOf(const AreaRole& role) {
-        return freeBytes_[static_cast<std::size_t>(std::min(role.family, AllocatorFamily::Other))];
+        return freeBytes_[&role - layout_.roles.data()];
+    }
+
+    void findKeepersOfFree() {
+        std::map<std::pair<AllocatorFamily, std::uint64_t>, std::uint64_t> byArena;
+        std::map<AllocatorFamily, std::uint64_t> byFamily{{AllocatorFamily::Glibc, 0}};
+        for (const AreaRole& role : layout_.roles) {
+            byArena[{role.family, role.arena}] += freeBytesOf(role);
+            byFamily[role.family] += freeBytesOf(role);
+        }
+        const auto [family, allBytes] =
+            *std::ranges::max_element(byFamily, {}, [](const auto& one) { return one.second; });
+        count_.keeperOfFree = family;
+        std::vector<std::uint64_t> arenas;
+        for (const auto& [arena, bytes] : byArena)
+            if (arena.first == family) arenas.push_back(bytes);
+        std::ranges::sort(arenas, std::greater());
+        for (std::uint64_t bytes = 0; bytes < allBytes / 10 * 9;)
+            bytes += arenas[count_.arenasWithFree++];
     }
 
     const MemoryLayout& layout_;
     std::array<Sums, 2> sums_;
-    std::array<std::uint64_t, static_cast<std::size_t>(AllocatorFamily::Other) + 1> freeBytes_{};
+    std::vector<std::uint64_t> freeBytes_ = std::vector<std::uint64_t>(layout_.roles.size());
     PageCount count_;
 };
 

@@ -19,6 +19,7 @@ struct PageCount {
     OwnPages own;
     std::uint64_t wholeFreeBytes = 0;  // of the part AllocatorFree, in pages with no block
     client::AllocatorFamily keeperOfFree = client::AllocatorFamily::Glibc;  // of the most
+    std::uint32_t arenasWithFree = 0;  // the fewest that keep nine tenths of it
 };
 
 // Blocks of one site that lie beside free memory.

@@ -101,7 +101,7 @@ PageCounter::Result PageCounter::countPages(const ResidentReading& reading) {
         else
             census.addBlock(block.address, block.size);
     });
-    Result result{census.count(memory, process_.forkedFrom != 0), layout.glibcArenas};
+    Result result{census.count(memory, process_.forkedFrom != 0)};
 
     protocol::ResidentSample& parts = result.pages.parts;
     const std::uint64_t betweenBlocks = parts[AllocatorFree];

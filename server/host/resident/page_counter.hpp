@@ -10,7 +10,6 @@ class PageCounter {
 public:
     struct Result {
         PageCount pages;
-        std::uint32_t glibcArenas = 0;
         // If so, the part AllocatorFree is exactly what lies between the recorded blocks.
         bool knowsAllBlocks = false;
         std::vector<Pin> pins;  // only then, and if much is free

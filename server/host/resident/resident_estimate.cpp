@@ -9,6 +9,8 @@ using protocol::ResidentPart;
 using protocol::ResidentSample;
 using enum protocol::ResidentKind;
 
+constexpr std::uint64_t kLeastFreeBytes = std::uint64_t{8} << 20;
+constexpr std::uint64_t kLeastFreeShare = 8;  // one in this many resident bytes
 // Until enough blocks have been counted to tell.
 constexpr std::int64_t kUsualOverheadPerBlock = 16;
 constexpr std::int64_t kFewestBlocksForOverhead = 1000;
@@ -46,12 +48,14 @@ public:
         return parts_;
     }
 
-    std::uint64_t doubtBytes() const { return std::abs(rise_) + std::abs(blockRise_); }
+    std::uint64_t doubtBytes() const {
+        return std::abs(rise_) + std::abs(blockRise_) + std::abs(mappedRise_);
+    }
 
 private:
     // Touched pages of mappings are noticed late, so their rise is kept to what the total allows.
     void carryMappings() {
-        const std::int64_t rise =
+        const std::int64_t rise = mappedRise_ =
             std::clamp(riseFrom(before_.mappedBytes, now_.mappedBytes),
                        std::min<std::int64_t>(0, rise_ - std::max<std::int64_t>(0, blockRise_)),
                        std::max<std::int64_t>(0, rise_ - std::min<std::int64_t>(0, blockRise_)));
@@ -72,11 +76,14 @@ private:
                                      : std::min(counted / blocks, 4 * kUsualOverheadPerBlock));
     }
 
-    // A runtime's heap grows by plain writes. Only pages of its own can tell, so where it is most
-    // of the memory, it is given what no block accounts for.
+    // A heap that has many holes already may have put every new block in new pages. A runtime's
+    // heap grows with no event at all, so where it is most of the memory, it is given the rest.
     void growHeap() {
         const std::uint64_t unseen =
-            atLeastZero(riseFrom(counted_[LiveBlocks], now_.mostBlockBytes));
+            std::max(atLeastZero(riseFrom(counted_[LiveBlocks], now_.mostBlockBytes)),
+                     hasMuchFree(counted_)
+                         ? atLeastZero(riseFrom(before_.allocatedBytes, now_.allocatedBytes))
+                         : 0);
         const std::uint64_t room =
             unseen + unseen / kRoundingShare +
             atLeastZero(riseFrom(counted_[AllocatorOverhead], overheadNow()));
@@ -102,9 +109,14 @@ private:
     ResidentSample parts_;
     std::int64_t rise_;  // of anonymous memory; once the mappings are carried, without theirs
     std::int64_t blockRise_;
+    std::int64_t mappedRise_ = 0;
 };
 
 }  // namespace
+
+bool hasMuchFree(const ResidentSample& parts) {
+    return parts[AllocatorFree] >= std::max(kLeastFreeBytes, parts.total() / kLeastFreeShare);
+}
 
 std::uint64_t takeFrom(ResidentSample& parts, std::initializer_list<protocol::ResidentKind> kinds,
                        std::uint64_t bytes) {

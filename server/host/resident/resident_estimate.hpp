@@ -39,6 +39,9 @@ ResidentReading readingOfSpike(const ResidentReading& before, const ResidentRead
 std::vector<protocol::ResidentPart> namedParts(const protocol::ResidentSample& parts,
                                                std::vector<protocol::ResidentPart> heaps);
 
+// Less free memory than this is an allocator's ordinary working room.
+bool hasMuchFree(const protocol::ResidentSample& parts);
+
 // Moves up to `bytes` out of the kinds, from the first on. Returns how many it has moved.
 std::uint64_t takeFrom(protocol::ResidentSample& parts,
                        std::initializer_list<protocol::ResidentKind> kinds, std::uint64_t bytes);

@@ -12,8 +12,6 @@ using protocol::ResidentBreakdown;
 using protocol::ResidentKind;
 using protocol::ResidentSample;
 
-constexpr std::uint64_t kLeastFreeBytes = std::uint64_t{8} << 20;
-constexpr std::uint64_t kLeastFreeShare = 8;  // one in this many resident bytes
 // RSS often stays up after the blocks that raised it are freed, and then creeps a little higher.
 // The peak is described as it was reached, unless a later moment is higher by one part in this
 // many.
@@ -33,11 +31,6 @@ double byteSecondsOf(const ResidentBreakdown& breakdown) {
 }
 
 }  // namespace
-
-bool hasMuchFree(const ResidentSample& parts) {
-    return parts[ResidentKind::AllocatorFree] >=
-           std::max(kLeastFreeBytes, parts.total() / kLeastFreeShare);
-}
 
 ResidentBreakdown ResidentMoments::Moment::breakdown() const {
     return {{.time = reading.time,

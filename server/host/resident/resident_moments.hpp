@@ -8,9 +8,6 @@
 
 namespace tidemark::server {
 
-// Less free memory than this is not worth a closer look.
-bool hasMuchFree(const protocol::ResidentSample& parts);
-
 class ResidentMoments {
 public:
     // A count at which much was free. The collector keeps the sites of its pins while `sites`

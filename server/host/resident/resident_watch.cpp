@@ -147,7 +147,7 @@ void ResidentWatch::count(const ResidentReading& reading) {
     protocol::ResidentInfo& info = state.breakdown.info;
     info.moment = protocol::ResidentMoment::MostFree;
     info.allocator = nameOf(counted.pages.keeperOfFree);
-    info.arenas = counted.glibcArenas;
+    info.arenas = counted.pages.arenasWithFree;
     if (counted.knowsAllBlocks) {
         const std::uint64_t freeBytes = sampleOf(state.breakdown)[ResidentKind::AllocatorFree];
         info.releasableBytes = std::min(freeBytes, counted.pages.wholeFreeBytes);

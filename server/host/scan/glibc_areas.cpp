@@ -42,7 +42,7 @@ std::vector<GlibcHeap> glibcHeapsIn(const MemoryArea& area, const ProcessMemory&
             memory.writtenPages(area, {start, start + ProcessMemory::kPageBytes}).empty())
             continue;
         if (const auto head = memory.read<GlibcHeapHead>(start); head.isPlausibleAt(start))
-            heaps.push_back({{start, start + head.accessibleBytes}, head.previous == 0});
+            heaps.push_back({{start, start + head.accessibleBytes}, head.arena});
     }
     return heaps;
 }

@@ -11,7 +11,7 @@ using ProgramMappings = std::vector<client::ProgramMapping>;
 // One of the heaps of malloc's arenas for threads.
 struct GlibcHeap {
     AddressSpan span;
-    bool beginsArena = false;
+    std::uint64_t arena = 0;  // its address
 };
 
 std::vector<GlibcHeap> glibcHeapsIn(const MemoryArea& area, const ProcessMemory& memory,

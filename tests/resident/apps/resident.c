@@ -20,7 +20,7 @@ static void* volatile kept;
 static void* blocks[SmallBlocks];
 static void* volatile pins[Holes];
 static volatile char table[24 * MIB];
-static pthread_barrier_t allDeep;
+static pthread_barrier_t everyThread;
 
 static size_t statusBytes(const char* field) {
     char line[256];
@@ -41,6 +41,18 @@ static void tell(size_t trimmed) {
 }
 
 static void* written(size_t bytes) { return memset(malloc(bytes), 1, bytes); }
+
+static void runOnThreads(void* (*work)(void*)) {
+    pthread_attr_t roomy;
+    pthread_attr_init(&roomy);
+    pthread_attr_setstacksize(&roomy, 8 * MIB);
+    pthread_barrier_init(&everyThread, NULL, Threads + 1);
+    for (int count = 0; count < Threads; ++count) {
+        pthread_t thread;
+        pthread_create(&thread, &roomy, work, NULL);
+    }
+    pthread_barrier_wait(&everyThread);
+}
 
 __attribute__((noinline)) static void* makePin(void) { return malloc(32); }
 
@@ -63,6 +75,23 @@ static void trim(void) {
     malloc_trim(0);
     tell(before - statusBytes("RssAnon:"));
     exit(0);
+}
+
+static void* leaveHolesInArena(void* unused) {
+    void* freed[Holes / Threads];
+    for (int hole = 0; hole < Holes / Threads; ++hole) {
+        freed[hole] = written(HoleBytes);
+        kept = makePin();
+    }
+    for (int hole = 0; hole < Holes / Threads; ++hole) free(freed[hole]);
+    pthread_barrier_wait(&everyThread);
+    pause();
+    return unused;
+}
+
+static void arenas(void) {
+    runOnThreads(leaveHolesInArena);
+    usleep(250000);
 }
 
 static void teardown(void) {
@@ -91,22 +120,12 @@ static void untouched(void) {
 static void* goDeep(void* unused) {
     volatile char frame[4 * MIB];
     for (size_t at = 0; at < sizeof frame; at += 4096) frame[at] = 1;
-    pthread_barrier_wait(&allDeep);
+    pthread_barrier_wait(&everyThread);
     pause();
     return unused;
 }
 
-static void stacks(void) {
-    pthread_attr_t roomy;
-    pthread_attr_init(&roomy);
-    pthread_attr_setstacksize(&roomy, 8 * MIB);
-    pthread_barrier_init(&allDeep, NULL, Threads + 1);
-    for (int count = 0; count < Threads; ++count) {
-        pthread_t thread;
-        pthread_create(&thread, &roomy, goDeep, NULL);
-    }
-    pthread_barrier_wait(&allDeep);
-}
+static void stacks(void) { runOnThreads(goDeep); }
 
 static void globals(void) {
     for (size_t at = 0; at < sizeof table; at += 4096) table[at] = 1;
@@ -172,11 +191,11 @@ int main(int count, char** words) {
     static const struct {
         const char* name;
         void (*run)(void);
-    } kScenarios[] = {{"holes", holes},   {"trim", trim},        {"teardown", teardown},
-                      {"small", small},   {"spike", spike},      {"untouched", untouched},
-                      {"stacks", stacks}, {"globals", globals},  {"mapped", mapped},
-                      {"hidden", hidden}, {"forked", forked},    {"steady", steady},
-                      {"killed", killed}, {"orphaned", orphaned}};
+    } kScenarios[] = {{"holes", holes},         {"arenas", arenas}, {"trim", trim},
+                      {"teardown", teardown},   {"small", small},   {"spike", spike},
+                      {"untouched", untouched}, {"stacks", stacks}, {"globals", globals},
+                      {"mapped", mapped},       {"hidden", hidden}, {"forked", forked},
+                      {"steady", steady},       {"killed", killed}, {"orphaned", orphaned}};
     for (size_t index = 0; count == 2 && index < sizeof kScenarios / sizeof *kScenarios; ++index) {
         if (strcmp(words[1], kScenarios[index].name) != 0) continue;
         kScenarios[index].run();
