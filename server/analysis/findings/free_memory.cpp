@@ -3,8 +3,9 @@
 #include "server/analysis/findings/wording.hpp"
 #include "server/analysis/leaks/holder_tree.hpp"
 #include "server/base/hash.hpp"
-#include "server/query/overview.hpp"
+#include "server/query/frame_names.hpp"
 #include "server/query/resident.hpp"
+#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -15,27 +16,44 @@ constexpr std::uint64_t kLeastShareOfPeak = 5;
 constexpr std::uint64_t kLeastShareOfFree = 10;  // for a site, or a remedy, to be named
 constexpr std::uint32_t kFewArenas = 2;
 
-struct PinningGroup {
-    GroupIndex group = 0;
+// The pins of one line of the program, however it was reached.
+struct PinningLine {
+    std::string line;
+    SiteIndex leader = 0;  // it pins the most
     std::vector<SiteIndex> sites;
     protocol::PinningSite sum;
+
+    Finding start(const SiteGroups& groups) const {
+        Finding finding =
+            groups.startFinding(FindingKind::Fragmentation, groups.of(leader).group, {leader});
+        finding.sites = sites;
+        return finding;
+    }
 };
 
+std::string lineOfSite(const Capture& capture, SiteIndex site) {
+    const std::vector<SourceFrame> frames = framesOf(capture, siteOf(capture, site).stack);
+    if (frames.empty()) return "";
+    const SourceFrame& frame = frames[headlineFrame(frames)];
+    return fmt::format("{}:{}:{}", frame.module, frame.file, placeOfCall(frame));
+}
+
 // Most free bytes first.
-std::vector<PinningGroup> groupPins(const SiteGroups& groups, const ResidentBreakdown& state) {
-    std::vector<PinningGroup> all;
+std::vector<PinningLine> groupPins(const SiteGroups& groups, const ResidentBreakdown& state) {
+    std::vector<PinningLine> all;
     for (const protocol::PinningSite& pin : state.pins) {
         const auto site = static_cast<SiteIndex>(pin.site);
-        auto known = std::ranges::find(all, groups.of(site).group, &PinningGroup::group);
-        if (known == all.end()) known = all.insert(known, {groups.of(site).group});
+        if (groups.of(site).group == 0) continue;
+        const std::string line = lineOfSite(groups.capture(), site);
+        auto known = std::ranges::find(all, line, &PinningLine::line);
+        if (known == all.end()) known = all.insert(known, {line, site});
         known->sites.insert(std::ranges::upper_bound(known->sites, site), site);
         known->sum.count += pin.count;
         known->sum.bytes += pin.bytes;
         known->sum.freeBytes += pin.freeBytes;
     }
-    std::erase_if(all, [](const PinningGroup& one) { return one.group == 0; });
     std::ranges::stable_sort(all, std::greater(),
-                             [](const PinningGroup& one) { return one.sum.freeBytes; });
+                             [](const PinningLine& one) { return one.sum.freeBytes; });
     return all;
 }
 
@@ -57,18 +75,18 @@ std::string howToRelease(const protocol::ResidentInfo& info) {
     return advice;
 }
 
-void blame(const SiteGroups& groups, const std::vector<PinningGroup>& pins, Finding& finding) {
+void blame(const SiteGroups& groups, const std::vector<PinningLine>& pins, Finding& finding) {
     const protocol::PinningSite& worst = pins.front().sum;
     finding.message +=
-        fmt::format(" This site pins {} of it with {} ({})", formatBytes(worst.freeBytes),
+        fmt::format(" This line pins {} of it with {} ({})", formatBytes(worst.freeBytes),
                     formatCount(worst.count, "block"), formatBytes(worst.bytes));
     const std::optional<Fate> fate = fateOf(groups.capture(), finding.sites);
     if (fate && fate->holderBytes > worst.bytes / 2 && !fate->holder.empty())
         finding.message += ", held by " + fate->holder;
     finding.message += ".";
-    for (const PinningGroup& pin : std::span(pins).first(std::min(pins.size(), kMaxExamples))) {
+    for (const PinningLine& pin : std::span(pins).first(std::min(pins.size(), kMaxExamples))) {
         if (pin.sum.freeBytes < finding.bytes / 100) break;
-        Finding holder = groups.startFinding(FindingKind::Fragmentation, pin.group, pin.sites);
+        Finding holder = pin.start(groups);
         finding.holders.push_back({holder.key, holder.pool, holder.poolName, holder.label,
                                    holder.stack, pin.sum.count, pin.sum.bytes, false,
                                    holder.sites});
@@ -92,13 +110,12 @@ std::optional<Finding> findFreeMemory(const SiteGroups& groups, const TimeRange&
         return std::nullopt;
 
     const std::uint64_t notable = freeBytes / kLeastShareOfFree;
-    const std::vector<PinningGroup> pins = groupPins(groups, *state);
+    const std::vector<PinningLine> pins = groupPins(groups, *state);
     const bool hasCulprit = !pins.empty() && pins.front().sum.freeBytes >= notable;
     Finding finding{.kind = FindingKind::Fragmentation,
                     .pool = pool->definition.id,
                     .poolName = pool->definition.name};
-    if (hasCulprit)
-        finding = groups.startFinding(finding.kind, pins.front().group, pins.front().sites);
+    if (hasCulprit) finding = pins.front().start(groups);
     finding.key = mixHash(static_cast<std::uint64_t>(finding.kind), kLeastIdleBytes);
     finding.bytes = freeBytes;
     finding.range = {info.time, info.time};

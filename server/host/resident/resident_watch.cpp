@@ -47,10 +47,10 @@ ResidentSample ResidentWatch::sample(const client::procfs::Resident& kernel) {
     return sampleOf(moments_.last());
 }
 
-void ResidentWatch::sampleBeforeEnd() {
+void ResidentWatch::sampleInPause(bool isExiting) {
     if (const auto kernel = client::procfs::resident(process_.pid); kernel.anonymousBytes != 0)
-        take(read(kernel), true);
-    moments_.beginExit();
+        take(read(kernel), isExiting);
+    if (isExiting) moments_.beginExit();
 }
 
 void ResidentWatch::noteOomKill(std::uint64_t limitBytes) {

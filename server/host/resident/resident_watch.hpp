@@ -13,8 +13,8 @@ public:
                   client::Collector& collector, std::uint64_t limitBytes, bool hasRecorder);
 
     protocol::ResidentSample sample(const client::procfs::Resident& kernel);
-    // For a process that stands still on its way out, where no later count may come.
-    void sampleBeforeEnd();
+    // For a process that stands still. If it `isExiting`, no later count may come.
+    void sampleInPause(bool isExiting);
     // Before finish(). The limit may have changed since the process started.
     void noteOomKill(std::uint64_t limitBytes);
     // Writes the breakdowns as they stand. `peakBytes` is the highest RSS that the kernel gave with

@@ -202,7 +202,7 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     const auto afterEachRead = [&] {
         hooks.serve();
         scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest(),
-                    [&] { gauges.resident().sampleBeforeEnd(); });
+                    [&](bool isExiting) { gauges.resident().sampleInPause(isExiting); });
         if (gauges.takeTurn()) {
             watchForTrouble();
             if (!options_.missed->hasCalledExec(ownPid_, arrival_)) gauges.sample();

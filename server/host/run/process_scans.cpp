@@ -58,7 +58,7 @@ public:
         for (const std::future<Scan>& scan : underWay_) scan.wait();
     }
 
-    void serve(bool viewerAsks, const std::function<void()>& beforeEnd) {
+    void serve(bool viewerAsks, const BeforeScan& beforeScan) {
         viewerWaits_ |= viewerAsks;
         const std::uint32_t asked = channel_.asked.load();
         if (channel_.facts != 0 && !std::exchange(hasStarted_, true))
@@ -67,7 +67,8 @@ public:
             takeOldest();
         if (underWay_.empty() && asked == channel_.answered.load()) pageReuse_.reset();
         if (asked != channel_.answered.load()) {
-            if (channel_.cause >= ScanCause::ExitBegins) beforeEnd();
+            if (channel_.cause != ScanCause::Fork)
+                beforeScan(channel_.cause != ScanCause::ManyFrees);
             if (channel_.scansAtExit) answerProcess();
             channel_.answered.store(asked);
             client::futexWakeAll(channel_.answered);
@@ -304,8 +305,8 @@ ProcessScans::ProcessScans(const protocol::Process& process, client::Region& reg
 
 ProcessScans::~ProcessScans() = default;
 
-void ProcessScans::serve(bool viewerAsks, const std::function<void()>& beforeEnd) {
-    scheduler_->serve(viewerAsks, beforeEnd);
+void ProcessScans::serve(bool viewerAsks, const BeforeScan& beforeScan) {
+    scheduler_->serve(viewerAsks, beforeScan);
 }
 
 std::uint64_t ProcessScans::finish(const ProcessEnding& ending) {

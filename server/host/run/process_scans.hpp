@@ -16,8 +16,9 @@ public:
     ~ProcessScans();
 
     // Makes the scans that the process or a viewer is waiting for. Call it after each read.
-    // `beforeEnd` is called while the process waits on its way out, before any scan.
-    void serve(bool viewerAsks, const std::function<void()>& beforeEnd);
+    // It is called while the process waits for a scan that it has asked for.
+    using BeforeScan = std::function<void(bool isExiting)>;
+    void serve(bool viewerAsks, const BeforeScan& beforeScan);
     // Tells the collector how the process ended, and gives it the scans of that end. Returns the
     // bytes that were lost directly.
     std::uint64_t finish(const ProcessEnding& ending);
