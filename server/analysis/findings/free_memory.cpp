@@ -77,9 +77,9 @@ std::string howToRelease(const protocol::ResidentInfo& info) {
 
 void blame(const SiteGroups& groups, const std::vector<PinningLine>& pins, Finding& finding) {
     const protocol::PinningSite& worst = pins.front().sum;
-    finding.message +=
-        fmt::format(" This line pins {} of it with {} ({})", formatBytes(worst.freeBytes),
-                    formatCount(worst.count, "block"), formatBytes(worst.bytes));
+    finding.message += fmt::format(" This line pins {} of it with {} ({})",
+                                   formatBytes(std::min(worst.freeBytes, finding.bytes)),
+                                   formatCount(worst.count, "block"), formatBytes(worst.bytes));
     const std::optional<Fate> fate = fateOf(groups.capture(), finding.sites);
     if (fate && fate->holderBytes > worst.bytes / 2 && !fate->holder.empty())
         finding.message += ", held by " + fate->holder;
@@ -90,7 +90,7 @@ void blame(const SiteGroups& groups, const std::vector<PinningLine>& pins, Findi
         finding.holders.push_back({holder.key, holder.pool, holder.poolName, holder.label,
                                    holder.stack, pin.sum.count, pin.sum.bytes, false,
                                    holder.sites});
-        finding.pinnedBytes.push_back(pin.sum.freeBytes);
+        finding.pinnedBytes.push_back(std::min(pin.sum.freeBytes, finding.bytes));
     }
 }
 

@@ -15,9 +15,10 @@ public:
                  client::Collector& collector, SymbolWorker& symbols, ScanControl& control);
     ~ProcessScans();
 
-    // Makes the scans that the process or a viewer is waiting for. Call it after each read.
-    // It is called while the process waits for a scan that it has asked for.
     using BeforeScan = std::function<void(bool isExiting)>;
+
+    // Makes the scans that the process or a viewer is waiting for. Call it after each read.
+    // `beforeScan` is called while the process waits for one that it has asked for.
     void serve(bool viewerAsks, const BeforeScan& beforeScan);
     // Tells the collector how the process ended, and gives it the scans of that end. Returns the
     // bytes that were lost directly.
