@@ -34,6 +34,7 @@ add_library(tidemark_recorder OBJECT
     recorder/connection.cpp
     recorder/current_thread.cpp
     recorder/memory_locks.cpp
+    recorder/page_looks.cpp
     recorder/pool_declarations.cpp
     recorder/query_api.cpp
     recorder/requester.cpp
@@ -72,6 +73,8 @@ add_library(tidemark_pipeline STATIC
     collector/hindrances.cpp
     collector/mappings.cpp
     collector/page_map.cpp
+    collector/page_set.cpp
+    collector/page_watcher.cpp
     collector/plain_run.cpp
     collector/procfs.cpp
     collector/record_reader.cpp

@@ -95,8 +95,10 @@ struct HeapScan {
     std::vector<HeldRun> runs;
 };
 
+inline bool isMappingPool(std::string_view name) { return name == "mmap" || name == "shared"; }
+
 inline bool isScannedPool(std::string_view name) {
-    return name == "malloc" || name == "mmap" || name == "torch:cpu";
+    return name == "malloc" || isMappingPool(name) || name == "torch:cpu";
 }
 
 // Cuts a scan into the contents of its chunks.

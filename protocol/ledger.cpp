@@ -152,6 +152,8 @@ void Ledger::enter(Site& changed, const Kind& kind, std::uint64_t size, Time tim
         changed.allocations += weight;
         changed.allocatedBytes += size;
     }
+    const std::uint64_t growth = continues ? growthTo(size) : 0;
+    changed.allocatedBytes += growth;
     changed.liveCount += weight;
     changed.liveBytes += size;
     const bool nested = !IsPlain && kind.isNested;
@@ -165,7 +167,8 @@ void Ledger::enter(Site& changed, const Kind& kind, std::uint64_t size, Time tim
             totals.nestedBytes += size;
         } else if (continues) [[unlikely]] {
             totals.frees -= weight;
-            totals.freedBytes -= size;
+            totals.freedBytes -= size - growth;
+            totals.allocatedBytes += growth;
         } else if (earlier) [[unlikely]] {
             totals.earlierBlocks += weight;
             totals.earlierBytes += size;
@@ -183,6 +186,7 @@ void Ledger::enter(Site& changed, const Kind& kind, std::uint64_t size, Time tim
 template <bool IsPlain>
 void Ledger::leave(Site& changed, const Kind& kind, std::uint64_t size, Time lifetime) {
     const std::uint32_t weight = IsPlain ? 1 : kind.counting.weight;
+    lastFreed_ = size;
     changed.liveCount -= weight;
     changed.liveBytes -= size;
     const bool nested = !IsPlain && kind.isNested;
@@ -277,6 +281,7 @@ void Ledger::restoreTotals(const CheckpointEnd& checkpoint) {
     if (checkpoint.places.size() > kMaxPools) throw FormatError("a checkpoint has too many places");
     for (Scope& scope : scopes_) scope = {.totals = {.key = scope.totals.key}};
     brief_ = {};
+    lastFreed_ = UINT64_MAX;
     for (SiteIndex index = 0; index < sites_.size(); ++index) {
         Site& site = sites_[index];
         site = {.kind = site.kind, .aside = site.aside >= kFull ? site.aside : 0};

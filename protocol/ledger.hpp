@@ -28,6 +28,11 @@ public:
     void allocate(SiteIndex site, std::uint64_t size, Time time);
     void release(SiteIndex site, std::uint64_t size, Time lifetime);
 
+    // What a continuing block of this size would add to the one freed before it.
+    std::uint64_t growthTo(std::uint64_t size) const { return size - std::min(size, lastFreed_); }
+    // For a free that a Run has entered.
+    void noteLastFree(std::uint64_t size) { lastFreed_ = size; }
+
     const Totals& total() const { return scopes_[kTotalScope].totals; }
     const Totals& pool(PoolId pool) const { return scopes_[pools_[pool].scope].totals; }
     std::vector<Totals> pools() const;   // by id
@@ -150,6 +155,7 @@ private:
     Records<Brief> brief_;
     Records<Full> full_;
     std::uint64_t peaks_ = 0;  // counts the new peaks of all scopes
+    std::uint64_t lastFreed_ = UINT64_MAX;
 };
 
 }  // namespace tidemark::protocol

@@ -144,8 +144,8 @@ struct ThreadDef {
 struct Counting {
     // In a sampled capture, each stands for this many blocks, and its size is theirs together.
     std::uint32_t weight = 1;
-    // Each is what remains of the block freed by the event before it, which was cut short or given
-    // another owner. It is no allocation, and takes that free back, with as many bytes as it has.
+    // Each is the block freed by the event before it, with another size or another owner. It is no
+    // allocation, and takes that free back. What it has gained counts as allocated bytes.
     bool continues = false;
     // Each was made before an imported history begins. It is live, but counts as no allocation.
     bool earlier = false;

@@ -15,7 +15,7 @@ public:
         std::function<protocol::Time()> now;
         std::function<void()> flush;
         std::function<void()> checkpoint;                     // straight after a flush
-        std::function<void(std::uint64_t span)> lookAtPages;  // 0 for all
+        std::function<void(std::uint64_t span)> lookAtPages;  // a packed span that goes, or 0
     };
 
     Answers(Region& region, std::uint32_t pid, StreamWriter& stream, BlocksByAddress& liveSet,

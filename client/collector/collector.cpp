@@ -22,6 +22,7 @@ constexpr Time kWatchedInterval = 15 * kMillisecond;
 constexpr Time kUnwatchedInterval = 100 * kMillisecond;
 constexpr Time kLongestSleep = 10'000 * kMillisecond;
 constexpr Time kPollingInterval = kMillisecond;
+constexpr Time kQuietMappingsTime = 50 * kMillisecond;
 constexpr Time kNameInterval = 1000 * kMillisecond;
 
 // A checkpoint takes about 8 bytes an item, so these keep it under a tenth of the stream.
@@ -62,7 +63,10 @@ public:
                    {.now = [this] { return reader_.settle(); },
                     .flush = [this] { flush(); },
                     .checkpoint = [this] { restate(); },
-                    .lookAtPages = [this](std::uint64_t span) { lookAtPages(span); }}) {}
+                    .lookAtPages =
+                        [this](std::uint64_t span) {
+                            lookAtPages(Urgency::Awaited, {startOfSpan(span), endOfSpan(span)});
+                        }}) {}
 
     void runUntil(const std::atomic<bool>& stop,
                   const std::function<std::chrono::nanoseconds()>& afterEachRead) try {
@@ -120,7 +124,7 @@ public:
                 figures.allocatedBytes = totals.allocatedBytes;
                 figures.allocations = totals.allocations;
                 figures.blocks = totals.liveCount();
-            } else if (pool.isMmap) {
+            } else if (pool.definition.name == "mmap") {
                 take(figures.mappedBytes, figures.mostMappedBytes);
                 figures.mappings = totals.liveCount();
             } else if (pool.isSystem) {
@@ -191,16 +195,23 @@ public:
 
     void catchUp() { read(); }
 
+    void lookAtAllPages() {
+        read();
+        now();
+        lookAtPages(Urgency::Last);
+    }
+
     HeapState heapState() {
         read();
         const Time time = now();
-        lookAtPages(0);
+        lookAtPages(Urgency::Last);
         return {.time = time,
                 .nextBlock = stream_.blocks().nextBlock(),
-                .mappings = reader_.mappings().list(),
+                .mappings = reader_.mappings().listWithShared(),
                 .sites = describeLiveSites(),
                 .blocks = mallocBlocks(),
                 .mappedBlocks = blocksOf("mmap"),
+                .sharedBlocks = blocksOf(kSharedPool),
                 .tensors = blocksOf("torch:cpu")};
     }
 
@@ -247,8 +258,7 @@ private:
 
     Time timeNow() const { return readClock(CLOCK_MONOTONIC) - region_.start.ns; }
     Time interval() {
-        const bool isUrgent = stream_.isWatched() || reader_.mappings().hasSparse();
-        if (isUrgent) return kWatchedInterval;
+        if (stream_.isWatched()) return kWatchedInterval;
         if (!mayDoze_ || stream_.isSaving()) return kUnwatchedInterval;
         // Nothing is lost by sleeping: a viewer, a request, filling rings and the exit all wake it.
         return std::clamp(flushedAt_ - lastBusyAt_, kUnwatchedInterval, kLongestSleep);
@@ -256,9 +266,13 @@ private:
 
     void drain() {
         read();
-        if (reader_.mappings().hasSparse() && reader_.mappings().hasRested()) {
-            reader_.settle(clock_.now());
-            lookAtPages(0);
+        if (PageWatcher* const watcher = reader_.mappings().watcher();
+            watcher && watcher->isDue()) {
+            watcher->look(Urgency::Routine);
+            // What the program has given up during the look must not count with what it has found.
+            if (!watcher->findings().isEmpty()) read();
+            if (!watcher->findings().isEmpty()) now();
+            reader_.mappings().enterFindings(reader_.settle());
         }
         if (clock_.now() >= namesRefreshedAt_ + kNameInterval) {
             namesRefreshedAt_ = clock_.now();
@@ -269,7 +283,12 @@ private:
     }
 
     void sleep(std::uint32_t doorbell, Time longest) {
-        region_.dozing.store(interval() > kUnwatchedInterval);
+        const PageWatcher* const watcher = reader_.mappings().watcher();
+        if (watcher != nullptr) longest = std::min(longest, watcher->restNs());
+        // The first mapping after a while ends a doze, so that its pages are found soon.
+        const bool awaitsMapping =
+            timeNow() >= reader_.mappings().lastCallTime() + kQuietMappingsTime;
+        region_.dozing.store(mayDoze_ ? interval() > kUnwatchedInterval : awaitsMapping);
         // Seccomp may keep the app's threads from waking the collector.
         if ((region_.forbidden.load() & need::kWake) != 0)
             longest = std::min(longest, kPollingInterval);
@@ -298,11 +317,12 @@ private:
         region_.reportProgress();
     }
 
-    void lookAtPages(std::uint64_t span) {
+    void lookAtPages(Urgency urgency, PageSpan leaving = {}) {
+        PageWatcher* const watcher = reader_.mappings().watcher();
+        if (watcher == nullptr) return;
         const LongWork work(region_);
-        if (span == 0) return reader_.mappings().lookForTouched(reader_.settle());
-        reader_.mappings().lookBeforeUnmapping(reader_.settle(),
-                                               {startOfSpan(span), endOfSpan(span)});
+        watcher->look(urgency, leaving);
+        reader_.mappings().enterFindings(reader_.settle());
     }
 
     void reportLosses() {
@@ -448,9 +468,9 @@ void Collector::plot(std::string_view counter, double value) { pipeline_->plot(c
 void Collector::notice(std::string text, NoticeKind kind) {
     pipeline_->notice(std::move(text), kind);
 }
-std::uint64_t Collector::mappedBytes(MappingUse use) const {
-    return pipeline_->mappings().bytesOf(use);
-}
+std::uint64_t Collector::mappedFileBytes() const { return pipeline_->mappings().fileBytes(); }
+std::uint64_t Collector::reservedBytes() const { return pipeline_->mappings().reservedBytes(); }
+void Collector::lookAtAllPages() { pipeline_->lookAtAllPages(); }
 void Collector::catchUp() { pipeline_->catchUp(); }
 MallocBlocks Collector::mallocBlocks() { return pipeline_->mallocBlocks(); }
 std::vector<ProgramMapping> Collector::mappings() { return pipeline_->listMappings(); }

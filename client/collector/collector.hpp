@@ -35,14 +35,18 @@ public:
     void plot(std::string_view counter, double value);
     // Adds a line for whoever reads the capture.
     void notice(std::string text, protocol::NoticeKind kind);
-    std::uint64_t mappedBytes(MappingUse use) const;
+    std::uint64_t mappedFileBytes() const;
+    // What the program has mapped with no file behind it, and does not use.
+    std::uint64_t reservedBytes() const;
     const protocol::Totals& total() const;
     std::uint64_t hostPeakBytes() const;
     std::uint64_t lostEvents() const;
     const protocol::Tally& tally() const;
     // Reads all that the app has recorded.
     void catchUp();
-    // The same for a pointer scan, while the app stands still.
+    // The same, and finds all pages that its mappings have in use.
+    void lookAtAllPages();
+    // Both, for a pointer scan, while the app stands still.
     HeapState heapState();
     // As of the last read.
     MallocBlocks mallocBlocks();

@@ -7,7 +7,7 @@
 
 namespace tidemark::client {
 
-// An accessible anonymous mapping that the program has made, touched or not.
+// An accessible mapping of memory that the program has made, touched or not.
 struct ProgramMapping {
     std::uint64_t begin = 0;
     std::uint64_t end = 0;
@@ -56,13 +56,14 @@ struct MallocBlocks {
 struct HeapState {
     protocol::Time time = 0;
     protocol::BlockId nextBlock = 0;
-    std::vector<ProgramMapping> mappings;  // by address
+    std::vector<ProgramMapping> mappings;  // by address, with those of shared memory
     // The collector keeps these sites defined for as long as somebody holds the list.
     std::shared_ptr<const LiveSites> sites;
     MallocBlocks blocks;
     // These too are valid until the collector reads on. Each is null if there is no such pool.
 
     const AddressTable<LiveEntry>* mappedBlocks = nullptr;  // they lie in `mappings`
+    const AddressTable<LiveEntry>* sharedBlocks = nullptr;  // and so do these
     const AddressTable<LiveEntry>* tensors = nullptr;       // they lie in either
 };
 

@@ -1,50 +1,59 @@
 #include "client/collector/page_map.hpp"
 
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
-#include <algorithm>
-#include <array>
-#include <span>
 #include <string>
 
 namespace tidemark::client {
+namespace {
 
-PageMap::~PageMap() {
-    if (file_ >= 0) close(file_);
+// The argument of the PAGEMAP_SCAN request, which older headers lack.
+struct PageSearch {
+    static constexpr std::uint64_t kPresentOrSwapped = 1 << 3 | 1 << 4;
+
+    struct Found {
+        std::uint64_t start;
+        std::uint64_t end;
+        std::uint64_t categories;
+    };
+
+    std::uint64_t size = sizeof(PageSearch);
+    std::uint64_t flags = 0;
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    std::uint64_t walkEnd = 0;
+    Found* found = nullptr;
+    std::uint64_t maxFound = 1;
+    std::uint64_t maxPages = 1;
+    std::uint64_t invertedCategories = 0;
+    std::uint64_t allOfCategories = 0;
+    std::uint64_t anyOfCategories = kPresentOrSwapped;
+    std::uint64_t returnedCategories = kPresentOrSwapped;
+};
+
+}  // namespace
+
+PageMap::PageMap(std::uint32_t pid)
+    : file_(open(("/proc/" + std::to_string(pid) + "/pagemap").c_str(), O_RDONLY | O_CLOEXEC)) {
+    wasOpened_ = read({0, PageSet::kPageBytes});
 }
 
-int PageMap::file() {
-    if (file_ < 0)
-        file_ = open(("/proc/" + std::to_string(pid_) + "/pagemap").c_str(), O_RDONLY | O_CLOEXEC);
-    return file_;
+bool PageMap::read(PageSpan span) {
+    const auto offsetOf = [](std::uint64_t address) {
+        return static_cast<off_t>(address / PageSet::kPageBytes * sizeof(std::uint64_t));
+    };
+    return pread(file_.get(), &entries_[span.start % PageSet::kChunkBytes / PageSet::kPageBytes],
+                 offsetOf(span.bytes()), offsetOf(span.start)) == offsetOf(span.bytes());
 }
 
-bool PageMap::isReadable() {
-    std::uint64_t entry = 0;
-    return pread(file(), &entry, sizeof entry, 0) == sizeof entry;
-}
-
-std::vector<PageMap::Span> PageMap::touchedIn(Span span) {
-    constexpr std::uint64_t kPresentOrSwapped = std::uint64_t{3} << 62;
-    const auto page = static_cast<std::uint64_t>(getpagesize());
-    std::array<std::uint64_t, kGranuleBytes / 4096> entries;
-    std::vector<Span> runs;
-    for (std::uint64_t start = span.start, end = 0; start < span.end; start = end) {
-        end = std::min(span.end, start - start % kGranuleBytes + kGranuleBytes);
-        const std::span pages = std::span(entries).first((end - start) / page);
-        if (pread(file(), pages.data(), pages.size_bytes(),
-                  static_cast<off_t>(start / page * sizeof entries[0])) !=
-            static_cast<ssize_t>(pages.size_bytes()))
-            break;
-        if (std::ranges::none_of(pages,
-                                 [](auto entry) { return (entry & kPresentOrSwapped) != 0; }))
-            continue;
-        if (!runs.empty() && runs.back().end == start)
-            runs.back().end = end;
-        else
-            runs.push_back({start, end});
-    }
-    return runs;
+std::optional<std::uint64_t> PageMap::firstPresentIn(PageSpan span) {
+    PageSearch::Found found{};
+    PageSearch search{.start = span.start, .end = span.end, .found = &found};
+    const int count = canSearch_ ? ioctl(file_.get(), _IOWR('f', 16, PageSearch), &search) : -1;
+    canSearch_ = count >= 0;
+    if (!canSearch_) return std::nullopt;
+    return count == 0 ? span.end : found.start;
 }
 
 }  // namespace tidemark::client

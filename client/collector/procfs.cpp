@@ -8,6 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
+#include <fstream>
 
 #include "client/system/clock.hpp"
 
@@ -116,6 +117,41 @@ Resident resident(std::uint32_t pid) {
 std::uint64_t minorFaults(std::uint32_t pid) { return statField(pid, 10); }
 
 bool hasReapedChildren(std::uint32_t pid) { return statField(pid, 11) != 0; }
+
+Activity activity(std::uint32_t pid) {
+    const std::string stat = readFile(pid, "stat");
+    const std::size_t nameEnd = stat.rfind(") ");
+    if (nameEnd == std::string::npos) return {};
+    // By their numbers in proc(5). The third is a letter.
+    std::array<std::int64_t, 25> fields{};
+    char* next = const_cast<char*>(stat.c_str()) + std::min(nameEnd + 3, stat.size());
+    for (std::size_t field = 4; field < fields.size(); ++field)
+        fields[field] = std::strtoll(next, &next, 10);
+    return {.faults = fields[10] + fields[12],
+            .residentBytes = fields[24] * getpagesize(),
+            .cpuNs = (fields[14] + fields[15]) * (1'000'000'000 / sysconf(_SC_CLK_TCK))};
+}
+
+std::vector<Area> areas(std::uint32_t pid) {
+    constexpr std::string_view kLazyFree = "LazyFree:";
+    std::vector<Area> areas;
+    std::ifstream smaps(pathOf(pid, "smaps"));
+    for (std::string line; std::getline(smaps, line);) {
+        if (line.starts_with(kLazyFree) && !areas.empty()) {
+            areas.back().lazyFreeBytes = fieldOf(line, kLazyFree) << 10;
+        } else if (std::isupper(line[0]) == 0) {
+            areas.push_back({fieldOf(line, "", 16), fieldOf(line, "-", 16)});
+        }
+    }
+    return areas;
+}
+
+// Linux before 5.9 tells only whether there is any.
+std::uint64_t seccompFilters(std::uint32_t pid) {
+    const std::string status = readFile(pid, "status");
+    return std::max<std::uint64_t>(fieldOf(status, "\nSeccomp_filters:"),
+                                   fieldOf(status, "\nSeccomp:") != 0 ? 1 : 0);
+}
 
 std::uint32_t parentOf(std::uint32_t pid) { return fieldOf(readFile(pid, "status"), "\nPPid:"); }
 

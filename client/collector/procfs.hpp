@@ -50,6 +50,29 @@ Resident resident(std::uint32_t pid);
 std::uint64_t minorFaults(std::uint32_t pid);
 bool hasReapedChildren(std::uint32_t pid);
 
+// Counters that tell cheaply whether a process's pages may have changed.
+struct Activity {
+    std::int64_t faults = 0;
+    std::int64_t residentBytes = 0;
+    std::int64_t cpuNs = 0;
+};
+
+// Zeros once the process is gone.
+Activity activity(std::uint32_t pid);
+
+// A mapping as the kernel sees it, which may join several of the program's.
+struct Area {
+    std::uint64_t start = 0;
+    std::uint64_t end = 0;
+    std::uint64_t lazyFreeBytes = 0;  // given back with MADV_FREE, and not written to since
+};
+
+// It takes the kernel about 10 ms for each resident GiB.
+std::vector<Area> areas(std::uint32_t pid);
+
+// How many seccomp filters the process is under.
+std::uint64_t seccompFilters(std::uint32_t pid);
+
 std::uint32_t parentOf(std::uint32_t pid);
 
 // The effective ones. Those of a process that is gone are the user nobody's.

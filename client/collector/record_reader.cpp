@@ -18,6 +18,7 @@ RecordReader::RecordReader(Region& region, const Process& process, const TickCon
                            OnRequest onRequest)
     : region_(region),
       pid_(process.pid),
+      isUnderRun_(process.origin == Origin::Run),
       clock_(clock),
       stream_(stream),
       dictionary_(dictionary),
@@ -28,11 +29,6 @@ RecordReader::RecordReader(Region& region, const Process& process, const TickCon
 inline BlockEvent RecordReader::blockEventOf(AppThread& thread, const Record& record, Time time) {
     return {time, thread, liveSet_.pool(thread.pool(record.pool)), record.first,
             thread.stack(record.stack)};
-}
-
-inline void RecordReader::prepareContainer(const BlockEvent& allocation, std::uint64_t size) {
-    if (mappings_.hasSparse() && allocation.pool.touchesMappings()) [[unlikely]]
-        mappings_.takeAsTouched(allocation.time, allocation.address, size);
 }
 
 void RecordReader::consume(RecordRun& run) {
@@ -58,27 +54,21 @@ void RecordReader::consume(RecordRun& run) {
 void RecordReader::readMemoryEvents(AppThread& thread, RecordRun& run) {
     const Record& record = *run.next;
     Pool& pool = liveSet_.pool(thread.pool(record.pool));
-    if (!mappings_.hasSparse() || !pool.touchesMappings()) {
-        plainRun_.take(thread, pool, run, clock_.blocks(), time_);
-        if (run.next != &record) return;
-    }
+    plainRun_.take(thread, pool, run, clock_.blocks(), time_);
+    if (run.next != &record) return;
     plainRun_.prefetch(thread, run);
     ++run.next;
     const BlockEvent event{blockTimeOf(record), thread, pool, record.first,
                            thread.stack(record.stack)};
     if (record.kind == RecordKind::Free) return liveSet_.release(event, thread.text(record.text));
-    prepareContainer(event, record.second);
     liveSet_.allocate(event, record.second, thread.text(record.text));
 }
 
 void RecordReader::readOther(AppThread& thread, const Record& record) {
     if (record.kind >= RecordKind::ThreadBegin) return readDefinition(thread, record);
     if (record.kind <= RecordKind::DeclarePool) return readBlockEvent(thread, record);
+    if (record.kind <= RecordKind::Fork) return mappings_.read(thread, record, blockTimeOf(record));
     switch (record.kind) {
-        case RecordKind::Map:
-        case RecordKind::Unmap:
-        case RecordKind::Remap:
-        case RecordKind::Protect: return readMapping(thread, record);
         case RecordKind::Access:
         case RecordKind::AccessAny: return readAccess(thread, record);
         case RecordKind::Launch: return gpu_.readLaunch(thread, record, timeOf(record));
@@ -103,7 +93,6 @@ void RecordReader::readBlockEvent(AppThread& thread, const Record& record) {
     const Index text = thread.text(record.text);
     switch (record.kind) {
         case RecordKind::AllocateOn: {
-            prepareContainer(event, record.second);
             const auto [stream, kindBytes] = payloadOf<TraitsPayload>(record);
             std::string_view kind = textPayloadOf(record, sizeof(TraitsPayload) + kindBytes);
             kind.remove_prefix(std::min(kind.size(), sizeof(TraitsPayload)));
@@ -162,7 +151,7 @@ void RecordReader::readDefinition(AppThread& thread, const Record& record) {
             break;
         case RecordKind::DefinePool:
             thread.pool(record.pool) =
-                liveSet_.pools().named(textPayloadOf(record, record.second)).definition.id;
+                poolOfApp(textPayloadOf(record, record.second)).definition.id;
             break;
         case RecordKind::DefineText:
             thread.text(record.text) = dictionary_.text(textPayloadOf(record, record.second));
@@ -192,18 +181,16 @@ void RecordReader::readStack(AppThread& thread, const Record& record) {
     if (record.stack != 0) thread.stack(record.stack) = stack;
 }
 
-void RecordReader::readMapping(AppThread& thread, const Record& record) {
-    const BlockEvent event{blockTimeOf(record), thread, liveSet_.systemPool("mmap"), record.first,
-                           thread.stack(record.stack)};
-    const auto use = static_cast<MappingUse>(record.text);
-    if (record.kind == RecordKind::Map)
-        mappings_.map(event, record.second, use, record.pool != 0);
-    else if (record.kind == RecordKind::Protect)
-        mappings_.protect(event, record.second, use);
-    else if (record.kind == RecordKind::Remap)
-        mappings_.beginRemap(event, record.second);
-    else
-        mappings_.unmap(event, record.second, use == MappingUse::AsRemapped);
+AppThread* RecordReader::findThread(Index index) const {
+    for (const auto& thread : threads_)
+        if (thread && thread->index == index) return thread.get();
+    return nullptr;
+}
+
+// The pool `shared` of `tidemark run` is judged by the scan, and its blocks are mappings.
+Pool& RecordReader::poolOfApp(std::string_view name) {
+    return liveSet_.pools().named(isUnderRun_ && name == kSharedPool ? "shared (the program's)"
+                                                                     : name);
 }
 
 void RecordReader::endThread(std::uint32_t ring, const Record& last) {

@@ -51,19 +51,21 @@ private:
     void readOther(AppThread& thread, const Record& record);
     void readDefinition(AppThread& thread, const Record& record);
     void readStack(AppThread& thread, const Record& record);
-    void readMapping(AppThread& thread, const Record& record);
     void readBlockEvent(AppThread& thread, const Record& record);
-    void prepareContainer(const BlockEvent& allocation, std::uint64_t size);
+    AppThread* findThread(Index index) const;
+    Pool& poolOfApp(std::string_view name);
     void readAccess(AppThread& thread, const Record& record);
 
     Region& region_;
     std::uint32_t pid_;
+    bool isUnderRun_;
     const TickConverter& clock_;
     StreamWriter& stream_;
     Dictionary& dictionary_;
     BlocksByAddress& liveSet_;
     OnRequest onRequest_;
-    Mappings mappings_{pid_, liveSet_, dictionary_, stream_};
+    Mappings mappings_{isUnderRun_ ? pid_ : 0, liveSet_, dictionary_, stream_,
+                       [this](Index index) { return findThread(index); }};
     PlainRun plainRun_{liveSet_};
     DeviceReports deviceReports_{liveSet_, dictionary_, stream_};
     SizedPools sizedPools_{liveSet_};

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "client/preload/hook.hpp"
+#include "client/preload/scan_request.hpp"
 #include "client/preload/signal_hooks.hpp"
 #include "client/recorder/connection.hpp"
 #include "client/rings/rendezvous.hpp"
@@ -127,6 +128,7 @@ private:
 template <class Exec, class... Arguments>
 auto execNoted(const char* program, Strings environment, Exec* exec, Arguments... arguments) {
     waitIfDying();
+    askForScan(ScanCause::PagesGo, {});
     pid_t process = processIdIfAllowed();
     if (process == 0) process = openedRegion() != nullptr ? connectedProcess() : StartNote::kAnyPid;
     const Start start(program, environment, process);

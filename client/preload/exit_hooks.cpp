@@ -7,6 +7,7 @@
 #include "client/preload/exec_hooks.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/malloc_hooks.hpp"
+#include "client/preload/mapping_hooks.hpp"
 #include "client/preload/new_blocks.hpp"
 #include "client/preload/scan_facts.hpp"
 #include "client/preload/scan_request.hpp"
@@ -132,6 +133,7 @@ TIDEMARK_TRAMPOLINE(syscall, call) {
     // In seccomp's strict mode, a program can end only by ending its last thread.
     if (number == SYS_exit_group || (number == SYS_exit && isInStrictMode && hasOneThread()))
         askForScan(ScanCause::ProcessEnds, call.position());
+    if (number == SYS_madvise) return reinterpret_cast<const void*>(adviseBySystemCall);
     if (number == SYS_execve) return reinterpret_cast<const void*>(execBySystemCall);
     if (!isSanitized() && isRestrictingCall(number, words[1], words[2], words[3]))
         return reinterpret_cast<const void*>(restrictBySystemCall);

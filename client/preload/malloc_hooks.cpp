@@ -11,6 +11,7 @@
 #include "client/preload/sampled_blocks.hpp"
 #include "client/preload/scan_facts.hpp"
 #include "client/preload/teardown_watch.hpp"
+#include "client/recorder/page_looks.hpp"
 #include "client/stacks/modules.hpp"
 
 namespace tidemark::client {
@@ -26,6 +27,9 @@ std::uint64_t addressOf(const void* block) { return reinterpret_cast<std::uintpt
 constinit AddressRange loaderCode;
 constinit SampledBlocks sampledBlocks;
 constinit std::atomic<const void*> ownBlock = nullptr;
+// A peak may end when this block is freed, and the pages of new mappings are part of that peak.
+constinit std::atomic<const void*> latestLargeBlock = nullptr;
+constexpr std::size_t kLargeBlockBytes = std::size_t{1} << 20;
 constinit std::atomic<bool> isSampling = false;
 // While sampling, glibc's functions. They call no hook, so a block that is left out can go straight
 // to them.
@@ -108,6 +112,8 @@ void recordMalloc(const void* block, std::size_t size, const CallSite& from) {
         return;
     }
     lastBlock = block;
+    if (size >= kLargeBlockBytes) [[unlikely]]
+        latestLargeBlock.store(block, std::memory_order_relaxed);
     countAllocationForTeardown();
     record([&](ThreadRecorder& thread) { writeMalloc(thread, block, size, from); },
            IfAbandoned::DropsABlock);
@@ -117,6 +123,10 @@ void recordFree(const void* block) {
     if (block == nullptr || isLeftOut(block) || isPassedOver()) return;
     if (block == ownBlock.load(std::memory_order_relaxed)) [[unlikely]]
         return ownBlock.store(nullptr);
+    if (block == latestLargeBlock.load(std::memory_order_relaxed)) [[unlikely]] {
+        latestLargeBlock.store(nullptr, std::memory_order_relaxed);
+        lookAtNewMappings();
+    }
     countFreeForTeardown();
     record([=](ThreadRecorder& thread) { writeFree(thread, block); }, IfAbandoned::NeverHappens);
 }

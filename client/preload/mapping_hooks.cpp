@@ -2,16 +2,19 @@
 #include "client/preload/mapping_hooks.hpp"
 
 #include <sys/mman.h>
+#include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #include <cstdarg>
 
 #include "client/preload/allocator_copies.hpp"
 #include "client/preload/hook.hpp"
+#include "client/preload/leaving_pages.hpp"
 #include "client/preload/scan_facts.hpp"
-#include "client/preload/sparse_ranges.hpp"
+#include "client/preload/scan_request.hpp"
+#include "client/preload/shared_objects.hpp"
 #include "client/recorder/memory_locks.hpp"
-#include "client/recorder/requester.hpp"
+#include "client/recorder/page_looks.hpp"
 
 using namespace tidemark::client;
 
@@ -22,10 +25,13 @@ bool tidemark::client::isAllocators(const CallSite& from) {
 
 namespace {
 
-// MAP_NORESERVE says that a mapping may stay untouched, but for a small one that hardly matters.
-constexpr size_t kLargeIfUnreserved = size_t{4} << 20;
+// Where some of the latest mappings of ordinary files begin. Their pages do not count, so unmapping
+// one needs no look at them.
+constinit std::array<std::atomic<std::uintptr_t>, 61> fileStarts{};
 
-constinit SparseRanges sparseRanges;
+std::atomic<std::uintptr_t>& fileStartFor(std::uintptr_t address) {
+    return fileStarts[address % fileStarts.size()];
+}
 
 size_t wholePages(size_t bytes) {
     const auto page = static_cast<size_t>(getpagesize());
@@ -52,52 +58,111 @@ void noteIfAllocators(void (*note)(AddressRange, AllocatorFamily), const void* s
 }
 
 // With a stack only if there is a call site.
-void recordRange(RecordKind kind, AddressRange range, MappingUse use = {},
-                 const CallSite* from = nullptr, bool isPlaced = false) {
+void recordRange(RecordKind kind, AddressRange range, Slot text = 0,
+                 const CallSite* from = nullptr) {
     record([&](ThreadRecorder& thread) {
         thread.ring().write({.first = range.begin,
                              .second = range.end - range.begin,
-                             .pool = isPlaced,
-                             .text = static_cast<Slot>(use),
+                             .text = text,
                              .stack = from != nullptr ? thread.stackSlot(*from) : Slot{0},
                              .kind = kind});
     });
 }
 
-// The collector must see which pages of a sparse range were touched, while they are still there.
-void lookBeforeItGoes(AddressRange range) {
-    if (sparseRanges.remove(range.begin, range.end))
-        ask({RequestKind::LookAtPages, {}, packSpan(range.begin, range.end)});
+void recordMapping(AddressRange range, MappingFlags flags, const MappedObject& object,
+                   const CallSite& from) {
+    flags |= object.flags;
+    const bool isMemory = (flags & (mapping::kFile | mapping::kShared)) != mapping::kFile;
+    if (std::atomic<std::uintptr_t>& known = fileStartFor(range.begin); !isMemory)
+        known.store(range.begin);
+    else if (known.load() == range.begin)
+        known.store(0);
+    record([&](ThreadRecorder& thread) {
+        thread.ring().write(
+            {.first = range.begin,
+             .second = range.end - range.begin,
+             .pool = thread.textSlot(object.name()),
+             .text = flags,
+             .stack = thread.stackSlot(from),
+             .kind = RecordKind::Map},
+            {object.identity.device != 0 ? objectBytes(object.identity) : PayloadBytes()});
+        if (isMemory) noteNewMapping(thread.ring().region(), range.begin);
+    });
 }
 
-MappingUse useOf(int protection, size_t bytes, int flags = MAP_ANONYMOUS) {
-    if ((flags & MAP_ANONYMOUS) == 0) return MappingUse::File;
-    if (protection == PROT_NONE) return MappingUse::Inaccessible;
-    if ((flags & (MAP_POPULATE | MAP_LOCKED | MAP_HUGETLB)) != 0) return MappingUse::Anonymous;
-    const size_t large = (flags & MAP_NORESERVE) != 0 ? kLargeIfUnreserved : kLargeMappingBytes;
-    return bytes >= large ? MappingUse::Large : MappingUse::Anonymous;
+void tellOfUnseenSharedMemory(bool isSure) {
+    static constinit std::array<std::atomic<bool>, 2> hasTold{};
+    if (hasTold[isSure].exchange(true)) return;
+    const std::string_view text =
+        isSure ? "A System V segment was not recorded, because a seccomp filter may forbid shmctl."
+               : "Files in shared memory are not recorded, because a seccomp filter may forbid "
+                 "the calls that tell them from other files.";
+    record([&](ThreadRecorder& thread) {
+        thread.ring().write(
+            {.first = isSure, .text = thread.textSlot(text), .kind = RecordKind::Notice});
+    });
 }
 
-[[gnu::destructor]] void lookBeforeExit() {
-    if (sparseRanges.hasHadAny()) ask({RequestKind::LookAtPages});
+MappingFlags accessOf(int protection) { return protection != PROT_NONE ? mapping::kAccessible : 0; }
+
+[[gnu::noinline]] void recordMmap(AddressRange range, bool isPlaced, int protection, int flags,
+                                  int file, off_t offset, const CallSite& from) {
+    const bool isShared =
+        (flags & MAP_TYPE) == MAP_SHARED || (flags & MAP_TYPE) == MAP_SHARED_VALIDATE;
+    MappedObject object;
+    std::optional<ArenaOwner> owner;
+    if ((flags & MAP_ANONYMOUS) == 0) {
+        object.flags = mapping::kFile;
+        if (isShared && !describeSharedFile(file, offset, object)) tellOfUnseenSharedMemory(false);
+    } else {
+        owner.emplace(from);
+        object.flags = isShared ? mapping::kShared : 0;
+        if ((flags & (MAP_POPULATE | MAP_LOCKED)) != 0 && (flags & MAP_NONBLOCK) == 0 &&
+            (protection & PROT_WRITE) != 0)
+            object.flags |= mapping::kPopulated;
+    }
+    recordMapping(range, accessOf(protection) | (isPlaced ? mapping::kPlaced : 0), object, from);
+}
+
+void reportPagesOf(const void* start, size_t bytes, const CallSite& from) {
+    if (const auto range = rangeOf(start, bytes, from)) reportPagesBeforeTheyGo(*range);
 }
 
 [[gnu::always_inline]] inline void* map(void* hint, size_t bytes, int protection, int flags,
                                         int file, off_t offset) {
-    void* const start = next().mmap(hint, bytes, protection, flags, file, offset);
     const CallSite from = callSite();
-    if (const auto range = rangeOf(start, bytes, from); range && !hidingOwnMemory) {
-        const MappingUse use = useOf(protection, bytes, flags);
-        std::optional<ArenaOwner> owner;
-        if (use != MappingUse::File) owner.emplace(from);
-        if (use == MappingUse::Large) sparseRanges.add(range->begin, range->end);
-        recordRange(RecordKind::Map, *range, use, &from, hint != nullptr);
-    }
+    if ((flags & MAP_FIXED) != 0 && !hidingOwnMemory) reportPagesOf(hint, bytes, from);
+    void* const start = next().mmap(hint, bytes, protection, flags, file, offset);
+    if (const auto range = rangeOf(start, bytes, from); range && !hidingOwnMemory)
+        recordMmap(*range, hint != nullptr, protection, flags, file, offset, from);
     noteIfAllocators(noteAllocatorMapped, start, bytes, from);
     return start;
 }
 
+std::optional<ReleaseKind> releaseKindOf(int advice) {
+    constexpr int kDontNeedLocked = 24;  // MADV_DONTNEED_LOCKED, which older headers lack
+    if (advice == MADV_DONTNEED || advice == kDontNeedLocked) return ReleaseKind::AtOnce;
+    if (advice == MADV_FREE) return ReleaseKind::Lazily;
+    if (advice == MADV_REMOVE) return ReleaseKind::FromAllViews;
+    return std::nullopt;
+}
+
+// The release is recorded after the call, or a look in between would count the pages again.
+int advise(void* start, size_t bytes, int advice, const CallSite& from) {
+    const std::optional<ReleaseKind> kind = releaseKindOf(advice);
+    const auto range = kind && hasMappedMemory() ? rangeOf(start, bytes, from) : std::nullopt;
+    if (range) reportPagesBeforeTheyGo(*range);
+    const int result = next().madvise(start, bytes, advice);
+    if (kind && range && result == 0)
+        recordRange(RecordKind::Release, *range, static_cast<Slot>(*kind));
+    return result;
+}
+
 }  // namespace
+
+long tidemark::client::adviseBySystemCall(long /*number*/, void* start, size_t bytes, int advice) {
+    return advise(start, bytes, advice, callSite());
+}
 
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name,bugprone-reserved-identifier)
 extern "C" {
@@ -114,7 +179,8 @@ TIDEMARK_HOOK void* mmap64(void* hint, size_t bytes, int protection, int flags, 
 
 TIDEMARK_HOOK int munmap(void* start, size_t bytes) noexcept {
     if (const auto range = rangeOf(start, bytes, callSite())) {
-        lookBeforeItGoes(*range);
+        if (fileStartFor(range->begin).exchange(0) != range->begin) reportPagesBeforeTheyGo(*range);
+        noteUnmapping(*range);
         recordRange(RecordKind::Unmap, *range);
     }
     noteIfAllocators(noteAllocatorUnmapped, start, bytes, callSite());
@@ -126,11 +192,15 @@ TIDEMARK_HOOK int mprotect(void* start, size_t bytes, int protection) noexcept {
     if (result != 0) return result;
     const CallSite from = callSite();
     if (const auto range = rangeOf(start, bytes, from)) {
-        const MappingUse use = useOf(protection, bytes);
-        if (use == MappingUse::Large) sparseRanges.add(range->begin, range->end);
-        recordRange(RecordKind::Protect, *range, use, &from);
+        recordRange(RecordKind::Protect, *range, accessOf(protection), &from);
+        if ((protection & PROT_WRITE) != 0 && hasMappedMemory())
+            noteNewMapping(*openedRegion(), range->begin);
     }
     return result;
+}
+
+TIDEMARK_HOOK int madvise(void* start, size_t bytes, int advice) noexcept {
+    return advise(start, bytes, advice, callSite());
 }
 
 TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags, ...) noexcept {
@@ -140,28 +210,46 @@ TIDEMARK_HOOK void* mremap(void* start, size_t bytes, size_t newBytes, int flags
         (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
     va_end(rest);
     const CallSite from = callSite();
-    if (const auto range = rangeOf(start, bytes, from)) {
-        lookBeforeItGoes(*range);
-        recordRange(RecordKind::Remap, *range);
+    const bool isRecorded = !isAllocators(from) && !hidingOwnMemory;
+    if (isRecorded) {
+        if (const size_t kept = wholePages(newBytes); kept < bytes)
+            reportPagesOf(static_cast<char*>(start) + kept, bytes - kept, from);
+        if ((flags & MREMAP_FIXED) != 0) reportPagesOf(target, newBytes, from);
+        const auto address = reinterpret_cast<std::uintptr_t>(start);
+        recordRange(RecordKind::RemapBegin, {address, address + wholePages(bytes)});
     }
     noteIfAllocators(noteAllocatorUnmapped, start, bytes, from);
     void* const moved = next().mremap(start, bytes, newBytes, flags, target);
-    if (moved == MAP_FAILED) return moved;
     noteIfAllocators(noteAllocatorMapped, moved, newBytes, from);
-    // In place, the part that both sizes cover stays as it is.
-    const size_t old = wholePages(bytes);
-    const size_t now = wholePages(newBytes);
-    const size_t kept = moved == start ? std::min(old, now) : 0;
-    const auto gone = rangeOf(static_cast<char*>(start) + kept, old - kept, from);
-    if (gone && (flags & MREMAP_DONTUNMAP) == 0)
-        recordRange(RecordKind::Unmap, *gone, MappingUse::AsRemapped);
-    const auto added = rangeOf(static_cast<char*>(moved) + kept, now - kept, from);
-    if (added && !hidingOwnMemory) {
-        if (now - kept >= kLargeMappingBytes) sparseRanges.add(added->begin, added->end);
-        recordRange(RecordKind::Map, *added, MappingUse::AsRemapped, &from,
-                    moved == start || target != nullptr);
-    }
+    // With an old size of 0, shared memory is mapped a second time.
+    const bool keepsSource = (flags & MREMAP_DONTUNMAP) != 0 || bytes == 0;
+    if (isRecorded)
+        recordRange(
+            RecordKind::RemapEnd, pagesAt(moved, newBytes).value_or(AddressRange{}),
+            (keepsSource ? mapping::kKeepsSource : 0) | (target != nullptr ? mapping::kPlaced : 0),
+            &from);
     return moved;
+}
+
+TIDEMARK_HOOK void* shmat(int id, const void* place, int flags) noexcept {
+    void* const start = next().shmat(id, place, flags);
+    const CallSite from = callSite();
+    if (!rangeOf(start, 1, from) || hidingOwnMemory) return start;
+    MappedObject object;
+    if (!describeSegment(id, object))
+        tellOfUnseenSharedMemory(true);
+    else if (const auto range = pagesAt(start, object.segmentBytes))
+        recordMapping(*range, mapping::kAccessible | (place != nullptr ? mapping::kPlaced : 0),
+                      object, from);
+    return start;
+}
+
+TIDEMARK_HOOK int shmdt(const void* start) noexcept {
+    if (const auto first = rangeOf(start, 1, callSite())) {
+        askForScan(ScanCause::PagesGo, {});  // only the collector knows the segment's size
+        recordRange(RecordKind::Detach, *first);
+    }
+    return next().shmdt(start);
 }
 
 TIDEMARK_HOOK int mlockall(int flags) noexcept { return lockAllOfTheApp(flags); }

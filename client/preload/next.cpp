@@ -21,6 +21,9 @@ const NextFunctions& findNextFunctions() {
     findNext(functions.munmap, "munmap");
     findNext(functions.mprotect, "mprotect");
     findNext(functions.mremap, "mremap");
+    findNext(functions.madvise, "madvise");
+    findNext(functions.shmat, "shmat");
+    findNext(functions.shmdt, "shmdt");
     findNext(functions.sbrk, "sbrk");
     findNext(functions.usableSize, "malloc_usable_size");
     findNext(functions.sigaction, "sigaction");

@@ -23,6 +23,9 @@ struct NextFunctions {
     int (*munmap)(void*, size_t);
     int (*mprotect)(void*, size_t, int);
     void* (*mremap)(void*, size_t, size_t, int, ...);
+    int (*madvise)(void*, size_t, int);
+    void* (*shmat)(int, const void*, int);
+    int (*shmdt)(const void*);
     void* (*sbrk)(intptr_t);
     size_t (*usableSize)(void*);
     int (*sigaction)(int, const struct sigaction*, struct sigaction*);

@@ -17,6 +17,7 @@ namespace {
 // To give up would cost the verdict, so this is longer than for a query.
 constexpr int kNapsForAScan = 30;
 
+constinit bool knowsFilters = false;
 constinit std::uint32_t currentFork = 0;  // for ScanChannel::parentsFork
 constinit const std::atomic<unsigned>* glibcThreadCount = nullptr;
 // The thread pointer of the thread that has the channel. One that ends the process keeps it.
@@ -64,6 +65,8 @@ bool hasOneThread() { return glibcThreadCount != nullptr && glibcThreadCount->lo
 
 void onRegionOpened(Region& region) {
     channelOwner.store(0);  // in a forked child, the parent's other threads are gone
+    // A forked child has its parent's knowledge of the filters.
+    if (!std::exchange(knowsFilters, true)) forbiddenByFilters.fetch_or(region.scans.needsInDoubt);
     region.scans.parentsFork = std::exchange(currentFork, 0);
     scanFacts.regionAddress = reinterpret_cast<std::uintptr_t>(&region);
     region.scans.facts.store(reinterpret_cast<std::uintptr_t>(&scanFacts));
@@ -76,7 +79,10 @@ void askForScan(ScanCause cause, const ThreadPosition& position) {
     if (region == nullptr || isChildOfVfork()) return;
     if (cause == ScanCause::ProcessEnds) region->scans.hasReachedEnd.store(true);
     // Without a scan, the collector still takes a last look at resident memory.
-    if (!region->scans.scansAtExit && cause != ScanCause::ProcessEnds) return;
+    const bool isAnswered = cause == ScanCause::PagesGo
+                                ? region->scans.hasMappings.load()
+                                : region->scans.scansAtExit || cause == ScanCause::ProcessEnds;
+    if (!isAnswered) return;
     SignalsBlocked blocked;
     if (cause == ScanCause::ProcessEnds) blocked.keepBlocked();
     exchangeWithScanner(*region, cause, position);

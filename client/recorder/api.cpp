@@ -2,6 +2,7 @@
 #include <bit>
 
 #include "client/recorder/api_helpers.hpp"
+#include "client/recorder/page_looks.hpp"
 #include "client/recorder/pool_declarations.hpp"
 #include "client/recorder/running_fiber.hpp"
 
@@ -170,7 +171,11 @@ void tidemark_zone_metric(tidemark_text name, double value) {
 
 void tidemark_owner_begin(tidemark_text name) { recordScopeBegin(RecordKind::OwnerBegin, name); }
 void tidemark_owner_end() { recordScopeEnd(RecordKind::OwnerEnd, callSite()); }
-void tidemark_step() { recordNamed({.kind = RecordKind::Step}, {}); }
+void tidemark_step() {
+    if (hasNewMappings()) lookAtNewMappings();
+    recordNamed({.kind = RecordKind::Step}, {});
+}
+
 void tidemark_mark(tidemark_text text) { recordNamed({.kind = RecordKind::Mark}, text); }
 
 void tidemark_thread_name(tidemark_text name) {

@@ -40,10 +40,16 @@ enum class RecordKind : std::uint8_t {
     OutOfMemory, // bytes                   pool, stack         DevicePayload
     DeclarePool, // kind        device      pool, text (parent), stack
     // Those above are about one pool.
-    Map,         // address     bytes       text (MappingUse), stack, pool (1 if the program chose the address)
-    Unmap,       // address     bytes       text (AsRemapped, or 0)
-    Remap,       // address     bytes
-    Protect,     // address     bytes       text (MappingUse), stack
+    Map,         // address     bytes       text (MappingFlags), stack, pool (its name's text slot)   SharedPayload
+    Unmap,       // address     bytes
+    Detach,      // address
+    Protect,     // address     bytes       text (MappingFlags), stack
+    Touch,       // address     bytes       (pages that are in use; a record that gives them up follows)
+    Release,     // address     bytes       text (ReleaseKind)
+    RemapBegin,  // address     bytes
+    RemapEnd,    // address     bytes (0 if it failed)   text (MappingFlags), stack
+    Fork,        //
+    // Those from Map to here are about mappings.
     Access,      // address                 pool
     AccessAny,   // correlation words       text (AccessKind)   the words
     ZoneBegin,   //                         text
@@ -93,16 +99,27 @@ static_assert(sizeof(Record) == 32);
 
 enum class ResizeOutcome : std::uint8_t { Moved, Unchanged, InPlace };
 
-// Runtimes and BLAS libraries map this much in case they need it.
-inline constexpr std::uint64_t kLargeMappingBytes = std::uint64_t{96} << 20;
+using MappingFlags = std::uint16_t;
 
-enum class MappingUse : std::uint8_t {
-    Anonymous,
-    Inaccessible,
-    Sparse,  // the program may not mean to touch it all, as with MAP_NORESERVE
-    File,
-    Large,       // Sparse if its pages can be watched, else Anonymous
-    AsRemapped,  // what this thread's last Remap record found there
+namespace mapping {
+inline constexpr MappingFlags kAccessible = 1 << 0;
+inline constexpr MappingFlags kFile = 1 << 1;
+inline constexpr MappingFlags kShared = 1 << 2;       // shared memory, with or without a file
+inline constexpr MappingFlags kPlaced = 1 << 3;       // the program has chosen its address
+inline constexpr MappingFlags kPopulated = 1 << 4;    // the kernel has brought in all its pages
+inline constexpr MappingFlags kKeepsSource = 1 << 5;  // mremap has left the old range mapped
+}  // namespace mapping
+
+// MADV_DONTNEED, MADV_FREE and MADV_REMOVE.
+enum class ReleaseKind : std::uint8_t { AtOnce, Lazily, FromAllViews };
+
+// The device is 0 for an anonymous mapping.
+struct SharedPayload {
+    static constexpr std::uint64_t kDeviceOfSegments = UINT64_MAX;  // those of System V
+
+    std::uint64_t device = 0;
+    std::uint64_t inode = 0;
+    std::uint64_t offset = 0;
 };
 
 inline constexpr std::size_t kMaxAccessWords = 512;  // in one record

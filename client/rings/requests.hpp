@@ -33,7 +33,7 @@ enum class RequestKind : std::uint8_t {
     StartCapture,
     StopCapture,
     Flush,
-    LookAtPages,  // of sparse mappings, before they go; `second` is a packed span, or 0 for all
+    LookAtPages,  // of mappings, before those in the packed span `second` go
 };
 
 // An address range in one word, widened to whole units of 2 MiB.

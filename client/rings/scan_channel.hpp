@@ -10,6 +10,8 @@
 #include <csignal>
 #include <cstdint>
 
+#include "client/system/permits.hpp"
+
 namespace tidemark::client {
 
 // A process that one of these ends is scanned first, and has not crashed.
@@ -17,6 +19,7 @@ inline constexpr std::array kEndSignals{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
 
 enum class ScanCause : std::uint32_t {
     Fork,         // no scan: a child's scans need to know the blocks that it inherits
+    PagesGo,      // no scan: a last look at the pages of the program's mappings
     ManyFrees,    // the program may be tearing down while main still runs
     ExitBegins,   // exit() was called, or main has returned
     ProcessEnds,  // nothing comes after this
@@ -40,6 +43,8 @@ struct ScanChannel {
     std::uint32_t parentsFork;
     std::atomic<std::uint64_t> facts;  // the address of the process's ScanFacts
     std::atomic<bool> hasReachedEnd;   // so the process did not die without warning
+    std::atomic<bool> hasMappings;     // of memory, whose pages the collector looks at
+    Needs needsInDoubt;                // set once; see server/host/run/inherited_filters.hpp
     // The executable has a malloc of no known allocator, which may never call the hook.
     std::atomic<bool> isMallocReplaced;
     // Ctrl-C has skipped a scan, and is not meant to end the program as well.

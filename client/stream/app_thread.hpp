@@ -24,10 +24,6 @@ public:
     // The stack that it defined last, as the stacks on the way to it, outermost first.
     std::vector<Index> lastStack;
 
-    // For the second half of an mremap.
-    std::optional<MappingUse> remapped;
-    std::uint64_t mappingsBeforeRemap = 0;
-
     // The keys of the fiber that it is running, and of its own. Both are 0 until its first switch.
     std::uint64_t fiber = 0;
     std::uint64_t ownFiber = 0;

@@ -8,11 +8,23 @@ namespace tidemark::client {
 
 using namespace protocol;
 
+namespace {
+
+// What a mapping counts at least, once it has `more` bytes of other pools' blocks.
+std::uint64_t leastSizeOf(const Container& mapping, std::uint64_t more) {
+    constexpr std::uint64_t kPageMask = 4095;
+    const std::uint64_t bytes = std::max(mapping.handedOutBytes, mapping.usedBytes + more);
+    return std::min(mapping.size, (bytes + kPageMask) & ~kPageMask);
+}
+
+}  // namespace
+
 BlocksByAddress::BlocksByAddress(EventSource& source, StreamWriter& stream, Dictionary& dictionary)
     : source_(source), stream_(stream), dictionary_(dictionary) {}
 
 Pool& BlocksByAddress::systemPool(std::string_view name) {
     Pool& pool = pools_.named(name);
+    pool.isMmap = pool.isMmap || name == kSharedPool;
     if (pool.isMalloc || pool.isMmap) search_.addSystemPool(pool);
     return pool;
 }
@@ -51,8 +63,9 @@ void BlocksByAddress::place(const BlockEvent& event, std::uint64_t size, SiteKey
     size = clearAddress(event, size);
     const LiveEntry& block = enter(event, size, site);
     event.thread.countAllocation(block.id, size);
-    addToWindow({event.time, EventWindow::kIsAllocation, event.address, size, 0, 0, block.site, 0},
-                event.pool);
+    addToWindow(
+        {event.time, EventWindow::kIsAllocation, event.address, block.size, 0, 0, block.site, 0},
+        event.pool);
     if (!held_.empty()) [[unlikely]]
         placeHeldChildren(event);
 }
@@ -106,7 +119,7 @@ const LiveEntry& BlocksByAddress::enter(const BlockEvent& event, std::uint64_t s
     Pool& pool = event.pool;
     site.pool = pool.definition.id;
     site.container = 0;
-    if (!pool.mayClaim() || !search_.claim(pool, event.address, size))
+    if (!pool.mayClaim() || !search_.claim(pool, event.address, std::max(size, event.extent)))
         return enterAmongOthers(event, size, site);
     return enterAt(event, size, siteOf(site), event.thread.index);
 }
@@ -122,9 +135,11 @@ const LiveEntry& BlocksByAddress::enterAt(const BlockEvent& event, std::uint64_t
     ledger_.allocate(site, size, event.time);
     if (!ledger_.isPlain(site)) block.threadAndFlag |= LiveEntry::kSpecialSiteFlag;
     pool.hasHadBlock = true;
-    search_.noteBlock(pool, event.address, size);
+    search_.noteBlock(pool, event.address, std::max(size, event.extent));
     if (container == nullptr) search_.noteOutermost(pool, block);
-    if (pool.offersAllBlocks) [[unlikely]]
+    if (event.extent != 0) [[unlikely]]
+        nesting::makeContainer(pool, block).size = event.extent;
+    else if (pool.offersAllBlocks) [[unlikely]]
         nesting::offer(pool, block);
     if (pool.extents) [[unlikely]]
         pool.extents->emplace(block.address, block.size);
@@ -209,15 +224,23 @@ void BlocksByAddress::continueBlock(const BlockEvent& event, const LiveEntry& bl
     Traits traits = dictionary_.traitsAt(site.traits);
     traits.counting = {.weight = traits.counting.weight, .continues = true};
     site.traits = dictionary_.traits(traits);
-    noteContinuation(event.pool, block.id,
-                     enter({event.time, event.thread, event.pool, address, site.stack}, size, site),
-                     first);
+    const bool isMapping = gone && event.pool.isSystem && event.pool.isMmap;
+    const BlockEvent next{event.time, event.thread, event.pool,
+                          address,    site.stack,   isMapping ? gone.mapped().size : event.extent};
+    noteContinuation(event.pool, block.id, enter(next, size, site), first);
     if (gone) moveOrFreeChildren(event, gone.mapped(), true);
-    if (size == block.size) return;
-    if (!gone || gone.mapped().countsInZones) event.thread.countFree(block.size - size);
-    addToWindow(
-        {event.time, first.start, block.address, block.size - size, 0, 0, block.site, label},
-        event.pool);
+    if (size < block.size && (!gone || gone.mapped().countsInZones))
+        event.thread.countFree(block.size - size);
+    addResizeToWindow(event, block, size, first.start, label);
+}
+
+void BlocksByAddress::addResizeToWindow(const BlockEvent& event, const LiveEntry& before,
+                                        std::uint64_t size, Time start, Index label) {
+    if (size == before.size) return;
+    const bool grows = size > before.size;
+    addToWindow({event.time, grows ? EventWindow::kIsAllocation : start, before.address,
+                 grows ? size - before.size : before.size - size, 0, 0, before.site, label},
+                event.pool);
 }
 
 void BlocksByAddress::shorten(const BlockEvent& event, std::uint64_t address, std::uint64_t size,
@@ -273,6 +296,67 @@ void BlocksByAddress::endResize(const BlockEvent& event, ResizeOutcome outcome) 
     }
 }
 
+// ---- Mappings ----
+
+void BlocksByAddress::resizeMapping(const BlockEvent& event, std::uint64_t size) {
+    const auto found = event.pool.containers.find(event.address);
+    if (found == event.pool.containers.end()) return;
+    setMappingSize(event, found->second, std::max(size, leastSizeOf(found->second, 0)));
+}
+
+void BlocksByAddress::reshapeMapping(const BlockEvent& event, Interval range, std::uint64_t size) {
+    holdChildren(event);
+    const LiveEntry block = event.pool.live.take(event.address);
+    if (!block.used()) return;
+    BlockEvent reshaped = event;
+    reshaped.extent = range.end - range.begin;
+    continueBlock(reshaped, block, range.begin, size, dictionary_.siteAt(block.site), 0);
+}
+
+void BlocksByAddress::forgetHandedOut(const BlockEvent& event) {
+    if (const auto found = event.pool.containers.find(event.address);
+        found != event.pool.containers.end())
+        found->second.handedOutBytes = 0;
+}
+
+void BlocksByAddress::setMappingSize(const BlockEvent& event, Container& mapping,
+                                     std::uint64_t size) {
+    const LiveEntry* const found = event.pool.live.find(event.address);
+    if (found == nullptr || found->size == size) return;
+    const LiveEntry before = *found;
+    const Time start = event.pool.firstBlockOf(before).start;
+    const Index site = reenter(event, size, nesting::containerOf(event.pool, event.address)).site;
+    addResizeToWindow(event, before, size, start);
+    // Only the first change of size gives it another site, which its children must name.
+    if (site != before.site)
+        for (const Container::Child& child : std::vector(nesting::liveChildrenOf(mapping)))
+            move(event, child, &mapping);
+}
+
+// A pool that fills its arena from the start has used it up to the last block, holes and all. To
+// count it so keeps the blocks within their container for those who read the stream.
+void BlocksByAddress::coverChild(const BlockEvent& cause, Container& container, Interval child,
+                                 std::uint64_t more) {
+    constexpr std::uint64_t kWidestGap = 64 << 10;
+    Pool& pool = *container.pool;
+    if (!pool.isSystem || !pool.isMmap) return;
+    for (Container* next = &container; next != nullptr;) {
+        Container& mapping = *std::exchange(next, nullptr);
+        const std::uint64_t end = mapping.range().end;
+        if (child.overlaps(
+                {mapping.address, mapping.address + mapping.handedOutBytes + kWidestGap}))
+            mapping.handedOutBytes = std::max(mapping.handedOutBytes, child.end - mapping.address);
+        const std::uint64_t least = leastSizeOf(mapping, std::exchange(more, 0));
+        if (const LiveEntry* const block = pool.live.find(mapping.address);
+            block != nullptr && block->size < least)
+            setMappingSize({cause.time, cause.thread, pool, mapping.address, 0, mapping.size},
+                           mapping, least);
+        if (const auto after = pool.containers.find(end);
+            child.end > end && after != pool.containers.end())
+            next = &after->second;
+    }
+}
+
 // ---- Blocks inside other blocks ----
 
 const LiveEntry& BlocksByAddress::enterAmongOthers(const BlockEvent& event, std::uint64_t size,
@@ -281,13 +365,22 @@ const LiveEntry& BlocksByAddress::enterAmongOthers(const BlockEvent& event, std:
     nesting::forgetOrphan(pool, event.address);
     // Nothing may come between a continuation and the free before it.
     const bool mayEnclose = !dictionary_.traitsAt(site.traits).counting.continues;
-    const auto [container, enclosed] = search_.placeNew(pool, event.address, size, mayEnclose);
+    const std::uint64_t extent = std::max(size, event.extent);
+    const auto [container, enclosed] = search_.placeNew(pool, event.address, extent, mayEnclose);
+    std::uint64_t enclosedBytes = 0;
+    for (const auto& [childPool, address] : enclosed)
+        enclosedBytes += childPool->live.find(address)->size;
+    size = std::min(extent, std::max(size, enclosedBytes));
     if (search_.takeShortfall()) [[unlikely]]
         stream_.timeline().notices.push_back(
             {event.time,
              "too many blocks of different pools overlap or lie among one another to compare them "
              "all, so some bytes may count twice"});
     if (container != nullptr) {
+        if (mayEnclose)
+            coverChild(
+                event, *container, Interval::ofBlock(event.address, size),
+                nesting::bytesIn(*container, event.address, size - std::min(size, enclosedBytes)));
         site.container = container->site;
         if ((!pool.hasHadBlock || size < container->size) &&
             std::ranges::count(pool.sources, container->pool) == 0)
@@ -308,7 +401,7 @@ const LiveEntry& BlocksByAddress::enterAmongOthers(const BlockEvent& event, std:
     // These move first, or the total would for a moment have their bytes twice.
     if (!enclosed.empty()) {
         Container& own = nesting::makeContainer(
-            pool, {.address = event.address, .id = UINT64_MAX, .size = size, .site = index});
+            pool, {.address = event.address, .id = UINT64_MAX, .size = extent, .site = index});
         for (const Container::Child& child : enclosed) move(event, child, &own);
     }
     const LiveEntry& block = enterAt(event, size, index, event.thread.index, container);
@@ -328,11 +421,29 @@ void BlocksByAddress::moveIn(const BlockEvent& event, const LiveEntry& block, Co
 void BlocksByAddress::move(const BlockEvent& cause, const Container::Child& child,
                            Container* container) {
     Pool& pool = *child.pool;
-    const BlockEvent event{cause.time, cause.thread, pool, child.address, 0};
-    const LiveEntry before = pool.live.take(child.address);
+    const std::uint64_t size = pool.live.find(child.address)->size;
+    if (container != nullptr && !nesting::isChild(child, *container))
+        coverChild(cause, *container, Interval::ofBlock(child.address, size),
+                   nesting::bytesIn(*container, child.address, size));
+    const LiveEntry& block =
+        reenter({cause.time, cause.thread, pool, child.address, 0}, size, container);
+    search_.payForMove();
+    source_.reportProgress();
+
+    if (!pool.containers.contains(block.address)) return;
+    Container& own = nesting::makeContainer(pool, block);
+    nesting::passHeightOn(own);
+    for (const Container::Child& inner : std::vector(nesting::liveChildrenOf(own)))
+        move(cause, inner, &own);
+}
+
+const LiveEntry& BlocksByAddress::reenter(const BlockEvent& event, std::uint64_t size,
+                                          Container* container) {
+    Pool& pool = event.pool;
+    const LiveEntry before = pool.live.take(event.address);
     const FirstBlock first = pool.firstBlockOf(before);
     SiteKey site = dictionary_.siteAt(before.site);
-    const Placement* const placement = pool.placements.find(child.address);
+    const Placement* const placement = pool.placements.find(event.address);
     const bool wasOutermost =
         site.container == 0 || (placement != nullptr && placement->wasOutermost);
     leave(event, pool, before, 0);
@@ -344,17 +455,10 @@ void BlocksByAddress::move(const BlockEvent& cause, const Container::Child& chil
                        .continues = container != nullptr || wasOutermost};
     site.traits = dictionary_.traits(traits);
     site.container = container != nullptr ? container->site : 0;
-    const LiveEntry& block = enterAt(event, before.size, siteOf(site), before.thread(), container);
+    const LiveEntry& block = enterAt(event, size, siteOf(site), before.thread(), container);
     noteContinuation(pool, before.id, block, first);
     if (container != nullptr) moveIn(event, block, *container, wasOutermost);
-    search_.payForMove();
-    source_.reportProgress();
-
-    if (!pool.containers.contains(block.address)) return;
-    Container& own = nesting::makeContainer(pool, block);
-    nesting::passHeightOn(own);
-    for (const Container::Child& inner : std::vector(nesting::liveChildrenOf(own)))
-        move(cause, inner, &own);
+    return block;
 }
 
 void BlocksByAddress::freeChild(const BlockEvent& event, const Container::Child& child) {

@@ -3,7 +3,7 @@
 //
 // A block may lie in a block of another pool. The outer one is its container, and the inner one is
 // a child. A site names the site of its container, so a child that moves to another container ends,
-// and continues as a new block. So does a block that is cut short or given another owner.
+// and continues as a new block. So does a block that changes its size or is given another owner.
 #pragma once
 
 #include "client/stream/app_thread.hpp"
@@ -22,6 +22,7 @@ struct BlockEvent {
     Pool& pool;
     std::uint64_t address;
     Index stack;
+    std::uint64_t extent = 0;  // of a mapping, whose block counts only the part in use
 };
 
 class BlocksByAddress {
@@ -75,6 +76,15 @@ public:
     // A block lives on between these two, unless its address is given to another. They nest.
     void beginResize(const BlockEvent& event, bool sampled);
     void endResize(const BlockEvent& event, ResizeOutcome outcome);
+
+    // ---- Mappings ----
+    // Their events have an extent, as has the one that place() is given. A mapping counts `size`,
+    // or what other pools have handed out of it if that is more.
+    void resizeMapping(const BlockEvent& event, std::uint64_t size);
+    // It holds the mapping's children, as holdChildren() does.
+    void reshapeMapping(const BlockEvent& event, Interval range, std::uint64_t size);
+    // From now on only the live blocks in it count as handed out.
+    void forgetHandedOut(const BlockEvent& event);
 
     // ---- Blocks inside other blocks ----
     // Lets the children of the event's block outlive it, until placeHeldChildren() or the thread's
@@ -130,6 +140,14 @@ private:
                 bool wasOutermost);
     // Takes the blocks inside it along. With no container, it counts by itself.
     void move(const BlockEvent& cause, const Container::Child& child, Container* container);
+    // The same for the block alone, which goes on with `size` bytes.
+    const LiveEntry& reenter(const BlockEvent& event, std::uint64_t size, Container* container);
+    // Lets a mapping count a block that is about to enter it, and adds `more` to its used bytes.
+    void coverChild(const BlockEvent& cause, Container& container, Interval child,
+                    std::uint64_t more);
+    void setMappingSize(const BlockEvent& event, Container& mapping, std::uint64_t size);
+    void addResizeToWindow(const BlockEvent& event, const LiveEntry& before, std::uint64_t size,
+                           protocol::Time start, Index label = 0);
     void freeChild(const BlockEvent& event, const Container::Child& child);
     // The children that are left need moveOrFreeChildren(), once the block's own free is written.
     ContainerNode closeContainer(const BlockEvent& event, Pool& pool, std::uint64_t address);

@@ -44,9 +44,12 @@ struct Interval {
     bool overlaps(Interval other) const { return begin < other.end && other.begin < end; }
 };
 
+inline constexpr std::string_view kSharedPool = "shared";
+
 struct Pool;
 
-// A block that blocks of other pools, its children, can lie in.
+// A block that blocks of other pools, its children, can lie in. That of a mapping has the size of
+// the whole mapping, which may be more than its block counts.
 struct Container {
     struct Child {
         Pool* pool;
@@ -67,6 +70,8 @@ struct Container {
     Index site = 0;
     unsigned height = 0;  // the most levels of blocks that have lain in it
     std::uint64_t usedBytes = 0;
+    // In a mapping: how far from its start it has been handed out, with no wide gap.
+    std::uint64_t handedOutBytes = 0;
     std::size_t liveChildren = 0;
     bool countsInZones = true;
     bool onlyPins = false;        // known once it is being freed
@@ -106,8 +111,8 @@ struct Pool {
     protocol::PoolDef definition;
     AddressTable<LiveEntry> live;
     bool isMalloc = false;
-    bool isMmap = false;
-    bool isSystem = false;  // the preloaded library's malloc or mmap, all of whose frees are seen
+    bool isMmap = false;    // `mmap` or `shared`
+    bool isSystem = false;  // the preloaded library's hooks fill it, and see all its frees
     bool declared = false;
     bool hasHadBlock = false;
     bool standsAlone = false;              // its blocks lie only in its declared parent's
@@ -153,12 +158,6 @@ struct Pool {
     bool isSettled() const { return declared || hasHadBlock || isSystem; }
     // Any block of a pool that has had one in another pool needs a search.
     bool mayClaim() const { return isSystem ? declaredParent == nullptr : parents.empty(); }
-    // Whether a new block tells that the part of a mapping that it lies in is in use.
-    bool touchesMappings() const {
-        return !isMalloc && !handsOutOffsets &&
-               (definition.device == protocol::kHost ||
-                (declaredParent != nullptr && declaredParent->isMmap));
-    }
 
     FirstBlock firstBlockOf(const LiveEntry& block) const {
         const auto found = firstBlocks.find(block.id);

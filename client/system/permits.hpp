@@ -33,6 +33,11 @@ inline constexpr Needs kUnlisted = 1 << 14;
 inline constexpr Needs kWriteFile = 1 << 15;
 // For the hooks of an allocator. It is not in kListed either.
 inline constexpr Needs kMapCode = 1 << 16;
+// For the hooks on mappings. Recording does not depend on these either.
+inline constexpr Needs kFindResident = 1 << 17;
+inline constexpr Needs kDescribeFile = 1 << 18;
+inline constexpr Needs kDescribeSegment = 1 << 19;
+inline constexpr Needs kInspect = kFindResident | kDescribeFile | kDescribeSegment;
 }  // namespace need
 
 // A filter may hold for one thread only, but threads pass theirs on, so it counts for all.

@@ -4,6 +4,7 @@
 #include <linux/audit.h>
 #include <linux/futex.h>
 #include <linux/seccomp.h>
+#include <sys/ipc.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -17,11 +18,6 @@ namespace {
 
 constexpr std::nullopt_t kAny = std::nullopt;
 constexpr int kReadWrite = PROT_READ | PROT_WRITE;
-
-struct NeededCall {
-    Needs by;
-    SystemCall call;
-};
 
 constexpr NeededCall kNeededCalls[] = {
     {need::kWake, {SYS_futex, {kAny, FUTEX_WAKE}}},
@@ -48,7 +44,7 @@ constexpr NeededCall kNeededCalls[] = {
     {need::kConnect, {SYS_sendto}},
     {need::kConnect, {SYS_recvmsg}},
     {need::kConnect | need::kLockMemory, {SYS_close}},
-    {need::kConnect, {SYS_readlink}},
+    {need::kConnect | need::kDescribeFile, {SYS_readlink}},
     {need::kConnect, {SYS_mmap, {0, kAny, kReadWrite, MAP_SHARED}}},
     {need::kConnect, {SYS_madvise, {kAny, kAny, MADV_DONTDUMP}}},
     {need::kConnect, {SYS_madvise, {kAny, kAny, MADV_DONTFORK}}},
@@ -61,9 +57,12 @@ constexpr NeededCall kNeededCalls[] = {
     {need::kLockMemory, {SYS_mlock2}},
     {need::kLockMemory, {SYS_munlock}},
     {need::kLockMemory, {SYS_mlockall}},
-    {need::kPrint, {SYS_fstat}},
+    {need::kPrint | need::kDescribeFile, {SYS_fstat}},
     {need::kPrint, {SYS_write, {2}}},
     {need::kPrint, {SYS_rt_sigtimedwait}},
+    {need::kFindResident, {SYS_mincore}},
+    {need::kDescribeFile, {SYS_fstatfs}},
+    {need::kDescribeSegment, {SYS_shmctl, {kAny, IPC_STAT}}},
 };
 
 // Those of client/files/destination.cpp, behind need::kWriteFile.
@@ -185,6 +184,8 @@ private:
 bool alwaysAllows(std::span<const sock_filter> filter, const SystemCall& call) {
     return FilterWalk(filter, call).allows();
 }
+
+std::span<const NeededCall> neededCalls() { return kNeededCalls; }
 
 Needs needsForbiddenBy(std::span<const sock_filter> filter) {
     Needs forbidden = need::kUnlisted;

@@ -22,4 +22,12 @@ bool alwaysAllows(std::span<const sock_filter> filter, const SystemCall& call);
 
 Needs needsForbiddenBy(std::span<const sock_filter> filter);
 
+struct NeededCall {
+    Needs by;
+    SystemCall call;
+};
+
+// The system calls behind each need, but for kWriteFile.
+std::span<const NeededCall> neededCalls();
+
 }  // namespace tidemark::client

@@ -34,18 +34,15 @@ void BlockTracker::check(const MemoryDetail& detail, const Catalog& catalog) con
     if (std::ranges::none_of(detail.sites, continues)) return;
     bool unknown = state_.afterGap;
     SiteIndex freed = state_.lastFree.site;
-    std::uint64_t freedSize = state_.lastFree.size;
     for (const MemoryEvent& event : detail.batch.events) {
         if (!event.isFree && continues(event.site) && !unknown) {
             const Site& before = catalog.sites[freed];
             const Site& after = catalog.sites[event.site];
-            require(before.pool == after.pool && before.weight == after.weight &&
-                        freedSize >= event.size,
+            require(before.pool == after.pool && before.weight == after.weight,
                     "a block is not the rest of the one freed before it");
         }
         unknown = false;
         freed = event.isFree ? event.site : 0;
-        freedSize = event.size;
     }
 }
 

@@ -239,12 +239,16 @@ void MemoryIndexer::enterEvents(std::span<const Time> olderStarts) {
             },
             [&](const MemoryEvent& event, double change) { curve.change(event.time, change); });
         run.finish(allocations, events.size() - allocations);
+        ledger_.noteLastFree(events.back().size);
     } else {
         enterEach(
             events, olderStarts, ledger_,
             [&](const MemoryEvent& allocation) {
                 const protocol::Counting counting = scopesOf(allocation.site).counting;
-                if (!counting.continues) sums.add(counting.weight, allocation.size);
+                if (counting.continues)
+                    sums.add(0, ledger_.growthTo(allocation.size));
+                else
+                    sums.add(counting.weight, allocation.size);
             },
             [this](const MemoryEvent& event, double change) {
                 const SiteScopes& scopes = scopesOf(event.site);

@@ -11,7 +11,7 @@ struct BlockEvent {
     // The first three bring a block, and the others take one away.
     enum class Kind : std::uint8_t {
         Allocate,
-        Continue,  // no allocation: what remains of the block of the Cut before it, under a new id
+        Continue,  // no allocation: the block of the Cut before it, with a new id and size
         // Live where the scan begins, or born in a gap and live after it, oldest first; or made
         // before an imported history.
         Present,

@@ -41,8 +41,10 @@ public:
             retire(event.time);
             if (event.kind == BlockEvent::Kind::Allocate) charge(event, event.size, 0);
             if (event.kind == BlockEvent::Kind::Free) charge(event, 0, event.size);
-            if (event.kind == BlockEvent::Kind::Cut)
-                charge(event, 0, event.size - (&event + 1)->size);
+            if (event.kind != BlockEvent::Kind::Cut) continue;
+            const std::uint64_t after = (&event + 1)->size;
+            const std::uint64_t kept = std::min(event.size, after);
+            charge(event, after - kept, event.size - kept);
         }
     }
 

@@ -88,7 +88,8 @@ bool isAllLent(const Holding& holding) {
 }
 
 void addShare(std::vector<Share>& shares, SiteIndex site, const Holding& holding) {
-    if (holding.count != 0 && !isAllLent(holding))
+    // A site whose blocks continue others allocates bytes as they grow, but no blocks.
+    if ((holding.count != 0 || holding.bytes != 0) && !isAllLent(holding))
         shares.push_back(
             {site, 0, holding.lentBytes != 0, holding.count, holding.bytes - holding.lentBytes});
 }
@@ -206,6 +207,11 @@ void sumEvents(const Capture& capture, const BlockSet& set, const BlockFilter& f
     const bool temporaries = isOfTemporaries(set);
     const auto add = [&](std::span<const BlockEvent> events) {
         for (const BlockEvent& event : events) {
+            if (event.kind == BlockEvent::Kind::Cut && !temporaries)
+                if (const BlockEvent& next = *(&event + 1);
+                    next.size > event.size && filter.passes(next))
+                    sums.of(next.block, next.site, next.allocatingThread).bytes +=
+                        next.size - event.size;
             const bool counts =
                 temporaries ? event.temporary : isBirthIn(range, event, capture.catalog);
             if (!counts || !filter.passes(event)) continue;

@@ -1,5 +1,6 @@
 // Arenas, pools of sizes, and what hooks for GPUs and frameworks call.
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <tidemark/backend.h>
 #include <array>
 #include <cstdlib>
@@ -91,13 +92,16 @@ SCENARIO(mallocsForSampling) {
 // `number` is 1 to unmap before the end.
 SCENARIO(barelyTouchedMapping) {
     constexpr std::size_t kMiB = 1 << 20;
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     const auto start = reinterpret_cast<std::uintptr_t>(
         mmap(nullptr, 1024 * kMiB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
     auto* const aligned = reinterpret_cast<volatile char*>((start / kMiB / 2 + 1) * 2 * kMiB);
     for (std::size_t offset = 0; offset < 20 * kMiB; offset += 4096) aligned[offset] = 1;
     aligned[500 * kMiB] = 1;
+    TIDEMARK_ALLOC_LABELED("arena", aligned, 20 * kMiB, "touched");
     TIDEMARK_ALLOC_LABELED("arena", aligned + 600 * kMiB, 3 * kMiB, "untouched");
     TIDEMARK_ALLOC_LABELED("arena", aligned + 603 * kMiB, 3 * kMiB, "untouched");
+    if (number == 1) TIDEMARK_FREE_IN("arena", aligned);
     for (std::size_t part = 0; part < 1024 && number == 1; part += 8)
         munmap(reinterpret_cast<char*>(start) + part * kMiB, 8 * kMiB);
 }

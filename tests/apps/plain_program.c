@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -33,17 +34,22 @@ static int family(void) {
     return 0;
 }
 
-/* Leaves 3 + 6 + 20 + 2 + 1 pages of anonymous memory. */
+/* Leaves 3 + 6 + 20 + 2 pages of anonymous memory in use. */
 static int mappings(void) {
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     const size_t page = 4096;
     const int usable = PROT_READ | PROT_WRITE;
     const int anonymous = MAP_PRIVATE | MAP_ANONYMOUS;
     char* const holed = mmap(NULL, 10 * page, usable, anonymous, -1, 0);
     munmap(holed + 3 * page, page);
+    memset(holed, 1, 3 * page);
+    memset(holed + 4 * page, 1, 6 * page);
     kept =
         mremap(mmap(NULL, 5 * page, usable, anonymous, -1, 0), 5 * page, 20 * page, MREMAP_MAYMOVE);
+    memset(kept, 1, 20 * page);
     char* const reserved = mmap(NULL, (size_t)1 << 34, PROT_NONE, anonymous, -1, 0);
     mprotect(reserved + page, 2 * page, usable);
+    memset(reserved + page, 1, 2 * page);
     kept = mmap(NULL, (size_t)1 << 30, usable, anonymous | MAP_NORESERVE, -1, 0);
     mprotect(mmap(NULL, page, PROT_NONE, anonymous | MAP_NORESERVE, -1, 0), page, usable);
     kept = mmap(NULL, (size_t)1 << 28, PROT_READ, MAP_SHARED, memfd_create("file", 0), 0);

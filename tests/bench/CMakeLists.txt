@@ -9,6 +9,7 @@ target_link_libraries(tidemark-bench-shape PRIVATE Tidemark::client Threads::Thr
 add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
 add_executable(tidemark-bench-heap heap_app.cpp)
+add_executable(tidemark-bench-mappings mappings_app.cpp)
 
 add_library(tidemark_bench_support STATIC measure.cpp)
 target_link_libraries(tidemark_bench_support PUBLIC tidemark_test_support fmt::fmt)
@@ -32,7 +33,8 @@ tidemark_add_benchmark(recording LINKS tidemark_client_headers
 tidemark_add_benchmark(pause LINKS Tidemark::client Threads::Threads)
 tidemark_add_benchmark(collector
     RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_SHAPE tidemark-bench-shape)
-tidemark_add_benchmark(run RUNS TIDEMARK_COMMAND tidemark_cli)
+tidemark_add_benchmark(run
+    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_MAPPINGS_APP tidemark-bench-mappings)
 tidemark_add_benchmark(torch LINKS Threads::Threads RUNS TIDEMARK_COMMAND tidemark_cli)
 tidemark_add_benchmark(scan RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_HEAP_APP tidemark-bench-heap)
 target_compile_definitions(tidemark-bench-scan PRIVATE TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -1,7 +1,9 @@
-// The time that `tidemark run` adds to real programs, beside heaptrack's in the same run.
+// The time that `tidemark run` adds to real programs, beside heaptrack's in the same run. Then
+// the CPU time that it spends on programs with much resident memory, or with many mappings.
 //   tidemark-bench-run [ROUNDS]
 #include <fmt/core.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -107,6 +109,29 @@ private:
     std::map<double, Figures, std::greater<>> errorsBySiteBytes_;
 };
 
+void printOwnCpuTime(const std::string& name, std::size_t count, std::size_t kibibytesEach) {
+    const testing::ScratchFolder folder;
+    const testing::Outcome outcome =
+        testing::run({TIDEMARK_COMMAND, "run", "--no-scan", "-o", folder / "run.tide", "--",
+                      TIDEMARK_MAPPINGS_APP, std::to_string(count), std::to_string(kibibytesEach)},
+                     confinedTo(folder));
+    if (outcome.status != 0) throw std::runtime_error(name + " failed: " + outcome.err);
+    const double all = cpuSecondsOf(outcome.usage);
+    const double own = all - testing::figureIn(outcome.out, "cpu");
+    fmt::print("{:<22}{:>8.2f} s{:>12.2f} s{:>11.1f}%   {}\n", name, all, own, 100 * own / all,
+               atMost(100 * own / all, 2, "%"));
+}
+
+void measureMappings() {
+    const auto freeGibibytes =
+        static_cast<std::size_t>(sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE)) >> 30;
+    const std::size_t gibibytes = std::clamp<std::size_t>(freeGibibytes * 7 / 8, 1, 16);
+    fmt::print("\nThe CPU time of tidemark itself, with --no-scan\n");
+    fmt::print("{:<22}{:>10}{:>14}{:>12}\n", "", "whole run", "tidemark", "share");
+    printOwnCpuTime(fmt::format("{} GiB resident", gibibytes), 1, gibibytes << 20);
+    printOwnCpuTime("50,000 mappings", 50'000, 32);
+}
+
 void measurePrograms(const Words& arguments) {
     const int rounds = arguments.empty() ? 5 : std::max(std::stoi(arguments[0]), 1);
     std::array<Workload, 2> workloads{{
@@ -125,6 +150,7 @@ void measurePrograms(const Words& arguments) {
     fmt::print("{:<22}{:>10}{:>14}{:>12}{:>14}   targets 5%, and 10% off\n", "", "alone",
                "tidemark run", "added", "best to best");
     for (const Workload& workload : workloads) workload.printSampled();
+    measureMappings();
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// What `tidemark run` does not count in full: sampled blocks, and large mappings.
+// What `tidemark run` does not count in full: sampled blocks, and mappings.
 #include <random>
 
 #include "client/recorder/sampler.hpp"
@@ -69,13 +69,13 @@ protected:
     }
 };
 
-TEST_F(UnderRun, LargeMappingsCountOnlyWhereTheyAreTouchedOrHandedOut) {
+TEST_F(UnderRun, MappingsCountOnlyWhereTheyAreTouchedOrHandedOut) {
     for (const std::uint64_t unmaps : {0U, 1U}) {
         const std::vector<std::string> command = underRun(scenario("barelyTouchedMapping", unmaps));
         ASSERT_EQ(run(command, variables()).status, 0);
         const Replay replay(readFile(file));
-        EXPECT_EQ(replay.peakBytes >> 20, 20U + 2 + 6);
-        EXPECT_EQ(replay.liveBytes >> 20, unmaps == 1 ? 0U : 28U);
+        EXPECT_EQ(replay.peakBytes >> 20, 20U + 6);
+        EXPECT_EQ(replay.liveBytes >> 20, unmaps == 1 ? 0U : 26U);
         EXPECT_EQ(replay.anomalyCount(), 0U);
     }
 }

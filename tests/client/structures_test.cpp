@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "client/collector/page_set.hpp"
 #include "client/outputs/history.hpp"
 #include "client/preload/sampled_blocks.hpp"
 #include "client/stream/address_table.hpp"
@@ -14,6 +15,39 @@
 
 namespace tidemark::client {
 namespace {
+
+TEST(PageSet, AgreesWithAFlagForEachPage) {
+    constexpr std::uint64_t kPages = 3000;
+    constexpr std::uint64_t kBytes = PageSet::kPageBytes;
+    std::mt19937 random(3);
+    PageSet set;
+    std::vector<bool> model(kPages);
+    for (int step = 0; step < 3000; ++step) {
+        const std::uint64_t first = random() % kPages;
+        const std::uint64_t end = std::min(kPages, first + random() % (step % 3 == 0 ? 1500 : 70));
+        const PageSpan span{first * kBytes, end * kBytes};
+        std::vector<bool> seen = model;
+        std::uint64_t inSet = 0;
+        for (std::uint64_t page = first; page < end; ++page) {
+            inSet += model[page] ? kBytes : 0;
+            seen[page] = !model[page];
+        }
+        const auto mark = [&](PageSpan run, bool isIn) {
+            for (std::uint64_t page = run.start / kBytes; page < run.end / kBytes; ++page)
+                seen[page] = isIn;
+        };
+        set.forEachRun(span, [&](PageSpan run) { mark(run, true); });
+        set.forEachGap(span, [&](PageSpan gap) { mark(gap, false); });
+        ASSERT_EQ(seen, model);
+        ASSERT_EQ(set.bytesIn(span), inSet);
+
+        const bool adds = random() % 2 == 0;
+        ASSERT_EQ(adds ? set.add(span) : set.remove(span), adds ? span.bytes() - inSet : inSet);
+        for (std::uint64_t page = first; page < end; ++page) model[page] = adds;
+    }
+    set.remove(PageSet::kAll);
+    EXPECT_TRUE(set.isEmpty());
+}
 
 TEST(StackTree, FindsWhatAMapWouldThroughSweeps) {
     std::mt19937 random(5);

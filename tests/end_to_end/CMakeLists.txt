@@ -83,6 +83,13 @@ add_dependencies(end_to_end_test tidemark-driver-user)
 target_sources(end_to_end_test PRIVATE oom_test.cpp)
 target_link_libraries(end_to_end_test PRIVATE tidemark_host)
 
+add_executable(tidemark-mapper apps/mapper.cpp)
+target_compile_options(tidemark-mapper PRIVATE -g)
+target_link_libraries(tidemark-mapper PRIVATE Tidemark::client tidemark_client_headers)
+target_sources(end_to_end_test PRIVATE run_mappings_test.cpp)
+target_compile_definitions(end_to_end_test PRIVATE TIDEMARK_MAPPER="$<TARGET_FILE:tidemark-mapper>")
+add_dependencies(end_to_end_test tidemark-mapper)
+
 # Never built here: this only shows the files to the linter.
 add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL
     outside_app/calls_back_at_exit.c outside_app/every_macro.cpp outside_app/frees_in_callback.c)

@@ -70,11 +70,11 @@ TEST_F(Running, TooFewDescriptorsHoldNothingUp) {
     EXPECT_EQ(run({"bash", "-c", script, TIDEMARK_COMMAND, file}, variables()).out, "2\n1\n");
 }
 
-TEST_F(Running, OnlyUsableAnonymousMappingsCount) {
+TEST_F(Running, OnlyTheTouchedPagesOfMappingsCount) {
     const Json mapped = profile({TIDEMARK_PLAIN, "mappings"});
     EXPECT_EQ(mapped["pools"][0]["name"], "mmap");
-    EXPECT_EQ(mapped["total"]["live_bytes"], 32 * 4096);
-    EXPECT_EQ(mapped["total"]["peak_bytes"], 32 * 4096);
+    EXPECT_EQ(mapped["total"]["live_bytes"], 31 * 4096);
+    EXPECT_EQ(mapped["total"]["peak_bytes"], 31 * 4096);
 }
 
 TEST_F(Running, AgreesWithValgrindOnSqlite) {

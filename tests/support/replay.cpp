@@ -96,6 +96,7 @@ private:
                 event.address = block.address;
                 replay_.frees += block.nested ? 0 : block.counting.weight;
                 replay_.liveBytes -= block.nested ? 0 : block.size;
+                lastFreedBytes_ = block.size;
                 if (replay_.freed.size() < 100'000) replay_.freed[event.block] = block;
                 replay_.live.erase(event.block);
                 continue;
@@ -108,6 +109,7 @@ private:
             if (block.nested) continue;
             if (block.counting.continues) {
                 replay_.frees -= block.counting.weight;
+                replay_.allocatedBytes += block.size - std::min(block.size, lastFreedBytes_);
             } else {
                 replay_.allocations += block.counting.weight;
                 replay_.allocatedBytes += block.size;
@@ -167,6 +169,7 @@ private:
 
     Replay& replay_;
     std::uint64_t sequence_ = 0;
+    std::uint64_t lastFreedBytes_ = UINT64_MAX;
     bool afterGap_ = false;
     Time time_ = 0;
     std::map<Id, Replay::Block> sites_;

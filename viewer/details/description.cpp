@@ -161,7 +161,7 @@ Description describeBlock(const server::Capture& capture, const server::Block& b
     if (site.counting.weight > 1)
         facts.push_back({"Stands for", standsForText(capture, block.size, block.site), true});
     if (site.counting.continues) {
-        description.note = "This is what remained of a block that was cut short or changed owner.";
+        description.note = "This continues an earlier block, which changed its size or its owner.";
     } else if (site.counting.earlier) {
         description.note = "It was allocated before the recorded history begins.";
     }

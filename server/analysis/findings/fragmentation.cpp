@@ -156,7 +156,15 @@ void FragmentationFinder::add(std::span<const BlockEvent> events) {
 
 void FragmentationFinder::changeHost(const BlockEvent& event, PoolState& pool) {
     if (const auto known = pool.hosts.find(event.address); known != pool.hosts.end()) {
+        // A mapping that changes its size keeps its site, and then its tenants do not move.
+        if (event.kind == BlockEvent::Kind::Cut && (&event + 1)->address == event.address &&
+            (&event + 1)->site == event.site && (&event + 1)->size >= kLeastHostBytes)
+            return;
         count(known->second, -1);
+        if (event.kind == BlockEvent::Kind::Continue) {
+            known->second.size = static_cast<std::int64_t>(event.size);
+            return count(known->second, 1);
+        }
         pool.hosts.erase(known);
     }
     if (event.adds()) pool.hosts[event.address].size = static_cast<std::int64_t>(event.size);

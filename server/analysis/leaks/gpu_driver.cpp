@@ -35,7 +35,7 @@ GpuDriverSites::GpuDriverSites(const Capture& capture)
     // Pinned and device blocks have the driver's frames too, but the program asked for those.
     for (PoolId pool = 0; pool < hostPools_.size(); ++pool) {
         const std::string name = nameOfPool(capture, pool);
-        hostPools_[pool] = name == "malloc" || name == "mmap";
+        hostPools_[pool] = name == "malloc" || protocol::isMappingPool(name);
     }
 }
 

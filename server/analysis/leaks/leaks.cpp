@@ -144,7 +144,7 @@ public:
           gpuDriverSites_(capture) {
         if (!knowsRuntimes_) return;
         for (PoolId pool = 0; pool < mappingPools_.size(); ++pool)
-            mappingPools_[pool] = nameOfPool(capture, pool) == "mmap";
+            mappingPools_[pool] = protocol::isMappingPool(nameOfPool(capture, pool));
         for (const Share& share : shares) {
             throwIfStopped(stop);
             inner_.of(stackOf(share.site));

@@ -13,6 +13,7 @@
 #include "client/rings/rendezvous.hpp"
 #include "server/base/error.hpp"
 #include "server/host/hooks/process_hooks.hpp"
+#include "server/host/run/inherited_filters.hpp"
 #include "server/host/run/process_scans.hpp"
 #include "server/host/run/system_gauges.hpp"
 
@@ -190,6 +191,7 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     SystemGauges gauges(process, region_, collector, link_.isOpen());
     ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
     ProcessHooks hooks(process, *region_);
+    region_->scans.needsInDoubt = needsInDoubtFor(process.pid);
     options_.missed->memory().handOver(link_.descriptor());
     region_.handOver(link_.descriptor());
     hasHandedOver_ = true;

@@ -67,9 +67,11 @@ public:
             takeOldest();
         if (underWay_.empty() && asked == channel_.answered.load()) pageReuse_.reset();
         if (asked != channel_.answered.load()) {
-            if (channel_.cause != ScanCause::Fork)
-                beforeScan(channel_.cause != ScanCause::ManyFrees);
-            if (channel_.scansAtExit) answerProcess();
+            const ScanCause cause = channel_.cause;
+            if (cause == ScanCause::PagesGo || cause == ScanCause::ProcessEnds)
+                collector_.lookAtAllPages();
+            if (cause >= ScanCause::ManyFrees) beforeScan(cause != ScanCause::ManyFrees);
+            if (channel_.scansAtExit && cause != ScanCause::PagesGo) answerProcess();
             channel_.answered.store(asked);
             client::futexWakeAll(channel_.answered);
         } else if (viewerWaits_ && underWay_.empty() && hasStarted_) {

@@ -31,7 +31,6 @@ bool SystemGauges::takeTurn() {
 }
 
 void SystemGauges::sample() {
-    using client::MappingUse;
     const client::procfs::Resident resident = client::procfs::resident(pid_);
     if (resident.anonymousBytes == 0) return;  // the process is gone
     const protocol::ResidentSample parts = resident_.sample(resident);
@@ -39,9 +38,8 @@ void SystemGauges::sample() {
         parts[protocol::ResidentKind::Files] + parts[protocol::ResidentKind::Shared];
     plot("Resident anon (MiB)", resident.anonymousBytes);
     plot("Resident files (MiB)", fileBytes);
-    plot("Mapped files (MiB)", collector_.mappedBytes(MappingUse::File));
-    plot("Reserved (MiB)", collector_.mappedBytes(MappingUse::Inaccessible) +
-                               collector_.mappedBytes(MappingUse::Sparse));
+    plot("Mapped files (MiB)", collector_.mappedFileBytes());
+    plot("Reserved (MiB)", collector_.reservedBytes());
 }
 
 std::chrono::nanoseconds SystemGauges::longestRest() const {

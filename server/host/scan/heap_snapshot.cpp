@@ -241,7 +241,7 @@ private:
     // Returns the nodes that hold a tensor's numbers and nothing else.
     std::vector<Node> addInnerBlocks(const client::HeapState& heap, const BlockIndex& blocks) {
         std::vector<Node> opaque;
-        for (const auto* const pool : {heap.mappedBlocks, heap.tensors}) {
+        for (const auto* const pool : {heap.mappedBlocks, heap.sharedBlocks, heap.tensors}) {
             if (pool == nullptr) continue;
             pool->forEach([&](const LiveEntry& block) {
                 const Node node = blocks.find(block.address);

@@ -116,7 +116,10 @@ CheckResult::Growth findGrowth(const Capture& capture, const Limits& limits,
 bool CheckResult::isBroken(CheckPart limit) const {
     switch (limit) {
         case CheckPart::Peak: return peak && peak->bytes > limits.maxPeak;
-        case CheckPart::Leaks: return limits.maxLeaked && leaks->leaked.bytes > limits.maxLeaked;
+        // Lost mappings with no resident page have no bytes, but the kernel allows only so many.
+        case CheckPart::Leaks:
+            return limits.maxLeaked && (leaks->leaked.bytes > limits.maxLeaked ||
+                                        (limits.maxLeaked == 0U && leaks->lostCount > 1));
         case CheckPart::Unfreed: return unfreed && unfreed->bytes > limits.maxUnfreed;
         case CheckPart::Growth: return growth && !growth->findings.list.empty();
         case CheckPart::Resident: return resident && resident->bytes > limits.maxResident;

@@ -98,7 +98,12 @@ public:
             writeHolders(sheet_, result_.peak->holders, {.depth = kLongStack});
         if (limits.maxLeaked) {
             Leaks leaks = *result_.leaks;
-            if (!writeLimit(CheckPart::Leaks, leaks.leaked.bytes, *limits.maxLeaked))
+            if (leaks.leaked.bytes == 0 && result_.isBroken(CheckPart::Leaks))
+                writeOutcome(CheckPart::Leaks,
+                             formatCount(leaks.lostCount, "lost block") +
+                                 " with no bytes, but the limit of 0 B allows at most one");
+            else if (!writeLimit(CheckPart::Leaks, leaks.leaked.bytes, *limits.maxLeaked) &&
+                     leaks.leaked.bytes != 0)
                 leaks.leaked = {};
             if (!isWindow(sheet_.capture)) writeLeaks(sheet_, leaks, kLongStack);
         }

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 enum { MiB = 1 << 20 };
@@ -36,7 +37,7 @@ static void* lose(void* nothing) {
 
 void driverStart(void) {
     unused = mmap(NULL, (size_t)2048 * MiB, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    mapAt(take(2 * MiB), 2 * MiB, PROT_READ | PROT_WRITE);
+    memset(mapAt(take(2 * MiB), 2 * MiB, PROT_READ | PROT_WRITE), 0, 2 * MiB);
     keep(MiB);
     pthread_t thread;
     pthread_create(&thread, NULL, lose, NULL);

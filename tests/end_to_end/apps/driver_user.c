@@ -35,10 +35,11 @@ static void registerEachKind(size_t first) {
     static char* volatile homes[5];
     homes[0] = buffer;
     homes[1] = (char*)malloc(4 * MiB) + Page;
-    homes[2] = map(8 * MiB);
-    /* Of a large mapping, only the 2 MiB around the block count. */
+    homes[2] = memset(map(8 * MiB), 0, 8 * MiB);
+    /* Of this mapping, only the 2 MiB around the block are touched. */
     homes[3] = map(200 * MiB);
     homes[3] += -(uintptr_t)homes[3] % (2 * MiB);
+    memset(homes[3], 0, 2 * MiB);
     homes[4] = malloc(16 * MiB);
     TIDEMARK_ALLOC_IN("arena", homes[4] + MiB, 2 * MiB);
     homes[4] += MiB + Page;

@@ -119,7 +119,6 @@ def example(bench: Bench) -> None:
 
 def pinned(bench: Bench) -> None:
     """Pinned memory counts once in the host's total, as the same blocks from malloc do"""
-    # Tidemark counts a mapping of 96 MiB or more only where it is touched.
     for first in "64", "256":
         locked, ordinary = bench.probe("pinned", first), bench.probe("unpinned", first)
         what, held = f"with {first} MiB first", locked.told[-1]["held"]

@@ -135,7 +135,7 @@ void loseInAChild() {
 }
 
 void loseAMapping() {
-    passing = mapPages(40960);
+    passing = std::memset(mapPages(40960), 1, 40960);
     passing = nullptr;
     // Grown in place, it is still one mapping.
     auto* const grown = static_cast<char*>(kept = mapPages(16384));

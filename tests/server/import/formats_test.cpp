@@ -238,6 +238,19 @@ db.close())",
                 ElementsAre("a ?#%.db", "dump.csv", "edited.csv", "make.py", "saved.tide"));
 }
 
+TEST_F(ImportTest, WhatAKeptBlockGainsIsAllocatedBytesButNoAllocation) {
+    open(write(R"(
+{"type":"alloc","id":1,"size":50}
+{"type":"free","id":1}
+{"type":"keep","id":2,"size":80}
+{"type":"free","id":2}
+{"type":"keep","id":3,"size":20}
+{"type":"end"})"));
+    EXPECT_EQ(figuresOf("default"), (Figures{1, 0, 80, 1, 20}));
+    EXPECT_EQ(overview().total.allocatedBytes, 80U);
+    EXPECT_EQ(overview().total.freedBytes, 60U);
+}
+
 TEST_F(ImportTest, ReadsJsonlThatWasWrittenByHand) {
     const Replay replay = open(write(R"(
 {"type":"pool","name":"cache","device":1,"parent":"gpu"}

@@ -52,13 +52,11 @@ client::SiteKey CaptureBuilder::State::keyOf(const protocol::SiteDef& site) {
 }
 
 void CaptureBuilder::State::checkContinuation(const protocol::Counting& counting, PoolId poolId,
-                                              std::uint64_t address, std::uint64_t size) {
+                                              std::uint64_t address) {
     const std::optional<Freed> freed = std::exchange(justFreed, std::nullopt);
     if (!counting.continues) return;
-    if (!freed || freed->pool != poolId || freed->weight != counting.weight || freed->size < size)
-        fail(
-            "what is kept must follow the free of a block of its pool and weight, and be no "
-            "larger");
+    if (!freed || freed->pool != poolId || freed->weight != counting.weight)
+        fail("what is kept must follow the free of a block of its pool and weight");
     if (pool(poolId).live.find(address) != nullptr) fail("what is kept lies on another block");
 }
 
@@ -66,7 +64,10 @@ void CaptureBuilder::State::countBlock(const protocol::Counting& counting, std::
     // An export of a capture that met such a size has a block of 0 bytes, and an anomaly.
     if (size > protocol::kMaxBlockBytes)
         failAtLimit(fmt::format("a block of {} bytes", size), "256 TiB");
-    if (!counting.continues) blockSums.add(counting.weight, size);
+    if (counting.continues)
+        blockSums.add(0, liveSet.ledger().growthTo(size));
+    else
+        blockSums.add(counting.weight, size);
 }
 
 void CaptureBuilder::State::moveChildrenOut(PoolId parent, std::uint64_t address) {

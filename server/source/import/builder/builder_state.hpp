@@ -20,7 +20,6 @@ struct CaptureBuilder::State {
     struct Freed {
         PoolId pool = 0;
         std::uint32_t weight = 0;
-        std::uint64_t size = 0;
     };
 
     State(File& output, std::stop_token stopToken);
@@ -29,8 +28,8 @@ struct CaptureBuilder::State {
     client::AppThread& thread(Id id);
     client::BlockEvent eventAt(Id threadId, PoolId poolId, std::uint64_t address, Id stack = 0);
     client::SiteKey keyOf(const protocol::SiteDef& site);
-    void checkContinuation(const protocol::Counting& counting, PoolId poolId, std::uint64_t address,
-                           std::uint64_t size);
+    void checkContinuation(const protocol::Counting& counting, PoolId poolId,
+                           std::uint64_t address);
 
     void countBlock(const protocol::Counting& counting, std::uint64_t size);
 

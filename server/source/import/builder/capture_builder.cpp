@@ -95,7 +95,7 @@ BlockId CaptureBuilder::allocate(Id thread, const protocol::SiteDef& site, std::
     const client::BlockEvent event = state_->eventAt(thread, site.pool, address, site.stack);
     client::SiteKey key = state_->keyOf(site);
     if (key.zone == 0) key.zone = event.thread.zone();
-    state_->checkContinuation(site.counting, site.pool, address, size);
+    state_->checkContinuation(site.counting, site.pool, address);
     state_->countBlock(site.counting, size);
     state_->liveSet.place(event, size, key);
     state_->checkpointIfDue();
@@ -106,7 +106,7 @@ BlockId CaptureBuilder::allocateAtSite(Id thread, Id site, std::uint64_t address
                                        std::uint64_t size) {
     const client::SiteKey& key = state_->dictionary.siteAt(indexOf(site));
     const protocol::Counting counting = state_->dictionary.traitsAt(key.traits).counting;
-    state_->checkContinuation(counting, key.pool, address, size);
+    state_->checkContinuation(counting, key.pool, address);
     state_->countBlock(counting, size);
     const BlockId block = state_->liveSet.allocateAt(
         state_->eventAt(thread, key.pool, address, key.stack), size, indexOf(site));
@@ -118,8 +118,7 @@ void CaptureBuilder::release(Id thread, PoolId pool, std::uint64_t address, Id s
     state_->justFreed.reset();
     if (const client::LiveEntry* const block = state_->pool(pool).live.find(address)) {
         const client::Index traits = state_->dictionary.siteAt(block->site).traits;
-        state_->justFreed = {pool, state_->dictionary.traitsAt(traits).counting.weight,
-                             block->size};
+        state_->justFreed = {pool, state_->dictionary.traitsAt(traits).counting.weight};
     }
     if (state_->keepsChildrenAlive) state_->moveChildrenOut(pool, address);
     state_->liveSet.release(state_->eventAt(thread, pool, address, stack), indexOf(label));
