@@ -31,10 +31,11 @@ bool startsLikeCapture(std::string_view start) {
 }
 
 // SQLite's header counts the transactions and the changes to the schema. An export is written in
-// one transaction, which creates ten tables, indexes and views.
+// one transaction, which creates twelve tables, indexes and views; ten before it had resident
+// memory.
 bool isUntouchedDatabase(std::string_view start) {
     return contains(start, "CREATE INDEX events_by_type") && start.find("\0\0\0\1"sv, 24) == 24 &&
-           start.find("\0\0\0\n"sv, 40) == 40;
+           (start.find("\0\0\0\x0c"sv, 40) == 40 || start.find("\0\0\0\x0a"sv, 40) == 40);
 }
 
 bool startsLikeExport(std::string_view start) {

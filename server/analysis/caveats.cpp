@@ -187,7 +187,8 @@ void addResident(const Capture& capture, const std::optional<ResidentAccount>& a
                  "Much of the peak was never touched, or was held only briefly: about {} of "
                  "anonymous memory was seen resident.",
                  formatBytes(anonymous))});
-    if (resident.limitBytes != 0 && anonymous > resident.limitBytes / 10 * 9)
+    const bool ranOut = account && (account->wasOomKilled || account->stopsNearLimit);
+    if (!ranOut && resident.limitBytes != 0 && anonymous > resident.limitBytes / 10 * 9)
         caveats.push_back(
             {"near_limit",
              fmt::format("Anonymous memory reached {}, and the control group's limit is {}.",

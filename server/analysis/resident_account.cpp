@@ -54,10 +54,8 @@ bool isNearLimit(const Capture& capture, const ResidentAccount& account) {
     const ResidentState& last = account.last;
     const Time before = overviewOf(capture).end - kUnsavedTime;
     const std::optional<ResidentSample> earlier = residentCurve(capture, {{before, before}, 1})[0];
-    const bool isYoung = before <= 0;
-    const std::uint64_t rise = earlier   ? excessOver(last.bytes, earlier->total())
-                               : isYoung ? last.bytes
-                                         : 0;
+    const std::uint64_t wholeRise = overviewOf(capture).gaps.empty() ? last.bytes : 0;
+    const std::uint64_t rise = earlier ? excessOver(last.bytes, earlier->total()) : wholeRise;
     // The kernel drops the pages of files before it kills.
     const std::uint64_t held = last.bytes - last.bytesOf(ResidentKind::Files) + last.ownBytes;
     return account.limitBytes != 0 && held >= account.limitBytes / 4 &&
@@ -181,8 +179,9 @@ std::string ResidentAccount::explainDifference() const {
 
 std::string ResidentAccount::explainLikelyKill() const {
     return fmt::format(
-        "Resident memory was last seen at {}, and the control group's limit is {}. The likely "
-        "cause is that the kernel's OOM killer ended both the program and tidemark.",
+        "Resident memory was last seen at {}, and the control group's limit is {}. Unless the "
+        "recording is still going on, the likely cause is that the kernel's OOM killer ended both "
+        "the program and tidemark.",
         formatBytes(last.bytes), formatBytes(limitBytes));
 }
 

@@ -19,19 +19,18 @@ struct ResidentKindNames {
 inline constexpr std::array<ResidentKindNames, protocol::kResidentKinds> kResidentKindNames = [] {
     using enum protocol::ResidentKind;
     return std::array<ResidentKindNames, protocol::kResidentKinds>{{
-        {LiveBlocks, "live_blocks", "live blocks", "allocated, written to and not yet freed"},
-        {Mappings, "mappings", "anonymous mappings", "from the program's own calls of mmap"},
+        {LiveBlocks, "live_blocks", "live blocks", "allocated and not yet freed"},
+        {Mappings, "mappings", "anonymous mappings", "mapped by the program itself"},
         {OpaqueHeap, "opaque_heap", "unrecorded heap", "its single blocks are not recorded"},
         {AllocatorOverhead, "allocator_overhead", "allocator overhead",
-         "headers, rounded-up sizes and tables"},
-        {AllocatorFree, "allocator_free", "allocator free memory",
-         "freed, but not given back to the kernel"},
+         "headers, size rounding and tables"},
+        {AllocatorFree, "allocator_free", "allocator free memory", "freed, but not given back"},
         {Stacks, "stacks", "thread stacks", "the pages that calls have reached"},
-        {Globals, "globals", "global variables", "written data of the program and its libraries"},
+        {Globals, "globals", "global variables", "written data of the binaries"},
         {Shared, "shared", "shared memory", "shared mappings and files in tmpfs"},
-        {Files, "files", "code and files", "the kernel can drop these and read them again"},
+        {Files, "files", "code and files", "the kernel can drop and reload them"},
         {Inherited, "inherited", "shared with the parent", "not written to since the fork"},
-        {Copied, "copied", "copied from the parent", "written to since the fork, and so copied"},
+        {Copied, "copied", "copied from the parent", "written to since the fork"},
         {Unexplained, "unexplained", "unexplained", "fits none of the other parts"},
     }};
 }();

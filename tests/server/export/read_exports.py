@@ -196,6 +196,30 @@ class Formats(Recorded):
         expected = [pool["live_bytes"] for pool in self.pools.values() if pool["live_count"]]
         self.assertCountEqual([size for (size,) in live], expected)
 
+    def test_resident_memory(self):
+        parts = [{"kind": "opaque_heap", "name": "Go'; --", "bytes": 7}]
+        records = [
+            {"type": "resident", "time": 1000, "stacks": 3, "files": 4},
+            {"type": "resident", "time": 2000, "stacks": 3},
+            {"type": "resident_breakdown", "time": 1000, "moment": "peak", "parts": parts},
+            {"type": "end", "time": 3000},
+        ]
+        self.capture = self.folder / "resident.jsonl"
+        self.capture.write_text("".join(json.dumps(record) + "\n" for record in records))
+        path = self.export("sqlite")
+        samples = "SELECT time_ns, bytes, stacks, files FROM resident_samples"
+        self.assertEqual(output_of("sqlite3", path, samples), "1000|7|3|4\n2000|3|3|0\n")
+        self.assertEqual(
+            output_of("sqlite3", path, "SELECT * FROM resident_parts"),
+            "peak|1000|0|opaque_heap|Go'; --|7\n",
+        )
+        name = "resident: code and files"
+        curve = [event["args"]["bytes"] for event in self.chrome_events() if event["name"] == name]
+        self.assertEqual(curve, [4, 0])
+        self.capture = self.export("events-csv")
+        report = json.loads(output_of(TIDEMARK, "report", self.capture, "--json"))
+        self.assertEqual([part["bytes"] for part in report["resident"]["parts"]], [4, 3, 0])
+
     def test_the_manuals_queries(self):
         path = self.export("sqlite")
         queries = re.findall(r"```sql\n(.*?)```", pathlib.Path(DOC).read_text(), re.DOTALL)

@@ -118,9 +118,9 @@ TEST_F(ResidentReport, OpensWithTheBreakdownIfMuchMoreIsResident) {
   Resident memory (RSS) peaked at 500 MiB, but the recorded blocks at only 100 MiB. Most of the
   difference is allocator free memory (380 MiB).
   part                    at peak          at end  what it is
-  allocator free memory   380 MiB   76%       0 B  freed, but not given back to the kernel
-  live blocks             100 MiB   20%   100 MiB  allocated, written to and not yet freed
-  code and files         17.0 MiB    3%  17.0 MiB  the kernel can drop these and read them again
+  allocator free memory   380 MiB   76%       0 B  freed, but not given back
+  live blocks             100 MiB   20%   100 MiB  allocated and not yet freed
+  code and files         17.0 MiB    3%  17.0 MiB  the kernel can drop and reload them
   unexplained                 0 B    0%  3.00 MiB  fits none of the other parts
   2 smaller parts        3.00 MiB   <1%       0 B  report --json lists them
   total                   500 MiB  100%   120 MiB
@@ -227,6 +227,9 @@ TEST_F(ResidentReport, ACaptureThatStopsNearTheLimitNamesTheLikelyCause) {
     EXPECT_THAT(firstSection(),
                 AllOf(HasSubstr("OOM killer probably"), HasSubstr("Go heap (950 MiB)")));
     EXPECT_EQ(report()["resident"]["peak_bytes"], 950 * kMib);
+
+    open({counter("Limit (MiB)", 1000), sample(9, {{"stacks", 600}})}, "cut");
+    EXPECT_EQ(report()["resident"]["oom_kill_likely"], true) << "it was rising fast";
 }
 
 TEST_F(ResidentReport, TheGateLimitsThePeakOfTheCheckedTime) {
