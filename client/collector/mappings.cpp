@@ -178,6 +178,7 @@ void Mappings::protect(const Call& call, PageSpan span, bool isAccessible) {
         if (isAccessible && !range->hasBlock) {
             const MappedRange fresh = rangeFor(call, part, 0, range->site.label);
             changed.site = fresh.site;
+            if (fresh.site.owner == 0) changed.site.owner = range->site.owner;
             changed.thread = fresh.thread;
             changed.bornInPause = fresh.bornInPause;
         }

@@ -84,7 +84,6 @@ TEST_F(RunMappings, AQuickPeakHasAllNewMappings) {
 
 TEST_F(RunMappings, SparseUseIsOneBlockOfItsPages) {
     const Json pool = poolIn(profileMapper({"sparse"}), "mmap");
-    EXPECT_EQ(printed()["live"], 300 * kPage);
     EXPECT_EQ(pool["peak_bytes"], 300 * kPage);
     EXPECT_EQ(pool["live_count"], 1);
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "bare_driver.h"
 
@@ -57,6 +58,7 @@ static void registerWholePages(void) {
 
 int main(int count, char** words) {
     if (count < 2) return 2;
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     driverStart();
     if (strcmp(words[1], "pin") == 0) pin(count - 2, words + 2);
     if (strcmp(words[1], "register") == 0) registerEachKind(strtoul(words[2], NULL, 10));

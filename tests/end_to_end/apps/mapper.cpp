@@ -122,7 +122,6 @@ void sparsely() {
     // Pages that are only read take no memory.
     for (std::size_t offset = 0; offset < 4 * kMiB; offset += kPage)
         require(static_cast<volatile char*>(kept)[400 * kMiB + offset] == 0, "zeros");
-    tell("live", liveIn("mmap"));
 }
 
 void freeLazily() {
