@@ -355,8 +355,7 @@ TIDEMARK_TRAMPOLINE(dlopen, call) {
     // An unknown malloc in the executable may have passed its calls on to glibc's, unseen.
     if (Region* const region = processRegion(); canAsk(region) && !scanFacts.hasUnknownMalloc)
         HookRequests(*region).hookGlibc();
-    if (bindsDeeply && !scanFacts.hasHookedGlibc &&
-        !std::exchange(scanFacts.hasUnseenDeepBinding, true))
+    if (bindsDeeply && !scanFacts.hasHookedGlibc && !std::exchange(scanFacts.hasUnseenFrees, true))
         tidemark_notice_missed(tidemark_text_of(
             "A library was opened with RTLD_DEEPBIND, and Tidemark could not hook the C library's "
             "malloc. The allocations and frees of that library were not recorded."));

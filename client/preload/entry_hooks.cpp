@@ -1,5 +1,6 @@
 #include "client/preload/entry_hooks.hpp"
 
+#include <tidemark/backend.h>
 #include <bit>
 #include <cstring>
 
@@ -32,6 +33,9 @@ public:
         if constexpr (Kind == DestroyHeap) return destroyHeap();
         if constexpr (Kind == MapArena) return mapArena();
         if constexpr (Kind == Upkeep) return forward();
+        if constexpr (Kind == HasAllocated) return noteAllocation();
+        if constexpr (Kind == WillFree) return noteFree();
+        if constexpr (Kind == HasExpanded) return noteExpansion();
         return resize<Kind>();
     }
 
@@ -131,8 +135,15 @@ private:
 
     [[gnu::always_inline]] Word destroyHeap() const {
         using Visit = bool (*)(Word, bool, decltype(&releaseSlot), void*);
-        if (words_[0] != 0)
+        if (entry_.visitBlocks == 0) {
+            if (!std::exchange(scanFacts.hasUnseenFrees, true))
+                tidemark_notice_missed(tidemark_text_of(
+                    "The frees of mi_heap_destroy were not recorded, because the linker has left "
+                    "out "
+                    "mi_heap_visit_blocks. Link with -Wl,-u,mi_heap_visit_blocks."));
+        } else if (words_[0] != 0) {
             reinterpret_cast<Visit>(entry_.visitBlocks)(words_[0], true, releaseSlot, nullptr);
+        }
         return forward();
     }
 
@@ -143,6 +154,42 @@ private:
         if (begin != 0 && entry_.allocator != kBehindMalloc)
             noteAllocatorMapped({begin, begin + bytes}, AllocatorFamily::Tcmalloc);
         return begin;
+    }
+
+    // The arguments are the function that the program has called, the block, the function's
+    // result, and the function's own arguments.
+    [[gnu::always_inline]] Word noteAllocation() const {
+        enum Called { Malloc, PosixMemalign, AlignedAlloc, Calloc, Memalign, Valloc, Mallocx };
+        const auto called = static_cast<int>(words_[0]);
+        const auto* const arguments = static_cast<const Word*>(blockAt(words_[3]));
+        const bool isSizeFirst = called == Malloc || called == Valloc || called == Mallocx;
+        std::size_t bytes = arguments[isSizeFirst ? 0 : called == PosixMemalign ? 2 : 1];
+        if (called == Calloc && __builtin_mul_overflow(bytes, arguments[0], &bytes))
+            bytes = SIZE_MAX;
+        // Its functions that tell a block's real size are inlined too.
+        if (!scanFacts.usesSlack) scanFacts.usesSlack = true;
+        // The rest are realloc and rallocx, which may have filled the block.
+        if (called <= Mallocx && called != Calloc) clearAskedBytes(blockAt(words_[1]), bytes);
+        recorded(blockAt(words_[1]), bytes);
+        return forward();
+    }
+
+    [[gnu::always_inline]] Word noteFree() const {
+        recordFree(blockAt(words_[1]));
+        return forward();
+    }
+
+    // The arguments are as above, with the old and the new usable size after the block.
+    [[gnu::always_inline]] Word noteExpansion() const {
+        constexpr int kXallocx = 2;
+        void* const block = blockAt(words_[1]);
+        const auto* const arguments = static_cast<const Word*>(blockAt(words_[5]));
+        const Word extra = static_cast<int>(words_[0]) == kXallocx ? arguments[2] : 0;
+        if (const Word usable = words_[3]; usable >= arguments[1]) {
+            endResize(block, beginResize(block), block, true);
+            recorded(block, arguments[1] + std::min(usable - arguments[1], extra));
+        }
+        return forward();
     }
 
     const EntryPoint& entry_;

@@ -23,7 +23,11 @@ enum class CallKind : std::uint8_t {
     DestroyHeap,   // frees all blocks of one of mimalloc's heaps
     MapArena,      // takes memory from the kernel, and stores its size through the second argument
     Upkeep,        // allocates or frees only for the allocator itself
-    TellSize,      // tells how large a block really is. Its hook calls no handler.
+    // jemalloc calls these itself, as hook_invoke_alloc and its kin, while its fast paths are off.
+    HasAllocated,
+    WillFree,
+    HasExpanded,
+    TellSize,  // tells how large a block really is. Its hook calls no handler.
 };
 inline constexpr std::size_t kHandledCallKinds = static_cast<std::size_t>(CallKind::TellSize);
 
@@ -46,7 +50,7 @@ struct EntryPoint {
     std::uint64_t original;   // code that does what the function did
     std::uint64_t codeBegin;  // of its allocator
     std::uint64_t codeEnd;
-    std::uint64_t visitBlocks;  // mi_heap_visit_blocks, for DestroyHeap
+    std::uint64_t visitBlocks;  // mi_heap_visit_blocks, for DestroyHeap; 0 if it was not linked
     CallShape shape;
     AllocatorNumber allocator;
     bool isLate;  // the allocator may have blocks from before the hook

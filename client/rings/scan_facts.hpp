@@ -60,10 +60,9 @@ struct ScanFacts {
     AllocatorFamily mallocFamily;  // of the allocator at `mallocAddress`
     bool hasHookedMalloc;          // so no call to that allocator gets past the hooks
     bool hasHookedGlibc;
-    bool hasUnknownMalloc;  // in the executable, where it comes before the preloaded one
-    bool hasLateHooks;      // so an allocator may have blocks from before its hooks
-    // A library was opened with RTLD_DEEPBIND, and glibc could not be hooked.
-    bool hasUnseenDeepBinding;
+    bool hasUnknownMalloc;   // in the executable, where it comes before the preloaded one
+    bool hasLateHooks;       // so an allocator may have blocks from before its hooks
+    bool hasUnseenFrees;     // a notice has said why
     bool hasUnhookedArenas;  // some of the program's mappings are those of an allocator
 
     std::array<TlsBlock, 256> tlsBlocks;

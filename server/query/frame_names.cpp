@@ -14,13 +14,23 @@
 namespace tidemark::server {
 namespace {
 
-// Also a program's own wrappers, such as xmalloc and sqlite3_realloc64.
+// Also a program's own wrappers, such as xmalloc, sqlite3_realloc64 and zmalloc_usable.
 bool namesAnAllocator(std::string name) {
-    name.erase(name.find_last_not_of("0123456789_") + 1);
+    name.erase(std::min(name.find("_usable"), name.find_last_not_of("0123456789_") + 1));
     std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
     const Words endings{"malloc",       "calloc",         "realloc",    "memalign",
                         "operator new", "operator new[]", "::allocate", "::do_allocate"};
     return std::ranges::any_of(endings, [&](auto ending) { return name.ends_with(ending); });
+}
+
+bool liesIn(const SourceFrame& frame, std::string_view part) {
+    return frame.file.find(part) != std::string::npos;
+}
+
+// These frames show only where jemalloc was inlined into the program.
+bool isInJemalloc(const SourceFrame& frame, std::string_view name) {
+    return startsWithAny(name, {"je_", "_rjem_", "do_rallocx"}) || liesIn(frame, "jemalloc/src/") ||
+           liesIn(frame, "/jemalloc/internal/") || frame.file.ends_with("src/jemalloc.c");
 }
 
 // Rust's standard library, and the way from there to the program's global allocator.
@@ -38,10 +48,6 @@ bool isCudaRuntime(std::string_view name) {
 
 bool isPython(const SourceFrame& frame) {
     return frame.module.empty() && frame.offset >= protocol::kSourceOffset;
-}
-
-bool liesIn(const SourceFrame& frame, std::string_view part) {
-    return frame.file.find(part) != std::string::npos;
 }
 
 // The import machinery, and Tidemark's own module.
@@ -116,8 +122,8 @@ bool isPlumbing(const SourceFrame& frame) {
     const std::string name = bareFunctionName(frame.function);
     return name == "_start" || name == "??" || name == "execute_native_thread_routine" ||
            startsWithAny(name, {"std::", "__gnu_cxx::", "__libc_", "tidemark::detail::"}) ||
-           isCudaRuntime(name) || namesAnAllocator(name) || isRustPlumbing(frame, name) ||
-           isTorchPlumbing(name);
+           isCudaRuntime(name) || namesAnAllocator(name) || isInJemalloc(frame, name) ||
+           isRustPlumbing(frame, name) || isTorchPlumbing(name);
 }
 
 std::string shortFunction(const SourceFrame& frame) {

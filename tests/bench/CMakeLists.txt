@@ -10,6 +10,9 @@ add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
 add_executable(tidemark-bench-heap heap_app.cpp)
 add_executable(tidemark-bench-mappings mappings_app.cpp)
+add_executable(tidemark-bench-allocators allocators_app.cpp)
+target_compile_options(tidemark-bench-allocators PRIVATE -fno-builtin)
+target_link_libraries(tidemark-bench-allocators PRIVATE tidemark_prefixed_jemalloc)
 
 add_library(tidemark_bench_support STATIC measure.cpp)
 target_link_libraries(tidemark_bench_support PUBLIC tidemark_test_support fmt::fmt)
@@ -34,7 +37,8 @@ tidemark_add_benchmark(pause LINKS Tidemark::client Threads::Threads)
 tidemark_add_benchmark(collector
     RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_SHAPE tidemark-bench-shape)
 tidemark_add_benchmark(run
-    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_MAPPINGS_APP tidemark-bench-mappings)
+    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_MAPPINGS_APP tidemark-bench-mappings
+    TIDEMARK_ALLOCATORS_APP tidemark-bench-allocators)
 tidemark_add_benchmark(torch LINKS Threads::Threads RUNS TIDEMARK_COMMAND tidemark_cli)
 tidemark_add_benchmark(scan RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_HEAP_APP tidemark-bench-heap)
 target_compile_definitions(tidemark-bench-scan PRIVATE TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

@@ -132,6 +132,29 @@ void measureMappings() {
     printOwnCpuTime("50,000 mappings", 50'000, 32);
 }
 
+// What recording adds to the CPU time of the program's thread, for each event.
+void measureHookedAllocator(int rounds) {
+    const testing::ScratchFolder folder;
+    const auto added = [&](const char* allocator) {
+        const auto nanoseconds = [&](Words command) {
+            command.insert(command.end(), {TIDEMARK_ALLOCATORS_APP, allocator});
+            return testing::figureIn(costOf(command, confinedTo(folder, {})).output, "ns");
+        };
+        return nanoseconds({TIDEMARK_COMMAND, "run", "-o", folder / "run.tide", "--"}) -
+               nanoseconds({});
+    };
+    Figures preloaded;
+    Figures hooked;
+    for (int round = 0; round < rounds; ++round) {
+        preloaded.push_back(added("malloc"));
+        hooked.push_back(added("prefixed"));
+    }
+    fmt::print("\nAdded to each allocation and free; medians of {} rounds\n", rounds);
+    fmt::print("{:<22}{:>10}{:>14}{:>12}   target 1\n", "", "malloc", "hooked", "ratio");
+    fmt::print("{:<22}{:>7.1f} ns{:>11.1f} ns{:>12.2f}\n", "jemalloc, linked in",
+               medianOf(preloaded), medianOf(hooked), medianOf(hooked) / medianOf(preloaded));
+}
+
 void measurePrograms(const Words& arguments) {
     const int rounds = arguments.empty() ? 5 : std::max(std::stoi(arguments[0]), 1);
     std::array<Workload, 2> workloads{{
@@ -150,6 +173,7 @@ void measurePrograms(const Words& arguments) {
     fmt::print("{:<22}{:>10}{:>14}{:>12}{:>14}   targets 5%, and 10% off\n", "", "alone",
                "tidemark run", "added", "best to best");
     for (const Workload& workload : workloads) workload.printSampled();
+    measureHookedAllocator(rounds);
     measureMappings();
 }
 

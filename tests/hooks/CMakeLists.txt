@@ -15,7 +15,10 @@ add_custom_command(OUTPUT ${jemalloc_prefixed}
     COMMAND ${CMAKE_OBJCOPY} ${renamings} ${jemalloc_static} ${jemalloc_prefixed}
     COMMAND ${CMAKE_AR} d ${jemalloc_prefixed} jemalloc_cpp.pic.o
     VERBATIM)
-add_custom_target(tidemark_prefixed_jemalloc DEPENDS ${jemalloc_prefixed})
+add_custom_target(tidemark_prefix_jemalloc DEPENDS ${jemalloc_prefixed})
+add_library(tidemark_prefixed_jemalloc INTERFACE)
+target_link_libraries(tidemark_prefixed_jemalloc INTERFACE ${jemalloc_prefixed} Threads::Threads)
+add_dependencies(tidemark_prefixed_jemalloc tidemark_prefix_jemalloc)
 
 tidemark_add_test(hooks_test
     SOURCES allocators_test.cpp function_start_test.cpp
@@ -24,12 +27,13 @@ target_compile_definitions(hooks_test PRIVATE
     TIDEMARK_COMMAND="$<TARGET_FILE:tidemark_cli>"
     TIDEMARK_HOOKS_APPS="${CMAKE_CURRENT_BINARY_DIR}")
 
-foreach(api jemalloc prefixed tcmalloc mimalloc glibc)
+foreach(api jemalloc prefixed inlined tcmalloc mimalloc glibc)
     string(TOUPPER ${api} macro)
     add_library(tidemark-uses-${api} OBJECT apps/uses_allocator.cpp)
     target_compile_definitions(tidemark-uses-${api} PRIVATE USES_${macro})
     target_compile_options(tidemark-uses-${api} PRIVATE -g -O1 -fPIC -fno-builtin)
 endforeach()
+target_compile_definitions(tidemark-uses-inlined PRIVATE USES_PREFIXED)
 
 # Builds the program or plug-in NAME, which calls the functions of API in the libraries that follow.
 function(tidemark_add_allocator_user name api)
@@ -42,22 +46,22 @@ function(tidemark_add_allocator_user name api)
     set_target_properties(tidemark-${name} PROPERTIES OUTPUT_NAME ${name} PREFIX "" SUFFIX ""
         RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}
         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
-    add_dependencies(tidemark-${name} tidemark_prefixed_jemalloc)
     add_dependencies(hooks_test tidemark-${name})
 endfunction()
 
 tidemark_add_allocator_user(shared_jemalloc jemalloc ${jemalloc_shared})
 tidemark_add_allocator_user(static_jemalloc jemalloc ${jemalloc_static})
-tidemark_add_allocator_user(prefixed_jemalloc prefixed ${jemalloc_prefixed})
+tidemark_add_allocator_user(prefixed_jemalloc prefixed tidemark_prefixed_jemalloc)
+tidemark_add_allocator_user(inlined_jemalloc inlined tidemark_prefixed_jemalloc)
 tidemark_add_allocator_user(shared_tcmalloc tcmalloc ${tcmalloc_shared})
 tidemark_add_allocator_user(static_tcmalloc tcmalloc ${tcmalloc_static})
 tidemark_add_allocator_user(shared_mimalloc mimalloc ${mimalloc_shared})
 tidemark_add_allocator_user(mimalloc.so mimalloc ${mimalloc_shared})
 tidemark_add_allocator_user(glibc.so glibc)
 # Without the usual start-up code, nothing tells that it has been loaded.
-tidemark_add_allocator_user(unannounced.so prefixed ${jemalloc_prefixed})
+tidemark_add_allocator_user(unannounced.so prefixed tidemark_prefixed_jemalloc)
 target_link_options(tidemark-unannounced.so PRIVATE LINKER:-init=doNothing)
-tidemark_add_allocator_user(prefixed.so prefixed ${jemalloc_prefixed})
+tidemark_add_allocator_user(prefixed.so prefixed tidemark_prefixed_jemalloc)
 
 add_executable(tidemark-plug-in-host apps/plug_in_host.cpp)
 target_compile_options(tidemark-plug-in-host PRIVATE -g -fno-builtin)

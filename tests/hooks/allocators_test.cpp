@@ -77,6 +77,10 @@ TEST_F(HookedAllocators, LetNewCallItsHandlerAndThrow) {
     }
 }
 
+TEST_F(HookedAllocators, IncludeAJemallocThatIsInlined) {
+    expectHeldAndOneLost(profile({built("inlined_jemalloc"), "threads"}));
+}
+
 TEST_F(HookedAllocators, StayHookedInAForkedChild) {
     profile({built("prefixed_jemalloc"), "child"});
     const Json child = takeOnlyChild();

@@ -22,7 +22,7 @@ const ApiFunctions kStandardApi[] = {
     {{CallKind::AllocateZeroed, 1, 0}, {"calloc"}},
     {{CallKind::AllocateInto, 2}, {"posix_memalign"}},
     {{CallKind::CopyText}, {"strdup", "strndup"}},
-    {{CallKind::Free}, {"free", "cfree", "free_sized", "free_aligned_sized"}},
+    {{CallKind::Free}, {"free", "cfree", "vfree", "free_sized", "free_aligned_sized"}},
     {{CallKind::Resize, 1}, {"realloc"}},
     {{CallKind::Resize, 2, 1}, {"reallocarray"}},
     {{CallKind::ResizeOrFree, 1}, {"reallocf"}},
@@ -78,7 +78,8 @@ std::optional<CallShape> mimallocShapeOf(std::string_view stem) {
     std::optional<CallShape> shape = shapeIn(kMimallocApi, stem);
     if (!shape) shape = shapeIn(kStandardApi, stem);
     if (!shape || !takesHeap) return shape;
-    if (shape->kind == CallKind::Free) return std::nullopt;  // mi_heap_free frees the heap itself
+    // These make or free the heap itself.
+    if (stem.starts_with("new") || shape->kind == CallKind::Free) return std::nullopt;
     ++shape->size;
     ++shape->block;
     if (shape->count != CallShape::kNoCount) ++shape->count;
@@ -92,6 +93,7 @@ bool isNewOrDelete(std::string_view symbol) {
 }
 
 std::optional<CallShape> standardShapeOf(std::string_view symbol) {
+    if (symbol.starts_with("__libc_")) symbol.remove_prefix(7);
     if (!isNewOrDelete(symbol)) return shapeIn(kStandardApi, symbol);
     const bool isNew = symbol.starts_with("_Zn");
     symbol.remove_prefix(isNew ? 5 : 6);

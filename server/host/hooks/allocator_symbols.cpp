@@ -56,6 +56,7 @@ public:
             if (!isClone(function)) addIfEntry(function);
         for (const DefinedSymbol& symbol : binary_.symbols) noteIfSpecial(symbol);
         found_.isInlined = binary_.hasLocalSymbols && !binary_.isOneAllocator && isInlined();
+        if (found_.isInlined && family_ == AllocatorFamily::Jemalloc) findSlowPaths();
         return std::move(found_);
     }
 
@@ -235,6 +236,26 @@ private:
                 return true;
         }
         return false;
+    }
+
+    void findSlowPaths() {
+        constexpr std::array<std::pair<std::string_view, CallKind>, 3> kEvents{
+            {{"hook_invoke_alloc", CallKind::HasAllocated},
+             {"hook_invoke_dalloc", CallKind::WillFree},
+             {"hook_invoke_expand", CallKind::HasExpanded}}};
+        found_.entries.clear();
+        std::vector<std::uint64_t> counters;
+        for (const DefinedSymbol& symbol : binary_.symbols) {
+            const std::string_view name = baseNameOf(symbol);
+            if (name == "tsd_global_slow_count") counters.push_back(symbol.span.begin);
+            for (const auto& [ending, kind] : kEvents) {
+                if (!name.ends_with(ending) || symbol.name.ends_with(".cold")) continue;
+                if (isClone(symbol)) return;
+                found_.entries.try_emplace(symbol.span.begin, symbol, client::CallShape{kind});
+            }
+        }
+        if (counters.size() == 1 && found_.entries.size() == kEvents.size())
+            found_.slowPathCount = counters[0];
     }
 
     const AllocatorFamily family_;

@@ -21,6 +21,9 @@ struct AllocatorSymbols {
     std::uint64_t visitBlocks = 0;           // as in EntryPoint
     // The program's own code calls what lies behind the entries, as after link-time optimisation.
     bool isInlined = false;
+    // For a jemalloc that is inlined, a counter that turns its fast paths off. Its slow paths call
+    // a function for each event, and those are then the entries. 0 if it lacks any of these.
+    std::uint64_t slowPathCount = 0;
 };
 
 struct BinarySymbols {

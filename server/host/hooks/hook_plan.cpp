@@ -43,8 +43,6 @@ std::string addHooks(HookPlan& plan, const AllocatorSymbols& found,
         if (const auto target = soleJumpOf(address, code);
             target && found.entries.contains(*target))
             continue;
-        if (entry.shape.kind == CallKind::DestroyHeap && found.visitBlocks == 0)
-            return "it has mi_heap_destroy, but not mi_heap_visit_blocks to tell what that frees";
         if (auto start = findMovableStart(address, code, entry.symbol.span.bytes()))
             plan.hooks.push_back({std::move(*start), entry.shape});
         else if (entry.shape.kind != CallKind::TellSize)
@@ -61,7 +59,8 @@ HookPlan planFrom(AllocatorFamily family, const BinarySymbols& binary,
                   .isWholeBinary = binary.isOneAllocator,
                   .freeLists = found.freeLists,
                   .malloc = found.malloc,
-                  .visitBlocks = found.visitBlocks};
+                  .visitBlocks = found.visitBlocks,
+                  .slowPathCount = found.slowPathCount};
     if (!binary.code.empty())
         plan.binaryCode = {binary.code.front().address,
                            binary.code.back().address + binary.code.back().bytes.size()};
@@ -75,11 +74,11 @@ HookPlan planFrom(AllocatorFamily family, const BinarySymbols& binary,
                              ? has(CallKind::Allocate) || has(CallKind::AllocateZeroed) ||
                                    has(CallKind::New) || has(CallKind::Resize)
                              : has(CallKind::Allocate) && has(CallKind::Free);
-    if (found.isInlined)
+    if (found.isInlined && found.slowPathCount == 0)
         plan.whyNoHooks =
             "link-time optimisation has copied its functions into their callers. Link it as a "
             "shared library, or build it without -flto";
-    else if (!isWhole)
+    else if (!isWhole && !found.isInlined)
         plan.whyNoHooks =
             "its functions have no symbols. Use a build that is not stripped, or install its debug "
             "file";
@@ -123,7 +122,11 @@ std::vector<HookPlan> planHooks(const ElfFile& file, const std::string& path) {
             continue;
         binary.isOneAllocator =
             std::filesystem::path(path).filename().string().starts_with(marks.library);
-        plans.push_back(planFrom(marks.family, binary, findAllocatorSymbols(marks.family, binary)));
+        AllocatorSymbols found = findAllocatorSymbols(marks.family, binary);
+        // Later versions of jemalloc give other numbers to the functions that they tell of.
+        if (found.slowPathCount != 0 && !holdsText(file, "5.3.0-") && !holdsText(file, "5.2.1-"))
+            found.slowPathCount = 0;
+        plans.push_back(planFrom(marks.family, binary, found));
     }
     return plans;
 }
@@ -134,7 +137,7 @@ HookPlan planGlibcHooks(const ElfFile& file) {
     for (const DefinedSymbol& symbol : binary.symbols) {
         const auto shape = symbol.isFunction ? standardShapeOf(symbol.name) : std::nullopt;
         // These two call the preloaded functions.
-        if (shape && shape->kind != CallKind::CopyText && symbol.name != "reallocarray")
+        if (shape && shape->kind != CallKind::CopyText && !symbol.name.ends_with("reallocarray"))
             found.entries.try_emplace(symbol.span.begin, symbol, *shape);
     }
     return planFrom(AllocatorFamily::Glibc, binary, found);

@@ -22,9 +22,10 @@ struct HookPlan {
     bool isWholeBinary = false;
     AddressSpan code;
     AddressSpan binaryCode;  // all that the binary has
-    AddressSpan freeLists;   // these three are as in AllocatorSymbols
+    AddressSpan freeLists;   // these four are as in AllocatorSymbols
     std::uint64_t malloc = 0;
     std::uint64_t visitBlocks = 0;
+    std::uint64_t slowPathCount = 0;
     std::vector<Hook> hooks;
     std::string whyNoHooks;  // if there are none
 };

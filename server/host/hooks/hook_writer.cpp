@@ -29,6 +29,8 @@ public:
         if (order_.pages == 0) throw Error("the program may not map memory for the hooks");
         if (!memory_.isOpen())
             throw Error(fmt::format("{} could not be opened ({})", path_, std::strerror(errno)));
+        if (plan_.slowPathCount != 0 && order_.isLate)
+            throw Error("its functions are inlined, and it was in use already");
         std::vector<protocol::Bytes> jumps;
         for (const HookPlan::Hook& hook : plan_.hooks) {
             checkCanReplace(hook.start);
@@ -38,6 +40,10 @@ public:
         }
         if (code_.bytes().size() > hookBytesFor(plan_) || !put(order_.pages, code_.bytes()))
             throw Error("the kernel does not let Tidemark write to the program's code");
+
+        if (plan_.slowPathCount != 0 &&
+            !put(target_.bias + plan_.slowPathCount, protocol::Bytes{1}))
+            throw Error("its variables could not be written");
 
         std::optional<StoppedProcess> stopped;
         if (order_.mayBeRunning && hasOtherThreads()) stopOutsideStarts(stopped);
@@ -80,9 +86,11 @@ private:
         if (hook.shape.kind == client::CallKind::TellSize) return addSlackMark(original);
         code_.alignTo(8);
         const std::uint64_t entry = code_.here();
-        code_.addValue(client::EntryPoint{
-            original, target_.bias + plan_.code.begin, target_.bias + plan_.code.end,
-            target_.bias + plan_.visitBlocks, hook.shape, order_.allocator, order_.isLate});
+        const std::uint64_t visitBlocks =
+            plan_.visitBlocks != 0 ? target_.bias + plan_.visitBlocks : 0;
+        code_.addValue(client::EntryPoint{original, target_.bias + plan_.code.begin,
+                                          target_.bias + plan_.code.end, visitBlocks, hook.shape,
+                                          order_.allocator, order_.isLate});
         const std::uint64_t words = code_.here();
         code_.addValue(entry);
         code_.addValue(order_.handlers.at(static_cast<std::size_t>(hook.shape.kind)));

@@ -4,6 +4,7 @@
 #include <ctime>
 
 #include "client/system/clock.hpp"
+#include "server/host/scan/allocator_map.hpp"
 #include "server/source/symbols/elf_file.hpp"
 
 namespace tidemark::server {
@@ -85,9 +86,7 @@ PageCounter::Result PageCounter::countPages(const ResidentReading& reading) {
     ProcessMemory memory(process_.pid, reading.kernel.thread);
     memory.listAreas(ProcessMemory::Detail::AddressesOnly);
     areas_ = memory.areas().size();
-    const auto facts = hasRecorder_ ? std::make_unique<client::ScanFacts>() : nullptr;
-    if (const std::uint64_t address = region_.scans.facts.load(); facts && address != 0)
-        memory.read(address, {reinterpret_cast<std::uint8_t*>(facts.get()), sizeof *facts});
+    const auto facts = hasRecorder_ ? readScanFacts(memory, region_.scans.facts) : nullptr;
     if (!isGo_) isGo_ = isGoProgram(process_.pid);
     const MemoryLayout layout = findMemoryLayout(
         {memory, region_, facts.get(), collector_.mappings(), executable_, *isGo_});

@@ -2,27 +2,23 @@
 #pragma once
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "client/rings/scan_facts.hpp"
+#include "server/host/scan/process_memory.hpp"
 
 namespace tidemark::server {
+
+// Of the large table of ranges, only those in use are set. What cannot be read becomes zeros.
+std::unique_ptr<client::ScanFacts> readScanFacts(const ProcessMemory& memory,
+                                                 std::uint64_t address);
 
 class AllocatorMap {
 public:
     using Range = client::ScanFacts::Range;
 
-    explicit AllocatorMap(const client::ScanFacts& facts)
-        : elsewhere_(facts.hasHookedGlibc ? client::AllocatorFamily::Glibc : facts.mallocFamily) {
-        if (facts.hasLostAllocatorRanges) return;
-        for (std::size_t index = 0;
-             index < std::min<std::size_t>(facts.allocatorRangesUsed, facts.allocatorRanges.size());
-             ++index)
-            if (const Range& range = facts.allocatorRanges[index];
-                range.begin < range.end && range.family != client::AllocatorFamily::Other)
-                ranges_.push_back(range);
-        std::ranges::sort(ranges_, {}, &Range::end);
-    }
+    explicit AllocatorMap(const client::ScanFacts& facts);
 
     // What the known allocators have mapped. It holds blocks, free memory and their own tables.
     const std::vector<Range>& ranges() const { return ranges_; }

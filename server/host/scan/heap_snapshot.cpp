@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <xxhash.h>
 
+#include "server/host/scan/allocator_map.hpp"
 #include "server/host/scan/loaded_binaries.hpp"
 #include "server/host/scan/pointer_search.hpp"
 #include "server/host/scan/stopped_process.hpp"
@@ -25,10 +26,8 @@ public:
         : request_(request),
           process_(request.process.pid, request.mayResumeWaits),
           memory_(request.process.pid, process_.threads().front().id),
-          facts_(std::make_unique<client::ScanFacts>()) {
-        if (!memory_.read(request.channel.facts,
-                          {reinterpret_cast<std::uint8_t*>(facts_.get()), sizeof *facts_}) ||
-            facts_->mallocAddress == 0)
+          facts_(readScanFacts(memory_, request.channel.facts)) {
+        if (facts_->mallocAddress == 0)
             throw ScanFailure("the program had not finished starting, or had become another");
     }
 
@@ -159,9 +158,8 @@ private:
                                  call->binary, call->function);
             if (call->frees) snapshot_.failureIfLost = reason;
         }
-        if (facts_->hasUnseenDeepBinding)
-            snapshot_.failureIfLost = reason =
-                "a library was opened with RTLD_DEEPBIND, so Tidemark did not see what it freed";
+        if (facts_->hasUnseenFrees)
+            snapshot_.failureIfLost = reason = "Tidemark did not see all of the program's frees";
         if (std::ranges::any_of(memory_.areas(), [](const MemoryArea& area) {
                 return area.isShared && area.isWritable && area.isInSwap;
             }))

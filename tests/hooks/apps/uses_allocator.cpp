@@ -43,6 +43,11 @@ size_t some_malloc_usable_size(void* block);
 #define OWN(function) function
 #endif
 
+// Link-time optimisation copies malloc into its callers, which then call what lies behind it.
+#if defined(USES_INLINED)
+extern "C" void* je_malloc_default(size_t size);  // NOLINT(readability-identifier-naming)
+#endif
+
 struct Held {
     void* block;
     size_t size;
@@ -63,6 +68,9 @@ void* allocate(size_t size, Random& random) {
         case 2: return OWN(realloc)(nullptr, size);
 #if defined(USES_JEMALLOC) || defined(USES_PREFIXED)
         case 3: return OWN(mallocx)(size, 0);
+#if defined(USES_INLINED)
+        case 4: return je_malloc_default(size);
+#endif
 #elif defined(USES_TCMALLOC)
         case 3: return tc_memalign(256, size);
         case 4: return tc_newarray_nothrow(size, std::nothrow);
