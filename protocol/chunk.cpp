@@ -5,6 +5,7 @@
 #include <zstd.h>
 
 #include <algorithm>
+#include <cstring>
 #include <new>
 #include <string>
 
@@ -16,6 +17,7 @@ namespace {
 
 constexpr std::string_view kMagic = "TIDEMARK";
 constexpr std::string_view kMarker = "TIDE";
+constexpr unsigned kKindBits = 8;
 constexpr std::size_t kChecksumOffset = 24;
 // Below this, a block header and tables of its own cost a column more than they save.
 constexpr std::size_t kOwnBlockBytes = 512;
@@ -56,8 +58,10 @@ void checkPreamble(ByteView start) {
 std::optional<ChunkHeader> parseChunkHeader(ByteView start) {
     ByteReader reader(start);
     if (start.size() < kChunkHeaderBytes || !reader.consume(kMarker)) return std::nullopt;
-    const ChunkHeader header{reader.fixed<ChunkKind>(), reader.fixed<std::uint64_t>(),
-                             reader.fixed<std::uint32_t>(), reader.fixed<std::uint32_t>()};
+    const auto kindAndStream = reader.fixed<std::uint32_t>();
+    const ChunkHeader header{static_cast<ChunkKind>(kindAndStream), reader.fixed<std::uint64_t>(),
+                             reader.fixed<std::uint32_t>(), reader.fixed<std::uint32_t>(),
+                             kindAndStream >> kKindBits};
     if (header.storedBytes > kMaxChunkBytes || header.rawBytes > kMaxChunkBytes)
         return std::nullopt;
     return header;
@@ -75,6 +79,19 @@ bool checksumHolds(ByteView chunk) {
     if (chunk.size() < kChunkHeaderBytes) return false;
     return ByteReader(chunk.subspan(kChecksumOffset)).fixed<std::uint64_t>() ==
            checksumOf(chunk, chunk.subspan(kChunkHeaderBytes));
+}
+
+void moveToStream(std::span<std::uint8_t> chunks, StreamId stream) {
+    while (const std::optional<ChunkHeader> header = parseChunkHeader(chunks)) {
+        const std::span<std::uint8_t> chunk = chunks.first(header->chunkBytes());
+        chunks = chunks.subspan(chunk.size());
+        if (header->stream == stream) continue;
+        const std::uint32_t kindAndStream =
+            static_cast<std::uint32_t>(header->kind) | stream << kKindBits;
+        std::memcpy(&chunk[kMarker.size()], &kindAndStream, sizeof kindAndStream);
+        const std::uint64_t checksum = checksumOf(chunk, chunk.subspan(kChunkHeaderBytes));
+        std::memcpy(&chunk[kChecksumOffset], &checksum, sizeof checksum);
+    }
 }
 
 Bytes unpack(ByteView chunk) {
@@ -124,7 +141,7 @@ Bytes ChunkPacker::pack(ChunkKind kind, std::uint64_t sequence, const Payload& p
     Bytes chunk;
     chunk.reserve(kChunkHeaderBytes + stored.size());
     append(chunk, bytesOf(kMarker));
-    appendFixed(chunk, kind);
+    appendFixed(chunk, static_cast<std::uint32_t>(kind));
     appendFixed(chunk, sequence);
     appendFixed(chunk, static_cast<std::uint32_t>(stored.size()));
     appendFixed(chunk, static_cast<std::uint32_t>(raw.size()));

@@ -22,6 +22,7 @@ struct ChunkHeader {
     std::uint64_t sequence = 0;
     std::uint32_t storedBytes = 0;
     std::uint32_t rawBytes = 0;
+    StreamId stream = 0;
 
     std::size_t chunkBytes() const { return kChunkHeaderBytes + storedBytes; }
 };
@@ -32,6 +33,8 @@ std::optional<ChunkHeader> parseChunkHeader(ByteView start);
 std::size_t findChunkMarker(ByteView bytes);
 // `chunk` is a header and exactly its stored bytes.
 bool checksumHolds(ByteView chunk);
+// Gives whole chunks another stream number, and the checksums that go with it.
+void moveToStream(std::span<std::uint8_t> chunks, StreamId stream);
 // The payload of a whole chunk. Throws FormatError if it is damaged.
 Bytes unpack(ByteView chunk);
 

@@ -68,6 +68,12 @@ struct Advert {
     std::string token;
     std::int32_t rank = -1;  // as in Process
     std::string output;      // the file that the stream is also written to, if any
+    StreamId stream = 0;     // its number in that file
+    // The pid of the `tidemark` that records it. The processes of one job have the same, and an app
+    // that links the client has 0.
+    std::uint32_t collector = 0;
+    // This is no app, and has no port. It is a recording that goes on in the background.
+    bool isBackground = false;
 };
 
 // $TIDEMARK_RUNTIME_DIR, or /tmp/tidemark-UID. It must be the user's own, and closed to others.

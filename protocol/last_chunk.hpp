@@ -9,7 +9,9 @@ namespace tidemark::protocol {
 
 using ReadBytes = std::function<Bytes(std::uint64_t offset, std::size_t bytes)>;
 
-// The last whole chunk that has a sequence number. `read` gives just as many bytes, or throws.
-std::optional<ChunkHeader> lastNumberedChunk(std::uint64_t size, const ReadBytes& read);
+// The last whole chunk that has a sequence number, of one stream or of any. `read` gives just as
+// many bytes, or throws.
+std::optional<ChunkHeader> lastNumberedChunk(std::uint64_t size, const ReadBytes& read,
+                                             std::optional<StreamId> stream = std::nullopt);
 
 }  // namespace tidemark::protocol

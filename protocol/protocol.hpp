@@ -3,12 +3,15 @@
 //
 //   stream = preamble chunk*
 //   preamble: "TIDEMARK", u32 format version                             (integers little-endian)
-//   chunk:    "TIDE", u32 kind, u64 sequence, u32 stored size, u32 raw size, u64 checksum,
-//             then `stored size` bytes: one zstd frame that holds `raw size` bytes
+//   chunk:    "TIDE", u8 kind, u24 stream, u64 sequence, u32 stored size, u32 raw size,
+//             u64 checksum, then `stored size` bytes: one zstd frame that holds `raw size` bytes
 //
 // The checksum is XXH3-64 of the frame, seeded with XXH3-64 of the header's first 24 bytes.
 // A reader skips kinds that it does not know. After damage it looks for the next "TIDE" whose
 // checksum holds.
+//
+// A stream is one process, and has the number 0. Only the file of a job has more streams, whose
+// chunks lie among one another; see job.hpp. All that follows holds for each stream by itself.
 //
 // Order
 //   Process   Definitions Memory Timeline Gpu ...   checkpoint   Definitions Memory ...   End
@@ -52,7 +55,7 @@ namespace tidemark::protocol {
 
 inline constexpr std::uint32_t kFormatVersion = 2;
 
-enum class ChunkKind : std::uint32_t {
+enum class ChunkKind : std::uint8_t {
     Process = 1,
     Definitions = 2,
     Memory = 3,
@@ -68,6 +71,7 @@ enum class ChunkKind : std::uint32_t {
     Tick = 13,      // tells a viewer the time while nothing happens; need not be saved
     HeapScan = 14,  // see heap_scan.hpp
     Resident = 15,  // see resident.hpp
+    Job = 16,       // see job.hpp
 };
 
 // Limits, checked before anything is allocated.
@@ -87,6 +91,8 @@ inline constexpr Time kBlockTimeStep = 100;
 using Id = std::uint64_t;
 using BlockId = std::uint64_t;
 using PoolId = std::uint32_t;
+using StreamId = std::uint32_t;
+inline constexpr StreamId kMaxStreams = StreamId{1} << 24;
 
 using Bytes = std::vector<std::uint8_t>;
 using ByteView = std::span<const std::uint8_t>;

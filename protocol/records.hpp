@@ -55,6 +55,8 @@ struct Process {
     Origin origin = Origin::Unknown;
     TimeUnit timeUnit = TimeUnit::Nanoseconds;
     Unknowns unknown;
+    std::uint32_t parent = 0;  // its pid when the recording began, under `tidemark run`
+    bool wasAttached = false;  // by `tidemark attach`, so its earlier blocks are not known
 };
 
 // ---- Definitions and Restated ----

@@ -48,10 +48,11 @@ struct ResidentSample {
 
 enum class ResidentMoment : std::uint8_t {
     Peak,
-    Last,      // the latest look; for a process that has ended, the last one before its end
-    MostFree,  // when the allocator kept the most free memory for some time; most runs have none
+    Last,        // the latest look; for a process that has ended, the last one before its end
+    MostFree,    // when the allocator kept the most free memory for some time; most runs have none
+    MostCopied,  // when its forked children had copied the most of its pages; most runs have none
 };
-inline constexpr std::size_t kResidentMoments = 3;
+inline constexpr std::size_t kResidentMoments = 4;
 
 struct ResidentInfo {
     Time time = 0;
@@ -73,6 +74,11 @@ struct ResidentInfo {
     Time duration = 0;                  // for which three quarters of it stayed free
     std::string allocator;     // that keeps most of it: glibc, jemalloc, tcmalloc, mimalloc
     std::uint32_t arenas = 0;  // glibc's arenas
+
+    // Only MostCopied has these: what the children hold in copies of this process's pages, and how
+    // many children do.
+    std::uint64_t copiedBytes = 0;
+    std::uint32_t copiers = 0;
 };
 
 // Only parts of the kind OpaqueHeap have a name, such as "Go heap", and only they can be several.
@@ -92,10 +98,19 @@ struct PinningSite {
     std::uint64_t freeBytes = 0;
 };
 
+// A site whose blocks lie on pages that forked children have copied.
+struct CopiedSite {
+    Id site = 0;
+    std::uint64_t count = 0;  // of those blocks
+    std::uint64_t bytes = 0;
+    std::uint64_t copiedBytes = 0;  // in all the children together
+};
+
 struct ResidentBreakdown {
     ResidentInfo info;
     std::vector<ResidentPart> parts;
     std::vector<PinningSite> pins;  // only for MostFree; the few with the most free bytes, in order
+    std::vector<CopiedSite> copies;  // only for MostCopied; the few with the most copied, in order
 
     std::uint64_t total() const {
         std::uint64_t bytes = 0;

@@ -6,6 +6,7 @@
 
 #include "protocol/handshake.hpp"
 #include "protocol/heap_scan.hpp"
+#include "protocol/job.hpp"
 #include "protocol/records.hpp"
 
 namespace tidemark::protocol::schema {
@@ -32,7 +33,7 @@ auto list(Columns&&... columns) {
 inline auto columns(Process& r) {
     return list(r.recordingId, r.pid, r.name, r.commandLine, r.host, r.startUnixNs, r.stackDepth,
                 r.forkedFrom, r.sampleBytes, r.rank, r.keepBytes, r.origin, r.timeUnit,
-                r.unknown.blocks, r.unknown.turnover, r.unknown.lifetimes);
+                r.unknown.blocks, r.unknown.turnover, r.unknown.lifetimes, r.parent, r.wasAttached);
 }
 inline auto columns(TextDef& r) { return list(Delta{r.id}, r.text); }
 inline auto columns(ModuleDef& r) { return list(r.id, r.path, r.buildId); }
@@ -129,10 +130,21 @@ inline auto columns(ResidentSample& r) {
 }
 inline auto columns(ResidentInfo& r) {
     return list(r.time, r.moment, r.isEstimate, r.ownBytes, r.swapBytes, r.limitBytes,
-                r.endsInOomKill, r.releasableBytes, r.pinnedBytes, r.duration, r.allocator, r.arenas);
+                r.endsInOomKill, r.releasableBytes, r.pinnedBytes, r.duration, r.allocator, r.arenas,
+                r.copiedBytes, r.copiers);
 }
 inline auto columns(ResidentPart& r) { return list(r.kind, r.name, r.bytes); }
 inline auto columns(PinningSite& r) { return list(r.site, r.count, r.bytes, r.freeBytes); }
+inline auto columns(CopiedSite& r) { return list(r.site, r.count, r.bytes, r.copiedBytes); }
+inline auto columns(JobProcess& r) {
+    return list(r.stream, r.pid, r.parent, r.isFirst, r.hasEvents, r.file, r.name, r.rank, r.state,
+                r.waitStatus, r.startUnixNs, r.duration, r.allocations, r.peakBytes,
+                r.residentPeakBytes, r.mostLeakedBytes, r.mayHaveLeaks, r.hasWarnings);
+}
+inline auto columns(JobPeak& r) { return list(r.unixNs, r.residentBytes); }
+inline auto columns(JobShare& r) { return list(r.stream, r.residentBytes); }
+inline auto columns(JobNotice& r) { return list(r.text); }
+inline auto columns(JobTrimming& r) { return list(r.processes); }
 inline auto columns(End& r) { return list(r.time); }
 inline auto columns(Tick& r) { return list(r.time); }
 inline auto columns(Symbol& r) {
@@ -141,7 +153,7 @@ inline auto columns(Symbol& r) {
 inline auto columns(SymbolProblem& r) { return list(r.module, r.message); }
 inline auto columns(Advert& r) {
     return list(r.pid, r.name, r.commandLine, r.startUnixNs, r.host, r.port, r.token, r.rank,
-                r.output);
+                r.output, r.stream, r.collector, r.isBackground);
 }
 
 // A member that is not a vector is a table of one row, and so is a payload that is a plain record.
@@ -164,7 +176,10 @@ inline auto tables(CheckpointEnd& p) {
                 p.openZones, p.metrics, p.snapshots, p.failures, p.notices, p.outline);
 }
 inline auto tables(HeapScan& p) { return list(p.info, p.holders, p.shares, p.runs); }
-inline auto tables(ResidentBreakdown& p) { return list(p.info, p.parts, p.pins); }
+inline auto tables(ResidentBreakdown& p) { return list(p.info, p.parts, p.pins, p.copies); }
+inline auto tables(JobChanges& p) {
+    return list(p.processes, p.peak, p.shares, p.notices, p.trimming);
+}
 inline auto tables(Symbols& p) { return list(p.symbols, p.problems); }
 // clang-format on
 

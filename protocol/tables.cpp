@@ -27,6 +27,9 @@ constexpr std::uint64_t largest(ScanMoment /*type*/) { return std::uint64_t(Scan
 constexpr std::uint64_t largest(Reach /*type*/) { return std::uint64_t(Reach::LostIndirectly); }
 constexpr std::uint64_t largest(ResidentKind /*type*/) { return kResidentKinds - 1; }
 constexpr std::uint64_t largest(ResidentMoment /*type*/) { return kResidentMoments - 1; }
+constexpr std::uint64_t largest(JobProcess::State /*type*/) {
+    return std::uint64_t(JobProcess::State::LeftRunning);
+}
 template <std::integral T>
 constexpr std::uint64_t largest(T /*type*/) {
     return std::numeric_limits<std::make_unsigned_t<T>>::max();
@@ -213,6 +216,7 @@ TIDEMARK_PAYLOAD(SiteStates);
 TIDEMARK_PAYLOAD(CheckpointEnd);
 TIDEMARK_PAYLOAD(HeapScan);
 TIDEMARK_PAYLOAD(ResidentBreakdown);
+TIDEMARK_PAYLOAD(JobChanges);
 TIDEMARK_PAYLOAD(End);
 TIDEMARK_PAYLOAD(Tick);
 TIDEMARK_PAYLOAD(Symbols);

@@ -6,7 +6,7 @@
 namespace tidemark::protocol {
 
 // T is Process, Definitions, Timeline, Gpu, CheckpointStart, LiveBlocks, SiteStates,
-// CheckpointEnd, HeapScan, ResidentBreakdown, End, Tick, Symbols or Advert.
+// CheckpointEnd, HeapScan, ResidentBreakdown, JobChanges, End, Tick, Symbols or Advert.
 template <class T>
 Payload encode(const T& contents);
 

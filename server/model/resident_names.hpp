@@ -45,8 +45,8 @@ inline std::string_view nameOf(const protocol::ResidentPart& part) {
 }
 
 inline std::string_view keyOf(protocol::ResidentMoment moment) {
-    constexpr std::array<std::string_view, protocol::kResidentMoments> kKeys{"peak", "last",
-                                                                             "most_free"};
+    constexpr std::array<std::string_view, protocol::kResidentMoments> kKeys{
+        "peak", "last", "most_free", "most_copied"};
     return kKeys.at(static_cast<std::size_t>(moment));
 }
 

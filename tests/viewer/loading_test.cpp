@@ -78,7 +78,7 @@ protected:
         protocol::Payload padding{protocol::Bytes(std::size_t{9} << 19)};
         std::ranges::generate(padding.bytes, std::minstd_rand());
         writer.chunks.insert(writer.chunks.begin() + 1,
-                             protocol::ChunkPacker().pack(protocol::ChunkKind{1000}, 0, padding));
+                             protocol::ChunkPacker().pack(protocol::ChunkKind{200}, 0, padding));
         return write("long.tide", writer.chunks);
     }
 

@@ -18,6 +18,7 @@ enum class FindingKind {
     Temporary,
     Fragmentation,
     OutOfMemory,
+    CopyOnWrite,
 };
 
 std::string_view nameOf(FindingKind kind);   // "late_free"

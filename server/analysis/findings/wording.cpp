@@ -10,7 +10,7 @@ struct KindWords {
     std::string_view title;
 };
 
-constexpr std::array<KindWords, 8> kKindWords{{
+constexpr std::array<KindWords, 9> kKindWords{{
     {"growth", "Growth"},
     {"early_allocation", "Early allocation"},
     {"late_free", "Late free"},
@@ -19,6 +19,7 @@ constexpr std::array<KindWords, 8> kKindWords{{
     {"temporary", "Temporary"},
     {"fragmentation", "Fragmentation"},
     {"out_of_memory", "Out of memory"},
+    {"copy_on_write", "Copy on write"},
 }};
 
 // A failed request can be for any size.

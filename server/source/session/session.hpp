@@ -13,6 +13,8 @@ namespace tidemark::server {
 // What a live session may take on disk, unless it is told otherwise.
 inline constexpr std::uint64_t kDefaultSpoolBytes = std::uint64_t{1} << 30;
 
+struct StreamInFile;
+
 struct SessionStatus {
     enum class State {
         Loading,
@@ -50,6 +52,8 @@ public:
     // imported, and is itself never written to. With a listener, a long capture first shows a
     // picture while it is still Loading: see Overview::loading.
     static std::unique_ptr<Session> open(const std::filesystem::path& file, Listener listener = {});
+    // One process of a job's file. The other open() takes its first process.
+    static std::unique_ptr<Session> open(const StreamInFile& stream, Listener listener = {});
     // With no token, uses the advert of this user's app at that address, else $TIDEMARK_TOKEN.
     static std::unique_ptr<Session> connect(const protocol::Endpoint& app,
                                             const std::optional<std::string>& token,

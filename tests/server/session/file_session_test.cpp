@@ -170,7 +170,7 @@ protected:
             const ChunkKind kind = server::test::headerOf(chunk).kind;
             if (kind == ChunkKind::Memory && firstEvents == 0) firstEvents = stream.size() - 1;
             if (kind == ChunkKind::Process)
-                stream = stream + ChunkPacker().pack(ChunkKind{1000}, 0, padding);
+                stream = stream + ChunkPacker().pack(ChunkKind{200}, 0, padding);
         }
     }
 
