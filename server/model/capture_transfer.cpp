@@ -10,11 +10,13 @@ TIDEMARK_TRANSFER(protocol::ScanInfo, time, pause, moment, nextBlock, failure, d
 TIDEMARK_TRANSFER(protocol::Holder, parent, reach, inCycle, name, where, site, count, bytes)
 TIDEMARK_TRANSFER(protocol::HeapScan, info, holders, shares, runs)
 TIDEMARK_TRANSFER(protocol::ResidentInfo, time, moment, isEstimate, ownBytes, swapBytes, limitBytes,
-                  endsInOomKill, releasableBytes, pinnedBytes, duration, allocator, arenas)
+                  endsInOomKill, releasableBytes, pinnedBytes, duration, allocator, arenas,
+                  copiedBytes, copiers)
 TIDEMARK_TRANSFER(protocol::ResidentPart, kind, name, bytes)
-TIDEMARK_TRANSFER(protocol::ResidentBreakdown, info, parts, pins)
+TIDEMARK_TRANSFER(protocol::ResidentBreakdown, info, parts, pins, copies)
 TIDEMARK_TRANSFER(protocol::Process, recordingId, pid, name, commandLine, host, startUnixNs,
-                  stackDepth, forkedFrom, sampleBytes, rank, keepBytes, origin, timeUnit, unknown)
+                  stackDepth, forkedFrom, sampleBytes, rank, keepBytes, origin, timeUnit, unknown,
+                  parent, wasAttached)
 
 TIDEMARK_TRANSFER(Gap, kind, range, description)
 TIDEMARK_TRANSFER(PoolInfo, definition, totals, reserved, accesses)
