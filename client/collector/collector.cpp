@@ -110,8 +110,20 @@ public:
         return all;
     }
 
+    std::vector<MappedBlock> mappedBlocks() {
+        std::vector<MappedBlock> blocks;
+        for (Pool& pool : liveSet_.pools()) {
+            if (pool.definition.name != "mmap") continue;
+            for (const auto& [address, mapping] : pool.containers)
+                if (const LiveEntry* const block = pool.live.find(address))
+                    blocks.push_back({address, address + mapping.size, block->size,
+                                      pool.firstBlockOf(*block).start, block->site});
+        }
+        return blocks;
+    }
+
     LiveFigures takeLiveFigures() {
-        LiveFigures figures;
+        LiveFigures figures{.lastForkTime = reader_.mappings().lastForkTime()};
         for (Pool& pool : liveSet_.pools()) {
             const Totals totals = liveSet_.ledger().pool(pool.definition.id);
             const auto take = [&](std::uint64_t& bytes, std::uint64_t& mostBytes) {
@@ -474,6 +486,7 @@ void Collector::lookAtAllPages() { pipeline_->lookAtAllPages(); }
 void Collector::catchUp() { pipeline_->catchUp(); }
 MallocBlocks Collector::mallocBlocks() { return pipeline_->mallocBlocks(); }
 std::vector<ProgramMapping> Collector::mappings() { return pipeline_->listMappings(); }
+std::vector<MappedBlock> Collector::mappedBlocks() { return pipeline_->mappedBlocks(); }
 LiveFigures Collector::takeLiveFigures() { return pipeline_->takeLiveFigures(); }
 std::uint32_t Collector::weightOf(Index site) const { return pipeline_->weightOf(site); }
 std::shared_ptr<const LiveSites> Collector::keepSites(std::span<const Index> sites) {

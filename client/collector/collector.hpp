@@ -17,6 +17,7 @@ struct HeapState;
 struct LiveFigures;
 struct LiveSite;
 struct MallocBlocks;
+struct MappedBlock;
 struct ProgramMapping;
 
 class Collector {
@@ -51,6 +52,7 @@ public:
     // As of the last read.
     MallocBlocks mallocBlocks();
     std::vector<ProgramMapping> mappings();
+    std::vector<MappedBlock> mappedBlocks();
     LiveFigures takeLiveFigures();
     // How many blocks each of a site's stands for.
     std::uint32_t weightOf(std::uint32_t site) const;
@@ -61,7 +63,7 @@ public:
     void write(const protocol::HeapScan& scan);
     void write(const protocol::ResidentSample& sample);
     // It goes out with the next flush, and again after each checkpoint until another replaces it.
-    // `sites` has those of its pins.
+    // `sites` has those of its pins or copies.
     void write(protocol::ResidentBreakdown breakdown,
                std::shared_ptr<const std::vector<LiveSite>> sites);
     // It is written by finish(), after the last checkpoint.

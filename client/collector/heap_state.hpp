@@ -18,6 +18,15 @@ struct ProgramMapping {
     std::string_view maker;  // the path of the binary that called mmap, if that is known
 };
 
+// A live block of the pool `mmap`.
+struct MappedBlock {
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    std::uint64_t residentBytes = 0;
+    protocol::Time start = 0;  // when it was mapped
+    Index site = 0;
+};
+
 // What the pools `malloc`, `mmap` and `shared` hold, and the most since these were last taken.
 struct LiveFigures {
     std::uint64_t allocations = 0;     // so far
@@ -31,6 +40,7 @@ struct LiveFigures {
     std::uint64_t mostMappedBytes = 0;
     std::uint64_t sharedBytes = 0;
     std::uint64_t mostSharedBytes = 0;
+    protocol::Time lastForkTime = 0;  // 0 if the program has not forked
 };
 
 struct LiveSite {

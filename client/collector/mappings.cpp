@@ -52,7 +52,10 @@ void Mappings::read(AppThread& thread, const Record& record, protocol::Time time
         case RecordKind::Release: release(call, span, static_cast<ReleaseKind>(record.text)); break;
         case RecordKind::RemapBegin: beginRemap(call, span); break;
         case RecordKind::RemapEnd: endRemap(call, span, record.text); break;
-        default: memory_.lastBeforeFork = serial_; watcher_.suspectGains();
+        default:
+            lastForkTime_ = std::max<protocol::Time>(time, 1);
+            memory_.lastBeforeFork = serial_;
+            watcher_.suspectGains();
     }
     updateBlocks(time, &thread);
 }

@@ -31,6 +31,7 @@ public:
     void enterFindings(protocol::Time time);
 
     protocol::Time lastCallTime() const { return lastCallTime_; }
+    protocol::Time lastForkTime() const { return lastForkTime_; }
     std::uint64_t fileBytes() const { return fileBytes_; }
     // What is mapped with no file behind it, and is not in use.
     std::uint64_t reservedBytes() const { return anonymousBytes_ - usedAnonymousBytes_; }
@@ -106,6 +107,7 @@ private:
     std::vector<std::uint64_t> changed_;    // an address in each range whose block may be outdated
     AppThread standIn_;                     // so that the live set counts nothing in zones
     protocol::Time lastCallTime_ = 0;
+    protocol::Time lastForkTime_ = 0;
     std::uint64_t serial_ = 0;
     std::uint64_t watchedRanges_ = 0;
     std::uint64_t fileBytes_ = 0;

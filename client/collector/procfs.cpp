@@ -119,6 +119,7 @@ std::uint64_t minorFaults(std::uint32_t pid) { return statField(pid, 10); }
 bool hasReapedChildren(std::uint32_t pid) { return statField(pid, 11) != 0; }
 
 Activity activity(std::uint32_t pid) {
+    constexpr std::int64_t kForkedWithoutExec = 0x40;  // PF_FORKNOEXEC
     const std::string stat = readFile(pid, "stat");
     const std::size_t nameEnd = stat.rfind(") ");
     if (nameEnd == std::string::npos) return {};
@@ -129,7 +130,9 @@ Activity activity(std::uint32_t pid) {
         fields[field] = std::strtoll(next, &next, 10);
     return {.faults = fields[10] + fields[12],
             .residentBytes = fields[24] * getpagesize(),
-            .cpuNs = (fields[14] + fields[15]) * (1'000'000'000 / sysconf(_SC_CLK_TCK))};
+            .cpuNs = (fields[14] + fields[15]) * (1'000'000'000 / sysconf(_SC_CLK_TCK)),
+            .startTicks = fields[22],
+            .isForkedCopy = (fields[9] & kForkedWithoutExec) != 0};
 }
 
 std::vector<Area> areas(std::uint32_t pid) {
@@ -154,6 +157,18 @@ std::uint64_t seccompFilters(std::uint32_t pid) {
 }
 
 std::uint32_t parentOf(std::uint32_t pid) { return fieldOf(readFile(pid, "status"), "\nPPid:"); }
+
+std::vector<std::uint32_t> children(std::uint32_t pid) {
+    std::vector<std::uint32_t> found;
+    std::error_code gone;
+    for (std::filesystem::directory_iterator thread(pathOf(pid, "task"), gone), end;
+         !gone && thread != end; thread.increment(gone)) {
+        std::string list = procfs::readFile(thread->path() / "children");
+        char* next = list.data();
+        while (const std::uint32_t child = std::strtoul(next, &next, 10)) found.push_back(child);
+    }
+    return found;
+}
 
 Credentials credentials(std::uint32_t pid) {
     const std::string status = readFile(pid, "status");

@@ -55,6 +55,8 @@ struct Activity {
     std::int64_t faults = 0;
     std::int64_t residentBytes = 0;
     std::int64_t cpuNs = 0;
+    std::int64_t startTicks = 0;
+    bool isForkedCopy = false;  // it has not called exec since it was forked
 };
 
 // Zeros once the process is gone.
@@ -74,6 +76,8 @@ std::vector<Area> areas(std::uint32_t pid);
 std::uint64_t seccompFilters(std::uint32_t pid);
 
 std::uint32_t parentOf(std::uint32_t pid);
+// None if the kernel was built without CONFIG_PROC_CHILDREN.
+std::vector<std::uint32_t> children(std::uint32_t pid);
 
 // The effective ones. Those of a process that is gone are the user nobody's.
 struct Credentials {

@@ -60,9 +60,10 @@ bool recordResidentRuns(AddressRange range) {
     });
 }
 
-// Pages that a child shares look like the page of zeros, so the collector must know of the fork.
+// The collector looks for the pages that the child copies. It must also know that some are shared,
+// since those look like the page of zeros.
 void recordFork() {
-    if (hasMappedMemory())
+    if (openedRegion() != nullptr)
         record([](ThreadRecorder& thread) { thread.ring().write({.kind = RecordKind::Fork}); });
 }
 

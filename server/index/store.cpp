@@ -204,6 +204,8 @@ private:
             checkResident(breakdown);
             for (protocol::PinningSite& pin : breakdown.pins)
                 pin.site = capture_.catalog.siteIds.at(pin.site);
+            for (protocol::CopiedSite& copied : breakdown.copies)
+                copied.site = capture_.catalog.siteIds.at(copied.site);
             if (breakdown.info.moment == ResidentMoment::Last) timeline_.resumeResident(breakdown);
             BreakdownPtr& kept =
                 capture_.breakdowns.at(static_cast<std::size_t>(breakdown.info.moment));

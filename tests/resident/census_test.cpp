@@ -4,6 +4,7 @@
 #include <unistd.h>
 #include <random>
 
+#include "server/host/resident/copy_faults.hpp"
 #include "server/host/resident/resident_estimate.hpp"
 
 namespace tidemark::server {
@@ -59,6 +60,22 @@ TEST(PageCensus, AgreesWithAModelOfEachByte) {
         EXPECT_EQ(count.wholeFreeBytes, wholeFreeBytes);
         munmap(const_cast<char*>(heap), kBytes);
     }
+}
+
+TEST(ResidentEstimate, FollowsAForkedChildsCopiesBeforeAnyCount) {
+    constexpr std::uint64_t kMib = 1 << 20;
+    constexpr std::uint64_t kFaultsPerMib = kMib / ProcessMemory::kPageBytes;
+    const ResidentCount count = countAtFork({100 * kMib}, kFaultsPerMib);
+    EXPECT_EQ(estimateResident(count, count.reading).parts[Inherited], 99 * kMib);
+
+    // It has taken 10 MiB of new pages, and has written to 30 MiB of its parent's.
+    CopyFaults faults(kFaultsPerMib, 100 * kMib);
+    ResidentReading later{.kernel = {110 * kMib}};
+    later.copyFaultBytes = faults.advance(41 * kFaultsPerMib, later.kernel);
+    const ResidentEstimate estimate = estimateResident(count, later);
+    EXPECT_EQ(estimate.parts[Inherited], 69 * kMib);
+    EXPECT_EQ(estimate.parts[Copied], 31 * kMib);
+    EXPECT_EQ(estimate.parts.total(), 110 * kMib);
 }
 
 TEST(ResidentEstimate, AlwaysAddsUpToTheKernelsTotal) {

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "server/analysis/findings/copied_pages.hpp"
 #include "server/analysis/findings/fragmentation.hpp"
 #include "server/analysis/findings/growth.hpp"
 #include "server/analysis/findings/oom_kill.hpp"
@@ -146,6 +147,7 @@ Findings findWanted(const Capture& capture, const Wanted& wanted, const FindingO
 
     if (!options.growthOnly) explainFailures(capture, options.range, wanted, findings, stop);
     if (!options.growthOnly) explainOomKill(capture, options.range, wanted, findings, stop);
+    if (!options.growthOnly) findCopiedPages(groups, options.range, wanted, findings);
     reportGrowth(growth, wanted, findings);
     if (!options.growthOnly) {
         Misuses misuses = uses ? uses->finish() : Misuses{};

@@ -1,11 +1,10 @@
 #include "server/analysis/findings/free_memory.hpp"
 
+#include "server/analysis/findings/site_lines.hpp"
 #include "server/analysis/findings/wording.hpp"
 #include "server/analysis/leaks/holder_tree.hpp"
 #include "server/base/hash.hpp"
-#include "server/query/frame_names.hpp"
 #include "server/query/resident.hpp"
-#include "server/query/sites.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -16,46 +15,7 @@ constexpr std::uint64_t kLeastShareOfPeak = 5;
 constexpr std::uint64_t kLeastShareOfFree = 10;  // for a site, or a remedy, to be named
 constexpr std::uint32_t kFewArenas = 2;
 
-// The pins of one line of the program, however it was reached.
-struct PinningLine {
-    std::string line;
-    SiteIndex leader = 0;  // it pins the most
-    std::vector<SiteIndex> sites;
-    protocol::PinningSite sum;
-
-    Finding start(const SiteGroups& groups) const {
-        Finding finding =
-            groups.startFinding(FindingKind::Fragmentation, groups.of(leader).group, {leader});
-        finding.sites = sites;
-        return finding;
-    }
-};
-
-std::string lineOfSite(const Capture& capture, SiteIndex site) {
-    const std::vector<SourceFrame> frames = framesOf(capture, siteOf(capture, site).stack);
-    if (frames.empty()) return "";
-    const SourceFrame& frame = frames[headlineFrame(frames)];
-    return fmt::format("{}:{}:{}", frame.module, frame.file, placeOfCall(frame));
-}
-
-// Most free bytes first.
-std::vector<PinningLine> groupPins(const SiteGroups& groups, const ResidentBreakdown& state) {
-    std::vector<PinningLine> all;
-    for (const protocol::PinningSite& pin : state.pins) {
-        const auto site = static_cast<SiteIndex>(pin.site);
-        if (groups.of(site).group == 0) continue;
-        const std::string line = lineOfSite(groups.capture(), site);
-        auto known = std::ranges::find(all, line, &PinningLine::line);
-        if (known == all.end()) known = all.insert(known, {line, site});
-        known->sites.insert(std::ranges::upper_bound(known->sites, site), site);
-        known->sum.count += pin.count;
-        known->sum.bytes += pin.bytes;
-        known->sum.freeBytes += pin.freeBytes;
-    }
-    std::ranges::stable_sort(all, std::greater(),
-                             [](const PinningLine& one) { return one.sum.freeBytes; });
-    return all;
-}
+using PinningLine = SiteLine<protocol::PinningSite, &protocol::PinningSite::freeBytes>;
 
 std::string howToRelease(const protocol::ResidentInfo& info) {
     if (info.allocator == "jemalloc")
@@ -86,7 +46,7 @@ void blame(const SiteGroups& groups, const std::vector<PinningLine>& pins, Findi
     finding.message += ".";
     for (const PinningLine& pin : std::span(pins).first(std::min(pins.size(), kMaxExamples))) {
         if (pin.sum.freeBytes < finding.bytes / 100) break;
-        Finding holder = pin.start(groups);
+        Finding holder = pin.start(groups, FindingKind::Fragmentation);
         finding.holders.push_back({holder.key, holder.pool, holder.poolName, holder.label,
                                    holder.stack, pin.sum.count, pin.sum.bytes, false,
                                    holder.sites});
@@ -110,12 +70,12 @@ std::optional<Finding> findFreeMemory(const SiteGroups& groups, const TimeRange&
         return std::nullopt;
 
     const std::uint64_t notable = freeBytes / kLeastShareOfFree;
-    const std::vector<PinningLine> pins = groupPins(groups, *state);
+    const std::vector<PinningLine> pins = PinningLine::join(groups, state->pins);
     const bool hasCulprit = !pins.empty() && pins.front().sum.freeBytes >= notable;
     Finding finding{.kind = FindingKind::Fragmentation,
                     .pool = pool->definition.id,
                     .poolName = pool->definition.name};
-    if (hasCulprit) finding = pins.front().start(groups);
+    if (hasCulprit) finding = pins.front().start(groups, finding.kind);
     finding.key = mixHash(static_cast<std::uint64_t>(finding.kind), kLeastIdleBytes);
     finding.bytes = freeBytes;
     finding.range = {info.time, info.time};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "server/host/resident/page_map_window.hpp"
 #include "server/host/scan/size_classes.hpp"
 
 namespace tidemark::server {
@@ -16,38 +17,6 @@ using protocol::ResidentSample;
 constexpr std::uint64_t kPage = ProcessMemory::kPageBytes;
 // The largest area from this size on is not read, but is given what the others leave over.
 constexpr std::uint64_t kWorthSkippingBytes = std::uint64_t{4} << 30;
-// A larger area is not read if it is mostly untouched, since even its empty pages take time.
-constexpr std::uint64_t kLargestSparseBytes = std::uint64_t{64} << 30;
-
-// Reads the entries of neighbouring areas together, since a process can have thousands.
-class PageMapWindow {
-public:
-    explicit PageMapWindow(const ProcessMemory& memory) : memory_(memory) {}
-
-    // Those from `address` to the end of the first of `roles`, or fewer.
-    std::span<const std::uint64_t> entriesFrom(std::uint64_t address,
-                                               std::span<const AreaRole> roles) {
-        if (!span_.contains(address)) {
-            span_ = {address, address};
-            const std::uint64_t limit = address + entries_.size() * kPage;
-            for (const AreaRole& role : roles) {
-                if (role.span.begin >= std::min(limit, span_.end + kLargestGapBytes)) break;
-                span_.end = std::min(limit, role.span.end);
-            }
-            memory_.readPageMap(address, std::span(entries_).first(span_.bytes() / kPage));
-        }
-        return std::span(entries_).subspan(
-            (address - span_.begin) / kPage,
-            (std::min(span_.end, roles.front().span.end) - address) / kPage);
-    }
-
-private:
-    static constexpr std::uint64_t kLargestGapBytes = 32 * kPage;
-
-    const ProcessMemory& memory_;
-    std::vector<std::uint64_t> entries_ = std::vector<std::uint64_t>(4096);
-    AddressSpan span_;
-};
 
 }  // namespace
 
@@ -156,16 +125,12 @@ PageCensus::PageCensus(const MemoryLayout& layout, std::uint64_t anonymousBytes)
     : layout_(layout), anonymousBytes_(anonymousBytes) {
     std::size_t pages = 0;
     for (const AreaRole& role : layout.roles) {
-        if (!role.mayHaveBlocks() || isTooSparse(role)) continue;
+        if (!role.mayHaveBlocks() || isTooSparseToRead(role, anonymousBytes_)) continue;
         heaps_.push_back({&role, pages});
         pages += role.span.bytes() / kPage;
     }
     pages_.resize(pages);
     isResident_.resize(pages);
-}
-
-bool PageCensus::isTooSparse(const AreaRole& role) const {
-    return role.span.bytes() > std::max(kLargestSparseBytes, 4 * anonymousBytes_);
 }
 
 const PageCensus::Heap* PageCensus::heapAt(std::uint64_t address) {
@@ -224,7 +189,7 @@ PageCount PageCensus::count(const ProcessMemory& memory, bool isForked) {
     for (std::span rest(layout_.roles); !rest.empty(); rest = rest.subspan(1)) {
         const AreaRole& role = rest.front();
         const Heap* const heap = heapAt(role.span.begin);
-        if (&role == skipped || isTooSparse(role)) continue;
+        if (&role == skipped || isTooSparseToRead(role, anonymousBytes_)) continue;
         for (std::uint64_t address = role.span.begin; address < role.span.end;) {
             for (const std::uint64_t entry : window.entriesFrom(address, rest)) {
                 const std::uint64_t pageAddress = std::exchange(address, address + kPage);

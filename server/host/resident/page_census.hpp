@@ -54,7 +54,6 @@ private:
     };
     class Tally;
 
-    bool isTooSparse(const AreaRole& role) const;
     // Null if the address is in none.
     const Heap* heapAt(std::uint64_t address);
     std::size_t pageAt(const Heap& heap, std::uint64_t address) const;

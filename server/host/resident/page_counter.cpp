@@ -31,6 +31,8 @@ bool isGoProgram(std::uint32_t pid) {
     return file != nullptr && sectionNamed(file->elf(), ".go.buildinfo") != nullptr;
 }
 
+}  // namespace
+
 std::int64_t cpuTimeOf(std::uint32_t pid) {
     clockid_t clock{};
     timespec time{};
@@ -38,9 +40,7 @@ std::int64_t cpuTimeOf(std::uint32_t pid) {
     return time.tv_sec * 1'000'000'000 + time.tv_nsec;
 }
 
-}  // namespace
-
-PageCounter::PageCounter(const protocol::Process& process, const client::Region& region,
+PageCounter::PageCounter(const protocol::Process& process, client::Region& region,
                          client::Collector& collector, bool hasRecorder)
     : process_(process),
       region_(region),
@@ -51,12 +51,12 @@ PageCounter::PageCounter(const protocol::Process& process, const client::Region&
         parentsBytes_ = client::procfs::resident(process.pid).anonymousBytes;
 }
 
-double PageCounter::usualCostOf(const ResidentReading& reading) const {
+double PageCounter::usualCostOf(const ResidentReading& reading, std::size_t children) const {
     const std::uint64_t areas = std::max<std::uint64_t>(areas_, reading.live.mappings);
     const std::uint64_t pages = reading.kernel.anonymousBytes / ProcessMemory::kPageBytes;
     return kNsPerCount + kNsPerArea * static_cast<double>(areas) +
-           kNsPerPage * static_cast<double>(pages) +
-           kNsPerBlock * static_cast<double>(reading.live.blocks);
+           kNsPerPage * static_cast<double>(pages * (1 + children)) +
+           kNsPerBlock * static_cast<double>(reading.live.blocks * (children != 0 ? 2 : 1));
 }
 
 double PageCounter::affordableCounts(const ResidentReading& reading) const {
@@ -82,15 +82,18 @@ PageCounter::Result PageCounter::count(const ResidentReading& reading) {
     return result;
 }
 
-PageCounter::Result PageCounter::countPages(const ResidentReading& reading) {
-    ProcessMemory memory(process_.pid, reading.kernel.thread);
+MemoryLayout PageCounter::findLayout(ProcessMemory& memory) {
     memory.listAreas(ProcessMemory::Detail::AddressesOnly);
     areas_ = memory.areas().size();
     const auto facts = hasRecorder_ ? readScanFacts(memory, region_.scans.facts) : nullptr;
     if (!isGo_) isGo_ = isGoProgram(process_.pid);
-    const MemoryLayout layout = findMemoryLayout(
+    return findMemoryLayout(
         {memory, region_, facts.get(), collector_.mappings(), executable_, *isGo_});
+}
 
+PageCounter::Result PageCounter::countPages(const ResidentReading& reading) {
+    ProcessMemory memory(process_.pid, reading.kernel.thread);
+    const MemoryLayout layout = findLayout(memory);
     PageCensus census(layout, reading.kernel.anonymousBytes);
     const client::MallocBlocks blocks = collector_.mallocBlocks();
     std::uint64_t sampledBytes = 0;

@@ -6,6 +6,9 @@
 
 namespace tidemark::server {
 
+// In nanoseconds. It is 0 once the process is gone.
+std::int64_t cpuTimeOf(std::uint32_t pid);
+
 class PageCounter {
 public:
     struct Result {
@@ -15,7 +18,7 @@ public:
         std::vector<Pin> pins;  // only then, and if much is free
     };
 
-    PageCounter(const protocol::Process& process, const client::Region& region,
+    PageCounter(const protocol::Process& process, client::Region& region,
                 client::Collector& collector, bool hasRecorder);
 
     // How many counts the CPU time that is set aside for them would pay for now.
@@ -24,15 +27,19 @@ public:
     // `reading` is as of the collector's last read. Throws ScanFailure.
     Result count(const ResidentReading& reading);
 
+    // In nanoseconds, on a usual machine. It may be a count of the copies in some `children`.
+    double usualCostOf(const ResidentReading& reading, std::size_t children = 0) const;
+    // It lists the areas of `memory`. Throws ScanFailure.
+    MemoryLayout findLayout(ProcessMemory& memory);
+    client::Region& region() const { return region_; }
+
 private:
-    // In nanoseconds, on a usual machine.
-    double usualCostOf(const ResidentReading& reading) const;
     Result countPages(const ResidentReading& reading);
     void allowForUnseenBlocks(const client::MallocBlocks& blocks, std::uint64_t sampledBytes,
                               protocol::ResidentSample& parts);
 
     const protocol::Process& process_;
-    const client::Region& region_;
+    client::Region& region_;
     client::Collector& collector_;
     const bool hasRecorder_;
     const std::string executable_;

@@ -141,11 +141,28 @@ ResidentEstimate estimateResident(const ResidentCount& count, const ResidentRead
     estimate.parts[Files] = atLeastZero(riseFrom(own.fileBytes, kernel.fileBytes));
     estimate.parts[Shared] = atLeastZero(riseFrom(ownShared, kernel.sharedBytes));
     estimate.ownBytes = kernel.total() - estimate.parts.total();
+
+    const std::int64_t suspect = riseFrom(count.reading.copyFaultBytes, reading.copyFaultBytes);
+    const auto copied =
+        static_cast<std::uint64_t>(count.copyYield * static_cast<double>(std::abs(suspect)));
+    const auto [from, to] =
+        suspect >= 0 ? std::pair(Inherited, Copied) : std::pair(Copied, Inherited);
+    estimate.parts[to] += takeFrom(estimate.parts, {from}, copied);
+    // The parent's writes leave a page to this process only if no other child has it too.
+    const std::uint64_t doubtedCopies =
+        std::abs(suspect) +
+        std::abs(riseFrom(count.reading.parentsCopyFaultBytes, reading.parentsCopyFaultBytes));
     estimate.doubtBytes =
-        carrier.doubtBytes() + std::min(count.pages.parts[Inherited],
-                                        std::abs(riseFrom(count.reading.faults, reading.faults)) *
-                                            ProcessMemory::kPageBytes);
+        carrier.doubtBytes() + std::min(count.pages.parts[Inherited], doubtedCopies);
     return estimate;
+}
+
+ResidentCount countAtFork(const client::procfs::Resident& kernel, std::uint64_t faults) {
+    ResidentCount count{{.kernel = kernel}};
+    ResidentSample& parts = count.pages.parts;
+    parts[Copied] = std::min(kernel.anonymousBytes, faults * ProcessMemory::kPageBytes);
+    parts[Inherited] = kernel.anonymousBytes - parts[Copied];
+    return count;
 }
 
 ResidentReading readingOfSpike(const ResidentReading& before, const ResidentReading& after) {

@@ -13,12 +13,15 @@ struct ResidentReading {
     client::procfs::Resident kernel;
     client::LiveFigures live;
     std::uint64_t ringBytes = 0;  // of the memory that the process shares with its collector
-    std::uint64_t faults = 0;     // only for a forked process, where a copy changes no total
+    // A copy changes no total. These sums are of what faults may have copied so far.
+    std::uint64_t copyFaultBytes = 0;
+    std::uint64_t parentsCopyFaultBytes = 0;  // only for a forked process
 };
 
 struct ResidentCount {
     ResidentReading reading;
     PageCount pages;
+    double copyYield = 1;  // the share of `copyFaultBytes` that has lately been copies
 };
 
 struct ResidentEstimate {
@@ -30,6 +33,9 @@ struct ResidentEstimate {
 
 // `reading` may also be from before the count.
 ResidentEstimate estimateResident(const ResidentCount& count, const ResidentReading& reading);
+
+// Stands in for the first count of a forked process. What it has not faulted in is its parent's.
+ResidentCount countAtFork(const client::procfs::Resident& kernel, std::uint64_t faults);
 
 // For the kernel's peak, if it was reached between these two. RSS rises when new blocks are written
 // to, so that is taken to be when the most was live.

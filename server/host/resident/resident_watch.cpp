@@ -1,5 +1,6 @@
 #include "server/host/resident/resident_watch.hpp"
 
+#include "client/system/clock.hpp"
 #include "server/host/scan/scan_failure.hpp"
 #include "server/query/resident.hpp"
 
@@ -16,6 +17,8 @@ constexpr std::uint64_t kShareWorthABreakdown = 100;
 constexpr std::uint64_t kShareWorthACount = 50;
 constexpr std::uint64_t kLeastChangeBytes = std::uint64_t{32} << 10;
 constexpr std::uint64_t kLeastBytesWorthACount = std::uint64_t{512} << 10;
+constexpr std::uint64_t kLeastBytesForAYield = std::uint64_t{8} << 20;
+constexpr std::int64_t kLateStartNs = 50'000'000;
 // An ordinary count leaves enough of the budget for those that matter more.
 constexpr double kCountsInReserve = 2;
 
@@ -40,10 +43,23 @@ ResidentWatch::ResidentWatch(const protocol::Process& process, const client::Sha
       collector_(collector),
       limitBytes_(limitBytes),
       hasRecorder_(hasRecorder),
-      counter_(process, *region, collector, hasRecorder) {}
+      counter_(process, *region, collector, hasRecorder),
+      copies_(process, collector, counter_) {
+    if (process.forkedFrom == 0) return;
+    const client::procfs::Resident kernel = client::procfs::resident(process.pid);
+    const std::uint64_t faults = client::procfs::minorFaults(process.pid);
+    count_ = countAtFork(kernel, faults);
+    copyFaults_ = {faults, kernel.anonymousBytes + kernel.sharedBytes};
+    parent_ = client::procfs::parentOf(process.pid);
+    parentsActivity_ = client::procfs::activity(parent_);
+    // Its recording begins with its first allocation, and the parent may have written much by then.
+    if (client::readClock(CLOCK_REALTIME) - client::procfs::startUnixNs(process.pid) > kLateStartNs)
+        parentsCopyFaultBytes_ = kernel.anonymousBytes;
+}
 
 ResidentSample ResidentWatch::sample(const client::procfs::Resident& kernel) {
     take(read(kernel), false);
+    lookForCopies();
     return sampleOf(moments_.last());
 }
 
@@ -74,11 +90,25 @@ void ResidentWatch::finish(std::uint64_t peakBytes) {
 
 // The events are read up to the instant of the kernel's figures, however long that takes.
 ResidentReading ResidentWatch::read(const client::procfs::Resident& kernel) {
+    copyFaultBytes_ += copyFaults_.advance(client::procfs::minorFaults(process_.pid), kernel);
+    if (parent_ != 0) followParent();
     collector_.catchUp();
     ResidentReading reading{collector_.now(), kernel, collector_.takeLiveFigures()};
     if (hasRecorder_) reading.ringBytes = region_.touchedBytes();
-    if (process_.forkedFrom != 0) reading.faults = client::procfs::minorFaults(process_.pid);
+    reading.copyFaultBytes = copyFaultBytes_;
+    reading.parentsCopyFaultBytes = parentsCopyFaultBytes_;
     return reading;
+}
+
+// A page that the parent writes to or gives up may be left to this process alone.
+void ResidentWatch::followParent() {
+    const client::procfs::Activity now = client::procfs::activity(parent_);
+    const client::procfs::Activity before = std::exchange(parentsActivity_, now);
+    const std::int64_t faulted = std::max<std::int64_t>(now.faults - before.faults, 0) *
+                                 static_cast<std::int64_t>(ProcessMemory::kPageBytes);
+    parentsCopyFaultBytes_ +=
+        std::max<std::int64_t>(faulted - (now.residentBytes - before.residentBytes), 0);
+    if (now.residentBytes == 0) parent_ = 0;
 }
 
 void ResidentWatch::take(const ResidentReading& reading, bool isLastChance) {
@@ -114,7 +144,9 @@ bool ResidentWatch::isCountDue(const ResidentReading& reading, bool isLastChance
     const std::uint64_t notable = std::max(kLeastBytesWorthACount, total / kShareWorthACount);
     if (estimate.doubtBytes < notable) return false;
     const std::uint64_t unexplained = estimate.parts[ResidentKind::Unexplained];
+    const std::uint64_t inherited = count_.pages.parts[ResidentKind::Inherited];
     const bool hasNews =
+        (inherited > notable && estimate.doubtBytes > inherited / 2) ||
         unexplained > count_.pages.parts[ResidentKind::Unexplained] + notable ||
         (hasMuchFree(estimate.parts) && estimate.parts[ResidentKind::AllocatorFree] / 3 * 2 >
                                             count_.pages.parts[ResidentKind::AllocatorFree]);
@@ -134,7 +166,7 @@ void ResidentWatch::count(const ResidentReading& reading) {
         // unexplained.
         return add(reading);
     }
-    count_ = {reading, counted.pages};
+    count_ = {reading, counted.pages, copyYieldOf(counted.pages, reading)};
     // What the process did during the count is settled now, or it would stay in doubt for good.
     ResidentSample& parts = count_.pages.parts = estimateResident(count_, reading).parts;
     parts[ResidentKind::Files] = parts[ResidentKind::Shared] = 0;
@@ -168,6 +200,27 @@ void ResidentWatch::add(const ResidentReading& reading) {
     if (!differ(estimate.parts, writtenSample_, kShareWorthASample)) return;
     writtenSample_ = estimate.parts;
     collector_.write(writtenSample_);
+}
+
+// Faults are also those of pages that come and go, as with a large temporary buffer.
+double ResidentWatch::copyYieldOf(const PageCount& pages, const ResidentReading& reading) const {
+    const std::uint64_t suspect = reading.copyFaultBytes - count_.reading.copyFaultBytes;
+    if (suspect < kLeastBytesForAYield) return count_.copyYield;
+    const std::uint64_t before = count_.pages.parts[ResidentKind::Inherited];
+    const std::uint64_t copied = before - std::min(before, pages.parts[ResidentKind::Inherited]);
+    return static_cast<double>(std::min(copied, suspect)) / static_cast<double>(suspect);
+}
+
+void ResidentWatch::lookForCopies() {
+    std::optional<CopyWatch::Copies> copies = copies_.look(latest_);
+    if (!copies) return;
+    ResidentBreakdown breakdown = last();
+    breakdown.info.moment = protocol::ResidentMoment::MostCopied;
+    breakdown.info.isEstimate = copies->isEstimate;
+    breakdown.info.copiedBytes = copies->bytes;
+    breakdown.info.copiers = copies->children;
+    breakdown.copies = std::move(copies->sites);
+    collector_.write(std::move(breakdown), std::move(copies->keptSites));
 }
 
 void ResidentWatch::writeBreakdowns(bool evenIfAlike) {

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "client/collector/shared_memory.hpp"
-#include "server/host/resident/page_counter.hpp"
+#include "server/host/resident/copy_watch.hpp"
 
 namespace tidemark::server {
 
@@ -15,6 +15,10 @@ public:
     protocol::ResidentSample sample(const client::procfs::Resident& kernel);
     // For a process that stands still. If it `isExiting`, no later count may come.
     void sampleInPause(bool isExiting);
+    // The next sample should come no later than this.
+    std::chrono::nanoseconds longestRest() const {
+        return std::chrono::nanoseconds(copies_.longestRest());
+    }
     // Before finish(). The limit may have changed since the process started.
     void noteOomKill(std::uint64_t limitBytes);
     // Writes the breakdowns as they stand. `peakBytes` is the highest RSS that the kernel gave with
@@ -29,11 +33,14 @@ public:
 
 private:
     ResidentReading read(const client::procfs::Resident& kernel);
+    void followParent();
     void take(const ResidentReading& reading, bool isLastChance);
     void addSpikeBefore(const ResidentReading& reading);
     bool isCountDue(const ResidentReading& reading, bool isLastChance) const;
     void count(const ResidentReading& reading);
+    double copyYieldOf(const PageCount& pages, const ResidentReading& reading) const;
     void add(const ResidentReading& reading);
+    void lookForCopies();
     void writeBreakdowns(bool evenIfAlike);
     protocol::ResidentBreakdown withLimit(protocol::ResidentBreakdown breakdown) const;
 
@@ -44,6 +51,13 @@ private:
     bool wasOomKilled_ = false;
     const bool hasRecorder_;  // a statically linked program has none
     PageCounter counter_;
+    CopyWatch copies_;
+    CopyFaults copyFaults_;
+    std::uint64_t copyFaultBytes_ = 0;
+    // Of a forked process, until that parent ends.
+    std::uint32_t parent_ = 0;
+    client::procfs::Activity parentsActivity_;
+    std::uint64_t parentsCopyFaultBytes_ = 0;
     ResidentCount count_;
     bool hasCounted_ = false;
     ResidentMoments moments_;

@@ -43,7 +43,8 @@ void SystemGauges::sample() {
 }
 
 std::chrono::nanoseconds SystemGauges::longestRest() const {
-    return std::max(kFirstRest, (std::chrono::steady_clock::now() - start_) / kRestsPerAge);
+    return std::clamp((std::chrono::steady_clock::now() - start_) / kRestsPerAge, kFirstRest,
+                      resident_.longestRest());
 }
 
 void SystemGauges::plot(std::string_view counter, std::uint64_t bytes) {

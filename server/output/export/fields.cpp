@@ -223,7 +223,9 @@ void describe(Fields& fields, const ResidentBreakdown& breakdown) {
                                      {"limit_bytes", info.limitBytes},
                                      {"releasable_bytes", info.releasableBytes},
                                      {"pinned_bytes", info.pinnedBytes},
-                                     {"arenas", info.arenas}})
+                                     {"arenas", info.arenas},
+                                     {"copied_bytes", info.copiedBytes},
+                                     {"children", info.copiers}})
         if (value != 0) fields.number(key, value);
     if (info.duration != 0) fields.signedNumber("duration", info.duration);
     fields.text("allocator", info.allocator);
@@ -232,6 +234,13 @@ void describe(Fields& fields, const ResidentBreakdown& breakdown) {
         if (!part.name.empty()) json.field("name", part.name);
         json.field("bytes", part.bytes);
     });
+    if (!breakdown.copies.empty())
+        json.key("copies").objects(breakdown.copies, [&](const protocol::CopiedSite& copied) {
+            json.field("site", copied.site);
+            json.field("count", copied.count);
+            json.field("bytes", copied.bytes);
+            json.field("copied_bytes", copied.copiedBytes);
+        });
     if (breakdown.pins.empty()) return;
     json.key("pins").objects(breakdown.pins, [&](const protocol::PinningSite& pin) {
         json.field("site", pin.site);

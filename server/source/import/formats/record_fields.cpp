@@ -207,23 +207,32 @@ ResidentBreakdown RecordFields::residentBreakdown(const Value& record) {
         return {names_.site(item["site"]).id, item["count"].countOr(0), item["bytes"].countOr(0),
                 item["free_bytes"].countOr(0)};
     };
+    const auto copied = [&](const Value& item) -> protocol::CopiedSite {
+        return {names_.site(item["site"]).id, item["count"].countOr(0), item["bytes"].countOr(0),
+                item["copied_bytes"].countOr(0)};
+    };
     using enum ResidentMoment;
     const std::size_t moment =
-        choiceOf(record["moment"].required(), {keyOf(Peak), keyOf(Last), keyOf(MostFree)});
-    protocol::ResidentInfo info{.time = time(record),
-                                .moment = static_cast<ResidentMoment>(moment),
-                                .isEstimate = record["estimated"].flag(),
-                                .ownBytes = record["own_bytes"].countOr(0),
-                                .swapBytes = record["swap_bytes"].countOr(0),
-                                .limitBytes = record["limit_bytes"].countOr(0),
-                                .endsInOomKill = record["oom_killed"].flag(),
-                                .releasableBytes = record["releasable_bytes"].countOr(0),
-                                .pinnedBytes = record["pinned_bytes"].countOr(0),
-                                .duration = record["duration"].integerOr(0),
-                                .allocator = bytesOf(names_.detail(record["allocator"])),
-                                .arenas = names_.detail(record["arenas"]).number<std::uint32_t>()};
+        choiceOf(record["moment"].required(),
+                 {keyOf(Peak), keyOf(Last), keyOf(MostFree), keyOf(MostCopied)});
+    protocol::ResidentInfo info{
+        .time = time(record),
+        .moment = static_cast<ResidentMoment>(moment),
+        .isEstimate = record["estimated"].flag(),
+        .ownBytes = record["own_bytes"].countOr(0),
+        .swapBytes = record["swap_bytes"].countOr(0),
+        .limitBytes = record["limit_bytes"].countOr(0),
+        .endsInOomKill = record["oom_killed"].flag(),
+        .releasableBytes = record["releasable_bytes"].countOr(0),
+        .pinnedBytes = record["pinned_bytes"].countOr(0),
+        .duration = record["duration"].integerOr(0),
+        .allocator = bytesOf(names_.detail(record["allocator"])),
+        .arenas = names_.detail(record["arenas"]).number<std::uint32_t>(),
+        .copiedBytes = record["copied_bytes"].countOr(0),
+        .copiers = names_.detail(record["children"]).number<std::uint32_t>()};
     return checkedResident(ResidentBreakdown{std::move(info), listOf(record["parts"], part),
-                                             listOf(record["pins"], pin)});
+                                             listOf(record["pins"], pin),
+                                             listOf(record["copies"], copied)});
 }
 
 protocol::SiteState RecordFields::siteState(const Value& record) {
