@@ -123,7 +123,8 @@ public:
     }
 
     LiveFigures takeLiveFigures() {
-        LiveFigures figures{.lastForkTime = reader_.mappings().lastForkTime()};
+        LiveFigures figures{.lazilyFreedBytes = reader_.mappings().lazilyFreedBytes(),
+                            .lastForkTime = reader_.mappings().lastForkTime()};
         for (Pool& pool : liveSet_.pools()) {
             const Totals totals = liveSet_.ledger().pool(pool.definition.id);
             const auto take = [&](std::uint64_t& bytes, std::uint64_t& mostBytes) {

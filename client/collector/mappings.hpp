@@ -35,6 +35,7 @@ public:
     std::uint64_t fileBytes() const { return fileBytes_; }
     // What is mapped with no file behind it, and is not in use.
     std::uint64_t reservedBytes() const { return anonymousBytes_ - usedAnonymousBytes_; }
+    std::uint64_t lazilyFreedBytes() const { return memory_.lazilyFreed.bytesIn(PageSet::kAll); }
     // The accessible private anonymous mappings, by address.
     std::vector<ProgramMapping> list() const { return list(false); }
     std::vector<ProgramMapping> listWithShared() const { return list(true); }

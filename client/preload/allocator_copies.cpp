@@ -151,10 +151,17 @@ private:
         return ask(question);
     }
 
+    static void replaceHookPages(AddressRange before, AddressRange after) {
+        auto* const entry =
+            std::ranges::find(scanFacts.hookPages, before.end, &ScanFacts::Range::end);
+        if (entry != scanFacts.hookPages.end()) *entry = {after.begin, after.end, {}};
+    }
+
     void giveBack(AddressRange pages) const {
         if (pages.end == 0) return;
         unmapPages(reinterpret_cast<void*>(pages.begin), pages.end - pages.begin);
         region_.recorderBytes.fetch_sub(pages.end - pages.begin);
+        replaceHookPages(pages, {});
     }
 
     // Returns the pages of the hooks, or none.
@@ -170,6 +177,7 @@ private:
         channel_.order = order;
         const AddressRange pages{order.pages, order.pages != 0 ? order.pages + copy.hookBytes : 0};
         region_.recorderBytes.fetch_add(pages.end - pages.begin);
+        replaceHookPages({}, pages);
         // Without an answer the pages stay, since the hooks may yet be written.
         if (!ask(HookChannel::Question::Hook)) return {};
         if (copy.firstJump != 0) return pages;

@@ -68,6 +68,7 @@ struct ScanFacts {
     std::array<TlsBlock, 256> tlsBlocks;
     std::array<UnhookedFunction, 32> unhookedFunctions;
     std::array<Allocator, 32> allocators;
+    std::array<Range, 33> hookPages;  // the code of their hooks, and of glibc's
     // What the hooked allocators have mapped. What does not fit is scanned like the program's own
     // memory.
     std::atomic<bool> hasLostAllocatorRanges;

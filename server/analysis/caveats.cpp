@@ -194,8 +194,8 @@ void addResident(const Capture& capture, const std::optional<ResidentAccount>& a
              fmt::format("Anonymous memory reached {}, and the control group's limit is {}.",
                          formatBytes(anonymous), formatBytes(resident.limitBytes))});
     caveats.push_back({kResidentCaveat,
-                       (account ? account->explainDifference() : explainTop(overview, resident)) +
-                           explainVirtual(resident),
+                       account ? account->explainDifference()
+                               : explainTop(overview, resident) + explainVirtual(resident),
                        false});
 }
 

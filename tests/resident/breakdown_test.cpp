@@ -73,6 +73,12 @@ TEST_F(Resident, BlocksAndTheirOverheadAreWhatGlibcHasInUse) {
     }
 }
 
+TEST_F(Resident, PagesThatWereFreedLazilyAreFreeMemory) {
+    record({TIDEMARK_RESIDENT, "lazy"});
+    EXPECT_NEAR(atEnd("allocator free memory"), 16 * kMiB, kMiB);
+    EXPECT_NEAR(atEnd("anonymous mappings"), 4 * kMiB, kMiB);
+}
+
 TEST_F(Resident, HolesAreAFindingThatNamesTheBlocksBetweenThem) {
     const Json trimmed = Json::parse(run({TIDEMARK_RESIDENT, "trim"}).out)["trimmed"];
     record({TIDEMARK_RESIDENT, "holes"});

@@ -172,6 +172,8 @@ private:
             if (start != nullptr)
                 paint(pagesAround(reinterpret_cast<std::uintptr_t>(start), bytes), {.isOwn = true});
         };
+        for (const ScanFacts::Range& pages : facts_->hookPages)
+            paint({pages.begin, pages.end}, {.isOwn = true});
         const client::Region& region = sources_.region;
         const std::uint32_t rings = std::min(region.ringIndexes.everUsed(), client::kMaxRings - 1);
         for (const client::Ring& ring : std::span(region.rings).subspan(1, rings)) {

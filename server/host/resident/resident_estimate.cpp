@@ -185,6 +185,15 @@ ResidentReading readingOfSpike(const ResidentReading& before, const ResidentRead
     return spike;
 }
 
+ResidentSample shownParts(const ResidentEstimate& estimate, const ResidentReading& reading) {
+    ResidentSample parts = estimate.parts;
+    const std::uint64_t unused =
+        atLeastZero(riseFrom(reading.live.mappedBytes, parts[Mappings] + parts[OpaqueHeap]));
+    parts[AllocatorFree] +=
+        takeFrom(parts, {Mappings}, std::min(unused, reading.live.lazilyFreedBytes));
+    return parts;
+}
+
 std::vector<ResidentPart> namedParts(const ResidentSample& parts, std::vector<ResidentPart> heaps) {
     std::ranges::sort(heaps, {}, &ResidentPart::bytes);
     std::uint64_t left = parts[OpaqueHeap];

@@ -41,6 +41,11 @@ ResidentCount countAtFork(const client::procfs::Resident& kernel, std::uint64_t 
 // to, so that is taken to be when the most was live.
 ResidentReading readingOfSpike(const ResidentReading& before, const ResidentReading& after);
 
+// Counts and estimates have the pages that MADV_FREE has given back among the mappings, which is
+// where the page map finds them. They are shown as free memory.
+protocol::ResidentSample shownParts(const ResidentEstimate& estimate,
+                                    const ResidentReading& reading);
+
 // The part OpaqueHeap is shared out among the heaps of the count.
 std::vector<protocol::ResidentPart> namedParts(const protocol::ResidentSample& parts,
                                                std::vector<protocol::ResidentPart> heaps);

@@ -38,7 +38,7 @@ ResidentBreakdown ResidentMoments::Moment::breakdown() const {
                            std::max(kLeastDoubtBytes, estimate.parts.total() / kEstimateShare),
              .ownBytes = estimate.ownBytes,
              .swapBytes = reading.kernel.swapBytes},
-            namedParts(estimate.parts, heaps)};
+            namedParts(shownParts(estimate, reading), heaps)};
 }
 
 void ResidentMoments::add(const ResidentReading& reading, const ResidentEstimate& estimate,
@@ -95,7 +95,9 @@ void ResidentMoments::followFree(const ResidentReading& before) {
         live.blocks < before.live.blocks &&
         live.allocations - before.live.allocations < (before.live.blocks - live.blocks) / 4;
     if (!onlyFrees && !isExiting_) steadyTime_ += last_.reading.time - before.time;
-    freeSince_.resize(levelOf(last_.estimate.parts[ResidentKind::AllocatorFree]) + 1, steadyTime_);
+    freeSince_.resize(
+        levelOf(shownParts(last_.estimate, last_.reading)[ResidentKind::AllocatorFree]) + 1,
+        steadyTime_);
     judgeProposal();
 }
 

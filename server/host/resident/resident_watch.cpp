@@ -182,7 +182,8 @@ void ResidentWatch::count(const ResidentReading& reading) {
     info.arenas = counted.pages.arenasWithFree;
     if (counted.knowsAllBlocks) {
         const std::uint64_t freeBytes = sampleOf(state.breakdown)[ResidentKind::AllocatorFree];
-        info.releasableBytes = std::min(freeBytes, counted.pages.wholeFreeBytes);
+        info.releasableBytes =
+            std::min(freeBytes, counted.pages.wholeFreeBytes + reading.live.lazilyFreedBytes);
         info.pinnedBytes = freeBytes - info.releasableBytes;
     }
     std::vector<client::Index> sites(counted.pins.size());
@@ -197,8 +198,9 @@ void ResidentWatch::count(const ResidentReading& reading) {
 void ResidentWatch::add(const ResidentReading& reading) {
     const ResidentEstimate estimate = estimateResident(count_, reading);
     moments_.add(reading, estimate, count_);
-    if (!differ(estimate.parts, writtenSample_, kShareWorthASample)) return;
-    writtenSample_ = estimate.parts;
+    const ResidentSample parts = shownParts(estimate, reading);
+    if (!differ(parts, writtenSample_, kShareWorthASample)) return;
+    writtenSample_ = parts;
     collector_.write(writtenSample_);
 }
 

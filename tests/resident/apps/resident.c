@@ -136,6 +136,11 @@ static void mapped(void) {
     memset(kept, 1, 20 * MIB);
 }
 
+static void lazy(void) {
+    mapped();
+    madvise(kept, 16 * MIB, MADV_FREE);
+}
+
 // No hook sees a system call that is made in assembly.
 static void hidden(void) {
     void* pages = NULL;
@@ -191,11 +196,11 @@ int main(int count, char** words) {
     static const struct {
         const char* name;
         void (*run)(void);
-    } kScenarios[] = {{"holes", holes},         {"arenas", arenas}, {"trim", trim},
-                      {"teardown", teardown},   {"small", small},   {"spike", spike},
-                      {"untouched", untouched}, {"stacks", stacks}, {"globals", globals},
-                      {"mapped", mapped},       {"hidden", hidden}, {"forked", forked},
-                      {"steady", steady},       {"killed", killed}, {"orphaned", orphaned}};
+    } kScenarios[] = {
+        {"holes", holes},     {"arenas", arenas}, {"trim", trim},           {"teardown", teardown},
+        {"small", small},     {"spike", spike},   {"untouched", untouched}, {"stacks", stacks},
+        {"globals", globals}, {"mapped", mapped}, {"hidden", hidden},       {"forked", forked},
+        {"lazy", lazy},       {"steady", steady}, {"killed", killed},       {"orphaned", orphaned}};
     for (size_t index = 0; count == 2 && index < sizeof kScenarios / sizeof *kScenarios; ++index) {
         if (strcmp(words[1], kScenarios[index].name) != 0) continue;
         kScenarios[index].run();
