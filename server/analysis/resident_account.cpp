@@ -74,7 +74,8 @@ std::string joinParts(std::span<const ResidentPart> parts) {
 }
 
 // The largest parts that the recorded peak leaves out. It has an opaque heap or shared memory only
-// if those were mapped through libc, which shows in its size.
+// if those were mapped through libc, which shows in its size. There are none unless they make up
+// most of the difference.
 std::vector<ResidentPart> partsBeyondRecordedPeak(const ResidentAccount& account) {
     using enum ResidentKind;
     const ResidentState& peak = account.peak;
@@ -92,6 +93,7 @@ std::vector<ResidentPart> partsBeyondRecordedPeak(const ResidentAccount& account
             told += part.bytes;
         }
     }
+    if (told < difference / 2) parts.clear();
     return parts;
 }
 

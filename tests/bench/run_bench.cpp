@@ -1,6 +1,7 @@
 // The time that `tidemark run` adds to real programs, beside heaptrack's in the same run. Then
 // the CPU time that it spends on programs with much resident memory, or with many mappings.
-//   tidemark-bench-run [ROUNDS]
+//   tidemark-bench-run [ROUNDS [resident]]
+// With `resident`, it leaves out the real programs.
 #include <fmt/core.h>
 
 #include <unistd.h>
@@ -155,8 +156,7 @@ void measureHookedAllocator(int rounds) {
                medianOf(preloaded), medianOf(hooked), medianOf(hooked) / medianOf(preloaded));
 }
 
-void measurePrograms(const Words& arguments) {
-    const int rounds = arguments.empty() ? 5 : std::max(std::stoi(arguments[0]), 1);
+void measurePrograms(int rounds) {
     std::array<Workload, 2> workloads{{
         {"sqlite3, index churn", {"sqlite3", ":memory:", kIndexChurn}},
         {"python3, JSON churn", {"/usr/bin/python3", "-c", kJsonChurn}},
@@ -173,6 +173,11 @@ void measurePrograms(const Words& arguments) {
     fmt::print("{:<22}{:>10}{:>14}{:>12}{:>14}   targets 5%, and 10% off\n", "", "alone",
                "tidemark run", "added", "best to best");
     for (const Workload& workload : workloads) workload.printSampled();
+}
+
+void measureRuns(const Words& arguments) {
+    const int rounds = arguments.empty() ? 5 : std::max(std::stoi(arguments[0]), 1);
+    if (arguments.size() < 2 || arguments[1] != "resident") measurePrograms(rounds);
     measureHookedAllocator(rounds);
     measureMappings();
 }
@@ -181,5 +186,5 @@ void measurePrograms(const Words& arguments) {
 }  // namespace tidemark::bench
 
 int main(int argc, char** argv) {
-    return tidemark::bench::runBenchmark(argc, argv, tidemark::bench::measurePrograms);
+    return tidemark::bench::runBenchmark(argc, argv, tidemark::bench::measureRuns);
 }

@@ -20,8 +20,11 @@ protected:
         std::uint64_t sum = 0;
         for (const Json& part : resident["parts"]) sum += part["bytes"].get<std::uint64_t>();
         EXPECT_EQ(sum, resident["peak_bytes"]);
-        EXPECT_NEAR(resident["peak_bytes"].get<double>() + resident["own_bytes"].get<double>(),
-                    told["peak"], kSlack);
+        // Tidemark's buffers may go on filling after the program's own peak.
+        const double ownBytes = told["peak"].get<double>() - resident["peak_bytes"].get<double>();
+        const double ownAtPeak = resident["own_bytes"];
+        EXPECT_GE(ownBytes, ownAtPeak - kSlack);
+        EXPECT_LE(ownBytes, std::max<double>(ownAtPeak, resident["end"]["own_bytes"]) + kSlack);
     }
 
     static double bytesIn(const Json& parts, const std::string& name) {

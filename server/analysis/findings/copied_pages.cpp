@@ -36,18 +36,16 @@ std::string howToKeepSharing(const Capture& capture, StackIndex stack) {
            "all must change in shared memory, or fork while there are few writes.";
 }
 
-std::string childrenOf(const protocol::ResidentInfo& info) {
-    return info.copiers == 1 ? "a forked child" : formatCount(info.copiers) + " forked children";
-}
-
 void describeCopies(const ResidentBreakdown& state, const std::string& detail, Finding& finding) {
     const protocol::ResidentInfo& info = state.info;
     finding.range = {info.time, info.time};
     finding.certain = finding.certain && !info.isEstimate;
     finding.message = fmt::format(
-        "Writes since the fork have left {} with {}{} of copies of this process's pages.{} The "
-        "copies take more memory, although they raise no process's RSS.",
-        childrenOf(info), info.isEstimate ? "about " : "", formatBytes(info.copiedBytes), detail);
+        "{} {}{} in copies of this process's pages, since those were written to after the fork. {} "
+        "Copies add to the memory of the job, but not to the RSS of any process.",
+        info.copiers == 1 ? "A forked child holds"
+                          : formatCount(info.copiers) + " forked children hold",
+        info.isEstimate ? "about " : "", formatBytes(info.copiedBytes), detail);
     finding.evidence = {bytesEvidence("copied_bytes", "All copies", info.copiedBytes),
                         countEvidence("children", "Children with copies", info.copiers),
                         bytesEvidence("resident_bytes", "Resident in the parent", state.total())};
@@ -59,13 +57,10 @@ Finding blameForCopies(const SiteGroups& groups, const ResidentBreakdown& state,
     finding.bytes = std::min(line.sum.copiedBytes, state.info.copiedBytes);
     finding.certain = !groups[groups.of(line.leader).group].sampled;
     std::string detail =
-        fmt::format(" {} are copies of what this line allocated: {} in {}",
-                    finding.bytes >= state.info.copiedBytes / 100 * 99
-                        ? "They"
-                        : fmt::format("Of those, {}{}", finding.certain ? "" : "about ",
-                                      formatBytes(finding.bytes)),
-                    formatBytes(line.sum.bytes),
-                    formatCount(line.sum.count, finding.poolName == "mmap" ? "mapping" : "block"));
+        fmt::format("Of that, {}{} was copied from this line's {} ({})",
+                    finding.certain ? "" : "about ", formatBytes(finding.bytes),
+                    formatCount(line.sum.count, finding.poolName == "mmap" ? "mapping" : "block"),
+                    formatBytes(line.sum.bytes));
     const std::optional<Fate> fate = fateOf(groups.capture(), finding.sites);
     if (fate && fate->holderBytes > line.sum.bytes / 2 && !fate->holder.empty())
         detail += ", held by " + fate->holder;
@@ -95,7 +90,7 @@ void findCopiedPages(const SiteGroups& groups, const TimeRange& range, const Wan
         finding.kind = FindingKind::CopyOnWrite;
         finding.key = mixHash(static_cast<std::uint64_t>(finding.kind), kLeastCopiesBytes);
         finding.bytes = copiedBytes;
-        describeCopies(*state, " No one line has allocated much of what was copied.", finding);
+        describeCopies(*state, "No single line allocated much of what was copied.", finding);
         finding.advice = howToKeepSharing(
             groups.capture(), lines.empty() ? 0 : lines.front().start(groups, finding.kind).stack);
     }

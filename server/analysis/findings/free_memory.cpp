@@ -29,7 +29,7 @@ std::string howToRelease(const protocol::ResidentInfo& info) {
     std::string advice = "Call malloc_trim(0) after freeing much, to give the free pages back.";
     if (info.arenas > kFewArenas)
         advice += fmt::format(
-            " It is spread over {} arenas, and each thread uses only one of them; try "
+            " The free memory is spread over {} arenas, and each thread uses only one of them; try "
             "MALLOC_ARENA_MAX={}.",
             info.arenas, kFewArenas);
     return advice;

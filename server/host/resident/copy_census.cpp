@@ -34,9 +34,11 @@ CopyCensus::CopyCensus(const ProcessMemory& parent, const MemoryLayout& layout,
 
 void CopyCensus::addPage(const AreaRole& role, std::uint64_t address, std::uint64_t entry,
                          bool knowsAllBlocks) {
-    const auto [found, isNew] = chunks_.try_emplace(address / kChunkBytes);
-    Chunk& chunk = found->second;
-    if (isNew) chunk.used.begin = address;
+    if (lastChunk_ == nullptr || lastChunk_->used.begin / kChunkBytes != address / kChunkBytes) {
+        lastChunk_ = &chunks_[address / kChunkBytes];
+        lastChunk_->used.begin = address;
+    }
+    Chunk& chunk = *lastChunk_;
     chunk.used.end = address + ProcessMemory::kPageBytes;
     chunk.family = role.family;
     Page& page = chunk.pages[address % kChunkBytes / ProcessMemory::kPageBytes];

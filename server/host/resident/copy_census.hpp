@@ -73,6 +73,7 @@ private:
     void forEachPageIn(AddressSpan span, Visit visit);
 
     std::unordered_map<std::uint64_t, Chunk> chunks_;  // by address / kChunkBytes; none is empty
+    Chunk* lastChunk_ = nullptr;                       // pages are added by address
 };
 
 }  // namespace tidemark::server

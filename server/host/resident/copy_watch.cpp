@@ -11,10 +11,9 @@ namespace {
 
 namespace procfs = client::procfs;
 
-// Fewer copies are no finding, and a smaller parent is a shell or the like.
+// Fewer copies are no finding.
 constexpr std::uint64_t kLeastCopiedBytes = std::uint64_t{8} << 20;
 constexpr std::uint64_t kLeastCopiedShare = 8;  // one in this many of the parent's bytes
-constexpr std::uint64_t kLeastParentBytes = std::uint64_t{4} << 20;
 constexpr std::uint64_t kShareWorthARecount = 50;
 // Copying has paused if the last look saw less than one part in this many of it.
 constexpr std::uint64_t kShareOfAPause = 32;
@@ -35,8 +34,6 @@ constexpr double kStartingCopyCreditNs = 10'000'000;
 constexpr double kShareOfChildrensCpu = 0.008;
 constexpr double kShareOfParentsCpu = 0.004;
 constexpr double kShareOfParentsAge = 0.001;
-// Copying a page has cost the program over ten times this. It is earned once, as the most rises.
-constexpr double kCreditPerCopiedByteNs = 100.0 / ProcessMemory::kPageBytes;
 // The count in a pause is likely to be the last, and matters most.
 constexpr double kLoanInAPauseNs = 20'000'000;
 

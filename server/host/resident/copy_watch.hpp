@@ -11,6 +11,9 @@ namespace tidemark::server {
 
 class CopyWatch {
 public:
+    // A smaller parent is a shell or the like, whose many children must cost little.
+    static constexpr std::uint64_t kLeastParentBytes = std::uint64_t{4} << 20;
+
     struct Copies {
         std::uint64_t bytes = 0;
         std::uint32_t children = 0;

@@ -46,10 +46,7 @@ PageCounter::PageCounter(const protocol::Process& process, client::Region& regio
       region_(region),
       collector_(collector),
       hasRecorder_(hasRecorder),
-      executable_(client::procfs::executable(process.pid)) {
-    if (process.forkedFrom != 0)
-        parentsBytes_ = client::procfs::resident(process.pid).anonymousBytes;
-}
+      executable_(client::procfs::executable(process.pid)) {}
 
 double PageCounter::usualCostOf(const ResidentReading& reading, std::size_t children) const {
     const std::uint64_t areas = std::max<std::uint64_t>(areas_, reading.live.mappings);
@@ -62,7 +59,13 @@ double PageCounter::usualCostOf(const ResidentReading& reading, std::size_t chil
 double PageCounter::affordableCounts(const ResidentReading& reading) const {
     const std::int64_t cpuTime =
         cpuTimeOf(process_.pid) + client::readClock(CLOCK_THREAD_CPUTIME_ID);
-    const double budget = kStartingBudgetNs + kShareOfCpuTime * static_cast<double>(cpuTime) +
+    const std::uint64_t copiedBytes =
+        process_.forkedFrom != 0
+            ? std::min(parentsBytes_, reading.copyFaultBytes + reading.parentsCopyFaultBytes)
+            : 0;
+    const double budget = kStartingBudgetNs +
+                          kCreditPerCopiedByteNs * static_cast<double>(copiedBytes) +
+                          kShareOfCpuTime * static_cast<double>(cpuTime) +
                           kShareOfAge * static_cast<double>(reading.time);
     return (budget - spentNs_) / (usualCostOf(reading) * costFactor_);
 }

@@ -6,6 +6,9 @@
 
 namespace tidemark::server {
 
+// The copy of a page after a fork has cost the program over ten times this, so it pays for counts.
+inline constexpr double kCreditPerCopiedByteNs = 100.0 / ProcessMemory::kPageBytes;
+
 // In nanoseconds. It is 0 once the process is gone.
 std::int64_t cpuTimeOf(std::uint32_t pid);
 
@@ -20,6 +23,9 @@ public:
 
     PageCounter(const protocol::Process& process, client::Region& region,
                 client::Collector& collector, bool hasRecorder);
+
+    // For a forked process, with the anonymous memory that it has as its recording begins.
+    void beginWith(std::uint64_t inheritedBytes) { parentsBytes_ = inheritedBytes; }
 
     // How many counts the CPU time that is set aside for them would pay for now.
     double affordableCounts(const ResidentReading& reading) const;

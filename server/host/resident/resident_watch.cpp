@@ -15,6 +15,7 @@ using protocol::ResidentSample;
 constexpr std::uint64_t kShareWorthASample = 500;
 constexpr std::uint64_t kShareWorthABreakdown = 100;
 constexpr std::uint64_t kShareWorthACount = 50;
+constexpr std::uint64_t kShareOfCopiesWorthACount = 8;  // of the inherited bytes
 constexpr std::uint64_t kLeastChangeBytes = std::uint64_t{32} << 10;
 constexpr std::uint64_t kLeastBytesWorthACount = std::uint64_t{512} << 10;
 constexpr std::uint64_t kLeastBytesForAYield = std::uint64_t{8} << 20;
@@ -50,6 +51,8 @@ ResidentWatch::ResidentWatch(const protocol::Process& process, const client::Sha
     const std::uint64_t faults = client::procfs::minorFaults(process.pid);
     count_ = countAtFork(kernel, faults);
     copyFaults_ = {faults, kernel.anonymousBytes + kernel.sharedBytes};
+    counter_.beginWith(kernel.anonymousBytes);
+    if (kernel.anonymousBytes < CopyWatch::kLeastParentBytes) return;
     parent_ = client::procfs::parentOf(process.pid);
     parentsActivity_ = client::procfs::activity(parent_);
     // Its recording begins with its first allocation, and the parent may have written much by then.
@@ -90,7 +93,8 @@ void ResidentWatch::finish(std::uint64_t peakBytes) {
 
 // The events are read up to the instant of the kernel's figures, however long that takes.
 ResidentReading ResidentWatch::read(const client::procfs::Resident& kernel) {
-    copyFaultBytes_ += copyFaults_.advance(client::procfs::minorFaults(process_.pid), kernel);
+    if (process_.forkedFrom != 0 || kernel.anonymousBytes >= CopyWatch::kLeastParentBytes)
+        copyFaultBytes_ += copyFaults_.advance(client::procfs::minorFaults(process_.pid), kernel);
     if (parent_ != 0) followParent();
     collector_.catchUp();
     ResidentReading reading{collector_.now(), kernel, collector_.takeLiveFigures()};
@@ -146,7 +150,7 @@ bool ResidentWatch::isCountDue(const ResidentReading& reading, bool isLastChance
     const std::uint64_t unexplained = estimate.parts[ResidentKind::Unexplained];
     const std::uint64_t inherited = count_.pages.parts[ResidentKind::Inherited];
     const bool hasNews =
-        (inherited > notable && estimate.doubtBytes > inherited / 2) ||
+        (inherited > notable && estimate.doubtBytes > inherited / kShareOfCopiesWorthACount) ||
         unexplained > count_.pages.parts[ResidentKind::Unexplained] + notable ||
         (hasMuchFree(estimate.parts) && estimate.parts[ResidentKind::AllocatorFree] / 3 * 2 >
                                             count_.pages.parts[ResidentKind::AllocatorFree]);
