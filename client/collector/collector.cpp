@@ -129,6 +129,7 @@ public:
             const Totals totals = liveSet_.ledger().pool(pool.definition.id);
             const auto take = [&](std::uint64_t& bytes, std::uint64_t& mostBytes) {
                 bytes = totals.liveBytes();
+                figures.freedBytes += totals.freedBytes;
                 mostBytes = std::max(bytes, std::exchange(pool.peakSinceReading, bytes));
             };
             if (pool.isMalloc) {

@@ -41,6 +41,7 @@ struct LiveFigures {
     std::uint64_t lazilyFreedBytes = 0;  // in no pool, but resident until the kernel takes them
     std::uint64_t sharedBytes = 0;
     std::uint64_t mostSharedBytes = 0;
+    std::uint64_t freedBytes = 0;     // so far, in all three
     protocol::Time lastForkTime = 0;  // 0 if the program has not forked
 };
 

@@ -76,6 +76,10 @@ TEST(ResidentEstimate, FollowsAForkedChildsCopiesBeforeAnyCount) {
     EXPECT_EQ(estimate.parts[Inherited], 69 * kMib);
     EXPECT_EQ(estimate.parts[Copied], 31 * kMib);
     EXPECT_EQ(estimate.parts.total(), 110 * kMib);
+
+    // A buffer that came and went explains as many faults.
+    later.live.freedBytes = 20 * kMib;
+    EXPECT_EQ(estimateResident(count, later).parts[Copied], 11 * kMib);
 }
 
 TEST(ResidentEstimate, AlwaysAddsUpToTheKernelsTotal) {

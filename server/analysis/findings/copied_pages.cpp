@@ -56,11 +56,11 @@ Finding blameForCopies(const SiteGroups& groups, const ResidentBreakdown& state,
     Finding finding = line.start(groups, FindingKind::CopyOnWrite);
     finding.bytes = std::min(line.sum.copiedBytes, state.info.copiedBytes);
     finding.certain = !groups[groups.of(line.leader).group].sampled;
-    std::string detail =
-        fmt::format("Of that, {}{} was copied from this line's {} ({})",
-                    finding.certain ? "" : "about ", formatBytes(finding.bytes),
-                    formatCount(line.sum.count, finding.poolName == "mmap" ? "mapping" : "block"),
-                    formatBytes(line.sum.bytes));
+    const std::string unit = finding.poolName == "mmap" ? "mapping" : "block";
+    std::string detail = fmt::format("Of that, {}{} was copied from this line's {} ({})",
+                                     finding.certain ? "" : "about ", formatBytes(finding.bytes),
+                                     line.sum.count == 1 ? unit : formatCount(line.sum.count, unit),
+                                     formatBytes(line.sum.bytes));
     const std::optional<Fate> fate = fateOf(groups.capture(), finding.sites);
     if (fate && fate->holderBytes > line.sum.bytes / 2 && !fate->holder.empty())
         detail += ", held by " + fate->holder;

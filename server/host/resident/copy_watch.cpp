@@ -74,7 +74,8 @@ std::optional<CopyWatch::Copies> CopyWatch::look(const ResidentReading& reading)
             // One of them has just ended, or may not be looked into.
             creditNs_ -= counter_.usualCostOf(reading);
         }
-        creditNs_ -= static_cast<double>(client::readClock(CLOCK_THREAD_CPUTIME_ID) - start);
+        lastCountNs_ = static_cast<double>(client::readClock(CLOCK_THREAD_CPUTIME_ID) - start);
+        creditNs_ -= lastCountNs_;
     }
     return std::exchange(news_, std::nullopt);
 }
@@ -172,7 +173,8 @@ bool CopyWatch::isCountDue(const ResidentReading& reading, std::uint64_t newSusp
         possible < std::max({kLeastCopiedBytes, parents / kLeastCopiedShare,
                              mostBytes_ + mostBytes_ / kShareWorthARecount}))
         return false;
-    const double credit = kStartingCopyCreditNs + creditNs_ + (hasPaused ? kLoanInAPauseNs : 0) +
+    const double loan = hasPaused ? kLoanInAPauseNs + 2 * lastCountNs_ : 0;
+    const double credit = kStartingCopyCreditNs + creditNs_ + loan +
                           kShareOfParentsCpu * static_cast<double>(cpuTimeOf(process_.pid)) +
                           kShareOfParentsAge * static_cast<double>(reading.time);
     const double expected = kCreditPerCopiedByteNs * static_cast<double>(possible - mostBytes_);

@@ -68,6 +68,7 @@ private:
     double yield_ = 0;  // the share of the suspect bytes that the count found to be copies
     std::uint64_t mostBytes_ = 0;
     std::optional<Copies> news_;
+    double lastCountNs_ = 0;
     double creditNs_ = 0;  // earned by the children, less what counts have taken
 };
 

@@ -143,8 +143,8 @@ ResidentEstimate estimateResident(const ResidentCount& count, const ResidentRead
     estimate.ownBytes = kernel.total() - estimate.parts.total();
 
     const std::int64_t suspect = riseFrom(count.reading.copyFaultBytes, reading.copyFaultBytes);
-    const auto copied =
-        static_cast<std::uint64_t>(count.copyYield * static_cast<double>(std::abs(suspect)));
+    const auto copied = static_cast<std::uint64_t>(
+        count.copyYield * static_cast<double>(likelyCopiesBetween(count.reading, reading)));
     const auto [from, to] =
         suspect >= 0 ? std::pair(Inherited, Copied) : std::pair(Copied, Inherited);
     estimate.parts[to] += takeFrom(estimate.parts, {from}, copied);
@@ -155,6 +155,11 @@ ResidentEstimate estimateResident(const ResidentCount& count, const ResidentRead
     estimate.doubtBytes =
         carrier.doubtBytes() + std::min(count.pages.parts[Inherited], doubtedCopies);
     return estimate;
+}
+
+std::uint64_t likelyCopiesBetween(const ResidentReading& one, const ResidentReading& other) {
+    return atLeastZero(std::abs(riseFrom(one.copyFaultBytes, other.copyFaultBytes)) -
+                       std::abs(riseFrom(one.live.freedBytes, other.live.freedBytes)));
 }
 
 ResidentCount countAtFork(const client::procfs::Resident& kernel, std::uint64_t faults) {

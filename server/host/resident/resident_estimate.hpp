@@ -21,7 +21,7 @@ struct ResidentReading {
 struct ResidentCount {
     ResidentReading reading;
     PageCount pages;
-    double copyYield = 1;  // the share of `copyFaultBytes` that has lately been copies
+    double copyYield = 1;  // the share of the likely copies that the count has confirmed
 };
 
 struct ResidentEstimate {
@@ -33,6 +33,9 @@ struct ResidentEstimate {
 
 // `reading` may also be from before the count.
 ResidentEstimate estimateResident(const ResidentCount& count, const ResidentReading& reading);
+
+// The bytes that faults may have copied, less the freed bytes, whose pages may have come and gone.
+std::uint64_t likelyCopiesBetween(const ResidentReading& one, const ResidentReading& other);
 
 // Stands in for the first count of a forked process. What it has not faulted in is its parent's.
 ResidentCount countAtFork(const client::procfs::Resident& kernel, std::uint64_t faults);

@@ -16,6 +16,7 @@ using protocol::ResidentSample;
 // The peak is described as it was reached, unless a later moment is higher by one part in this
 // many.
 constexpr std::uint64_t kPeakShare = 100;
+constexpr std::uint64_t kLeastStepShare = 8;  // of that margin
 constexpr std::uint64_t kEstimateShare = 50;
 constexpr std::uint64_t kLeastDoubtBytes = std::uint64_t{1} << 20;
 constexpr protocol::Time kLastingTime = 100'000'000;
@@ -58,7 +59,11 @@ void ResidentMoments::followPeak() {
     const bool hasCopiedMore =
         now[ResidentKind::Copied] > described[ResidentKind::Copied] + margin &&
         now.total() + margin >= highest_.total();
-    if (now.total() > described.total() + margin || hasCopiedMore) peak_ = last_;
+    // The last step of a rise may be small, and would leave too little of the margin for creep.
+    const bool isStillRising = now.total() > described.total() &&
+                               now[ResidentKind::LiveBlocks] >
+                                   described[ResidentKind::LiveBlocks] + margin / kLeastStepShare;
+    if (now.total() > described.total() + margin || isStillRising || hasCopiedMore) peak_ = last_;
 }
 
 void ResidentMoments::refinePeak(const ResidentCount& count) {

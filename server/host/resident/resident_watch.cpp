@@ -208,9 +208,9 @@ void ResidentWatch::add(const ResidentReading& reading) {
     collector_.write(writtenSample_);
 }
 
-// Faults are also those of pages that come and go, as with a large temporary buffer.
+// Pages also come and go with no event, as in the heap of a runtime.
 double ResidentWatch::copyYieldOf(const PageCount& pages, const ResidentReading& reading) const {
-    const std::uint64_t suspect = reading.copyFaultBytes - count_.reading.copyFaultBytes;
+    const std::uint64_t suspect = likelyCopiesBetween(count_.reading, reading);
     if (suspect < kLeastBytesForAYield) return count_.copyYield;
     const std::uint64_t before = count_.pages.parts[ResidentKind::Inherited];
     const std::uint64_t copied = before - std::min(before, pages.parts[ResidentKind::Inherited]);
