@@ -5,7 +5,7 @@
 #include <random>
 
 #include "server/host/resident/copy_faults.hpp"
-#include "server/host/resident/resident_estimate.hpp"
+#include "server/host/resident/resident_moments.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -80,6 +80,21 @@ TEST(ResidentEstimate, FollowsAForkedChildsCopiesBeforeAnyCount) {
     // A buffer that came and went explains as many faults.
     later.live.freedBytes = 20 * kMib;
     EXPECT_EQ(estimateResident(count, later).parts[Copied], 11 * kMib);
+}
+
+TEST(ResidentMoments, GiveThePeakThePagesOfMappingsThatAreFoundAfterIt) {
+    constexpr std::uint64_t kMib = 1 << 20;
+    ResidentMoments moments;
+    protocol::Time time = 0;
+    for (const std::uint64_t found : {60 * kMib, 100 * kMib}) {
+        const ResidentReading reading{++time, {100 * kMib}, {.mappedBytes = found}};
+        moments.add(reading, estimateResident({}, reading), {});
+    }
+    const protocol::ResidentBreakdown peak = moments.peak();
+    EXPECT_EQ(peak.info.time, 1);
+    ASSERT_EQ(peak.parts.size(), 1U);
+    EXPECT_EQ(peak.parts[0].kind, Mappings);
+    EXPECT_EQ(peak.parts[0].bytes, 100 * kMib);
 }
 
 TEST(ResidentEstimate, AlwaysAddsUpToTheKernelsTotal) {

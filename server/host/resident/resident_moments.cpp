@@ -47,6 +47,7 @@ void ResidentMoments::add(const ResidentReading& reading, const ResidentEstimate
     const ResidentReading before = last_.reading;
     last_ = {reading, estimate, count.pages.heaps};
     followPeak();
+    creditLateMappings();
     followFree(before);
 }
 
@@ -64,6 +65,22 @@ void ResidentMoments::followPeak() {
                                now[ResidentKind::LiveBlocks] >
                                    described[ResidentKind::LiveBlocks] + margin / kLeastStepShare;
     if (now.total() > described.total() + margin || isStillRising || hasCopiedMore) peak_ = last_;
+}
+
+// The pages of mappings are found some time after their first use, and are unexplained until then.
+void ResidentMoments::creditLateMappings() {
+    const ResidentSample& now = last_.estimate.parts;
+    ResidentSample& described = peak_.estimate.parts;
+    const auto fallOf = [](std::uint64_t before, std::uint64_t after) {
+        return before - std::min(before, after);
+    };
+    const std::uint64_t explained =
+        fallOf(fallOf(described[ResidentKind::Unexplained], now[ResidentKind::Unexplained]),
+               fallOf(described.total(), now.total()));
+    const std::uint64_t found =
+        std::min(explained, fallOf(now[ResidentKind::Mappings], described[ResidentKind::Mappings]));
+    described[ResidentKind::Unexplained] -= found;
+    described[ResidentKind::Mappings] += found;
 }
 
 void ResidentMoments::refinePeak(const ResidentCount& count) {

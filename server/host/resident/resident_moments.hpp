@@ -44,6 +44,7 @@ private:
 
     static std::size_t levelOf(std::uint64_t bytes);
     void followPeak();
+    void creditLateMappings();
     void followFree(const ResidentReading& before);
     void judgeProposal();
 
