@@ -148,6 +148,14 @@ public:
         return figures;
     }
 
+    std::uint64_t bytesInOwnPools() {
+        std::uint64_t bytes = 0;
+        for (const Pool& pool : liveSet_.pools())
+            if (!pool.isMalloc && !pool.isSystem)
+                bytes += liveSet_.ledger().pool(pool.definition.id).liveBytes();
+        return bytes;
+    }
+
     std::uint32_t weightOf(Index site) const {
         return dictionary_.traitsAt(dictionary_.siteAt(site).traits).counting.weight;
     }
@@ -475,6 +483,7 @@ void Collector::runUntil(const std::atomic<bool>& stop,
     pipeline_->runUntil(stop, afterEachRead);
 }
 const Totals& Collector::total() const { return pipeline_->total(); }
+std::uint64_t Collector::bytesInOwnPools() { return pipeline_->bytesInOwnPools(); }
 std::uint64_t Collector::hostPeakBytes() const { return pipeline_->host().peakBytes; }
 std::uint64_t Collector::lostEvents() const { return tally().counts().lostEvents; }
 const Tally& Collector::tally() const { return pipeline_->tally(); }

@@ -41,6 +41,8 @@ public:
     std::uint64_t reservedBytes() const;
     const protocol::Totals& total() const;
     std::uint64_t hostPeakBytes() const;
+    // What is live in the pools that no scan judges: the program's own, and those of devices.
+    std::uint64_t bytesInOwnPools();
     std::uint64_t lostEvents() const;
     const protocol::Tally& tally() const;
     // Reads all that the app has recorded.

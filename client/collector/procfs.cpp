@@ -63,11 +63,21 @@ std::string readFile(const std::string& path) {
     return text;
 }
 
+std::string programIn(const std::string& firstArgument, const std::string& executable) {
+    const auto fileName = [](const std::string& path) { return path.substr(path.rfind('/') + 1); };
+    const std::size_t space = firstArgument.find(' ');
+    if (space == std::string::npos || fileName(firstArgument) == fileName(executable) ||
+        access(firstArgument.c_str(), X_OK) == 0)
+        return fileName(firstArgument);
+    return fileName(
+        firstArgument.substr(0, space - (space > 0 && firstArgument[space - 1] == ':' ? 1 : 0)));
+}
+
 protocol::Process describe(std::uint32_t pid) {
     protocol::Process process{.pid = pid, .commandLine = readFile(pid, "cmdline")};
     process.commandLine.resize(std::min<std::size_t>(process.commandLine.size(), 4096));
     const std::string program = process.commandLine.substr(0, process.commandLine.find('\0'));
-    process.name = program.substr(program.rfind('/') + 1);
+    process.name = programIn(program, executable(pid));
     std::ranges::replace(process.commandLine, '\0', ' ');
     std::array<char, HOST_NAME_MAX + 1> host{};
     gethostname(host.data(), host.size() - 1);

@@ -12,6 +12,10 @@ namespace tidemark::client::procfs {
 // A whole file, less its last newline or NUL. Empty if it cannot be read.
 std::string readFile(const std::string& path);
 
+// The program's name in a first argument. A server may have put a title there, such as
+// "nginx: master process /usr/sbin/nginx".
+std::string programIn(const std::string& firstArgument, const std::string& executable);
+
 // Fills in the pid, name, command line and host.
 protocol::Process describe(std::uint32_t pid);
 

@@ -89,14 +89,6 @@ std::string sparePathFor(const std::string& path) {
     return withRandomMark(folder + "/" + lastPartOf(path));
 }
 
-void renameCapture(const std::string& from, const std::string& to) {
-    const auto source = std::make_unique<Destination>(Destination::Wish{});
-    throwIfRefused(from, source->resolve(from.c_str()));
-    throwIfRefused(
-        to,
-        findPlace(to, GrowingCapture::Writer::Command)->takeFrom(source->folder(), source->name()));
-}
-
 void GrowingCapture::check(const std::string& path, Writer writer) { findPlace(path, writer); }
 
 GrowingCapture::GrowingCapture(std::string path, Writer writer)
@@ -169,6 +161,10 @@ void GrowingCapture::append(Growing& file, protocol::ByteView bytes) const {
         file.start.assign(bytes.begin(),
                           bytes.begin() + std::min(bytes.size(), kComparedStartBytes));
     file.bytes += bytes.size();
+}
+
+protocol::Bytes GrowingCapture::read(std::uint64_t offset, std::size_t count) const {
+    return bytesAt(file_.descriptor.get(), offset, count);
 }
 
 void GrowingCapture::sync() const {

@@ -28,9 +28,6 @@ std::optional<protocol::Process> writerOf(const std::string& path);
 // A new name in $TMPDIR or /var/tmp, for a capture whose own folder has gone.
 std::string sparePathFor(const std::string& path);
 
-// Renames a finished capture, by the rule of Destination. Throws WriteError.
-void renameCapture(const std::string& from, const std::string& to);
-
 // For one thread at a time. What throws, throws WriteError.
 class GrowingCapture {
 public:
@@ -46,6 +43,8 @@ public:
     const std::string& path() const { return path_; }  // where the capture is
     std::uint64_t bytes() const { return file_.bytes; }
     void append(protocol::ByteView bytes) { append(file_, bytes); }
+    // Zeros stand for what cannot be read.
+    protocol::Bytes read(std::uint64_t offset, std::size_t count) const;
     void sync() const;
     // False for a capture that was cut short, as by a crash of the app. It reads the file.
     bool hasEnd() const;

@@ -88,10 +88,12 @@ void Outputs::listen(const Settings& settings, const protocol::Process& process,
     try {
         server_ = ViewerServer::listen(std::move(options));
         // A viewer takes the file in an advert to hold all that it has seen.
-        const std::string savedTo = settings.keepBytes == 0 ? path_ : "";
-        advert_ = std::make_unique<AdvertFile>(
-            settings.advertDirectory,
-            advertOf(process, server_->endpoint(), settings.token, savedTo));
+        const std::string& file = path_.empty() ? settings.place.file : path_;
+        protocol::Advert advert = advertOf(process, server_->endpoint(), settings.token,
+                                           settings.keepBytes == 0 ? file : "");
+        advert.stream = settings.place.stream;
+        advert.collector = settings.place.collector;
+        advert_ = std::make_unique<AdvertFile>(settings.advertDirectory, advert);
         if (process.forkedFrom == 0 && !settings.besideOutput) advert_->removeStaleOnes();
     } catch (const std::system_error& error) {
         complaints_.push_back(std::string(error.what()) +

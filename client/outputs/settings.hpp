@@ -35,8 +35,14 @@ struct Settings {
     bool holdsRank = true;    // and is not the script that starts it, or a worker
     bool nameByRank = false;  // even if the output has no %r
     std::uint32_t stackDepth = 0;
-    std::uint64_t sampleBytes = 0;        // only under `tidemark run`; 0 records every block
-    std::uint64_t keepBytes = 0;          // likewise; 0 keeps all of the output
+    std::uint64_t sampleBytes = 0;  // only under `tidemark run`; 0 records every block
+    std::uint64_t keepBytes = 0;    // likewise; 0 keeps all of the output
+    // Where `tidemark run` saves the stream, for its advert.
+    struct {
+        std::string file;
+        protocol::StreamId stream = 0;
+        std::uint32_t collector = 0;
+    } place;
     std::vector<std::string> complaints;  // about values that make no sense, and what holds instead
 };
 

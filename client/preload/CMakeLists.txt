@@ -5,7 +5,7 @@ add_library(tidemark_preload MODULE
     allocator_copies.cpp entry_hooks.cpp
     exec_hooks.cpp exit_hooks.cpp fiber_hooks.cpp host.cpp malloc_hooks.cpp mapping_hooks.cpp
     new_hooks.cpp next.cpp scan_facts.cpp scan_request.cpp signal_hooks.cpp teardown_watch.cpp
-    leaving_pages.cpp shared_objects.cpp
+    leaving_pages.cpp shared_objects.cpp wait_hooks.cpp
     ../torch/allocator_hooks.cpp ../torch/c10.cpp ../torch/operator_observer.cpp)
 target_include_directories(tidemark_preload PRIVATE ../include)
 target_compile_definitions(tidemark_preload PRIVATE TIDEMARK_VERSION="${PROJECT_VERSION}")

@@ -7,6 +7,7 @@
 #include "client/preload/allocator_copies.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/signal_hooks.hpp"
+#include "client/preload/wait_hooks.hpp"
 #include "client/recorder/connection.hpp"
 #include "client/rings/rendezvous.hpp"
 
@@ -50,6 +51,7 @@ Region* openHostRegion() {
     if (region->sampleBytes != 0) beginSampling();
     onRegionOpened(*region);
     forgetAllocatorNotices();
+    notePlaceInJob(*region);
     return region;
 }
 

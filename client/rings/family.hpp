@@ -66,6 +66,7 @@ struct StartNote {
 struct Family {
     static constexpr std::uint32_t kMaxNotes = 4096;
     static constexpr std::size_t kPlacesForABinary = 16;
+    static constexpr std::uint64_t kTakenEnding = 1;
 
     struct Ticket {
         std::uint32_t index = 0;  // 0 if there was no room
@@ -125,10 +126,49 @@ struct Family {
         plainBinaries[(binary + step) % plainBinaries.size()] = binary;
     }
 
+    // A child that its parent has waited for. Only the parent learns the status of one that has
+    // never connected, and before Linux 6.15 that of any child.
+    struct Ending {
+        std::uint32_t pid;
+        std::uint32_t parent;
+        int waitStatus;
+    };
+
+    // The oldest is overwritten if the collector is that far behind.
+    void addEnding(const Ending& ending) {
+        endings[endingsAdded.fetch_add(1) % endings.size()].store(
+            std::uint64_t{ending.pid} << 40 | std::uint64_t{ending.parent} << 16 |
+            static_cast<std::uint16_t>(ending.waitStatus));
+    }
+
+    // For the collector. One that is still being written is left for a later call.
+    template <class Visit>
+    void takeEndings(Visit visit) {
+        const std::uint64_t added = endingsAdded.load();
+        if (added - endingsTaken > endings.size()) endingsTaken = added - endings.size();
+        std::uint64_t firstLeft = added;
+        for (std::uint64_t next = endingsTaken; next != added; ++next) {
+            std::atomic<std::uint64_t>& slot = endings[next % endings.size()];
+            const std::uint64_t packed = slot.load();
+            if (packed == 0) firstLeft = std::min(firstLeft, next);
+            if (packed <= kTakenEnding) continue;
+            slot.store(kTakenEnding);
+            visit(Ending{static_cast<std::uint32_t>(packed >> 40),
+                         static_cast<std::uint32_t>(packed >> 16) & 0xFFFFFF,
+                         static_cast<std::uint16_t>(packed)});
+        }
+        for (; endingsTaken != firstLeft; ++endingsTaken)
+            endings[endingsTaken % endings.size()].store(0);
+    }
+
+    std::int32_t adopter;  // the collector's pid, if it adopts the orphans; or 0
     std::uint64_t secret;  // shows that a process is of the family, whichever user it has become
     std::atomic<std::uint64_t> turns;
     std::atomic<std::uint64_t> unnoted;  // programs for which there was no room
     std::array<std::atomic<std::uint64_t>, 2048> plainBinaries;
+    std::atomic<std::uint64_t> endingsAdded;
+    std::uint64_t endingsTaken;
+    std::array<std::atomic<std::uint64_t>, 4096> endings;
     IndexPool<kMaxNotes> indexes;
     std::array<StartNote, kMaxNotes> notes;
 };

@@ -39,6 +39,9 @@ struct ThreadPosition {
 
 struct ScanChannel {
     bool scansAtExit;  // set once, before any thread records
+    // These two likewise. The first says that the process's pids are those of its collector.
+    bool sharesPids;
+    bool isFirst;
     // In a forked process, the value of `asked` in its parent's channel at the fork; or 0.
     std::uint32_t parentsFork;
     std::atomic<std::uint64_t> facts;  // the address of the process's ScanFacts

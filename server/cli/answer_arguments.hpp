@@ -26,6 +26,7 @@ inline CLI::Option* addAnswerOptions(CLI::App& command, AnswerOptions& options) 
                     "Hide leaks by lines of leak:PATTERN; repeatable")
         ->allow_extra_args(false)
         ->type_name("FILE");
+    command.add_option("--process", options.process, kProcessHelp)->type_name("PID|NAME");
     CLI::Option* pool =
         command.add_option("--pool", options.filter.pools, "Only this pool; repeatable")
             ->allow_extra_args(false)
@@ -33,7 +34,8 @@ inline CLI::Option* addAnswerOptions(CLI::App& command, AnswerOptions& options) 
     command.add_option("--device", options.filter.device, "Only this device, or host")
         ->excludes(pool)
         ->type_name("N");
-    return command.add_option("FILE", options.files, "Captures, or other tools' files")
+    return command
+        .add_option("FILE", options.files, "Captures, other tools' files, or HOST:PORT of an app")
         ->required()
         ->type_name("");
 }
@@ -53,7 +55,9 @@ inline void addQuestionOptions(CLI::App& command, AnswerOptions& options, const 
     command.add_option("--from", options.times.from, from)->excludes(instant)->type_name("MOMENT");
     command.add_option("--to", options.times.to, to)->excludes(instant)->type_name("MOMENT");
     addChoice(command, "--metric", options.metric, kMetricNames, "What to count");
-    addChoice(command, "--group-by", options.grouping, kGroupingNames, "One row for each");
+    std::vector<std::string> groupings = kGroupingNames;
+    groupings.emplace_back(kByProcess);
+    addChoice(command, "--group-by", options.grouping, groupings, "One row for each");
 }
 
 inline void addReport(CLI::App& app, ReportCommand& report) {
@@ -64,6 +68,8 @@ inline void addReport(CLI::App& app, ReportCommand& report) {
                    "  tidemark report run.tide --from 2s --to 3s --metric count\n"
                    "  tidemark report run.tide --findings --from 2s --to 30s\n"
                    "  tidemark report run.tide --tree top-down --filter parse\n"
+                   "  tidemark report run.tide --process cc1plus\n"
+                   "  tidemark report :8187\n"
                    "  tidemark report run.rank*.tide --job\n"
                    "  tidemark report run.tide --json | jq .total.peak_bytes");
     command.footer(kMomentHelp + command.get_footer());

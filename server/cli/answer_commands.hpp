@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "server/analysis/compare/process_list.hpp"
 #include "server/base/error.hpp"
 #include "server/output/report/question.hpp"
 
@@ -18,15 +19,21 @@ struct AnswerOptions {
     TimeWords times;
     std::string metric;
     std::string grouping;
+    std::string process;
 
     Suppressions readRules() const;
     // All of them, before anything is printed, so that a bad one leaves no output half written.
-    std::vector<CapturePtr> loadAll() const;
+    // Each is narrowed to `process`, and has its main capture open.
+    std::vector<ProcessList> listAll(ProcessList::Extent extent) const;
+    // The times as they are on one process's clock. Throws Error if it had not started by then.
+    TimeWords timesFor(const ProcessList& list, std::size_t index) const;
     ReportOptions optionsFor(const Capture& capture, const Suppressions& rules) const;
     Question questionFor(const Capture& capture, const ReportOptions& options,
                          const TimeWords& when) const;
     bool asksQuestion() const;
 };
+
+inline constexpr std::string_view kByProcess = "process";
 
 struct ReportCommand : AnswerOptions {
     std::string tree;
@@ -75,6 +82,8 @@ auto aboutFile(const AnswerOptions& options, std::size_t file, const Answer& ans
         throw Error(options.files[file] + ": " + error.what());
     }
 }
+
+bool terminalTakesBold();
 
 // One result as it is. Several get their files' names, or in JSON become an array.
 void printEach(const AnswerOptions& options, const std::function<void(std::size_t)>& print);

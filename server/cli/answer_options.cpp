@@ -3,12 +3,17 @@
 
 #include <condition_variable>
 #include <cstdlib>
+#include <future>
 #include <iostream>
+#include <set>
 #include <thread>
 
+#include "client/system/own_limits.hpp"
+#include "server/base/quantities.hpp"
 #include "server/base/terminal.hpp"
 #include "server/cli/answer_commands.hpp"
 #include "server/cli/commands.hpp"
+#include "server/source/session/live_state.hpp"
 #include "server/source/session/session.hpp"
 
 namespace tidemark::server {
@@ -31,18 +36,26 @@ void showProgressOf(const Session& session, const std::stop_token& done) {
     if (!line.empty()) std::cerr << '\r' + std::string(line.size(), ' ') + '\r';
 }
 
-CapturePtr awaitCapture(Session& session) {
+CapturePtr loadWithProgress(const StreamInFile& stream) {
+    const std::unique_ptr<Session> opened = Session::open(stream);
+    Session& session = *opened;
     std::jthread progress;
-    if (::isatty(STDERR_FILENO) == 1)
+    if (::isatty(STDERR_FILENO) == 1 && ::gettid() == ::getpid())
         progress =
             std::jthread([&](const std::stop_token& done) { showProgressOf(session, done); });
     session.wait();
     progress = {};
     const SessionStatus status = session.status();
     if (status.state != SessionStatus::State::Loaded) throw Error(status.message);
-    for (const std::string& warning : status.warnings) say("warning: " + warning);
+    static std::mutex mutex;
+    static std::set<std::string> said;
+    const std::scoped_lock lock(mutex);
+    for (const std::string& warning : status.warnings)
+        if (said.insert(warning).second) say("warning: " + warning);
     return session.capture();
 }
+
+}  // namespace
 
 bool terminalTakesBold() {
     const char* terminal = std::getenv("TERM");
@@ -50,24 +63,49 @@ bool terminalTakesBold() {
            terminal != nullptr && std::string_view(terminal) != "dumb";
 }
 
-}  // namespace
-
-CapturePtr loadCapture(const std::string& file) { return awaitCapture(*Session::open(file)); }
+// A file may have a name that reads as an address; if it exists, it wins.
+ProcessList loadJob(const std::string& file, const std::string& process,
+                    ProcessList::Extent extent) {
+    const std::optional<protocol::Endpoint> app = protocol::parseEndpoint(file);
+    std::error_code unknown;
+    if (app && file.find('/') == std::string::npos && !std::filesystem::exists(file, unknown))
+        return ProcessList(readLiveState(*app));
+    ProcessList list(file, extent, loadWithProgress);
+    list.completeRows();
+    if (!process.empty()) list.narrowTo(process);
+    list.open(list.main());
+    return list;
+}
 
 Suppressions AnswerOptions::readRules() const {
     return readSuppressions({suppressions.begin(), suppressions.end()});
 }
 
-std::vector<CapturePtr> AnswerOptions::loadAll() const {
-    std::vector<std::unique_ptr<Session>> sessions;
-    std::vector<CapturePtr> captures;
-    while (captures.size() < files.size()) {
-        while (sessions.size() < std::min(files.size(), captures.size() + kLoadedAtOnce))
-            sessions.push_back(Session::open(files[sessions.size()]));
-        const std::unique_ptr<Session> next = std::move(sessions[captures.size()]);
-        captures.push_back(awaitCapture(*next));
+std::vector<ProcessList> AnswerOptions::listAll(ProcessList::Extent extent) const {
+    // A job may be a file for each process, and each stays open.
+    client::raiseOwnLimits();
+    std::vector<std::future<ProcessList>> loading;
+    std::vector<ProcessList> lists;
+    while (lists.size() < files.size()) {
+        while (loading.size() < std::min(files.size(), lists.size() + kLoadedAtOnce))
+            loading.push_back(
+                std::async(loading.empty() ? std::launch::deferred : std::launch::async, loadJob,
+                           files[loading.size()], process, extent));
+        lists.push_back(loading[lists.size()].get());
     }
-    return captures;
+    return lists;
+}
+
+TimeWords AnswerOptions::timesFor(const ProcessList& list, std::size_t index) const {
+    const Time offset = list.size() > 1 ? list.offsetOf(index) : 0;
+    const auto shifted = [&](const std::string& word, bool mayBeEarlier) {
+        const std::optional<Time> time = parseDuration(word);
+        if (!time || offset == 0) return word;
+        if (*time < offset && !mayBeEarlier)
+            throw Error(list[index].title() + " had not started by " + word);
+        return fmt::format("{}ns", std::max<Time>(*time - offset, 0));
+    };
+    return {shifted(times.at, false), shifted(times.from, true), shifted(times.to, false)};
 }
 
 ReportOptions AnswerOptions::optionsFor(const Capture& capture, const Suppressions& rules) const {
@@ -78,7 +116,8 @@ Question AnswerOptions::questionFor(const Capture& capture, const ReportOptions&
                                     const TimeWords& when) const {
     Question question = questionOf(capture, enumeratorOf<Metric>(kMetricNames, metric), when,
                                    options.scope, options.filter);
-    question.grouping = enumeratorOf<Grouping>(kGroupingNames, grouping);
+    question.grouping =
+        grouping == kByProcess ? Grouping::Pool : enumeratorOf<Grouping>(kGroupingNames, grouping);
     return question;
 }
 

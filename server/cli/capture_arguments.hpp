@@ -37,6 +37,7 @@ inline void addExport(CLI::App& app, ExportCommand& options) {
         .add_option("-o,--output", options.output, "The file to write, or - for standard output")
         ->required()
         ->type_name("OUT");
+    command.add_option("--process", options.process, kProcessHelp)->type_name("PID|NAME");
     command.add_flag("--per-device", options.perDevice,
                      "events-csv, sqlite: a file for each device");
     command
@@ -48,7 +49,7 @@ inline void addExport(CLI::App& app, ExportCommand& options) {
 }
 
 inline void addList(CLI::App& app, ListCommand& list) {
-    CLI::App& command = addCommand(app, list, "list", "Show your apps that wait for a viewer",
+    CLI::App& command = addCommand(app, list, "list", "Show your running apps and recordings",
                                    "  tidemark list --json | jq -r '.[0].address'");
     command.add_flag("--json", list.json, "Print JSON");
 }
@@ -92,6 +93,7 @@ inline void addRun(CLI::App& app, RunCommand& run) {
         ->envname("TIDEMARK_SAMPLE")
         ->type_name("BYTES");
     command.add_option("--keep", run.keep, kKeepHelp)->type_name("SIZE");
+    command.add_flag("--wait", run.wait, "Wait for every descendant, and not only the program");
     command.add_flag("--no-scan", run.noScan, "Leave out the scan for lost blocks at exit");
     command.add_option("--suppressions", run.suppressions, "Leaks to leave out of the summary")
         ->allow_extra_args(false)
@@ -118,6 +120,17 @@ inline void addScan(CLI::App& app, ScanCommand& scan) {
     command.add_option("--suppressions", scan.suppressions, "Leaks to leave out")
         ->allow_extra_args(false)
         ->type_name("FILE");
+}
+
+inline void addStop(CLI::App& app, StopCommand& stop) {
+    CLI::App& command =
+        addCommand(app, stop, "stop", "End a recording that goes on in the background",
+                   "  tidemark stop 4711");
+    command
+        .add_option("PID", stop.pid, "The recording, or one of its processes; see tidemark list")
+        ->required()
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+        ->type_name("");
 }
 
 inline void addSymbolize(CLI::App& app, SymbolizeCommand& symbolize) {

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <iostream>
 
@@ -6,6 +6,7 @@
 #include "server/base/quantities.hpp"
 #include "server/cli/answer_commands.hpp"
 #include "server/output/report/check_doubts.hpp"
+#include "server/output/report/job_check.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -18,6 +19,7 @@ Limits limitsOf(const CheckCommand& command) {
     if (command.maxLeaked) limits.maxLeaked = parseSize(*command.maxLeaked, "--max-leaked");
     if (command.maxUnfreed) limits.maxUnfreed = parseSize(*command.maxUnfreed, "--max-unfreed");
     if (command.maxResident) limits.maxResident = parseSize(*command.maxResident, "--max-resident");
+    limits.isBounded = command.warmUpSteps > 0U || command.times.hasRange();
     if (!limits.concernBlocks() && !limits.maxResident) limits.maxLeaked = 0;
     if (limits.maxPeak && command.filter.pools.size() > 1)
         throw Error("several pools have no peak of their own; give --max-peak one --pool");
@@ -38,27 +40,50 @@ CheckResult checkOne(CheckCommand command, const Capture& capture, Limits limits
     return result;
 }
 
-// `tidemark run` saves each child as NAME.PID.tide, while the first process runs.
-void sayIfChildrenAreLeftOut(const std::string& file, const Capture& capture) {
-    namespace fs = std::filesystem;
-    const protocol::Process& process = overviewOf(capture).process;
-    if (process.origin != protocol::Origin::Run) return;
-    const fs::path stem = fs::path(file).replace_extension();
-    const std::string prefix = stem.filename().string() + ".";
-    std::uint64_t children = 0;
-    std::error_code unlisted;
-    for (const fs::directory_entry& entry :
-         fs::directory_iterator(fs::absolute(file).parent_path(), unlisted)) {
-        const std::string name = entry.path().filename();
-        const auto written = std::chrono::file_clock::to_sys(entry.last_write_time(unlisted));
-        children +=
-            name.starts_with(prefix) && std::isdigit(name[prefix.size()]) != 0 &&
-            name.ends_with(".tide") &&
-            std::chrono::nanoseconds(written.time_since_epoch()).count() >= process.startUnixNs;
+// The result for one file.
+struct FileCheck {
+    bool passed = false;
+    bool hasDoubts = false;
+    std::function<void()> print;
+};
+
+FileCheck checkFile(const CheckCommand& command, const ProcessList& list, const Limits& limits,
+                    const Suppressions& rules) {
+    const ProcessChecker checker = [&](std::size_t process, Limits own, bool usesTimes) {
+        CheckCommand asked = command;
+        asked.times = usesTimes ? command.timesFor(list, process) : TimeWords();
+        if (!usesTimes) own.warmUpSteps.reset();
+        ProcessCheck check{process, list.open(process)};
+        check.result = checkOne(std::move(asked), *check.capture, own, rules, check.options);
+        return check;
+    };
+    if (list.size() == 1 && list.notices().empty()) {
+        const ProcessCheck one = checker(0, limits, true);
+        const auto write = command.json ? writeJsonCheck : writeTextCheck;
+        return {one.result.passed(), !one.result.doubts.empty(),
+                [=] { write(std::cout, *one.capture, one.result, one.options); }};
     }
-    if (children != 0)
-        say(fmt::format("this left out {} of child processes; to check those too, add {}.*.tide",
-                        formatCount(children, "capture"), stem.string()));
+    const JobCheck job = checkJob(list, limits, checker);
+    const auto write = command.json ? writeJsonJobCheck : writeTextJobCheck;
+    return {job.passed(), !job.doubts.empty() || !job.processDoubts.empty(),
+            [=, &list] { write(std::cout, list, job); }};
+}
+
+std::string verdictOnAll(const std::vector<std::string>& files,
+                         const std::vector<FileCheck>& checks) {
+    std::vector<std::string> failed;
+    std::vector<std::string> doubted;
+    for (std::size_t file = 0; file < files.size(); ++file) {
+        if (!checks[file].passed) failed.push_back(files[file]);
+        if (checks[file].hasDoubts) doubted.push_back(files[file]);
+    }
+    const auto some = [&](const std::vector<std::string>& names) {
+        return fmt::format("{} of {} ({})", names.size(), formatCount(files.size(), "capture"),
+                           fmt::join(names, ", "));
+    };
+    return !failed.empty()    ? "FAILED in " + some(failed)
+           : !doubted.empty() ? "passed, but not everything was seen in " + some(doubted)
+                              : "passed in all " + formatCount(files.size(), "capture");
 }
 
 }  // namespace
@@ -66,21 +91,18 @@ void sayIfChildrenAreLeftOut(const std::string& file, const Capture& capture) {
 void CheckCommand::run() const {
     const Limits limits = limitsOf(*this);
     const Suppressions rules = readRules();
-    const std::vector<CapturePtr> captures = loadAll();
-    std::vector<ReportOptions> options(files.size());
-    std::vector<CheckResult> results;
+    using Extent = ProcessList::Extent;
+    const std::vector<ProcessList> lists =
+        listAll(files.size() == 1 ? Extent::WholeJob : Extent::OneFile);
+    std::vector<FileCheck> checks;
     for (std::size_t file = 0; file < files.size(); ++file)
-        results.push_back(aboutFile(*this, file, [&] {
-            return checkOne(*this, *captures[file], limits, rules, options[file]);
-        }));
-    printEach(*this, [&](std::size_t file) {
-        (json ? writeJsonCheck : writeTextCheck)(std::cout, *captures[file], results[file],
-                                                 options[file]);
-    });
+        checks.push_back(
+            aboutFile(*this, file, [&] { return checkFile(*this, lists[file], limits, rules); }));
+    printEach(*this, [&](std::size_t file) { checks[file].print(); });
     if (!json && files.size() > 1)
-        writeVerdictOnAll(std::cout, files, results, options.front().bold);
-    if (files.size() == 1) sayIfChildrenAreLeftOut(files[0], *captures[0]);
-    if (!std::ranges::all_of(results, &CheckResult::passed)) throw CheckFailed();
+        writeVerdict(std::cout, "Check of all files", verdictOnAll(files, checks),
+                     terminalTakesBold());
+    if (!std::ranges::all_of(checks, &FileCheck::passed)) throw CheckFailed();
 }
 
 }  // namespace tidemark::server

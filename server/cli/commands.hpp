@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "server/model/types.hpp"
+#include "server/analysis/compare/process_list.hpp"
 
 namespace tidemark::server {
 
@@ -24,6 +24,7 @@ struct ExportCommand {
     bool perDevice = false;
     std::optional<std::string> pool;
     std::optional<std::string> weight;
+    std::string process;
 
     void run() const;
 };
@@ -53,6 +54,7 @@ struct RunCommand {
     std::optional<std::string> keep;
     std::vector<std::string> suppressions;
     bool noScan = false;
+    bool wait = false;
 
     // Ends this process as the program ended.
     [[noreturn]] void run() const;
@@ -67,6 +69,12 @@ struct ScanCommand {
     void run() const;
 };
 
+struct StopCommand {
+    std::uint32_t pid = 0;
+
+    void run() const;
+};
+
 struct SymbolizeCommand {
     std::string file;
     std::vector<std::string> debugFolders;
@@ -77,8 +85,10 @@ struct SymbolizeCommand {
 // Becomes the viewer.
 [[noreturn]] void runViewer(std::vector<std::string> arguments);
 
-// A capture or another tool's file, with its warnings said.
-CapturePtr loadCapture(const std::string& file);
+// A capture, another tool's file or the address of a running app, with its warnings said. Its rows
+// are complete. If `process` is not empty, it is narrowed to that.
+ProcessList loadJob(const std::string& file, const std::string& process,
+                    ProcessList::Extent extent = ProcessList::Extent::WholeJob);
 
 // One line on standard error.
 void say(std::string_view message);

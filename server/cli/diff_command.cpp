@@ -11,7 +11,9 @@ void DiffCommand::run() const {
     if (files.size() == 2 && times.from.empty() != times.to.empty())
         throw Error("give both --from and --to, or --at for the same moment of each capture");
     const Suppressions rules = readRules();
-    const std::vector<CapturePtr> captures = loadAll();
+    std::vector<CapturePtr> captures;
+    for (const ProcessList& list : listAll(ProcessList::Extent::WholeJob))
+        captures.push_back(list.open(list.main()));
     const auto sideOf = [&](std::size_t file, const std::string& moment) {
         return aboutFile(*this, file, [&] {
             DiffSide side{captures[file], files[file], optionsFor(*captures[file], rules)};

@@ -34,7 +34,8 @@ void ExportCommand::run() const try {
     if (weight) options.weight = weightNamed(*weight);
     options.sources = {file};
     checkIsNotInput(output, options.sources);
-    const CapturePtr capture = loadCapture(file);
+    const ProcessList list = loadJob(file, process);
+    const CapturePtr capture = list.open(list.main());
     // So that an interrupted export can remove the files that it has begun.
     std::optional<Interruption> interruption;
     const std::stop_token stop =

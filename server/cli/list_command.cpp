@@ -13,7 +13,9 @@ namespace {
 
 using protocol::Advert;
 
-std::string addressOf(const Advert& app) { return protocol::toString({app.host, app.port}); }
+std::string addressOf(const Advert& app) {
+    return app.isBackground ? "background" : protocol::toString({app.host, app.port});
+}
 
 Time ageOf(const Advert& app) {
     const std::chrono::nanoseconds now = std::chrono::system_clock::now().time_since_epoch();
@@ -26,7 +28,8 @@ void listAsJson(const std::vector<Advert>& apps) {
         json.field("pid", app.pid);
         json.field("name", app.name);
         if (app.rank >= 0) json.field("rank", app.rank);
-        json.field("address", addressOf(app));
+        json.fieldIf(!app.isBackground, "address", addressOf(app));
+        if (app.isBackground) json.field("background_file", app.output);
         json.field("age_ns", ageOf(app));
         json.field("command", app.commandLine);
     });
@@ -46,13 +49,17 @@ void listAsText(const std::vector<Advert>& apps) {
     for (const Advert& app : apps) {
         table.add({std::to_string(app.pid), app.name, addressOf(app),
                    app.rank >= 0 ? std::to_string(app.rank) : "", formatDuration(ageOf(app)),
-                   app.commandLine});
+                   app.isBackground ? "recording to " + app.output : app.commandLine});
     }
     for (const std::string& line : table.lines(Page::kWidth)) std::cout << line << '\n';
 }
 
 }  // namespace
 
-void ListCommand::run() const { (json ? listAsJson : listAsText)(runningApps()); }
+void ListCommand::run() const {
+    std::vector<Advert> apps = runningApps();
+    std::ranges::move(backgroundRecordings(), std::back_inserter(apps));
+    (json ? listAsJson : listAsText)(apps);
+}
 
 }  // namespace tidemark::server

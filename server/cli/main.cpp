@@ -29,6 +29,7 @@ void dispatch(int argc, char** argv) {
     CheckCommand check;
     RunCommand run;
     ScanCommand scan;
+    StopCommand stop;
     SymbolizeCommand symbolize;
     app.formatter(std::make_shared<HelpFormatter>());
     app.set_version_flag("--version", "tidemark " TIDEMARK_VERSION, "Print the version and exit");
@@ -36,6 +37,7 @@ void dispatch(int argc, char** argv) {
     addRun(app, run);
     addList(app, list);
     addScan(app, scan);
+    addStop(app, stop);
     addRecord(app, record);
     addReport(app, report);
     addDiff(app, diff);

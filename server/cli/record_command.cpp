@@ -43,8 +43,8 @@ Recorder::Outcome runWithProgress(Recorder& recorder) {
 }
 
 void sayOutcome(const Recorder::Outcome& outcome) {
-    const SavedCapture& capture = outcome.saved.capture;
-    for (const std::string& problem : outcome.saved.symbolProblems) say("warning: " + problem);
+    const SavedCapture& capture = outcome.capture;
+    for (const std::string& problem : outcome.symbolProblems) say("warning: " + problem);
     for (const std::string& warning : capture.warnings) say("warning: " + warning);
     if (!capture.failure.empty()) throw Error(capture.failure);
     const bool ended = outcome.whyIncomplete.empty();

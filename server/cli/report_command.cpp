@@ -1,8 +1,12 @@
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <iostream>
 
 #include "server/base/error.hpp"
+#include "server/base/quantities.hpp"
 #include "server/cli/answer_commands.hpp"
+#include "server/output/report/job_answers.hpp"
 #include "server/output/report/job_report.hpp"
 
 namespace tidemark::server {
@@ -33,12 +37,68 @@ ReportOptions reportOptionsFor(ReportCommand command, const Capture& capture,
     return options;
 }
 
+bool asksForPeak(const ReportCommand& command) {
+    return !command.times.hasRange() && (command.times.at.empty() || command.times.at == "peak") &&
+           (command.metric.empty() || command.metric == nameOf(Metric::Live)) &&
+           !command.histograms && command.tree.empty() && command.asksQuestion() &&
+           command.filter.pools.empty() && command.filter.device.empty();
+}
+
+void reportJob(const ReportCommand& command, const ProcessList& list, const Suppressions& rules) {
+    JobOptions options{command.top, terminalTakesBold(), !rules.empty(),
+                       command.grouping == kByProcess};
+    const bool isAtJobsPeak = asksForPeak(command) && list.size() > 1;
+    if (isAtJobsPeak)
+        options.description = "live at the job's peak";
+    else if (parseDuration(command.times.at))
+        options.description = "live at " + command.times.at;
+    else if (parseDuration(command.times.from) || parseDuration(command.times.to))
+        options.description = fmt::format(
+            "from {} to {}", command.times.from.empty() ? "the start" : command.times.from,
+            command.times.to.empty() ? "the end" : command.times.to);
+    options.optionsFor = [&](std::size_t process, const Capture& capture, Time peak) {
+        ReportCommand own = command;
+        if (isAtJobsPeak && peak != overviewOf(capture).total.peakTime + list.offsetOf(process))
+            own.times.at = fmt::format("{}ns", peak);
+        own.times = own.timesFor(list, process);
+        return reportOptionsFor(std::move(own), capture, rules);
+    };
+    const JobAnswers answers(list, options);
+    if (!command.json) return writeTextJob(std::cout, answers);
+    writeJsonJob(std::cout, answers);
+    std::cout << '\n';
+}
+
+// The main capture of each file, and then the largest others, such as the ranks' workers.
+std::vector<CapturePtr> capturesToCompare(const std::vector<ProcessList>& lists) {
+    constexpr std::size_t kOthersOfEach = 16;
+    std::vector<CapturePtr> captures;
+    captures.reserve(lists.size());
+    for (const ProcessList& list : lists) captures.push_back(list.open(list.main()));
+    for (const ProcessList& list : lists) {
+        std::vector<std::size_t> others = list.largestFirst();
+        std::erase(others, list.main());
+        others.resize(std::min(others.size(), kOthersOfEach));
+        for (const std::size_t other : others) captures.push_back(list.open(other));
+    }
+    return captures;
+}
+
 }  // namespace
 
 void ReportCommand::run() const {
     if (jobOnly && files.size() < 2) throw Error("--job needs several captures");
     const Suppressions rules = readRules();
-    const std::vector<CapturePtr> captures = loadAll();
+    using Extent = ProcessList::Extent;
+    const std::vector<ProcessList> lists =
+        listAll(files.size() == 1 ? Extent::WholeJob : Extent::OneFile);
+    const ProcessList& first = lists.front();
+    if (files.size() == 1 &&
+        (first.size() > 1 || (json && first.isJob()) || grouping == kByProcess))
+        return reportJob(*this, first, rules);
+    if (grouping == kByProcess)
+        throw Error("--group-by process takes one file; --job compares several");
+    const std::vector<CapturePtr> captures = capturesToCompare(lists);
     std::vector<ReportOptions> options;
     for (std::size_t file = 0; file < files.size(); ++file)
         options.push_back(aboutFile(
@@ -50,7 +110,7 @@ void ReportCommand::run() const {
     });
     if (jobOnly && !areTimed)
         throw Error("--job needs files with times in seconds; tidemark diff compares these");
-    if (captures.size() > 1 && areTimed) job.emplace(captures, rules);
+    if (files.size() > 1 && areTimed) job.emplace(captures, rules);
 
     if (json) {
         return printEach(*this, [&](std::size_t file) {
@@ -61,6 +121,7 @@ void ReportCommand::run() const {
     }
     if (!jobOnly)
         printEach(*this, [&](std::size_t file) {
+            if (lists[file].size() > 1) return reportJob(*this, lists[file], rules);
             writeTextReport(std::cout, *captures[file], options[file]);
         });
     if (!job) return;

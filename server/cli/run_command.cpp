@@ -8,6 +8,7 @@
 #include "server/base/quantities.hpp"
 #include "server/cli/commands.hpp"
 #include "server/cli/run_summary.hpp"
+#include "server/host/run/supervisor.hpp"
 #include "server/source/session/keep_rule.hpp"
 
 namespace tidemark::server {
@@ -45,12 +46,18 @@ void RunCommand::run() const {
     inputs.insert(inputs.end(), suppressions.begin(), suppressions.end());
     inputs.emplace_back("/dev/stdin");
     checkIsNotInput(output, inputs);
-    SymbolWorker symbols;  // outlives the run, so that no time goes to freeing its binaries
-    const RunResult result = runProgram(
-        {command, output, view, sample ? parseSample(*sample) : 0, parseKeep(keep), !noScan, say},
-        symbols);
-    saySummary(command[0], result, rules);
-    endLike(result.waitStatus);
+    RunRequest request{
+        {output, view, sample ? parseSample(*sample) : 0, std::nullopt, !noScan, say},
+        command,
+        wait};
+    if (keep) request.keepBytes = parseKeep(keep);
+    request.summarise = [&](const RunResult& result,
+                            const std::vector<protocol::JobProcess>& running) {
+        saySummary(command[0], result, rules);
+        if (!running.empty())
+            sayGoesOn(running, request.keepBytes.value_or(kDefaultBackgroundBytes));
+    };
+    endLike(runProgram(request));
 }
 
 }  // namespace tidemark::server

@@ -2,15 +2,16 @@
 
 #include <fmt/core.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <set>
 
 #include "server/analysis/resident_account.hpp"
 #include "server/base/format.hpp"
 #include "server/cli/commands.hpp"
 #include "server/host/record/ending_capture.hpp"
+#include "server/output/report/job_answers.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -19,17 +20,6 @@ bool isSampled(const RecordedProcess& recorded) { return recorded.process.sample
 
 std::string peakOf(const RecordedProcess& recorded) {
     return markedIf(isSampled(recorded), formatBytes(recorded.total.peakBytes));
-}
-
-std::string titleOf(const RecordedProcess& recorded) {
-    const protocol::Process& process = recorded.process;
-    return process.rank < 0 ? process.name
-                            : fmt::format("{} (rank {})", process.name, process.rank);
-}
-
-const RecordedProcess& highestOf(const std::vector<RecordedProcess>& processes) {
-    return *std::ranges::max_element(
-        processes, {}, [](const RecordedProcess& one) { return one.total.peakBytes; });
 }
 
 std::optional<ResidentAccount> residentAccountOf(const RecordedProcess& recorded) {
@@ -54,7 +44,7 @@ void sayFigures(const RecordedProcess& recorded) {
         return markedIf(isSampled(recorded), figure);
     };
     say(fmt::format(
-        "{}: peak {}, {} in {}, {} in {} live at the end", titleOf(recorded), peakOf(recorded),
+        "{}: peak {}, {} in {}, {} in {} live at the end", recorded.title(), peakOf(recorded),
         mark(formatBytes(total.allocatedBytes)), mark(formatCount(total.allocations, "allocation")),
         mark(formatBytes(total.liveBytes())), mark(formatCount(total.liveCount(), "block"))));
     if (isSampled(recorded))
@@ -66,58 +56,39 @@ void sayFigures(const RecordedProcess& recorded) {
 
 std::string leaksOf(const RecordedProcess& recorded, const Suppressions& rules) {
     try {
-        if (recorded.ending.empty()) return summariseLeaks(recorded.path, rules);
-        return summariseLeaks(makeEndingCapture(recorded.path, recorded.ending).name(), rules);
+        for (const JobListing::Process& listed : listJob(recorded.path()).processes)
+            if (listed.stream && listed.stream->id == recorded.entry->stream())
+                return summariseLeaks(recorded.ending.empty()
+                                          ? *listed.stream
+                                          : makeEndingCapture(*listed.stream, recorded.ending),
+                                      rules);
+        return "its detail was dropped to keep the file small";
     } catch (const std::exception& error) {
         return error.what();
     }
 }
 
-void sayLeaks(const RecordedProcess& program, const Suppressions& rules) {
-    if (program.endsEarly) return;
-    say(leaksOf(program, rules));
-    for (const std::string& problem : program.symbolProblems) say("warning: " + problem);
-    if (!program.symbolProblems.empty())
+void sayLeaks(const RunResult& result, const Suppressions& rules) {
+    say(leaksOf(*result.program, rules));
+    for (const std::string& problem : result.symbolProblems) say("warning: " + problem);
+    if (!result.symbolProblems.empty())
         say("for names, install its -dbgsym package or use 'tidemark symbolize --debug-dir'");
-    say("saved " + program.path + (program.trimmed ? ", with only the newest detail" : "") +
-        "; read it with 'tidemark report' or 'tidemark view'");
 }
 
-// Of every process, since a wrapper's or a launcher's own capture has none of them.
 void sayTroubles(const RunResult& result) {
-    constexpr std::size_t kMaxLines = 10;
-    std::set<std::string> said;
-    const auto sayOnce = [&](const std::string& line) {
-        if (said.insert(line).second && said.size() <= kMaxLines) say(line);
-    };
-    const auto tell = [&](const RecordedProcess& recorded) {
-        for (const protocol::Notice& notice : recorded.notices) sayOnce(notice.text);
-        if (recorded.lostEvents != 0)
-            sayOnce(fmt::format("warning: {} events were lost, so the figures of {} may be wrong",
-                                formatCount(recorded.lostEvents), recorded.path));
-        if (recorded.failures != 0)
-            sayOnce(fmt::format("{} ran out of memory: {}, the last for {}; see {}",
-                                titleOf(recorded),
-                                formatCount(recorded.failures, "failed allocation"),
-                                formatBytes(recorded.lastFailedBytes), recorded.path));
-    };
-    if (result.program) tell(*result.program);
-    std::ranges::for_each(result.others, tell);
-    if (said.size() > kMaxLines)
-        say(fmt::format("and {} more such lines", said.size() - kMaxLines));
+    for (const auto& [text, processes] : result.troubles)
+        say(processes > 1 ? fmt::format("in {}: {}", formatProcesses(processes), text) : text);
+    if (result.untoldTroubles != 0)
+        say(fmt::format("and {} more such lines", result.untoldTroubles));
 }
 
-void sayOthers(const std::vector<RecordedProcess>& others, const Suppressions& rules) {
-    const RecordedProcess& highest = highestOf(others);
-    say(fmt::format("other captures beside it: {}; the highest peak is {} of {}, in {}",
-                    formatCount(others.size()), peakOf(highest), titleOf(highest), highest.path));
-    if (const RecordedProcess& leakiest =
-            *std::ranges::max_element(others, {}, &RecordedProcess::lostBytes);
-        leakiest.lostBytes != 0 && !leakiest.endsEarly)
-        say(fmt::format("the child {}, in {}: {}", titleOf(leakiest), leakiest.path,
-                        leaksOf(leakiest, rules)));
-    if (const auto running = std::ranges::count(others, false, &RecordedProcess::ended))
-        say(fmt::format("processes that go on unrecorded, with incomplete captures: {}", running));
+void sayOthers(const RunResult& result, bool isSaved, const Suppressions& rules) {
+    say(fmt::format("other processes: {}; the largest is {} (pid {}), with a peak of {}",
+                    formatCount(result.others), result.largest->title(),
+                    result.largest->process.pid, peakOf(*result.largest)));
+    if (const std::optional<RecordedProcess>& leakiest = result.leakiest; leakiest && isSaved)
+        say(fmt::format("the child {} (pid {}): {}", leakiest->title(), leakiest->process.pid,
+                        leaksOf(*leakiest, rules)));
 }
 
 std::string quotedForShell(const std::string& word) {
@@ -131,9 +102,9 @@ std::string quotedForShell(const std::string& word) {
 // Under mpirun, each rank has a `tidemark` of its own, which knows only how the others are named.
 void sayHowToCompare(const RunResult& result) {
     std::string files;
-    if (result.ranks.size() > 1) {
-        for (const RecordedProcess& rank : result.ranks) files += " " + quotedForShell(rank.path);
-    } else if (result.ranks.size() == 1 && result.ranks[0].process.rank == 0) {
+    if (result.rankFiles.size() > 1) {
+        for (const std::string& path : result.rankFiles) files += " " + quotedForShell(path);
+    } else if (result.lowestRank == 0) {
         for (const std::string& part : result.rankPattern)
             files += (files.empty() ? " " : "[0-9]*") + quotedForShell(part);
     }
@@ -147,14 +118,31 @@ void saySummary(const std::string& program, const RunResult& result, const Suppr
         say(fmt::format("{} was ended by a signal: {}", program,
                         strsignal(WTERMSIG(result.waitStatus))));
     sayTroubles(result);
-    if (result.program) {
+    const bool isSaved = !result.saved.path.empty() && result.saved.failure.empty();
+    if (result.program && !result.saved.path.empty())
         sayFigures(*result.program);
-        sayLeaks(*result.program, rules);
-    } else {
+    else
         say("nothing was recorded of " + program);
-    }
-    if (!result.others.empty()) sayOthers(result.others, rules);
+    if (result.program && isSaved) sayLeaks(result, rules);
+    if (result.others != 0) sayOthers(result, isSaved, rules);
+    if (isSaved && (result.program || result.others != 0))
+        say("saved " + result.saved.path +
+            (result.saved.trimmed ? ", with only the newest detail" : "") +
+            "; read it with 'tidemark report' or 'tidemark view'");
     sayHowToCompare(result);
+}
+
+void sayGoesOn(const std::vector<protocol::JobProcess>& running, std::uint64_t keepBytes) {
+    const protocol::JobProcess& first = running.front();
+    say(fmt::format(
+        "{}{} still running, so recording goes on in the background{}",
+        first.pid != 0 ? fmt::format("{} (pid {})", first.name, first.pid) : first.name,
+        running.size() == 1 ? " is" : fmt::format(" and {} more are", running.size() - 1),
+        keepBytes != 0 ? ", within " + formatBytes(keepBytes) + " on disk" : ""));
+    say(
+        fmt::format("it ends with the last process, or with 'tidemark stop {}'; to wait for that, "
+                    "run with --wait",
+                    getpid()));
 }
 
 }  // namespace tidemark::server

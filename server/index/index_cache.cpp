@@ -65,13 +65,20 @@ IndexCache IndexCache::ofUser() {
                                                : kDefaultCacheBytes};
 }
 
+IndexCache IndexCache::forStream(std::uint32_t stream) const {
+    IndexCache cache = *this;
+    cache.stream_ = stream;
+    return cache;
+}
+
 std::uint64_t IndexCache::roomIn(const fs::path& entry) const {
     return limit_ - std::min(limit_, bytesIn(entry));
 }
 
 fs::path IndexCache::entryOf(const fs::path& capture) const {
     const std::string path = fs::canonical(capture);
-    return folder_ / fmt::format("{:016x}", XXH3_64bits(path.data(), path.size()));
+    return folder_ /
+           fmt::format("{:016x}", XXH3_64bits_withSeed(path.data(), path.size(), stream_));
 }
 
 // An index tells all that its capture does, so only its owner may see the folder. Under sudo, HOME

@@ -15,6 +15,9 @@ public:
     IndexCache(std::filesystem::path folder, std::uint64_t limit)
         : folder_(std::move(folder)), limit_(limit) {}
 
+    // Each process in a job's file has an entry of its own.
+    IndexCache forStream(std::uint32_t stream) const;
+
     bool isOff() const { return limit_ == 0; }
     // How much may be added to an entry before it alone is past the limit.
     std::uint64_t roomIn(const std::filesystem::path& entry) const;
@@ -33,6 +36,7 @@ private:
 
     std::filesystem::path folder_;
     std::uint64_t limit_;
+    std::uint32_t stream_ = 0;
 };
 
 }  // namespace tidemark::server

@@ -1,8 +1,12 @@
 // The sum of several captures' live bytes, and its peak.
 #include <algorithm>
+#include <map>
+#include <numeric>
+#include <set>
 
 #include "server/analysis/compare/job.hpp"
 #include "server/model/sum_limit.hpp"
+#include "server/query/holders.hpp"
 #include "server/query/overview.hpp"
 
 namespace tidemark::server {
@@ -40,6 +44,55 @@ Curve curveOf(const Term& term, const Viewport& view, const std::stop_token& sto
     return detailedMemoryCurve(*term.member.capture, term.scope, term.member.ownView(view), stop);
 }
 
+// Several processes may map one object of shared memory, which its label names.
+class SharedObjects {
+public:
+    SharedObjects(const Job& job, JobMemory memory, std::stop_token stop) : stop_(std::move(stop)) {
+        if (memory == JobMemory::Devices) return;
+        std::set<std::string> labels;
+        bool isAnyMappedTwice = false;
+        for (std::size_t index = 0; index < job.members.size(); ++index)
+            for (const PoolInfo& pool : overviewOf(*job.members[index].capture).pools) {
+                if (pool.definition.name != "shared") continue;
+                const Term& term = terms_.emplace_back(Term{
+                    job.members[index], index, {Scope::Kind::Pool, pool.totals.key}, pool.totals});
+                for (const HolderGroup& group : groupsOf(term, {BlockSet::Kind::Allocated}))
+                    isAnyMappedTwice |= !group.label.empty() && !labels.insert(group.label).second;
+            }
+        if (!isAnyMappedTwice) terms_.clear();
+    }
+
+    // The pools that hold them. None if no object is mapped by two processes.
+    const std::vector<Term>& terms() const { return terms_; }
+
+    // By member. Each object counts for the process that has the most of it.
+    std::map<std::size_t, std::uint64_t> sharesAt(Time time) const {
+        std::map<std::size_t, std::uint64_t> shares;
+        std::map<std::string, std::pair<std::uint64_t, std::size_t>> most;
+        for (const Term& term : terms_) {
+            const Time own = time - term.member.offset;
+            if (own < 0 || own > overviewOf(*term.member.capture).end) continue;
+            for (const HolderGroup& group :
+                 groupsOf(term, {BlockSet::Kind::LiveAtTime, {own, own}}))
+                if (group.label.empty())
+                    shares[term.index] += group.bytes;
+                else if (auto& largest = most[group.label]; group.bytes > largest.first)
+                    largest = {group.bytes, term.index};
+        }
+        for (const auto& [label, largest] : most) shares[largest.second] += largest.first;
+        return shares;
+    }
+
+private:
+    std::vector<HolderGroup> groupsOf(const Term& term, BlockSet set) const {
+        set.scope = term.scope;
+        return findHolders(*term.member.capture, set, Grouping::Label, stop_).groups;
+    }
+
+    std::stop_token stop_;
+    std::vector<Term> terms_;
+};
+
 // Columns that are whole ticks wide.
 struct Grid {
     Time begin = 0;
@@ -70,12 +123,16 @@ bool meetsGap(const Term& term, const TimeRange& range) {
 class PeakSearch {
 public:
     PeakSearch(const Job& job, JobMemory memory, std::stop_token stop)
-        : terms_(termsOf(job, memory)), whole_(0, job.end + kTimeStep), stop_(std::move(stop)) {
+        : terms_(termsOf(job, memory)),
+          shared_(job, memory, stop),
+          whole_(0, job.end + kTimeStep),
+          stop_(std::move(stop)) {
         peak_.shares.resize(job.members.size());
     }
 
     CombinedPeak run() {
         search(whole_);
+        countSharedObjects();
         for (const Term& term : terms_) {
             addWithinLimit(peak_.sumOfPeaks, term.totals.peakBytes, "the peaks of these captures");
             if (term.totals.peakBytes <= peak_.bytes) continue;  // else it lies in a gap
@@ -102,12 +159,39 @@ private:
         std::ranges::fill(peak_.shares, 0);
     }
 
+    // The search takes the largest pool of shared memory to hold all the others' objects too.
+    // Returns that pool's heights.
+    Heights takeOutShared(const Grid& grid, std::vector<Heights>& parts) const {
+        Heights largest(grid.columns);
+        for (const Term& pool : shared_.terms()) {
+            Heights& part =
+                parts[std::ranges::find(terms_, pool.index, &Term::index) - terms_.begin()];
+            const Curve curve = curveOf(pool, grid.view(), stop_);
+            for (std::size_t column = 0; column < curve.size(); ++column) {
+                if (!curve[column].known) continue;
+                const auto most = static_cast<std::uint64_t>(curve[column].max);
+                const auto least = static_cast<std::uint64_t>(curve[column].min);
+                part[column] -= std::min(part[column], grid.width == kTimeStep ? most : least);
+                largest[column] = std::max(largest[column], most);
+            }
+        }
+        return largest;
+    }
+
+    void countSharedObjects() {
+        if (shared_.terms().empty()) return;
+        for (const auto& [member, bytes] : shared_.sharesAt(peak_.time))
+            peak_.shares[member] += bytes;
+        peak_.bytes = std::reduce(peak_.shares.begin(), peak_.shares.end());
+    }
+
     void search(const Grid& grid) {
         std::vector<Heights> parts;
-        Heights sums(grid.columns);
-        for (const Term& term : terms_)
-            std::ranges::transform(sums, parts.emplace_back(heightsOf(term, grid)), sums.begin(),
-                                   std::plus{});
+        parts.reserve(terms_.size());
+        for (const Term& term : terms_) parts.push_back(heightsOf(term, grid));
+        Heights sums = takeOutShared(grid, parts);
+        for (const Heights& part : parts)
+            std::ranges::transform(sums, part, sums.begin(), std::plus{});
         curves_ += terms_.size();
         // The rest go by time, so that each chunk is decoded once.
         const std::size_t highest = std::ranges::max_element(sums) - sums.begin();
@@ -149,6 +233,7 @@ private:
     }
 
     std::vector<Term> terms_;
+    SharedObjects shared_;
     Grid whole_;
     std::stop_token stop_;
     CombinedPeak peak_;

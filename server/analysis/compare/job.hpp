@@ -45,6 +45,7 @@ struct CombinedPeak {
     std::uint64_t sumOfPeaks = 0;
 };
 
+// Shared memory that several members have mapped counts once.
 CombinedPeak findCombinedPeak(const Job& job, JobMemory memory = JobMemory::Total,
                               const std::stop_token& stop = {});
 

@@ -8,7 +8,6 @@
 
 #include "protocol/chunk.hpp"
 #include "server/base/error.hpp"
-#include "server/base/format.hpp"
 
 namespace tidemark::server {
 
@@ -26,95 +25,104 @@ void checkCanRecordTo(const std::string& path, bool hasOtherNames) {
 }
 
 CaptureWriter::CaptureWriter(std::string path, std::uint64_t keepBytes)
-    : file_(std::move(path), GrowingCapture::Writer::Command), rule_(keepBytes) {}
-
-CaptureWriter::~CaptureWriter() { stopTrimming(); }
+    : file_(std::move(path), GrowingCapture::Writer::Command), trimmer_(file_, table_, keepBytes) {}
 
 template <class Work>
 void CaptureWriter::attempt(const Work& work) {
-    if (error_ != 0) return;
+    if (error_ != 0 || isClosed_) return;
     try {
         work();
     } catch (const WriteError& failure) {
         error_ = failure.number;
-        stopTrimming();
+        trimmer_.stop();
     }
 }
 
-void CaptureWriter::write(Part part, ByteView bytes) {
+void CaptureWriter::write(StreamId stream, Part part, ByteView bytes) {
     if (part == Part::Tick) return;
-    if (part == Part::Opening) rule_.noteProcess(bytes.subspan(kPreambleBytes));
-    attempt([&] {
-        if (part == Part::Checkpoint && wantsSuccessor()) beginSuccessor(bytes.size());
-        append(bytes);
-        hasEvents_ = part != Part::Opening;
-    });
-    if (part == Part::Checkpoint)
-        rule_.noteCheckpoint(bytes.size());
-    else
-        rule_.noteEvents(bytes.size());
-}
-
-void CaptureWriter::addSymbols(ByteView chunks) {
-    if (rule_.keepBytes() != 0) rule_.noteSymbols(chunks);
-    attempt([&] { append(chunks); });
-}
-
-void CaptureWriter::append(ByteView bytes) {
-    if (file_.hasSuccessor()) {
-        file_.appendToSuccessor(bytes);
-        mostBytes_ = std::max(mostBytes_, file_.bytes() + file_.successorBytes());
-        const bool isTime = rule_.isTimeToHandOver(
-            {file_.bytes(), file_.successorBytes(), successorStart_, bytes.size()});
-        if (auto rename = isTime ? file_.handOver() : nullptr) {
-            renaming_ = std::async(std::launch::async, std::move(rename));
-            trimmed_ = true;
-            return;
-        }
+    if (part == Part::Opening) bytes = bytes.subspan(kPreambleBytes);
+    Bytes moved;
+    if (stream != 0) {
+        moved.assign(bytes.begin(), bytes.end());
+        moveToStream(moved, stream);
+        bytes = moved;
     }
-    file_.append(bytes);
-    mostBytes_ = std::max(mostBytes_, file_.bytes());
+    const std::scoped_lock lock(mutex_);
+    attempt([&] {
+        const bool isFirst = file_.bytes() == 0;
+        trimmer_.write(stream, part, bytes);
+        hasEvents_ |= part != Part::Opening;
+        if (isFirst) writeTableChanges();
+    });
 }
 
-bool CaptureWriter::wantsSuccessor() const {
-    if (file_.hasSuccessor() || error_ != 0 || !rule_.wantsSuccessor(file_.bytes()) ||
-        !file_.mayHaveSuccessor())
-        return false;
-    const bool isRenaming = renaming_.valid() && renaming_.wait_for(std::chrono::seconds(0)) !=
-                                                     std::future_status::ready;
-    return !isRenaming || file_.bytes() > rule_.keepBytes() / 2;
+void CaptureWriter::addSymbols(StreamId stream, ByteView chunks) {
+    Bytes moved(chunks.begin(), chunks.end());
+    moveToStream(moved, stream);
+    const std::scoped_lock lock(mutex_);
+    attempt([&] { trimmer_.addSymbols(stream, moved); });
 }
 
-bool CaptureWriter::needsCheckpoint(bool last) const {
-    return !last && rule_.mayAskForCheckpoint() && wantsSuccessor();
+bool CaptureWriter::needsCheckpoint(StreamId stream, bool last) const {
+    const std::scoped_lock lock(mutex_);
+    return error_ == 0 && trimmer_.needsCheckpoint(stream, last);
 }
 
-void CaptureWriter::beginSuccessor(std::size_t checkpointBytes) {
-    awaitRenaming();
-    file_.keepReachable();
-    file_.beginSuccessor();
-    file_.appendToSuccessor(rule_.head());
-    successorStart_ = file_.successorBytes() + checkpointBytes;
+StreamId CaptureWriter::takeNumber() {
+    const std::scoped_lock lock(mutex_);
+    return table_.takeNumber();
 }
 
-void CaptureWriter::awaitRenaming() {
-    if (renaming_.valid()) renaming_.get();
+void CaptureWriter::setRow(const JobProcess& row) {
+    const std::scoped_lock lock(mutex_);
+    attempt([&] {
+        table_.set(row);
+        if (row.state != JobProcess::State::Running) trimmer_.endStream(row.stream);
+    });
 }
 
-void CaptureWriter::stopTrimming() {
-    awaitRenaming();
-    file_.dropSuccessor();
+void CaptureWriter::setPeak(const JobPeak& peak, std::vector<JobShare> shares) {
+    const std::scoped_lock lock(mutex_);
+    table_.setPeak(peak, std::move(shares));
 }
 
-void CaptureWriter::moveTo(const std::string& aside) {
-    stopTrimming();
-    file_.moveTo(aside);
+void CaptureWriter::addNotice(std::string text) {
+    const std::scoped_lock lock(mutex_);
+    table_.addNotice(std::move(text));
+}
+
+void CaptureWriter::flushTable() {
+    const std::scoped_lock lock(mutex_);
+    attempt([this] { writeTableChanges(); });
+}
+
+// A file begins with a Process chunk.
+void CaptureWriter::writeTableChanges() {
+    if (file_.bytes() == 0) return;
+    if (const Bytes changes = table_.takeChanges(); !changes.empty())
+        trimmer_.addTableChanges(changes);
+}
+
+void CaptureWriter::setKeepBytes(std::uint64_t bytes) {
+    const std::scoped_lock lock(mutex_);
+    trimmer_.setKeepBytes(bytes);
+}
+
+std::string CaptureWriter::path() const {
+    const std::scoped_lock lock(mutex_);
+    return file_.path();
+}
+
+std::uint64_t CaptureWriter::bytes() const {
+    const std::scoped_lock lock(mutex_);
+    return file_.bytes();
+}
+
+void CaptureWriter::moveTo(const std::string& path) {
+    const std::scoped_lock lock(mutex_);
+    trimmer_.stop();
+    file_.moveTo(path);
     holdsPlace_ = false;
-}
-
-void CaptureWriter::discard() {
-    stopTrimming();
-    file_.discard();
 }
 
 // Writing has failed. Returns what to tell the user.
@@ -134,7 +142,15 @@ std::string CaptureWriter::giveUp() {
 }
 
 SavedCapture CaptureWriter::close(bool keepsEarlier) {
-    stopTrimming();
+    const std::scoped_lock lock(mutex_);
+    attempt([this] { writeTableChanges(); });
+    trimmer_.stop();
+    SavedCapture saved = closeFile(keepsEarlier);
+    isClosed_ = true;
+    return saved;
+}
+
+SavedCapture CaptureWriter::closeFile(bool keepsEarlier) {
     if (error_ != 0 && holdsPlace_ && !hasEvents_) {
         file_.discard();
         return {.failure = WriteError(file_.path(), client::Refusal{error_}).what()};
@@ -147,7 +163,7 @@ SavedCapture CaptureWriter::close(bool keepsEarlier) {
     }
     if (!file_.earlierPath().empty()) attempt([this] { file_.sync(); });
 
-    SavedCapture saved{.bytes = file_.bytes(), .trimmed = trimmed_};
+    SavedCapture saved{.bytes = file_.bytes(), .trimmed = trimmer_.hasTrimmed()};
     if (error_ != 0)
         saved.failure = giveUp();
     else if (keepsEarlier)
@@ -158,13 +174,8 @@ SavedCapture CaptureWriter::close(bool keepsEarlier) {
     if (const int cause = file_.close(); cause != 0 && error_ == 0)
         saved.failure = WriteError(saved.path, client::Refusal{cause}).what();
     if (!file_.detour().empty()) saved.warnings.push_back(file_.detour());
-    if (const std::uint64_t keep = rule_.keepBytes(); keep != 0 && mostBytes_ > keep + keep / 4)
-        saved.warnings.push_back(fmt::format(
-            "{} took up to {}, more than --keep: {}", saved.path, formatBytes(mostBytes_),
-            file_.mayHaveSuccessor() ? "it can be cut only at a checkpoint, and those came too "
-                                       "seldom or are too large (" +
-                                           formatBytes(rule_.leastBytes()) + ")"
-                                     : "it cannot be renamed, so it cannot be cut"));
+    if (const std::string excess = trimmer_.explainExcess(); !excess.empty())
+        saved.warnings.push_back(saved.path + " " + excess);
     return saved;
 }
 

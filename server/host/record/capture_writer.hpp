@@ -1,11 +1,9 @@
-// Writes a stream to a file that can be opened at any moment, and keeps it within a size if asked.
+// Writes the streams of one or more processes to a file that can be opened at any moment.
 #pragma once
 
-#include <future>
+#include <mutex>
 
-#include "client/files/growing_capture.hpp"
-#include "client/stream/sink.hpp"
-#include "server/source/session/keep_rule.hpp"
+#include "server/host/record/trimmer.hpp"
 
 namespace tidemark::server {
 
@@ -22,44 +20,54 @@ struct SavedCapture {
 // that another process is writing passes if the caller `hasOtherNames` to try.
 void checkCanRecordTo(const std::string& path, bool hasOtherNames);
 
-// For one thread at a time.
-class CaptureWriter final : public client::Sink {
+// Any thread may use it. A stream that is alone in its file has the number 0, and needs no row.
+class CaptureWriter {
 public:
+    using Part = client::Sink::Part;
+
     // With `keepBytes` 0, it keeps everything. Throws client::WriteError.
     CaptureWriter(std::string path, std::uint64_t keepBytes);
-    ~CaptureWriter() override;
 
-    void write(Part part, protocol::ByteView bytes) override;
-    void addSymbols(protocol::ByteView chunks);
-    int error() const override { return error_; }
-    bool needsCheckpoint(bool last) const override;
-    std::uint64_t bytes() const { return file_.bytes(); }
+    void write(protocol::StreamId stream, Part part, protocol::ByteView bytes);
+    void addSymbols(protocol::StreamId stream, protocol::ByteView chunks);
+    bool needsCheckpoint(protocol::StreamId stream, bool last) const;
+
+    // These make it a job's file. A row comes before its stream's opening, and again after its end.
+    // Throws Error if there is no number left.
+    protocol::StreamId takeNumber();
+    void setRow(const protocol::JobProcess& row);
+    void setPeak(const protocol::JobPeak& peak, std::vector<protocol::JobShare> shares);
+    void addNotice(std::string text);
+    // Changes to the table are gathered until this is called.
+    void flushTable();
+
+    void setKeepBytes(std::uint64_t bytes);
+    // As in errno, if writing has stopped for good.
+    int error() const { return error_; }
+    std::string path() const;
+    std::uint64_t bytes() const;
 
     // Gives the name back to what had it before. Throws client::WriteError.
-    void moveTo(const std::string& aside);
-    void discard();
+    void moveTo(const std::string& path);
     // If writing has failed, an earlier file gets its name back, and this one lies beside it.
-    SavedCapture close(bool keepsEarlier);
+    // Nothing is written afterwards.
+    SavedCapture close(bool keepsEarlier = false);
 
 private:
     template <class Work>
     void attempt(const Work& work);
-    void append(protocol::ByteView bytes);
-    bool wantsSuccessor() const;
-    void beginSuccessor(std::size_t checkpointBytes);
-    void awaitRenaming();
-    void stopTrimming();
+    void writeTableChanges();
+    SavedCapture closeFile(bool keepsEarlier);
     std::string giveUp();
 
+    mutable std::mutex mutex_;
     client::GrowingCapture file_;
-    KeepRule rule_;
+    JobTable table_;
+    Trimmer trimmer_;
     bool holdsPlace_ = true;
-    std::uint64_t successorStart_ = 0;  // its bytes before the first event
-    std::future<void> renaming_;
-    std::uint64_t mostBytes_ = 0;
     bool hasEvents_ = false;
-    bool trimmed_ = false;
-    int error_ = 0;
+    bool isClosed_ = false;
+    std::atomic<int> error_ = 0;
 };
 
 }  // namespace tidemark::server

@@ -6,11 +6,11 @@
 
 namespace tidemark::server {
 
-File makeEndingCapture(const std::filesystem::path& path, protocol::ByteView ending) {
-    const File capture = File::openToRead(path);
+StreamInFile makeEndingCapture(const StreamInFile& stream, protocol::ByteView ending) {
+    const File& capture = stream.source->file;
     const int descriptor = memfd_create("tidemark-ending", MFD_CLOEXEC);
     if (descriptor < 0) throwSystemError("summarise", capture.name());
-    File joined(descriptor, "/proc/self/fd/" + std::to_string(descriptor));
+    File joined(descriptor, capture.name());
     std::uint64_t written = 0;
     const auto add = [&](protocol::ByteView bytes) {
         joined.write(written, bytes);
@@ -18,16 +18,16 @@ File makeEndingCapture(const std::filesystem::path& path, protocol::ByteView end
     };
 
     add(capture.read(0, protocol::kPreambleBytes));
-    const auto size = static_cast<std::uint64_t>(capture.status().st_size);
-    for (std::uint64_t at = written; at + protocol::kChunkHeaderBytes <= size;) {
-        const auto header =
-            protocol::parseChunkHeader(capture.read(at, protocol::kChunkHeaderBytes));
-        if (!header || at + header->chunkBytes() > size) break;
-        if (header->sequence == 0) add(capture.read(at, header->chunkBytes()));
-        at += header->chunkBytes();
-    }
+    for (const FileSpan& span : stream.spans)
+        for (std::uint64_t at = span.offset; at + protocol::kChunkHeaderBytes <= span.end();) {
+            const auto header =
+                protocol::parseChunkHeader(capture.read(at, protocol::kChunkHeaderBytes));
+            if (!header || at + header->chunkBytes() > span.end()) break;
+            if (header->sequence == 0) add(capture.read(at, header->chunkBytes()));
+            at += header->chunkBytes();
+        }
     add(ending);
-    return joined;
+    return {std::make_shared<const ListedFile>(ListedFile{std::move(joined), written})};
 }
 
 }  // namespace tidemark::server

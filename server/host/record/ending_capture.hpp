@@ -2,12 +2,12 @@
 // reads it, and so need not index the stacks of all the blocks that were freed.
 #pragma once
 
-#include "server/base/file.hpp"
+#include "server/source/session/job_listing.hpp"
 
 namespace tidemark::server {
 
-// Joins the process and the symbols of the capture at `path` with `ending`, which is from
-// Collector::restateEnding(). The result can be opened by its name for as long as it lives.
-File makeEndingCapture(const std::filesystem::path& path, protocol::ByteView ending);
+// Joins the process and the symbols of `stream` with `ending`, which is from
+// Collector::restateEnding().
+StreamInFile makeEndingCapture(const StreamInFile& stream, protocol::ByteView ending);
 
 }  // namespace tidemark::server

@@ -22,9 +22,9 @@ Bytes promisingSymbols(ByteView opening) {
 Outlet::Outlet(SymbolWorker& worker)
     : symbols_(worker, [this](ByteView symbols) { deliver(symbols); }) {}
 
-void Outlet::saveTo(const std::string& path, std::uint64_t keepBytes) {
-    const std::scoped_lock lock(mutex_);
-    file_.emplace(path, keepBytes);
+void Outlet::saveTo(std::shared_ptr<CaptureWriter> file, StreamId stream) {
+    file_ = std::move(file);
+    stream_ = stream;
 }
 
 void Outlet::write(Part part, ByteView bytes) {
@@ -42,10 +42,7 @@ void Outlet::writeCheckpoint(const std::shared_ptr<const Bytes>& bytes) {
 }
 
 void Outlet::saveAndName(Part part, ByteView bytes) {
-    {
-        const std::scoped_lock lock(mutex_);
-        if (file_) file_->write(part, bytes);
-    }
+    if (file_) file_->write(stream_, part, bytes);
     symbols_.observe(bytes.subspan(part == Part::Opening ? kPreambleBytes : 0));
 }
 
@@ -57,23 +54,12 @@ void Outlet::addSymbols(ByteView chunk) {
 void Outlet::deliver(ByteView symbols) {
     const std::scoped_lock lock(mutex_);
     if (viewers_ != nullptr) viewers_->addSymbols(symbols);
-    if (file_) file_->addSymbols(symbols);
-}
-
-int Outlet::error() const {
-    const std::scoped_lock lock(mutex_);
-    return file_ ? file_->error() : 0;
+    if (file_) file_->addSymbols(stream_, symbols);
 }
 
 bool Outlet::needsCheckpoint(bool last) const {
-    if (viewers_ != nullptr && viewers_->needsCheckpoint(last)) return true;
-    const std::scoped_lock lock(mutex_);
-    return file_ && file_->needsCheckpoint(last);
-}
-
-std::uint64_t Outlet::bytes() const {
-    const std::scoped_lock lock(mutex_);
-    return file_ ? file_->bytes() : 0;
+    return (viewers_ != nullptr && viewers_->needsCheckpoint(last)) ||
+           (file_ && file_->needsCheckpoint(stream_, last));
 }
 
 void Outlet::stopServing() {
@@ -82,24 +68,9 @@ void Outlet::stopServing() {
     viewers_ = nullptr;
 }
 
-void Outlet::moveTo(const std::string& aside) {
-    const std::scoped_lock lock(mutex_);
-    file_->moveTo(aside);
-}
-
-void Outlet::discard() {
-    const std::scoped_lock lock(mutex_);
-    file_->discard();
-    file_.reset();
-}
-
-Outlet::Outcome Outlet::close(bool keepsEarlier) {
+std::vector<std::string> Outlet::finishSymbols() {
     symbols_.settle();
-    Outcome outcome{.symbolProblems = symbols_.problems()};
-    const std::scoped_lock lock(mutex_);
-    if (file_) outcome.capture = file_->close(keepsEarlier);
-    file_.reset();
-    return outcome;
+    return symbols_.problems();
 }
 
 }  // namespace tidemark::server

@@ -25,7 +25,9 @@ Recorder::Recorder(RecordRequest request, std::stop_token stop)
 }
 
 void Recorder::open() {
-    if (!request_.output.empty()) outlet_.saveTo(request_.output, request_.keepBytes);
+    if (!request_.output.empty())
+        file_ = std::make_shared<CaptureWriter>(request_.output, request_.keepBytes);
+    outlet_.saveTo(file_, 0);
     Bytes opening = preamble();
     append(opening, stream().processChunk());
     outlet_.write(Part::Opening, opening);
@@ -34,7 +36,8 @@ void Recorder::open() {
         if (relay_)
             relay_->advertise(
                 stream().process(),
-                saves ? std::filesystem::absolute(request_.output).string() : stream().savedTo());
+                saves ? std::filesystem::absolute(request_.output).string() : stream().savedTo(),
+                saves ? 0 : stream().savedAs());
     } catch (const std::system_error& error) {
         request_.tell(std::string(error.what()) + "; viewers will need TIDEMARK_TOKEN");
     }
@@ -50,7 +53,8 @@ Recorder::Outcome Recorder::run() {
     // It tells how long the app was known to have lived.
     if (!tick_.empty()) outlet_.write(Part::Events, tick_);
     outlet_.stopServing();
-    outcome.saved = outlet_.close();
+    outcome.symbolProblems = outlet_.finishSymbols();
+    if (file_) outcome.capture = file_->close();
     relay_.reset();
     return outcome;
 }

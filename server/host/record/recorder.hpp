@@ -26,10 +26,11 @@ public:
     const AppStream& stream() const { return app_.stream(); }
     std::optional<protocol::Endpoint> relayAddress() const;
     // Of the file, from any thread.
-    std::uint64_t bytes() const { return outlet_.bytes(); }
+    std::uint64_t bytes() const { return file_ ? file_->bytes() : 0; }
 
     struct Outcome {
-        Outlet::Outcome saved;
+        SavedCapture capture;
+        std::vector<std::string> symbolProblems;
         std::string whyIncomplete;  // empty if the app ended
     };
     // Until the app ends, the link stays down, the file cannot be written or a stop is requested.
@@ -47,6 +48,7 @@ private:
     const std::stop_token stop_;
     AppFollower app_;
     std::optional<Relay> relay_;
+    std::shared_ptr<CaptureWriter> file_;
     SymbolWorker worker_;
     Outlet outlet_{worker_};
     protocol::Bytes checkpoint_;  // as much as has come of one

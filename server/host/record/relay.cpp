@@ -32,9 +32,11 @@ Relay::Relay(Address address)
       server_(client::ViewerServer::listen(
           {.endpoint = address.endpoint, .token = token_, .historyBytes = kRelayHistoryBytes})) {}
 
-void Relay::advertise(const protocol::Process& process, const std::string& output) {
-    advert_.emplace(protocol::advertDirectory(),
-                    client::advertOf(process, server_->endpoint(), token_, output));
+void Relay::advertise(const protocol::Process& process, const std::string& output,
+                      protocol::StreamId stream) {
+    protocol::Advert advert = client::advertOf(process, server_->endpoint(), token_, output);
+    advert.stream = stream;
+    advert_.emplace(protocol::advertDirectory(), advert);
 }
 
 }  // namespace tidemark::server

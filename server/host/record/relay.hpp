@@ -22,7 +22,8 @@ public:
 
     client::ViewerServer& server() const { return *server_; }
     // So that this user's viewers find it, and its token. Throws std::system_error.
-    void advertise(const protocol::Process& process, const std::string& output);
+    void advertise(const protocol::Process& process, const std::string& output,
+                   protocol::StreamId stream);
 
 private:
     const std::string token_;

@@ -66,10 +66,11 @@ ResidentSample ResidentWatch::sample(const client::procfs::Resident& kernel) {
     return sampleOf(moments_.last());
 }
 
-void ResidentWatch::sampleInPause(bool isExiting) {
-    if (const auto kernel = client::procfs::resident(process_.pid); kernel.anonymousBytes != 0)
-        take(read(kernel), isExiting);
+ResidentSample ResidentWatch::sampleInPause(const client::procfs::Resident& kernel,
+                                            bool isExiting) {
+    take(read(kernel), isExiting);
     if (isExiting) moments_.beginExit();
+    return sampleOf(moments_.last());
 }
 
 void ResidentWatch::noteOomKill(std::uint64_t limitBytes) {

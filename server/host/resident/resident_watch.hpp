@@ -14,7 +14,7 @@ public:
 
     protocol::ResidentSample sample(const client::procfs::Resident& kernel);
     // For a process that stands still. If it `isExiting`, no later count may come.
-    void sampleInPause(bool isExiting);
+    protocol::ResidentSample sampleInPause(const client::procfs::Resident& kernel, bool isExiting);
     // The next sample should come no later than this.
     std::chrono::nanoseconds longestRest() const {
         return std::chrono::nanoseconds(copies_.longestRest());

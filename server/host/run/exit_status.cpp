@@ -7,7 +7,6 @@
 #include <unistd.h>
 #include <array>
 #include <cstdint>
-#include <fstream>
 #include <string>
 
 #include "client/collector/procfs.hpp"
@@ -26,10 +25,17 @@ struct ReapedInfo {
 
 }  // namespace
 
-// A process is a zombie first, and is then reaped, so one of the two looks finds it.
-std::optional<int> waitStatusOfOther(pid_t pid, int pidDescriptor) {
-    std::string stat;
-    std::getline(std::ifstream("/proc/" + std::to_string(pid) + "/stat"), stat, '\0');
+int waitStatusIn(const siginfo_t& end) {
+    if (end.si_code == CLD_EXITED) return W_EXITCODE(end.si_status, 0);
+    return W_EXITCODE(0, end.si_status) | (end.si_code == CLD_DUMPED ? WCOREFLAG : 0);
+}
+
+// Another's child is a zombie first, and is then reaped, so one of the two looks finds it.
+std::optional<int> waitStatusOf(pid_t pid, int pidDescriptor) {
+    siginfo_t end{};
+    waitid(P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT);
+    if (end.si_pid == pid && end.si_code != CLD_TRAPPED) return waitStatusIn(end);
+    const std::string stat = client::procfs::readFile("/proc/" + std::to_string(pid) + "/stat");
     if (stat.substr(stat.rfind(')') + 1).starts_with(" Z"))
         return std::stoi(stat.substr(stat.rfind(' ')));
     ReapedInfo info;

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <cstring>
 #include <system_error>
+#include <utility>
 
 #include "client/collector/failure.hpp"
 #include "server/base/file.hpp"
@@ -109,6 +110,13 @@ std::optional<MissedProcesses::Unrecorded> MissedProcesses::takeLaterProgram(
     return later;
 }
 
+std::string MissedProcesses::programOf(std::int32_t pid) {
+    const std::scoped_lock lock(mutex_);
+    const std::optional<Ticket> note = latestNote(pid, 0, UINT64_MAX);
+    const std::string path = note ? programIn(family().notes[note->index]) : "";
+    return path.substr(path.rfind('/') + 1);
+}
+
 void MissedProcesses::addLine(const std::string& line) {
     if (std::ranges::find(lines_, line) != lines_.end()) return;
     if (lines_.size() < kMaxMissedLines)
@@ -147,20 +155,31 @@ void MissedProcesses::addAbsent() {
     untold_ += family().unnoted.load();
 }
 
-void MissedProcesses::close(bool areAllGone) {
+void MissedProcesses::close(bool isFinal, bool areAllGone) {
     const std::scoped_lock lock(mutex_);
     if (areAllGone && memory_.isInUseElsewhere())
         addLine("A forked child was still running when the run ended, and went on unrecorded.");
     isClosed_ = true;
+    isFinal_ = isFinal;
     closing_.notify_all();
 }
 
 std::vector<std::string> MissedProcesses::awaitAll() {
     std::unique_lock lock(mutex_);
     closing_.wait(lock, [this] { return isClosed_; });
-    addAbsent();
-    std::vector<std::string> lines = lines_;
-    if (untold_ != 0)
+    const bool isFinal = isFinal_;
+    lock.unlock();
+    return takeNew(isFinal);
+}
+
+std::vector<std::string> MissedProcesses::takeNew(bool isFinal) {
+    const std::scoped_lock lock(mutex_);
+    const bool isLastCall = isFinal && !std::exchange(hasAddedAbsent_, true);
+    if (isLastCall) addAbsent();
+    std::vector<std::string> lines(
+        lines_.begin() + static_cast<std::ptrdiff_t>(std::exchange(takenLines_, lines_.size())),
+        lines_.end());
+    if (isLastCall && untold_ != 0)
         lines.push_back(
             fmt::format("More child processes may not have been recorded: {}.", untold_));
     return lines;

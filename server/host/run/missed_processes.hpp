@@ -1,5 +1,5 @@
 // Keeps track of the processes of one run that were not recorded, or not to their end. The first
-// process's capture tells of them all, since that is the one that people check.
+// process's stream tells of them, and the job's table of those that come after its end.
 #pragma once
 
 #include <condition_variable>
@@ -31,6 +31,7 @@ public:
     };
 
     const client::SharedMemory& memory() const { return memory_; }
+    client::Family& family() const { return *static_cast<client::Family*>(memory_.data()); }
 
     // A process has connected, with this pid in its own namespace. Returns its turn.
     std::uint64_t noteArrival(std::int32_t pid, bool isForked);
@@ -38,18 +39,24 @@ public:
     bool hasCalledExec(std::int32_t pid, std::uint64_t arrival);
     // For one that has ended: what it became, unless that was killed as it started.
     std::optional<Unrecorded> takeLaterProgram(std::int32_t pid, std::uint64_t arrival);
+    // The program that a process was to run, if it has never connected; or nothing.
+    std::string programOf(std::int32_t pid);
 
     // A whole sentence.
     void add(const std::string& line);
     // Whether a process that has not connected may still do so.
     bool expectsMore();
 
-    // Call this once all other recordings have finished. If the processes that they were about
-    // `areAllGone`, any that still has the shared memory is a child that was never heard of.
-    void close(bool areAllGone);
-    // Waits for that, and returns a few sentences, of which the last counts any others. Call it
-    // after the first process's own takeLaterProgram().
+    // Call this once the first process has ended. It `isFinal` if all other recordings have
+    // finished. If their processes `areAllGone`, any that still has the shared memory is a child
+    // that was never heard of.
+    void close(bool isFinal, bool areAllGone);
+    // Waits for that, and then does takeNew(). Call it after the first process's own
+    // takeLaterProgram().
     std::vector<std::string> awaitAll();
+    // The sentences that have not been taken yet, of a few in all. If it `isFinal`, they tell of
+    // the programs that have never connected too, and the last counts any others.
+    std::vector<std::string> takeNew(bool isFinal);
 
 private:
     struct Arrival {
@@ -58,7 +65,6 @@ private:
     };
     using Ticket = client::Family::Ticket;
 
-    client::Family& family() const { return *static_cast<client::Family*>(memory_.data()); }
     // These four need the mutex.
     std::optional<Ticket> latestNote(std::int32_t pid, std::uint64_t after, std::uint64_t before);
     void strikeOutArrivals(bool isFinal);
@@ -69,8 +75,11 @@ private:
     std::mutex mutex_;
     std::condition_variable closing_;
     bool isClosed_ = false;
+    bool isFinal_ = false;
+    bool hasAddedAbsent_ = false;
     std::vector<Arrival> arrivals_;  // whose notes may still lack their pids
     std::vector<std::string> lines_;
+    std::size_t takenLines_ = 0;
     std::uint64_t untold_ = 0;
 };
 

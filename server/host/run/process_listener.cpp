@@ -6,19 +6,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "client/collector/procfs.hpp"
 #include "client/outputs/outputs.hpp"
 #include "client/rings/rendezvous.hpp"
 
 namespace tidemark::server {
-namespace {
-
-bool descendsFrom(pid_t ancestor, pid_t pid) {
-    while (pid > 1 && pid != ancestor) pid = static_cast<pid_t>(client::procfs::parentOf(pid));
-    return pid == ancestor;
-}
-
-}  // namespace
 
 ProcessListener::ProcessListener()
     : name_(fmt::format("tidemark-{:016x}", client::randomNumber())),
@@ -36,7 +27,7 @@ void ProcessListener::reserveDescriptor() {
 }
 
 std::optional<ProcessListener::Arrival> ProcessListener::accept(
-    pid_t program, const std::function<void()>& onTurnedAway) {
+    const std::function<bool(pid_t)>& isOfRun, const std::function<void()>& onTurnedAway) {
     File link(accept4(descriptor(), nullptr, nullptr, SOCK_CLOEXEC), "a process");
     if (!link.isOpen()) {
         spare_.reset();
@@ -49,7 +40,7 @@ std::optional<ProcessListener::Arrival> ProcessListener::accept(
     socklen_t size = sizeof peer;
     // Root's programs may change user; anybody else's processes are not ours.
     if (getsockopt(link.descriptor(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-        (peer.uid != geteuid() && !descendsFrom(program, peer.pid)))
+        (peer.uid != geteuid() && !isOfRun(peer.pid)))
         return std::nullopt;
     return Arrival{std::move(link), peer.pid};
 }

@@ -31,9 +31,10 @@ public:
     // With no descriptor left, a process must still hear that it will not be recorded. This sets
     // one aside for that.
     void reserveDescriptor();
-    // The waiting process, unless it is a stranger to `program`, or has to be turned away for want
-    // of a descriptor.
-    std::optional<Arrival> accept(pid_t program, const std::function<void()>& onTurnedAway);
+    // The waiting process, unless it is another user's and not `isOfRun`, or has to be turned away
+    // for want of a descriptor.
+    std::optional<Arrival> accept(const std::function<bool(pid_t)>& isOfRun,
+                                  const std::function<void()>& onTurnedAway);
 
 private:
     std::string name_;

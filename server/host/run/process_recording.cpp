@@ -14,6 +14,7 @@
 #include "server/base/error.hpp"
 #include "server/host/hooks/process_hooks.hpp"
 #include "server/host/run/inherited_filters.hpp"
+#include "server/host/run/process_name.hpp"
 #include "server/host/run/process_scans.hpp"
 #include "server/host/run/system_gauges.hpp"
 
@@ -21,20 +22,43 @@ namespace tidemark::server {
 
 using namespace std::chrono_literals;
 
-std::string saveUnrecorded(const std::string& path, protocol::Process process,
-                           const std::string& cause, SymbolWorker& symbols) {
+namespace {
+
+using protocol::JobProcess;
+
+constexpr protocol::Time kHoldingTime = 100'000'000;
+constexpr std::size_t kMostHeldBytes = std::size_t{1} << 20;
+constexpr protocol::Time kNamingInterval = 1'000'000'000;
+
+// What a process did before exec is kept only past one of these, which shells stay far below.
+constexpr std::uint64_t kAllocationsWorthKeeping = 20'000;
+constexpr std::uint64_t kPeakWorthKeeping = std::uint64_t{8} << 20;
+
+}  // namespace
+
+std::string RecordedProcess::title() const {
+    const std::string name = entry->row().name;
+    return process.rank < 0 ? name : name + " (rank " + std::to_string(process.rank) + ")";
+}
+
+void saveUnrecorded(JobEntry& entry, protocol::Process process, std::optional<int> waitStatus,
+                    const std::string& cause, SymbolWorker& symbols) {
     const client::SharedRegion region;
     process.origin = protocol::Origin::Run;
     region->open(0);
     client::describeRecording(process, *region, {});
+    entry.publish();
     Outlet outlet(symbols);
-    outlet.saveTo(path, 0);
+    outlet.saveTo(entry.file(), entry.stream());
     client::Collector collector(*region, process, {&outlet});
     collector.notice(unrecordedNotice(process.name, cause), protocol::NoticeKind::Missed);
     collector.finish(true);
-    const SavedCapture saved = outlet.close(true).capture;
-    if (!saved.failure.empty()) throw Error(saved.failure);
-    return saved.earlier;
+    entry.change([&](JobProcess& row) {
+        row.name = process.name;
+        row.state = JobProcess::State::Ended;
+        row.waitStatus = waitStatus.value_or(protocol::kUnknownStatus);
+        row.hasWarnings = true;
+    });
 }
 
 ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& symbols,
@@ -43,9 +67,9 @@ ProcessRecording::ProcessRecording(File link, std::uint32_t pid, SymbolWorker& s
       process_(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)), "process " + std::to_string(pid)),
       options_(std::move(options)),
       symbols_(symbols),
-      outlet_(std::make_shared<Outlet>(symbols)),
       result_{options_.launch != nullptr ? describe(*options_.launch, pid)
-                                         : client::procfs::describe(pid)},
+                                         : client::procfs::describe(pid),
+              options_.entry, options_.isFirst},
       ownPid_(static_cast<std::int32_t>(pid)) {
     if (!process_.isOpen())
         throw Error("cannot record " + process_.name() + ": it cannot be watched");
@@ -80,26 +104,18 @@ const RecordedProcess& ProcessRecording::result() const {
 }
 
 void ProcessRecording::run() {
-    const auto onViewerJoined = [this] {
-        viewerJoined_ = true;
-        region_->wakeCollector();
-    };
-    std::optional<client::Outputs> outputs;
     try {
         readHello();
-        result_.process.origin = protocol::Origin::Run;
-        client::describeRecording(result_.process, *region_, options_.settings);
-        outputs.emplace(options_.settings, result_.process,
-                        client::ViewerServer::Options{.onViewerJoined = onViewerJoined},
-                        [this](const std::string& path) {
-                            outlet_->saveTo(path, options_.settings.keepBytes);
-                        });
-        result_.path = outputs->path();
-        std::ranges::for_each(outputs->takeComplaints(), options_.complain);
-        collect(*outputs);
-        if (ending_ == Ending::Replaced && outputs->server() != nullptr) outputs->server()->hurry();
-        if (result_.path.empty() || outlet_->error() != 0)
-            tellFirstProcess("was not recorded: its capture could not be written");
+        protocol::Process& process = result_.process;
+        process.origin = protocol::Origin::Run;
+        process.parent = client::procfs::parentOf(process.pid);
+        client::describeRecording(process, *region_, options_.settings);
+        options_.entry->change([&](JobProcess& row) {
+            row.name = process.name;
+            row.startUnixNs = process.startUnixNs;
+        });
+        if (options_.launch == nullptr) refreshName();
+        collect();
     } catch (const std::exception& error) {
         const std::string cause = explain(error);
         options_.complain("stopped recording " + process_.name() + ": " + cause);
@@ -108,8 +124,71 @@ void ProcessRecording::run() {
     }
     region_->close();
     shutdown(link_.descriptor(), SHUT_RDWR);
-    outlet_->stopServing();
-    result_.outlet = outlet_;
+    finishRow();
+}
+
+void ProcessRecording::refreshName() {
+    const std::string name = nameForPeople(result_.process.pid);
+    if (!name.empty() && name != entry().row().name &&
+        !options_.missed->hasCalledExec(ownPid_, arrival_))
+        options_.entry->change([&](JobProcess& row) { row.name = name; });
+}
+
+void ProcessRecording::openOutputs(bool listens) {
+    JobEntry& entry = *options_.entry;
+    client::Settings settings = options_.settings;
+    settings.output.clear();
+    if (!listens) settings.listen.reset();
+    settings.place = {result_.path(), entry.stream(), static_cast<std::uint32_t>(getpid())};
+    const auto onViewerJoined = [this] {
+        viewerJoined_ = true;
+        region_->wakeCollector();
+    };
+    protocol::Process advertised = result_.process;
+    if (!options_.isFirst) advertised.name = entry.row().name;
+    outputs_.emplace(settings, advertised,
+                     client::ViewerServer::Options{.onViewerJoined = onViewerJoined});
+    std::ranges::for_each(outputs_->takeComplaints(), options_.complain);
+    outlet_ = std::make_shared<Outlet>(symbols_);
+    outlet_->saveTo(entry.file(), entry.stream());
+    if (outputs_->server() != nullptr) outlet_->serve(*outputs_->server());
+    entry.publish();
+    stream_.release(*outlet_);
+}
+
+void ProcessRecording::finishRow() {
+    const protocol::Totals& total = result_.total;
+    const bool isDropped = ending_ == Ending::Replaced &&
+                           total.allocations < kAllocationsWorthKeeping &&
+                           total.peakBytes < kPeakWorthKeeping;
+    if (stream_.isHeld() && !isDropped) openOutputs(false);
+    if (!isDropped && (!entry().file() || entry().file()->error() != 0))
+        tellFirstProcess("was not recorded: its capture could not be written");
+    if (outlet_) {
+        if (ending_ == Ending::Replaced && outputs_->server() != nullptr)
+            outputs_->server()->hurry();
+        outlet_->stopServing();
+    }
+    result_.outlet = std::move(outlet_);
+    options_.jobResident->remove(options_.entry, result_.residentPeak,
+                                 result_.process.startUnixNs + result_.residentPeak.info.time);
+    options_.entry->change([&](JobProcess& row) {
+        using enum JobProcess::State;
+        row.state = isDropped                     ? Dropped
+                    : ending_ == Ending::Replaced ? Replaced
+                    : ending_ == Ending::Exited   ? Ended
+                                                  : LeftRunning;
+        if (stopping_ && waitStatus_) row.waitStatus = *waitStatus_;
+        row.duration = duration_;
+        row.allocations = total.allocations;
+        row.peakBytes = total.peakBytes;
+        row.residentPeakBytes = result_.residentPeak.total();
+        row.mostLeakedBytes = mostLeakedBytes_.value_or(0);
+        row.mayHaveLeaks = mostLeakedBytes_.has_value();
+        row.hasWarnings = !result_.ended || !result_.notices.empty() || result_.lostEvents != 0 ||
+                          result_.failures != 0;
+    });
+    outputs_.reset();
 }
 
 void ProcessRecording::readHello() {
@@ -165,7 +244,6 @@ void ProcessRecording::tellOfMissed(client::Collector& collector) {
     if (!options_.isFirst || ending_ == Ending::Replaced) return;
     for (const std::string& line : options_.missed->awaitAll())
         collector.notice(line, protocol::NoticeKind::Missed);
-    for (const std::string& line : remarks_) collector.notice(line, protocol::NoticeKind::Remark);
 }
 
 void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
@@ -179,19 +257,26 @@ void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
     }
 }
 
-void ProcessRecording::collect(client::Outputs& outputs) {
+void ProcessRecording::collect() {
     const protocol::Process& process = result_.process;
-    if (outputs.server() != nullptr) outlet_->serve(*outputs.server());
-    client::Collector collector(*region_, process, {outlet_.get()});
+    if (options_.isFirst || options_.settings.holdsRank) openOutputs(true);
+    client::Collector collector(*region_, process, {&stream_});
     const bool mayWait = options_.startViewer && result_.whyUnrecorded.empty();
-    if (mayWait && outputs.endpoint())
-        awaitViewer(*outputs.endpoint());
+    if (mayWait && outputs_->endpoint())
+        awaitViewer(*outputs_->endpoint());
     else if (mayWait)
         options_.complain("not waiting for a viewer, since none can connect");
-    SystemGauges gauges(process, region_, collector, link_.isOpen());
+    SystemGauges gauges(
+        process, region_, collector, link_.isOpen(),
+        [this](const client::procfs::Resident& kernel, const protocol::ResidentSample& parts) {
+            options_.jobResident->note(options_.entry, kernel, parts,
+                                       result_.process.forkedFrom != 0);
+        });
     ProcessScans scans(process, *region_, collector, symbols_, *options_.scanControl);
     ProcessHooks hooks(process, *region_);
     region_->scans.needsInDoubt = needsInDoubtFor(process.pid);
+    region_->scans.sharesPids = static_cast<std::uint32_t>(ownPid_) == process.pid;
+    region_->scans.isFirst = options_.isFirst;
     options_.missed->memory().handOver(link_.descriptor());
     region_.handOver(link_.descriptor());
     hasHandedOver_ = true;
@@ -201,10 +286,25 @@ void ProcessRecording::collect(client::Outputs& outputs) {
                              "Link it dynamically to see its allocations.",
                          protocol::NoticeKind::Missed);
 
+    const auto beforeScan = [&](bool isExiting) {
+        gauges.sampleInPause(isExiting);
+        if (!isExiting) return;
+        refreshName();
+        options_.jobResident->lookBeforeEndOf(options_.entry);
+    };
+    protocol::Time namingDue = kHoldingTime;
     const auto afterEachRead = [&] {
         hooks.serve();
-        scans.serve(outputs.server() != nullptr && outputs.server()->takeScanRequest(),
-                    [&](bool isExiting) { gauges.resident().sampleInPause(isExiting); });
+        client::ViewerServer* const server = outputs_ ? outputs_->server() : nullptr;
+        scans.serve(server != nullptr && server->takeScanRequest(), beforeScan);
+        const protocol::Time age = client::readClock(CLOCK_MONOTONIC) - region_->start.ns;
+        // A server gives its workers their titles after the fork, and may go on changing them.
+        if (age >= namingDue) {
+            namingDue = age + std::max(kNamingInterval, age);
+            refreshName();
+        }
+        if (stream_.isHeld() && (age >= kHoldingTime || stream_.heldBytes() > kMostHeldBytes))
+            openOutputs(true);
         if (gauges.takeTurn()) {
             watchForTrouble();
             if (!options_.missed->hasCalledExec(ownPid_, arrival_)) gauges.sample();
@@ -218,6 +318,7 @@ void ProcessRecording::collect(client::Outputs& outputs) {
         throw;
     }
     collector.stopClock();
+    duration_ = collector.now();
     readObstacle();
     const bool missedProgram = tellOfLaterProgram(collector);
     if (oomKill_ && !missedProgram) gauges.resident().noteOomKill(oomKill_->limitBytes);
@@ -225,13 +326,14 @@ void ProcessRecording::collect(client::Outputs& outputs) {
     result_.residentPeak = gauges.resident().peak();
     result_.residentLast = gauges.resident().last();
     result_.residentMostFree = gauges.resident().mostFree();
-    result_.lostBytes = scans.finish({.goesOn = ending_ == Ending::GoesOn,
-                                      .wasReplaced = ending_ == Ending::Replaced || missedProgram,
-                                      .waitStatus = waitStatus_,
-                                      .oomKill = oomKill_});
+    const ProcessScans::Verdict verdict =
+        scans.finish({.goesOn = ending_ == Ending::GoesOn,
+                      .wasReplaced = ending_ == Ending::Replaced || missedProgram,
+                      .waitStatus = waitStatus_,
+                      .oomKill = oomKill_});
+    result_.lostBytes = verdict.lostBytes;
+    mostLeakedBytes_ = verdict.mostLeakedBytes;
     result_.ended = ending_ != Ending::GoesOn;
-    if (!result_.ended && !missedProgram)
-        tellFirstProcess("was still running when the run ended, and went on unrecorded");
     tellOfMissed(collector);
     collector.finish(result_.ended && !missedProgram);
     result_.tellsOfSignal = waitStatus_ && WIFSIGNALED(*waitStatus_);
@@ -241,9 +343,9 @@ void ProcessRecording::collect(client::Outputs& outputs) {
 }
 
 void ProcessRecording::watchForTrouble() {
-    const int error = outlet_->error();
+    const int error = stream_.error();
     if (error != 0 && !std::exchange(savingHasStopped_, true))
-        options_.complain("saving " + result_.path +
+        options_.complain("saving " + result_.path() +
                           " has stopped: " + std::generic_category().message(error));
 }
 

@@ -11,6 +11,8 @@
 #include "protocol/records.hpp"
 #include "server/base/file.hpp"
 #include "server/host/record/outlet.hpp"
+#include "server/host/resident/job_resident.hpp"
+#include "server/host/run/held_stream.hpp"
 #include "server/host/run/missed_processes.hpp"
 #include "server/host/run/oom_watch.hpp"
 #include "server/host/run/program.hpp"
@@ -19,8 +21,13 @@
 namespace tidemark::server {
 
 struct RecordedProcess {
+    std::string path() const { return entry->file() ? entry->file()->path() : ""; }
+    // "python3 train.py (rank 2)"
+    std::string title() const;
+
     protocol::Process process;
-    std::string path;
+    JobEntryPtr entry;
+    bool isFirst = false;
     std::string whyUnrecorded;  // if the recorder could not start in it
     bool ended = false;
     bool tellsOfSignal = false;  // in a notice
@@ -34,18 +41,13 @@ struct RecordedProcess {
     std::uint64_t hostPeakBytes = 0;
     std::uint64_t failures = 0;  // allocations that failed
     std::uint64_t lastFailedBytes = 0;
-    bool trimmed = false;    // by --keep
-    bool endsEarly = false;  // its file does, since writing failed
-    std::vector<std::string> symbolProblems;
     protocol::Bytes ending;          // see Collector::restateEnding()
-    std::shared_ptr<Outlet> outlet;  // until the capture is closed
+    std::shared_ptr<Outlet> outlet;  // until it has its last symbols; null if it was dropped
 };
 
-// Writes the capture of a program in which the recorder never started, so that no earlier capture
-// at `path` is taken for its result. Returns the new name of that earlier one, if there is any.
-// Throws.
-std::string saveUnrecorded(const std::string& path, protocol::Process process,
-                           const std::string& cause, SymbolWorker& symbols);
+// Writes the stream of a program in which the recorder never started. Throws.
+void saveUnrecorded(JobEntry& entry, protocol::Process process, std::optional<int> waitStatus,
+                    const std::string& cause, SymbolWorker& symbols);
 
 class ProcessRecording {
 public:
@@ -60,6 +62,8 @@ public:
         std::function<void(const std::string&)> complain;  // on the recording's thread
         ScanControl* scanControl = nullptr;
         MissedProcesses* missed = nullptr;
+        JobResident* jobResident = nullptr;
+        JobEntryPtr entry;
         // The first process's capture is finished last, once `missed` is closed.
         bool isFirst = false;
         // Of a program that has no link. The kernel may still be starting it, and cannot name it
@@ -78,11 +82,10 @@ public:
 
     // A descriptor that becomes readable when the process is gone.
     int exitSignal() const { return process_.descriptor(); }
+    const JobEntry& entry() const { return *options_.entry; }
     bool hasCalledExit() const { return region_->scans.hasReachedEnd; }
     // Before stop().
     void noteOomKill(const OomKill& kill) { oomKill_ = kill; }
-    // For the first process's capture, before `missed` is closed.
-    void addRemarks(std::vector<std::string> sentences) { remarks_ = std::move(sentences); }
     // Has it read what is left, and see its viewers off. Only the first call counts.
     // `waitStatus` tells how the process ended, and `peakBytes` its highest RSS, if those are
     // known.
@@ -95,7 +98,10 @@ public:
 private:
     void run();
     void readHello();
-    void collect(client::Outputs& outputs);
+    void collect();
+    void openOutputs(bool listens);
+    void refreshName();
+    void finishRow();
     void readObstacle();
     // Returns whether the process became a program that was not recorded.
     bool tellOfLaterProgram(client::Collector& collector);
@@ -110,7 +116,10 @@ private:
     client::SharedRegion region_;
     const Options options_;
     SymbolWorker& symbols_;
-    const std::shared_ptr<Outlet> outlet_;
+    HeldStream stream_;
+    // These two are there once the stream is not held.
+    std::optional<client::Outputs> outputs_;
+    std::shared_ptr<Outlet> outlet_;
     RecordedProcess result_;
     std::int32_t ownPid_;        // in its own pid namespace
     std::uint64_t arrival_ = 0;  // its turn in `options_.missed`
@@ -121,7 +130,8 @@ private:
     std::optional<int> waitStatus_;     // set before `stopping_`
     std::uint64_t finalPeakBytes_ = 0;  // likewise
     std::optional<OomKill> oomKill_;    // likewise
-    std::vector<std::string> remarks_;
+    protocol::Time duration_ = 0;
+    std::optional<std::uint64_t> mostLeakedBytes_;  // nothing if it has no leaks
     std::atomic<bool> stopping_ = false;
     std::future<void> work_;
 };

@@ -80,7 +80,7 @@ public:
         }
     }
 
-    std::uint64_t finish(const ProcessEnding& ending) {
+    Verdict finish(const ProcessEnding& ending) {
         while (!underWay_.empty()) takeOldest();
         pageReuse_.reset();
         if (const auto death = noticeOfDeath(process_.name, ending, channel_))
@@ -92,15 +92,23 @@ public:
                 "blocks.";
         if (beforeTeardown_ && (atExit_ || !beforeTeardown_->isEarly))
             collector_.writeAtEnd(std::move(beforeTeardown_->result));
-        if (ending.goesOn) return 0;
+        if (ending.goesOn) return {};
         // A child of vfork may have asked in the process's place.
         if (!atExit_ || ending.wasReplaced)
             atExit_ = Scan{{{.time = collector_.now(),
                              .moment = ScanMoment::AtExit,
                              .failure = whyNotScanned(ending, channel_)}}};
-        const std::uint64_t lostBytes = atExit_->bytesThatAre(protocol::Reach::Lost);
+        Verdict verdict{atExit_->bytesThatAre(protocol::Reach::Lost)};
+        const std::uint64_t liveBytes = collector_.total().liveBytes();
+        const std::uint64_t unscannedBytes = collector_.bytesInOwnPools();
+        const bool isScanned = atExit_->result.info.failure.empty();
+        const bool hasLost = std::ranges::count(atExit_->result.holders, protocol::Reach::Lost,
+                                                &protocol::Holder::reach) > 0;
+        if (!ending.wasReplaced && (hasLost || (isScanned ? unscannedBytes : liveBytes) != 0))
+            verdict.mostLeakedBytes = std::max(
+                unscannedBytes, liveBytes - std::min(liveBytes, atExit_->reachableBytes()));
         collector_.writeAtEnd(std::move(atExit_->result));
-        return lostBytes;
+        return verdict;
     }
 
 private:
@@ -311,7 +319,7 @@ void ProcessScans::serve(bool viewerAsks, const BeforeScan& beforeScan) {
     scheduler_->serve(viewerAsks, beforeScan);
 }
 
-std::uint64_t ProcessScans::finish(const ProcessEnding& ending) {
+ProcessScans::Verdict ProcessScans::finish(const ProcessEnding& ending) {
     return scheduler_->finish(ending);
 }
 

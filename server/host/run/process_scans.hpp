@@ -20,9 +20,14 @@ public:
     // Makes the scans that the process or a viewer is waiting for. Call it after each read.
     // `beforeScan` is called while the process waits for one that it has asked for.
     void serve(bool viewerAsks, const BeforeScan& beforeScan);
-    // Tells the collector how the process ended, and gives it the scans of that end. Returns the
-    // bytes that were lost directly.
-    std::uint64_t finish(const ProcessEnding& ending);
+
+    struct Verdict {
+        std::uint64_t lostBytes = 0;  // directly
+        // Lost, or not judged by a scan. Nothing if there is no such block.
+        std::optional<std::uint64_t> mostLeakedBytes;
+    };
+    // Tells the collector how the process ended, and gives it the scans of that end.
+    Verdict finish(const ProcessEnding& ending);
 
 private:
     class Scheduler;

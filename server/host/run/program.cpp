@@ -105,7 +105,7 @@ std::map<std::string, std::string> variablesInChild(const Launch& launch) {
     std::map<std::string, std::string> variables = launch.variables;
     for (const char* const name : {"LISTEN_PID", "SYSTEMD_EXEC_PID", "WATCHDOG_PID"}) {
         const char* const value = std::getenv(name);
-        if (!launch.detached && value != nullptr && value == std::to_string(getppid()))
+        if (value != nullptr && value == std::to_string(launch.standIn))
             variables[name] = std::to_string(getpid());
     }
     return variables;

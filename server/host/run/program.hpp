@@ -36,6 +36,7 @@ struct Launch {
     std::vector<std::string> arguments;            // from argv[0]
     std::map<std::string, std::string> variables;  // beside this process's own
     SignalState signals;
+    pid_t standIn = 0;      // the process that a service manager takes for the program
     bool detached = false;  // out of the terminal's reach, and with no descriptor but stderr
 };
 

@@ -43,12 +43,6 @@ bool isStopped(pid_t process) {
     return stat.substr(stat.rfind(')') + 1).starts_with(" T");
 }
 
-bool hasNewStop(pid_t child) {
-    siginfo_t info{};
-    return waitid(P_PID, child, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == child &&
-           info.si_code == CLD_STOPPED;
-}
-
 void passOn(const signalfd_siginfo& info, pid_t program) {
     const auto signal = static_cast<int>(info.ssi_signo);
     if (info.ssi_code == SI_QUEUE)
@@ -103,36 +97,90 @@ File startWitness(pid_t& witness) {
 SignalRelay::SignalRelay()
     : signals_(blockSignals(original_)), witnessLink_(startWitness(witness_)) {}
 
-std::optional<int> SignalRelay::handleNext(pid_t program,
-                                           const std::function<bool()>& takeInterrupt) {
+std::optional<RunLink> SignalRelay::forkCollector() {
+    std::array<int, 2> ends{-1, -1};
+    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data());
+    File ours(ends[0], "the collector");
+    File theirs(ends[1], "the collector");
+    if (!ours.isOpen() || (collector_ = fork()) < 0) throwSystemError("start", "a process");
+    if (collector_ != 0) {
+        link_.emplace(std::move(ours));
+        return std::nullopt;
+    }
+    witnessLink_.reset();
+    return RunLink(std::move(theirs));
+}
+
+int SignalRelay::standInForProgram() {
+    while (!link_->isClosed() && !areScansOver_ && !goesOnInBackground_) {
+        // Signals wait until there is a program to pass them to.
+        std::array<pollfd, 2> watched{
+            {{link_->descriptor(), POLLIN}, {program_ != 0 ? signals_.descriptor() : -1, POLLIN}}};
+        poll(watched.data(), watched.size(), -1);
+        while (const std::optional<RunMessage> message = link_->receive(false)) take(*message);
+        followStop();
+        if (watched[1].revents != 0 && !areScansOver_) handleSignal();
+        followStop();
+    }
+    if (goesOnInBackground_) return *waitStatus_;
+    release();
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(collector_, &status, 0));
+    return waitStatus_ && WIFEXITED(status) ? *waitStatus_ : status;
+}
+
+void SignalRelay::take(const RunMessage& message) {
+    using enum RunMessage::Kind;
+    if (message.kind == Started) program_ = message.value;
+    if (message.kind == Stopped) newStop_ = message.value;
+    if (message.kind == Ended) waitStatus_ = message.value;
+    areScansOver_ |= message.kind == ScansAreOver;
+    goesOnInBackground_ |= message.kind == GoesOnInBackground;
+}
+
+bool SignalRelay::ask(RunMessage::Kind question) {
+    link_->send(question);
+    while (!areScansOver_ && !goesOnInBackground_) {
+        const std::optional<RunMessage> message = link_->receive(true);
+        if (!message) break;
+        if (message->kind == RunMessage::Kind::Answer) return message->value != 0;
+        take(*message);
+    }
+    return false;
+}
+
+void SignalRelay::handleSignal() {
     signalfd_siginfo info{};
-    if (read(signals_.descriptor(), &info, sizeof info) <= 0) return std::nullopt;
+    if (read(signals_.descriptor(), &info, sizeof info) <= 0) return;
     const auto signal = static_cast<int>(info.ssi_signo);
     const auto sender = static_cast<pid_t>(info.ssi_pid);
-    if (signal == SIGCHLD) return followProgram(program);
-    const bool isTaken = signal == SIGINT && takeInterrupt();
+    if (signal == SIGCHLD) return;
+    // A SIGSTOP for the whole group has stopped the collector too.
+    if (signal == SIGCONT) kill(collector_, SIGCONT);
+    const bool isTaken = signal == SIGINT && ask(RunMessage::Kind::Interrupt);
+    if (waitStatus_) {
+        // These end a wait for the program's other processes.
+        if (!isTaken && (signal == SIGINT || signal == SIGTERM)) kill(collector_, signal);
+        return;
+    }
 
-    const bool reachedGroup = reachedWitness(signal, sender) && getpgid(program) == getpgrp();
+    const bool reachedGroup = reachedWitness(signal, sender) && getpgid(program_) == getpgrp();
     // Of the kernel's signals, only a hangup comes here in the program's place.
-    const bool isForProgram = !isTaken && sender != program && sender != getpid() &&
+    const bool isForProgram = !isTaken && sender != program_ && sender != getpid() &&
                               sender != witness_ && (info.ssi_code <= SI_USER || signal == SIGHUP);
     const int deferredStop = signal == SIGCONT ? std::exchange(deferredStop_, 0) : 0;
-    const bool missedResume =
-        signal == SIGCONT && deferredStop == 0 && isStopped(program) && !hasNewStop(program);
+    bool missedResume = signal == SIGCONT && deferredStop == 0 && isStopped(program_);
+    if (missedResume) {
+        ask(RunMessage::Kind::CatchUp);
+        missedResume = newStop_ == 0;
+    }
     if (isForProgram && (!reachedGroup || missedResume))
-        passOn(info, program);
-    else if (deferredStop != 0 && isStopped(program))
-        stopWith(deferredStop, program);
-    return std::nullopt;
+        passOn(info, program_);
+    else if (deferredStop != 0 && isStopped(program_))
+        stopWith(deferredStop);
 }
 
-void SignalRelay::discardNext(const std::function<bool()>& takeInterrupt) const {
-    signalfd_siginfo info{};
-    if (read(signals_.descriptor(), &info, sizeof info) > 0 && info.ssi_signo == SIGINT)
-        takeInterrupt();
-}
-
-void SignalRelay::release() const {
+void SignalRelay::release() {
     constexpr timespec kAtOnce{};
     for (const int signal : {SIGINT, SIGTERM, SIGTSTP}) {
         const sigset_t set = setOf(signal);
@@ -141,30 +189,24 @@ void SignalRelay::release() const {
     }
 }
 
-std::optional<int> SignalRelay::followProgram(pid_t program) {
-    // A scan stops the program too, from another thread. That stop is not the user's.
-    siginfo_t change{};
-    waitid(P_PID, program, &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT);
-    if (change.si_pid != program || change.si_code == CLD_TRAPPED) return std::nullopt;
-    int status = 0;
-    if (waitpid(program, &status, WNOHANG | WUNTRACED) != program) return std::nullopt;
-    if (!WIFSTOPPED(status)) return status;
+void SignalRelay::followStop() {
+    const int signal = std::exchange(newStop_, 0);
+    if (signal == 0 || waitStatus_ || !isStopped(program_)) return;
     // Stopping would discard a SIGCONT that is yet to be passed on.
     sigset_t pending;
     sigpending(&pending);
     if (sigismember(&pending, SIGCONT) == 0)
-        stopWith(WSTOPSIG(status), program);
+        stopWith(signal);
     else
-        deferredStop_ = WSTOPSIG(status);
-    return std::nullopt;
+        deferredStop_ = signal;
 }
 
-void SignalRelay::stopWith(int signal, pid_t program) {
+void SignalRelay::stopWith(int signal) {
     const auto watch = [&](pid_t process) {
         const Question question{0, process};
-        return send(witnessLink_.descriptor(), &question, sizeof question, MSG_NOSIGNAL) > 0;
+        return send(witnessLink_->descriptor(), &question, sizeof question, MSG_NOSIGNAL) > 0;
     };
-    if (!watch(program)) return;
+    if (!watch(program_)) return;
     const sigset_t set = setOf(signal);
     std::raise(signal);
     pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
@@ -173,7 +215,7 @@ void SignalRelay::stopWith(int signal, pid_t program) {
 }
 
 bool SignalRelay::reachedWitness(int signal, pid_t sender) {
-    const int link = witnessLink_.descriptor();
+    const int link = witnessLink_->descriptor();
     bool reached = false;
     while (recv(link, &reached, sizeof reached, MSG_DONTWAIT) > 0) continue;  // came too late
     const Question question{signal, sender};

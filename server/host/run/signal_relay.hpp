@@ -7,11 +7,10 @@
 #pragma once
 
 #include <csignal>
-#include <functional>
 #include <optional>
 
-#include "server/base/file.hpp"
 #include "server/host/run/program.hpp"
+#include "server/host/run/run_link.hpp"
 
 namespace tidemark::server {
 
@@ -21,26 +20,33 @@ public:
     SignalRelay();
 
     const SignalState& original() const { return original_; }
-    // Readable when handleNext() has something to do.
-    int descriptor() const { return signals_.descriptor(); }
-    // Returns the program's wait status if it has ended. A Ctrl-C is first offered to
-    // `takeInterrupt`, and is not passed on if that returns true.
-    std::optional<int> handleNext(pid_t program, const std::function<bool()>& takeInterrupt);
-    // The same once the program has ended.
-    void discardNext(const std::function<bool()>& takeInterrupt) const;
-    // From here on, Ctrl-C and the like end this process.
-    void release() const;
+    // Returns the link in the new process, which has no further use for this object. Throws Error.
+    std::optional<RunLink> forkCollector();
+    // Returns the program's wait status, or the collector's if that has ended without telling it.
+    int standInForProgram();
+    // From here on, Ctrl-C and the like end the calling process.
+    static void release();
 
 private:
-    std::optional<int> followProgram(pid_t program);
-    void stopWith(int signal, pid_t program);
+    void take(const RunMessage& message);
+    bool ask(RunMessage::Kind question);
+    void handleSignal();
+    void followStop();
+    void stopWith(int signal);
     bool reachedWitness(int signal, pid_t sender);
 
     SignalState original_;
     File signals_;
     pid_t witness_ = 0;
-    File witnessLink_;
+    std::optional<File> witnessLink_;
+    pid_t collector_ = 0;
+    std::optional<RunLink> link_;
+    pid_t program_ = 0;
+    int newStop_ = 0;       // the signal that has stopped the program, until that is followed
     int deferredStop_ = 0;  // the signal that stopped the program while a SIGCONT was pending here
+    std::optional<int> waitStatus_;
+    bool areScansOver_ = false;
+    bool goesOnInBackground_ = false;
 };
 
 }  // namespace tidemark::server

@@ -1,261 +1,204 @@
 #include "server/host/run/supervisor.hpp"
 
-#include <fmt/core.h>
-#include <poll.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
-#include <algorithm>
-#include <list>
-#include <map>
-#include <utility>
 
-#include "client/collector/procfs.hpp"
+#include "client/outputs/advert_file.hpp"
 #include "client/system/own_limits.hpp"
 #include "server/base/error.hpp"
 #include "server/host/run/environment.hpp"
 #include "server/host/run/exit_status.hpp"
-#include "server/host/run/process_listener.hpp"
-#include "server/host/run/ranks.hpp"
-#include "server/host/run/run_captures.hpp"
 #include "server/host/run/signal_relay.hpp"
-#include "server/host/run/viewer_wait.hpp"
 
 namespace tidemark::server {
 namespace {
 
-// Descendants that outlive the program by more go on unrecorded.
+// Helpers often end just after their program. The run waits this long for them, and so does a
+// recording in the background that is told to end along with its processes.
 constexpr std::chrono::milliseconds kGrace{1000};
-// A recording that takes longer to finish, as for a slow viewer, does so beside the others.
-constexpr std::chrono::milliseconds kUsualFinish{20};
 
-using Ending = ProcessRecording::Ending;
+File allSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    return {signalfd(-1, &all, SFD_CLOEXEC | SFD_NONBLOCK), "signals"};
+}
 
 class Supervisor {
 public:
-    Supervisor(const RunRequest& request, SymbolWorker& symbols)
-        : launch_{findRecordableProgram(request.command.at(0)), request.command},
-          symbols_(symbols),
-          complaints_(request.complain),
-          scanControl_(request.scansAtExit,
-                       [this](const std::string& line) { complaints_.tellAlways(line); }) {
-        settings_.output = request.output.empty() ? launch_.program.filename().string() + ".%p.tide"
-                                                  : request.output;
-        checkCanRecordTo(client::outputPath(settings_, 0, 0), true);
-        if (request.view) viewerWait_.useOwnViewer();
-        settings_.sampleBytes = request.sampleBytes;
-        settings_.keepBytes = request.keepBytes;
-        launch_.variables = recordingVariables(listener_.name());
-        launch_.signals = signals_.original();
-        for (const std::string& line : settings_.complaints) complaints_.add(line);
-    }
+    Supervisor(const RunRequest& request, Launch launch, RunLink link, SymbolWorker& symbols)
+        : request_(request),
+          launch_(std::move(launch)),
+          link_(std::move(link)),
+          recorder_(request, launch_, symbols) {}
 
-    Supervisor(const Supervisor&) = delete;
-    ~Supervisor() { missed_.close(false); }
-
-    RunResult run() {
-        program_ = start(launch_);
-        captures_.setProgram(program_);
-        client::raiseOwnLimits();  // the program has started, so it keeps its own
-        // This starts its thread, for which there may be no room once many processes have come.
-        symbols_.post([](const std::stop_token&) {});
-        letGoOfInheritedStreams();
-        listener_.reserveDescriptor();
-        if (isLinkedStatically(launch_.program)) {
-            ProcessRecording::Options options = optionsFor(program_);
-            options.launch = &launch_;
-            record(program_, File(-1, ""), std::move(options), false);
+    void run() {
+        startProgram();
+        while (!hasProgramEnded_ && !link_.isClosed()) serve(OomWatch::kRest);
+        serveOthersFor(kGrace);
+        if (request_.waitsForAll && goesOn()) awaitOthers();
+        const auto whileWaiting = [this] { answerQuestions(); };
+        if (!goesOn()) {
+            const RunResult result = recorder_.finish(whileWaiting, [this] { releaseSignals(); });
+            if (!link_.isClosed()) request_.summarise(result, {});
+            return;
         }
-        while (!waitStatus_) handleNext(OomWatch::kRest.count());
-        const auto limit = std::chrono::steady_clock::now() + kGrace;
-        while (hasDescendants() && std::chrono::steady_clock::now() < limit)
-            handleNext(recordings_.empty() ? 2 : 20);
-        finishRecordings();
-        signals_.release();
-        RunResult result = captures_.settle();
-        result.waitStatus = *waitStatus_;
-        return result;
+        const RunResult result = recorder_.finishFirst(whileWaiting);
+        recordInBackground(result);
     }
 
 private:
-    bool hasDescendants() {
-        return !recordings_.empty() || missed_.expectsMore() || listener_.hasWaiting();
+    using Clock = std::chrono::steady_clock;
+    using Kind = RunMessage::Kind;
+
+    void startProgram() {
+        launch_.variables = recordingVariables(recorder_.socketName());
+        // A daemon then stays a descendant, which may be scanned and whose status can be had.
+        if (prctl(PR_SET_CHILD_SUBREAPER, 1) == 0) recorder_.family().adopter = getpid();
+        program_ = start(launch_);
+        recorder_.setFirst(program_);
+        link_.send(Kind::Started, program_);
+        letGoOfInheritedStreams();
+        if (isLinkedStatically(launch_.program)) recorder_.watchFirstFromOutside();
     }
 
-    bool isProgram(std::uint32_t pid) const { return pid == static_cast<std::uint32_t>(program_); }
-
-    // The program's own comes last, since it tells of what the others have missed.
-    void finishRecordings() {
-        const bool areAllGone = recordings_.empty();
-        while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
-        while (!finishing_.empty()) awaitOldestFinishing();
-        if (endedProgram_) endedProgram_->addRemarks(std::move(killedChildren_));
-        missed_.close(areAllGone);
-        if (endedProgram_) finishing_.push_back(std::move(endedProgram_));
-        while (!finishing_.empty()) awaitOldestFinishing();
+    bool goesOn() {
+        return (isInBackground_ || !link_.isClosed()) && Clock::now() < stopTime_ &&
+               recorder_.hasProcesses();
     }
 
-    void handleNext(int timeoutMs) {
-        std::vector<pollfd> watched{{signals_.descriptor(), POLLIN},
-                                    {listener_.descriptor(), POLLIN}};
-        std::vector<std::uint32_t> pids;
-        for (const auto& [pid, recording] : recordings_) {
-            watched.push_back({recording->exitSignal(), POLLIN});
-            pids.push_back(pid);
-        }
-        poll(watched.data(), watched.size(), finishing_.empty() ? timeoutMs : kUsualFinish.count());
-        keepFinished();
-        // Children go first, since a wrapper such as timeout passes its child's signal on to
-        // itself.
-        for (std::size_t index = pids.size(); index-- > 0;)
-            if (watched[index + 2].revents != 0) stop(pids[index], Ending::Exited);
-        if (watched[1].revents != 0) admit();
-        if (watched[0].revents != 0) handleSignal();
-        if (const auto now = std::chrono::steady_clock::now(); now >= oomLookDue_) {
-            oomWatch_.look();
-            oomLookDue_ = now + OomWatch::kRest;
-        }
+    void serve(std::chrono::milliseconds longest) {
+        recorder_.serve(longest, std::array{signals_.descriptor(), link_.descriptor()});
+        readSignals();
+        followChildren();
+        answerQuestions();
     }
 
-    void handleSignal() {
-        const auto skipScans = [this] { return scanControl_.skipLongScans(); };
-        if (waitStatus_) return signals_.discardNext(skipScans);
-        waitStatus_ = signals_.handleNext(program_, skipScans);
+    // Nothing tells when a forked child ends that has never connected.
+    void serveOthersFor(std::chrono::nanoseconds duration) {
+        const Clock::time_point start = Clock::now();
+        for (std::chrono::milliseconds rest{1}; Clock::now() - start < duration && goesOn();
+             rest = std::min(2 * rest, OomWatch::kRest))
+            serve(rest);
     }
 
-    void admit() {
-        std::optional<ProcessListener::Arrival> arrival = listener_.accept(program_, [this] {
-            complaints_.add("some processes were not recorded: too many open files; see ulimit -n");
-            missed_.add("Some processes were not recorded: tidemark had too many open files.");
-        });
-        if (!arrival) return;
-        const auto pid = static_cast<std::uint32_t>(arrival->pid);
-        std::optional<RecordedProcess> before;
-        if (const auto earlier = recordings_.extract(pid)) {
-            earlier.mapped()->stop(Ending::Replaced);
-            before = earlier.mapped()->result();
-            hasProgramCalledExec_ |= isProgram(pid);
-        }
-        ranks_.release(pid, before.has_value());
-        ProcessRecording::Options options = optionsFor(arrival->pid);
-        if (before) captures_.setAside(std::move(*before), options.settings);
-        const bool hasGoneOn = arrival->hasGivenUpWaiting();
-        record(arrival->pid, std::move(arrival->link), std::move(options), hasGoneOn);
+    void awaitOthers() {
+        request_.complain(
+            "the program has ended; waiting for its other processes. Ctrl-C stops the recording");
+        mayBeStopped_ = true;
+        serveOthersFor(std::chrono::nanoseconds::max());
     }
 
-    void record(pid_t pid, File link, ProcessRecording::Options options, bool hasGoneOn) {
-        const std::string name = client::procfs::describe(pid).name;
+    void recordInBackground(const RunResult& result) {
+        recorder_.setKeepBytes(request_.keepBytes.value_or(kDefaultBackgroundBytes));
+        const std::optional<client::AdvertFile> advert = advertise(result);
+        std::vector<protocol::JobProcess> running = recorder_.runningProcesses();
+        if (running.empty()) running.push_back({.name = "a child that has not allocated yet"});
+        request_.summarise(result, running);
+        setsid();
+        dup2(File(open("/dev/null", O_WRONLY | O_CLOEXEC), "/dev/null").descriptor(),
+             STDERR_FILENO);
+        readSignals();
+        isInBackground_ = mayBeStopped_ = true;
+        link_.send(Kind::GoesOnInBackground);
+        serveOthersFor(std::chrono::nanoseconds::max());
+        recorder_.finish([] {});
+    }
+
+    std::optional<client::AdvertFile> advertise(const RunResult& result) const {
+        protocol::Advert advert =
+            client::advertOf(describe(launch_, getpid()), {}, "", result.saved.path);
+        advert.startUnixNs = client::procfs::startUnixNs(getpid());
+        advert.collector = advert.pid;
+        advert.isBackground = true;
         try {
-            recordings_[pid] = std::make_unique<ProcessRecording>(std::move(link), pid, symbols_,
-                                                                  std::move(options));
-            oomWatch_.watch(pid);
-        } catch (const std::exception& error) {
-            missed_.noteArrival(pid, false);
-            // One that was killed while it waited for an answer has done nothing.
-            if (!hasGoneOn && kill(pid, 0) != 0 && errno == ESRCH) return;
-            captures_.noteRefusal(pid, name.empty() ? std::to_string(pid) : name, explain(error));
+            return std::optional<client::AdvertFile>(std::in_place, protocol::advertDirectory(),
+                                                     advert);
+        } catch (const std::system_error& error) {
+            request_.complain(error.what() + std::string("; tidemark list will not show this run"));
+            return std::nullopt;
         }
     }
 
-    ProcessRecording::Options optionsFor(pid_t pid) {
-        ProcessRecording::Options options{
-            settings_, [this](const std::string& line) { complaints_.add(line); }, &scanControl_,
-            &missed_, pid == program_};
-        client::Settings& settings = options.settings;
-        ranks_.admit(pid, pid == program_, settings);
-        settings.tryLaterPorts |= pid != program_ || settings.rank.number > 0;
-        // The ports next to the program's may be ones that it is about to take.
-        if (settings.listen && pid != program_ && !settings.holdsRank) settings.listen->port = 0;
-        const bool isFirstRank = settings.holdsRank && settings.rank.number == 0;
-        if (pid == program_ || (isFirstRank && !settings.besideOutput))
-            viewerWait_.applyTo(options);
-        return options;
+    // While the program runs, the signals are its own. `tidemark stop` queues its signal.
+    void readSignals() {
+        for (signalfd_siginfo info{}; read(signals_.descriptor(), &info, sizeof info) > 0;) {
+            if (!mayBeStopped_ || (info.ssi_signo != SIGTERM && info.ssi_signo != SIGINT)) continue;
+            stopTime_ =
+                std::min(stopTime_, Clock::now() + (info.ssi_code == SI_QUEUE ? 0 : 1) * kGrace);
+        }
     }
 
-    std::optional<int> waitStatusOf(pid_t pid, int pidDescriptor) const {
-        if (pid != program_) return waitStatusOfOther(pid, pidDescriptor);
-        if (waitStatus_) return waitStatus_;
-        // Its exit can show before its SIGCHLD is handled, which must still find it to reap.
-        siginfo_t end{};
-        waitid(P_PID, pid, &end, WEXITED | WNOHANG | WNOWAIT);
-        return end.si_code == CLD_EXITED ? W_EXITCODE(end.si_status, 0)
-                                         : W_EXITCODE(0, end.si_status);
+    // Each is looked at before it is reaped. A scan stops a process too, from another thread, and
+    // that stop is not the user's.
+    void followChildren() {
+        while (true) {
+            siginfo_t change{};
+            waitid(P_ALL, 0, &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT | __WNOTHREAD);
+            const pid_t child = change.si_pid;
+            if (child == 0 || change.si_code == CLD_TRAPPED) return;
+            if (change.si_code == CLD_STOPPED) {
+                waitid(P_PID, child, &change, WSTOPPED | WNOHANG);
+                if (change.si_pid == program_ && change.si_code == CLD_STOPPED)
+                    link_.send(Kind::Stopped, change.si_status);
+                continue;
+            }
+            const int status = waitStatusIn(change);
+            if (child == program_ && !std::exchange(hasProgramEnded_, true))
+                link_.send(Kind::Ended, status);
+            recorder_.noteChildEnded(child, status);
+            waitid(P_PID, child, &change, WEXITED | WNOHANG);
+        }
     }
 
-    void stop(std::uint32_t pid, Ending ending) {
-        std::unique_ptr<ProcessRecording> recording = std::move(recordings_.extract(pid).mapped());
-        const std::optional<int> status =
-            waitStatusOf(static_cast<pid_t>(pid), recording->exitSignal());
-        const bool mayBeKilled = status ? WIFSIGNALED(*status) && WTERMSIG(*status) == SIGKILL
-                                        : !recording->hasCalledExit();
-        if (const auto kill = oomWatch_.noteEnd(pid, ending == Ending::Exited && mayBeKilled))
-            recording->noteOomKill(*kill);
-        // The kernel's peak for a process covers all the programs that it has been.
-        const bool isPeakItsOwn = isProgram(pid) && !hasProgramCalledExec_;
-        recording->stop(ending, status, isPeakItsOwn ? peakResidentOfZombie(program_) : 0);
-        ranks_.release(pid, false);
-        if (isProgram(pid))
-            endedProgram_ = std::move(recording);
-        else if (finishing_.emplace_back(std::move(recording))->finishesWithin(kUsualFinish))
-            keepFinished();
+    void answerQuestions() {
+        while (const std::optional<RunMessage> question = link_.receive(false)) {
+            if (question->kind == Kind::CatchUp) followChildren();
+            const bool hasSkipped = question->kind == Kind::Interrupt && recorder_.skipLongScans();
+            link_.send(Kind::Answer, hasSkipped ? 1 : 0);
+        }
     }
 
-    // A scan may still be at work there, which Ctrl-C skips.
-    void awaitOldestFinishing() {
-        if (!finishing_.front()->finishesWithin(kUsualFinish)) handleSignal();
-        keepFinished();
+    void releaseSignals() {
+        link_.send(Kind::ScansAreOver);
+        SignalRelay::release();
     }
 
-    // People open the first process's capture, and would not know which other one to look at.
-    void noteIfChildWasKilled(const RecordedProcess& recorded) {
-        constexpr std::size_t kMostTold = 5;
-        if (recorded.residentLast.info.endsInOomKill && !isProgram(recorded.process.pid) &&
-            killedChildren_.size() < kMostTold)
-            killedChildren_.push_back(fmt::format(
-                "The OOM killer ended the child process {} (pid {}). Its capture is {}.",
-                recorded.process.name, recorded.process.pid, recorded.path));
-    }
-
-    void keepFinished() {
-        finishing_.remove_if([this](const std::unique_ptr<ProcessRecording>& recording) {
-            if (!recording->finishesWithin({})) return false;
-            noteIfChildWasKilled(recording->result());
-            captures_.keep(recording->result());
-            return true;
-        });
-    }
-
+    const RunRequest& request_;
     Launch launch_;
-    ProcessListener listener_;
-    SignalRelay signals_;
-    SymbolWorker& symbols_;
-    Complaints complaints_;
-    ScanControl scanControl_;
-    Ranks ranks_;
-    MissedProcesses missed_;
-    client::Settings settings_ = client::readSettings();
-    ViewerWait viewerWait_{complaints_, signals_.original()};
-    RunCaptures captures_{launch_, settings_, symbols_, missed_, complaints_};
-    OomWatch oomWatch_;
-    std::chrono::steady_clock::time_point oomLookDue_;
-    std::vector<std::string> killedChildren_;  // a sentence for each
+    RunLink link_;
+    const File signals_ = allSignals();
+    JobRecorder recorder_;
     pid_t program_ = 0;
-    bool hasProgramCalledExec_ = false;
-    std::optional<int> waitStatus_;  // of the program, once it has ended
-    std::map<std::uint32_t, std::unique_ptr<ProcessRecording>> recordings_;
-    std::list<std::unique_ptr<ProcessRecording>> finishing_;
-    std::unique_ptr<ProcessRecording> endedProgram_;  // it finishes once `missed_` is closed
+    bool hasProgramEnded_ = false;
+    bool isInBackground_ = false;
+    bool mayBeStopped_ = false;
+    Clock::time_point stopTime_ = Clock::time_point::max();
 };
 
 }  // namespace
 
-RunResult runProgram(const RunRequest& request, SymbolWorker& symbols) {
+int runProgram(const RunRequest& request) {
     constexpr rlim_t kLeastAddressSpace = rlim_t{64} << 20;
     constexpr std::size_t kThreadStackBytes = std::size_t{2} << 20;
     if (client::fitIntoAddressSpace(kThreadStackBytes) < kLeastAddressSpace)
         throw Error(
             "cannot record with less than 64 MiB of address space; raise ulimit -v, or limit the "
             "program alone, as in 'tidemark run -- prlimit --as=BYTES PROGRAM'");
-    return Supervisor(request, symbols).run();
+    Launch launch{findRecordableProgram(request.command.at(0)), request.command};
+    launch.standIn = getpid();
+    SignalRelay relay;
+    launch.signals = relay.original();
+    std::optional<RunLink> link = relay.forkCollector();
+    if (!link) {
+        letGoOfInheritedStreams();
+        return relay.standInForProgram();
+    }
+    SymbolWorker symbols;  // outlives the run, so that no time goes to freeing its binaries
+    Supervisor(request, std::move(launch), std::move(*link), symbols).run();
+    std::exit(0);
 }
 
 }  // namespace tidemark::server

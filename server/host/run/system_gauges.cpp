@@ -16,10 +16,11 @@ constexpr int kRestsPerAge = 16;
 }  // namespace
 
 SystemGauges::SystemGauges(const protocol::Process& process, const client::SharedRegion& region,
-                           client::Collector& collector, bool hasRecorder)
+                           client::Collector& collector, bool hasRecorder, Listener onSample)
     : pid_(process.pid),
       collector_(collector),
-      resident_(process, region, collector, memoryLimitOf(pid_), hasRecorder) {
+      resident_(process, region, collector, memoryLimitOf(pid_), hasRecorder),
+      onSample_(std::move(onSample)) {
     plot("Limit (MiB)", resident_.last().info.limitBytes);
 }
 
@@ -34,12 +35,19 @@ void SystemGauges::sample() {
     const client::procfs::Resident resident = client::procfs::resident(pid_);
     if (resident.anonymousBytes == 0) return;  // the process is gone
     const protocol::ResidentSample parts = resident_.sample(resident);
+    onSample_(resident, parts);
     const std::uint64_t fileBytes =
         parts[protocol::ResidentKind::Files] + parts[protocol::ResidentKind::Shared];
     plot("Resident anon (MiB)", resident.anonymousBytes);
     plot("Resident files (MiB)", fileBytes);
     plot("Mapped files (MiB)", collector_.mappedFileBytes());
     plot("Reserved (MiB)", collector_.reservedBytes());
+}
+
+void SystemGauges::sampleInPause(bool isExiting) {
+    const client::procfs::Resident resident = client::procfs::resident(pid_);
+    if (resident.anonymousBytes != 0)
+        onSample_(resident, resident_.sampleInPause(resident, isExiting));
 }
 
 std::chrono::nanoseconds SystemGauges::longestRest() const {

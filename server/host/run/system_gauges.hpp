@@ -11,12 +11,17 @@ namespace tidemark::server {
 
 class SystemGauges {
 public:
+    using Listener =
+        std::function<void(const client::procfs::Resident&, const protocol::ResidentSample&)>;
+
     SystemGauges(const protocol::Process& process, const client::SharedRegion& region,
-                 client::Collector& collector, bool hasRecorder);
+                 client::Collector& collector, bool hasRecorder, Listener onSample);
 
     // True once for each sample that is due.
     bool takeTurn();
     void sample();
+    // As in ResidentWatch.
+    void sampleInPause(bool isExiting);
     // It grows with the process's age, so that a short run gets enough samples to show its peak.
     std::chrono::nanoseconds longestRest() const;
     ResidentWatch& resident() { return resident_; }
@@ -27,6 +32,7 @@ private:
     std::uint32_t pid_;
     client::Collector& collector_;
     ResidentWatch resident_;
+    Listener onSample_;
     std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
     std::chrono::steady_clock::time_point due_;
     std::map<std::string_view, std::uint64_t> plotted_;

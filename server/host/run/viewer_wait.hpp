@@ -16,6 +16,8 @@ public:
     void useOwnViewer() { viewer_ = besideThisCommand("tidemark-viewer"); }
     // Makes the process of these options wait, if the user has asked for a viewer.
     void applyTo(ProcessRecording::Options& options);
+    // For a child of this process that has ended.
+    bool isViewer(pid_t pid);
 
 private:
     void holdForAnyViewer(ProcessRecording::Options& options);
@@ -25,6 +27,8 @@ private:
     SignalState signals_;
     std::filesystem::path viewer_;
     std::atomic<pid_t> viewerPid_ = 0;
+    std::mutex mutex_;
+    std::set<pid_t> viewers_;
 };
 
 }  // namespace tidemark::server

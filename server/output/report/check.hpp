@@ -1,6 +1,8 @@
 // A gate for CI: limits on one capture, and who breaks them. It never passes what it did not see.
 #pragma once
 
+#include <set>
+
 #include "server/analysis/findings/findings.hpp"
 #include "server/analysis/leaks/leaks.hpp"
 #include "server/analysis/resident_account.hpp"
@@ -17,6 +19,7 @@ struct Limits {
     std::optional<std::uint64_t> warmUpSteps;
     TimeRange range = kAllTime;  // of the peak, of growth, and of the allocation of leaked blocks
     std::optional<std::uint64_t> maxResident;
+    bool isBounded = false;  // a warm-up or a range was asked for
 
     bool concernBlocks() const { return maxPeak || maxLeaked || maxUnfreed || noGrowth; }
 };
@@ -71,8 +74,21 @@ void writeTextCheck(std::ostream& out, const Capture& capture, const CheckResult
                     const ReportOptions& options);
 void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
                     const ReportOptions& options);
-// One line on several files, each with its result.
-void writeVerdictOnAll(std::ostream& out, const std::vector<std::string>& files,
-                       const std::vector<CheckResult>& results, bool bold);
+
+// The parts of those two, for a check of several processes.
+std::string_view titleOf(CheckPart part);  // "Never freed"
+std::string_view keyOf(CheckPart part);    // "unfreed"
+std::set<CheckPart> brokenParts(const CheckResult& result);
+// "passed", or such as "FAILED (leaks; incomplete capture: it was cut short)"
+std::string verdictOf(bool passed, const std::set<CheckPart>& broken,
+                      const std::vector<Doubt>& doubts);
+std::string verdictOf(const CheckResult& result);
+void writeCheckSections(std::ostream& out, const Capture& capture, const CheckResult& result,
+                        const ReportOptions& options);
+// Unlike a heading, it is never clipped, since a CI log may show only this line.
+void writeVerdict(std::ostream& out, std::string_view title, const std::string& verdict, bool bold);
+void writeDoubts(JsonWriter& json, const std::vector<Doubt>& doubts);
+void writeCheckFields(JsonWriter& json, const Capture& capture, const CheckResult& result,
+                      const ReportOptions& options);
 
 }  // namespace tidemark::server

@@ -40,38 +40,12 @@ const CheckPartNames& namesOfPart(CheckPart part) {
 }
 
 // "events were lost, and it was cut short"
-std::string causesOf(const CheckResult& result, CheckPart part) {
+std::string causesOf(const std::vector<Doubt>& doubts, CheckPart part) {
     std::vector<std::string_view> causes;
-    for (const Doubt& doubt : result.doubts)
+    for (const Doubt& doubt : doubts)
         if (doubt.part == part && std::ranges::count(causes, doubt.cause) == 0)
             causes.push_back(doubt.cause);
     return fmt::to_string(fmt::join(causes, ", and "));
-}
-
-std::string verdictOf(const CheckResult& result) {
-    std::vector<std::string> broken;
-    std::vector<std::string> unseen;
-    for (const CheckPartNames& names : kCheckParts) {
-        if (result.isBroken(names.part)) broken.emplace_back(names.inVerdict);
-        if (result.isDoubted(names.part))
-            unseen.push_back(fmt::format("{}{}: {}", names.inVerdict,
-                                         names.part == CheckPart::Capture ? "" : " not judged",
-                                         causesOf(result, names.part)));
-    }
-    const std::string doubts = fmt::to_string(fmt::join(unseen, "; "));
-    if (result.passed() && unseen.empty()) return "passed";
-    if (result.passed())
-        return result.isDoubted(CheckPart::Capture) ? "passed, on an " + doubts
-                                                    : "passed, with " + doubts;
-    return fmt::format("FAILED ({}{}{})", fmt::join(broken, ", "),
-                       broken.empty() || unseen.empty() ? "" : "; ", doubts);
-}
-
-// Unlike a heading, it is never clipped, since a CI log may show only this line.
-void writeVerdict(std::ostream& out, std::string_view title, const std::string& verdict,
-                  bool bold) {
-    out << fmt::format("\n{}{}{}: {}\n", bold ? "\x1b[1m" : "", title, bold ? "\x1b[0m" : "",
-                       printable(verdict));
 }
 
 class TextCheck {
@@ -189,21 +163,83 @@ private:
 
 }  // namespace
 
+std::string_view titleOf(CheckPart part) { return namesOfPart(part).title; }
+std::string_view keyOf(CheckPart part) { return namesOfPart(part).key; }
+
+std::set<CheckPart> brokenParts(const CheckResult& result) {
+    std::set<CheckPart> broken;
+    for (const CheckPartNames& names : kCheckParts)
+        if (result.isBroken(names.part)) broken.insert(names.part);
+    return broken;
+}
+
+std::string verdictOf(bool passed, const std::set<CheckPart>& broken,
+                      const std::vector<Doubt>& doubts) {
+    std::vector<std::string_view> faults;
+    std::vector<std::string> unseen;
+    for (const CheckPartNames& names : kCheckParts) {
+        if (broken.contains(names.part)) faults.push_back(names.inVerdict);
+        if (const std::string causes = causesOf(doubts, names.part); !causes.empty())
+            unseen.push_back(fmt::format("{}{}: {}", names.inVerdict,
+                                         names.part == CheckPart::Capture ? "" : " not judged",
+                                         causes));
+    }
+    const std::string allUnseen = fmt::to_string(fmt::join(unseen, "; "));
+    if (passed && unseen.empty()) return "passed";
+    if (passed)
+        return (causesOf(doubts, CheckPart::Capture).empty() ? "passed, with " : "passed, on an ") +
+               allUnseen;
+    return fmt::format("FAILED ({}{}{})", fmt::join(faults, ", "),
+                       faults.empty() || unseen.empty() ? "" : "; ", allUnseen);
+}
+
+std::string verdictOf(const CheckResult& result) {
+    return verdictOf(result.passed(), brokenParts(result), result.doubts);
+}
+
+void writeVerdict(std::ostream& out, std::string_view title, const std::string& verdict,
+                  bool bold) {
+    out << fmt::format("\n{}{}{}: {}\n", bold ? "\x1b[1m" : "", title, bold ? "\x1b[0m" : "",
+                       printable(verdict));
+}
+
 GroupLimit textCheckLimit(const ReportOptions& options) {
     return textLimit(options.top != 0 ? options.top : kFaultsShown);
 }
 
 GroupLimit jsonCheckLimit(const ReportOptions& options) { return {jsonGroupLimit(options.top)}; }
 
+void writeCheckSections(std::ostream& out, const Capture& capture, const CheckResult& result,
+                        const ReportOptions& options) {
+    TextCheck(out, capture, result, options).write();
+}
+
 void writeTextCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
                     const ReportOptions& options) {
-    TextCheck(out, capture, result, options).write();
+    writeCheckSections(out, capture, result, options);
     writeVerdict(out, "Check", verdictOf(result), options.bold);
 }
 
 void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult& result,
                     const ReportOptions& options) {
     JsonWriter json(out);
+    json.object([&] {
+        json.field("passed", result.passed());
+        json.field("verdict", verdictOf(result));
+        writeCheckFields(json, capture, result, options);
+    });
+}
+
+void writeDoubts(JsonWriter& json, const std::vector<Doubt>& doubts) {
+    json.key("doubts").objects(doubts, [&](const Doubt& doubt) {
+        json.field("kind", doubt.kind);
+        json.field("about", keyOf(doubt.part));
+        json.field("message", doubt.message);
+    });
+}
+
+void writeCheckFields(JsonWriter& json, const Capture& capture, const CheckResult& result,
+                      const ReportOptions& options) {
     const JsonSheet sheet(json, capture, options.top);
     const Limits& limits = result.limits;
     const auto writePart = [&](CheckPart part, const auto& writeMore) {
@@ -218,66 +254,39 @@ void writeJsonCheck(std::ostream& out, const Capture& capture, const CheckResult
         json.field("limit_bytes", limit);
         json.field("estimated", isEstimate(sheet.overview, options.scope));
     };
-    json.object([&] {
-        json.field("passed", result.passed());
-        json.field("verdict", verdictOf(result));
-        json.key("doubts").objects(result.doubts, [&](const Doubt& doubt) {
-            json.field("kind", doubt.kind);
-            json.field("about", namesOfPart(doubt.part).key);
-            json.field("message", doubt.message);
+    writeDoubts(json, result.doubts);
+    sheet.recording();
+    if (result.peak)
+        writePart(CheckPart::Peak, [&] {
+            writeLimit(result.peak->bytes, *limits.maxPeak);
+            json.field("time_ns", result.peak->time);
+            sheet.holders("peak_holders", result.peak->holders);
         });
-        sheet.recording();
-        if (result.peak)
-            writePart(CheckPart::Peak, [&] {
-                writeLimit(result.peak->bytes, *limits.maxPeak);
-                json.field("time_ns", result.peak->time);
-                sheet.holders("peak_holders", result.peak->holders);
+    if (limits.maxLeaked)
+        writePart(CheckPart::Leaks, [&] {
+            writeLimit(result.leaks->leaked.bytes, *limits.maxLeaked);
+            sheet.leaks(*result.leaks);
+        });
+    if (result.unfreed)
+        writePart(CheckPart::Unfreed, [&] {
+            writeLimit(result.unfreed->bytes, *limits.maxUnfreed);
+            sheet.holders("unfreed", *result.unfreed);
+        });
+    if (limits.maxResident)
+        writePart(CheckPart::Resident, [&] {
+            const ResidentState peak = result.resident.value_or(ResidentState());
+            json.fieldIf(result.resident.has_value(), "bytes", peak.bytes);
+            json.field("limit_bytes", *limits.maxResident);
+            json.fieldIf(result.resident.has_value(), "time_ns", peak.time);
+            writeResidentParts(json, peak);
+        });
+    if (result.growth)
+        writePart(CheckPart::Growth, [&] {
+            sheet.findings(result.growth->findings);
+            json.key("suppressed").objects(result.growth->suppressed, [&](const Finding& one) {
+                sheet.finding(one);
             });
-        if (limits.maxLeaked)
-            writePart(CheckPart::Leaks, [&] {
-                writeLimit(result.leaks->leaked.bytes, *limits.maxLeaked);
-                sheet.leaks(*result.leaks);
-            });
-        if (result.unfreed)
-            writePart(CheckPart::Unfreed, [&] {
-                writeLimit(result.unfreed->bytes, *limits.maxUnfreed);
-                sheet.holders("unfreed", *result.unfreed);
-            });
-        if (limits.maxResident)
-            writePart(CheckPart::Resident, [&] {
-                const ResidentState peak = result.resident.value_or(ResidentState());
-                json.fieldIf(result.resident.has_value(), "bytes", peak.bytes);
-                json.field("limit_bytes", *limits.maxResident);
-                json.fieldIf(result.resident.has_value(), "time_ns", peak.time);
-                writeResidentParts(json, peak);
-            });
-        if (result.growth)
-            writePart(CheckPart::Growth, [&] {
-                sheet.findings(result.growth->findings);
-                json.key("suppressed").objects(result.growth->suppressed, [&](const Finding& one) {
-                    sheet.finding(one);
-                });
-            });
-    });
-}
-
-void writeVerdictOnAll(std::ostream& out, const std::vector<std::string>& files,
-                       const std::vector<CheckResult>& results, bool bold) {
-    std::vector<std::string> failed;
-    std::vector<std::string> doubted;
-    for (std::size_t file = 0; file < files.size(); ++file) {
-        if (!results[file].passed()) failed.push_back(files[file]);
-        if (!results[file].doubts.empty()) doubted.push_back(files[file]);
-    }
-    const auto some = [&](const std::vector<std::string>& names) {
-        return fmt::format("{} of {} ({})", names.size(), formatCount(files.size(), "capture"),
-                           fmt::join(names, ", "));
-    };
-    writeVerdict(out, "Check of all files",
-                 !failed.empty()    ? "FAILED in " + some(failed)
-                 : !doubted.empty() ? "passed, but not everything was seen in " + some(doubted)
-                                    : "passed in all " + formatCount(files.size(), "capture"),
-                 bold);
+        });
 }
 
 }  // namespace tidemark::server

@@ -36,14 +36,6 @@ std::string describePeak(const CombinedPeak& peak, bool estimated) {
         bytes(peak.sumOfPeaks));
 }
 
-void writePeakFields(JsonWriter& json, const CombinedPeak& peak, bool estimated) {
-    json.field("peak_bytes", peak.bytes);
-    json.field("peak_time_ns", peak.time);
-    json.field("peak_upper_bound_bytes", peak.upperBound);
-    json.field("sum_of_peaks_bytes", peak.sumOfPeaks);
-    json.field("estimated", estimated);
-}
-
 Difference gainsOf(Difference difference) {
     std::erase_if(difference.changes, [](const Change& change) { return change.bytes() <= 0; });
     difference.bytes = 0;
@@ -52,6 +44,14 @@ Difference gainsOf(Difference difference) {
 }
 
 }  // namespace
+
+void writePeakFields(JsonWriter& json, const CombinedPeak& peak, bool estimated) {
+    json.field("peak_bytes", peak.bytes);
+    json.field("peak_time_ns", peak.time);
+    json.field("peak_upper_bound_bytes", peak.upperBound);
+    json.field("sum_of_peaks_bytes", peak.sumOfPeaks);
+    json.field("estimated", estimated);
+}
 
 JobReport::JobReport(const std::vector<CapturePtr>& captures, const Suppressions& rules)
     : job_(alignCaptures(captures)), rules_(rules), outlier_(findOutlier(job_)) {

@@ -26,35 +26,31 @@ constexpr std::array<AnomalyNames, protocol::kAnomalyKinds> kAnomalyNames{{
 
 class JsonReport {
 public:
-    JsonReport(std::ostream& out, const Capture& capture, const ReportOptions& options)
+    JsonReport(JsonWriter& json, const Capture& capture, const ReportOptions& options)
         : options_(options),
           overview_(overviewOf(capture)),
-          json_(out),
+          json_(json),
           sheet_(json_, capture, options.top),
           answers_(capture, options, true, {sheet_.groupLimit}) {}
 
-    void write(const MoreFields& more) {
-        json_.object([&] {
-            sheet_.recording();
-            if (more) more(json_);
-            writeMemory();
-            if (const auto& question = options_.question)
-                json_.key("selection").object([&] {
-                    // Only the groups that have stacks are cut short.
-                    const GroupLimit limit = isByStack(question->grouping)
-                                                 ? GroupLimit{sheet_.groupLimit}
-                                                 : GroupLimit{};
-                    sheet_.selection(*question, answers_.selection(*question, limit));
-                });
-            sheet_.devices(answers_.devices());
-            sheet_.failures();
-            sheet_.zones(answers_.zones());
-            sheet_.kernels(answers_.kernels());
-            sheet_.findings(answers_.findings());
-            json_.key("anomalies").object([&] { writeAnomalyCounts(); });
-            json_.key("anomaly_groups")
-                .objects(anomalyGroups(sheet_.capture),
-                         [&](const auto& group) { writeAnomalyGroup(group); });
+    void write() {
+        sheet_.recording();
+        writeMemory();
+        if (const auto& question = options_.question)
+            json_.key("selection").object([&] {
+                // Only the groups that have stacks are cut short.
+                const GroupLimit limit =
+                    isByStack(question->grouping) ? GroupLimit{sheet_.groupLimit} : GroupLimit{};
+                sheet_.selection(*question, answers_.selection(*question, limit));
+            });
+        sheet_.devices(answers_.devices());
+        sheet_.failures();
+        sheet_.zones(answers_.zones());
+        sheet_.kernels(answers_.kernels());
+        sheet_.findings(answers_.findings());
+        json_.key("anomalies").object([&] { writeAnomalyCounts(); });
+        json_.key("anomaly_groups").objects(anomalyGroups(sheet_.capture), [&](const auto& group) {
+            writeAnomalyGroup(group);
         });
     }
 
@@ -120,7 +116,7 @@ private:
 
     const ReportOptions& options_;
     const Overview& overview_;
-    JsonWriter json_;
+    JsonWriter& json_;
     JsonSheet sheet_;
     Answers answers_;
 };
@@ -129,7 +125,15 @@ private:
 
 void writeJsonReport(std::ostream& out, const Capture& capture, const ReportOptions& options,
                      const MoreFields& more) {
-    JsonReport(out, capture, options).write(more);
+    JsonWriter json(out);
+    json.object([&] {
+        writeReportFields(json, capture, options);
+        if (more) more(json);
+    });
+}
+
+void writeReportFields(JsonWriter& json, const Capture& capture, const ReportOptions& options) {
+    JsonReport(json, capture, options).write();
 }
 
 }  // namespace tidemark::server

@@ -9,6 +9,7 @@
 namespace tidemark::server {
 
 struct Change;
+struct CombinedPeak;
 struct DeviceAnswer;
 struct Difference;
 struct Finding;
@@ -16,6 +17,7 @@ struct Findings;
 struct KernelSummary;
 struct Leaks;
 struct Question;
+struct ReportOptions;
 struct Selection;
 
 inline constexpr auto kOneLine = JsonWriter::Layout::OneLine;
@@ -64,6 +66,9 @@ struct JsonSheet {
     mutable JsonStacks stacks;
 };
 
+// All that a report on one capture has.
+void writeReportFields(JsonWriter& json, const Capture& capture, const ReportOptions& options);
+void writePeakFields(JsonWriter& json, const CombinedPeak& peak, bool estimated);
 void writeChangeFields(JsonWriter& json, const Change& change, bool hasCounts);
 
 }  // namespace tidemark::server

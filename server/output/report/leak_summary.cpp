@@ -40,8 +40,8 @@ std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estim
 
 }  // namespace
 
-std::string summariseLeaks(const std::filesystem::path& path, const Suppressions& rules) {
-    const CapturePtr capture = readFromLastCheckpoint(path);
+std::string summariseLeaks(const StreamInFile& stream, const Suppressions& rules) {
+    const CapturePtr capture = readFromLastCheckpoint(stream);
     if (hasOnlyResidentMemory(*capture))
         return "leaks are not known, since allocations were not recorded";
     const Leaks leaks = firstLeaks(*capture, rules, {});

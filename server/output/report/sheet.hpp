@@ -71,6 +71,9 @@ inline GroupLimit textLimit(std::size_t rows, Grouping grouping = Grouping::Stac
     return {.perPool = rows, .joinsRelatedStacks = grouping == Grouping::StackAndLabel};
 }
 
+// What stands in the place of a stack. Empty if the grouping is by stack.
+std::string titleOfGroup(const HolderGroup& group, Grouping grouping);
+
 // The program, and the caveats.
 void writeRecording(Sheet& sheet);
 // `holders` were found with textLimit(), and are in the order of `layout`.

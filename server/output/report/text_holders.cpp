@@ -17,22 +17,6 @@ namespace {
 using enum Table::Style;
 using Row = std::vector<std::string>;
 
-// What stands in the place of a stack. Empty if the grouping is by stack.
-std::string titleOf(const HolderGroup& group, Grouping grouping) {
-    const auto named = [](const std::string& name, const char* none) {
-        return name.empty() ? none : name;
-    };
-    switch (grouping) {
-        case Grouping::Label: return named(group.label, "(no label)");
-        case Grouping::Owner: return named(group.name, "(no owner)");
-        case Grouping::Zone: return named(group.name, "(no zone)");
-        case Grouping::Thread: return named(group.name, "(unknown thread)");
-        case Grouping::Pool: return named(group.name, "(no name)");
-        case Grouping::Holder: return named(group.name, "(no holder)");
-        default: return "";
-    }
-}
-
 // What a row of lost blocks has beside its verdict.
 std::string standingOf(const Sheet& sheet, const HolderGroup& group) {
     const bool inCycle = group.standing && group.standing->inCycle;
@@ -44,7 +28,7 @@ std::string standingOf(const Sheet& sheet, const HolderGroup& group) {
 // `figures` start the first row. `stacks` are the group's.
 void addGroup(Table& table, const Sheet& sheet, const RowStacks& stacks, Row figures,
               const HolderGroup& group, const HolderLayout& layout) {
-    std::vector<StackLine> lines{{titleOf(group, layout.grouping)}};
+    std::vector<StackLine> lines{{titleOfGroup(group, layout.grouping)}};
     std::string tag;
     if (lines.front().function.empty()) {
         lines =
@@ -70,6 +54,21 @@ Table groupTable() {
 
 }  // namespace
 
+std::string titleOfGroup(const HolderGroup& group, Grouping grouping) {
+    const auto named = [](const std::string& name, const char* none) {
+        return name.empty() ? none : name;
+    };
+    switch (grouping) {
+        case Grouping::Label: return named(group.label, "(no label)");
+        case Grouping::Owner: return named(group.name, "(no owner)");
+        case Grouping::Zone: return named(group.name, "(no zone)");
+        case Grouping::Thread: return named(group.name, "(unknown thread)");
+        case Grouping::Pool: return named(group.name, "(no name)");
+        case Grouping::Holder: return named(group.name, "(no holder)");
+        default: return "";
+    }
+}
+
 void writeHolders(Sheet& sheet, const Holders& holders, const HolderLayout& layout) {
     std::uint64_t restBytes = holders.bytes;
     Table table = groupTable();
@@ -93,8 +92,8 @@ void writeHolders(Sheet& sheet, const Holders& holders, const HolderLayout& layo
 void writeOwners(Sheet& sheet, const Holders& owners, const Scope& scope) {
     std::map<std::string, std::uint64_t> parts;
     for (const HolderGroup& group : owners.groups)
-        parts[titleOf({.name = group.name.substr(0, group.name.find('/'))}, Grouping::Owner)] +=
-            group.bytes;
+        parts[titleOfGroup({.name = group.name.substr(0, group.name.find('/'))},
+                           Grouping::Owner)] += group.bytes;
     if (std::ranges::all_of(owners.groups, &std::string::empty, &HolderGroup::name)) return;
     sheet.page.paragraph("By owner: " + sheet.listLargest(parts, scope, sheet.top + 3));
 }

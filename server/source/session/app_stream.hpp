@@ -26,6 +26,7 @@ public:
     const protocol::Process& process() const { return process_; }
     // The file that an app of this user's also writes its stream to, if any.
     std::string savedTo() const { return advert_ ? advert_->output : ""; }
+    protocol::StreamId savedAs() const { return advert_ ? advert_->stream : 0; }
     protocol::ByteView processChunk() const { return processChunk_; }
 
     void ask(protocol::Request request);

@@ -1,11 +1,13 @@
 #include "server/source/session/capture_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <xxhash.h>
 
 #include <algorithm>
 #include <tuple>
 
+#include "protocol/chunk.hpp"
 #include "server/base/error.hpp"
 #include "server/base/output_file.hpp"
 
@@ -41,18 +43,35 @@ CaptureFile::CaptureFile(File file)
     } catch (const protocol::FormatError& error) {
         throw Error(file_.name() + " is " + error.what());
     }
+    spans_ = {{protocol::kPreambleBytes, size() - protocol::kPreambleBytes}};
+}
+
+CaptureFile::CaptureFile(const StreamInFile& stream)
+    : CaptureFile(File(::fcntl(stream.source->file.descriptor(), F_DUPFD_CLOEXEC, 0),
+                       stream.source->file.name())) {
+    if (stream.spans.empty()) return;
+    stream_ = stream.id;
+    spans_ = stream.spans;
+    hasGrownSinceListing_ = size() != stream.source->bytes;
+}
+
+std::uint64_t CaptureFile::streamBytes() const {
+    std::uint64_t bytes = 0;
+    for (const FileSpan& span : spans_) bytes += span.bytes;
+    return bytes;
 }
 
 std::uint64_t CaptureFile::add(protocol::ByteView symbols) {
     const std::uint64_t offset = size() + added_.size();
     added_.insert(added_.end(), symbols.begin(), symbols.end());
+    protocol::moveToStream(std::span(added_).last(symbols.size()), stream_);
     return offset;
 }
 
 // A small file can be rewritten within one tick of its time stamps, so its bytes count too.
 std::optional<std::uint64_t> CaptureFile::version() const {
     std::uint64_t version = versionOf(opened_);
-    if (version != versionOf(file_.status())) return std::nullopt;
+    if (hasGrownSinceListing_ || version != versionOf(file_.status())) return std::nullopt;
     const std::uint64_t bytes = std::min(size(), kHashedEndBytes);
     for (const std::uint64_t offset : {std::uint64_t{0}, size() - bytes})
         version = XXH3_64bits_withSeed(file_.read(offset, bytes).data(), bytes, version);

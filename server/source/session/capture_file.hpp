@@ -3,20 +3,27 @@
 
 #include <optional>
 
-#include "server/base/file.hpp"
 #include "server/index/store.hpp"
+#include "server/source/session/job_listing.hpp"
 
 namespace tidemark::server {
 
-// A capture on disk as it was when opened, followed by the symbols that this reader added.
+// One process's capture on disk as it was when opened, followed by the symbols that this reader
+// added.
 class CaptureFile : public ChunkSource {
 public:
     // Throws Error unless it is a capture that this version can read.
+    explicit CaptureFile(const StreamInFile& stream);
+    // These two take the whole file for one stream.
     explicit CaptureFile(File file);
     explicit CaptureFile(const std::filesystem::path& path) : CaptureFile(File::openToRead(path)) {}
 
     const File& file() const { return file_; }
-    std::uint64_t size() const { return size_; }
+    protocol::StreamId stream() const { return stream_; }
+    // Where its chunks lie, in order; at least one.
+    const std::vector<FileSpan>& spans() const { return spans_; }
+    std::uint64_t streamBytes() const;
+    std::uint64_t size() const { return size_; }  // of the whole file
     // Tells this content from any other that the file has had. Empty if it has changed since it
     // was opened, other than by appendToDisk().
     std::optional<std::uint64_t> version() const;
@@ -38,6 +45,9 @@ private:
     std::uint64_t size_ = opened_.st_size;
     protocol::Bytes start_;  // takes in the random recording id, so it tells one run from the next
     protocol::Bytes added_;
+    protocol::StreamId stream_ = 0;
+    std::vector<FileSpan> spans_;
+    bool hasGrownSinceListing_ = false;
 };
 
 }  // namespace tidemark::server

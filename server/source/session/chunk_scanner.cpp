@@ -14,6 +14,8 @@ using namespace protocol;
 
 namespace {
 
+// Most processes of a large job have only a few small chunks.
+constexpr std::size_t kFirstReadBytes = std::size_t{16} << 10;
 constexpr std::size_t kReadBytes = std::size_t{256} << 10;
 
 // A run of false headers that each claim a huge chunk would take quadratic time to rule out.
@@ -41,6 +43,13 @@ std::optional<ScannedChunk> ChunkScanner::next() {
     return std::nullopt;
 }
 
+void ChunkScanner::jumpTo(std::uint64_t offset) {
+    if (damage_.bytes == 0) damage_.offset = offset_;
+    damage_.bytes += unread().size();
+    begin_ = end_ = 0;
+    offset_ = offset;
+}
+
 std::optional<ChunkHeader> ChunkScanner::soundChunkAhead() {
     const auto header = parseChunkHeader(unread());
     if (!header) return std::nullopt;
@@ -58,8 +67,9 @@ bool ChunkScanner::fill(std::size_t bytes) {
             std::ranges::copy(unread(), buffer_.begin());
             end_ -= std::exchange(begin_, 0);
         }
-        buffer_.resize(std::max(buffer_.size(), end_ + kReadBytes));
-        const std::size_t received = source_({buffer_.data() + end_, kReadBytes});
+        const std::size_t wanted = std::clamp(passedBytes_ + end_, kFirstReadBytes, kReadBytes);
+        buffer_.resize(std::max(buffer_.size(), end_ + wanted));
+        const std::size_t received = source_({buffer_.data() + end_, wanted});
         if (received == 0) return false;
         end_ += received;
     }
@@ -69,7 +79,7 @@ bool ChunkScanner::fill(std::size_t bytes) {
 void ChunkScanner::countUnpacked(const ChunkHeader& header) {
     const std::uint64_t perByte = mostRawBytesPerStored(header.kind);
     leastStoredBytes_ += header.rawBytes / perByte;
-    if (leastStoredBytes_ > offset_ + kSpareStoredBytes)
+    if (leastStoredBytes_ > passedBytes_ + kSpareStoredBytes)
         throw Error(
             fmt::format("the capture is refused: up to byte {} it unpacks to over {} times its "
                         "size, which is the limit",
@@ -79,6 +89,7 @@ void ChunkScanner::countUnpacked(const ChunkHeader& header) {
 void ChunkScanner::advance(std::size_t bytes) {
     begin_ += bytes;
     offset_ += bytes;
+    passedBytes_ += bytes;
 }
 
 }  // namespace tidemark::server

@@ -33,6 +33,8 @@ public:
     // Nothing at the end of the source. If that fell between two chunks, the source may go on.
     // Throws Error once the chunks claim to unpack to far more than any recording's do.
     std::optional<ScannedChunk> next();
+    // The source goes on at `offset`. What is left from before counts as damage.
+    void jumpTo(std::uint64_t offset);
 
 private:
     protocol::ByteView unread() const { return {buffer_.data() + begin_, end_ - begin_}; }
@@ -46,6 +48,7 @@ private:
     std::size_t begin_ = 0;
     std::size_t end_ = 0;
     std::uint64_t offset_;
+    std::uint64_t passedBytes_ = offset_;  // the same, less the jumps
     std::uint64_t checkedInVain_ = 0;
     Damage damage_;
     std::uint64_t leastStoredBytes_ = 0;  // that a sound writer would have taken for these chunks

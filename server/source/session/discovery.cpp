@@ -40,9 +40,7 @@ std::optional<Advert> readAdvert(const fs::path& path) {
     }
 }
 
-}  // namespace
-
-std::vector<Advert> runningApps() {
+std::vector<Advert> readAdverts(bool ofBackground) {
     std::vector<Advert> apps;
     const fs::path folder = protocol::advertDirectory();
     if (!isPrivateFolder(folder)) return apps;
@@ -50,10 +48,16 @@ std::vector<Advert> runningApps() {
     for (fs::directory_iterator entry(folder, error), end; !error && entry != end;
          entry.increment(error)) {
         if (entry->path().extension() != ".app") continue;
-        if (auto advert = readAdvert(entry->path())) apps.push_back(std::move(*advert));
+        if (auto advert = readAdvert(entry->path()); advert && advert->isBackground == ofBackground)
+            apps.push_back(std::move(*advert));
     }
     std::ranges::sort(apps, std::greater{}, &Advert::startUnixNs);
     return apps;
 }
+
+}  // namespace
+
+std::vector<Advert> runningApps() { return readAdverts(false); }
+std::vector<Advert> backgroundRecordings() { return readAdverts(true); }
 
 }  // namespace tidemark::server

@@ -1,8 +1,7 @@
 // Reads the chunks of a file in order, and gives them to a store.
 #pragma once
 
-#include "server/base/file.hpp"
-#include "server/index/store.hpp"
+#include "server/source/session/capture_file.hpp"
 #include "server/source/session/chunk_scanner.hpp"
 
 namespace tidemark::server {
@@ -11,15 +10,19 @@ namespace tidemark::server {
 class FileScanner {
 public:
     explicit FileScanner(const File& file, std::uint64_t from = protocol::kPreambleBytes);
+    // Only those of the capture's own stream.
+    explicit FileScanner(const CaptureFile& file, std::uint64_t from = protocol::kPreambleBytes);
     FileScanner(const FileScanner&) = delete;
 
     // The next chunk that lies within the file's first `bytes`.
     std::optional<ScannedChunk> next(std::uint64_t bytes);
+    void jumpTo(std::uint64_t offset);
 
 private:
     std::size_t read(std::span<std::uint8_t> into);
 
     const File& file_;
+    std::span<const FileSpan> spans_;  // from the current one on; none for the whole file
     std::uint64_t position_;
     std::uint64_t limit_ = 0;
     ChunkScanner scanner_;
@@ -28,7 +31,8 @@ private:
 // Feeds a store with the chunks of a file, which may still be growing.
 class FileIndexer {
 public:
-    FileIndexer(const File& file, Store& store, std::uint64_t from = protocol::kPreambleBytes)
+    template <class AnyFile>
+    FileIndexer(const AnyFile& file, Store& store, std::uint64_t from = protocol::kPreambleBytes)
         : scanner_(file, from), store_(store) {}
 
     // Indexes and returns the next chunk that lies within the file's first `bytes`.

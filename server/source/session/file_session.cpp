@@ -25,6 +25,8 @@ using State = SessionStatus::State;
 constexpr double kImported = 0.7;
 constexpr double kIndexed = 0.95;
 constexpr double kProgressStep = 0.01;
+// A process with less, which shares its file with others, is read faster than its index is stored.
+constexpr std::uint64_t kLeastIndexedBytes = std::uint64_t{256} << 10;
 // A first picture is worth its time only where it skips most of a long file.
 constexpr std::uint64_t kLeastSkippedBytes = std::uint64_t{4} << 20;
 
@@ -59,9 +61,12 @@ private:
 
 class FileSession final : public SessionBase {
 public:
-    FileSession(const std::filesystem::path& path, Listener listener)
+    // It is called on the loader's thread, and may throw.
+    using Finder = std::function<StreamInFile()>;
+
+    FileSession(const Finder& find, Listener listener)
         : SessionBase(State::Loading, std::move(listener)),
-          loader_([this, path](const std::stop_token& stop) { run(path, stop); }) {}
+          loader_([this, find](const std::stop_token& stop) { run(find, stop); }) {}
 
     void stop() override { loader_.request_stop(); }
     void reconnect() override {}
@@ -69,15 +74,15 @@ public:
     void save(const std::filesystem::path& target, const std::stop_token& stop) override {
         waitUnlessStopped(stop);
         if (status().state != State::Loaded) throw Error("there is no loaded capture to save");
-        if (foreign_) checkIsNotInput(target, {foreign_->name()});
+        if (foreign_) checkIsNotInput(target, {foreign_->file.name()});
         file_->saveAs(target, stop);
     }
 
 private:
-    void run(const std::filesystem::path& path, const std::stop_token& stop) {
+    void run(const Finder& find, const std::stop_token& stop) {
         try {
             publish([](SessionStatus& now) { now = {.state = State::Loaded, .progress = 1}; },
-                    load(path, stop));
+                    load(find(), stop));
         } catch (const Cancelled&) {
             publish([](SessionStatus& now) { now = {State::Cancelled}; });
         } catch (const std::exception& error) {
@@ -85,8 +90,9 @@ private:
         }
     }
 
-    CapturePtr load(const std::filesystem::path& path, const std::stop_token& stop) {
-        file_ = std::make_shared<CaptureFile>(openOrImport(path, stop));
+    CapturePtr load(const StreamInFile& stream, const std::stop_token& stop) {
+        const std::filesystem::path path = stream.source->file.name();
+        file_ = openOrImport(stream, stop);
         if (CapturePtr stored = loadStored(path)) return stored;
         std::vector<protocol::ModuleDef> unsettled;
         CapturePtr capture = readEvents(unsettled, stop);
@@ -110,10 +116,11 @@ private:
     // An imported file's events lie in a scratch file, so its index would be of no use later.
     std::optional<StoredIndex> indexOf(const std::filesystem::path& path) const {
         const IndexCache cache = IndexCache::ofUser();
+        const bool isMinor = file_->streamBytes() < std::min(kLeastIndexedBytes, file_->size() / 2);
         const std::optional<std::uint64_t> version =
-            foreign_ || cache.isOff() ? std::nullopt : file_->version();
+            foreign_ || isMinor || cache.isOff() ? std::nullopt : file_->version();
         if (!version) return std::nullopt;
-        return StoredIndex(cache, path, *version);
+        return StoredIndex(cache.forStream(file_->stream()), path, *version);
     }
 
     CapturePtr loadStored(const std::filesystem::path& path) {
@@ -139,7 +146,7 @@ private:
         Naming naming(*file_, stop);
         if (hasListener()) showFirstPicture(store, naming, stop);
         const double done = foreign_ ? kImported : 0;
-        FileIndexer indexer(file_->file(), store);
+        FileIndexer indexer(*file_, store);
         while (const auto chunk = indexer.next(file_->size())) {
             naming.note(*chunk);
             showProgress(done +
@@ -154,7 +161,8 @@ private:
 
     void showFirstPicture(Store& store, Naming& naming, const std::stop_token& stop) {
         const LastCheckpointReader ending(*file_, LastCheckpointReader::Ids::AsInWholeFile, stop);
-        if (ending.skippedBytes() < std::max(kLeastSkippedBytes, file_->size() / 3 * 2)) return;
+        if (ending.skippedBytes() < std::max(kLeastSkippedBytes, file_->streamBytes() / 3 * 2))
+            return;
         const auto show = [&] {
             if (CapturePtr picture = store.preview())
                 publish([](SessionStatus&) {}, std::move(picture));
@@ -165,13 +173,14 @@ private:
         store.startOver();
     }
 
-    File openOrImport(const std::filesystem::path& path, const std::stop_token& stop) {
-        File file = File::openToRead(path);
-        if (!needsImport(file)) return file;
+    std::shared_ptr<CaptureFile> openOrImport(const StreamInFile& stream,
+                                              const std::stop_token& stop) {
+        if (!needsImport(stream.source->file)) return std::make_shared<CaptureFile>(stream);
         File capture = File::makeScratch();
-        importFile(foreign_.emplace(std::move(file)), capture,
+        foreign_ = stream.source;
+        importFile(foreign_->file, capture,
                    {stop, [this](double share) { showProgress(kImported * share); }});
-        return capture;
+        return std::make_shared<CaptureFile>(std::move(capture));
     }
 
     void showProgress(double progress) {
@@ -182,7 +191,7 @@ private:
 
     // These two are the loader's alone until Loaded.
     std::shared_ptr<CaptureFile> file_;
-    std::optional<File> foreign_;  // another format's file, which `file_` was imported from
+    std::shared_ptr<const ListedFile> foreign_;  // of another format; `file_` is imported from it
     double shownProgress_ = 0;
     std::jthread loader_;
 };
@@ -190,7 +199,15 @@ private:
 }  // namespace
 
 std::unique_ptr<Session> Session::open(const std::filesystem::path& file, Listener listener) {
-    return std::make_unique<FileSession>(file, std::move(listener));
+    const auto findMain = [file] {
+        JobListing job = listJob(file);
+        return std::move(*job.processes[job.main].stream);
+    };
+    return std::make_unique<FileSession>(findMain, std::move(listener));
+}
+
+std::unique_ptr<Session> Session::open(const StreamInFile& stream, Listener listener) {
+    return std::make_unique<FileSession>([stream] { return stream; }, std::move(listener));
 }
 
 }  // namespace tidemark::server

@@ -17,12 +17,15 @@ std::uint64_t parseKeep(const std::optional<std::string>& text) {
 
 void KeepRule::noteSymbols(protocol::ByteView chunks) { protocol::append(symbols_, chunks); }
 
-protocol::Bytes KeepRule::head() const {
-    auto process = protocol::decode<protocol::Process>(protocol::unpack(process_));
+protocol::Bytes KeepRule::markedAsTrimmed(protocol::ByteView processChunk) const {
+    auto process = protocol::decode<protocol::Process>(protocol::unpack(processChunk));
     process.keepBytes = keepBytes_;
+    return protocol::ChunkPacker().pack(protocol::ChunkKind::Process, 0, protocol::encode(process));
+}
+
+protocol::Bytes KeepRule::head() const {
     protocol::Bytes bytes = protocol::preamble();
-    protocol::append(bytes, protocol::ChunkPacker().pack(protocol::ChunkKind::Process, 0,
-                                                         protocol::encode(process)));
+    protocol::append(bytes, markedAsTrimmed(process_));
     protocol::append(bytes, symbols_);
     return bytes;
 }
@@ -33,8 +36,9 @@ void KeepRule::noteCheckpoint(std::uint64_t bytes) {
 }
 
 // A live set that fills much of the size must not have the stream be all checkpoints.
-bool KeepRule::mayAskForCheckpoint() const {
-    return bytesSinceCheckpoint_ >= std::max(keepBytes_ / 16, checkpointBytes_ / 4);
+bool KeepRule::isCheckpointWorthIt(std::uint64_t bytesSince, std::uint64_t checkpointBytes,
+                                   std::uint64_t streams) const {
+    return bytesSince >= std::max(keepBytes_ / 16 / streams, checkpointBytes / 4);
 }
 
 bool KeepRule::isTimeToHandOver(const Sizes& sizes) const {

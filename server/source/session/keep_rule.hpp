@@ -30,17 +30,21 @@ public:
     void noteProcess(protocol::ByteView chunk) { process_.assign(chunk.begin(), chunk.end()); }
     void noteSymbols(protocol::ByteView chunks);
     protocol::Bytes head() const;
+    protocol::Bytes markedAsTrimmed(protocol::ByteView processChunk) const;
 
     void noteEvents(std::uint64_t bytes) { bytesSinceCheckpoint_ += bytes; }
     void noteCheckpoint(std::uint64_t bytes);
-    // The least that a file can take.
-    std::uint64_t leastBytes() const { return checkpointBytes_ + symbols_.size(); }
 
     bool wantsSuccessor(std::uint64_t fileBytes) const {
         return keepBytes_ != 0 && fileBytes >= keepBytes_ / 3;
     }
     // Whether to ask the app for a checkpoint, if a successor is wanted.
-    bool mayAskForCheckpoint() const;
+    bool mayAskForCheckpoint() const {
+        return isCheckpointWorthIt(bytesSinceCheckpoint_, checkpointBytes_, 1);
+    }
+    // The same for one of several `streams` that grow in one file.
+    bool isCheckpointWorthIt(std::uint64_t bytesSince, std::uint64_t checkpointBytes,
+                             std::uint64_t streams) const;
 
     struct Sizes {
         std::uint64_t file = 0;

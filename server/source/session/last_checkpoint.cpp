@@ -11,17 +11,26 @@ LastCheckpointReader::LastCheckpointReader(const CaptureFile& file, Ids ids,
     std::uint64_t begun = checkpoint_;
     std::uint64_t next = 1;
     bool isResuming = false;  // after a gap, from a checkpoint that a reader cannot skip
-    for (std::uint64_t offset = begun; offset + protocol::kChunkHeaderBytes <= file.size();) {
+    std::uint64_t passedBytes = 0;
+    std::uint64_t bytesBeforeBegun = 0;
+    auto span = file.spans().begin();
+    for (std::uint64_t offset = span->offset;;) {
+        if (offset == span->end() && span + 1 != file.spans().end()) offset = (++span)->offset;
+        if (offset + protocol::kChunkHeaderBytes > span->end()) break;
         if (stop.stop_requested()) throw Cancelled{};
         const auto header =
             protocol::parseChunkHeader(file.read(offset, protocol::kChunkHeaderBytes));
-        if (!header || offset + header->chunkBytes() > file.size()) break;
+        if (!header || offset + header->chunkBytes() > span->end()) break;
         if (header->kind == ChunkKind::CheckpointStart) {
             begun = offset;
+            bytesBeforeBegun = passedBytes;
             isResuming = header->sequence > next;
             next = std::max(next, header->sequence);
         }
-        if (header->kind == ChunkKind::CheckpointEnd) checkpoint_ = begun;
+        if (header->kind == ChunkKind::CheckpointEnd) {
+            checkpoint_ = begun;
+            bytesBefore_ = bytesBeforeBegun;
+        }
         const bool isInOrder = header->sequence == next;
         next += isInOrder ? 1 : 0;
         const bool defines = header->kind == ChunkKind::Definitions ||
@@ -29,12 +38,13 @@ LastCheckpointReader::LastCheckpointReader(const CaptureFile& file, Ids ids,
         if (header->sequence == 0 || (ids == Ids::AsInWholeFile && isInOrder && defines))
             earlier_.emplace_back(offset, *header);
         offset += header->chunkBytes();
+        passedBytes += header->chunkBytes();
     }
     std::erase_if(earlier_, [this](const auto& chunk) { return chunk.first >= checkpoint_; });
 }
 
 std::uint64_t LastCheckpointReader::skippedBytes() const {
-    std::uint64_t bytes = checkpoint_ - protocol::kPreambleBytes;
+    std::uint64_t bytes = bytesBefore_;
     for (const auto& [offset, header] : earlier_)
         if (header.sequence != 0) bytes -= header.chunkBytes();
     return bytes;
@@ -51,12 +61,12 @@ void LastCheckpointReader::follow(Store& store,
         header.sequence == 0 ? store.append(chunk, offset) : store.defineAhead(chunk, offset);
         visit({header, chunk, offset});
     }
-    FileIndexer indexer(file_.file(), store, checkpoint_);
+    FileIndexer indexer(file_, store, checkpoint_);
     while (const auto chunk = indexer.next(file_.size())) visit(*chunk);
 }
 
-CapturePtr readFromLastCheckpoint(const std::filesystem::path& path) {
-    const auto file = std::make_shared<CaptureFile>(path);
+CapturePtr readFromLastCheckpoint(const StreamInFile& stream) {
+    const auto file = std::make_shared<CaptureFile>(stream);
     Store store(file);
     LastCheckpointReader(*file).follow(store, [](const ScannedChunk& /*chunk*/) {});
     return store.snapshot();

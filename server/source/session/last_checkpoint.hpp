@@ -29,9 +29,10 @@ private:
     // The chunks that are read though they come before the checkpoint, by offset.
     std::vector<std::pair<std::uint64_t, protocol::ChunkHeader>> earlier_;
     std::uint64_t checkpoint_ = protocol::kPreambleBytes;
+    std::uint64_t bytesBefore_ = 0;  // of the stream, before the checkpoint
 };
 
 // The state at the end, with a gap in place of the detail before the last checkpoint.
-CapturePtr readFromLastCheckpoint(const std::filesystem::path& path);
+CapturePtr readFromLastCheckpoint(const StreamInFile& stream);
 
 }  // namespace tidemark::server

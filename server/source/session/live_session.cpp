@@ -120,7 +120,7 @@ private:
                 spool_.emplace(keepBytes_, [this] { announce(hasNews_); });
             app_.connect(leave.get_token());
             spool_->begin(app_.stream().processChunk());
-            copy_.emplace(app_.stream().savedTo());
+            copy_.emplace(app_.stream().savedTo(), app_.stream().savedAs());
             checkCopy(chunkAtCopyCheck_);
             return follow(leave, quit);
         } catch (const Cancelled&) {

@@ -4,7 +4,7 @@
 
 namespace tidemark::server {
 
-SavedCopy::SavedCopy(const std::string& path) {
+SavedCopy::SavedCopy(const std::string& path, protocol::StreamId stream) : stream_(stream) {
     try {
         file_.emplace(File::openToRead(path));
     } catch (const Error&) {
@@ -18,7 +18,8 @@ bool SavedCopy::reaches(std::uint64_t sequence) const {
         const struct stat status = file_->status();
         if (status.st_nlink == 0) return false;
         const auto last = protocol::lastNumberedChunk(
-            status.st_size, [&](std::uint64_t at, std::size_t n) { return file_->read(at, n); });
+            status.st_size, [&](std::uint64_t at, std::size_t n) { return file_->read(at, n); },
+            stream_);
         return (last ? last->sequence : 0) >= sequence;
     } catch (const Error&) {
         return false;

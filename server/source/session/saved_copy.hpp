@@ -11,13 +11,14 @@ namespace tidemark::server {
 class SavedCopy {
 public:
     // A path that is empty or cannot be read gives a copy that reaches nothing.
-    explicit SavedCopy(const std::string& path);
+    SavedCopy(const std::string& path, protocol::StreamId stream);
 
     // Whether it has a whole chunk of this sequence number, or a later one.
     bool reaches(std::uint64_t sequence) const;
 
 private:
     std::optional<File> file_;
+    protocol::StreamId stream_;
 };
 
 }  // namespace tidemark::server
