@@ -8,7 +8,7 @@
 #include <csignal>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
+#include <memory>
 
 #include "client/system/clock.hpp"
 
@@ -148,8 +148,12 @@ Activity activity(std::uint32_t pid) {
 std::vector<Area> areas(std::uint32_t pid) {
     constexpr std::string_view kLazyFree = "LazyFree:";
     std::vector<Area> areas;
-    std::ifstream smaps(pathOf(pid, "smaps"));
-    for (std::string line; std::getline(smaps, line);) {
+    // The C++ library's streams would bring its locales into the app's library.
+    const std::unique_ptr<FILE, int (*)(FILE*)> smaps(
+        std::fopen(pathOf(pid, "smaps").c_str(), "re"), std::fclose);
+    std::array<char, 2 * PATH_MAX> text{};
+    while (smaps && std::fgets(text.data(), text.size(), smaps.get()) != nullptr) {
+        const std::string line = text.data();
         if (line.starts_with(kLazyFree) && !areas.empty()) {
             areas.back().lazyFreeBytes = fieldOf(line, kLazyFree) << 10;
         } else if (std::isupper(line[0]) == 0) {

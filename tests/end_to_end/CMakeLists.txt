@@ -90,6 +90,12 @@ target_sources(end_to_end_test PRIVATE run_mappings_test.cpp)
 target_compile_definitions(end_to_end_test PRIVATE TIDEMARK_MAPPER="$<TARGET_FILE:tidemark-mapper>")
 add_dependencies(end_to_end_test tidemark-mapper)
 
+add_executable(tidemark-kin apps/kin.c)
+target_compile_options(tidemark-kin PRIVATE -g -fno-builtin)
+target_sources(end_to_end_test PRIVATE run_background_test.cpp run_tree_test.cpp)
+target_compile_definitions(end_to_end_test PRIVATE TIDEMARK_KIN="$<TARGET_FILE:tidemark-kin>")
+add_dependencies(end_to_end_test tidemark-kin)
+
 # Never built here: this only shows the files to the linter.
 add_library(tidemark_outside_app OBJECT EXCLUDE_FROM_ALL
     outside_app/calls_back_at_exit.c outside_app/every_macro.cpp outside_app/frees_in_callback.c)

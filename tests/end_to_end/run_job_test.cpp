@@ -143,12 +143,19 @@ subprocess.run([sys.executable, "-c", "bytes(20 << 20)"]))py";
     EXPECT_THAT(outcome.err, HasSubstr("tidemark report " + folder / "capture.rank0.tide" + " " +
                                        folder / "capture.rank1.tide\n"));
     for (const int rank : {0, 1}) {
-        const Replay replay(readFile(folder / ("capture.rank" + std::to_string(rank) + ".tide")));
-        EXPECT_EQ(replay.process.rank, rank);
-        EXPECT_THAT(replay.process.commandLine, HasSubstr("rank.py"));
+        const Json ranked = reportOn(folder / ("capture.rank" + std::to_string(rank) + ".tide"));
+        EXPECT_EQ(ranked["process"]["rank"], rank);
+        EXPECT_EQ(ranked["name"], "python3 rank.py");
+        EXPECT_EQ(ranked["processes"].size(), 3U);
     }
-    EXPECT_EQ(captureNames().count("capture.PID.tide"), 8U);
-    EXPECT_EQ(captureNames().size(), 11U);
+    EXPECT_THAT(captureNames(),
+                ::testing::ElementsAre("capture.rank0.tide", "capture.rank1.tide", "capture.tide"));
+    // The launcher's file leads to those of the ranks.
+    EXPECT_EQ(reportOn(file)["job"]["process_count"], 1 + 2 * (2 + 3));
+    std::filesystem::remove(folder / "capture.rank1.tide");
+    outcome = run({TIDEMARK_COMMAND, "check", file, "--max-peak", "1G"});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.out, HasSubstr("The capture of rank 1, capture.rank1.tide, is left out"));
 }
 
 TEST_F(RunningAJob, EachRankMayHaveATidemarkOfItsOwn) {
@@ -168,6 +175,12 @@ TEST_F(RunningAJob, EachRankMayHaveATidemarkOfItsOwn) {
     EXPECT_THAT(first.wait().err, HasSubstr("capture.rank[0-9]*.tide\n"));
     second.wait();
     EXPECT_THAT(captureNames(), ::testing::ElementsAre("capture.rank0.tide", "capture.rank1.tide"));
+
+    // A script shares the file of the rank that it runs.
+    outcome = run(profiled({"sh", "-c", R"sh("$0" -c pass; true)sh", kPython}),
+                  variables({{"PMI_RANK", "2"}}));
+    EXPECT_EQ(captureNames().size(), 3U);
+    EXPECT_EQ(reportOn(folder / "capture.rank2.tide")["process"]["rank"], 2);
 
     // A job of one keeps the name that was asked for.
     profile({TIDEMARK_PLAIN, "family"}, {{"SLURM_PROCID", "0"}, {"SLURM_NTASKS", "1"}});

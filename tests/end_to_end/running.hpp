@@ -34,14 +34,22 @@ protected:
         return Json::parse(run({TIDEMARK_COMMAND, "report", capture, "--json"}).out);
     }
 
+    // The reports on the processes that have events, but for the first.
+    std::vector<Json> others() const {
+        const Json answers = reportOn(file);
+        std::vector<Json> found;
+        for (const Json& process : answers["processes"])
+            if (!process.contains("brief") &&
+                (process["process"]["pid"] != answers["process"]["pid"] ||
+                 process["state"] == "replaced"))
+                found.push_back(process);
+        return found;
+    }
+
     std::map<std::string, Json> othersByName() const {
-        std::map<std::string, Json> others;
-        for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
-            if (entry.path().extension() == ".tide" && entry.path() != file) {
-                const Json other = reportOn(entry.path());
-                others[other["process"]["name"]] = other;
-            }
-        return others;
+        std::map<std::string, Json> byName;
+        for (const Json& other : others()) byName[other["process"]["name"]] = other;
+        return byName;
     }
 
     static int leaksOfSize(const Json& answers, int bytes) {

@@ -83,7 +83,7 @@ TEST_F(HookedAllocators, IncludeAJemallocThatIsInlined) {
 
 TEST_F(HookedAllocators, StayHookedInAForkedChild) {
     profile({built("prefixed_jemalloc"), "child"});
-    const Json child = takeOnlyChild();
+    const Json child = onlyChild();
     EXPECT_EQ(heldBy(child, "held"), printed("held"));
     EXPECT_EQ(child["leaked_bytes"], 7777);
 }

@@ -128,7 +128,7 @@ TEST_F(Resident, OtherAllocatorsAreExplainedToo) {
 TEST_F(Resident, AChildSharesItsParentsPagesUntilItWritesToThem) {
     record({TIDEMARK_RESIDENT, "forked"});
     EXPECT_NEAR(atPeak("live blocks"), 32 * kMiB, kSlack);
-    answers = takeOnlyChild();
+    answers = onlyChild();
     EXPECT_NEAR(atPeak("shared with the parent"), 24 * kMiB, kSlack);
     EXPECT_NEAR(atPeak("copied from the parent"), 8 * kMiB, kSlack);
     EXPECT_NEAR(atPeak("live blocks"), 4 * kMiB, kMiB);

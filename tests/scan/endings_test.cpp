@@ -111,7 +111,7 @@ TEST_F(Endings, ACrashIsNotScannedAndFailsTheGate) {
 
 TEST_F(Endings, AChildThatCrashesSaysSo) {
     endBy("child_aborts", 3);
-    EXPECT_THAT(takeOnlyChild()["caveats"].dump(),
+    EXPECT_THAT(onlyChild()["caveats"].dump(),
                 ::testing::ContainsRegex("Aborted|probably crashed"));
 }
 

@@ -60,7 +60,7 @@ TEST_F(HeldMemory, OfAnEarlierPhaseIsNotTakenForThatOfTheEnd) {
 
 TEST_F(HeldMemory, InAChildIsNamedThroughItsParentsBlocks) {
     scan("child");
-    const Json child = takeOnlyChild();
+    const Json child = onlyChild();
     EXPECT_EQ(child["leaked_bytes"], 0);
     EXPECT_EQ(heldBy(child, "shop->orders"), kOrdersBytes);
 }

@@ -70,7 +70,7 @@ TEST_P(RandomHeaps, GetTheVerdictsAndHeldBytesOfANaiveModel) {
         SCOPED_TRACE("seed " + std::to_string(seed));
         Json answers = profile(
             withAllocator(allocator, {TIDEMARK_SCAN_RANDOM_HEAP, std::to_string(seed), where}));
-        if (std::string_view(where) == "child") answers = takeOnlyChild();
+        if (std::string_view(where) == "child") answers = onlyChild();
         const NaiveHeap model(seed);
         EXPECT_EQ(answers["scan"]["done"], true);
         EXPECT_EQ(bytesWith(answers), model.lostBytes());

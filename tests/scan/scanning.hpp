@@ -29,15 +29,10 @@ protected:
         return bytes;
     }
 
-    Json takeOnlyChild() const {
-        std::vector<std::filesystem::path> others;
-        for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
-            if (entry.path().extension() == ".tide" && entry.path() != file)
-                others.push_back(entry);
-        EXPECT_EQ(others.size(), 1U);
-        Json child = reportOn(others.at(0));
-        std::filesystem::remove(others[0]);
-        return child;
+    Json onlyChild() const {
+        const std::vector<Json> children = others();
+        EXPECT_EQ(children.size(), 1U);
+        return children.at(0);
     }
 
     static std::uint64_t heldBy(const Json& answers, const std::string& name) {

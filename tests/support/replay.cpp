@@ -185,7 +185,7 @@ Replay::Replay(const std::string& stream) {
     for (ByteView rest = bytesOf(stream).subspan(kPreambleBytes);;) {
         const std::optional<ChunkHeader> header = parseChunkHeader(rest);
         if (!header || header->chunkBytes() > rest.size()) return;
-        reader.read(*header, unpack(rest.first(header->chunkBytes())));
+        if (header->stream == 0) reader.read(*header, unpack(rest.first(header->chunkBytes())));
         rest = rest.subspan(header->chunkBytes());
     }
 }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "server/base/format.hpp"
+#include "server/base/words.hpp"
 
 namespace tidemark::server {
 
@@ -61,11 +62,17 @@ std::string describeEndings(const ProcessList& list, const ProcessGroup& group) 
     std::map<std::string, std::size_t> counts;
     for (const std::size_t process : group.processes) ++counts[describeEnding(list[process].row)];
     if (counts.size() == 1) return counts.begin()->first;
+    std::multimap<int, std::string> byUrgency;
+    for (const auto& [ending, count] : counts) {
+        const int urgency = startsWithAny(ending, {"SIG", "signal"}) ? 0
+                            : ending != "status 0"                   ? 1
+                                                                     : 2;
+        byUrgency.emplace(urgency, fmt::format("{} ({})", ending.empty() ? "not known" : ending,
+                                               formatCount(count)));
+    }
     std::vector<std::string> parts;
-    for (const auto& [ending, count] : counts)
-        parts.insert(
-            ending == "status 0" ? parts.end() : parts.begin(),
-            fmt::format("{} ({})", ending.empty() ? "not known" : ending, formatCount(count)));
+    parts.reserve(byUrgency.size());
+    for (const auto& [urgency, part] : byUrgency) parts.push_back(part);
     return fmt::to_string(fmt::join(parts, ", "));
 }
 

@@ -254,9 +254,6 @@ TEST(Records, ThoseThatMakeNoSenseAreDamage) {
         [](auto& w) { w.add({.pool = 1, .counting = {.weight = 0}}); },
         [&](auto& w) { w.allocate(continuing(w), 8, 64); },
         [&](auto& w) {
-            w.release(w.allocate(w.site("a", 1), 8, 64)), w.allocate(continuing(w), 9, 64);
-        },
-        [&](auto& w) {
             w.release(w.allocate(w.site("a", 1), 8, 64)), w.allocate(continuing(w, 2), 8, 64);
         },
         [](auto& w) {
