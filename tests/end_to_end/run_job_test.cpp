@@ -146,7 +146,7 @@ subprocess.run([sys.executable, "-c", "bytes(20 << 20)"]))py";
         const Json ranked = reportOn(folder / ("capture.rank" + std::to_string(rank) + ".tide"));
         EXPECT_EQ(ranked["process"]["rank"], rank);
         EXPECT_EQ(ranked["name"], "python3 rank.py");
-        EXPECT_EQ(ranked["processes"].size(), 3U);
+        EXPECT_EQ(ranked["processes"].size(), 4U);  // with seq, which ran as that rank too
     }
     EXPECT_THAT(captureNames(),
                 ::testing::ElementsAre("capture.rank0.tide", "capture.rank1.tide", "capture.tide"));

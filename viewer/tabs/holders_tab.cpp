@@ -36,8 +36,8 @@ Caption captionOfHolders(const HeldMemory& held) {
                                                      : "No such block passes the filter.",
                     .caveat = displayText(info.doubt)};
     if (info.moment == protocol::ScanMoment::BeforeTeardown)
-        caption.note =
-            "This scan was made at " + instantText(info.time) + ", as the program began to exit.";
+        caption.note = "This scan was made at " + instantText(info.time) +
+                       ", before the program's last frees.";
     if (info.moment == protocol::ScanMoment::OnRequest) caption.note = pauseText(info);
     return caption;
 }

@@ -143,7 +143,8 @@ void ResidentWatch::addSpikeBefore(const ResidentReading& reading) {
 }
 
 bool ResidentWatch::isCountDue(const ResidentReading& reading, bool isLastChance) const {
-    if (!hasCounted_ && (isLastChance || !hasRecorder_)) return true;
+    // A job may have thousands of children that are too small to matter.
+    if (!hasCounted_ && region_->scans.isFirst && (isLastChance || !hasRecorder_)) return true;
     const ResidentEstimate estimate = estimateResident(count_, reading);
     const std::uint64_t total = estimate.parts.total();
     const std::uint64_t notable = std::max(kLeastBytesWorthACount, total / kShareWorthACount);

@@ -142,10 +142,11 @@ void JobRecorder::record(pid_t pid, File link, bool hasGoneOn, const Launch* lau
     try {
         ProcessRecording::Options options = optionsFor(pid);
         options.launch = launch;
+        options.limitBytes = oomWatch_.watch(pid);
         recordings_[pid] =
             std::make_unique<ProcessRecording>(std::move(link), pid, symbols_, std::move(options));
-        oomWatch_.watch(pid);
     } catch (const std::exception& error) {
+        oomWatch_.noteEnd(pid, false);
         missed_.noteArrival(pid, false);
         // One that was killed while it waited for an answer has done nothing.
         if (!hasGoneOn && kill(pid, 0) != 0 && errno == ESRCH) return;

@@ -140,10 +140,6 @@ std::optional<std::uint64_t> MemoryGroup::oomKills() const {
     return std::nullopt;
 }
 
-std::uint64_t memoryLimitOf(std::uint32_t pid) {
-    return MemoryGroup(MemoryGroup::membershipOf(pid)).limitBytes();
-}
-
 std::optional<std::uint64_t> oomKillsOfMachine(const std::string& root) {
     return numberInFile(root + "/proc/vmstat", "oom_kill");
 }

@@ -28,7 +28,6 @@ private:
     bool isVersion1_ = false;
 };
 
-std::uint64_t memoryLimitOf(std::uint32_t pid);
 // How many processes the OOM killer has ended since the machine started.
 std::optional<std::uint64_t> oomKillsOfMachine(const std::string& root = "");
 

@@ -9,8 +9,10 @@
 
 namespace tidemark::server {
 
-void OomWatch::watch(std::uint32_t pid) {
-    join(processes_[pid], MemoryGroup::membershipOf(pid, root_));
+std::uint64_t OomWatch::watch(std::uint32_t pid) {
+    Watched& process = processes_[pid];
+    join(process, MemoryGroup::membershipOf(pid, root_));
+    return groups_.at(process.membership).files.limitBytes();
 }
 
 void OomWatch::join(Watched& process, std::string membership) {

@@ -22,7 +22,8 @@ public:
     // `root` is as for MemoryGroup.
     explicit OomWatch(std::string root = "") : root_(std::move(root)) {}
 
-    void watch(std::uint32_t pid);
+    // Returns the process's memory limit, or 0 if it has none.
+    std::uint64_t watch(std::uint32_t pid);
     // Call this about every kRest, so that an old kill is not blamed for a new death.
     void look();
     // Stops watching a process. If it `mayBeKilled`, this returns whether the OOM killer did that.

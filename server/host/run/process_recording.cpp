@@ -267,7 +267,7 @@ void ProcessRecording::collect() {
     else if (mayWait)
         options_.complain("not waiting for a viewer, since none can connect");
     SystemGauges gauges(
-        process, region_, collector, link_.isOpen(),
+        process, region_, collector, options_.limitBytes, link_.isOpen(),
         [this](const client::procfs::Resident& kernel, const protocol::ResidentSample& parts) {
             options_.jobResident->note(options_.entry, kernel, parts,
                                        result_.process.forkedFrom != 0);

@@ -64,6 +64,7 @@ public:
         MissedProcesses* missed = nullptr;
         JobResident* jobResident = nullptr;
         JobEntryPtr entry;
+        std::uint64_t limitBytes = 0;  // of its control group
         // The first process's capture is finished last, once `missed` is closed.
         bool isFirst = false;
         // Of a program that has no link. The kernel may still be starting it, and cannot name it

@@ -19,6 +19,8 @@ using namespace std::chrono_literals;
 constexpr double kReadingShare = 0.5;
 // A scan of more blocks is finished before the next begins, so that only one takes memory.
 constexpr std::uint64_t kManyBlocks = 100'000;
+// A job may have thousands of children with less, and these are scanned only at their very end.
+constexpr std::uint64_t kLeastBytesOfAChildsHolders = std::uint64_t{128} << 10;
 
 // A program that frees many blocks may be far from its end, so such scans must not be felt.
 constexpr std::chrono::nanoseconds kLongestEarlyPause = 100ms;
@@ -140,6 +142,8 @@ private:
     void answerProcess() {
         if (channel_.cause == ScanCause::Fork) return keepBlocksForChild();
         if (channel_.cause == ScanCause::ProcessEnds) return begin(ScanMoment::AtExit);
+        if (!channel_.isFirst && collector_.total().liveBytes() < kLeastBytesOfAChildsHolders)
+            return;
         if (channel_.cause == ScanCause::ExitBegins) return begin(ScanMoment::BeforeTeardown);
         const auto start = ScanControl::Clock::now();
         if (!mayPauseEarly()) return;
@@ -187,6 +191,14 @@ private:
         const auto fail = [done, moment, time = collector_.now()](const std::string& why) {
             done->set_value({{{.time = time, .moment = moment, .failure = why}}});
         };
+        collector_.catchUp();
+        if (!channel_.isFirst && moment == ScanMoment::AtExit &&
+            collector_.total().liveCount() == 0) {
+            const client::HeapState heap = collector_.heapState();
+            if (collector_.total().liveCount() == 0)
+                return done->set_value(
+                    {{{.time = heap.time, .moment = moment, .nextBlock = heap.nextBlock}}});
+        }
         const ScanProgress progress = progressOf(moment);
         try {
             auto snapshot = std::make_shared<HeapSnapshot>(read(moment, progress));

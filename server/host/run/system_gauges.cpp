@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "client/collector/procfs.hpp"
-#include "server/host/run/memory_group.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -16,10 +15,11 @@ constexpr int kRestsPerAge = 16;
 }  // namespace
 
 SystemGauges::SystemGauges(const protocol::Process& process, const client::SharedRegion& region,
-                           client::Collector& collector, bool hasRecorder, Listener onSample)
+                           client::Collector& collector, std::uint64_t limitBytes, bool hasRecorder,
+                           Listener onSample)
     : pid_(process.pid),
       collector_(collector),
-      resident_(process, region, collector, memoryLimitOf(pid_), hasRecorder),
+      resident_(process, region, collector, limitBytes, hasRecorder),
       onSample_(std::move(onSample)) {
     plot("Limit (MiB)", resident_.last().info.limitBytes);
 }

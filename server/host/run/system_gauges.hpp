@@ -15,7 +15,8 @@ public:
         std::function<void(const client::procfs::Resident&, const protocol::ResidentSample&)>;
 
     SystemGauges(const protocol::Process& process, const client::SharedRegion& region,
-                 client::Collector& collector, bool hasRecorder, Listener onSample);
+                 client::Collector& collector, std::uint64_t limitBytes, bool hasRecorder,
+                 Listener onSample);
 
     // True once for each sample that is due.
     bool takeTurn();

@@ -13,7 +13,7 @@ namespace {
 using protocol::JobProcess;
 
 // The others have only what the job's table says.
-constexpr std::size_t kFullyReportedProcesses = 200;
+constexpr std::size_t kFullyReportedProcesses = 500;
 
 class JsonJob {
 public:

@@ -19,7 +19,11 @@ Leaks firstLeaks(const Capture& capture, const Suppressions& rules, const BlockS
 }
 
 std::string describeLeaks(const Capture& capture, const Leaks& leaks, bool estimate) {
-    if (leaks.leaked.groups.empty()) return estimate ? "no leaks among the samples" : "no leaks";
+    if (leaks.leaked.groups.empty())
+        return estimate ? "no leaks among the samples"
+               : overviewOf(capture).hasNotice(protocol::NoticeKind::Missed)
+                   ? "no leaks in what was recorded"
+                   : "no leaks";
     std::string text;
     const auto add = [&](std::uint64_t bytes, std::uint64_t count, bool lost) {
         if (count == 0) return;

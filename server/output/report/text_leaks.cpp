@@ -145,7 +145,10 @@ std::string remarkOn(const Capture& capture, const HolderTree& tree, const Holde
 
 std::string momentOf(const protocol::ScanInfo& info) {
     if (info.moment == ScanMoment::OnRequest) return "at " + formatDuration(info.time);
-    return info.moment == ScanMoment::AtExit ? "at exit" : "as the program began to exit";
+    if (info.moment == ScanMoment::AtExit) return "at exit";
+    // A scan that many frees have led to has a doubt, and may be from well before the exit.
+    return info.doubt.empty() ? "as the program began to exit"
+                              : "at " + formatDuration(info.time) + ", before the program freed it";
 }
 
 }  // namespace
