@@ -11,6 +11,7 @@ using namespace std::string_view_literals;
 constexpr std::array kExportStarts{
     R"({"type":"process","format":)"sv,
     "timestamp_ms,event,size_bytes,source\n"sv,
+    "timestamp_ms,event,size_bytes,source,process,pid,process_name\n"sv,
     "Name,Count,Total_us,Average_us,Min_us,Max_us,Memory_Allocated,"sv,
     "event,time_ns,duration_ns,id,address,size,"sv,
     "{\"traceEvents\":[\n{\"ph\":\"M\",\"name\":\"process_name\","sv,
@@ -31,11 +32,11 @@ bool startsLikeCapture(std::string_view start) {
 }
 
 // SQLite's header counts the transactions and the changes to the schema. An export is written in
-// one transaction, which creates twelve tables, indexes and views; ten before it had resident
-// memory.
+// one transaction, which creates twelve tables, indexes and views; thirteen for a job, and ten
+// before it had resident memory.
 bool isUntouchedDatabase(std::string_view start) {
     return contains(start, "CREATE INDEX events_by_type") && start.find("\0\0\0\1"sv, 24) == 24 &&
-           (start.find("\0\0\0\x0c"sv, 40) == 40 || start.find("\0\0\0\x0a"sv, 40) == 40);
+           (start.find("\0\0\0\x0c"sv, 40) == 40 || start.find("\0\0\0\x0d"sv, 40) == 40 || start.find("\0\0\0\x0a"sv, 40) == 40);
 }
 
 bool startsLikeExport(std::string_view start) {

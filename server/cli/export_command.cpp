@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "client/system/own_limits.hpp"
 #include "server/base/error.hpp"
 #include "server/base/output_file.hpp"
 #include "server/cli/commands.hpp"
@@ -34,13 +35,14 @@ void ExportCommand::run() const try {
     if (weight) options.weight = weightNamed(*weight);
     options.sources = {file};
     checkIsNotInput(output, options.sources);
+    // A job may be a file for each process, and each stays open.
+    client::raiseOwnLimits();
     const ProcessList list = loadJob(file, process);
-    const CapturePtr capture = list.open(list.main());
     // So that an interrupted export can remove the files that it has begun.
     std::optional<Interruption> interruption;
     const std::stop_token stop =
         isStream(output) ? std::stop_token() : interruption.emplace().token();
-    const Exported exported = exportCapture(*capture, options, output, stop);
+    const Exported exported = exportJob(list, options, output, stop);
     for (const std::string& warning : exported.warnings) say("warning: " + warning);
     if (!perDevice) return;
     for (const std::filesystem::path& path : exported.files) say("wrote " + path.string());

@@ -42,6 +42,10 @@ public:
                 trace_.counter(name_, "bytes", value.time, static_cast<double>(value.bytes));
     }
 
+    void dropToZero(Time time) {
+        if (bytes_ != 0) trace_.counter(name_, "bytes", time, 0);
+    }
+
 private:
     struct Value {
         std::uint64_t number = 0;
@@ -62,23 +66,19 @@ private:
 
 class ChromeWriter final : public WalkVisitor {
 public:
-    explicit ChromeWriter(ExportJob& job)
-        : job_(job),
-          catalog_(job.capture.catalog),
-          trace_(job.capture, job.outputs[0], job.capture.overview.begin) {
-        const Overview& overview = job.capture.overview;
-        const Time stretch =
-            overview.events > kMaxExactEvents ? overview.end / kThinnedStretches : 0;
+    // `stretch` is 0 if no curve is thinned.
+    ChromeWriter(TraceFile& file, ProcessExport& process, Time stretch)
+        : process_(process), catalog_(process.capture.catalog), trace_(file, process) {
         counters_.emplace_back(trace_, "total", stretch);
         for (PoolId pool = 1; pool < catalog_.pools.size(); ++pool)
             counters_.emplace_back(trace_, "pool " + catalog_.poolName(pool), stretch);
     }
 
     void write() {
-        walk(job_, kAllEvents & ~eventKinds<protocol::Access>(), *this);
+        walk(process_, kAllEvents & ~eventKinds<protocol::Access>(), *this);
         writeEndedZones();
         for (BytesCounter& counter : counters_) counter.flush();
-        trace_.finish();
+        if (process_.run.isJob()) endCurves();
     }
 
     void block(const WalkedBlock& block) override {
@@ -100,6 +100,17 @@ private:
         protocol::Zone zone;
         std::string_view type;
     };
+
+    // A viewer draws a counter's last value up to the end of the trace, and the job may go on.
+    void endCurves() {
+        using State = protocol::JobProcess::State;
+        const State state = process_.listed.row.state;
+        if (state != State::Ended && state != State::Replaced) return;
+        ResidentSample nothing;
+        nothing.time = process_.capture.overview.end;
+        for (BytesCounter& counter : counters_) counter.dropToZero(nothing.time);
+        add(nothing, {});
+    }
 
     void add(const protocol::Zone& zone, std::string_view type) {
         const auto endOf = [](const protocol::Zone& any) { return any.start + any.duration; };
@@ -202,10 +213,10 @@ private:
         });
     }
 
-    ExportJob& job_;
+    ProcessExport& process_;
     const Catalog& catalog_;
     TraceEvents trace_;
-    StackTexts stackTexts_{job_.capture};
+    StackTexts stackTexts_{process_.capture};
     std::deque<BytesCounter> counters_;  // the total's, then by pool
     std::map<std::pair<std::int32_t, std::uint64_t>, std::vector<Time>> laneEnds_;
     std::vector<EndedZone> endedZones_;  // all at one time, and not yet written
@@ -215,6 +226,16 @@ private:
 
 }  // namespace
 
-void writeChromeTrace(ExportJob& job) { ChromeWriter(job).write(); }
+void writeChromeTrace(ExportRun& run) {
+    const ProcessList& list = run.list;
+    const Time begin = list.open(list.main())->overview.begin;
+    TraceFile file(run.outputs[0],
+                   run.isJob() ? std::min<Time>(begin + list.offsetOf(list.main()), 0) : begin);
+    const Time stretch =
+        run.expectedEvents() > kMaxExactEvents ? list.end() / kThinnedStretches : 0;
+    run.forEachProcess(
+        [&](ProcessExport& process) { ChromeWriter(file, process, stretch).write(); });
+    file.finish();
+}
 
 }  // namespace tidemark::server

@@ -9,7 +9,7 @@
 #include <set>
 
 #include "server/model/capture.hpp"
-#include "server/output/export/job.hpp"
+#include "server/output/export/writers.hpp"
 #include "server/query/frame_names.hpp"
 #include "server/query/overview.hpp"
 

@@ -1,11 +1,12 @@
 #include "server/output/export/export.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
-#include "server/analysis/caveats.hpp"
+#include <set>
+
 #include "server/base/error.hpp"
 #include "server/output/export/earlier_export.hpp"
-#include "server/output/export/job.hpp"
+#include "server/output/export/writers.hpp"
 #include "server/query/columns.hpp"
 #include "server/query/overview.hpp"
 
@@ -56,13 +57,28 @@ FoldedWeight weightFor(const Overview& overview, std::optional<FoldedWeight> ask
     return asked.value_or(knowsWeight(overview, PeakBytes) ? PeakBytes : LiveBytes);
 }
 
-PoolId poolNamed(const Capture& capture, const std::string& name) {
-    std::string names;
-    for (const protocol::PoolDef& pool : definedPools(capture)) {
-        if (pool.name == name) return pool.id;
-        names += (names.empty() ? "; it has " : ", ") + pool.name;
+// Throws unless some process has it.
+void checkPool(const ProcessList& list, const std::string& name, const std::stop_token& stop) {
+    std::vector<std::string> names;
+    for (const std::size_t index : list.largestFirst()) {
+        throwIfStopped(stop);
+        const CapturePtr capture = list.open(index);
+        if (findPoolNamed(*capture, name)) return;
+        const std::set<std::string> known(names.begin(), names.end());
+        for (const protocol::PoolDef& pool : definedPools(*capture))
+            if (!known.contains(pool.name)) names.push_back(pool.name);
     }
-    throw Error(fmt::format("the capture has no pool named {}{}", name, names));
+    throw Error(fmt::format("the capture has no pool named {}{}{}", name,
+                            names.empty() ? "" : "; it has ", fmt::join(names, ", ")));
+}
+
+std::vector<std::int32_t> devicesOfAll(const ProcessList& list, const std::stop_token& stop) {
+    std::set<std::int32_t> devices;
+    for (const std::size_t index : list.largestFirst()) {
+        throwIfStopped(stop);
+        for (const std::int32_t device : devicesOf(*list.open(index))) devices.insert(device);
+    }
+    return {devices.begin(), devices.end()};
 }
 
 }  // namespace
@@ -83,29 +99,36 @@ bool knowsWeight(const Overview& overview, FoldedWeight weight) {
 Exported exportCapture(const Capture& capture, const ExportOptions& options,
                        const std::filesystem::path& output, const std::stop_token& stop,
                        const std::function<void(double)>& progress) {
+    const ProcessList list(CapturePtr(CapturePtr(), &capture));  // it does not own the capture
+    return exportJob(list, options, output, stop, progress);
+}
+
+Exported exportJob(const ProcessList& list, const ExportOptions& options,
+                   const std::filesystem::path& output, const std::stop_token& stop,
+                   const std::function<void(double)>& progress) {
     checkOptions(options, output);
-    const PoolId pool = options.pool ? poolNamed(capture, *options.pool) : 0;
-    const FoldedWeight weight = weightFor(overviewOf(capture), options.weight);
-    const auto devices = options.perDevice ? devicesOf(capture) : std::vector<std::int32_t>();
+    if (options.pool) checkPool(list, *options.pool, stop);
+    // Only an imported file lacks figures, and that is never one of several processes.
+    const CapturePtr main = list.open(list.main());
+    const FoldedWeight weight = weightFor(overviewOf(*main), options.weight);
+    const auto devices = options.perDevice ? devicesOfAll(list, stop) : std::vector<std::int32_t>();
     Outputs outputs(output, devices, options.sources, [&](int file) {
-        return isPprofExport(file) || (options.format == Folded && isFoldedExport(file, capture));
+        return isPprofExport(file) || (options.format == Folded && isFoldedExport(file, *main));
     });
-    ExportJob job{capture, pool, weight, outputs, stop, {progress, overviewOf(capture).events}};
-    for (const Caveat& caveat : caveatsOf(capture))
-        if (caveat.warns || caveat.kind == kUnknownsCaveat) job.warnings.push_back(caveat.text);
+    ExportRun run(list, options.pool, weight, outputs, stop, progress);
     const bool listsBlocks =
         options.format != Folded && options.format != Pprof && options.format != ZonesCsv;
-    if (listsBlocks && overviewOf(capture).process.unknown.blocks)
-        job.warnings.emplace_back(
+    if (listsBlocks && overviewOf(*main).process.unknown.blocks)
+        run.warn(
             "The file has totals and no single blocks, so the allocations and frees in this export "
             "are made up to follow those totals.");
     if (options.perDevice && devices.empty())
-        job.warnings.emplace_back("The capture has no device, so one file holds all its events.");
+        run.warn("The capture has no device, so one file holds all its events.");
 
-    kWriters.at(static_cast<std::size_t>(options.format))(job);
+    kWriters.at(static_cast<std::size_t>(options.format))(run);
     throwIfStopped(stop);
-    Exported exported{outputs.commit(), std::move(job.warnings)};
-    job.progress.finish();
+    Exported exported{outputs.commit(), run.warnings()};
+    run.progress.finish();
     return exported;
 }
 

@@ -1,4 +1,4 @@
-// Writes a capture in formats that other tools read. docs/reference/export.md describes each.
+// Writes a capture or a job in formats that other tools read. See docs/reference/export.md.
 #pragma once
 
 #include <filesystem>
@@ -9,6 +9,8 @@
 #include "server/query/overview.hpp"
 
 namespace tidemark::server {
+
+class ProcessList;
 
 enum class ExportFormat { Jsonl, TimelineCsv, ZonesCsv, EventsCsv, Sqlite, Chrome, Folded, Pprof };
 
@@ -47,5 +49,9 @@ struct Exported {
 Exported exportCapture(const Capture& capture, const ExportOptions& options,
                        const std::filesystem::path& output, const std::stop_token& stop = {},
                        const std::function<void(double)>& progress = {});
+// The same, with all the processes of the list in one file. Its rows must be complete.
+Exported exportJob(const ProcessList& list, const ExportOptions& options,
+                   const std::filesystem::path& output, const std::stop_token& stop = {},
+                   const std::function<void(double)>& progress = {});
 
 }  // namespace tidemark::server

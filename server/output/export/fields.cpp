@@ -113,7 +113,7 @@ void addOwn(Fields& out, const protocol::GpuWork& work) {
     addExtent(out.json(), "block", work.block);
     const protocol::Launch& launch = work.launch;
     if (launch.thread == 0 && launch.time == 0) return;
-    out.json().key("launch").open('{').field("time", launch.time);
+    out.json().key("launch").open('{').field("time", out.shifted(launch.time));
     out.thread(launch.thread);
     out.stack("stack", launch.stack);
     out.knownText("zone", launch.zone);
@@ -123,10 +123,10 @@ void addOwn(Fields& out, const protocol::GpuWork& work) {
 template <class Record>
 void addAll(Fields& out, const Record& record) {
     if constexpr (requires { record.duration; }) {
-        out.signedNumber("time", record.start);
+        out.signedNumber("time", out.shifted(record.start));
         out.signedNumber("duration", record.duration);
     } else {
-        out.signedNumber("time", record.time);
+        out.signedNumber("time", out.shifted(record.time));
     }
     if constexpr (requires { record.name; }) out.knownText("name", record.name);
     if constexpr (requires { record.thread; }) out.thread(record.thread);
@@ -205,7 +205,7 @@ void describe(Fields& fields, const protocol::PoolDef& pool) {
 
 void describe(Fields& fields, const WalkedGap& gap) {
     fields.text("kind", nameIn(kGapKinds, gap.gap.kind));
-    fields.signedNumber("time", gap.gap.range.begin);
+    fields.signedNumber("time", fields.shifted(gap.gap.range.begin));
     fields.signedNumber("duration", gap.gap.range.length());
     fields.text("description", gap.gap.description);
     fields.json().field("events_missing", gap.eventsMissing);

@@ -10,7 +10,9 @@ namespace tidemark::server {
 // As it stands, this writes them into an open JSON object.
 class Fields {
 public:
-    Fields(const Capture& capture, std::string& out) : catalog_(capture.catalog), json_(out) {}
+    // `offset` is added to the times of events.
+    Fields(const Capture& capture, std::string& out, Time offset = 0)
+        : catalog_(capture.catalog), json_(out), offset_(offset) {}
     virtual ~Fields() = default;
 
     JsonWriter& json() { return json_; }
@@ -26,10 +28,12 @@ public:
     virtual void thread(protocol::Id thread);
     virtual void stack(std::string_view key, protocol::Id stack);
     void knownText(std::string_view key, protocol::Id text);
+    Time shifted(Time time) const { return time + offset_; }
 
 private:
     const Catalog& catalog_;
     JsonWriter json_;
+    Time offset_;
 };
 
 std::string_view typeOf(const Event& event);

@@ -27,8 +27,8 @@ public:
     }
 
     // In the order of their bytes.
-    void write(ExportJob& job) const {
-        Output& output = job.outputs[0];
+    void write(ExportRun& run) const {
+        Output& output = run.outputs[0];
         std::string start;
         std::vector<Part> parts;
         for (queueChildren(0, 0, parts); !parts.empty();) {
@@ -40,7 +40,7 @@ public:
                 queueChildren(part.line, start.size(), parts);
                 continue;
             }
-            throwIfStopped(job.stop);
+            throwIfStopped(run.stop);
             output.buffer().append(start) += " " + std::to_string(weights_[part.line]) + "\n";
             output.flushIfFull();
         }
@@ -76,30 +76,24 @@ BlockSet::Kind blocksOf(FoldedWeight weight) {
                                              : BlockSet::Kind::Allocated;
 }
 
-}  // namespace
-
-std::string foldedName(std::string_view name) {
-    std::string folded = escapeBytes(name);
-    for (char& c : folded) c = c == ';' ? ',' : static_cast<unsigned char>(c) < ' ' ? ' ' : c;
-    return folded;
-}
-
-void writeFoldedStacks(ExportJob& job) {
-    const bool severalPools = job.pool == 0 && overviewOf(job.capture).pools.size() > 1;
-    FoldedLines lines;
-    FrameMemo<std::uint32_t> levels(job.capture, eachFrame([&](const SourceFrame& frame) {
+void addFoldedStacks(FoldedLines& lines, ProcessExport& process) {
+    // Processes of one name must agree on it, or their stacks would not add up.
+    const bool namesPools =
+        process.pool == 0 && (process.run.isJob() || overviewOf(process.capture).pools.size() > 1);
+    FrameMemo<std::uint32_t> levels(process.capture, eachFrame([&](const SourceFrame& frame) {
                                         return lines.levelOf(shortFunction(frame));
                                     }));
     const auto bracketed = [&](FoldedLines::Line line, const std::string& name) {
         return lines.extend(line, lines.levelOf("[" + name + "]"));
     };
-    std::vector<HolderGroup> groups = weighStacks(job, blocksOf(job.weight));
-    if (severalPools) std::ranges::sort(groups, {}, &HolderGroup::pool);
-    StackMemo<FoldedLines::Line, 1> lineOfStack(job.capture.catalog, EndMarks::Visited);
-    FoldedLines::Line root = 0;
+    std::vector<HolderGroup> groups = weighStacks(process, blocksOf(process.run.weight));
+    if (namesPools) std::ranges::sort(groups, {}, &HolderGroup::pool);
+    StackMemo<FoldedLines::Line, 1> lineOfStack(process.capture.catalog, EndMarks::Visited);
+    const FoldedLines::Line top = process.run.isJob() ? bracketed(0, process.listed.row.name) : 0;
+    FoldedLines::Line root = top;
     for (const HolderGroup& group : groups) {
-        throwIfStopped(job.stop);
-        if (const auto ofPool = severalPools ? bracketed(0, group.poolName) : 0; ofPool != root) {
+        throwIfStopped(process.run.stop);
+        if (const auto ofPool = namesPools ? bracketed(top, group.poolName) : top; ofPool != root) {
             root = ofPool;
             lineOfStack.forget();
         }
@@ -111,11 +105,31 @@ void writeFoldedStacks(ExportJob& job) {
                     outer = lines.extend(outer, *level);
                 return outer;
             });
-        if (line == 0) line = bracketed(0, group.poolName);
+        if (line == 0) line = bracketed(top, group.poolName);
         if (!group.label.empty()) line = bracketed(line, group.label);
-        lines.weigh(line, job.weight == FoldedWeight::Allocations ? group.count : group.bytes);
+        lines.weigh(line, process.run.weight == FoldedWeight::Allocations ? group.count : group.bytes);
     }
-    lines.write(job);
+}
+
+}  // namespace
+
+std::string foldedName(std::string_view name) {
+    std::string folded = escapeBytes(name);
+    for (char& c : folded) c = c == ';' ? ',' : static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    return folded;
+}
+
+// The lines of one name are written before the next are made, in the order that they sort in.
+void writeFoldedStacks(ExportRun& run) {
+    std::map<std::string, std::vector<std::size_t>> byStartOfLine;
+    for (const std::size_t index : run.recorded())
+        byStartOfLine[foldedName(run.list[index].row.name) + "];"].push_back(index);
+    for (const auto& [start, alike] : byStartOfLine) {
+        FoldedLines lines;
+        for (const std::size_t index : alike)
+            run.visit(index, [&](ProcessExport& process) { addFoldedStacks(lines, process); });
+        lines.write(run);
+    }
 }
 
 }  // namespace tidemark::server

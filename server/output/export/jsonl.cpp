@@ -18,10 +18,21 @@ void addSite(Fields& out, const Site& site) {
     if (site.container != 0) out.number("container", site.container);
 }
 
+void addPlaceInJob(Fields& out, const ProcessExport& process) {
+    const ListedProcess& listed = process.listed;
+    out.json().key("job").object([&] {
+        out.number("process", process.number());
+        if (listed.parent != process.index) out.number("parent", listed.parent + 1);
+        out.text("name", listed.row.name);
+        out.signedNumber("offset_ns", process.offset);
+        out.text("ended_with", describeEnding(listed.row));
+    });
+}
+
 class JsonlWriter final : public WalkVisitor {
 public:
-    explicit JsonlWriter(ExportJob& job)
-        : job_(job), capture_(job.capture), lines_(job.capture, job.outputs[0]) {}
+    explicit JsonlWriter(ProcessExport& process)
+        : process_(process), capture_(process.capture), lines_(process.capture, process.run.outputs[0]) {}
 
     void write() {
         writeProcess();
@@ -29,7 +40,7 @@ public:
         // A checkpoint sums up the records that came before it, which their times do not tell: GPU
         // work arrives late. Around gaps they are therefore written as they came.
         byChunks_ = !capture_.blindSpots.empty();
-        walk(job_, byChunks_ ? eventKinds<protocol::Access, UnendedZone>() : kAllEvents, *this);
+        walk(process_, byChunks_ ? eventKinds<protocol::Access, UnendedZone>() : kAllEvents, *this);
         writeChunksBefore(capture_.timeline.chunks.size());
         for (const ScanPtr& scan : capture_.scans) writeScanLines(lines_, *scan);
         for (const BreakdownPtr& breakdown : capture_.breakdowns)
@@ -73,7 +84,10 @@ public:
 private:
     void writeProcess() {
         const Catalog& catalog = capture_.catalog;
-        lines_.writeRecord("process", capture_.overview.process);
+        lines_.write("process", [&](Fields& out) {
+            describe(out, capture_.overview.process);
+            if (process_.run.isJob()) addPlaceInJob(out, process_);
+        });
         poolFields_.resize(catalog.pools.size());
         for (const protocol::PoolDef& pool : definedPools(capture_)) {
             lines_.writeRecord("pool", pool);
@@ -97,7 +111,7 @@ private:
 
     void writeStacksAndSites() {
         const Catalog& catalog = capture_.catalog;
-        lines_.writeStacksOfSites(job_.stop);
+        lines_.writeStacksOfSites(process_.run.stop);
         for (SiteIndex site = 1; site < catalog.sites.size(); ++site)
             lines_.write("site", [&](Fields& out) {
                 out.number("id", site);
@@ -107,7 +121,7 @@ private:
 
     void writeChunksBefore(std::size_t last) {
         for (; byChunks_ && nextChunk_ < last; ++nextChunk_) {
-            throwIfStopped(job_.stop);
+            throwIfStopped(process_.run.stop);
             Records records = capture_.records(nextChunk_);
             records.timeline.accesses.clear();
             records.timeline.freeLabels.clear();
@@ -132,7 +146,7 @@ private:
         });
     }
 
-    ExportJob& job_;
+    ProcessExport& process_;
     const Capture& capture_;
     JsonLines lines_;
     std::vector<std::string> poolFields_;  // by id
@@ -144,6 +158,13 @@ private:
 
 }  // namespace
 
-void writeJsonl(ExportJob& job) { JsonlWriter(job).write(); }
+// Each process keeps its own clock and ids, so that its lines alone are a whole capture.
+void writeJsonl(ExportRun& run) {
+    run.forEachProcess([](ProcessExport& process) { JsonlWriter(process).write(); });
+    if (run.recorded().size() > 1)
+        run.warn(
+            "The file holds several processes, so Tidemark cannot open it again. For one that it "
+            "can open, choose a process with --process.");
+}
 
 }  // namespace tidemark::server

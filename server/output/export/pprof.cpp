@@ -107,17 +107,17 @@ std::vector<std::size_t> knownSampleTypes(const Overview& overview) {
     return known;
 }
 
-std::map<std::uint64_t, StackSample> samplesOf(ExportJob& job) {
+std::map<std::uint64_t, StackSample> samplesOf(ProcessExport& process) {
     std::map<std::uint64_t, StackSample> samples;
     const auto add = [&](BlockSet::Kind kind, std::size_t bytesAt, bool withCount) {
-        for (HolderGroup& group : weighStacks(job, kind)) {
+        for (HolderGroup& group : weighStacks(process, kind)) {
             StackSample& sample = samples[group.key];
             sample.values.at(bytesAt) = group.bytes;
             if (withCount) sample.values.at(bytesAt - 1) = group.count;
             sample.group = std::move(group);
         }
     };
-    if (!overviewOf(job.capture).process.unknown.turnover) add(BlockSet::Kind::Allocated, 1, true);
+    if (!overviewOf(process.capture).process.unknown.turnover) add(BlockSet::Kind::Allocated, 1, true);
     add(BlockSet::Kind::LiveAtEnd, 3, true);
     add(BlockSet::Kind::LiveAtPeak, 4, false);
     return samples;
@@ -125,16 +125,22 @@ std::map<std::uint64_t, StackSample> samplesOf(ExportJob& job) {
 
 class PprofWriter {
 public:
-    explicit PprofWriter(ExportJob& job) : job_(job), gzip_(job.outputs[0]) { stringOf(""); }
+    explicit PprofWriter(ExportRun& run) : run_(run), gzip_(run.outputs[0]) { stringOf(""); }
 
     void write() {
-        const std::map<std::uint64_t, StackSample> samples = samplesOf(job_);
         writeHead();
-        for (const auto& [key, sample] : samples) {
-            throwIfStopped(job_.stop);
-            writeSample(sample);
-            gzip_.write(std::exchange(profile_.encoded, {}), false);
-        }
+        run_.forEachProcess([this](ProcessExport& process) {
+            FrameMemo<std::uint64_t> frames(
+                process.capture,
+                eachFrame([this](const SourceFrame& frame) { return locationOf(frame, true); }));
+            for (const auto& [key, sample] : samplesOf(process)) {
+                throwIfStopped(run_.stop);
+                writeSample(process, frames, sample);
+                gzip_.write(std::exchange(profile_.encoded, {}), false);
+            }
+        });
+        for (const std::string& warning : run_.warnings())
+            profile_.number(CommentField, stringOf(warning));
         gzip_.write(profile_.encoded, true);
     }
 
@@ -143,18 +149,16 @@ private:
 
     // isPprofExport() knows the file by this start.
     void writeHead() {
-        const Overview& overview = overviewOf(job_.capture);
+        const Overview& overview = overviewOf(*main_);
         for (const std::size_t index : types_) {
             const auto& [type, unit] = kSampleTypes.at(index);
             profile_.message(SampleTypeField,
                              ProtoMessage().number(1, stringOf(type)).number(2, stringOf(unit)));
         }
         profile_.number(DefaultSampleTypeField, stringOf(kSampleTypes.at(types_.back()).first));
-        profile_.number(TimeField, overview.process.startUnixNs);
+        profile_.number(TimeField, run_.isJob() ? run_.list.startUnixNs() : overview.process.startUnixNs);
         if (overview.process.timeUnit == protocol::TimeUnit::Nanoseconds)
-            profile_.number(DurationField, overview.end);
-        for (const std::string& warning : job_.warnings)
-            profile_.number(CommentField, stringOf(warning));
+            profile_.number(DurationField, run_.isJob() ? run_.list.end() : overview.end);
         // It has functions, files, lines and inlined calls, so pprof does not look for binaries.
         ProtoMessage mapping;
         mapping.number(1, kMappingId).number(5, stringOf(overview.programName()));
@@ -162,10 +166,10 @@ private:
         profile_.message(MappingField, mapping);
     }
 
-    void writeSample(const StackSample& sample) {
+    void writeSample(const ProcessExport& process, FrameMemo<std::uint64_t>& frames, const StackSample& sample) {
         const HolderGroup& group = sample.group;
         ProtoMessage message;
-        forEachFrame(job_.capture, group.stack, frames_,
+        forEachFrame(process.capture, group.stack, frames,
                      [&](std::uint64_t location) { message.number(1, location); });
         if (group.stack == 0) {
             const std::string& name = group.label.empty() ? group.poolName : group.label;
@@ -179,6 +183,10 @@ private:
         };
         tag("pool", group.poolName);
         tag("label", group.label);
+        if (run_.isJob()) {
+            tag("process", process.listed.row.name);
+            tag("pid", std::to_string(process.listed.row.pid));
+        }
         profile_.message(SampleField, message);
     }
 
@@ -209,20 +217,18 @@ private:
         return location->second;
     }
 
-    ExportJob& job_;
-    std::vector<std::size_t> types_ = knownSampleTypes(overviewOf(job_.capture));
+    ExportRun& run_;
+    CapturePtr main_ = run_.list.open(run_.list.main());
+    std::vector<std::size_t> types_ = knownSampleTypes(overviewOf(*main_));
     Gzip gzip_;
     ProtoMessage profile_;  // what is not yet compressed
     std::unordered_map<std::string, std::uint64_t> strings_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> functions_;
     std::map<std::pair<std::uint64_t, std::uint64_t>, std::uint64_t> locations_;
-    FrameMemo<std::uint64_t> frames_{job_.capture, eachFrame([this](const SourceFrame& frame) {
-                                         return locationOf(frame, true);
-                                     })};
 };
 
 }  // namespace
 
-void writePprof(ExportJob& job) { PprofWriter(job).write(); }
+void writePprof(ExportRun& run) { PprofWriter(run).write(); }
 
 }  // namespace tidemark::server

@@ -47,36 +47,37 @@ struct DetailsText {
 
 class RowMaker final : public WalkVisitor, DetailsText, Fields {
 public:
-    RowMaker(ExportJob& job, const Findings& findings,
-             const std::function<void(const EventRow&)>& visit)
-        : Fields(job.capture, details),
-          job_(job),
+    RowMaker(ProcessExport& process, const Findings& findings,
+             const std::function<void(EventRow&)>& visit)
+        : Fields(process.capture, details, process.offset),
+          process_(process),
           visit_(visit),
-          findingKinds_(findingKindsOf(job.capture, findings)),
-          pools_(job.capture.catalog.pools.size()) {}
+          findingKinds_(findingKindsOf(process.capture, findings)),
+          pools_(process.capture.catalog.pools.size()) {}
 
     void run() {
-        const Overview& overview = job_.capture.overview;
+        const Overview& overview = process_.capture.overview;
         describe(*this, overview.process);
+        if (process_.run.isJob()) row_[Column::Start] = shifted(0);
         emit("process");
-        for (const protocol::PoolDef& pool : definedPools(job_.capture)) {
+        for (const protocol::PoolDef& pool : definedPools(process_.capture)) {
             describe(*this, pool);
             std::swap(row_[Column::Pool], row_[Column::Label]);
             emit("pool");
         }
-        walk(job_, kAllEvents, *this);
+        walk(process_, kAllEvents, *this);
         if (hasUncounted(overview.counts)) {
             describeUncounted(*this, overview.counts);
             emit("uncounted");
         }
-        row_[Column::Start] = overview.end;
+        row_[Column::Start] = shifted(overview.end);
         emit(overview.ended ? "end" : "cut");
     }
 
     void block(const WalkedBlock& block) override {
         const auto& [event, site, freeLabel, inGap] = block;
         pools_[site.pool].live += event.adds() ? event.size : 0 - event.size;
-        row_[Column::Start] = event.time;
+        row_[Column::Start] = shifted(event.time);
         row_[Column::Block] = event.block;
         row_[Column::Address] = event.address;
         row_[Column::Size] = event.size;
@@ -177,19 +178,27 @@ private:
         details.clear();
     }
 
-    ExportJob& job_;
-    const std::function<void(const EventRow&)>& visit_;
+    ProcessExport& process_;
+    const std::function<void(EventRow&)>& visit_;
     std::vector<std::string> findingKinds_;
     std::vector<PoolBytes> pools_;  // by id
-    StackTexts stackTexts_{job_.capture};
+    StackTexts stackTexts_{process_.capture};
     EventRow row_;
 };
 
 }  // namespace
 
-void visitEventRows(ExportJob& job, const Findings& findings,
-                    const std::function<void(const EventRow&)>& visit) {
-    RowMaker(job, findings, visit).run();
+void EventRowSource::visit(ProcessExport& process, const Findings& findings,
+                           const std::function<void(const EventRow&)>& take) {
+    const std::uint64_t idsBefore = highestId_;
+    const std::function<void(EventRow&)> renumber = [&](EventRow& row) {
+        if (auto* id = std::get_if<std::uint64_t>(&row[Column::Block]); id != nullptr && *id != 0) {
+            *id += idsBefore;
+            highestId_ = std::max(highestId_, *id);
+        }
+        take(row);
+    };
+    RowMaker(process, findings, renumber).run();
 }
 
 }  // namespace tidemark::server

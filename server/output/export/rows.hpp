@@ -5,7 +5,7 @@
 #include <variant>
 
 #include "server/analysis/findings/findings.hpp"
-#include "server/output/export/job.hpp"
+#include "server/output/export/writers.hpp"
 #include "server/query/overview.hpp"
 
 namespace tidemark::server {
@@ -84,7 +84,15 @@ struct EventRow {
     }
 };
 
-void visitEventRows(ExportJob& job, const Findings& findings,
-                    const std::function<void(const EventRow&)>& visit);
+// Gives the rows of one process after another, on the export's clock. The ids of each process's
+// blocks go on from those of the last.
+class EventRowSource {
+public:
+    void visit(ProcessExport& process, const Findings& findings,
+               const std::function<void(const EventRow&)>& take);
+
+private:
+    std::uint64_t highestId_ = 0;
+};
 
 }  // namespace tidemark::server

@@ -14,26 +14,39 @@ bool isUsableId(std::uint64_t id) { return id != 0 && id < kFirstMadeUpId; }
 
 }  // namespace
 
-TraceEvents::TraceEvents(const Capture& capture, Output& output, Time origin)
-    : capture_(capture),
-      output_(output),
-      fields_(capture, output.buffer()),
-      origin_(origin),
-      pid_(isUsableId(capture.overview.process.pid) ? capture.overview.process.pid
-                                                    : kFirstMadeUpId),
-      nextId_(kFirstMadeUpId + 1),
-      tids_(capture.catalog.threads.size()) {
+TraceFile::TraceFile(Output& output, Time origin)
+    : output_(output), origin_(origin), nextId_(kFirstMadeUpId) {
     output_.buffer() += "{\"traceEvents\":[";
-    giveName("process_name", process(), capture.overview.programName());
+}
+
+void TraceFile::finish() { output_.buffer() += "\n]}\n"; }
+
+std::uint64_t TraceFile::claimId(std::uint64_t systemId) {
+    return isUsableId(systemId) && takenIds_.insert(systemId).second ? systemId : nextId_++;
+}
+
+TraceEvents::TraceEvents(TraceFile& file, const ProcessExport& exported)
+    : file_(file),
+      exported_(exported),
+      output_(file.output_),
+      fields_(exported.capture, output_.buffer(), exported.offset),
+      origin_(file.origin_ - exported.offset),
+      pid_(file.claimId(exported.listed.row.pid)),
+      tids_(exported.capture.catalog.threads.size()) {
+    const ListedProcess& listed = exported.listed;
+    giveName("process_name", process(),
+             !exported.run.isJob()    ? exported.capture.overview.programName()
+             : pid_ == listed.row.pid ? listed.row.name
+                                      : listed.title());
 }
 
 TraceTrack TraceEvents::thread(protocol::Id thread) {
     std::uint64_t& tid = tids_[thread];
     if (tid != 0) return {pid_, tid};
-    const protocol::ThreadDef& known = capture_.catalog.threads[thread];
-    const bool own =
-        isUsableId(known.systemId) && threadsByTid_.emplace(known.systemId, thread).second;
-    tid = own ? known.systemId : nextId_++;
+    const protocol::ThreadDef& known = exported_.capture.catalog.threads[thread];
+    const bool isMain = isUsableId(known.systemId) && known.systemId == exported_.listed.row.pid &&
+                        !std::exchange(hasMainThread_, true);
+    tid = isMain ? pid_ : file_.claimId(known.systemId);
     if (!known.name.empty()) giveName("thread_name", {pid_, tid}, known.name);
     return {pid_, tid};
 }
@@ -42,11 +55,14 @@ TraceTrack TraceEvents::track(std::int32_t device, const std::string& name, std:
     const auto [track, isNew] = tracks_.try_emplace({device, name, lane}, process());
     if (!isNew) return track->second;
     if (device != protocol::kHost) {
-        const auto [pid, isNewDevice] = devicePids_.try_emplace(device, nextId_++);
-        if (isNewDevice) giveName("process_name", {pid->second, pid->second}, formatPlace(device));
+        const auto [pid, isNewDevice] = devicePids_.try_emplace(device, file_.nextId_++);
+        if (isNewDevice)
+            giveName("process_name", {pid->second, pid->second},
+                     formatPlace(device) +
+                         (exported_.run.isJob() ? " of " + exported_.listed.title() : ""));
         track->second.pid = pid->second;
     }
-    track->second.tid = nextId_++;
+    track->second.tid = file_.nextId_++;
     giveName("thread_name", track->second, name);
     return track->second;
 }
@@ -76,11 +92,9 @@ void TraceEvents::counter(std::string_view name, std::string_view unit, Time tim
     end([&](Fields& out) { out.real(unit, value); });
 }
 
-void TraceEvents::finish() { output_.buffer() += "\n]}\n"; }
-
 void TraceEvents::begin(char phase, const TraceTrack& track, std::string_view name) {
     output_.flushIfFull();
-    output_.buffer() += std::exchange(empty_, false) ? "\n{" : ",\n{";
+    output_.buffer() += std::exchange(file_.empty_, false) ? "\n{" : ",\n{";
     fields_.text("ph", {&phase, 1});
     fields_.text("name", name);
     fields_.number("pid", track.pid);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_set>
 
 #include "server/output/export/fields.hpp"
 
@@ -13,12 +14,33 @@ struct TraceTrack {
     std::uint64_t tid = 0;
 };
 
+// What the processes of one trace share.
+class TraceFile {
+public:
+    // `origin` is written as time 0.
+    TraceFile(Output& output, Time origin);
+
+    void finish();
+
+private:
+    friend class TraceEvents;
+
+    // The system's id, unless that cannot be used or is taken. Else it makes one up.
+    std::uint64_t claimId(std::uint64_t systemId);
+
+    Output& output_;
+    Time origin_;
+    std::uint64_t nextId_;
+    bool empty_ = true;
+    std::unordered_set<std::uint64_t> takenIds_;
+};
+
+// The events of one process.
 class TraceEvents {
 public:
     using AddArguments = std::function<void(Fields&)>;
 
-    // `origin` is written as time 0.
-    TraceEvents(const Capture& capture, Output& output, Time origin);
+    TraceEvents(TraceFile& file, const ProcessExport& exported);
 
     TraceTrack process() const { return {pid_, pid_}; }
     TraceTrack thread(protocol::Id thread);
@@ -31,7 +53,6 @@ public:
     void instant(const TraceTrack& track, std::string_view category, std::string_view name,
                  Time time, const AddArguments& addArguments);
     void counter(std::string_view name, std::string_view unit, Time time, double value);
-    void finish();
 
 private:
     void begin(char phase, const TraceTrack& track, std::string_view name);
@@ -39,15 +60,14 @@ private:
     void end(const AddArguments& addArguments);
     void giveName(std::string_view what, const TraceTrack& track, std::string_view name);
 
-    const Capture& capture_;
+    TraceFile& file_;
+    const ProcessExport& exported_;
     Output& output_;
     Fields fields_;
-    Time origin_;
+    Time origin_;  // on the process's clock
     std::uint64_t pid_;
-    std::uint64_t nextId_;
-    bool empty_ = true;
+    bool hasMainThread_ = false;
     std::vector<std::uint64_t> tids_;  // by thread; 0 until it is used
-    std::map<std::uint64_t, protocol::Id> threadsByTid_;
     std::map<std::int32_t, std::uint64_t> devicePids_;
     std::map<std::tuple<std::int32_t, std::string, std::size_t>, TraceTrack> tracks_;
 };

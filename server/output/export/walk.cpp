@@ -31,8 +31,8 @@ std::deque<WalkedGap> gapsOf(const Capture& capture) {
 
 class Walk {
 public:
-    Walk(ExportJob& job, WalkVisitor& visitor)
-        : job_(job), visitor_(visitor), gaps_(gapsOf(job.capture)) {}
+    Walk(ProcessExport& process, WalkVisitor& visitor)
+        : process_(process), visitor_(visitor), gaps_(gapsOf(process.capture)) {}
 
     void add(const BlockEvent& event) {
         passGapsBefore(event.time + protocol::kBlockTimeStep);
@@ -42,7 +42,7 @@ public:
         TextIndex label = 0;
         if (!event.adds() && !freeLabels_.empty())
             if (const auto known = freeLabels_.extract(event.block)) label = known.mapped();
-        visitor_.block({event, job_.capture.catalog.sites[event.site], label, inGap});
+        visitor_.block({event, process_.capture.catalog.sites[event.site], label, inGap});
     }
 
     void add(const Event& event) {
@@ -63,7 +63,7 @@ public:
     }
 
 private:
-    ExportJob& job_;
+    ProcessExport& process_;
     WalkVisitor& visitor_;
     std::deque<WalkedGap> gaps_;
     std::unordered_map<BlockId, TextIndex> freeLabels_;
@@ -73,19 +73,19 @@ private:
 
 }  // namespace
 
-void walk(ExportJob& job, EventKinds kinds, WalkVisitor& visitor) {
-    Walk walker(job, visitor);
+void walk(ProcessExport& process, EventKinds kinds, WalkVisitor& visitor) {
+    Walk walker(process, visitor);
     const auto addBlocks = [&](std::span<const BlockEvent> events) {
-        throwIfStopped(job.stop);
+        throwIfStopped(process.run.stop);
         for (const BlockEvent& event : events) walker.add(event);
-        job.progress.advance(events.size());
+        process.run.progress.advance(events.size());
     };
     const auto addEvent = [&](const Event& event) {
         walker.add(event);
-        job.progress.advance(1);
+        process.run.progress.advance(1);
     };
-    scanAll(job.capture, kAllTime, kinds | eventKinds<protocol::FreeLabel>(), addBlocks, addEvent,
-            job.stop);
+    scanAll(process.capture, kAllTime, kinds | eventKinds<protocol::FreeLabel>(), addBlocks, addEvent,
+            process.run.stop);
     walker.passGapsBefore(Block::kAlive);
 }
 

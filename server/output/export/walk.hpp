@@ -2,7 +2,7 @@
 #pragma once
 
 #include "server/model/capture.hpp"
-#include "server/output/export/job.hpp"
+#include "server/output/export/writers.hpp"
 #include "server/query/scan.hpp"
 
 namespace tidemark::server {
@@ -29,7 +29,7 @@ public:
     virtual void gap(const WalkedGap& /*gap*/) {}
 };
 
-// Also tells the job's progress.
-void walk(ExportJob& job, EventKinds kinds, WalkVisitor& visitor);
+// Also tells the export's progress.
+void walk(ProcessExport& process, EventKinds kinds, WalkVisitor& visitor);
 
 }  // namespace tidemark::server

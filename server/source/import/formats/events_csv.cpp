@@ -4,6 +4,7 @@
 
 #include "client/text/csv.hpp"
 #include "client/text/utf8.hpp"
+#include "server/source/import/formats/one_process.hpp"
 #include "server/source/import/formats/python_frame.hpp"
 #include "server/source/import/formats/record_reader.hpp"
 #include "server/source/import/formats/thread_column.hpp"
@@ -60,7 +61,10 @@ public:
     }
 
     Ending read() {
-        while (table_.next()) readRow();
+        for (OneProcess process(table_); table_.next();) {
+            process.checkRow();
+            readRow();
+        }
         Ending ending = reader_.finish();
         // The rows lack the scans that a run has.
         protocol::Origin& origin = builder_.process().origin;

@@ -1,5 +1,6 @@
 #include "server/source/import/formats/record_reader.hpp"
 
+#include "server/source/import/formats/one_process.hpp"
 #include "server/source/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
@@ -11,6 +12,7 @@ constexpr std::uint64_t kUnknownKeepBytes = 1;
 
 void RecordReader::read(const Value& record) {
     const std::string type = lowerCase(trimmed(record["type"].required().text()));
+    if (type == "process" && std::exchange(hasProcess_, true) && hasEnding_) failAtSecondProcess();
     if (names_.define(type, record) || (gap_ && readCheckpointPart(type, record))) return;
     closeGap();
     if (readScanPart(type, record)) return;
@@ -19,6 +21,7 @@ void RecordReader::read(const Value& record) {
     if (type == "resident_breakdown")
         return builder_.addBreakdown(fields_.residentBreakdown(record));
     if (type != "end" && type != "cut") fail("{} is no type of record here", excerpt(type));
+    hasEnding_ = true;
     ending_ = {type == "end"};
     if (record["time"]) ending_.time = fields_.time(record);
 }

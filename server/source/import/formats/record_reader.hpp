@@ -47,6 +47,8 @@ private:
     std::optional<protocol::HeapScan> scan_;  // until its `scan_end`
     bool keepsIds_ = true;  // each block has the id in the capture that it has in the file
     std::uint64_t step_ = 0;
+    bool hasProcess_ = false;
+    bool hasEnding_ = false;
     Ending ending_{false};
 };
 

@@ -5,6 +5,7 @@
 #include "server/source/import/builder/made_up_addresses.hpp"
 #include "server/source/import/formats/event_clock.hpp"
 #include "server/source/import/formats/formats.hpp"
+#include "server/source/import/formats/one_process.hpp"
 #include "server/source/import/syntax/words.hpp"
 
 namespace tidemark::server::importing {
@@ -99,7 +100,10 @@ Ending readTimelineCsv(Input& /*input*/, Table& table, CaptureBuilder& builder) 
         "A timeline has no addresses. They are made up, and a free ends the newest block of its "
         "size and source. Nor does it tell whether the capture that it came from was whole.");
     TimelineReader reader(table, builder);
-    while (table.next()) reader.readRow();
+    for (OneProcess process(table); table.next();) {
+        process.checkRow();
+        reader.readRow();
+    }
     return {};
 }
 
