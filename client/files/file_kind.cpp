@@ -36,7 +36,8 @@ bool startsLikeCapture(std::string_view start) {
 // before it had resident memory.
 bool isUntouchedDatabase(std::string_view start) {
     return contains(start, "CREATE INDEX events_by_type") && start.find("\0\0\0\1"sv, 24) == 24 &&
-           (start.find("\0\0\0\x0c"sv, 40) == 40 || start.find("\0\0\0\x0d"sv, 40) == 40 || start.find("\0\0\0\x0a"sv, 40) == 40);
+           (start.find("\0\0\0\x0c"sv, 40) == 40 || start.find("\0\0\0\x0d"sv, 40) == 40 ||
+            start.find("\0\0\0\x0a"sv, 40) == 40);
 }
 
 bool startsLikeExport(std::string_view start) {

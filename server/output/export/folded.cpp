@@ -107,7 +107,8 @@ void addFoldedStacks(FoldedLines& lines, ProcessExport& process) {
             });
         if (line == 0) line = bracketed(top, group.poolName);
         if (!group.label.empty()) line = bracketed(line, group.label);
-        lines.weigh(line, process.run.weight == FoldedWeight::Allocations ? group.count : group.bytes);
+        lines.weigh(line,
+                    process.run.weight == FoldedWeight::Allocations ? group.count : group.bytes);
     }
 }
 

@@ -32,7 +32,9 @@ void addPlaceInJob(Fields& out, const ProcessExport& process) {
 class JsonlWriter final : public WalkVisitor {
 public:
     explicit JsonlWriter(ProcessExport& process)
-        : process_(process), capture_(process.capture), lines_(process.capture, process.run.outputs[0]) {}
+        : process_(process),
+          capture_(process.capture),
+          lines_(process.capture, process.run.outputs[0]) {}
 
     void write() {
         writeProcess();

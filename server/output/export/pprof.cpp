@@ -117,7 +117,8 @@ std::map<std::uint64_t, StackSample> samplesOf(ProcessExport& process) {
             sample.group = std::move(group);
         }
     };
-    if (!overviewOf(process.capture).process.unknown.turnover) add(BlockSet::Kind::Allocated, 1, true);
+    if (!overviewOf(process.capture).process.unknown.turnover)
+        add(BlockSet::Kind::Allocated, 1, true);
     add(BlockSet::Kind::LiveAtEnd, 3, true);
     add(BlockSet::Kind::LiveAtPeak, 4, false);
     return samples;
@@ -156,7 +157,8 @@ private:
                              ProtoMessage().number(1, stringOf(type)).number(2, stringOf(unit)));
         }
         profile_.number(DefaultSampleTypeField, stringOf(kSampleTypes.at(types_.back()).first));
-        profile_.number(TimeField, run_.isJob() ? run_.list.startUnixNs() : overview.process.startUnixNs);
+        profile_.number(TimeField,
+                        run_.isJob() ? run_.list.startUnixNs() : overview.process.startUnixNs);
         if (overview.process.timeUnit == protocol::TimeUnit::Nanoseconds)
             profile_.number(DurationField, run_.isJob() ? run_.list.end() : overview.end);
         // It has functions, files, lines and inlined calls, so pprof does not look for binaries.
@@ -166,7 +168,8 @@ private:
         profile_.message(MappingField, mapping);
     }
 
-    void writeSample(const ProcessExport& process, FrameMemo<std::uint64_t>& frames, const StackSample& sample) {
+    void writeSample(const ProcessExport& process, FrameMemo<std::uint64_t>& frames,
+                     const StackSample& sample) {
         const HolderGroup& group = sample.group;
         ProtoMessage message;
         forEachFrame(process.capture, group.stack, frames,

@@ -201,12 +201,13 @@ private:
         };
         stacks.addThoseOfSites(capture, run_.stop);
         for (const Finding& finding : findings.list)
-            insert(findings_, std::array<EventCell, kFindingColumns.size()>{
-                                  nameOf(finding.kind), finding.bytes, finding.poolName,
-                                  orNull(finding.label), finding.message, finding.advice,
-                                  orNull(idOf(finding.stack))});
+            insert(findings_,
+                   std::array<EventCell, kFindingColumns.size()>{
+                       nameOf(finding.kind), finding.bytes, finding.poolName, orNull(finding.label),
+                       finding.message, finding.advice, orNull(idOf(finding.stack))});
         rows_.visit(process, findings, [&](EventRow row) {
-            if (auto* stack = std::get_if<std::uint64_t>(&row[Column::Stack])) *stack = idOf(*stack);
+            if (auto* stack = std::get_if<std::uint64_t>(&row[Column::Stack]))
+                *stack = idOf(*stack);
             insert(events_, row.cells, row.device());
         });
     }

@@ -84,8 +84,8 @@ void walk(ProcessExport& process, EventKinds kinds, WalkVisitor& visitor) {
         walker.add(event);
         process.run.progress.advance(1);
     };
-    scanAll(process.capture, kAllTime, kinds | eventKinds<protocol::FreeLabel>(), addBlocks, addEvent,
-            process.run.stop);
+    scanAll(process.capture, kAllTime, kinds | eventKinds<protocol::FreeLabel>(), addBlocks,
+            addEvent, process.run.stop);
     walker.passGapsBefore(Block::kAlive);
 }
 

@@ -182,30 +182,32 @@ void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& af
 }
 
 void writeJsonDiff(std::ostream& out, const DiffSide& before, const DiffSide& after) {
+    JsonWriter json(out);
+    json.object([&] { writeDiffFields(json, before, after); });
+}
+
+void writeDiffFields(JsonWriter& json, const DiffSide& before, const DiffSide& after) {
     const std::vector<Comparison> comparisons =
         compareAll(before, after, jsonGroupLimit(after.options.top));
-    JsonWriter json(out);
     const JsonSheet sheet(json, *after.capture, after.options.top);
-    json.object([&] {
-        json.field("complete", overviewOf(*before.capture).complete() && sheet.overview.complete());
-        json.field("estimated", isEstimate(before) || isEstimate(after));
-        json.key("before").object([&] { writeSideFields(json, before); });
-        json.key("after").object([&] { writeSideFields(json, after); });
-        json.key("summary").object([&] {
-            for (const Comparison& comparison : comparisons)
-                json.key(comparison.topic.key).object([&] {
-                    writeSums(json, comparison, bothKnowBlocks(*before.capture, *after.capture));
-                });
-        });
+    json.field("complete", overviewOf(*before.capture).complete() && sheet.overview.complete());
+    json.field("estimated", isEstimate(before) || isEstimate(after));
+    json.key("before").object([&] { writeSideFields(json, before); });
+    json.key("after").object([&] { writeSideFields(json, after); });
+    json.key("summary").object([&] {
         for (const Comparison& comparison : comparisons)
-            sheet.changes(comparison.topic.key, *before.capture, comparison.difference,
-                          comparison.grouping);
-        json.key("resident");
-        if (const auto peaks = residentPeaksOf(before, after))
-            json.object([&] { writeResidentChange(json, peaks->first, peaks->second); });
-        else
-            json.null();
+            json.key(comparison.topic.key).object([&] {
+                writeSums(json, comparison, bothKnowBlocks(*before.capture, *after.capture));
+            });
     });
+    for (const Comparison& comparison : comparisons)
+        sheet.changes(comparison.topic.key, *before.capture, comparison.difference,
+                      comparison.grouping);
+    json.key("resident");
+    if (const auto peaks = residentPeaksOf(before, after))
+        json.object([&] { writeResidentChange(json, peaks->first, peaks->second); });
+    else
+        json.null();
 }
 
 }  // namespace tidemark::server

@@ -15,5 +15,7 @@ struct DiffSide {
 
 void writeTextDiff(std::ostream& out, const DiffSide& before, const DiffSide& after);
 void writeJsonDiff(std::ostream& out, const DiffSide& before, const DiffSide& after);
+// The same, into an object that is open.
+void writeDiffFields(JsonWriter& json, const DiffSide& before, const DiffSide& after);
 
 }  // namespace tidemark::server

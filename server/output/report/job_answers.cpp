@@ -85,6 +85,12 @@ std::string formatProcesses(std::uint64_t count) {
     return formatCount(count) + (count == 1 ? " process" : " processes");
 }
 
+std::string sentenceOf(const JobWarning& warning, const ProcessList& list) {
+    if (warning.processes == 0) return warning.text;
+    if (warning.processes == 1) return list[warning.process].title() + ": " + warning.text;
+    return "In " + formatProcesses(warning.processes) + ": " + warning.text;
+}
+
 JobAnswers::JobAnswers(const ProcessList& list, const JobOptions& options)
     : list_(list), options_(options), peak_(findJobPeak(list)) {
     for (const std::size_t process : list.largestFirst()) {

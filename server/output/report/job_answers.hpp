@@ -48,6 +48,9 @@ struct JobWarning {
     std::size_t processes = 0;
 };
 
+// With the process that has it, or with their number.
+std::string sentenceOf(const JobWarning& warning, const ProcessList& list);
+
 class JobAnswers {
 public:
     struct Opened {

@@ -54,11 +54,7 @@ private:
             if (warning.processes == 1 && warning.process == answers_.leader() &&
                 answers_.leaderOptions().asksForOverview())
                 continue;
-            page_.paragraph(
-                warning.processes == 0 ? warning.text
-                : warning.processes == 1
-                    ? list_[warning.process].title() + ": " + warning.text
-                    : fmt::format("In {}: {}", formatProcesses(warning.processes), warning.text));
+            page_.paragraph(sentenceOf(warning, list_));
         }
         if (warnings.size() > kMostWarnings)
             page_.line(fmt::format("and {} more warnings", warnings.size() - kMostWarnings));
