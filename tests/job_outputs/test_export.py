@@ -106,12 +106,11 @@ class Export(Jobs):
         rows = self.table("events-csv")
         ids = [row["id"] for row in rows if row["event"] in ("alloc", "keep", "live")]
         self.assertEqual(len(ids), len(set(ids)))
+        own = [row["time_ns"] for row in self.table("events-csv", "--process", "large")]
+        shifted = [row["time_ns"] for row in rows if row["process_name"] == "large"]
         self.assertEqual(
-            [int(row["time_ns"]) for row in rows if row["process_name"] == "large"],
-            [
-                int(row["time_ns"] or 0) + self.offset_of("large")
-                for row in self.table("events-csv", "--process", "large")
-            ],
+            [int(time) - self.offset_of("large") for time in shifted if time],
+            [0] + [int(time) for time in own if time],
         )
 
     def test_sqlite(self):

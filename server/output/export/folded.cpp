@@ -87,6 +87,7 @@ void addFoldedStacks(FoldedLines& lines, ProcessExport& process) {
         return lines.extend(line, lines.levelOf("[" + name + "]"));
     };
     std::vector<HolderGroup> groups = weighStacks(process, blocksOf(process.run.weight));
+    if (groups.empty()) return;
     if (namesPools) std::ranges::sort(groups, {}, &HolderGroup::pool);
     StackMemo<FoldedLines::Line, 1> lineOfStack(process.capture.catalog, EndMarks::Visited);
     const FoldedLines::Line top = process.run.isJob() ? bracketed(0, process.listed.row.name) : 0;
