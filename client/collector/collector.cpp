@@ -52,7 +52,7 @@ public:
           hindrances_(region, static_cast<pid_t>(process.pid)),
           stream_(process, std::move(sinks)),
           dictionary_(stream_),
-          source_(region, process.forkedFrom != 0),
+          source_(region, process.forkedFrom != 0 || process.wasAttached),
           liveSet_(source_, stream_, dictionary_),
           reader_(region, process, clock_, stream_, dictionary_, liveSet_,
                   [this](const Record& request, std::string_view text) {
@@ -251,6 +251,12 @@ public:
         isClockStopped_ = true;
     }
 
+    void stopReading() {
+        hasStoppedReading_ = true;
+        stopClock();
+        region_.close();
+    }
+
     void write(const HeapScan& scan) {
         flush();
         stream_.write(scan);
@@ -323,6 +329,7 @@ private:
     }
 
     void read() {
+        if (hasStoppedReading_) return;
         // Reported first, so that a request in this read hears of them.
         reportLosses();
         region_.pagesSinceDrain.store(0);
@@ -451,6 +458,7 @@ private:
     bool mayDoze_;
     bool mayChangeCpu_;  // a service's filter, which its collector inherits, often forbids that
     bool isClockStopped_ = false;
+    bool hasStoppedReading_ = false;
     TickConverter clock_;
     RingMerger merger_;
     Hindrances hindrances_;
@@ -509,6 +517,7 @@ void Collector::write(ResidentBreakdown breakdown, std::shared_ptr<const LiveSit
 }
 HeapState Collector::heapState() { return pipeline_->heapState(); }
 void Collector::stopClock() { pipeline_->stopClock(); }
+void Collector::stopReading() { pipeline_->stopReading(); }
 Time Collector::now() { return pipeline_->now(); }
 void Collector::write(const HeapScan& scan) { pipeline_->write(scan); }
 void Collector::writeAtEnd(HeapScan scan) { pipeline_->writeAtEnd(std::move(scan)); }

@@ -72,6 +72,8 @@ public:
     void writeAtEnd(protocol::HeapScan scan);
     // For an app that has ended: the work that follows does not make its capture longer.
     void stopClock();
+    // For an app that goes on: its capture ends with the last read, and it waits for no other.
+    void stopReading();
     // Reads what is left, and flushes. If the app `ended` in good order, marks the stream as whole.
     void finish(bool ended);
     // The last call, after finish(true). Returns a checkpoint that has only the sites of live

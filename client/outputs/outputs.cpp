@@ -14,8 +14,8 @@ namespace {
 // Whether this same process wrote that capture, as another program.
 bool isFromBeforeExec(const std::string& path, const protocol::Process& process) {
     const std::optional<protocol::Process> writer = writerOf(path);
-    return writer && writer->pid == process.pid && writer->host == process.host &&
-           writer->startUnixNs >= procfs::startUnixNs(process.pid);
+    return writer && !writer->wasAttached && writer->pid == process.pid &&
+           writer->host == process.host && writer->startUnixNs >= procfs::startUnixNs(process.pid);
 }
 
 // The collector of an app that has crashed needs a moment to finish, and the app may be back

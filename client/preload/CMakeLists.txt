@@ -2,7 +2,7 @@
 # way that must not follow its definition.
 add_library(tidemark_preload MODULE
     new_blocks.cpp
-    allocator_copies.cpp entry_hooks.cpp
+    allocator_copies.cpp attachment.cpp entry_hooks.cpp
     exec_hooks.cpp exit_hooks.cpp fiber_hooks.cpp host.cpp malloc_hooks.cpp mapping_hooks.cpp
     new_hooks.cpp next.cpp scan_facts.cpp scan_request.cpp signal_hooks.cpp teardown_watch.cpp
     leaving_pages.cpp shared_objects.cpp wait_hooks.cpp

@@ -7,6 +7,7 @@
 #include <unistd.h>
 #include <cstring>
 
+#include "client/preload/attachment.hpp"
 #include "client/preload/entry_hooks.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/malloc_hooks.hpp"
@@ -34,6 +35,16 @@ struct KnownCopy {
 };
 constinit std::array<KnownCopy, kMaxCopies> knownCopies{};
 constinit std::atomic<std::size_t> copiesEverKnown = 0;
+
+// In an attached process, the pages of hooks stay once the hooks are taken out, because a thread
+// may still be in them. The next recording uses them again.
+struct KeptPages {
+    HookChannel::Binary binary;
+    HookChannel::Question question;
+    std::uint32_t copy;
+    AddressRange pages;
+};
+constinit std::array<KeptPages, 2 * kMaxCopies> keptPages{};
 
 AddressRange codeOf(const ScanFacts::Allocator& allocator) {
     return {allocator.begin, allocator.end};
@@ -102,17 +113,26 @@ public:
         return true;
     }
 
-    void hookGlibc() {
+    // Returns why it could not, if the answer has told.
+    std::string_view hookGlibc(bool isLate) {
         const auto libc = findModule(reinterpret_cast<std::uintptr_t>(gnu_get_libc_version()));
         if (scanFacts.hasHookedGlibc || !libc || !find(HookChannel::Question::FindGlibc, *libc) ||
             channel_.copiesFound == 0)
-            return;
+            return {};
         const bool isBehindMalloc = AddressRange{libc->begin, libc->end}.contains(nextMalloc());
         stopCallingGlibcDirectly();
-        const AddressRange pages = hook(
-            {.allocator = isBehindMalloc ? kBehindMalloc : kGlibcNumber, .mayBeRunning = true});
+        const AddressRange pages = hook({.allocator = isBehindMalloc ? kBehindMalloc : kGlibcNumber,
+                                         .isLate = isLate,
+                                         .mayBeRunning = true});
         scanFacts.hasHookedGlibc = pages.end != 0;
         if (isBehindMalloc) scanFacts.hasHookedMalloc = scanFacts.hasHookedGlibc;
+        return channel_.copies[0].notice.data();
+    }
+
+    void redirect(const LoadedModule& binary, const Redirections& redirections) {
+        if (find(HookChannel::Question::FindRedirected, binary) && channel_.copiesFound != 0 &&
+            hook({.mayBeRunning = true, .redirections = redirections}).end == 0)
+            tidemark_notice_missed(tidemark_text_of(channel_.copies[0].notice.data()));
     }
 
     // A binary that is opened again may lie where it lay before, but has its first code back.
@@ -148,6 +168,7 @@ private:
 
     bool find(HookChannel::Question question, const LoadedModule& binary) {
         if (isOwner_) channel_.binary = {binary.begin, binary.bias, binary.identity};
+        found_ = question;
         return ask(question);
     }
 
@@ -158,17 +179,39 @@ private:
     }
 
     void giveBack(AddressRange pages) const {
-        if (pages.end == 0) return;
+        if (pages.end == 0 || patchJournal() != nullptr) return;
         unmapPages(reinterpret_cast<void*>(pages.begin), pages.end - pages.begin);
         region_.recorderBytes.fetch_sub(pages.end - pages.begin);
         replaceHookPages(pages, {});
+    }
+
+    std::uintptr_t pagesFor(std::uint32_t place) const {
+        const HookChannel::Binary& binary = channel_.binary;
+        const HookChannel::Copy& copy = channel_.copies[place];
+        const auto map = [&] {
+            return mapCodeNear(binary.begin, copy.allocator.end, copy.hookBytes);
+        };
+        if (patchJournal() == nullptr) return map();
+        for (KeptPages& kept : keptPages) {
+            if (kept.pages.begin == 0) {
+                const std::uintptr_t begin = map();
+                kept = {binary, found_, place, {begin, begin + copy.hookBytes}};
+                return begin;
+            }
+            if (kept.binary.begin == binary.begin && kept.binary.identity == binary.identity &&
+                kept.question == found_ && kept.copy == place &&
+                kept.pages.end - kept.pages.begin == copy.hookBytes)
+                return kept.pages.begin;
+        }
+        return map();
     }
 
     // Returns the pages of the hooks, or none.
     AddressRange hook(HookChannel::Order order) {
         const HookChannel::Copy& copy = channel_.copies[order.copy];
         if (copy.hookBytes == 0) return {};
-        order.pages = mapCodeNear(channel_.binary.begin, copy.allocator.end, copy.hookBytes);
+        order.pages = pagesFor(order.copy);
+        order.journal = reinterpret_cast<std::uintptr_t>(patchJournal());
         order.hasShadowStack = hasShadowStack();
         order.handlers = entryHandlers();
         order.insideOffset = reinterpret_cast<char*>(&insideAllocatorNow) -
@@ -226,6 +269,7 @@ private:
     Region& region_;
     HookChannel& channel_ = region_.hooks;
     bool isOwner_ = false;
+    HookChannel::Question found_{};  // the question that found the copies in the channel
 };
 
 bool canAsk(const Region* region) {
@@ -295,6 +339,43 @@ void hookNewBinaries() {
     if (search.isComplete) loadsSeen = loads;
 }
 
+std::string_view hookRunningProcess(const BinariesToHook& binaries,
+                                    const Redirections& redirections) {
+    scanFacts.hasLateHooks = true;
+    const std::string_view notice = HookRequests(*openedRegion()).hookGlibc(true);
+    if (!scanFacts.hasHookedGlibc)
+        return notice.empty() ? "the C library's malloc could not be hooked" : notice;
+    hookRunningBinaries(binaries, redirections);
+    // This comes last, so that the allocators' own mappings are known for what they are.
+    if (const auto libc = findModule(redirectedLibc.begin))
+        HookRequests(*openedRegion()).redirect(*libc, redirections);
+    return {};
+}
+
+void hookRunningBinaries(const BinariesToHook& binaries, const Redirections& redirections) {
+    Region* const region = openedRegion();
+    if (!canAsk(region)) return;
+    HookRequests requests(*region);
+    requests.forgetUnloaded();
+    for (const std::uint64_t address : binaries)
+        if (const auto binary = findModule(address)) {
+            requests.hookCopiesIn(*binary, true);
+            requests.redirect(*binary, redirections);
+        }
+    for (std::size_t index = 0; index < copiesEverKnown; ++index)
+        if (scanFacts.allocators[index].end != 0 && !scanFacts.allocators[index].isHooked)
+            tellOfUnhooked(index);
+}
+
+void forgetAllocators() {
+    copiesEverKnown = 0;
+    scanFacts.allocators = {};
+    scanFacts.allocatorRangesUsed = 0;
+    scanFacts.hasLostAllocatorRanges = false;
+    scanFacts.hasHookedMalloc = scanFacts.hasHookedGlibc = false;
+    scanFacts.hasUnseenFrees = scanFacts.hasUnhookedArenas = false;
+}
+
 // An allocator's background threads and its upkeep call from outside any hook.
 std::optional<AllocatorFamily> callingAllocator(const CallSite& from) {
     if (const std::optional<AllocatorNumber> inside = insideAllocatorNow.allocator()) {
@@ -362,7 +443,7 @@ TIDEMARK_TRAMPOLINE(dlopen, call) {
     const ErrnoGuard keepErrno;
     // An unknown malloc in the executable may have passed its calls on to glibc's, unseen.
     if (Region* const region = processRegion(); canAsk(region) && !scanFacts.hasUnknownMalloc)
-        HookRequests(*region).hookGlibc();
+        HookRequests(*region).hookGlibc(false);
     if (bindsDeeply && !scanFacts.hasHookedGlibc && !std::exchange(scanFacts.hasUnseenFrees, true))
         tidemark_notice_missed(tidemark_text_of(
             "A library was opened with RTLD_DEEPBIND, and Tidemark could not hook the C library's "

@@ -2,13 +2,25 @@
 // run` hook each before it is used.
 #pragma once
 
-#include "client/rings/scan_facts.hpp"
+#include <string_view>
+
+#include "client/rings/attachment.hpp"
+#include "client/rings/hook_channel.hpp"
 #include "client/stacks/unwinder.hpp"
 
 namespace tidemark::client {
 
 // Looks at the binaries that have been loaded since the last call. For a constructor.
 void hookNewBinaries();
+
+// For `tidemark attach`: hooks the C library and the `binaries`. Returns why glibc's malloc could
+// not be hooked, if so.
+std::string_view hookRunningProcess(const BinariesToHook& binaries,
+                                    const Redirections& redirections);
+// For those that have been loaded since.
+void hookRunningBinaries(const BinariesToHook& binaries, const Redirections& redirections);
+// For when all hooks have been taken out.
+void forgetAllocators();
 
 // The family of the allocator that makes this call to mmap or its kin. Nothing if the program makes
 // it, or an allocator whose blocks are not recorded.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstring>
 
+#include "client/preload/attachment.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/malloc_hooks.hpp"
 #include "client/preload/new_blocks.hpp"
@@ -87,13 +88,15 @@ private:
     }
 
     // An allocator also passes its own blocks to its free function, as when a thread has ended.
+    // But in an attached process, the rest of the C library comes here with the program's blocks.
     [[gnu::always_inline]] Word release() const {
         const void* const block = blockAt(words_[entry_.shape.block]);
         const bool isFromAllocator = AddressRange{entry_.codeBegin, entry_.codeEnd}.contains(
             reinterpret_cast<Word>(__builtin_return_address(0)));
         if (!isFromAllocator && !entry_.isLate) [[likely]]
             recordFree(block);
-        else if (!isFromAllocator || threadHome != nullptr)
+        else if (!isFromAllocator || threadHome != nullptr ||
+                 redirectedLibc.contains(entry_.codeBegin))
             recordFreeIfLive(block);
         return forward();
     }

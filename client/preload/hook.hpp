@@ -107,6 +107,8 @@ void recordFree(const void* block);
 
 // Lets the hooks leave most frees out before they even look for the thread's recorder.
 void beginSampling();
+// No thread may be recording.
+void endSampling();
 
 // Called once in each process, before any of its threads records.
 void onRegionOpened(Region& region);

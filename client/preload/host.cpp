@@ -5,6 +5,7 @@
 #include <cstdlib>
 
 #include "client/preload/allocator_copies.hpp"
+#include "client/preload/attachment.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/signal_hooks.hpp"
 #include "client/preload/wait_hooks.hpp"
@@ -33,6 +34,10 @@ bool findCollector() {
 
 [[gnu::constructor]] void startWithTheProgram() {
     const ErrnoGuard keepErrno;
+    if (isAttachedCopy()) {
+        prepareForAttaching();
+        return prepareStacks();
+    }
     findNewAndDelete();
     if (isSanitized()) {
         if (findCollector()) reportObstacle({Obstacle::Kind::Sanitizer});
@@ -46,6 +51,8 @@ bool findCollector() {
 }  // namespace
 
 Region* openHostRegion() {
+    // The children of an attached process are not recorded.
+    if (isAttachedCopy()) return nullptr;
     Region* const region = findCollector() ? connectToCollector().region : nullptr;
     if (region == nullptr) return nullptr;
     if (region->sampleBytes != 0) beginSampling();

@@ -5,6 +5,7 @@
 #include <malloc.h>
 #include <sys/auxv.h>
 #include <cstdlib>
+#include <memory>
 
 #include "client/preload/hook.hpp"
 #include "client/preload/new_blocks.hpp"
@@ -98,6 +99,10 @@ void beginSampling() {
     const AddressRange code{libc->begin, libc->end};
     if (code.contains(reinterpret_cast<std::uintptr_t>(next().malloc))) plainMalloc = next().malloc;
     if (code.contains(reinterpret_cast<std::uintptr_t>(next().free))) plainFree = next().free;
+}
+
+void endSampling() {
+    if (isSampling.exchange(false)) std::construct_at(&sampledBlocks);
 }
 
 void stopCallingGlibcDirectly() {

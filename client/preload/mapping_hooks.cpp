@@ -8,6 +8,7 @@
 #include <cstdarg>
 
 #include "client/preload/allocator_copies.hpp"
+#include "client/preload/attachment.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/leaving_pages.hpp"
 #include "client/preload/scan_facts.hpp"
@@ -20,7 +21,7 @@ using namespace tidemark::client;
 
 // An allocator's own mappings are counted as the blocks that it makes of them.
 bool tidemark::client::isAllocators(const CallSite& from) {
-    return isSanitized() || callingAllocator(from);
+    return isSanitized() || redirectedLibc.contains(from.returnAddress) || callingAllocator(from);
 }
 
 namespace {
@@ -53,7 +54,8 @@ std::optional<AddressRange> rangeOf(const void* start, size_t bytes, const CallS
 
 void noteIfAllocators(void (*note)(AddressRange, AllocatorFamily), const void* start, size_t bytes,
                       const CallSite& from) {
-    if (const auto range = pagesAt(start, bytes); range && !isSanitized())
+    if (const auto range = pagesAt(start, bytes);
+        range && !isSanitized() && !redirectedLibc.contains(from.returnAddress))
         if (const auto family = callingAllocator(from)) note(*range, *family);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <cstring>
 
+#include "client/preload/attachment.hpp"
 #include "client/preload/fiber_hooks.hpp"
 #include "client/preload/hook.hpp"
 #include "client/preload/mapping_hooks.hpp"
@@ -33,13 +34,21 @@ std::int64_t offsetFromThreadPointer(const volatile void* variable) {
            static_cast<const char*>(__builtin_thread_pointer());
 }
 
+// The variables of a binary that was opened later may lie anywhere, and elsewhere for each thread.
+bool isBelowThreadPointer(const void* variables) {
+    constexpr std::int64_t kMostStaticBytes = std::int64_t{16} << 20;
+    const std::int64_t offset = offsetFromThreadPointer(variables);
+    return variables != nullptr &&
+           (!isAttachedCopy() || (offset < 0 && offset > -kMostStaticBytes));
+}
+
 void findTlsBlocks() {
     ScanFacts::TlsBlock* block = scanFacts.tlsBlocks.data();
     dl_iterate_phdr(
         [](dl_phdr_info* binary, std::size_t /*size*/, void* cursor) {
             auto*& unused = *static_cast<ScanFacts::TlsBlock**>(cursor);
             for (const Elf64_Phdr& segment : std::span(binary->dlpi_phdr, binary->dlpi_phnum))
-                if (segment.p_type == PT_TLS && binary->dlpi_tls_data != nullptr)
+                if (segment.p_type == PT_TLS && isBelowThreadPointer(binary->dlpi_tls_data))
                     *unused++ = {
                         binary->dlpi_addr + segment.p_vaddr,
                         static_cast<std::uint64_t>(-offsetFromThreadPointer(binary->dlpi_tls_data)),

@@ -8,6 +8,7 @@
 #include <unistd.h>
 #include <cerrno>
 #include <cstdlib>
+#include <utility>
 
 #include "client/rings/rendezvous.hpp"
 #include "client/stacks/earlier_call.hpp"
@@ -49,13 +50,16 @@ int openSocket() {
     return spare >= 0 ? link : -1;
 }
 
-bool greet(int link, Obstacle obstacle) {
+enum class Access { ByName, ByInvitation, Connected };
+
+bool greet(int link, Obstacle obstacle, Access access = Access::ByName) {
     const timeval patience{.tv_sec = 30};
     for (const int way : {SO_SNDTIMEO, SO_RCVTIMEO})
         setsockopt(link, SOL_SOCKET, way, &patience, sizeof patience);
-    return TEMP_FAILURE_RETRY(
-               syscall(SYS_connect, link, &collectorAddress, sizeof collectorAddress)) == 0 &&
-           isTrusted(link) &&
+    return (access == Access::Connected ||
+            TEMP_FAILURE_RETRY(
+                syscall(SYS_connect, link, &collectorAddress, sizeof collectorAddress)) == 0) &&
+           (access != Access::ByName || isTrusted(link)) &&
            sendRaw(link,
                    rendezvous::Hello{.forkedFrom = recordedPid,
                                      .pid = getpid(),
@@ -95,6 +99,9 @@ void* mapShared(rendezvous::Reply& reply, std::size_t bytes) {
 // One process's way from its Hello to its region.
 class Attempt {
 public:
+    explicit Attempt(Access access = Access::ByName, int link = -1)
+        : access_(access), link_(link) {}
+
     Connection run() {
         if (const Permit permit{need::kConnect | need::kMapPages}) connect();
         if (!hasGreeted_ && mappedFamily != nullptr)
@@ -104,7 +111,7 @@ public:
 
 private:
     void connect() {
-        const int link = openSocket();
+        const int link = access_ == Access::Connected ? link_ : openSocket();
         obstacle_ = {Obstacle::Kind::Connecting, errno};
         if (link >= 0)
             converse(link);
@@ -139,7 +146,7 @@ private:
     }
 
     void converse(int link) {
-        hasGreeted_ = greet(link, {});
+        hasGreeted_ = greet(link, {}, access_);
         if (!hasGreeted_)
             obstacle_ = {Obstacle::Kind::Connecting, errno};
         else if (!receive(link, mappedFamily, sizeof(Family)) ||
@@ -165,6 +172,8 @@ private:
         return true;
     }
 
+    const Access access_;
+    const int link_;
     Region* region_ = nullptr;
     bool hasGreeted_ = false;
     Obstacle obstacle_{Obstacle::Kind::Seccomp};
@@ -176,6 +185,16 @@ void setCollectorName(std::string_view name) { collectorAddress = rendezvous::ad
 std::string_view collectorName() { return &collectorAddress.sun_path[1]; }
 
 Connection connectToCollector() { return Attempt().run(); }
+
+Connection connectAsInvited(int link) {
+    return Attempt(link >= 0 ? Access::Connected : Access::ByInvitation, link).run();
+}
+
+void forgetConnection() {
+    if (Family* const family = std::exchange(mappedFamily, nullptr))
+        unmapPages(family, sizeof *family);
+    recordedPid = 0;
+}
 
 void reportObstacle(Obstacle obstacle) {
     const int link = openSocket();

@@ -18,6 +18,11 @@ struct Connection {
 };
 
 Connection connectToCollector();
+// For `tidemark attach`, which has named its socket itself, and so is trusted. `link` is -1, or a
+// connection to it, which this closes.
+Connection connectAsInvited(int link);
+// Unmaps the Family. The next connection is then that of a process with no past.
+void forgetConnection();
 // For a process that is not to be recorded.
 void reportObstacle(Obstacle obstacle);
 

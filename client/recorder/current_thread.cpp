@@ -22,7 +22,8 @@ struct ThreadStatus {
     bool ignored;    // see Unrecorded
     bool attaching;  // what it allocates meanwhile is Tidemark's
     bool exitDelayed;
-    bool exited;  // its ring is gone: each further event borrows one
+    bool exited;              // its ring is gone: each further event borrows one
+    std::uint32_t recording;  // to which the serial belongs
     std::uint64_t serial;
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadStatus status{};
@@ -34,6 +35,7 @@ struct ProcessStatus {
     Region* region;
 };
 constinit ProcessStatus* process = nullptr;
+constinit std::atomic<std::uint32_t> regionsReplaced = 0;
 constinit pthread_key_t exitKey{};
 constinit pthread_once_t setUpOnce = PTHREAD_ONCE_INIT;
 
@@ -90,7 +92,8 @@ void setUp() {
 
 ThreadHome* attach(Region& region, ThreadHome::State recording) {
     // A home that is already there was inherited through fork, along with the parent's serial.
-    if (threadHome != nullptr) status.serial = 0;
+    if (threadHome != nullptr || status.recording != regionsReplaced) status.serial = 0;
+    status.recording = regionsReplaced;
     detachThisThread();
     if (status.serial == 0) status.serial = region.threadsSeen.fetch_add(1) + 1;
     void* const pages = mapPages(sizeof(ThreadHome), PageUse::WipedOnFork);
@@ -129,6 +132,17 @@ Region* processRegion() {
 }
 
 Region* openedRegion() { return isOpened() ? process->region : nullptr; }
+
+void replaceRegion(Region& region) {
+    processRegion();
+    regionsReplaced.fetch_add(1);
+    __atomic_store_n(&process->region, &region, __ATOMIC_RELEASE);
+}
+
+Region** regionSlot() {
+    processRegion();
+    return process != nullptr ? &process->region : nullptr;
+}
 
 Unrecorded::Unrecorded()
     : wasIgnored_(std::exchange(status.ignored, true)), home_(std::exchange(threadHome, nullptr)) {}

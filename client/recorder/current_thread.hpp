@@ -14,6 +14,11 @@ Region* processRegion();
 // handler.
 Region* openedRegion();
 
+// For `tidemark attach`, which records a process any number of times. No thread may have a home.
+void replaceRegion(Region& region);
+// Where the region's address is kept; null if recording is impossible.
+Region** regionSlot();
+
 // What the calling thread does is not recorded while one of these lives.
 class Unrecorded {
 public:

@@ -20,7 +20,7 @@ int awaitCollector(Region& region, std::atomic<std::uint32_t>& word, Done done, 
     for (int naps = 0;;) {
         const std::uint32_t value = word.load();
         if (done(value)) return 0;
-        if (region.closed.load()) return ENOTSUP;
+        if (region.isAbandoned()) return ENOTSUP;
         if (region.stalledAt.load() == region.progress.load() + 1ULL) return ETIMEDOUT;
         if (!futexWait(word, value, kNap)) ++naps;
         if (const std::uint32_t now = region.progress.load(); now != progress) {

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "client/rings/scan_facts.hpp"
+#include "client/torch/c10.hpp"
 
 namespace tidemark::client {
 
@@ -28,6 +29,7 @@ enum class CallKind : std::uint8_t {
     WillFree,
     HasExpanded,
     TellSize,  // tells how large a block really is. Its hook calls no handler.
+    Redirect,  // one of kRedirectedFunctions. The shape's `size` is its place there.
 };
 inline constexpr std::size_t kHandledCallKinds = static_cast<std::size_t>(CallKind::TellSize);
 
@@ -40,6 +42,21 @@ struct CallShape {
     std::uint8_t count = kNoCount;  // by which the size is multiplied
     std::uint8_t block = 0;
 };
+
+// The preloaded library stands in for these by their names. In a process that was running already,
+// each gets a jump to the library's function of that name.
+// clang-format off
+inline constexpr std::array kRedirectedFunctions{
+    "mmap", "munmap", "mprotect", "mremap", "madvise", "shmat", "shmdt", "_exit", "prctl", "syscall",
+    TIDEMARK_C10_REPORT_USAGE, TIDEMARK_C10_REPORT_FAILURE, TIDEMARK_C10_IS_ENABLED,
+    TIDEMARK_C10_CPU_NEW, TIDEMARK_C10_CPU_DELETE};
+// clang-format on
+
+struct Redirection {
+    std::uint64_t replacement;
+    std::uint64_t originalSlot;  // the address of the pointer through which that calls the original
+};
+using Redirections = std::array<Redirection, kRedirectedFunctions.size()>;
 
 // Tells the allocators of a process apart.
 using AllocatorNumber = std::uint8_t;
@@ -58,7 +75,7 @@ struct EntryPoint {
 
 struct HookChannel {
     enum Stage : std::uint32_t { Idle, Asked, Taken };
-    enum class Question : std::uint8_t { FindCopies, FindGlibc, Hook };
+    enum class Question : std::uint8_t { FindCopies, FindGlibc, FindRedirected, Hook };
 
     struct Binary {
         std::uint64_t begin;
@@ -87,6 +104,9 @@ struct HookChannel {
         // From the thread pointer, of a word that is 0 unless the thread is in an allocator.
         std::int64_t insideOffset;
         std::uint64_t usesSlack;  // the address of that member of ScanFacts
+        // Only under `tidemark attach`.
+        std::uint64_t journal;  // the address of the PatchJournal
+        Redirections redirections;
     };
 
     std::atomic<std::uint64_t> owner;  // the thread pointer of the thread that has the channel

@@ -1,5 +1,6 @@
 #include "client/rings/region.hpp"
 
+#include <linux/futex.h>
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -121,6 +122,12 @@ void Region::endDoze() {
     if (dozing.load() && dozing.exchange(false)) wakeCollector();
 }
 
+bool Region::isAbandoned() {
+    if ((__atomic_load_n(&presence.__data.__lock, __ATOMIC_RELAXED) & FUTEX_OWNER_DIED) != 0)
+        closed.store(true);
+    return closed.load();
+}
+
 void Region::reportProgress() {
     progress.fetch_add(1);
     if (hasWaiters.load() && hasWaiters.exchange(false)) futexWakeAll(progress);
@@ -130,5 +137,16 @@ void Region::close() {
     closed.store(true);
     reportProgress();
 }
+
+CollectorPresence::CollectorPresence(Region& region) : mutex_(region.presence) {
+    pthread_mutexattr_t kind;
+    pthread_mutexattr_init(&kind);
+    pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
+    pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
+    pthread_mutex_init(&mutex_, &kind);
+    pthread_mutex_lock(&mutex_);
+}
+
+bool CollectorPresence::isHeld(std::uint32_t word) { return (word & FUTEX_TID_MASK) != 0; }
 
 }  // namespace tidemark::client

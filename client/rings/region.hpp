@@ -8,6 +8,7 @@
 // to need them. If a piece is refused, they make do with those that they have.
 #pragma once
 
+#include <pthread.h>
 #include <sys/types.h>
 
 #include "client/rings/hook_channel.hpp"
@@ -80,6 +81,7 @@ struct alignas(4096) Region {
     std::atomic<bool> hasWaiters;
     std::atomic<bool> inLongWork;
     std::atomic<std::uint64_t> stalledAt;  // 1 + `progress` when a writer last gave up on it
+    pthread_mutex_t presence;              // see CollectorPresence
 
     std::array<Ring, kMaxRings> rings;
     RequestChannel requests;
@@ -108,12 +110,29 @@ struct alignas(4096) Region {
     void wakeCollector();
     // For a record that must be read at the usual pace, which a dozing collector would not do.
     void endDoze();
+    // Whether nobody will read any more, as after the death of a collector that had a presence.
+    bool isAbandoned();
 
     // For the collector. While busy it must report progress several times a second, or hold a
     // LongWork.
     void reportProgress();
     void reportProgressQuietly() { progress.fetch_add(1); }  // wakes nobody
     void close();
+};
+
+// While this lives, the collector's thread holds a robust mutex in the region. If the collector is
+// killed, the kernel marks that mutex, and no writer waits for it any longer.
+class CollectorPresence {
+public:
+    explicit CollectorPresence(Region& region);
+    CollectorPresence(const CollectorPresence&) = delete;
+    ~CollectorPresence() { pthread_mutex_unlock(&mutex_); }
+
+    // `word` is the first of the mutex.
+    static bool isHeld(std::uint32_t word);
+
+private:
+    pthread_mutex_t& mutex_;
 };
 
 // Tells writers to be patient while the collector goes through millions of blocks or names.

@@ -95,6 +95,13 @@ constexpr Device kCpu{Device::Type::Cpu, -1};
 
 }  // namespace
 
+void forgetPools() {
+    for (TensorPool& pool : pools) {
+        pool.declared.store(false);
+        pool.reservedBytes.store(0);
+    }
+}
+
 TIDEMARK_HOOK bool isEnabled() asm(TIDEMARK_C10_IS_ENABLED);
 TIDEMARK_HOOK void reportUsage(void* block, std::int64_t bytes, std::size_t allocated,
                                std::size_t reserved, Device device) asm(TIDEMARK_C10_REPORT_USAGE);

@@ -90,6 +90,11 @@ const RealFunctions& realFunctions(const void* caller) {
     return real;
 }
 
+const RealFunctions& realFunctionsOfRedirections() {
+    realFound.store(true);
+    return real;
+}
+
 }  // namespace tidemark::client::torch
 
 // Every library calls this as it starts, if anybody defines it, which only gprof's start-up code

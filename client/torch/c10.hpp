@@ -32,5 +32,10 @@ struct RealFunctions {
 
 // PyTorch's own, as seen from the binary that holds `caller`. One that is missing is null.
 const RealFunctions& realFunctions(const void* caller);
+// For an attached process, where whoever writes the jumps fills them in.
+const RealFunctions& realFunctionsOfRedirections();
+
+// A new recording needs the pools declared again.
+void forgetPools();
 
 }  // namespace tidemark::client::torch

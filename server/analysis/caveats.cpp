@@ -108,6 +108,12 @@ void addCircumstances(const Overview& overview, Caveats& caveats) {
                            "Some blocks were allocated before the imported history starts. They "
                            "count as live, but not as allocations.",
                            false});
+    if (process.wasAttached)
+        caveats.push_back(
+            {"attached",
+             "Tidemark attached to this process while it ran. Earlier blocks count only in "
+             "resident memory.",
+             false});
     if (process.forkedFrom != 0)
         caveats.push_back({"forked",
                            fmt::format("No figure includes the blocks inherited from pid {}.",
@@ -163,7 +169,7 @@ void addUnseen(const Overview& overview, const ResidentMemory& resident,
         return;
     }
     // A forked process has its parent's pages, but not its blocks.
-    if (overview.process.forkedFrom == 0 &&
+    if (overview.process.forkedFrom == 0 && !overview.process.wasAttached &&
         resident.anonymousBytes > kResidentFactor * hostPeak(overview) + kResidentSlack)
         caveats.push_back(
             {"unseen", fmt::format("{} of anonymous memory was resident, far more than was "

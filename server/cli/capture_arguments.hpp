@@ -103,13 +103,42 @@ inline void addRun(CLI::App& app, RunCommand& run) {
         ->type_name("");
 }
 
+inline void addAttach(CLI::App& app, AttachCommand& attach) {
+    CLI::App& command =
+        addCommand(app, attach, "attach", "Profile a running process, and leave it running",
+                   "  tidemark attach 4711 --duration 30s -o service.tide\n"
+                   "  tidemark attach 4711 --view");
+    command.add_option("PID", attach.pid, "The process")
+        ->required()
+        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+        ->type_name("");
+    command
+        .add_option("-o,--output", attach.output, "The capture to write; default: PROGRAM.PID.tide")
+        ->type_name("FILE");
+    command
+        .add_option("--duration", attach.duration,
+                    "Leave after TIME, as in 30s; default: at Ctrl-C")
+        ->type_name("TIME");
+    command.add_flag("--view", attach.view, "Open the viewer on it, live");
+    command
+        .add_option("--sample", attach.sample, "Record about one malloc in each BYTES, as in 512K")
+        ->envname("TIDEMARK_SAMPLE")
+        ->type_name("BYTES");
+    command.add_option("--keep", attach.keep, kKeepHelp)->type_name("SIZE");
+    command.add_flag("--no-scan", attach.noScan,
+                     "Leave out the scan for lost blocks before leaving");
+    command.add_option("--suppressions", attach.suppressions, "Leaks to leave out of the summary")
+        ->allow_extra_args(false)
+        ->type_name("FILE");
+}
+
 inline void addScan(CLI::App& app, ScanCommand& scan) {
     CLI::App& command =
         addCommand(app, scan, "scan", "Find lost blocks and holders in a running program",
                    "  tidemark scan 4711\n"
                    "  tidemark scan 4711 --json | jq .lost_bytes");
     const auto positive = CLI::Range(1, std::numeric_limits<int>::max()).description("");
-    command.add_option("PID", scan.pid, "A process that tidemark run records; see tidemark list")
+    command.add_option("PID", scan.pid, "A process that is being recorded; see tidemark list")
         ->required()
         ->check(positive)
         ->type_name("");

@@ -60,6 +60,19 @@ struct RunCommand {
     [[noreturn]] void run() const;
 };
 
+struct AttachCommand {
+    std::uint32_t pid = 0;
+    std::string output;
+    std::optional<std::string> duration;
+    bool view = false;
+    std::optional<std::string> sample;
+    std::optional<std::string> keep;
+    std::vector<std::string> suppressions;
+    bool noScan = false;
+
+    void run() const;
+};
+
 struct ScanCommand {
     std::uint32_t pid = 0;
     bool json = false;
@@ -81,6 +94,9 @@ struct SymbolizeCommand {
 
     void run() const;
 };
+
+// The value of --sample, or 0 without one.
+std::uint64_t parseSample(const std::optional<std::string>& text);
 
 // Becomes the viewer.
 [[noreturn]] void runViewer(std::vector<std::string> arguments);

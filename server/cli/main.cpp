@@ -28,6 +28,7 @@ void dispatch(int argc, char** argv) {
     DiffCommand diff;
     CheckCommand check;
     RunCommand run;
+    AttachCommand attach;
     ScanCommand scan;
     StopCommand stop;
     SymbolizeCommand symbolize;
@@ -35,6 +36,7 @@ void dispatch(int argc, char** argv) {
     app.set_version_flag("--version", "tidemark " TIDEMARK_VERSION, "Print the version and exit");
     app.require_subcommand(0, 1);
     addRun(app, run);
+    addAttach(app, attach);
     addList(app, list);
     addScan(app, scan);
     addStop(app, stop);
@@ -52,6 +54,7 @@ void dispatch(int argc, char** argv) {
         "failed, and 2 for bad usage or input; run exits as its program did.\n\n"
         "Examples:\n"
         "  tidemark run -- ./app                  # profile any program\n"
+        "  tidemark attach 4711 --duration 30s    # or one that is running\n"
         "  tidemark list                          # find a running app\n"
         "  tidemark view :8187                    # watch it live\n"
         "  tidemark record :8187 -o run.tide      # or save its stream\n"

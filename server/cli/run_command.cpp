@@ -14,13 +14,6 @@
 namespace tidemark::server {
 namespace {
 
-std::uint64_t parseSample(const std::string& text) {
-    constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 30;
-    const std::uint64_t bytes = parseSize(text, "--sample");
-    if (bytes == 0 || bytes > kMaxBytes) throw Error("--sample takes from 1 to 1G, not " + text);
-    return bytes;
-}
-
 // So that whoever waits for this process sees what they would have seen of the program.
 [[noreturn]] void endLike(int waitStatus) {
     if (WIFEXITED(waitStatus)) std::exit(WEXITSTATUS(waitStatus));
@@ -38,6 +31,14 @@ std::uint64_t parseSample(const std::string& text) {
 
 }  // namespace
 
+std::uint64_t parseSample(const std::optional<std::string>& text) {
+    constexpr std::uint64_t kMaxBytes = std::uint64_t{1} << 30;
+    if (!text) return 0;
+    const std::uint64_t bytes = parseSize(*text, "--sample");
+    if (bytes == 0 || bytes > kMaxBytes) throw Error("--sample takes from 1 to 1G, not " + *text);
+    return bytes;
+}
+
 void RunCommand::run() const {
     const Suppressions rules = readSuppressions({suppressions.begin(), suppressions.end()});
     if (output == "-") throw Error("a capture cannot go to standard output; name a file with -o");
@@ -47,9 +48,7 @@ void RunCommand::run() const {
     inputs.emplace_back("/dev/stdin");
     checkIsNotInput(output, inputs);
     RunRequest request{
-        {output, view, sample ? parseSample(*sample) : 0, std::nullopt, !noScan, say},
-        command,
-        wait};
+        {output, view, parseSample(sample), std::nullopt, !noScan, say}, command, wait};
     if (keep) request.keepBytes = parseKeep(keep);
     request.summarise = [&](const RunResult& result,
                             const std::vector<protocol::JobProcess>& running) {

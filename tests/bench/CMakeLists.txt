@@ -9,6 +9,9 @@ target_link_libraries(tidemark-bench-shape PRIVATE Tidemark::client Threads::Thr
 add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
 add_executable(tidemark-bench-heap heap_app.cpp)
+add_executable(tidemark-bench-attached attached_app.cpp)
+target_compile_options(tidemark-bench-attached PRIVATE -fno-builtin)
+target_link_libraries(tidemark-bench-attached PRIVATE Threads::Threads)
 add_executable(tidemark-bench-mappings mappings_app.cpp)
 add_executable(tidemark-bench-allocators allocators_app.cpp)
 target_compile_options(tidemark-bench-allocators PRIVATE -fno-builtin)
@@ -42,6 +45,8 @@ tidemark_add_benchmark(run
 tidemark_add_benchmark(torch LINKS Threads::Threads RUNS TIDEMARK_COMMAND tidemark_cli)
 tidemark_add_benchmark(scan RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_HEAP_APP tidemark-bench-heap)
 target_compile_definitions(tidemark-bench-scan PRIVATE TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+tidemark_add_benchmark(attach
+    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_ATTACHED_APP tidemark-bench-attached)
 tidemark_add_benchmark(shapes
     RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_SHAPE tidemark-bench-shape)
 tidemark_add_benchmark(live LINKS tidemark_query RUNS TIDEMARK_SERVICE tidemark-bench-service)

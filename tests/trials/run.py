@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import attach_trials
 import growth_trials
 import leak_trials
 import resident_trials
@@ -14,7 +15,7 @@ from trial import Bench, Row, Trial, TrialError
 
 TRIALS = {
     trial.name: trial
-    for module in (leak_trials, growth_trials, runtime_trials, resident_trials)
+    for module in (leak_trials, growth_trials, runtime_trials, resident_trials, attach_trials)
     for trial in module.TRIALS
 }
 HEADINGS = ("Trial", "Measure", "Tidemark", "Reference", "From", "Equal", "Checks", "Result")

@@ -55,6 +55,14 @@ std::vector<DefinedSymbol> definedSymbols(const ElfFile& file, std::uint32_t tab
     return symbols;
 }
 
+std::optional<std::uint64_t> exportedValue(const ElfFile& file, std::string_view name) {
+    std::optional<std::uint64_t> value;
+    forEachSymbol(file, SHT_DYNSYM, [&](const Elf64_Sym& symbol, const auto& nameOfIt) {
+        if (!value && symbol.st_shndx != SHN_UNDEF && nameOfIt() == name) value = symbol.st_value;
+    });
+    return value;
+}
+
 bool importsFunction(const ElfFile& file, std::string_view name) {
     bool imports = false;
     forEachSymbol(file, SHT_DYNSYM, [&](const Elf64_Sym& symbol, const auto& nameOfIt) {

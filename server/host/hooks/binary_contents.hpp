@@ -19,6 +19,9 @@ struct DefinedSymbol {
 // Those of the file's SHT_SYMTAB or SHT_DYNSYM, in no order.
 std::vector<DefinedSymbol> definedSymbols(const ElfFile& file, std::uint32_t table);
 
+// The value of a symbol of any type that the file exports.
+std::optional<std::uint64_t> exportedValue(const ElfFile& file, std::string_view name);
+
 bool importsFunction(const ElfFile& file, std::string_view name);
 
 // Whether `text` is in the file's constants.

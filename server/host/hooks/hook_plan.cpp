@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 #include <filesystem>
+#include <mutex>
 
 #include "server/host/hooks/allocator_api.hpp"
 #include "server/host/hooks/allocator_symbols.hpp"
@@ -78,7 +79,7 @@ HookPlan planFrom(AllocatorFamily family, const BinarySymbols& binary,
         plan.whyNoHooks =
             "link-time optimisation has copied its functions into their callers. Link it as a "
             "shared library, or build it without -flto";
-    else if (!isWhole && !found.isInlined)
+    else if (!isWhole && !found.isInlined && !has(CallKind::Redirect))
         plan.whyNoHooks =
             "its functions have no symbols. Use a build that is not stripped, or install its debug "
             "file";
@@ -141,6 +142,38 @@ HookPlan planGlibcHooks(const ElfFile& file) {
             found.entries.try_emplace(symbol.span.begin, symbol, *shape);
     }
     return planFrom(AllocatorFamily::Glibc, binary, found);
+}
+
+std::vector<HookPlan> planRedirections(const ElfFile& file) {
+    const BinarySymbols binary{definedSymbols(file, SHT_DYNSYM), codeSegments(file), false, true};
+    const bool isLibc = definesSymbol(binary, "gnu_get_libc_version");
+    AllocatorSymbols found;
+    for (std::uint8_t place = 0; const std::string_view name : client::kRedirectedFunctions) {
+        const auto symbol = std::ranges::find(binary.symbols, name, &DefinedSymbol::name);
+        if (symbol != binary.symbols.end() && isLibc != name.starts_with("_ZN3c10"))
+            found.entries.try_emplace(symbol->span.begin, *symbol,
+                                      client::CallShape{CallKind::Redirect, place});
+        ++place;
+    }
+    if (found.entries.empty()) return {};
+    return {planFrom(AllocatorFamily::Other, binary, found)};
+}
+
+Plans plansFor(PlanKind kind, const ElfFile& file, const std::string& path) {
+    constexpr std::size_t kMostBinaries = 256;
+    using Key = std::tuple<PlanKind, std::string, std::string, std::int64_t>;
+    static std::mutex mutex;
+    static std::map<Key, Plans> known;
+    const Key key{kind, path, file.buildId(), file.modifiedUnixNs()};
+    if (const std::scoped_lock lock(mutex); known.contains(key)) return known.at(key);
+    auto plans = std::make_shared<const std::vector<HookPlan>>(
+        kind == PlanKind::Allocators ? planHooks(file, path)
+        : kind == PlanKind::Glibc    ? std::vector{planGlibcHooks(file)}
+                                     : planRedirections(file));
+    const std::scoped_lock lock(mutex);
+    if (known.size() == kMostBinaries) known.clear();
+    if (!plans->empty()) known.emplace(key, plans);
+    return plans;
 }
 
 }  // namespace tidemark::server

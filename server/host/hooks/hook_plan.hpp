@@ -1,6 +1,7 @@
 // Finds the copies of jemalloc, tcmalloc and mimalloc in a binary, and works out how to hook each.
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -35,5 +36,16 @@ std::vector<HookPlan> planHooks(const ElfFile& file, const std::string& path);
 
 // `file` is the C library.
 HookPlan planGlibcHooks(const ElfFile& file);
+
+// For the client::kRedirectedFunctions that the C library or PyTorch's libc10 has. There is no plan
+// for another binary, and else one.
+std::vector<HookPlan> planRedirections(const ElfFile& file);
+
+enum class PlanKind : std::uint8_t { Allocators, Glibc, Redirections };
+using Plans = std::shared_ptr<const std::vector<HookPlan>>;
+
+// One of the three above. The plans are kept, since many processes may load the same binary. Any
+// thread may call this.
+Plans plansFor(PlanKind kind, const ElfFile& file, const std::string& path);
 
 }  // namespace tidemark::server

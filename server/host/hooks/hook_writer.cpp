@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "client/rings/attachment.hpp"
 #include "client/rings/scan_channel.hpp"
 #include "server/base/file.hpp"
 #include "server/host/scan/process_memory.hpp"
@@ -45,6 +46,7 @@ public:
             !put(target_.bias + plan_.slowPathCount, protocol::Bytes{1}))
             throw Error("its variables could not be written");
 
+        if (order_.journal != 0) addToJournal(jumps);
         std::optional<StoppedProcess> stopped;
         if (order_.mayBeRunning && hasOtherThreads()) stopOutsideStarts(stopped);
         for (std::size_t done = 0; done < jumps.size(); ++done) {
@@ -69,6 +71,28 @@ private:
                       static_cast<off_t>(address)) == std::ssize(bytes);
     }
 
+    template <class T>
+    bool putValue(std::uint64_t address, const T& value) const {
+        return put(address, {reinterpret_cast<const std::uint8_t*>(&value), sizeof value});
+    }
+
+    void addToJournal(const std::vector<protocol::Bytes>& jumps) const {
+        using client::PatchJournal;
+        std::uint64_t count = 0;
+        get(order_.journal, &count, sizeof count);
+        bool fits = count + jumps.size() <= std::tuple_size_v<decltype(PatchJournal::patches)>;
+        for (std::size_t index = 0; fits && index < jumps.size(); ++index) {
+            const FunctionStart& start = plan_.hooks[index].start;
+            PatchJournal::Patch patch{placeOf(start)};
+            std::copy_n(start.bytes.begin(), kJumpBytes, patch.original.begin());
+            std::ranges::copy(jumps[index], patch.jump.begin());
+            fits = putValue(
+                order_.journal + offsetof(PatchJournal, patches) + count++ * sizeof patch, patch);
+        }
+        if (!fits || !putValue(order_.journal, count))
+            throw Error("too many of the program's functions are hooked already");
+    }
+
     void checkCanReplace(const FunctionStart& start) const {
         protocol::Bytes present(start.bytes.size());
         if (get(placeOf(start), present.data(), present.size()) != present.size() ||
@@ -84,6 +108,8 @@ private:
         code_.alignTo(16);
         const std::uint64_t original = addMovedStart(code_, hook.start, target_.bias);
         if (hook.shape.kind == client::CallKind::TellSize) return addSlackMark(original);
+        if (hook.shape.kind == client::CallKind::Redirect)
+            return addRedirection(original, order_.redirections.at(hook.shape.size));
         code_.alignTo(8);
         const std::uint64_t entry = code_.here();
         const std::uint64_t visitBlocks =
@@ -99,6 +125,17 @@ private:
         code_.addDistance(words);
         code_.add({0xFF, 0x25});  // jmp *handler
         code_.addDistance(words + 8);
+        return start;
+    }
+
+    std::uint64_t addRedirection(std::uint64_t original, const client::Redirection& redirection) {
+        if (redirection.replacement == 0 || !putValue(redirection.originalSlot, original))
+            throw Error("the recorder has no function to put in its place");
+        const std::uint64_t word = code_.here();
+        code_.addValue(redirection.replacement);
+        const std::uint64_t start = code_.here();
+        code_.add({0xFF, 0x25});  // jmp *replacement
+        code_.addDistance(word);
         return start;
     }
 

@@ -1,72 +1,22 @@
 #include "server/host/hooks/process_hooks.hpp"
 
 #include <fmt/core.h>
-#include <cinttypes>
 #include <filesystem>
-#include <fstream>
-#include <map>
-#include <mutex>
 
 #include "client/system/futex.hpp"
 #include "server/host/hooks/hook_writer.hpp"
+#include "server/host/hooks/mapped_file.hpp"
 #include "server/host/resident/memory_layout.hpp"
 
 namespace tidemark::server {
 namespace {
 
 using client::HookChannel;
-using Plans = std::shared_ptr<const std::vector<HookPlan>>;
 
-struct MappedFile {
-    std::string range;  // as in /proc/PID/map_files
-    std::string path;   // empty if no file is mapped there
-};
-
-MappedFile fileMappedAt(std::uint32_t pid, std::uint64_t address) {
-    std::ifstream maps(fmt::format("/proc/{}/maps", pid));
-    for (std::string line; std::getline(maps, line);) {
-        AddressSpan span;
-        if (std::sscanf(line.c_str(), "%" SCNx64 "-%" SCNx64, &span.begin, &span.end) == 2 &&
-            span.contains(address))
-            return {fmt::format("{:x}-{:x}", span.begin, span.end),
-                    line.substr(std::min(line.find('/'), line.size()))};
-    }
-    return {};
+PlanKind planKindOf(HookChannel::Question question) {
+    if (question == HookChannel::Question::FindCopies) return PlanKind::Allocators;
+    return question == HookChannel::Question::FindGlibc ? PlanKind::Glibc : PlanKind::Redirections;
 }
-
-// The process may have another root folder, and the file may have been deleted.
-std::unique_ptr<ElfFile> openMappedFile(std::uint32_t pid, const MappedFile& mapped) {
-    const std::string folder = fmt::format("/proc/{}/", pid);
-    std::error_code ignored;
-    const bool isExecutable = std::filesystem::read_symlink(folder + "exe", ignored) == mapped.path;
-    for (const std::string& path : {folder + (isExecutable ? "exe" : "map_files/" + mapped.range),
-                                    folder + "root" + mapped.path, mapped.path})
-        if (auto file = ElfFile::open(path)) return file;
-    return nullptr;
-}
-
-// The processes of a run share the plans for a binary, since many may load it.
-class PlanCache {
-public:
-    using Key = std::tuple<std::uint64_t, std::string, bool>;
-
-    Plans find(const Key& key) {
-        const std::scoped_lock lock(mutex_);
-        const auto known = plans_.find(key);
-        return known != plans_.end() ? known->second : nullptr;
-    }
-
-    void add(const Key& key, const Plans& plans) {
-        constexpr std::size_t kMostBinaries = 256;
-        const std::scoped_lock lock(mutex_);
-        if (plans_.size() == kMostBinaries) plans_.clear();
-        plans_.emplace(key, plans);
-    }
-
-private:
-    std::mutex mutex_;
-    std::map<Key, Plans> plans_;
-};
 
 }  // namespace
 
@@ -79,25 +29,18 @@ void ProcessHooks::serve() {
     if (channel_.question == HookChannel::Question::Hook)
         hook(HookChannel::Order(channel_.order));
     else
-        findCopies(channel_.question == HookChannel::Question::FindGlibc);
+        findCopies(planKindOf(channel_.question));
     channel_.stage.store(HookChannel::Idle);
     client::futexWakeAll(channel_.stage);
 }
 
-void ProcessHooks::findCopies(bool isGlibc) {
-    static PlanCache cache;
+void ProcessHooks::findCopies(PlanKind kind) {
     binary_ = channel_.binary;
+    kind_ = kind;
     const MappedFile mapped = fileMappedAt(process_.pid, binary_.begin);
     path_ = mapped.path;
-    const PlanCache::Key key{binary_.identity, path_, isGlibc};
-    plans_ = cache.find(key);
-    if (!plans_) {
-        std::vector<HookPlan> plans;
-        if (const auto file = path_.empty() ? nullptr : openMappedFile(process_.pid, mapped))
-            plans = isGlibc ? std::vector{planGlibcHooks(*file)} : planHooks(*file, path_);
-        plans_ = std::make_shared<const std::vector<HookPlan>>(std::move(plans));
-        if (!plans_->empty()) cache.add(key, plans_);
-    }
+    const auto file = path_.empty() ? nullptr : openMappedFile(process_.pid, mapped);
+    plans_ = file ? plansFor(kind, *file, path_) : std::make_shared<std::vector<HookPlan>>();
     channel_.copiesFound = plans_->size();
     for (std::size_t place = 0; place < plans_->size(); ++place)
         channel_.copies.at(place) = describe((*plans_)[place], (*plans_)[place].whyNoHooks);
@@ -129,10 +72,19 @@ HookChannel::Copy ProcessHooks::describe(const HookPlan& plan,
     const std::string_view family = nameOf(plan.family);
     const std::string name = std::filesystem::path(path_).filename();
     fmt::format_to_n(copy.arenaName.data(), copy.arenaName.size() - 1, "{} in {}", family, name);
-    fmt::format_to_n(copy.notice.data(), copy.notice.size() - 1,
-                     "The blocks of {} in {} were not recorded, so its memory counts by resident "
-                     "pages and its leaks cannot be found. Tidemark cannot hook it, because {}.",
-                     family, name, whyNoHooks.empty() ? "it was too busy" : whyNoHooks);
+    const std::string cause = whyNoHooks.empty() ? "it was too busy" : whyNoHooks;
+    const std::string notice =
+        kind_ == PlanKind::Glibc ? "the C library's malloc cannot be hooked, because " + cause
+        : kind_ == PlanKind::Redirections
+            ? fmt::format(
+                  "The program's {} were not recorded. Tidemark cannot hook {}, because {}.",
+                  name.starts_with("libc.") ? "mappings" : "tensors", name, cause)
+            : fmt::format(
+                  "The blocks of {} in {} were not recorded, so its memory counts by "
+                  "resident pages and its leaks cannot be found. Tidemark cannot hook it, "
+                  "because {}.",
+                  family, name, cause);
+    notice.copy(copy.notice.data(), copy.notice.size() - 1);
     return copy;
 }
 

@@ -2,8 +2,6 @@
 // client/rings/hook_channel.hpp.
 #pragma once
 
-#include <memory>
-
 #include "client/rings/region.hpp"
 #include "protocol/records.hpp"
 #include "server/host/hooks/hook_plan.hpp"
@@ -20,7 +18,7 @@ public:
     void serve();
 
 private:
-    void findCopies(bool isGlibc);
+    void findCopies(PlanKind kind);
     void hook(const client::HookChannel::Order& order);
     client::HookChannel::Copy describe(const HookPlan& plan, const std::string& whyNoHooks) const;
 
@@ -30,7 +28,8 @@ private:
     // Of the binary that was asked about last.
     client::HookChannel::Binary binary_{};
     std::string path_;
-    std::shared_ptr<const std::vector<HookPlan>> plans_;
+    PlanKind kind_{};
+    Plans plans_;
 };
 
 }  // namespace tidemark::server

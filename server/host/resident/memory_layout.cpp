@@ -43,6 +43,8 @@ public:
             unknown_ = opaqueHeap("Go heap");
         else if (facts_ == nullptr)
             unknown_ = opaqueHeap(fmt::format("heap of {}", lastPartOf(sources_.executable)));
+        else if (sources_.wasAttached)
+            takeUnknownForEarlierArenas();
         for (const MemoryArea& area : memory_.areas()) paintArea(area);
         if (facts_ != nullptr) {
             paintAllocatorRanges();
@@ -71,6 +73,13 @@ private:
 
     AllocatorFamily familyOfMalloc() const {
         return facts_ != nullptr ? facts_->mallocFamily : AllocatorFamily::Glibc;
+    }
+
+    // Nothing has seen what an allocator mapped before the hooks.
+    void takeUnknownForEarlierArenas() {
+        for (const ScanFacts::Allocator& allocator : facts_->allocators)
+            if (allocator.end != 0 && allocator.isHooked)
+                unknown_ = {.kind = ResidentKind::AllocatorFree, .family = allocator.family};
     }
 
     void paintArea(const MemoryArea& area) {

@@ -39,6 +39,7 @@ struct LayoutSources {
     const ProgramMappings& mappings;
     std::string_view executable;  // its path
     bool isGo = false;
+    bool wasAttached = false;
 };
 
 MemoryLayout findMemoryLayout(const LayoutSources& sources);

@@ -46,7 +46,9 @@ PageCounter::PageCounter(const protocol::Process& process, client::Region& regio
       region_(region),
       collector_(collector),
       hasRecorder_(hasRecorder),
-      executable_(client::procfs::executable(process.pid)) {}
+      executable_(client::procfs::executable(process.pid)) {
+    if (process.wasAttached) earlierBytes_ = client::procfs::resident(process.pid).anonymousBytes;
+}
 
 double PageCounter::usualCostOf(const ResidentReading& reading, std::size_t children) const {
     const std::uint64_t areas = std::max<std::uint64_t>(areas_, reading.live.mappings);
@@ -90,8 +92,8 @@ MemoryLayout PageCounter::findLayout(ProcessMemory& memory) {
     areas_ = memory.areas().size();
     const auto facts = hasRecorder_ ? readScanFacts(memory, region_.scans.facts) : nullptr;
     if (!isGo_) isGo_ = isGoProgram(process_.pid);
-    return findMemoryLayout(
-        {memory, region_, facts.get(), collector_.mappings(), executable_, *isGo_});
+    return findMemoryLayout({memory, region_, facts.get(), collector_.mappings(), executable_,
+                             *isGo_, process_.wasAttached});
 }
 
 PageCounter::Result PageCounter::countPages(const ResidentReading& reading) {
@@ -111,12 +113,22 @@ PageCounter::Result PageCounter::countPages(const ResidentReading& reading) {
     protocol::ResidentSample& parts = result.pages.parts;
     const std::uint64_t betweenBlocks = parts[AllocatorFree];
     allowForUnseenBlocks(blocks, sampledBytes, parts);
+    if (process_.wasAttached) setEarlierMemoryApart(result.pages);
     result.knowsAllBlocks = parts[AllocatorFree] == betweenBlocks;
     if (result.knowsAllBlocks && hasMuchFree(parts)) {
         result.pins = census.findPins(blocks);
         result.pins.resize(std::min(result.pins.size(), kMaxPins));
     }
     return result;
+}
+
+// Outside the recorded blocks, nothing tells the blocks from before from the heap's free memory.
+// But the two together can only shrink.
+void PageCounter::setEarlierMemoryApart(PageCount& pages) {
+    protocol::ResidentSample& parts = pages.parts;
+    earlierBytes_ = takeFrom(parts, {Unexplained, AllocatorFree}, earlierBytes_);
+    parts[OpaqueHeap] += earlierBytes_;
+    pages.heaps.push_back({OpaqueHeap, "from before attaching", earlierBytes_});
 }
 
 // What lies between the recorded blocks may be other blocks: those that sampling left out, those of

@@ -41,6 +41,7 @@ public:
 
 private:
     Result countPages(const ResidentReading& reading);
+    void setEarlierMemoryApart(PageCount& pages);
     void allowForUnseenBlocks(const client::MallocBlocks& blocks, std::uint64_t sampledBytes,
                               protocol::ResidentSample& parts);
 
@@ -53,7 +54,8 @@ private:
     // The least anonymous memory that a forked process has had, which is all that can be its
     // parent's.
     std::uint64_t parentsBytes_ = UINT64_MAX;
-    std::size_t areas_ = 0;  // at the last count
+    std::uint64_t earlierBytes_ = 0;  // of an attached process: the most that is still from before
+    std::size_t areas_ = 0;           // at the last count
     double spentNs_ = 0;
     double costFactor_ = 1;  // of this machine
 };

@@ -46,6 +46,7 @@ ResidentWatch::ResidentWatch(const protocol::Process& process, const client::Sha
       hasRecorder_(hasRecorder),
       counter_(process, *region, collector, hasRecorder),
       copies_(process, collector, counter_) {
+    if (process.wasAttached) kernelsPeakBytes_ = client::procfs::resident(process.pid).peakBytes;
     if (process.forkedFrom == 0) return;
     const client::procfs::Resident kernel = client::procfs::resident(process.pid);
     const std::uint64_t faults = client::procfs::minorFaults(process.pid);
@@ -145,6 +146,7 @@ void ResidentWatch::addSpikeBefore(const ResidentReading& reading) {
 bool ResidentWatch::isCountDue(const ResidentReading& reading, bool isLastChance) const {
     // A job may have thousands of children that are too small to matter.
     if (!hasCounted_ && region_->scans.isFirst && (isLastChance || !hasRecorder_)) return true;
+    if (!hasCounted_ && process_.wasAttached) return true;
     const ResidentEstimate estimate = estimateResident(count_, reading);
     const std::uint64_t total = estimate.parts.total();
     const std::uint64_t notable = std::max(kLeastBytesWorthACount, total / kShareWorthACount);

@@ -45,8 +45,8 @@ JobRecorder::JobRecorder(const JobRequest& request, const Launch& launch, Symbol
 
 JobRecorder::~JobRecorder() { missed_.close(true, false); }
 
-void JobRecorder::setFirst(pid_t pid) {
-    tree_.setFirst(pid);
+void JobRecorder::setFirst(pid_t pid, bool isAttached) {
+    tree_.setFirst(pid, isAttached);
     client::raiseOwnLimits();  // the program has started, so it keeps its own
     mostListening_ = affordablePorts();
     // This starts its thread, for which there may be no room once many processes have come.
@@ -56,6 +56,10 @@ void JobRecorder::setFirst(pid_t pid) {
 
 void JobRecorder::watchFirstFromOutside() {
     record(static_cast<pid_t>(tree_.first()), File(-1, ""), false, &launch_);
+}
+
+void JobRecorder::leaveFirst() {
+    if (recordings_.contains(tree_.first())) stop(tree_.first(), Ending::Left);
 }
 
 bool JobRecorder::hasProcesses() {
@@ -168,7 +172,8 @@ ProcessRecording::Options JobRecorder::optionsFor(pid_t pid) {
         .scanControl = &scanControl_,
         .missed = &missed_,
         .jobResident = &resident_,
-        .isFirst = isFirst(pid)};
+        .isFirst = isFirst(pid),
+        .isAttached = tree_.isFirstAttached()};
     client::Settings& settings = options.settings;
     options.entry = tree_.add(pid, settings);
     resident_.addFile(files_.first());
@@ -194,7 +199,7 @@ void JobRecorder::stop(std::uint32_t pid, Ending ending) {
     if (const auto kill = oomWatch_.noteEnd(pid, ending == Ending::Exited && mayBeKilled))
         recording->noteOomKill(*kill);
     // The kernel's peak for a process covers all the programs that it has been.
-    const bool isPeakItsOwn = isFirst(pid) && !hasFirstCalledExec_;
+    const bool isPeakItsOwn = isFirst(pid) && !hasFirstCalledExec_ && !tree_.isFirstAttached();
     recording->stop(ending, status,
                     isPeakItsOwn ? peakResidentOfZombie(static_cast<pid_t>(pid)) : 0);
     tree_.noteEnd(pid);
@@ -279,7 +284,8 @@ RunResult JobRecorder::finishFirst(const Waiting& whileWaiting) {
 
 RunResult JobRecorder::finish(const Waiting& whileWaiting, const Waiting& beforeSymbols) {
     takeStatusesFromParents();
-    const bool areAllGone = recordings_.empty();
+    // An attached process goes on, and its children were never to be recorded.
+    const bool areAllGone = recordings_.empty() && !tree_.isFirstAttached();
     while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
     finishFirstStream(true, areAllGone, whileWaiting);
     if (files_.first())

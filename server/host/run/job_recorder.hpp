@@ -34,9 +34,15 @@ public:
     const std::string& socketName() const { return listener_.name(); }
     client::Family& family() { return missed_.family(); }
     // This comes before the calls below.
-    void setFirst(pid_t pid);
+    void setFirst(pid_t pid, bool isAttached = false);
     // For a first process that is linked statically, and so will not connect.
     void watchFirstFromOutside();
+    // These two are for one that is attached to. The first takes a connection that has not come
+    // through the socket. After the second, the process is scanned and then goes on unrecorded.
+    void adoptFirst(File link) {
+        record(static_cast<pid_t>(tree_.first()), std::move(link), false);
+    }
+    void leaveFirst();
 
     // Waits until there is something to do, or one of `others` is readable, and does it.
     void serve(std::chrono::milliseconds longest, std::span<const int> others = {});

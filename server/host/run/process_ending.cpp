@@ -35,8 +35,8 @@ std::optional<protocol::Notice> noticeOfDeath(const std::string& program,
             .text = fmt::format("{} was ended by a signal: {}.", program, strsignal(signal)),
             .kind = isOrdinaryEnd(signal) ? NoticeKind::Remark : NoticeKind::Killed};
     // Before Linux 6.15, a child's status may be gone by the time that it is looked for.
-    if (ending.waitStatus || ending.goesOn || ending.wasReplaced || channel.facts == 0 ||
-        channel.hasReachedEnd)
+    if (ending.waitStatus || ending.goesOn || ending.wasLeft || ending.wasReplaced ||
+        channel.facts == 0 || channel.hasReachedEnd)
         return std::nullopt;
     return protocol::Notice{
         .text = program + " ended without calling exit, so it probably crashed or was killed.",
@@ -44,7 +44,9 @@ std::optional<protocol::Notice> noticeOfDeath(const std::string& program,
 }
 
 std::string whyNotScanned(const ProcessEnding& ending, const client::ScanChannel& channel) {
-    if (!channel.scansAtExit) return "the program was run with --no-scan";
+    if (!channel.scansAtExit)
+        return ending.wasLeft ? "it was recorded with --no-scan"
+                              : "the program was run with --no-scan";
     if (ending.wasReplaced) return "the process went on as another program";
     if (channel.facts == 0) return "the recorder did not start";
     if (ending.oomKill) return "the OOM killer ended the program at once";

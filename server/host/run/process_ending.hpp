@@ -11,6 +11,7 @@ namespace tidemark::server {
 
 struct ProcessEnding {
     bool goesOn = false;            // unrecorded
+    bool wasLeft = false;           // by `tidemark attach`
     bool wasReplaced = false;       // by another program, through exec
     std::optional<int> waitStatus;  // if it is known
     std::optional<OomKill> oomKill;

@@ -104,6 +104,9 @@ const RecordedProcess& ProcessRecording::result() const {
 }
 
 void ProcessRecording::run() {
+    std::optional<client::CollectorPresence> presence;
+    if (options_.isAttached) presence.emplace(*region_);
+    result_.process.wasAttached = options_.isAttached;
     try {
         readHello();
         protocol::Process& process = result_.process;
@@ -248,6 +251,7 @@ void ProcessRecording::tellOfMissed(client::Collector& collector) {
 
 void ProcessRecording::awaitViewer(const protocol::Endpoint& endpoint) const {
     options_.startViewer(result_.process, endpoint);
+    if (options_.isAttached) return;  // a service must not stand still for a viewer
     // A process that came here from inside malloc has its signals blocked until it is let go.
     while (!viewerJoined_ && !stopping_ && options_.isViewerComing() &&
            !client::procfs::isAskedToEnd(result_.process.pid)) {
@@ -317,6 +321,11 @@ void ProcessRecording::collect() {
         summarise(collector);
         throw;
     }
+    if (ending_ == Ending::Left) {
+        gauges.sampleInPause(true);
+        scans.scanBeforeLeaving();
+        collector.stopReading();
+    }
     collector.stopClock();
     duration_ = collector.now();
     readObstacle();
@@ -328,6 +337,7 @@ void ProcessRecording::collect() {
     result_.residentMostFree = gauges.resident().mostFree();
     const ProcessScans::Verdict verdict =
         scans.finish({.goesOn = ending_ == Ending::GoesOn,
+                      .wasLeft = ending_ == Ending::Left,
                       .wasReplaced = ending_ == Ending::Replaced || missedProgram,
                       .waitStatus = waitStatus_,
                       .oomKill = oomKill_});
@@ -338,7 +348,8 @@ void ProcessRecording::collect() {
     collector.finish(result_.ended && !missedProgram);
     result_.tellsOfSignal = waitStatus_ && WIFSIGNALED(*waitStatus_);
     summarise(collector);
-    if (ending_ == Ending::Exited && !missedProgram && (options_.isFirst || result_.lostBytes != 0))
+    if ((ending_ == Ending::Exited || ending_ == Ending::Left) && !missedProgram &&
+        (options_.isFirst || result_.lostBytes != 0))
         result_.ending = collector.restateEnding();
 }
 

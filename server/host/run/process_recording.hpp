@@ -55,6 +55,7 @@ public:
         Exited,
         Replaced,  // by another program, which waits to be recorded
         GoesOn,    // unrecorded
+        Left,      // by `tidemark attach`, as was asked. It is scanned first.
     };
 
     struct Options {
@@ -67,6 +68,7 @@ public:
         std::uint64_t limitBytes = 0;  // of its control group
         // The first process's capture is finished last, once `missed` is closed.
         bool isFirst = false;
+        bool isAttached = false;
         // Of a program that has no link. The kernel may still be starting it, and cannot name it
         // yet.
         const Launch* launch = nullptr;

@@ -113,6 +113,11 @@ public:
         return verdict;
     }
 
+    void scanBeforeLeaving() {
+        isLeaving_ = true;
+        if (channel_.scansAtExit && !channel_.hasReachedEnd) begin(ScanMoment::AtExit);
+    }
+
 private:
     struct Scan {
         HeapScan result;
@@ -246,7 +251,7 @@ private:
         HeapSnapshot snapshot = takeSnapshot(
             {.process = process_,
              .region = region_,
-             .isAskedByProcess = moment != ScanMoment::OnRequest,
+             .isAskedByProcess = moment != ScanMoment::OnRequest && !isLeaving_,
              .mayResumeWaits = (region_.forbidden.load() & client::need::kRestart) == 0,
              .inheritedBlocks = inherited_.get(),
              .heapState = [this] { return collector_.heapState(); },
@@ -307,6 +312,7 @@ private:
     ScanControl& control_;
 
     bool hasStarted_ = false;
+    bool isLeaving_ = false;
     std::shared_ptr<const BlockSpans> inherited_;
     bool viewerWaits_ = false;
     std::optional<PageReuse> pageReuse_;  // while scans are under way
@@ -326,6 +332,8 @@ ProcessScans::ProcessScans(const protocol::Process& process, client::Region& reg
     : scheduler_(std::make_unique<Scheduler>(process, region, collector, symbols, control)) {}
 
 ProcessScans::~ProcessScans() = default;
+
+void ProcessScans::scanBeforeLeaving() { scheduler_->scanBeforeLeaving(); }
 
 void ProcessScans::serve(bool viewerAsks, const BeforeScan& beforeScan) {
     scheduler_->serve(viewerAsks, beforeScan);

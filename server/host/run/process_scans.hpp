@@ -20,6 +20,8 @@ public:
     // Makes the scans that the process or a viewer is waiting for. Call it after each read.
     // `beforeScan` is called while the process waits for one that it has asked for.
     void serve(bool viewerAsks, const BeforeScan& beforeScan);
+    // For an attached process that goes on. This scan takes the place of the one at exit.
+    void scanBeforeLeaving();
 
     struct Verdict {
         std::uint64_t lostBytes = 0;  // directly

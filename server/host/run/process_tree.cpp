@@ -56,7 +56,12 @@ JobEntryPtr ProcessTree::addFirst() {
 JobEntryPtr ProcessTree::add(std::uint32_t pid, client::Settings& settings) {
     const bool isFirst = pid == first_;
     const Node above = isFirst ? Node() : nearestAncestor(client::procfs::parentOf(pid));
-    findRankOf(pid, isFirst, above.rank, settings);
+    // An attached process has no other ranks beside it, so its file has the name that was asked
+    // for.
+    if (isFirstAttached_)
+        settings.holdsRank = false;
+    else
+        findRankOf(pid, isFirst, above.rank, settings);
     Node node{.rank = settings.holdsRank ? settings.rank : above.rank};
     JobProcess row{.pid = pid, .rank = settings.holdsRank ? settings.rank.number : -1};
     row.isFirst = isFirst;

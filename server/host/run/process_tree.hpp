@@ -15,7 +15,11 @@ public:
         : settings_(settings), files_(files) {}
 
     // This comes before all other calls.
-    void setFirst(std::uint32_t pid) { first_ = pid; }
+    void setFirst(std::uint32_t pid, bool isAttached) {
+        first_ = pid;
+        isFirstAttached_ = isAttached;
+    }
+    bool isFirstAttached() const { return isFirstAttached_; }
     std::uint32_t first() const { return first_; }
     // Whether the process, or one of its ancestors, is the run's.
     bool includes(std::uint32_t pid) const;
@@ -45,6 +49,7 @@ private:
     const client::Settings& settings_;
     JobFiles& files_;
     std::uint32_t first_ = 0;
+    bool isFirstAttached_ = false;
     Node firstNode_;
     std::unordered_map<std::uint32_t, Node> nodes_;  // by pid
     std::deque<std::uint32_t> ended_;

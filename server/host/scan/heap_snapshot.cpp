@@ -168,6 +168,7 @@ private:
         if (heap.blocks.hasLostEvents)
             snapshot_.failureIfLost = reason = "some events were not recorded";
         if (!reason.empty()) return reason;
+        if (request_.process.wasAttached) return "the blocks from before attaching are not known";
         if (request_.process.sampleBytes != 0) return "most blocks were left out by sampling";
         if (heap.blocks.hasPausedAllocations)
             return "some blocks were allocated while recording was paused";

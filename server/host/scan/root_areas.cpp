@@ -26,6 +26,24 @@ struct DescriptorHead {
     std::uint64_t stackGuard;
 };
 
+// jemalloc 5 keeps its tables in blocks of whole huge pages. Each begins by describing itself.
+constexpr std::uint64_t kJemallocTableStep = std::uint64_t{2} << 20;
+struct JemallocTableHead {
+    std::uint64_t bytes;
+    std::uint64_t next;
+    std::uint64_t flags;
+    std::uint64_t unusedBegin;
+    std::uint64_t unusedBytes;
+
+    bool isPlausibleAt(std::uint64_t address) const {
+        // The flags name the arena 4,095, which stands for none.
+        constexpr std::uint64_t kNoArena = 0xFFF;
+        return bytes != 0 && (bytes | next) % kJemallocTableStep == 0 &&
+               (flags & kNoArena) == kNoArena && unusedBegin > address && unusedBytes < bytes &&
+               unusedBegin + unusedBytes == address + bytes;
+    }
+};
+
 class RootFinder {
 public:
     RootFinder(const ProcessMemory& memory, const ProcessImage& image,
@@ -35,7 +53,10 @@ public:
     std::vector<RootArea> find(const client::Region& region, bool scansHeap) {
         for (const MemoryArea& area : memory_.areas())
             if (area.mayHoldPointers() && !isRings(area)) roots_.paint({area.span});
-        if (!scansHeap) eraseHeap();
+        if (scansHeap)
+            eraseJemallocsTables();
+        else
+            eraseHeap();
         for (const LoadedBinary& binary : image_.binaries)
             paintIfPrograms(binary, {{binary.begin, binary.end}, RootKind::Global});
         for (const client::ScanFacts::Allocator& copy : facts_.allocators)
@@ -89,6 +110,27 @@ private:
             if (!usesGlibc || !area.mayHoldPointers()) continue;
             for (const GlibcHeap& heap : glibcHeapsIn(area, memory_, mappings_))
                 roots_.erase(heap.span);
+        }
+    }
+
+    // They point to each large block, and to the first block of each slab.
+    void eraseJemallocsTables() {
+        const auto isHookedJemalloc = [](const client::ScanFacts::Allocator& copy) {
+            return copy.end != 0 && copy.isHooked &&
+                   copy.family == client::AllocatorFamily::Jemalloc;
+        };
+        if (std::ranges::none_of(facts_.allocators, isHookedJemalloc)) return;
+        for (const MemoryArea& area : memory_.areas()) {
+            if (!area.isAnonymous() || !area.mayHoldPointers()) continue;
+            for (std::uint64_t start =
+                     (area.span.begin + kJemallocTableStep - 1) & -kJemallocTableStep;
+                 start < area.span.end; start += kJemallocTableStep) {
+                if (memory_.writtenPages(area, {start, start + ProcessMemory::kPageBytes}).empty())
+                    continue;
+                if (const auto head = memory_.read<JemallocTableHead>(start);
+                    head.isPlausibleAt(start))
+                    roots_.erase({start, start + head.bytes});
+            }
         }
     }
 

@@ -11,6 +11,7 @@
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
+#include <condition_variable>
 #include <filesystem>
 #include <fstream>
 #include <set>
@@ -51,6 +52,33 @@ bool survivesPtrace() {
     int status = 0;
     return child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status);
 }
+
+void checkMayTrace() {
+    static const bool mayTrace = survivesPtrace();
+    if (!mayTrace) throw ScanFailure("ptrace is forbidden here, by a seccomp filter");
+}
+
+// A process can have only one tracer, so this one's threads take turns.
+class TracersTurn {
+public:
+    explicit TracersTurn(pid_t pid) : pid_(pid) {
+        std::unique_lock lock(mutex);
+        turnHasEnded.wait(lock, [=] { return traced.insert(pid).second; });
+    }
+    TracersTurn(const TracersTurn&) = delete;
+    ~TracersTurn() {
+        const std::scoped_lock lock(mutex);
+        traced.erase(pid_);
+        turnHasEnded.notify_all();
+    }
+
+private:
+    static inline std::mutex mutex;
+    static inline std::condition_variable turnHasEnded;
+    static inline std::set<pid_t> traced;
+
+    pid_t pid_;
+};
 
 class Tracer {
 public:
@@ -146,6 +174,7 @@ private:
     }
 
     pid_t pid_;
+    const TracersTurn turn_{pid_};
     bool mayResumeWaits_;
     std::set<pid_t> seized_;
     std::chrono::steady_clock::time_point deadline_ =
@@ -155,8 +184,7 @@ private:
 }  // namespace
 
 StoppedProcess::StoppedProcess(std::uint32_t pid, bool mayResumeWaits) {
-    static const bool mayTrace = survivesPtrace();
-    if (!mayTrace) throw ScanFailure("ptrace is forbidden here, by a seccomp filter");
+    checkMayTrace();
     std::promise<std::vector<ThreadRegisters>> stopped;
     std::future<std::vector<ThreadRegisters>> threads = stopped.get_future();
     tracer_ =
@@ -173,5 +201,14 @@ StoppedProcess::StoppedProcess(std::uint32_t pid, bool mayResumeWaits) {
 }
 
 StoppedProcess::~StoppedProcess() { release_.set_value(); }
+
+void whileStopped(std::uint32_t pid, bool mayResumeWaits,
+                  const std::function<void(const std::vector<ThreadRegisters>&)>& work) {
+    checkMayTrace();
+    std::async(std::launch::async, [&] {
+        Tracer tracer(static_cast<pid_t>(pid), mayResumeWaits);
+        work(tracer.stopAll());
+    }).get();
+}
 
 }  // namespace tidemark::server

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <future>
 #include <thread>
 #include <vector>
@@ -33,5 +34,10 @@ private:
     std::jthread tracer_;
     std::vector<ThreadRegisters> threads_;
 };
+
+// The same for the length of a call. `work` runs on the tracer's thread, so it may use ptrace on
+// the threads. It throws what `work` throws.
+void whileStopped(std::uint32_t pid, bool mayResumeWaits,
+                  const std::function<void(const std::vector<ThreadRegisters>&)>& work);
 
 }  // namespace tidemark::server

@@ -58,6 +58,7 @@ CallStack::CallStack(const StoppedThread& thread,
     bool hasMadeCall = thread.hasMadeCall;
     while (frames_.size() < kMaxFrames && frame.state.registers[kReturnAddress].value_or(0) != 0) {
         frame.instruction = *frame.state.registers[kReturnAddress] - (hasMadeCall ? 1 : 0);
+        instructions_.push_back(frame.instruction);
         const UnwindRules rules = rulesAt(frame.instruction);
         if (!rules) break;
         frame.state.frameAddress = frameAddressOf(frame, rules.get());
@@ -67,8 +68,16 @@ CallStack::CallStack(const StoppedThread& thread,
         bool isSignalFrame = false;
         dwarf_frame_info(rules.get(), nullptr, nullptr, &isSignalFrame);
         hasMadeCall = !isSignalFrame;
+        isInSignalHandler_ |= isSignalFrame;
         frame = callerOf(frame, rules.get());
+        isWhole_ = frame.homes[kReturnAddress].kind == Location::Kind::Unknown;
     }
+}
+
+bool CallStack::endsInFramelessCall() const {
+    return !frames_.empty() &&
+           frames_[0].state.frameAddress ==
+               frames_[0].state.registers[kStackPointer].value_or(0) + kPointerBytes;
 }
 
 std::vector<const CallFrame*> CallStack::framesAt(const Location& place) const {

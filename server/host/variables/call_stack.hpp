@@ -33,7 +33,18 @@ public:
     // are none if unwinding did not get that far.
     std::vector<const CallFrame*> framesAt(const Location& place) const;
 
+    // Each frame's instruction, the innermost first, with that at which unwinding failed.
+    const std::vector<std::uint64_t>& instructions() const { return instructions_; }
+    // Whether unwinding has reached the thread's first function.
+    bool isWhole() const { return isWhole_; }
+    bool isInSignalHandler() const { return isInSignalHandler_; }
+    // Whether the innermost function has put nothing on the stack.
+    bool endsInFramelessCall() const;
+
 private:
+    std::vector<std::uint64_t> instructions_;
+    bool isWhole_ = false;
+    bool isInSignalHandler_ = false;
     std::vector<CallFrame> frames_;  // the innermost first; each has a frame address
 };
 

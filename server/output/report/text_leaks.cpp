@@ -11,6 +11,7 @@
 #include "server/base/words.hpp"
 #include "server/output/report/sheet.hpp"
 #include "server/output/report/stack_lines.hpp"
+#include "server/query/overview.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -143,8 +144,9 @@ std::string remarkOn(const Capture& capture, const HolderTree& tree, const Holde
            stackSummary({capture, sites.groups.front().stack}).inWords();
 }
 
-std::string momentOf(const protocol::ScanInfo& info) {
+std::string momentOf(const Capture& capture, const protocol::ScanInfo& info) {
     if (info.moment == ScanMoment::OnRequest) return "at " + formatDuration(info.time);
+    if (overviewOf(capture).process.wasAttached) return "at the end";
     if (info.moment == ScanMoment::AtExit) return "at exit";
     // A scan that many frees have led to has a doubt, and may be from well before the exit.
     return info.doubt.empty() ? "as the program began to exit"
@@ -175,7 +177,8 @@ void writeHolderSection(Sheet& sheet, const ScanPtr& scan, const Leaks& leaks) {
     const HolderTree tree = buildHolderTree(sheet.capture, scan);
     const std::vector<HolderNode> holders = joinLookAlikes(programsHolders(tree, leaks));
     if (holders.empty()) return;
-    sheet.page.heading("Holders", "what keeps the reachable memory, " + momentOf(scan->info));
+    sheet.page.heading("Holders",
+                       "what keeps the reachable memory, " + momentOf(sheet.capture, scan->info));
     Table table({{Left}, {Elastic}});
     for (const HolderNode& node : firstOf(holders, sheet.top)) {
         const bool isPlural = node.site != 0 || node.name.find(' ') != std::string::npos;
@@ -191,7 +194,7 @@ void writeHolderSection(Sheet& sheet, const ScanPtr& scan, const Leaks& leaks) {
 
 void writeRequestedScan(Sheet& sheet, const Leaks& leaks) {
     const protocol::ScanInfo& info = leaks.scan->info;
-    sheet.page.heading("Scan " + momentOf(info),
+    sheet.page.heading("Scan " + momentOf(sheet.capture, info),
                        leaks.lostCount > 0 ? sumOfLeaks(sheet, leaks) : "no lost block");
     sheet.page.line(fmt::format("The program was still running, and stood still for {}.",
                                 formatDuration(info.pause)));

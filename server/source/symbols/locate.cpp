@@ -149,7 +149,10 @@ LocatedBinary locateBinary(const ModuleDef& module, const Process& process) {
         if (problem.empty()) return {std::move(file)};
     }
     if (ranHere(process)) {
-        for (const fs::path& link : linksToDeletedFiles(module, process)) {
+        std::vector<fs::path> links = linksToDeletedFiles(module, process);
+        // A process in a container has files of its own.
+        links.emplace_back(fmt::format("/proc/{}/root{}", process.pid, module.path));
+        for (const fs::path& link : links) {
             auto file = ElfFile::open(link);
             if (file && objection(*file, module, process).empty()) return {std::move(file)};
         }
