@@ -26,13 +26,13 @@ set_source_files_properties(${icon} PROPERTIES QT_RESOURCE_ALIAS tidemark.svg)
 qt_add_resources(tidemark_viewer_widgets tidemark_theme PREFIX /tidemark BASE widgets
     FILES widgets/viewer.qss ${icon})
 
-add_viewer_layer(state tidemark_viewer_wording)
+add_viewer_layer(state tidemark_viewer_wording tidemark_output)
 # No other layer declares signals.
 set_target_properties(tidemark_viewer_state PROPERTIES AUTOMOC ON)
 
 add_viewer_layer(timeline tidemark_viewer_state tidemark_viewer_widgets)
 add_viewer_layer(details tidemark_viewer_state tidemark_viewer_widgets)
-add_viewer_layer(tabs tidemark_viewer_state tidemark_viewer_widgets tidemark_output)
+add_viewer_layer(tabs tidemark_viewer_state tidemark_viewer_widgets)
 add_viewer_layer(window tidemark_viewer_timeline tidemark_viewer_details tidemark_viewer_tabs)
 
 add_executable(tidemark_viewer main.cpp)

@@ -70,8 +70,10 @@ Driver::Driver() {
 
 CapturePage& Driver::page() {
     awaitUi("a capture", [this] {
-        return window.page() && window.page()->isVisible() &&
-               window.page()->workspace().document.settled();
+        if (!window.page() || !window.page()->isVisible()) return false;
+        const Workspace& workspace = window.page()->workspace();
+        const OpenJob* job = workspace.peers.openJob();
+        return workspace.document.settled() && (!job || job->settled());
     });
     return *window.page();
 }

@@ -31,6 +31,7 @@ server::Paths filesOf(const std::vector<Source>& sources) {
 
 std::unique_ptr<server::Session> openSession(const Source& source,
                                              const server::Session::Listener& listener) {
+    if (source.stream) return server::Session::open(*source.stream, listener);
     return source.app ? server::Session::connect(*source.app, source.token, listener, spoolBudget())
                       : server::Session::open(source.file.toStdString(), listener);
 }
@@ -78,6 +79,11 @@ std::span<const server::Gap> Document::gaps() const {
     return std::span(overview().gaps).subspan(unread() ? 1 : 0);
 }
 
+// The command's last scan is still to come, and its end closes the connection.
+void Document::stop() {
+    if (!attachment_ || !attachment_->leave()) session_->stop();
+}
+
 void Document::setKeepBytes(std::uint64_t bytes) {
     keepBytes_ = bytes;
     session_->setKeepBytes(bytes);
@@ -89,26 +95,33 @@ void Document::discardRecovered() const {
 }
 
 void Document::save(const QString& file, std::function<void(const SaveOutcome&)> done) {
+    saveWith([this, path = file.toStdString()](const auto& stop) { session_->save(path, stop); },
+             std::move(done));
+}
+
+void Document::saveWith(std::function<void(const std::stop_token&)> write,
+                        std::function<void(const SaveOutcome&)> done) {
     saving_ = true;
-    saver_ = std::jthread([this, file, done = std::move(done)](const std::stop_token& stop) {
-        SaveOutcome outcome;
-        try {
-            session_->save(file.toStdString(), stop);
-            outcome.saved = true;
-        } catch (const server::Cancelled&) {
-            outcome.saved = false;
-        } catch (const std::exception& error) {
-            outcome.error = QString::fromUtf8(error.what());
-        }
-        const auto finish = [this, done, outcome] {
-            saving_ = false;
-            if (outcome.saved && std::exchange(onlyRecovered_, false)) discardRecovered();
-            status_.unsaved = unsaved();
-            emit statusChanged();
-            done(outcome);
-        };
-        runOnUiThread(*this, finish);
-    });
+    saver_ = std::jthread(
+        [this, write = std::move(write), done = std::move(done)](const std::stop_token& stop) {
+            SaveOutcome outcome;
+            try {
+                write(stop);
+                outcome.saved = true;
+            } catch (const server::Cancelled&) {
+                outcome.saved = false;
+            } catch (const std::exception& error) {
+                outcome.error = QString::fromUtf8(error.what());
+            }
+            const auto finish = [this, done, outcome] {
+                saving_ = false;
+                if (outcome.saved && std::exchange(onlyRecovered_, false)) discardRecovered();
+                status_.unsaved = unsaved();
+                emit statusChanged();
+                done(outcome);
+            };
+            runOnUiThread(*this, finish);
+        });
 }
 
 void Document::setQueryFault(const QString& message) {

@@ -10,7 +10,9 @@
 #include "server/base/output_file.hpp"
 #include "server/query/overview.hpp"
 #include "server/source/session/abandoned.hpp"
+#include "server/source/session/job_listing.hpp"
 #include "server/source/session/session.hpp"
+#include "viewer/state/attachment.hpp"
 
 namespace tidemark::viewer {
 
@@ -21,6 +23,8 @@ struct Source {
     std::optional<std::string> token;
     // If `file` was left by a viewer that crashed.
     std::optional<server::AbandonedCapture> recovered;
+    std::optional<server::StreamInFile> stream;  // one process of `file`, in place of its first
+    QString process;  // the pid or the name of the process of its job that is shown at first
 
     QString name() const;
     // Whether `path` leads to its file, under whatever name.
@@ -69,7 +73,11 @@ public:
     // Rises with each new capture.
     std::uint64_t revision() const { return revision_; }
 
-    void stop() { session_->stop(); }
+    server::Session& session() const { return *session_; }
+    // The command that records the app, which leaves it when this stops or ends.
+    void adopt(std::unique_ptr<Attachment> attachment) { attachment_ = std::move(attachment); }
+    bool attached() const { return attachment_ != nullptr; }
+    void stop();
     void reconnect() { session_->reconnect(); }
     void requestScan() { session_->requestScan(); }
     // What a live capture may take on disk, or 0 for no limit.
@@ -77,7 +85,12 @@ public:
     void setKeepBytes(std::uint64_t bytes);
 
     void save(const QString& file, std::function<void(const SaveOutcome&)> done);
+    // `write` runs off the UI thread, and may throw.
+    void saveWith(std::function<void(const std::stop_token&)> write,
+                  std::function<void(const SaveOutcome&)> done);
     void cancelSave() { saver_.request_stop(); }
+    // Also waits until the save has let go of all that it uses.
+    void abandonSave() { saver_ = {}; }
     bool saving() const { return saving_; }
 
     // Why the last query that failed did so.
@@ -105,6 +118,7 @@ private:
     bool onlyRecovered_ = source_.recovered.has_value();
     std::atomic<bool> hasNews_ = false;
     QTimer rest_;
+    std::unique_ptr<Attachment> attachment_;
     std::unique_ptr<server::Session> session_;
     std::jthread saver_;
 };

@@ -16,7 +16,7 @@ struct Workspace {
         : document(shown), navigator(shown.live()), peers(shown), relations(shown, selection) {
         const auto extend = [this] {
             navigator.setBegin(std::min(peers.extent().begin, document.overview().begin));
-            navigator.setEnd(peers.extent().end, document.live());
+            navigator.setEnd(peers.extent().end, peers.live());
         };
         QObject::connect(&peers, &Peers::captureChanged, &navigator, extend);
         QObject::connect(&peers, &Peers::membersChanged, &navigator, extend);

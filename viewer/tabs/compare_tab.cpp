@@ -112,7 +112,7 @@ private:
     Compared compared() const {
         if (chosen_) return *chosen_;
         if (answers(workspace.selection.question())) return Compared::Instants;
-        if (workspace.peers.several()) return Compared::Captures;
+        if (workspace.peers.several() && !workspace.peers.facts()) return Compared::Captures;
         return hasSteps() ? Compared::Steps : Compared::Instants;
     }
 

@@ -5,6 +5,7 @@
 
 #include "viewer/tabs/address_map_view.hpp"
 #include "viewer/tabs/memory_tab.hpp"
+#include "viewer/tabs/whole_job_tab.hpp"
 #include "viewer/widgets/controls.hpp"
 
 namespace tidemark::viewer {
@@ -31,9 +32,14 @@ public:
 }  // namespace
 
 ListPanel::ListPanel(Workspace& workspace, QAction* enlarge, QAction* addCapture)
-    : memory_(new MemoryTab(workspace)), tabBar_(new QTabBar), pages_(new QStackedWidget) {
+    : memory_(new MemoryTab(workspace)),
+      wholeJob_(new WholeJobTab(workspace)),
+      tabBar_(new QTabBar),
+      pages_(new QStackedWidget) {
     setStyleName(*this, "panel");
-    tabs_ = {memory_,
+    tabs_ = {makeProcessesTab(workspace),
+             wholeJob_,
+             memory_,
              makeHoldersTab(workspace),
              makeFindingsTab(workspace),
              makeCompareTab(workspace, addCapture),
@@ -63,12 +69,16 @@ ListPanel::ListPanel(Workspace& workspace, QAction* enlarge, QAction* addCapture
     layout->addWidget(box);
     layout->addWidget(pages_, 1);
 
+    showTab(*memory_);
+    pages_->setCurrentWidget(memory_);
     connect(tabBar_, &QTabBar::currentChanged, this, &ListPanel::switchTo);
     connect(&workspace.document, &Document::captureChanged, this, &ListPanel::rename);
     connect(&workspace.peers, &Peers::membersChanged, this, &ListPanel::rename);
     connect(&workspace.selection, &Selection::questionChanged, this, [this, &workspace] {
         const server::BlockSet& question = workspace.selection.question();
-        if (question != server::BlockSet{} && !current().answers(question)) showTab(*memory_);
+        if (question == server::BlockSet{} || current().answers(question)) return;
+        const bool isOfJob = &current() == tabs_.front() && wholeJob_->answers(question);
+        showTab(isOfJob ? static_cast<Tab&>(*wholeJob_) : *memory_);
     });
     rename();
 }

@@ -9,6 +9,7 @@ class QTabBar;
 namespace tidemark::viewer {
 
 class MemoryTab;
+class WholeJobTab;
 
 class ListPanel : public QWidget {
 public:
@@ -16,6 +17,7 @@ public:
 
     Tab& current() const;
     MemoryTab& memory() const { return *memory_; }
+    WholeJobTab& wholeJob() const { return *wholeJob_; }
     // Those that are shown, from the left.
     std::vector<Tab*> tabs() const;
     void showTab(const Tab& tab);
@@ -34,6 +36,7 @@ private:
 
     std::vector<Tab*> tabs_;
     MemoryTab* memory_;
+    WholeJobTab* wholeJob_;
     QTabBar* tabBar_;
     QStackedWidget* pages_;
 };

@@ -21,9 +21,10 @@ constexpr std::array kJobMemoryNames{"All memory", "Host memory", "Device memory
 constexpr std::chrono::milliseconds kJobRest{1000};
 constexpr qsizetype kMostSentences = 3;
 
-struct JobSummary {
+struct RankSummary {
     server::Job job;
     QStringList names;
+    std::vector<std::optional<std::size_t>> colors;
     std::size_t shown = 0;
     std::optional<server::CombinedPeak> combined;  // none unless they ran together
     std::optional<server::Outlier> outlier;
@@ -31,7 +32,7 @@ struct JobSummary {
 
 class RankRows : public ListRows {
 public:
-    explicit RankRows(JobSummary summary) : summary_(std::move(summary)) {
+    explicit RankRows(RankSummary summary) : summary_(std::move(summary)) {
         for (std::size_t row = 0; row < summary_.job.members.size(); ++row)
             highestPeak_ = std::max(highestPeak_, overviewAt(row).total.peakBytes);
     }
@@ -74,14 +75,14 @@ private:
                 .note = dotted(
                     {outlier ? "the outlier" : "", row == summary_.shown ? "shown in detail" : ""}),
                 .tooltip = displayText(overviewAt(row).process.commandLine),
-                .swatch = colorOfSeries(row)};
+                .swatch = colorOfMember(summary_.colors[row])};
     }
 
-    JobSummary summary_;
+    RankSummary summary_;
     std::uint64_t highestPeak_ = 0;
 };
 
-Caption jobCaption(const JobSummary& summary) {
+Caption jobCaption(const RankSummary& summary) {
     const std::vector<server::JobMember>& members = summary.job.members;
     Caption caption{counted(members.size(), "capture"), "Each is drawn from its own start."};
     QStringList sentences;
@@ -133,6 +134,8 @@ public:
 
     QString name() const override {
         if (!workspace.peers.several()) return {};
+        // A job has the tab Processes, and needs this one only for the outlier among its ranks.
+        if (workspace.peers.facts()) return workspace.peers.hasRanks() ? "Ranks" : "";
         return workspace.document.overview().process.rank == protocol::kNoRank ? "Captures"
                                                                                : "Ranks";
     }
@@ -161,17 +164,18 @@ private:
         memoryButton_->setLabel(kJobMemoryNames.at(static_cast<std::size_t>(memory_)));
         memoryButton_->setVisible(peers.together() &&
                                   workspace.document.overview().places.size() > 1);
-        JobSummary known{peers.job()};
+        RankSummary known{peers.job()};
         known.shown = &peers.shown() - peers.job().members.data();
         for (const server::JobMember& member : peers.job().members) {
             known.names.append(peers.nameOf(member));
+            known.colors.push_back(peers.colorOf(member));
             // They would call each running app incomplete.
             if (peers.documentOf(member).live()) known.job.caveats.clear();
         }
         ask(urgency, [known, together = peers.together(), memory = memory_,
                       filtered = !workspace.lens.filter().empty()](const server::CapturePtr&,
                                                                    const std::stop_token& stop) {
-            JobSummary summary = known;
+            RankSummary summary = known;
             if (together) {
                 summary.combined = server::findCombinedPeak(summary.job, memory, stop);
                 summary.outlier = server::findOutlier(summary.job, stop);

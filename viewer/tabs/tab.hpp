@@ -101,6 +101,7 @@ protected:
     ListView* list;
 };
 
+Tab* makeProcessesTab(Workspace& workspace);
 Tab* makeHoldersTab(Workspace& workspace);
 Tab* makeFindingsTab(Workspace& workspace);
 Tab* makeCompareTab(Workspace& workspace, QAction* addCapture);

@@ -12,6 +12,7 @@ namespace {
 using server::JobMemory;
 
 constexpr std::size_t kMostInLegend = 8;
+constexpr double kProcessOpacity = 0.42;
 constexpr double kLineReach = 5;
 constexpr std::chrono::milliseconds kJobPeakRest{500};
 
@@ -46,10 +47,32 @@ void addShares(Tip& tip, const Peers& peers, JobMemory memory,
     for (const std::size_t i : foremost(shares)) {
         tip.facts.push_back({peers.nameOf(job.members[i]),
                              sizeText(shares[i], isRough(job.members[i], memory)),
-                             colorOfSeries(i)});
+                             colorOfMember(peers.colorOf(job.members[i]))});
     }
     if (shares.size() > kMostInLegend)
         tip.facts.push_back({"Not listed", countText(shares.size() - kMostInLegend) + " smaller"});
+}
+
+// Nothing if every process with any blocks is open.
+std::optional<Legend> undrawnLegend(const Peers& peers) {
+    const JobFactsPtr facts = peers.facts();
+    const server::ProcessList& list = *facts->list;
+    std::vector<bool> isOpen(list.size());
+    for (const server::JobMember& member : peers.job().members)
+        if (const auto place = peers.placeOf(member)) isOpen[*place] = true;
+    std::size_t count = 0;
+    std::uint64_t highest = 0;
+    for (std::size_t place = 0; place < list.size(); ++place) {
+        if (isOpen[place] || list[place].row.peakBytes == 0) continue;
+        ++count;
+        highest = std::max(highest, list[place].row.peakBytes);
+    }
+    if (count == 0) return std::nullopt;
+    return Legend{.text = countText(count) + " more, not drawn",
+                  .note = "The graph leaves out " + displayText(server::formatProcesses(count)) +
+                          ", with peaks of up to " + bytesText(highest) +
+                          ". The job's peak and its lists count them. Click one in the tab "
+                          "Processes to draw it."};
 }
 
 }  // namespace
@@ -62,7 +85,50 @@ JobSumTrack::JobSumTrack(const TrackContext& context, JobMemory memory)
 
 QString JobSumTrack::title() const { return titled("Whole job", memory_); }
 
+int JobSumTrack::height() const {
+    constexpr int kLeastHeight = 80;
+    const Peers& peers = workspace().peers;
+    if (!peers.facts()) return kLeastHeight;
+    const std::size_t processes = peers.facts()->list->size();
+    const std::size_t lines =
+        processes <= OpenJob::kColored ? processes + 1 : OpenJob::kColored + 2;
+    return std::max(kLeastHeight, heightOfHeader(lines));
+}
+
+// In the order of the bands. The pid comes first, since long names are cut and many are alike.
+std::vector<Legend> JobSumTrack::processLegend() const {
+    Peers& peers = workspace().peers;
+    std::vector<Legend> lines;
+    std::size_t smaller = 0;
+    for (const server::JobMember& member : peers.job().members) {
+        const std::optional<std::size_t> color = peers.colorOf(member);
+        if (!color) {
+            ++smaller;
+            continue;
+        }
+        const server::Overview& overview = server::overviewOf(*member.capture);
+        const auto place = peers.placeOf(member);
+        const bool isShown = &member == &peers.shown();
+        Legend line{.text = QString("%1 ").arg(overview.process.pid) +
+                            displayText(place ? (*peers.facts()->list)[*place].row.name
+                                              : overview.programName()),
+                    .swatch = colorOfSeries(*color),
+                    .note = peers.nameOf(member) + " has a peak of " +
+                            sizeText(overview.total.peakBytes, isRough(member, memory_)) +
+                            (isShown ? ". The tracks below are about this process."
+                                     : ". Click to show it in detail.")};
+        if (!isShown) line.onClick = [&peers, given = member.given] { peers.requestShow(given); };
+        lines.insert(lines.begin(), std::move(line));
+    }
+    if (smaller != 0)
+        lines.insert(lines.begin(), {countText(smaller) + " smaller", colors().freed});
+    if (std::optional<Legend> undrawn = undrawnLegend(peers)) lines.push_back(std::move(*undrawn));
+    if (!workspace().lens.filter().empty()) lines.insert(lines.begin(), {"Not filtered"});
+    return lines;
+}
+
 std::vector<Legend> JobSumTrack::legend() {
+    if (workspace().peers.facts()) return processLegend();
     const server::Job& job = workspace().peers.job();
     Legend sum{"Sum of " + countText(job.members.size()), colors().accent};
     for (const std::string& caveat : job.caveats) sum.note += displayText(caveat) + ' ';
@@ -70,13 +136,62 @@ std::vector<Legend> JobSumTrack::legend() {
     return {sum, {"Not filtered"}};
 }
 
+// `bands` has one for each member, or else none.
+JobSumTrack::Sum JobSumTrack::stack(const server::Job& job, std::vector<Band> bands,
+                                    JobMemory memory, const server::Viewport& view,
+                                    const std::stop_token& stop) {
+    if (bands.empty()) return {server::combinedCurve(job, memory, view, stop)};
+    Sum sum{server::Curve(std::max(view.columns, 0))};
+    const auto lay = [&](Band band, const server::Job& part) {
+        band.own = server::combinedCurve(part, memory, view, stop);
+        band.top.resize(sum.curve.size());
+        for (std::size_t i = 0; i < band.own.size(); ++i) {
+            if (!band.own[i].known) continue;
+            const double top = sum.curve[i].max + band.own[i].max;
+            band.top[i] = sum.curve[i] = {true, top, top, sum.curve[i].last + band.own[i].last};
+        }
+        sum.bands.insert(sum.bands.begin(), std::move(band));
+    };
+    server::Job rest{{}, job.startUnixNs, job.end};
+    for (std::size_t i = 0; i < bands.size(); ++i) {
+        if (bands[i].color)
+            lay(std::move(bands[i]), {{job.members[i]}, job.startUnixNs, job.end});
+        else
+            rest.members.push_back(job.members[i]);
+    }
+    if (!rest.members.empty()) lay({.name = countText(rest.members.size()) + " smaller"}, rest);
+    return sum;
+}
+
 void JobSumTrack::query(const TrackRequest& request, Urgency urgency) {
     const Peers& peers = workspace().peers;
+    std::vector<Band> bands;
+    if (peers.facts()) {
+        for (const server::JobMember& member : peers.job().members)
+            bands.push_back({peers.colorOf(member), peers.nameOf(member)});
+    }
     fetch(sumRunner_, urgency, request.view, sum_,
-          [job = peers.job(), memory = memory_, view = peers.jobView(request.view)](
+          [job = peers.job(), bands, memory = memory_, view = peers.jobView(request.view)](
               const server::Capture&, const server::Viewport&, const std::stop_token& stop) {
-              return server::combinedCurve(job, memory, view, stop);
+              return stack(job, bands, memory, view, stop);
           });
+    findPeak(request, urgency);
+}
+
+void JobSumTrack::findPeak(const TrackRequest& request, Urgency urgency) {
+    const Peers& peers = workspace().peers;
+    // The job's own peak counts the processes that are not open too.
+    if (const JobFactsPtr facts = peers.facts(); facts && memory_ == JobMemory::Total) {
+        peakRunner_.cancel();
+        if (!facts->summary) return;
+        const server::CombinedPeak& whole = facts->summary->peak;
+        peak_ = {whole.bytes, whole.time - peers.origin(), {}, whole.upperBound, whole.sumOfPeaks};
+        for (const server::JobMember& member : peers.job().members) {
+            const auto place = peers.placeOf(member);
+            peak_.shares.push_back(place ? whole.shares[*place] : 0);
+        }
+        return;
+    }
     if (std::exchange(peakAsked_, request.peersRevision) == request.peersRevision) return;
     peakRunner_.run(
         urgency,
@@ -92,28 +207,39 @@ void JobSumTrack::query(const TrackRequest& request, Urgency urgency) {
 }
 
 // A column's highest sum is only a bound, which may lie above all that the job ever held.
-server::Curve JobSumTrack::capped() const {
-    server::Curve curve = sum_.value;
+server::Curve JobSumTrack::capped(server::Curve curve) const {
+    if (peak_.bytes == 0 && workspace().peers.facts()) return curve;
     for (server::CurveColumn& column : curve) {
         const double most = std::max(static_cast<double>(peak_.upperBound), column.last);
         column.max = std::min(column.max, most);
+        column.min = std::min(column.min, most);
     }
     return curve;
+}
+
+ValueScale JobSumTrack::valueScale(const Plot& plot) const {
+    const double peak = sum_.view.range.contains(peak_.time) ? static_cast<double>(peak_.bytes) : 0;
+    return byteScale(plot, std::max(highestOf(capped(sum_.value.curve)), peak));
 }
 
 Badge JobSumTrack::peak(const Plot& plot) const {
     if (peak_.bytes == 0) return {};
     const QString size = sizeText(peak_.bytes, isRough(workspace().peers.job(), memory_));
-    return {plot, peak_.time,
-            byteScale(plot, highestOf(capped())).yOf(static_cast<double>(peak_.bytes)),
-            (peak_.upperBound > peak_.bytes ? "Combined peak ≥ " : "Combined peak ") + size};
+    const QString name = workspace().peers.facts() ? "Peak of the job " : "Combined peak ";
+    const bool isBound = bytesText(peak_.upperBound) != bytesText(peak_.bytes);
+    return {plot, peak_.time, valueScale(plot).yOf(static_cast<double>(peak_.bytes)),
+            name + (isBound ? "≥ " : "") + size};
 }
 
 void JobSumTrack::paint(QPainter& painter, const Plot& plot) const {
-    const server::Curve curve = capped();
-    const ValueScale values = byteScale(plot, highestOf(curve));
+    const ValueScale values = valueScale(plot);
     paintByteGrid(painter, plot, values);
-    paintCurve(painter, plot.scale, values, sum_.view, curve, {colors().accent, 0.16});
+    if (sum_.value.bands.empty())
+        paintCurve(painter, plot.scale, values, sum_.view, capped(sum_.value.curve),
+                   {colors().accent, 0.16});
+    for (const Band& band : sum_.value.bands)
+        paintCurve(painter, plot.scale, values, sum_.view, capped(band.top),
+                   {colorOfMember(band.color), kProcessOpacity, true});
     paintByteLabels(painter, plot, values);
     peak(plot).paint(painter);
 }
@@ -129,9 +255,17 @@ std::optional<Tip> JobSumTrack::tipAt(QPointF point, const Plot& plot) const {
         addShares(tip, workspace().peers, memory_, peak_.shares);
         return tip;
     }
-    const server::CurveColumn* column = columnAt(plot.scale, sum_.view, sum_.value, point.x());
+    const server::CurveColumn* column =
+        columnAt(plot.scale, sum_.view, sum_.value.curve, point.x());
     if (!column) return std::nullopt;
-    return Tip{title(), {{"Live in all", exactSizeText(wholeBytes(column->last), rough)}}};
+    const char* const whose = sum_.value.bands.empty() ? "Live in all" : "Live in those drawn";
+    Tip tip{title(), {{whose, exactSizeText(wholeBytes(column->last), rough)}}};
+    for (const Band& band : sum_.value.bands) {
+        if (const auto* own = columnAt(plot.scale, sum_.view, band.own, point.x()))
+            tip.facts.push_back(
+                {band.name, sizeText(wholeBytes(own->last), rough), colorOfMember(band.color)});
+    }
+    return tip;
 }
 
 std::optional<server::BlockSet> JobSumTrack::questionAt(QPointF point, const Plot& plot) const {
@@ -175,7 +309,7 @@ std::vector<Legend> JobMembersTrack::legend() {
         const QString most =
             sizeText(wholeBytes(members_.value.highest[i]), isRough(member, memory_));
         lines.push_back({.text = dotted({workspace().peers.nameOf(member), show ? "" : "shown"}),
-                         .swatch = colorOfSeries(i),
+                         .swatch = colorOfMember(workspace().peers.colorOf(member)),
                          .note = "Up to " + most + " in view. " +
                                  (show ? "Click to show it in detail."
                                        : "The other tracks and the lists are about this one."),
@@ -204,12 +338,13 @@ void JobMembersTrack::query(const TrackRequest& request, Urgency urgency) {
 
 void JobMembersTrack::paint(QPainter& painter, const Plot& plot) const {
     const ValueScale values = byteScale(plot, members_.value.top);
+    const Peers& peers = workspace().peers;
     paintByteGrid(painter, plot, values);
     for (const bool shown : {false, true}) {
         for (std::size_t i = 0; i < count(); ++i) {
             if (!showing(i) != shown) continue;
             paintCurve(painter, plot.scale, values, members_.view, members_.value.curves[i],
-                       {colorOfSeries(i), shown ? 0.1 : 0});
+                       {colorOfMember(peers.colorOf(peers.job().members[i])), shown ? 0.1 : 0});
         }
     }
     paintByteLabels(painter, plot, values);

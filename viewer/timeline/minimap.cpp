@@ -20,6 +20,11 @@ Minimap::Minimap(Workspace& workspace)
     setFixedHeight(28);
     setMouseTracking(true);
     connect(&workspace.document, &Document::captureChanged, this, [this] { query(Urgency::Live); });
+    for (const auto signal : {&Peers::membersChanged, &Peers::captureChanged}) {
+        connect(&workspace.peers, signal, this, [this] {
+            if (workspace_.peers.facts()) query(Urgency::Live);
+        });
+    }
     connect(&workspace.navigator, &Navigator::moved, this, [this] { update(); });
     connect(&workspace.selection, &Selection::questionChanged, this, [this] { update(); });
     connect(&workspace.lens, &Lens::filterChanged, this, [this] { update(); });
@@ -33,10 +38,14 @@ void Minimap::resizeEvent(QResizeEvent*) { query(Urgency::User); }
 
 void Minimap::query(Urgency urgency) {
     const server::Viewport view{workspace_.navigator.extent(), std::max(width(), 1)};
+    const Peers& peers = workspace_.peers;
     runner_.run(
         urgency,
-        [view](const server::CapturePtr& capture, const std::stop_token& stop) {
-            return server::memoryCurve(*capture, {}, view, stop);
+        [view, job = peers.facts() ? std::optional(peers.job()) : std::nullopt,
+         jobView = peers.jobView(view)](const server::CapturePtr& capture,
+                                        const std::stop_token& stop) {
+            return job ? server::combinedCurve(*job, server::JobMemory::Total, jobView, stop)
+                       : server::memoryCurve(*capture, {}, view, stop);
         },
         [this, view](server::Curve curve) {
             curve_ = {view, std::move(curve)};

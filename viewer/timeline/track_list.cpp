@@ -101,14 +101,17 @@ void TrackList::discoverTop(bool hasDevices) {
         ensure<InstantTrack>({kTopGroup, Section::Failures}, Failures);
 
     using enum server::JobMemory;
+    const Peers& peers = context_.workspace.peers;
     for (std::uint64_t order = 0; const server::JobMemory memory : {Total, Devices, Host}) {
         ++order;
-        if (!context_.workspace.peers.several() || hasDevices == (memory == Total)) continue;
-        if (context_.workspace.peers.together())
+        if (!(peers.several() || peers.facts()) || hasDevices == (memory == Total)) continue;
+        if (peers.together())
             ensure<JobSumTrack>({kTopGroup, Section::Job, order, 0}, memory)
                 .setMinor(memory == Host);
-        ensure<JobMembersTrack>({kTopGroup, Section::Job, order, 1}, memory)
-            .setMinor(memory == Host);
+        // The sum of a job is stacked by process already.
+        if (!peers.facts() || peers.hasRanks())
+            ensure<JobMembersTrack>({kTopGroup, Section::Job, order, 1}, memory)
+                .setMinor(memory == Host || peers.facts());
     }
 
     if (std::optional<server::ResidentAccount> account = server::residentAccountOf(capture)) {

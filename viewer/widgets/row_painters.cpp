@@ -86,13 +86,16 @@ private:
     // Returns where the text starts, if there is anything before it.
     static std::optional<double> paintMarks(QPainter& painter, const QRect& area,
                                             const Cell& cell) {
-        if (cell.swatch.isValid()) {
+        if (cell.fold == Fold::None) {
+            if (!cell.swatch.isValid()) return std::nullopt;
             paintRounded(painter, QRectF(area.left() + kTableEdge, area.center().y() - 3, 8, 8), 2,
                          cell.swatch);
             return area.left() + kTableEdge + 16;
         }
-        if (cell.fold == Fold::None) return std::nullopt;
         const QRect box = foldBox(area, cell);
+        if (cell.swatch.isValid())
+            paintRounded(painter, QRectF(box.left() + 4, box.center().y() - 3, 8, 8), 2,
+                         cell.swatch);
         if (cell.fold != Fold::Leaf) {
             paintIcon(painter, cell.fold == Fold::Open ? Icon::Down : Icon::Right,
                       {box.left() + 2, box.center().y() - 5, 12, 12}, colors().faint);

@@ -6,6 +6,7 @@
 #include <QKeyEvent>
 #include <QPainter>
 #include <QScopedValueRollback>
+#include <QScrollBar>
 
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
@@ -95,6 +96,12 @@ void RowTable::mark(std::optional<std::uint64_t> key, bool scrollToIt) {
     selectionModel()->setCurrentIndex(
         index, QItemSelectionModel::ClearAndSelect | QItemSelectionModel::Rows);
     if (scrollToIt && index.isValid()) scrollTo(index);
+}
+
+void RowTable::restoreScroll(int position) {
+    updateGeometries();
+    verticalScrollBar()->setValue(position);
+    if (currentIndex().isValid()) scrollTo(currentIndex());
 }
 
 void RowTable::step(int direction) {

@@ -34,6 +34,8 @@ public:
 
     // Selects a row, or none, without calling onChosen.
     void mark(std::optional<std::uint64_t> key, bool scrollToIt);
+    // Scrolls as far as another table was, and then until the selected row is in sight.
+    void restoreScroll(int position);
     // Chooses a neighbour of the selected row, or else the first row.
     void step(int direction);
     // The columns that are shown, with tabs between them.

@@ -21,6 +21,10 @@ QColor colorOfSeries(std::size_t place) {
     return (colors().dark ? kDarkSeries : kLightSeries)[place % kSeriesColors];
 }
 
+QColor colorOfMember(std::optional<std::size_t> place) {
+    return place ? colorOfSeries(*place) : colors().freed;
+}
+
 QColor colorOfResident(protocol::ResidentKind kind) {
     using enum protocol::ResidentKind;
     switch (kind) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <QColor>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -14,6 +15,8 @@ inline constexpr std::size_t kSeriesColors = 8;
 
 // By place in a job's members, or by a place that BandColors gave.
 QColor colorOfSeries(std::size_t place);
+// Grey for a member that has no colour of its own.
+QColor colorOfMember(std::optional<std::size_t> place);
 
 // The same in every capture.
 QColor colorOfResident(protocol::ResidentKind kind);

@@ -11,6 +11,7 @@
 #include "viewer/state/settings.hpp"
 #include "viewer/tabs/list_panel.hpp"
 #include "viewer/tabs/memory_tab.hpp"
+#include "viewer/tabs/whole_job_tab.hpp"
 #include "viewer/timeline/cursor_keys.hpp"
 #include "viewer/timeline/gestures.hpp"
 #include "viewer/timeline/minimap.hpp"
@@ -76,10 +77,15 @@ CapturePage::CapturePage(Document& document, const FileCommands& file)
             rememberDetailsShown(!details_->isHidden());
         },
         iconOf(Icon::Panel));
-    auto* header = new HeaderBar(workspace_, file, toggleDetails, scan_,
-                                 [this](Measure measure, const server::BlockSet& question) {
-                                     showMeasure(measure, question);
-                                 });
+    auto* header = new HeaderBar(
+        workspace_, file, toggleDetails, scan_,
+        [this](Measure measure, const server::BlockSet& question) {
+            showMeasure(measure, question);
+        },
+        [this](std::optional<server::JobQuestion::Kind> kind) {
+            if (kind) lists_->wholeJob().showKind(*kind);
+            lists_->showTab(kind ? "Whole job" : "Processes");
+        });
     addListCommands(header->filter());
     addSharingCommands();
     auto* status = new StatusBar(workspace_, file.shortcuts);
@@ -118,6 +124,15 @@ void CapturePage::takeOverFrom(const CapturePage& other) {
     if (theirs.selection.question() == server::BlockSet{server::BlockSet::Kind::LiveAtPeak})
         workspace_.selection.askPeak({});
     lists_->takeOverFrom(*other.lists_);
+    if (!other.usualSizes_.empty()) {
+        usualSizes_ = other.usualSizes_;
+        listSplit_->setSizes(other.listSplit_->sizes());
+    }
+    if (workspace_.peers.facts() && !theirs.navigator.following()) {
+        const server::Time shift = theirs.peers.origin() - workspace_.peers.origin();
+        const server::TimeRange view = theirs.navigator.view();
+        workspace_.navigator.show({view.begin + shift, view.end + shift});
+    }
 }
 
 QWidget* CapturePage::buildTimelinePanel() {

@@ -22,14 +22,14 @@ namespace {
 // A save that ends sooner shows no dialog.
 constexpr std::chrono::milliseconds kQuickSave{200};
 
-void saveWithProgress(QWidget* parent, Document& document, const QString& file,
+void saveWithProgress(QWidget* parent, Document& document, OpenJob* job, const QString& file,
                       const std::function<void()>& saved) {
     const QPointer progress = new Prompt(parent, "Saving the capture", displayText(file));
     progress->addContent(busyBar());
     progress->addButton("Cancel");
     QObject::connect(progress, &Prompt::finished, &document, &Document::cancelSave);
     QTimer::singleShot(kQuickSave, progress, &Prompt::open);
-    document.save(file, [parent, progress, file, saved](const SaveOutcome& outcome) {
+    const auto done = [parent, progress, file, saved](const SaveOutcome& outcome) {
         delete progress;
         if (outcome.saved) {
             rememberCapture(file);
@@ -37,7 +37,11 @@ void saveWithProgress(QWidget* parent, Document& document, const QString& file,
         } else if (!outcome.error.isEmpty()) {
             showMessage(parent, "The capture was not saved", displayText(outcome.error));
         }
-    });
+    };
+    if (job)
+        job->save(file, done);
+    else
+        document.save(file, done);
 }
 
 // Qt's own dialog would cut sizes and dates short. The desktop's has no such view.
@@ -69,16 +73,20 @@ QFileDialog* fileDialog(QWidget* parent, const QString& title, const QString& fi
     return dialog;
 }
 
-// The app's name is the app's to choose, so it may not steer the path.
 QString suggestedStem(const Document& document) {
     if (!document.source().app && !document.source().recovered)
         return QFileInfo(document.source().file).completeBaseName();
-    static const QRegularExpression kUnsafe("[^A-Za-z0-9_-]+");
-    return displayText(document.overview().process.name).left(64).replace(kUnsafe, "_") +
-           QDateTime::currentDateTime().toString("-yyyyMMdd-hhmmss");
+    return datedStem(document.overview().process.name);
 }
 
 }  // namespace
+
+// The app's name is the app's to choose, so it may not steer the path.
+QString datedStem(const std::string& program) {
+    static const QRegularExpression kUnsafe("[^A-Za-z0-9_-]+");
+    return displayText(program).left(64).replace(kUnsafe, "_") +
+           QDateTime::currentDateTime().toString("-yyyyMMdd-hhmmss");
+}
 
 void askDerivedFile(QWidget* parent, const Document& document, const QString& title,
                     const QString& kind, const QString& extension,
@@ -157,13 +165,15 @@ void askRecovery(QWidget* parent, const server::AbandonedCapture& capture,
     prompt->open();
 }
 
-void askSaveOrDiscard(QWidget* parent, const Document& document, const std::function<void()>& save,
-                      const std::function<void()>& discard) {
+void askSaveOrDiscard(QWidget* parent, const Document& document, const OpenJob* job,
+                      const std::function<void()>& save, const std::function<void()>& discard) {
     const server::Overview& overview = document.overview();
-    auto* prompt = new Prompt(parent, "Save this capture first?",
-                              QString("The capture of %1 holds events that are in no file. If you "
-                                      "discard it, they are gone.")
-                                  .arg(displayText(overview.process.name)));
+    auto* prompt =
+        new Prompt(parent, "Save this capture first?",
+                   QString("The capture of %1%2 holds events that are in no file. If you "
+                           "discard it, they are gone.")
+                       .arg(displayText(overview.process.name),
+                            job ? " and the other processes of its job" : ""));
     prompt->addButton("Discard", [&document, discard] {
         document.discardRecovered();
         discard();
@@ -173,11 +183,13 @@ void askSaveOrDiscard(QWidget* parent, const Document& document, const std::func
     prompt->open();
 }
 
-void saveCapture(QWidget* parent, Document& document, const std::function<void()>& saved) {
+void saveCapture(QWidget* parent, Document& document, OpenJob* job,
+                 const std::function<void()>& saved) {
     QFileDialog* dialog =
         fileDialog(parent, "Save the capture", "Tidemark captures (*.tide)",
-                   [parent, alive = QPointer(&document), saved](const QStringList& files) {
-                       if (alive) saveWithProgress(parent, *alive, files.front(), saved);
+                   [parent, alive = QPointer(&document), job = QPointer(job),
+                    saved](const QStringList& files) {
+                       if (alive) saveWithProgress(parent, *alive, job, files.front(), saved);
                    });
     dialog->setAcceptMode(QFileDialog::AcceptSave);
     dialog->setDefaultSuffix("tide");

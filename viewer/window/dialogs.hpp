@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "server/analysis/leaks/suppressions.hpp"
-#include "viewer/state/document.hpp"
+#include "viewer/state/open_job.hpp"
 
 class QMenu;
 
@@ -13,6 +13,8 @@ namespace tidemark::viewer {
 
 using FilesChosen = std::function<void(const QStringList&)>;
 
+// A name for a new capture of a program, with no extension.
+QString datedStem(const std::string& program);
 // Asks where to put something that is made from the capture, which it may not replace.
 void askDerivedFile(QWidget* parent, const Document& document, const QString& title,
                     const QString& kind, const QString& extension,
@@ -30,10 +32,12 @@ void askThread(QWidget* parent, const server::CapturePtr& capture,
 void askRecovery(QWidget* parent, const server::AbandonedCapture& capture,
                  const std::function<void(const Source&)>& open,
                  const std::function<void()>& discarded);
-void askSaveOrDiscard(QWidget* parent, const Document& document, const std::function<void()>& save,
-                      const std::function<void()>& discard);
+// These two are about all of `job`, if it is not null. `document` is then its first.
+void askSaveOrDiscard(QWidget* parent, const Document& document, const OpenJob* job,
+                      const std::function<void()>& save, const std::function<void()>& discard);
 // Asks for a file and writes it, with progress. `saved` is called only if all went well.
-void saveCapture(QWidget* parent, Document& document, const std::function<void()>& saved);
+void saveCapture(QWidget* parent, Document& document, OpenJob* job,
+                 const std::function<void()>& saved);
 void showShortcutSheet(QWidget* parent);
 
 }  // namespace tidemark::viewer

@@ -80,13 +80,13 @@ private:
 };
 
 HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* toggleDetails,
-                     QAction* scan, const ShowMeasure& show)
+                     QAction* scan, const ShowMeasure& show, const ShowOfJob& showOfJob)
     : workspace_(workspace),
       name_(new Label({}, Type::Title)),
       origin_(new Label({}, Type::Caption, Tone::Faint)),
       switcher_(new MenuButton("Choose the capture to show in detail", Type::Title,
                                [this](QMenu& menu) { fillPeerMenu(menu); })),
-      peak_(new Figure("List who held the peak (K)")),
+      peak_(new Figure({})),
       live_(new Figure({})),
       allocations_(new Figure({})),
       filter_(new FilterBox(workspace)),
@@ -94,10 +94,19 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
       runner_(workspace.document) {
     setStyleName(*this, "header");
     setFixedHeight(52);
-    connect(peak_, &Figure::clicked, this,
-            [show] { show(Measure::Live, {server::BlockSet::Kind::LiveAtPeak}); });
-    connect(live_, &Figure::clicked, this, [show] { show(Measure::Live, {}); });
-    connect(allocations_, &Figure::clicked, this, [show] { show(Measure::Count, {}); });
+    using JobKind = server::JobQuestion::Kind;
+    connect(peak_, &Figure::clicked, this, [this, show, showOfJob] {
+        if (workspace_.peers.facts()) return showOfJob(JobKind::LiveAtPeak);
+        show(Measure::Live, {server::BlockSet::Kind::LiveAtPeak});
+    });
+    connect(live_, &Figure::clicked, this, [this, show, showOfJob] {
+        if (workspace_.peers.facts()) return showOfJob(JobKind::Leaks);
+        show(Measure::Live, {});
+    });
+    connect(allocations_, &Figure::clicked, this, [this, show, showOfJob] {
+        if (workspace_.peers.facts()) return showOfJob(std::nullopt);
+        show(Measure::Count, {});
+    });
 
     auto* identity = new QWidget;
     identity->setMaximumWidth(300);
@@ -135,7 +144,7 @@ HeaderBar::HeaderBar(Workspace& workspace, const FileCommands& file, QAction* to
     connect(&workspace.document, &Document::statusChanged, this, &HeaderBar::refresh);
     connect(&workspace.navigator, &Navigator::moved, this, &HeaderBar::refreshCommands);
     connect(&workspace.lens, &Lens::filterChanged, this, &HeaderBar::refresh);
-    connect(&workspace.peers, &Peers::membersChanged, this, &HeaderBar::refresh);
+    connect(&workspace.peers, &Peers::factsChanged, this, &HeaderBar::refresh);
     connect(&workspace.document, &Document::captureChanged, this, &HeaderBar::countLeaks);
     connect(&workspace.lens, &Lens::suppressionsChanged, this, &HeaderBar::countLeaks);
     countLeaks();
@@ -157,7 +166,7 @@ void HeaderBar::resizeEvent(QResizeEvent*) {
         button.setIconSize({words ? 20 : 16, 16});
     };
     fit(*scan_, kRoomForScanWords);
-    const bool ofApp = workspace_.document.source().app.has_value();
+    const bool ofApp = workspace_.document.source().app || workspace_.peers.live();
     for (QToolButton* button : buttons_)
         fit(*button, kRoomForWords + (ofApp ? kScanButtonWidth : 0));
 }
@@ -165,6 +174,7 @@ void HeaderBar::resizeEvent(QResizeEvent*) {
 void HeaderBar::fillPeerMenu(QMenu& menu) {
     Peers& peers = workspace_.peers;
     for (const server::JobMember& member : peers.job().members) {
+        if (!peers.colorOf(member)) continue;  // the tab Processes has them all
         addChoice(menu, peers.nameOf(member), &member == &peers.shown(),
                   [&peers, given = member.given] { peers.requestShow(given); });
     }
@@ -186,15 +196,23 @@ void HeaderBar::countLeaks() {
 void HeaderBar::addLiveCommands() {
     Document& document = workspace_.document;
     Navigator& navigator = workspace_.navigator;
+    const Peers& peers = workspace_.peers;
     pause_ = addCommand(*this, "Pause", {Qt::Key_P}, [&navigator] {
         navigator.following() ? navigator.pause() : navigator.resume();
     });
     pause_->setToolTip("Hold the timeline still, or follow the app again. Recording goes on. (P)");
     disconnect_ = addCommand(
-        *this, "Disconnect", {}, [&document] { document.stop(); }, iconOf(Icon::Stop));
-    disconnect_->setToolTip("Stop receiving. The app goes on, and all that has arrived is kept.");
+        *this, document.attached() ? "Detach" : "Disconnect", {},
+        [&document, &peers] { peers.openJob() ? peers.openJob()->stop() : document.stop(); },
+        iconOf(Icon::Stop));
+    disconnect_->setToolTip(
+        document.attached() ? "Scan the process for leaks, and stop recording it. It keeps running."
+                            : "Stop receiving. The app goes on, and all that has arrived is kept.");
     reconnect_ = addCommand(
-        *this, "Reconnect", {Qt::CTRL | Qt::Key_R}, [&document] { document.reconnect(); },
+        *this, "Reconnect", {Qt::CTRL | Qt::Key_R},
+        [&document, &peers] {
+            peers.openJob() ? peers.openJob()->reconnect() : document.reconnect();
+        },
         iconOf(Icon::Reconnect));
     for (QAction* action : {pause_, disconnect_, reconnect_}) {
         addButton(action);
@@ -217,7 +235,11 @@ void HeaderBar::refresh() {
                          : dotted({source == program ? "" : source,
                                    pid == 0 ? "" : QString("pid %1").arg(pid)}));
 
+    refreshCommands();
+    if (const JobFactsPtr facts = peers.facts()) return showJobFigures(*facts);
+
     const bool filtered = !workspace_.lens.filter().empty();
+    peak_->setToolTip("List who held the peak (K)");
     const bool estimate = server::isEstimate(overview);
     const auto live =
         hasLeakFigure(*document.capture()) ? leakedBytes_ : overview.total.liveBytes();
@@ -246,17 +268,38 @@ void HeaderBar::refresh() {
             : estimated(estimate, countText(overview.total.allocations + nested)),
         filtered);
     allocations_->setToolTip(allocationsTip(overview));
-    refreshCommands();
+}
+
+void HeaderBar::showJobFigures(const JobFacts& facts) {
+    const bool filtered = !workspace_.lens.filter().empty();
+    const std::optional<server::JobSummary>& summary = facts.summary;
+    const QString processes = displayText(server::formatProcesses(facts.list->size()));
+    name_->showText({});
+    switcher_->show();
+    origin_->setText("shown in detail, of " + processes);
+    peak_->setFigure("Peak of the job",
+                     summary ? sizeText(summary->peak.bytes, summary->isEstimate) : "…", filtered);
+    peak_->setToolTip(
+        "The most that all processes had allocated at one time. Click to list who held it.");
+    live_->setFigure("Leaked in the job",
+                     summary ? sizeText(summary->leaks.bytes, summary->isEstimate) : "…", filtered);
+    live_->setToolTip("List the leaks of all the processes that have ended");
+    const std::optional<protocol::JobPeak>& resident = facts.list->residentPeak();
+    allocations_->setFigure("Resident peak",
+                            resident ? bytesText(resident->residentBytes) : "Not known", filtered);
+    allocations_->setToolTip(
+        "The most that all processes had in RAM at one time. Shared pages count once. Click to "
+        "see the share of each.");
 }
 
 void HeaderBar::refreshCommands() {
     const Document& document = workspace_.document;
     const Document::State state = document.status().state;
     scan_->setVisible(document.live());
-    pause_->setEnabled(document.live());
-    disconnect_->setEnabled(document.live() || document.reconnecting());
+    pause_->setEnabled(workspace_.peers.live());
+    disconnect_->setEnabled(workspace_.peers.live() || document.reconnecting());
     reconnect_->setEnabled(state == Document::State::Disconnected && document.source().app &&
-                           !document.reconnecting());
+                           !document.reconnecting() && !document.attached());
     const bool following = workspace_.navigator.following();
     const QString verb = following ? "Pause" : "Resume";
     if (pause_->text() != verb || pause_->icon().isNull()) {

@@ -16,9 +16,11 @@ class FilterBox;
 class HeaderBar : public QWidget {
 public:
     using ShowMeasure = std::function<void(Measure, const server::BlockSet&)>;
+    // A list of the whole job, or with nothing its processes.
+    using ShowOfJob = std::function<void(std::optional<server::JobQuestion::Kind>)>;
 
     HeaderBar(Workspace& workspace, const FileCommands& file, QAction* toggleDetails, QAction* scan,
-              const ShowMeasure& show);
+              const ShowMeasure& show, const ShowOfJob& showOfJob);
 
     FilterBox& filter() const { return *filter_; }
 
@@ -31,6 +33,7 @@ private:
     void fillPeerMenu(QMenu& menu);
     void countLeaks();
     void refresh();
+    void showJobFigures(const JobFacts& facts);
     void refreshCommands();
 
     Workspace& workspace_;

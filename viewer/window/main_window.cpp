@@ -1,8 +1,10 @@
 #include "viewer/window/main_window.hpp"
 
 #include <QCloseEvent>
+#include <QCoreApplication>
 #include <QMenu>
 #include <QMimeData>
+#include <QPointer>
 #include <QStackedWidget>
 
 #include "server/source/session/discovery.hpp"
@@ -12,6 +14,7 @@
 #include "viewer/widgets/choices.hpp"
 #include "viewer/widgets/icons.hpp"
 #include "viewer/widgets/prompt.hpp"
+#include "viewer/window/attach_dialog.hpp"
 #include "viewer/window/capture_page.hpp"
 #include "viewer/window/dialogs.hpp"
 #include "viewer/window/progress_page.hpp"
@@ -67,8 +70,10 @@ std::vector<Source> sourcesOf(const QStringList& files) {
 }  // namespace
 
 MainWindow::MainWindow()
-    : pages_(new QStackedWidget),
+    : commandLineProgram(QCoreApplication::applicationDirPath() + "/tidemark"),
+      pages_(new QStackedWidget),
       start_(new StartPage([this](const auto& sources) { openAll(sources); }, [this] { browse(); },
+                           [this] { attach(); },
                            [this](const auto& capture) { recover(capture); })),
       progress_(new ProgressPage([this] { abandonOpening(); })) {
     setWindowIcon(logo());
@@ -103,22 +108,35 @@ void MainWindow::recover(const server::AbandonedCapture& capture) {
 
 void MainWindow::setSuppressions(server::Suppressions rules) {
     suppressions_ = std::move(rules);
+    if (job_) job_->setSuppressions(suppressions_);
     if (page_) page_->workspace().lens.setSuppressions(suppressions_);
 }
 
+std::vector<Document*> MainWindow::allDocuments() const {
+    if (job_) return job_->documents();
+    std::vector<Document*> all;
+    for (const std::unique_ptr<Document>& document : documents_) all.push_back(document.get());
+    return all;
+}
+
+OpenJob* MainWindow::jobToSave() const { return job_ && job_->hasSeveral() ? job_.get() : nullptr; }
+
 bool MainWindow::saving() const { return std::ranges::any_of(documents_, &Document::saving); }
 
-// Asks about each unsaved capture from `first` on.
+// Asks about each unsaved capture from `first` on, and about a job as a whole.
 void MainWindow::whenSafeToDrop(const std::function<void()>& proceed, std::size_t first) {
     if (saving()) return;
     if (documents_.empty()) return proceed();
     for (std::size_t index = first; index < documents_.size(); ++index) {
         Document& document = *documents_[index];
-        if (!document.unsaved()) continue;
+        OpenJob* const job = jobToSave();
+        if (job ? std::ranges::none_of(job->documents(), &Document::unsaved) : !document.unsaved())
+            continue;
         const auto next = [this, proceed, index] { whenSafeToDrop(proceed, index + 1); };
         abandonOpening();
         askSaveOrDiscard(
-            this, document, [this, &document, next] { saveCapture(this, document, next); }, next);
+            this, document, job,
+            [this, &document, next] { saveCapture(this, document, jobToSave(), next); }, next);
         return;
     }
     // Later, because the button that asked for it may be on the page that goes.
@@ -126,12 +144,23 @@ void MainWindow::whenSafeToDrop(const std::function<void()>& proceed, std::size_
 }
 
 void MainWindow::beginOpening(const std::vector<Source>& sources, bool adding) {
+    openingJob_.reset();
     opening_.clear();
     adding_ = adding;
+    const bool mayBeJob = sources.size() == 1 && !adding && !sources.front().recovered;
+    std::optional<RunWatch> run;
+    if (mayBeJob && sources.front().app) run = RunWatch::find(*sources.front().app);
     for (const Source& source : sources) {
         opening_.push_back(std::make_unique<Document>(source, opener));
         // Queued, because following it may end the document.
         connect(opening_.back().get(), &Document::statusChanged, this, &MainWindow::followOpening,
+                Qt::QueuedConnection);
+    }
+    if (mayBeJob) {
+        openingJob_ = std::make_unique<OpenJob>(*opening_.front(), std::move(run), opener,
+                                                sources.front().process);
+        openingJob_->setSuppressions(suppressions_);
+        connect(openingJob_.get(), &OpenJob::progressed, this, &MainWindow::followOpening,
                 Qt::QueuedConnection);
     }
     followOpening();
@@ -144,8 +173,14 @@ void MainWindow::followOpening() {
     });
     if (awaited != opening_.end()) {
         progress_->describe(**awaited);
-    } else if (!opening_.empty()) {
-        finishOpening();
+    } else if (!openingJob_ || !isReady(*opening_.front()) || openingJob_->leader()) {
+        if (!opening_.empty()) finishOpening();
+    } else if (const QString refusal = openingJob_->refusal(); !refusal.isEmpty()) {
+        abandonOpening();
+        if (onFailure) return onFailure(refusal);
+        showMessage(this, "Could not show that process", asSentence(refusal));
+    } else {
+        progress_->describe(*opening_.front());
     }
 }
 
@@ -157,15 +192,44 @@ void MainWindow::finishOpening() {
         (isReady(*document) ? ready : failed).push_back(std::move(document));
     }
     const bool opened = !ready.empty();
+    if (!opened) openingJob_.reset();
+    if (opened && adding_) leaveJob();
     if (opened && !adding_) closeAll();
     for (std::unique_ptr<Document>& document : ready) {
         if (!document->source().app && !document->source().recovered)
             rememberCapture(document->source().file);
         documents_.push_back(std::move(document));
     }
+    if (openingJob_) followJob();
     if (opened) showOpened();
     showCurrentPage();
     if (!failed.empty()) reportFailures(failed, adding_ || opened);
+}
+
+void MainWindow::followJob() {
+    job_ = std::move(openingJob_);
+    connect(job_.get(), &OpenJob::membersChanged, this, &MainWindow::tellPeers);
+    connect(job_.get(), &OpenJob::showRequested, this, [this](const Document* wanted) {
+        Peers& peers = page_->workspace().peers;
+        for (const server::JobMember& member : peers.job().members)
+            if (&peers.documentOf(member) == wanted) peers.requestShow(member.given);
+    });
+    connect(job_.get(), &OpenJob::showFailed, this,
+            [this](const QString& cause) { showToast(page_->lists(), cause); });
+}
+
+// A capture that is added is compared with the shown process, and not with its whole job. Apps stay
+// open, since they may hold events that are in no file.
+void MainWindow::leaveJob() {
+    if (!job_) return;
+    std::unique_ptr<OpenJob> job = std::move(job_);
+    Documents kept = job->release();
+    const Document& first = job->first();
+    if (&first == &page_->workspace().document || first.source().app || first.saving())
+        kept.insert(kept.begin(), std::move(documents_.front()));
+    documents_.swap(kept);
+    tellPeers();
+    job.reset();  // before its first document, which may be in `kept`
 }
 
 // Compare tells how the shown capture differs from another. So of runs that are named together,
@@ -175,9 +239,11 @@ void MainWindow::showOpened() {
     if (added) {
         tellPeers();
     } else {
-        showDocument(*documents_.front());
+        showDocument(job_ ? *job_->leader() : *documents_.front());
     }
     const Peers& peers = page_->workspace().peers;
+    if (peers.facts()) page_->lists().showTab("Processes");
+    if (job_) return;
     const bool runs = peers.several() && !peers.together();
     if (runs)
         showDocument(added ? peers.documentOf(peers.job().members.back()) : *documents_.back());
@@ -185,6 +251,7 @@ void MainWindow::showOpened() {
 }
 
 void MainWindow::abandonOpening() {
+    openingJob_.reset();
     opening_.clear();
     showCurrentPage();
 }
@@ -221,26 +288,27 @@ void MainWindow::showDocument(Document& document) {
     Workspace& workspace = page_->workspace();
     workspace.lens.setSuppressions(suppressions_);
     tellPeers();
+    const bool listHadFocus = before && before->lists().isAncestorOf(focusWidget());
     if (before) page_->takeOverFrom(*before);
     // Queued, because the view that asks is on the page that goes.
-    connect(
-        &workspace.peers, &Peers::showRequested, this,
-        [this](Document* wanted) { showDocument(*wanted); }, Qt::QueuedConnection);
+    connect(&workspace.peers, &Peers::showRequested, this, [this](Document* other) {
+        QTimer::singleShot(0, this, [this, wanted = QPointer(other)] {
+            if (wanted) showDocument(*wanted);
+        });
+    });
     pages_->addWidget(page_);
     showCurrentPage();
+    if (listHadFocus) page_->lists().current().body()->setFocus();
 }
 
 void MainWindow::closeAll() {
     delete std::exchange(page_, nullptr);
+    job_.reset();
     documents_.clear();
     showCurrentPage();
 }
 
-void MainWindow::tellPeers() {
-    std::vector<Document*> all;
-    for (const std::unique_ptr<Document>& document : documents_) all.push_back(document.get());
-    page_->workspace().peers.setDocuments(std::move(all));
-}
+void MainWindow::tellPeers() { page_->workspace().peers.setDocuments(allDocuments(), job_.get()); }
 
 void MainWindow::showCurrentPage() {
     QWidget* current = start_;
@@ -250,7 +318,8 @@ void MainWindow::showCurrentPage() {
     current->setFocus();
     for (QAction* action : {commands_.add, commands_.save, commands_.start})
         action->setEnabled(current == page_);
-    setWindowTitle(page_ ? titleOf(page_->workspace().document) : "Tidemark");
+    setWindowTitle(page_ ? titleOf(job_ ? job_->first() : page_->workspace().document)
+                         : "Tidemark");
 }
 
 bool MainWindow::event(QEvent* event) {
@@ -259,7 +328,7 @@ bool MainWindow::event(QEvent* event) {
 }
 
 void MainWindow::closeEvent(QCloseEvent* event) {
-    if (!saving() && std::ranges::none_of(documents_, &Document::unsaved)) return;
+    if (!saving() && std::ranges::none_of(allDocuments(), &Document::unsaved)) return;
     event->ignore();
     whenSafeToDrop([this] {
         closeAll();
@@ -294,7 +363,9 @@ void MainWindow::addCommands() {
     commands_.save = addCommand(
         *this, "Save…", {QKeySequence::Save},
         [this] {
-            if (!saving()) saveCapture(this, page_->workspace().document, [] {});
+            if (saving()) return;
+            saveCapture(this, job_ ? job_->first() : page_->workspace().document, jobToSave(),
+                        [] {});
         },
         iconOf(Icon::Save));
     commands_.open->setIconText("Open");
@@ -341,7 +412,7 @@ void MainWindow::fillMenu(QMenu& menu) {
 void MainWindow::addRunningApps(QMenu& menu) {
     std::vector<Source> ranks;
     for (const protocol::Advert& app : server::runningApps()) {
-        const bool isOpen = std::ranges::any_of(documents_, [&](const auto& document) {
+        const bool isOpen = std::ranges::any_of(allDocuments(), [&](const auto& document) {
             return document->overview().process.pid == app.pid;
         });
         if (isOpen) continue;
@@ -351,6 +422,14 @@ void MainWindow::addRunningApps(QMenu& menu) {
     }
     if (ranks.size() > 1) menu.addAction("All these ranks", this, [this, ranks] { add(ranks); });
     menu.setEnabled(!menu.isEmpty());
+}
+
+void MainWindow::attach() {
+    askProcessToAttach(this, commandLineProgram,
+                       [this](const protocol::Advert& app, std::unique_ptr<Attachment> attachment) {
+                           beginOpening({sourceOf(app)}, false);
+                           opening_.front()->adopt(std::move(attachment));
+                       });
 }
 
 void MainWindow::browse() {

@@ -5,7 +5,7 @@
 #include <QMainWindow>
 
 #include "server/analysis/leaks/suppressions.hpp"
-#include "viewer/state/document.hpp"
+#include "viewer/state/open_job.hpp"
 #include "viewer/window/commands.hpp"
 
 class QStackedWidget;
@@ -26,6 +26,8 @@ public:
 
     // Makes the session for each source.
     Document::Opener opener = openSession;
+    // The `tidemark` command, for attaching. It lies beside the viewer.
+    QString commandLineProgram;
 
     // The captures that are open stay until the new ones have something to show.
     void open(const Source& source) { openAll({source}); }
@@ -53,12 +55,18 @@ private:
     void fillMenu(QMenu& menu);
     void addRunningApps(QMenu& menu);
     void browse();
+    void attach();
     void recover(const server::AbandonedCapture& capture);
+    std::vector<Document*> allDocuments() const;
+    // Null unless it has several processes.
+    OpenJob* jobToSave() const;
     bool saving() const;
     void whenSafeToDrop(const std::function<void()>& proceed, std::size_t first = 0);
     void beginOpening(const std::vector<Source>& sources, bool adding);
     void followOpening();
     void finishOpening();
+    void followJob();
+    void leaveJob();
     void showOpened();
     void abandonOpening();
     void reportFailures(const Documents& failed, bool adding);
@@ -73,6 +81,9 @@ private:
     CapturePage* page_ = nullptr;
     Documents documents_;
     Documents opening_;
+    // The job of the only document of each. It owns the documents of its other processes.
+    std::unique_ptr<OpenJob> job_;
+    std::unique_ptr<OpenJob> openingJob_;
     bool adding_ = false;
     server::Suppressions suppressions_;
     FileCommands commands_;

@@ -35,7 +35,8 @@ QSize sizeOf(const QString& text) {
 
 Options parseOptions(const QStringList& arguments) {
     QCommandLineParser parser;
-    for (const char* name : {"screenshot", "token", "theme", "size", "suppressions", "keep"})
+    for (const char* name :
+         {"screenshot", "token", "theme", "size", "suppressions", "keep", "process"})
         parser.addOption({name, "", "value"});
     parser.addOption(QCommandLineOption(QStringList{"h", "help"}));
     parser.addOption(QCommandLineOption("version"));
@@ -50,6 +51,11 @@ Options parseOptions(const QStringList& arguments) {
         if (std::ranges::none_of(options.sources, [](const Source& one) { return !!one.app; }))
             refuse("--token goes with HOST:PORT.");
         for (Source& source : options.sources) source.token = parser.value("token").toStdString();
+    }
+    if (parser.isSet("process")) {
+        if (options.sources.size() != 1 || parser.value("process").isEmpty())
+            refuse("--process takes a pid or a name, and goes with one FILE or HOST:PORT.");
+        options.sources.front().process = parser.value("process");
     }
     std::vector<std::filesystem::path> ruleFiles;
     for (const QString& file : parser.values("suppressions"))
@@ -74,9 +80,10 @@ const char* usage() {
     return R"(Usage: tidemark-viewer [FILE | HOST:PORT]... [OPTIONS]
 
 Shows saved captures, other tools' files or running apps. Several are overlaid and compared.
-With none, lists the running apps.
+One that has several processes opens on the whole job. With none, lists the running apps.
 
 Options:
+  --process PID|NAME   Show this process of the job in detail. Default: the largest.
   --suppressions FILE  Hide the leaks that its "leak:pattern" rules match. May be repeated.
   --screenshot PNG     Save the window once it is drawn, and exit. Needs no display.
   --token TOKEN        The app's token. Default: found for your own apps, else $TIDEMARK_TOKEN.

@@ -50,12 +50,16 @@ void awaitLoaded(const Peers& peers) {
 }
 
 void awaitDrawn(CapturePage& page) {
-    awaitLoaded(page.workspace().peers);
+    const Peers& peers = page.workspace().peers;
+    runUntil([&] { return !peers.openJob() || peers.openJob()->settled(); });
+    awaitLoaded(peers);
     const Document& document = page.workspace().document;
     const QDeadlineTimer moment(kMoment);
     const QDeadlineTimer patience(kPatience);
     runUntil([&] {
         if (!document.settled() || (document.live() && !moment.hasExpired())) return false;
+        // The row of the shown process is selected already.
+        if (page.lists().current().name() == "Processes") return true;
         if (page.workspace().selection.pick().empty()) page.lists().current().table()->step(0);
         return !document.live() || hasNamedData(page.workspace()) || patience.hasExpired();
     });

@@ -7,7 +7,9 @@
 #include <QScrollArea>
 #include <map>
 
+#include "server/output/report/job_answers.hpp"
 #include "server/source/session/discovery.hpp"
+#include "server/source/session/own_processes.hpp"
 #include "viewer/state/settings.hpp"
 #include "viewer/widgets/controls.hpp"
 #include "viewer/widgets/prompt.hpp"
@@ -69,15 +71,12 @@ void removeAll(QBoxLayout& layout) {
 
 }  // namespace
 
-Source sourceOf(const protocol::Advert& app) {
-    return {.app = {{app.host, app.port}}, .token = app.token};
-}
-
 QString nameOf(const protocol::Advert& app) {
     return dotted({displayText(app.name), app.rank < 0 ? "" : QString("rank %1").arg(app.rank)});
 }
 
-StartPage::StartPage(Opener open, const std::function<void()>& browse, Recoverer recover)
+StartPage::StartPage(Opener open, const std::function<void()>& browse,
+                     const std::function<void()>& attach, Recoverer recover)
     : open_(std::move(open)),
       recover_(std::move(recover)),
       apps_(buildList(buildHint("No app is waiting for a viewer.",
@@ -96,8 +95,14 @@ StartPage::StartPage(Opener open, const std::function<void()>& browse, Recoverer
     openRow->addWidget(new Label("or drop one or more files here", Type::Small, Tone::Faint), 1);
     captureCard_ = buildCard("Recent captures", captures_.widget, openRow);
 
+    auto* attachButton = new QPushButton("Attach to a running process…");
+    connect(attachButton, &QPushButton::clicked, this, attach);
+    QBoxLayout* ways = column(nullptr, {}, 8);
+    ways->addLayout(buildAddressRow());
+    ways->addWidget(attachButton);
+
     QBoxLayout* cards = row(nullptr, {}, 20);
-    cards->addWidget(buildCard("Running apps", apps_.widget, buildAddressRow()), 1);
+    cards->addWidget(buildCard("Running apps", apps_.widget, ways), 1);
     cards->addWidget(captureCard_, 1);
     auto* page = new QWidget;
     page->setMaximumSize(kPageWidth, 490);
@@ -166,8 +171,8 @@ void StartPage::addEntry(const EntryList& list, EntryButton* entry,
     list.entries->addWidget(entry);
 }
 
-// The ranks of one job run the same command.
-void StartPage::addJobs(const std::vector<protocol::Advert>& apps) {
+// Ranks that are recorded one by one have only their command in common.
+void StartPage::addRanks(const std::vector<protocol::Advert>& apps) {
     std::map<std::string, std::vector<Source>> jobs;
     for (const protocol::Advert& app : apps) {
         if (app.rank >= 0) jobs[app.commandLine].push_back(sourceOf(app));
@@ -181,19 +186,53 @@ void StartPage::addJobs(const std::vector<protocol::Advert>& apps) {
     }
 }
 
+// `processes` are oldest first. There may be none if the recording goes on in the `background`.
+void StartPage::addRun(const std::vector<protocol::Advert>& processes,
+                       const protocol::Advert* background) {
+    const protocol::Advert& root = background ? *background : processes.front();
+    const QString detail = background ? "Recording in the background to " + displayText(root.output)
+                                      : displayText(root.commandLine);
+    auto* entry = new EntryButton(
+        Icon::Pulse, displayText(root.name), detail,
+        processes.empty() ? "" : displayText(server::formatProcesses(processes.size())));
+    connect(entry, &EntryButton::clicked, this, [this, processes, file = root.output] {
+        if (processes.empty()) return open_({Source{.file = QString::fromStdString(file)}});
+        open_({sourceOf(std::ranges::max(processes, {}, [](const protocol::Advert& process) {
+            return server::residentBytesOf(process.pid);
+        }))});
+    });
+    apps_.entries->addWidget(entry);
+}
+
 void StartPage::refreshApps() {
     std::vector<protocol::Advert> apps = server::runningApps();
-    std::ranges::stable_sort(apps, {}, [](const protocol::Advert& app) {
-        return static_cast<std::uint32_t>(app.rank);  // those with none come last
-    });
+    const std::vector<protocol::Advert> background = server::backgroundRecordings();
     QStringList identities;
-    for (const protocol::Advert& app : apps) {
-        identities.append(QString("%1 %2 %3").arg(app.pid).arg(app.port).arg(app.startUnixNs));
+    for (const auto* adverts : {&std::as_const(apps), &background}) {
+        for (const protocol::Advert& app : *adverts)
+            identities.append(QString("%1 %2 %3").arg(app.pid).arg(app.port).arg(app.startUnixNs));
     }
     if (std::exchange(shownApps_, identities) == identities) return;
     removeAll(*apps_.entries);
-    apps_.whenEmpty->setVisible(apps.empty());
-    addJobs(apps);
+    apps_.whenEmpty->setVisible(identities.empty());
+
+    std::map<std::uint32_t, std::vector<protocol::Advert>> runs;  // by collector
+    for (const protocol::Advert& app : apps)
+        if (app.collector != 0) runs[app.collector].insert(runs[app.collector].begin(), app);
+    for (const protocol::Advert& recording : background) runs[recording.collector];
+    for (const auto& run : runs) {
+        const auto recording =
+            std::ranges::find(background, run.first, &protocol::Advert::collector);
+        if (run.second.size() == 1 && recording == background.end()) continue;
+        addRun(run.second, recording == background.end() ? nullptr : &*recording);
+        std::erase_if(apps,
+                      [&](const protocol::Advert& app) { return app.collector == run.first; });
+    }
+
+    std::ranges::stable_sort(apps, {}, [](const protocol::Advert& app) {
+        return static_cast<std::uint32_t>(app.rank);  // those with none come last
+    });
+    addRanks(apps);
     for (const protocol::Advert& app : apps) {
         const QString aside =
             dotted({QString("pid %1").arg(app.pid), QString("port %1").arg(app.port)});

@@ -1,10 +1,10 @@
-// Running apps, an address box and recent captures.
+// Running apps and jobs, an address box, a button to attach, and recent captures.
 #pragma once
 
 #include <QWidget>
 #include <functional>
 
-#include "viewer/state/document.hpp"
+#include "viewer/state/run_watch.hpp"
 
 class QBoxLayout;
 
@@ -12,7 +12,6 @@ namespace tidemark::viewer {
 
 class EntryButton;
 
-Source sourceOf(const protocol::Advert& app);
 QString nameOf(const protocol::Advert& app);  // "python3 · rank 1"
 
 class StartPage : public QWidget {
@@ -20,7 +19,8 @@ public:
     using Opener = std::function<void(const std::vector<Source>&)>;
     using Recoverer = std::function<void(const server::AbandonedCapture&)>;
 
-    StartPage(Opener open, const std::function<void()>& browse, Recoverer recover);
+    StartPage(Opener open, const std::function<void()>& browse, const std::function<void()>& attach,
+              Recoverer recover);
 
     // While a file is dragged over the window.
     void setDropping(bool dropping);
@@ -40,7 +40,8 @@ private:
     static EntryList buildList(QWidget* whenEmpty);
     QBoxLayout* buildAddressRow();
     void addEntry(const EntryList& list, EntryButton* entry, const std::vector<Source>& sources);
-    void addJobs(const std::vector<protocol::Advert>& apps);
+    void addRanks(const std::vector<protocol::Advert>& apps);
+    void addRun(const std::vector<protocol::Advert>& processes, const protocol::Advert* background);
     void refreshApps();
 
     Opener open_;

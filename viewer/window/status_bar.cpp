@@ -23,15 +23,22 @@ constexpr std::chrono::milliseconds kCaveatRest{1000};
 std::pair<QString, Tone> stateOf(const Workspace& workspace) {
     const server::SessionStatus& status = workspace.document.status();
     if (workspace.document.reconnecting()) return {"Reconnecting…", Tone::Warning};
-    switch (status.state) {
+    const JobFactsPtr facts = workspace.peers.facts();
+    switch (workspace.peers.live() && !workspace.document.loading() ? State::Live : status.state) {
         case State::Loading:
             return {QString("Loading the detail: %1%").arg(qRound(100 * status.progress)),
                     Tone::Warning};
         case State::Live:
             if (workspace.navigator.following()) return {"Live", Tone::Live};
             return {"Paused, still recording", Tone::Warning};
-        case State::AppEnded: return {"Stopped: the app has ended", Tone::Muted};
+        case State::AppEnded:
+            return {facts ? "Stopped: the job has ended" : "Stopped: the app has ended",
+                    Tone::Muted};
         case State::Loaded:
+            if (facts && facts->list->isBeingWritten())
+                return {"Saved capture of a job that is still being recorded", Tone::Muted};
+            if (facts && !(facts->summary && facts->summary->isComplete))
+                return {"Saved capture", Tone::Muted};
             return {workspace.document.overview().complete() ? "Complete capture" : "Saved capture",
                     Tone::Muted};
         default:
@@ -72,24 +79,51 @@ QToolButton* warningButton() {
     return button;
 }
 
-QString spoolText(const Document& document) {
-    const QString used = "On disk: " + bytesText(document.status().spoolBytes);
-    const std::uint64_t budget = document.keepBytes();
-    return used + (budget == 0 ? ", no limit" : " of " + bytesText(budget));
+// The processes of a job share one budget.
+std::vector<Document*> sharersOf(const Workspace& workspace) {
+    const OpenJob* job = workspace.peers.openJob();
+    return job ? job->documents() : std::vector{&workspace.document};
 }
 
-void addSpoolBudgets(QMenu& menu, Document& document) {
+std::uint64_t budgetOf(const Workspace& workspace) {
+    const OpenJob* job = workspace.peers.openJob();
+    return job ? job->keepBytes() : workspace.document.keepBytes();
+}
+
+QString spoolText(const Workspace& workspace) {
+    std::uint64_t used = 0;
+    for (const Document* document : sharersOf(workspace)) used += document->status().spoolBytes;
+    const std::uint64_t budget = budgetOf(workspace);
+    return "On disk: " + bytesText(used) +
+           (budget == 0 ? ", no limit" : " of " + bytesText(budget));
+}
+
+void addSpoolBudgets(QMenu& menu, Workspace& workspace) {
     constexpr std::uint64_t kMiB = 1 << 20;
     const auto offer = [&](const QString& text, std::uint64_t bytes) {
-        addChoice(menu, text, bytes == document.keepBytes(), [&document, bytes] {
+        addChoice(menu, text, bytes == budgetOf(workspace), [&workspace, bytes] {
             rememberSpoolBudget(bytes);
-            document.setKeepBytes(bytes);
+            if (OpenJob* job = workspace.peers.openJob()) return job->setKeepBytes(bytes);
+            workspace.document.setKeepBytes(bytes);
         });
     };
     for (const std::uint64_t bytes : std::set{64 * kMiB, 256 * kMiB, 1024 * kMiB, 4096 * kMiB,
-                                              16384 * kMiB, document.keepBytes()})
+                                              16384 * kMiB, budgetOf(workspace)})
         if (bytes != 0) offer("Keep within " + bytesText(bytes), bytes);
     offer("Keep everything", 0);
+}
+
+// The job's warnings, each once. They take the place of the shown process's own that say the same.
+QStringList withWarningsOfJob(QStringList own, const Peers& peers) {
+    if (!peers.openJob()) return own;
+    QStringList sentences = peers.openJob()->faults();
+    if (const JobFactsPtr facts = peers.facts(); facts && facts->summary) {
+        for (const server::JobWarning& warning : facts->summary->warnings) {
+            own.removeAll(displayText(warning.text));
+            sentences.append(displayText(server::describeWarning(*facts->list, warning)));
+        }
+    }
+    return sentences + own;
 }
 
 QString listed(const QStringList& sentences) {
@@ -107,7 +141,7 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
       detail_(new Label({}, Type::Small, Tone::Faint)),
       unsaved_(new Label({}, Type::Small, Tone::Muted)),
       spool_(new MenuButton("Disk space for this capture", Type::Small,
-                            [this](QMenu& menu) { addSpoolBudgets(menu, workspace_.document); })),
+                            [this](QMenu& menu) { addSpoolBudgets(menu, workspace_); })),
       gaps_(warningButton()),
       warnings_(warningButton()),
       notes_(toolButton("quiet")),
@@ -138,6 +172,7 @@ StatusBar::StatusBar(Workspace& workspace, QAction* shortcuts)
             [this] { showMessage(window(), "About these figures", listed(caveats(false))); });
     connect(&workspace.document, &Document::captureChanged, this, &StatusBar::findCaveats);
     connect(&workspace.document, &Document::statusChanged, this, &StatusBar::refresh);
+    connect(&workspace.peers, &Peers::factsChanged, this, &StatusBar::refresh);
     connect(&workspace.navigator, &Navigator::moved, this, &StatusBar::refreshState);
     findCaveats();
     refresh();
@@ -200,7 +235,7 @@ QStringList StatusBar::harms() const {
     // The user has supplied that file, and would not look for the fault there.
     for (const std::string& problem : document.overview().symbolProblems)
         if (server::tellsOfAnotherBuild(problem)) sentences.append(displayText(problem));
-    return sentences + caveats(true);
+    return withWarningsOfJob(sentences + caveats(true), workspace_.peers);
 }
 
 QStringList StatusBar::warnings() const {
@@ -234,10 +269,12 @@ void StatusBar::refresh() {
                                    durationText(overview.end, overview.process.timeUnit)}));
     const QString file = displayText(status.savedTo).section('/', -1);
     const QString kept =
-        file.isEmpty() ? "" : (document.live() ? "Saving to " : "Saved to ") + file;
-    unsaved_->showText(status.unsaved ? "Not saved" : kept);
+        file.isEmpty() ? "" : (workspace_.peers.live() ? "Saving to " : "Saved to ") + file;
+    const bool unsaved = std::ranges::any_of(
+        sharersOf(workspace_), [](const Document* one) { return one->status().unsaved; });
+    unsaved_->showText(unsaved ? "Not saved" : kept);
     spool_->setVisible(document.source().app.has_value());
-    spool_->setLabel(spoolText(document));
+    spool_->setLabel(spoolText(workspace_));
     const qsizetype noteCount = caveats(false).size();
     notes_->setVisible(noteCount > 0);
     notes_->setText(counted(noteCount, "note"));

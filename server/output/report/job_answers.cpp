@@ -1,5 +1,7 @@
 #include "server/output/report/job_answers.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <sstream>
 
@@ -18,6 +20,8 @@ constexpr std::size_t kSummedGroups = 200;
 
 class ListSummer {
 public:
+    explicit ListSummer(std::optional<std::size_t> detailed) : detailed_(detailed) {}
+
     void add(std::size_t process, const Capture& capture, const Holders& holders, Grouping grouping,
              std::size_t depth) {
         std::ostringstream nowhere;
@@ -35,7 +39,9 @@ public:
                     key += line.function + '\n' + line.location + '\n' + line.caller + '\n';
             }
             row.isEstimate = isEstimate(sheet.overview, group);
-            addRow(key + row.tag, std::move(row), process, group.bytes, group.count);
+            key += row.tag;
+            SummedList::Row& sum = addRow(key, std::move(row), process, group.bytes, group.count);
+            if (process == detailed_ && !sum.group) sum.group = group;
         }
         addTotals(process, holders);
     }
@@ -59,22 +65,24 @@ public:
     }
 
 private:
-    void addRow(const std::string& key, SummedList::Row fresh, std::size_t process,
-                std::uint64_t bytes, std::uint64_t count) {
+    SummedList::Row& addRow(const std::string& key, SummedList::Row fresh, std::size_t process,
+                            std::uint64_t bytes, std::uint64_t count) {
         const auto [place, isNew] = places_.try_emplace(key, list_.rows.size());
-        if (isNew) list_.rows.push_back(std::move(fresh));
+        if (isNew) list_.rows.emplace_back(std::move(fresh)).key = key;
         SummedList::Row& row = list_.rows[place->second];
         row.bytes += bytes;
         row.count += count;
         if (row.processes.empty() ||
             (row.processes.front() != process && row.processes.back() != process))
             row.processes.push_back(process);
-        if (bytes <= row.mostBytes) return;
+        if (bytes <= row.mostBytes) return row;
         row.mostBytes = bytes;
         if (row.processes.front() != process)
             std::swap(row.processes.front(), row.processes.back());
+        return row;
     }
 
+    std::optional<std::size_t> detailed_;
     SummedList list_;
     std::map<std::string, std::size_t> places_;
 };
@@ -85,14 +93,24 @@ std::string formatProcesses(std::uint64_t count) {
     return formatCount(count) + (count == 1 ? " process" : " processes");
 }
 
-std::string sentenceOf(const JobWarning& warning, const ProcessList& list) {
+std::string describeProcesses(const ProcessList& list, const std::vector<std::size_t>& processes) {
+    const ListedProcess& first = list[processes.front()];
+    if (processes.size() == 1) return first.title();
+    const bool areAlike = std::ranges::all_of(
+        processes, [&](std::size_t process) { return list[process].row.name == first.row.name; });
+    return areAlike
+               ? fmt::format("{} ({})", first.row.name, formatProcesses(processes.size()))
+               : fmt::format("{} and {} more", first.row.name, formatCount(processes.size() - 1));
+}
+
+std::string describeWarning(const ProcessList& list, const JobWarning& warning) {
     if (warning.processes == 0) return warning.text;
     if (warning.processes == 1) return list[warning.process].title() + ": " + warning.text;
-    return "In " + formatProcesses(warning.processes) + ": " + warning.text;
+    return fmt::format("In {}: {}", formatProcesses(warning.processes), warning.text);
 }
 
 JobAnswers::JobAnswers(const ProcessList& list, const JobOptions& options)
-    : list_(list), options_(options), peak_(findJobPeak(list)) {
+    : list_(list), options_(options), peak_(options.peak ? *options.peak : findJobPeak(list)) {
     for (const std::size_t process : list.largestFirst()) {
         std::optional<Opened> opened = open(process);
         if (!opened) continue;
@@ -121,7 +139,7 @@ SummedList JobAnswers::leaks() const {
         return list_[process].row.mostLeakedBytes;
     });
     const bool opensAll = options_.hasSuppressions || !leaderOptions_.filter.empty();
-    ListSummer summer;
+    ListSummer summer(options_.detailed);
     for (std::size_t rank = 0; rank < suspects.size(); ++rank) {
         const std::size_t process = suspects[rank];
         if (rank >= kMostOpened && !opensAll) {
@@ -140,8 +158,9 @@ SummedList JobAnswers::leaks() const {
 }
 
 SummedList JobAnswers::selection() const {
-    ListSummer summer;
+    ListSummer summer(options_.detailed);
     for (const std::size_t process : list_.largestFirst()) {
+        if (options_.isAsked && !options_.isAsked(process)) continue;
         const std::optional<Opened> opened = open(process);
         if (!opened) continue;
         Question question = opened->options.question.value();

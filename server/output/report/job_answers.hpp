@@ -20,6 +20,11 @@ struct JobOptions {
     std::function<ReportOptions(std::size_t process, const Capture& capture, Time peak)> optionsFor;
     // What the question is about, where that differs from one process's words for it.
     std::string description;
+    std::optional<CombinedPeak> peak;  // if it has been found already
+    // If set, only the processes that pass are opened for the question.
+    std::function<bool(std::size_t process)> isAsked;
+    // The process whose own groups the rows keep.
+    std::optional<std::size_t> detailed;
 };
 
 // A list whose rows are sums over processes. Those with the same frames, pool and label are one.
@@ -32,6 +37,8 @@ struct SummedList {
         bool isEstimate = false;
         std::vector<std::size_t> processes;  // the one with the most comes first
         std::uint64_t mostBytes = 0;
+        std::string key;                   // the same for this row in other answers
+        std::optional<HolderGroup> group;  // the largest that the `detailed` process has in it
     };
 
     std::vector<Row> rows;    // largest first
@@ -47,9 +54,6 @@ struct JobWarning {
     std::size_t process = 0;  // the first
     std::size_t processes = 0;
 };
-
-// With the process that has it, or with their number.
-std::string sentenceOf(const JobWarning& warning, const ProcessList& list);
 
 class JobAnswers {
 public:
@@ -88,6 +92,10 @@ private:
 
 // "1 process", "1,200 processes"
 std::string formatProcesses(std::uint64_t count);
+// "cc1plus (12 processes)", "make and 2 more", or the title of a single one.
+std::string describeProcesses(const ProcessList& list, const std::vector<std::size_t>& processes);
+// With the process that has it, or with how many do.
+std::string describeWarning(const ProcessList& list, const JobWarning& warning);
 
 // For a job of several processes.
 void writeTextJob(std::ostream& out, const JobAnswers& answers);

@@ -106,7 +106,7 @@ private:
                                                              : "incomplete"));
         if (!withWarnings) return;
         for (const JobWarning& warning : firstOf(side.warnings, kWarningsOfASide))
-            page_.paragraph(sentenceOf(warning, side.list));
+            page_.paragraph(describeWarning(side.list, warning));
         if (side.warnings.size() > kWarningsOfASide)
             page_.line(fmt::format("and {} more; tidemark report shows them",
                                    side.warnings.size() - kWarningsOfASide));

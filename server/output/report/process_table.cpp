@@ -6,19 +6,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "server/analysis/compare/process_groups.hpp"
 #include "server/base/format.hpp"
 
 namespace tidemark::server {
-namespace {
-
-struct GroupFigures {
-    std::uint64_t peakBytes = 0;  // the highest
-    std::uint64_t residentPeakBytes = 0;
-    std::uint64_t residentAtPeak = 0;  // the sum
-    std::uint64_t leakedBytes = 0;
-    bool hasSignal = false;
-};
 
 GroupFigures figuresOfGroup(const ProcessList& list, const ProcessGroup& group,
                             const SummedList& leaks) {
@@ -36,8 +26,6 @@ GroupFigures figuresOfGroup(const ProcessList& list, const ProcessGroup& group,
     }
     return figures;
 }
-
-}  // namespace
 
 void writeProcessTable(Page& page, const ProcessList& list, const SummedList& leaks,
                        std::size_t rows) {

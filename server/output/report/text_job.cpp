@@ -54,7 +54,7 @@ private:
             if (warning.processes == 1 && warning.process == answers_.leader() &&
                 answers_.leaderOptions().asksForOverview())
                 continue;
-            page_.paragraph(sentenceOf(warning, list_));
+            page_.paragraph(describeWarning(list_, warning));
         }
         if (warnings.size() > kMostWarnings)
             page_.line(fmt::format("and {} more warnings", warnings.size() - kMostWarnings));
@@ -95,17 +95,6 @@ private:
             (resident ? ", and the share that they all had in the job's resident peak." : "."));
     }
 
-    std::string describeProcesses(const std::vector<std::size_t>& processes) const {
-        const ListedProcess& first = list_[processes.front()];
-        if (processes.size() == 1) return first.title();
-        const bool areAlike = std::ranges::all_of(processes, [&](std::size_t process) {
-            return list_[process].row.name == first.row.name;
-        });
-        return areAlike ? fmt::format("{} ({})", first.row.name, formatProcesses(processes.size()))
-                        : fmt::format("{} and {} more", first.row.name,
-                                      formatCount(processes.size() - 1));
-    }
-
     void writeRows(const SummedList& list, std::size_t rows, bool byCount) {
         using enum Table::Style;
         Table table(
@@ -119,8 +108,9 @@ private:
                 byCount ? std::vector{blocks, formatShare(row.count, list.count), bytes}
                         : std::vector{bytes, formatShare(row.bytes, list.bytes), blocks};
             std::string tag = row.tag;
-            std::string processes =
-                answers_.options().groupsByProcess ? "" : "in " + describeProcesses(row.processes);
+            std::string processes = answers_.options().groupsByProcess
+                                        ? ""
+                                        : "in " + describeProcesses(list_, row.processes);
             for (const StackLine& line : row.lines) {
                 cells.insert(cells.end(), {line.function, line.location, line.caller,
                                            std::exchange(tag, ""), std::exchange(processes, "")});

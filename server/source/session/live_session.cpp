@@ -57,17 +57,24 @@ public:
     }
 
     void save(const std::filesystem::path& target, const std::stop_token& stop) override {
-        if (!capture()) throw Error("nothing has arrived that could be saved");
         OutputFile output(target, OutputFile::Kind::Capture);
+        const std::function<void()> markSaved = copyTo(output.file(), stop);
+        output.commit();
+        markSaved();
+    }
+
+    std::function<void()> copyTo(File& file, const std::stop_token& stop) override {
+        if (!capture()) throw Error("nothing has arrived that could be saved");
         const Spool::Settled settled = spool_->settle(stop);
         const Spool::Part& part = settled.extent.current;
-        output.file().copyFrom(part.source->file, part.bytes, stop);
-        output.file().write(part.bytes, settled.ending);
-        output.commit();
-        publish([&](SessionStatus& now) {
-            savedChunk_ = std::max(savedChunk_, settled.extent.lastEventChunk);
-            now.unsaved = now.savedTo.empty() && shownChunk_ > savedChunk_;
-        });
+        file.copyFrom(part.source->file, part.bytes, stop);
+        file.write(part.bytes, settled.ending);
+        return [this, last = settled.extent.lastEventChunk] {
+            publish([&](SessionStatus& now) {
+                savedChunk_ = std::max(savedChunk_, last);
+                now.unsaved = now.savedTo.empty() && shownChunk_ > savedChunk_;
+            });
+        };
     }
 
 private:

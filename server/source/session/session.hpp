@@ -13,6 +13,7 @@ namespace tidemark::server {
 // What a live session may take on disk, unless it is told otherwise.
 inline constexpr std::uint64_t kDefaultSpoolBytes = std::uint64_t{1} << 30;
 
+class File;
 struct StreamInFile;
 
 struct SessionStatus {
@@ -81,6 +82,11 @@ public:
     // Writes all that has arrived, with its symbols, and blocks until done. Throws Error or
     // Cancelled, and then leaves an existing file as it was.
     virtual void save(const std::filesystem::path& file, const std::stop_token& stop = {}) = 0;
+    // The same into an empty file, for a session with an app. Its events count as saved once the
+    // function that it returns has been called.
+    virtual std::function<void()> copyTo(File& /*file*/, const std::stop_token& /*stop*/) {
+        return {};
+    }
 };
 
 }  // namespace tidemark::server
