@@ -17,8 +17,8 @@ target_link_libraries(tidemark_viewer_harness
 add_dependencies(tidemark_viewer_harness tidemark-scripted-app)
 
 tidemark_add_test(viewer_test
-    SOURCES colors_test.cpp command_line_test.cpp keys_test.cpp loading_test.cpp panes_test.cpp
-        parts_test.cpp scans_test.cpp tabs_test.cpp timeline_test.cpp window_test.cpp
+    SOURCES colors_test.cpp command_line_test.cpp jobs_test.cpp keys_test.cpp loading_test.cpp
+        panes_test.cpp parts_test.cpp scans_test.cpp tabs_test.cpp timeline_test.cpp window_test.cpp
     LIBRARIES tidemark_viewer_harness store_test_support)
 target_compile_definitions(viewer_test PRIVATE
     VIEWER="$<TARGET_FILE:tidemark_viewer>"

@@ -62,6 +62,7 @@ TEST_F(ViewerProgram, GivesOneLineForBadInput) {
     expectRefusal({"--theme", "blue"}, "--theme");
     expectRefusal({"--keep", "10K"}, "--keep takes 1M or more");
     expectRefusal({"--size", "12"}, "--size");
+    expectRefusal({"--process", "nginx"}, "--process takes a pid or a name");
     expectRefusal({"--unheard-of"}, "unheard-of");
 
     const testing::CollectorWatch watch;
