@@ -9,6 +9,8 @@ target_link_libraries(tidemark-bench-shape PRIVATE Tidemark::client Threads::Thr
 add_executable(tidemark-bench-service service_app.cpp)
 target_link_libraries(tidemark-bench-service PRIVATE Tidemark::client)
 add_executable(tidemark-bench-heap heap_app.cpp)
+add_executable(tidemark-bench-children children_app.cpp)
+target_link_options(tidemark-bench-children PRIVATE LINKER:--as-needed)
 add_executable(tidemark-bench-attached attached_app.cpp)
 target_compile_options(tidemark-bench-attached PRIVATE -fno-builtin)
 target_link_libraries(tidemark-bench-attached PRIVATE Threads::Threads)
@@ -45,6 +47,8 @@ tidemark_add_benchmark(run
 tidemark_add_benchmark(torch LINKS Threads::Threads RUNS TIDEMARK_COMMAND tidemark_cli)
 tidemark_add_benchmark(scan RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_HEAP_APP tidemark-bench-heap)
 target_compile_definitions(tidemark-bench-scan PRIVATE TIDEMARK_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+tidemark_add_benchmark(jobs
+    RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_CHILDREN_APP tidemark-bench-children)
 tidemark_add_benchmark(attach
     RUNS TIDEMARK_COMMAND tidemark_cli TIDEMARK_ATTACHED_APP tidemark-bench-attached)
 tidemark_add_benchmark(shapes

@@ -67,11 +67,11 @@ private:
         command.emplace_back("wait");
         ChildProcess program(profiled(command, false), variables_);
         const auto pid = static_cast<int>(figureIn(program.awaitOutput("\n"), "pid"));
-        const auto peakBytes = [&] {
-            return statusMebibytesOf(program.pid(), "VmHWM") * (1 << 20);
-        };
+        const std::string status = readFile(fmt::format("/proc/{}/status", pid));
+        const pid_t collector = std::stoi(status.substr(status.find("PPid:") + 5));
+        const auto peakBytes = [&] { return statusMebibytesOf(collector, "VmHWM") * (1 << 20); };
         // The peak starts again from here.
-        std::ofstream(fmt::format("/proc/{}/clear_refs", program.pid())) << "5";
+        std::ofstream(fmt::format("/proc/{}/clear_refs", collector)) << "5";
         const double before = peakBytes();
         const std::string json =
             costOf({TIDEMARK_COMMAND, "scan", std::to_string(pid), "--json"}, variables_).output;

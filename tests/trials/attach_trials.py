@@ -1,7 +1,6 @@
 """Attaches to a busy program and leaves it, hundreds of times, while its answers are checked."""
 
 import json
-import os
 import select
 import socket
 import subprocess
@@ -12,9 +11,8 @@ from itertools import count
 from pathlib import Path
 
 from drivers import redis_workload
-from trial import PROGRAMS, Bench, Row, Running, Trial, TrialError
+from trial import PROGRAMS, ROUNDS, Bench, Row, Running, Trial, TrialError
 
-ROUNDS = int(os.environ.get("TIDEMARK_TRIAL_ROUNDS", "500"))
 # Reading a capture takes longer than making it, so only one in so many is read.
 ROUNDS_PER_REPORT = 25
 HANG_SECONDS = 60

@@ -22,6 +22,10 @@ def wait_until(running: Running, what: str, is_done: Callable[[], bool]) -> None
         time.sleep(POLL_SECONDS)
 
 
+def children_of(pid: int) -> list[int]:
+    return [int(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
 def has_running_thread(session: int) -> bool:
     """Looks at the program alone: Tidemark's collector wakes up all the time."""
     for stat in Path("/proc").glob("[0-9]*/stat"):

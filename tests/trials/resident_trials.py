@@ -13,13 +13,12 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 
-from drivers import call_redis, redis_used_memory, redis_workload, wait_until
-from trial import Bench, Row, Running, Trial, TrialError, Workload
+from drivers import call_redis, children_of, redis_used_memory, redis_workload, wait_until
+from trial import BUILD, TOOLS, Bench, Row, Running, Trial, TrialError, Workload
 
-BUILD = Path(__file__).resolve().parents[2] / "build"
-TOOLS = BUILD / "trial-tools" / "bin"
 LEAST_EXPLAINED = 0.95
 PEAK_TOLERANCE = 0.02
 COUNTER_TOLERANCE = 0.01
@@ -82,12 +81,11 @@ def load_nginx(running: Running) -> int:
 
 
 def kernel_peaks(running: Running) -> dict[int, int]:
-    """Returns the highest RSS of each of Tidemark's children."""
-    launcher = running.launcher.pid
+    """Returns the highest RSS of each of the collector's children."""
     peaks = {}
-    for child in Path(f"/proc/{launcher}/task/{launcher}/children").read_text().split():
+    for child in chain.from_iterable(map(children_of, children_of(running.launcher.pid))):
         if peak := re.search(r"^VmHWM:\s*(\d+)", Path(f"/proc/{child}/status").read_text(), re.M):
-            peaks[int(child)] = int(peak[1]) << 10
+            peaks[child] = int(peak[1]) << 10
     return peaks
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import attach_trials
 import growth_trials
+import job_trials
 import leak_trials
 import resident_trials
 import runtime_trials
@@ -15,7 +16,7 @@ from trial import Bench, Row, Trial, TrialError
 
 TRIALS = {
     trial.name: trial
-    for module in (leak_trials, growth_trials, runtime_trials, resident_trials, attach_trials)
+    for module in (leak_trials, growth_trials, runtime_trials, resident_trials, job_trials, attach_trials)
     for trial in module.TRIALS
 }
 HEADINGS = ("Trial", "Measure", "Tidemark", "Reference", "From", "Equal", "Checks", "Result")

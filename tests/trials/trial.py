@@ -13,6 +13,10 @@ from pathlib import Path
 from typing import Any
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
+BUILD = PROGRAMS.parents[2] / "build"
+TOOLS = BUILD / "trial-tools" / "bin"
+# For the trials that repeat something to find a race.
+ROUNDS = int(os.environ.get("TIDEMARK_TRIAL_ROUNDS", "500"))
 # It only ends a run that hangs. Valgrind on a busy machine is slow.
 TIMEOUT_SECONDS = 600
 
