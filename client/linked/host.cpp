@@ -72,7 +72,7 @@ void sayWhyUnrecorded(bool isForkedChild, Obstacle obstacle) {
     if (processRegion() == nullptr) return;
     const Unrecorded ownAllocations;
     prepareStacks();
-    redirectCalls(std::array<Redirection, 3>{{
+    redirectCalls(std::array<CallRedirection, 3>{{
         {"prctl", reinterpret_cast<void*>(onPrctl), reinterpret_cast<void**>(&appsPrctl)},
         {"syscall", reinterpret_cast<void*>(onSyscall), reinterpret_cast<void**>(&appsSyscall)},
         {"mlockall", reinterpret_cast<void*>(lockAllOfTheApp), &appsMlockall},

@@ -20,7 +20,7 @@ public:
     }
 
     // The calls that it makes through its table of addresses.
-    void redirectCallsOut(std::span<const Redirection> redirections) const {
+    void redirectCallsOut(std::span<const CallRedirection> redirections) const {
         if (dynamic_ == nullptr || isOwnLibrary()) return;
         const auto* const symbols = table<Elf64_Sym>(DT_SYMTAB);
         const auto* const names = table<char>(DT_STRTAB);
@@ -33,7 +33,7 @@ public:
                 if (type != R_X86_64_JUMP_SLOT && type != R_X86_64_GLOB_DAT) continue;
                 const Elf64_Sym& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
                 if (symbol.st_shndx != SHN_UNDEF) continue;
-                for (const Redirection& redirection : redirections)
+                for (const CallRedirection& redirection : redirections)
                     if (std::strcmp(names + symbol.st_name, redirection.name) == 0)
                         overwrite(base_ + relocation.r_offset,
                                   reinterpret_cast<std::uintptr_t>(redirection.replacement));
@@ -122,7 +122,7 @@ const Elf64_Sym* symbolOf(void* function, const char* name) {
     return isNamed ? static_cast<const Elf64_Sym*>(symbol) : nullptr;
 }
 
-void redirectLaterBinaries(const Redirection& redirection) {
+void redirectLaterBinaries(const CallRedirection& redirection) {
     void* original = dlsym(RTLD_DEFAULT, redirection.name);
     const Elf64_Sym* symbol = symbolOf(original, redirection.name);
     // An executable that takes the function's address has a stub, which leads through its table.
@@ -138,8 +138,8 @@ void redirectLaterBinaries(const Redirection& redirection) {
 
 }  // namespace
 
-void redirectCalls(std::span<const Redirection> redirections) {
-    for (const Redirection& redirection : redirections) redirectLaterBinaries(redirection);
+void redirectCalls(std::span<const CallRedirection> redirections) {
+    for (const CallRedirection& redirection : redirections) redirectLaterBinaries(redirection);
     forEachBinary([=](const LoadedBinary& binary) { binary.redirectCallsOut(redirections); });
 }
 

@@ -6,7 +6,7 @@
 
 namespace tidemark::client {
 
-struct Redirection {
+struct CallRedirection {
     const char* name;
     void* replacement;
     void** original;  // is set to what the app would have called
@@ -14,6 +14,6 @@ struct Redirection {
 
 // For the binaries that are loaded, and for those that will be. Call it from a constructor, where
 // no other thread can be loading one. This library's own calls stay as they are.
-void redirectCalls(std::span<const Redirection> redirections);
+void redirectCalls(std::span<const CallRedirection> redirections);
 
 }  // namespace tidemark::client

@@ -68,6 +68,8 @@ TEST_F(RunningADaemon, StopEndsTheRecordingAndLeavesItRunning) {
     EXPECT_EQ(answers["job"]["recording"], false);
     EXPECT_EQ(answers["processes"][1]["state"], "left_running");
     EXPECT_EQ(answers["processes"][1]["total"]["live_bytes"], 2000);
+    EXPECT_EQ(answers["processes"][1]["lost_bytes"], 2000);
+    EXPECT_EQ(answers["job"]["complete"], true);
 
     outcome = run({TIDEMARK_COMMAND, "stop", daemon["pid"].dump()}, variables());
     EXPECT_EQ(outcome.status, 2);

@@ -127,7 +127,7 @@ public:
                                     " has become another program, which is not recorded; attach "
                                     "again to record that");
         } else {
-            recorder_->leaveFirst();
+            recorder_->leave();
             while (guest_.isRecording()) {
                 skipScanIfAsked();
                 std::this_thread::sleep_for(1ms);

@@ -58,8 +58,9 @@ void JobRecorder::watchFirstFromOutside() {
     record(static_cast<pid_t>(tree_.first()), File(-1, ""), false, &launch_);
 }
 
-void JobRecorder::leaveFirst() {
-    if (recordings_.contains(tree_.first())) stop(tree_.first(), Ending::Left);
+void JobRecorder::leave() {
+    hasLeftAny_ |= !recordings_.empty();
+    while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::Left);
 }
 
 bool JobRecorder::hasProcesses() {
@@ -284,8 +285,8 @@ RunResult JobRecorder::finishFirst(const Waiting& whileWaiting) {
 
 RunResult JobRecorder::finish(const Waiting& whileWaiting, const Waiting& beforeSymbols) {
     takeStatusesFromParents();
-    // An attached process goes on, and its children were never to be recorded.
-    const bool areAllGone = recordings_.empty() && !tree_.isFirstAttached();
+    // The children of an attached process were never to be recorded.
+    const bool areAllGone = recordings_.empty() && !hasLeftAny_ && !tree_.isFirstAttached();
     while (!recordings_.empty()) stop(recordings_.begin()->first, Ending::GoesOn);
     finishFirstStream(true, areAllGone, whileWaiting);
     if (files_.first())

@@ -37,12 +37,12 @@ public:
     void setFirst(pid_t pid, bool isAttached = false);
     // For a first process that is linked statically, and so will not connect.
     void watchFirstFromOutside();
-    // These two are for one that is attached to. The first takes a connection that has not come
-    // through the socket. After the second, the process is scanned and then goes on unrecorded.
+    // For one that is attached to, whose connection has not come through the socket.
     void adoptFirst(File link) {
         record(static_cast<pid_t>(tree_.first()), std::move(link), false);
     }
-    void leaveFirst();
+    // Each process that still runs is scanned, and then goes on unrecorded.
+    void leave();
 
     // Waits until there is something to do, or one of `others` is readable, and does it.
     void serve(std::chrono::milliseconds longest, std::span<const int> others = {});
@@ -95,6 +95,7 @@ private:
     std::size_t mostListening_ = 0;
     bool hasFirstCalledExec_ = false;
     bool isFirstFinished_ = false;
+    bool hasLeftAny_ = false;
     bool hasSeenFirstRank_ = false;
     std::optional<int> firstStatus_;
     std::string whyFirstUnrecorded_;  // if that is known

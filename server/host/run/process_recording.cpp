@@ -324,6 +324,10 @@ void ProcessRecording::collect() {
     if (ending_ == Ending::Left) {
         gauges.sampleInPause(true);
         scans.scanBeforeLeaving();
+        if (!options_.isAttached)
+            collector.notice("The recording was stopped while " + process.name +
+                                 " was still running. What is said of its exit is from then.",
+                             protocol::NoticeKind::Remark);
         collector.stopReading();
     }
     collector.stopClock();

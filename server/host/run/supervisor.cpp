@@ -87,8 +87,13 @@ private:
     void awaitOthers() {
         request_.complain(
             "the program has ended; waiting for its other processes. Ctrl-C stops the recording");
+        serveOthersUntilStopped();
+    }
+
+    void serveOthersUntilStopped() {
         mayBeStopped_ = true;
         serveOthersFor(std::chrono::nanoseconds::max());
+        if (Clock::now() >= stopTime_) recorder_.leave();
     }
 
     void recordInBackground(const RunResult& result) {
@@ -101,9 +106,9 @@ private:
         dup2(File(open("/dev/null", O_WRONLY | O_CLOEXEC), "/dev/null").descriptor(),
              STDERR_FILENO);
         readSignals();
-        isInBackground_ = mayBeStopped_ = true;
+        isInBackground_ = true;
         link_.send(Kind::GoesOnInBackground);
-        serveOthersFor(std::chrono::nanoseconds::max());
+        serveOthersUntilStopped();
         recorder_.finish([] {});
     }
 
