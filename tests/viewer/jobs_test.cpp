@@ -67,7 +67,8 @@ protected:
     }
 
     std::vector<Legend> legend() {
-        return const_cast<JobSumTrack*>(findTrack<JobSumTrack>(ui.page().timeline()).first)->legend();
+        return const_cast<JobSumTrack*>(findTrack<JobSumTrack>(ui.page().timeline()).first)
+            ->legend();
     }
 
     int rowWith(const std::string& words) {
@@ -107,7 +108,9 @@ TEST_F(Jobs, OpenOnTheWholeJobWithTheLargestProcessInDetail) {
               bytesText(3 * kAlwaysLost + 200 * kLostForEach).toStdString());
     EXPECT_THAT(figure("Resident peak"), EndsWith("iB"));
     EXPECT_GE(peers().facts()->summary->peak.bytes, overview().total.peakBytes);
-    EXPECT_EQ(findTrack<JobSumTrack>(ui.page().timeline()).first->peak(ui.page().timeline().plot()).text.toStdString(),
+    EXPECT_EQ(findTrack<JobSumTrack>(ui.page().timeline())
+                  .first->peak(ui.page().timeline().plot())
+                  .text.toStdString(),
               "Peak of the job " + figure("Peak of the job"));
     std::set<QRgb> colors;
     for (const Legend& line : legend()) colors.insert(line.swatch.rgb());
@@ -129,8 +132,8 @@ TEST_F(Jobs, SumACallSiteOverAllProcessesAndShowItInOne) {
     EXPECT_EQ(overview().programName(), "sh");
     ui.page().lists().showTab("Whole job");
     EXPECT_EQ(title(), "Leaks of all processes");
-    EXPECT_THAT(ui.listedRows(), Contains(AllOf(StartsWith("openShop"),
-                                                HasSubstr("(3 processes)|3|12.0 KiB"))));
+    EXPECT_THAT(ui.listedRows(),
+                Contains(AllOf(StartsWith("openShop"), HasSubstr("(3 processes)|3|12.0 KiB"))));
     ui.clickRow(rowWith("loseOneMore"));
     awaitUi("its process", [&] { return selection().pick().group.has_value(); });
     EXPECT_EQ(overview().programName(), "tidemark-holding-app");
@@ -193,8 +196,9 @@ TEST_F(Jobs, CompareOnlyTheShownProcessWithACaptureThatIsAdded) {
 TEST_F(Jobs, FollowARunToItsEndWithTheChildrenThatWereTooShortToJoin) {
     joinShellAndThenItsChild();
     ui.page().lists().showTab("Processes");
-    EXPECT_THAT(ui.listedRows(), ElementsAre(StartsWith("sh"), AllOf(StartsWith("tidemark-holding-app"),
-                                                                     HasSubstr("|running|"))));
+    EXPECT_THAT(ui.listedRows(),
+                ElementsAre(StartsWith("sh"),
+                            AllOf(StartsWith("tidemark-holding-app"), HasSubstr("|running|"))));
     app->endInput();
     app->wait();
     awaitUi("the end", [&] { return !peers().openJob()->following() && !peers().live(); });
@@ -232,7 +236,7 @@ TEST_F(Jobs, HaveOneEntryOnTheStartPageAlsoInTheBackground) {
         QStringList entries;
         for (const QAbstractButton* button : ui.window.findChildren<QAbstractButton*>())
             if (button->isVisible() && (button->toolTip().contains("holding-app") ||
-                                           button->toolTip().contains("in the background")))
+                                        button->toolTip().contains("in the background")))
                 entries.append(button->toolTip());
         return server::runningApps().size() == 2 && entries.size() == 1 &&
                entries.front().contains("in the background");
@@ -267,7 +271,8 @@ TEST(OwnProcesses, AreListedLargestFirstWithTheKernelsResidentSize) {
     ASSERT_NE(found, all.end());
     EXPECT_EQ(found->commandLine, HOLDING_APP " an argument");
     const std::string status = testing::readFile("/proc/" + std::to_string(app.pid()) + "/status");
-    EXPECT_NEAR(found->residentBytes, 1024 * std::stod(status.substr(status.find("VmRSS:") + 6)), 262144);
+    EXPECT_NEAR(found->residentBytes, 1024 * std::stod(status.substr(status.find("VmRSS:") + 6)),
+                262144);
 }
 
 }  // namespace

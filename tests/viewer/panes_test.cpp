@@ -166,7 +166,8 @@ TEST_F(Window, ACancelledSaveLeavesNoFileAndTheCaptureUnsaved) {
         std::make_unique<StalledSession, const Source&, const server::Session::Listener&>);
     awaitUi("events", [&] { return document.capture() && document.unsaved(); });
 
-    saveCapture(&ui.window, document, [] { ADD_FAILURE() << "went on as if it were saved"; });
+    saveCapture(&ui.window, document, nullptr,
+                [] { ADD_FAILURE() << "went on as if it were saved"; });
     ui.chooseFile(scratch / "never.tide");
     EXPECT_TRUE(ui.promptText().startsWith("Saving the capture"));
     ui.answerPrompt("Cancel");
