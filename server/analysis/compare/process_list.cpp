@@ -70,6 +70,7 @@ std::uint64_t ListedProcess::size() const {
 
 std::string describeEnding(const JobProcess& row) {
     if (row.state == JobProcess::State::Replaced) return "exec";
+    if (row.state == JobProcess::State::LeftRunning) return "left running";
     if (row.state != JobProcess::State::Ended) return "running";
     if (row.waitStatus == protocol::kUnknownStatus) return "";
     if (WIFEXITED(row.waitStatus)) return fmt::format("status {}", WEXITSTATUS(row.waitStatus));

@@ -231,19 +231,26 @@ void JobResident::followPeaks() {
     const Clock::time_point start = Clock::now();
     for (Group& group : groups_) {
         const Common common = commonOf(group);
-        std::int64_t sum = std::max<std::int64_t>(0, common.fileBytes - group.atReading.fileBytes) +
-                           common.sharedBytes - group.atReading.sharedBytes;
-        for (const auto& [process, member] : members_)
-            if (isIn(group, *process)) sum += member.estimate();
+        const std::int64_t newCommonBytes =
+            std::max<std::int64_t>(0, common.fileBytes - group.atReading.fileBytes) +
+            common.sharedBytes - group.atReading.sharedBytes;
+        std::int64_t sum = newCommonBytes;
+        std::int64_t count = 0;
+        for (const auto& [process, member] : members_) {
+            if (!isIn(group, *process)) continue;
+            sum += member.estimate();
+            ++count;
+        }
         const auto bytes = static_cast<std::uint64_t>(std::max<std::int64_t>(0, sum));
         if (&group == &groups_.front()) totalBytes_ = bytes;
         if (bytes <= group.peakBytes + group.peakBytes / kPeakPrecision) continue;
         group.peakBytes = bytes;
         std::vector<protocol::JobShare> shares;
-        for (const auto& [process, member] : members_)
-            if (process->file() == group.file)
-                shares.push_back(
-                    {process->stream(), static_cast<std::uint64_t>(member.estimate())});
+        for (const auto& [process, member] : members_) {
+            if (process->file() != group.file) continue;
+            const std::int64_t share = member.estimate() + newCommonBytes / std::max(count, 1L);
+            shares.push_back({process->stream(), static_cast<std::uint64_t>(std::max(share, 0L))});
+        }
         group.file->setPeak({client::readClock(CLOCK_REALTIME), bytes}, std::move(shares));
     }
     followDue_ = start + (Clock::now() - start) * kRestPerFollowing;

@@ -190,8 +190,7 @@ std::vector<JobWarning> JobAnswers::warnings(bool& isComplete) const {
     std::size_t troubled = 0;
     for (const std::size_t process : list_.largestFirst()) {
         const JobProcess& row = list_[process].row;
-        isComplete &=
-            row.state == JobProcess::State::Ended || row.state == JobProcess::State::Replaced;
+        isComplete &= row.state != JobProcess::State::Running;
         if ((!row.hasWarnings && process != list_.main()) || ++troubled > kMostOpened) continue;
         const CapturePtr capture = list_.open(process);
         const Overview& overview = overviewOf(*capture);
