@@ -19,11 +19,15 @@ bool isFromBeforeExec(const std::string& path, const protocol::Process& process)
 }
 
 // The collector of an app that has crashed needs a moment to finish, and the app may be back
-// sooner.
-bool isBeingFinished(const std::string& path, const protocol::Process& process) {
+// sooner. That of a `tidemark run` that was killed only has to die.
+std::chrono::milliseconds patienceWithWriterOf(const std::string& path,
+                                               const protocol::Process& process) {
     const std::optional<protocol::Process> writer = writerOf(path);
-    return writer && writer->origin == protocol::Origin::Linked && writer->host == process.host &&
-           kill(static_cast<pid_t>(writer->pid), 0) != 0 && errno == ESRCH;
+    if (!writer || writer->pid == 0) return {};
+    if (writer->origin != protocol::Origin::Linked) return std::chrono::milliseconds(300);
+    const bool hasCrashed = writer->host == process.host &&
+                            kill(static_cast<pid_t>(writer->pid), 0) != 0 && errno == ESRCH;
+    return std::chrono::seconds(hasCrashed ? 5 : 0);
 }
 
 }  // namespace
@@ -53,7 +57,8 @@ Outputs::Outputs(const Settings& settings, const protocol::Process& process,
 void Outputs::openFile(const Settings& settings, const protocol::Process& process,
                        const FileOpener& opener, bool hadFolder) {
     const unsigned firstChoice = process.forkedFrom != 0 || settings.besideOutput ? 1 : 0;
-    int napsLeft = 500;
+    constexpr std::chrono::milliseconds kNap{10};
+    std::chrono::milliseconds waited{};
     for (unsigned choice = firstChoice; path_.empty(); ++choice) {
         const std::string path = outputPath(settings, process.pid, choice);
         if (isFromBeforeExec(path, process)) continue;
@@ -61,8 +66,9 @@ void Outputs::openFile(const Settings& settings, const protocol::Process& proces
             opener(path);
             path_ = path;
         } catch (const WriteError& error) {
-            if (error.number == EWOULDBLOCK && isBeingFinished(path, process) && napsLeft-- > 0) {
-                std::this_thread::sleep_for(std::chrono::milliseconds(10));
+            if (error.number == EWOULDBLOCK && waited < patienceWithWriterOf(path, process)) {
+                std::this_thread::sleep_for(kNap);
+                waited += kNap;
                 --choice;
             }
             if (error.number == EWOULDBLOCK) continue;

@@ -68,8 +68,16 @@ ProcessList loadJob(const std::string& file, const std::string& process,
                     ProcessList::Extent extent) {
     const std::optional<protocol::Endpoint> app = protocol::parseEndpoint(file);
     std::error_code unknown;
-    if (app && file.find('/') == std::string::npos && !std::filesystem::exists(file, unknown))
-        return ProcessList(readLiveState(*app));
+    if (app && file.find('/') == std::string::npos && !std::filesystem::exists(file, unknown)) {
+        ProcessList live(readLiveState(*app));
+        if (const protocol::JobProcess& row = live[0].row;
+            row.state != protocol::JobProcess::State::Ended)
+            say(
+                fmt::format("{} is still running, so this is its state so far, and its live blocks "
+                            "need not be leaks; 'tidemark scan {}' tells which are lost",
+                            row.name, row.pid));
+        return live;
+    }
     ProcessList list(file, extent, loadWithProgress);
     list.completeRows();
     if (!process.empty()) list.narrowTo(process);

@@ -1,6 +1,7 @@
 // The arguments of the commands that make and convert captures. Only main.cpp includes this.
 #pragma once
 
+#include "server/base/quantities.hpp"
 #include "server/cli/add_command.hpp"
 #include "server/cli/commands.hpp"
 
@@ -8,6 +9,13 @@ namespace tidemark::server {
 
 inline constexpr const char* kKeepHelp =
     "Stay within SIZE on disk, as in 2G, by dropping old detail";
+
+inline std::string whyNotAPid(const std::string& text) {
+    const std::uint64_t pid = parseWholeNumber(text).value_or(0);
+    return pid != 0 && pid <= std::numeric_limits<int>::max()
+               ? ""
+               : text + " is not a process id; 'tidemark list' and 'pgrep NAME' show those";
+}
 
 inline void addImport(CLI::App& app, ImportCommand& convert) {
     CLI::App& command = addCommand(app, convert, "import", "Make a capture of another tool's file",
@@ -110,7 +118,7 @@ inline void addAttach(CLI::App& app, AttachCommand& attach) {
                    "  tidemark attach 4711 --view");
     command.add_option("PID", attach.pid, "The process")
         ->required()
-        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+        ->check(whyNotAPid)
         ->type_name("");
     command
         .add_option("-o,--output", attach.output, "The capture to write; default: PROGRAM.PID.tide")
@@ -140,7 +148,7 @@ inline void addScan(CLI::App& app, ScanCommand& scan) {
     const auto positive = CLI::Range(1, std::numeric_limits<int>::max()).description("");
     command.add_option("PID", scan.pid, "A process that is being recorded; see tidemark list")
         ->required()
-        ->check(positive)
+        ->check(whyNotAPid)
         ->type_name("");
     command.add_flag("--json", scan.json, "Print JSON");
     command.add_option("--top", scan.top, "Rows in each list; default: 10")
@@ -158,7 +166,7 @@ inline void addStop(CLI::App& app, StopCommand& stop) {
     command
         .add_option("PID", stop.pid, "The recording, or one of its processes; see tidemark list")
         ->required()
-        ->check(CLI::Range(1, std::numeric_limits<int>::max()).description(""))
+        ->check(whyNotAPid)
         ->type_name("");
 }
 

@@ -69,7 +69,8 @@ std::string leaksOf(const RecordedProcess& recorded, const Suppressions& rules) 
 }
 
 void sayLeaks(const RunResult& result, const Suppressions& rules) {
-    say(leaksOf(*result.program, rules));
+    say((result.others != 0 ? result.program->title() + " itself: " : "") +
+        leaksOf(*result.program, rules));
     for (const std::string& problem : result.symbolProblems) say("warning: " + problem);
     if (!result.symbolProblems.empty())
         say("for names, install its -dbgsym package or use 'tidemark symbolize --debug-dir'");
@@ -89,6 +90,9 @@ void sayOthers(const RunResult& result, bool isSaved, const Suppressions& rules)
     if (const std::optional<RecordedProcess>& leakiest = result.leakiest; leakiest && isSaved)
         say(fmt::format("the child {} (pid {}): {}", leakiest->title(), leakiest->process.pid,
                         leaksOf(*leakiest, rules)));
+    if (result.leaking > 1 && isSaved)
+        say(fmt::format("{} of the other processes have lost blocks; the report adds them up",
+                        formatCount(result.leaking)));
 }
 
 std::string quotedForShell(const std::string& word) {

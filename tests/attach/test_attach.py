@@ -110,6 +110,11 @@ class Recording(Attached):
         self.assertEqual(service.wait(), 0)
         self.assert_finds_leak(self.report())
 
+    def test_a_link_to_a_free_chunk_does_not_hold_the_block_before_it(self):
+        service = self.start(APPS / "service")
+        report = self.record(service, "holes")
+        self.assertGreater(bytes_from(report["leaks"], "loseBetweenHoles"), 0.9 * REQUESTS * 1000)
+
     def test_an_exec_ends_the_recording(self):
         service = self.start(APPS / "service")
         command = self.attach(service.pid)
@@ -141,7 +146,9 @@ class Recording(Attached):
             self.skipTest("namespaces cannot be made here")
         inside = self.folder / "inside"
         inside.mkdir()
-        script = 'mount -t tmpfs none "$1"; cp "$2" "$1"; mount -t tmpfs none "$3"; exec "$1/service"'
+        script = (
+            'mount -t tmpfs none "$1"; cp "$2" "$1"; mount -t tmpfs none "$3"; exec "$1/service"'
+        )
         hidden = Path(COMMAND).parents[1]
         container = self.start(*unshare, "sh", "-ec", script, "-", inside, APPS / "service", hidden)
         (service,) = children_of(container.pid)
@@ -150,7 +157,9 @@ class Recording(Attached):
         self.assertEqual(sorted(os.listdir(f"/proc/{service}/fd")), ["0", "1", "2"])
 
 
-@unittest.skipUnless(os.path.exists(TORCH_PYTHON), "no PyTorch: install micromamba, then ./dev test")
+@unittest.skipUnless(
+    os.path.exists(TORCH_PYTHON), "no PyTorch: install micromamba, then ./dev test"
+)
 class Torch(Attached):
     def test_tensors(self):
         python = self.start(TORCH_PYTHON, "-c", PYTHON_SERVICE)
@@ -279,6 +288,11 @@ class Refusals(Attached):
         self.start(COMMAND, "run", "-o", self.folder / "run.tide", "--", APPS / "service")
         (listed,) = json.loads(self.call(COMMAND, "list", "--json").stdout)
         self.assert_refuses(listed["pid"], "'tidemark run'", "tidemark view")
+        # Setting its title overwrites its environment.
+        script = '$| = 1; $0 = "x" x 100000; print "done\\n"; <STDIN>'
+        self.start(COMMAND, "run", "-o", self.folder / "perl.tide", "--", "perl", "-e", script)
+        listed = json.loads(self.call(COMMAND, "list", "--json").stdout)
+        self.assert_refuses(listed[0]["pid"], "'tidemark run'", "tidemark view")
 
     def test_a_seccomp_filter(self):
         service = self.start(APPS / "service", "sandboxed")
@@ -295,7 +309,10 @@ class Refusals(Attached):
 
     def test_bad_options(self):
         service = self.start(APPS / "service")
-        for options, phrase in (["--duration", "soon"], "30s"), (["-o", "/nowhere/x", "--duration", "0"], "/nowhere"):
+        for options, phrase in (
+            (["--duration", "soon"], "30s"),
+            (["-o", "/nowhere/x", "--duration", "0"], "/nowhere"),
+        ):
             refused = self.call(COMMAND, "attach", service.pid, *options)
             self.assertEqual(refused.returncode, 2)
             self.assertIn(phrase, refused.stderr)

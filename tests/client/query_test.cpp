@@ -138,7 +138,11 @@ TEST_P(Asking, TablesAndTheSummaryKeepUsersTextAsText) {
 TEST_P(Asking, AForkedChildHasItsOwnFiguresAndItsParentsPools) {
     printedBy("askInForkedChild");
     EXPECT_EQ(told("childLive"), 30U);
-    const Replay child(readFile(folder / ("capture." + std::to_string(told("child")) + ".tide")));
+    // Under `tidemark run`, the child is in its parent's file.
+    const std::string own = folder / ("capture." + std::to_string(told("child")) + ".tide");
+    const Replay child =
+        std::filesystem::exists(own) ? Replay(readFile(own)) : Replay(readFile(file), 1);
+    EXPECT_EQ(child.process.pid, told("child"));
     EXPECT_EQ(child.pool("own").device, 3);
 }
 

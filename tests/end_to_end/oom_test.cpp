@@ -178,8 +178,8 @@ TEST_F(OomKill, AChildIsTheVictimAndNotTheWrapperThatRepeatsItsSignal) {
     EXPECT_EQ(othersByName().at("python3")["resident"]["oom_killed"], true);
     const Json wrapper = reportOn(file);
     EXPECT_EQ(wrapper["resident"]["oom_killed"], false);
-    EXPECT_THAT(wrapper["caveats"].dump(),
-                HasSubstr("The OOM killer ended the child process python3"));
+    EXPECT_THAT(wrapper["job"]["warnings"].dump(),
+                HasSubstr("python3 was ended by the kernel's OOM killer"));
 }
 
 TEST_F(OomKill, AnotherSigkillIsNone) {

@@ -300,7 +300,8 @@ protected:
         EXPECT_THAT(failed.out, HasSubstr("File too large; the earlier file stays"));
         EXPECT_EQ(readFile(output), "earlier");
         ASSERT_THAT(others(), ElementsAre(::testing::EndsWith(".incomplete.tide")));
-        EXPECT_EQ(reportOn(others()[0])["complete"], false);
+        const Json answers = reportOn(others()[0]);
+        EXPECT_EQ(answers.value("job", answers)["complete"], false);
     }
 
     const std::string output = folder / "disk/run.tide";

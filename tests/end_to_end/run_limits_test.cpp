@@ -130,12 +130,6 @@ TEST_F(Hindered, ManyMissedChildrenTakeFewLines) {
     EXPECT_THAT(lines.back(), HasSubstr(": 22."));
 }
 
-TEST_F(Hindered, AChildThatOutlivesTheRunIsMissed) {
-    EXPECT_THAT(missedBy({kHindered, "leavesAChild"}), ElementsAre(HasSubstr("still running")));
-    EXPECT_THAT(missedBy({kHindered, "leavesAChild", "allocates"}),
-                ElementsAre(HasSubstr("tidemark-hindered was still running")));
-}
-
 TEST_F(Hindered, OrdinaryChildrenRaiseNoAlarm) {
     const char* const python = R"(
 import os, subprocess

@@ -50,6 +50,7 @@ TEST_F(Service, ChildrenLeaveTheNextPortAlone) {
     ChildProcess profiler(profiled({"sh", "-c", R"("$0" -c "$1"; true)", kPython, child}),
                           variables({{"TIDEMARK_LISTEN", ""}}));
     profiler.awaitOutput("ready");
+    eventually("the child's port", [&] { return addressesByName().contains("python3"); });
     const auto addresses = addressesByName();
     const auto portOf = [&](const char* name) {
         return protocol::parseEndpoint(addresses.at(name))->port;
@@ -69,11 +70,11 @@ TEST_F(Service, TroubleIsToldWhileTheProgramRuns) {
 }
 
 TEST_F(Service, TroubleWithEachChildFillsNoPipe) {
-    std::filesystem::create_directory(folder / "gone");
-    const char* const script = R"(rm -r "$0"; for ((n = 0; n < 50; ++n)); do /bin/true; done)";
-    outcome = run({TIDEMARK_COMMAND, "run", "-o", folder / "gone/run.tide", "--", "bash", "-c",
-                   script, folder / "gone"},
-                  variables({{"TMPDIR", folder / ""}}));
+    const char* const script =
+        R"(cd "$0"; exec 2>/dev/null; for n in $(seq 50); do
+           cp /bin/sh sh$n; ./sh$n -c 'kill -KILL $$'; done; true)";
+    outcome = run(profiled({"sh", "-c", script, folder / ""}), variables());
+    EXPECT_THAT(outcome.err, HasSubstr("the child sh1 was ended by a signal: Killed"));
     EXPECT_EQ(outcome.status, 0);
     EXPECT_THAT(outcome.err, ::testing::ContainsRegex("and [0-9]{2,3} more such lines"));
     EXPECT_LT(std::ranges::count(outcome.err, '\n'), 30);

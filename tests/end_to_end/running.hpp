@@ -38,7 +38,7 @@ protected:
     std::vector<Json> others() const {
         const Json answers = reportOn(file);
         std::vector<Json> found;
-        for (const Json& process : answers["processes"])
+        for (const Json& process : answers.value("processes", Json::array()))
             if (!process.contains("brief") &&
                 (process["process"]["pid"] != answers["process"]["pid"] ||
                  process["state"] == "replaced"))

@@ -304,9 +304,10 @@ class Modes(Writers):
 
         self.for_each_writer(check)
 
-    def test_the_captures_of_children_are_private(self):
+    def test_the_captures_of_ranks_are_private(self):
         os.umask(0)
-        self.call(COMMAND, "run", "-o", self.spare / "a.tide", "--", "sh", "-c", f"{HELLO}; true")
+        script = f"RANK=0 {HELLO}; true"
+        self.call(COMMAND, "run", "-o", self.spare / "a.tide", "--", "sh", "-c", script)
         self.assertEqual([mode_of(path) for path in self.spare.iterdir()], [0o600, 0o600])
 
     def test_an_export_gets_its_captures_mode_and_can_be_made_again(self):

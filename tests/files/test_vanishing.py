@@ -95,12 +95,10 @@ class Vanishing(Writers):
 
     def test_children_before_and_after_the_folder_goes(self):
         (self.root / "gone").mkdir()
-        # flock waits until the first child's capture is closed, and so unlocked.
-        script = """"$1" & wait; flock "$0/a.$!.tide" true; rm -r "$0"; exec "$1" """
+        script = """"$1"; rm -r "$0"; "$1"; true"""
         path = self.root / "gone/a.tide"
         result = self.call(COMMAND, "run", "-o", path, "--", "sh", "-c", script, path.parent, HELLO)
-        messages = result.stderr.decode()
-        self.assertIn("the capture of tidemark-hello is lost", messages)
-        named = re.findall(r"(?:saved|highest peak .* in) (\S+\.tide)", messages)
-        self.assertNotEqual(named, [])
-        self.assertEqual([name for name in named if not Path(name).exists()], [])
+        (place,) = re.findall(r"saved (\S+\.tide)", result.stderr.decode())
+        job = json.loads(self.call(COMMAND, "report", place, "--json").stdout)
+        names = [process["name"] for process in job["processes"]]
+        self.assertEqual(names.count("tidemark-hello"), 2)

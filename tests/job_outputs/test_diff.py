@@ -11,7 +11,8 @@ class Diff(Jobs):
         super().setUpClass()
         cls.record_script("a.tide", "./steady hold 9000; ./small hold 1000; ./large hold 5000")
         cls.record_script(
-            "b.tide", "./large hold 4500 lose 8; ./small hold 3000; ./steady hold 9000; ./extra hold 70"
+            "b.tide",
+            "./large hold 4500 lose 8; ./small hold 3000; ./steady hold 9000; ./extra hold 70",
         )
 
     def diff(self, *words):
@@ -33,7 +34,12 @@ class Diff(Jobs):
         diff = self.diff("a.tide", "b.tide", "--filter", "Block")
         self.assertEqual(
             self.changes(diff, "peaks"),
-            [("small", "grew", 2000), ("large", "shrank", -492), ("extra", "came", 70), ("steady", "same", 0)],
+            [
+                ("small", "grew", 2000),
+                ("large", "shrank", -492),
+                ("extra", "came", 70),
+                ("steady", "same", 0),
+            ],
         )
         back = self.diff("b.tide", "a.tide", "--filter", "Block")
         self.assertIn(("extra", "went", -70), self.changes(back, "peaks"))
@@ -83,7 +89,7 @@ class Diff(Jobs):
         self.assertEqual(self.largest_change(shuffled, "peak_holders"), ("holdBlock", 50))
 
     def test_two_moments(self):
-        words = "worker 100 step hold 20 worker 700 step worker 3".split()
+        words = ["worker", "100", "step", "hold", "20", "worker", "700", "step", "worker", "3"]
         script = f"./extra hold 900; ./steady {' '.join(words)}"
         file = self.record_script("steps.tide", script)
 

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import csv
+import gzip
 import json
 import shutil
 import sqlite3
@@ -11,7 +12,7 @@ import unittest
 
 from jobs import KIB, Jobs
 
-FORMATS = "jsonl timeline-csv zones-csv events-csv sqlite chrome folded pprof".split()
+FORMATS = ["jsonl", "timeline-csv", "zones-csv", "events-csv", "sqlite", "chrome", "folded", "pprof"]
 JOB_COLUMNS = ["process", "pid", "process_name"]
 ODD_NAME = "=a;b,c"
 
@@ -156,6 +157,22 @@ class Export(Jobs):
         text = subprocess.run(tags, capture_output=True, text=True, check=True).stdout
         self.assertRegex(text, rf"{5000 * KIB}(\.0)?B \(.*\): large")
         self.assertRegex(text, rf"{3000 * KIB}(\.0)?B \(.*\): steady")
+
+    def test_jsonl_opens_as_the_same_job(self):
+        def essence(report):
+            fields = ("name", "parent_pid", "state", "exit_status", "offset_ns", "total")
+            return (
+                report["job"]["peak_bytes"],
+                report["job"]["leaked_bytes"],
+                [[process[field] for field in fields] for process in report["processes"]],
+            )
+
+        exported = self.export("jsonl")
+        (self.folder / "job.gz").write_bytes(gzip.compress(exported.read_bytes()))
+        self.call("import", exported, "-o", "again.tide")
+        for file in exported, "job.gz", "again.tide":
+            again = json.loads(self.call("report", file, "--json").stdout)
+            self.assertEqual(essence(again), essence(self.report), file)
 
     def test_each_part_of_jsonl_is_a_capture(self):
         parts = []

@@ -48,8 +48,8 @@ TEST_F(HeldMemory, InALocalVariableIsStillNamedAfterAScanOnRequest) {
 TEST_F(HeldMemory, WhatAChildLosesIsToldOfAndCanBeChecked) {
     scan("leaky child");
     EXPECT_THAT(outcome.err, ::testing::ContainsRegex("the child .*: 64 B lost in 2 blocks"));
-    EXPECT_THAT(run({TIDEMARK_COMMAND, "check", file}).err,
-                HasSubstr("left out 1 capture of child processes"));
+    EXPECT_THAT(run({TIDEMARK_COMMAND, "check", file}).out,
+                HasSubstr("Check: FAILED (leaks) in 1 of 2 processes"));
 }
 
 TEST_F(HeldMemory, OfAnEarlierPhaseIsNotTakenForThatOfTheEnd) {

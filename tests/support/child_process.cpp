@@ -40,9 +40,12 @@ ChildProcess::ChildProcess(const std::vector<std::string>& command, const Variab
     for (const auto& [number, name] : {std::pair(STDOUT_FILENO, "out"), {STDERR_FILENO, "err"}})
         posix_spawn_file_actions_addopen(&files, number, (folder_ / name).c_str(),
                                          O_WRONLY | O_CREAT | O_APPEND, 0600);
+    // At its first level, bash takes a socket on its input for ssh, and reads the user's files.
+    Variables all = variables;
+    all.emplace("SHLVL", "1");
     const int error =
         posix_spawnp(&pid_, command[0].c_str(), &files, nullptr, client::ExecStrings(command).get(),
-                     client::ExecStrings::environment(variables, "TIDEMARK_").get());
+                     client::ExecStrings::environment(all, "TIDEMARK_").get());
     posix_spawn_file_actions_destroy(&files);
     close(ends[1]);
     if (error != 0) throw std::system_error(error, std::generic_category(), command[0]);

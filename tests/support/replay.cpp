@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "protocol/bytes.hpp"
+#include "protocol/job.hpp"
 #include "protocol/memory_codec.hpp"
 #include "protocol/tables.hpp"
 
@@ -177,17 +178,35 @@ private:
     std::vector<LiveBlock> restated_;
 };
 
-}  // namespace
-
-Replay::Replay(const std::string& stream) {
-    checkPreamble(bytesOf(stream));
-    Reader reader(*this);
+template <class Visit>
+void forEachChunk(const std::string& stream, Visit visit) {
     for (ByteView rest = bytesOf(stream).subspan(kPreambleBytes);;) {
         const std::optional<ChunkHeader> header = parseChunkHeader(rest);
         if (!header || header->chunkBytes() > rest.size()) return;
-        if (header->stream == 0) reader.read(*header, unpack(rest.first(header->chunkBytes())));
+        visit(*header, rest.first(header->chunkBytes()));
         rest = rest.subspan(header->chunkBytes());
     }
+}
+
+StreamId lastProgramOfFirstProcess(const std::string& stream) {
+    StreamId last = 0;
+    forEachChunk(stream, [&](const ChunkHeader& header, ByteView chunk) {
+        if (header.kind != ChunkKind::Job) return;
+        for (const JobProcess& row : decode<JobChanges>(unpack(chunk)).processes)
+            if (row.isFirst) last = std::max(last, row.stream);
+    });
+    return last;
+}
+
+}  // namespace
+
+Replay::Replay(const std::string& stream, std::optional<StreamId> chosen) {
+    checkPreamble(bytesOf(stream));
+    const StreamId wanted = chosen ? *chosen : lastProgramOfFirstProcess(stream);
+    Reader reader(*this);
+    forEachChunk(stream, [&](const ChunkHeader& header, ByteView chunk) {
+        if (header.stream == wanted) reader.read(header, unpack(chunk));
+    });
 }
 
 std::uint64_t Replay::anomalyCount(AnomalyKind kind) const {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 
 #include "protocol/records.hpp"
 
@@ -28,7 +29,8 @@ struct Replay {
 
     // Throws if the stream breaks a rule, or a checkpoint disagrees with the events before it.
     // A stream that begins late, or has holes, continues from its checkpoints.
-    explicit Replay(const std::string& stream);
+    // Of a job's file, it reads the last program of the first process unless another is chosen.
+    explicit Replay(const std::string& stream, std::optional<protocol::StreamId> chosen = {});
 
     std::uint64_t anomalyCount(protocol::AnomalyKind kind) const;
     std::uint64_t anomalyCount() const;

@@ -27,7 +27,9 @@ ALLOW_TRACING = (
 def tidemarks_areas(pid: int) -> int:
     """Counts the library, the buffers and the pages of hooks, which are code with no file."""
     areas = [line.split() for line in Path(f"/proc/{pid}/maps").read_text().splitlines()]
-    return sum("tidemark" in " ".join(area[5:]) or area[1:2] + area[5:] == ["r-xp"] for area in areas)
+    return sum(
+        "tidemark" in " ".join(area[5:]) or area[1:2] + area[5:] == ["r-xp"] for area in areas
+    )
 
 
 def visit_repeatedly(bench: Bench, pid: int, is_well: Callable[[], bool]) -> Row:

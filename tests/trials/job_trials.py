@@ -15,7 +15,18 @@ from pathlib import Path
 from typing import Any
 
 from drivers import children_of, wait_until
-from trial import BUILD, PROGRAMS, ROUNDS, TIMEOUT_SECONDS, TOOLS, Bench, Row, Running, Trial, Workload
+from trial import (
+    BUILD,
+    PROGRAMS,
+    ROUNDS,
+    TIMEOUT_SECONDS,
+    TOOLS,
+    Bench,
+    Row,
+    Running,
+    Trial,
+    Workload,
+)
 
 DAEMON_RUNS = ROUNDS // 10
 PSS_TOLERANCE = 0.05
@@ -187,7 +198,11 @@ def record_postgres(bench: Bench) -> Row:
     hold = "SET temp_buffers = '64MB'; CREATE TEMP TABLE mine AS TABLE numbers LIMIT 400000;"
 
     def drive(measure: Callable[[Running], None], running: Running) -> None:
-        wait_until(running, "listen", lambda: not subprocess.call([*psql, "-c", ""], stderr=subprocess.DEVNULL))
+        wait_until(
+            running,
+            "listen",
+            lambda: not subprocess.call([*psql, "-c", ""], stderr=subprocess.DEVNULL),
+        )
         subprocess.run([*psql, "-c", fill], check=True)
         with ExitStack() as clients:
             for _ in range(POSTGRES_CLIENTS):

@@ -115,14 +115,17 @@ def run_resident_trial(subject: Subject, load: Callable[[Running], int], bench: 
     explained = sum(
         part["bytes"]
         for part in resident["parts"]
-        if part["kind"] not in ("unexplained", "opaque_heap") or part["name"] == subject.runtime_heap
+        if part["kind"] not in ("unexplained", "opaque_heap")
+        or part["name"] == subject.runtime_heap
     )
     checks = {
         f"{explained / peak:.1%} explained": explained >= LEAST_EXPLAINED * peak,
         "same peak": abs(resident["peak_bytes"] - peak) <= PEAK_TOLERANCE * peak,
     }
     if subject.runtime_heap:
-        checks[f"most is {subject.runtime_heap}"] = resident["parts"][0]["name"] == subject.runtime_heap
+        checks[f"most is {subject.runtime_heap}"] = (
+            resident["parts"][0]["name"] == subject.runtime_heap
+        )
     if subject.counter:
         error = live_bytes_as_counted(bench, subject.counter) / counts[0] - 1
         checks[f"{error:+.2%} from {subject.counter.name}"] = abs(error) <= COUNTER_TOLERANCE

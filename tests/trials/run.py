@@ -16,7 +16,14 @@ from trial import Bench, Row, Trial, TrialError
 
 TRIALS = {
     trial.name: trial
-    for module in (leak_trials, growth_trials, runtime_trials, resident_trials, job_trials, attach_trials)
+    for module in (
+        leak_trials,
+        growth_trials,
+        runtime_trials,
+        resident_trials,
+        job_trials,
+        attach_trials,
+    )
     for trial in module.TRIALS
 }
 HEADINGS = ("Trial", "Measure", "Tidemark", "Reference", "From", "Equal", "Checks", "Result")

@@ -168,7 +168,8 @@ TEST_F(Jobs, GiveAWarningOnceWithItsCount) {
     ui.window.open(recordJob(R"(for i in 1 2 3; do sh -c 'kill -SEGV $$'; done; exit 0)"));
     QStringList shown;
     for (const QLabel* label : ui.page().findChildren<QLabel*>())
-        if (label->isVisible() && label->text().contains("SIGSEGV")) shown.append(label->text());
+        if (label->isVisible() && label->text().contains("Segmentation fault"))
+            shown.append(label->text());
     EXPECT_THAT(shown.join('\n').toStdString(), StartsWith("In 3 processes: "));
     EXPECT_THAT(ui.listedRows(), Contains(AllOf(HasSubstr("3 processes"), HasSubstr("|SIGSEGV|"))));
 }

@@ -111,7 +111,8 @@ TEST_F(Keys, ReachTheFirstEntryOfTheStartPageAndKeepTheDetailsHidden) {
     type({Qt::Key_Q});
     ui.press(Qt::Key_W, Qt::ControlModifier);
     awaitUi("the start page", [&] { return !ui.window.page(); });
-    for (const Qt::Key key : {Qt::Key_Tab, Qt::Key_Tab, Qt::Key_Tab, Qt::Key_Return}) ui.press(key);
+    for (const Qt::Key key : {Qt::Key_Tab, Qt::Key_Tab, Qt::Key_Tab, Qt::Key_Tab, Qt::Key_Return})
+        ui.press(key);
     EXPECT_TRUE(ui.page().details().isHidden());
     type({Qt::Key_Q});
 }

@@ -45,12 +45,14 @@ void takeIdentity(JobProcess& row, const protocol::Process& process) {
 void takeFigures(JobProcess& row, const Capture& capture) {
     const Overview& overview = overviewOf(capture);
     takeIdentity(row, overview.process);
-    if (overview.ended) row.state = JobProcess::State::Ended;
+    if (overview.ended && row.state == JobProcess::State::Running)
+        row.state = JobProcess::State::Ended;
     row.duration = std::min<Time>(overview.end, INT64_MAX / 4);
     row.allocations = overview.total.allocations;
     row.peakBytes = overview.total.peakBytes;
     row.mostLeakedBytes = overview.total.liveBytes();
-    row.mayHaveLeaks = overview.ended && overview.total.liveCount() != 0;
+    row.mayHaveLeaks = overview.ended && row.state != JobProcess::State::Replaced &&
+                       overview.total.liveCount() != 0;
     row.hasWarnings = !overview.complete() || !overview.notices.empty();
     if (const std::optional<ResidentAccount> resident = residentAccountOf(capture))
         row.residentPeakBytes = resident->peak.bytes;
@@ -205,8 +207,9 @@ void ProcessList::addChildrenBeside(const std::filesystem::path& file) {
 void ProcessList::completeRows() {
     for (std::size_t index = 0; index < processes_.size(); ++index) {
         ListedProcess& process = processes_[index];
-        if (process.row.state != JobProcess::State::Running || !process.stream) continue;
-        takeFigures(process.row, *open(index));
+        const bool hasFigures =
+            process.row.state != JobProcess::State::Running && process.row.duration != 0;
+        if (process.stream && !hasFigures) takeFigures(process.row, *open(index));
     }
     if (startUnixNs_ == 0) startUnixNs_ = processes_[main_].row.startUnixNs;
 }

@@ -124,11 +124,6 @@ void GuestRecorder::claim() {
         "'tidemark list' shows its address, for 'tidemark view' or 'tidemark record'";
     if (target_.binaryNamed("libtidemark.so") != nullptr)
         throw Error("it links Tidemark's client, and so records itself. " + remedy);
-    const std::string environment =
-        client::procfs::readFile(fmt::format("/proc/{}/environ", target_.pid()));
-    if (target_.binaryNamed("libtidemark-preload") != nullptr &&
-        environment.find("libtidemark-preload") != std::string::npos && !isLoaded())
-        throw Error("it was started by 'tidemark run', which records it already. " + remedy);
     // Whoever has the lock without recording is about to begin, or is cleaning up.
     const auto limit = std::chrono::steady_clock::now() + 5s;
     while (isRecording() || !target_.tryLock()) {
@@ -141,6 +136,15 @@ void GuestRecorder::claim() {
         if (library_ == nullptr) findLibrary();
     }
     findLibrary();
+    // A server that sets its title has overwritten its environment.
+    const std::string environment =
+        client::procfs::readFile(fmt::format("/proc/{}/environ", target_.pid()));
+    if (target_.binaryNamed("libtidemark-preload") != nullptr && !isLoaded() &&
+        (library_ != nullptr || environment.find("libtidemark-preload") != std::string::npos))
+        throw Error(
+            "it was started by 'tidemark run', and can be recorded again only after a restart. If "
+            "that recording still goes on, " +
+            remedy);
     checkMayBeStopped(target_, !isLoaded());
 }
 

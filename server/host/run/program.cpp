@@ -39,6 +39,9 @@ fs::path lookUp(const std::string& command) {
     for (std::string folder; std::getline(list, folder, ':');)
         if (fs::path found = fs::path(folder.empty() ? "." : folder) / command; isExecutable(found))
             return found;
+    if (command.find(' ') != std::string::npos)
+        throw Error("cannot run " + command +
+                    ": no program has that name; give each word by itself, or use sh -c");
     throw Error("cannot run " + command + ": it is not in PATH; give its path, such as ./" +
                 command);
 }

@@ -11,8 +11,14 @@ namespace {
 
 // Of every process, since a wrapper or a launcher has none of them itself.
 std::vector<std::string> troublesOf(const RecordedProcess& recorded) {
-    std::vector<std::string> lines(recorded.notices.size());
-    std::ranges::transform(recorded.notices, lines.begin(), &protocol::Notice::text);
+    std::vector<std::string> lines;
+    for (const protocol::Notice& notice : recorded.notices) {
+        const bool isOfChildsEnd =
+            !recorded.isFirst && notice.text.starts_with(recorded.process.name + " was ended by ");
+        // Pools end their workers with SIGTERM, and pipes their writers with SIGPIPE.
+        if (isOfChildsEnd && notice.kind == protocol::NoticeKind::Remark) continue;
+        lines.push_back((isOfChildsEnd ? "the child " : "") + notice.text);
+    }
     if (recorded.lostEvents != 0)
         lines.push_back(
             fmt::format("warning: {} events were lost, so the figures of {} may be wrong",
@@ -45,6 +51,7 @@ void RunResult::add(RecordedProcess recorded) {
         return;
     }
     ++others;
+    leaking += recorded.lostBytes != 0 ? 1 : 0;
     if (recorded.lostBytes > (leakiest ? leakiest->lostBytes : 0)) leakiest = recorded;
     if (!largest || recorded.total.peakBytes > largest->total.peakBytes)
         largest = std::move(recorded);

@@ -20,6 +20,7 @@ struct RunResult {
     std::uint64_t others = 0;
     std::optional<RecordedProcess> largest;
     std::optional<RecordedProcess> leakiest;
+    std::uint64_t leaking = 0;
 
     std::vector<Trouble> troubles;  // the first few
     std::uint64_t untoldTroubles = 0;

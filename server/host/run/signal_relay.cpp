@@ -108,6 +108,8 @@ std::optional<RunLink> SignalRelay::forkCollector() {
         return std::nullopt;
     }
     witnessLink_.reset();
+    // Whoever kills the command means the recording. An earlier capture of its name then stays.
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
     return RunLink(std::move(theirs));
 }
 

@@ -25,7 +25,8 @@ protocol::Advert findBackgroundRecording(std::uint32_t pid) {
         throw Error(
             fmt::format("there is no process {}; tidemark list shows your recordings", pid));
     throw Error(fmt::format(
-        "process {} is not being recorded in the background; tidemark list shows your recordings",
+        "process {} is not being recorded in the background; to end a 'tidemark attach' or a "
+        "'tidemark run' that has not returned, press Ctrl-C there",
         pid));
 }
 

@@ -102,6 +102,7 @@ private:
         std::vector<protocol::JobProcess> running = recorder_.runningProcesses();
         if (running.empty()) running.push_back({.name = "a child that has not allocated yet"});
         request_.summarise(result, running);
+        prctl(PR_SET_PDEATHSIG, 0);
         setsid();
         dup2(File(open("/dev/null", O_WRONLY | O_CLOEXEC), "/dev/null").descriptor(),
              STDERR_FILENO);

@@ -191,10 +191,21 @@ private:
     // before.
     bool isGlibcsOwn(const Candidate& candidate, Node target) const {
         const AddressSpan& block = blocks_[target];
-        return search_.libc_.contains(candidate.address) &&
+        return candidate.value % 16 == 0 && candidate.value != block.begin &&
+               candidate.value + 8 >= block.end &&
                search_.allocators_.familyAt(block.begin) == AllocatorFamily::Glibc &&
-               candidate.value % 16 == 0 && candidate.value != block.begin &&
-               candidate.value + 8 >= block.end;
+               (search_.libc_.contains(candidate.address) || isLinkOfFreeList(candidate));
+    }
+
+    // Free memory is searched where some blocks are not known. A free chunk is in two lists, each
+    // with a forward and a backward link, so the chunk that it points to points back.
+    bool isLinkOfFreeList(const Candidate& candidate) const {
+        constexpr std::uint64_t kFirstLink = 16;
+        const auto links =
+            search_.memory_.read<std::array<std::uint64_t, 4>>(candidate.value + kFirstLink);
+        for (std::size_t link = 0; link < links.size(); ++link)
+            if (links[link] + kFirstLink + 8 * (link ^ 1) == candidate.address) return true;
+        return false;
     }
 
     void resolve(const Candidate& candidate) {

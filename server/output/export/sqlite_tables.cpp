@@ -143,7 +143,8 @@ private:
                     list.offsetOf(index), list.offsetOf(index) + row.duration, orNull(ending),
                     cellIf(hasStatus && WIFEXITED(row.waitStatus), WEXITSTATUS(row.waitStatus)),
                     cellIf(hasStatus && WIFSIGNALED(row.waitStatus), WTERMSIG(row.waitStatus)),
-                    row.allocations, row.peakBytes, orNull(row.residentPeakBytes)});
+                    cellIf(row.hasEvents, row.allocations), cellIf(row.hasEvents, row.peakBytes),
+                    orNull(row.residentPeakBytes)});
         }
     }
 

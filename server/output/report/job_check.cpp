@@ -44,10 +44,13 @@ public:
 private:
     using FailedProcess = std::pair<decltype(severityOf(std::declval<CheckResult>())), std::size_t>;
 
-    // A program that calls exec gives up its blocks, and is not scanned.
+    // A program that calls exec gives up its blocks, and is not scanned. Nor is one that is still
+    // running, which is a doubt of the job's.
     ProcessCheck checkOne(std::size_t process) {
         Limits limits = check_.limits;
-        if (list_[process].row.state == JobProcess::State::Replaced) {
+        const JobProcess::State state = list_[process].row.state;
+        if (state == JobProcess::State::Replaced ||
+            (state == JobProcess::State::Running && list_.isBeingWritten())) {
             limits.maxLeaked.reset();
             limits.maxUnfreed.reset();
         }
@@ -201,6 +204,8 @@ void writeTextJobCheck(std::ostream& out, const ProcessList& list, const JobChec
                                  formatBytes(bytes),
                                  bytes > limit ? formatBytes(bytes - limit) + " over" : "within",
                                  formatBytes(limit)));
+    if (check.broken.contains(CheckPart::Peak))
+        page.line("'tidemark report --at peak' shows what all the processes held then.");
     writeVerdict(out, "Check", verdictOfJob(list, check), bold);
 }
 

@@ -42,6 +42,12 @@ bool hasJsonKey(std::string_view json, std::string_view key) {
     return false;
 }
 
+bool startsLikeJobJsonl(std::string_view text) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    return line.starts_with('{') && hasJsonKey(line, "type") && hasJsonKey(line, "job") &&
+           hasJsonKey(line, "offset_ns");
+}
+
 void refuseArchive(std::string_view start) {
     constexpr std::array<std::pair<std::string_view, std::string_view>, 3> kArchives{
         {{"PK\x03\x04", "zip"},
@@ -92,6 +98,8 @@ public:
             return build("a jemalloc heap profile", readJemallocProfile);
         if (startsLikeTorchTimeline(text))
             return build("a PyTorch memory timeline", readTorchTimeline);
+        if (startsLikeJobJsonl(text))
+            return {"a jsonl export of a job", readJobJsonl(input_, output_, stop_)};
         if (text.starts_with('{') || text.starts_with('[')) {
             if (hasJsonKey(text, "traceEvents") ||
                 (text.starts_with('[') && hasJsonKey(text, "ph")))
@@ -160,6 +168,17 @@ bool needsImport(const File& file) {
     const protocol::Bytes start =
         file.read(0, std::min<std::uint64_t>(file.status().st_size, kCaptureMagic.size()));
     return !startsLikeCapture({reinterpret_cast<const char*>(start.data()), start.size()});
+}
+
+bool importsAsJob(const File& file) try {
+    if (!needsImport(file)) return false;
+    const ImportWatch watch;
+    Position position;
+    Input input(file, watch, position);
+    const std::string_view start = input.bytes().ahead(kSniffedBytes);
+    return startsLikeCapture(start) || startsLikeJobJsonl(firstWords(start));
+} catch (const Fault&) {
+    return false;  // importFile() tells of it, with its place
 }
 
 Imported importFile(const File& input, File& output, const ImportWatch& watch) {

@@ -23,6 +23,9 @@ struct Imported {
 // False for a capture, even one that is cut short.
 bool needsImport(const File& file);
 
+// Whether it may have several processes once it is imported: a job's export, or a packed capture.
+bool importsAsJob(const File& file);
+
 // Tells the format from the content, and writes a capture to the empty file `output`. Throws
 // Cancelled, or an Error that names the line or offset; `output` is then of no use.
 Imported importFile(const File& input, File& output, const ImportWatch& watch = {});

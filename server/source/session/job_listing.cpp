@@ -9,6 +9,7 @@
 
 #include "protocol/packing.hpp"
 #include "protocol/tables.hpp"
+#include "server/source/import/import.hpp"
 #include "server/source/session/file_chunks.hpp"
 
 namespace tidemark::server {
@@ -222,6 +223,11 @@ void appendSpan(std::vector<FileSpan>& spans, FileSpan span) {
 
 JobListing listJob(const std::filesystem::path& path) {
     File file = File::openToRead(path);
+    if (importsAsJob(file)) {
+        File imported = File::makeScratch();
+        importFile(file, imported);
+        file = std::move(imported);
+    }
     const auto bytes = static_cast<std::uint64_t>(file.status().st_size);
     return JobLister(std::make_shared<const ListedFile>(ListedFile{std::move(file), bytes})).list();
 }

@@ -45,6 +45,16 @@ __attribute__((noinline)) static void extendEarlyBlock(int index) {
     memcpy(early[index] + 64, (const void*)&extension, sizeof extension);
 }
 
+// The header of each hole begins in the last bytes of a lost block.
+__attribute__((noinline)) static void loseBetweenHoles(void) {
+    static void* holes[kRequests];
+    for (int hole = 0; hole < kRequests; ++hole) {
+        memset(malloc(1000), 2, 1000);
+        holes[hole] = malloc(5000);
+    }
+    for (int hole = 0; hole < kRequests; ++hole) free(holes[hole]);
+}
+
 static void freeSomeEarlyMemory(void) {
     for (int index = kEarlyBlocks - 100; index < kEarlyBlocks; ++index) {
         free(early[index]);
@@ -67,6 +77,7 @@ static void killFor(unsigned call) {
 }
 
 static void obey(const char* order) {
+    if (strcmp(order, "holes\n") == 0) loseBetweenHoles();
     for (int request = 0; request < kRequests; ++request) {
         if (strcmp(order, "leak\n") == 0) loseReply();
         if (strcmp(order, "spill\n") == 0 && request % 10 == 0) loseBuffer();

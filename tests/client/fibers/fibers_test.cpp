@@ -180,12 +180,9 @@ TEST_F(FibersUnderRun, AThreadsOwnZonesFollowItsContextToAnotherThread) {
 
 TEST_F(FibersUnderRun, AForkedChildMayRunItsParentsFibers) {
     profile("forkWithFibers");
-    std::vector<Replay> children;
-    for (const auto& entry : std::filesystem::directory_iterator(folder / ""))
-        if (entry.path().extension() == ".tide" && entry.path() != file)
-            children.emplace_back(readFile(entry.path()));
-    ASSERT_EQ(children.size(), 1U);
-    expectTwoFibers(children[0]);
+    const Replay child(readFile(file), 1);
+    EXPECT_NE(child.process.forkedFrom, 0U);
+    expectTwoFibers(child);
 }
 
 TEST_F(FibersUnderRun, TheProgramBehavesAsItDoesAloneAndStacksHaveNoFrameOfTheHook) {

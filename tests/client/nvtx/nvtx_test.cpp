@@ -64,13 +64,11 @@ TEST_F(Nvtx, EachFiberHasItsOwnRanges) {
 
 TEST_F(Nvtx, AForkedChildMayEndItsParentsRange) {
     run({TIDEMARK_COMMAND, "run", "-o", file, "--", TIDEMARK_NVTX_PROGRAM, "fork"}, variables());
-    int captures = 0;
-    for (const auto& entry : std::filesystem::directory_iterator(folder / "")) {
-        if (entry.path().extension() != ".tide") continue;
-        EXPECT_EQ(Replay(readFile(entry.path())).anomalyCount(), 0U);
-        ++captures;
+    for (const protocol::StreamId process : {0U, 1U}) {
+        const Replay replay(readFile(file), process);
+        EXPECT_TRUE(replay.ended);
+        EXPECT_EQ(replay.anomalyCount(), 0U);
     }
-    EXPECT_EQ(captures, 2);
 }
 #endif
 

@@ -128,15 +128,6 @@ static void killAsTheyStart(void) {
     }
 }
 
-// The child waits for its parent's parent, which is `tidemark`, to end.
-static void leaveAChild(int allocates) {
-    const pid_t profiler = getppid();
-    if (fork() != 0) return;
-    closefrom(0);
-    if (allocates) keepOne(kChildBytes);
-    for (int nap = 0; nap < 500 && kill(profiler, 0) == 0; ++nap) usleep(10000);
-}
-
 static void printAddressSpace(void) {
     long pages = 0;
     FILE* const sizes = fopen("/proc/self/statm", "r");
@@ -155,7 +146,6 @@ int main(int count, char** words) {
         start(words[2], words[3]);
     }
     if (strcmp(mode, "killsAsTheyStart") == 0) killAsTheyStart();
-    if (strcmp(mode, "leavesAChild") == 0) leaveAChild(count > 2);
     if (strcmp(mode, "printsAddressSpace") == 0) printAddressSpace();
     if (strcmp(mode, "churns") == 0) churn(atol(words[2]));
     if (strcmp(mode, "churnsWithNoRoom") == 0) {

@@ -22,6 +22,8 @@ Ending readJemallocProfile(Input& input, CaptureBuilder& builder);
 bool startsLikeHeaptrack(std::string_view start);
 Ending readHeaptrack(Input& input, CaptureBuilder& builder);
 Ending readJsonl(Input& input, CaptureBuilder& builder);
+// It writes the file of a job, and returns the builders' notices.
+std::vector<std::string> readJobJsonl(Input& input, File& output, std::stop_token stop);
 
 Ending readRmmLog(Input& input, Table& table, CaptureBuilder& builder);
 Ending readMemscope(Input& input, Table& table, CaptureBuilder& builder);
