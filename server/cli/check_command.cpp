@@ -57,7 +57,7 @@ FileCheck checkFile(const CheckCommand& command, const ProcessList& list, const 
         check.result = checkOne(std::move(asked), *check.capture, own, rules, check.options);
         return check;
     };
-    if (list.size() == 1 && list.notices().empty()) {
+    if (list.size() == 1 && list.notices().empty() && !list.isBeingWritten()) {
         const ProcessCheck one = checker(0, limits, true);
         const auto write = command.json ? writeJsonCheck : writeTextCheck;
         return {one.result.passed(), !one.result.doubts.empty(),

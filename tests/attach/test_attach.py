@@ -1,4 +1,4 @@
-"""`tidemark attach` on real processes: what it records, that it does no harm, and when it refuses."""
+"""`tidemark attach` on real processes: what it records, that it does no harm, and refusals."""
 
 import json
 import os
@@ -177,7 +177,7 @@ class Harmless(Attached):
         self.assertEqual(read_line(program.stdout), "done\n")
 
     def test_a_lone_thread_goes_on_wherever_it_was(self):
-        for mode in "malloc", "loader", "registers", "sleep", "suspend":
+        for mode in "malloc", "loader", "registers", "sleep", "suspend", "write":
             with self.subTest(mode):
                 program = self.start(APPS / "busy", mode, PLUG_IN)
                 for _ in range(2):

@@ -76,6 +76,28 @@ TEST_F(RunningADaemon, StopEndsTheRecordingAndLeavesItRunning) {
     EXPECT_THAT(outcome.err, HasSubstr("is not being recorded in the background"));
 }
 
+TEST_F(RunningADaemon, TheCheckWaitsForAChildThatHasNotAllocatedYet) {
+    run(profiled({TIDEMARK_KIN, "leavesIdleChild", pipe}), variables());
+    EXPECT_THAT(run({TIDEMARK_COMMAND, "check", file}).out,
+                HasSubstr("FAILED (incomplete capture: it is still being recorded"));
+    letDaemonEnd();
+    eventually("the recording to end", [&] { return listed().empty(); });
+    EXPECT_EQ(run({TIDEMARK_COMMAND, "check", file}).status, 0);
+}
+
+TEST_F(RunningADaemon, ALaterProcessMayGetThePidOfTheFirst) {
+    Words command{"unshare", "-rpf", "--mount-proc", "--kill-child", "sh", "-c"};
+    command.emplace_back("echo 9 >/proc/sys/kernel/ns_last_pid");
+    if (run(command).status != 0) GTEST_SKIP() << "pids cannot be chosen here";
+    command.back() = R"("$0" run --wait -o "$1" -- "$2" reusesItsPid; true)";
+    command.insert(command.end(), {TIDEMARK_COMMAND, file, TIDEMARK_KIN});
+    run(command, variables());
+    const Json answers = reportOn(file);
+    EXPECT_EQ(answers["job"]["complete"], true);
+    EXPECT_EQ(answers["job"]["leaked_bytes"], 123);
+    EXPECT_EQ(answers["leaked_bytes"], 100);
+}
+
 TEST_F(RunningADaemon, WaitReturnsOnlyAfterTheLastProcess) {
     ChildProcess job({"sh", "-c", R"(exec "$0" run --wait -o "$1" -- "$2" serves "$3" 2>&1)",
                       TIDEMARK_COMMAND, file, TIDEMARK_KIN, pipe},

@@ -239,5 +239,21 @@ TEST(ProcessNames, TellTheProcessesOfAJobApart) {
         "python3 train.py (pt_data_worker)");
 }
 
+TEST_F(Running, AChildThatIsKilledBeforeItAllocatesFailsTheCheck) {
+    run(profiled({TIDEMARK_KIN, "crashesEarly"}), variables());
+    outcome = run({TIDEMARK_COMMAND, "check", file});
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.out, HasSubstr("ended with SIGKILL"));
+}
+
+TEST_F(Running, AMissedProcessFailsTheCheckOfItsNameOnly) {
+    run(profiled({"sh", "-c", "seq 1; basename a; env -i seq 1; true"}), variables());
+    const auto statusFor = [&](const char* name) {
+        return run({TIDEMARK_COMMAND, "check", file, "--max-peak", "1G", "--process", name}).status;
+    };
+    EXPECT_EQ(statusFor("seq"), 1);
+    EXPECT_EQ(statusFor("basename"), 0);
+}
+
 }  // namespace
 }  // namespace tidemark::testing

@@ -12,7 +12,8 @@ import unittest
 
 from jobs import KIB, Jobs
 
-FORMATS = ["jsonl", "timeline-csv", "zones-csv", "events-csv", "sqlite", "chrome", "folded", "pprof"]
+CSV_FORMATS = ["timeline-csv", "zones-csv", "events-csv"]
+FORMATS = [*CSV_FORMATS, "jsonl", "sqlite", "chrome", "folded", "pprof"]
 JOB_COLUMNS = ["process", "pid", "process_name"]
 ODD_NAME = "=a;b,c"
 
@@ -191,8 +192,8 @@ class Export(Jobs):
                 (first["name"], first["offset_ns"], first["total"]),
             )
 
-    def test_only_one_process_is_read_back(self):
-        for form in "jsonl", "events-csv", "timeline-csv":
+    def test_only_one_process_is_read_back_from_csv(self):
+        for form in "events-csv", "timeline-csv":
             self.assertIn("--process", self.call("report", self.export(form), status=2).stderr)
             again = self.call("report", self.export(form, "--process", "large"), "--json")
             self.assertGreaterEqual(json.loads(again.stdout)["total"]["peak_bytes"], 5000 * KIB)

@@ -46,11 +46,14 @@ int main(void) {{
 }}' >test.c
 cc -g -DLEAKS=0 test.c -o parser_test && cp parser_test writer_test
 cc -g -DLEAKS=$LEAKS test.c -o cache_test
-for name in parser cache writer; do echo "add_test($name ./${{name}}_test)"; done >CTestTestfile.cmake
+for name in parser cache writer; do
+    echo "add_test($name ./${{name}}_test)"
+done >CTestTestfile.cmake
 """
 BUILD_TREE = """
 for name in a b c d; do echo "#include <regex>
-bool $name(const char* text) { return std::regex_match(text, std::regex(\\"$name+\\")); }" >$name.cpp; done
+bool $name(const char* text) {
+    return std::regex_match(text, std::regex(\\"$name+\\")); }" >$name.cpp; done
 echo 'all: a.o b.o c.o d.o' >Makefile
 """
 

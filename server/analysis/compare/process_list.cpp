@@ -252,7 +252,16 @@ void ProcessList::narrowTo(const std::string& words) {
             throw Error(found->title() + " has no recorded allocations");
         isNarrowed_ = true;
         residentPeak_.reset();
-        notices_.clear();
+        if (!matches(processes_[main_]))
+            for (const protocol::Notice& notice : overviewOf(*open(main_)).notices)
+                if (notice.kind == protocol::NoticeKind::Missed) notices_.push_back(notice.text);
+        // A process that was missed may be one of those that are asked for, unless it is named.
+        std::erase_if(notices_, [&](const std::string& notice) {
+            const std::size_t end = notice.find(" was not recorded: ");
+            return pid ||
+                   (end != std::string::npos && notice.rfind(words, end) == std::string::npos &&
+                    notice.rfind("a program", end) == std::string::npos);
+        });
         return keepOnly(matches);
     }
     constexpr std::size_t kNamesTold = 8;

@@ -48,6 +48,12 @@ bool isInInterruptedCall(const user_regs_struct& registers) {
             result == restart::kResumeUnlessHandled);
 }
 
+// See partial_write.hpp.
+static bool isFinishingWrite(const user_regs_struct& registers) {
+    return isInInterruptedCall(registers) &&
+           (registers.orig_rax == SYS_write || registers.orig_rax == SYS_sendto);
+}
+
 SafePoints::SafePoints(const Target& target) : target_(target), libc_(target.libc()->span()) {
     for (const TargetBinary* const binary : target.binaries())
         if (binary == target.libc())
@@ -87,7 +93,10 @@ void SafePoints::addGlibcsAllocator() {
 // `frames` counts the innermost ones, which are the C library's.
 bool SafePoints::isSafeInLibc(const CallStack& stack, std::size_t frames,
                               const user_regs_struct& registers) const {
-    if (isInInterruptedCall(registers)) return frames <= 1 || !waitsForLibcLock(registers);
+    // Only a call such as fork is always made again, and fork holds the allocator's locks.
+    if (isInInterruptedCall(registers))
+        return static_cast<long>(registers.rax) != restart::kAlways &&
+               (frames <= 1 || !waitsForLibcLock(registers));
     return frames == 0 ||
            (frames == 1 && stack.endsInFramelessCall() && !aroundMalloc_.contains(registers.rip));
 }
@@ -115,7 +124,8 @@ SafePoints::Verdict SafePoints::judge(const ThreadRegisters& thread,
         return Verdict::Unsafe;
     if (stack.isWhole()) return Verdict::Safe;
     // Code in no binary may be the vDSO's, or that of a hook.
-    const bool isInKnownCode = target_.binaryAt(registers.rip) != nullptr;
+    const bool isInKnownCode =
+        target_.binaryAt(registers.rip) != nullptr || isFinishingWrite(registers);
     return starter == calls.end() && isInKnownCode ? Verdict::Likely : Verdict::Unsafe;
 }
 

@@ -120,7 +120,10 @@ void JobRecorder::noteChildEnded(pid_t pid, int waitStatus) {
     if (isFirst(pid)) firstStatus_ = waitStatus;
     serve({});
     if (recordings_.contains(pid)) stop(pid, Ending::Exited);
-    if (!isFirst(pid)) tree_.noteStatus(pid, tree_.first(), waitStatus, missed_.programOf(pid));
+    if (isFirst(pid))
+        tree_.noteFirstReaped();
+    else
+        tree_.noteStatus(pid, tree_.first(), waitStatus, missed_.programOf(pid));
 }
 
 void JobRecorder::admit() {

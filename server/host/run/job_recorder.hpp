@@ -65,7 +65,7 @@ public:
 private:
     using Ending = ProcessRecording::Ending;
 
-    bool isFirst(std::uint32_t pid) const { return pid == tree_.first(); }
+    bool isFirst(std::uint32_t pid) const { return tree_.isFirst(pid); }
     void admit();
     void record(pid_t pid, File link, bool hasGoneOn, const Launch* launch = nullptr);
     ProcessRecording::Options optionsFor(pid_t pid);

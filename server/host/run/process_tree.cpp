@@ -18,13 +18,13 @@ void ProcessTree::drop(JobEntry& entry) {
 
 bool ProcessTree::includes(std::uint32_t pid) const {
     const auto adopter = static_cast<std::uint32_t>(getpid());
-    while (pid > 1 && pid != first_ && pid != adopter) pid = client::procfs::parentOf(pid);
-    return pid == first_ || pid == adopter;
+    while (pid > 1 && !isFirst(pid) && pid != adopter) pid = client::procfs::parentOf(pid);
+    return isFirst(pid) || pid == adopter;
 }
 
 // An orphan hangs from the first process.
 ProcessTree::Node ProcessTree::nearestAncestor(std::uint32_t parent) {
-    for (; parent > 1 && parent != first_; parent = client::procfs::parentOf(parent))
+    for (; parent > 1 && !isFirst(parent); parent = client::procfs::parentOf(parent))
         if (const auto found = nodes_.find(parent);
             found != nodes_.end() && !found->second.hasEnded)
             return found->second;
@@ -54,7 +54,7 @@ JobEntryPtr ProcessTree::addFirst() {
 }
 
 JobEntryPtr ProcessTree::add(std::uint32_t pid, client::Settings& settings) {
-    const bool isFirst = pid == first_;
+    const bool isFirst = this->isFirst(pid);
     const Node above = isFirst ? Node() : nearestAncestor(client::procfs::parentOf(pid));
     // An attached process has no other ranks beside it, so its file has the name that was asked
     // for.

@@ -21,6 +21,12 @@ public:
     }
     bool isFirstAttached() const { return isFirstAttached_; }
     std::uint32_t first() const { return first_; }
+    bool isFirst(std::uint32_t pid) const { return pid == first_ && !isFirstReaped_; }
+    // A later process may get its pid.
+    void noteFirstReaped() {
+        isFirstReaped_ = true;
+        nodes_.erase(first_);
+    }
     // Whether the process, or one of its ancestors, is the run's.
     bool includes(std::uint32_t pid) const;
 
@@ -50,6 +56,7 @@ private:
     JobFiles& files_;
     std::uint32_t first_ = 0;
     bool isFirstAttached_ = false;
+    bool isFirstReaped_ = false;
     Node firstNode_;
     std::unordered_map<std::uint32_t, Node> nodes_;  // by pid
     std::deque<std::uint32_t> ended_;

@@ -16,6 +16,7 @@
 #include <fstream>
 #include <set>
 
+#include "server/host/scan/partial_write.hpp"
 #include "server/host/scan/scan_failure.hpp"
 
 namespace tidemark::server {
@@ -160,6 +161,7 @@ private:
 
     ThreadRegisters describe(pid_t thread, const user_regs_struct& r) const {
         restartInterruptedCall(thread, r);
+        resumePartialWrite(thread, r);
         std::vector<std::uint64_t> vectors(kMaxVectorStateWords);
         iovec buffer{vectors.data(), vectors.size() * sizeof vectors[0]};
         if (ptrace(PTRACE_GETREGSET, thread, NT_X86_XSTATE, &buffer) != 0)

@@ -1,8 +1,10 @@
 #include "server/output/report/job_check.hpp"
 
 #include <fmt/format.h>
+#include <sys/wait.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "server/base/format.hpp"
 #include "server/base/terminal.hpp"
@@ -110,11 +112,25 @@ private:
         worst.resize(std::min(worst.size(), kShownChecks));
     }
 
+    void addDoubtOnCrashBeforeEvents() {
+        constexpr std::array kOrdinaryEnds{SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+        const auto crashed = std::ranges::find_if(list_.processes(), [&](const ListedProcess& one) {
+            const int status = one.row.waitStatus;
+            return !one.stream && status != protocol::kUnknownStatus && WIFSIGNALED(status) &&
+                   std::ranges::count(kOrdinaryEnds, WTERMSIG(status)) == 0;
+        });
+        if (crashed != list_.processes().end())
+            check_.doubts.push_back(
+                {CheckPart::Capture, "killed", "a process crashed or was killed",
+                 crashed->title() + " ended with " + describeEnding(crashed->row) + "."});
+    }
+
     void addDoubtsOfAll() {
         check_.doubts = *doubtsOfAll_;
         for (const std::string& notice : list_.notices())
             check_.doubts.push_back(
                 {CheckPart::Capture, "missed", "allocations or a process went unrecorded", notice});
+        addDoubtOnCrashBeforeEvents();
         if (list_.isBeingWritten())
             check_.doubts.push_back(
                 {CheckPart::Capture, "recording", "it is still being recorded",

@@ -212,6 +212,14 @@ private:
     std::uint64_t unpackedBytes_ = 0;
 };
 
+File openAsJob(const std::filesystem::path& path) {
+    File file = File::openToRead(path);
+    if (!importsAsJob(file)) return file;
+    File imported = File::makeScratch();
+    importFile(file, imported);
+    return imported;
+}
+
 }  // namespace
 
 void appendSpan(std::vector<FileSpan>& spans, FileSpan span) {
@@ -222,12 +230,7 @@ void appendSpan(std::vector<FileSpan>& spans, FileSpan span) {
 }
 
 JobListing listJob(const std::filesystem::path& path) {
-    File file = File::openToRead(path);
-    if (importsAsJob(file)) {
-        File imported = File::makeScratch();
-        importFile(file, imported);
-        file = std::move(imported);
-    }
+    File file = openAsJob(path);
     const auto bytes = static_cast<std::uint64_t>(file.status().st_size);
     return JobLister(std::make_shared<const ListedFile>(ListedFile{std::move(file), bytes})).list();
 }

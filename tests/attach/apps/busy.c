@@ -1,6 +1,6 @@
 // One thread that is always in the middle of something, and checks that it is not disturbed. It
 // prints "done" once it has begun, and again for each SIGUSR1. It exits if anything is wrong.
-//   busy malloc | loader PLUG_IN | registers | sleep | suspend
+//   busy malloc | loader PLUG_IN | registers | sleep | suspend | write
 #include <dlfcn.h>
 #include <errno.h>
 #include <signal.h>
@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -85,6 +86,30 @@ static void suspend(void) {
             "signals");
 }
 
+// A child empties the pipe slowly, and checks the order of the bytes.
+static void writeFully(void) {
+    enum { kWords = 1 << 17 };
+    static unsigned words[kWords];
+    int ends[2];
+    require(pipe(ends) == 0, "a pipe");
+    if (fork() == 0) {
+        close(ends[1]);
+        FILE* const input = fdopen(ends[0], "r");
+        unsigned count = 0;
+        for (unsigned word = 0; fread(&word, sizeof word, 1, input) == 1; ++count) {
+            if (word != count) _exit(1);
+            if (count % 8192 == 0) usleep(20000);
+        }
+        _exit(0);
+    }
+    for (unsigned word = 0; word < kWords; ++word) words[word] = word;
+    require(write(ends[1], words, sizeof words) == sizeof words || isAsked, "a whole write");
+    close(ends[0]);
+    close(ends[1]);
+    int status = 1;
+    require(wait(&status) > 0 && status == 0, "the bytes that were written");
+}
+
 int main(int argc, char** argv) {
     const char* const mode = argc > 1 ? argv[1] : "";
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);  // for a kernel with Yama
@@ -98,6 +123,7 @@ int main(int argc, char** argv) {
                                : strcmp(mode, "loader") == 0    ? load
                                : strcmp(mode, "registers") == 0 ? holdRegisters
                                : strcmp(mode, "suspend") == 0   ? suspend
+                               : strcmp(mode, "write") == 0     ? writeFully
                                                                 : sleepFully;
     for (;;) {
         if (isAsked) {

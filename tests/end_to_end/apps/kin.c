@@ -144,6 +144,35 @@ static void serves(void) {
     exit(4);
 }
 
+static void crashesEarly(void) {
+    free(written(10));
+    if (fork() == 0) raise(SIGKILL);
+    wait(NULL);
+}
+
+// Its child has not allocated when it ends.
+static void leavesIdleChild(void) {
+    free(written(10));
+    if (fork() == 0) awaitByte(open(arguments[2], O_RDWR));
+}
+
+// In a pid namespace of its own, it gives a grandchild the pid that it had.
+static void reusesItsPid(void) {
+    const pid_t first = getpid();
+    lose(100);
+    if (fork() != 0) return;
+    lose(20);
+    while (kill(first, 0) == 0) usleep(1000);
+    for (pid_t child = 0; child != first; wait(NULL)) {
+        const int last = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
+        if (dprintf(last, "%d", first - 1) < 0) abort();
+        close(last);
+        if ((child = fork()) != 0) continue;
+        if (getpid() == first) lose(3);
+        exit(0);
+    }
+}
+
 // Two workers make many events, while short children come and go.
 static void busy(void) {
     for (unsigned worker = 0; worker < 2; ++worker) {
@@ -171,8 +200,15 @@ int main(int count, char** words) {
     static const struct {
         const char* name;
         void (*run)(void);
-    } kScenarios[] = {{"leaks", leaks}, {"endings", endings}, {"sharing", sharing},
-                      {"turns", turns}, {"serves", serves},   {"busy", busy}};
+    } kScenarios[] = {{"leaks", leaks},
+                      {"endings", endings},
+                      {"sharing", sharing},
+                      {"turns", turns},
+                      {"serves", serves},
+                      {"busy", busy},
+                      {"crashesEarly", crashesEarly},
+                      {"leavesIdleChild", leavesIdleChild},
+                      {"reusesItsPid", reusesItsPid}};
     arguments = words;
     for (size_t index = 0; count >= 2 && index < sizeof kScenarios / sizeof *kScenarios; ++index) {
         if (strcmp(words[1], kScenarios[index].name) != 0) continue;

@@ -30,7 +30,8 @@ def duckdb():
 
     database = duckdb.connect()
     database.execute(
-        "CREATE TABLE t AS SELECT i, md5(i::TEXT) AS name, i % 100003 AS k FROM range(4e6::INT) r(i)"
+        "CREATE TABLE t AS SELECT i, md5(i::TEXT) AS name, i % 100003 AS k"
+        " FROM range(4e6::INT) r(i)"
     )
     database.execute(
         "CREATE TABLE u AS SELECT k, list(a.name ORDER BY a.name) AS names"
@@ -42,7 +43,10 @@ def duckdb():
 class MallocInfo(ctypes.Structure):
     _fields_ = [
         (name, ctypes.c_size_t)
-        for name in ["arena", "ordblks", "smblks", "hblks", "hblkhd", "usmblks", "fsmblks", "uordblks", "fordblks", "top"]
+        for name in [
+            *("arena", "ordblks", "smblks", "hblks", "hblkhd"),
+            *("usmblks", "fsmblks", "uordblks", "fordblks", "top"),
+        ]
     ]
 
 
