@@ -163,10 +163,6 @@ private:
 // Each process keeps its own clock and ids, so that its lines alone are a whole capture.
 void writeJsonl(ExportRun& run) {
     run.forEachProcess([](ProcessExport& process) { JsonlWriter(process).write(); });
-    if (run.recorded().size() > 1)
-        run.warn(
-            "The file holds several processes, so Tidemark cannot open it again. For one that it "
-            "can open, choose a process with --process.");
 }
 
 }  // namespace tidemark::server
