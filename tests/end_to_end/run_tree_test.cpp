@@ -88,7 +88,8 @@ TEST_F(RunningATree, EachDescendantHasItsStatusOrSignal) {
 
     ASSERT_EQ(answers["job"]["warnings"].size(), 1U);
     EXPECT_EQ(answers["job"]["warnings"][0]["processes"], 2);
-    EXPECT_THAT(outcome.err, HasSubstr("in 2 processes: the child tidemark-kin was ended by a signal"));
+    EXPECT_THAT(outcome.err,
+                HasSubstr("in 2 processes: the child tidemark-kin was ended by a signal"));
     EXPECT_THAT(ask("report").out, HasSubstr("SIGSEGV (2)"));
     EXPECT_THAT(ask("check").out, HasSubstr("the program crashed or was killed"));
     EXPECT_EQ(ask("check", {"--allow-incomplete", "--max-peak", "1M"}).status, 0);

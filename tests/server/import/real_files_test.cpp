@@ -199,7 +199,8 @@ TEST_F(RoundTripTest, TrimmedWithTheOutlineOfWhatWasDropped) {
 
 TEST_F(RoundTripTest, SampledAndCutShort) {
     tidemark(
-        "run --sample 4096 -o sampled.tide -- /usr/bin/python3 -c 'x = [bytes(n) for n in range(2000)]'");
+        "run --sample 4096 -o sampled.tide -- /usr/bin/python3 -c 'x = [bytes(n) for n in "
+        "range(2000)]'");
     expectTheSameBack("sampled.tide");
     shell("head -c -100 " SOURCE_ROOT "/tests/fixtures/format-1.tide > cut.tide");
     expectTheSameBack("cut.tide");
