@@ -171,7 +171,9 @@ class Export(Jobs):
         exported = self.export("jsonl")
         (self.folder / "job.gz").write_bytes(gzip.compress(exported.read_bytes()))
         self.call("import", exported, "-o", "again.tide")
-        for file in exported, "job.gz", "again.tide":
+        records = [json.loads(line) for line in exported.read_text().splitlines()]
+        (self.folder / "list.json").write_text(json.dumps(records, indent=1))
+        for file in exported, "job.gz", "list.json", "again.tide":
             again = json.loads(self.call("report", file, "--json").stdout)
             self.assertEqual(essence(again), essence(self.report), file)
 

@@ -43,9 +43,8 @@ bool hasJsonKey(std::string_view json, std::string_view key) {
 }
 
 bool startsLikeJobJsonl(std::string_view text) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    return line.starts_with('{') && hasJsonKey(line, "type") && hasJsonKey(line, "job") &&
-           hasJsonKey(line, "offset_ns");
+    return (text.starts_with('{') || text.starts_with('[')) && hasJsonKey(text, "job") &&
+           hasJsonKey(text, "offset_ns") && hasJsonKey(text, "type") && !hasJsonKey(text, "ph");
 }
 
 void refuseArchive(std::string_view start) {

@@ -39,6 +39,7 @@ public:
     std::vector<std::string> read() {
         append(protocol::preamble());
         std::set<std::string> notices;
+        json_.take('[');  // the same records in one JSON list read as well
         for (std::optional<Value> record = nextRecord(); record;) {
             const protocol::JobProcess row = rowOf((*record)["job"].required());
             File part = File::makeScratch();
@@ -60,6 +61,7 @@ public:
 private:
     std::optional<Value> nextRecord() {
         json_.take(',');
+        json_.take(']');
         return json_.atEnd() ? std::nullopt : std::optional(json_.value("the record"));
     }
 
