@@ -135,7 +135,7 @@ void prepareForAttaching() {
     tidemark_attachment.loadCounter = reinterpret_cast<std::uintptr_t>(&binariesLoaded);
     tidemark_attachment.regionSlot = reinterpret_cast<std::uintptr_t>(regionSlot());
     if (regionSlot() != nullptr)
-        mappedRegion = static_cast<Region**>(mapPages(sizeof(Region*), PageUse::WipedOnFork));
+        mappedRegion = static_cast<Region**>(mapPages(sizeof(void*), PageUse::WipedOnFork));
 }
 
 PatchJournal* patchJournal() {

@@ -204,9 +204,10 @@ int main(void) {
     wait(0);
     TIDEMARK_FREE(block);
 })";
+    const std::string headers = TIDEMARK_SOURCE_DIR "/client/include";
+    const std::string libraries = TIDEMARK_BINARY_DIR "/lib";
     ASSERT_EQ(run({"cc", folder / "app.c", "-o", folder / "app", "-DTIDEMARK_ENABLE",
-                   "-I" TIDEMARK_SOURCE_DIR "/client/include", "-L" TIDEMARK_BINARY_DIR "/lib",
-                   "-Wl,-rpath," TIDEMARK_BINARY_DIR "/lib", "-ltidemark"})
+                   "-I" + headers, "-L" + libraries, "-Wl,-rpath," + libraries, "-ltidemark"})
                   .err,
               "");
     run({folder / "app"}, variables({{"TIDEMARK_OUTPUT", file}}));

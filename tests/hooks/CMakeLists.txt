@@ -31,7 +31,8 @@ foreach(api jemalloc prefixed inlined tcmalloc mimalloc glibc)
     string(TOUPPER ${api} macro)
     add_library(tidemark-uses-${api} OBJECT apps/uses_allocator.cpp)
     target_compile_definitions(tidemark-uses-${api} PRIVATE USES_${macro})
-    target_compile_options(tidemark-uses-${api} PRIVATE -g -O1 -fPIC -fno-builtin)
+    target_compile_options(tidemark-uses-${api} PRIVATE -g -O1 -fPIC -fno-builtin
+        -fsized-deallocation)
 endforeach()
 target_compile_definitions(tidemark-uses-inlined PRIVATE USES_PREFIXED)
 

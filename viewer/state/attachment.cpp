@@ -52,6 +52,7 @@ Attachment::Attachment(const QString& program, std::uint32_t pid, const QString&
 Attachment::~Attachment() {
     leave();
     if (command_ == 0) return;
+    // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): the viewer ends without memory anyway
     auto* reaper = new QTimer(QCoreApplication::instance());
     QObject::connect(reaper, &QTimer::timeout, reaper, [reaper, command = command_] {
         if (::waitpid(command, nullptr, WNOHANG) == 0) return;

@@ -30,7 +30,7 @@ public:
                         .contains(sought, Qt::CaseInsensitive) &&
                    !QString::number(process.pid).startsWith(sought);
         });
-        std::ranges::stable_partition(processes_, [&](const auto& process) {
+        std::stable_partition(processes_.begin(), processes_.end(), [&](const auto& process) {
             return QString::number(process.pid) == sought;
         });
     }

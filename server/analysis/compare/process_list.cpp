@@ -152,6 +152,7 @@ std::size_t ProcessList::append(JobListing listing, std::optional<std::size_t> p
 void ProcessList::addRankFiles(const std::filesystem::path& folder) {
     constexpr std::int64_t kLongestAdmission = 60'000'000'000;
     std::set<std::string> seen;
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile
     for (std::size_t index = 0, count = processes_.size(); index < count; ++index) {
         const JobProcess link = processes_[index].row;
         if (link.file.empty() || !seen.insert(link.file).second) continue;

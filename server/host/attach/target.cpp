@@ -43,9 +43,9 @@ bool beginsMappingWithCode(std::span<const MemoryArea> areas) {
     if (first.inode == 0 || first.fileOffset != 0 || !first.isReadable || first.isShared ||
         first.isDevice)
         return false;
-    return std::ranges::any_of(areas | std::views::take(4), [&](const MemoryArea& area) {
-        return area.inode == first.inode && area.isExecutable;
-    });
+    return std::ranges::any_of(
+        areas.first(std::min<std::size_t>(4, areas.size())),
+        [&](const MemoryArea& area) { return area.inode == first.inode && area.isExecutable; });
 }
 
 }  // namespace

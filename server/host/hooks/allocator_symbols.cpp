@@ -173,7 +173,9 @@ private:
         if (!shape && isInCode) shape = standardShapeOf(name);
         if (name == "_Z20TCMalloc_SystemAllocmPmm" && family_ == AllocatorFamily::Tcmalloc)
             shape = {CallKind::MapArena};
-        if (shape) found_.entries.try_emplace(function.span.begin, function, *shape);
+        if (shape)
+            found_.entries.try_emplace(function.span.begin,
+                                       AllocatorSymbols::Entry{function, *shape});
     }
 
     void noteIfSpecial(const DefinedSymbol& symbol) {
@@ -208,8 +210,8 @@ private:
         // Only jemalloc calls those functions from ones whose names tell nothing.
         return !found_.entries.contains(begin) &&
                !(family_ == AllocatorFamily::Jemalloc && found_.code.contains(address)) &&
-               std::ranges::none_of(std::ranges::equal_range(functions_, begin, {}, beginOf),
-                                    isAllocators);
+               std::none_of(std::ranges::lower_bound(functions_, begin, {}, beginOf), after,
+                            isAllocators);
     }
 
     bool isInlined() const {
@@ -251,7 +253,8 @@ private:
             for (const auto& [ending, kind] : kEvents) {
                 if (!name.ends_with(ending) || symbol.name.ends_with(".cold")) continue;
                 if (isClone(symbol)) return;
-                found_.entries.try_emplace(symbol.span.begin, symbol, client::CallShape{kind});
+                found_.entries.try_emplace(
+                    symbol.span.begin, AllocatorSymbols::Entry{symbol, client::CallShape{kind}});
             }
         }
         if (counters.size() == 1 && found_.entries.size() == kEvents.size())

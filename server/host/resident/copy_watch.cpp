@@ -101,7 +101,7 @@ void CopyWatch::findChildrenOf(std::uint32_t pid, protocol::Time forkTime,
 std::uint64_t CopyWatch::followChildren(const ResidentReading& reading) {
     std::uint64_t newSuspectBytes = 0;
     std::vector<std::uint32_t> gone;
-    // The list grows meanwhile.
+    // NOLINTNEXTLINE(modernize-loop-convert): the list grows meanwhile
     for (std::size_t index = 0; index != children_.size(); ++index) {
         Child& child = children_[index];
         const procfs::Activity activity = procfs::activity(child.pid);

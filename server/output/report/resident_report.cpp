@@ -45,12 +45,13 @@ void writeResidentTable(Page& page, const std::vector<ResidentColumn>& columns) 
     };
 
     std::vector<ResidentPart> parts = partsOfAll(states);
-    const auto small = std::ranges::stable_partition(parts, [&](const ResidentPart& part) {
+    const auto isListed = [&](const ResidentPart& part) {
         return part.kind == ResidentKind::Unexplained || part.kind == ResidentKind::LiveBlocks ||
                std::ranges::any_of(states, [&](const ResidentState* state) {
                    return state->bytesLike(part) > state->bytes / 100;
                });
-    });
+    };
+    const std::span small(std::stable_partition(parts.begin(), parts.end(), isListed), parts.end());
     const std::size_t listed = small.size() > 1 ? parts.size() - small.size() : parts.size();
     for (const ResidentPart& part : std::span(parts).first(listed))
         addRow(part.name, sizesOf(part), namesOf(part.kind).meaning);
