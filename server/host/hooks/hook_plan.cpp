@@ -139,7 +139,7 @@ HookPlan planGlibcHooks(const ElfFile& file) {
         const auto shape = symbol.isFunction ? standardShapeOf(symbol.name) : std::nullopt;
         // These two call the preloaded functions.
         if (shape && shape->kind != CallKind::CopyText && !symbol.name.ends_with("reallocarray"))
-            found.entries.try_emplace(symbol.span.begin, symbol, *shape);
+            found.entries.try_emplace(symbol.span.begin, AllocatorSymbols::Entry{symbol, *shape});
     }
     return planFrom(AllocatorFamily::Glibc, binary, found);
 }
@@ -151,8 +151,8 @@ std::vector<HookPlan> planRedirections(const ElfFile& file) {
     for (std::uint8_t place = 0; const std::string_view name : client::kRedirectedFunctions) {
         const auto symbol = std::ranges::find(binary.symbols, name, &DefinedSymbol::name);
         if (symbol != binary.symbols.end() && isLibc != name.starts_with("_ZN3c10"))
-            found.entries.try_emplace(symbol->span.begin, *symbol,
-                                      client::CallShape{CallKind::Redirect, place});
+            found.entries.try_emplace(
+                symbol->span.begin, AllocatorSymbols::Entry{*symbol, {CallKind::Redirect, place}});
         ++place;
     }
     if (found.entries.empty()) return {};

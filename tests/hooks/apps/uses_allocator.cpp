@@ -217,7 +217,10 @@ extern "C" [[gnu::visibility("default")]] void useAllocator(const char* name) {
     if (way == "exception") failToAllocate();
     if (way == "mappings") holdThroughOthers();
     if (way == "slack") holdInSlack();
-    if (way == "brief") OWN(free)(passing = OWN(malloc)(4'000'000));
+    if (way == "brief") {
+        passing = OWN(malloc)(4'000'000);
+        OWN(free)(passing);
+    }
     if (way == "large")
         for (Held& slot : held[0]) slot = {OWN(malloc)(100'000), 100'000};
 #if defined(USES_MIMALLOC)
