@@ -1,1 +1,1 @@
-tidemark_add_python_tests(ci test_required_tests)
+tidemark_add_python_tests(ci test_required_tests test_type_names)

@@ -100,7 +100,7 @@ public:
 private:
     struct Row {
         server::ProcessGroup group;
-        server::GroupFigures figures;
+        server::ProcessGroupFigures figures;
         std::uint64_t key = 0;
         Fold fold = Fold::Leaf;
     };

@@ -7,7 +7,7 @@
 
 namespace tidemark::server {
 
-MappedFile fileMappedAt(std::uint32_t pid, std::uint64_t address) {
+FileOfArea fileMappedAt(std::uint32_t pid, std::uint64_t address) {
     std::ifstream maps(fmt::format("/proc/{}/maps", pid));
     for (std::string line; std::getline(maps, line);) {
         AddressSpan span;
@@ -18,7 +18,7 @@ MappedFile fileMappedAt(std::uint32_t pid, std::uint64_t address) {
     return {};
 }
 
-std::unique_ptr<ElfFile> openMappedFile(std::uint32_t pid, const MappedFile& mapped) {
+std::unique_ptr<ElfFile> openMappedFile(std::uint32_t pid, const FileOfArea& mapped) {
     const std::string folder = fmt::format("/proc/{}/", pid);
     std::error_code ignored;
     const std::string link =

@@ -6,15 +6,15 @@
 
 namespace tidemark::server {
 
-struct MappedFile {
+struct FileOfArea {
     AddressSpan span;  // of the mapping
     std::string path;  // as in /proc/PID/maps; empty if no file is mapped there
 };
 
-MappedFile fileMappedAt(std::uint32_t pid, std::uint64_t address);
+FileOfArea fileMappedAt(std::uint32_t pid, std::uint64_t address);
 
 // The process may have another root folder, and the file may have been deleted. Null if it cannot
 // be opened.
-std::unique_ptr<ElfFile> openMappedFile(std::uint32_t pid, const MappedFile& mapped);
+std::unique_ptr<ElfFile> openMappedFile(std::uint32_t pid, const FileOfArea& mapped);
 
 }  // namespace tidemark::server

@@ -37,7 +37,7 @@ void ProcessHooks::serve() {
 void ProcessHooks::findCopies(PlanKind kind) {
     binary_ = channel_.binary;
     kind_ = kind;
-    const MappedFile mapped = fileMappedAt(process_.pid, binary_.begin);
+    const FileOfArea mapped = fileMappedAt(process_.pid, binary_.begin);
     path_ = mapped.path;
     const auto file = path_.empty() ? nullptr : openMappedFile(process_.pid, mapped);
     plans_ = file ? plansFor(kind, *file, path_) : std::make_shared<std::vector<HookPlan>>();

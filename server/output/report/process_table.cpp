@@ -10,9 +10,9 @@
 
 namespace tidemark::server {
 
-GroupFigures figuresOfGroup(const ProcessList& list, const ProcessGroup& group,
-                            const SummedList& leaks) {
-    GroupFigures figures;
+ProcessGroupFigures figuresOfGroup(const ProcessList& list, const ProcessGroup& group,
+                                   const SummedList& leaks) {
+    ProcessGroupFigures figures;
     for (const std::size_t process : group.processes) {
         const protocol::JobProcess& row = list[process].row;
         figures.peakBytes = std::max(figures.peakBytes, row.peakBytes);
@@ -31,7 +31,7 @@ void writeProcessTable(Page& page, const ProcessList& list, const SummedList& le
                        std::size_t rows) {
     constexpr std::size_t kDeepestInset = 8;
     const std::vector<ProcessGroup> groups = groupProcesses(list);
-    std::vector<GroupFigures> figures(groups.size());
+    std::vector<ProcessGroupFigures> figures(groups.size());
     std::ranges::transform(groups, figures.begin(), [&](const ProcessGroup& group) {
         return figuresOfGroup(list, group, leaks);
     });

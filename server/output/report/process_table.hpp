@@ -7,7 +7,7 @@
 
 namespace tidemark::server {
 
-struct GroupFigures {
+struct ProcessGroupFigures {
     std::uint64_t peakBytes = 0;  // the highest
     std::uint64_t residentPeakBytes = 0;
     std::uint64_t residentAtPeak = 0;  // the sum
@@ -15,8 +15,8 @@ struct GroupFigures {
     bool hasSignal = false;
 };
 
-GroupFigures figuresOfGroup(const ProcessList& list, const ProcessGroup& group,
-                            const SummedList& leaks);
+ProcessGroupFigures figuresOfGroup(const ProcessList& list, const ProcessGroup& group,
+                                   const SummedList& leaks);
 
 // It shows the `rows` that matter most, with their ancestors.
 void writeProcessTable(Page& page, const ProcessList& list, const SummedList& leaks,

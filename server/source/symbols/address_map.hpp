@@ -11,7 +11,7 @@ namespace tidemark::server {
 
 // Finds what covers an address. Of ranges that start together, the last one added wins.
 template <class Value>
-class AddressMap {
+class AddressRanges {
 public:
     struct Range {
         std::uint64_t begin;

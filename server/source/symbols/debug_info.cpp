@@ -13,7 +13,7 @@ namespace {
 constexpr int kMaxNesting = 200;
 
 template <class Value>
-void addRanges(AddressMap<Value>& map, Dwarf_Die& die, const Value& value) {
+void addRanges(AddressRanges<Value>& map, Dwarf_Die& die, const Value& value) {
     Dwarf_Addr base = 0;
     Dwarf_Addr begin = 0;
     Dwarf_Addr end = 0;
@@ -22,8 +22,8 @@ void addRanges(AddressMap<Value>& map, Dwarf_Die& die, const Value& value) {
     }
 }
 
-AddressMap<Dwarf_Die> indexFunctions(Dwarf_Die unit) {
-    AddressMap<Dwarf_Die> functions;
+AddressRanges<Dwarf_Die> indexFunctions(Dwarf_Die unit) {
+    AddressRanges<Dwarf_Die> functions;
     // A lambda's code is described inside the function that defines it.
     walkEntries(contentsOf(unit), [&](Dwarf_Die& entry) {
         const int tag = dwarf_tag(&entry);

@@ -30,7 +30,7 @@ public:
 private:
     struct Unit {
         Dwarf_Die root;
-        std::optional<AddressMap<Dwarf_Die>> functions;
+        std::optional<AddressRanges<Dwarf_Die>> functions;
     };
 
     const std::string& nameOf(Dwarf_Die function);
@@ -38,7 +38,7 @@ private:
     std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
     LineTables lines_;
     std::vector<Unit> units_;
-    AddressMap<std::size_t> unitsByAddress_;
+    AddressRanges<std::size_t> unitsByAddress_;
     std::unordered_map<const void*, std::string> names_;
 };
 

@@ -49,8 +49,8 @@ private:
 
     std::vector<const ElfFile*> files_;
     // Each of these two is read when it is first needed.
-    std::optional<AddressMap<NamePlace>> functions_;
-    std::optional<AddressMap<NamePlace>> data_;
+    std::optional<AddressRanges<NamePlace>> functions_;
+    std::optional<AddressRanges<NamePlace>> data_;
     std::unordered_map<std::uint64_t, KnownVariable> variables_;  // those asked for, by address
     bool complete_ = false;
 };
