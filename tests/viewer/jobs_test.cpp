@@ -222,7 +222,10 @@ TEST_F(Jobs, AskOnceAndSaveARunningJobAsOneFile) {
     ASSERT_EQ(saved.size(), 2U);
     EXPECT_EQ(saved[1].row.name, "tidemark-holding-app");
     EXPECT_EQ(saved[1].parent, 0U);
-    EXPECT_EQ(saved[1].row.peakBytes, 16 + 65536 + 16384 + kAlwaysLost);
+    // Clang links the C++ library although the app needs none of it.
+    constexpr std::uint64_t kOwnPeak = 16 + 65536 + 16384 + kAlwaysLost;
+    constexpr std::uint64_t kExceptionPool = 72704;
+    EXPECT_THAT(saved[1].row.peakBytes, ::testing::AnyOf(kOwnPeak, kOwnPeak + kExceptionPool));
     app->endInput();
     app->wait();
 }
