@@ -11,14 +11,6 @@ namespace tidemark::server {
 
 CallStack unwind(const Target& target, const ThreadRegisters& thread);
 
-// The kernel's codes for a system call that a stop has interrupted, and that will go on.
-namespace restart {
-inline constexpr long kUnlessHandlerForbids = -512;
-inline constexpr long kAlways = -513;
-inline constexpr long kUnlessHandled = -514;
-inline constexpr long kResumeUnlessHandled = -516;  // through restart_syscall
-}  // namespace restart
-
 bool isInInterruptedCall(const user_regs_struct& registers);
 
 // Finds the threads that may call malloc and dlopen from where they stand. Such a thread is not in

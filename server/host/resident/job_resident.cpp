@@ -4,9 +4,7 @@
 
 #include <algorithm>
 #include <condition_variable>
-#include <filesystem>
 #include <set>
-#include <sstream>
 
 #include "client/system/clock.hpp"
 
@@ -33,17 +31,6 @@ std::int64_t proportionalBytesOf(std::uint32_t pid, std::uint32_t thread) {
     return at == std::string::npos ? 0 : std::atoll(&rollup[at + kField.size()]) << 10;
 }
 
-std::vector<std::uint32_t> childrenOfProcess(std::uint32_t pid) {
-    std::vector<std::uint32_t> children;
-    std::error_code gone;
-    for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), gone), end;
-         !gone && task != end; task.increment(gone)) {
-        std::istringstream list(client::procfs::readFile(task->path() / "children"));
-        for (std::uint32_t child = 0; list >> child;) children.push_back(child);
-    }
-    return children;
-}
-
 // A child of vfork has the very same pages, until it calls exec.
 bool hasMemoryOfParent(std::uint32_t child, std::uint32_t parent) {
     const auto figuresOf = [](std::uint32_t pid) {
@@ -60,7 +47,7 @@ struct ProcessPages {
 // A forked child is not recorded until it allocates, and a static program never is.
 void addUnrecorded(std::uint32_t parent, const std::set<std::uint32_t>& recorded,
                    std::vector<ProcessPages>& family) {
-    for (const std::uint32_t child : childrenOfProcess(parent)) {
+    for (const std::uint32_t child : client::procfs::children(parent)) {
         if (recorded.contains(child) || hasMemoryOfParent(child, parent)) continue;
         family.push_back({child, client::procfs::resident(child)});
         addUnrecorded(child, recorded, family);

@@ -11,6 +11,8 @@
 #include <span>
 
 #include "client/collector/procfs.hpp"
+#include "server/host/scan/root_areas.hpp"
+#include "server/host/scan/stopped_process.hpp"
 
 namespace tidemark::server {
 namespace {
@@ -66,9 +68,6 @@ bool isBlockingDescriptor(pid_t thread, int descriptor) {
 }  // namespace
 
 void resumePartialWrite(pid_t thread, user_regs_struct registers) {
-    constexpr std::uint64_t kBytesOfRedZone = 128;
-    // The kernel then makes the call, unless a signal's handler runs, as it would have ended it.
-    constexpr long kStartUnlessHandled = -514;
     const bool mayBlock = registers.orig_rax == SYS_write ||
                           (registers.orig_rax == SYS_sendto && (registers.r10 & MSG_DONTWAIT) == 0);
     const std::uint64_t sent = registers.rax;
@@ -78,12 +77,13 @@ void resumePartialWrite(pid_t thread, user_regs_struct registers) {
     const std::array<std::uint64_t, 5> saved{sent, registers.rsi, registers.rdx, registers.rip,
                                              registers.rsp};
     const std::uint64_t code = placeFinishingCode(thread);
-    registers.rsp -= kBytesOfRedZone + sizeof saved;
+    registers.rsp -= kRedZoneBytes + sizeof saved;
     if (code == 0 || !pokeWords(thread, registers.rsp, saved)) return;
     registers.rsi += sent;
     registers.rdx -= sent;
     registers.rip = code + 2;
-    registers.rax = kStartUnlessHandled;
+    // The kernel then makes the call, unless a signal's handler runs, as it would have ended it.
+    registers.rax = restart::kUnlessHandled;
     ptrace(PTRACE_SETREGS, thread, nullptr, &registers);
 }
 

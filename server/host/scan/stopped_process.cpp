@@ -24,10 +24,6 @@ namespace {
 
 constexpr std::chrono::seconds kStopPatience{5};
 constexpr std::size_t kMaxVectorStateWords = 2048;
-// The kernel's code for a call that it starts again, unless a signal handler runs first.
-constexpr long kRestartUnlessHandled = -514;
-// And for one that it resumes through restart_syscall.
-constexpr long kResumeUnlessHandled = -516;
 
 std::string statusField(pid_t pid, pid_t thread, std::string_view name) {
     std::ifstream status(fmt::format("/proc/{}/task/{}/status", pid, thread));
@@ -153,9 +149,9 @@ private:
         const auto call = static_cast<long>(registers.orig_rax);
         const auto result = static_cast<long>(registers.rax);
         const bool mustRestart =
-            result == -EINTR || (result == kResumeUnlessHandled && !mayResumeWaits_);
+            result == -EINTR || (result == restart::kResumeUnlessHandled && !mayResumeWaits_);
         if (!mustRestart || call < 0 || call == SYS_close) return;
-        registers.rax = kRestartUnlessHandled;
+        registers.rax = restart::kUnlessHandled;
         ptrace(PTRACE_SETREGS, thread, nullptr, &registers);
     }
 

@@ -9,6 +9,14 @@
 
 namespace tidemark::server {
 
+// The kernel's codes for a system call that a stop has interrupted, and that will go on.
+namespace restart {
+inline constexpr long kUnlessHandlerForbids = -512;
+inline constexpr long kAlways = -513;
+inline constexpr long kUnlessHandled = -514;
+inline constexpr long kResumeUnlessHandled = -516;  // through restart_syscall
+}  // namespace restart
+
 struct ThreadRegisters {
     std::uint32_t id = 0;
     std::uint64_t threadPointer = 0;
