@@ -326,7 +326,7 @@ void ProcessRecording::collect() {
         scans.scanBeforeLeaving();
         if (!options_.isAttached)
             collector.notice("The recording was stopped while " + process.name +
-                                 " was still running. What is said of its exit is from then.",
+                                 " was still running, so \"at exit\" means that moment.",
                              protocol::NoticeKind::Remark);
         collector.stopReading();
     }
